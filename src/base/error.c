@@ -1,0 +1,27 @@
+#include "base/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+void mt_error_set(mt_error *err, mt_status status, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    vsnprintf(err->message, sizeof err->message, format, args);
+    va_end(args);
+    err->status = status;
+}
+
+mt_status mt_error_prefix(mt_error *err, const char *format, ...)
+{
+    char context[sizeof err->message / 2];
+    char cause[sizeof err->message];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(context, sizeof context, format, args);
+    va_end(args);
+    memcpy(cause, err->message, sizeof cause);
+    mt_error_set(err, err->status, "%s: %s", context, cause);
+    return err->status;
+}

@@ -1,0 +1,18 @@
+/* json.h - JSON files as people save them, through Jansson. Allocates: for start-up only. */
+#ifndef MT_FORMAT_JSON_H
+#define MT_FORMAT_JSON_H
+
+#include "base/error.h"
+
+#include <jansson.h>
+
+/* Accepts a byte-order mark, UTF-16, CRLF, and the NaN and Infinity that Python writes (as null).
+ * A syntax error or a repeated key gives MT_BAD_INPUT with the file, line and column.
+ * The caller releases *out with json_decref. */
+mt_status mt_json_load(const char *path, json_t **out, mt_error *err);
+mt_status mt_json_save(const char *path, const json_t *value, mt_error *err);
+
+/* For messages: "a list", "a number", "text", ... */
+const char *mt_json_kind(const json_t *value);
+
+#endif

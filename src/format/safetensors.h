@@ -1,0 +1,37 @@
+/* safetensors.h - read and write safetensors files. Messages start with the file's path. */
+#ifndef MT_FORMAT_SAFETENSORS_H
+#define MT_FORMAT_SAFETENSORS_H
+
+#include "format/array.h"
+
+typedef struct mt_tensor_file mt_tensor_file;
+
+/* Checks the whole header against the file's size. Allocates: for start-up only. */
+mt_status mt_tensor_file_open(mt_tensor_file **out, const char *path, mt_error *err);
+void mt_tensor_file_close(mt_tensor_file *file);
+int64_t mt_tensor_file_count(const mt_tensor_file *file);
+const char *mt_tensor_file_name(const mt_tensor_file *file, int64_t index);
+/* NULL if absent. The array lasts until the file is closed. */
+const mt_array *mt_tensor_file_find(const mt_tensor_file *file, const char *name);
+/* A value of "__metadata__", or NULL. */
+const char *mt_tensor_file_metadata(const mt_tensor_file *file, const char *key);
+
+/* A float32 tensor to write. Rows (the last axis) start `row_stride` values apart, which drops
+ * padding columns; 0 means that they follow one another. */
+typedef struct mt_named_tensor {
+    const char *name;
+    mt_dims dims;
+    const float *data;
+    int64_t row_stride;
+} mt_named_tensor;
+
+typedef struct mt_metadata {
+    const char *key;
+    const char *value;
+} mt_metadata;
+
+/* Replaces `path` whole or not at all. Does not allocate, so it may run between steps. */
+mt_status mt_tensor_file_write(const char *path, const mt_named_tensor *tensors, int64_t tensor_count,
+                               const mt_metadata *metadata, int metadata_count, mt_error *err);
+
+#endif
