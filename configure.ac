@@ -1,0 +1,39 @@
+AC_PREREQ([2.69])
+AC_INIT([mixtrain], [0.1.0])
+AC_CONFIG_SRCDIR([include/mixtrain.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_PROG_CXX
+: "${ARFLAGS=cr}"
+AC_SUBST([ARFLAGS])
+AM_PROG_AR
+AC_PROG_RANLIB
+AC_SYS_LARGEFILE
+
+MT_CXX17
+MT_WARNINGS
+MT_SANITIZERS
+MT_X86
+MT_RUNTIME_LIBRARIES
+MT_CUDA
+MT_TEST_TOOLS
+
+AC_CONFIG_FILES([Makefile mixtrain.pc])
+AC_OUTPUT
+
+AC_MSG_NOTICE([
+
+  $PACKAGE_STRING
+    prefix            $prefix
+    compiler          $CC $CFLAGS
+    CUDA              $mt_cuda_summary
+    AVX2 and AVX-512  $mt_cv_x86
+    sanitizers        $enable_sanitizers
+    make check        $mt_check_summary
+    GPU stand-in      $mt_gpusim_summary
+])
