@@ -11,7 +11,13 @@ typedef struct mt_dims {
     int64_t size[MT_MAX_RANK];
 } mt_dims;
 
-typedef enum mt_number_kind { MT_KIND_FLOAT, MT_KIND_BFLOAT, MT_KIND_INT, MT_KIND_UINT, MT_KIND_BOOL } mt_number_kind;
+typedef enum mt_number_kind {
+    MT_KIND_FLOAT,
+    MT_KIND_BFLOAT,
+    MT_KIND_INT,
+    MT_KIND_UINT,
+    MT_KIND_BOOL
+} mt_number_kind;
 
 typedef struct mt_array {
     mt_dims dims;
@@ -27,6 +33,9 @@ bool mt_dims_equal(const mt_dims *a, const mt_dims *b);
 /* Writes "[320, 31, 11]" and returns `text`. */
 const char *mt_dims_text(const mt_dims *dims, char text[MT_SHAPE_TEXT]);
 
+/* The size of the values, or -1 if a length is negative or their product overflows. Readers check
+ * this first, so mt_dims_count is safe on any array that they return. */
+int64_t mt_array_bytes(const mt_array *array);
 /* Write all values in row-major order. */
 void mt_array_to_floats(const mt_array *array, float *out);
 

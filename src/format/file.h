@@ -16,12 +16,13 @@ mt_status mt_file_open(const char *path, int *fd, int64_t *size, mt_error *err);
 mt_status mt_file_read_at(int fd, const char *path, void *out, size_t size, int64_t offset, mt_error *err);
 mt_status mt_file_write_all(int fd, const char *path, const void *data, size_t size, mt_error *err);
 
-/* A file that appears whole or not at all: written beside its name, synced, then renamed.
+/* A file that appears whole or not at all: written to NAME.partial, synced, then renamed. One writer
+ * per name at a time. Links are followed, and a replaced file keeps its permissions.
  * A name that exists and is no regular file, such as /dev/stdout, is written directly. */
 typedef struct mt_new_file {
     int fd;
     char path[MT_PATH_MAX];
-    char temporary[MT_PATH_MAX];
+    char temporary[MT_PATH_MAX]; /* empty if written directly */
 } mt_new_file;
 
 mt_status mt_new_file_open(mt_new_file *file, const char *path, mt_error *err);

@@ -1,7 +1,7 @@
 /* npz.h - read arrays from NumPy .npz archives into buffers that are allocated once.
  *
  * One reader serves one thread, for any number of files. Only mt_npz_create allocates.
- * Members that are never asked for are never read. Every message starts with the file's path. */
+ * Members that are never asked for are never decoded. Every message starts with the file's path. */
 #ifndef MT_FORMAT_NPZ_H
 #define MT_FORMAT_NPZ_H
 

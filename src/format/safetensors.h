@@ -4,12 +4,15 @@
 
 #include "format/array.h"
 
+enum { MT_TENSOR_HEADER_MAX = 32 << 20 }; /* bytes: room for some 200,000 tensors */
+
 typedef struct mt_tensor_file mt_tensor_file;
 
 /* Checks the whole header against the file's size. Allocates: for start-up only. */
 mt_status mt_tensor_file_open(mt_tensor_file **out, const char *path, mt_error *err);
 void mt_tensor_file_close(mt_tensor_file *file);
 int64_t mt_tensor_file_count(const mt_tensor_file *file);
+/* Names come in strcmp order. */
 const char *mt_tensor_file_name(const mt_tensor_file *file, int64_t index);
 /* NULL if absent. The array lasts until the file is closed. */
 const mt_array *mt_tensor_file_find(const mt_tensor_file *file, const char *name);

@@ -1,0 +1,58 @@
+/* describe.c - recognise, by signature, what people have when they expect another kind of file. */
+#include "format/describe.h"
+
+#include <string.h>
+
+typedef struct signature {
+    const char *bytes;
+    const char *description;
+} signature;
+
+static const char web_page[] = "a web page, probably from a failed download; download the file again";
+static const char pickle[] = "a Python pickle, such as an old PyTorch checkpoint";
+
+static const signature signatures[] = {
+    {"version https://git-lfs", "a Git LFS pointer; fetch the real file with `git lfs pull`"},
+    {"/annex/objects/", "a git-annex pointer; fetch the real file with `git annex get`"},
+    {"<!DOCTYPE", web_page},
+    {"<!doctype", web_page},
+    {"<html", web_page},
+    {"<?xml", web_page},
+    {"PK\3\4", "a ZIP archive, such as a NumPy .npz or a PyTorch .pth"},
+    {"\x93NUMPY", "a single NumPy array (.npy)"},
+    {"\x89HDF", "an HDF5 file"},
+    {"\x1f\x8b\x08", "a gzip file; unpack it first"},
+    {"\x28\xb5\x2f\xfd", "a zstd file; unpack it first"},
+    {"\x80\x02", pickle},
+    {"\x80\x03", pickle},
+    {"\x80\x04", pickle},
+    {"\x80\x05", pickle},
+};
+
+const char *mt_describe_head(const void *head, size_t size)
+{
+    if (size == 0)
+        return "empty; copy or generate it again";
+    /* The upper half of a header's length, then the header. The lower half can mimic any signature. */
+    if (size >= 9 && memcmp((const char *)head + 4, "\0\0\0\0{", 5) == 0)
+        return "a safetensors file";
+    for (int i = 0; i < MT_COUNT(signatures); i++) {
+        size_t length = strlen(signatures[i].bytes);
+        if (size >= length && memcmp(head, signatures[i].bytes, length) == 0)
+            return signatures[i].description;
+    }
+    return NULL;
+}
+
+const char *mt_quote(char out[MT_QUOTE_BYTES], const void *text, size_t size)
+{
+    const uint8_t *bytes = text;
+    size_t room = MT_QUOTE_BYTES - sizeof "...";
+    size_t kept = size < room ? size : room;
+    for (size_t i = 0; i < kept; i++)
+        out[i] = (char)(bytes[i] < ' ' || bytes[i] == 0x7f ? '?' : bytes[i]);
+    out[kept] = '\0';
+    if (kept < size)
+        memcpy(out + kept, "...", sizeof "...");
+    return out;
+}

@@ -1,0 +1,242 @@
+/* file.c - whole reads and writes on descriptors, files that appear atomically, and paths.
+ *
+ * A new file has one fixed temporary name, so a writer that is killed leaves at most one stray file,
+ * which the next write replaces. */
+#include "format/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <unistd.h>
+
+enum { MAX_LINKS = 40 };
+
+static mt_status fail_to_write(const char *path, const char *action, int cause, mt_error *err)
+{
+    const char *remedy = "";
+    if (cause == ENOSPC || cause == EDQUOT)
+        remedy = "; free some space, or write to another disk";
+    else if (cause == EACCES || cause == EROFS)
+        remedy = "; choose a folder that this user can write to";
+    return mt_fail(err, MT_IO_ERROR, "%s: cannot %s: %s%s", path, action, strerror(cause), remedy);
+}
+
+static mt_status format_path(char out[MT_PATH_MAX], const char *first, const char *between, const char *last,
+                             mt_error *err)
+{
+    char path[MT_PATH_MAX]; /* `out` may be one of the parts */
+    int length = snprintf(path, sizeof path, "%s%s%s", first, between, last);
+    if (length < 0 || length >= MT_PATH_MAX)
+        return mt_fail(err, MT_BAD_INPUT, "%.200s...: the path has %d bytes, and the limit is %d", path,
+                       length, MT_PATH_MAX - 1);
+    memcpy(out, path, (size_t)length + 1);
+    return MT_OK;
+}
+
+mt_status mt_path_join(char out[MT_PATH_MAX], const char *folder, const char *name, mt_error *err)
+{
+    if (name[0] == '/' || folder[0] == '\0')
+        return format_path(out, name, "", "", err);
+    return format_path(out, folder, folder[strlen(folder) - 1] == '/' ? "" : "/", name, err);
+}
+
+mt_status mt_path_folder(char out[MT_PATH_MAX], const char *path, mt_error *err)
+{
+    MT_TRY(format_path(out, path, "", "", err));
+    size_t end = strlen(out);
+    while (end > 1 && out[end - 1] == '/')
+        end--;
+    while (end > 0 && out[end - 1] != '/')
+        end--;
+    while (end > 1 && out[end - 1] == '/')
+        end--;
+    if (end == 0)
+        out[end++] = '.';
+    out[end] = '\0';
+    return MT_OK;
+}
+
+static mt_status make_folder(const char *path, mt_error *err)
+{
+    if (mkdir(path, 0777) == 0)
+        return MT_OK;
+    /* A read-only file system may give EROFS, not EEXIST, for a folder that is there. */
+    int cause = errno;
+    struct stat info;
+    if (stat(path, &info) != 0)
+        return fail_to_write(path, "create the folder", cause, err);
+    if (!S_ISDIR(info.st_mode))
+        return mt_fail(err, MT_BAD_INPUT, "%s: is a file, but a folder is needed; choose another name", path);
+    return MT_OK;
+}
+
+mt_status mt_make_folders(const char *path, mt_error *err)
+{
+    if (path[0] == '\0')
+        return mt_fail(err, MT_BAD_INPUT, "the folder's name is empty; use . for the working folder");
+    char prefix[MT_PATH_MAX];
+    MT_TRY(format_path(prefix, path, "", "", err));
+    for (char *slash = strchr(prefix + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        MT_TRY(make_folder(prefix, err));
+        *slash = '/';
+    }
+    return make_folder(prefix, err);
+}
+
+static mt_status regular_file_size(int fd, const char *path, int64_t *size, mt_error *err)
+{
+    struct stat info;
+    if (fstat(fd, &info) != 0)
+        return mt_fail(err, MT_BAD_INPUT, "%s: cannot read: %s", path, strerror(errno));
+    if (S_ISDIR(info.st_mode))
+        return mt_fail(err, MT_BAD_INPUT, "%s: is a folder, but a file is needed", path);
+    if (!S_ISREG(info.st_mode))
+        return mt_fail(err, MT_BAD_INPUT, "%s: is a pipe or a device; save its contents to a file first",
+                       path);
+    *size = info.st_size;
+    return MT_OK;
+}
+
+mt_status mt_file_open(const char *path, int *fd, int64_t *size, mt_error *err)
+{
+    /* Without O_NONBLOCK, opening a pipe would wait for a writer. Regular files ignore the flag. */
+    *fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (*fd < 0 && (errno == EMFILE || errno == ENFILE))
+        return mt_fail(err, MT_IO_ERROR, "%s: cannot open: %s; raise `ulimit -n`", path, strerror(errno));
+    if (*fd < 0)
+        return mt_fail(err, MT_BAD_INPUT, "%.1800s: cannot open: %s", path, strerror(errno));
+    mt_status status = regular_file_size(*fd, path, size, err);
+    if (status != MT_OK) {
+        close(*fd);
+        *fd = -1;
+    }
+    return status;
+}
+
+mt_status mt_file_read_at(int fd, const char *path, void *out, size_t size, int64_t offset, mt_error *err)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t got = pread(fd, (char *)out + done, size - done, offset + (int64_t)done);
+        if (got == 0)
+            return mt_fail(err, MT_BAD_INPUT,
+                           "%s: is truncated: %zu bytes are needed at byte %" PRId64 ", and %zu are there",
+                           path, size, offset, done);
+        if (got > 0)
+            done += (size_t)got;
+        else if (errno != EINTR)
+            return mt_fail(err, MT_BAD_INPUT, "%s: cannot read: %s", path, strerror(errno));
+    }
+    return MT_OK;
+}
+
+mt_status mt_file_write_all(int fd, const char *path, const void *data, size_t size, mt_error *err)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t put = write(fd, (const char *)data + done, size - done);
+        if (put > 0)
+            done += (size_t)put;
+        else if (put == 0 || errno != EINTR)
+            return fail_to_write(path, "write", put == 0 ? ENOSPC : errno, err);
+    }
+    return MT_OK;
+}
+
+/* Replace a link by what it names, since a rename would destroy the link itself. Links in /proc, where
+ * /dev/stdout leads, stand for open descriptors and stay. */
+static mt_status follow_links(char path[MT_PATH_MAX], mt_error *err)
+{
+    for (int hops = 0; hops < MAX_LINKS; hops++) {
+        char target[MT_PATH_MAX];
+        ssize_t length = readlink(path, target, sizeof target - 1);
+        if (length < 0)
+            return MT_OK;
+        target[length] = '\0';
+        char folder[MT_PATH_MAX];
+        MT_TRY(mt_path_folder(folder, path, err));
+        struct statfs system;
+        if (statfs(folder, &system) == 0 && system.f_type == PROC_SUPER_MAGIC)
+            return MT_OK;
+        MT_TRY(mt_path_join(path, folder, target, err));
+    }
+    return fail_to_write(path, "create", ELOOP, err);
+}
+
+mt_status mt_new_file_open(mt_new_file *file, const char *path, mt_error *err)
+{
+    file->fd = -1;
+    file->temporary[0] = '\0';
+    if (path[0] == '\0')
+        return mt_fail(err, MT_BAD_INPUT, "the name of the file to write is empty");
+    MT_TRY(format_path(file->path, path, "", "", err));
+    MT_TRY(follow_links(file->path, err));
+
+    struct stat old;
+    bool exists = lstat(file->path, &old) == 0;
+    if (exists && S_ISDIR(old.st_mode))
+        return mt_fail(err, MT_BAD_INPUT, "%s: is a folder; give the name of a file to write", path);
+    if (exists && !S_ISREG(old.st_mode)) {
+        file->fd = open(file->path, O_WRONLY | O_APPEND | O_CLOEXEC);
+        return file->fd < 0 ? fail_to_write(path, "open", errno, err) : MT_OK;
+    }
+
+    MT_TRY(format_path(file->temporary, file->path, "", ".partial", err));
+    unlink(file->temporary);
+    file->fd = open(file->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (file->fd < 0)
+        return fail_to_write(path, "create", errno, err);
+    if (exists)
+        fchmod(file->fd, old.st_mode & 0777); /* fails only where permissions do not exist */
+    return MT_OK;
+}
+
+/* Make a rename outlast a power cut. The file is in place either way, so failure is no error. */
+static void sync_folder_of(const char *path)
+{
+    char folder[MT_PATH_MAX];
+    mt_error ignored;
+    if (mt_path_folder(folder, path, &ignored) != MT_OK)
+        return;
+    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd >= 0) {
+        fsync(fd);
+        close(fd);
+    }
+}
+
+mt_status mt_new_file_finish(mt_new_file *file, mt_status written, mt_error *err)
+{
+    bool direct = file->temporary[0] == '\0';
+    mt_status status = written;
+    /* Network file systems report a full disk as late as fsync or close. Some cannot sync at all. */
+    if (status == MT_OK && !direct && fsync(file->fd) != 0 && errno != EINVAL && errno != ENOTSUP)
+        status = fail_to_write(file->path, "write", errno, err);
+    if (close(file->fd) != 0 && errno != EINTR && status == MT_OK)
+        status = fail_to_write(file->path, "write", errno, err);
+    file->fd = -1;
+    if (direct)
+        return status;
+
+    if (status == MT_OK && rename(file->temporary, file->path) != 0)
+        status = fail_to_write(file->path, "replace", errno, err);
+    if (status == MT_OK)
+        sync_folder_of(file->path);
+    else
+        unlink(file->temporary);
+    return status;
+}
+
+mt_status mt_file_replace(const char *path, const mt_bytes *parts, int count, mt_error *err)
+{
+    mt_new_file file;
+    MT_TRY(mt_new_file_open(&file, path, err));
+    mt_status status = MT_OK;
+    for (int i = 0; i < count && status == MT_OK; i++)
+        status = mt_file_write_all(file.fd, path, parts[i].data, parts[i].size, err);
+    return mt_new_file_finish(&file, status, err);
+}
