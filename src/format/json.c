@@ -1,6 +1,6 @@
 /* json.c - bring a file to strict UTF-8 JSON, then let Jansson parse it.
  *
- * UTF-16 is converted and Python's non-finite numbers are respelled as null. Lines and columns in
+ * UTF-16 is converted, and numbers that only Python reads are respelled. Lines and columns in
  * messages are those of the file as its author sees it. */
 #include "format/json.h"
 
@@ -9,6 +9,7 @@
 #include "format/describe.h"
 #include "format/file.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -87,13 +88,25 @@ static mt_status convert_to_utf8(mt_heap *heap, const char *path, text *t, mt_er
     return MT_OK;
 }
 
-/* Hands Jansson the text with null in place of each non-finite number outside a string. */
+/* Hands Jansson the text with null for each non-finite number, and "e0" after each integer that is
+ * beyond 64 bits. */
 typedef struct respeller {
     const char *next, *end;
     const char *pending; /* the rest of a replacement */
+    const char *number_end;
+    bool number_too_large;
     bool in_string, escaped;
-    int gained_columns; /* on this line: null is longer than NaN */
+    int gained_columns; /* on this line */
 } respeller;
+
+static void begin_number(respeller *r)
+{
+    char *integer_end = NULL;
+    errno = 0;
+    (void)strtoll(r->next, &integer_end, 10);
+    r->number_end = r->next + strspn(r->next, "0123456789+-.eE");
+    r->number_too_large = errno == ERANGE && integer_end == r->number_end;
+}
 
 static char respell_next(respeller *r)
 {
@@ -111,7 +124,13 @@ static char respell_next(respeller *r)
             return *r->pending++;
         }
     }
+    if (!r->in_string && r->next >= r->number_end && (c == '-' || (c >= '0' && c <= '9')))
+        begin_number(r);
     r->next++;
+    if (r->next == r->number_end && r->number_too_large) {
+        r->pending = "e0";
+        r->gained_columns += 2;
+    }
     if (c == '"' && !r->escaped)
         r->in_string = !r->in_string;
     r->escaped = r->in_string && c == '\\' && !r->escaped;
@@ -139,6 +158,7 @@ static const char *remedy_for(const json_error_t *cause)
     static const char *const remedies[][2] = {
         {"duplicate object key", "; keep only one of them"},
         {"unable to decode byte", "; save the file as UTF-8"},
+        {"u0000", "; text must not hold a NUL character"},
         {"invalid escape", "; write a backslash as \\\\"},
         {"string or '}' expected near '}'", "; remove the comma before it"},
         {"unexpected token near ']'", "; remove the comma before it"},
@@ -158,7 +178,8 @@ static const char *remedy_for(const json_error_t *cause)
 
 static mt_status parse(const char *path, const text *t, json_t **out, mt_error *err)
 {
-    const respeller start = {.next = t->bytes, .end = t->bytes + t->size, .pending = ""};
+    const respeller start = {
+        .next = t->bytes, .end = t->bytes + t->size, .pending = "", .number_end = t->bytes};
     respeller r = start;
     json_error_t cause;
     *out = json_load_callback(respell_into, &r, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &cause);

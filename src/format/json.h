@@ -6,9 +6,10 @@
 
 #include <jansson.h>
 
-/* Accepts a byte-order mark, UTF-16, CRLF, and the NaN and Infinity that Python writes (as null).
- * A syntax error or a repeated key gives MT_BAD_INPUT with the file, line and column.
- * Limits: under 2 GiB, nested at most 2048 deep. The caller releases *out with json_decref. */
+/* Accepts a byte-order mark, UTF-16, CRLF, and what Python writes and Jansson refuses: NaN and
+ * Infinity (as null) and integers beyond 64 bits (as reals). A syntax error, a repeated key or a
+ * \u0000 gives MT_BAD_INPUT with the file, line and column. Limits: under 2 GiB, 2048 levels.
+ * The caller releases *out with json_decref. */
 mt_status mt_json_load(const char *path, json_t **out, mt_error *err);
 mt_status mt_json_save(const char *path, const json_t *value, mt_error *err);
 

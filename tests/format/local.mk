@@ -1,0 +1,12 @@
+format_tests = \
+	tests/format/test_array \
+	tests/format/test_file \
+	tests/format/test_json \
+	tests/format/test_npy \
+	tests/format/test_npz \
+	tests/format/test_safetensors
+check_PROGRAMS += $(format_tests)
+TESTS += $(format_tests)
+
+# Suites elsewhere may use the builder too, as "format/builder.h".
+tests_libsupport_a_SOURCES += tests/format/builder.c tests/format/builder.h

@@ -1,0 +1,66 @@
+"""Write the files in data/ with the real NumPy, zipfile, PyTorch and safetensors.
+
+The other test inputs are built by the tests themselves; these prove that the readers also agree
+with the programs that users write with. Each numeric array holds 0, 1, 2, ... in row-major order.
+"""
+
+import io
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import save_file
+
+DATA = Path(__file__).parent / "data"
+COUNTING = np.arange(24).reshape(2, 3, 4)
+ARRAYS = {
+    "float32": COUNTING.astype("<f4"),
+    "float16": COUNTING.astype("<f2"),
+    "big_endian": COUNTING.astype(">f8"),
+    "fortran": np.asfortranarray(COUNTING.astype(">i2")),
+    "uint64": COUNTING.astype("<u8"),
+    "bool": np.array([False, True]),
+    "scalar": np.int64(0),
+    "empty": np.zeros((0, 3), "<f4"),
+    "text": np.array("kyoto"),
+    "pickled": np.array({"map": None}, dtype=object),
+}
+
+
+class Pipe(io.BytesIO):
+    """A stream that cannot seek, which makes zipfile write data descriptors."""
+
+    def seek(self, *_):
+        raise OSError("not seekable")
+
+
+def write_streamed(path):
+    pipe = Pipe()
+    with zipfile.ZipFile(pipe, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.comment = b"written to a pipe"
+        for index, (name, array) in enumerate(ARRAYS.items()):
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, np.asanyarray(array), version=(1 + index % 3, 0))
+    path.write_bytes(pipe.getvalue())
+
+
+def write_safetensors(path):
+    types = ["float32", "bfloat16", "float16", "float64", "int8", "int16", "int32", "int64"]
+    types += ["uint8", "uint16", "uint32", "uint64"]
+    tensors = {name: torch.tensor(COUNTING).to(getattr(torch, name)) for name in types}
+    tensors |= {"bool": torch.tensor([False, True]), "scalar": torch.tensor(0.0), "empty": torch.zeros(0, 3)}
+    save_file(tensors, path, metadata={"place": "Zürich"})
+
+
+def main():
+    np.savez(DATA / "stored.npz", **ARRAYS)
+    np.savez_compressed(DATA / "deflated.npz", **ARRAYS)
+    write_streamed(DATA / "streamed.npz")
+    np.save(DATA / "fortran.npy", ARRAYS["fortran"])
+    write_safetensors(DATA / "types.safetensors")
+    torch.save({"weight": torch.zeros(1)}, DATA / "weights.pth")
+
+
+if __name__ == "__main__":
+    main()
