@@ -1,0 +1,162 @@
+/* card.c - answer questions about the driver and the one device. */
+#include "card.h"
+
+#include "allocation.h"
+
+#include <stdio.h>
+
+enum { REGISTERS_PER_BLOCK = 65536, OLD_DRIVER_VERSION = 12040 };
+
+typedef struct card {
+    int architecture;
+    int multiprocessors;
+    int threads_per_multiprocessor;
+    int shared_kib_per_block;
+    int shared_kib_per_multiprocessor;
+    int memory_gib;
+} card;
+
+static const card *chosen_card(void)
+{
+    static const card cards[] = {
+        [GPUSIM_SM_75] = {75, 40, 1024, 64, 64, 16},
+        [GPUSIM_SM_80] = {80, 108, 2048, 163, 164, 40},
+        [GPUSIM_SM_89] = {89, 76, 1536, 99, 100, 16},
+        [GPUSIM_SM_90] = {90, 132, 2048, 227, 228, 80},
+    };
+    return &cards[gpusim_options.card];
+}
+
+int gpusim_architecture(void)
+{
+    return chosen_card()->architecture;
+}
+
+size_t gpusim_shared_limit(void)
+{
+    return (size_t)chosen_card()->shared_kib_per_block << 10;
+}
+
+size_t gpusim_total_memory(void)
+{
+    return gpusim_options.memory_bytes ? gpusim_options.memory_bytes
+                                       : (size_t)chosen_card()->memory_gib << 30;
+}
+
+cudaError_t gpusim_driver_error(void)
+{
+    if (gpusim_options.machine == GPUSIM_NO_DRIVER || gpusim_options.machine == GPUSIM_OLD_DRIVER)
+        return cudaErrorInsufficientDriver;
+    return gpusim_options.machine == GPUSIM_NO_DEVICE ? cudaErrorNoDevice : cudaSuccess;
+}
+
+static cudaError_t answer(int *result, int value)
+{
+    if (!result)
+        return gpusim_refuse(cudaErrorInvalidValue, "the result pointer is NULL");
+    *result = value;
+    return cudaSuccess;
+}
+
+static cudaError_t check_device(int device)
+{
+    if (device != 0)
+        return gpusim_refuse(cudaErrorInvalidDevice, "there is no device %d", device);
+    return cudaSuccess;
+}
+
+cudaError_t cudaDriverGetVersion(int *driverVersion)
+{
+    GPUSIM_LOCK();
+    if (gpusim_call_fails(__func__))
+        return cudaErrorUnknown;
+    if (gpusim_options.machine == GPUSIM_NO_DRIVER)
+        return answer(driverVersion, 0);
+    bool old = gpusim_options.machine == GPUSIM_OLD_DRIVER;
+    return answer(driverVersion, old ? OLD_DRIVER_VERSION : CUDART_VERSION);
+}
+
+cudaError_t cudaRuntimeGetVersion(int *runtimeVersion)
+{
+    GPUSIM_LOCK();
+    return gpusim_call_fails(__func__) ? cudaErrorUnknown : answer(runtimeVersion, CUDART_VERSION);
+}
+
+cudaError_t cudaGetDeviceCount(int *count)
+{
+    GPUSIM_ENTER();
+    return answer(count, 1);
+}
+
+cudaError_t cudaSetDevice(int device)
+{
+    GPUSIM_ENTER();
+    return check_device(device);
+}
+
+cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device)
+{
+    GPUSIM_ENTER();
+    GPUSIM_TRY(check_device(device));
+    if (!prop)
+        return gpusim_refuse(cudaErrorInvalidValue, "the result pointer is NULL");
+    const card *chosen = chosen_card();
+    *prop = (struct cudaDeviceProp){
+        .major = chosen->architecture / 10,
+        .minor = chosen->architecture % 10,
+        .totalGlobalMem = gpusim_total_memory(),
+        .multiProcessorCount = chosen->multiprocessors,
+        .maxThreadsPerMultiProcessor = chosen->threads_per_multiprocessor,
+        .sharedMemPerBlock = GPUSIM_DEFAULT_SHARED_BYTES,
+        .sharedMemPerBlockOptin = gpusim_shared_limit(),
+        .sharedMemPerMultiprocessor = (size_t)chosen->shared_kib_per_multiprocessor << 10,
+        .regsPerBlock = REGISTERS_PER_BLOCK,
+        .regsPerMultiprocessor = REGISTERS_PER_BLOCK,
+        .warpSize = GPUSIM_WARP,
+        .maxThreadsPerBlock = GPUSIM_MAX_THREADS,
+        .maxThreadsDim = {GPUSIM_MAX_THREADS, GPUSIM_MAX_THREADS, GPUSIM_MAX_BLOCK_Z},
+        .maxGridSize = {INT32_MAX, GPUSIM_MAX_GRID_YZ, GPUSIM_MAX_GRID_YZ},
+        .unifiedAddressing = 1,
+    };
+    snprintf(prop->name, sizeof prop->name, "GPU stand-in sm_%d", chosen->architecture);
+    return cudaSuccess;
+}
+
+cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attr, int device)
+{
+    GPUSIM_ENTER();
+    GPUSIM_TRY(check_device(device));
+    const card *chosen = chosen_card();
+    const struct {
+        enum cudaDeviceAttr attribute;
+        int value;
+    } known[] = {
+        {cudaDevAttrComputeCapabilityMajor, chosen->architecture / 10},
+        {cudaDevAttrComputeCapabilityMinor, chosen->architecture % 10},
+        {cudaDevAttrMultiProcessorCount, chosen->multiprocessors},
+        {cudaDevAttrMaxThreadsPerMultiProcessor, chosen->threads_per_multiprocessor},
+        {cudaDevAttrMaxSharedMemoryPerBlock, GPUSIM_DEFAULT_SHARED_BYTES},
+        {cudaDevAttrMaxSharedMemoryPerBlockOptin, chosen->shared_kib_per_block << 10},
+        {cudaDevAttrMaxSharedMemoryPerMultiprocessor, chosen->shared_kib_per_multiprocessor << 10},
+        {cudaDevAttrMaxRegistersPerBlock, REGISTERS_PER_BLOCK},
+        {cudaDevAttrWarpSize, GPUSIM_WARP},
+        {cudaDevAttrMaxThreadsPerBlock, GPUSIM_MAX_THREADS},
+        {cudaDevAttrMaxGridDimX, INT32_MAX},
+        {cudaDevAttrMaxGridDimY, GPUSIM_MAX_GRID_YZ},
+        {cudaDevAttrMaxGridDimZ, GPUSIM_MAX_GRID_YZ},
+    };
+    for (size_t i = 0; i < GPUSIM_COUNT(known); i++)
+        if (known[i].attribute == attr)
+            return answer(value, known[i].value);
+    return gpusim_refuse(cudaErrorNotSupported, "attribute %d is not modelled", (int)attr);
+}
+
+cudaError_t cudaMemGetInfo(size_t *free, size_t *total)
+{
+    GPUSIM_ENTER();
+    if (!free || !total)
+        return gpusim_refuse(cudaErrorInvalidValue, "a result pointer is NULL");
+    *free = gpusim_free_memory();
+    *total = gpusim_total_memory();
+    return cudaSuccess;
+}
