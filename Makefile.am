@@ -82,10 +82,15 @@ else
 PY_LOG_COMPILER = $(SHELL) -c 'echo "$$0 needs python3"; exit 77'
 endif
 
+# Build all that `make check` would, and run nothing.
+PHONY_TARGETS += test-programs
+test-programs: config.h $(BUILT_SOURCES)
+	$(MAKE) $(AM_MAKEFLAGS) all-am $(check_LIBRARIES) $(check_PROGRAMS)
+
 if !HAVE_CHECK
 # Through a variable, Automake adds to its own rule instead of dropping it.
 automake_check = check-am
-$(automake_check): explain-missing-check
+$(automake_check) test-programs: explain-missing-check
 PHONY_TARGETS += explain-missing-check
 explain-missing-check:
 	@echo "The tests need the Check library. Install it, then run configure again." >&2
