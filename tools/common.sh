@@ -38,7 +38,7 @@ job_count() {
     echo "${JOBS:-$count}"
 }
 
-# Prints only warnings and errors; V=0 among the arguments adds a line for each file.
+# Does not echo commands; V=0 among the arguments adds a line for each file.
 run_make() {
     make --silent -j "$(job_count)" V=1 "$@"
 }
