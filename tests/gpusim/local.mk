@@ -16,19 +16,39 @@ tests_gpusim_libgpusim_a_CFLAGS = $(AM_CFLAGS) -fno-sanitize=thread -fno-lto
 GPUSIM_LDFLAGS = -pthread -Wl,--wrap=dlopen,--wrap=dlsym,--wrap=dlclose,--wrap=dlerror
 GPUSIM_LIBS = -lstdc++ -ldl -lm
 
-# These come last, to override the user's. hooks.h explains the sanitizers. The two kinds of hoisting
-# would load shared memory that the source does not, and so show races that are not there.
-GPUSIM_KERNEL_FLAGS = -x c++ -std=c++17 -include $(srcdir)/tests/gpusim/prelude.h \
-	-O2 -fno-lto -fno-exceptions -fno-strict-aliasing -fno-math-errno -fno-stack-protector \
-	-fno-tree-loop-im -fno-hoist-adjacent-loads -Wno-unknown-pragmas \
-	-fno-sanitize=address -fsanitize=thread,alignment,bounds -fno-sanitize-recover=all \
-	--param=tsan-instrument-func-entry-exit=0
+# Kernels need GCC: Clang instruments too late, and leaves some accesses out.
+GPUSIM_CXX = $(if $(findstring clang,$(shell $(CXX) --version)),g++,$(CXX))
+
+# hooks.h explains the sanitizers. The two kinds of hoisting would load shared memory that the source
+# does not, and so show races that are not there.
+gpusim_instrumentation = -fno-sanitize=address -fsanitize=thread,alignment,bounds \
+	-fno-sanitize-recover=all --param=tsan-instrument-func-entry-exit=0 \
+	-fno-tree-loop-im -fno-hoist-adjacent-loads
+
+# These come last, to override the user's. clang-tidy does not know GCC's options.
+GPUSIM_KERNEL_FLAGS = -x c++ -std=c++17 -include $(srcdir)/tests/gpusim/prelude.h -O2 -fno-lto \
+	-fno-exceptions -fno-strict-aliasing -fno-math-errno -Wno-unknown-pragmas \
+	$(if $(findstring tidy-as-compiler,$(CXX)),,$(gpusim_instrumentation))
 
 %.sim.o: %.cu
 	@$(MKDIR_P) $(@D)
-	$(AM_V_GEN)$(CXX) $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(CPPFLAGS) $(AM_CXXFLAGS) $(CXXFLAGS) \
-		$(GPUSIM_KERNEL_FLAGS) -MMD -MP -MT $@ -MF $(@:.o=.d) -c -o $@ $<
+	$(AM_V_GEN)$(GPUSIM_CXX) $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(CPPFLAGS) \
+		$(AM_CXXFLAGS) $(CXXFLAGS) $(GPUSIM_KERNEL_FLAGS) -MMD -MP -MT $@ -MF $(@:.o=.d) -c -o $@ $<
 
 gpusim_dependency_files = $(wildcard $(addsuffix /*.sim.d,$(code_folders)))
 -include $(gpusim_dependency_files)
 CLEANFILES += $(gpusim_dependency_files) $(gpusim_dependency_files:.d=.o)
+
+check_PROGRAMS += tests/gpusim/tests/test_gpusim
+TESTS += tests/gpusim/tests/test_gpusim
+gpusim_test_kernels = tests/gpusim/tests/launch_test.cu tests/gpusim/tests/memory_test.cu \
+	tests/gpusim/tests/sync_test.cu tests/gpusim/tests/tensor_core_test.cu
+EXTRA_DIST += $(gpusim_test_kernels)
+gpusim_test_objects = $(gpusim_test_kernels:.cu=.sim.o) tests/gpusim/libgpusim.a tests/libsupport.a
+tests_gpusim_tests_test_gpusim_SOURCES = tests/gpusim/tests/capture_test.c \
+	tests/gpusim/tests/control_test.c tests/gpusim/tests/harness.c tests/gpusim/tests/matmul_test.c \
+	tests/gpusim/tests/real_library_test.c tests/gpusim/tests/stream_test.c
+tests_gpusim_tests_test_gpusim_CPPFLAGS = $(AM_CPPFLAGS) -DCUDA_LIBDIR='"$(CUDA_LIBDIR)"'
+tests_gpusim_tests_test_gpusim_DEPENDENCIES = $(gpusim_test_objects)
+tests_gpusim_tests_test_gpusim_LDADD = $(gpusim_test_objects) $(CHECK_LIBS) $(GPUSIM_LIBS)
+tests_gpusim_tests_test_gpusim_LDFLAGS = $(GPUSIM_LDFLAGS)

@@ -6,12 +6,21 @@
 
 #define MT_GPUSIM 1
 
+#ifdef __clang__ /* only ever as clang-tidy */
+#define __shared__ static
+#define __launch_bounds__(...)
+#else
 /* Everything is inlined into a kernel, because GCC does not instrument a struct that is passed
  * from memory to a call, or returned into it. */
 #define __global__ __attribute__((flatten, noipa))
 
 /* The tag puts each array's address and size in the symbol table, under a name that marks it. */
 #define __shared__ static __attribute__((used, abi_tag("gpusim_shared")))
+
+#define GPUSIM_NOPS(threads, ...) (GPUSIM_NOPS_PER_THREAD * (threads))
+#define __launch_bounds__(...) \
+    __attribute__((patchable_function_entry(GPUSIM_NOPS(__VA_ARGS__, 0), GPUSIM_NOPS(__VA_ARGS__, 0))))
+#endif
 
 #include "device.h"
 #include "hooks.h"
@@ -32,11 +41,6 @@ GPUSIM_REDIRECT_ACCESS(_range)
 GPUSIM_REDIRECT(__tsan_init, gpusim_forget_allowed_spans)
 GPUSIM_REDIRECT(__ubsan_handle_type_mismatch_v1_abort, gpusim_bad_pointer)
 GPUSIM_REDIRECT(__ubsan_handle_out_of_bounds_abort, gpusim_bad_index)
-
-#define GPUSIM_FIRST(first, ...) (first)
-#define GPUSIM_NOPS(...) (GPUSIM_NOPS_PER_THREAD * GPUSIM_FIRST(__VA_ARGS__, 0))
-#define __launch_bounds__(...) \
-    __attribute__((patchable_function_entry(GPUSIM_NOPS(__VA_ARGS__), GPUSIM_NOPS(__VA_ARGS__))))
 
 /* Constant as far as any one thread can tell, which also spares them instrumentation. */
 extern "C" const uint3 threadIdx, blockIdx, blockDim, gridDim;
