@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SITES = 512 };
+enum { SITES = 2048, CODE_BYTES_PER_SITE = 8 };
 
 typedef struct site {
     gpusim_span allowed;
@@ -80,7 +80,7 @@ static __attribute__((noinline)) void check_afresh(site *caller, const void *add
 static inline __attribute__((always_inline)) UNSANITIZED void check(const void *address, size_t bytes,
                                                                     bool write)
 {
-    site *caller = &sites[write][(uintptr_t)__builtin_return_address(0) / 4 % SITES];
+    site *caller = &sites[write][(uintptr_t)__builtin_return_address(0) / CODE_BYTES_PER_SITE % SITES];
     size_t offset = (uintptr_t)address - caller->allowed.start;
     if (offset >= caller->allowed.bytes || bytes > caller->allowed.bytes - offset)
         check_afresh(caller, address, bytes, write);

@@ -13,11 +13,9 @@ tests_gpusim_libgpusim_a_SOURCES = \
 # ThreadSanitizer cannot follow the fibers. It still sees the lock and the copies.
 tests_gpusim_libgpusim_a_CFLAGS = $(AM_CFLAGS) -fno-sanitize=thread -fno-lto
 
-GPUSIM_LDFLAGS = -pthread -Wl,--wrap=dlopen,--wrap=dlsym,--wrap=dlclose,--wrap=dlerror
+# `override` hides the name from Automake, which would look for a program called GPUSIM.
+override GPUSIM_LDFLAGS = -pthread -Wl,--wrap=dlopen,--wrap=dlsym,--wrap=dlclose,--wrap=dlerror
 GPUSIM_LIBS = -lstdc++ -ldl -lm
-
-# Kernels need GCC: Clang instruments too late, and leaves some accesses out.
-GPUSIM_CXX = $(if $(findstring clang,$(shell $(CXX) --version)),g++,$(CXX))
 
 # hooks.h explains the sanitizers. The two kinds of hoisting would load shared memory that the source
 # does not, and so show races that are not there.
@@ -32,7 +30,7 @@ GPUSIM_KERNEL_FLAGS = -x c++ -std=c++17 -include $(srcdir)/tests/gpusim/prelude.
 
 %.sim.o: %.cu
 	@$(MKDIR_P) $(@D)
-	$(AM_V_GEN)$(GPUSIM_CXX) $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(CPPFLAGS) \
+	$(AM_V_GEN)$(CXX) $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(CPPFLAGS) \
 		$(AM_CXXFLAGS) $(CXXFLAGS) $(GPUSIM_KERNEL_FLAGS) -MMD -MP -MT $@ -MF $(@:.o=.d) -c -o $@ $<
 
 gpusim_dependency_files = $(wildcard $(addsuffix /*.sim.d,$(code_folders)))

@@ -64,12 +64,11 @@ HOT void pack(const factor *from, int64_t first, int64_t width, int64_t start, i
     int64_t present = from->lines - first < width ? from->lines - first : width;
     for (int64_t p = 0; p < depth; p++) {
         int64_t at = first * from->line_step + (start + p) * from->depth_step;
-        for (int64_t line = 0; line < width; line++)
-            panel[p * width + line] =
-                line < present ? load(from->data, from->bf16, at + line * from->line_step) : 0;
+        for (int64_t line = 0; line < width; line++) {
+            float value = line < present ? load(from->data, from->bf16, at + line * from->line_step) : 0;
+            panel[p * width + line] = from->tf32 ? round_off(value, TF32_DROPPED_BITS) : value;
+        }
     }
-    for (int64_t i = 0; from->tf32 && i < depth * width; i++)
-        panel[i] = round_off(panel[i], TF32_DROPPED_BITS);
 }
 
 HOT void add_tile(const float *a, const float *b, int64_t depth, float *sums, int64_t ld)

@@ -152,7 +152,7 @@ static _Noreturn void fault_race(const gpusim_shared_array *array, size_t index,
     uint64_t stamp = after_write ? array->cells[index].write : array->cells[index].read;
     unsigned other = stamp & THREAD_MASK;
     char culprit[32] = "another thread";
-    if (other != thread)
+    if (other != thread || (stamp & IN_FLIGHT))
         snprintf(culprit, sizeof culprit, "thread %u", other);
     gpusim_kernel_fault(cudaErrorLaunchFailure,
                         "race on shared memory '%s', offset %zu: thread %u %s what %s %s, with no %s between",

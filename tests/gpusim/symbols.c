@@ -73,7 +73,7 @@ const gpusim_symbol *gpusim_find_symbol(uintptr_t address)
 {
     if (!symbols)
         load_symbols();
-    for (size_t i = 0; i < symbol_count; i++)
+    for (size_t i = 0; symbols && i < symbol_count; i++)
         if (gpusim_span_holds(symbols[i].span, address, 1))
             return &symbols[i];
     return NULL;

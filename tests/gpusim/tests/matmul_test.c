@@ -289,6 +289,34 @@ START_TEST(preferences_narrow_the_offer)
 }
 END_TEST
 
+START_TEST(tf32_rounds_the_inputs)
+{
+    const float fine = 1 + 0x1p-12F;
+    float got = 0;
+    prepare(&products[0]);
+    SET_OPERATION(COMPUTE_TYPE, int32_t, _i ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F);
+    call.data[A] = upload(&fine, sizeof fine);
+    call.data[B] = upload(&(float){1}, sizeof(float));
+    OK(ask());
+    OK(multiply(0));
+    download(&got, call.data[D], sizeof got);
+    ck_assert_float_eq(got, _i ? 1 : fine);
+}
+END_TEST
+
+/* Two blocks of rows in one wider matrix, as in a packed QKV buffer. */
+START_TEST(interleaved_slices_do_not_overlap)
+{
+    const int shifts[] = {8, -8, 4, -4, 12};
+    prepare(&(product){8, 4, 8, FP32, FP32, .padding = 8});
+    SET_PREFERENCE(MIN_ALIGNMENT_B_BYTES, uint32_t, 16);
+    OK(ask());
+    call.data[D] = call.workspace + 256;
+    call.data[B] = call.data[D] + shifts[_i] * (int)sizeof(float);
+    ck_assert_int_eq(multiply(0), _i < 2 ? 0 : INVALID);
+}
+END_TEST
+
 START_TEST(the_faulty_split_drops_the_end_of_k)
 {
     gpusim_settings()->faulty_split_k = true;
@@ -323,6 +351,8 @@ void add_matmul_tests(Suite *suite)
     tcase_add_loop_test(tests, every_algorithm_gives_the_product, 0, COUNT(products));
     tcase_add_loop_test(tests, rule_is_enforced, 0, COUNT(rules));
     tcase_add_test(tests, preferences_narrow_the_offer);
+    tcase_add_loop_test(tests, tf32_rounds_the_inputs, 0, 2);
+    tcase_add_loop_test(tests, interleaved_slices_do_not_overlap, 0, 5);
     tcase_add_test(tests, the_faulty_split_drops_the_end_of_k);
     tcase_add_test(tests, epilogues_are_refused_on_request);
 }
