@@ -8,11 +8,11 @@
 #define MT_COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
 /* Return from the caller if `call` fails; its mt_error keeps the message. */
-#define MT_TRY(call)                \
-    do {                            \
-        mt_status tried_ = (call);  \
-        if (tried_ != MT_OK)        \
-            return tried_;          \
+#define MT_TRY(call)               \
+    do {                           \
+        mt_status tried_ = (call); \
+        if (tried_ != MT_OK)       \
+            return tried_;         \
     } while (0)
 
 void mt_error_set(mt_error *err, mt_status status, const char *format, ...) MT_PRINTF(3, 4);

@@ -19,11 +19,11 @@ char *mt_heap_format(mt_heap *heap, mt_error *err, const char *format, ...) MT_P
 void mt_heap_free(mt_heap *heap);
 
 /* Point `pointer` at `count` new items, or return MT_NO_MEMORY from the caller. */
-#define MT_NEW(heap, pointer, count, err)                                                   \
-    do {                                                                                    \
+#define MT_NEW(heap, pointer, count, err)                                                      \
+    do {                                                                                       \
         (pointer) = mt_heap_alloc(heap, (size_t)(count), sizeof(__typeof__(*(pointer))), err); \
-        if (!(pointer))                                                                     \
-            return MT_NO_MEMORY;                                                            \
+        if (!(pointer))                                                                        \
+            return MT_NO_MEMORY;                                                               \
     } while (0)
 
 #endif

@@ -21,9 +21,9 @@ MT_INLINE int64_t mt_dtype_bytes(mt_dtype type)
     return type == MT_BF16 ? 2 : 4;
 }
 
-MT_INLINE float mt_from_bf16(mt_bf16 half)
+MT_INLINE float mt_from_bf16(mt_bf16 stored)
 {
-    uint32_t bits = (uint32_t)half << 16;
+    uint32_t bits = (uint32_t)stored << 16;
     float value;
     memcpy(&value, &bits, sizeof value);
     return value;

@@ -1,0 +1,16 @@
+/* system.h - what the process may use, and the clock. */
+#ifndef MT_BASE_SYSTEM_H
+#define MT_BASE_SYSTEM_H
+
+#include "base/error.h"
+
+#include <pthread.h>
+
+/* The processors in the affinity mask, lowered to a container's CPU quota. At least 1. */
+int mt_usable_cores(void);
+/* Seconds on a clock that never steps. */
+double mt_seconds(void);
+/* Start a thread that leaves every signal to the program's own threads. */
+mt_status mt_thread_start(pthread_t *thread, void *(*body)(void *), void *argument, mt_error *err);
+
+#endif

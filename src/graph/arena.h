@@ -1,0 +1,21 @@
+/* arena.h - assign each transient tensor an offset in one block.
+ *
+ * Tensors are placed largest first, each in the lowest aligned gap that stays free for its whole
+ * life. Lifetimes include both ends, so a node's output never lands on its input. Ties go to the
+ * lower id: one graph, one layout. No device is needed. */
+#ifndef MT_GRAPH_ARENA_H
+#define MT_GRAPH_ARENA_H
+
+#include "graph/graph.h"
+
+typedef struct mt_placement {
+    int first_node, last_node; /* last_node is node_count for an output */
+    int64_t bytes;             /* 0 if the tensor is not transient, or is unused */
+    int64_t offset;
+} mt_placement;
+
+/* Fills one placement per tensor. The offsets also serve every smaller capacity. */
+mt_status mt_arena_place(const mt_graph *graph, const mt_counts *capacity, mt_placement *placements,
+                         int64_t *total_bytes, mt_error *err);
+
+#endif

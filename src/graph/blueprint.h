@@ -1,0 +1,74 @@
+/* blueprint.h - what a model's programs share: batch layout, parameters, tables and metrics. */
+#ifndef MT_GRAPH_BLUEPRINT_H
+#define MT_GRAPH_BLUEPRINT_H
+
+#include "base/memory.h"
+#include "format/array.h"
+#include "graph/layout.h"
+#include "graph/state.h"
+
+enum { MT_MAX_METRICS = MT_MAX_SUMS };
+
+typedef enum mt_init {
+    MT_INIT_XAVIER,
+    MT_INIT_ZEROS,
+    MT_INIT_ONES,
+    MT_INIT_SMALL_NORMAL, /* deviation 0.02 */
+    MT_INIT_NORMAL
+} mt_init;
+
+/* Weights, gradients and moments are flat buffers with the same offsets. A row may be stored
+ * wider than it is, to suit tensor cores; those columns meet only zeros, and so stay zero. */
+typedef struct mt_parameter {
+    struct mt_parameter *next;
+    const char *name;
+    mt_dims dims;
+    int64_t rows, cols, stride;
+    int64_t offset; /* in values */
+    mt_init init;
+} mt_parameter;
+
+/* fp32 values computed once on the host, and found again by name. */
+typedef struct mt_table {
+    struct mt_table *next;
+    const char *name;
+    float *values;
+    int64_t count;
+    int64_t offset; /* in values */
+} mt_table;
+
+/* A ratio of two sums over samples. Metric i's numerator is mt_report.sums[i], or a tally. */
+typedef struct mt_metric {
+    const char *name;
+    int numerator_tally;   /* -1 if the device sums it */
+    int denominator_tally; /* -1 for a plain sum */
+    double loss_share;     /* its coefficient in the loss; 0 if it is only reported */
+} mt_metric;
+
+typedef struct mt_blueprint {
+    mt_heap heap;
+    mt_dtype activation; /* of matrix operands and stored activations */
+    mt_layout layout;
+    mt_parameter *parameters; /* in order of first use */
+    int64_t parameter_count;
+    int64_t parameter_values; /* the flat buffers' length, with padding */
+    mt_table *tables;
+    int64_t table_values;
+    mt_metric metrics[MT_MAX_METRICS];
+    int metric_count;
+} mt_blueprint;
+
+void mt_blueprint_start(mt_blueprint *blueprint, mt_dtype activation);
+void mt_blueprint_free(mt_blueprint *blueprint);
+
+/* Each of these returns the entry of that name, adding it if it is new. */
+mt_status mt_blueprint_parameter(mt_blueprint *blueprint, const mt_parameter *wanted,
+                                 const mt_parameter **out, mt_error *err);
+mt_status mt_blueprint_table(mt_blueprint *blueprint, const char *name, int64_t count, mt_table **out,
+                             bool *is_new, mt_error *err);
+mt_status mt_blueprint_metric(mt_blueprint *blueprint, mt_metric metric, int *index, mt_error *err);
+
+/* Trainable numbers whose names start with `prefix`, without padding. */
+int64_t mt_blueprint_count(const mt_blueprint *blueprint, const char *prefix);
+
+#endif

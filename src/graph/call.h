@@ -1,0 +1,110 @@
+/* call.h - the contract between the graph and the back ends: each op's operands, in order.
+ *
+ * Tensors are dense [elements, tokens, cols]; a row is one token. "+=" adds to an fp32 parameter
+ * gradient. `parts` is fp32 scratch for partial sums, which are added in a fixed order. `control`,
+ * `update` and `identity` hold an mt_control, an mt_update and each element's (sample, slot). */
+#ifndef MT_GRAPH_CALL_H
+#define MT_GRAPH_CALL_H
+
+#include "graph/state.h"
+
+typedef enum mt_op_id {
+    MT_OP_LINEAR,          /* x, w, bias -> x w' + bias */
+    MT_OP_LINEAR_DX,       /* dy, w -> dy w */
+    MT_OP_LINEAR_DW,       /* dy, x -> dw += dy' x */
+    MT_OP_COLUMN_SUM,      /* dy [, labels] -> row `label` (or 0) of sums += row of dy; parts */
+    MT_OP_LAYER_NORM,      /* x, weight, bias -> y; (mean, 1 / deviation) per row */
+    MT_OP_LAYER_NORM_GRAD, /* dy, x, statistics, weight -> dx; dweight +=; dbias +=; parts */
+    MT_OP_ADD,             /* a, b -> a + b */
+    MT_OP_SCALE,           /* x [, table of one element] -> factor x table, in the output's type */
+    MT_OP_GELU,            /* x -> x Phi(x) */
+    MT_OP_GELU_GRAD,       /* dy, x -> dx */
+    MT_OP_DROPOUT,         /* x, control, identity -> x or 0, over 1 - rate */
+    MT_OP_ROPE,            /* x, table of (cos, sin) per token and pair -> pairs turned by factor * angle */
+    MT_OP_TRANSPOSE,       /* x -> y[e, i, j] = x[e, j, i], or 0 beyond x */
+    MT_OP_POOL,            /* x -> factor * the sum over tokens */
+    MT_OP_SPREAD,          /* x of one token -> factor * x in every token */
+    MT_OP_GATHER,          /* x, indices -> y[i] = row indices[i] of x, or 0 for -1; in y's type */
+    MT_OP_SCATTER,         /* x0, indices0, x1, ... -> row indices[i] of y = x[i]; other rows 0 */
+    MT_OP_ATTENTION,       /* see mt_attention_input -> y; log of the softmax's sum per row and head */
+    MT_OP_ATTENTION_GRAD,  /* see mt_attention_input -> dq; dkv; scratch like the log sums */
+    MT_OP_DISTANCE,        /* a, b -> sqrt(|a - b|^2 + epsilon^2) - epsilon for each pair of columns */
+    MT_OP_DISTANCE_GRAD,   /* dy, a, b -> da */
+    MT_OP_WEIGHTED_SUM,    /* x, weights -> one number; parts */
+    MT_OP_GRADIENT_NORM,   /* control, gradients -> update; parts. Only if control says apply */
+    MT_OP_ADAMW,           /* control, update -> weights; gradients; m; v [; bf16 weights]. Likewise */
+    MT_OP_COUNT
+} mt_op_id;
+
+typedef enum mt_attention_input {
+    MT_ATTENTION_Q,
+    MT_ATTENTION_KV, /* a row is its keys for all heads, then its values */
+    MT_ATTENTION_QUERY_RANGES,
+    MT_ATTENTION_KEY_RANGES,
+    MT_ATTENTION_CONTROL,
+    MT_ATTENTION_IDENTITY, /* of the queries */
+    MT_ATTENTION_Y,        /* this and the rest: for the gradient only */
+    MT_ATTENTION_LOG_SUMS,
+    MT_ATTENTION_DY
+} mt_attention_input;
+
+enum { MT_MAX_SOURCES = 12, MT_MAX_OPERANDS = 2 * MT_MAX_SOURCES, MT_MAX_RESULTS = 5 };
+
+typedef struct mt_attributes {
+    float factor;
+    float epsilon;
+    float rate;      /* of dropout */
+    uint32_t salt;   /* a hash of the op's name */
+    bool per_sample; /* dropout: one decision for all of a sample's values */
+    bool causal;     /* attention: query i sees keys 0 to i */
+    int64_t heads;
+    int64_t most_keys; /* in one sample */
+    mt_adamw adamw;
+} mt_attributes;
+
+typedef struct mt_view {
+    void *data;
+    int64_t elements, tokens, cols;
+    mt_dtype type;
+    bool last_use; /* after this call the memory may go to another tensor */
+} mt_view;
+
+/* One node with its tensors placed, for one bucket. At least one result is not empty. */
+typedef struct mt_call {
+    mt_op_id op;
+    const char *name;
+    mt_attributes attributes;
+    const mt_view *in;
+    const mt_view *out;
+    int in_count, out_count;
+} mt_call;
+
+MT_INLINE int64_t mt_rows(const mt_view *view)
+{
+    return view->elements * view->tokens;
+}
+
+MT_INLINE int64_t mt_values(const mt_view *view)
+{
+    return mt_rows(view) * view->cols;
+}
+
+MT_INLINE int64_t mt_view_bytes(const mt_view *view)
+{
+    return mt_values(view) * mt_dtype_bytes(view->type);
+}
+
+/* How a sum over `total` items is cut: by shape alone, so that its bits repeat. */
+typedef struct mt_split {
+    int64_t parts, per_part;
+} mt_split;
+
+MT_INLINE mt_split mt_split_sum(int64_t total, int64_t least_per_part, int64_t most_parts)
+{
+    mt_split split;
+    split.per_part = mt_round_up(mt_max(mt_ceil_div(total, most_parts), 1), least_per_part);
+    split.parts = mt_max(mt_ceil_div(total, split.per_part), 1);
+    return split;
+}
+
+#endif

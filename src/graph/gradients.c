@@ -1,0 +1,35 @@
+/* gradients.c - derive the backward pass, as ordinary nodes.
+ *
+ * The forward nodes are visited last to first. A value with several readers gets the sum of their
+ * gradients, added in that order. Values that no parameter leads to get none. */
+#include "graph/ops.h"
+
+void mt_differentiate(mt_scope root)
+{
+    mt_graph *g = root.graph;
+    if (g->error.status != MT_OK)
+        return;
+    mt_value *gradients = mt_heap_alloc(&g->heap, (size_t)g->tensor_count, sizeof *gradients, &g->error);
+    for (int n = g->node_count - 1; gradients && n >= 0; n--) {
+        mt_node node = g->nodes[n]; /* a copy: appending moves the array */
+        mt_scope s = {g, node.name};
+        mt_tensor result = mt_tensor_of(s, node.out[0]);
+        mt_value dy = gradients[node.out[0].id];
+        if (!result.needs_gradient || (!dy.id && result.storage != MT_REPORT))
+            continue;
+        if (!mt_require(s, node.op->differentiate != NULL, "%s has no gradient", node.op->name) ||
+            !node.op->differentiate)
+            return;
+        mt_value dx[MT_MAX_OPERANDS] = {{0}};
+        node.op->differentiate(s, &node, dy, dx);
+        for (int i = 0; i < node.in_count; i++) {
+            mt_tensor input = mt_tensor_of(s, node.in[i]);
+            if (!dx[i].id || !input.needs_gradient)
+                continue;
+            mt_require(s, input.storage != MT_WEIGHTS, "%s cannot take a parameter as input %d",
+                       node.op->name, i);
+            mt_value *sum = &gradients[node.in[i].id];
+            *sum = sum->id ? mt_add(s, *sum, dx[i]) : dx[i];
+        }
+    }
+}

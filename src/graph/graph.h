@@ -1,0 +1,125 @@
+/* graph.h - one program: tensors, and nodes in the order in which they run.
+ *
+ * Shapes name a space instead of a row count, so one graph serves every bucket. A graph remembers
+ * its first error and ignores later calls: one mt_graph_check at the end is enough. */
+#ifndef MT_GRAPH_GRAPH_H
+#define MT_GRAPH_GRAPH_H
+
+#include "graph/blueprint.h"
+#include "graph/call.h"
+
+typedef struct mt_value {
+    int id; /* 0: none */
+} mt_value;
+
+#define MT_NONE ((mt_value){0})
+
+typedef enum mt_storage {
+    MT_TRANSIENT, /* placed by lifetime */
+    MT_BATCH,     /* `at` is an input of the layout */
+    /* For the rest, `at` counts values from the start of a region of the arena. */
+    MT_CONTROL,
+    MT_WEIGHTS, /* the master copy if the type is fp32, else the bf16 copy */
+    MT_GRADIENTS,
+    MT_FIRST_MOMENTS,
+    MT_SECOND_MOMENTS,
+    MT_TABLES,
+    MT_REPORT
+} mt_storage;
+
+typedef struct mt_tensor {
+    mt_storage storage;
+    mt_dtype type;
+    mt_shape shape;
+    int64_t at;
+    bool needs_gradient;
+} mt_tensor;
+
+typedef struct mt_graph mt_graph;
+typedef struct mt_node mt_node;
+
+/* Builders name what they add by their scope: "encoder.fusion.norm". */
+typedef struct mt_scope {
+    mt_graph *graph;
+    const char *name;
+} mt_scope;
+
+typedef struct mt_op {
+    mt_op_id id;
+    const char *name;
+    int gpu_launches; /* kernels, products and fills that it takes on a GPU */
+    /* Append the nodes that turn dy, the gradient of out[0], into one gradient per input that
+     * needs one. A parameter's gradient is added in place and left out of dx. */
+    void (*differentiate)(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[]);
+    /* Arithmetic in matrix products; NULL for none. */
+    double (*flops)(const mt_call *call);
+} mt_op;
+
+struct mt_node {
+    const mt_op *op;
+    const char *name;
+    mt_attributes attributes;
+    mt_value in[MT_MAX_OPERANDS]; /* both end at the first MT_NONE */
+    mt_value out[MT_MAX_RESULTS];
+    int in_count, out_count;
+};
+
+/* A value that outlives the program. In files it is [samples, slots, ...], zero in unused slots. */
+typedef struct mt_port {
+    const char *name;
+    mt_value value;
+    int64_t slots;
+} mt_port;
+
+enum { MT_MAX_PORTS = 8 };
+
+struct mt_graph {
+    mt_blueprint *blueprint;
+    bool drops; /* whether dropout is on */
+    mt_heap heap;
+    mt_tensor *tensors; /* tensors[0] stands for MT_NONE */
+    mt_node *nodes;
+    int tensor_count, node_count;
+    int tensor_room, node_room;
+    mt_port outputs[MT_MAX_PORTS], givens[MT_MAX_PORTS];
+    int output_count, given_count;
+    mt_error error;
+};
+
+mt_scope mt_graph_start(mt_graph *graph, mt_blueprint *blueprint, bool drops);
+void mt_graph_free(mt_graph *graph);
+mt_status mt_graph_check(const mt_graph *graph, mt_error *err);
+
+mt_scope mt_sub(mt_scope s, const char *format, ...) MT_PRINTF(2, 3);
+mt_tensor mt_tensor_of(mt_scope s, mt_value value);
+mt_shape mt_shape_of(mt_scope s, mt_value value);
+
+/* Leaves. */
+mt_value mt_batch_input(mt_scope s, int input);
+mt_value mt_identity_of(mt_scope s, int space);
+mt_value mt_control_record(mt_scope s);
+/* `stride` is the stored width of a row; 0 for the last of `dims`. */
+mt_value mt_parameter_value(mt_scope s, mt_dims dims, int64_t stride, mt_init init);
+/* A [tokens, cols] part of a parameter, starting `first` values in. */
+mt_value mt_parameter_part(mt_scope s, mt_value parameter, int64_t first, int64_t tokens, int64_t cols);
+/* A [tokens, cols] table. *fill is where to write its values, or NULL if an earlier call did. */
+mt_value mt_table_value(mt_scope s, const char *name, int64_t tokens, int64_t cols, float **fill);
+
+void mt_mark_output(mt_scope s, const char *name, mt_value value, int64_t slots);
+/* The layout's MT_ROLE_GIVEN input `input`, which `probe` reads from the tensor `name`. */
+mt_value mt_given(mt_scope s, const char *name, int input, int64_t slots);
+
+/* For ops. mt_require records "scope: message" unless `holds`, and says whether all is well. */
+bool mt_require(mt_scope s, bool holds, const char *format, ...) MT_PRINTF(3, 4);
+bool mt_require_alike(mt_scope s, mt_value a, mt_value b);
+mt_value mt_add_tensor(mt_scope s, mt_tensor tensor);
+mt_value mt_transient(mt_scope s, mt_dtype type, mt_shape shape);
+mt_value mt_transient_like(mt_scope s, mt_value value);
+/* Scratch for partial sums of `width` values each. */
+mt_value mt_parts(mt_scope s, int64_t width);
+mt_value mt_parameter_as(mt_scope s, mt_value parameter, mt_dtype type);
+mt_value mt_gradient_of(mt_scope s, mt_value parameter);
+/* Append a node, and return its out[0]. */
+mt_value mt_emit(mt_scope s, mt_node node);
+
+#endif

@@ -1,0 +1,107 @@
+#include "graph/layout.h"
+
+#include "base/memory.h"
+#include "graph/state.h"
+
+static int next_index(mt_layout *layout, int *count, int limit)
+{
+    if (*count < limit)
+        return (*count)++;
+    layout->overfull = true;
+    return limit - 1;
+}
+
+void mt_layout_start(mt_layout *layout)
+{
+    *layout = (mt_layout){.tally_count = 1};
+    mt_layout_space(layout, "samples", 1);
+}
+
+int mt_layout_input(mt_layout *layout, mt_input input)
+{
+    int index = next_index(layout, &layout->input_count, MT_MAX_INPUTS);
+    layout->inputs[index] = input;
+    return index;
+}
+
+int mt_layout_space(mt_layout *layout, const char *name, int64_t most)
+{
+    int space = next_index(layout, &layout->space_count, MT_MAX_SPACES);
+    int identity = mt_layout_input(layout, (mt_input){MT_ROLE_IDENTITY, MT_I32, {space, 1, 2}, 0});
+    layout->spaces[space] = (mt_space){name, most, identity};
+    return space;
+}
+
+int mt_layout_tally(mt_layout *layout)
+{
+    return next_index(layout, &layout->tally_count, MT_MAX_TALLIES);
+}
+
+int mt_layout_data(mt_layout *layout, mt_dtype type, mt_shape shape)
+{
+    return mt_layout_input(layout, (mt_input){MT_ROLE_DATA, type, shape, 0});
+}
+
+int mt_layout_weights(mt_layout *layout, mt_shape shape, int tally)
+{
+    return mt_layout_input(layout, (mt_input){MT_ROLE_WEIGHT, MT_F32, shape, tally});
+}
+
+int mt_layout_labels(mt_layout *layout, int space)
+{
+    return mt_layout_input(layout, (mt_input){MT_ROLE_LABEL, MT_I32, {space, 1, 1}, 0});
+}
+
+int mt_layout_indices(mt_layout *layout, int space, int into_space)
+{
+    return mt_layout_input(layout, (mt_input){MT_ROLE_INDEX, MT_I32, {space, 1, 1}, into_space});
+}
+
+int mt_layout_ranges(mt_layout *layout, int of_space)
+{
+    return mt_layout_input(layout, (mt_input){MT_ROLE_RANGE, MT_I32, {MT_SAMPLES, 1, 2}, of_space});
+}
+
+mt_counts mt_layout_largest_sample(const mt_layout *layout)
+{
+    mt_counts counts = {{0}};
+    for (int s = 0; s < layout->space_count; s++)
+        counts.of[s] = layout->spaces[s].most;
+    return counts;
+}
+
+void mt_counts_add(mt_counts *sum, const mt_counts *more)
+{
+    for (int s = 0; s < MT_MAX_SPACES; s++)
+        sum->of[s] += more->of[s];
+}
+
+bool mt_counts_fit(const mt_counts *counts, const mt_counts *capacity)
+{
+    for (int s = 0; s < MT_MAX_SPACES; s++)
+        if (counts->of[s] > capacity->of[s])
+            return false;
+    return true;
+}
+
+int64_t mt_shape_elements(mt_shape shape, const mt_counts *capacity)
+{
+    return shape.space == MT_NO_SPACE ? 1 : capacity->of[shape.space];
+}
+
+int64_t mt_shape_values(mt_shape shape, const mt_counts *capacity)
+{
+    return mt_shape_elements(shape, capacity) * shape.tokens * shape.cols;
+}
+
+int64_t mt_layout_place(const mt_layout *layout, const mt_counts *capacity, int64_t offsets[MT_MAX_INPUTS])
+{
+    int64_t end = mt_round_up(sizeof(mt_control), MT_ALIGNMENT);
+    for (int i = 0; i < layout->input_count; i++) {
+        const mt_input *input = &layout->inputs[i];
+        offsets[i] = end;
+        end +=
+            mt_round_up(mt_shape_values(input->shape, capacity) * mt_dtype_bytes(input->type), MT_ALIGNMENT);
+    }
+    return end;
+}

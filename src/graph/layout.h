@@ -1,0 +1,83 @@
+/* layout.h - what a batch holds, as a model declares it.
+ *
+ * Only valid elements exist. A space is one kind of element; all of a batch's elements of that
+ * kind lie one after another, sample by sample, and padding fills the rest of the bucket's
+ * capacity. An input is an array [elements of a space, tokens, cols]. */
+#ifndef MT_GRAPH_LAYOUT_H
+#define MT_GRAPH_LAYOUT_H
+
+#include "base/error.h"
+#include "base/numeric.h"
+
+enum { MT_MAX_SPACES = 16, MT_MAX_INPUTS = 96, MT_MAX_TALLIES = 8 };
+
+enum {
+    MT_NO_SPACE = -1, /* a single element, whatever the bucket: parameters, tables */
+    MT_SAMPLES = 0    /* every layout's first space, with one element per sample */
+};
+
+enum { MT_TALLY_SAMPLES = 0 }; /* every layout's first tally counts samples */
+
+typedef struct mt_shape {
+    int space;
+    int64_t tokens, cols;
+} mt_shape;
+
+/* How samples join into a batch, and what padding holds. */
+typedef enum mt_role {
+    MT_ROLE_DATA,     /* floats, stored in the input's type; padding 0 */
+    MT_ROLE_WEIGHT,   /* floats, divided by the whole batch's tally `refers_to`; padding 0 */
+    MT_ROLE_LABEL,    /* integers, kept as they are; padding -1 */
+    MT_ROLE_INDEX,    /* an element of the same sample in space `refers_to`, or -1; padding -1 */
+    MT_ROLE_IDENTITY, /* a sample gives the slot; the batch holds (sample, slot); padding 0 */
+    MT_ROLE_RANGE,    /* from no sample: [begin, end) of each sample in space `refers_to` */
+    MT_ROLE_GIVEN     /* from no sample: zeros that `probe` fills from a file */
+} mt_role;
+
+typedef struct mt_input {
+    mt_role role;
+    mt_dtype type;
+    mt_shape shape;
+    int refers_to;
+} mt_input;
+
+typedef struct mt_space {
+    const char *name;
+    int64_t most; /* elements that one sample may have */
+    int identity; /* its MT_ROLE_IDENTITY input */
+} mt_space;
+
+typedef struct mt_layout {
+    mt_space spaces[MT_MAX_SPACES];
+    mt_input inputs[MT_MAX_INPUTS];
+    int space_count, input_count;
+    int tally_count; /* numbers that samples add up on the host: denominators, baselines */
+    bool overfull;   /* a limit above was passed; the plan refuses such a layout */
+} mt_layout;
+
+/* A number of elements per space: what a sample has, or a bucket's capacity. */
+typedef struct mt_counts {
+    int64_t of[MT_MAX_SPACES];
+} mt_counts;
+
+void mt_layout_start(mt_layout *layout);
+int mt_layout_space(mt_layout *layout, const char *name, int64_t most);
+int mt_layout_tally(mt_layout *layout);
+int mt_layout_input(mt_layout *layout, mt_input input);
+int mt_layout_data(mt_layout *layout, mt_dtype type, mt_shape shape);
+int mt_layout_weights(mt_layout *layout, mt_shape shape, int tally);
+int mt_layout_labels(mt_layout *layout, int space);
+int mt_layout_indices(mt_layout *layout, int space, int into_space);
+int mt_layout_ranges(mt_layout *layout, int of_space);
+
+/* A sample with every slot in use. */
+mt_counts mt_layout_largest_sample(const mt_layout *layout);
+void mt_counts_add(mt_counts *sum, const mt_counts *more);
+bool mt_counts_fit(const mt_counts *counts, const mt_counts *capacity);
+int64_t mt_shape_elements(mt_shape shape, const mt_counts *capacity);
+int64_t mt_shape_values(mt_shape shape, const mt_counts *capacity);
+
+/* Where each input starts in a staged batch, after its mt_control. Returns the batch's bytes. */
+int64_t mt_layout_place(const mt_layout *layout, const mt_counts *capacity, int64_t offsets[MT_MAX_INPUTS]);
+
+#endif

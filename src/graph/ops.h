@@ -1,0 +1,60 @@
+/* ops.h - what models build with. Each op's rules and gradient stand in one file under ops/. */
+#ifndef MT_GRAPH_OPS_H
+#define MT_GRAPH_OPS_H
+
+#include "graph/graph.h"
+
+/* linear.c. y = x weight' + bias, as `type`: x's, or fp32. x is as wide as weight is stored. */
+mt_value mt_affine(mt_scope s, mt_value x, mt_value weight, mt_value bias, mt_dtype type);
+/* Row labels[e] of a parameter for each element e, or zeros for -1. */
+mt_value mt_lookup(mt_scope s, mt_value table, mt_value labels);
+
+/* norm.c. Over cols; creates "weight" and "bias". */
+mt_value mt_layer_norm(mt_scope s, mt_value x);
+
+/* elementwise.c */
+mt_value mt_add(mt_scope s, mt_value a, mt_value b);
+mt_value mt_convert(mt_scope s, mt_value x, mt_dtype type);
+/* factor * x * table, where `table` is MT_NONE or is shaped like one element of x. */
+mt_value mt_scale(mt_scope s, mt_value x, float factor, mt_value table);
+mt_value mt_gelu(mt_scope s, mt_value x);
+/* Both add nothing if the graph does not drop. The scope's name selects the mask. */
+mt_value mt_dropout(mt_scope s, mt_value x, double rate);
+mt_value mt_drop_path(mt_scope s, mt_value x, double rate);
+
+/* rope.c. Turns columns (2j, 2j + 1) of token v by v * theta^(-2j / cols), from a cached table. */
+mt_value mt_rope(mt_scope s, mt_value x, double theta);
+
+/* rows.c. Swaps tokens and cols, then crops or pads with zeros to [tokens, cols]. */
+mt_value mt_transpose(mt_scope s, mt_value x, int64_t tokens, int64_t cols);
+mt_value mt_mean_of_tokens(mt_scope s, mt_value x);
+/* For both, no two indices may name the same element: that makes each the other's gradient. */
+mt_value mt_gather(mt_scope s, mt_value x, mt_value indices);
+mt_value mt_scatter(mt_scope s, const mt_value *sources, const mt_value *indices, int count, int space);
+/* Row labels[e] of `table` as `type`, differentiated by `op`. */
+mt_value mt_emit_gather(mt_scope s, const mt_op *op, mt_value table, mt_value labels, mt_dtype type);
+
+/* attention.c. Within each sample; q is [queries, 1, width] and kv [keys, 1, 2 width]. */
+typedef struct mt_attention_spec {
+    mt_value query_ranges, key_ranges;
+    int64_t heads;
+    double drop_rate; /* on the probabilities */
+    bool causal;
+} mt_attention_spec;
+mt_value mt_attend(mt_scope s, mt_value q, mt_value kv, mt_attention_spec spec);
+
+/* loss.c. All fp32. A distance for each pair of columns, smooth within `epsilon` of 0. */
+mt_value mt_distance(mt_scope s, mt_value a, mt_value target, float epsilon);
+/* Report the sum of x * weights as `name`, and add `loss_share` times it to the loss. `weights`
+ * is an input of the batch; the tally that divides it, if any, is the metric's denominator. */
+void mt_measure(mt_scope s, const char *name, mt_value x, mt_value weights, double loss_share);
+/* Report the ratio of two tallies. */
+void mt_measure_tally(mt_scope s, const char *name, int numerator, int denominator);
+
+/* gradients.c. Append the nodes that add the loss's gradient to every parameter's. */
+void mt_differentiate(mt_scope s);
+
+/* optimizer.c. Call it once every program has declared its parameters. */
+void mt_optimize(mt_scope s, mt_adamw adamw);
+
+#endif

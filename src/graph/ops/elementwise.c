@@ -1,0 +1,91 @@
+/* elementwise.c - ops whose every output value comes from the input values at the same place. */
+#include "base/random.h"
+#include "graph/ops.h"
+
+static void differentiate_add(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
+{
+    (void)s;
+    (void)node;
+    dx[0] = dx[1] = dy;
+}
+
+static const mt_op add = {MT_OP_ADD, "add", 1, differentiate_add, NULL};
+
+mt_value mt_add(mt_scope s, mt_value a, mt_value b)
+{
+    mt_require_alike(s, a, b);
+    return mt_emit(s, (mt_node){.op = &add, .in = {a, b}, .out = {mt_transient_like(s, a)}});
+}
+
+/* Multiplying each value by a factor is its own transpose: run the same node on dy. */
+static void differentiate_diagonal(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
+{
+    mt_node again = *node;
+    again.in[0] = dy;
+    again.out[0] = mt_transient_like(s, node->in[0]);
+    dx[0] = mt_emit(s, again);
+}
+
+static const mt_op scale = {MT_OP_SCALE, "scale", 1, differentiate_diagonal, NULL};
+
+mt_value mt_convert(mt_scope s, mt_value x, mt_dtype type)
+{
+    mt_tensor in = mt_tensor_of(s, x);
+    if (in.type == type)
+        return x;
+    mt_value y = mt_transient(s, type, in.shape);
+    return mt_emit(s, (mt_node){.op = &scale, .attributes.factor = 1, .in = {x}, .out = {y}});
+}
+
+mt_value mt_scale(mt_scope s, mt_value x, float factor, mt_value table)
+{
+    mt_shape shape = mt_shape_of(s, x);
+    mt_tensor t = mt_tensor_of(s, table);
+    mt_require(s,
+               !table.id ||
+                   (t.storage == MT_TABLES && t.shape.tokens == shape.tokens && t.shape.cols == shape.cols),
+               "factors must be a table shaped like one element");
+    mt_value y = mt_transient_like(s, x);
+    return mt_emit(s, (mt_node){.op = &scale, .attributes.factor = factor, .in = {x, table}, .out = {y}});
+}
+
+static const mt_op gelu_grad = {MT_OP_GELU_GRAD, "gelu_grad", 1, NULL, NULL};
+
+static void differentiate_gelu(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
+{
+    dx[0] =
+        mt_emit(s, (mt_node){.op = &gelu_grad, .in = {dy, node->in[0]}, .out = {mt_transient_like(s, dy)}});
+}
+
+static const mt_op gelu = {MT_OP_GELU, "gelu", 1, differentiate_gelu, NULL};
+
+mt_value mt_gelu(mt_scope s, mt_value x)
+{
+    return mt_emit(s, (mt_node){.op = &gelu, .in = {x}, .out = {mt_transient_like(s, x)}});
+}
+
+static const mt_op dropout = {MT_OP_DROPOUT, "dropout", 1, differentiate_diagonal, NULL};
+
+static mt_value drop(mt_scope s, mt_value x, float rate, bool per_sample)
+{
+    mt_require(s, rate >= 0 && rate < 1, "a dropout rate of %g", rate);
+    if (!s.graph->drops || rate == 0)
+        return x;
+    mt_node node = {.op = &dropout, .in = {x}};
+    node.attributes =
+        (mt_attributes){.rate = rate, .salt = (uint32_t)mt_hash_text(s.name), .per_sample = per_sample};
+    node.in[1] = mt_control_record(s);
+    node.in[2] = mt_identity_of(s, mt_shape_of(s, x).space);
+    node.out[0] = mt_transient_like(s, x);
+    return mt_emit(s, node);
+}
+
+mt_value mt_dropout(mt_scope s, mt_value x, double rate)
+{
+    return drop(s, x, (float)rate, false);
+}
+
+mt_value mt_drop_path(mt_scope s, mt_value x, double rate)
+{
+    return drop(s, x, (float)rate, true);
+}

@@ -1,0 +1,66 @@
+/* linear.c - the ops that multiply by a parameter or look it up. */
+#include "graph/ops.h"
+
+static double forward_flops(const mt_call *call)
+{
+    return 2.0 * (double)mt_rows(&call->in[0]) * (double)mt_values(&call->in[1]);
+}
+
+static double weight_flops(const mt_call *call)
+{
+    return 2.0 * (double)mt_rows(&call->in[0]) * (double)mt_values(&call->out[0]);
+}
+
+static const mt_op linear_dx = {MT_OP_LINEAR_DX, "linear_dx", 1, NULL, forward_flops};
+static const mt_op linear_dw = {MT_OP_LINEAR_DW, "linear_dw", 1, NULL, weight_flops};
+static const mt_op column_sum = {MT_OP_COLUMN_SUM, "column_sum", 2, NULL, NULL};
+
+static void add_rows_to_gradient(mt_scope s, mt_value dy, mt_value labels, mt_value parameter)
+{
+    mt_shape shape = mt_shape_of(s, parameter);
+    mt_value sums = mt_gradient_of(s, parameter);
+    mt_value parts = mt_parts(s, shape.tokens * shape.cols);
+    mt_emit(s, (mt_node){.op = &column_sum, .in = {dy, labels}, .out = {sums, parts}});
+}
+
+static void differentiate_linear(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
+{
+    mt_value x = node->in[0];
+    mt_value weight = node->in[1];
+    add_rows_to_gradient(s, dy, MT_NONE, node->in[2]);
+    dy = mt_convert(s, dy, mt_tensor_of(s, x).type);
+    mt_emit(s, (mt_node){.op = &linear_dw, .in = {dy, x}, .out = {mt_gradient_of(s, weight)}});
+    if (mt_tensor_of(s, x).needs_gradient)
+        dx[0] = mt_emit(s, (mt_node){.op = &linear_dx, .in = {dy, weight}, .out = {mt_transient_like(s, x)}});
+}
+
+static const mt_op linear = {MT_OP_LINEAR, "linear", 1, differentiate_linear, forward_flops};
+
+mt_value mt_affine(mt_scope s, mt_value x, mt_value weight, mt_value bias, mt_dtype type)
+{
+    mt_tensor in = mt_tensor_of(s, x);
+    mt_shape w = mt_shape_of(s, weight);
+    mt_require(s, in.shape.cols == w.cols && mt_shape_of(s, bias).cols == w.tokens,
+               "%lld columns do not suit a weight of [%lld, %lld] and its bias", (long long)in.shape.cols,
+               (long long)w.tokens, (long long)w.cols);
+    mt_require(s, in.type == s.graph->blueprint->activation && (type == in.type || type == MT_F32),
+               "a product takes activations, and gives activations or fp32");
+    /* cuBLASLt wants the bias in the output's type. */
+    weight = mt_parameter_as(s, weight, in.type);
+    bias = mt_parameter_as(s, bias, type);
+    mt_value y = mt_transient(s, type, (mt_shape){in.shape.space, in.shape.tokens, w.tokens});
+    return mt_emit(s, (mt_node){.op = &linear, .in = {x, weight, bias}, .out = {y}});
+}
+
+static void differentiate_lookup(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
+{
+    (void)dx;
+    add_rows_to_gradient(s, dy, node->in[1], node->in[0]);
+}
+
+static const mt_op lookup = {MT_OP_GATHER, "lookup", 1, differentiate_lookup, NULL};
+
+mt_value mt_lookup(mt_scope s, mt_value table, mt_value labels)
+{
+    return mt_emit_gather(s, &lookup, table, labels, s.graph->blueprint->activation);
+}

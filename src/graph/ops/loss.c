@@ -1,0 +1,67 @@
+/* loss.c - errors in fp32, and their weighted sums: the metrics and the terms of the loss. */
+#include "graph/ops.h"
+
+#include <stddef.h>
+
+static const mt_op distance_grad = {MT_OP_DISTANCE_GRAD, "distance_grad", 1, NULL, NULL};
+
+static void differentiate_distance(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
+{
+    dx[0] = mt_emit(s, (mt_node){.op = &distance_grad,
+                                 .attributes = node->attributes,
+                                 .in = {dy, node->in[0], node->in[1]},
+                                 .out = {mt_transient_like(s, node->in[0])}});
+}
+
+static const mt_op distance = {MT_OP_DISTANCE, "distance", 1, differentiate_distance, NULL};
+
+mt_value mt_distance(mt_scope s, mt_value a, mt_value target, float epsilon)
+{
+    mt_tensor in = mt_tensor_of(s, a);
+    mt_require_alike(s, a, target);
+    mt_require(s, in.type == MT_F32 && in.shape.cols % 2 == 0, "distances are between fp32 pairs");
+    mt_require(s, !mt_tensor_of(s, target).needs_gradient, "a target may not depend on parameters");
+    mt_value y = mt_transient(s, MT_F32, (mt_shape){in.shape.space, in.shape.tokens, in.shape.cols / 2});
+    return mt_emit(s,
+                   (mt_node){.op = &distance, .attributes.epsilon = epsilon, .in = {a, target}, .out = {y}});
+}
+
+/* The loss is linear in this sum, so the gradient starts here and there is no dy. */
+static void differentiate_sum(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
+{
+    (void)dy;
+    float share = node->attributes.factor;
+    if (share != 0)
+        dx[0] = share == 1 ? node->in[1] : mt_scale(s, node->in[1], share, MT_NONE);
+}
+
+static const mt_op weighted_sum = {MT_OP_WEIGHTED_SUM, "weighted_sum", 2, differentiate_sum, NULL};
+
+void mt_measure(mt_scope s, const char *name, mt_value x, mt_value weights, double loss_share)
+{
+    mt_blueprint *blueprint = s.graph->blueprint;
+    mt_tensor w = mt_tensor_of(s, weights);
+    mt_require_alike(s, x, weights);
+    if (!mt_require(s, w.storage == MT_BATCH && w.type == MT_F32, "%s needs fp32 weights from the batch",
+                    name))
+        return;
+    const mt_input *input = &blueprint->layout.inputs[w.at];
+    mt_metric metric = {name, -1, input->role == MT_ROLE_WEIGHT ? input->refers_to : -1, loss_share};
+    int index = 0;
+    if (mt_blueprint_metric(blueprint, metric, &index, &s.graph->error) != MT_OK)
+        return;
+    int64_t at = (int64_t)(offsetof(mt_report, sums) / sizeof(float)) + index;
+    mt_value sum = mt_add_tensor(s, (mt_tensor){MT_REPORT, MT_F32, {MT_NO_SPACE, 1, 1}, at, false});
+    mt_emit(s, (mt_node){.op = &weighted_sum,
+                         .attributes.factor = (float)loss_share,
+                         .in = {x, weights},
+                         .out = {sum, mt_parts(s, 1)}});
+}
+
+void mt_measure_tally(mt_scope s, const char *name, int numerator, int denominator)
+{
+    int index = 0;
+    if (s.graph->error.status == MT_OK)
+        mt_blueprint_metric(s.graph->blueprint, (mt_metric){name, numerator, denominator, 0}, &index,
+                            &s.graph->error);
+}

@@ -1,0 +1,30 @@
+/* norm.c - LayerNorm over the last axis, with biased variance. */
+#include "graph/ops.h"
+
+static const mt_op layer_norm_grad = {MT_OP_LAYER_NORM_GRAD, "layer_norm_grad", 3, NULL, NULL};
+
+static void differentiate(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
+{
+    mt_node grad = {.op = &layer_norm_grad, .in = {dy, node->in[0], node->out[1], node->in[1]}};
+    grad.out[0] = mt_transient_like(s, dy);
+    grad.out[1] = mt_gradient_of(s, node->in[1]);
+    grad.out[2] = mt_gradient_of(s, node->in[2]);
+    grad.out[3] = mt_parts(s, 2 * mt_shape_of(s, dy).cols);
+    dx[0] = mt_emit(s, grad);
+}
+
+static const mt_op layer_norm = {MT_OP_LAYER_NORM, "layer_norm", 1, differentiate, NULL};
+
+mt_value mt_layer_norm(mt_scope s, mt_value x)
+{
+    mt_shape shape = mt_shape_of(s, x);
+    mt_dims dims = {1, {shape.cols}};
+    mt_value weight = mt_parameter_value(mt_sub(s, "weight"), dims, 0, MT_INIT_ONES);
+    mt_value bias = mt_parameter_value(mt_sub(s, "bias"), dims, 0, MT_INIT_ZEROS);
+    mt_value y = mt_transient_like(s, x);
+    mt_value statistics = mt_transient(s, MT_F32, (mt_shape){shape.space, shape.tokens, 2});
+    return mt_emit(s, (mt_node){.op = &layer_norm,
+                                .attributes.epsilon = 1e-5F,
+                                .in = {x, weight, bias},
+                                .out = {y, statistics}});
+}

@@ -1,0 +1,36 @@
+/* optimizer.c - clipping and AdamW over the flat buffers, as the last nodes of a program.
+ *
+ * They run after every micro-batch and do nothing until mt_control says to apply, so one captured
+ * graph serves for accumulating and for updating. The update also clears the gradients. */
+#include "graph/ops.h"
+
+static const mt_op gradient_norm = {MT_OP_GRADIENT_NORM, "gradient_norm", 2, NULL, NULL};
+static const mt_op adamw_update = {MT_OP_ADAMW, "adamw", 1, NULL, NULL};
+
+static mt_value whole(mt_scope s, mt_storage storage, mt_dtype type)
+{
+    mt_shape flat = {MT_NO_SPACE, 1, s.graph->blueprint->parameter_values};
+    return mt_add_tensor(s, (mt_tensor){storage, type, flat, 0, false});
+}
+
+void mt_optimize(mt_scope s, mt_adamw adamw)
+{
+    s = mt_sub(s, "optimizer");
+    mt_value control = mt_control_record(s);
+    mt_shape words = {MT_NO_SPACE, 1, sizeof(mt_update) / sizeof(int32_t)};
+    mt_value update = mt_add_tensor(s, (mt_tensor){MT_REPORT, MT_I32, words, 0, false});
+    mt_value gradients = whole(s, MT_GRADIENTS, MT_F32);
+    mt_emit(s, (mt_node){.op = &gradient_norm,
+                         .attributes.adamw = adamw,
+                         .in = {control, gradients},
+                         .out = {update, mt_parts(s, 1)}});
+
+    mt_node node = {.op = &adamw_update, .attributes.adamw = adamw, .in = {control, update}};
+    node.out[0] = whole(s, MT_WEIGHTS, MT_F32);
+    node.out[1] = gradients;
+    node.out[2] = whole(s, MT_FIRST_MOMENTS, MT_F32);
+    node.out[3] = whole(s, MT_SECOND_MOMENTS, MT_F32);
+    if (s.graph->blueprint->activation == MT_BF16)
+        node.out[4] = whole(s, MT_WEIGHTS, MT_BF16);
+    mt_emit(s, node);
+}

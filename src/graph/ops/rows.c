@@ -1,0 +1,94 @@
+/* rows.c - ops that move, repeat or pool rows. They come in pairs, each the other's gradient. */
+#include "graph/ops.h"
+
+static void differentiate_transpose(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
+{
+    mt_shape shape = mt_shape_of(s, node->in[0]);
+    dx[0] = mt_transpose(s, dy, shape.tokens, shape.cols);
+}
+
+static const mt_op transpose = {MT_OP_TRANSPOSE, "transpose", 1, differentiate_transpose, NULL};
+
+mt_value mt_transpose(mt_scope s, mt_value x, int64_t tokens, int64_t cols)
+{
+    mt_tensor in = mt_tensor_of(s, x);
+    mt_value y = mt_transient(s, in.type, (mt_shape){in.shape.space, tokens, cols});
+    return mt_emit(s, (mt_node){.op = &transpose, .in = {x}, .out = {y}});
+}
+
+static const mt_op spread = {MT_OP_SPREAD, "spread", 1, NULL, NULL};
+
+static void differentiate_pool(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
+{
+    mt_value out = mt_transient_like(s, node->in[0]);
+    dx[0] = mt_emit(s, (mt_node){.op = &spread, .attributes = node->attributes, .in = {dy}, .out = {out}});
+}
+
+static const mt_op pool = {MT_OP_POOL, "pool", 1, differentiate_pool, NULL};
+
+mt_value mt_mean_of_tokens(mt_scope s, mt_value x)
+{
+    mt_tensor in = mt_tensor_of(s, x);
+    float share = 1.0F / (float)mt_max(in.shape.tokens, 1);
+    mt_value y = mt_transient(s, in.type, (mt_shape){in.shape.space, 1, in.shape.cols});
+    return mt_emit(s, (mt_node){.op = &pool, .attributes.factor = share, .in = {x}, .out = {y}});
+}
+
+static void require_indices(mt_scope s, mt_value indices)
+{
+    mt_tensor t = mt_tensor_of(s, indices);
+    mt_require(s, t.type == MT_I32 && t.shape.tokens * t.shape.cols == 1,
+               "one integer per element was expected");
+}
+
+mt_value mt_emit_gather(mt_scope s, const mt_op *op, mt_value table, mt_value labels, mt_dtype type)
+{
+    require_indices(s, labels);
+    mt_value y =
+        mt_transient(s, type, (mt_shape){mt_shape_of(s, labels).space, 1, mt_shape_of(s, table).cols});
+    return mt_emit(s, (mt_node){.op = op, .in = {table, labels}, .out = {y}});
+}
+
+static void differentiate_gather(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
+{
+    dx[0] = mt_scatter(s, &dy, &node->in[1], 1, mt_shape_of(s, node->in[0]).space);
+}
+
+static const mt_op gather = {MT_OP_GATHER, "gather", 1, differentiate_gather, NULL};
+
+mt_value mt_gather(mt_scope s, mt_value x, mt_value indices)
+{
+    mt_require(s, mt_shape_of(s, x).tokens == 1, "only elements of one token can be gathered");
+    return mt_emit_gather(s, &gather, x, indices, mt_tensor_of(s, x).type);
+}
+
+static void differentiate_scatter(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
+{
+    for (int i = 0; i < node->in_count; i += 2)
+        if (mt_tensor_of(s, node->in[i]).needs_gradient)
+            dx[i] = mt_gather(s, dy, node->in[i + 1]);
+}
+
+static const mt_op scatter = {MT_OP_SCATTER, "scatter", 2, differentiate_scatter, NULL};
+
+mt_value mt_scatter(mt_scope s, const mt_value *sources, const mt_value *indices, int count, int space)
+{
+    if (!mt_require(s, count >= 1 && count <= MT_MAX_SOURCES, "%d sources; the limit is %d", count,
+                    MT_MAX_SOURCES))
+        return MT_NONE;
+    mt_tensor first = mt_tensor_of(s, sources[0]);
+    mt_node node = {.op = &scatter};
+    mt_value *operand = node.in;
+    for (int i = 0; i < count; i++) {
+        mt_tensor t = mt_tensor_of(s, sources[i]);
+        require_indices(s, indices[i]);
+        mt_require(s,
+                   t.type == first.type && t.shape.cols == first.shape.cols && t.shape.tokens == 1 &&
+                       t.shape.space == mt_shape_of(s, indices[i]).space,
+                   "source %d does not match the first source or its own indices", i);
+        *operand++ = sources[i];
+        *operand++ = indices[i];
+    }
+    node.out[0] = mt_transient(s, first.type, (mt_shape){space, 1, first.shape.cols});
+    return mt_emit(s, node);
+}

@@ -1,0 +1,161 @@
+#include "graph/plan.h"
+
+static int64_t offset_of(const mt_plan *plan, int program, const mt_counts *capacity, mt_value value)
+{
+    const mt_tensor *tensor = &plan->graphs[program]->tensors[value.id];
+    int64_t within = tensor->at * mt_dtype_bytes(tensor->type);
+    int64_t inputs[MT_MAX_INPUTS];
+    switch (tensor->storage) {
+    case MT_TRANSIENT:
+        return plan->transients + plan->placements[program][value.id].offset;
+    case MT_BATCH:
+        mt_layout_place(&plan->blueprint->layout, capacity, inputs);
+        return plan->batch + inputs[tensor->at];
+    case MT_CONTROL:
+        return plan->batch;
+    case MT_WEIGHTS:
+        return (tensor->type == MT_F32 ? plan->weights : plan->half_weights) + within;
+    case MT_GRADIENTS:
+        return plan->gradients + within;
+    case MT_FIRST_MOMENTS:
+        return plan->first_moments + within;
+    case MT_SECOND_MOMENTS:
+        return plan->second_moments + within;
+    case MT_TABLES:
+        return plan->tables + within;
+    case MT_REPORT:
+        break;
+    }
+    return plan->report + within;
+}
+
+mt_view mt_plan_view(const mt_plan *plan, int program, const mt_counts *capacity, char *arena, mt_value value)
+{
+    const mt_tensor *tensor = &plan->graphs[program]->tensors[value.id];
+    return (mt_view){.data = arena ? arena + offset_of(plan, program, capacity, value) : NULL,
+                     .elements = mt_shape_elements(tensor->shape, capacity),
+                     .tokens = tensor->shape.tokens,
+                     .cols = tensor->shape.cols,
+                     .type = tensor->type};
+}
+
+static bool has_work(const mt_graph *graph, const mt_node *node, const mt_counts *capacity)
+{
+    const mt_tensor *result = &graph->tensors[node->out[0].id];
+    const mt_tensor *counted = result->storage == MT_GRADIENTS ? &graph->tensors[node->in[0].id] : result;
+    if (mt_shape_values(counted->shape, capacity) > 0)
+        return true;
+    /* Keys need their zero gradient even where a bucket holds no query. */
+    return node->op->id == MT_OP_ATTENTION_GRAD &&
+           mt_shape_values(graph->tensors[node->out[1].id].shape, capacity) > 0;
+}
+
+mt_status mt_plan_calls(const mt_plan *plan, int program, const mt_counts *capacity, char *arena,
+                        mt_heap *heap, mt_call_list *out, mt_error *err)
+{
+    const mt_graph *graph = plan->graphs[program];
+    int64_t view_count = 0;
+    for (int n = 0; n < graph->node_count; n++)
+        view_count += graph->nodes[n].in_count + graph->nodes[n].out_count;
+    mt_view *view;
+    *out = (mt_call_list){0};
+    MT_NEW(heap, out->calls, graph->node_count, err);
+    MT_NEW(heap, view, view_count, err);
+    for (int n = 0; n < graph->node_count; n++) {
+        const mt_node *node = &graph->nodes[n];
+        if (!has_work(graph, node, capacity))
+            continue;
+        mt_call *call = &out->calls[out->count++];
+        *call = (mt_call){node->op->id,          node->name,     node->attributes, view,
+                          view + node->in_count, node->in_count, node->out_count};
+        for (int i = 0; i < node->in_count + node->out_count; i++, view++) {
+            mt_value value = i < node->in_count ? node->in[i] : node->out[i - node->in_count];
+            *view = mt_plan_view(plan, program, capacity, arena, value);
+            view->last_use = plan->placements[program][value.id].last_node == n;
+            out->bytes_moved += (double)mt_view_bytes(view);
+        }
+        out->flops += node->op->flops ? node->op->flops(call) : 0;
+        out->gpu_launches += node->op->gpu_launches;
+    }
+    return MT_OK;
+}
+
+static bool any_program_uses(const mt_plan *plan, mt_storage storage)
+{
+    for (int p = 0; p < plan->program_count; p++)
+        for (int t = 1; t < plan->graphs[p]->tensor_count; t++)
+            if (plan->graphs[p]->tensors[t].storage == storage)
+                return true;
+    return false;
+}
+
+static int64_t append_region(mt_plan *plan, int64_t bytes)
+{
+    int64_t start = plan->bytes;
+    plan->bytes += mt_round_up(bytes, MT_ALIGNMENT);
+    return start;
+}
+
+static mt_status largest_workspace(const mt_plan *plan, const mt_counts *largest, const mt_backend *backend,
+                                   int threads, int64_t *bytes, mt_error *err)
+{
+    mt_heap heap = {0};
+    mt_status status = MT_OK;
+    for (int p = 0; p < plan->program_count && status == MT_OK; p++) {
+        mt_call_list list;
+        status = mt_plan_calls(plan, p, largest, NULL, &heap, &list, err);
+        for (int i = 0; status == MT_OK && i < list.count; i++)
+            *bytes = mt_max(*bytes, backend->workspace_bytes(&list.calls[i], threads));
+    }
+    mt_heap_free(&heap);
+    return status;
+}
+
+mt_status mt_plan_build(mt_plan *plan, const mt_graph *graphs, int count, const mt_counts *largest,
+                        const mt_backend *backend, int threads, mt_error *err)
+{
+    const mt_blueprint *blueprint = graphs[0].blueprint;
+    *plan = (mt_plan){.blueprint = blueprint, .program_count = count};
+    int64_t transient_bytes = 0;
+    for (int p = 0; p < count; p++) {
+        int64_t bytes = 0;
+        plan->graphs[p] = &graphs[p];
+        MT_TRY(mt_graph_check(&graphs[p], err));
+        MT_NEW(&plan->heap, plan->placements[p], graphs[p].tensor_count, err);
+        MT_TRY(mt_arena_place(&graphs[p], largest, plan->placements[p], &bytes, err));
+        transient_bytes = mt_max(transient_bytes, bytes);
+    }
+    int64_t workspace_bytes = 0;
+    MT_TRY(largest_workspace(plan, largest, backend, threads, &workspace_bytes, err));
+
+    int64_t flat = blueprint->parameter_values * mt_dtype_bytes(MT_F32);
+    int64_t inputs[MT_MAX_INPUTS];
+    plan->weights = append_region(plan, flat);
+    plan->half_weights = append_region(plan, blueprint->activation == MT_BF16 ? flat / 2 : 0);
+    plan->tables = append_region(plan, blueprint->table_values * mt_dtype_bytes(MT_F32));
+    plan->gradients = append_region(plan, any_program_uses(plan, MT_GRADIENTS) ? flat : 0);
+    plan->first_moments = append_region(plan, any_program_uses(plan, MT_FIRST_MOMENTS) ? flat : 0);
+    plan->second_moments = append_region(plan, any_program_uses(plan, MT_SECOND_MOMENTS) ? flat : 0);
+    plan->report = append_region(plan, sizeof(mt_report));
+    plan->batch = append_region(plan, mt_layout_place(&blueprint->layout, largest, inputs));
+    plan->transients = append_region(plan, transient_bytes);
+    plan->workspace = append_region(plan, workspace_bytes);
+    return MT_OK;
+}
+
+void mt_plan_free(mt_plan *plan)
+{
+    mt_heap_free(&plan->heap);
+}
+
+int64_t mt_plan_most_rows(const mt_plan *plan, const mt_counts *capacity)
+{
+    int64_t most = 0;
+    for (int p = 0; p < plan->program_count; p++) {
+        for (int t = 1; t < plan->graphs[p]->tensor_count; t++) {
+            mt_shape shape = plan->graphs[p]->tensors[t].shape;
+            most = mt_max(most, mt_shape_elements(shape, capacity) * shape.tokens);
+        }
+    }
+    return most;
+}

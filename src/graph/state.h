@@ -1,0 +1,83 @@
+/* state.h - the small records that host and device exchange, and the optimiser's arithmetic.
+ *
+ * A captured graph freezes its arguments, so whatever changes between steps is read from these.
+ * Both back ends compile the functions here, which keeps their updates alike. */
+#ifndef MT_GRAPH_STATE_H
+#define MT_GRAPH_STATE_H
+
+#include "base/numeric.h"
+
+#include <math.h>
+
+enum { MT_MAX_SUMS = 16 };
+
+/* Host to device, at the start of every staged batch. */
+typedef struct mt_control {
+    uint32_t step_key; /* a hash of the seed and the optimiser step */
+    int32_t apply;     /* set on a step's last micro-batch: update, then clear the gradients */
+    float learning_rate;
+} mt_control;
+
+typedef struct mt_update {
+    int64_t applied;     /* updates so far: Adam's t */
+    float gradient_norm; /* before clipping; if it is not finite, the update is skipped */
+    float clip_scale;
+    float first_correction, second_correction; /* 1 / (1 - beta^t) */
+} mt_update;
+
+/* Device to host, after every micro-batch. */
+typedef struct mt_report {
+    mt_update update;
+    float sums[MT_MAX_SUMS];
+} mt_report;
+
+typedef struct mt_adamw {
+    double beta1, beta2, epsilon, weight_decay;
+    double max_norm; /* 0: no clipping */
+} mt_adamw;
+
+MT_INLINE bool mt_is_finite(float value)
+{
+    return fabsf(value) < INFINITY;
+}
+
+MT_INLINE double mt_whole_power(double base, int64_t exponent)
+{
+    double power = 1;
+    for (; exponent > 0; exponent /= 2, base *= base)
+        power *= exponent % 2 ? base : 1;
+    return power;
+}
+
+MT_INLINE void mt_update_begin(mt_update *update, const mt_adamw *adamw, float squared_norm)
+{
+    float norm = sqrtf(squared_norm);
+    update->gradient_norm = norm;
+    update->applied += mt_is_finite(norm);
+    update->clip_scale = adamw->max_norm > 0 ? fminf(1, (float)adamw->max_norm / (norm + 1e-6F)) : 1;
+    int64_t t = mt_max(update->applied, 1);
+    update->first_correction = (float)(1 / (1 - mt_whole_power(adamw->beta1, t)));
+    update->second_correction = (float)(1 / (1 - mt_whole_power(adamw->beta2, t)));
+}
+
+/* With g the clipped gradient:
+ *   m += first_rate (g - m);  v += second_rate (g g - v)
+ *   w = decay w - step m / (sqrt(second_correction v) + epsilon) */
+typedef struct mt_update_factors {
+    float clip_scale, first_rate, second_rate, decay, step, second_correction, epsilon;
+} mt_update_factors;
+
+MT_INLINE mt_update_factors mt_update_factors_of(const mt_update *update, const mt_adamw *adamw, float rate)
+{
+    mt_update_factors factors;
+    factors.clip_scale = update->clip_scale;
+    factors.first_rate = (float)(1 - adamw->beta1);
+    factors.second_rate = (float)(1 - adamw->beta2);
+    factors.decay = 1 - rate * (float)adamw->weight_decay;
+    factors.step = rate * update->first_correction;
+    factors.second_correction = update->second_correction;
+    factors.epsilon = (float)adamw->epsilon;
+    return factors;
+}
+
+#endif
