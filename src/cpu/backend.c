@@ -1,0 +1,190 @@
+/* backend.c - the CPU as a device. Work runs at once, so fences have nothing to wait for. */
+#include "cpu/backend.h"
+
+#include "base/memory.h"
+#include "cpu/kernel.h"
+
+#include <stdio.h>
+
+typedef struct cpu_device {
+    mt_heap heap;
+    mt_pool *pool;
+    mt_cpu_kernel *const *kernels;
+    float *workspace;
+    char description[64];
+} cpu_device;
+
+typedef struct cpu_executable {
+    const mt_call *calls;
+    int count;
+} cpu_executable;
+
+typedef struct instruction_set {
+    const char *name;
+    mt_cpu_kernel *const *kernels; /* NULL if this processor lacks it */
+} instruction_set;
+
+typedef struct range_job {
+    const mt_cpu_job *job;
+    mt_range_body *body;
+    int64_t total, per_task;
+} range_job;
+
+static void run_range(const void *argument, int64_t task, int thread)
+{
+    const range_job *r = argument;
+    int64_t begin = task * r->per_task;
+    float *scratch = r->job->of_threads + thread * r->job->per_thread;
+    r->body(r->job, (mt_range){begin, mt_min(begin + r->per_task, r->total), task, scratch});
+}
+
+void mt_cpu_for(const mt_cpu_job *job, int64_t total, int64_t per_task, mt_range_body *body)
+{
+    range_job ranges = {job, body, total, per_task};
+    mt_pool_run(job->pool, run_range, &ranges, mt_ceil_div(total, per_task));
+}
+
+static int64_t workspace_bytes(const mt_call *call, int threads)
+{
+    mt_scratch scratch = mt_cpu_scratch(call);
+    return (scratch.shared + threads * scratch.per_thread) * (int64_t)sizeof(float);
+}
+
+static mt_status choose_instructions(const char *wanted, instruction_set *chosen, mt_error *err)
+{
+    instruction_set best_first[] = {{"avx512", NULL}, {"avx2", NULL}, {"portable", mt_cpu_kernels_portable}};
+#if MT_HAVE_X86
+    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+        __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq"))
+        best_first[0].kernels = mt_cpu_kernels_avx512;
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+        best_first[1].kernels = mt_cpu_kernels_avx2;
+#endif
+    for (int i = 0; i < MT_COUNT(best_first); i++) {
+        *chosen = best_first[i];
+        if (chosen->kernels && (strcmp(wanted, "auto") == 0 || strcmp(wanted, chosen->name) == 0))
+            return MT_OK;
+    }
+    return mt_fail(err, MT_BAD_INPUT, "cpu_instructions is \"%s\", which this processor lacks: use \"auto\"",
+                   wanted);
+}
+
+static void close_device(mt_device *device)
+{
+    cpu_device *cpu = (cpu_device *)device;
+    mt_pool_destroy(cpu->pool);
+    mt_heap_free(&cpu->heap);
+}
+
+static mt_status open_device(mt_device **out, const mt_device_options *options, mt_error *err)
+{
+    instruction_set instructions;
+    MT_TRY(choose_instructions(options->instructions, &instructions, err));
+    mt_heap heap = {0};
+    cpu_device *cpu;
+    MT_NEW(&heap, cpu, 1, err);
+    cpu->heap = heap;
+    cpu->kernels = instructions.kernels;
+    snprintf(cpu->description, sizeof cpu->description, "CPU (%s, %d thread%s)", instructions.name,
+             options->threads, options->threads == 1 ? "" : "s");
+    mt_status status = mt_pool_create(&cpu->pool, options->threads, err);
+    if (status == MT_OK)
+        *out = (mt_device *)cpu;
+    else
+        close_device((mt_device *)cpu);
+    return status;
+}
+
+static const char *describe(const mt_device *device)
+{
+    return ((const cpu_device *)device)->description;
+}
+
+static mt_status host_buffer(mt_device *device, int64_t bytes, void **out, mt_error *err)
+{
+    *out = mt_heap_alloc(&((cpu_device *)device)->heap, (size_t)bytes, 1, err);
+    return *out ? MT_OK : MT_NO_MEMORY;
+}
+
+static mt_status reserve(mt_device *device, int64_t bytes, int64_t workspace, void **arena, mt_error *err)
+{
+    MT_TRY(host_buffer(device, bytes, arena, err));
+    ((cpu_device *)device)->workspace = (void *)((char *)*arena + bytes - workspace);
+    return MT_OK;
+}
+
+static mt_status new_fence(mt_device *device, mt_fence **out, mt_error *err)
+{
+    (void)device;
+    (void)err;
+    *out = NULL;
+    return MT_OK;
+}
+
+static mt_status pass_fence(mt_device *device, mt_fence *fence, mt_error *err)
+{
+    (void)device;
+    (void)fence;
+    (void)err;
+    return MT_OK;
+}
+
+static mt_status compile(mt_device *device, const mt_call *calls, int count, mt_executable **out,
+                         mt_error *err)
+{
+    cpu_executable *executable;
+    MT_NEW(&((cpu_device *)device)->heap, executable, 1, err);
+    *executable = (cpu_executable){calls, count};
+    *out = (mt_executable *)executable;
+    return MT_OK;
+}
+
+static mt_status clear(mt_device *device, void *memory, int64_t bytes, mt_error *err)
+{
+    (void)device;
+    (void)err;
+    memset(memory, 0, (size_t)bytes);
+    return MT_OK;
+}
+
+static mt_status copy(mt_device *device, void *to, const void *from, int64_t bytes, mt_error *err)
+{
+    (void)device;
+    (void)err;
+    memcpy(to, from, (size_t)bytes);
+    return MT_OK;
+}
+
+static mt_status launch(mt_device *device, const mt_executable *executable, mt_error *err)
+{
+    (void)err;
+    const cpu_device *cpu = (const cpu_device *)device;
+    const cpu_executable *program = (const cpu_executable *)executable;
+    for (const mt_call *call = program->calls; call < program->calls + program->count; call++) {
+        mt_scratch scratch = mt_cpu_scratch(call);
+        mt_cpu_job job = {call, cpu->pool, cpu->workspace, cpu->workspace + scratch.shared,
+                          scratch.per_thread};
+        cpu->kernels[call->op](&job);
+    }
+    return MT_OK;
+}
+
+const mt_backend mt_cpu_backend = {
+    .name = "cpu",
+    .queue_depth = 0,
+    .budgeted_workspace = 0,
+    .workspace_bytes = workspace_bytes,
+    .open = open_device,
+    .close = close_device,
+    .describe = describe,
+    .reserve = reserve,
+    .host_buffer = host_buffer,
+    .new_fence = new_fence,
+    .compile = compile,
+    .clear = clear,
+    .copy_in = copy,
+    .copy_out = copy,
+    .launch = launch,
+    .signal = pass_fence,
+    .wait = pass_fence,
+};

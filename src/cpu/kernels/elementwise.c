@@ -1,0 +1,167 @@
+/* elementwise.c - kernels whose every output value comes from the inputs at the same place. */
+#include "cpu/kernels/functions.h"
+#include "cpu/kernels/kernels.h"
+
+static void over_values(const mt_cpu_job *job, mt_range_body *body)
+{
+    mt_cpu_for(job, mt_values(&job->call->out[0]), mt_cpu_grain(1), body);
+}
+
+static void over_elements(const mt_cpu_job *job, mt_range_body *body)
+{
+    const mt_view *y = &job->call->out[0];
+    mt_cpu_for(job, y->elements, mt_cpu_grain(y->tokens * y->cols), body);
+}
+
+static void add_values(const mt_cpu_job *job, mt_range r)
+{
+    const operand a = operand_of(&job->call->in[0]);
+    const operand b = operand_of(&job->call->in[1]);
+    const operand y = operand_of(&job->call->out[0]);
+    for (int64_t i = r.begin; i < r.end; i += LANES)
+        store(y, i, r.end - i, load(a, i, r.end - i) + load(b, i, r.end - i));
+}
+
+void ISA(add)(const mt_cpu_job *job)
+{
+    over_values(job, add_values);
+}
+
+static void scale_elements(const mt_cpu_job *job, mt_range r)
+{
+    const mt_call *call = job->call;
+    const operand x = operand_of(&call->in[0]);
+    const operand y = operand_of(&call->out[0]);
+    const int64_t size = call->in[0].tokens * call->in[0].cols;
+    for (int64_t start = r.begin * size; start < r.end * size; start += size) {
+        for (int64_t i = 0; i < size; i += LANES) {
+            vec value = call->attributes.factor * load(x, start + i, size - i);
+            if (call->in_count > 1)
+                value *= load(operand_of(&call->in[1]), i, size - i);
+            store(y, start + i, size - i, value);
+        }
+    }
+}
+
+void ISA(scale)(const mt_cpu_job *job)
+{
+    over_elements(job, scale_elements);
+}
+
+static void gelu_values(const mt_cpu_job *job, mt_range r)
+{
+    const operand x = operand_of(&job->call->in[0]);
+    const operand y = operand_of(&job->call->out[0]);
+    for (int64_t i = r.begin; i < r.end; i += LANES)
+        store(y, i, r.end - i, gelu_of(load(x, i, r.end - i)));
+}
+
+void ISA(gelu)(const mt_cpu_job *job)
+{
+    over_values(job, gelu_values);
+}
+
+static void gelu_grad_values(const mt_cpu_job *job, mt_range r)
+{
+    const operand dy = operand_of(&job->call->in[0]);
+    const operand x = operand_of(&job->call->in[1]);
+    const operand dx = operand_of(&job->call->out[0]);
+    for (int64_t i = r.begin; i < r.end; i += LANES)
+        store(dx, i, r.end - i, load(dy, i, r.end - i) * gelu_slope(load(x, i, r.end - i)));
+}
+
+void ISA(gelu_grad)(const mt_cpu_job *job)
+{
+    over_values(job, gelu_grad_values);
+}
+
+static void drop_elements(const mt_cpu_job *job, mt_range r)
+{
+    const mt_call *call = job->call;
+    const operand x = operand_of(&call->in[0]);
+    const operand y = operand_of(&call->out[0]);
+    const mt_control *control = call->in[1].data;
+    const int32_t *identity = call->in[2].data;
+    const int64_t size = call->in[0].tokens * call->in[0].cols;
+    const dropper drop = dropper_of(call->attributes.rate);
+    const bool per_sample = call->attributes.per_sample;
+    for (int64_t e = r.begin; e < r.end; e++) {
+        uint32_t key = mt_element_key(control->step_key, call->attributes.salt, identity[2 * e],
+                                      per_sample ? 0 : identity[2 * e + 1]);
+        vec whole = splat(key >= drop.threshold ? drop.scale : 0);
+        for (int64_t i = 0; i < size; i += LANES) {
+            vec keep = per_sample ? whole : keep_factors(drop, key, i);
+            store(y, e * size + i, size - i, keep * load(x, e * size + i, size - i));
+        }
+    }
+}
+
+void ISA(dropout)(const mt_cpu_job *job)
+{
+    over_elements(job, drop_elements);
+}
+
+/* (a, b) becomes (a cos - b sin, b cos + a sin); the table holds (cos, sin) at the pair's place. */
+static void turn_elements(const mt_cpu_job *job, mt_range r)
+{
+    const mt_call *call = job->call;
+    const operand x = operand_of(&call->in[0]);
+    const operand y = operand_of(&call->out[0]);
+    const int64_t size = call->in[0].tokens * call->in[0].cols;
+    const ivec even = (lane_numbers() & 1) == 0;
+    for (int64_t start = r.begin * size; start < r.end * size; start += size) {
+        for (int64_t i = 0; i < size; i += LANES) {
+            vec pairs = load(x, start + i, size - i);
+            vec table = load(floats_at(call->in[1].data), i, size - i);
+            vec swapped = SHUFFLE(table, table, NEIGHBOURS);
+            vec cosines = choose(even, table, swapped);
+            vec sines = call->attributes.factor * choose(even, -swapped, table);
+            store(y, start + i, size - i, fma_of(pairs, cosines, SHUFFLE(pairs, pairs, NEIGHBOURS) * sines));
+        }
+    }
+}
+
+void ISA(rope)(const mt_cpu_job *job)
+{
+    over_elements(job, turn_elements);
+}
+
+static void measure_pairs(const mt_cpu_job *job, mt_range r)
+{
+    const float *a = job->call->in[0].data;
+    const float *b = job->call->in[1].data;
+    float *y = job->call->out[0].data;
+    float epsilon = job->call->attributes.epsilon;
+    for (int64_t i = r.begin; i < r.end; i++) {
+        float u = a[2 * i] - b[2 * i];
+        float v = a[2 * i + 1] - b[2 * i + 1];
+        y[i] = sqrtf(u * u + v * v + epsilon * epsilon) - epsilon;
+    }
+}
+
+void ISA(distance)(const mt_cpu_job *job)
+{
+    over_values(job, measure_pairs);
+}
+
+static void differentiate_pairs(const mt_cpu_job *job, mt_range r)
+{
+    const float *dy = job->call->in[0].data;
+    const float *a = job->call->in[1].data;
+    const float *b = job->call->in[2].data;
+    float *da = job->call->out[0].data;
+    float epsilon = job->call->attributes.epsilon;
+    for (int64_t i = r.begin; i < r.end; i++) {
+        float u = a[2 * i] - b[2 * i];
+        float v = a[2 * i + 1] - b[2 * i + 1];
+        float length = sqrtf(u * u + v * v + epsilon * epsilon);
+        float slope = length > 0 ? dy[i] / length : 0;
+        da[2 * i] = slope * u;
+        da[2 * i + 1] = slope * v;
+    }
+}
+
+void ISA(distance_grad)(const mt_cpu_job *job)
+{
+    mt_cpu_for(job, mt_values(&job->call->in[0]), mt_cpu_grain(2), differentiate_pairs);
+}

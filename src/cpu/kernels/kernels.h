@@ -1,0 +1,49 @@
+/* kernels.h - the CPU kernels, under names that carry the instruction set being compiled. */
+#ifndef MT_CPU_KERNELS_H
+#define MT_CPU_KERNELS_H
+
+#include "cpu/kernel.h"
+#include "cpu/kernels/vector.h"
+
+#ifndef MT_ISA
+#define MT_ISA portable
+#endif
+#define ISA_JOIN(name, isa) mt_cpu_##name##_##isa
+#define ISA_EXPAND(name, isa) ISA_JOIN(name, isa)
+#define ISA(name) ISA_EXPAND(name, MT_ISA)
+
+mt_cpu_kernel ISA(linear), ISA(linear_dx), ISA(linear_dw);
+mt_cpu_kernel ISA(column_sum), ISA(weighted_sum), ISA(gradient_norm), ISA(adamw);
+mt_cpu_kernel ISA(layer_norm), ISA(layer_norm_grad);
+mt_cpu_kernel ISA(add), ISA(scale), ISA(gelu), ISA(gelu_grad), ISA(dropout), ISA(rope);
+mt_cpu_kernel ISA(distance), ISA(distance_grad);
+mt_cpu_kernel ISA(transpose), ISA(pool), ISA(spread), ISA(gather), ISA(scatter);
+mt_cpu_kernel ISA(attention), ISA(attention_grad);
+
+/* sums[i] += parts[0][i] + parts[1][i] + ..., for i below `width`; parts are `stride` apart. */
+void ISA(add_parts)(float *sums, float *parts, int64_t count, int64_t stride, int64_t width);
+/* Cuts a sum over `total` items of `item_values` values into what the view `parts` can hold. */
+mt_split ISA(split)(int64_t total, int64_t item_values, const mt_view *parts);
+
+/* c = a b, plus a bias or c itself, on one thread. Each value is summed in the order of k. */
+typedef struct gemm {
+    int64_t m, n, k;
+    const float *a; /* a[i * a_row + l * a_col] */
+    int64_t a_row, a_col;
+    const float *b; /* b[l * b_row + j]; rows are read in whole vectors */
+    int64_t b_row;
+    operand c; /* c[i * c_row + j] */
+    int64_t c_row;
+    const float *bias; /* [n], read in whole vectors; or NULL */
+    bool accumulate;
+} gemm;
+
+void ISA(gemm)(const gemm *product);
+
+/* Copy [rows, cols] values to floats whose rows are `to_row` apart, zero-filling the last vector. */
+void ISA(copy_block)(float *to, int64_t to_row, operand from, int64_t from_row, int64_t rows, int64_t cols);
+/* The same, transposed: to[j][i] = from[i][j]. */
+void ISA(transpose_block)(float *to, int64_t to_row, operand from, int64_t from_row, int64_t rows,
+                          int64_t cols);
+
+#endif
