@@ -1,0 +1,39 @@
+/* ladder.h - the buckets: the few shapes that every micro-batch is padded to.
+ *
+ * A survey of some samples gives each space's mix, the count that a full micro-batch rarely
+ * exceeds. A bucket is that mix times a scale that grows geometrically, with each space held to
+ * the range that a full micro-batch can be expected in. Three halvings serve short micro-batches,
+ * and the last bucket also holds the largest legal sample, so that anything fits somewhere. */
+#ifndef MT_DATA_LADDER_H
+#define MT_DATA_LADDER_H
+
+#include "data/prefetch.h"
+
+enum { MT_MAX_BUCKETS = 64, MT_SURVEY_SAMPLES = 1000 };
+
+/* Elements per sample, in each space. */
+typedef struct mt_survey {
+    int64_t samples;
+    double mean[MT_MAX_SPACES], deviation[MT_MAX_SPACES];
+    mt_counts least, most;
+} mt_survey;
+
+typedef struct mt_ladder {
+    int count;
+    mt_counts buckets[MT_MAX_BUCKETS]; /* each at least the one before, in every space */
+} mt_ladder;
+
+/* Reads the stream's first MT_SURVEY_SAMPLES samples, or all if there are fewer. */
+mt_status mt_survey_stream(mt_survey *survey, const mt_stream_spec *spec, mt_error *err);
+/* With no data to look at: every sample is the largest. */
+mt_survey mt_survey_of_largest(const mt_layout *layout);
+
+void mt_ladder_build(mt_ladder *ladder, const mt_layout *layout, const mt_survey *survey, int64_t micro_batch,
+                     double growth);
+const mt_counts *mt_ladder_top(const mt_ladder *ladder);
+/* The smallest bucket that holds `counts`, or -1. */
+int mt_ladder_find(const mt_ladder *ladder, const mt_counts *counts);
+/* The bucket of an average full micro-batch. */
+int mt_ladder_typical(const mt_ladder *ladder, const mt_survey *survey, int64_t micro_batch);
+
+#endif

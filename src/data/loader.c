@@ -1,0 +1,194 @@
+#include "data/loader.h"
+
+#include "base/system.h"
+#include "data/pack.h"
+
+enum { BATCHES_AHEAD = 3 };
+
+struct mt_loader {
+    mt_heap heap;
+    mt_loader_spec spec;
+    mt_prefetch *prefetch;
+    const mt_sample **batch;
+    mt_staged slots[MT_STAGING_SLOTS];
+    pthread_t thread;
+    bool running;
+    /* The lock guards all that follows. Counters only grow; slot = counter % MT_STAGING_SLOTS. */
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    int64_t packed, taken, given_back;
+    bool stopping;
+    mt_error failure;
+};
+
+static int64_t largest_batch(const mt_loader_spec *spec)
+{
+    return mt_min(spec->batch_size, spec->stream.set->count);
+}
+
+static int64_t ring_samples(const mt_loader_spec *spec)
+{
+    return (1 + BATCHES_AHEAD) * largest_batch(spec);
+}
+
+int64_t mt_loader_slot_bytes(const mt_loader_spec *spec)
+{
+    int64_t offsets[MT_MAX_INPUTS];
+    return mt_layout_place(spec->stream.layout, mt_ladder_top(spec->ladder), offsets);
+}
+
+int64_t mt_loader_host_bytes(const mt_loader_spec *spec)
+{
+    return mt_prefetch_host_bytes(&spec->stream, ring_samples(spec)) +
+           MT_STAGING_SLOTS * mt_loader_slot_bytes(spec);
+}
+
+static void add_tallies(double *sums, const mt_sample *sample)
+{
+    for (int t = 0; t < MT_MAX_TALLIES; t++)
+        sums[t] += sample->tallies[t];
+}
+
+/* NULL when the loader stops. */
+static mt_staged *free_slot(mt_loader *loader)
+{
+    pthread_mutex_lock(&loader->lock);
+    while (loader->packed - loader->given_back == MT_STAGING_SLOTS && !loader->stopping)
+        pthread_cond_wait(&loader->changed, &loader->lock);
+    mt_staged *slot = loader->stopping ? NULL : &loader->slots[loader->packed % MT_STAGING_SLOTS];
+    pthread_mutex_unlock(&loader->lock);
+    return slot;
+}
+
+static void advance(mt_loader *loader, int64_t *counter)
+{
+    pthread_mutex_lock(&loader->lock);
+    (*counter)++;
+    pthread_cond_broadcast(&loader->changed);
+    pthread_mutex_unlock(&loader->lock);
+}
+
+/* Packs as many of the batch's samples from `first` on as the largest bucket holds: one at least. */
+static int64_t fill_slot(mt_loader *loader, mt_staged *slot, int64_t first, int64_t batch_size)
+{
+    const mt_ladder *ladder = loader->spec.ladder;
+    int64_t end = first;
+    for (; end < batch_size; end++) {
+        mt_counts with_next = slot->counts;
+        mt_counts_add(&with_next, &loader->batch[end]->counts);
+        if (!mt_counts_fit(&with_next, mt_ladder_top(ladder)))
+            break;
+        slot->counts = with_next;
+        add_tallies(slot->tallies, loader->batch[end]);
+    }
+    slot->bucket = mt_ladder_find(ladder, &slot->counts);
+    mt_packing packing = {loader->batch + first, end - first, first, slot->batch_tallies,
+                          &ladder->buckets[slot->bucket]};
+    slot->bytes = mt_pack(&packing, slot->buffer);
+    return end;
+}
+
+static mt_status stage_batch(mt_loader *loader, int64_t *position, mt_error *err)
+{
+    int64_t left_in_epoch = loader->spec.stream.set->count - *position % loader->spec.stream.set->count;
+    int64_t size = mt_min(loader->spec.batch_size, left_in_epoch);
+    double tallies[MT_MAX_TALLIES] = {0};
+    for (int64_t i = 0; i < size; i++) {
+        loader->batch[i] = mt_prefetch_wait(loader->prefetch, *position + i, err);
+        if (!loader->batch[i])
+            return err->status;
+        add_tallies(tallies, loader->batch[i]);
+    }
+    for (int64_t done = 0; done < size;) {
+        mt_staged *slot = free_slot(loader);
+        if (!slot)
+            return mt_fail(err, MT_INTERNAL, "the loader has been stopped");
+        *slot = (mt_staged){.buffer = slot->buffer};
+        memcpy(slot->batch_tallies, tallies, sizeof tallies);
+        done = fill_slot(loader, slot, done, size);
+        slot->ends_batch = done == size;
+        slot->ends_epoch = done == left_in_epoch;
+        mt_prefetch_release(loader->prefetch, *position + done);
+        advance(loader, &loader->packed);
+    }
+    *position += size;
+    return MT_OK;
+}
+
+static void *stage_batches(void *argument)
+{
+    mt_loader *loader = argument;
+    mt_error err;
+    for (int64_t position = 0; stage_batch(loader, &position, &err) == MT_OK;)
+        continue;
+    pthread_mutex_lock(&loader->lock);
+    loader->failure = err;
+    pthread_cond_broadcast(&loader->changed);
+    pthread_mutex_unlock(&loader->lock);
+    return NULL;
+}
+
+static mt_status start(mt_loader *loader, char *slots, mt_error *err)
+{
+    for (int i = 0; i < MT_STAGING_SLOTS; i++)
+        loader->slots[i].buffer = slots + i * mt_loader_slot_bytes(&loader->spec);
+    MT_NEW(&loader->heap, loader->batch, largest_batch(&loader->spec), err);
+    MT_TRY(mt_prefetch_start(&loader->prefetch, &loader->spec.stream, ring_samples(&loader->spec), err));
+    MT_TRY(mt_thread_start(&loader->thread, stage_batches, loader, err));
+    loader->running = true;
+    return MT_OK;
+}
+
+mt_status mt_loader_start(mt_loader **out, const mt_loader_spec *spec, char *slots, mt_error *err)
+{
+    mt_heap heap = {0};
+    mt_loader *loader;
+    MT_NEW(&heap, loader, 1, err);
+    loader->heap = heap;
+    loader->spec = *spec;
+    pthread_mutex_init(&loader->lock, NULL);
+    pthread_cond_init(&loader->changed, NULL);
+    mt_status status = start(loader, slots, err);
+    if (status == MT_OK)
+        *out = loader;
+    else
+        mt_loader_destroy(loader);
+    return status;
+}
+
+void mt_loader_destroy(mt_loader *loader)
+{
+    if (!loader)
+        return;
+    if (loader->running) {
+        pthread_mutex_lock(&loader->lock);
+        loader->stopping = true;
+        pthread_cond_broadcast(&loader->changed);
+        pthread_mutex_unlock(&loader->lock);
+        mt_prefetch_interrupt(loader->prefetch);
+        pthread_join(loader->thread, NULL);
+    }
+    mt_prefetch_destroy(loader->prefetch);
+    pthread_cond_destroy(&loader->changed);
+    pthread_mutex_destroy(&loader->lock);
+    mt_heap_free(&loader->heap);
+}
+
+mt_status mt_loader_take(mt_loader *loader, mt_staged **out, mt_error *err)
+{
+    pthread_mutex_lock(&loader->lock);
+    while (loader->taken == loader->packed && loader->failure.status == MT_OK)
+        pthread_cond_wait(&loader->changed, &loader->lock);
+    bool ready = loader->taken < loader->packed;
+    if (ready)
+        *out = &loader->slots[loader->taken++ % MT_STAGING_SLOTS];
+    else
+        *err = loader->failure;
+    pthread_mutex_unlock(&loader->lock);
+    return ready ? MT_OK : err->status;
+}
+
+void mt_loader_give_back(mt_loader *loader)
+{
+    advance(loader, &loader->given_back);
+}

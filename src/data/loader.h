@@ -1,0 +1,44 @@
+/* loader.h - a thread that turns a stream of samples into staged micro-batches.
+ *
+ * It waits for a whole batch, so that it knows the loss's denominators, then cuts it wherever
+ * the largest bucket is full. The cuts follow from the settings and the data alone. An epoch's last
+ * batch may be short. Workers read three batches ahead. No loader thread calls the device. */
+#ifndef MT_DATA_LOADER_H
+#define MT_DATA_LOADER_H
+
+#include "data/ladder.h"
+
+enum { MT_STAGING_SLOTS = 4 };
+
+typedef struct mt_staged {
+    char *buffer; /* an mt_control for the taker to fill, then the inputs */
+    int64_t bytes;
+    int bucket;
+    mt_counts counts;
+    double tallies[MT_MAX_TALLIES];
+    double batch_tallies[MT_MAX_TALLIES];
+    bool ends_batch, ends_epoch;
+} mt_staged;
+
+typedef struct mt_loader_spec {
+    mt_stream_spec stream;
+    const mt_ladder *ladder;
+    int64_t batch_size;
+} mt_loader_spec;
+
+typedef struct mt_loader mt_loader;
+
+int64_t mt_loader_slot_bytes(const mt_loader_spec *spec);
+/* With the staging slots. An upper bound: pages that no sample reaches stay untouched. */
+int64_t mt_loader_host_bytes(const mt_loader_spec *spec);
+
+/* `slots` is MT_STAGING_SLOTS times mt_loader_slot_bytes, and outlives the loader. */
+mt_status mt_loader_start(mt_loader **out, const mt_loader_spec *spec, char *slots, mt_error *err);
+void mt_loader_destroy(mt_loader *loader);
+
+/* Waits for the next micro-batch. Fails at the batch that holds a bad sample. */
+mt_status mt_loader_take(mt_loader *loader, mt_staged **out, mt_error *err);
+/* The oldest one taken is no longer read by anybody. */
+void mt_loader_give_back(mt_loader *loader);
+
+#endif

@@ -1,0 +1,91 @@
+#include "data/pack.h"
+
+static void round_to_bf16(mt_bf16 *restrict to, const float *restrict from, int64_t count)
+{
+    enum { BLOCK = 8 }; /* a fixed length is what compilers vectorise at -O2 */
+    int64_t i = 0;
+    for (; i + BLOCK <= count; i += BLOCK)
+        for (int j = 0; j < BLOCK; j++)
+            to[i + j] = mt_to_bf16(from[i + j]);
+    for (; i < count; i++)
+        to[i] = mt_to_bf16(from[i]);
+}
+
+/* `before` counts the elements of the samples before this one. */
+static void pack_sample(const mt_packing *packing, int64_t index, int input_index, const mt_counts *before,
+                        void *to)
+{
+    const mt_sample *sample = packing->samples[index];
+    const mt_input *input = &sample->layout->inputs[input_index];
+    int64_t values = mt_shape_values(input->shape, &sample->counts);
+    const float *floats = mt_sample_floats(sample, input_index, 0);
+    const int32_t *integers = mt_sample_integer(sample, input_index, 0);
+    int32_t *out = to;
+    switch (input->role) {
+    case MT_ROLE_DATA:
+    case MT_ROLE_LABEL:
+        if (input->type == MT_BF16)
+            round_to_bf16(to, floats, values);
+        else
+            memcpy(to, floats, (size_t)values * sizeof(float));
+        break;
+    case MT_ROLE_WEIGHT: {
+        double tally = packing->batch_tallies[input->refers_to];
+        float share = tally > 0 ? (float)(1 / tally) : 0;
+        for (int64_t i = 0; i < values; i++)
+            ((float *)to)[i] = floats[i] * share;
+        break;
+    }
+    case MT_ROLE_INDEX:
+        for (int64_t i = 0; i < values; i++)
+            out[i] = integers[i] < 0 ? -1 : (int32_t)(before->of[input->refers_to] + integers[i]);
+        break;
+    case MT_ROLE_IDENTITY:
+        for (int64_t e = 0; e < values / 2; e++) {
+            out[2 * e] = (int32_t)(packing->first_index + index);
+            out[2 * e + 1] = integers[e];
+        }
+        break;
+    case MT_ROLE_RANGE:
+        out[0] = (int32_t)before->of[input->refers_to];
+        out[1] = (int32_t)(before->of[input->refers_to] + sample->counts.of[input->refers_to]);
+        break;
+    case MT_ROLE_GIVEN:
+        memset(to, 0, (size_t)values * sizeof(float));
+        break;
+    }
+}
+
+static void pad(const mt_input *input, const mt_counts *used, const mt_counts *capacity, void *to)
+{
+    int64_t values = mt_shape_values(input->shape, capacity) - mt_shape_values(input->shape, used);
+    if (input->role == MT_ROLE_RANGE) {
+        for (int64_t i = 0; i < values; i++)
+            ((int32_t *)to)[i] = (int32_t)used->of[input->refers_to];
+    } else {
+        bool minus_one = input->role == MT_ROLE_INDEX || input->role == MT_ROLE_LABEL;
+        memset(to, minus_one ? 0xff : 0, (size_t)(values * mt_dtype_bytes(input->type)));
+    }
+}
+
+static char *after(char *start, const mt_input *input, const mt_counts *counts)
+{
+    return start + mt_shape_values(input->shape, counts) * mt_dtype_bytes(input->type);
+}
+
+int64_t mt_pack(const mt_packing *packing, char *buffer)
+{
+    const mt_layout *layout = packing->samples[0]->layout;
+    int64_t offsets[MT_MAX_INPUTS];
+    int64_t bytes = mt_layout_place(layout, packing->capacity, offsets);
+    mt_counts used = {{0}};
+    for (int64_t n = 0; n < packing->count; n++) {
+        for (int i = 0; i < layout->input_count; i++)
+            pack_sample(packing, n, i, &used, after(buffer + offsets[i], &layout->inputs[i], &used));
+        mt_counts_add(&used, &packing->samples[n]->counts);
+    }
+    for (int i = 0; i < layout->input_count; i++)
+        pad(&layout->inputs[i], &used, packing->capacity,
+            after(buffer + offsets[i], &layout->inputs[i], &used));
+    return bytes;
+}

@@ -1,0 +1,18 @@
+/* pack.h - join samples into one staged micro-batch, laid out for a bucket. */
+#ifndef MT_DATA_PACK_H
+#define MT_DATA_PACK_H
+
+#include "data/sample.h"
+
+typedef struct mt_packing {
+    const mt_sample *const *samples;
+    int64_t count;
+    int64_t first_index;         /* of samples[0] in the whole batch */
+    const double *batch_tallies; /* of the whole batch */
+    const mt_counts *capacity;
+} mt_packing;
+
+/* Writes every input, padding included, and leaves the mt_control alone. Returns the bytes to copy. */
+int64_t mt_pack(const mt_packing *packing, char *buffer);
+
+#endif

@@ -1,0 +1,169 @@
+#include "data/prefetch.h"
+
+#include "base/random.h"
+#include "base/system.h"
+
+typedef struct worker {
+    mt_prefetch *owner;
+    void *reader;
+    pthread_t thread;
+    bool running;
+} worker;
+
+struct mt_prefetch {
+    mt_heap heap;
+    mt_stream_spec spec;
+    worker *workers;
+    mt_sample *ring;
+    int64_t ring_samples;
+    /* The lock guards all that follows. */
+    pthread_mutex_t lock;
+    pthread_cond_t room, filled;
+    int64_t *position_in; /* per place in the ring; -1 before its first sample */
+    int64_t next, released, wanted;
+    int64_t first_failure;
+    mt_error failure;
+    bool interrupted;
+};
+
+static mt_source source_at(const mt_stream_spec *spec, int64_t position)
+{
+    int64_t index = position % spec->set->count;
+    if (spec->shuffle) {
+        mt_random epoch = mt_random_start(spec->seed, "shuffle", (uint64_t)(position / spec->set->count));
+        index = mt_shuffled(mt_random_next(&epoch), index, spec->set->count);
+    }
+    return mt_set_source(spec->set, index);
+}
+
+static void *work(void *argument)
+{
+    worker *self = argument;
+    mt_prefetch *p = self->owner;
+    pthread_mutex_lock(&p->lock);
+    while (!p->interrupted) {
+        if (p->next >= mt_min(p->released + p->ring_samples, p->first_failure)) {
+            pthread_cond_wait(&p->room, &p->lock);
+            continue;
+        }
+        int64_t position = p->next++;
+        int64_t place = position % p->ring_samples;
+        mt_error err;
+        pthread_mutex_unlock(&p->lock);
+        mt_status status =
+            p->spec.reading->read(self->reader, source_at(&p->spec, position), &p->ring[place], &err);
+        pthread_mutex_lock(&p->lock);
+        if (status == MT_OK) {
+            p->position_in[place] = position;
+        } else if (position < p->first_failure) {
+            p->first_failure = position;
+            p->failure = err;
+        }
+        if (position <= p->wanted)
+            pthread_cond_signal(&p->filled);
+    }
+    pthread_mutex_unlock(&p->lock);
+    return NULL;
+}
+
+static int64_t sample_room(const mt_layout *layout)
+{
+    return mt_round_up(mt_sample_most_bytes(layout), MT_ALIGNMENT);
+}
+
+int64_t mt_prefetch_host_bytes(const mt_stream_spec *spec, int64_t ring_samples)
+{
+    return ring_samples * (sample_room(spec->layout) + (int64_t)sizeof(mt_sample)) +
+           spec->workers * spec->reading->reader_bytes(spec->model);
+}
+
+static mt_status start(mt_prefetch *p, mt_error *err)
+{
+    int64_t room = sample_room(p->spec.layout);
+    char *memory = mt_heap_alloc(&p->heap, (size_t)p->ring_samples, (size_t)room, err);
+    if (!memory)
+        return MT_NO_MEMORY;
+    MT_NEW(&p->heap, p->ring, p->ring_samples, err);
+    MT_NEW(&p->heap, p->position_in, p->ring_samples, err);
+    MT_NEW(&p->heap, p->workers, p->spec.workers, err);
+    for (int64_t i = 0; i < p->ring_samples; i++) {
+        p->ring[i].layout = p->spec.layout;
+        p->ring[i].memory = memory + i * room;
+        p->position_in[i] = -1;
+    }
+    for (worker *w = p->workers; w < p->workers + p->spec.workers; w++) {
+        w->owner = p;
+        MT_TRY(p->spec.reading->open(p->spec.model, &p->heap, &w->reader, err));
+        MT_TRY(mt_thread_start(&w->thread, work, w, err));
+        w->running = true;
+    }
+    return MT_OK;
+}
+
+mt_status mt_prefetch_start(mt_prefetch **out, const mt_stream_spec *spec, int64_t ring_samples,
+                            mt_error *err)
+{
+    mt_heap heap = {0};
+    mt_prefetch *p;
+    MT_NEW(&heap, p, 1, err);
+    *p = (mt_prefetch){.heap = heap, .spec = *spec, .ring_samples = ring_samples, .first_failure = INT64_MAX};
+    pthread_mutex_init(&p->lock, NULL);
+    pthread_cond_init(&p->room, NULL);
+    pthread_cond_init(&p->filled, NULL);
+    mt_status status = start(p, err);
+    if (status == MT_OK)
+        *out = p;
+    else
+        mt_prefetch_destroy(p);
+    return status;
+}
+
+void mt_prefetch_interrupt(mt_prefetch *p)
+{
+    pthread_mutex_lock(&p->lock);
+    p->interrupted = true;
+    pthread_cond_broadcast(&p->room);
+    pthread_cond_broadcast(&p->filled);
+    pthread_mutex_unlock(&p->lock);
+}
+
+void mt_prefetch_destroy(mt_prefetch *p)
+{
+    if (!p)
+        return;
+    mt_prefetch_interrupt(p);
+    for (int i = 0; p->workers && i < p->spec.workers; i++) {
+        if (p->workers[i].running)
+            pthread_join(p->workers[i].thread, NULL);
+        if (p->workers[i].reader)
+            p->spec.reading->close(p->workers[i].reader);
+    }
+    pthread_cond_destroy(&p->filled);
+    pthread_cond_destroy(&p->room);
+    pthread_mutex_destroy(&p->lock);
+    mt_heap_free(&p->heap);
+}
+
+const mt_sample *mt_prefetch_wait(mt_prefetch *p, int64_t position, mt_error *err)
+{
+    int64_t place = position % p->ring_samples;
+    pthread_mutex_lock(&p->lock);
+    p->wanted = position;
+    while (p->position_in[place] != position && position < p->first_failure && !p->interrupted)
+        pthread_cond_wait(&p->filled, &p->lock);
+    bool ready = p->position_in[place] == position && !p->interrupted;
+    if (p->interrupted)
+        mt_error_set(err, MT_INTERNAL, "the loader has been stopped");
+    else if (!ready)
+        *err = p->failure;
+    pthread_mutex_unlock(&p->lock);
+    return ready ? &p->ring[place] : NULL;
+}
+
+void mt_prefetch_release(mt_prefetch *p, int64_t end)
+{
+    pthread_mutex_lock(&p->lock);
+    p->released = end;
+    pthread_cond_broadcast(&p->room);
+    pthread_mutex_unlock(&p->lock);
+}

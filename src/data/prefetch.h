@@ -1,0 +1,35 @@
+/* prefetch.h - worker threads read a data set, epoch after epoch, into a ring of samples.
+ *
+ * A position counts samples from the start of the first epoch. Which sample stands at a position
+ * follows from the seed alone, so neither the number of workers nor their timing matters. A bad
+ * sample is reported when its position is asked for, not when a worker meets it. */
+#ifndef MT_DATA_PREFETCH_H
+#define MT_DATA_PREFETCH_H
+
+#include "data/sample.h"
+
+typedef struct mt_stream_spec {
+    const mt_set *set;
+    const mt_layout *layout;
+    const mt_reading *reading;
+    const void *model;
+    bool shuffle;
+    uint64_t seed;
+    int workers;
+} mt_stream_spec;
+
+typedef struct mt_prefetch mt_prefetch;
+
+int64_t mt_prefetch_host_bytes(const mt_stream_spec *spec, int64_t ring_samples);
+mt_status mt_prefetch_start(mt_prefetch **out, const mt_stream_spec *spec, int64_t ring_samples,
+                            mt_error *err);
+/* Makes every wait, now and later, return NULL. */
+void mt_prefetch_interrupt(mt_prefetch *prefetch);
+void mt_prefetch_destroy(mt_prefetch *prefetch);
+
+/* Waits for a position within the ring's reach. NULL, with *err filled, for a bad sample. */
+const mt_sample *mt_prefetch_wait(mt_prefetch *prefetch, int64_t position, mt_error *err);
+/* Positions below `end` are no longer needed. */
+void mt_prefetch_release(mt_prefetch *prefetch, int64_t end);
+
+#endif

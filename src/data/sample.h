@@ -1,0 +1,36 @@
+/* sample.h - one prepared sample: its share of every input, as a model's reader writes it. */
+#ifndef MT_DATA_SAMPLE_H
+#define MT_DATA_SAMPLE_H
+
+#include "base/memory.h"
+#include "data/set.h"
+#include "graph/layout.h"
+
+typedef struct mt_sample {
+    const mt_layout *layout;
+    mt_counts counts;
+    double tallies[MT_MAX_TALLIES];
+    int64_t starts[MT_MAX_INPUTS]; /* in four-byte words */
+    void *memory;                  /* room for the largest sample, used from its start */
+} mt_sample;
+
+int64_t mt_sample_most_bytes(const mt_layout *layout);
+
+/* Lay out zeroed inputs for these counts, none above its space's limit. MT_SAMPLES counts as 1. */
+void mt_sample_start(mt_sample *sample, const mt_counts *counts);
+/* Where one element of an input goes. */
+float *mt_sample_floats(const mt_sample *sample, int input, int64_t element);
+int32_t *mt_sample_integer(const mt_sample *sample, int input, int64_t element);
+/* Which slot of the source an element came from. Dropout and `probe` go by it. */
+void mt_sample_set_slot(const mt_sample *sample, int space, int64_t element, int64_t slot);
+
+/* A model's way from a source to a sample. Each loader thread opens a reader of its own. */
+typedef struct mt_reading {
+    int64_t (*reader_bytes)(const void *model);
+    mt_status (*open)(const void *model, mt_heap *heap, void **reader, mt_error *err);
+    void (*close)(void *reader);
+    /* Must not allocate. */
+    mt_status (*read)(void *reader, mt_source source, mt_sample *sample, mt_error *err);
+} mt_reading;
+
+#endif

@@ -1,0 +1,194 @@
+#include "data/set.h"
+
+#include "format/file.h"
+#include "settings/key.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char extension[] = ".npz";
+
+static bool is_sample_file(const char *path)
+{
+    size_t length = strlen(path);
+    return length > strlen(extension) && strcasecmp(path + length - strlen(extension), extension) == 0;
+}
+
+/* Returns `block` with room for `needed` bytes, or NULL with `block` untouched. */
+static void *grown(void *block, size_t *room, size_t needed)
+{
+    if (needed <= *room)
+        return block;
+    void *larger = realloc(block, 2 * needed);
+    if (larger)
+        *room = 2 * needed;
+    return larger;
+}
+
+static mt_status add_path(mt_set *set, const char *path, mt_error *err)
+{
+    size_t bytes = strlen(path) + 1;
+    char *text = grown(set->text, &set->text_room, set->text_size + bytes);
+    set->text = text ? text : set->text;
+    size_t *starts = grown(set->starts, &set->start_room, ((size_t)set->count + 1) * sizeof *starts);
+    set->starts = starts ? starts : set->starts;
+    if (!text || !starts)
+        return mt_fail(err, MT_NO_MEMORY, "out of host memory after listing %lld files",
+                       (long long)set->count);
+    memcpy(text + set->text_size, path, bytes);
+    starts[set->count++] = set->text_size;
+    set->text_size += bytes;
+    return MT_OK;
+}
+
+/* Converters mark a frame unfit for training in NAME.json beside NAME.npz. */
+static mt_status is_marked_skipped(const char *path, bool *skipped, mt_error *err)
+{
+    char beside[MT_PATH_MAX + sizeof ".json"];
+    snprintf(beside, sizeof beside, "%.*s.json", (int)(strlen(path) - strlen(extension)), path);
+    *skipped = false;
+    if (access(beside, F_OK) != 0)
+        return MT_OK;
+    json_t *notes = NULL;
+    MT_TRY(mt_json_load(beside, &notes, err));
+    const json_t *mark = json_object_get(notes, "is_skipped");
+    *skipped = json_is_true(mark) || json_number_value(mark) != 0 ||
+               (json_is_string(mark) && strcasecmp(json_string_value(mark), "true") == 0);
+    json_decref(notes);
+    return MT_OK;
+}
+
+/* The folders being searched, innermost first, so that a link back to one is not followed. */
+typedef struct ancestor {
+    const struct ancestor *parent;
+    dev_t device;
+    ino_t inode;
+} ancestor;
+
+static mt_status search(mt_set *set, const char *folder, const ancestor *parent, mt_error *err);
+
+static mt_status visit(mt_set *set, const char *folder, const struct dirent *entry, const ancestor *parent,
+                       mt_error *err)
+{
+    char path[MT_PATH_MAX];
+    struct stat status;
+    MT_TRY(mt_path_join(path, folder, entry->d_name, err));
+    if (entry->d_type != DT_REG && stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        return search(set, path, parent, err);
+    if (!is_sample_file(entry->d_name))
+        return MT_OK;
+    bool skipped = false;
+    MT_TRY(is_marked_skipped(path, &skipped, err));
+    set->left_out += skipped;
+    return skipped ? MT_OK : add_path(set, path, err);
+}
+
+static mt_status search(mt_set *set, const char *folder, const ancestor *parent, mt_error *err)
+{
+    struct stat status;
+    DIR *entries = stat(folder, &status) == 0 ? opendir(folder) : NULL;
+    if (!entries)
+        return mt_fail(err, MT_BAD_INPUT, "%s: cannot search this folder: %s", folder, strerror(errno));
+    ancestor self = {parent, status.st_dev, status.st_ino};
+    bool is_loop = false;
+    for (const ancestor *a = parent; a; a = a->parent)
+        is_loop |= a->device == self.device && a->inode == self.inode;
+    mt_status result = MT_OK;
+    /* Hidden names include the "._NAME.npz" that macOS leaves beside each file. */
+    for (const struct dirent *entry; !is_loop && result == MT_OK && (entry = readdir(entries));)
+        if (entry->d_name[0] != '.' && strcmp(entry->d_name, "lost+found") != 0)
+            result = visit(set, folder, entry, &self, err);
+    closedir(entries);
+    return result;
+}
+
+static int by_path(const void *a, const void *b, void *text)
+{
+    return strcmp((char *)text + *(const size_t *)a, (char *)text + *(const size_t *)b);
+}
+
+static mt_status open_folder(mt_set *set, const char *folder, mt_error *err)
+{
+    MT_TRY(search(set, folder, NULL, err));
+    if (set->count == 0)
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s: no usable %s file in this folder or below it (%lld marked is_skipped)", folder,
+                       extension, (long long)set->left_out);
+    qsort_r(set->starts, (size_t)set->count, sizeof *set->starts, by_path, set->text);
+    return MT_OK;
+}
+
+static mt_status add_listed(mt_set *set, const json_t *list, const char *list_path, mt_error *err)
+{
+    if (json_array_size(list) == 0)
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s: holds %s; expected a list of paths, such as [\"a%s\", \"b%s\"]", list_path,
+                       json_is_array(list) ? "an empty list" : mt_json_kind(list), extension, extension);
+    char folder[MT_PATH_MAX];
+    char path[MT_PATH_MAX];
+    MT_TRY(mt_path_folder(folder, list_path, err));
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *item = json_array_get(list, i);
+        if (!json_is_string(item))
+            return mt_fail(err, MT_BAD_INPUT, "%s: item %zu is %s; expected the path of a %s file", list_path,
+                           i + 1, mt_json_kind(item), extension);
+        MT_TRY(mt_path_join(path, folder, json_string_value(item), err));
+        MT_TRY(add_path(set, path, err));
+    }
+    return MT_OK;
+}
+
+static mt_status open_list(mt_set *set, const char *path, mt_error *err)
+{
+    json_t *list = NULL;
+    MT_TRY(mt_json_load(path, &list, err));
+    mt_status status = add_listed(set, list, path, err);
+    json_decref(list);
+    return status;
+}
+
+static mt_status open_synthetic(mt_set *set, const char *where, mt_error *err)
+{
+    char *end = NULL;
+    set->synthetic = true;
+    set->count = strtoll(where + strlen(MT_SYNTHETIC_PREFIX), &end, 10);
+    if (*end == ':' && isdigit((unsigned char)end[1]))
+        set->seed = strtoull(end + 1, &end, 10);
+    if (*end || set->count < 1 || set->count > INT32_MAX)
+        return mt_fail(err, MT_BAD_INPUT, "\"%s\": expected %sCOUNT or %sCOUNT:SEED, with COUNT from 1 to %d",
+                       where, MT_SYNTHETIC_PREFIX, MT_SYNTHETIC_PREFIX, INT32_MAX);
+    return MT_OK;
+}
+
+mt_status mt_set_open(mt_set *set, const char *where, mt_error *err)
+{
+    *set = (mt_set){0};
+    if (strncmp(where, MT_SYNTHETIC_PREFIX, strlen(MT_SYNTHETIC_PREFIX)) == 0)
+        return open_synthetic(set, where, err);
+    struct stat status;
+    if (stat(where, &status) != 0)
+        return mt_fail(err, MT_BAD_INPUT, "%s: %s; expected a folder of %s files or a JSON list of them",
+                       where, strerror(errno), extension);
+    if (S_ISDIR(status.st_mode))
+        return open_folder(set, where, err);
+    return is_sample_file(where) ? add_path(set, where, err) : open_list(set, where, err);
+}
+
+void mt_set_free(mt_set *set)
+{
+    free(set->text);
+    free(set->starts);
+    *set = (mt_set){0};
+}
+
+mt_source mt_set_source(const mt_set *set, int64_t index)
+{
+    return (mt_source){set->synthetic ? NULL : set->text + set->starts[index], set->seed, index};
+}

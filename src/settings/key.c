@@ -1,0 +1,167 @@
+/* key.c - read one value as people write it: 64.0 or "64" for an integer, "True", 1e-4, "12GiB". */
+#include "settings/key.h"
+
+#include "format/file.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+const char *mt_key_accepts(const mt_key *key, char *text, size_t size)
+{
+    static const char *const fixed[] = {
+        [MT_KEY_RATE] = "a number from 0 to below 1",
+        [MT_KEY_BYTES] = "a size of 1MiB or more, such as 12GiB",
+        [MT_KEY_BOOL] = "true or false",
+        [MT_KEY_PATH] = "a path",
+        [MT_KEY_SET] = "a folder, a JSON list of files, or synthetic:COUNT[:SEED]",
+    };
+    if (key->type == MT_KEY_INT)
+        snprintf(text, size, "a whole number from %.0f to %.0f", key->least, key->most);
+    else if (key->type == MT_KEY_REAL)
+        snprintf(text, size, "a number from %g to %g", key->least, key->most);
+    else if (key->type == MT_KEY_CHOICE)
+        snprintf(text, size, "one of: %s", key->choices);
+    else
+        snprintf(text, size, "%s", fixed[key->type]);
+    return text;
+}
+
+static bool is_one_of(const char *word, const char *choices)
+{
+    size_t length = strlen(word);
+    for (const char *at = choices; *at; at += strspn(at, ", ")) {
+        size_t size = strcspn(at, ",");
+        if (size == length && strncasecmp(at, word, length) == 0)
+            return true;
+        at += size;
+    }
+    return false;
+}
+
+/* Bytes in "GiB", "G" (both binary), "GB" or ""; NaN for anything else. */
+static double unit_bytes(const char *unit)
+{
+    static const char prefixes[] = "KMGT";
+    if (!*unit || strcasecmp(unit, "B") == 0)
+        return 1;
+    const char *prefix = strchr(prefixes, toupper((unsigned char)*unit));
+    if (!prefix || !(unit[1] == '\0' || is_one_of(unit + 1, "iB, i, B")))
+        return NAN;
+    return pow(toupper((unsigned char)unit[1]) == 'B' ? 1000 : 1024, (double)(prefix - prefixes + 1));
+}
+
+/* NaN if the value is no number. */
+static double number_of(const mt_key *key, const json_t *value)
+{
+    if (!json_is_string(value))
+        return json_is_number(value) ? json_number_value(value) : NAN;
+    const char *text = json_string_value(value);
+    char *end = NULL;
+    double number = strtod(text, &end);
+    if (end == text)
+        return NAN;
+    end += strspn(end, " ");
+    if (key->type == MT_KEY_BYTES)
+        return floor(number * unit_bytes(end));
+    return *end ? NAN : number;
+}
+
+static bool parse_number(const mt_key *key, const json_t *value, void *field)
+{
+    double number = number_of(key, value);
+    bool in_range = key->type == MT_KEY_RATE ? number >= 0 && (float)number < 1
+                                             : number >= key->least && number <= key->most;
+    bool whole = key->type == MT_KEY_INT || key->type == MT_KEY_BYTES;
+    if (!in_range || (whole && number != floor(number)))
+        return false;
+    if (whole)
+        *(int64_t *)field = (int64_t)number;
+    else
+        *(double *)field = number;
+    return true;
+}
+
+static bool parse_bool(const mt_key *key, const json_t *value, bool *field)
+{
+    const char *word = json_is_string(value) ? json_string_value(value) : "";
+    double number = number_of(key, value);
+    *field = json_is_true(value) || number == 1 || is_one_of(word, "true, yes, on, t, y");
+    return *field || json_is_false(value) || number == 0 || is_one_of(word, "false, no, off, f, n");
+}
+
+static mt_status parse_choice(const char *word, const char **field, mt_heap *heap, mt_error *err)
+{
+    char *lower = mt_heap_format(heap, err, "%s", word);
+    for (char *c = lower; c && *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+    *field = lower;
+    return lower ? MT_OK : MT_NO_MEMORY;
+}
+
+static mt_status parse_path(const mt_key *key, const char *text, const char *folder, const char **field,
+                            mt_heap *heap, mt_error *err)
+{
+    *field = NULL;
+    if (!*text || strcmp(text, "None") == 0 || strcmp(text, "null") == 0)
+        return MT_OK;
+    const char *home = getenv("HOME");
+    char path[MT_PATH_MAX];
+    if (key->type == MT_KEY_SET && strncmp(text, MT_SYNTHETIC_PREFIX, strlen(MT_SYNTHETIC_PREFIX)) == 0)
+        snprintf(path, sizeof path, "%s", text);
+    else if (home && strncmp(text, "~/", 2) == 0)
+        MT_TRY(mt_path_join(path, home, text + 2, err));
+    else
+        MT_TRY(mt_path_join(path, folder, text, err));
+    *field = mt_heap_format(heap, err, "%s", path);
+    return *field ? MT_OK : MT_NO_MEMORY;
+}
+
+static mt_status refuse(const mt_key *key, const json_t *value, mt_error *err)
+{
+    char accepted[256];
+    char given[96] = {0};
+    size_t size = json_dumpb(value, given, sizeof given - 1, JSON_ENCODE_ANY | JSON_REAL_PRECISION(12));
+    return mt_fail(err, MT_BAD_INPUT, "%s is %s; expected %s", key->name,
+                   size > 0 && size < sizeof given ? given : mt_json_kind(value),
+                   mt_key_accepts(key, accepted, sizeof accepted));
+}
+
+mt_status mt_key_parse(const mt_key *key, const json_t *value, const char *folder, void *target,
+                       mt_heap *heap, mt_error *err)
+{
+    void *field = (char *)target + key->offset;
+    const char *text = json_string_value(value);
+    switch (key->type) {
+    case MT_KEY_BOOL:
+        return parse_bool(key, value, field) ? MT_OK : refuse(key, value, err);
+    case MT_KEY_CHOICE:
+        return text && is_one_of(text, key->choices) ? parse_choice(text, field, heap, err)
+                                                     : refuse(key, value, err);
+    case MT_KEY_PATH:
+    case MT_KEY_SET:
+        return text ? parse_path(key, text, folder, field, heap, err) : refuse(key, value, err);
+    default:
+        return parse_number(key, value, field) ? MT_OK : refuse(key, value, err);
+    }
+}
+
+json_t *mt_key_to_json(const mt_key *key, const void *target)
+{
+    const void *field = (const char *)target + key->offset;
+    switch (key->type) {
+    case MT_KEY_INT:
+    case MT_KEY_BYTES:
+        return json_integer(*(const int64_t *)field);
+    case MT_KEY_REAL:
+    case MT_KEY_RATE:
+        return json_real(*(const double *)field);
+    case MT_KEY_BOOL:
+        return json_boolean(*(const bool *)field);
+    default:
+        return *(const char *const *)field ? json_string(*(const char *const *)field) : json_null();
+    }
+}

@@ -1,0 +1,44 @@
+/* key.h - one row of a settings table. Tables drive parsing, `--help` and the reference page. */
+#ifndef MT_SETTINGS_KEY_H
+#define MT_SETTINGS_KEY_H
+
+#include "base/memory.h"
+#include "format/json.h"
+
+typedef enum mt_key_type {
+    MT_KEY_INT,    /* int64_t in [least, most] */
+    MT_KEY_REAL,   /* double in [least, most] */
+    MT_KEY_RATE,   /* double in [0, 1) */
+    MT_KEY_BYTES,  /* int64_t in [least, most], written as a number or as "12GiB" */
+    MT_KEY_BOOL,   /* bool */
+    MT_KEY_CHOICE, /* const char *, one of `choices` */
+    MT_KEY_PATH,   /* const char *, absolute; NULL if unset */
+    MT_KEY_SET     /* a path, or a generated data set */
+} mt_key_type;
+
+#define MT_SYNTHETIC_PREFIX "synthetic:"
+
+/* A table ends with a row that has no name. */
+typedef struct mt_key {
+    const char *name;
+    size_t offset; /* of its field in the struct that the table fills */
+    mt_key_type type;
+    const char *fallback; /* the default, as a user would write it; NULL: unset */
+    const char *help;
+    double least, most;
+    const char *choices; /* "auto, cpu, cuda" */
+} mt_key;
+
+/* The first two columns of a row, for a field named like its key. */
+#define MT_FIELD(type, field) #field, offsetof(type, field)
+
+/* Writes what the key accepts, such as "a whole number from 1 to 64", and returns `text`. */
+const char *mt_key_accepts(const mt_key *key, char *text, size_t size);
+
+/* Store `value` in the key's field of `target`. A relative path starts at `folder`. */
+mt_status mt_key_parse(const mt_key *key, const json_t *value, const char *folder, void *target,
+                       mt_heap *heap, mt_error *err);
+/* The key's field of `target` as a new JSON value that parses back to the same. */
+json_t *mt_key_to_json(const mt_key *key, const void *target);
+
+#endif

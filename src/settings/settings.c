@@ -1,0 +1,183 @@
+#include "settings/settings.h"
+
+#include "base/numeric.h"
+#include "format/file.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Each key maps to [value, where it came from, the folder that its relative paths start at]. */
+struct mt_settings {
+    json_t *entries;
+};
+
+enum { VALUE, ORIGIN, FOLDER };
+
+static mt_status out_of_memory(mt_error *err)
+{
+    return mt_fail(err, MT_NO_MEMORY, "out of host memory while reading the settings");
+}
+
+mt_status mt_settings_create(mt_settings **out, mt_error *err)
+{
+    mt_settings *settings = malloc(sizeof *settings);
+    if (settings)
+        settings->entries = json_object();
+    if (!settings || !settings->entries) {
+        free(settings);
+        return out_of_memory(err);
+    }
+    *out = settings;
+    return MT_OK;
+}
+
+void mt_settings_destroy(mt_settings *settings)
+{
+    if (settings)
+        json_decref(settings->entries);
+    free(settings);
+}
+
+static mt_status working_folder(char folder[MT_PATH_MAX], mt_error *err)
+{
+    if (!getcwd(folder, MT_PATH_MAX))
+        return mt_fail(err, MT_BAD_INPUT, "the working directory is unusable (%s): change to another",
+                       strerror(errno));
+    return MT_OK;
+}
+
+/* Takes over `value`. Paths need not be UTF-8, hence the unchecked strings. */
+static mt_status put(mt_settings *settings, const char *key, json_t *value, const char *origin,
+                     const char *folder, mt_error *err)
+{
+    json_t *entry = json_pack("[ooo]", value, json_string_nocheck(origin), json_string_nocheck(folder));
+    return json_object_set_new_nocheck(settings->entries, key, entry) == 0 ? MT_OK : out_of_memory(err);
+}
+
+mt_status mt_settings_set(mt_settings *settings, const char *key, const char *value, mt_error *err)
+{
+    char folder[MT_PATH_MAX];
+    MT_TRY(working_folder(folder, err));
+    return put(settings, key, json_string_nocheck(value), "command line", folder, err);
+}
+
+static mt_status put_all(mt_settings *settings, json_t *object, const char *path, mt_error *err)
+{
+    if (!json_is_object(object))
+        return mt_fail(err, MT_BAD_INPUT, "%s: holds %s; expected one object, such as {\"batch_size\": 16}",
+                       path, mt_json_kind(object));
+    char working[MT_PATH_MAX];
+    char absolute[MT_PATH_MAX];
+    char folder[MT_PATH_MAX];
+    MT_TRY(working_folder(working, err));
+    MT_TRY(mt_path_join(absolute, working, path, err));
+    MT_TRY(mt_path_folder(folder, absolute, err));
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
+        MT_TRY(put(settings, json_object_iter_key(at), json_incref(json_object_iter_value(at)), path, folder,
+                   err));
+    return MT_OK;
+}
+
+mt_status mt_settings_load(mt_settings *settings, const char *path, mt_error *err)
+{
+    json_t *object = NULL;
+    MT_TRY(mt_json_load(path, &object, err));
+    mt_status status = put_all(settings, object, path, err);
+    json_decref(object);
+    return status;
+}
+
+const char *mt_settings_origin(const mt_settings *settings, const char *key)
+{
+    const json_t *entry = json_object_get(settings->entries, key);
+    return entry ? json_string_value(json_array_get(entry, ORIGIN)) : "defaults";
+}
+
+static mt_status bind_default(const mt_key *key, void *target, mt_heap *heap, mt_error *err)
+{
+    char folder[MT_PATH_MAX];
+    MT_TRY(working_folder(folder, err));
+    json_t *value = json_string(key->fallback ? key->fallback : "");
+    mt_status status = value ? mt_key_parse(key, value, folder, target, heap, err) : out_of_memory(err);
+    json_decref(value);
+    return status;
+}
+
+mt_status mt_settings_bind(const mt_settings *settings, const mt_key *table, void *target, mt_heap *heap,
+                           mt_error *err)
+{
+    for (const mt_key *key = table; key->name; key++) {
+        const json_t *entry = json_object_get(settings->entries, key->name);
+        const json_t *value = json_array_get(entry, VALUE);
+        bool is_path = key->type == MT_KEY_PATH || key->type == MT_KEY_SET;
+        if (!value || (json_is_null(value) && is_path))
+            MT_TRY(bind_default(key, target, heap, err));
+        else if (mt_key_parse(key, value, json_string_value(json_array_get(entry, FOLDER)), target, heap,
+                              err))
+            return mt_error_prefix(err, "%s", mt_settings_origin(settings, key->name));
+    }
+    return MT_OK;
+}
+
+/* Levenshtein's, over the first LONGEST characters. */
+static int64_t edit_distance(const char *a, const char *b)
+{
+    enum { LONGEST = 63 };
+    int64_t row[LONGEST + 1];
+    int64_t length = (int64_t)strnlen(b, LONGEST);
+    for (int64_t j = 0; j <= LONGEST; j++)
+        row[j] = j;
+    for (int64_t i = 0; a[i] && i < LONGEST; i++) {
+        int64_t diagonal = row[0]++;
+        for (int64_t j = 1; j <= length; j++) {
+            int64_t best = mt_min(diagonal + (a[i] != b[j - 1]), 1 + mt_min(row[j], row[j - 1]));
+            diagonal = row[j];
+            row[j] = best;
+        }
+    }
+    return row[length];
+}
+
+static const char *nearest_key(const char *name, const mt_key *const *tables, int count)
+{
+    const char *nearest = "";
+    int64_t least = INT64_MAX;
+    for (int t = 0; t < count; t++) {
+        for (const mt_key *key = tables[t]; key->name; key++) {
+            int64_t distance = edit_distance(name, key->name);
+            /* "epochs" means train_epochs, though shorter keys are fewer edits away. */
+            if (strlen(name) > 3 && strstr(key->name, name))
+                distance = mt_min(distance, 2);
+            if (distance < least) {
+                least = distance;
+                nearest = key->name;
+            }
+        }
+    }
+    return nearest;
+}
+
+mt_status mt_settings_check_keys(const mt_settings *settings, const mt_key *const *tables, int count,
+                                 mt_error *err)
+{
+    for (void *at = json_object_iter(settings->entries); at;
+         at = json_object_iter_next(settings->entries, at)) {
+        const char *name = json_object_iter_key(at);
+        const char *nearest = nearest_key(name, tables, count);
+        if (strcmp(name, nearest) != 0)
+            return mt_fail(err, MT_BAD_INPUT,
+                           "%s: unknown key \"%s\"; the nearest is \"%s\", and --help lists all",
+                           mt_settings_origin(settings, name), name, nearest);
+    }
+    return MT_OK;
+}
+
+mt_status mt_settings_export(const mt_key *table, const void *target, json_t *object, mt_error *err)
+{
+    for (const mt_key *key = table; key->name; key++)
+        if (json_object_set_new(object, key->name, mt_key_to_json(key, target)) != 0)
+            return mt_fail(err, MT_BAD_INPUT,
+                           "%s cannot be recorded in JSON: give a path that is valid UTF-8", key->name);
+    return MT_OK;
+}
