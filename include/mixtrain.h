@@ -28,6 +28,70 @@ typedef struct mt_error {
     char message[2048];
 } mt_error;
 
+const char *mt_version(void);
+
+/* Settings: the keys of `trainer --help`. A later value replaces an earlier one. Keys and values
+ * are judged when a run is opened. */
+typedef struct mt_settings mt_settings;
+
+mt_status mt_settings_create(mt_settings **out, mt_error *err);
+void mt_settings_destroy(mt_settings *settings);
+/* Read a JSON file. Its paths are relative to the file. */
+mt_status mt_settings_load(mt_settings *settings, const char *path, mt_error *err);
+/* As `--key value` does. A path is relative to the working directory. */
+mt_status mt_settings_set(mt_settings *settings, const char *key, const char *value, mt_error *err);
+
+/* Named numbers, such as "loss". Later releases may add names. */
+typedef struct mt_figure {
+    const char *name;
+    double value;
+} mt_figure;
+
+typedef struct mt_figures {
+    const mt_figure *items;
+    size_t count;
+} mt_figures;
+
+/* NaN if there is no such figure. */
+double mt_figure_value(mt_figures figures, const char *name);
+
+typedef enum mt_event_kind {
+    MT_EVENT_NOTICE,    /* `text` is a remark for the user */
+    MT_EVENT_STEP,      /* an optimiser step has finished; on a GPU this comes a little late */
+    MT_EVENT_VALIDATION /* likewise, the validation that follows an epoch */
+} mt_event_kind;
+
+typedef struct mt_event {
+    mt_event_kind kind;
+    const char *text;
+    mt_figures figures;
+} mt_event;
+
+/* Called from inside the mt_run functions, on the caller's thread. The event lasts for the call. */
+typedef void mt_listener(void *user, const mt_event *event);
+
+typedef enum mt_purpose {
+    MT_TO_TRAIN,   /* needs train_set_list; writes to save_dir */
+    MT_TO_EVALUATE /* needs valid_set_list; writes nothing */
+} mt_purpose;
+
+/* After a failure of any function below but mt_run_save, a run can only be closed. */
+typedef struct mt_run mt_run;
+
+/* Plans the run and allocates all that it will ever need. `listener` may be NULL. */
+mt_status mt_run_open(mt_run **out, const mt_settings *settings, mt_purpose purpose, mt_listener *listener,
+                      void *user, mt_error *err);
+void mt_run_close(mt_run *run);
+
+int64_t mt_run_steps_left(const mt_run *run);
+/* Queue one optimiser step and, at an epoch's end, validation and saving. The last step waits for
+ * everything. With no steps left it does nothing. */
+mt_status mt_run_step(mt_run *run, mt_error *err);
+/* Wait for the metrics of the present weights on valid_set_list. They last until the next call. */
+mt_status mt_run_evaluate(mt_run *run, mt_figures *out, mt_error *err);
+/* Wait for the present weights and write them as safetensors. */
+mt_status mt_run_save(mt_run *run, const char *path, mt_error *err);
+
 #ifdef __cplusplus
 }
 #endif

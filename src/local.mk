@@ -1,4 +1,35 @@
+# Headers need no listing: the distribution takes all of them.
 libmixtrain_a_SOURCES += \
-	src/base/error.c src/base/error.h \
-	src/base/memory.c src/base/memory.h \
-	src/base/numeric.h
+	src/base/error.c src/base/memory.c src/base/pool.c src/base/random.c src/base/system.c \
+	src/base/voice.c \
+	src/settings/key.c src/settings/settings.c \
+	src/graph/arena.c src/graph/blueprint.c src/graph/gradients.c src/graph/graph.c \
+	src/graph/layout.c src/graph/plan.c \
+	src/graph/ops/attention.c src/graph/ops/elementwise.c src/graph/ops/linear.c \
+	src/graph/ops/loss.c src/graph/ops/norm.c src/graph/ops/optimizer.c src/graph/ops/rope.c \
+	src/graph/ops/rows.c \
+	src/cpu/backend.c src/cpu/tiles.c $(cpu_kernels) \
+	src/data/ladder.c src/data/loader.c src/data/pack.c src/data/prefetch.c src/data/sample.c \
+	src/data/set.c \
+	src/train/config.c src/train/engine.c src/train/figures.c src/train/folder.c \
+	src/train/probe.c src/train/run.c src/train/setup.c src/train/sizing.c src/train/weights.c
+
+trainer_SOURCES += $(cli_sources)
+cli_sources = src/cli/arguments.c src/cli/display.c src/cli/help.c src/cli/main.c
+
+## The CPU kernels are built once as they are, and again for each wider instruction set.
+
+cpu_kernels = src/cpu/kernels/adamw.c src/cpu/kernels/attention.c src/cpu/kernels/elementwise.c \
+	src/cpu/kernels/gemm.c src/cpu/kernels/linear.c src/cpu/kernels/norm.c src/cpu/kernels/rows.c \
+	src/cpu/kernels/sums.c src/cpu/kernels/table.c
+
+if HAVE_X86
+noinst_LIBRARIES += src/libavx2.a src/libavx512.a
+src_libavx2_a_SOURCES = $(cpu_kernels)
+src_libavx2_a_CFLAGS = $(AM_CFLAGS) -DMT_ISA=avx2 -mavx2 -mfma
+src_libavx512_a_SOURCES = $(cpu_kernels)
+src_libavx512_a_CFLAGS = $(AM_CFLAGS) -DMT_ISA=avx512 -mfma -mavx512f -mavx512bw -mavx512vl -mavx512dq
+libmixtrain_a_LIBADD += $(src_libavx2_a_OBJECTS) $(src_libavx512_a_OBJECTS)
+endif
+
+libmixtrain_a_SOURCES += src/cuda/absent.c

@@ -1,0 +1,24 @@
+/* config.h - the scene encoder's settings, under Diffusion Planner's names. */
+#ifndef MT_SCENE_ENCODER_CONFIG_H
+#define MT_SCENE_ENCODER_CONFIG_H
+
+#include "settings/settings.h"
+
+typedef struct mt_scene_config {
+    int64_t encoder_mixer_hidden_dim, encoder_mixer_token_dim, encoder_mixer_depth;
+    int64_t hidden_dim, num_heads, encoder_fusion_depth;
+    int64_t agent_num, static_objects_num, lane_num, route_num, polygon_num, line_string_num;
+    int64_t time_len, future_len, lane_len, route_len, polygon_len, line_string_len;
+    int64_t history_steps;
+    double encoder_drop_path_rate, ego_history_dropout_rate;
+    double rope_theta, alpha_neighbor_loss;
+    const char *normalization_file_path;
+    bool use_ego_history, use_turn_indicators, use_rope;
+} mt_scene_config;
+
+extern const mt_key mt_scene_keys[];
+
+/* The rules that tie one key to another. */
+mt_status mt_scene_config_check(const mt_scene_config *config, const mt_settings *settings, mt_error *err);
+
+#endif

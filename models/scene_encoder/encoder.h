@@ -1,0 +1,11 @@
+/* encoder.h - Diffusion Planner's encoder, with the tensor names of its PyTorch state dict. */
+#ifndef MT_SCENE_ENCODER_ENCODER_H
+#define MT_SCENE_ENCODER_ENCODER_H
+
+#include "graph/ops.h"
+#include "scene_encoder/elements.h"
+
+/* Returns the encoding of every valid token: [tokens, 1, hidden_dim]. */
+mt_value mt_encode_scene(mt_scope s, const mt_scene_config *config, const mt_elements *elements);
+
+#endif

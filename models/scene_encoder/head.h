@@ -1,0 +1,39 @@
+/* head.h - the forecasting head: future poses of the ego and of each neighbour that is present.
+ *
+ * An agent's pose at a future step is its constant-velocity pose plus an offset, which an MLP
+ * gives from the agent's encoded token. A position's offset is scaled by the time ahead, so the
+ * MLP speaks in metres per second. The loss is the mean smoothed distance, in metres, of the
+ * position plus that of (cos, sin). */
+#ifndef MT_SCENE_ENCODER_HEAD_H
+#define MT_SCENE_ENCODER_HEAD_H
+
+#include "graph/ops.h"
+#include "scene_encoder/elements.h"
+
+typedef struct mt_head {
+    int agents; /* a space: the ego, then its neighbours */
+    /* Inputs per agent. */
+    int token, target, neighbor_weights;
+    /* Inputs per scene. */
+    int ego, ego_weights, ade_weights, fde_weights;
+    /* Tallies. */
+    int neighbor_steps, constant_velocity_ade, constant_velocity_fde;
+} mt_head;
+
+/* An agent's present pose and its last step, in metres. */
+typedef struct mt_motion {
+    float pose[MT_POSE], step[2];
+} mt_motion;
+
+void mt_head_declare(mt_head *head, const mt_scene_config *config, const mt_elements *elements,
+                     mt_layout *layout);
+void mt_head_build(mt_scope s, const mt_head *head, const mt_scene_config *config, mt_value encoding);
+
+/* Before the scene is prepared: one motion for the ego, then one per neighbour slot. */
+void mt_head_observe(const mt_scene *scene, mt_motion *motions);
+/* After it. */
+void mt_head_count(const mt_head *head, const mt_scene *scene, mt_counts *counts);
+void mt_head_fill(const mt_head *head, const mt_elements *elements, const mt_scene *scene,
+                  const mt_motion *motions, mt_sample *sample);
+
+#endif

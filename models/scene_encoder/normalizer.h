@@ -1,0 +1,19 @@
+/* normalizer.h - means and deviations per array, and the preparation of a scene's inputs. */
+#ifndef MT_SCENE_ENCODER_NORMALIZER_H
+#define MT_SCENE_ENCODER_NORMALIZER_H
+
+#include "scene_encoder/scene.h"
+
+/* Per column; NULL for an array that is left alone. The futures stay in metres. */
+typedef struct mt_normalizer {
+    float *mean[MT_SCENE_ARRAYS], *deviation[MT_SCENE_ARRAYS];
+} mt_normalizer;
+
+/* From normalization_file_path, or the defaults. */
+mt_status mt_normalizer_load(mt_normalizer *normalizer, const mt_scene_config *config, mt_heap *heap,
+                             mt_error *err);
+
+/* Zeroes what the settings hide from the model, and normalises each other row that is not all zero. */
+void mt_scene_prepare(mt_scene *scene, const mt_normalizer *normalizer, const mt_scene_config *config);
+
+#endif

@@ -1,0 +1,30 @@
+/* display.h - results on standard output; notices and progress on standard error. */
+#ifndef MT_CLI_DISPLAY_H
+#define MT_CLI_DISPLAY_H
+
+#include "train/figures.h"
+
+/* On a terminal, progress is one line that is rewritten. Elsewhere it is a plain line now and then. */
+typedef struct mt_display {
+    bool is_terminal, line_is_open;
+    double total_steps;
+    double started, shown; /* seconds */
+    /* Since the last line. */
+    double samples, loss_sum;
+    /* The latest, for the summary. */
+    double step, epoch, all_samples, last_loss;
+    mt_figure_list validation;
+} mt_display;
+
+void mt_display_start(mt_display *display);
+void mt_display_begin_training(mt_display *display, int64_t total_steps);
+/* An mt_listener, and an mt_voice's `say`. */
+void mt_display_event(void *display, const mt_event *event);
+void mt_display_notice(void *display, const char *text);
+void mt_display_end_line(mt_display *display);
+/* The last validation's figures come out with their own names; the training loss as "train_loss". */
+void mt_display_summary(const mt_display *display, mt_figure_list *summary);
+
+void mt_print_figures(mt_figures figures, bool as_json);
+
+#endif

@@ -1,0 +1,81 @@
+#include "cli/help.h"
+
+#include "train/config.h"
+#include "train/model.h"
+
+#include <stdio.h>
+
+static const char usage[] =
+    "Usage: trainer [COMMAND] --config FILE [--KEY VALUE]... [--json]\n"
+    "\n"
+    "Commands:\n"
+    "  train   Train, and write the settings, a log and weights to save_dir. The default.\n"
+    "  plan    Size the run: parameters, memory, arithmetic. Needs no GPU, even for --device cuda.\n"
+    "  eval    Metrics on valid_set_list, for init_model_path or else the best weights in save_dir.\n"
+    "  probe   One forward and backward pass on the first batch, for comparing with another framework.\n"
+    "            --out FILE    gets the outputs and grad.NAME, as safetensors\n"
+    "            --given FILE  gives the outputs' gradients; without it, the training loss is used\n"
+    "            --dropout     uses the first step's dropout instead of none\n"
+    "\n"
+    "Options:\n"
+    "  --config FILE  Settings, as one JSON object. Its paths are relative to the file.\n"
+    "  --KEY VALUE    Override a setting. Paths are relative to the working directory.\n"
+    "  --json         Print the result as one JSON object. Progress goes to standard error.\n"
+    "  --help         This text; with --markdown, the settings as a reference page.\n"
+    "  --version      The version, and the GPUs that this build has code for.\n"
+    "\n"
+    "Exit status: 0 on success, 2 for bad settings or input, 1 for any other failure.\n";
+
+static const char page_start[] =
+    "# Settings\n"
+    "\n"
+    "Settings are one flat JSON object, given as `--config FILE`. Any key can be overridden as `--key "
+    "value`.\n"
+    "Paths in a file are relative to that file; paths in flags and defaults, to the working directory.\n"
+    "Values may be written as other tools save them: `1e-4`, `64.0`, `\"True\"`. An unknown key is an "
+    "error.\n"
+    "\n"
+    "This page is the output of `trainer --help --markdown`.\n";
+
+static void print_keys(const mt_key *keys, bool markdown)
+{
+    if (markdown)
+        printf("\n| key | default | accepts | meaning |\n|---|---|---|---|\n");
+    for (const mt_key *key = keys; key->name; key++) {
+        char accepts[256];
+        const char *fallback = key->fallback ? key->fallback : "unset";
+        mt_key_accepts(key, accepts, sizeof accepts);
+        if (markdown)
+            printf("| `%s` | %s | %s | %s |\n", key->name, fallback, accepts, key->help);
+        else
+            printf("  --%-26s %s\n%31s(%s; default %s)\n", key->name, key->help, "", accepts, fallback);
+    }
+}
+
+static void print_settings(bool markdown)
+{
+    printf(markdown ? "\n## Every model\n" : "\nSettings of every model:\n");
+    print_keys(mt_config_keys, markdown);
+    for (const mt_model *const *model = mt_models; *model; model++) {
+        printf(markdown ? "\n## Model `%s`\n" : "\nSettings of model %s:\n", (*model)->name);
+        print_keys((*model)->keys, markdown);
+    }
+}
+
+void mt_print_help(void)
+{
+    printf("%s", usage);
+    print_settings(false);
+}
+
+void mt_print_settings_page(void)
+{
+    printf("%s", page_start);
+    print_settings(true);
+}
+
+void mt_print_version(void)
+{
+    printf("mixtrain %s\n%s%s\n", mt_version(), MT_HAVE_CUDA ? "CUDA architectures: " : "built without CUDA",
+           MT_CUDA_ARCHS);
+}

@@ -1,0 +1,14 @@
+/* backend.h - the CUDA back end. In a build without CUDA it can size a plan, and refuses to open. */
+#ifndef MT_CUDA_BACKEND_H
+#define MT_CUDA_BACKEND_H
+
+#include "graph/backend.h"
+
+/* What NVIDIA recommends for cuBLASLt on the newest cards. One size for all keeps plans alike. */
+enum { MT_CUDA_WORKSPACE_BYTES = 32 << 20 };
+
+enum { MT_CUDA_QUEUE_DEPTH = 2 };
+
+extern const mt_backend mt_cuda_backend;
+
+#endif

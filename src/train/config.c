@@ -1,0 +1,56 @@
+#include "train/config.h"
+
+#include "train/model.h"
+
+#include <math.h>
+
+#define KEY(field) MT_FIELD(mt_config, field)
+
+/* clang-format off */
+const mt_key mt_config_keys[] = {
+    {KEY(model), MT_KEY_CHOICE, "scene_encoder", "What to train.", .choices = mt_model_names},
+    {KEY(device), MT_KEY_CHOICE, "auto", "auto takes a usable GPU, else the CPU; cuda never falls back.", .choices = "auto, cpu, cuda"},
+    {KEY(use_amp), MT_KEY_BOOL, "true", "Keep matrix operands and activations in bf16; else all is fp32."},
+    {KEY(seed), MT_KEY_INT, "3407", "Decides initial weights, order and dropout.", 0, 1e15},
+
+    {KEY(train_set_list), MT_KEY_SET, NULL, "The training data."},
+    {KEY(valid_set_list), MT_KEY_SET, NULL, "Data to validate on after each epoch, and for eval."},
+    {KEY(shuffle), MT_KEY_BOOL, "true", "Take the training data in a new seeded order each epoch."},
+    {KEY(save_dir), MT_KEY_PATH, "runs/default", "Where training writes its settings, log and weights."},
+    {KEY(init_model_path), MT_KEY_PATH, NULL, "A safetensors file of weights to start from, or to evaluate."},
+
+    {KEY(batch_size), MT_KEY_INT, "64", "Samples per optimiser step. An epoch's last step takes what is left.", 1, 1 << 20},
+    {KEY(train_epochs), MT_KEY_INT, "100", "Passes over the training data.", 1, 1e6},
+    {KEY(max_steps), MT_KEY_INT, "0", "Stop early after this many steps, on the same schedule. 0: no limit.", 0, 1e12},
+    {KEY(learning_rate), MT_KEY_REAL, "1e-4", "The peak rate.", 0, 100},
+    {KEY(warm_up_epoch), MT_KEY_REAL, "5", "Epochs over which the rate rises, step by step, to its peak.", 0, 1e6},
+    {KEY(lr_schedule), MT_KEY_CHOICE, "constant", "After the warm-up: stay, or fall towards 0 at the last epoch's end.", .choices = "constant, cosine, linear"},
+    {KEY(weight_decay), MT_KEY_REAL, "0.01", "AdamW's decoupled decay, on every parameter.", 0, 10},
+    {KEY(adam_beta1), MT_KEY_RATE, "0.9", "Decay of the gradient's running mean."},
+    {KEY(adam_beta2), MT_KEY_RATE, "0.999", "Decay of the squared gradient's running mean."},
+    {KEY(adam_epsilon), MT_KEY_REAL, "1e-8", "Added to the root of the latter.", 1e-30, 1},
+    {KEY(max_grad_norm), MT_KEY_REAL, "5", "Clip the whole gradient to this length. 0: do not clip.", 0, 1e9},
+
+    {KEY(memory_budget), MT_KEY_BYTES, "12GiB", "Device memory that the run may plan for.", 1 << 20, 1e15},
+    {KEY(micro_batch_size), MT_KEY_INT, "0", "Samples per launch. 0: as many as memory_budget allows.", 0, 1 << 20},
+    {KEY(bucket_growth), MT_KEY_REAL, "1.1", "The ratio between neighbouring buckets.", 1.02, 4},
+    {KEY(num_threads), MT_KEY_INT, "0", "Threads of the CPU back end. 0: one per usable core.", 0, 1024},
+    {KEY(num_workers), MT_KEY_INT, "0", "Threads that read each data set. 0: chosen from the cores.", 0, 1024},
+    {KEY(cpu_instructions), MT_KEY_CHOICE, "auto", "Fix this to get the same bits on unlike processors.", .choices = "auto, avx512, avx2, portable"},
+    {NULL},
+};
+/* clang-format on */
+
+double mt_learning_rate(const mt_config *config, int64_t step, int64_t steps_per_epoch)
+{
+    double warm_steps = round(config->warm_up_epoch * (double)steps_per_epoch);
+    if ((double)step < warm_steps)
+        return config->learning_rate * (double)(step + 1) / warm_steps;
+    double progress =
+        ((double)step - warm_steps) / ((double)(config->train_epochs * steps_per_epoch) - warm_steps);
+    if (strcmp(config->lr_schedule, "cosine") == 0)
+        return config->learning_rate * (1 + cos(M_PI * progress)) / 2;
+    if (strcmp(config->lr_schedule, "linear") == 0)
+        return config->learning_rate * (1 - progress);
+    return config->learning_rate;
+}

@@ -1,0 +1,175 @@
+#include "train/engine.h"
+
+#include "base/random.h"
+#include "base/system.h"
+#include "cpu/backend.h"
+#include "cuda/backend.h"
+
+/* Besides those in flight, one slot is being launched and one packed. */
+_Static_assert(MT_CUDA_QUEUE_DEPTH + 2 <= MT_STAGING_SLOTS, "the loader would wait for the device");
+
+mt_status mt_engine_open(mt_engine *engine, mt_setup *setup, mt_error *err)
+{
+    const char *wanted = setup->config.device;
+    const mt_voice *voice = &setup->options.voice;
+    mt_device_options options = {mt_setup_threads(setup), setup->config.cpu_instructions, *voice};
+    *engine = (mt_engine){.setup = setup,
+                          .backend = strcmp(wanted, "cpu") == 0 ? &mt_cpu_backend : &mt_cuda_backend};
+    mt_status status = engine->backend->open(&engine->device, &options, err);
+    if (status != MT_OK && strcmp(wanted, "auto") == 0) {
+        mt_error no_gpu = *err;
+        engine->backend = &mt_cpu_backend;
+        MT_TRY(engine->backend->open(&engine->device, &options, err));
+        mt_say(voice, "device: %s, because %s", engine->backend->describe(engine->device), no_gpu.message);
+        return MT_OK;
+    }
+    if (status != MT_OK)
+        return mt_error_prefix(err, "device %s", wanted);
+    mt_say(voice, "device: %s%s", engine->backend->describe(engine->device),
+           strcmp(wanted, "auto") == 0 ? ", because it is a usable GPU" : "");
+    return MT_OK;
+}
+
+static mt_status host_buffer(mt_engine *engine, int64_t bytes, void *pointer_to_fill, mt_error *err)
+{
+    void *buffer = NULL;
+    MT_TRY(engine->backend->host_buffer(engine->device, bytes, &buffer, err));
+    memcpy(pointer_to_fill, &buffer, sizeof buffer);
+    return MT_OK;
+}
+
+static mt_status start_loader(mt_engine *engine, mt_loader_spec spec, mt_loader **out, mt_error *err)
+{
+    char *slots = NULL;
+    if (spec.stream.set->count == 0)
+        return MT_OK;
+    MT_TRY(host_buffer(engine, MT_STAGING_SLOTS * mt_loader_slot_bytes(&spec), &slots, err));
+    return mt_loader_start(out, &spec, slots, err);
+}
+
+static mt_status compile_all(mt_engine *engine, mt_error *err)
+{
+    const mt_setup *setup = engine->setup;
+    for (int p = 0; p < setup->program_count; p++) {
+        for (int b = 0; b < setup->ladder.count; b++) {
+            mt_call_list list;
+            MT_TRY(mt_plan_calls(&setup->plan, p, &setup->ladder.buckets[b], engine->arena, &engine->heap,
+                                 &list, err));
+            MT_TRY(engine->backend->compile(engine->device, list.calls, list.count,
+                                            &engine->executables[p][b], err));
+        }
+    }
+    return MT_OK;
+}
+
+mt_status mt_engine_start(mt_engine *engine, mt_landing *on_landing, void *owner, mt_error *err)
+{
+    const mt_plan *plan = &engine->setup->plan;
+    void *arena = NULL;
+    engine->on_landing = on_landing;
+    engine->owner = owner;
+    MT_TRY(engine->backend->reserve(engine->device, plan->bytes, plan->bytes - plan->workspace, &arena, err));
+    engine->arena = arena;
+    MT_TRY(host_buffer(engine, plan->gradients, &engine->image, err));
+    memset(engine->image, 0, (size_t)plan->gradients);
+    for (mt_flight *flight = engine->flights; flight < engine->flights + MT_STAGING_SLOTS; flight++) {
+        MT_TRY(host_buffer(engine, sizeof(mt_report), &flight->report, err));
+        MT_TRY(engine->backend->new_fence(engine->device, &flight->fence, err));
+    }
+    MT_TRY(start_loader(engine, mt_setup_train_loader(engine->setup), &engine->train_loader, err));
+    MT_TRY(start_loader(engine, mt_setup_valid_loader(engine->setup), &engine->valid_loader, err));
+    return compile_all(engine, err);
+}
+
+void mt_engine_close(mt_engine *engine)
+{
+    mt_loader_destroy(engine->train_loader);
+    mt_loader_destroy(engine->valid_loader);
+    if (engine->device)
+        engine->backend->close(engine->device);
+    mt_heap_free(&engine->heap);
+}
+
+/* With nothing in flight, every fence is free. */
+static mt_status finish_queued(mt_engine *engine, mt_error *err)
+{
+    MT_TRY(engine->backend->signal(engine->device, engine->flights[0].fence, err));
+    return engine->backend->wait(engine->device, engine->flights[0].fence, err);
+}
+
+mt_status mt_engine_upload(mt_engine *engine, mt_error *err)
+{
+    const mt_plan *plan = &engine->setup->plan;
+    const mt_blueprint *blueprint = plan->blueprint;
+    const float *weights = (void *)(engine->image + plan->weights);
+    mt_bf16 *halves = (void *)(engine->image + plan->half_weights);
+    float *tables = (void *)(engine->image + plan->tables);
+    for (int64_t i = 0; blueprint->activation == MT_BF16 && i < blueprint->parameter_values; i++)
+        halves[i] = mt_to_bf16(weights[i]);
+    for (const mt_table *table = blueprint->tables; table; table = table->next)
+        memcpy(tables + table->offset, table->values, (size_t)table->count * sizeof(float));
+    MT_TRY(mt_engine_drain(engine, err));
+    MT_TRY(engine->backend->copy_in(engine->device, engine->arena, engine->image, plan->gradients, err));
+    MT_TRY(engine->backend->clear(engine->device, engine->arena + plan->gradients,
+                                  plan->batch - plan->gradients, err));
+    return finish_queued(engine, err);
+}
+
+mt_status mt_engine_download(mt_engine *engine, void *host, const void *from, int64_t bytes, mt_error *err)
+{
+    MT_TRY(mt_engine_drain(engine, err));
+    MT_TRY(engine->backend->copy_out(engine->device, host, from, bytes, err));
+    return finish_queued(engine, err);
+}
+
+mt_status mt_engine_take(mt_flight *flight, mt_error *err)
+{
+    double start = mt_seconds();
+    MT_TRY(mt_loader_take(flight->loader, &flight->staged, err));
+    flight->waited = mt_seconds() - start;
+    return MT_OK;
+}
+
+mt_status mt_engine_submit(mt_engine *engine, const mt_flight *flight, mt_error *err)
+{
+    const mt_backend *backend = engine->backend;
+    const mt_plan *plan = &engine->setup->plan;
+    const mt_staged *staged = flight->staged;
+    mt_flight *slot = &engine->flights[engine->submitted % MT_STAGING_SLOTS];
+    mt_flight filled = *flight;
+    filled.report = slot->report;
+    filled.fence = slot->fence;
+    *slot = filled;
+
+    mt_random draws = mt_random_start((uint64_t)engine->setup->config.seed, "step", (uint64_t)flight->step);
+    mt_control control = {(uint32_t)mt_random_next(&draws), staged->ends_batch, (float)flight->learning_rate};
+    memcpy(staged->buffer, &control, sizeof control);
+    MT_TRY(backend->copy_in(engine->device, engine->arena + plan->batch, staged->buffer, staged->bytes, err));
+    MT_TRY(backend->launch(engine->device, engine->executables[flight->program][staged->bucket], err));
+    MT_TRY(backend->copy_out(engine->device, slot->report, engine->arena + plan->report, sizeof(mt_report),
+                             err));
+    if (flight->snapshot)
+        MT_TRY(backend->copy_out(engine->device, engine->image, engine->arena, plan->half_weights, err));
+    MT_TRY(backend->signal(engine->device, slot->fence, err));
+    engine->submitted++;
+    while (engine->submitted - engine->landed > backend->queue_depth)
+        MT_TRY(mt_engine_land_oldest(engine, err));
+    return MT_OK;
+}
+
+mt_status mt_engine_land_oldest(mt_engine *engine, mt_error *err)
+{
+    const mt_flight *flight = &engine->flights[engine->landed % MT_STAGING_SLOTS];
+    MT_TRY(engine->backend->wait(engine->device, flight->fence, err));
+    engine->landed++;
+    mt_status status = engine->on_landing(engine->owner, flight, err);
+    mt_loader_give_back(flight->loader);
+    return status;
+}
+
+mt_status mt_engine_drain(mt_engine *engine, mt_error *err)
+{
+    while (engine->landed < engine->submitted)
+        MT_TRY(mt_engine_land_oldest(engine, err));
+    return MT_OK;
+}

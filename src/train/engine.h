@@ -1,0 +1,59 @@
+/* engine.h - a device that runs a plan: one copy and one launch per micro-batch.
+ *
+ * Each micro-batch in flight holds a staging slot, and ends with a copy of the report and a fence.
+ * The host runs the back end's queue_depth launches ahead, so it waits only on an earlier fence;
+ * then the micro-batch "lands": its report is handed over and its slot is free again. */
+#ifndef MT_TRAIN_ENGINE_H
+#define MT_TRAIN_ENGINE_H
+
+#include "train/setup.h"
+
+typedef struct mt_flight {
+    int program;
+    mt_loader *loader;
+    mt_staged *staged;
+    int64_t step;         /* the optimiser step that it belongs to or follows, from 0 */
+    double learning_rate; /* of that step */
+    double waited;        /* seconds, for its data */
+    bool snapshot;        /* copy the weights to the engine's `image` after it */
+    /* The engine's own. */
+    mt_report *report;
+    mt_fence *fence;
+} mt_flight;
+
+typedef mt_status mt_landing(void *owner, const mt_flight *flight, mt_error *err);
+
+typedef struct mt_engine {
+    mt_heap heap;
+    mt_setup *setup;
+    const mt_backend *backend;
+    mt_device *device;
+    char *arena;
+    char *image; /* on the host: the arena's regions up to the gradients, fp32 weights first */
+    mt_executable *executables[MT_MAX_PROGRAMS][MT_MAX_BUCKETS];
+    mt_loader *train_loader, *valid_loader; /* NULL without that data set */
+    mt_flight flights[MT_STAGING_SLOTS];
+    int64_t submitted, landed;
+    mt_landing *on_landing;
+    void *owner;
+} mt_engine;
+
+/* Opens the device that the settings ask for, and says which and why. On failure too, close it. */
+mt_status mt_engine_open(mt_engine *engine, mt_setup *setup, mt_error *err);
+/* After mt_setup_plan: allocates, prepares every program for every bucket, and starts the loaders. */
+mt_status mt_engine_start(mt_engine *engine, mt_landing *on_landing, void *owner, mt_error *err);
+void mt_engine_close(mt_engine *engine);
+
+/* Makes the fp32 weights in `image` the device's, with fresh optimiser state. */
+mt_status mt_engine_upload(mt_engine *engine, mt_error *err);
+/* Waits for all work, then copies part of the arena to memory from the back end's host_buffer. */
+mt_status mt_engine_download(mt_engine *engine, void *host, const void *from, int64_t bytes, mt_error *err);
+
+/* Waits for flight->loader's next micro-batch, and sets flight->staged and flight->waited. */
+mt_status mt_engine_take(mt_flight *flight, mt_error *err);
+/* Queues it, and lands those that are queue_depth launches old. */
+mt_status mt_engine_submit(mt_engine *engine, const mt_flight *flight, mt_error *err);
+mt_status mt_engine_land_oldest(mt_engine *engine, mt_error *err);
+mt_status mt_engine_drain(mt_engine *engine, mt_error *err);
+
+#endif

@@ -1,0 +1,179 @@
+#include "train/probe.h"
+
+#include "train/engine.h"
+#include "train/weights.h"
+
+typedef struct probe {
+    mt_heap heap;
+    mt_setup setup;
+    mt_engine engine;
+    const mt_graph *graph;
+    float *givens[MT_MAX_PORTS], *outputs[MT_MAX_PORTS]; /* [samples, slots, ...], as in files */
+    void *transfer;                                      /* holds any output, or the gradients */
+    mt_totals totals;
+    int64_t micro_batches;
+} probe;
+
+static mt_shape port_shape(const probe *p, const mt_port *port)
+{
+    return p->graph->tensors[port->value.id].shape;
+}
+
+static mt_dims file_dims(const probe *p, const mt_port *port)
+{
+    mt_shape shape = port_shape(p, port);
+    if (shape.tokens == 1)
+        return (mt_dims){3, {p->setup.train_set.count, port->slots, shape.cols}};
+    return (mt_dims){4, {p->setup.train_set.count, port->slots, shape.tokens, shape.cols}};
+}
+
+static void *staged_input(const probe *p, const mt_staged *staged, int64_t input)
+{
+    int64_t offsets[MT_MAX_INPUTS];
+    mt_layout_place(&p->setup.blueprint.layout, &p->setup.ladder.buckets[staged->bucket], offsets);
+    return staged->buffer + offsets[input];
+}
+
+/* Copies each valid element between its packed row and its slot in the file's array. */
+static void exchange(const probe *p, const mt_staged *staged, const mt_port *port, float *packed,
+                     float *slotted, bool to_slots)
+{
+    mt_shape shape = port_shape(p, port);
+    int64_t size = shape.tokens * shape.cols;
+    const int32_t *identity = staged_input(p, staged, p->setup.blueprint.layout.spaces[shape.space].identity);
+    for (int64_t e = 0; e < staged->counts.of[shape.space]; e++) {
+        float *slot = slotted + (identity[2 * e] * port->slots + identity[2 * e + 1]) * size;
+        memcpy(to_slots ? slot : packed + e * size, to_slots ? packed + e * size : slot,
+               (size_t)size * sizeof(float));
+    }
+}
+
+static mt_status copy_givens(probe *p, const mt_tensor_file *file, const char *path, mt_error *err)
+{
+    for (int i = 0; i < p->graph->given_count; i++) {
+        const mt_port *port = &p->graph->givens[i];
+        const mt_array *array = mt_tensor_file_find(file, port->name);
+        mt_dims dims = file_dims(p, port);
+        char found[MT_SHAPE_TEXT];
+        char wanted[MT_SHAPE_TEXT];
+        if (!array || !mt_dims_equal(&array->dims, &dims))
+            return mt_fail(err, MT_BAD_INPUT,
+                           "%s: %s is %s; expected %s, for the first batch of train_set_list", path,
+                           port->name, array ? mt_dims_text(&array->dims, found) : "missing",
+                           mt_dims_text(&dims, wanted));
+        MT_NEW(&p->heap, p->givens[i], mt_dims_count(&dims), err);
+        mt_array_to_floats(array, p->givens[i]);
+    }
+    return MT_OK;
+}
+
+static mt_status read_givens(probe *p, const char *path, mt_error *err)
+{
+    mt_tensor_file *file = NULL;
+    MT_TRY(mt_tensor_file_open(&file, path, err));
+    mt_status status = copy_givens(p, file, path, err);
+    mt_tensor_file_close(file);
+    return status;
+}
+
+static mt_status allocate_outputs(probe *p, mt_error *err)
+{
+    int64_t values = p->setup.blueprint.parameter_values;
+    for (int i = 0; i < p->graph->output_count; i++) {
+        mt_dims dims = file_dims(p, &p->graph->outputs[i]);
+        MT_NEW(&p->heap, p->outputs[i], mt_dims_count(&dims), err);
+        values = mt_max(
+            values, mt_shape_values(port_shape(p, &p->graph->outputs[i]), mt_ladder_top(&p->setup.ladder)));
+    }
+    return p->engine.backend->host_buffer(p->engine.device, values * (int64_t)sizeof(float), &p->transfer,
+                                          err);
+}
+
+/* Each micro-batch lands before the next is queued, so its outputs are still in the arena. */
+static mt_status collect(void *owner, const mt_flight *flight, mt_error *err)
+{
+    probe *p = owner;
+    const mt_counts *capacity = &p->setup.ladder.buckets[flight->staged->bucket];
+    mt_totals_add(&p->totals, &p->setup.blueprint, flight->staged, flight->report);
+    for (int i = 0; i < p->graph->output_count; i++) {
+        const mt_port *port = &p->graph->outputs[i];
+        mt_view view = mt_plan_view(&p->setup.plan, flight->program, capacity, p->engine.arena, port->value);
+        MT_TRY(mt_engine_download(&p->engine, p->transfer, view.data, mt_view_bytes(&view), err));
+        exchange(p, flight->staged, port, p->transfer, p->outputs[i], true);
+    }
+    return MT_OK;
+}
+
+static mt_status run_batch(probe *p, mt_error *err)
+{
+    mt_flight flight = {.program = p->setup.gradient_program, .loader = p->engine.train_loader};
+    for (bool done = false; !done; p->micro_batches++) {
+        MT_TRY(mt_engine_take(&flight, err));
+        done = flight.staged->ends_batch;
+        for (int i = 0; i < p->graph->given_count; i++) {
+            const mt_port *port = &p->graph->givens[i];
+            float *packed = staged_input(p, flight.staged, p->graph->tensors[port->value.id].at);
+            exchange(p, flight.staged, port, packed, p->givens[i], false);
+        }
+        MT_TRY(mt_engine_submit(&p->engine, &flight, err));
+        MT_TRY(mt_engine_drain(&p->engine, err));
+    }
+    return MT_OK;
+}
+
+static mt_status write_results(probe *p, const char *path, mt_error *err)
+{
+    const mt_blueprint *blueprint = &p->setup.blueprint;
+    mt_named_tensor *tensors;
+    MT_NEW(&p->heap, tensors, blueprint->parameter_count + MT_MAX_PORTS + MT_MAX_FIGURES, err);
+    MT_TRY(mt_engine_download(&p->engine, p->transfer, p->engine.arena + p->setup.plan.gradients,
+                              blueprint->parameter_values * (int64_t)sizeof(float), err));
+    MT_TRY(mt_weights_describe(blueprint, "grad.", p->transfer, &p->heap, tensors, err));
+    int64_t count = blueprint->parameter_count;
+    for (int i = 0; i < p->graph->output_count; i++)
+        tensors[count++] = (mt_named_tensor){p->graph->outputs[i].name, file_dims(p, &p->graph->outputs[i]),
+                                             p->outputs[i], 0};
+    mt_figure_list metrics = {.count = 0};
+    float values[MT_MAX_FIGURES];
+    mt_totals_list(&p->totals, blueprint, &metrics);
+    for (size_t i = 0; i < metrics.count; i++) {
+        values[i] = (float)metrics.items[i].value;
+        tensors[count++] = (mt_named_tensor){metrics.items[i].name, {1, {1}}, &values[i], 0};
+    }
+    return mt_tensor_file_write(path, tensors, count, NULL, 0, err);
+}
+
+static mt_status run_probe(probe *p, const mt_settings *settings, const mt_probe_options *options,
+                           mt_figure_list *figures, mt_error *err)
+{
+    mt_job_options job = {MT_JOB_PROBE, options->given != NULL, options->drops, options->voice};
+    MT_TRY(mt_setup_open(&p->setup, settings, job, err));
+    p->graph = &p->setup.graphs[p->setup.gradient_program];
+    if (options->given)
+        MT_TRY(read_givens(p, options->given, err));
+    MT_TRY(mt_engine_open(&p->engine, &p->setup, err));
+    MT_TRY(mt_setup_plan(&p->setup, p->engine.backend, err));
+    MT_TRY(mt_engine_start(&p->engine, collect, p, err));
+    MT_TRY(allocate_outputs(p, err));
+    MT_TRY(mt_weights_start(&p->setup, p->setup.config.init_model_path, (void *)p->engine.image, err));
+    MT_TRY(mt_engine_upload(&p->engine, err));
+    MT_TRY(run_batch(p, err));
+    mt_figure_add(figures, "samples", p->totals.tallies[MT_TALLY_SAMPLES]);
+    mt_figure_add(figures, "micro_batches", (double)p->micro_batches);
+    mt_totals_list(&p->totals, &p->setup.blueprint, figures);
+    return write_results(p, options->out, err);
+}
+
+mt_status mt_probe(const mt_settings *settings, const mt_probe_options *options, mt_figure_list *figures,
+                   mt_error *err)
+{
+    mt_heap heap = {0};
+    probe *p;
+    MT_NEW(&heap, p, 1, err);
+    p->heap = heap;
+    mt_status status = run_probe(p, settings, options, figures, err);
+    mt_engine_close(&p->engine);
+    mt_setup_free(&p->setup);
+    mt_heap_free(&p->heap);
+    return status;
+}

@@ -1,0 +1,215 @@
+#include "train/setup.h"
+
+#include "base/system.h"
+
+static const double bytes_per_mib = 1 << 20;
+
+static mt_status read_settings(mt_setup *setup, const mt_settings *settings, mt_error *err)
+{
+    MT_TRY(mt_settings_bind(settings, mt_config_keys, &setup->config, &setup->heap, err));
+    for (const mt_model *const *model = mt_models; *model; model++)
+        if (strcmp((*model)->name, setup->config.model) == 0)
+            setup->model = *model;
+    if (!setup->model)
+        return mt_fail(err, MT_INTERNAL, "model %s is named in the registry but not listed",
+                       setup->config.model);
+    const mt_key *tables[] = {mt_config_keys, setup->model->keys};
+    MT_TRY(mt_settings_check_keys(settings, tables, MT_COUNT(tables), err));
+    setup->model_state = mt_heap_alloc(&setup->heap, 1, setup->model->state_bytes, err);
+    if (!setup->model_state)
+        return MT_NO_MEMORY;
+    return mt_settings_bind(settings, setup->model->keys, setup->model_state, &setup->heap, err);
+}
+
+static int add_program(mt_setup *setup, bool drops)
+{
+    mt_scope root = mt_graph_start(&setup->graphs[setup->program_count], &setup->blueprint, drops);
+    setup->model->build(setup->model_state, root);
+    return setup->program_count++;
+}
+
+static mt_status build_programs(mt_setup *setup, mt_error *err)
+{
+    const mt_config *c = &setup->config;
+    mt_job job = setup->options.job;
+    bool trains = job == MT_JOB_TRAIN || job == MT_JOB_SIZE;
+    bool evaluates = job == MT_JOB_EVALUATE || (trains && c->valid_set_list);
+    setup->gradient_program =
+        job != MT_JOB_EVALUATE ? add_program(setup, trains || setup->options.drops) : -1;
+    setup->forward_program = evaluates ? add_program(setup, false) : -1;
+    if (setup->gradient_program >= 0) {
+        mt_scope root = {&setup->graphs[setup->gradient_program], ""};
+        mt_differentiate(root);
+        if (trains)
+            mt_optimize(root, (mt_adamw){c->adam_beta1, c->adam_beta2, c->adam_epsilon, c->weight_decay,
+                                         c->max_grad_norm});
+    }
+    for (int p = 0; p < setup->program_count; p++)
+        MT_TRY(mt_graph_check(&setup->graphs[p], err));
+    return MT_OK;
+}
+
+static mt_status open_set(mt_setup *setup, mt_set *set, const char *key, const char *where, bool required,
+                          mt_error *err)
+{
+    if (!where && required)
+        return mt_fail(
+            err, MT_BAD_INPUT,
+            "%s is not set: give a folder of .npz files or a JSON list of them, in the settings file or "
+            "as --%s PATH",
+            key, key);
+    if (where && mt_set_open(set, where, err) != MT_OK)
+        return mt_error_prefix(err, "%s", key);
+    if (set->synthetic)
+        mt_say(&setup->options.voice, "%s: %lld synthetic samples, made by the program", key,
+               (long long)set->count);
+    if (set->left_out > 0)
+        mt_say(&setup->options.voice, "%s: left out %lld marked is_skipped", key, (long long)set->left_out);
+    return MT_OK;
+}
+
+static mt_status open_sets(mt_setup *setup, mt_error *err)
+{
+    const mt_config *c = &setup->config;
+    mt_job job = setup->options.job;
+    if (job != MT_JOB_EVALUATE)
+        MT_TRY(
+            open_set(setup, &setup->train_set, "train_set_list", c->train_set_list, job != MT_JOB_SIZE, err));
+    if (job != MT_JOB_PROBE)
+        return open_set(setup, &setup->valid_set, "valid_set_list", c->valid_set_list, job == MT_JOB_EVALUATE,
+                        err);
+    setup->train_set.count = mt_min(setup->train_set.count, c->batch_size);
+    return MT_OK;
+}
+
+mt_status mt_setup_open(mt_setup *setup, const mt_settings *settings, mt_job_options options, mt_error *err)
+{
+    *setup = (mt_setup){.options = options};
+    MT_TRY(read_settings(setup, settings, err));
+    mt_blueprint_start(&setup->blueprint, setup->config.use_amp ? MT_BF16 : MT_F32);
+    MT_TRY(setup->model->declare(setup->model_state, settings, &setup->blueprint, options.with_givens, err));
+    MT_TRY(build_programs(setup, err));
+    return open_sets(setup, err);
+}
+
+void mt_setup_free(mt_setup *setup)
+{
+    mt_plan_free(&setup->plan);
+    mt_set_free(&setup->valid_set);
+    mt_set_free(&setup->train_set);
+    for (int p = 0; p < setup->program_count; p++)
+        mt_graph_free(&setup->graphs[p]);
+    mt_blueprint_free(&setup->blueprint);
+    mt_heap_free(&setup->heap);
+}
+
+int mt_setup_threads(const mt_setup *setup)
+{
+    return setup->config.num_threads > 0 ? (int)setup->config.num_threads : mt_usable_cores();
+}
+
+static mt_stream_spec stream_of(const mt_setup *setup, const mt_set *set, bool shuffle)
+{
+    return (mt_stream_spec){set,     &setup->blueprint.layout,     &setup->model->reading, setup->model_state,
+                            shuffle, (uint64_t)setup->config.seed, setup->workers};
+}
+
+mt_loader_spec mt_setup_train_loader(const mt_setup *setup)
+{
+    bool shuffle = setup->config.shuffle && setup->options.job != MT_JOB_PROBE;
+    return (mt_loader_spec){stream_of(setup, &setup->train_set, shuffle), &setup->ladder,
+                            setup->config.batch_size};
+}
+
+mt_loader_spec mt_setup_valid_loader(const mt_setup *setup)
+{
+    return (mt_loader_spec){stream_of(setup, &setup->valid_set, false), &setup->ladder, setup->micro_batch};
+}
+
+static const mt_set *main_set(const mt_setup *setup)
+{
+    return setup->options.job == MT_JOB_EVALUATE ? &setup->valid_set : &setup->train_set;
+}
+
+static mt_status survey_data(mt_setup *setup, mt_error *err)
+{
+    if (main_set(setup)->count == 0) {
+        mt_say(&setup->options.voice,
+               "train_set_list is not set, so this plan is for samples with every slot in use");
+        setup->survey = mt_survey_of_largest(&setup->blueprint.layout);
+        return MT_OK;
+    }
+    mt_stream_spec stream = stream_of(setup, main_set(setup), true);
+    stream.workers = (int)mt_max(setup->workers, mt_min(mt_usable_cores(), 16));
+    return mt_survey_stream(&setup->survey, &stream, err);
+}
+
+/* *fits also says whether row numbers fit the 32 bits that indices and cuBLASLt give them. */
+static mt_status plan_for(mt_setup *setup, int64_t micro_batch, bool *fits, mt_error *err)
+{
+    setup->micro_batch = micro_batch;
+    mt_ladder_build(&setup->ladder, &setup->blueprint.layout, &setup->survey, micro_batch,
+                    setup->config.bucket_growth);
+    const mt_counts *top = mt_ladder_top(&setup->ladder);
+    mt_plan_free(&setup->plan);
+    MT_TRY(mt_plan_build(&setup->plan, setup->graphs, setup->program_count, top, setup->backend,
+                         setup->threads, err));
+    *fits = setup->plan.workspace + setup->backend->budgeted_workspace <= setup->config.memory_budget &&
+            mt_plan_most_rows(&setup->plan, top) <= INT32_MAX;
+    return MT_OK;
+}
+
+static mt_status largest_fit(mt_setup *setup, int64_t too_large, int64_t *largest, mt_error *err)
+{
+    *largest = 0;
+    while (too_large - *largest > 1) {
+        int64_t middle = (*largest + too_large) / 2;
+        bool fits = false;
+        MT_TRY(plan_for(setup, middle, &fits, err));
+        *(fits ? largest : &too_large) = middle;
+    }
+    return MT_OK;
+}
+
+static mt_status fit_micro_batch(mt_setup *setup, mt_error *err)
+{
+    const mt_config *c = &setup->config;
+    int64_t batch =
+        main_set(setup)->count > 0 ? mt_min(c->batch_size, main_set(setup)->count) : c->batch_size;
+    int64_t wanted = c->micro_batch_size > 0 ? mt_min(c->micro_batch_size, batch) : batch;
+    bool fits = false;
+    MT_TRY(plan_for(setup, wanted, &fits, err));
+    if (fits)
+        return MT_OK;
+    double wanted_mib = (double)setup->plan.bytes / bytes_per_mib;
+    double budget_mib = (double)c->memory_budget / bytes_per_mib;
+    int64_t largest = 0;
+    MT_TRY(largest_fit(setup, wanted, &largest, err));
+    if (largest == 0)
+        return mt_fail(
+            err, MT_BAD_INPUT,
+            "memory_budget is %.1f MiB, but this model needs %.1f MiB for even one sample: raise it, or "
+            "make the model smaller",
+            budget_mib, (double)setup->plan.bytes / bytes_per_mib);
+    if (c->micro_batch_size > 0)
+        return mt_fail(
+            err, MT_BAD_INPUT,
+            "micro_batch_size %lld needs %.1f MiB, and memory_budget is %.1f MiB: lower it to %lld, leave "
+            "it at 0, or raise the budget",
+            (long long)c->micro_batch_size, wanted_mib, budget_mib, (long long)largest);
+    /* Equal parts need less memory than full ones with a remainder, in as many launches. */
+    MT_TRY(plan_for(setup, mt_ceil_div(batch, mt_ceil_div(batch, largest)), &fits, err));
+    return fits ? MT_OK : plan_for(setup, largest, &fits, err);
+}
+
+mt_status mt_setup_plan(mt_setup *setup, const mt_backend *backend, mt_error *err)
+{
+    /* Reading takes a small share of a CPU step, but a GPU can outrun every core. */
+    int cores = mt_usable_cores();
+    int64_t workers = backend->queue_depth > 0 ? mt_min(cores, 16) : mt_ceil_div(cores, 4);
+    setup->backend = backend;
+    setup->threads = mt_setup_threads(setup);
+    setup->workers = (int)(setup->config.num_workers > 0 ? setup->config.num_workers : workers);
+    MT_TRY(survey_data(setup, err));
+    return fit_micro_batch(setup, err);
+}

@@ -1,0 +1,57 @@
+/* setup.h - all that is decided before a device does any work:
+ *
+ *   settings -> model graphs -> gradients -> data sets -> buckets -> memory plan */
+#ifndef MT_TRAIN_SETUP_H
+#define MT_TRAIN_SETUP_H
+
+#include "base/voice.h"
+#include "graph/plan.h"
+#include "train/config.h"
+#include "train/figures.h"
+#include "train/model.h"
+
+typedef enum mt_job {
+    MT_JOB_TRAIN,
+    MT_JOB_SIZE, /* as for training, but data sets are optional */
+    MT_JOB_EVALUATE,
+    MT_JOB_PROBE
+} mt_job;
+
+typedef struct mt_job_options {
+    mt_job job;
+    bool with_givens; /* for a probe */
+    bool drops;       /* for a probe: use the dropout of the first step */
+    mt_voice voice;
+} mt_job_options;
+
+typedef struct mt_setup {
+    mt_heap heap;
+    mt_job_options options;
+    mt_config config;
+    const mt_model *model;
+    void *model_state;
+    mt_blueprint blueprint;
+    mt_graph graphs[MT_MAX_PROGRAMS];
+    int program_count;
+    int gradient_program, forward_program; /* -1 if the job has none */
+    mt_set train_set, valid_set;           /* count 0 if the job has none */
+    /* Filled by mt_setup_plan. */
+    const mt_backend *backend;
+    int threads, workers;
+    mt_survey survey;
+    int64_t micro_batch;
+    mt_ladder ladder;
+    mt_plan plan;
+} mt_setup;
+
+/* Settings, graphs and the lists of files. On failure too, free the setup. It may not be moved. */
+mt_status mt_setup_open(mt_setup *setup, const mt_settings *settings, mt_job_options options, mt_error *err);
+/* Surveys the data, then finds the micro-batch size, the buckets and the plan. */
+mt_status mt_setup_plan(mt_setup *setup, const mt_backend *backend, mt_error *err);
+void mt_setup_free(mt_setup *setup);
+
+int mt_setup_threads(const mt_setup *setup);
+mt_loader_spec mt_setup_train_loader(const mt_setup *setup);
+mt_loader_spec mt_setup_valid_loader(const mt_setup *setup);
+
+#endif

@@ -1,0 +1,11 @@
+/* sizing.h - what a training run would take, worked out without running it or needing a GPU. */
+#ifndef MT_TRAIN_SIZING_H
+#define MT_TRAIN_SIZING_H
+
+#include "base/voice.h"
+#include "train/figures.h"
+
+/* The figures of `trainer plan`. Those per step are for the bucket of an average micro-batch. */
+mt_status mt_size_run(const mt_settings *settings, mt_voice voice, mt_figure_list *figures, mt_error *err);
+
+#endif

@@ -1,0 +1,21 @@
+/* weights.h - the flat fp32 weights on the host: drawn, read and written under their names. */
+#ifndef MT_TRAIN_WEIGHTS_H
+#define MT_TRAIN_WEIGHTS_H
+
+#include "format/safetensors.h"
+#include "train/setup.h"
+
+/* Raise it when a file changes so that an earlier release would misread it. */
+#define MT_WEIGHTS_VERSION "1"
+
+/* Seeded initial values, then those of the file `path`, unless that is NULL. `flat` starts zeroed. */
+mt_status mt_weights_start(const mt_setup *setup, const char *path, float *flat, mt_error *err);
+
+/* One entry per parameter, named prefix + name, for values in the flat buffer `flat`. */
+mt_status mt_weights_describe(const mt_blueprint *blueprint, const char *prefix, const float *flat,
+                              mt_heap *heap, mt_named_tensor *tensors, mt_error *err);
+/* `steps` is how many optimiser steps made them. Does not allocate. */
+mt_status mt_weights_write(const mt_setup *setup, const mt_named_tensor *tensors, int64_t steps,
+                           const char *path, mt_error *err);
+
+#endif

@@ -1,0 +1,1 @@
+# The ops, on every back end.
