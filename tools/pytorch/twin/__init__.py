@@ -1,0 +1,9 @@
+"""The scene encoder in PyTorch: the reference for the trainer's numbers, and the baseline for its speed.
+
+    settings = twin.settings.read_settings(file)
+    model = twin.model.build_model(settings)
+    batch = twin.scenes.load_batch(files, settings)
+    model(batch)["loss"].backward()
+
+Parameters have the trainer's names. Autocast, the device and the thread count are the caller's.
+"""

@@ -1,0 +1,85 @@
+"""Building blocks that know nothing of scenes."""
+
+# mypy: allow-subclassing-any, no-warn-return-any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+
+class Mlp(nn.Module):
+    def __init__(self, a: int, b: int, c: int, p: float = 0.0) -> None:
+        super().__init__()
+        self.fc1, self.fc2, self.drop = nn.Linear(a, b), nn.Linear(b, c), nn.Dropout(p)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.drop(self.fc2(self.drop(F.gelu(self.fc1(x)))))
+
+
+class Packing:
+    """Moves the valid tokens between [tokens, H] and [scenes, longest scene, H]."""
+
+    def __init__(self, valid: Tensor) -> None:
+        counts = valid.sum(1)
+        self.keys = torch.arange(int(counts.max()), device=valid.device) < counts[:, None]
+        self.rows = self.keys.flatten().nonzero()[:, 0]
+        self.scene = self.rows // self.keys.shape[1]
+
+    def pad(self, x: Tensor) -> Tensor:
+        return scatter(x, self.rows, self.keys.shape)
+
+    def unpad(self, x: Tensor) -> Tensor:
+        return x.flatten(0, 1).index_select(0, self.rows)
+
+
+def scatter(x: Tensor, rows: Tensor, shape: torch.Size) -> Tensor:
+    """Put x [len(rows), H] at these flat rows of zeros [*shape, H]."""
+    return x.new_zeros(shape.numel(), x.shape[-1]).index_copy_(0, rows, x).unflatten(0, shape)
+
+
+class Attention(nn.Module):
+    def __init__(self, width: int, heads: int, p: float) -> None:
+        super().__init__()
+        self.in_proj_weight = nn.Parameter(nn.init.xavier_uniform_(torch.empty(3 * width, width)))
+        self.in_proj_bias = nn.Parameter(torch.zeros(3 * width))
+        self.out_proj, self.width, self.heads, self.p = nn.Linear(width, width), width, heads, p
+
+    def forward(self, query: Tensor, source: Tensor, keys: Tensor, packing: Packing | None = None) -> Tensor:
+        """`source` gives keys and values; `keys` [scenes, length] says which of them count."""
+        parts = [self.width, 2 * self.width]
+        (wq, wkv), (bq, bkv) = self.in_proj_weight.split(parts), self.in_proj_bias.split(parts)
+        q, kv = F.linear(query, wq, bq), F.linear(source, wkv, bkv)
+        if packing:
+            q, kv = packing.pad(q), packing.pad(kv)
+        q, k, v = (x.unflatten(-1, (self.heads, -1)).transpose(1, 2) for x in (q, *kv.chunk(2, -1)))
+        y = F.scaled_dot_product_attention(q, k, v, keys[:, None, None], self.p if self.training else 0.0)
+        y = y.transpose(1, 2).flatten(2)
+        return self.out_proj(packing.unpad(y) if packing else y)
+
+
+def rope(x: Tensor, theta: float) -> Tensor:
+    points, channels = x.shape[-2:]
+    exact = torch.promote_types(x.dtype, torch.float32)
+    rate = theta ** (-torch.arange(0, channels, 2, device=x.device, dtype=exact) / channels)
+    angle = torch.arange(points, device=x.device)[:, None] * rate
+    a, b, cos, sin = x[..., 0::2], x[..., 1::2], angle.cos(), angle.sin()
+    return torch.stack([a * cos - b * sin, a * sin + b * cos], -1).flatten(-2)
+
+
+def initialise(module: nn.Module) -> None:
+    if isinstance(module, nn.Linear):
+        nn.init.xavier_uniform_(module.weight)
+        nn.init.zeros_(module.bias)
+    elif isinstance(module, nn.Embedding):
+        nn.init.normal_(module.weight, std=0.02)
+
+
+class MixerBlock(nn.Module):
+    def __init__(self, k: int, c: int, p: float) -> None:
+        super().__init__()
+        self.norm1, self.tokens_mlp = nn.LayerNorm(c), Mlp(k, k, k, p)
+        self.norm2, self.channels_mlp = nn.LayerNorm(c), Mlp(c, c, c, p)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x + self.tokens_mlp(self.norm1(x).mT).mT
+        return x + self.channels_mlp(self.norm2(x))

@@ -1,0 +1,39 @@
+"""The trainer's loop, with PyTorch's own optimiser and clipping."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import torch
+
+from twin.model import SceneEncoder
+from twin.scenes import Batch
+from twin.settings import Settings
+
+
+def rate_share(settings: Settings, step: int, steps_per_epoch: int) -> float:
+    """Return the share of the peak rate for a step, counted from 0."""
+    warm_steps: int = math.floor(settings["warm_up_epoch"] * steps_per_epoch + 0.5)
+    if step < warm_steps:
+        return (step + 1) / warm_steps
+    progress: float = (step - warm_steps) / (settings["train_epochs"] * steps_per_epoch - warm_steps)
+    shares = {"constant": 1.0, "linear": 1 - progress, "cosine": (1 + math.cos(math.pi * progress)) / 2}
+    return shares[settings["lr_schedule"]]
+
+
+def train(model: SceneEncoder, batches: Sequence[Batch], settings: Settings) -> Iterator[dict[str, float]]:
+    """Take the batches in order, `train_epochs` times, and yield each step's row of the log."""
+    optimizer = torch.optim.AdamW(
+        model.train().parameters(),
+        betas=(settings["adam_beta1"], settings["adam_beta2"]),
+        eps=settings["adam_epsilon"],
+        weight_decay=settings["weight_decay"],
+    )
+    for step in range(settings["train_epochs"] * len(batches)):
+        rate = settings["learning_rate"] * rate_share(settings, step, len(batches))
+        optimizer.param_groups[0]["lr"] = rate
+        optimizer.zero_grad()
+        figures = model(batches[step % len(batches)])
+        figures["loss"].backward()
+        norm = torch.nn.utils.clip_grad_norm_(model.parameters(), settings["max_grad_norm"] or math.inf)
+        optimizer.step()
+        yield {"loss": figures["loss"].item(), "gradient_norm": norm.item(), "learning_rate": rate}
