@@ -32,4 +32,15 @@ src_libavx512_a_CFLAGS = $(AM_CFLAGS) -DMT_ISA=avx512 -mfma -mavx512f -mavx512bw
 libmixtrain_a_LIBADD += $(src_libavx2_a_OBJECTS) $(src_libavx512_a_OBJECTS)
 endif
 
+## The CUDA back end
+
+cuda_kernels = src/cuda/kernels/adamw.cu src/cuda/kernels/attention.cu \
+	src/cuda/kernels/column_sums.cu src/cuda/kernels/elementwise.cu src/cuda/kernels/norm.cu \
+	src/cuda/kernels/rows.cu src/cuda/kernels/totals.cu src/cuda/kernels/verify.cu
+
+if HAVE_CUDA
+libmixtrain_a_SOURCES += src/cuda/backend.c src/cuda/card.c src/cuda/choices.c src/cuda/enqueue.c \
+	src/cuda/lt.c src/cuda/product.c $(cuda_kernels)
+else
 libmixtrain_a_SOURCES += src/cuda/absent.c
+endif

@@ -1,13 +1,6 @@
 /* absent.c - the CUDA back end of a build without CUDA. */
 #include "cuda/backend.h"
 
-static int64_t workspace_bytes(const mt_call *call, int threads)
-{
-    (void)call;
-    (void)threads;
-    return MT_CUDA_WORKSPACE_BYTES;
-}
-
 static mt_status refuse(mt_device **out, const mt_device_options *options, mt_error *err)
 {
     (void)out;
@@ -18,10 +11,4 @@ static mt_status refuse(mt_device **out, const mt_device_options *options, mt_er
         "./configure --with-cuda=DIR");
 }
 
-const mt_backend mt_cuda_backend = {
-    .name = "cuda",
-    .queue_depth = MT_CUDA_QUEUE_DEPTH,
-    .budgeted_workspace = MT_CUDA_WORKSPACE_BYTES,
-    .workspace_bytes = workspace_bytes,
-    .open = refuse,
-};
+const mt_backend mt_cuda_backend = {MT_CUDA_SIZING, .open = refuse};

@@ -9,6 +9,18 @@ enum { MT_CUDA_WORKSPACE_BYTES = 32 << 20 };
 
 enum { MT_CUDA_QUEUE_DEPTH = 2 };
 
+static inline int64_t mt_cuda_workspace_bytes(const mt_call *call, int threads)
+{
+    (void)call;
+    (void)threads;
+    return MT_CUDA_WORKSPACE_BYTES;
+}
+
+/* The fields of the back end that a plan needs. */
+#define MT_CUDA_SIZING                                                                                 \
+    .name = "cuda", .queue_depth = MT_CUDA_QUEUE_DEPTH, .budgeted_workspace = MT_CUDA_WORKSPACE_BYTES, \
+    .workspace_bytes = mt_cuda_workspace_bytes
+
 extern const mt_backend mt_cuda_backend;
 
 #endif

@@ -8,6 +8,8 @@
 #include "base/voice.h"
 #include "graph/call.h"
 
+#include <jansson.h>
+
 typedef struct mt_device mt_device;
 typedef struct mt_executable mt_executable;
 typedef struct mt_fence mt_fence;
@@ -31,6 +33,8 @@ typedef struct mt_backend {
     /* Waits for queued work, then frees all that the functions below handed out. */
     void (*close)(mt_device *device);
     const char *(*describe)(const mt_device *device);
+    /* Versions and start-up findings, as a new JSON object for the run's record. May be NULL. */
+    json_t *(*record)(const mt_device *device);
 
     /* The one block of device memory. Its last `workspace_bytes` are the back end's. */
     mt_status (*reserve)(mt_device *device, int64_t bytes, int64_t workspace_bytes, void **arena,

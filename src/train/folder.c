@@ -88,6 +88,8 @@ static mt_status write_records(const mt_engine *engine, mt_error *err)
         json_pack("{s:s, s:s, s:I, s:I, s:o}", "mixtrain", mt_version(), "device",
                   engine->backend->describe(engine->device), "arena_bytes", (json_int_t)setup->plan.bytes,
                   "micro_batch_size", (json_int_t)setup->micro_batch, "buckets", describe_buckets(setup));
+    if (record && engine->backend->record)
+        json_object_set_new(record, engine->backend->name, engine->backend->record(engine->device));
     MT_TRY(save(setup->config.save_dir, RECORD, record, err));
     json_t *args = json_object();
     if (args && (mt_settings_export(mt_config_keys, &setup->config, args, err) != MT_OK ||

@@ -1,0 +1,263 @@
+/* backend.c - a GPU as a device: one stream, one allocation, and one captured graph per executable. */
+#include "cuda/backend.h"
+
+#include "cuda/card.h"
+#include "cuda/enqueue.h"
+#include "cuda/status.h"
+
+#include <stdio.h>
+
+typedef enum resource_kind { DEVICE_MEMORY, PINNED_MEMORY, EVENT, GRAPH } resource_kind;
+
+/* What `close` must give back. Its handle stays NULL if making it failed. */
+typedef struct resource {
+    struct resource *older;
+    resource_kind kind;
+    void *handle;
+} resource;
+
+typedef struct cuda_device {
+    mt_heap heap;
+    mt_card card;
+    mt_lt_queue on;
+    mt_choices choices;
+    resource *newest;
+    char description[sizeof(mt_card) + 64];
+} cuda_device;
+
+static cudaStream_t stream_of(const mt_device *device)
+{
+    return ((const cuda_device *)device)->on.queue.stream;
+}
+
+static mt_status new_resource(mt_device *device, resource_kind kind, resource **out, mt_error *err)
+{
+    cuda_device *gpu = (cuda_device *)device;
+    MT_NEW(&gpu->heap, *out, 1, err);
+    **out = (resource){gpu->newest, kind, NULL};
+    gpu->newest = *out;
+    return MT_OK;
+}
+
+/* Results are ignored: after a fault every call fails, and the process gives it all back anyway. */
+static void close_device(mt_device *device)
+{
+    cuda_device *gpu = (cuda_device *)device;
+    if (stream_of(device))
+        cudaStreamSynchronize(stream_of(device));
+    for (const resource *r = gpu->newest; r; r = r->older) {
+        if (r->handle && r->kind == DEVICE_MEMORY)
+            cudaFree(r->handle);
+        else if (r->handle && r->kind == PINNED_MEMORY)
+            cudaFreeHost(r->handle);
+        else if (r->handle && r->kind == EVENT)
+            cudaEventDestroy(r->handle);
+        else if (r->handle)
+            cudaGraphExecDestroy(r->handle);
+    }
+    mt_choices_free(&gpu->choices);
+    mt_lt_close(&gpu->on.lt);
+    if (stream_of(device))
+        cudaStreamDestroy(stream_of(device));
+    mt_heap_free(&gpu->heap);
+}
+
+static mt_status host_buffer(mt_device *device, int64_t bytes, void **out, mt_error *err)
+{
+    resource *r = NULL;
+    MT_TRY(new_resource(device, PINNED_MEMORY, &r, err));
+    cudaError_t result = cudaHostAlloc(out, (size_t)bytes, cudaHostAllocDefault);
+    if (result == cudaErrorMemoryAllocation)
+        return mt_fail(err, MT_NO_MEMORY,
+                       "cannot pin %.1f MiB of host memory: lower memory_budget or micro_batch_size",
+                       (double)bytes / (1 << 20));
+    MT_CUDA_TRY(result, "pinning host memory", err);
+    r->handle = *out;
+    return MT_OK;
+}
+
+static mt_status start(cuda_device *gpu, const mt_device_options *options, mt_error *err)
+{
+    cudaStream_t stream = NULL;
+    void *verdict = NULL;
+    MT_TRY(mt_card_open(&gpu->card, err));
+    MT_TRY(mt_lt_open(&gpu->on.lt, err));
+    MT_CUDA_TRY(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream", err);
+    gpu->on.queue.stream = stream;
+    MT_TRY(host_buffer((mt_device *)gpu, sizeof(int32_t), &verdict, err));
+    gpu->choices = (mt_choices){.on = &gpu->on, .voice = options->voice, .verdict = verdict};
+    snprintf(gpu->description, sizeof gpu->description, "%s (sm_%d, %.0f GiB)", gpu->card.name,
+             gpu->card.architecture, (double)gpu->card.memory_bytes / (1 << 30));
+    return MT_OK;
+}
+
+static mt_status open_device(mt_device **out, const mt_device_options *options, mt_error *err)
+{
+    mt_heap heap = {0};
+    cuda_device *gpu;
+    MT_NEW(&heap, gpu, 1, err);
+    gpu->heap = heap;
+    mt_status status = start(gpu, options, err);
+    if (status == MT_OK)
+        *out = (mt_device *)gpu;
+    else
+        close_device((mt_device *)gpu);
+    return status;
+}
+
+static const char *describe(const mt_device *device)
+{
+    return ((const cuda_device *)device)->description;
+}
+
+static json_t *record(const mt_device *device)
+{
+    const cuda_device *gpu = (const cuda_device *)device;
+    const mt_choices *choices = &gpu->choices;
+    return json_pack("{s:i, s:i, s:I, s:i, s:I, s:I, s:I, s:o}", "driver_version", gpu->card.driver_version,
+                     "runtime_version", gpu->card.runtime_version, "cublaslt_version",
+                     (json_int_t)gpu->on.lt.GetVersion(), "multiprocessors", gpu->card.multiprocessors,
+                     "products", (json_int_t)choices->count, "algorithms_checked",
+                     (json_int_t)choices->checked, "products_with_separate_bias",
+                     (json_int_t)choices->separate_biases, "algorithms_rejected",
+                     choices->rejections ? json_incref(choices->rejections) : json_array());
+}
+
+static mt_status reserve(mt_device *device, int64_t bytes, int64_t workspace_bytes, void **arena,
+                         mt_error *err)
+{
+    cuda_device *gpu = (cuda_device *)device;
+    resource *r = NULL;
+    MT_TRY(mt_card_check_memory(&gpu->card, bytes, err));
+    MT_TRY(new_resource(device, DEVICE_MEMORY, &r, err));
+    MT_CUDA_TRY(cudaMalloc(arena, (size_t)bytes), "allocating the arena", err);
+    r->handle = *arena;
+    gpu->on.workspace = (char *)*arena + bytes - workspace_bytes;
+    gpu->on.workspace_bytes = (size_t)workspace_bytes;
+    return MT_OK;
+}
+
+static mt_status new_fence(mt_device *device, mt_fence **out, mt_error *err)
+{
+    resource *r = NULL;
+    cudaEvent_t event = NULL;
+    MT_TRY(new_resource(device, EVENT, &r, err));
+    /* Sleeping instead of spinning leaves the core to the loader. */
+    MT_CUDA_TRY(cudaEventCreateWithFlags(&event, cudaEventDisableTiming | cudaEventBlockingSync),
+                "creating an event", err);
+    r->handle = event;
+    *out = (mt_fence *)event;
+    return MT_OK;
+}
+
+/* Thread-local mode, so that other threads of the host program may go on using CUDA. */
+static mt_status capture(cuda_device *gpu, const mt_call *calls, int count, cudaGraph_t *graph, mt_error *err)
+{
+    cudaStream_t stream = gpu->on.queue.stream;
+    MT_CUDA_TRY(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal), "starting a capture", err);
+    mt_status status = MT_OK;
+    for (int i = 0; i < count && status == MT_OK; i++)
+        if (mt_cuda_enqueue(&gpu->choices, &calls[i], err) != MT_OK)
+            status = mt_error_prefix(err, "%s", calls[i].name);
+    cudaGraph_t captured = NULL;
+    cudaError_t ended = cudaStreamEndCapture(stream, &captured);
+    *graph = ended == cudaSuccess ? captured : NULL;
+    return status != MT_OK ? status : mt_cuda_status(ended, "ending a capture", err);
+}
+
+/* cuBLASLt is given a workspace, but does not promise that it then adds no allocation of its own. */
+static mt_status check_nodes(cudaGraph_t graph, mt_heap *heap, mt_error *err)
+{
+    size_t count = 0;
+    cudaGraphNode_t *nodes;
+    MT_CUDA_TRY(cudaGraphGetNodes(graph, NULL, &count), "inspecting a graph", err);
+    if (count == 0)
+        return MT_OK;
+    MT_NEW(heap, nodes, count, err);
+    MT_CUDA_TRY(cudaGraphGetNodes(graph, nodes, &count), "inspecting a graph", err);
+    for (size_t i = 0; i < count; i++) {
+        enum cudaGraphNodeType type = cudaGraphNodeTypeKernel;
+        MT_CUDA_TRY(cudaGraphNodeGetType(nodes[i], &type), "inspecting a graph", err);
+        if (type == cudaGraphNodeTypeMemAlloc || type == cudaGraphNodeTypeMemFree ||
+            type == cudaGraphNodeTypeHost)
+            return mt_fail(
+                err, MT_DEVICE_ERROR,
+                "cuBLASLt put an allocation or a host call into the step (node type %d): try another "
+                "version of cuBLAS",
+                (int)type);
+    }
+    return MT_OK;
+}
+
+static mt_status instantiate(mt_device *device, cudaGraph_t graph, mt_executable **out, mt_error *err)
+{
+    resource *r = NULL;
+    cudaGraphExec_t executable = NULL;
+    MT_TRY(new_resource(device, GRAPH, &r, err));
+    MT_CUDA_TRY(cudaGraphInstantiate(&executable, graph, 0), "instantiating a graph", err);
+    r->handle = executable;
+    *out = (mt_executable *)executable;
+    return mt_cuda_status(cudaGraphUpload(executable, stream_of(device)), "uploading a graph", err);
+}
+
+static mt_status compile(mt_device *device, const mt_call *calls, int count, mt_executable **out,
+                         mt_error *err)
+{
+    cuda_device *gpu = (cuda_device *)device;
+    for (int i = 0; i < count; i++)
+        if (mt_cuda_prepare(&gpu->choices, &calls[i], err) != MT_OK)
+            return mt_error_prefix(err, "%s", calls[i].name);
+    mt_heap scratch = {0};
+    cudaGraph_t graph = NULL;
+    mt_status status = capture(gpu, calls, count, &graph, err);
+    if (status == MT_OK)
+        status = check_nodes(graph, &scratch, err);
+    if (status == MT_OK)
+        status = instantiate(device, graph, out, err);
+    mt_heap_free(&scratch);
+    cudaError_t destroyed = graph ? cudaGraphDestroy(graph) : cudaSuccess;
+    return status != MT_OK ? status : mt_cuda_status(destroyed, "releasing a graph", err);
+}
+
+static mt_status clear(mt_device *device, void *memory, int64_t bytes, mt_error *err)
+{
+    return mt_cuda_status(cudaMemsetAsync(memory, 0, (size_t)bytes, stream_of(device)), "clearing memory",
+                          err);
+}
+
+static mt_status copy_in(mt_device *device, void *to, const void *host, int64_t bytes, mt_error *err)
+{
+    return mt_cuda_status(cudaMemcpyAsync(to, host, (size_t)bytes, cudaMemcpyHostToDevice, stream_of(device)),
+                          "copying to the GPU", err);
+}
+
+static mt_status copy_out(mt_device *device, void *host, const void *from, int64_t bytes, mt_error *err)
+{
+    return mt_cuda_status(
+        cudaMemcpyAsync(host, from, (size_t)bytes, cudaMemcpyDeviceToHost, stream_of(device)),
+        "copying from the GPU", err);
+}
+
+static mt_status launch(mt_device *device, const mt_executable *executable, mt_error *err)
+{
+    return mt_cuda_status(cudaGraphLaunch((cudaGraphExec_t)executable, stream_of(device)), "launching a step",
+                          err);
+}
+
+static mt_status signal_fence(mt_device *device, mt_fence *fence, mt_error *err)
+{
+    return mt_cuda_status(cudaEventRecord((cudaEvent_t)fence, stream_of(device)), "recording an event", err);
+}
+
+static mt_status wait_for_fence(mt_device *device, mt_fence *fence, mt_error *err)
+{
+    (void)device;
+    return mt_cuda_status(cudaEventSynchronize((cudaEvent_t)fence), "running queued work", err);
+}
+
+const mt_backend mt_cuda_backend = {
+    MT_CUDA_SIZING,     .open = open_device,    .close = close_device,      .describe = describe,
+    .record = record,   .reserve = reserve,     .host_buffer = host_buffer, .new_fence = new_fence,
+    .compile = compile, .clear = clear,         .copy_in = copy_in,         .copy_out = copy_out,
+    .launch = launch,   .signal = signal_fence, .wait = wait_for_fence,
+};

@@ -1,0 +1,91 @@
+#include "cuda/card.h"
+
+#include "cuda/queue.h"
+#include "cuda/status.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { OLDEST_ARCHITECTURE = 80, SPARE_MIB = 256 };
+
+static mt_status check_driver(mt_card *card, mt_error *err)
+{
+    MT_CUDA_TRY(cudaRuntimeGetVersion(&card->runtime_version), "asking for the runtime's version", err);
+    MT_CUDA_TRY(cudaDriverGetVersion(&card->driver_version), "asking for the driver's version", err);
+    int needed = card->runtime_version / 1000;
+    if (card->driver_version == 0)
+        return mt_fail(err, MT_DEVICE_ERROR,
+                       "no NVIDIA driver was found; a GPU needs one for CUDA %d (in Docker, also --gpus all)",
+                       needed);
+    if (card->driver_version / 1000 < needed)
+        return mt_fail(
+            err, MT_DEVICE_ERROR,
+            "the NVIDIA driver supports CUDA %d.%d, and this program needs CUDA %d: update the driver, or "
+            "build with an older toolkit",
+            card->driver_version / 1000, card->driver_version % 1000 / 10, needed);
+    return MT_OK;
+}
+
+static mt_status check_count(mt_error *err)
+{
+    int count = 0;
+    cudaError_t result = cudaGetDeviceCount(&count);
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    if (result == cudaErrorNoDevice || (result == cudaSuccess && count == 0))
+        return mt_fail(err, MT_DEVICE_ERROR,
+                       "the NVIDIA driver sees no GPU, and one is needed (CUDA_VISIBLE_DEVICES is %s)",
+                       !visible   ? "unset"
+                       : *visible ? visible
+                                  : "empty");
+    return mt_cuda_status(result, "counting the GPUs", err);
+}
+
+/* Loading any kernel shows whether this build has code that the card can run. */
+static mt_status check_code(const mt_card *card, mt_error *err)
+{
+    if (card->architecture < OLDEST_ARCHITECTURE)
+        return mt_fail(err, MT_DEVICE_ERROR,
+                       "the %s is sm_%d, and bf16 needs sm_%d or newer (A100, RTX 30 series and later)",
+                       card->name, card->architecture, OLDEST_ARCHITECTURE);
+    mt_queue queue = {.loading = true};
+    mt_launch_fill_ones(&queue, &(mt_view){.elements = 1, .tokens = 1, .cols = 1}, 1, 1, 0);
+    if (queue.error == cudaErrorNoKernelImageForDevice || queue.error == cudaErrorInvalidDeviceFunction ||
+        queue.error == cudaErrorUnsupportedPtxVersion)
+        return mt_fail(err, MT_DEVICE_ERROR,
+                       "the %s is sm_%d, and this program has code for %s: build it with ./configure "
+                       "--with-cuda-arch=%d",
+                       card->name, card->architecture, MT_CUDA_ARCHS, card->architecture);
+    return mt_cuda_status(queue.error, "loading the kernels", err);
+}
+
+mt_status mt_card_open(mt_card *card, mt_error *err)
+{
+    MT_TRY(check_driver(card, err));
+    MT_TRY(check_count(err));
+    struct cudaDeviceProp properties;
+    MT_CUDA_TRY(cudaGetDeviceProperties(&properties, 0), "asking about the GPU", err);
+    snprintf(card->name, sizeof card->name, "%s", properties.name);
+    card->architecture = 10 * properties.major + properties.minor;
+    card->multiprocessors = properties.multiProcessorCount;
+    card->memory_bytes = (int64_t)properties.totalGlobalMem;
+    MT_CUDA_TRY(cudaSetDevice(0), "opening the GPU", err);
+    return check_code(card, err);
+}
+
+mt_status mt_card_check_memory(const mt_card *card, int64_t planned_bytes, mt_error *err)
+{
+    size_t free_bytes = 0;
+    size_t total_bytes = 0;
+    MT_CUDA_TRY(cudaMemGetInfo(&free_bytes, &total_bytes), "asking for the free memory", err);
+    long long planned_mib = mt_ceil_div(planned_bytes, 1 << 20);
+    long long free_mib = (long long)(free_bytes >> 20);
+    if (planned_mib + SPARE_MIB <= free_mib)
+        return MT_OK;
+    char advice[96] = "free the GPU";
+    if (free_mib > SPARE_MIB)
+        snprintf(advice, sizeof advice, "set memory_budget to %lldMiB or less, or free the GPU",
+                 free_mib - SPARE_MIB);
+    return mt_fail(err, MT_NO_MEMORY,
+                   "the run needs %lld MiB and %d MiB to spare, but the %s has %lld MiB free of %zu: %s",
+                   planned_mib, SPARE_MIB, card->name, free_mib, total_bytes >> 20, advice);
+}

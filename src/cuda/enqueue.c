@@ -1,0 +1,55 @@
+#include "cuda/enqueue.h"
+
+#include "cuda/status.h"
+
+static mt_launcher *const launchers[MT_OP_COUNT] = {
+    [MT_OP_COLUMN_SUM] = mt_launch_column_sum,
+    [MT_OP_LAYER_NORM] = mt_launch_layer_norm,
+    [MT_OP_LAYER_NORM_GRAD] = mt_launch_layer_norm_grad,
+    [MT_OP_ADD] = mt_launch_add,
+    [MT_OP_SCALE] = mt_launch_scale,
+    [MT_OP_GELU] = mt_launch_gelu,
+    [MT_OP_GELU_GRAD] = mt_launch_gelu_grad,
+    [MT_OP_DROPOUT] = mt_launch_dropout,
+    [MT_OP_ROPE] = mt_launch_rope,
+    [MT_OP_TRANSPOSE] = mt_launch_transpose,
+    [MT_OP_POOL] = mt_launch_pool,
+    [MT_OP_SPREAD] = mt_launch_spread,
+    [MT_OP_GATHER] = mt_launch_gather,
+    [MT_OP_SCATTER] = mt_launch_scatter,
+    [MT_OP_ATTENTION] = mt_launch_attention,
+    [MT_OP_ATTENTION_GRAD] = mt_launch_attention_grad,
+    [MT_OP_DISTANCE] = mt_launch_distance,
+    [MT_OP_DISTANCE_GRAD] = mt_launch_distance_grad,
+    [MT_OP_WEIGHTED_SUM] = mt_launch_weighted_sum,
+    [MT_OP_GRADIENT_NORM] = mt_launch_gradient_norm,
+    [MT_OP_ADAMW] = mt_launch_adamw,
+};
+
+/* Everything but the product itself. */
+static mt_status launch_kernels(const mt_choices *choices, const mt_call *call, mt_error *err)
+{
+    mt_queue *queue = &choices->on->queue;
+    if (!mt_is_product(call))
+        launchers[call->op](queue, call);
+    else if (mt_operands_of(call).bias && !mt_chosen_product(choices, call)->fuses_bias)
+        mt_launch_add_bias(queue, call);
+    return mt_cuda_status(queue->error, queue->loading ? "loading a kernel" : "launching a kernel", err);
+}
+
+mt_status mt_cuda_prepare(mt_choices *choices, const mt_call *call, mt_error *err)
+{
+    if (mt_is_product(call))
+        MT_TRY(mt_choose_product(choices, call, err));
+    choices->on->queue.loading = true;
+    mt_status status = launch_kernels(choices, call, err);
+    choices->on->queue.loading = false;
+    return status;
+}
+
+mt_status mt_cuda_enqueue(const mt_choices *choices, const mt_call *call, mt_error *err)
+{
+    if (mt_is_product(call))
+        MT_TRY(mt_product_enqueue(mt_chosen_product(choices, call), choices->on, call, err));
+    return launch_kernels(choices, call, err);
+}

@@ -1,0 +1,12 @@
+/* enqueue.h - one call, as kernels and products on the stream. */
+#ifndef MT_CUDA_ENQUEUE_H
+#define MT_CUDA_ENQUEUE_H
+
+#include "cuda/choices.h"
+
+/* Before capture: choose the call's algorithm and load its kernels. */
+mt_status mt_cuda_prepare(mt_choices *choices, const mt_call *call, mt_error *err);
+/* During capture. */
+mt_status mt_cuda_enqueue(const mt_choices *choices, const mt_call *call, mt_error *err);
+
+#endif

@@ -1,0 +1,42 @@
+/* dropout.cuh - an op's dropout decisions; see base/random.h. */
+#ifndef MT_CUDA_DROPOUT_CUH
+#define MT_CUDA_DROPOUT_CUH
+
+#include "base/random.h"
+#include "cuda/kernels/values.cuh"
+
+struct Dropper {
+    const mt_control *control;
+    const int32_t *identity;
+    uint32_t salt, threshold;
+    float scale;
+
+    __device__ uint32_t element_key(int64_t element) const
+    {
+        return mt_element_key(control->step_key, salt, identity[2 * element], identity[2 * element + 1]);
+    }
+
+    __device__ uint32_t sample_key(int64_t element) const
+    {
+        return mt_element_key(control->step_key, salt, identity[2 * element], 0);
+    }
+
+    /* 0 or 1 / (1 - rate) */
+    __device__ float factor(uint32_t draw) const
+    {
+        return draw >= threshold ? scale : 0;
+    }
+
+    __device__ float factor(uint32_t key, int64_t coordinate) const
+    {
+        return factor(mt_draw(key, static_cast<uint32_t>(coordinate)));
+    }
+};
+
+inline Dropper dropper_of(const mt_attributes &attributes, const mt_view &control, const mt_view &identity)
+{
+    return {data_of<const mt_control>(control), data_of<const int32_t>(identity), attributes.salt,
+            mt_drop_threshold(attributes.rate), 1 / (1 - attributes.rate)};
+}
+
+#endif

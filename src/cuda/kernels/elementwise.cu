@@ -1,0 +1,219 @@
+/* elementwise.cu - kernels whose every output value comes from the inputs at the same place. */
+#include "cuda/kernels/dropout.cuh"
+
+namespace
+{
+
+struct Sum {
+    __device__ float operator()(float a, float b) const
+    {
+        return a + b;
+    }
+};
+
+__device__ float normal_cdf(float x)
+{
+    return 0.5F * (1 + erff(x * 0.70710678F));
+}
+
+struct GeluGradient {
+    __device__ float operator()(float dy, float x) const
+    {
+        return dy * (normal_cdf(x) + x * 0.39894228F * expf(-0.5F * x * x));
+    }
+};
+
+struct Binary {
+    Cut cut;
+    Operand a, b, y;
+    bool b_repeats; /* b is one row, for all of a's */
+};
+
+template <class Function> __global__ void __launch_bounds__(BLOCK) binary_kernel(Binary k)
+{
+    Piece p = my_piece(k.cut);
+    if (p.count == 0)
+        return;
+    Pack a = load_pack(k.a, p.at, p.count);
+    Pack b = load_pack(k.b, k.b_repeats ? p.col : p.at, p.count);
+#pragma unroll
+    for (int i = 0; i < PACK; i++)
+        a.at[i] = Function()(a.at[i], b.at[i]);
+    store_pack(k.y, p.at, p.count, a);
+}
+
+template <class Function> void launch_binary(mt_queue *queue, const mt_call *call)
+{
+    Binary k = {flat(call->out[0]), operand_of(call->in[0]), operand_of(call->in[1]),
+                operand_of(call->out[0]), false};
+    launch_threads(queue, binary_kernel<Function>, k.cut.threads(), k);
+}
+
+struct Unary {
+    Cut cut;
+    Operand x, y;
+    Operand table; /* of one row; may be null */
+    float factor;
+};
+
+__global__ void __launch_bounds__(BLOCK) gelu_kernel(Unary k)
+{
+    Piece p = my_piece(k.cut);
+    if (p.count == 0)
+        return;
+    Pack x = load_pack(k.x, p.at, p.count);
+#pragma unroll
+    for (float &value : x.at)
+        value *= normal_cdf(value);
+    store_pack(k.y, p.at, p.count, x);
+}
+
+__global__ void __launch_bounds__(BLOCK) scale_kernel(Unary k)
+{
+    Piece p = my_piece(k.cut);
+    if (p.count == 0)
+        return;
+    Pack x = load_pack(k.x, p.at, p.count);
+    Pack table = load_pack(k.table, p.col, k.table.data ? p.count : 0);
+#pragma unroll
+    for (int i = 0; i < PACK; i++)
+        x.at[i] = k.factor * x.at[i] * (k.table.data ? table.at[i] : 1);
+    store_pack(k.y, p.at, p.count, x);
+}
+
+/* The table holds (cos, sin) at the pair's own place. */
+__global__ void __launch_bounds__(BLOCK) rope_kernel(Unary k)
+{
+    Piece p = my_piece(k.cut);
+    if (p.count == 0)
+        return;
+    Pack x = load_pack(k.x, p.at, p.count);
+    Pack table = load_pack(k.table, p.col, p.count);
+    Pack y;
+#pragma unroll
+    for (int i = 0; i < PACK; i += 2) {
+        float cosine = table.at[i];
+        float sine = k.factor * table.at[i + 1];
+        y.at[i] = x.at[i] * cosine - x.at[i + 1] * sine;
+        y.at[i + 1] = x.at[i + 1] * cosine + x.at[i] * sine;
+    }
+    store_pack(k.y, p.at, p.count, y);
+}
+
+void launch_unary(mt_queue *queue, void (*kernel)(Unary), const mt_call *call)
+{
+    bool has_table = call->in_count > 1;
+    Unary k = {has_table ? by_element(call->out[0]) : flat(call->out[0]), operand_of(call->in[0]),
+               operand_of(call->out[0]), has_table ? operand_of(call->in[1]) : Operand{nullptr, MT_F32},
+               call->attributes.factor};
+    launch_threads(queue, kernel, k.cut.threads(), k);
+}
+
+struct Dropout {
+    Cut cut;
+    Operand x, y;
+    Dropper drop;
+    bool per_sample;
+};
+
+__global__ void __launch_bounds__(BLOCK) dropout_kernel(Dropout k)
+{
+    Piece p = my_piece(k.cut);
+    if (p.count == 0)
+        return;
+    uint32_t key = k.per_sample ? k.drop.sample_key(p.row) : k.drop.element_key(p.row);
+    Pack x = load_pack(k.x, p.at, p.count);
+#pragma unroll
+    for (int i = 0; i < PACK; i++)
+        x.at[i] *= k.per_sample ? k.drop.factor(key) : k.drop.factor(key, p.col + i);
+    store_pack(k.y, p.at, p.count, x);
+}
+
+struct Distance {
+    int64_t pairs;
+    const float2 *a, *b;
+    const float *dy; /* for the gradient */
+    float *out;
+    float epsilon;
+};
+
+template <bool GRADIENT> __global__ void __launch_bounds__(BLOCK) distance_kernel(Distance k)
+{
+    int64_t i = thread_number();
+    if (i >= k.pairs)
+        return;
+    float2 a = k.a[i];
+    float2 b = k.b[i];
+    float u = a.x - b.x;
+    float v = a.y - b.y;
+    float length = sqrtf(u * u + v * v + k.epsilon * k.epsilon);
+    if constexpr (GRADIENT) {
+        float slope = length > 0 ? k.dy[i] / length : 0;
+        reinterpret_cast<float2 *>(k.out)[i] = make_float2(slope * u, slope * v);
+    } else {
+        k.out[i] = length - k.epsilon;
+    }
+}
+
+template <bool GRADIENT> void launch_distance(mt_queue *queue, const mt_call *call)
+{
+    const mt_view *points = call->in + (GRADIENT ? 1 : 0);
+    Distance k = {mt_values(points) / 2,
+                  data_of<const float2>(points[0]),
+                  data_of<const float2>(points[1]),
+                  data_of<const float>(call->in[0]),
+                  data_of<float>(call->out[0]),
+                  call->attributes.epsilon};
+    launch_threads(queue, distance_kernel<GRADIENT>, k.pairs, k);
+}
+
+} // namespace
+
+void mt_launch_add(mt_queue *queue, const mt_call *call)
+{
+    launch_binary<Sum>(queue, call);
+}
+
+void mt_launch_add_bias(mt_queue *queue, const mt_call *call)
+{
+    Operand y = operand_of(call->out[0]);
+    Binary k = {by_row(call->out[0]), y, operand_of(call->in[2]), y, true};
+    launch_threads(queue, binary_kernel<Sum>, k.cut.threads(), k);
+}
+
+void mt_launch_scale(mt_queue *queue, const mt_call *call)
+{
+    launch_unary(queue, scale_kernel, call);
+}
+
+void mt_launch_gelu(mt_queue *queue, const mt_call *call)
+{
+    launch_unary(queue, gelu_kernel, call);
+}
+
+void mt_launch_gelu_grad(mt_queue *queue, const mt_call *call)
+{
+    launch_binary<GeluGradient>(queue, call);
+}
+
+void mt_launch_rope(mt_queue *queue, const mt_call *call)
+{
+    launch_unary(queue, rope_kernel, call);
+}
+
+void mt_launch_dropout(mt_queue *queue, const mt_call *call)
+{
+    Dropout k = {by_element(call->out[0]), operand_of(call->in[0]), operand_of(call->out[0]),
+                 dropper_of(call->attributes, call->in[1], call->in[2]), call->attributes.per_sample};
+    launch_threads(queue, dropout_kernel, k.cut.threads(), k);
+}
+
+void mt_launch_distance(mt_queue *queue, const mt_call *call)
+{
+    launch_distance<false>(queue, call);
+}
+
+void mt_launch_distance_grad(mt_queue *queue, const mt_call *call)
+{
+    launch_distance<true>(queue, call);
+}

@@ -1,0 +1,73 @@
+/* launch.cuh - start a kernel. Each takes one struct, on a grid of one dimension: only x has room
+ * for every size. */
+#ifndef MT_CUDA_LAUNCH_CUH
+#define MT_CUDA_LAUNCH_CUH
+
+#include "cuda/queue.h"
+
+#include <cuda_runtime.h>
+
+constexpr int BLOCK = 256;
+constexpr int WARP = 32;
+constexpr unsigned WHOLE_WARP = 0xffffffffU;
+
+template <class Arguments> void load_kernel(mt_queue *queue, void (*kernel)(Arguments))
+{
+    const void *address = reinterpret_cast<const void *>(kernel);
+    for (int i = 0; i < queue->loaded_count; i++)
+        if (queue->loaded[i] == address)
+            return;
+    cudaFuncAttributes attributes;
+    queue->error = cudaFuncGetAttributes(&attributes, kernel);
+    if (queue->error == cudaSuccess && queue->loaded_count < MT_MAX_KERNELS)
+        queue->loaded[queue->loaded_count++] = address;
+}
+
+template <class Arguments>
+void launch_blocks(mt_queue *queue, void (*kernel)(Arguments), int64_t blocks, Arguments arguments)
+{
+    if (queue->error != cudaSuccess || blocks == 0)
+        return;
+    void *pointers[] = {&arguments};
+    if (queue->loading)
+        load_kernel(queue, kernel);
+    else if (blocks > INT32_MAX)
+        queue->error = cudaErrorInvalidConfiguration;
+    else
+        queue->error = cudaLaunchKernel(kernel, dim3(static_cast<unsigned>(blocks)), dim3(BLOCK), pointers, 0,
+                                        queue->stream);
+}
+
+template <class Arguments>
+void launch_threads(mt_queue *queue, void (*kernel)(Arguments), int64_t threads, Arguments arguments)
+{
+    launch_blocks(queue, kernel, mt_ceil_div(threads, BLOCK), arguments);
+}
+
+inline void launch_clear(mt_queue *queue, void *memory, int64_t bytes)
+{
+    if (queue->error == cudaSuccess && !queue->loading && bytes > 0)
+        queue->error = cudaMemsetAsync(memory, 0, static_cast<size_t>(bytes), queue->stream);
+}
+
+__device__ __forceinline__ int64_t thread_number()
+{
+    return static_cast<int64_t>(blockIdx.x) * BLOCK + threadIdx.x;
+}
+
+/* Over each aligned group of `lanes` lanes, a power of two. The whole warp must call it. */
+__device__ __forceinline__ float group_sum(float value, int lanes)
+{
+    for (int distance = lanes / 2; distance > 0; distance /= 2)
+        value += __shfl_xor_sync(WHOLE_WARP, value, distance);
+    return value;
+}
+
+__device__ __forceinline__ float group_max(float value, int lanes)
+{
+    for (int distance = lanes / 2; distance > 0; distance /= 2)
+        value = fmaxf(value, __shfl_xor_sync(WHOLE_WARP, value, distance));
+    return value;
+}
+
+#endif

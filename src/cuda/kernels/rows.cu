@@ -1,0 +1,162 @@
+/* rows.cu - kernels that move, repeat or pool rows. */
+#include "cuda/kernels/values.cuh"
+
+namespace
+{
+
+constexpr int TILE = 32;
+
+struct Transpose {
+    Operand x, y;
+    int64_t x_rows, x_cols, y_rows, y_cols; /* of one element */
+    unsigned tiles_across, tiles;           /* of one element of y */
+};
+
+/* A block passes one tile of y through shared memory, so both sides move along their rows. */
+__global__ void __launch_bounds__(BLOCK) transpose_kernel(Transpose k)
+{
+    __shared__ float tile[TILE][TILE + 1];
+    int64_t element = blockIdx.x / k.tiles;
+    int64_t top = static_cast<int64_t>(blockIdx.x % k.tiles / k.tiles_across) * TILE;
+    int64_t left = static_cast<int64_t>(blockIdx.x % k.tiles_across) * TILE;
+    unsigned lane = threadIdx.x % TILE;
+    for (unsigned i = threadIdx.x / TILE; i < TILE; i += BLOCK / TILE) {
+        bool inside = left + i < k.x_rows && top + lane < k.x_cols;
+        tile[i][lane] = inside ? load_value(k.x, (element * k.x_rows + left + i) * k.x_cols + top + lane) : 0;
+    }
+    __syncthreads();
+    for (unsigned i = threadIdx.x / TILE; i < TILE; i += BLOCK / TILE)
+        if (top + i < k.y_rows && left + lane < k.y_cols)
+            store_value(k.y, (element * k.y_rows + top + i) * k.y_cols + left + lane, tile[lane][i]);
+}
+
+struct Tokens {
+    Cut cut; /* of y */
+    Operand x, y;
+    int64_t tokens;
+    float factor;
+};
+
+__global__ void __launch_bounds__(BLOCK) pool_kernel(Tokens k)
+{
+    Piece p = my_piece(k.cut);
+    if (p.count == 0)
+        return;
+    Pack sum = {};
+    for (int64_t token = 0; token < k.tokens; token++) {
+        Pack x = load_pack(k.x, (p.row * k.tokens + token) * k.cut.width + p.col, p.count);
+#pragma unroll
+        for (int i = 0; i < PACK; i++)
+            sum.at[i] += x.at[i];
+    }
+#pragma unroll
+    for (float &value : sum.at)
+        value *= k.factor;
+    store_pack(k.y, p.at, p.count, sum);
+}
+
+__global__ void __launch_bounds__(BLOCK) spread_kernel(Tokens k)
+{
+    Piece p = my_piece(k.cut);
+    if (p.count == 0)
+        return;
+    Pack x = load_pack(k.x, p.row / k.tokens * k.cut.width + p.col, p.count);
+#pragma unroll
+    for (float &value : x.at)
+        value *= k.factor;
+    store_pack(k.y, p.at, p.count, x);
+}
+
+void launch_tokens(mt_queue *queue, void (*kernel)(Tokens), const mt_call *call, int64_t tokens)
+{
+    Tokens k = {by_row(call->out[0]), operand_of(call->in[0]), operand_of(call->out[0]), tokens,
+                call->attributes.factor};
+    launch_threads(queue, kernel, k.cut.threads(), k);
+}
+
+struct Gather {
+    Cut cut; /* of y */
+    Operand x, y;
+    const int32_t *indices;
+};
+
+__global__ void __launch_bounds__(BLOCK) gather_kernel(Gather k)
+{
+    Piece p = my_piece(k.cut);
+    if (p.count == 0)
+        return;
+    int64_t from = k.indices[p.row];
+    store_pack(k.y, p.at, p.count, load_pack(k.x, from * k.cut.width + p.col, from >= 0 ? p.count : 0));
+}
+
+struct Source {
+    void *data;
+    const int32_t *indices;
+    int64_t first_row; /* counting through all sources */
+};
+
+struct Scatter {
+    Cut cut; /* of all sources, one after another */
+    Operand y;
+    Source sources[MT_MAX_SOURCES];
+};
+
+__global__ void __launch_bounds__(BLOCK) scatter_kernel(Scatter k)
+{
+    Piece p = my_piece(k.cut);
+    if (p.count == 0)
+        return;
+    /* Fixed indices keep the argument out of local memory. */
+    Source source = k.sources[0];
+#pragma unroll
+    for (int i = 1; i < MT_MAX_SOURCES; i++)
+        source = p.row >= k.sources[i].first_row ? k.sources[i] : source;
+    int64_t row = p.row - source.first_row;
+    int64_t to = source.indices[row];
+    Pack x = load_pack({source.data, k.y.type}, row * k.cut.width + p.col, p.count);
+    store_pack(k.y, to * k.cut.width + p.col, to >= 0 ? p.count : 0, x);
+}
+
+} // namespace
+
+void mt_launch_transpose(mt_queue *queue, const mt_call *call)
+{
+    const mt_view &x = call->in[0];
+    const mt_view &y = call->out[0];
+    auto across = static_cast<unsigned>(mt_ceil_div(y.cols, TILE));
+    auto tiles = static_cast<unsigned>(across * mt_ceil_div(y.tokens, TILE));
+    Transpose k = {operand_of(x), operand_of(y), x.tokens, x.cols, y.tokens, y.cols, across, tiles};
+    launch_blocks(queue, transpose_kernel, y.elements * tiles, k);
+}
+
+void mt_launch_pool(mt_queue *queue, const mt_call *call)
+{
+    launch_tokens(queue, pool_kernel, call, call->in[0].tokens);
+}
+
+void mt_launch_spread(mt_queue *queue, const mt_call *call)
+{
+    launch_tokens(queue, spread_kernel, call, call->out[0].tokens);
+}
+
+void mt_launch_gather(mt_queue *queue, const mt_call *call)
+{
+    Gather k = {by_row(call->out[0]), operand_of(call->in[0]), operand_of(call->out[0]),
+                data_of<const int32_t>(call->in[1])};
+    launch_threads(queue, gather_kernel, k.cut.threads(), k);
+}
+
+void mt_launch_scatter(mt_queue *queue, const mt_call *call)
+{
+    Scatter k = {{0, call->out[0].cols}, operand_of(call->out[0]), {}};
+    for (int i = 0; i < MT_MAX_SOURCES; i++) {
+        k.sources[i].first_row = k.cut.rows;
+        if (2 * i < call->in_count) {
+            k.sources[i].data = call->in[2 * i].data;
+            k.sources[i].indices = data_of<const int32_t>(call->in[2 * i + 1]);
+            k.cut.rows += call->in[2 * i].elements;
+        }
+    }
+    launch_clear(queue, call->out[0].data, mt_view_bytes(&call->out[0]));
+    launch_threads(queue, scatter_kernel, k.cut.threads(), k);
+}

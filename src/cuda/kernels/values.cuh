@@ -1,0 +1,159 @@
+/* values.cuh - read and write fp32 or bf16 tensors, a pack of eight values at a time.
+ *
+ * The type is an argument, not a template: the branch is uniform, and these kernels wait on memory.
+ * A whole pack at an aligned address moves in 16-byte accesses; any other, value by value. */
+#ifndef MT_CUDA_VALUES_CUH
+#define MT_CUDA_VALUES_CUH
+
+#include "cuda/kernels/launch.cuh"
+
+#include <cuda_bf16.h>
+
+constexpr int PACK = 8;
+
+struct Operand {
+    void *data;
+    mt_dtype type;
+};
+
+struct Pack {
+    float at[PACK];
+};
+
+inline Operand operand_of(const mt_view &view)
+{
+    return {view.data, view.type};
+}
+
+template <class Item> Item *data_of(const mt_view &view)
+{
+    return static_cast<Item *>(view.data);
+}
+
+/* Two values in one word, the first in its low half. */
+__device__ __forceinline__ uint32_t bf16_pair(float first, float second)
+{
+    __nv_bfloat162_raw pair = __floats2bfloat162_rn(first, second);
+    return pair.x | static_cast<uint32_t>(pair.y) << 16;
+}
+
+__device__ __forceinline__ float first_of(uint32_t pair)
+{
+    return __uint_as_float(pair << 16);
+}
+
+__device__ __forceinline__ float second_of(uint32_t pair)
+{
+    return __uint_as_float(pair & 0xffff0000U);
+}
+
+__device__ __forceinline__ float load_value(Operand x, int64_t at)
+{
+    return x.type == MT_F32 ? static_cast<const float *>(x.data)[at]
+                            : first_of(static_cast<const mt_bf16 *>(x.data)[at]);
+}
+
+__device__ __forceinline__ void store_value(Operand y, int64_t at, float value)
+{
+    if (y.type == MT_F32)
+        static_cast<float *>(y.data)[at] = value;
+    else
+        static_cast<mt_bf16 *>(y.data)[at] = static_cast<mt_bf16>(bf16_pair(value, 0));
+}
+
+__device__ __forceinline__ bool is_whole_pack(Operand x, int64_t at, int64_t count)
+{
+    return count >= PACK && (reinterpret_cast<uintptr_t>(x.data) + at * mt_dtype_bytes(x.type)) % 16 == 0;
+}
+
+/* The first `count` values at `at`, and zeros after them. */
+__device__ __forceinline__ Pack load_pack(Operand x, int64_t at, int64_t count)
+{
+    Pack pack;
+    if (!is_whole_pack(x, at, count)) {
+#pragma unroll
+        for (int i = 0; i < PACK; i++)
+            pack.at[i] = i < count ? load_value(x, at + i) : 0;
+    } else if (x.type == MT_F32) {
+        const auto *from = reinterpret_cast<const float4 *>(static_cast<const float *>(x.data) + at);
+        float4 a = from[0];
+        float4 b = from[1];
+        pack = {{a.x, a.y, a.z, a.w, b.x, b.y, b.z, b.w}};
+    } else {
+        uint4 w = *reinterpret_cast<const uint4 *>(static_cast<const mt_bf16 *>(x.data) + at);
+        pack = {{first_of(w.x), second_of(w.x), first_of(w.y), second_of(w.y), first_of(w.z), second_of(w.z),
+                 first_of(w.w), second_of(w.w)}};
+    }
+    return pack;
+}
+
+__device__ __forceinline__ void store_pack(Operand y, int64_t at, int64_t count, const Pack &pack)
+{
+    const float *v = pack.at;
+    if (!is_whole_pack(y, at, count)) {
+#pragma unroll
+        for (int i = 0; i < PACK; i++)
+            if (i < count)
+                store_value(y, at + i, v[i]);
+    } else if (y.type == MT_F32) {
+        auto *to = reinterpret_cast<float4 *>(static_cast<float *>(y.data) + at);
+        to[0] = make_float4(v[0], v[1], v[2], v[3]);
+        to[1] = make_float4(v[4], v[5], v[6], v[7]);
+    } else {
+        *reinterpret_cast<uint4 *>(static_cast<mt_bf16 *>(y.data) + at) = make_uint4(
+            bf16_pair(v[0], v[1]), bf16_pair(v[2], v[3]), bf16_pair(v[4], v[5]), bf16_pair(v[6], v[7]));
+    }
+}
+
+/* [rows, width] values, cut into one pack per thread. No pack crosses into the next row. */
+struct Cut {
+    int64_t rows, width;
+
+    __host__ __device__ int64_t packs_per_row() const
+    {
+        return mt_ceil_div(width, PACK);
+    }
+
+    int64_t threads() const
+    {
+        return rows * packs_per_row();
+    }
+};
+
+struct Piece {
+    int64_t row, col, at;
+    int64_t count; /* to the end of the row; 0 for a thread beyond the last row */
+};
+
+__device__ __forceinline__ Piece my_piece(Cut cut)
+{
+    int64_t row = thread_number() / cut.packs_per_row();
+    int64_t col = (thread_number() - row * cut.packs_per_row()) * PACK;
+    return {row, col, row * cut.width + col, row < cut.rows ? cut.width - col : 0};
+}
+
+inline Cut flat(const mt_view &view)
+{
+    return {1, mt_values(&view)};
+}
+
+inline Cut by_element(const mt_view &view)
+{
+    return {view.elements, view.tokens * view.cols};
+}
+
+inline Cut by_row(const mt_view &view)
+{
+    return {mt_rows(&view), view.cols};
+}
+
+/* How many lanes share a row: the least power of two with a pack each, up to a warp. */
+inline int lanes_for(int64_t cols)
+{
+    int lanes = 1;
+    while (lanes < WARP && lanes * PACK < cols)
+        lanes *= 2;
+    return lanes;
+}
+
+#endif

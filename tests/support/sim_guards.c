@@ -1,0 +1,38 @@
+/* sim_guards.c - tell the GPU stand-in where each call's tensors are, and when they die.
+ *
+ * To CUDA the arena is one allocation. The linker puts this function around mt_cuda_enqueue, so a
+ * kernel that strays into a neighbouring tensor, or reads a dead one, is caught all the same. */
+#include "cuda/enqueue.h"
+#include "gpusim/gpusim.h"
+
+mt_status __real_mt_cuda_enqueue(const mt_choices *choices, const mt_call *call, mt_error *err);
+mt_status __wrap_mt_cuda_enqueue(const mt_choices *choices, const mt_call *call, mt_error *err);
+
+static const mt_view *view_at(const mt_call *call, int index)
+{
+    return index < call->in_count ? &call->in[index] : &call->out[index - call->in_count];
+}
+
+mt_status __wrap_mt_cuda_enqueue(const mt_choices *choices, const mt_call *call, mt_error *err)
+{
+    gpusim_range ranges[MT_MAX_OPERANDS + MT_MAX_RESULTS] = {{0}};
+    int views = call->in_count + call->out_count;
+    int count = 0;
+    for (int i = 0; i < views; i++) {
+        const mt_view *view = view_at(call, i);
+        if (mt_view_bytes(view) > 0)
+            ranges[count++] = (gpusim_range){view->data, (size_t)mt_view_bytes(view), i >= call->in_count};
+    }
+    gpusim_declare_access(ranges, count);
+    mt_status status = __real_mt_cuda_enqueue(choices, call, err);
+    gpusim_declare_access(NULL, 0);
+    for (int i = 0; i < views && status == MT_OK; i++) {
+        const mt_view *view = view_at(call, i);
+        if (view->last_use && mt_view_bytes(view) > 0 &&
+            gpusim_enqueue_poison(choices->on->queue.stream, view->data, (size_t)mt_view_bytes(view)) !=
+                cudaSuccess)
+            status = mt_fail(err, MT_INTERNAL, "the stand-in cannot poison a dead tensor: %s",
+                             gpusim_last_fault());
+    }
+    return status;
+}
