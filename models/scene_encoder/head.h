@@ -2,8 +2,12 @@
  *
  * An agent's pose at a future step is its constant-velocity pose plus an offset, which an MLP
  * gives from the agent's encoded token. A position's offset is scaled by the time ahead, so the
- * MLP speaks in metres per second. The loss is the mean smoothed distance, in metres, of the
- * position plus that of (cos, sin). */
+ * MLP speaks in metres per second; that of (cos, sin) by 0.1. The velocity is the agent's last step,
+ * or zero if the encoder does not see the pose before the present one.
+ *
+ * A step's error is the smoothed distance, sqrt(d^2 + 0.1^2) - 0.1, of the position in metres plus
+ * that of (cos, sin). The loss is its mean over the egos' steps, plus alpha_neighbor_loss times its
+ * mean over the known steps of all the batch's neighbours. */
 #ifndef MT_SCENE_ENCODER_HEAD_H
 #define MT_SCENE_ENCODER_HEAD_H
 
