@@ -1,0 +1,169 @@
+"""Run the program as a user would, in a scratch folder, and read what it writes.
+
+A test file ends with `harness.main()`. By hand, from the build folder:
+    python3 SOURCE/tests/program/test_training.py [-k WORDS]
+"""
+
+import array
+import csv
+import json
+import math
+import os
+import struct
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("MT_BUILD_DIR", ".")).resolve()
+TRAINER = BUILD / "trainer"
+STAND_IN = BUILD / "tests/trainer-sim"
+CASE = SOURCE / "tests/data/case"
+CONFIG = CASE / "config.json"
+WEIGHTS = CASE / "weights-format-1.safetensors"
+SCENES = [CASE / f"scene{i}.npz" for i in range(3)]
+DROPOUT = {"encoder_drop_path_rate": 0.1, "ego_history_dropout_rate": 0.1}
+
+EXIT_SKIPPED = 77
+HANG_SECONDS = 600
+
+
+class Tensors(dict):
+    """A float32 safetensors file: values by name, with `shapes` and `metadata` beside them."""
+
+    def __init__(self, path):
+        raw = Path(path).read_bytes()
+        body = 8 + struct.unpack_from("<Q", raw)[0]
+        header = json.loads(raw[8:body])
+        self.metadata = header.pop("__metadata__", {})
+        self.shapes = {name: entry["shape"] for name, entry in header.items()}
+        for name, entry in header.items():
+            assert entry["dtype"] == "F32", f"{path}: {name} is {entry['dtype']}"
+            begin, end = entry["data_offsets"]
+            self[name] = array.array("f", raw[body + begin : body + end])
+
+    def save(self, path):
+        header, body = {"__metadata__": self.metadata}, b""
+        for name, values in self.items():
+            offsets = [len(body), len(body) + 4 * len(values)]
+            header[name] = {"dtype": "F32", "shape": self.shapes[name], "data_offsets": offsets}
+            body += values.tobytes()
+        text = json.dumps(header).encode()
+        path.write_bytes(struct.pack("<Q", len(text)) + text + body)
+        return path
+
+    def joined(self, prefix):
+        """Return the values of all tensors whose names start with `prefix`, in order of name."""
+        return [value for name in sorted(self) if name.startswith(prefix) for value in self[name]]
+
+
+def relative_error(got, want):
+    return math.dist(got, want) / math.hypot(*want)
+
+
+def read_json(path):
+    return json.loads(path.read_text())
+
+
+def read_log(save_dir):
+    """Return the rows of train_log.tsv as numbers by column, without the empty cells."""
+    with open(save_dir / "train_log.tsv", newline="") as file:
+        rows = csv.DictReader(file, delimiter="\t")
+        return [{name: float(cell) for name, cell in row.items() if cell != ""} for row in rows]
+
+
+def column(save_dir, name):
+    return [row[name] for row in read_log(save_dir) if name in row]
+
+
+class Program:
+    """A build of the program, on one device. Keyword arguments are flags over the small case's settings."""
+
+    def __init__(self, path, device, folder):
+        self.path, self.device, self.folder = path, device, folder
+
+    def command(self, *words, **flags):
+        flags = {"config": CONFIG, "device": self.device, "num_threads": 1} | flags
+        pairs = [(f"--{key}", value) for key, value in flags.items() if value is not None]
+        return [str(word) for word in (self.path, *words, *sum(pairs, ()))]
+
+    def run(self, *words, status=0, **flags):
+        command = self.command(*words, **flags)
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, timeout=HANG_SECONDS)
+        assert done.returncode == status, f"status {done.returncode}: {' '.join(command)}\n{done.stderr}"
+        return done
+
+    def figures(self, *words, **flags):
+        return json.loads(self.run(*words, "--json", **flags).stdout)
+
+    def train(self, **flags):
+        """Return the new save_dir."""
+        save_dir = Path(tempfile.mkdtemp(dir=self.folder))
+        self.run(save_dir=save_dir, **flags)
+        return save_dir
+
+    def probe(self, *words, **flags):
+        """Return what it writes, with the printed result as `figures`."""
+        out = self.folder / "probe.safetensors"
+        figures = self.figures("probe", *words, out=out, **flags)
+        tensors = Tensors(out)
+        tensors.figures = figures
+        return tensors
+
+
+class Test(unittest.TestCase):
+    """`self.trainer` runs on the CPU, unless the class also derives from OnStandIn."""
+
+    program, device = TRAINER, "cpu"
+
+    def setUp(self):
+        scratch = tempfile.TemporaryDirectory()
+        self.addCleanup(scratch.cleanup)
+        self.folder = Path(scratch.name).resolve()
+        self.trainer = Program(self.program, self.device, self.folder)
+
+    def write_json(self, name, value):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(value, default=str))
+        return path
+
+    def assert_close(self, got, want, tolerance):
+        """Compare numbers, or lists or dicts of them one by one, relative to `want`. NaN fails."""
+        if not isinstance(want, dict | list):
+            got, want = [got], [want]
+        if isinstance(want, list):
+            self.assertEqual(len(got), len(want))
+            got, want = dict(enumerate(got)), dict(enumerate(want))
+        self.assertTrue(want, "nothing to compare")
+        for key, value in want.items():
+            self.assertLessEqual(
+                abs(got[key] - value), tolerance * abs(value), f"{key}: {got[key]}, not {value}"
+            )
+
+    def assert_refused(self, phrases, *words, **flags):
+        """Expect status 2, no result, and a last line that holds each phrase."""
+        done = self.trainer.run(*words, status=2, **flags)
+        self.assertEqual(done.stdout, "")
+        for phrase in ("trainer: ", *phrases):
+            self.assertIn(str(phrase), done.stderr.splitlines()[-1])
+
+
+@unittest.skipUnless(STAND_IN.exists(), "tests/trainer-sim is not built, so the CUDA back end is not tested")
+class OnStandIn:
+    program, device = STAND_IN, "cuda"
+
+
+def main():
+    """Run the file's tests, and count them in Check's words, which tools/check reads."""
+    result = unittest.main(exit=False, verbosity=2).result
+    unsound = {getattr(test, "test_case", test).id() for test, _ in result.failures + result.errors}
+    checks = max(result.testsRun - len(result.skipped), len(unsound))
+    if checks == 0:
+        sys.exit(EXIT_SKIPPED)
+    print(
+        f"{100 * (checks - len(unsound)) // checks}%: Checks: {checks}, Failures: {len(unsound)}, Errors: 0"
+    )
+    sys.exit(bool(unsound))
