@@ -80,7 +80,7 @@ static mt_status publish_snapshot(mt_run *run, int64_t step, mt_figures valid, m
     run->snapshot_pending = false;
     MT_TRY(mt_folder_log(&run->folder, mt_figures_of(&run->step_figures), valid, err));
     MT_TRY(mt_weights_write(&run->setup, run->weights, step + 1, run->folder.latest, err));
-    if (valid.count == 0 || metric < run->best) {
+    if (!run->engine.valid_loader || metric < run->best) {
         run->best = metric;
         MT_TRY(mt_weights_write(&run->setup, run->weights, step + 1, run->folder.best, err));
     }
@@ -115,9 +115,10 @@ static mt_status land_training(mt_run *run, const mt_flight *flight, mt_error *e
     list_step(run, flight, flight->report->update.gradient_norm, fmax(now - run->last_landing, 1e-9));
     run->last_landing = now;
     tell(run, (mt_event){.kind = MT_EVENT_STEP, .figures = mt_figures_of(&run->step_figures)});
-    if (!flight->snapshot)
+    mt_status status = check_gradient(run, flight, err);
+    if (!flight->snapshot || status != MT_OK)
         MT_TRY(mt_folder_log(&run->folder, mt_figures_of(&run->step_figures), (mt_figures){0}, err));
-    MT_TRY(check_gradient(run, flight, err));
+    MT_TRY(status);
     if (flight->snapshot && !run->engine.valid_loader)
         return publish_snapshot(run, flight->step, (mt_figures){0}, err);
     return MT_OK;
@@ -142,13 +143,14 @@ static mt_status land(void *owner, const mt_flight *flight, mt_error *err)
     return trains ? land_training(run, flight, err) : land_validation(run, flight, err);
 }
 
-/* A bad sample ends the run, but what is already in flight is still logged and saved. */
+/* A bad sample ends the run, but what is already in flight is still logged and saved, and so is an
+ * epoch whose validation it cuts short. */
 static mt_status take(mt_run *run, mt_flight *flight, mt_error *err)
 {
     mt_status status = mt_engine_take(flight, err);
     mt_error later;
-    if (status != MT_OK)
-        mt_engine_drain(&run->engine, &later);
+    if (status != MT_OK && mt_engine_drain(&run->engine, &later) == MT_OK && run->snapshot_pending)
+        publish_snapshot(run, flight->step, (mt_figures){0}, &later);
     return status;
 }
 
