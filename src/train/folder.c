@@ -43,11 +43,23 @@ static mt_status move_earlier_run(const char *save_dir, const mt_voice *voice, m
     return MT_OK;
 }
 
+/* Other programs write a run.json too. */
+static bool holds_our_record(const char *save_dir)
+{
+    char path[MT_PATH_MAX];
+    mt_error ignored;
+    json_t *record = NULL;
+    bool ours = mt_path_join(path, save_dir, run_files[RECORD], &ignored) == MT_OK &&
+                mt_json_load(path, &record, &ignored) == MT_OK && json_object_get(record, "mixtrain");
+    json_decref(record);
+    return ours;
+}
+
 static mt_status claim(const char *save_dir, const mt_voice *voice, mt_error *err)
 {
-    if (holds(save_dir, run_files[RECORD]))
+    if (holds_our_record(save_dir))
         return move_earlier_run(save_dir, voice, err);
-    for (int i = 0; i < RECORD; i++)
+    for (int i = 0; i < MT_COUNT(run_files); i++)
         if (holds(save_dir, run_files[i]))
             return mt_fail(err, MT_BAD_INPUT, "%s holds %s, but no run of mixtrain's: choose another folder",
                            save_dir, run_files[i]);
