@@ -139,6 +139,14 @@ static int64_t edit_distance(const char *a, const char *b)
     return row[length];
 }
 
+static bool spells_initials(const char *letters, const char *words)
+{
+    for (const char *at = words; *at; at++)
+        if ((at == words || at[-1] == '_') && *letters++ != *at)
+            return false;
+    return *letters == '\0';
+}
+
 static const char *nearest_key(const char *name, const mt_key *const *tables, int count)
 {
     const char *nearest = "";
@@ -149,6 +157,9 @@ static const char *nearest_key(const char *name, const mt_key *const *tables, in
             /* "epochs" means train_epochs, though shorter keys are fewer edits away. */
             if (strlen(name) > 3 && strstr(key->name, name))
                 distance = mt_min(distance, 2);
+            /* Likewise "lr" means learning_rate. */
+            if (spells_initials(name, key->name))
+                distance = mt_min(distance, 1);
             if (distance < least) {
                 least = distance;
                 nearest = key->name;
