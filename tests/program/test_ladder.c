@@ -1,0 +1,154 @@
+/* test_ladder.c - the survey of a data set, and the buckets built from it. */
+#include "data/ladder.h"
+#include "support/suite.h"
+#include "toy_data.h"
+
+static mt_error err;
+static toy_data toy;
+static mt_survey survey;
+static mt_ladder ladder;
+
+static int64_t ten_or_thirty(int64_t index)
+{
+    return index % 2 ? 10 : 30;
+}
+
+static int64_t none(int64_t index)
+{
+    (void)index;
+    return 0;
+}
+
+static int64_t rarely_all(int64_t index)
+{
+    return index % 50 ? 1 : TOY_MOST_ITEMS;
+}
+
+static void take_survey(int64_t samples, int64_t (*items_of)(int64_t))
+{
+    toy_start(&toy, samples);
+    toy.items_of = items_of;
+    mt_stream_spec stream = toy_stream(&toy);
+    mt_assert_ok(mt_survey_stream(&survey, &stream, &err), err);
+}
+
+START_TEST(survey_measures_a_small_set_whole)
+{
+    take_survey(6, ten_or_thirty);
+    ck_assert_int_eq(survey.samples, 6);
+    ck_assert_double_eq(survey.mean[toy.items], 20);
+    ck_assert_double_eq(survey.deviation[toy.items], 10);
+    ck_assert_int_eq(survey.least.of[toy.items], 10);
+    ck_assert_int_eq(survey.most.of[toy.items], 30);
+}
+END_TEST
+
+START_TEST(survey_does_not_scan_a_large_set)
+{
+    take_survey(1000000, ten_or_thirty);
+    ck_assert_int_eq(survey.samples, MT_SURVEY_SAMPLES);
+    ck_assert_int_lt(toy_reads, MT_SURVEY_SAMPLES + 20);
+}
+END_TEST
+
+START_TEST(survey_stops_at_a_bad_sample)
+{
+    toy_start(&toy, 10);
+    toy.bad_from = 4;
+    mt_stream_spec stream = toy_stream(&toy);
+    mt_assert_fails(mt_survey_stream(&survey, &stream, &err), err, MT_BAD_INPUT, "sample 4 is bad");
+}
+END_TEST
+
+static int64_t (*const kinds_of_data[])(int64_t) = {toy_scattered_items, ten_or_thirty, none, rarely_all};
+
+static void assert_sound(int64_t micro_batch)
+{
+    ck_assert_int_le(ladder.count, MT_MAX_BUCKETS);
+    ck_assert_int_ge(ladder.buckets[0].of[MT_SAMPLES], 1);
+    for (int b = 1; b < ladder.count; b++) {
+        ck_assert(mt_counts_fit(&ladder.buckets[b - 1], &ladder.buckets[b]));
+        ck_assert_int_eq(mt_ladder_find(&ladder, &ladder.buckets[b]), b);
+    }
+    mt_counts largest = mt_layout_largest_sample(&toy.layout);
+    ck_assert_int_ge(mt_ladder_find(&ladder, &largest), 0);
+    ck_assert_int_ge(mt_ladder_typical(&ladder, &survey, micro_batch), 0);
+    mt_counts top = *mt_ladder_top(&ladder);
+    ck_assert_int_eq(top.of[MT_SAMPLES], micro_batch);
+    top.of[toy.items]++;
+    ck_assert_int_eq(mt_ladder_find(&ladder, &top), -1);
+}
+
+START_TEST(ladder_rises_and_holds_any_legal_sample)
+{
+    static const int64_t micro_batches[] = {1, 2, 7, 64, 4096, 1 << 20};
+    static const double growths[] = {1.02, 1.1, 2, 4};
+    take_survey(200, kinds_of_data[_i]);
+    for (int m = 0; m < MT_COUNT(micro_batches); m++) {
+        for (int g = 0; g < MT_COUNT(growths); g++) {
+            mt_ladder_build(&ladder, &toy.layout, &survey, micro_batches[m], growths[g]);
+            assert_sound(micro_batches[m]);
+        }
+    }
+}
+END_TEST
+
+START_TEST(without_data_a_batch_of_the_largest_samples_fits)
+{
+    toy_start(&toy, 0);
+    survey = mt_survey_of_largest(&toy.layout);
+    mt_ladder_build(&ladder, &toy.layout, &survey, 16, 1.1);
+    assert_sound(16);
+    ck_assert_int_eq(mt_ladder_top(&ladder)->of[toy.items], 16 * TOY_MOST_ITEMS);
+}
+END_TEST
+
+/* Of all rows, over batches of samples that the survey did not see. Each batch must fit. */
+static double padding_share(int64_t batch_size)
+{
+    double used = 0;
+    double room = 0;
+    for (int64_t batch = 0; batch < 200; batch++) {
+        mt_counts counts = {{batch_size}};
+        for (int64_t i = 0; i < batch_size; i++)
+            counts.of[toy.items] += toy.items_of(MT_SURVEY_SAMPLES + batch * batch_size + i);
+        int bucket = mt_ladder_find(&ladder, &counts);
+        ck_assert_int_ge(bucket, 0);
+        used += (double)counts.of[toy.items];
+        room += (double)ladder.buckets[bucket].of[toy.items];
+    }
+    return 1 - used / room;
+}
+
+START_TEST(full_batches_get_little_padding)
+{
+    int64_t micro_batch = 16 << (2 * _i);
+    take_survey(MT_SURVEY_SAMPLES, toy_scattered_items);
+    mt_ladder_build(&ladder, &toy.layout, &survey, micro_batch, 1.1);
+    ck_assert_double_lt(padding_share(micro_batch), 0.08);
+}
+END_TEST
+
+START_TEST(a_short_batch_does_not_pay_for_a_full_one)
+{
+    take_survey(MT_SURVEY_SAMPLES, toy_scattered_items);
+    mt_ladder_build(&ladder, &toy.layout, &survey, 256, 1.1);
+    ck_assert_double_lt(padding_share(20), 0.5);
+    ck_assert_double_lt(padding_share(90), 0.5);
+}
+END_TEST
+
+Suite *mt_test_suite(void)
+{
+    TCase *tests = tcase_create("ladder");
+    tcase_add_test(tests, survey_measures_a_small_set_whole);
+    tcase_add_test(tests, survey_does_not_scan_a_large_set);
+    tcase_add_test(tests, survey_stops_at_a_bad_sample);
+    tcase_add_loop_test(tests, ladder_rises_and_holds_any_legal_sample, 0, MT_COUNT(kinds_of_data));
+    tcase_add_test(tests, without_data_a_batch_of_the_largest_samples_fits);
+    tcase_add_loop_test(tests, full_batches_get_little_padding, 0, 4);
+    tcase_add_test(tests, a_short_batch_does_not_pay_for_a_full_one);
+    Suite *suite = suite_create("ladder");
+    suite_add_tcase(suite, tests);
+    return suite;
+}
