@@ -22,6 +22,7 @@ typedef struct cuda_device {
     mt_lt_queue on;
     mt_choices choices;
     resource *newest;
+    int64_t overhead_bytes; /* of kernels and graphs, so far */
     char description[sizeof(mt_card) + 64];
 } cuda_device;
 
@@ -39,26 +40,34 @@ static mt_status new_resource(mt_device *device, resource_kind kind, resource **
     return MT_OK;
 }
 
-/* Results are ignored: after a fault every call fails, and the process gives it all back anyway. */
+static cudaError_t release(const resource *r)
+{
+    switch (r->kind) {
+    case DEVICE_MEMORY:
+        return cudaFree(r->handle);
+    case PINNED_MEMORY:
+        return cudaFreeHost(r->handle);
+    case EVENT:
+        return cudaEventDestroy(r->handle);
+    default:
+        return cudaGraphExecDestroy(r->handle);
+    }
+}
+
+/* A failure here spoils no result, so it is only a notice, and the rest is still released. */
 static void close_device(mt_device *device)
 {
     cuda_device *gpu = (cuda_device *)device;
-    if (stream_of(device))
-        cudaStreamSynchronize(stream_of(device));
-    for (const resource *r = gpu->newest; r; r = r->older) {
-        if (r->handle && r->kind == DEVICE_MEMORY)
-            cudaFree(r->handle);
-        else if (r->handle && r->kind == PINNED_MEMORY)
-            cudaFreeHost(r->handle);
-        else if (r->handle && r->kind == EVENT)
-            cudaEventDestroy(r->handle);
-        else if (r->handle)
-            cudaGraphExecDestroy(r->handle);
-    }
-    mt_choices_free(&gpu->choices);
-    mt_lt_close(&gpu->on.lt);
-    if (stream_of(device))
-        cudaStreamDestroy(stream_of(device));
+    cudaStream_t stream = stream_of(device);
+    int failures = stream && cudaStreamSynchronize(stream) != cudaSuccess;
+    for (const resource *r = gpu->newest; r; r = r->older)
+        failures += r->handle && release(r) != cudaSuccess;
+    failures += mt_choices_free(&gpu->choices);
+    failures += !mt_lt_close(&gpu->on.lt);
+    failures += stream && cudaStreamDestroy(stream) != cudaSuccess;
+    if (failures > 0)
+        mt_say(&gpu->choices.voice, "CUDA failed %d time%s while releasing the GPU", failures,
+               failures == 1 ? "" : "s");
     mt_heap_free(&gpu->heap);
 }
 
@@ -80,12 +89,13 @@ static mt_status start(cuda_device *gpu, const mt_device_options *options, mt_er
 {
     cudaStream_t stream = NULL;
     void *verdict = NULL;
+    gpu->choices = (mt_choices){.on = &gpu->on, .voice = options->voice};
     MT_TRY(mt_card_open(&gpu->card, err));
     MT_TRY(mt_lt_open(&gpu->on.lt, err));
     MT_CUDA_TRY(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream", err);
     gpu->on.queue.stream = stream;
     MT_TRY(host_buffer((mt_device *)gpu, sizeof(int32_t), &verdict, err));
-    gpu->choices = (mt_choices){.on = &gpu->on, .voice = options->voice, .verdict = verdict};
+    gpu->choices.verdict = verdict;
     snprintf(gpu->description, sizeof gpu->description, "%s (sm_%d, %.0f GiB)", gpu->card.name,
              gpu->card.architecture, (double)gpu->card.memory_bytes / (1 << 30));
     return MT_OK;
@@ -114,13 +124,13 @@ static json_t *record(const mt_device *device)
 {
     const cuda_device *gpu = (const cuda_device *)device;
     const mt_choices *choices = &gpu->choices;
-    return json_pack("{s:i, s:i, s:I, s:i, s:I, s:I, s:I, s:o}", "driver_version", gpu->card.driver_version,
-                     "runtime_version", gpu->card.runtime_version, "cublaslt_version",
-                     (json_int_t)gpu->on.lt.GetVersion(), "multiprocessors", gpu->card.multiprocessors,
-                     "products", (json_int_t)choices->count, "algorithms_checked",
-                     (json_int_t)choices->checked, "products_with_separate_bias",
-                     (json_int_t)choices->separate_biases, "algorithms_rejected",
-                     choices->rejections ? json_incref(choices->rejections) : json_array());
+    return json_pack(
+        "{s:i, s:i, s:I, s:i, s:I, s:I, s:I, s:I, s:o}", "driver_version", gpu->card.driver_version,
+        "runtime_version", gpu->card.runtime_version, "cublaslt_version", (json_int_t)gpu->on.lt.GetVersion(),
+        "multiprocessors", gpu->card.multiprocessors, "bytes_beside_arena", (json_int_t)gpu->overhead_bytes,
+        "products", (json_int_t)choices->count, "algorithms_checked", (json_int_t)choices->checked,
+        "products_with_separate_bias", (json_int_t)choices->separate_biases, "algorithms_rejected",
+        choices->rejections ? json_incref(choices->rejections) : json_array());
 }
 
 static mt_status reserve(mt_device *device, int64_t bytes, int64_t workspace_bytes, void **arena,
@@ -197,7 +207,9 @@ static mt_status instantiate(mt_device *device, cudaGraph_t graph, mt_executable
     MT_CUDA_TRY(cudaGraphInstantiate(&executable, graph, 0), "instantiating a graph", err);
     r->handle = executable;
     *out = (mt_executable *)executable;
-    return mt_cuda_status(cudaGraphUpload(executable, stream_of(device)), "uploading a graph", err);
+    MT_CUDA_TRY(cudaGraphUpload(executable, stream_of(device)), "uploading a graph", err);
+    cuda_device *gpu = (cuda_device *)device;
+    return mt_card_overhead(&gpu->card, &gpu->overhead_bytes, err);
 }
 
 static mt_status compile(mt_device *device, const mt_call *calls, int count, mt_executable **out,

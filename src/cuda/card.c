@@ -6,7 +6,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { OLDEST_ARCHITECTURE = 80, SPARE_MIB = 256 };
+enum { OLDEST_ARCHITECTURE = 80 };
+/* For kernels and graphs. An estimate: run.json records what they really took. */
+enum { SPARE_MIB = 512 };
 
 static mt_status check_driver(mt_card *card, mt_error *err)
 {
@@ -72,11 +74,28 @@ mt_status mt_card_open(mt_card *card, mt_error *err)
     return check_code(card, err);
 }
 
-mt_status mt_card_check_memory(const mt_card *card, int64_t planned_bytes, mt_error *err)
+static mt_status free_memory(int64_t *bytes, mt_error *err)
 {
     size_t free_bytes = 0;
     size_t total_bytes = 0;
     MT_CUDA_TRY(cudaMemGetInfo(&free_bytes, &total_bytes), "asking for the free memory", err);
+    *bytes = (int64_t)free_bytes;
+    return MT_OK;
+}
+
+mt_status mt_card_overhead(const mt_card *card, int64_t *bytes, mt_error *err)
+{
+    int64_t free_bytes = 0;
+    MT_TRY(free_memory(&free_bytes, err));
+    *bytes = card->free_beside_plan - free_bytes;
+    return MT_OK;
+}
+
+mt_status mt_card_check_memory(mt_card *card, int64_t planned_bytes, mt_error *err)
+{
+    int64_t free_bytes = 0;
+    MT_TRY(free_memory(&free_bytes, err));
+    card->free_beside_plan = free_bytes - planned_bytes;
     long long planned_mib = mt_ceil_div(planned_bytes, 1 << 20);
     long long free_mib = (long long)(free_bytes >> 20);
     if (planned_mib + SPARE_MIB <= free_mib)
@@ -86,6 +105,7 @@ mt_status mt_card_check_memory(const mt_card *card, int64_t planned_bytes, mt_er
         snprintf(advice, sizeof advice, "set memory_budget to %lldMiB or less, or free the GPU",
                  free_mib - SPARE_MIB);
     return mt_fail(err, MT_NO_MEMORY,
-                   "the run needs %lld MiB and %d MiB to spare, but the %s has %lld MiB free of %zu: %s",
-                   planned_mib, SPARE_MIB, card->name, free_mib, total_bytes >> 20, advice);
+                   "the run needs %lld MiB and %d MiB to spare, but the %s has %lld MiB free of %lld: %s",
+                   planned_mib, SPARE_MIB, card->name, free_mib, (long long)(card->memory_bytes >> 20),
+                   advice);
 }

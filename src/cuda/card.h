@@ -9,12 +9,15 @@ typedef struct mt_card {
     int architecture; /* 90 for sm_90 */
     int multiprocessors;
     int64_t memory_bytes;
+    int64_t free_beside_plan;            /* bytes, at mt_card_check_memory */
     int driver_version, runtime_version; /* 13000 for 13.0 */
 } mt_card;
 
 /* Makes the first visible card current. */
 mt_status mt_card_open(mt_card *card, mt_error *err);
 /* Refuses a plan that would not leave the card room for kernels and graphs. */
-mt_status mt_card_check_memory(const mt_card *card, int64_t planned_bytes, mt_error *err);
+mt_status mt_card_check_memory(mt_card *card, int64_t planned_bytes, mt_error *err);
+/* What has been taken since then, beside the plan. Other programs on the card count too. */
+mt_status mt_card_overhead(const mt_card *card, int64_t *bytes, mt_error *err);
 
 #endif

@@ -26,6 +26,7 @@ typedef struct mt_choices {
 mt_status mt_choose_product(mt_choices *choices, const mt_call *call, mt_error *err);
 /* For a call that mt_choose_product has seen. */
 const mt_product *mt_chosen_product(const mt_choices *choices, const mt_call *call);
-void mt_choices_free(mt_choices *choices);
+/* Returns how many cuBLASLt calls failed. */
+int mt_choices_free(mt_choices *choices);
 
 #endif

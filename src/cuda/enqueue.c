@@ -50,6 +50,6 @@ mt_status mt_cuda_prepare(mt_choices *choices, const mt_call *call, mt_error *er
 mt_status mt_cuda_enqueue(const mt_choices *choices, const mt_call *call, mt_error *err)
 {
     if (mt_is_product(call))
-        MT_TRY(mt_product_enqueue(mt_chosen_product(choices, call), choices->on, call, err));
+        MT_TRY(mt_product_enqueue(mt_chosen_product(choices, call), choices->on, call, NULL, err));
     return launch_kernels(choices, call, err);
 }

@@ -49,12 +49,12 @@ mt_status mt_lt_open(mt_lt *lt, mt_error *err)
     return MT_OK;
 }
 
-void mt_lt_close(mt_lt *lt)
+bool mt_lt_close(mt_lt *lt)
 {
-    if (lt->handle)
-        lt->Destroy(lt->handle);
+    bool destroyed = !lt->handle || lt->Destroy(lt->handle) == CUBLAS_STATUS_SUCCESS;
     if (lt->library)
         dlclose(lt->library);
+    return destroyed;
 }
 
 mt_status mt_lt_status(const mt_lt *lt, cublasStatus_t result, const char *function, mt_error *err)

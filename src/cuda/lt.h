@@ -6,11 +6,13 @@
 
 #include <cublasLt.h>
 
-#define MT_LT_FUNCTIONS(X)                                                                          \
-    X(Create)                                                                                       \
-    X(Destroy) X(GetVersion) X(GetStatusName) X(MatmulDescCreate) X(MatmulDescSetAttribute)         \
-        X(MatmulDescDestroy) X(MatrixLayoutCreate) X(MatrixLayoutDestroy) X(MatmulPreferenceCreate) \
-            X(MatmulPreferenceSetAttribute) X(MatmulPreferenceDestroy) X(MatmulAlgoGetHeuristic)    \
+#define MT_LT_FUNCTIONS(X)                                                                       \
+    X(Create)                                                                                    \
+    X(Destroy)                                                                                   \
+    X(GetVersion)                                                                                \
+    X(GetStatusName) X(MatmulDescCreate) X(MatmulDescSetAttribute) X(MatmulDescDestroy)          \
+        X(MatrixLayoutCreate) X(MatrixLayoutDestroy) X(MatmulPreferenceCreate)                   \
+            X(MatmulPreferenceSetAttribute) X(MatmulPreferenceDestroy) X(MatmulAlgoGetHeuristic) \
                 X(MatmulAlgoConfigGetAttribute) X(Matmul)
 
 #define MT_LT_FIELD(name) __typeof__(cublasLt##name) *name;
@@ -23,7 +25,8 @@ typedef struct mt_lt {
 
 /* `lt` starts zeroed. On failure too, close it. */
 mt_status mt_lt_open(mt_lt *lt, mt_error *err);
-void mt_lt_close(mt_lt *lt);
+/* Returns whether that went well. */
+bool mt_lt_close(mt_lt *lt);
 mt_status mt_lt_status(const mt_lt *lt, cublasStatus_t result, const char *function, mt_error *err);
 
 /* Call lt->name, and return from the caller if it fails. */

@@ -118,32 +118,40 @@ mt_status mt_product_create(mt_product *p, const mt_lt_queue *on, const mt_call 
     return create_preference(&on->lt, p, on->workspace_bytes, err);
 }
 
-void mt_product_destroy(mt_product *p, const mt_lt *lt)
+int mt_product_destroy(mt_product *p, const mt_lt *lt)
 {
     cublasLtMatrixLayout_t layouts[] = {p->a, p->b, p->d};
+    int failures = 0;
     for (int i = 0; i < MT_COUNT(layouts); i++)
-        if (layouts[i])
-            lt->MatrixLayoutDestroy(layouts[i]);
-    if (p->operation)
-        lt->MatmulDescDestroy(p->operation);
-    if (p->preference)
-        lt->MatmulPreferenceDestroy(p->preference);
+        failures += layouts[i] && lt->MatrixLayoutDestroy(layouts[i]) != CUBLAS_STATUS_SUCCESS;
+    failures += p->operation && lt->MatmulDescDestroy(p->operation) != CUBLAS_STATUS_SUCCESS;
+    failures += p->preference && lt->MatmulPreferenceDestroy(p->preference) != CUBLAS_STATUS_SUCCESS;
     *p = (mt_product){.fuses_bias = false};
+    return failures;
+}
+
+/* The ways in which cuBLASLt has been seen to say that it cannot do one particular product. */
+static bool is_refusal(cublasStatus_t status)
+{
+    return status == CUBLAS_STATUS_NOT_SUPPORTED || status == CUBLAS_STATUS_INVALID_VALUE ||
+           status == CUBLAS_STATUS_EXECUTION_FAILED;
 }
 
 mt_status mt_product_candidates(const mt_product *p, const mt_lt *lt, bool allow_split_k,
                                 cublasLtMatmulAlgo_t candidates[MT_MOST_CANDIDATES], int *count,
                                 mt_error *err)
 {
-    /* The other schemes would keep partial sums in D's type. */
-    int64_t schemes = allow_split_k ? CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE : CUBLASLT_REDUCTION_SCHEME_NONE;
+    /* The other schemes keep partial sums in D's type. */
+    int64_t in_fp32 = p->problem.out_type == MT_F32 ? CUBLASLT_REDUCTION_SCHEME_MASK
+                                                    : CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE;
+    int64_t schemes = allow_split_k ? in_fp32 : CUBLASLT_REDUCTION_SCHEME_NONE;
     MT_TRY(prefer(lt, p, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, schemes, err));
     cublasLtMatmulHeuristicResult_t results[MT_MOST_CANDIDATES];
     int found = 0;
     cublasStatus_t status = lt->MatmulAlgoGetHeuristic(lt->handle, p->operation, p->a, p->b, p->d, p->d,
                                                        p->preference, MT_MOST_CANDIDATES, results, &found);
     *count = 0;
-    if (status == CUBLAS_STATUS_NOT_SUPPORTED)
+    if (is_refusal(status))
         return MT_OK;
     MT_TRY(mt_lt_status(lt, status, "cublasLtMatmulAlgoGetHeuristic", err));
     for (int i = 0; i < found; i++)
@@ -152,7 +160,8 @@ mt_status mt_product_candidates(const mt_product *p, const mt_lt *lt, bool allow
     return MT_OK;
 }
 
-mt_status mt_product_enqueue(const mt_product *p, const mt_lt_queue *on, const mt_call *call, mt_error *err)
+mt_status mt_product_enqueue(const mt_product *p, const mt_lt_queue *on, const mt_call *call, bool *refused,
+                             mt_error *err)
 {
     const mt_lt *lt = &on->lt;
     mt_operands o = mt_operands_of(call);
@@ -160,8 +169,10 @@ mt_status mt_product_enqueue(const mt_product *p, const mt_lt_queue *on, const m
     const float beta = p->problem.accumulate ? 1 : 0;
     if (p->fuses_bias)
         MT_TRY(set_bias(lt, p, call, err));
-    MT_LT_TRY(lt, err, Matmul, lt->handle, p->operation, &alpha, o.a->data, p->a, o.b->data, p->b, &beta,
-              o.d->data, p->d, o.d->data, p->d, &p->algorithm, on->workspace, on->workspace_bytes,
-              on->queue.stream);
-    return MT_OK;
+    cublasStatus_t status =
+        lt->Matmul(lt->handle, p->operation, &alpha, o.a->data, p->a, o.b->data, p->b, &beta, o.d->data, p->d,
+                   o.d->data, p->d, &p->algorithm, on->workspace, on->workspace_bytes, on->queue.stream);
+    if (refused)
+        *refused = is_refusal(status);
+    return refused && *refused ? MT_OK : mt_lt_status(lt, status, "cublasLtMatmul", err);
 }

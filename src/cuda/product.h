@@ -47,16 +47,18 @@ bool mt_is_product(const mt_call *call);
 mt_operands mt_operands_of(const mt_call *call);
 mt_problem mt_problem_of(const mt_call *call);
 
-/* Makes the descriptors. `product` starts zeroed. On failure too, destroy it; that zeroes it again. */
+/* Makes the descriptors. `product` starts zeroed. On failure too, destroy it. */
 mt_status mt_product_create(mt_product *product, const mt_lt_queue *on, const mt_call *call, bool fuse_bias,
                             mt_error *err);
-void mt_product_destroy(mt_product *product, const mt_lt *lt);
+/* Zeroes it again, and returns how many calls failed. */
+int mt_product_destroy(mt_product *product, const mt_lt *lt);
 /* cuBLASLt's candidates, likeliest first; *count may be 0. */
 mt_status mt_product_candidates(const mt_product *product, const mt_lt *lt, bool allow_split_k,
                                 cublasLtMatmulAlgo_t candidates[MT_MOST_CANDIDATES], int *count,
                                 mt_error *err);
-/* With product->algorithm, on any call of the same problem. Adds the bias only if it fuses it. */
+/* With product->algorithm, on any call of the same problem. Adds the bias only if it fuses it.
+ * If `refused` is not NULL, the library's refusal of this algorithm is reported there, as no error. */
 mt_status mt_product_enqueue(const mt_product *product, const mt_lt_queue *on, const mt_call *call,
-                             mt_error *err);
+                             bool *refused, mt_error *err);
 
 #endif

@@ -51,7 +51,8 @@ static mt_status compile_all(mt_engine *engine, mt_error *err)
 {
     const mt_setup *setup = engine->setup;
     for (int p = 0; p < setup->program_count; p++) {
-        for (int b = 0; b < setup->ladder.count; b++) {
+        /* Largest first: what a back end has checked on more rows need not be checked on fewer. */
+        for (int b = setup->ladder.count - 1; b >= 0; b--) {
             mt_call_list list;
             MT_TRY(mt_plan_calls(&setup->plan, p, &setup->ladder.buckets[b], engine->arena, &engine->heap,
                                  &list, err));

@@ -51,7 +51,7 @@ gpusim_config gpusim_read_environment(void)
     static const char *const cards[] = {"sm_75", "sm_80", "sm_89", "sm_90", NULL};
     static const char *const machines[] = {"working",   "no_driver",   "old_driver",
                                            "no_device", "no_cublaslt", NULL};
-    static const char *const epilogues[] = {"offered", "not_supported", "zero_count", NULL};
+    static const char *const epilogues[] = {"offered", "not_supported", "zero_count", "fail_to_run", NULL};
     static const char *const flag[] = {"0", "1", NULL};
     return (gpusim_config){
         .card = (gpusim_card)read_choice("GPUSIM_CARD", cards, GPUSIM_SM_90),

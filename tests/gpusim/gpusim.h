@@ -30,14 +30,15 @@ typedef enum gpusim_machine {
 typedef enum gpusim_epilogues {
     GPUSIM_EPILOGUES_OFFERED,
     GPUSIM_EPILOGUES_NOT_SUPPORTED,
-    GPUSIM_EPILOGUES_ZERO_COUNT
+    GPUSIM_EPILOGUES_ZERO_COUNT,
+    GPUSIM_EPILOGUES_FAIL_TO_RUN /* offered, but cublasLtMatmul then fails, as it has on real cards */
 } gpusim_epilogues;
 
 /* Each field starts from the environment variable beside it; the first value is the default. */
 typedef struct gpusim_config {
     gpusim_card card;           /* GPUSIM_CARD: sm_90, sm_75, sm_80, sm_89 */
     gpusim_machine machine;     /* GPUSIM_MACHINE: working, no_driver, old_driver, no_device, no_cublaslt */
-    gpusim_epilogues epilogues; /* GPUSIM_EPILOGUES: offered, not_supported, zero_count */
+    gpusim_epilogues epilogues; /* GPUSIM_EPILOGUES: offered, not_supported, zero_count, fail_to_run */
     uint64_t memory_bytes;      /* GPUSIM_MEMORY: 0 for the card's own; K, M and G are powers of 1024 */
     uint64_t seed;              /* GPUSIM_SEED: 0; orders blocks, threads and independent streams */
     uint64_t fail_call;         /* GPUSIM_FAIL_CALL: 0 for none, else the call that fails, from 1 */

@@ -64,7 +64,8 @@ static const char *objection(const gpusim_algorithm *algorithm, const gpusim_pro
     }
     if ((uintptr_t)problem->bias % algorithm->needed_alignment)
         return "the bias is not aligned for it";
-    if (problem->bias && gpusim_options.epilogues != GPUSIM_EPILOGUES_OFFERED)
+    if (problem->bias && gpusim_options.epilogues != GPUSIM_EPILOGUES_OFFERED &&
+        gpusim_options.epilogues != GPUSIM_EPILOGUES_FAIL_TO_RUN)
         return "epilogues are refused on request";
     if (algorithm->id != FAULTY_ID && algorithm->splits > 1 &&
         problem->k / algorithm->splits < MIN_SPLIT_LENGTH)

@@ -60,7 +60,7 @@ static _Thread_local const char *loader_error;
 
 void *gpusim_dlopen(const char *name, int flags)
 {
-    if (!name || strcmp(name, LIBRARY_NAME) != 0)
+    if (!name || strcmp(basename(name), LIBRARY_NAME) != 0)
         return real_dlopen(name, flags);
     if (gpusim_settings()->machine != GPUSIM_NO_CUBLASLT)
         return &stand_in_library;

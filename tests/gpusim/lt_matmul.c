@@ -175,6 +175,8 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t
     GPUSIM_TRY(check_workspace(&wanted.operands[WORKSPACE], workspaceSizeInBytes));
     GPUSIM_TRY(check_overlaps(wanted.operands));
 
+    if (problem->bias && gpusim_options.epilogues == GPUSIM_EPILOGUES_FAIL_TO_RUN)
+        return CUBLAS_STATUS_EXECUTION_FAILED;
     gpusim_stream *opened = NULL;
     if (gpusim_sticky_error() || gpusim_open_stream(stream, &opened))
         return CUBLAS_STATUS_EXECUTION_FAILED;

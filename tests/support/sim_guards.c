@@ -5,6 +5,8 @@
 #include "cuda/enqueue.h"
 #include "gpusim/gpusim.h"
 
+#include <stdlib.h>
+
 mt_status __real_mt_cuda_enqueue(const mt_choices *choices, const mt_call *call, mt_error *err);
 mt_status __wrap_mt_cuda_enqueue(const mt_choices *choices, const mt_call *call, mt_error *err);
 
@@ -35,4 +37,12 @@ mt_status __wrap_mt_cuda_enqueue(const mt_choices *choices, const mt_call *call,
                              gpusim_last_fault());
     }
     return status;
+}
+
+/* The back end works round an algorithm that is refused, which must not hide a fault of its own. */
+__attribute__((destructor)) static void fail_after_any_fault(void)
+{
+    enum { EXIT_FAULTED = 98 };
+    if (gpusim_read_counters().faults > 0 && gpusim_settings()->fail_call == 0)
+        _Exit(EXIT_FAULTED);
 }

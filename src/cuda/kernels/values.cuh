@@ -87,6 +87,13 @@ __device__ __forceinline__ Pack load_pack(Operand x, int64_t at, int64_t count)
     return pack;
 }
 
+/* One 16-byte store. nvcc splits a uint4 or a float4 that shares values with the scalar path. */
+__device__ __forceinline__ void store_words(void *to, uint32_t a, uint32_t b, uint32_t c, uint32_t d)
+{
+    using Words = __uint128_t;
+    *static_cast<Words *>(to) = a | Words{b} << 32 | Words{c} << 64 | Words{d} << 96;
+}
+
 __device__ __forceinline__ void store_pack(Operand y, int64_t at, int64_t count, const Pack &pack)
 {
     const float *v = pack.at;
@@ -96,12 +103,13 @@ __device__ __forceinline__ void store_pack(Operand y, int64_t at, int64_t count,
             if (i < count)
                 store_value(y, at + i, v[i]);
     } else if (y.type == MT_F32) {
-        auto *to = reinterpret_cast<float4 *>(static_cast<float *>(y.data) + at);
-        to[0] = make_float4(v[0], v[1], v[2], v[3]);
-        to[1] = make_float4(v[4], v[5], v[6], v[7]);
+#pragma unroll
+        for (int i = 0; i < PACK; i += 4)
+            store_words(static_cast<float *>(y.data) + at + i, __float_as_uint(v[i]),
+                        __float_as_uint(v[i + 1]), __float_as_uint(v[i + 2]), __float_as_uint(v[i + 3]));
     } else {
-        *reinterpret_cast<uint4 *>(static_cast<mt_bf16 *>(y.data) + at) = make_uint4(
-            bf16_pair(v[0], v[1]), bf16_pair(v[2], v[3]), bf16_pair(v[4], v[5]), bf16_pair(v[6], v[7]));
+        store_words(static_cast<mt_bf16 *>(y.data) + at, bf16_pair(v[0], v[1]), bf16_pair(v[2], v[3]),
+                    bf16_pair(v[4], v[5]), bf16_pair(v[6], v[7]));
     }
 }
 
