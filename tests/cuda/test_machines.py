@@ -1,0 +1,148 @@
+"""The CUDA back end on machines, cards and libraries that are not as they should be.
+
+MT_EVERY_CALL=1 makes every CUDA call of a run fail in turn, instead of a few of each function.
+"""
+
+import collections
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from subprocess import run
+from unittest import mock
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "program"))
+
+import harness
+
+SHARED = harness.SOURCE.parent / "shared"
+# One bucket and few nodes, so that a run makes some thousands of calls and takes a moment.
+TINY = {
+    "train_set_list": "synthetic:2",
+    "valid_set_list": "synthetic:1",
+    "init_model_path": "",
+    "batch_size": 1,
+    "max_steps": 3,
+    "encoder_mixer_depth": 0,
+    "encoder_fusion_depth": 1,
+    "use_amp": True,
+} | dict.fromkeys(["agent_num", "lane_num", "route_num", "polygon_num", "line_string_num", "static_objects_num"], 1)
+
+
+def stand_in(**settings):
+    return mock.patch.dict(os.environ, {f"GPUSIM_{key.upper()}": str(value) for key, value in settings.items()})
+
+
+class Machines(harness.OnStandIn, harness.Test):
+    def report_of(self, *words, **flags):
+        """Return the stand-in's counters, and the functions called, in order."""
+        path = self.folder / "report"
+        with stand_in(report=path):
+            self.trainer.run(*words, **flags)
+        lines = [line.split() for line in path.read_text().splitlines()]
+        return {w[0]: int(w[1]) for w in lines if len(w) == 2}, [w[2] for w in lines if w[0] == "call"]
+
+    def test_each_lack_says_what_was_found_and_what_is_needed(self):
+        cases = [
+            ({"machine": "no_driver"}, ["no NVIDIA driver was found", "needs one for CUDA"]),
+            ({"machine": "old_driver"}, ["the NVIDIA driver supports CUDA", "this program needs CUDA", "update"]),
+            ({"machine": "no_device"}, ["sees no GPU", "CUDA_VISIBLE_DEVICES"]),
+            ({"machine": "no_cublaslt"}, ["cuBLASLt could not be loaded", "needs libcublasLt.so.", "LD_LIBRARY_PATH"]),
+            ({"card": "sm_75"}, ["is sm_75", "needs sm_80"]),
+        ]
+        for settings, phrases in cases:
+            with self.subTest(settings), stand_in(**settings):
+                refusal = self.trainer.run(status=1, **TINY).stderr
+                fallback = self.trainer.run(**TINY, device="auto").stderr
+                for phrase in phrases:
+                    self.assertIn(phrase, refusal)
+                    self.assertIn(phrase, fallback)
+                self.assertIn("device: CPU", fallback)
+
+    def test_auto_takes_a_working_card(self):
+        self.assertIn("because it is a usable GPU", self.trainer.run(**TINY, device="auto").stderr)
+
+    def test_too_little_memory_gives_both_numbers(self):
+        planned = -(-self.trainer.figures("plan", **TINY)["arena_bytes"] // 2**20)
+        with stand_in(memory="530M"):
+            refusal = self.trainer.run(status=1, **TINY).stderr
+        self.assertRegex(refusal, rf"needs {planned} MiB .* has \d+ MiB free of 530: .*free the GPU")
+
+    def test_plan_needs_no_card(self):
+        with stand_in(machine="no_driver"):
+            self.assertGreater(self.trainer.figures("plan")["arena_bytes"], 32 << 20)
+
+    def test_plan_counts_the_kernels_that_a_step_runs(self):
+        one_scene = {"train_set_list": harness.SCENES[0], "valid_set_list": "", "batch_size": 1}
+        # The counts leave out fills, of which each scatter has one: the tokens', and a gradient of each gather.
+        scatters = 5
+        runs = [self.report_of(max_steps=steps, **one_scene)[0] for steps in (1, 2)]
+        per_step = sum(runs[1][name] - runs[0][name] for name in ("kernels_run", "matmuls_run"))
+        with self.subTest("an unaligned bias may add a kernel"):
+            planned = self.trainer.figures("plan", **one_scene)["kernels_per_step"]
+            self.assertIn(per_step + scatters - planned, range(3))
+
+    def test_cards_and_thread_orders_give_the_same_bits(self):
+        results = []
+        for card, seed in (("sm_90", 0), ("sm_90", 7), ("sm_80", 1), ("sm_89", 2)):
+            with stand_in(card=card, seed=seed):
+                save_dir = self.trainer.train(max_steps=2, use_amp=True, **harness.DROPOUT)
+            results.append((save_dir / "latest.safetensors").read_bytes())
+        self.assertEqual(len(set(results)), 1)
+
+    def test_refused_epilogues_change_nothing_in_fp32(self):
+        want = self.trainer.probe().joined("")
+        for answer in ("not_supported", "zero_count", "fail_to_run"):
+            with self.subTest(answer), stand_in(epilogues=answer):
+                self.assertLess(harness.relative_error(self.trainer.probe().joined(""), want), 1e-5)
+                record = harness.read_json(self.trainer.train(**TINY) / "run.json")["cuda"]
+                self.assertGreater(record["products_with_separate_bias"], record["products"] // 4)
+
+    def test_refused_epilogues_pass_the_upstream_cases(self):
+        cases = sorted(SHARED.glob("vectors/encoder-*"))
+        if not cases:
+            self.skipTest(f"{SHARED} is absent")
+        for case, precision in ((case, precision) for case in cases for precision in ([], ["--bf16"])):
+            command = [sys.executable, SHARED / "tools/check-case", self.program, case, *precision, "--device", "cuda"]
+            with self.subTest(case=case.name, precision=precision), stand_in(epilogues="not_supported"):
+                done = run(command, capture_output=True, text=True, timeout=harness.HANG_SECONDS)
+                self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
+
+    def test_a_split_k_that_drops_rows_is_rejected_said_and_recorded(self):
+        for use_amp in (False, True):
+            with self.subTest(use_amp=use_amp):
+                want = self.trainer.probe(use_amp=use_amp).joined("grad.")
+                with stand_in(faulty_split_k=1):
+                    got = self.trainer.probe(use_amp=use_amp).joined("grad.")
+                    said = self.trainer.run(max_steps=1, use_amp=use_amp, save_dir="run").stderr
+                self.assertEqual(got, want)
+                rejected = harness.read_json(self.folder / "run/run.json")["cuda"]["algorithms_rejected"]
+                self.assertIn("gave a wrong product for m=", rejected[0])
+                self.assertIn(rejected[0], said)
+
+    def fail_call(self, number):
+        command = self.trainer.command(save_dir=f"run{number}", **TINY)
+        environment = os.environ | {"GPUSIM_FAIL_CALL": str(number)}
+        return run(command, cwd=self.folder, env=environment, capture_output=True, text=True, timeout=120)
+
+    def test_any_failing_call_ends_the_run_with_a_message(self):
+        _, calls = self.report_of(**TINY)
+        numbers = collections.defaultdict(list)
+        for number, function in enumerate(calls, 1):
+            numbers[function].append(number)
+        chosen = sorted({n for of in numbers.values() for n in (of[0], of[len(of) // 2], of[-1])})
+        if os.environ.get("MT_EVERY_CALL"):
+            chosen = range(1, len(calls) + 1)
+        last_work = numbers["cudaEventSynchronize"][-1]
+        print(f"failing {len(chosen)} of {len(calls)} calls, to {len(numbers)} functions", flush=True)
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            for number, done in zip(chosen, pool.map(self.fail_call, chosen), strict=True):
+                with self.subTest(number=number, function=calls[number - 1]):
+                    # Once the results are saved, a failure to release the GPU is only a notice.
+                    self.assertEqual(done.returncode, 1 if number <= last_work else 0, done.stderr)
+                    expected = "^trainer: .*(CUDA|cublasLt|cuBLASLt|pin )" if done.returncode else "releasing the GPU"
+                    self.assertRegex(done.stderr.splitlines()[-1], expected)
+
+
+if __name__ == "__main__":
+    harness.main()

@@ -1,0 +1,218 @@
+/* test_promise.c - after start-up nothing allocates, and the step never waits.
+ *
+ * The counts come from interposed allocators and from the GPU stand-in, never from the library. The
+ * runs read real files and cross bucket changes, split batches, epoch ends, validation and saving. */
+#include "base/error.h"
+#include "promise/allocations.h"
+#include "support/scratch.h"
+#include "support/suite.h"
+#include "train/engine.h"
+
+#if WITH_STAND_IN
+#include "gpusim/gpusim.h"
+#endif
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+/* An epoch is 7 scenes in batches of 3, 3 and 1. With micro-batches of 2 that is 5 launches, and the
+ * 3 validation scenes take 2 more. */
+enum { EPOCHS = 4, STEPS = 3 * EPOCHS, LAUNCHES = (5 + 2) * EPOCHS };
+
+static const struct {
+    const char *device, *use_amp;
+} forms[] = {
+    {"cpu", "true"},
+    {"cpu", "false"},
+#if WITH_STAND_IN
+    {"cuda", "true"},
+    {"cuda", "false"},
+#endif
+};
+
+/* Seen by the linker's wrapper below, so that a test knows that it crossed what it claims to. */
+static int submitted, bucket_changes;
+
+__typeof__(mt_engine_submit) __real_mt_engine_submit, __wrap_mt_engine_submit;
+
+mt_status __wrap_mt_engine_submit(mt_engine *engine, const mt_flight *flight, mt_error *err)
+{
+    static int last_bucket;
+    bucket_changes += submitted++ > 0 && flight->staged->bucket != last_bucket;
+    last_bucket = flight->staged->bucket;
+    return __real_mt_engine_submit(engine, flight, err);
+}
+
+static const char *write_list(const char *name, int count)
+{
+    char text[8 * 4096];
+    int size = 0;
+    for (int i = 0; i < count; i++)
+        size += snprintf(text + size, sizeof text - (size_t)size, "%s\"%s/scene%d.npz\"", i ? ", " : "[",
+                         mt_source_path("tests/data/case"), i % 3);
+    snprintf(text + size, sizeof text - (size_t)size, "]");
+    return mt_scratch_write(name, text);
+}
+
+static mt_settings *settings_for(int form, const char *const *more)
+{
+    const char *const pairs[] = {"device",
+                                 forms[form].device,
+                                 "use_amp",
+                                 forms[form].use_amp,
+                                 "train_set_list",
+                                 write_list("train.json", 7),
+                                 "valid_set_list",
+                                 write_list("valid.json", 3),
+                                 "save_dir",
+                                 mt_scratch_path("run"),
+                                 "init_model_path",
+                                 "",
+                                 "shuffle",
+                                 "true",
+                                 "micro_batch_size",
+                                 "2",
+                                 "num_threads",
+                                 "2",
+                                 "num_workers",
+                                 "2",
+                                 "encoder_drop_path_rate",
+                                 "0.1",
+                                 NULL};
+    mt_settings *settings = NULL;
+    mt_error err;
+    mt_assert_ok(mt_settings_create(&settings, &err), err);
+    mt_assert_ok(mt_settings_load(settings, mt_source_path("tests/data/case/config.json"), &err), err);
+    for (const char *const *pair = pairs; *pair; pair += 2)
+        mt_assert_ok(mt_settings_set(settings, pair[0], pair[1], &err), err);
+    for (; *more; more += 2)
+        mt_assert_ok(mt_settings_set(settings, more[0], more[1], &err), err);
+    return settings;
+}
+
+static void count_event(void *counts, const mt_event *event)
+{
+    ((int *)counts)[event->kind]++;
+}
+
+/* Check's assertions allocate, so none is made between the first step and the last. */
+static mt_status take_steps(mt_run *run, int64_t leave, mt_error *err)
+{
+    while (mt_run_steps_left(run) > leave)
+        MT_TRY(mt_run_step(run, err));
+    return MT_OK;
+}
+
+START_TEST(the_counters_see_allocations)
+{
+    mt_allocations before = mt_allocations_so_far();
+    FILE *file = fopen("/dev/null", "r"); /* inside the C library */
+    void *mapped = mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    mt_allocations after = mt_allocations_so_far();
+    ck_assert_int_gt(after.mallocs, before.mallocs);
+    ck_assert_int_eq(after.mappings, before.mappings + 1);
+    fclose(file);
+    munmap(mapped, 4096);
+}
+END_TEST
+
+START_TEST(no_step_allocates_on_the_host)
+{
+    mt_settings *settings = settings_for(_i, (const char *[]){"train_epochs", "4", NULL});
+    mt_run *run = NULL;
+    mt_error err;
+    int events[3] = {0};
+    mt_assert_ok(mt_run_open(&run, settings, MT_TO_TRAIN, count_event, events, &err), err);
+    mt_allocations before = mt_allocations_so_far();
+    mt_status status = take_steps(run, 0, &err);
+    mt_allocations after = mt_allocations_so_far();
+    mt_assert_ok(status, err);
+    ck_assert_int_eq(after.mallocs - before.mallocs, 0);
+    ck_assert_int_eq(after.mappings - before.mappings, 0);
+    ck_assert_int_eq(events[MT_EVENT_STEP], STEPS);
+    ck_assert_int_eq(events[MT_EVENT_VALIDATION], EPOCHS);
+    ck_assert_int_eq(submitted, LAUNCHES);
+    ck_assert_int_ge(bucket_changes, 2 * EPOCHS);
+    mt_run_close(run);
+    mt_settings_destroy(settings);
+}
+END_TEST
+
+static int64_t mallocs_of_run(int form, const char *steps, const char *folder)
+{
+    /* The smallest model, for the stand-in's sake. The folders' names are equally long. */
+    mt_settings *settings =
+        settings_for(form, (const char *[]){"train_set_list", "synthetic:9", "valid_set_list", "synthetic:1",
+                                            "train_epochs", "100", "max_steps", steps, "save_dir",
+                                            mt_scratch_path(folder), "batch_size", "1", "encoder_mixer_depth",
+                                            "0", "encoder_fusion_depth", "0", NULL});
+    mt_run *run = NULL;
+    mt_error err;
+    mt_allocations before = mt_allocations_so_far();
+    mt_status status = mt_run_open(&run, settings, MT_TO_TRAIN, NULL, NULL, &err);
+    if (status == MT_OK)
+        status = take_steps(run, 0, &err);
+    mt_run_close(run);
+    mt_allocations after = mt_allocations_so_far();
+    mt_assert_ok(status, err);
+    mt_settings_destroy(settings);
+    return after.mallocs - before.mallocs;
+}
+
+START_TEST(a_long_run_allocates_as_much_as_a_short_one)
+{
+    int form = 2 * _i;
+    mallocs_of_run(form, "1", "run1"); /* the C library keeps some memory from the first threads */
+    int64_t of_short = mallocs_of_run(form, "20", "run2");
+    ck_assert_int_gt(of_short, 0);
+    ck_assert_int_eq(mallocs_of_run(form, "200", "run3"), of_short);
+}
+END_TEST
+
+#if WITH_STAND_IN
+
+START_TEST(a_micro_batch_is_one_copy_and_one_launch_and_no_wait)
+{
+    mt_settings *settings = settings_for(_i, (const char *[]){"train_epochs", "4", NULL});
+    mt_run *run = NULL;
+    mt_error err;
+    mt_assert_ok(mt_run_open(&run, settings, MT_TO_TRAIN, NULL, NULL, &err), err);
+    gpusim_counters before = gpusim_read_counters();
+    mt_assert_ok(take_steps(run, 0, &err), err);
+    gpusim_counters after = gpusim_read_counters();
+#define DURING(counter) (after.counter - before.counter)
+    ck_assert_int_eq(DURING(copies_to_device), LAUNCHES);
+    ck_assert_int_eq(DURING(graph_launches), LAUNCHES);
+    ck_assert_int_eq(DURING(copies_to_host), LAUNCHES + EPOCHS); /* reports, and snapshots */
+    ck_assert_int_eq(DURING(direct_launches), 0);
+    ck_assert_int_eq(DURING(device_allocations) + DURING(pinned_allocations), 0);
+    ck_assert_int_eq(DURING(descriptor_calls) + DURING(heuristic_calls), 0);
+    ck_assert_int_eq(DURING(blocking_copies) + DURING(event_queries), 0);
+    ck_assert_int_eq(DURING(stream_syncs) + DURING(device_syncs), 0);
+    ck_assert_int_eq(after.faults, 0);
+    /* Each wait is for a slot with two launches queued behind it, until the run's end empties the queue. */
+    ck_assert_int_eq(DURING(event_waits), LAUNCHES);
+    for (int64_t wait = 0; wait < LAUNCHES; wait++)
+        ck_assert_int_eq(gpusim_event_wait_lag(before.event_waits + wait), mt_min(2, LAUNCHES - 1 - wait));
+    mt_run_close(run);
+    mt_settings_destroy(settings);
+    ck_assert_int_eq(gpusim_live_objects(), 0);
+}
+END_TEST
+
+#endif
+
+Suite *mt_test_suite(void)
+{
+    Suite *suite = suite_create("promise");
+    TCase *tests = tcase_create("promise");
+    tcase_add_test(tests, the_counters_see_allocations);
+    tcase_add_loop_test(tests, no_step_allocates_on_the_host, 0, MT_COUNT(forms));
+    tcase_add_loop_test(tests, a_long_run_allocates_as_much_as_a_short_one, 0, MT_COUNT(forms) / 2);
+#if WITH_STAND_IN
+    tcase_add_loop_test(tests, a_micro_batch_is_one_copy_and_one_launch_and_no_wait, 2, MT_COUNT(forms));
+#endif
+    suite_add_tcase(suite, tests);
+    return suite;
+}
