@@ -30,6 +30,7 @@ src_libavx2_a_CFLAGS = $(AM_CFLAGS) -DMT_ISA=avx2 -mavx2 -mfma
 src_libavx512_a_SOURCES = $(cpu_kernels)
 src_libavx512_a_CFLAGS = $(AM_CFLAGS) -DMT_ISA=avx512 -mfma -mavx512f -mavx512bw -mavx512vl -mavx512dq
 libmixtrain_a_LIBADD += $(src_libavx2_a_OBJECTS) $(src_libavx512_a_OBJECTS)
+libmixtrain_a_DEPENDENCIES = $(libmixtrain_a_LIBADD)
 endif
 
 ## The CUDA back end
