@@ -44,8 +44,10 @@ MT_INLINE bool mt_is_finite(float value)
 MT_INLINE double mt_whole_power(double base, int64_t exponent)
 {
     double power = 1;
-    for (; exponent > 0; exponent /= 2, base *= base)
+    for (; exponent > 0; exponent /= 2) {
         power *= exponent % 2 ? base : 1;
+        base *= base;
+    }
     return power;
 }
 
