@@ -97,12 +97,35 @@ static mt_status read_sample(void *opened, mt_source source, mt_sample *sample, 
     return MT_OK;
 }
 
+static const char *const selftest_settings[][2] = {
+    {"encoder_mixer_hidden_dim", "8"},
+    {"encoder_mixer_token_dim", "6"},
+    {"hidden_dim", "16"},
+    {"num_heads", "2"},
+    {"encoder_fusion_depth", "1"},
+    {"use_rope", "true"},
+    {"agent_num", "3"},
+    {"static_objects_num", "1"},
+    {"lane_num", "4"},
+    {"route_num", "2"},
+    {"polygon_num", "1"},
+    {"line_string_num", "2"},
+    {"time_len", "7"},
+    {"future_len", "10"},
+    {"lane_len", "5"},
+    {"route_len", "5"},
+    {"polygon_len", "4"},
+    {"line_string_len", "3"},
+    {NULL},
+};
+
 const mt_model mt_scene_encoder_model = {
     .name = "scene_encoder",
     .keys = mt_scene_keys,
     .state_bytes = sizeof(model),
     .best_metric = "ade",
     .optional_prefix = "head.",
+    .selftest_settings = selftest_settings,
     .declare = declare,
     .build = build,
     .reading = {reader_bytes, open_reader, close_reader, read_sample},

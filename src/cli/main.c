@@ -2,6 +2,7 @@
 #include "cli/arguments.h"
 #include "cli/display.h"
 #include "cli/help.h"
+#include "cli/selftest.h"
 #include "train/probe.h"
 #include "train/sizing.h"
 
@@ -63,7 +64,11 @@ static mt_status probe(const mt_arguments *a, mt_display *display, mt_error *err
     return MT_OK;
 }
 
-static const command commands[] = {{"train", train}, {"plan", plan}, {"eval", evaluate}, {"probe", probe}};
+static const command commands[] = {{"train", train},
+                                   {"plan", plan},
+                                   {"eval", evaluate},
+                                   {"probe", probe},
+                                   {"selftest", mt_selftest_command}};
 
 static mt_status run_command(const mt_arguments *a, mt_error *err)
 {

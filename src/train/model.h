@@ -12,6 +12,9 @@ typedef struct mt_model {
     size_t state_bytes;
     const char *best_metric;     /* the least of it on valid_set_list marks the best weights */
     const char *optional_prefix; /* parameters that init_model_path may lack altogether; or NULL */
+    /* {key, value} pairs, ended by {NULL}, that make the model tiny for `selftest`. It trains on
+     * synthetic samples, and should reach every op that the model can use. */
+    const char *const (*selftest_settings)[2];
 
     /* Check the settings against each other, and declare the batch layout. `with_givens` says that
      * `probe` will supply the model's given tensors from a file. */

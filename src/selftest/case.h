@@ -1,0 +1,47 @@
+/* case.h - small graphs that between them reach every kernel and every form of matrix product.
+ *
+ * A case is sizes and a builder. Its backward pass is derived, as a model's is. */
+#ifndef MT_SELFTEST_CASE_H
+#define MT_SELFTEST_CASE_H
+
+#include "graph/ops.h"
+
+enum { MT_CASE_SAMPLES = 7 };
+
+/* Every case's layout has these two spaces after MT_SAMPLES. */
+enum { MT_CASE_ROWS = 1, MT_CASE_OTHERS = 2 };
+
+typedef struct mt_population {
+    int64_t of_sample[MT_CASE_SAMPLES];
+    int64_t padding;
+} mt_population;
+
+typedef struct mt_case mt_case;
+typedef void mt_case_builder(mt_scope s, const mt_case *c);
+
+/* The subject is [rows, tokens, cols]. graphs.h says which other fields each builder reads. */
+struct mt_case {
+    const char *name;
+    mt_case_builder *build;
+    mt_population rows;
+    int64_t tokens, cols;
+    int64_t count;
+    mt_population others;
+    int64_t padding_samples;
+    int64_t first, to_tokens, to_cols;
+    double rate;
+    bool causal, f32;
+    /* Inputs have mean 0 and deviation 1, unless these say otherwise. */
+    double mean, deviation;
+    bool zeros;
+    /* The optimiser's circumstances. */
+    double max_norm;
+    int64_t updates_so_far;
+    bool holds_back; /* this is not a step's last micro-batch */
+    float planted;   /* if not 0, the last gradient */
+};
+
+extern const mt_case mt_cases[];
+extern const int mt_case_count;
+
+#endif

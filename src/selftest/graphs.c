@@ -1,0 +1,203 @@
+/* graphs.c - put one op between seeded inputs and a loss. A builder declares its batch as it goes. */
+#include "selftest/graphs.h"
+
+static mt_layout *layout_of(mt_scope s)
+{
+    return &s.graph->blueprint->layout;
+}
+
+static mt_dtype activation(mt_scope s)
+{
+    return s.graph->blueprint->activation;
+}
+
+static mt_value constant(mt_scope s, mt_dtype type, mt_shape shape)
+{
+    return mt_batch_input(s, mt_layout_data(layout_of(s), type, shape));
+}
+
+static void keep_gradient(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
+{
+    (void)dx;
+    mt_mark_output(s, node->name, mt_convert(s, dy, MT_F32), 0);
+}
+
+static const mt_op variable = {MT_OP_SCALE, "variable", 1, keep_gradient, NULL};
+
+mt_value mt_case_variable(mt_scope s, const char *name, mt_dtype type, mt_shape shape)
+{
+    int input = mt_layout_data(layout_of(s), type, shape);
+    mt_value x = mt_add_tensor(s, (mt_tensor){MT_BATCH, type, shape, input, true});
+    mt_node copy = {.op = &variable, .attributes.factor = 1, .in = {x}, .out = {mt_transient_like(s, x)}};
+    return mt_emit(mt_sub(s, "%s", name), copy);
+}
+
+void mt_case_loss(mt_scope s, const char *name, mt_value y, double share)
+{
+    int weights = mt_layout_weights(layout_of(s), mt_shape_of(s, y), MT_TALLY_SAMPLES);
+    mt_measure(s, name, mt_convert(s, y, MT_F32), mt_batch_input(s, weights), share);
+}
+
+static mt_value subject(mt_scope s, const mt_case *c)
+{
+    mt_shape shape = {MT_CASE_ROWS, c->tokens, c->cols};
+    return mt_case_variable(s, "x", activation(s), shape);
+}
+
+static void conclude(mt_scope s, mt_value y)
+{
+    mt_case_loss(s, "objective", y, 1);
+}
+
+static mt_value parameter(mt_scope s, const char *name, mt_dims dims)
+{
+    return mt_parameter_value(mt_sub(s, "%s", name), dims, 0, MT_INIT_NORMAL);
+}
+
+static mt_value affine(mt_scope s, mt_value x, int64_t first, int64_t outputs, mt_dtype type)
+{
+    int64_t cols = mt_shape_of(s, x).cols;
+    int64_t stored = outputs + 2 * first;
+    mt_value weight = parameter(s, "weight", (mt_dims){2, {stored, cols}});
+    mt_value bias = parameter(s, "bias", (mt_dims){1, {stored}});
+    weight = mt_parameter_part(s, weight, first * cols, outputs, cols);
+    return mt_affine(s, x, weight, mt_parameter_part(s, bias, first, 1, outputs), type);
+}
+
+void mt_case_linear(mt_scope s, const mt_case *c)
+{
+    conclude(s, affine(s, subject(s, c), c->first, c->count, c->f32 ? MT_F32 : activation(s)));
+}
+
+void mt_case_lookup(mt_scope s, const mt_case *c)
+{
+    mt_value table = parameter(s, "table", (mt_dims){2, {c->count, c->cols}});
+    conclude(s, mt_lookup(s, table, mt_batch_input(s, mt_layout_labels(layout_of(s), MT_CASE_ROWS))));
+}
+
+void mt_case_layer_norm(mt_scope s, const mt_case *c)
+{
+    conclude(s, mt_layer_norm(s, subject(s, c)));
+}
+
+void mt_case_add(mt_scope s, const mt_case *c)
+{
+    mt_value x = subject(s, c);
+    conclude(s, mt_add(s, x, mt_case_variable(s, "other", activation(s), mt_shape_of(s, x))));
+}
+
+void mt_case_scale(mt_scope s, const mt_case *c)
+{
+    float *fill = NULL;
+    mt_value table = mt_table_value(s, "factors", c->tokens, c->cols, &fill);
+    for (int64_t i = 0; fill && i < c->tokens * c->cols; i++)
+        fill[i] = 1 + sinf((float)i);
+    mt_value x = mt_convert(s, subject(s, c), c->f32 ? MT_F32 : activation(s));
+    conclude(s, mt_scale(s, mt_scale(s, x, -0.7F, table), 1.3F, MT_NONE));
+}
+
+void mt_case_gelu(mt_scope s, const mt_case *c)
+{
+    conclude(s, mt_gelu(s, subject(s, c)));
+}
+
+void mt_case_dropout(mt_scope s, const mt_case *c)
+{
+    conclude(s, mt_dropout(mt_sub(s, "drop"), subject(s, c), c->rate));
+}
+
+/* Several, since one makes only a decision per sample. */
+void mt_case_drop_path(mt_scope s, const mt_case *c)
+{
+    mt_value x = subject(s, c);
+    mt_value sum = x;
+    for (int path = 0; path < 3; path++)
+        sum = mt_add(s, sum, mt_drop_path(mt_sub(s, "path%d", path), x, c->rate));
+    conclude(s, sum);
+}
+
+void mt_case_rope(mt_scope s, const mt_case *c)
+{
+    conclude(s, mt_rope(s, subject(s, c), 100));
+}
+
+void mt_case_transpose(mt_scope s, const mt_case *c)
+{
+    conclude(s, mt_transpose(s, subject(s, c), c->to_tokens, c->to_cols));
+}
+
+void mt_case_mean(mt_scope s, const mt_case *c)
+{
+    conclude(s, mt_mean_of_tokens(s, subject(s, c)));
+}
+
+static mt_value indices_of_others(mt_scope s, int space)
+{
+    return mt_batch_input(s, mt_layout_indices(layout_of(s), space, MT_CASE_OTHERS));
+}
+
+void mt_case_gather(mt_scope s, const mt_case *c)
+{
+    mt_value x = mt_case_variable(s, "x", activation(s), (mt_shape){MT_CASE_OTHERS, 1, c->cols});
+    conclude(s, mt_gather(s, x, indices_of_others(s, MT_CASE_ROWS)));
+}
+
+/* The sources differ in length, and not all have a gradient. */
+void mt_case_scatter(mt_scope s, const mt_case *c)
+{
+    mt_value sources[MT_MAX_SOURCES];
+    mt_value indices[MT_MAX_SOURCES];
+    for (int i = 0; i < c->count && i < MT_MAX_SOURCES; i++) {
+        mt_shape shape = {i % 3 == 1 ? MT_SAMPLES : MT_CASE_ROWS, 1, c->cols};
+        sources[i] = i % 2 ? constant(s, activation(s), shape)
+                           : mt_case_variable(mt_sub(s, "source%d", i), "x", activation(s), shape);
+        indices[i] = indices_of_others(s, shape.space);
+    }
+    conclude(s, mt_scatter(s, sources, indices, (int)c->count, MT_CASE_OTHERS));
+}
+
+static void attend(mt_scope s, const mt_case *c, int key_space)
+{
+    mt_value q = subject(s, c);
+    mt_value kv = mt_case_variable(s, "kv", activation(s), (mt_shape){key_space, 1, 2 * c->cols});
+    mt_attention_spec spec = {.heads = c->count, .drop_rate = c->rate, .causal = c->causal};
+    spec.query_ranges = mt_batch_input(s, mt_layout_ranges(layout_of(s), MT_CASE_ROWS));
+    spec.key_ranges = mt_batch_input(s, mt_layout_ranges(layout_of(s), key_space));
+    conclude(s, mt_attend(mt_sub(s, "attention"), q, kv, spec));
+}
+
+void mt_case_self_attention(mt_scope s, const mt_case *c)
+{
+    attend(s, c, MT_CASE_ROWS);
+}
+
+void mt_case_cross_attention(mt_scope s, const mt_case *c)
+{
+    attend(s, c, MT_CASE_OTHERS);
+}
+
+void mt_case_distance(mt_scope s, const mt_case *c)
+{
+    mt_value a = mt_convert(s, subject(s, c), MT_F32);
+    conclude(s, mt_distance(s, a, constant(s, MT_F32, mt_shape_of(s, a)), (float)c->rate));
+}
+
+void mt_case_residual(mt_scope s, const mt_case *c)
+{
+    mt_value x = subject(s, c);
+    for (int round = 0; round < 2; round++) {
+        mt_value hidden = affine(s, mt_layer_norm(mt_sub(s, "norm"), x), 0, c->cols, activation(s));
+        x = mt_add(s, x, mt_dropout(mt_sub(s, "drop%d", round), mt_gelu(s, hidden), c->rate));
+        mt_case_loss(s, round ? "late" : "early", x, round ? 1 : 0.25);
+    }
+    mt_case_loss(s, "only reported", mt_gelu(s, x), 0);
+}
+
+/* Far from the usual values, so that each shows in a single update. */
+void mt_case_optimizer(mt_scope s, const mt_case *c)
+{
+    parameter(s, "weight", (mt_dims){1, {c->cols}});
+    mt_adamw adamw = {.beta1 = 0.8, .beta2 = 0.9, .epsilon = 0.05, .weight_decay = 0.3};
+    adamw.max_norm = c->max_norm;
+    mt_optimize(s, adamw);
+}

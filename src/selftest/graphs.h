@@ -1,0 +1,39 @@
+/* graphs.h - the cases' builders. Each but the last ends in a loss with seeded weights. */
+#ifndef MT_SELFTEST_GRAPHS_H
+#define MT_SELFTEST_GRAPHS_H
+
+#include "selftest/case.h"
+
+/* To `count` columns, in fp32 if `f32`. Weight and bias start at row `first` of larger ones. */
+mt_case_builder mt_case_linear;
+/* In a table of `count` rows. */
+mt_case_builder mt_case_lookup;
+mt_case_builder mt_case_layer_norm;
+mt_case_builder mt_case_add;
+/* By a factor and a table; in fp32 if `f32`. */
+mt_case_builder mt_case_scale;
+mt_case_builder mt_case_gelu;
+/* Both at `rate`. */
+mt_case_builder mt_case_dropout, mt_case_drop_path;
+mt_case_builder mt_case_rope;
+/* To [to_tokens, to_cols]. */
+mt_case_builder mt_case_transpose;
+mt_case_builder mt_case_mean;
+/* The rows are taken from `others`; or `count` sources are put into `others`. */
+mt_case_builder mt_case_gather, mt_case_scatter;
+/* With `count` heads, `rate` and `causal`. The keys are the rows themselves, or `others`. */
+mt_case_builder mt_case_self_attention, mt_case_cross_attention;
+/* With `rate` as epsilon. */
+mt_case_builder mt_case_distance;
+/* Values and parameters with several readers, and a loss of several terms. */
+mt_case_builder mt_case_residual;
+/* Clipping and AdamW on `cols` values. */
+mt_case_builder mt_case_optimizer;
+
+/* A seeded input that has a gradient. That becomes an output of the graph, with the same name as
+ * the node that reads the input. */
+mt_value mt_case_variable(mt_scope s, const char *name, mt_dtype type, mt_shape shape);
+/* Add `share` times a seeded sum of y to the loss. */
+void mt_case_loss(mt_scope s, const char *name, mt_value y, double share);
+
+#endif
