@@ -1,0 +1,99 @@
+#include "ops/judge.h"
+
+#include "selftest/compare.h"
+#include "support/suite.h"
+
+/* A bf16 result must be the nearest one, give or take the error of fp32 arithmetic. */
+static const double free_steps = 0.5;
+
+/* As compare.h measures it. One fp32 rounding is up to 6e-8. */
+static double most_error(mt_op_id op)
+{
+    switch (op) {
+    case MT_OP_TRANSPOSE:
+    case MT_OP_GATHER:
+    case MT_OP_SCATTER:
+        return 0;
+    case MT_OP_ATTENTION: /* sharp scores reach 100, and a probability takes on their absolute error */
+    case MT_OP_ATTENTION_GRAD:
+        return 1e-5;
+    case MT_OP_LINEAR: /* sums of thousands */
+    case MT_OP_LINEAR_DX:
+    case MT_OP_LINEAR_DW:
+    case MT_OP_WEIGHTED_SUM:
+    case MT_OP_LAYER_NORM: /* a mean of 30 deviations */
+        return 5e-6;
+    case MT_OP_COLUMN_SUM:
+    case MT_OP_LAYER_NORM_GRAD:
+        return 2e-6;
+    default:
+        return 5e-7;
+    }
+}
+
+void mt_start_trial(mt_trial *trial, const mt_case *spec, mt_dtype precision)
+{
+    mt_error err;
+    mt_assert_ok(mt_trial_open(trial, spec, precision, &err), err);
+    mt_trial_seed(trial);
+}
+
+void mt_start_rig(mt_rig *rig, const mt_backend *backend, int threads, const char *instructions,
+                  const mt_case *spec)
+{
+    mt_error err;
+    mt_device_options options = {threads, instructions};
+    mt_assert_ok(mt_rig_open(rig, backend, &options, spec, 1, &err), err);
+}
+
+#define PLACE "%s, in %s: %s on %s"
+#define PLACE_OF(rig, trial, call)                                                   \
+    (trial)->spec->name, (trial)->blueprint.activation == MT_BF16 ? "bf16" : "fp32", \
+        mt_trial_op_name(trial, call), (rig)->backend->describe((rig)->device)
+
+void mt_run_call(mt_rig *rig, const mt_trial *trial, const mt_call *call)
+{
+    mt_error err;
+    mt_status status = mt_rig_run(rig, trial, call, &err);
+    ck_assert_msg(status == MT_OK, PLACE ": %s", PLACE_OF(rig, trial, call), err.message);
+}
+
+void mt_expect(const mt_shadow *shadow, const mt_call *call)
+{
+    for (int i = 0; i < call->in_count; i++)
+        mt_shadow_load(shadow, &call->in[i]);
+    for (int i = 0; i < call->out_count; i++)
+        mt_shadow_load(shadow, &call->out[i]);
+    mt_reference_run(shadow, call);
+}
+
+void mt_assert_as_expected(const mt_rig *rig, const mt_trial *trial, const mt_shadow *shadow,
+                           const mt_call *call)
+{
+    int64_t stray = mt_trial_stray_write(trial, call, rig->after);
+    ck_assert_msg(stray < 0, PLACE " wrote outside its results, at byte %lld", PLACE_OF(rig, trial, call),
+                  (long long)stray);
+    mt_result results[MT_MAX_RESULTS];
+    int count = mt_results_of(trial, call, results);
+    for (int i = 0; i < count; i++) {
+        mt_view got = mt_trial_view_in(trial, &results[i].view, rig->after);
+        double error =
+            mt_result_error(&results[i], &got, mt_shadow_values(shadow, &results[i].view), free_steps);
+        ck_assert_msg(error <= most_error(call->op), PLACE ": result %d has error %.2g, over %.2g",
+                      PLACE_OF(rig, trial, call), i + 1, error, most_error(call->op));
+    }
+}
+
+void mt_assert_equal_bits(const mt_rig *rig, const mt_trial *trial, const mt_call *call, char *other,
+                          const char *circumstances)
+{
+    mt_result results[MT_MAX_RESULTS];
+    int count = mt_results_of(trial, call, results);
+    for (int i = 0; i < count; i++) {
+        mt_view a = mt_trial_view_in(trial, &results[i].view, rig->after);
+        mt_view b = mt_trial_view_in(trial, &results[i].view, other);
+        ck_assert_msg(memcmp(a.data, b.data, (size_t)mt_view_bytes(&a)) == 0,
+                      PLACE ": result %d has other bits %s", PLACE_OF(rig, trial, call), i + 1,
+                      circumstances);
+    }
+}

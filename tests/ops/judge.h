@@ -1,0 +1,23 @@
+/* judge.h - what the suites of both back ends ask of a call. A failure here fails the running test. */
+#ifndef MT_TESTS_JUDGE_H
+#define MT_TESTS_JUDGE_H
+
+#include "ops/reference.h"
+#include "selftest/rig.h"
+
+/* Opened and seeded. */
+void mt_start_trial(mt_trial *trial, const mt_case *spec, mt_dtype precision);
+void mt_start_rig(mt_rig *rig, const mt_backend *backend, int threads, const char *instructions,
+                  const mt_case *spec);
+void mt_run_call(mt_rig *rig, const mt_trial *trial, const mt_call *call);
+
+/* Put the reference's results for the image as it is in the shadow. */
+void mt_expect(const mt_shadow *shadow, const mt_call *call);
+/* The rig's last call gave those results, and changed no other byte of the image. */
+void mt_assert_as_expected(const mt_rig *rig, const mt_trial *trial, const mt_shadow *shadow,
+                           const mt_call *call);
+/* The rig's last call gave the very results that `other`, another image, holds. */
+void mt_assert_equal_bits(const mt_rig *rig, const mt_trial *trial, const mt_call *call, char *other,
+                          const char *circumstances);
+
+#endif

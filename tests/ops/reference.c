@@ -1,0 +1,314 @@
+/* reference.c - the ops that draw no random numbers. */
+#include "ops/reference.h"
+
+#include "selftest/compare.h"
+#include "support/suite.h"
+
+static void linear(const mt_operands *o)
+{
+    int64_t k = o->call->in[0].cols, n = o->call->out[0].cols;
+    for (int64_t row = 0; row < mt_rows(&o->call->in[0]); row++) {
+        for (int64_t j = 0; j < n; j++) {
+            double sum = o->in[2][j];
+            for (int64_t i = 0; i < k; i++)
+                sum += o->in[0][row * k + i] * o->in[1][j * k + i];
+            o->out[0][row * n + j] = sum;
+        }
+    }
+}
+
+static void linear_dx(const mt_operands *o)
+{
+    int64_t n = o->call->in[0].cols, k = o->call->out[0].cols;
+    for (int64_t row = 0; row < mt_rows(&o->call->in[0]); row++) {
+        for (int64_t i = 0; i < k; i++) {
+            double sum = 0;
+            for (int64_t j = 0; j < n; j++)
+                sum += o->in[0][row * n + j] * o->in[1][j * k + i];
+            o->out[0][row * k + i] = sum;
+        }
+    }
+}
+
+static void linear_dw(const mt_operands *o)
+{
+    int64_t n = o->call->in[0].cols, k = o->call->in[1].cols;
+    for (int64_t row = 0; row < mt_rows(&o->call->in[0]); row++)
+        for (int64_t j = 0; j < n; j++)
+            for (int64_t i = 0; i < k; i++)
+                o->out[0][j * k + i] += o->in[0][row * n + j] * o->in[1][row * k + i];
+}
+
+static void column_sum(const mt_operands *o)
+{
+    int64_t cols = o->call->in[0].cols;
+    for (int64_t row = 0; row < mt_rows(&o->call->in[0]); row++) {
+        int64_t label = o->call->in_count > 1 ? ((const int32_t *)o->call->in[1].data)[row] : 0;
+        for (int64_t j = 0; label >= 0 && j < cols; j++)
+            o->out[0][label * cols + j] += o->in[0][row * cols + j];
+    }
+}
+
+static void layer_norm(const mt_operands *o)
+{
+    int64_t cols = o->call->in[0].cols;
+    for (int64_t row = 0; row < mt_rows(&o->call->in[0]); row++) {
+        const double *x = o->in[0] + row * cols;
+        double mean = 0, variance = 0;
+        for (int64_t j = 0; j < cols; j++)
+            mean += x[j] / (double)cols;
+        for (int64_t j = 0; j < cols; j++)
+            variance += (x[j] - mean) * (x[j] - mean) / (double)cols;
+        double deviation = sqrt(variance + 1e-5);
+        for (int64_t j = 0; j < cols; j++)
+            o->out[0][row * cols + j] = (x[j] - mean) / deviation * o->in[1][j] + o->in[2][j];
+        o->out[1][2 * row] = mean;
+        o->out[1][2 * row + 1] = 1 / deviation;
+    }
+}
+
+/* The chain rule through the mean and the variance, one after the other. */
+static void layer_norm_grad(const mt_operands *o)
+{
+    int64_t cols = o->call->in[0].cols;
+    const double *weight = o->in[3];
+    for (int64_t row = 0; row < mt_rows(&o->call->in[0]); row++) {
+        const double *dy = o->in[0] + row * cols, *x = o->in[1] + row * cols;
+        double mean = o->in[2][2 * row], inverse = o->in[2][2 * row + 1];
+        double by_mean = 0, by_variance = 0;
+        for (int64_t j = 0; j < cols; j++) {
+            by_mean -= dy[j] * weight[j] * inverse;
+            by_variance -= dy[j] * weight[j] * (x[j] - mean) * inverse * inverse * inverse / 2;
+            o->out[1][j] += dy[j] * (x[j] - mean) * inverse;
+            o->out[2][j] += dy[j];
+        }
+        for (int64_t j = 0; j < cols; j++)
+            o->out[0][row * cols + j] =
+                dy[j] * weight[j] * inverse + (by_mean + by_variance * 2 * (x[j] - mean)) / (double)cols;
+    }
+}
+
+static int64_t result_values(const mt_operands *o)
+{
+    return mt_values(&o->call->out[0]);
+}
+
+static void add(const mt_operands *o)
+{
+    for (int64_t i = 0; i < result_values(o); i++)
+        o->out[0][i] = o->in[0][i] + o->in[1][i];
+}
+
+static void scale(const mt_operands *o)
+{
+    for (int64_t i = 0; i < result_values(o); i++) {
+        double entry = o->call->in_count > 1 ? o->in[1][i % mt_values(&o->call->in[1])] : 1;
+        o->out[0][i] = o->call->attributes.factor * o->in[0][i] * entry;
+    }
+}
+
+static void gelu(const mt_operands *o)
+{
+    for (int64_t i = 0; i < result_values(o); i++)
+        o->out[0][i] = o->in[0][i] * erfc(-o->in[0][i] / M_SQRT2) / 2;
+}
+
+static void gelu_grad(const mt_operands *o)
+{
+    for (int64_t i = 0; i < result_values(o); i++) {
+        double x = o->in[1][i];
+        o->out[0][i] = o->in[0][i] * (erfc(-x / M_SQRT2) / 2 + x * exp(-x * x / 2) / sqrt(2 * M_PI));
+    }
+}
+
+static void rope(const mt_operands *o)
+{
+    for (int64_t i = 0; i < result_values(o); i += 2) {
+        const double *entry = o->in[1] + i % mt_values(&o->call->in[1]);
+        double angle = o->call->attributes.factor * atan2(entry[1], entry[0]);
+        o->out[0][i] = o->in[0][i] * cos(angle) - o->in[0][i + 1] * sin(angle);
+        o->out[0][i + 1] = o->in[0][i] * sin(angle) + o->in[0][i + 1] * cos(angle);
+    }
+}
+
+static void transpose(const mt_operands *o)
+{
+    const mt_view *x = &o->call->in[0], *y = &o->call->out[0];
+    double *next = o->out[0];
+    for (int64_t e = 0; e < y->elements; e++)
+        for (int64_t i = 0; i < y->tokens; i++)
+            for (int64_t j = 0; j < y->cols; j++)
+                *next++ = j < x->tokens && i < x->cols ? o->in[0][(e * x->tokens + j) * x->cols + i] : 0;
+}
+
+static void pool(const mt_operands *o)
+{
+    const mt_view *x = &o->call->in[0];
+    for (int64_t i = 0; i < result_values(o); i++) {
+        double sum = 0;
+        for (int64_t token = 0; token < x->tokens; token++)
+            sum += o->in[0][(i / x->cols * x->tokens + token) * x->cols + i % x->cols];
+        o->out[0][i] = o->call->attributes.factor * sum;
+    }
+}
+
+static void spread(const mt_operands *o)
+{
+    const mt_view *y = &o->call->out[0];
+    for (int64_t i = 0; i < result_values(o); i++)
+        o->out[0][i] =
+            o->call->attributes.factor * o->in[0][i / (y->tokens * y->cols) * y->cols + i % y->cols];
+}
+
+static void gather(const mt_operands *o)
+{
+    const int32_t *indices = o->call->in[1].data;
+    int64_t cols = o->call->out[0].cols;
+    for (int64_t i = 0; i < result_values(o); i++)
+        o->out[0][i] = indices[i / cols] < 0 ? 0 : o->in[0][indices[i / cols] * cols + i % cols];
+}
+
+static void scatter(const mt_operands *o)
+{
+    int64_t cols = o->call->out[0].cols;
+    for (int64_t i = 0; i < result_values(o); i++)
+        o->out[0][i] = 0;
+    for (int source = 0; source < o->call->in_count; source += 2) {
+        const int32_t *indices = o->call->in[source + 1].data;
+        for (int64_t i = 0; i < mt_values(&o->call->in[source]); i++)
+            if (indices[i / cols] >= 0)
+                o->out[0][indices[i / cols] * cols + i % cols] = o->in[source][i];
+    }
+}
+
+static double smooth_length(const mt_operands *o, const double *a, const double *b)
+{
+    return hypot(hypot(a[0] - b[0], a[1] - b[1]), o->call->attributes.epsilon);
+}
+
+static void distance(const mt_operands *o)
+{
+    for (int64_t i = 0; i < result_values(o); i++)
+        o->out[0][i] = smooth_length(o, o->in[0] + 2 * i, o->in[1] + 2 * i) - o->call->attributes.epsilon;
+}
+
+static void distance_grad(const mt_operands *o)
+{
+    for (int64_t i = 0; i < result_values(o); i++) {
+        double length = smooth_length(o, o->in[1] + i / 2 * 2, o->in[2] + i / 2 * 2);
+        o->out[0][i] = length == 0 ? 0 : o->in[0][i / 2] * (o->in[1][i] - o->in[2][i]) / length;
+    }
+}
+
+static void weighted_sum(const mt_operands *o)
+{
+    o->out[0][0] = 0;
+    for (int64_t i = 0; i < mt_values(&o->call->in[0]); i++)
+        o->out[0][0] += o->in[0][i] * o->in[1][i];
+}
+
+#define WORD_OF(field) (offsetof(mt_update, field) / sizeof(int32_t))
+
+/* As PyTorch's clip_grad_norm_, except that a step whose norm is not finite is not counted. */
+static void gradient_norm(const mt_operands *o)
+{
+    const mt_control *control = o->call->in[0].data;
+    const mt_adamw *adamw = &o->call->attributes.adamw;
+    mt_update update = *(const mt_update *)o->call->out[0].data;
+    if (control->apply) {
+        double squares = 0;
+        for (int64_t i = 0; i < mt_values(&o->call->in[1]); i++)
+            squares += o->in[1][i] * o->in[1][i];
+        update.applied += isfinite(squares) ? 1 : 0;
+        double t = fmax((double)update.applied, 1);
+        update.gradient_norm = (float)sqrt(squares);
+        update.clip_scale =
+            adamw->max_norm > 0 ? (float)fmin(1, adamw->max_norm / (sqrt(squares) + 1e-6)) : 1;
+        update.first_correction = (float)(1 / (1 - pow(adamw->beta1, t)));
+        update.second_correction = (float)(1 / (1 - pow(adamw->beta2, t)));
+    }
+    mt_view_to_doubles(&(mt_view){&update.applied, 1, 1, 2, MT_I32}, o->out[0] + WORD_OF(applied));
+    o->out[0][WORD_OF(gradient_norm)] = update.gradient_norm;
+    o->out[0][WORD_OF(clip_scale)] = update.clip_scale;
+    o->out[0][WORD_OF(first_correction)] = update.first_correction;
+    o->out[0][WORD_OF(second_correction)] = update.second_correction;
+}
+
+/* Algorithm 2 of Loshchilov and Hutter, with the decay scaled by the rate as in PyTorch. */
+static void adamw(const mt_operands *o)
+{
+    const mt_control *control = o->call->in[0].data;
+    const mt_update *update = o->call->in[1].data;
+    const mt_adamw *a = &o->call->attributes.adamw;
+    double *w = o->out[0], *gradients = o->out[1], *m = o->out[2], *v = o->out[3];
+    for (int64_t i = 0; control->apply && i < result_values(o); i++) {
+        double g = gradients[i] * update->clip_scale;
+        gradients[i] = 0;
+        if (!isfinite(update->gradient_norm))
+            continue;
+        m[i] = a->beta1 * m[i] + (1 - a->beta1) * g;
+        v[i] = a->beta2 * v[i] + (1 - a->beta2) * g * g;
+        double mean = m[i] / (1 - pow(a->beta1, (double)update->applied));
+        double square = v[i] / (1 - pow(a->beta2, (double)update->applied));
+        w[i] -= control->learning_rate * (mean / (sqrt(square) + a->epsilon) + a->weight_decay * w[i]);
+        if (o->call->out_count > 4)
+            o->out[4][i] = w[i];
+    }
+}
+
+static mt_reference_op *const ops[MT_OP_COUNT] = {
+    [MT_OP_LINEAR] = linear,
+    [MT_OP_LINEAR_DX] = linear_dx,
+    [MT_OP_LINEAR_DW] = linear_dw,
+    [MT_OP_COLUMN_SUM] = column_sum,
+    [MT_OP_LAYER_NORM] = layer_norm,
+    [MT_OP_LAYER_NORM_GRAD] = layer_norm_grad,
+    [MT_OP_ADD] = add,
+    [MT_OP_SCALE] = scale,
+    [MT_OP_GELU] = gelu,
+    [MT_OP_GELU_GRAD] = gelu_grad,
+    [MT_OP_DROPOUT] = mt_reference_dropout,
+    [MT_OP_ROPE] = rope,
+    [MT_OP_TRANSPOSE] = transpose,
+    [MT_OP_POOL] = pool,
+    [MT_OP_SPREAD] = spread,
+    [MT_OP_GATHER] = gather,
+    [MT_OP_SCATTER] = scatter,
+    [MT_OP_ATTENTION] = mt_reference_attention,
+    [MT_OP_ATTENTION_GRAD] = mt_reference_attention_grad,
+    [MT_OP_DISTANCE] = distance,
+    [MT_OP_DISTANCE_GRAD] = distance_grad,
+    [MT_OP_WEIGHTED_SUM] = weighted_sum,
+    [MT_OP_GRADIENT_NORM] = gradient_norm,
+    [MT_OP_ADAMW] = adamw,
+};
+
+void mt_reference_run(const mt_shadow *shadow, const mt_call *call)
+{
+    mt_operands o = {.call = call};
+    for (int i = 0; i < call->in_count; i++)
+        o.in[i] = mt_shadow_values(shadow, &call->in[i]);
+    for (int i = 0; i < call->out_count; i++)
+        o.out[i] = mt_shadow_values(shadow, &call->out[i]);
+    ck_assert_msg(ops[call->op], "op %d has no reference", call->op);
+    ops[call->op](&o);
+}
+
+mt_shadow mt_shadow_of(mt_trial *trial)
+{
+    mt_error err;
+    double *values = mt_heap_alloc(&trial->heap, (size_t)trial->bytes / 4 * 3, sizeof(double), &err);
+    ck_assert_msg(values, "%s", err.message);
+    return (mt_shadow){trial->image, values, values + trial->bytes / 4};
+}
+
+double *mt_shadow_values(const mt_shadow *shadow, const mt_view *view)
+{
+    int64_t offset = (const char *)view->data - shadow->image;
+    return view->type == MT_BF16 ? shadow->narrow + offset / 2 : shadow->wide + offset / 4;
+}
+
+void mt_shadow_load(const mt_shadow *shadow, const mt_view *view)
+{
+    mt_view_to_doubles(view, mt_shadow_values(shadow, view));
+}

@@ -1,0 +1,34 @@
+/* reference.h - every op in float64, as plain loops written from its definition in call.h.
+ *
+ * It shares no arithmetic with the back ends. It works on a shadow of a trial's image, with one
+ * double per stored value, so that tensors overlap in the shadow just as they do in the arena. */
+#ifndef MT_TESTS_REFERENCE_H
+#define MT_TESTS_REFERENCE_H
+
+#include "selftest/trial.h"
+
+typedef struct mt_shadow {
+    const char *image;
+    double *wide, *narrow; /* for values of four bytes, and of two */
+} mt_shadow;
+
+/* It is freed with the trial. */
+mt_shadow mt_shadow_of(mt_trial *trial);
+double *mt_shadow_values(const mt_shadow *shadow, const mt_view *view);
+/* Copy a tensor from the image. */
+void mt_shadow_load(const mt_shadow *shadow, const mt_view *view);
+
+/* Floats are read from the shadow, integers and records from the image. Results go to the shadow. */
+void mt_reference_run(const mt_shadow *shadow, const mt_call *call);
+
+/* For the reference's own files. */
+typedef struct mt_operands {
+    const mt_call *call;
+    const double *in[MT_MAX_OPERANDS];
+    double *out[MT_MAX_RESULTS];
+} mt_operands;
+
+typedef void mt_reference_op(const mt_operands *o);
+mt_reference_op mt_reference_dropout, mt_reference_attention, mt_reference_attention_grad;
+
+#endif

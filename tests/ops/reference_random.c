@@ -1,0 +1,153 @@
+/* reference_random.c - the ops that draw random numbers: dropout and attention.
+ *
+ * The hash is spelt out again, constants and all. A back end that matches it drops the same values
+ * as every other, and as earlier releases did. */
+#include "ops/reference.h"
+
+static uint32_t scramble(uint32_t x)
+{
+    x ^= x >> 16;
+    x *= 0x7feb352dU;
+    x ^= x >> 15;
+    x *= 0x846ca68bU;
+    return x ^ (x >> 16);
+}
+
+static uint32_t branch(uint32_t key, int64_t index)
+{
+    return scramble(key + (uint32_t)(index + 1) * 0x9e3779b9U);
+}
+
+static uint32_t element_key(const mt_call *call, int control_at, int64_t element)
+{
+    const mt_control *control = call->in[control_at].data;
+    const int32_t *identity = (const int32_t *)call->in[control_at + 1].data + 2 * element;
+    uint32_t of_sample = branch(scramble(control->step_key ^ call->attributes.salt), identity[0]);
+    return branch(of_sample, call->attributes.per_sample ? 0 : identity[1]);
+}
+
+static double keep_factor(const mt_call *call, uint32_t draw)
+{
+    double rate = call->attributes.rate;
+    return draw < floor(ldexp(rate, 32)) ? 0 : 1 / (1 - rate);
+}
+
+void mt_reference_dropout(const mt_operands *o)
+{
+    const mt_call *call = o->call;
+    int64_t size = call->in[0].tokens * call->in[0].cols;
+    for (int64_t i = 0; i < mt_values(&call->in[0]); i++) {
+        uint32_t key = element_key(call, 1, i / size);
+        o->out[0][i] =
+            o->in[0][i] * keep_factor(call, call->attributes.per_sample ? key : branch(key, i % size));
+    }
+}
+
+/* One head of one query, and the keys that it sees. */
+typedef struct query {
+    const mt_operands *o;
+    int64_t size, width;
+    int64_t at;      /* where its part of q and y starts */
+    int64_t sum_at;  /* its place among the log sums */
+    int64_t keys_at; /* where its part of the first key starts */
+    int64_t keys;
+    uint32_t drop_key;
+} query;
+
+static int64_t key_at(const query *q, int64_t key)
+{
+    return q->keys_at + key * 2 * q->width;
+}
+
+static int64_t value_at(const query *q, int64_t key)
+{
+    return key_at(q, key) + q->width;
+}
+
+static double dot(const double *a, const double *b, int64_t count)
+{
+    double sum = 0;
+    for (int64_t i = 0; i < count; i++)
+        sum += a[i] * b[i];
+    return sum;
+}
+
+static void add_multiple(double *sum, double factor, const double *x, int64_t count)
+{
+    for (int64_t i = 0; i < count; i++)
+        sum[i] += factor * x[i];
+}
+
+static double score(const query *q, int64_t key)
+{
+    const double *const *in = q->o->in;
+    return dot(in[MT_ATTENTION_Q] + q->at, in[MT_ATTENTION_KV] + key_at(q, key), q->size) /
+           sqrt((double)q->size);
+}
+
+static void for_each_query(const mt_operands *o, void (*visit)(const query *q))
+{
+    const mt_call *call = o->call;
+    const int32_t *rows = call->in[MT_ATTENTION_QUERY_RANGES].data;
+    const int32_t *keys = call->in[MT_ATTENTION_KEY_RANGES].data;
+    int64_t heads = call->attributes.heads;
+    query q = {o, call->in[MT_ATTENTION_Q].cols / heads, call->in[MT_ATTENTION_Q].cols};
+    for (int i = 0; i < 2; i++)
+        memset(o->out[i], 0, (size_t)mt_values(&call->out[i]) * sizeof(double));
+    for (int64_t s = 0; s < call->in[MT_ATTENTION_QUERY_RANGES].elements; s++, rows += 2, keys += 2) {
+        for (int64_t row = rows[0]; row < rows[1]; row++) {
+            q.keys = keys[1] - keys[0];
+            if (call->attributes.causal && q.keys > row - rows[0])
+                q.keys = row - rows[0] + 1;
+            for (int64_t head = 0; head < heads && q.keys > 0; head++) {
+                q.at = row * q.width + head * q.size;
+                q.sum_at = row * heads + head;
+                q.keys_at = keys[0] * 2 * q.width + head * q.size;
+                q.drop_key = branch(element_key(call, MT_ATTENTION_CONTROL, row), head);
+                visit(&q);
+            }
+        }
+    }
+}
+
+/* float64 holds e^700, so the largest score need not be taken off first. */
+static void attend(const query *q)
+{
+    const mt_operands *o = q->o;
+    double sum = 0;
+    for (int64_t key = 0; key < q->keys; key++)
+        sum += exp(score(q, key));
+    for (int64_t key = 0; key < q->keys; key++) {
+        double share = exp(score(q, key)) / sum * keep_factor(o->call, branch(q->drop_key, key));
+        add_multiple(o->out[0] + q->at, share, o->in[MT_ATTENTION_KV] + value_at(q, key), q->size);
+    }
+    o->out[1][q->sum_at] = log(sum);
+}
+
+void mt_reference_attention(const mt_operands *o)
+{
+    for_each_query(o, attend);
+}
+
+/* The op is given y and the log sums, so their rounding is part of its input. */
+static void differentiate(const query *q)
+{
+    const mt_operands *o = q->o;
+    const double *kv = o->in[MT_ATTENTION_KV];
+    const double *dy = o->in[MT_ATTENTION_DY] + q->at;
+    double on_average = dot(dy, o->in[MT_ATTENTION_Y] + q->at, q->size);
+    for (int64_t key = 0; key < q->keys; key++) {
+        double probability = exp(score(q, key) - o->in[MT_ATTENTION_LOG_SUMS][q->sum_at]);
+        double keep = keep_factor(o->call, branch(q->drop_key, key));
+        double by_probability = keep * dot(dy, kv + value_at(q, key), q->size);
+        double by_product = probability * (by_probability - on_average) / sqrt((double)q->size);
+        add_multiple(o->out[0] + q->at, by_product, kv + key_at(q, key), q->size);
+        add_multiple(o->out[1] + key_at(q, key), by_product, o->in[MT_ATTENTION_Q] + q->at, q->size);
+        add_multiple(o->out[1] + value_at(q, key), probability * keep, dy, q->size);
+    }
+}
+
+void mt_reference_attention_grad(const mt_operands *o)
+{
+    for_each_query(o, differentiate);
+}

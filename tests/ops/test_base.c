@@ -1,0 +1,172 @@
+/* test_base.c - what the ops and the loader stand on: the shuffle, bf16 rounding and the thread pool. */
+#include "base/numeric.h"
+#include "base/pool.h"
+#include "base/random.h"
+#include "base/system.h"
+#include "support/suite.h"
+
+#include <math.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+/* Around the powers of four, which the network permutes. */
+static const int64_t counts[] = {1, 2, 3, 15, 16, 17, 63, 64, 65, 1000, 4096, 4097};
+
+START_TEST(a_shuffle_is_a_permutation)
+{
+    int64_t count = counts[_i];
+    for (uint64_t key = 0; key < 8; key++) {
+        bool taken[4097] = {false};
+        for (int64_t index = 0; index < count; index++) {
+            int64_t place = mt_shuffled(key, index, count);
+            if (place < 0 || place >= count || taken[place])
+                ck_abort_msg("key %d sends %d of %d to %lld", (int)key, (int)index, (int)count,
+                             (long long)place);
+            taken[place] = true;
+        }
+    }
+}
+END_TEST
+
+START_TEST(every_order_is_as_likely)
+{
+    enum { COUNT = 4, ORDERS = 24, EACH = 500 };
+    int seen[1 << (2 * COUNT)] = {0};
+    mt_random keys = mt_random_start(0, "keys", 0);
+    for (int draw = 0; draw < ORDERS * EACH; draw++) {
+        uint64_t key = mt_random_next(&keys);
+        int64_t order = 0;
+        for (int index = 0; index < COUNT; index++)
+            order = order * COUNT + mt_shuffled(key, index, COUNT);
+        seen[order]++;
+    }
+    int orders = 0;
+    for (int order = 0; order < MT_COUNT(seen); order++) {
+        orders += seen[order] > 0;
+        ck_assert_msg(!seen[order] || fabs((double)seen[order] - EACH) < 4.5 * sqrt(EACH),
+                      "order %x came %d times", order, seen[order]);
+    }
+    ck_assert_int_eq(orders, ORDERS);
+}
+END_TEST
+
+START_TEST(a_shuffle_spreads_over_more_than_32_bits)
+{
+    const int64_t count = (int64_t)5 << 38;
+    double sum = 0;
+    for (int64_t index = 0; index < 1000; index++) {
+        int64_t place = mt_shuffled(7, index, count);
+        ck_assert(place >= 0 && place < count);
+        sum += (double)place / (double)count;
+    }
+    ck_assert_double_eq_tol(sum / 1000, 0.5, 0.04);
+}
+END_TEST
+
+static const struct {
+    float value;
+    mt_bf16 rounded;
+} roundings[] = {
+    {1, 0x3f80},     {0x1.01p0F, 0x3f80},       {0x1.03p0F, 0x3f82}, {0x1.010002p0F, 0x3f81},
+    {-0.0F, 0x8000}, {0x1.fffffep127F, 0x7f80}, {-INFINITY, 0xff80}, {NAN, 0x7fff},
+    {-NAN, 0x7fff},  {0x1p-133F, 0x0001},
+};
+
+START_TEST(bf16_rounds_to_nearest_even)
+{
+    ck_assert_uint_eq(mt_to_bf16(roundings[_i].value), roundings[_i].rounded);
+}
+END_TEST
+
+enum { MOST_TASKS = 12, MOST_THREADS = 9 };
+static const int thread_counts[] = {1, 2, 3, MOST_THREADS};
+
+/* Plain stores, so that ThreadSanitizer judges the pool's ordering. */
+typedef struct marking {
+    int *marks;
+    int job, threads;
+} marking;
+
+static atomic_int faults;
+static atomic_bool is_busy[MOST_THREADS];
+
+static void mark(const void *argument, int64_t task, int thread)
+{
+    const marking *m = argument;
+    if (task < 0 || task >= MOST_TASKS || thread < 0 || thread >= m->threads ||
+        atomic_exchange(&is_busy[thread], true)) {
+        atomic_fetch_add(&faults, 1);
+        return;
+    }
+    if (m->job % 64 == 1)
+        sched_yield(); /* lets other threads in, even on one core */
+    m->marks[task] += m->job;
+    atomic_store(&is_busy[thread], false);
+}
+
+START_TEST(each_task_of_many_short_jobs_runs_once)
+{
+    enum { JOBS = 20000, JOBS_BETWEEN_NAPS = 2000, NAP_MICROSECONDS = 5000 };
+    mt_error err;
+    mt_pool *pool = NULL;
+    mt_assert_ok(mt_pool_create(&pool, thread_counts[_i], &err), err);
+    for (int job = 1; job <= JOBS; job++) {
+        int marks[MOST_TASKS] = {0};
+        int count = job % (MOST_TASKS + 1);
+        mt_pool_run(pool, mark, &(marking){marks, job, thread_counts[_i]}, count);
+        for (int task = 0; task < MOST_TASKS; task++)
+            if (marks[task] != (task < count ? job : 0))
+                ck_abort_msg("task %d of job %d was marked %d", task, job, marks[task]);
+        if (job % JOBS_BETWEEN_NAPS == 0)
+            usleep(NAP_MICROSECONDS); /* the workers fall asleep */
+    }
+    mt_pool_destroy(pool);
+    ck_assert_int_eq(atomic_load(&faults), 0);
+}
+END_TEST
+
+static atomic_int arrived;
+
+static void meet(const void *threads, int64_t task, int thread)
+{
+    (void)task;
+    (void)thread;
+    double deadline = mt_seconds() + 30;
+    atomic_fetch_add(&arrived, 1);
+    while (atomic_load(&arrived) < *(const int *)threads && mt_seconds() < deadline)
+        sched_yield();
+    atomic_fetch_add(&faults, atomic_load(&arrived) < *(const int *)threads);
+}
+
+/* The caller could do all tasks alone and hide a lost wake-up, unless they wait for each other. */
+START_TEST(sleeping_threads_wake_for_a_job)
+{
+    mt_error err;
+    mt_pool *pool = NULL;
+    mt_assert_ok(mt_pool_create(&pool, thread_counts[_i], &err), err);
+    for (int round = 0; round < 4; round++) {
+        usleep(20000);
+        atomic_store(&arrived, 0);
+        mt_pool_run(pool, meet, &thread_counts[_i], thread_counts[_i]);
+        ck_assert_int_eq(atomic_load(&faults), 0);
+    }
+    mt_pool_destroy(pool);
+}
+END_TEST
+
+Suite *mt_test_suite(void)
+{
+    Suite *suite = suite_create("base");
+    TCase *numbers = tcase_create("numbers");
+    tcase_add_loop_test(numbers, a_shuffle_is_a_permutation, 0, MT_COUNT(counts));
+    tcase_add_test(numbers, every_order_is_as_likely);
+    tcase_add_test(numbers, a_shuffle_spreads_over_more_than_32_bits);
+    tcase_add_loop_test(numbers, bf16_rounds_to_nearest_even, 0, MT_COUNT(roundings));
+    suite_add_tcase(suite, numbers);
+    TCase *pool = tcase_create("pool");
+    tcase_add_loop_test(pool, each_task_of_many_short_jobs_runs_once, 0, MT_COUNT(thread_counts));
+    tcase_add_loop_test(pool, sleeping_threads_wake_for_a_job, 1, MT_COUNT(thread_counts));
+    suite_add_tcase(suite, pool);
+    return suite;
+}

@@ -1,0 +1,93 @@
+/* test_cpu.c - every case on the CPU back end, with each instruction set that this machine has. */
+#include "cpu/backend.h"
+#include "ops/judge.h"
+#include "support/suite.h"
+
+#include <stdio.h>
+
+enum { GUARD_BYTES = 4096 };
+
+static const int thread_counts[] = {1, 2, 5};
+enum { RIGS = MT_COUNT(thread_counts) };
+
+static int64_t guarded_workspace(const mt_call *call, int threads)
+{
+    return mt_cpu_backend.workspace_bytes(call, threads) + GUARD_BYTES;
+}
+
+/* The CPU's arena is host memory, so its workspace can be poisoned and inspected in place. */
+static void run_in_own_workspace(mt_rig *rig, const mt_trial *trial, const mt_call *call, int threads)
+{
+    char *workspace = rig->arena + rig->image_bytes;
+    int64_t declared = mt_cpu_backend.workspace_bytes(call, threads);
+    char guard[GUARD_BYTES];
+    mt_poison(workspace, 0, declared + GUARD_BYTES);
+    memcpy(guard, workspace + declared, sizeof guard);
+    mt_run_call(rig, trial, call);
+    ck_assert_msg(memcmp(guard, workspace + declared, sizeof guard) == 0, "%s: %s overran its workspace",
+                  trial->spec->name, mt_trial_op_name(trial, call));
+}
+
+static void walk(mt_rig rigs[RIGS], const mt_case *spec, mt_dtype precision)
+{
+    mt_trial trial;
+    mt_start_trial(&trial, spec, precision);
+    mt_shadow shadow = mt_shadow_of(&trial);
+    for (const mt_call *call = trial.list.calls; call < trial.list.calls + trial.list.count; call++) {
+        mt_expect(&shadow, call);
+        for (int r = 0; r < RIGS; r++)
+            run_in_own_workspace(&rigs[r], &trial, call, thread_counts[r]);
+        mt_assert_as_expected(&rigs[0], &trial, &shadow, call);
+        for (int r = 1; r < RIGS; r++)
+            mt_assert_equal_bits(&rigs[r], &trial, call, rigs[0].after, "than on one thread");
+        mt_trial_advance(&trial, call, rigs[0].after);
+    }
+    mt_trial_free(&trial);
+}
+
+static void check_case(const mt_case *spec, const char *instructions)
+{
+    mt_backend guarded = mt_cpu_backend;
+    guarded.workspace_bytes = guarded_workspace;
+    mt_rig rigs[RIGS];
+    for (int r = 0; r < RIGS; r++)
+        mt_start_rig(&rigs[r], &guarded, thread_counts[r], instructions, spec);
+    walk(rigs, spec, MT_F32);
+    walk(rigs, spec, MT_BF16);
+    for (int r = 0; r < RIGS; r++)
+        mt_rig_close(&rigs[r]);
+}
+
+static const char *const instruction_sets[] = {"portable", "avx2", "avx512"};
+
+START_TEST(matches_the_reference_with_equal_bits_on_any_threads)
+{
+    check_case(&mt_cases[_i % mt_case_count], instruction_sets[_i / mt_case_count]);
+}
+END_TEST
+
+static bool machine_lacks(const char *instructions)
+{
+    mt_error err;
+    mt_device *device = NULL;
+    mt_status status = mt_cpu_backend.open(&device, &(mt_device_options){1, instructions}, &err);
+    if (status == MT_OK)
+        mt_cpu_backend.close(device);
+    return status == MT_BAD_INPUT;
+}
+
+Suite *mt_test_suite(void)
+{
+    Suite *suite = suite_create("ops on the CPU");
+    for (int set = 0; set < MT_COUNT(instruction_sets); set++) {
+        if (set > 0 && machine_lacks(instruction_sets[set])) {
+            printf("this machine has no %s, so those kernels are not tested\n", instruction_sets[set]);
+            continue;
+        }
+        TCase *cases = tcase_create(instruction_sets[set]);
+        tcase_add_loop_test(cases, matches_the_reference_with_equal_bits_on_any_threads, set * mt_case_count,
+                            (set + 1) * mt_case_count);
+        suite_add_tcase(suite, cases);
+    }
+    return suite;
+}
