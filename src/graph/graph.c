@@ -180,7 +180,7 @@ mt_value mt_parameter_value(mt_scope s, mt_dims dims, int64_t stride, mt_init in
 mt_value mt_parameter_part(mt_scope s, mt_value parameter, int64_t first, int64_t tokens, int64_t cols)
 {
     mt_tensor part = mt_tensor_of(s, parameter);
-    mt_require(s, first + tokens * cols <= part.shape.tokens * part.shape.cols,
+    mt_require(s, first >= 0 && first + tokens * cols <= part.shape.tokens * part.shape.cols,
                "a part exceeds its parameter");
     part.at += first;
     part.shape = (mt_shape){MT_NO_SPACE, tokens, cols};

@@ -5,6 +5,7 @@ ops_tests = \
 	tests/ops/test_cpu \
 	tests/ops/test_dropout \
 	tests/ops/test_gradients \
+	tests/ops/test_graph \
 	tests/ops/test_selftest
 check_PROGRAMS += $(ops_tests)
 TESTS += $(ops_tests)

@@ -35,6 +35,13 @@ static void differentiate(mt_scope s, const mt_node *node, mt_value dy, mt_value
 
 static const mt_op attention = {MT_OP_ATTENTION, "attention", 1, differentiate, forward_flops};
 
+static bool are_ranges_of(mt_scope s, mt_value ranges, int space)
+{
+    mt_tensor t = mt_tensor_of(s, ranges);
+    const mt_input *inputs = s.graph->blueprint->layout.inputs;
+    return t.storage == MT_BATCH && inputs[t.at].role == MT_ROLE_RANGE && inputs[t.at].refers_to == space;
+}
+
 mt_value mt_attend(mt_scope s, mt_value q, mt_value kv, mt_attention_spec spec)
 {
     mt_tensor queries = mt_tensor_of(s, q);
@@ -42,6 +49,11 @@ mt_value mt_attend(mt_scope s, mt_value q, mt_value kv, mt_attention_spec spec)
     int64_t width = queries.shape.cols;
     mt_require(s, spec.heads > 0 && width % spec.heads == 0, "%lld heads do not divide a width of %lld",
                (long long)spec.heads, (long long)width);
+    mt_require(s, spec.drop_rate >= 0 && (float)spec.drop_rate < 1, "a dropout rate of %g", spec.drop_rate);
+    mt_require(s,
+               are_ranges_of(s, spec.query_ranges, queries.shape.space) &&
+                   are_ranges_of(s, spec.key_ranges, keys.shape.space),
+               "queries and keys each need the ranges of their own space");
     if (!mt_require(s,
                     queries.type == keys.type && keys.shape.cols == 2 * width && queries.shape.tokens == 1 &&
                         keys.shape.tokens == 1 && keys.shape.space != MT_NO_SPACE,

@@ -1,0 +1,268 @@
+/* test_graph.c - what the builders refuse, and what they share or leave out. */
+#include "cpu/backend.h"
+#include "graph/plan.h"
+#include "selftest/graphs.h"
+#include "support/suite.h"
+
+enum { ROWS = 1, OTHERS = 2 };
+
+static mt_blueprint blueprint;
+static mt_graph graphs[2];
+static mt_scope s;
+
+static void start(void)
+{
+    mt_blueprint_start(&blueprint, MT_BF16);
+    mt_layout_space(&blueprint.layout, "rows", 4);
+    mt_layout_space(&blueprint.layout, "others", 4);
+    s = mt_sub(mt_sub(mt_graph_start(&graphs[0], &blueprint, true), "model"), "layer%d", 2);
+}
+
+static void finish(void)
+{
+    mt_graph_free(&graphs[0]);
+    mt_graph_free(&graphs[1]);
+    mt_blueprint_free(&blueprint);
+}
+
+static mt_value input(mt_dtype type, int space, int64_t tokens, int64_t cols)
+{
+    return mt_batch_input(s, mt_layout_data(&blueprint.layout, type, (mt_shape){space, tokens, cols}));
+}
+
+static mt_value rows(int64_t tokens, int64_t cols)
+{
+    return input(MT_BF16, ROWS, tokens, cols);
+}
+
+static mt_value indices(int space)
+{
+    return mt_batch_input(s, mt_layout_indices(&blueprint.layout, space, OTHERS));
+}
+
+static mt_value ranges(void)
+{
+    return mt_batch_input(s, mt_layout_ranges(&blueprint.layout, ROWS));
+}
+
+static mt_value parameter(const char *name, int64_t tokens, int64_t cols)
+{
+    return mt_parameter_value(mt_sub(s, "%s", name), (mt_dims){2, {tokens, cols}}, 0, MT_INIT_ZEROS);
+}
+
+static mt_value attend(mt_value q, mt_value kv, int64_t heads, double rate)
+{
+    return mt_attend(s, q, kv, (mt_attention_spec){ranges(), ranges(), heads, rate});
+}
+
+static void differentiate_through(mt_value y)
+{
+    mt_case_loss(s, "loss", y, 1);
+    mt_differentiate(s);
+}
+
+static void add_outputs(int count)
+{
+    while (count-- > 0)
+        mt_mark_output(s, "output", input(MT_F32, ROWS, 1, 1), 4);
+}
+
+static void add_metrics(int count)
+{
+    while (count-- > 0)
+        mt_measure_tally(s, mt_sub(s, "%d", count).name, 0, 0);
+}
+
+static void add_inputs(int count)
+{
+    while (count-- > 0)
+        rows(1, 1);
+}
+
+static void table(int64_t cols)
+{
+    float *fill = NULL;
+    mt_table_value(s, "table", 1, cols, &fill);
+}
+
+/* clang-format off */
+#define MISUSES(X)                                                                                          \
+    X(add_widths, "at 'model.layer2': operands differ", mt_add(s, rows(1, 4), rows(1, 5)))                  \
+    X(add_spaces, "operands differ", mt_add(s, rows(1, 4), input(MT_BF16, OTHERS, 1, 4)))                   \
+    X(add_types, "operands differ", mt_add(s, rows(1, 4), input(MT_F32, ROWS, 1, 4)))                       \
+    X(weight_width, "4 columns do not suit a weight of [3, 5]",                                             \
+      mt_affine(s, rows(1, 4), parameter("w", 3, 5), parameter("b", 1, 3), MT_BF16))                        \
+    X(bias_length, "and its bias", mt_affine(s, rows(1, 5), parameter("w", 3, 5), parameter("b", 1, 2), MT_BF16)) \
+    X(product_of_fp32, "a product takes activations",                                                       \
+      mt_affine(s, input(MT_F32, ROWS, 1, 5), parameter("w", 3, 5), parameter("b", 1, 3), MT_F32))          \
+    X(data_as_weight, "a parameter was expected", mt_affine(s, rows(1, 5), rows(3, 5), parameter("b", 1, 3), MT_BF16)) \
+    X(two_shapes, "model.layer2.w is used with two shapes", parameter("w", 3, 5); parameter("w", 5, 3))     \
+    X(narrow_stride, "a row of 5 cannot be stored in 4", mt_parameter_value(s, (mt_dims){1, {5}}, 4, MT_INIT_ZEROS)) \
+    X(part_too_long, "a part exceeds", mt_parameter_part(s, parameter("w", 3, 5), 6, 2, 5))                 \
+    X(part_before_start, "a part exceeds", mt_parameter_part(s, parameter("w", 3, 5), -1, 2, 5))            \
+    X(two_table_sizes, "used with two sizes", table(3); table(4))                                           \
+    X(data_as_table, "must be a table", mt_scale(s, rows(1, 4), 1, input(MT_F32, ROWS, 1, 4)))              \
+    X(drop_everything, "a dropout rate of 1", mt_dropout(s, rows(1, 4), 1))                                 \
+    X(drop_parameter, "only a batch's elements", mt_dropout(s, parameter("w", 1, 4), 0.5))                  \
+    X(odd_rope, "5 is odd", mt_rope(s, rows(2, 5), 100))                                                    \
+    X(gather_tokens, "one token", mt_gather(s, rows(2, 4), indices(ROWS)))                                  \
+    X(float_indices, "one integer per element", mt_gather(s, rows(1, 4), rows(1, 1)))                       \
+    X(no_sources, "0 sources", mt_scatter(s, NULL, NULL, 0, OTHERS))                                        \
+    X(many_sources, "the limit is 12", mt_scatter(s, NULL, NULL, MT_MAX_SOURCES + 1, OTHERS))               \
+    X(foreign_indices, "source 0 does not match",                                                           \
+      mt_scatter(s, (mt_value[]){rows(1, 4)}, (mt_value[]){indices(OTHERS)}, 1, OTHERS))                    \
+    X(uneven_heads, "3 heads do not divide a width of 8", attend(rows(1, 8), rows(1, 16), 3, 0))            \
+    X(no_heads, "0 heads", attend(rows(1, 8), rows(1, 16), 0, 0))                                           \
+    X(keys_alone, "keys with values", attend(rows(1, 8), rows(1, 8), 2, 0))                                 \
+    X(attention_drops_everything, "a dropout rate of 1", attend(rows(1, 8), rows(1, 16), 2, 1))             \
+    X(no_ranges, "ranges", mt_attend(s, rows(1, 8), rows(1, 16), (mt_attention_spec){.heads = 2}))          \
+    X(ranges_of_another_space, "ranges", attend(rows(1, 8), input(MT_BF16, OTHERS, 1, 16), 2, 0))           \
+    X(distance_in_bf16, "fp32 pairs", mt_distance(s, rows(1, 2), rows(1, 2), 0))                            \
+    X(learnt_target, "a target may not depend",                                                             \
+      mt_distance(s, input(MT_F32, ROWS, 1, 2), mt_layer_norm(s, input(MT_F32, ROWS, 1, 2)), 0))            \
+    X(computed_weights, "error needs fp32 weights from the batch",                                          \
+      mt_measure(s, "error", input(MT_F32, ROWS, 1, 2), mt_gelu(s, input(MT_F32, ROWS, 1, 2)), 1))          \
+    X(output_in_bf16, "y must be fp32", mt_mark_output(s, "y", rows(1, 2), 4))                              \
+    X(many_outputs, "more than 8 outputs", add_outputs(MT_MAX_PORTS + 1))                                   \
+    X(many_metrics, "one more than the limit", add_metrics(MT_MAX_METRICS + 1))                             \
+    X(many_inputs, "96 inputs", add_inputs(MT_MAX_INPUTS); mt_graph_free(s.graph); mt_graph_start(s.graph, &blueprint, true)) \
+    X(parameter_as_data, "gelu cannot take a parameter", differentiate_through(mt_gelu(s, parameter("w", 1, 4))))
+/* clang-format on */
+
+#define DEFINE_MISUSE(name, words, ...) \
+    static void name(void)              \
+    {                                   \
+        __VA_ARGS__;                    \
+    }
+MISUSES(DEFINE_MISUSE)
+
+#define LIST_MISUSE(name, words, ...) {name, words},
+static const struct {
+    void (*commit)(void);
+    const char *words;
+} misuses[] = {MISUSES(LIST_MISUSE)};
+
+START_TEST(misuse_is_named)
+{
+    mt_error err;
+    misuses[_i].commit();
+    mt_assert_fails(mt_graph_check(&graphs[0], &err), err, MT_INTERNAL, misuses[_i].words);
+}
+END_TEST
+
+START_TEST(after_an_error_every_builder_does_nothing)
+{
+    mt_error err;
+    odd_rope();
+    int nodes = graphs[0].node_count;
+    for (int i = 0; i < MT_COUNT(misuses); i++)
+        if (misuses[i].commit != many_inputs)
+            misuses[i].commit();
+    for (int i = 0; i < mt_case_count; i++)
+        mt_cases[i].build(s, &mt_cases[i]);
+    ck_assert_int_eq(graphs[0].node_count, nodes);
+    mt_plan plan;
+    mt_assert_fails(mt_plan_build(&plan, graphs, 1, &(mt_counts){{1, 4, 4}}, &mt_cpu_backend, 1, &err), err,
+                    MT_INTERNAL, "5 is odd");
+    mt_plan_free(&plan);
+}
+END_TEST
+
+/* Where the table of a new RoPE node starts. */
+static int64_t rope_table(int64_t tokens, int64_t cols, double theta)
+{
+    mt_error err;
+    mt_rope(s, rows(tokens, cols), theta);
+    mt_assert_ok(mt_graph_check(s.graph, &err), err);
+    return mt_tensor_of(s, s.graph->nodes[s.graph->node_count - 1].in[1]).at;
+}
+
+START_TEST(the_rope_table_holds_each_angle)
+{
+    enum { TOKENS = 300, COLS = 6 };
+    rope_table(TOKENS, COLS, 1000);
+    const double per_token[COLS / 2] = {1, 0.1, 0.01};
+    const float *entry = blueprint.tables->values;
+    ck_assert_int_eq(blueprint.tables->count, TOKENS * COLS);
+    for (int token = 0; token < TOKENS; token++) {
+        for (int pair = 0; pair < COLS / 2; pair++, entry += 2) {
+            ck_assert_double_eq_tol(entry[0], cos(token * per_token[pair]), 3.1e-8);
+            ck_assert_double_eq_tol(entry[1], sin(token * per_token[pair]), 3.1e-8);
+        }
+    }
+}
+END_TEST
+
+START_TEST(the_rope_table_is_built_once_for_all_programs)
+{
+    int64_t first = rope_table(5, 8, 100);
+    int64_t values = blueprint.table_values;
+    blueprint.tables->values[0] = 42; /* building it again would restore the 1 */
+    ck_assert_int_eq(rope_table(5, 8, 100), first);
+    s = mt_graph_start(&graphs[1], &blueprint, false);
+    ck_assert_int_eq(rope_table(5, 8, 100), first);
+    ck_assert_int_eq(blueprint.table_values, values);
+    ck_assert_float_eq(blueprint.tables->values[0], 42);
+
+    ck_assert_int_ne(rope_table(5, 8, 100.000001), first);
+    ck_assert_int_ne(rope_table(10, 4, 100), first);
+}
+END_TEST
+
+START_TEST(dropout_that_is_off_adds_nothing)
+{
+    mt_value x = rows(1, 8);
+    ck_assert_int_eq(mt_dropout(s, x, 0).id, x.id);
+    s = mt_graph_start(&graphs[1], &blueprint, false);
+    x = rows(1, 8);
+    ck_assert_int_eq(mt_dropout(s, x, 0.5).id, x.id);
+    ck_assert_int_eq(mt_drop_path(s, x, 0.5).id, x.id);
+    attend(x, rows(1, 16), 2, 0.5);
+    ck_assert_int_eq(graphs[1].node_count, 1);
+    ck_assert_float_eq(graphs[1].nodes[0].attributes.rate, 0);
+}
+END_TEST
+
+static int nodes_of(mt_op_id op)
+{
+    int count = 0;
+    for (int n = 0; n < s.graph->node_count; n++)
+        count += s.graph->nodes[n].op->id == op;
+    return count;
+}
+
+START_TEST(only_what_leads_from_a_parameter_to_the_loss_is_differentiated)
+{
+    mt_value y = mt_affine(s, mt_gelu(s, rows(1, 8)), parameter("w", 4, 8), parameter("b", 1, 4), MT_BF16);
+    mt_case_loss(s, "only reported", mt_layer_norm(s, y), 0);
+    differentiate_through(y);
+    ck_assert_int_eq(nodes_of(MT_OP_LINEAR_DW), 1);
+    ck_assert_int_eq(nodes_of(MT_OP_LINEAR_DX), 0);
+    ck_assert_int_eq(nodes_of(MT_OP_GELU_GRAD), 0);
+    ck_assert_int_eq(nodes_of(MT_OP_LAYER_NORM_GRAD), 0);
+}
+END_TEST
+
+/* The reference takes this factor from the call, so it is pinned here. */
+START_TEST(the_mean_of_tokens_divides_by_their_number)
+{
+    mt_mean_of_tokens(s, rows(5, 8));
+    ck_assert_float_eq(graphs[0].nodes[0].attributes.factor, 0.2F);
+}
+END_TEST
+
+Suite *mt_test_suite(void)
+{
+    Suite *suite = suite_create("graph");
+    TCase *builders = tcase_create("builders");
+    tcase_add_checked_fixture(builders, start, finish);
+    tcase_add_loop_test(builders, misuse_is_named, 0, MT_COUNT(misuses));
+    tcase_add_test(builders, after_an_error_every_builder_does_nothing);
+    tcase_add_test(builders, the_rope_table_holds_each_angle);
+    tcase_add_test(builders, the_rope_table_is_built_once_for_all_programs);
+    tcase_add_test(builders, dropout_that_is_off_adds_nothing);
+    tcase_add_test(builders, only_what_leads_from_a_parameter_to_the_loss_is_differentiated);
+    tcase_add_test(builders, the_mean_of_tokens_divides_by_their_number);
+    suite_add_tcase(suite, builders);
+    return suite;
+}
