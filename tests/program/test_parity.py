@@ -11,7 +11,7 @@ TRAINING = read_json(EXPECTED / "training.json")
 
 # For an output, for the whole gradient, and for one tensor's gradient.
 FP32 = (5e-6, 1e-5, 2e-4)
-BF16 = (2e-2, 5e-2, 3e-1)
+BF16 = (2.5e-2, 8e-2, 5e-1)  # about twice what the rounding gives
 
 
 class Parity(harness.Test):

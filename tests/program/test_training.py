@@ -126,7 +126,7 @@ class Learning(harness.Test):
             train_epochs=2,
             batch_size=16,
         )
-        self.assertLess(result["ade"], 0.7 * result["constant_velocity_ade"])
+        self.assertLess(result["ade"], 0.5 * result["constant_velocity_ade"])
 
     def test_the_smallest_sizes_train(self):
         points = ("future_len", "lane_len", "route_len", "polygon_len", "line_string_len")
