@@ -132,3 +132,23 @@ void mt_print_figures(mt_figures figures, bool as_json)
     }
     printf("%s", as_json ? "}\n" : "");
 }
+
+static int slower_first(const void *left, const void *right)
+{
+    double a = ((const mt_op_time *)left)->seconds;
+    double b = ((const mt_op_time *)right)->seconds;
+    return (a < b) - (a > b);
+}
+
+void mt_print_profile(mt_op_time *profile)
+{
+    double total = 0;
+    for (int op = 0; op < MT_OP_COUNT; op++)
+        total += profile[op].seconds;
+    qsort(profile, MT_OP_COUNT, sizeof *profile, slower_first);
+    fprintf(stderr, "%-24s %6s %10s %6s\n", "op", "calls", "ms", "share");
+    for (const mt_op_time *time = profile; time < profile + MT_OP_COUNT; time++)
+        if (time->name)
+            fprintf(stderr, "%-24s %6lld %10.3f %5.1f%%\n", time->name, (long long)time->calls,
+                    1e3 * time->seconds, 100 * time->seconds / fmax(total, 1e-12));
+}

@@ -2,7 +2,7 @@
 #ifndef MT_CLI_DISPLAY_H
 #define MT_CLI_DISPLAY_H
 
-#include "train/figures.h"
+#include "train/bench.h"
 
 /* On a terminal, progress is one line that is rewritten. Elsewhere it is a plain line now and then. */
 typedef struct mt_display {
@@ -26,5 +26,7 @@ void mt_display_end_line(mt_display *display);
 void mt_display_summary(const mt_display *display, mt_figure_list *summary);
 
 void mt_print_figures(mt_figures figures, bool as_json);
+/* To standard error, slowest first. Sorts its MT_OP_COUNT entries. */
+void mt_print_profile(mt_op_time *profile);
 
 #endif

@@ -16,6 +16,8 @@ static const char usage[] =
     "              --out FILE    gets the outputs and grad.NAME, as safetensors\n"
     "              --given FILE  gives the outputs' gradients; without it, the training loss is used\n"
     "              --dropout     uses the first step's dropout instead of none\n"
+    "  bench     Time whole training steps: max_steps of them, or a few seconds' worth. Writes no file.\n"
+    "              --profile     also lists the time per op, for one micro-batch\n"
     "  selftest  Check every kernel, and a few steps of each model, against the portable CPU path.\n"
     "              Needs no --config and no data; uses only device, num_threads and cpu_instructions.\n"
     "\n"

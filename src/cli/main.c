@@ -64,11 +64,20 @@ static mt_status probe(const mt_arguments *a, mt_display *display, mt_error *err
     return MT_OK;
 }
 
-static const command commands[] = {{"train", train},
-                                   {"plan", plan},
-                                   {"eval", evaluate},
-                                   {"probe", probe},
-                                   {"selftest", mt_selftest_command}};
+static mt_status bench(const mt_arguments *a, mt_display *display, mt_error *err)
+{
+    mt_figure_list figures = {.count = 0};
+    mt_op_time profile[MT_OP_COUNT] = {{0}};
+    MT_TRY(mt_bench(a->settings, (mt_voice){mt_display_notice, display}, &figures,
+                    a->profile ? profile : NULL, err));
+    if (a->profile)
+        mt_print_profile(profile);
+    mt_print_figures(mt_figures_of(&figures), a->json);
+    return MT_OK;
+}
+
+static const command commands[] = {{"train", train}, {"plan", plan},   {"eval", evaluate},
+                                   {"probe", probe}, {"bench", bench}, {"selftest", mt_selftest_command}};
 
 static mt_status run_command(const mt_arguments *a, mt_error *err)
 {
@@ -83,6 +92,8 @@ static mt_status run_command(const mt_arguments *a, mt_error *err)
     if (chosen->run != probe && (a->given || a->out || a->dropout))
         return mt_fail(err, MT_BAD_INPUT, "--given, --out and --dropout belong to probe, not to %s",
                        chosen->name);
+    if (chosen->run != bench && a->profile)
+        return mt_fail(err, MT_BAD_INPUT, "--profile belongs to bench, not to %s", chosen->name);
     mt_display display;
     mt_display_start(&display);
     return chosen->run(a, &display, err);

@@ -2,6 +2,7 @@
 #include "cpu/backend.h"
 
 #include "base/memory.h"
+#include "base/system.h"
 #include "cpu/kernel.h"
 
 #include <stdio.h>
@@ -155,16 +156,31 @@ static mt_status copy(mt_device *device, void *to, const void *from, int64_t byt
     return MT_OK;
 }
 
+static void run_call(const mt_device *device, const mt_call *call)
+{
+    const cpu_device *cpu = (const cpu_device *)device;
+    mt_scratch scratch = mt_cpu_scratch(call);
+    mt_cpu_job job = {call, cpu->pool, cpu->workspace, cpu->workspace + scratch.shared, scratch.per_thread};
+    cpu->kernels[call->op](&job);
+}
+
 static mt_status launch(mt_device *device, const mt_executable *executable, mt_error *err)
 {
     (void)err;
-    const cpu_device *cpu = (const cpu_device *)device;
     const cpu_executable *program = (const cpu_executable *)executable;
-    for (const mt_call *call = program->calls; call < program->calls + program->count; call++) {
-        mt_scratch scratch = mt_cpu_scratch(call);
-        mt_cpu_job job = {call, cpu->pool, cpu->workspace, cpu->workspace + scratch.shared,
-                          scratch.per_thread};
-        cpu->kernels[call->op](&job);
+    for (int i = 0; i < program->count; i++)
+        run_call(device, &program->calls[i]);
+    return MT_OK;
+}
+
+static mt_status time_calls(mt_device *device, const mt_call *calls, int count, double *seconds,
+                            mt_error *err)
+{
+    (void)err;
+    for (int i = 0; i < count; i++) {
+        double start = mt_seconds();
+        run_call(device, &calls[i]);
+        seconds[i] = mt_seconds() - start;
     }
     return MT_OK;
 }
@@ -181,6 +197,7 @@ const mt_backend mt_cpu_backend = {
     .host_buffer = host_buffer,
     .new_fence = new_fence,
     .compile = compile,
+    .time_calls = time_calls,
     .clear = clear,
     .copy_in = copy,
     .copy_out = copy,

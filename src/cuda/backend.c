@@ -147,15 +147,20 @@ static mt_status reserve(mt_device *device, int64_t bytes, int64_t workspace_byt
     return MT_OK;
 }
 
-static mt_status new_fence(mt_device *device, mt_fence **out, mt_error *err)
+static mt_status new_event(mt_device *device, unsigned flags, cudaEvent_t *out, mt_error *err)
 {
     resource *r = NULL;
-    cudaEvent_t event = NULL;
     MT_TRY(new_resource(device, EVENT, &r, err));
+    MT_CUDA_TRY(cudaEventCreateWithFlags(out, flags), "creating an event", err);
+    r->handle = *out;
+    return MT_OK;
+}
+
+static mt_status new_fence(mt_device *device, mt_fence **out, mt_error *err)
+{
+    cudaEvent_t event = NULL;
     /* Sleeping instead of spinning leaves the core to the loader. */
-    MT_CUDA_TRY(cudaEventCreateWithFlags(&event, cudaEventDisableTiming | cudaEventBlockingSync),
-                "creating an event", err);
-    r->handle = event;
+    MT_TRY(new_event(device, cudaEventDisableTiming | cudaEventBlockingSync, &event, err));
     *out = (mt_fence *)event;
     return MT_OK;
 }
@@ -231,6 +236,29 @@ static mt_status compile(mt_device *device, const mt_call *calls, int count, mt_
     return status != MT_OK ? status : mt_cuda_status(destroyed, "releasing a graph", err);
 }
 
+/* Outside a graph, so a call that is shorter than its launch is charged for the launch. */
+static mt_status time_calls(mt_device *device, const mt_call *calls, int count, double *seconds,
+                            mt_error *err)
+{
+    cuda_device *gpu = (cuda_device *)device;
+    cudaEvent_t *marks;
+    MT_NEW(&gpu->heap, marks, count + 1, err);
+    for (int i = 0; i <= count; i++)
+        MT_TRY(new_event(device, cudaEventDefault, &marks[i], err));
+    for (int i = 0; i <= count; i++) {
+        MT_CUDA_TRY(cudaEventRecord(marks[i], stream_of(device)), "recording an event", err);
+        if (i < count)
+            MT_TRY(mt_cuda_enqueue(&gpu->choices, &calls[i], err));
+    }
+    MT_CUDA_TRY(cudaEventSynchronize(marks[count]), "running queued work", err);
+    for (int i = 0; i < count; i++) {
+        float milliseconds = 0;
+        MT_CUDA_TRY(cudaEventElapsedTime(&milliseconds, marks[i], marks[i + 1]), "reading a time", err);
+        seconds[i] = 1e-3 * milliseconds;
+    }
+    return MT_OK;
+}
+
 static mt_status clear(mt_device *device, void *memory, int64_t bytes, mt_error *err)
 {
     return mt_cuda_status(cudaMemsetAsync(memory, 0, (size_t)bytes, stream_of(device)), "clearing memory",
@@ -267,9 +295,23 @@ static mt_status wait_for_fence(mt_device *device, mt_fence *fence, mt_error *er
     return mt_cuda_status(cudaEventSynchronize((cudaEvent_t)fence), "running queued work", err);
 }
 
+/* clang-format off */
 const mt_backend mt_cuda_backend = {
-    MT_CUDA_SIZING,     .open = open_device,    .close = close_device,      .describe = describe,
-    .record = record,   .reserve = reserve,     .host_buffer = host_buffer, .new_fence = new_fence,
-    .compile = compile, .clear = clear,         .copy_in = copy_in,         .copy_out = copy_out,
-    .launch = launch,   .signal = signal_fence, .wait = wait_for_fence,
+    MT_CUDA_SIZING,
+    .open = open_device,
+    .close = close_device,
+    .describe = describe,
+    .record = record,
+    .reserve = reserve,
+    .host_buffer = host_buffer,
+    .new_fence = new_fence,
+    .compile = compile,
+    .time_calls = time_calls,
+    .clear = clear,
+    .copy_in = copy_in,
+    .copy_out = copy_out,
+    .launch = launch,
+    .signal = signal_fence,
+    .wait = wait_for_fence,
 };
+/* clang-format on */

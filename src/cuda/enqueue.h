@@ -6,7 +6,7 @@
 
 /* Before capture: choose the call's algorithm and load its kernels. */
 mt_status mt_cuda_prepare(mt_choices *choices, const mt_call *call, mt_error *err);
-/* During capture. */
+/* Allocates nothing and never waits, so it can be captured. */
 mt_status mt_cuda_enqueue(const mt_choices *choices, const mt_call *call, mt_error *err);
 
 #endif

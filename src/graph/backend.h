@@ -45,6 +45,9 @@ typedef struct mt_backend {
     /* May overwrite the arena. The calls must last as long as the device. */
     mt_status (*compile)(mt_device *device, const mt_call *calls, int count, mt_executable **out,
                          mt_error *err);
+    /* Runs calls that have been compiled, one at a time, and waits. For profiles; may allocate. */
+    mt_status (*time_calls)(mt_device *device, const mt_call *calls, int count, double *seconds,
+                            mt_error *err);
 
     mt_status (*clear)(mt_device *device, void *memory, int64_t bytes, mt_error *err);
     mt_status (*copy_in)(mt_device *device, void *to, const void *host, int64_t bytes, mt_error *err);

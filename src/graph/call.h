@@ -77,6 +77,7 @@ typedef struct mt_call {
     const mt_view *in;
     const mt_view *out;
     int in_count, out_count;
+    const char *op_name;
 } mt_call;
 
 MT_INLINE int64_t mt_rows(const mt_view *view)

@@ -67,7 +67,7 @@ mt_status mt_plan_calls(const mt_plan *plan, int program, const mt_counts *capac
             continue;
         mt_call *call = &out->calls[out->count++];
         *call = (mt_call){node->op->id,          node->name,     node->attributes, view,
-                          view + node->in_count, node->in_count, node->out_count};
+                          view + node->in_count, node->in_count, node->out_count,  node->op->name};
         for (int i = 0; i < node->in_count + node->out_count; i++, view++) {
             mt_value value = i < node->in_count ? node->in[i] : node->out[i - node->in_count];
             *view = mt_plan_view(plan, program, capacity, arena, value);

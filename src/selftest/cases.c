@@ -112,7 +112,7 @@ const mt_case mt_cases[] = {
     {"attention, heads of 16",             mt_case_self_attention,  {{15, 16, 17}},   1,  32,  2},
     {"attention, heads of 32",             mt_case_self_attention,  {{31, 32, 33}, 1}, 1, 32,  1},
     {"attention, heads of 48",             mt_case_self_attention,  {{6, 11}},        1,  96,  2},
-    {"attention, heads of 64",             mt_case_self_attention,  {{18}},           1,  64,  1},
+    {"attention, heads of 64",             mt_case_self_attention,  {{64, 18}},       1,  64,  1},
     {"attention, heads of 72",             mt_case_self_attention,  {{9, 4}, 2},      1, 144,  2},
     {"attention, heads of 130",            mt_case_self_attention,  {{5, 10}},        1, 130,  1},
     {"attention, 47 to 49 queries",        mt_case_cross_attention, {{47, 48, 49}},   1,   8,  1, {{3, 8, 5}}},

@@ -20,6 +20,17 @@ static bool holds(const char *folder, const char *name)
     return mt_path_join(path, folder, name, &ignored) == MT_OK && access(path, F_OK) == 0;
 }
 
+bool mt_folder_owns(const char *save_dir, const char *path)
+{
+    char args[MT_PATH_MAX];
+    mt_error ignored;
+    struct stat ours;
+    struct stat given;
+    return save_dir && mt_path_join(args, save_dir, run_files[ARGS], &ignored) == MT_OK &&
+           stat(args, &ours) == 0 && stat(path, &given) == 0 && ours.st_dev == given.st_dev &&
+           ours.st_ino == given.st_ino;
+}
+
 static mt_status move_earlier_run(const char *save_dir, const mt_voice *voice, mt_error *err)
 {
     char name[32];

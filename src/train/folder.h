@@ -20,6 +20,8 @@ typedef struct mt_folder {
 mt_status mt_folder_open(mt_folder *folder, const mt_engine *engine, mt_figures step, mt_figures valid,
                          mt_error *err);
 void mt_folder_close(mt_folder *folder);
+/* Whether `path` is the args.json in `save_dir`, which may be NULL. */
+bool mt_folder_owns(const char *save_dir, const char *path);
 
 /* One row of the log. `valid` is empty for a step that no validation follows. Does not allocate. */
 mt_status mt_folder_log(const mt_folder *folder, mt_figures step, mt_figures valid, mt_error *err);

@@ -210,14 +210,16 @@ mt_status mt_run_save(mt_run *run, const char *path, mt_error *err)
     return mt_weights_write(&run->setup, run->weights, run->queued_steps, path, err);
 }
 
-static mt_status load_weights(mt_run *run, mt_purpose purpose, mt_error *err)
+static mt_status load_weights(mt_run *run, const mt_settings *settings, mt_purpose purpose, mt_error *err)
 {
     const mt_config *c = &run->setup.config;
     const char *path = c->init_model_path;
     char best[MT_PATH_MAX];
-    if (purpose == MT_TO_EVALUATE && !path && c->save_dir) {
+    /* In a run's own args.json, init_model_path is where it began, not what it made. */
+    bool is_start = mt_folder_owns(c->save_dir, mt_settings_origin(settings, "init_model_path"));
+    if (purpose == MT_TO_EVALUATE && (!path || is_start) && c->save_dir) {
         MT_TRY(mt_path_join(best, c->save_dir, MT_BEST_WEIGHTS, err));
-        path = access(best, F_OK) == 0 ? best : NULL;
+        path = access(best, F_OK) == 0 ? best : path;
     }
     if (path || purpose == MT_TO_EVALUATE)
         mt_say(&run->setup.options.voice, "weights: %s",
@@ -265,7 +267,7 @@ static mt_status start(mt_run *run, const mt_settings *settings, mt_purpose purp
     MT_TRY(mt_engine_open(&run->engine, &run->setup, err));
     MT_TRY(mt_setup_plan(&run->setup, run->engine.backend, err));
     MT_TRY(mt_engine_start(&run->engine, land, run, err));
-    MT_TRY(load_weights(run, purpose, err));
+    MT_TRY(load_weights(run, settings, purpose, err));
     MT_TRY(mt_engine_upload(&run->engine, err));
     return purpose == MT_TO_TRAIN ? begin_training(run, err) : MT_OK;
 }

@@ -28,12 +28,17 @@ static int add_program(mt_setup *setup, bool drops)
     return setup->program_count++;
 }
 
+static bool uses_valid_set(mt_job job)
+{
+    return job != MT_JOB_PROBE && job != MT_JOB_BENCH;
+}
+
 static mt_status build_programs(mt_setup *setup, mt_error *err)
 {
     const mt_config *c = &setup->config;
     mt_job job = setup->options.job;
-    bool trains = job == MT_JOB_TRAIN || job == MT_JOB_SIZE;
-    bool evaluates = job == MT_JOB_EVALUATE || (trains && c->valid_set_list);
+    bool trains = job != MT_JOB_EVALUATE && job != MT_JOB_PROBE;
+    bool evaluates = uses_valid_set(job) && c->valid_set_list;
     setup->gradient_program =
         job != MT_JOB_EVALUATE ? add_program(setup, trains || setup->options.drops) : -1;
     setup->forward_program = evaluates ? add_program(setup, false) : -1;
@@ -75,10 +80,11 @@ static mt_status open_sets(mt_setup *setup, mt_error *err)
     if (job != MT_JOB_EVALUATE)
         MT_TRY(
             open_set(setup, &setup->train_set, "train_set_list", c->train_set_list, job != MT_JOB_SIZE, err));
-    if (job != MT_JOB_PROBE)
-        return open_set(setup, &setup->valid_set, "valid_set_list", c->valid_set_list, job == MT_JOB_EVALUATE,
-                        err);
-    setup->train_set.count = mt_min(setup->train_set.count, c->batch_size);
+    if (uses_valid_set(job))
+        MT_TRY(open_set(setup, &setup->valid_set, "valid_set_list", c->valid_set_list, job == MT_JOB_EVALUATE,
+                        err));
+    if (job == MT_JOB_PROBE)
+        setup->train_set.count = mt_min(setup->train_set.count, c->batch_size);
     return MT_OK;
 }
 

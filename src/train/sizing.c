@@ -23,11 +23,8 @@ static int64_t loader_bytes(mt_loader_spec spec)
     return spec.stream.set->count > 0 ? mt_loader_host_bytes(&spec) : 0;
 }
 
-static mt_status size(mt_setup *setup, mt_figure_list *figures, mt_error *err)
+mt_status mt_size_setup(mt_setup *setup, mt_figure_list *figures, mt_error *err)
 {
-    const mt_backend *backend = NULL;
-    MT_TRY(choose_backend(setup, &backend, err));
-    MT_TRY(mt_setup_plan(setup, backend, err));
     mt_set one_batch = {.count = setup->config.batch_size};
     mt_loader_spec train = mt_setup_train_loader(setup);
     if (setup->train_set.count == 0)
@@ -48,10 +45,18 @@ static mt_status size(mt_setup *setup, mt_figure_list *figures, mt_error *err)
     mt_figure_add(figures, "flops_per_step", round(launches * list.flops));
     mt_figure_add(figures, "bytes_per_step", launches * list.bytes_moved);
     mt_figure_add(figures, "kernels_per_step",
-                  launches * (double)(backend == &mt_cuda_backend ? list.gpu_launches : list.count));
+                  launches * (double)(setup->backend == &mt_cuda_backend ? list.gpu_launches : list.count));
     mt_figure_add(figures, "buckets", setup->ladder.count);
     mt_figure_add(figures, "micro_batch_size", (double)setup->micro_batch);
     return MT_OK;
+}
+
+static mt_status size(mt_setup *setup, mt_figure_list *figures, mt_error *err)
+{
+    const mt_backend *backend = NULL;
+    MT_TRY(choose_backend(setup, &backend, err));
+    MT_TRY(mt_setup_plan(setup, backend, err));
+    return mt_size_setup(setup, figures, err);
 }
 
 mt_status mt_size_run(const mt_settings *settings, mt_voice voice, mt_figure_list *figures, mt_error *err)

@@ -2,10 +2,11 @@
 #ifndef MT_TRAIN_SIZING_H
 #define MT_TRAIN_SIZING_H
 
-#include "base/voice.h"
-#include "train/figures.h"
+#include "train/setup.h"
 
 /* The figures of `trainer plan`. Those per step are for the bucket of an average micro-batch. */
 mt_status mt_size_run(const mt_settings *settings, mt_voice voice, mt_figure_list *figures, mt_error *err);
+/* The same for a setup that is already planned. */
+mt_status mt_size_setup(mt_setup *setup, mt_figure_list *figures, mt_error *err);
 
 #endif

@@ -126,6 +126,12 @@ class Weights(harness.Test):
         spoilt["head.fc1.bias"][3] = math.nan
         self.assert_refused([path, "head.fc1.bias holds nan at index 3"], init_model_path=spoilt.save(path))
 
+    def test_eval_of_a_runs_own_settings_takes_its_best_weights_not_its_first(self):
+        save_dir = self.trainer.train(max_steps=2)
+        best = self.trainer.figures("eval", init_model_path=save_dir / "best.safetensors")
+        self.assertNotEqual(self.trainer.figures("eval"), best)
+        self.assertEqual(self.trainer.figures("eval", config=save_dir / "args.json"), best)
+
     def test_eval_says_when_it_has_no_weights(self):
         self.assertIn("UNTRAINED", self.trainer.run("eval", init_model_path="").stderr)
 

@@ -58,7 +58,7 @@ static void differentiate_lookup(mt_scope s, const mt_node *node, mt_value dy, m
     add_rows_to_gradient(s, dy, node->in[1], node->in[0]);
 }
 
-static const mt_op lookup = {MT_OP_GATHER, "lookup", 1, differentiate_lookup, NULL};
+static const mt_op lookup = {MT_OP_GATHER, "gather", 1, differentiate_lookup, NULL};
 
 mt_value mt_lookup(mt_scope s, mt_value table, mt_value labels)
 {

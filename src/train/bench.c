@@ -1,0 +1,134 @@
+/* bench.c - a step's time is the gap between its landing and that of the step before, so on a GPU
+ * it is the pace of the full pipeline. */
+#include "train/bench.h"
+
+#include "base/system.h"
+#include "train/engine.h"
+#include "train/sizing.h"
+#include "train/weights.h"
+
+#include <stdlib.h>
+#include <sys/resource.h>
+
+enum { WARM_STEPS = 2, LEAST_STEPS = 5, MOST_STEPS = 100000 };
+static const double enough_seconds = 3;
+
+typedef struct bench {
+    mt_heap heap;
+    mt_setup setup;
+    mt_engine engine;
+    int64_t landed;
+    int last_bucket;
+    double *landings;       /* seconds, per step */
+    double samples, waited; /* after the warm-up */
+} bench;
+
+static mt_status land(void *owner, const mt_flight *flight, mt_error *err)
+{
+    (void)err;
+    bench *b = owner;
+    if (flight->step >= WARM_STEPS) {
+        b->samples += flight->staged->tallies[MT_TALLY_SAMPLES];
+        b->waited += flight->waited;
+    }
+    if (flight->staged->ends_batch)
+        b->landings[b->landed++] = mt_seconds();
+    return MT_OK;
+}
+
+static bool has_enough(const bench *b, int64_t queued)
+{
+    int64_t wanted = b->setup.config.max_steps;
+    if (queued - WARM_STEPS >= mt_min(wanted > 0 ? wanted : INT64_MAX, MOST_STEPS))
+        return true;
+    return wanted == 0 && b->landed >= WARM_STEPS + LEAST_STEPS &&
+           mt_seconds() - b->landings[WARM_STEPS - 1] >= enough_seconds;
+}
+
+static mt_status take_steps(bench *b, mt_error *err)
+{
+    mt_flight flight = {b->setup.gradient_program, b->engine.train_loader,
+                        .learning_rate = b->setup.config.learning_rate};
+    while (!has_enough(b, flight.step)) {
+        MT_TRY(mt_engine_take(&flight, err));
+        bool ends_step = flight.staged->ends_batch;
+        b->last_bucket = flight.staged->bucket;
+        MT_TRY(mt_engine_submit(&b->engine, &flight, err));
+        flight.step += ends_step;
+    }
+    return mt_engine_drain(&b->engine, err);
+}
+
+static int ascending(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static void list_times(bench *b, mt_figure_list *figures)
+{
+    int64_t steps = b->landed - WARM_STEPS;
+    double *gaps = b->landings + WARM_STEPS - 1;
+    double seconds = gaps[steps] - gaps[0];
+    for (int64_t i = 0; i < steps; i++)
+        gaps[i] = gaps[i + 1] - gaps[i];
+    qsort(gaps, (size_t)steps, sizeof *gaps, ascending);
+    mt_figure_add(figures, "step_ms", 1e3 * (gaps[(steps - 1) / 2] + gaps[steps / 2]) / 2);
+    mt_figure_add(figures, "samples_per_s", b->samples / seconds);
+    mt_figure_add(figures, "data_wait_ms", 1e3 * b->waited / (double)steps);
+    mt_figure_add(figures, "steps", (double)steps);
+}
+
+/* The last micro-batch is still on the device. */
+static mt_status profile_calls(bench *b, mt_op_time *profile, mt_error *err)
+{
+    mt_call_list list;
+    MT_TRY(mt_plan_calls(&b->setup.plan, b->setup.gradient_program, &b->setup.ladder.buckets[b->last_bucket],
+                         b->engine.arena, &b->heap, &list, err));
+    double *seconds;
+    MT_NEW(&b->heap, seconds, list.count, err);
+    MT_TRY(b->engine.backend->time_calls(b->engine.device, list.calls, list.count, seconds, err));
+    for (int i = 0; i < list.count; i++) {
+        mt_op_time *time = &profile[list.calls[i].op];
+        *time = (mt_op_time){list.calls[i].op_name, time->calls + 1, time->seconds + seconds[i]};
+    }
+    return MT_OK;
+}
+
+static mt_status run_bench(bench *b, const mt_settings *settings, mt_voice voice, mt_figure_list *figures,
+                           mt_op_time *profile, mt_error *err)
+{
+    MT_NEW(&b->heap, b->landings, WARM_STEPS + MOST_STEPS, err);
+    MT_TRY(mt_setup_open(&b->setup, settings, (mt_job_options){MT_JOB_BENCH, .voice = voice}, err));
+    if (b->setup.train_set.count < b->setup.config.batch_size)
+        mt_say(&voice, "train_set_list has only %lld samples, so that is the batch that is timed",
+               (long long)b->setup.train_set.count);
+    else
+        b->setup.train_set.count -=
+            b->setup.train_set.count % b->setup.config.batch_size; /* whole batches only */
+    MT_TRY(mt_engine_open(&b->engine, &b->setup, err));
+    MT_TRY(mt_setup_plan(&b->setup, b->engine.backend, err));
+    MT_TRY(mt_engine_start(&b->engine, land, b, err));
+    MT_TRY(mt_weights_start(&b->setup, b->setup.config.init_model_path, (void *)b->engine.image, err));
+    MT_TRY(mt_engine_upload(&b->engine, err));
+    MT_TRY(take_steps(b, err));
+    list_times(b, figures);
+    MT_TRY(mt_size_setup(&b->setup, figures, err));
+    struct rusage usage;
+    if (getrusage(RUSAGE_SELF, &usage) == 0)
+        mt_figure_add(figures, "peak_resident_bytes", 1024.0 * (double)usage.ru_maxrss);
+    return profile ? profile_calls(b, profile, err) : MT_OK;
+}
+
+mt_status mt_bench(const mt_settings *settings, mt_voice voice, mt_figure_list *figures, mt_op_time *profile,
+                   mt_error *err)
+{
+    mt_heap heap = {0};
+    bench *b;
+    MT_NEW(&heap, b, 1, err);
+    b->heap = heap;
+    mt_status status = run_bench(b, settings, voice, figures, profile, err);
+    mt_engine_close(&b->engine);
+    mt_setup_free(&b->setup);
+    mt_heap_free(&b->heap);
+    return status;
+}

@@ -1,0 +1,21 @@
+/* bench.h - time whole training steps, data loading included. No file is written. */
+#ifndef MT_TRAIN_BENCH_H
+#define MT_TRAIN_BENCH_H
+
+#include "base/voice.h"
+#include "graph/call.h"
+#include "train/figures.h"
+
+/* One micro-batch's calls, run one at a time, by op. */
+typedef struct mt_op_time {
+    const char *name; /* NULL if the op did not run */
+    int64_t calls;
+    double seconds;
+} mt_op_time;
+
+/* After a warm-up, takes max_steps steps; if that is 0, as many as fit in a few seconds.
+ * `profile` is NULL, or MT_OP_COUNT zeroed entries. */
+mt_status mt_bench(const mt_settings *settings, mt_voice voice, mt_figure_list *figures, mt_op_time *profile,
+                   mt_error *err);
+
+#endif

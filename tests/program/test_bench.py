@@ -1,0 +1,32 @@
+"""`trainer bench`."""
+
+import harness
+
+
+class Bench(harness.Test):
+    def test_it_times_the_steps_asked_for_and_writes_nothing(self):
+        figures = self.trainer.figures("bench", max_steps=3, batch_size=2)
+        self.assertEqual(figures["steps"], 3)
+        # The median of three steps is at most half their sum.
+        self.assertGreater(figures["step_ms"], 0)
+        self.assertLessEqual(figures["step_ms"], 1.001e3 * 3 * 2 / figures["samples_per_s"] / 2)
+        self.assertEqual(list(self.folder.iterdir()), [])
+
+    def test_the_profile_lists_each_op_once(self):
+        lines = self.trainer.run("bench", "--profile", max_steps=1).stderr.splitlines()
+        rows = [line.split() for line in lines if line.endswith("%")]
+        calls = {row[0]: int(row[1]) for row in rows}
+        self.assertEqual(len(calls), len(rows))
+        self.assertEqual(calls["adamw"], 1)
+        self.assertEqual(calls["attention"], harness.read_json(harness.CONFIG)["encoder_fusion_depth"])
+        self.assertAlmostEqual(sum(float(row[3][:-1]) for row in rows), 100, delta=2)
+
+    def test_profile_is_refused_elsewhere(self):
+        self.assert_refused(["--profile belongs to bench"], "plan", "--profile")
+
+
+class BenchOnStandIn(harness.OnStandIn, Bench):
+    pass
+
+
+harness.main()
