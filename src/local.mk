@@ -3,10 +3,10 @@ libmixtrain_a_SOURCES += \
 	src/base/error.c src/base/memory.c src/base/pool.c src/base/random.c src/base/system.c \
 	src/base/voice.c \
 	src/settings/key.c src/settings/settings.c \
-	src/graph/arena.c src/graph/blueprint.c src/graph/gradients.c src/graph/graph.c \
+	src/graph/arena.c src/graph/blueprint.c src/graph/fuse.c src/graph/gradients.c src/graph/graph.c \
 	src/graph/layout.c src/graph/plan.c \
 	src/graph/ops/attention.c src/graph/ops/elementwise.c src/graph/ops/linear.c \
-	src/graph/ops/loss.c src/graph/ops/norm.c src/graph/ops/optimizer.c src/graph/ops/rope.c \
+	src/graph/ops/loss.c src/graph/ops/mixer.c src/graph/ops/norm.c src/graph/ops/optimizer.c src/graph/ops/rope.c \
 	src/graph/ops/rows.c \
 	src/cpu/backend.c src/cpu/tiles.c $(cpu_kernels) \
 	src/data/ladder.c src/data/loader.c src/data/pack.c src/data/prefetch.c src/data/sample.c \
@@ -38,6 +38,8 @@ endif
 cuda_kernels = src/cuda/kernels/adamw.cu src/cuda/kernels/attention.cu \
 	src/cuda/kernels/column_sums.cu src/cuda/kernels/elementwise.cu src/cuda/kernels/norm.cu \
 	src/cuda/kernels/rows.cu src/cuda/kernels/totals.cu src/cuda/kernels/verify.cu
+
+libmixtrain_a_SOURCES += src/cuda/fusion.c
 
 if HAVE_CUDA
 libmixtrain_a_SOURCES += src/cuda/backend.c src/cuda/card.c src/cuda/choices.c src/cuda/enqueue.c \

@@ -5,39 +5,55 @@ int64_t mt_padded(int64_t features)
     return mt_round_up(features, 8);
 }
 
+static void linear_parameters(mt_scope s, mt_linear_spec spec, int64_t stride, mt_value *weight,
+                              mt_value *bias)
+{
+    *weight = mt_parameter_value(mt_sub(s, "weight"), (mt_dims){2, {spec.out, spec.in}}, stride, spec.init);
+    *bias = mt_parameter_value(mt_sub(s, "bias"), (mt_dims){1, {spec.out}}, 0, MT_INIT_ZEROS);
+}
+
 mt_value mt_linear(mt_scope s, mt_value x, mt_linear_spec spec)
 {
     mt_tensor in = mt_tensor_of(s, x);
-    mt_value weight =
-        mt_parameter_value(mt_sub(s, "weight"), (mt_dims){2, {spec.out, spec.in}}, in.shape.cols, spec.init);
-    mt_value bias = mt_parameter_value(mt_sub(s, "bias"), (mt_dims){1, {spec.out}}, 0, MT_INIT_ZEROS);
+    mt_value weight;
+    mt_value bias;
+    linear_parameters(s, spec, in.shape.cols, &weight, &bias);
     return mt_affine(s, x, weight, bias, spec.f32 ? MT_F32 : in.type);
+}
+
+/* `mixer` brings the axis and any norm. */
+static mt_value mlp(mt_scope s, mt_value x, mt_mlp_spec spec, mt_mixer_spec mixer)
+{
+    int64_t stride = mixer.over_tokens ? mt_padded(spec.in) : mt_shape_of(s, x).cols;
+    linear_parameters(mt_sub(s, "fc1"), (mt_linear_spec){spec.in, spec.hidden}, stride, &mixer.w1, &mixer.b1);
+    linear_parameters(mt_sub(s, "fc2"), (mt_linear_spec){spec.hidden, spec.out}, 0, &mixer.w2, &mixer.b2);
+    mixer.drop_rate = spec.drop_rate;
+    return mt_mixer(s, x, &mixer);
 }
 
 mt_value mt_mlp(mt_scope s, mt_value x, mt_mlp_spec spec)
 {
-    x = mt_linear(mt_sub(s, "fc1"), x, (mt_linear_spec){.in = spec.in, .out = spec.hidden});
-    x = mt_dropout(mt_sub(s, "drop1"), mt_gelu(s, x), spec.drop_rate);
-    x = mt_linear(mt_sub(s, "fc2"), x, (mt_linear_spec){.in = spec.hidden, .out = spec.out});
-    return mt_dropout(mt_sub(s, "drop2"), x, spec.drop_rate);
+    return mlp(s, x, spec, (mt_mixer_spec){.over_tokens = false});
 }
 
 mt_value mt_mlp_over_tokens(mt_scope s, mt_value x, mt_mlp_spec spec)
 {
-    int64_t channels = mt_shape_of(s, x).cols;
-    x = mt_mlp(s, mt_transpose(s, x, channels, mt_padded(spec.in)), spec);
-    return mt_transpose(s, x, spec.out, channels);
+    return mlp(s, x, spec, (mt_mixer_spec){.over_tokens = true});
+}
+
+static mt_value half_block(mt_scope norm, mt_scope s, mt_value x, bool over_tokens, double drop_rate)
+{
+    mt_shape shape = mt_shape_of(s, x);
+    int64_t size = over_tokens ? shape.tokens : shape.cols;
+    mt_mixer_spec mixer = {.over_tokens = over_tokens};
+    mt_norm_parameters(norm, shape.cols, &mixer.norm_weight, &mixer.norm_bias);
+    return mlp(s, x, (mt_mlp_spec){size, size, size, drop_rate}, mixer);
 }
 
 mt_value mt_mixer_block(mt_scope s, mt_value x, double drop_rate)
 {
-    mt_shape shape = mt_shape_of(s, x);
-    mt_mlp_spec tokens = {shape.tokens, shape.tokens, shape.tokens, drop_rate};
-    mt_mlp_spec channels = {shape.cols, shape.cols, shape.cols, drop_rate};
-    mt_value normed = mt_layer_norm(mt_sub(s, "norm1"), x);
-    x = mt_add(s, x, mt_mlp_over_tokens(mt_sub(s, "tokens_mlp"), normed, tokens));
-    normed = mt_layer_norm(mt_sub(s, "norm2"), x);
-    return mt_add(s, x, mt_mlp(mt_sub(s, "channels_mlp"), normed, channels));
+    x = half_block(mt_sub(s, "norm1"), mt_sub(s, "tokens_mlp"), x, true, drop_rate);
+    return half_block(mt_sub(s, "norm2"), mt_sub(s, "channels_mlp"), x, false, drop_rate);
 }
 
 /* Outputs [first, first + count) of the stacked query, key and value projection. */

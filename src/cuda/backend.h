@@ -16,10 +16,12 @@ static inline int64_t mt_cuda_workspace_bytes(const mt_call *call, int threads)
     return MT_CUDA_WORKSPACE_BYTES;
 }
 
+extern const mt_fusion mt_cuda_fusion;
+
 /* The fields of the back end that a plan needs. */
-#define MT_CUDA_SIZING                                                                                 \
-    .name = "cuda", .queue_depth = MT_CUDA_QUEUE_DEPTH, .budgeted_workspace = MT_CUDA_WORKSPACE_BYTES, \
-    .workspace_bytes = mt_cuda_workspace_bytes
+#define MT_CUDA_SIZING                                                             \
+    .name = "cuda", .fusion = &mt_cuda_fusion, .queue_depth = MT_CUDA_QUEUE_DEPTH, \
+    .budgeted_workspace = MT_CUDA_WORKSPACE_BYTES, .workspace_bytes = mt_cuda_workspace_bytes
 
 extern const mt_backend mt_cuda_backend;
 

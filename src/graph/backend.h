@@ -7,6 +7,7 @@
 
 #include "base/voice.h"
 #include "graph/call.h"
+#include "graph/fusion.h"
 
 #include <jansson.h>
 
@@ -23,6 +24,7 @@ typedef struct mt_device_options {
 typedef struct mt_backend {
     const char *name;
     int queue_depth; /* launches that the host runs ahead of the device */
+    const mt_fusion *fusion;
     /* What the workspace counts as against memory_budget. It is fixed, since the thread count must
      * not decide how a batch is split. */
     int64_t budgeted_workspace;

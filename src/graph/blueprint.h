@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "format/array.h"
+#include "graph/fusion.h"
 #include "graph/layout.h"
 #include "graph/state.h"
 
@@ -47,7 +48,8 @@ typedef struct mt_metric {
 
 typedef struct mt_blueprint {
     mt_heap heap;
-    mt_dtype activation; /* of matrix operands and stored activations */
+    mt_dtype activation;     /* of matrix operands and stored activations */
+    const mt_fusion *fusion; /* NULL: plain ops only */
     mt_layout layout;
     mt_parameter *parameters; /* in order of first use */
     int64_t parameter_count;

@@ -33,6 +33,19 @@ typedef enum mt_op_id {
     MT_OP_WEIGHTED_SUM,    /* x, weights -> one number; parts */
     MT_OP_GRADIENT_NORM,   /* control, gradients -> update; parts. Only if control says apply */
     MT_OP_ADAMW,           /* control, update -> weights; gradients; m; v [; bf16 weights]. Likewise */
+    /* Fused ops; see fusion.h. An operand in brackets may be absent: a view of no values. */
+    MT_OP_MIXER,                /* see mt_mixer_operand -> y; [hidden] */
+    MT_OP_MIXER_GRAD,           /* see mt_mixer_operand, for the results too */
+    MT_OP_FLASH_ATTENTION,      /* as MT_OP_ATTENTION, but probabilities may be rounded to bf16 */
+    MT_OP_FLASH_ATTENTION_GRAD, /* as MT_OP_ATTENTION_GRAD, likewise */
+    MT_OP_ACTIVATE,             /* x, control, identity -> dropout(gelu(x)) */
+    MT_OP_ACTIVATE_GRAD,        /* dy, x, control, identity -> dx; sums += its rows; parts */
+    /* skip, branch, weight, bias, control, identity
+     * -> sum = skip + drop_path(dropout(branch)); layer_norm(sum); its statistics */
+    MT_OP_RESIDUAL,
+    /* dy of the norm, sum, statistics, weight, [the sum's other gradient], control, identity
+     * -> dsum; dweight +=; dbias +=; sums += the rows of dbranch; [dbranch, else it is dsum]; parts */
+    MT_OP_RESIDUAL_GRAD,
     MT_OP_COUNT
 } mt_op_id;
 
@@ -48,15 +61,41 @@ typedef enum mt_attention_input {
     MT_ATTENTION_DY
 } mt_attention_input;
 
-enum { MT_MAX_SOURCES = 12, MT_MAX_OPERANDS = 2 * MT_MAX_SOURCES, MT_MAX_RESULTS = 5 };
+/* Within each element, with m = x or, given a norm, LayerNorm(x) over cols, transposed if over_tokens:
+ *
+ *   hidden = m w1' + b1                               [rows, w1's rows]; w1 may have spare zero columns
+ *   r = dropout(dropout(gelu(hidden)) w2' + b2)       salt, then second_salt; coordinates are flat
+ *   y = r, transposed back, plus x if there is a norm
+ *
+ * The gradient's results 1 to 6 are added to the gradients of inputs 1 to 6. */
+typedef enum mt_mixer_operand {
+    MT_MIXER_X,
+    MT_MIXER_W1, /* the weights have x's type; all other parameters are fp32 */
+    MT_MIXER_B1,
+    MT_MIXER_W2,
+    MT_MIXER_B2,
+    MT_MIXER_NORM_WEIGHT, /* both may be absent */
+    MT_MIXER_NORM_BIAS,
+    MT_MIXER_CONTROL,
+    MT_MIXER_IDENTITY,
+    MT_MIXER_DY, /* this and the next: for the gradient only */
+    MT_MIXER_HIDDEN,
+    MT_MIXER_DX = 0,   /* absent if x needs none and there is no norm */
+    MT_MIXER_PARTS = 7 /* [parts, 1, results 1 to 6 end to end]; no more parts than elements */
+} mt_mixer_operand;
+
+enum { MT_MAX_SOURCES = 12, MT_MAX_OPERANDS = 2 * MT_MAX_SOURCES, MT_MAX_RESULTS = 8 };
 
 typedef struct mt_attributes {
     float factor;
     float epsilon;
-    float rate;      /* of dropout */
-    uint32_t salt;   /* a hash of the op's name */
-    bool per_sample; /* dropout: one decision for all of a sample's values */
-    bool causal;     /* attention: query i sees keys 0 to i */
+    float rate;           /* of dropout */
+    uint32_t salt;        /* a hash of the op's name */
+    bool per_sample;      /* dropout: one decision for all of a sample's values */
+    bool causal;          /* attention: query i sees keys 0 to i */
+    bool over_tokens;     /* mixer */
+    float path_rate;      /* residual: of its drop path */
+    uint32_t second_salt; /* of that, or of a mixer's second dropout */
     int64_t heads;
     int64_t most_keys; /* in one sample */
     mt_adamw adamw;

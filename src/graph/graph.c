@@ -115,6 +115,16 @@ mt_value mt_transient_like(mt_scope s, mt_value value)
     return mt_transient(s, like.type, like.shape);
 }
 
+mt_value mt_absent(mt_scope s)
+{
+    return mt_transient(s, MT_F32, (mt_shape){MT_NO_SPACE, 0, 0});
+}
+
+bool mt_is_absent(mt_scope s, mt_value value)
+{
+    return mt_shape_of(s, value).cols == 0;
+}
+
 mt_value mt_parts(mt_scope s, int64_t width)
 {
     int64_t parts = mt_max(1, mt_min(MOST_PARTS, MOST_PART_VALUES / mt_max(width, 1)));

@@ -115,6 +115,9 @@ bool mt_require_alike(mt_scope s, mt_value a, mt_value b);
 mt_value mt_add_tensor(mt_scope s, mt_tensor tensor);
 mt_value mt_transient(mt_scope s, mt_dtype type, mt_shape shape);
 mt_value mt_transient_like(mt_scope s, mt_value value);
+/* Stands for an operand or a result that an op can do without. */
+mt_value mt_absent(mt_scope s);
+bool mt_is_absent(mt_scope s, mt_value value);
 /* Scratch for partial sums of `width` values each. */
 mt_value mt_parts(mt_scope s, int64_t width);
 mt_value mt_parameter_as(mt_scope s, mt_value parameter, mt_dtype type);

@@ -86,7 +86,8 @@ bool mt_counts_fit(const mt_counts *counts, const mt_counts *capacity)
 
 int64_t mt_shape_elements(mt_shape shape, const mt_counts *capacity)
 {
-    return shape.space == MT_NO_SPACE ? 1 : capacity->of[shape.space];
+    int64_t elements = shape.space == MT_NO_SPACE ? 1 : capacity->of[shape.space];
+    return shape.most_elements > 0 ? mt_min(elements, shape.most_elements) : elements;
 }
 
 int64_t mt_shape_values(mt_shape shape, const mt_counts *capacity)

@@ -21,6 +21,7 @@ enum { MT_TALLY_SAMPLES = 0 }; /* every layout's first tally counts samples */
 typedef struct mt_shape {
     int space;
     int64_t tokens, cols;
+    int64_t most_elements; /* for scratch that stops growing with the bucket; 0: no limit */
 } mt_shape;
 
 /* How samples join into a batch, and what padding holds. */

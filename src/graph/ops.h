@@ -9,7 +9,10 @@ mt_value mt_affine(mt_scope s, mt_value x, mt_value weight, mt_value bias, mt_dt
 /* Row labels[e] of a parameter for each element e, or zeros for -1. */
 mt_value mt_lookup(mt_scope s, mt_value table, mt_value labels);
 
-/* norm.c. Over cols; creates "weight" and "bias". */
+/* norm.c. Over cols. The second form creates its parameters, as mt_norm_parameters does. */
+#define MT_NORM_EPSILON 1e-5F
+void mt_norm_parameters(mt_scope s, int64_t cols, mt_value *weight, mt_value *bias);
+mt_value mt_normalize(mt_scope s, mt_value x, mt_value weight, mt_value bias);
 mt_value mt_layer_norm(mt_scope s, mt_value x);
 
 /* elementwise.c */
@@ -34,6 +37,16 @@ mt_value mt_scatter(mt_scope s, const mt_value *sources, const mt_value *indices
 /* Row labels[e] of `table` as `type`, differentiated by `op`. */
 mt_value mt_emit_gather(mt_scope s, const mt_op *op, mt_value table, mt_value labels, mt_dtype type);
 
+/* mixer.c. An MLP within each element, as mt_mixer_operand describes it. Its dropouts are named
+ * "drop1" and "drop2". */
+typedef struct mt_mixer_spec {
+    mt_value w1, b1, w2, b2;
+    mt_value norm_weight, norm_bias; /* MT_NONE for no norm and no residual */
+    bool over_tokens;
+    double drop_rate;
+} mt_mixer_spec;
+mt_value mt_mixer(mt_scope s, mt_value x, const mt_mixer_spec *spec);
+
 /* attention.c. Within each sample; q is [queries, 1, width] and kv [keys, 1, 2 width]. */
 typedef struct mt_attention_spec {
     mt_value query_ranges, key_ranges;
@@ -53,6 +66,9 @@ void mt_measure_tally(mt_scope s, const char *name, int numerator, int denominat
 
 /* gradients.c. Append the nodes that add the loss's gradient to every parameter's. */
 void mt_differentiate(mt_scope s);
+
+/* fuse.c. After the gradients, if any: join the chains that the blueprint's fusion allows. */
+void mt_fuse(mt_scope root);
 
 /* optimizer.c. Call it once every program has declared its parameters. */
 void mt_optimize(mt_scope s, mt_adamw adamw);

@@ -39,15 +39,17 @@ mt_view mt_plan_view(const mt_plan *plan, int program, const mt_counts *capacity
                      .type = tensor->type};
 }
 
+/* Sums into a gradient are work only if there is something to add up. */
 static bool has_work(const mt_graph *graph, const mt_node *node, const mt_counts *capacity)
 {
-    const mt_tensor *result = &graph->tensors[node->out[0].id];
-    const mt_tensor *counted = result->storage == MT_GRADIENTS ? &graph->tensors[node->in[0].id] : result;
-    if (mt_shape_values(counted->shape, capacity) > 0)
-        return true;
-    /* Keys need their zero gradient even where a bucket holds no query. */
-    return node->op->id == MT_OP_ATTENTION_GRAD &&
-           mt_shape_values(graph->tensors[node->out[1].id].shape, capacity) > 0;
+    bool has_results = false;
+    for (int i = 0; i < node->out_count; i++) {
+        const mt_tensor *result = &graph->tensors[node->out[i].id];
+        if (result->storage == MT_GRADIENTS)
+            return mt_shape_values(graph->tensors[node->in[0].id].shape, capacity) > 0;
+        has_results |= mt_shape_values(result->shape, capacity) > 0;
+    }
+    return has_results;
 }
 
 mt_status mt_plan_calls(const mt_plan *plan, int program, const mt_counts *capacity, char *arena,

@@ -11,6 +11,7 @@ const mt_key mt_config_keys[] = {
     {KEY(model), MT_KEY_CHOICE, "scene_encoder", "What to train.", .choices = mt_model_names},
     {KEY(device), MT_KEY_CHOICE, "auto", "auto takes a usable GPU, else the CPU; cuda never falls back.", .choices = "auto, cpu, cuda"},
     {KEY(use_amp), MT_KEY_BOOL, "true", "Keep matrix operands and activations in bf16; else all is fp32."},
+    {KEY(use_fusion), MT_KEY_BOOL, "true", "Use fused kernels where the sizes have them; else only the plain ones."},
     {KEY(seed), MT_KEY_INT, "3407", "Decides initial weights, order and dropout.", 0, 1e15},
 
     {KEY(train_set_list), MT_KEY_SET, NULL, "The training data."},

@@ -14,7 +14,7 @@ typedef struct mt_config {
     const char *lr_schedule;
     double weight_decay, adam_beta1, adam_beta2, adam_epsilon, max_grad_norm;
     double bucket_growth;
-    bool use_amp, shuffle;
+    bool use_amp, use_fusion, shuffle;
 } mt_config;
 
 extern const mt_key mt_config_keys[];

@@ -148,11 +148,11 @@ static mt_status run_probe(probe *p, const mt_settings *settings, const mt_probe
 {
     mt_job_options job = {MT_JOB_PROBE, options->given != NULL, options->drops, options->voice};
     MT_TRY(mt_setup_open(&p->setup, settings, job, err));
+    MT_TRY(mt_engine_open(&p->engine, &p->setup, err));
+    MT_TRY(mt_setup_plan(&p->setup, p->engine.backend, err));
     p->graph = &p->setup.graphs[p->setup.gradient_program];
     if (options->given)
         MT_TRY(read_givens(p, options->given, err));
-    MT_TRY(mt_engine_open(&p->engine, &p->setup, err));
-    MT_TRY(mt_setup_plan(&p->setup, p->engine.backend, err));
     MT_TRY(mt_engine_start(&p->engine, collect, p, err));
     MT_TRY(allocate_outputs(p, err));
     MT_TRY(mt_weights_start(&p->setup, p->setup.config.init_model_path, (void *)p->engine.image, err));

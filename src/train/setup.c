@@ -49,8 +49,10 @@ static mt_status build_programs(mt_setup *setup, mt_error *err)
             mt_optimize(root, (mt_adamw){c->adam_beta1, c->adam_beta2, c->adam_epsilon, c->weight_decay,
                                          c->max_grad_norm});
     }
-    for (int p = 0; p < setup->program_count; p++)
+    for (int p = 0; p < setup->program_count; p++) {
+        mt_fuse((mt_scope){&setup->graphs[p], ""});
         MT_TRY(mt_graph_check(&setup->graphs[p], err));
+    }
     return MT_OK;
 }
 
@@ -94,7 +96,6 @@ mt_status mt_setup_open(mt_setup *setup, const mt_settings *settings, mt_job_opt
     MT_TRY(read_settings(setup, settings, err));
     mt_blueprint_start(&setup->blueprint, setup->config.use_amp ? MT_BF16 : MT_F32);
     MT_TRY(setup->model->declare(setup->model_state, settings, &setup->blueprint, options.with_givens, err));
-    MT_TRY(build_programs(setup, err));
     return open_sets(setup, err);
 }
 
@@ -216,6 +217,8 @@ mt_status mt_setup_plan(mt_setup *setup, const mt_backend *backend, mt_error *er
     setup->backend = backend;
     setup->threads = mt_setup_threads(setup);
     setup->workers = (int)(setup->config.num_workers > 0 ? setup->config.num_workers : workers);
+    setup->blueprint.fusion = setup->config.use_fusion ? backend->fusion : NULL;
+    MT_TRY(build_programs(setup, err));
     MT_TRY(survey_data(setup, err));
     return fit_micro_batch(setup, err);
 }

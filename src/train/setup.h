@@ -1,6 +1,6 @@
 /* setup.h - all that is decided before a device does any work:
  *
- *   settings -> model graphs -> gradients -> data sets -> buckets -> memory plan */
+ *   settings -> data sets -> model graphs -> gradients -> fusion -> buckets -> memory plan */
 #ifndef MT_TRAIN_SETUP_H
 #define MT_TRAIN_SETUP_H
 
@@ -45,9 +45,9 @@ typedef struct mt_setup {
     mt_plan plan;
 } mt_setup;
 
-/* Settings, graphs and the lists of files. On failure too, free the setup. It may not be moved. */
+/* Settings, the batch layout and the lists of files. On failure too, free the setup. It may not be moved. */
 mt_status mt_setup_open(mt_setup *setup, const mt_settings *settings, mt_job_options options, mt_error *err);
-/* Surveys the data, then finds the micro-batch size, the buckets and the plan. */
+/* Builds the graphs and surveys the data, then finds the micro-batch size, the buckets and the plan. */
 mt_status mt_setup_plan(mt_setup *setup, const mt_backend *backend, mt_error *err);
 void mt_setup_free(mt_setup *setup);
 

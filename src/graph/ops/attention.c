@@ -20,10 +20,13 @@ static double backward_flops(const mt_call *call)
 
 static const mt_op attention_grad = {MT_OP_ATTENTION_GRAD, "attention_grad", 2, NULL, backward_flops};
 
+static const mt_op flash_attention_grad = {MT_OP_FLASH_ATTENTION_GRAD, "flash_attention_grad", 2, NULL,
+                                           backward_flops};
+
 static void differentiate(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
 {
     mt_node grad = *node;
-    grad.op = &attention_grad;
+    grad.op = node->op->id == MT_OP_ATTENTION ? &attention_grad : &flash_attention_grad;
     grad.in[MT_ATTENTION_Y] = node->out[0];
     grad.in[MT_ATTENTION_LOG_SUMS] = node->out[1];
     grad.in[MT_ATTENTION_DY] = dy;
@@ -41,6 +44,8 @@ static bool are_ranges_of(mt_scope s, mt_value ranges, int space)
     const mt_input *inputs = s.graph->blueprint->layout.inputs;
     return t.storage == MT_BATCH && inputs[t.at].role == MT_ROLE_RANGE && inputs[t.at].refers_to == space;
 }
+static const mt_op flash_attention = {MT_OP_FLASH_ATTENTION, "flash_attention", 1, differentiate,
+                                      forward_flops};
 
 mt_value mt_attend(mt_scope s, mt_value q, mt_value kv, mt_attention_spec spec)
 {
@@ -60,7 +65,10 @@ mt_value mt_attend(mt_scope s, mt_value q, mt_value kv, mt_attention_spec spec)
                     "queries must be [elements, 1, width], and keys with values [elements, 1, 2 width]"))
         return MT_NONE;
     int64_t head_size = width / spec.heads;
-    mt_node node = {.op = &attention, .in = {q, kv, spec.query_ranges, spec.key_ranges}};
+    const mt_fusion *fusion = s.graph->blueprint->fusion;
+    bool is_fused = fusion && fusion->takes_attention && fusion->takes_attention(queries.type, head_size);
+    mt_node node = {.op = is_fused ? &flash_attention : &attention,
+                    .in = {q, kv, spec.query_ranges, spec.key_ranges}};
     node.attributes = (mt_attributes){.factor = (float)(1 / sqrt((double)head_size)),
                                       .rate = s.graph->drops ? (float)spec.drop_rate : 0,
                                       .salt = (uint32_t)mt_hash_text(s.name),

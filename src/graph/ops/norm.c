@@ -15,16 +15,27 @@ static void differentiate(mt_scope s, const mt_node *node, mt_value dy, mt_value
 
 static const mt_op layer_norm = {MT_OP_LAYER_NORM, "layer_norm", 1, differentiate, NULL};
 
-mt_value mt_layer_norm(mt_scope s, mt_value x)
+void mt_norm_parameters(mt_scope s, int64_t cols, mt_value *weight, mt_value *bias)
+{
+    *weight = mt_parameter_value(mt_sub(s, "weight"), (mt_dims){1, {cols}}, 0, MT_INIT_ONES);
+    *bias = mt_parameter_value(mt_sub(s, "bias"), (mt_dims){1, {cols}}, 0, MT_INIT_ZEROS);
+}
+
+mt_value mt_normalize(mt_scope s, mt_value x, mt_value weight, mt_value bias)
 {
     mt_shape shape = mt_shape_of(s, x);
-    mt_dims dims = {1, {shape.cols}};
-    mt_value weight = mt_parameter_value(mt_sub(s, "weight"), dims, 0, MT_INIT_ONES);
-    mt_value bias = mt_parameter_value(mt_sub(s, "bias"), dims, 0, MT_INIT_ZEROS);
     mt_value y = mt_transient_like(s, x);
     mt_value statistics = mt_transient(s, MT_F32, (mt_shape){shape.space, shape.tokens, 2});
     return mt_emit(s, (mt_node){.op = &layer_norm,
-                                .attributes.epsilon = 1e-5F,
+                                .attributes.epsilon = MT_NORM_EPSILON,
                                 .in = {x, weight, bias},
                                 .out = {y, statistics}});
+}
+
+mt_value mt_layer_norm(mt_scope s, mt_value x)
+{
+    mt_value weight;
+    mt_value bias;
+    mt_norm_parameters(s, mt_shape_of(s, x).cols, &weight, &bias);
+    return mt_normalize(s, x, weight, bias);
 }

@@ -1,0 +1,45 @@
+/* fragments.cuh - mma operands from 16 x 16 blocks of bf16 in shared memory.
+ *
+ * `block` is the block's first value and `stride` the values between its stored rows. A stride of
+ * a multiple of 16, plus 8, puts the eight rows of each tile in different banks. */
+#ifndef MT_CUDA_FRAGMENTS_CUH
+#define MT_CUDA_FRAGMENTS_CUH
+
+#include "cuda/kernels/ptx.cuh"
+#include "cuda/kernels/values.cuh"
+
+constexpr int SKEW = 8;
+
+template <bool TRANSPOSED, bool DOWN_FIRST>
+__device__ __forceinline__ void load_block(uint32_t (&r)[4], const mt_bf16 *block, int stride)
+{
+    int lane = static_cast<int>(threadIdx.x % WARP);
+    int row = DOWN_FIRST ? lane % 16 : lane % 8 + 8 * (lane / 16);
+    int col = DOWN_FIRST ? 8 * (lane / 16) : 8 * (lane / 8 % 2);
+    ldmatrix<TRANSPOSED>(r, block + row * stride + col);
+}
+
+/* A, stored as [m][k], or as [k][m] if K_MAJOR. */
+template <bool K_MAJOR>
+__device__ __forceinline__ void load_a(uint32_t (&a)[4], const mt_bf16 *block, int stride)
+{
+    load_block<K_MAJOR, !K_MAJOR>(a, block, stride);
+}
+
+/* Two B tiles side by side, in b[0..1] and b[2..3]; stored as [n][k], or as [k][n] if K_MAJOR. */
+template <bool K_MAJOR>
+__device__ __forceinline__ void load_b(uint32_t (&b)[4], const mt_bf16 *block, int stride)
+{
+    load_block<K_MAJOR, K_MAJOR>(b, block, stride);
+}
+
+/* Two results side by side, rounded to be the next product's A. */
+__device__ __forceinline__ void as_a(uint32_t (&a)[4], const float (&left)[4], const float (&right)[4])
+{
+    a[0] = bf16_pair(left[0], left[1]);
+    a[1] = bf16_pair(left[2], left[3]);
+    a[2] = bf16_pair(right[0], right[1]);
+    a[3] = bf16_pair(right[2], right[3]);
+}
+
+#endif

@@ -1,0 +1,97 @@
+/* ptx.cuh - all inline PTX, and the only code with a second definition for the GPU stand-in.
+ *
+ * With g = lane / 4, t = lane % 4, and h the half of a 32-bit register:
+ *   A, 16 x 16   register r holds row g + 8 (r % 2),  column 2t + h + 8 (r / 2)
+ *   B, 16 x 8    register r holds row 2t + h + 8r,    column g
+ *   C, 16 x 8    float i holds    row g + 8 (i / 2),  column 2t + i % 2
+ * All 32 lanes must reach every mma and ldmatrix together. */
+#ifndef MT_CUDA_PTX_CUH
+#define MT_CUDA_PTX_CUH
+
+#include "cuda/kernels/launch.cuh"
+
+/* 16-byte aligned. */
+__device__ __forceinline__ void *dynamic_shared()
+{
+#ifdef MT_GPUSIM
+    return gpusim_dynamic_shared();
+#else
+    extern __shared__ uint4 shared_words[];
+    return shared_words;
+#endif
+}
+
+#ifndef MT_GPUSIM
+__device__ __forceinline__ uint32_t shared_address(const void *pointer)
+{
+    return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
+}
+#endif
+
+/* c += a b, from bf16 into fp32. */
+__device__ __forceinline__ void mma(float (&c)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1)
+{
+#ifdef MT_GPUSIM
+    const uint32_t b[2] = {b0, b1};
+    gpusim_mma_m16n8k16_bf16(c, a, b, c);
+#else
+    asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, "
+                 "{%8, %9}, {%0, %1, %2, %3};"
+                 : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
+                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+#endif
+}
+
+/* Four 8 x 8 tiles of bf16 from shared memory. Lane 8j + i points at row i of tile j, 16-byte aligned. */
+template <bool TRANSPOSED> __device__ __forceinline__ void ldmatrix(uint32_t (&r)[4], const void *row)
+{
+#ifdef MT_GPUSIM
+    gpusim_ldmatrix(r, 4, TRANSPOSED, row);
+#else
+    if constexpr (TRANSPOSED)
+        asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                     : "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3])
+                     : "r"(shared_address(row))
+                     : "memory");
+    else
+        asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                     : "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3])
+                     : "r"(shared_address(row))
+                     : "memory");
+#endif
+}
+
+/* Start copying 16 bytes to shared memory, or zeros if not `valid`. `global` is a real address either way. */
+__device__ __forceinline__ void copy_async(void *shared, const void *global, bool valid)
+{
+    int bytes = valid ? 16 : 0;
+#ifdef MT_GPUSIM
+    gpusim_cp_async(shared, global, 16, bytes);
+#else
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(shared)), "l"(global),
+                 "r"(bytes)
+                 : "memory");
+#endif
+}
+
+/* Close this thread's group of copies. */
+__device__ __forceinline__ void copy_commit()
+{
+#ifdef MT_GPUSIM
+    gpusim_cp_async_commit();
+#else
+    asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+/* Wait for all but this thread's newest PENDING groups. Other threads' copies need a barrier after it. */
+template <int PENDING> __device__ __forceinline__ void copy_wait()
+{
+#ifdef MT_GPUSIM
+    gpusim_cp_async_wait(PENDING);
+#else
+    asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
+#endif
+}
+
+#endif

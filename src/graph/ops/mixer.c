@@ -1,0 +1,112 @@
+/* mixer.c - an MLP within each element, along either axis, as one op or as the plain ones. */
+#include "base/random.h"
+#include "graph/ops.h"
+
+static double forward_flops(const mt_call *call)
+{
+    const mt_view *x = &call->in[MT_MIXER_X];
+    int64_t rows = x->elements * (call->attributes.over_tokens ? x->cols : x->tokens);
+    return 2.0 * (double)rows *
+           (double)(mt_values(&call->in[MT_MIXER_W1]) + mt_values(&call->in[MT_MIXER_W2]));
+}
+
+/* What is computed again is not counted. */
+static double backward_flops(const mt_call *call)
+{
+    const mt_view *w1 = &call->in[MT_MIXER_W1];
+    double first_share = (double)mt_values(w1) / (double)(mt_values(w1) + mt_values(&call->in[MT_MIXER_W2]));
+    return forward_flops(call) * (mt_values(&call->out[MT_MIXER_DX]) > 0 ? 2 : 2 - first_share);
+}
+
+static const mt_op mixer_grad = {MT_OP_MIXER_GRAD, "mixer_grad", 2, NULL, backward_flops};
+
+static mt_mixer_form form_of(mt_scope s, const mt_node *node)
+{
+    mt_tensor x = mt_tensor_of(s, node->in[MT_MIXER_X]);
+    mt_shape w2 = mt_shape_of(s, node->in[MT_MIXER_W2]);
+    return (mt_mixer_form){x.type,
+                           x.shape.tokens,
+                           x.shape.cols,
+                           w2.cols,
+                           w2.tokens,
+                           node->attributes.over_tokens,
+                           !mt_is_absent(s, node->in[MT_MIXER_NORM_WEIGHT])};
+}
+
+static void differentiate(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
+{
+    mt_value x = node->in[MT_MIXER_X];
+    mt_mixer_form form = form_of(s, node);
+    mt_node grad = *node;
+    grad.op = &mixer_grad;
+    grad.in[MT_MIXER_DY] = dy;
+    grad.in[MT_MIXER_HIDDEN] = node->out[1];
+    bool needs_dx = form.is_residual || mt_tensor_of(s, x).needs_gradient;
+    grad.out[MT_MIXER_DX] = needs_dx ? mt_transient_like(s, x) : mt_absent(s);
+    int64_t values = 0;
+    for (int i = MT_MIXER_W1; i <= MT_MIXER_NORM_BIAS; i++) {
+        mt_shape shape = mt_shape_of(s, node->in[i]);
+        grad.out[i] = mt_is_absent(s, node->in[i]) ? mt_absent(s) : mt_gradient_of(s, node->in[i]);
+        values += shape.tokens * shape.cols;
+    }
+    mt_shape parts = {mt_shape_of(s, x).space, 1, values, s.graph->blueprint->fusion->mixer_parts(&form)};
+    grad.out[MT_MIXER_PARTS] = mt_transient(s, MT_F32, parts);
+    mt_emit(s, grad);
+    dx[MT_MIXER_X] = needs_dx ? grad.out[MT_MIXER_DX] : MT_NONE;
+}
+
+static const mt_op mixer = {MT_OP_MIXER, "mixer", 1, differentiate, forward_flops};
+
+static mt_value plain_mixer(mt_scope s, mt_value x, const mt_mixer_spec *spec)
+{
+    mt_tensor in = mt_tensor_of(s, x);
+    mt_value y = spec->norm_weight.id ? mt_normalize(s, x, spec->norm_weight, spec->norm_bias) : x;
+    if (spec->over_tokens)
+        y = mt_transpose(s, y, in.shape.cols, mt_shape_of(s, spec->w1).cols);
+    y = mt_gelu(s, mt_affine(mt_sub(s, "fc1"), y, spec->w1, spec->b1, in.type));
+    y = mt_dropout(mt_sub(s, "drop1"), y, spec->drop_rate);
+    y = mt_affine(mt_sub(s, "fc2"), y, spec->w2, spec->b2, in.type);
+    y = mt_dropout(mt_sub(s, "drop2"), y, spec->drop_rate);
+    if (spec->over_tokens)
+        y = mt_transpose(s, y, mt_shape_of(s, y).cols, in.shape.cols);
+    return spec->norm_weight.id ? mt_add(s, x, y) : y;
+}
+
+mt_value mt_mixer(mt_scope s, mt_value x, const mt_mixer_spec *spec)
+{
+    const mt_fusion *fusion = s.graph->blueprint->fusion;
+    mt_tensor in = mt_tensor_of(s, x);
+    mt_shape w1 = mt_shape_of(s, spec->w1);
+    mt_shape w2 = mt_shape_of(s, spec->w2);
+    mt_mixer_form form = {in.type,           in.shape.tokens,          in.shape.cols, w2.cols, w2.tokens,
+                          spec->over_tokens, spec->norm_weight.id != 0};
+    int64_t axis = form.over_tokens ? form.tokens : form.cols;
+    mt_require(s,
+               (form.over_tokens ? w1.cols >= axis : w1.cols == axis) && w1.tokens == form.hidden &&
+                   (!form.is_residual || form.out == axis),
+               "weights of [%lld, %lld] and [%lld, %lld] do not suit an axis of %lld", (long long)w1.tokens,
+               (long long)w1.cols, (long long)w2.tokens, (long long)w2.cols, (long long)axis);
+    if (!fusion || in.shape.space == MT_NO_SPACE || fusion->mixer_parts(&form) == 0)
+        return plain_mixer(s, x, spec);
+
+    mt_node node = {.op = &mixer, .in = {x}};
+    node.attributes = (mt_attributes){.epsilon = MT_NORM_EPSILON,
+                                      .rate = s.graph->drops ? (float)spec->drop_rate : 0,
+                                      .salt = (uint32_t)mt_hash_text(mt_sub(s, "drop1").name),
+                                      .second_salt = (uint32_t)mt_hash_text(mt_sub(s, "drop2").name),
+                                      .over_tokens = form.over_tokens};
+    node.in[MT_MIXER_W1] = mt_parameter_as(s, spec->w1, in.type);
+    node.in[MT_MIXER_B1] = spec->b1;
+    node.in[MT_MIXER_W2] = mt_parameter_as(s, spec->w2, in.type);
+    node.in[MT_MIXER_B2] = spec->b2;
+    node.in[MT_MIXER_NORM_WEIGHT] = form.is_residual ? spec->norm_weight : mt_absent(s);
+    node.in[MT_MIXER_NORM_BIAS] = form.is_residual ? spec->norm_bias : mt_absent(s);
+    node.in[MT_MIXER_CONTROL] = mt_control_record(s);
+    node.in[MT_MIXER_IDENTITY] = mt_identity_of(s, in.shape.space);
+    mt_shape y = in.shape;
+    *(form.over_tokens ? &y.tokens : &y.cols) = form.out;
+    mt_shape hidden = {in.shape.space, form.over_tokens ? form.cols : form.tokens, form.hidden};
+    node.out[0] = mt_transient(s, in.type, y);
+    node.out[1] = fusion->stores_hidden ? mt_transient(s, in.type, hidden) : mt_absent(s);
+    return mt_emit(s, node);
+}
