@@ -19,8 +19,9 @@ cli_sources = src/cli/arguments.c src/cli/display.c src/cli/help.c src/cli/main.
 
 ## The CPU kernels are built once as they are, and again for each wider instruction set.
 
-cpu_kernels = src/cpu/kernels/adamw.c src/cpu/kernels/attention.c src/cpu/kernels/elementwise.c \
-	src/cpu/kernels/gemm.c src/cpu/kernels/linear.c src/cpu/kernels/norm.c src/cpu/kernels/rows.c \
+cpu_kernels = src/cpu/kernels/adamw.c src/cpu/kernels/attention.c src/cpu/kernels/chains.c \
+	src/cpu/kernels/elementwise.c \
+	src/cpu/kernels/gemm.c src/cpu/kernels/linear.c src/cpu/kernels/mixer.c src/cpu/kernels/rows.c \
 	src/cpu/kernels/sums.c src/cpu/kernels/table.c
 
 if HAVE_X86

@@ -185,8 +185,21 @@ static mt_status time_calls(mt_device *device, const mt_call *calls, int count, 
     return MT_OK;
 }
 
+/* Wider weights no longer stay in cache beside the elements, and single tokens gain nothing. */
+static int64_t mixer_parts(const mt_mixer_form *form)
+{
+    enum { WIDEST = 256 };
+    bool fits = mt_max(mt_max(form->tokens, form->cols), mt_max(form->hidden, form->out)) <= WIDEST;
+    return fits && form->tokens > 1 ? MT_SUM_TASKS : 0;
+}
+
+/* Attention needs no other form: the plain kernel holds no score matrix either. */
+static const mt_fusion fusion = {
+    .mixer_parts = mixer_parts, .stores_hidden = true, .widest_chain = INT64_MAX};
+
 const mt_backend mt_cpu_backend = {
     .name = "cpu",
+    .fusion = &fusion,
     .queue_depth = 0,
     .budgeted_workspace = 0,
     .workspace_bytes = workspace_bytes,

@@ -24,6 +24,26 @@ static mt_scratch attention_scratch(const mt_call *call)
     return (mt_scratch){0, 5 * keys * head + 2 * (keys + head) * MT_QUERY_ROWS};
 }
 
+mt_mixer_tiles mt_mixer_tiles_of(const mt_call *call)
+{
+    const mt_view *x = &call->in[MT_MIXER_X];
+    const mt_view *w2 = &call->in[MT_MIXER_W2];
+    bool over_tokens = call->attributes.over_tokens;
+    int64_t rows = over_tokens ? x->cols : x->tokens;
+    return (mt_mixer_tiles){rows, over_tokens ? x->tokens : x->cols, w2->cols, w2->tokens,
+                            mt_max(1, MT_PRODUCT_ROWS / rows)};
+}
+
+static mt_scratch mixer_scratch(const mt_call *call)
+{
+    mt_mixer_tiles t = mt_mixer_tiles_of(call);
+    int64_t weights = (t.in + t.out + 1) * mt_skewed(t.hidden) + t.hidden * mt_skewed(t.in) +
+                      (t.hidden + 1) * mt_skewed(t.out);
+    int64_t rows = t.group * t.rows * (mt_skewed(t.in) + 2 * mt_skewed(t.hidden) + mt_skewed(t.out));
+    int64_t statistics = padded(2 * t.group * call->in[MT_MIXER_X].tokens);
+    return (mt_scratch){weights, rows + mt_max(t.in, t.out) * mt_skewed(t.rows) + statistics};
+}
+
 mt_scratch mt_cpu_scratch(const mt_call *call)
 {
     const mt_view *result = &call->out[0];
@@ -38,7 +58,15 @@ mt_scratch mt_cpu_scratch(const mt_call *call)
             (int64_t)2 * MT_GRADIENT_ROWS * (MT_GRADIENT_TILE + MT_WIDEST_PANEL)};
     case MT_OP_ATTENTION:
     case MT_OP_ATTENTION_GRAD:
+    case MT_OP_FLASH_ATTENTION:
+    case MT_OP_FLASH_ATTENTION_GRAD:
         return attention_scratch(call);
+    case MT_OP_MIXER:
+    case MT_OP_MIXER_GRAD:
+        return mixer_scratch(call);
+    case MT_OP_RESIDUAL:
+    case MT_OP_RESIDUAL_GRAD:
+        return (mt_scratch){0, padded(result->cols)};
     default:
         return (mt_scratch){0, 0};
     }

@@ -27,4 +27,17 @@ int64_t mt_gradient_tile(int64_t size);
 /* Into how many sums over rows a [rows, cols] weight gradient may be cut. */
 int64_t mt_gradient_parts(const mt_view *gradient);
 
+/* A fused Mixer takes `group` elements at a time, each as `rows` rows of `in` values. */
+typedef struct mt_mixer_tiles {
+    int64_t rows, in, hidden, out, group;
+} mt_mixer_tiles;
+
+mt_mixer_tiles mt_mixer_tiles_of(const mt_call *call);
+
+/* A row stride for scratch: an odd number of cache lines, so that a column uses every cache set. */
+static inline int64_t mt_skewed(int64_t cols)
+{
+    return mt_round_up(cols, MT_WIDEST_PANEL) + MT_WIDEST_PANEL / 2;
+}
+
 #endif

@@ -125,10 +125,8 @@ static int64_t visible_keys(const head *h, int64_t query)
 
 static uint32_t drop_key(const head *h, int64_t query)
 {
-    const mt_control *control = h->call->in[MT_ATTENTION_CONTROL].data;
-    const int32_t *identity =
-        (const int32_t *)h->call->in[MT_ATTENTION_IDENTITY].data + 2 * (h->first_query + query);
-    return mt_draw(mt_element_key(control->step_key, h->call->attributes.salt, identity[0], identity[1]),
+    const mt_view *control = &h->call->in[MT_ATTENTION_CONTROL];
+    return mt_draw(element_key(control, h->call->attributes.salt, h->first_query + query, false),
                    (uint32_t)h->index);
 }
 

@@ -80,14 +80,11 @@ static void drop_elements(const mt_cpu_job *job, mt_range r)
     const mt_call *call = job->call;
     const operand x = operand_of(&call->in[0]);
     const operand y = operand_of(&call->out[0]);
-    const mt_control *control = call->in[1].data;
-    const int32_t *identity = call->in[2].data;
     const int64_t size = call->in[0].tokens * call->in[0].cols;
     const dropper drop = dropper_of(call->attributes.rate);
     const bool per_sample = call->attributes.per_sample;
     for (int64_t e = r.begin; e < r.end; e++) {
-        uint32_t key = mt_element_key(control->step_key, call->attributes.salt, identity[2 * e],
-                                      per_sample ? 0 : identity[2 * e + 1]);
+        uint32_t key = element_key(&call->in[1], call->attributes.salt, e, per_sample);
         vec whole = splat(key >= drop.threshold ? drop.scale : 0);
         for (int64_t i = 0; i < size; i += LANES) {
             vec keep = per_sample ? whole : keep_factors(drop, key, i);

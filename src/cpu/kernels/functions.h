@@ -69,4 +69,17 @@ ALWAYS_INLINE vec keep_factors(dropper drop, uint32_t key, int64_t first)
     return only(x >= drop.threshold, splat(drop.scale));
 }
 
+ALWAYS_INLINE vec dropped(dropper drop, uint32_t key, int64_t first, vec x)
+{
+    return drop.threshold ? x * keep_factors(drop, key, first) : x;
+}
+
+/* `control` is a call's control record, which the elements' identities follow. */
+ALWAYS_INLINE uint32_t element_key(const mt_view *control, uint32_t salt, int64_t element, bool per_sample)
+{
+    const int32_t *identity = (const int32_t *)control[1].data + 2 * element;
+    return mt_element_key(((const mt_control *)control->data)->step_key, salt, identity[0],
+                          per_sample ? 0 : identity[1]);
+}
+
 #endif

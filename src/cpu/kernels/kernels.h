@@ -19,6 +19,8 @@ mt_cpu_kernel ISA(add), ISA(scale), ISA(gelu), ISA(gelu_grad), ISA(dropout), ISA
 mt_cpu_kernel ISA(distance), ISA(distance_grad);
 mt_cpu_kernel ISA(transpose), ISA(pool), ISA(spread), ISA(gather), ISA(scatter);
 mt_cpu_kernel ISA(attention), ISA(attention_grad);
+mt_cpu_kernel ISA(mixer), ISA(mixer_grad);
+mt_cpu_kernel ISA(activate), ISA(activate_grad), ISA(residual), ISA(residual_grad);
 
 /* sums[i] += parts[0][i] + parts[1][i] + ..., for i below `width`; parts are `stride` apart. */
 void ISA(add_parts)(float *sums, float *parts, int64_t count, int64_t stride, int64_t width);

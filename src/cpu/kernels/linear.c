@@ -95,8 +95,7 @@ static void gradient_task(const mt_cpu_job *job, mt_range task)
     int64_t left = task.part % cut.across * cut.tile_cols;
     int64_t width = mt_min(cut.tile_cols, dw->cols - left);
     float *sums = cut.rows.parts == 1 ? dw->data : job->shared + part * mt_values(dw);
-    /* An odd number of cache lines per row keeps a column of dy from sharing a few cache sets. */
-    int64_t dy_row = cut.tile_rows + MT_WIDEST_PANEL / 2;
+    int64_t dy_row = mt_skewed(cut.tile_rows);
     float *dy = task.scratch;
     float *x = dy + MT_GRADIENT_ROWS * dy_row;
     gemm p = {.m = mt_min(cut.tile_rows, dw->tokens - top),

@@ -7,7 +7,7 @@ void ISA(add_parts)(float *sums, float *parts, int64_t count, int64_t stride, in
         vec total = splat(0);
         for (int64_t part = 0; part < count; part++)
             total += load(floats_at(parts), part * stride + i, width - i);
-        store(floats_at(sums), i, width - i, total + load(floats_at(sums), i, width - i));
+        add_to(floats_at(sums), i, width - i, total);
     }
 }
 
@@ -33,7 +33,7 @@ static void sum_columns(const mt_cpu_job *job, mt_range rows)
             vec total = splat(0);
             for (int64_t row = first; row < end; row++)
                 total += load(dy, row * cols + j, cols - j);
-            store(sums, label * cols + j, cols - j, total + load(sums, label * cols + j, cols - j));
+            add_to(sums, label * cols + j, cols - j, total);
         }
     }
 }

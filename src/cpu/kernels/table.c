@@ -26,4 +26,12 @@ mt_cpu_kernel *const ISA(kernels)[MT_OP_COUNT] = {
     [MT_OP_WEIGHTED_SUM] = ISA(weighted_sum),
     [MT_OP_GRADIENT_NORM] = ISA(gradient_norm),
     [MT_OP_ADAMW] = ISA(adamw),
+    [MT_OP_MIXER] = ISA(mixer),
+    [MT_OP_MIXER_GRAD] = ISA(mixer_grad),
+    [MT_OP_FLASH_ATTENTION] = ISA(attention),
+    [MT_OP_FLASH_ATTENTION_GRAD] = ISA(attention_grad),
+    [MT_OP_ACTIVATE] = ISA(activate),
+    [MT_OP_ACTIVATE_GRAD] = ISA(activate_grad),
+    [MT_OP_RESIDUAL] = ISA(residual),
+    [MT_OP_RESIDUAL_GRAD] = ISA(residual_grad),
 };

@@ -259,6 +259,11 @@ ALWAYS_INLINE void store(operand y, int64_t at, int64_t count, vec values)
     write_lanes((mt_bf16 *)y.data + at, &halves, count, sizeof halves);
 }
 
+ALWAYS_INLINE void add_to(operand sums, int64_t at, int64_t count, vec values)
+{
+    store(sums, at, count, values + load(sums, at, count));
+}
+
 ALWAYS_INLINE void copy_values(operand to, operand from, int64_t count)
 {
     for (int64_t i = 0; i < count; i += LANES)

@@ -1,0 +1,180 @@
+/* chains.c - kernels that pass over rows: LayerNorm, and the fused chains around it and GELU. */
+#include "cpu/kernels/functions.h"
+#include "cpu/kernels/kernels.h"
+#include "cpu/kernels/norm.h"
+
+/* A chain's last two inputs are the control record and the identities. */
+typedef struct row_mask {
+    dropper drop;
+    uint32_t key;
+    int64_t first; /* the row's first coordinate in its element */
+    float path;    /* 0, or what drop path keeps */
+} row_mask;
+
+ALWAYS_INLINE row_mask mask_of(const mt_call *call, int64_t row)
+{
+    const mt_view *x = &call->in[0];
+    const mt_view *control = &call->in[call->in_count - 2];
+    int64_t element = x->tokens == 1 ? row : row / x->tokens;
+    dropper path = dropper_of(call->attributes.path_rate);
+    return (row_mask){
+        dropper_of(call->attributes.rate), element_key(control, call->attributes.salt, element, false),
+        (row - element * x->tokens) * x->cols,
+        element_key(control, call->attributes.second_salt, element, true) >= path.threshold ? path.scale : 0};
+}
+
+ALWAYS_INLINE vec masked(row_mask mask, int64_t col, vec x)
+{
+    return dropped(mask.drop, mask.key, mask.first + col, x);
+}
+
+ALWAYS_INLINE operand row_of(const mt_view *view, int64_t row)
+{
+    return view->cols > 0 ? advanced(operand_of(view), row * view->cols) : floats_at(NULL);
+}
+
+static void activate_rows(const mt_cpu_job *job, mt_range rows)
+{
+    const mt_call *call = job->call;
+    const int64_t cols = call->in[0].cols;
+    for (int64_t row = rows.begin; row < rows.end; row++) {
+        const row_mask mask = mask_of(call, row);
+        const operand x = row_of(&call->in[0], row);
+        const operand y = row_of(&call->out[0], row);
+        for (int64_t j = 0; j < cols; j += LANES)
+            store(y, j, cols - j, masked(mask, j, gelu_of(load(x, j, cols - j))));
+    }
+}
+
+void ISA(activate)(const mt_cpu_job *job)
+{
+    const mt_view *x = &job->call->in[0];
+    mt_cpu_for(job, mt_rows(x), mt_cpu_grain(x->cols), activate_rows);
+}
+
+/* This task's row of `parts`, cleared. */
+static operand own_sums(const mt_view *parts, mt_range task)
+{
+    operand sums = floats_at((float *)parts->data + task.part * parts->cols);
+    clear_values(sums, parts->cols);
+    return sums;
+}
+
+/* Runs `body` over the rows, then adds the parts to the `count` gradients that follow out[0]. */
+static void sum_over_rows(const mt_cpu_job *job, mt_range_body *body, int count)
+{
+    const mt_call *call = job->call;
+    const mt_view *parts = &call->out[call->out_count - 1];
+    int64_t cols = call->in[0].cols;
+    mt_split split = ISA(split)(mt_rows(&call->in[0]), cols, parts);
+    mt_cpu_for(job, mt_rows(&call->in[0]), split.per_part, body);
+    for (int i = 0; i < count; i++)
+        ISA(add_parts)
+        (call->out[1 + i].data, (float *)parts->data + i * cols, split.parts, parts->cols, cols);
+}
+
+static void activate_grad_rows(const mt_cpu_job *job, mt_range rows)
+{
+    const mt_call *call = job->call;
+    const int64_t cols = call->in[0].cols;
+    const operand sums = own_sums(&call->out[2], rows);
+    for (int64_t row = rows.begin; row < rows.end; row++) {
+        const row_mask mask = mask_of(call, row);
+        const operand dy = row_of(&call->in[0], row);
+        const operand x = row_of(&call->in[1], row);
+        const operand dx = row_of(&call->out[0], row);
+        for (int64_t j = 0; j < cols; j += LANES) {
+            vec d = masked(mask, j, load(dy, j, cols - j)) * gelu_slope(load(x, j, cols - j));
+            store(dx, j, cols - j, d);
+            add_to(sums, j, cols - j, d);
+        }
+    }
+}
+
+void ISA(activate_grad)(const mt_cpu_job *job)
+{
+    sum_over_rows(job, activate_grad_rows, 1);
+}
+
+static void residual_rows(const mt_cpu_job *job, mt_range rows)
+{
+    const mt_call *call = job->call;
+    const norm n = norm_of(call, &call->in[2], &call->in[3]);
+    for (int64_t row = rows.begin; row < rows.end; row++) {
+        const row_mask mask = mask_of(call, row);
+        const operand skip = row_of(&call->in[0], row);
+        const operand branch = row_of(&call->in[1], row);
+        const operand sum = row_of(&call->out[0], row);
+        for (int64_t j = 0; j < n.cols; j += LANES) {
+            vec value = load(skip, j, n.cols - j) + mask.path * masked(mask, j, load(branch, j, n.cols - j));
+            store(sum, j, n.cols - j, value);
+            storef(rows.scratch + j, value);
+        }
+        normalise_row(n, row_of(&call->out[1], row), floats_at(rows.scratch),
+                      (float *)call->out[2].data + 2 * row);
+    }
+}
+
+void ISA(residual)(const mt_cpu_job *job)
+{
+    const mt_view *x = &job->call->in[0];
+    mt_cpu_for(job, mt_rows(x), mt_cpu_grain(x->cols), residual_rows);
+}
+
+static void residual_grad_rows(const mt_cpu_job *job, mt_range rows)
+{
+    const mt_call *call = job->call;
+    const norm n = norm_of(call, &call->in[3], NULL);
+    const operand sums = own_sums(&call->out[5], rows);
+    const operand exact = floats_at(rows.scratch);
+    for (int64_t row = rows.begin; row < rows.end; row++) {
+        const row_mask mask = mask_of(call, row);
+        const operand dsum = row_of(&call->out[0], row);
+        const operand dbranch = row_of(&call->out[4], row);
+        differentiate_row(n, exact, row_of(&call->in[0], row), row_of(&call->in[1], row),
+                          (const float *)call->in[2].data + 2 * row, row_of(&call->in[4], row), sums);
+        for (int64_t j = 0; j < n.cols; j += LANES) {
+            vec d = load(exact, j, n.cols - j);
+            store(dsum, j, n.cols - j, d);
+            d = mask.path * masked(mask, j, d);
+            if (dbranch.data)
+                store(dbranch, j, n.cols - j, d);
+            add_to(sums, 2 * n.cols + j, n.cols - j, d);
+        }
+    }
+}
+
+void ISA(residual_grad)(const mt_cpu_job *job)
+{
+    sum_over_rows(job, residual_grad_rows, 3);
+}
+
+static void normalise_rows(const mt_cpu_job *job, mt_range rows)
+{
+    const mt_call *call = job->call;
+    const norm n = norm_of(call, &call->in[1], &call->in[2]);
+    for (int64_t row = rows.begin; row < rows.end; row++)
+        normalise_row(n, row_of(&call->out[0], row), row_of(&call->in[0], row),
+                      (float *)call->out[1].data + 2 * row);
+}
+
+void ISA(layer_norm)(const mt_cpu_job *job)
+{
+    const mt_view *x = &job->call->in[0];
+    mt_cpu_for(job, mt_rows(x), mt_cpu_grain(x->cols), normalise_rows);
+}
+
+static void norm_grad_rows(const mt_cpu_job *job, mt_range rows)
+{
+    const mt_call *call = job->call;
+    const norm n = norm_of(call, &call->in[3], NULL);
+    const operand sums = own_sums(&call->out[3], rows);
+    for (int64_t row = rows.begin; row < rows.end; row++)
+        differentiate_row(n, row_of(&call->out[0], row), row_of(&call->in[0], row), row_of(&call->in[1], row),
+                          (const float *)call->in[2].data + 2 * row, floats_at(NULL), sums);
+}
+
+void ISA(layer_norm_grad)(const mt_cpu_job *job)
+{
+    sum_over_rows(job, norm_grad_rows, 2);
+}

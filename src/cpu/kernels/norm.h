@@ -1,0 +1,74 @@
+/* norm.h - LayerNorm and its gradient on one row, for the plain and the fused kernels. */
+#ifndef MT_CPU_NORM_H
+#define MT_CPU_NORM_H
+
+#include "cpu/kernels/vector.h"
+
+typedef struct norm {
+    int64_t cols;
+    float epsilon;
+    operand weight, bias;
+} norm;
+
+ALWAYS_INLINE norm norm_of(const mt_call *call, const mt_view *weight, const mt_view *bias)
+{
+    return (norm){weight->cols, call->attributes.epsilon, floats_at(weight->data),
+                  floats_at(bias ? bias->data : NULL)};
+}
+
+/* Also writes the row's mean and 1 / deviation to `statistics`. */
+ALWAYS_INLINE void normalise_row(norm n, operand y, operand x, float *statistics)
+{
+    const int64_t cols = n.cols;
+    const float share = 1.0F / (float)cols;
+    vec sum = splat(0);
+    for (int64_t j = 0; j < cols; j += LANES)
+        sum += load(x, j, cols - j);
+    float mean = lane_sum(sum) * share;
+    sum = splat(0);
+    for (int64_t j = 0; j < cols; j += LANES) {
+        vec centred = load(x, j, cols - j) - mean;
+        centred = cols - j < LANES ? only(first_lanes(cols - j), centred) : centred;
+        sum = fma_of(centred, centred, sum);
+    }
+    float scale = 1 / sqrtf(lane_sum(sum) * share + n.epsilon);
+    for (int64_t j = 0; j < cols; j += LANES) {
+        vec unit = (load(x, j, cols - j) - mean) * scale;
+        store(y, j, cols - j, fma_of(unit, load(n.weight, j, cols - j), load(n.bias, j, cols - j)));
+    }
+    statistics[0] = mean;
+    statistics[1] = scale;
+}
+
+/* With u the normalised x and g = dy * weight:  dx = (g - mean(g) - u mean(g u)) / deviation, plus
+ * `other` if that has data. `sums` is the weight's gradient, then the bias's. */
+ALWAYS_INLINE void differentiate_row(norm n, operand dx, operand dy, operand x, const float *statistics,
+                                     operand other, operand sums)
+{
+    const int64_t cols = n.cols;
+    const float share = 1.0F / (float)cols;
+    const float mean = statistics[0];
+    const float scale = statistics[1];
+    vec g_sum = splat(0);
+    vec gu_sum = splat(0);
+    for (int64_t j = 0; j < cols; j += LANES) {
+        int64_t count = cols - j;
+        vec unit = (load(x, j, count) - mean) * scale;
+        vec d = load(dy, j, count);
+        vec g = d * load(n.weight, j, count);
+        g_sum += g;
+        gu_sum = fma_of(g, unit, gu_sum);
+        add_to(sums, j, count, d * unit);
+        add_to(sums, cols + j, count, d);
+    }
+    float g_mean = lane_sum(g_sum) * share;
+    float gu_mean = lane_sum(gu_sum) * share;
+    for (int64_t j = 0; j < cols; j += LANES) {
+        vec unit = (load(x, j, cols - j) - mean) * scale;
+        vec g = load(dy, j, cols - j) * load(n.weight, j, cols - j);
+        vec d = (g - g_mean - unit * gu_mean) * scale;
+        store(dx, j, cols - j, other.data ? d + load(other, j, cols - j) : d);
+    }
+}
+
+#endif
