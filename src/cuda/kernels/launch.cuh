@@ -24,7 +24,8 @@ template <class Arguments> void load_kernel(mt_queue *queue, void (*kernel)(Argu
 }
 
 template <class Arguments>
-void launch_blocks(mt_queue *queue, void (*kernel)(Arguments), int64_t blocks, Arguments arguments)
+void launch_blocks(mt_queue *queue, void (*kernel)(Arguments), int64_t blocks, Arguments arguments,
+                   unsigned threads = BLOCK)
 {
     if (queue->error != cudaSuccess || blocks == 0)
         return;
@@ -34,8 +35,8 @@ void launch_blocks(mt_queue *queue, void (*kernel)(Arguments), int64_t blocks, A
     else if (blocks > INT32_MAX)
         queue->error = cudaErrorInvalidConfiguration;
     else
-        queue->error = cudaLaunchKernel(kernel, dim3(static_cast<unsigned>(blocks)), dim3(BLOCK), pointers, 0,
-                                        queue->stream);
+        queue->error = cudaLaunchKernel(kernel, dim3(static_cast<unsigned>(blocks)), dim3(threads), pointers,
+                                        0, queue->stream);
 }
 
 template <class Arguments>

@@ -28,6 +28,18 @@ __device__ __forceinline__ uint32_t shared_address(const void *pointer)
 }
 #endif
 
+/* 2^x in one instruction, to about 2 units in the last place. Results below 2^-126 become 0. */
+__device__ __forceinline__ float fast_exp2(float x)
+{
+#ifdef MT_GPUSIM
+    return x < -126 ? 0 : exp2f(x);
+#else
+    float power;
+    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x));
+    return power;
+#endif
+}
+
 /* c += a b, from bf16 into fp32. */
 __device__ __forceinline__ void mma(float (&c)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1)
 {
