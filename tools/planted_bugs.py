@@ -1,0 +1,151 @@
+"""The bugs that tools/plant-bugs plants. A new bug is a new row.
+
+A row names the tests that should catch it, quickest first: a file of `make check`, then any
+arguments. Bugs in headers come last and together, since each rebuilds every kernel.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Edit:
+    file: str
+    old: str
+    new: str
+    everywhere: bool = False  # otherwise `old` must occur exactly once
+
+
+class Bug:
+    def __init__(self, name: str, tests: list[str], *edits: Edit) -> None:
+        self.name, self.tests, self.edits = name, tests, edits
+
+    def planted_in(self, source: Path) -> dict[Path, str]:
+        """Return the new text of each file that changes. Raises ValueError if the row is out of date."""
+        texts: dict[Path, str] = {}
+        for edit in self.edits:
+            path = source / edit.file
+            text = texts.get(path) or (path.read_text() if path.is_file() else "")
+            count = text.count(edit.old)
+            if count == 0 or (count > 1 and not edit.everywhere):
+                raise ValueError(f"{self.name}: {edit.file} has {edit.old!r} {count} times: update the row")
+            texts[path] = text.replace(edit.old, edit.new)
+        return texts
+
+
+OPS = "tests/ops/test_cuda"
+ARENA = "tests/ops/test_arena"
+PROMISE = "tests/promise/test_promise"
+LARGE = "tests/cuda/test_large_offsets"
+PARITY = "tests/program/test_parity.py ParityOnStandIn"
+MACHINES = "tests/cuda/test_machines.py"
+
+ENGINE = "src/train/engine.c"
+BACKEND = "src/cuda/backend.c"
+CHOICES = "src/cuda/choices.c"
+PRODUCT = "src/cuda/product.c"
+ADAMW = "src/cuda/kernels/adamw.cu"
+ATTENTION = "src/cuda/kernels/attention.cu"
+COLUMN_SUMS = "src/cuda/kernels/column_sums.cu"
+ELEMENTWISE = "src/cuda/kernels/elementwise.cu"
+LAUNCH = "src/cuda/kernels/launch.cuh"
+NORM = "src/cuda/kernels/norm.cu"
+ROWS = "src/cuda/kernels/rows.cu"
+TOTALS = "src/cuda/kernels/totals.cu"
+VALUES = "src/cuda/kernels/values.cuh"
+
+# fmt: off
+BUGS = [
+    # Kernels
+    Bug("missing-barrier", [PARITY],
+        Edit(ROWS, "    __syncthreads();\n", "")),
+    Bug("write-one-row-past-a-tensor", [PARITY],
+        Edit(ROWS, "top + i < k.y_rows", "top + i <= k.y_rows")),
+    Bug("read-of-unwritten-memory", [PARITY],
+        Edit(ROWS, "    launch_clear(queue, call->out[0].data, mt_view_bytes(&call->out[0]));\n", "")),
+    Bug("missing-barrier-before-tile-reuse", [PARITY],
+        Edit(ATTENTION, "        __syncthreads();\n    }\n}", "    }\n}")),
+    Bug("return-before-a-barrier", [PARITY, OPS],
+        Edit(COLUMN_SUMS, "    Pack sum = {};\n",
+             "    if (end == 0)\n        return;\n    Pack sum = {};\n")),
+    Bug("return-before-a-shuffle", [PARITY, OPS],
+        Edit(NORM, "    float sum = 0;\n",
+             "    if (s.first >= s.end)\n        return;\n    float sum = 0;\n")),
+    Bug("32-bit-offset", [LARGE],
+        Edit(NORM, "row * k.cols,", "static_cast<unsigned>(row) * static_cast<unsigned>(k.cols),")),
+    Bug("tanh-form-of-gelu", [PARITY],
+        Edit(ELEMENTWISE, "erff(x * 0.70710678F)", "tanhf(0.79788456F * (x + 0.044715F * x * x * x))")),
+    Bug("dropout-keyed-by-packed-row", [OPS],
+        Edit(ELEMENTWISE, "k.drop.element_key(p.row)",
+             "mt_element_key(k.drop.control->step_key, k.drop.salt, 0, static_cast<int32_t>(p.row))")),
+
+    # cuBLASLt
+    Bug("wrong-leading-dimension", [PARITY],
+        Edit(PRODUCT, "              view->cols);", "              mt_round_up(view->cols, 8));")),
+    Bug("wrong-transpose-flag", [PARITY],
+        Edit(PRODUCT, ".transpose_a = call->op == MT_OP_LINEAR,", ".transpose_a = !of_weight,")),
+    Bug("weight-gradient-overwritten", [PARITY],
+        Edit(PRODUCT, ".accumulate = of_weight,", ".accumulate = false,")),
+    Bug("misaligned-bias-in-an-epilogue", [OPS],
+        Edit(CHOICES, "problem.bias_alignment >= LEAST_BIAS_ALIGNMENT", "problem.bias_alignment > 0")),
+    Bug("tf32-by-accident", [PARITY],
+        Edit(PRODUCT, "CUBLAS_COMPUTE_32F,",
+             "p->problem.in_type == MT_F32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F,")),
+    Bug("bias-pointer-of-another-layer", [PARITY],
+        Edit(PRODUCT, "    if (p->fuses_bias)\n        MT_TRY(set_bias(lt, p, call, err));\n", "")),
+    Bug("fp32-bias-under-bf16-output", [OPS],
+        Edit("src/graph/ops/linear.c", "mt_parameter_as(s, bias, type)", "mt_parameter_as(s, bias, MT_F32)")),
+    Bug("split-k-never-checked", [f"{MACHINES} -k split_k"],
+        Edit(CHOICES, "(splits != 0 && splits != 1) || !has_run", "splits <= 1 && !has_run")),
+
+    # Streams, graphs and the step
+    Bug("synchronise-inside-capture", [PARITY],
+        Edit(PRODUCT, "    if (refused)\n",
+             "    cudaStreamSynchronize(on->queue.stream);\n    if (refused)\n")),
+    Bug("learning-rate-frozen-by-capture", [f"{PARITY}.test_twenty_steps"],
+        Edit(ENGINE, "mt_status mt_engine_open(", "float mt_rate;\n\nmt_status mt_engine_open("),
+        Edit(ENGINE, "    return compile_all(",
+             "    mt_rate = (float)engine->setup->config.learning_rate;\n    return compile_all("),
+        Edit(ENGINE, "    memcpy(staged->buffer,",
+             "    mt_rate = control.learning_rate;\n    memcpy(staged->buffer,"),
+        Edit(ADAMW, "namespace\n{", 'extern "C" float mt_rate;\n\nnamespace\n{'),
+        Edit(ADAMW, "    int64_t count;\n", "    float rate;\n    int64_t count;\n"),
+        Edit(ADAMW, "{mt_values(out),", "{mt_rate, mt_values(out),"),
+        Edit(ADAMW, "k.control->learning_rate", "k.rate")),
+    Bug("staging-slot-reused-too-early", [f"{PARITY}.test_twenty_steps"],
+        Edit(ENGINE, "    mt_loader_give_back(flight->loader);\n", ""),
+        Edit(ENGINE, "    engine->submitted++;\n",
+             "    engine->submitted++;\n    mt_loader_give_back(flight->loader);\n")),
+    Bug("event-recorded-before-the-copy", [PARITY],
+        Edit(ENGINE, "    MT_TRY(backend->signal(engine->device, slot->fence, err));\n", ""),
+        Edit(ENGINE, "    if (flight->snapshot)\n",
+             "    MT_TRY(backend->signal(engine->device, slot->fence, err));\n    if (flight->snapshot)\n")),
+    Bug("memset-on-the-default-stream", [PARITY],
+        Edit(BACKEND, "cudaMemsetAsync(memory, 0, (size_t)bytes, stream_of(device))",
+             "cudaMemset(memory, 0, (size_t)bytes)")),
+    Bug("malloc-in-the-step", [PROMISE],
+        Edit(BACKEND, "    (void)device;\n    return mt_cuda_status(cudaEventSynchronize(",
+             '    char *name = NULL;\n    if (asprintf(&name, "fence %p", (void *)fence) > 0)\n'
+             "        __builtin_free(name);\n    return mt_cuda_status(cudaEventSynchronize(")),
+    Bug("synchronise-in-the-step", [PROMISE],
+        Edit(BACKEND, "cudaEventSynchronize((cudaEvent_t)fence)",
+             "cudaStreamSynchronize(stream_of(device))")),
+    Bug("error-code-ignored", [f"{MACHINES} -k any_failing_call"],
+        Edit(BACKEND,
+             'MT_CUDA_TRY(cudaGraphUpload(executable, stream_of(device)), "uploading a graph", err);',
+             "cudaGraphUpload(executable, stream_of(device));")),
+    Bug("output-placed-on-its-input", [ARENA],
+        Edit("src/graph/arena.c", "next->first_node <= placed[i]->last_node",
+             "next->first_node < placed[i]->last_node")),
+
+    # Headers
+    Bug("misaligned-16-byte-load", [PARITY],
+        Edit(VALUES, "% 16 == 0;", "% 8 == 0;")),
+    Bug("dynamic-shared-memory-without-opt-in", [PARITY],
+        Edit(LAUNCH, "dim3(BLOCK), pointers, 0,", "dim3(BLOCK), pointers, 64 << 10,")),
+    Bug("grid-y-above-65535", [LARGE],
+        Edit(LAUNCH, "dim3(static_cast<unsigned>(blocks))", "dim3(1, static_cast<unsigned>(blocks))"),
+        *(Edit(file, "blockIdx.x", "blockIdx.y", everywhere=True)
+          for file in (LAUNCH, ATTENTION, COLUMN_SUMS, ROWS, TOTALS))),
+]
+# fmt: on
