@@ -2,6 +2,7 @@
 
 A test file ends with `harness.main()`. By hand, from the build folder:
     python3 SOURCE/tests/program/test_training.py [-k WORDS]
+MT_TRAINER and MT_DEVICE choose another program and device, which is how a real GPU is tested.
 """
 
 import array
@@ -18,7 +19,7 @@ from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("MT_BUILD_DIR", ".")).resolve()
-TRAINER = BUILD / "trainer"
+TRAINER = Path(os.environ.get("MT_TRAINER", BUILD / "trainer")).resolve()
 STAND_IN = BUILD / "tests/trainer-sim"
 CASE = SOURCE / "tests/data/case"
 CONFIG = CASE / "config.json"
@@ -116,7 +117,7 @@ class Program:
 class Test(unittest.TestCase):
     """`self.trainer` runs on the CPU, unless the class also derives from OnStandIn."""
 
-    program, device = TRAINER, "cpu"
+    program, device = TRAINER, os.environ.get("MT_DEVICE", "cpu")
 
     def setUp(self):
         scratch = tempfile.TemporaryDirectory()
