@@ -112,6 +112,7 @@ include src/local.mk
 include src/format/local.mk
 include src/selftest/local.mk
 include models/local.mk
+include tools/local.mk
 include tests/local.mk
 include tests/format/local.mk
 if HAVE_GPUSIM

@@ -21,3 +21,4 @@ include tests/cuda/local.mk
 include tests/promise/local.mk
 include tests/ops/local.mk
 include tests/program/local.mk
+include tests/tools/local.mk

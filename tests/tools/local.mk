@@ -1,0 +1,6 @@
+# The scripts in tools/.
+TESTS += \
+	tests/tools/test_bench.py \
+	tests/tools/test_gpu_report.py \
+	tests/tools/test_kernel_limits.py \
+	tests/tools/test_planted_bugs.py

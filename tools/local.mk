@@ -1,0 +1,24 @@
+# Targets that hand a script the build's own program or flags. No ordinary build runs them.
+
+PHONY_TARGETS += bundle kernel-limits
+
+# Like trainer, but it looks for its libraries beside itself first.
+EXTRA_PROGRAMS += trainer-relocatable
+trainer_relocatable_SOURCES = $(trainer_SOURCES)
+trainer_relocatable_LDADD = $(trainer_LDADD)
+trainer_relocatable_LDFLAGS = -Wl,-rpath,'$$ORIGIN/lib'
+CLEANFILES += trainer-relocatable$(EXEEXT) $(distdir)-bundle.tar.gz
+
+# Where Diffusion Planner's parity cases may be. `make bundle UPSTREAM=` leaves them out.
+UPSTREAM = $(srcdir)/../shared
+
+bundle: trainer-relocatable$(EXEEXT)
+	$(srcdir)/tools/bundle trainer-relocatable$(EXEEXT) $(distdir)-bundle '$(UPSTREAM)'
+
+kernel-limits: config.h
+if HAVE_CUDA
+	$(PYTHON) -B $(srcdir)/tools/kernel-limits $(addprefix $(srcdir)/,$(cuda_kernels)) -- \
+		$(NVCC) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(CUDA_NVCCFLAGS) $(NVCCFLAGS)
+else
+	@echo "This build has no CUDA, so there are no kernels to measure." >&2; exit 1
+endif
