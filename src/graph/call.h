@@ -49,6 +49,11 @@ typedef enum mt_op_id {
     MT_OP_COUNT
 } mt_op_id;
 
+MT_INLINE bool mt_is_fused(mt_op_id op)
+{
+    return op >= MT_OP_MIXER;
+}
+
 typedef enum mt_attention_input {
     MT_ATTENTION_Q,
     MT_ATTENTION_KV, /* a row is its keys for all heads, then its values */

@@ -31,6 +31,12 @@ struct mt_case {
     int64_t first, to_tokens, to_cols;
     double rate;
     bool causal, f32;
+    /* Only such a case is built with a back end's fusion, so that the plain kernels stay covered. */
+    bool fused;
+    int64_t outputs;
+    int64_t most_parts; /* if not 0, a Mixer's gradients are cut into no more than these */
+    double path_rate;
+    bool over_tokens, without_dx, reads_sum;
     /* Inputs have mean 0 and deviation 1, unless these say otherwise. */
     double mean, deviation;
     bool zeros;

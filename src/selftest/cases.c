@@ -2,8 +2,11 @@
  *
  *   CPU   vectors of 4, 8 and 16; panels of 32; blocks of 48 queries and of 96 and 128 rows;
  *         gradient tiles of 192; tasks of 16,384 values
- *   GPU   loads of 8; warps and tiles of 32; blocks of 256; split-K for long sums */
+ *   GPU   loads of 8; warps and tiles of 32; blocks of 256; split-K for long sums;
+ *         tensor-core tiles of 16, in blocks of 64 and 128 rows */
 #include "selftest/graphs.h"
+
+#define FUSED .fused = true
 
 /* clang-format off */
 const mt_case mt_cases[] = {
@@ -133,6 +136,73 @@ const mt_case mt_cases[] = {
     {"distance, several tasks",            mt_case_distance, {{103}},        80,   4, .rate = 0.5},
     {"distance, of 0",                     mt_case_distance, {{3}},           2,   2, .zeros = true},
     {"residual blocks",                    mt_case_residual, {{3, 2}, 1},     3,  12, .rate = 0.2},
+
+    /* name                                builder             elements     tokens cols hidden */
+    {"mixer 32/32, tokens",                mt_case_half_block, {{2, 1}},       32,  32,  32, FUSED, .over_tokens = true},
+    {"mixer 32/32, tokens, dropout",       mt_case_half_block, {{4, 0, 5}, 2}, 32,  32,  32, FUSED, .over_tokens = true, .rate = 0.3, .most_parts = 2},
+    {"mixer 32/32, cols",                  mt_case_half_block, {{1}},          32,  32,  32, FUSED},
+    {"mixer 32/32, cols, dropout",         mt_case_half_block, {{4, 0, 5}, 2}, 32,  32,  32, FUSED, .rate = 0.3, .most_parts = 2},
+    {"mixer 32/32, far from 0",            mt_case_half_block, {{2}},          32,  32,  32, FUSED, .mean = 8},
+    {"mixer 32/32, all zeros",             mt_case_half_block, {{0}, 1},       32,  32,  32, FUSED, .over_tokens = true, .zeros = true},
+    {"mixer 32/32, no elements",           mt_case_half_block, {{0}},          32,  32,  32, FUSED},
+    {"mixer 128/64, tokens",               mt_case_half_block, {{1}},          64, 128,  64, FUSED, .over_tokens = true},
+    {"mixer 128/64, tokens, dropout",      mt_case_half_block, {{1, 1}, 1},    64, 128,  64, FUSED, .over_tokens = true, .rate = 0.1, .most_parts = 2},
+    {"mixer 128/64, cols",                 mt_case_half_block, {{1}},          64, 128, 128, FUSED},
+    {"mixer 128/64, cols, dropout",        mt_case_half_block, {{1, 1}, 1},    64, 128, 128, FUSED, .rate = 0.1, .most_parts = 2},
+    {"mixer 10/7, tokens",                 mt_case_half_block, {{9, 14}, 1},    7,  10,   7, FUSED, .over_tokens = true, .rate = 0.5},
+    {"mixer 33/17, cols",                  mt_case_half_block, {{3, 4}},       17,  33,  31, FUSED, .rate = 0.2},
+    {"mixer 17/33, tokens",                mt_case_half_block, {{3}},          33,  17,  15, FUSED, .over_tokens = true},
+    {"mixer 6/2, many elements",           mt_case_half_block, {{400, 301}},    2,   6,   5, FUSED, .rate = 0.2},
+    {"mlp, 20 x 8 to 32, no dx",           mt_case_mlp,        {{5, 4}, 2},    20,   8,  32, FUSED, .outputs = 32, .without_dx = true, .most_parts = 2},
+    {"mlp, 31 x 16 to 32, dropout",        mt_case_mlp,        {{2, 1}},       31,  16,  32, FUSED, .outputs = 32, .rate = 0.3},
+    {"mlp, 40 x 8 to 128, no dx",          mt_case_mlp,        {{2}, 1},       40,   8, 128, FUSED, .outputs = 128, .without_dx = true, .most_parts = 2},
+    {"mlp, 21 x 16 to 128",                mt_case_mlp,        {{2}},          21,  16, 128, FUSED, .outputs = 128},
+    {"mlp, 5 x 9 to 33 to 7",              mt_case_mlp,        {{12, 9}},       5,   9,  33, FUSED, .outputs = 7, .rate = 0.2},
+    {"mlp, 20 tokens to 32",               mt_case_mlp,        {{5, 4}, 2},    20,  32,  32, FUSED, .outputs = 32, .over_tokens = true, .most_parts = 2},
+    {"mlp, 40 tokens to 32, dropout",      mt_case_mlp,        {{1, 2}},       40,  32,  32, FUSED, .outputs = 32, .over_tokens = true, .rate = 0.3},
+    {"mlp, 6 tokens to 32, no dx",         mt_case_mlp,        {{3}},           6,  32,  32, FUSED, .outputs = 32, .over_tokens = true, .without_dx = true},
+    {"mlp, 31 tokens to 64",               mt_case_mlp,        {{2}, 1},       31, 128,  64, FUSED, .outputs = 64, .over_tokens = true, .most_parts = 2},
+    {"mlp, 40 tokens to 64, dropout",      mt_case_mlp,        {{1}},          40, 128,  64, FUSED, .outputs = 64, .over_tokens = true, .rate = 0.1},
+    {"mlp, 9 tokens to 5 to 17",           mt_case_mlp,        {{4, 7}},        9,  11,   5, FUSED, .outputs = 17, .over_tokens = true, .rate = 0.2},
+
+    /* name                                builder                  queries       tokens cols heads keys */
+    {"flash, heads of 16",                 mt_case_self_attention,  {{15, 16, 17, 1}, 3}, 1, 48, 3, FUSED, .padding_samples = 1},
+    {"flash, heads of 32",                 mt_case_self_attention,  {{63, 0, 65}},    1,  64,  2, FUSED},
+    {"flash, heads of 64",                 mt_case_self_attention,  {{64, 33}, 1},    1,  64,  1, FUSED},
+    {"flash, 127 to 129 queries",          mt_case_cross_attention, {{127, 128, 129}}, 1, 16,  1, {{9, 17, 2}}, FUSED},
+    {"flash, 127 to 129 keys",             mt_case_cross_attention, {{3, 17, 8}, 70}, 1,  32,  1, {{127, 128, 129}, 70}, FUSED},
+    {"flash, no query or no key",          mt_case_cross_attention, {{0, 4, 3, 2}, 2}, 1, 32,  2, {{5, 0, 1, 0}, 1}, 1, FUSED},
+    {"flash, no room for queries",         mt_case_cross_attention, {{0}},            1,  32,  1, {{3, 4}}, FUSED},
+    {"flash, no room for keys",            mt_case_cross_attention, {{3, 4}},         1,  64,  1, FUSED},
+    {"flash, sharp scores",                mt_case_self_attention,  {{12, 70}},       1,  16,  1, FUSED, .deviation = 4},
+    {"flash, causal",                      mt_case_self_attention,  {{1, 17, 130}, 2}, 1, 16,  1, FUSED, .causal = true},
+    {"flash, causal, other keys",          mt_case_cross_attention, {{70, 3}},        1,  64,  1, {{20, 67}}, FUSED, .causal = true},
+    {"flash, dropout",                     mt_case_cross_attention, {{5, 66}, 1},     1,  64,  2, {{131, 9}, 2}, FUSED, .rate = 0.3},
+    {"flash, heads of 64, dropout",        mt_case_self_attention,  {{18, 7}},        1, 128,  2, FUSED, .rate = 0.1},
+    {"flash, causal with dropout",         mt_case_self_attention,  {{67, 7}},        1,  32,  2, FUSED, .causal = true, .rate = 0.5},
+
+    /* name                                builder               rows         tokens cols */
+    {"activate, 7 columns",                mt_case_activate,     {{5, 7}, 1},     3,    7, FUSED, .rate = 0.3},
+    {"activate, 8 columns",                mt_case_activate,     {{2, 3}},        5,    8, FUSED, .rate = 0.5, .deviation = 3},
+    {"activate, 256 columns, no dropout",  mt_case_activate,     {{9}},           1,  256, FUSED},
+    {"activate, 257 columns",              mt_case_activate,     {{3, 2}},        2,  257, FUSED, .rate = 0.1},
+    {"activate, 1024 columns",             mt_case_activate,     {{11, 8}, 2},    1, 1024, FUSED, .rate = 0.1},
+    {"activate, 1032 columns",             mt_case_activate,     {{3}},           1, 1032, FUSED, .rate = 0.2},
+    {"activate, summed in parts",          mt_case_activate,     {{400, 301}},    1,   24, FUSED, .rate = 0.2},
+    {"activate, no rows",                  mt_case_activate,     {{0}},           2,    8, FUSED, .rate = 0.2},
+    {"add and norm, 7 columns",            mt_case_add_and_norm, {{2, 3, 1, 4}, 2}, 3,  7, FUSED, .rate = 0.3, .path_rate = 0.5, .reads_sum = true},
+    {"add and norm, 8 columns",            mt_case_add_and_norm, {{2, 1, 3, 1, 2}}, 5,  8, FUSED, .rate = 0.3, .path_rate = 0.5},
+    {"add and norm, 9 columns, bare",      mt_case_add_and_norm, {{6}},           1,    9, FUSED},
+    {"add and norm, 255 columns",          mt_case_add_and_norm, {{1, 2, 1, 1, 2}}, 1, 255, FUSED, .path_rate = 0.5},
+    {"add and norm, 256 columns",          mt_case_add_and_norm, {{3, 2, 4, 1}, 1}, 1, 256, FUSED, .rate = 0.1, .path_rate = 0.4, .reads_sum = true},
+    {"add and norm, 256 columns, bare",    mt_case_add_and_norm, {{9}},           1,  256, FUSED, .reads_sum = true},
+    {"add and norm, 264 columns",          mt_case_add_and_norm, {{3}},           2,  264, FUSED, .rate = 0.2},
+    {"add and norm, 1023 columns",         mt_case_add_and_norm, {{3}},           1, 1023, FUSED, .rate = 0.2, .reads_sum = true},
+    {"add and norm, 1024 columns",         mt_case_add_and_norm, {{1, 2, 1, 1, 1}}, 1, 1024, FUSED, .path_rate = 0.5, .reads_sum = true},
+    {"add and norm, 1025 columns",         mt_case_add_and_norm, {{2}},           1, 1025, FUSED},
+    {"add and norm, far from 0",           mt_case_add_and_norm, {{6}},           1,   40, FUSED, .mean = 30},
+    {"add and norm, summed in parts",      mt_case_add_and_norm, {{300, 200, 201}}, 1, 24, FUSED, .rate = 0.2, .path_rate = 0.3, .reads_sum = true},
+    {"add and norm, no rows",              mt_case_add_and_norm, {{0}},           2,    8, FUSED, .rate = 0.2},
 
     {"adamw, first update",                mt_case_optimizer, .cols = 100},
     {"adamw, under the clip",              mt_case_optimizer, .cols = 256, .max_norm = 100, .updates_so_far = 4},

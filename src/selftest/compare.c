@@ -1,5 +1,7 @@
 #include "selftest/compare.h"
 
+#include "cpu/backend.h"
+
 static mt_result field_of(const mt_view *record, size_t offset, mt_dtype type, int64_t count)
 {
     return (mt_result){{(char *)record->data + offset, 1, 1, count, type}, 1};
@@ -18,18 +20,49 @@ static int update_fields(const mt_trial *trial, const mt_view *update, mt_result
 
 static bool ends_in_scratch(mt_op_id op)
 {
-    return op == MT_OP_COLUMN_SUM || op == MT_OP_LAYER_NORM_GRAD || op == MT_OP_ATTENTION_GRAD ||
-           op == MT_OP_WEIGHTED_SUM;
+    switch (op) {
+    case MT_OP_COLUMN_SUM:
+    case MT_OP_LAYER_NORM_GRAD:
+    case MT_OP_ATTENTION_GRAD:
+    case MT_OP_WEIGHTED_SUM:
+    case MT_OP_MIXER_GRAD:
+    case MT_OP_FLASH_ATTENTION_GRAD:
+    case MT_OP_ACTIVATE_GRAD:
+    case MT_OP_RESIDUAL_GRAD:
+        return true;
+    default:
+        return false;
+    }
 }
 
 /* Seeded values are of size 1, so a sum of n of them is of size sqrt(n). */
-static double terms_in(const mt_call *call, int result)
+static int64_t terms_in(const mt_call *call, int result)
 {
-    if (call->op == MT_OP_WEIGHTED_SUM)
-        return (double)mt_values(&call->in[0]);
-    bool sums_rows = call->op == MT_OP_LINEAR_DW || call->op == MT_OP_COLUMN_SUM ||
-                     (call->op == MT_OP_LAYER_NORM_GRAD && result > 0);
-    return sums_rows ? (double)mt_rows(&call->in[0]) : 1;
+    const mt_view *x = &call->in[0];
+    switch (call->op) {
+    case MT_OP_WEIGHTED_SUM:
+        return mt_values(x);
+    case MT_OP_LINEAR_DW:
+    case MT_OP_COLUMN_SUM:
+        return mt_rows(x);
+    case MT_OP_MIXER_GRAD:
+        if (call->attributes.over_tokens && result >= MT_MIXER_W1 && result <= MT_MIXER_B2)
+            return x->elements * x->cols;
+        return result == MT_MIXER_DX ? 1 : mt_rows(x);
+    case MT_OP_LAYER_NORM_GRAD:
+    case MT_OP_ACTIVATE_GRAD:
+    case MT_OP_RESIDUAL_GRAD:
+        return result >= 1 && result <= 3 ? mt_rows(x) : 1;
+    default:
+        return 1;
+    }
+}
+
+bool mt_rounds_within(const mt_backend *backend, const mt_call *call)
+{
+    bool multiplies = call->op == MT_OP_MIXER || call->op == MT_OP_MIXER_GRAD ||
+                      call->op == MT_OP_FLASH_ATTENTION || call->op == MT_OP_FLASH_ATTENTION_GRAD;
+    return multiplies && call->in[0].type == MT_BF16 && strcmp(backend->name, mt_cpu_backend.name) != 0;
 }
 
 int mt_results_of(const mt_trial *trial, const mt_call *call, mt_result results[MT_MAX_RESULTS])
@@ -38,7 +71,7 @@ int mt_results_of(const mt_trial *trial, const mt_call *call, mt_result results[
         return update_fields(trial, &call->out[0], results);
     int count = call->out_count - ends_in_scratch(call->op);
     for (int i = 0; i < count; i++)
-        results[i] = (mt_result){call->out[i], sqrt(fmax(terms_in(call, i), 1))};
+        results[i] = (mt_result){call->out[i], sqrt((double)mt_max(terms_in(call, i), 1))};
     results[0].bias = call->op == MT_OP_LINEAR ? &call->in[2] : NULL;
     return count;
 }

@@ -17,6 +17,11 @@ typedef struct mt_result {
 /* A call's results without its scratch, and with an mt_update taken apart. Returns how many. */
 int mt_results_of(const mt_trial *trial, const mt_call *call, mt_result results[MT_MAX_RESULTS]);
 
+/* Tensor cores take bf16, so a fused GPU kernel rounds what it passes from one product to the next.
+ * Each rounding is up to 4e-3, but they average out over a product's terms. */
+#define MT_MOST_ROUNDED_ERROR 1e-2
+bool mt_rounds_within(const mt_backend *backend, const mt_call *call);
+
 void mt_view_to_doubles(const mt_view *view, double *values);
 
 /* `got` is the result in another image. A bf16 value may be off by `steps` of that type for free.

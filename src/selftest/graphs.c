@@ -193,6 +193,55 @@ void mt_case_residual(mt_scope s, const mt_case *c)
     mt_case_loss(s, "only reported", mt_gelu(s, x), 0);
 }
 
+static void mix(mt_scope s, const mt_case *c, int64_t outputs, mt_mixer_spec spec)
+{
+    int64_t inputs = c->over_tokens ? c->tokens : c->cols;
+    int64_t stride = c->over_tokens ? mt_round_up(inputs, 8) : inputs;
+    mt_shape shape = {MT_CASE_ROWS, c->tokens, c->cols};
+    mt_value x = c->without_dx ? constant(s, activation(s), shape) : subject(s, c);
+    spec.w1 = mt_parameter_value(mt_sub(s, "w1"), (mt_dims){2, {c->count, inputs}}, stride, MT_INIT_NORMAL);
+    spec.b1 = parameter(s, "b1", (mt_dims){1, {c->count}});
+    spec.w2 = parameter(s, "w2", (mt_dims){2, {outputs, c->count}});
+    spec.b2 = parameter(s, "b2", (mt_dims){1, {outputs}});
+    spec.over_tokens = c->over_tokens;
+    spec.drop_rate = c->rate;
+    conclude(s, mt_mixer(mt_sub(s, "mlp"), x, &spec));
+}
+
+void mt_case_half_block(mt_scope s, const mt_case *c)
+{
+    mt_mixer_spec spec = {.w1 = MT_NONE};
+    mt_norm_parameters(mt_sub(s, "norm"), c->cols, &spec.norm_weight, &spec.norm_bias);
+    mix(s, c, c->over_tokens ? c->tokens : c->cols, spec);
+}
+
+void mt_case_mlp(mt_scope s, const mt_case *c)
+{
+    mix(s, c, c->outputs, (mt_mixer_spec){.norm_weight = MT_NONE});
+}
+
+/* A chain's gradient ends in a product's bias. A narrow input keeps that product cheap. */
+static mt_value widened(mt_scope s, const mt_case *c)
+{
+    mt_value narrow = constant(s, activation(s), (mt_shape){MT_CASE_ROWS, c->tokens, 8});
+    return affine(s, narrow, 0, c->cols, activation(s));
+}
+
+void mt_case_activate(mt_scope s, const mt_case *c)
+{
+    conclude(s, mt_dropout(mt_sub(s, "drop"), mt_gelu(s, widened(s, c)), c->rate));
+}
+
+void mt_case_add_and_norm(mt_scope s, const mt_case *c)
+{
+    mt_value skip = subject(s, c);
+    mt_value branch = mt_dropout(mt_sub(s, "drop"), widened(s, c), c->rate);
+    mt_value sum = mt_add(s, skip, mt_drop_path(mt_sub(s, "path"), branch, c->path_rate));
+    conclude(s, mt_layer_norm(mt_sub(s, "norm"), sum));
+    if (c->reads_sum)
+        mt_case_loss(s, "of the sum", sum, 1);
+}
+
 /* Far from the usual values, so that each shows in a single update. */
 void mt_case_optimizer(mt_scope s, const mt_case *c)
 {

@@ -27,6 +27,13 @@ mt_case_builder mt_case_self_attention, mt_case_cross_attention;
 mt_case_builder mt_case_distance;
 /* Values and parameters with several readers, and a loss of several terms. */
 mt_case_builder mt_case_residual;
+/* An MLP with `count` hidden units, `rate` and `over_tokens`: with a norm and a residual, or else
+ * to `outputs` values, and perhaps `without_dx`. */
+mt_case_builder mt_case_half_block, mt_case_mlp;
+/* Product, GELU and dropout at `rate`. */
+mt_case_builder mt_case_activate;
+/* Product, dropout at `rate`, drop path at `path_rate`, sum and norm. The loss also `reads_sum`, or not. */
+mt_case_builder mt_case_add_and_norm;
 /* Clipping and AdamW on `cols` values. */
 mt_case_builder mt_case_optimizer;
 

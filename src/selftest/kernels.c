@@ -11,10 +11,11 @@ static const double most_error = 5e-5;
 static const double free_steps = 1;
 
 typedef struct comparison {
+    mt_backend cpu; /* with the device's fusion */
     mt_rig device, reference;
     mt_trial trial;
     double *wanted; /* room for any result */
-    double error;
+    double error, limit;
     mt_error finding; /* about the worst call so far */
 } comparison;
 
@@ -22,22 +23,23 @@ static void compare_results(comparison *c, const mt_call *call)
 {
     mt_result results[MT_MAX_RESULTS];
     int count = mt_results_of(&c->trial, call, results);
+    double limit = mt_rounds_within(c->device.backend, call) ? MT_MOST_ROUNDED_ERROR : most_error;
     for (int i = 0; i < count; i++) {
         mt_view wanted = mt_trial_view_in(&c->trial, &results[i].view, c->reference.after);
         mt_view got = mt_trial_view_in(&c->trial, &results[i].view, c->device.after);
         mt_view_to_doubles(&wanted, c->wanted);
         double error = mt_result_error(&results[i], &got, c->wanted, free_steps);
-        if (error > c->error) {
+        if (error / limit > c->error / c->limit) {
             c->error = error;
-            mt_error_set(&c->finding, MT_DEVICE_ERROR, "%s: result %d %s", mt_trial_op_name(&c->trial, call),
-                         i + 1, isinf(error) ? "is NaN, infinite or miscounted" : "differs from the CPU's");
+            c->limit = limit;
+            mt_error_set(&c->finding, MT_DEVICE_ERROR, "%s: result %d %s", call->op_name, i + 1,
+                         isinf(error) ? "is NaN, infinite or miscounted" : "differs from the CPU's");
         }
     }
 }
 
 static mt_status compare_call(comparison *c, const mt_call *call, mt_error *err)
 {
-    MT_TRY(mt_rig_run(&c->reference, &c->trial, call, err));
     if (mt_rig_run(&c->device, &c->trial, call, err) != MT_OK) {
         mt_rig_close(&c->device); /* an error may stick to it; the next case opens another */
         return err->status;
@@ -46,6 +48,14 @@ static mt_status compare_call(comparison *c, const mt_call *call, mt_error *err)
     if (stray >= 0)
         return mt_fail(err, MT_DEVICE_ERROR, "wrote outside its results, at byte %lld", (long long)stray);
     compare_results(c, call);
+    return MT_OK;
+}
+
+static mt_status take_call(comparison *c, const mt_call *call, mt_error *err)
+{
+    MT_TRY(mt_rig_run(&c->reference, &c->trial, call, err));
+    if (mt_trial_is_about(&c->trial, call))
+        MT_TRY(compare_call(c, call, err));
     mt_trial_advance(&c->trial, call, c->reference.after);
     return MT_OK;
 }
@@ -54,32 +64,36 @@ static mt_status compare_trial(comparison *c, const mt_selftest *test, mt_error 
 {
     mt_device_options portable = mt_selftest_reference(test);
     if (!c->reference.device)
-        MT_TRY(mt_rig_open(&c->reference, &mt_cpu_backend, &portable, mt_cases, mt_case_count, err));
+        MT_TRY(mt_rig_open(&c->reference, &c->cpu, &portable, mt_cases, mt_case_count, err));
     if (!c->device.device)
         MT_TRY(mt_rig_open(&c->device, test->backend, &test->options, mt_cases, mt_case_count, err));
     MT_NEW(&c->trial.heap, c->wanted, c->trial.bytes / (int64_t)sizeof(mt_bf16), err);
     mt_trial_seed(&c->trial);
     const mt_call_list *list = &c->trial.list;
     for (const mt_call *call = list->calls; call < list->calls + list->count; call++)
-        if (compare_call(c, call, err) != MT_OK)
-            return mt_error_prefix(err, "%s", mt_trial_op_name(&c->trial, call));
+        if (take_call(c, call, err) != MT_OK)
+            return mt_error_prefix(err, "%s", call->op_name);
     return MT_OK;
 }
 
 static void check_case(comparison *c, mt_selftest *test, const mt_case *spec, mt_dtype precision)
 {
     c->error = 0;
-    if (mt_trial_open(&c->trial, spec, precision, &c->finding) != MT_OK ||
-        compare_trial(c, test, &c->finding) != MT_OK)
+    c->limit = most_error;
+    bool opened = mt_trial_open(&c->trial, spec, precision, test->backend->fusion, &c->finding) == MT_OK;
+    bool is_moot = opened && mt_trial_is_moot(&c->trial);
+    if (!opened || (!is_moot && compare_trial(c, test, &c->finding) != MT_OK))
         c->error = INFINITY;
     mt_trial_free(&c->trial);
-    mt_selftest_report(test,
-                       (mt_check){spec->name, precision, c->error, most_error, .note = c->finding.message});
+    if (!is_moot)
+        mt_selftest_report(test,
+                           (mt_check){spec->name, precision, c->error, c->limit, .note = c->finding.message});
 }
 
 void mt_selftest_kernels(mt_selftest *test)
 {
-    comparison c = {.error = 0};
+    comparison c = {.cpu = mt_cpu_backend};
+    c.cpu.fusion = test->backend->fusion;
     for (const mt_case *spec = mt_cases; spec < mt_cases + mt_case_count; spec++) {
         check_case(&c, test, spec, MT_F32);
         check_case(&c, test, spec, MT_BF16);

@@ -3,7 +3,7 @@
 static mt_status make_room(mt_rig *rig, const mt_case *spec, mt_dtype activation, int threads, mt_error *err)
 {
     mt_trial trial;
-    mt_status status = mt_trial_open(&trial, spec, activation, err);
+    mt_status status = mt_trial_open(&trial, spec, activation, rig->backend->fusion, err);
     rig->image_bytes = mt_max(rig->image_bytes, trial.bytes);
     for (int i = 0; status == MT_OK && i < trial.list.count; i++) {
         int64_t bytes = rig->backend->workspace_bytes(&trial.list.calls[i], threads);

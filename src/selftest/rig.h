@@ -14,7 +14,8 @@ typedef struct mt_rig {
     char *after;                          /* on the host: the image as the last call left it */
 } mt_rig;
 
-/* Makes room for the largest of `cases`, in either precision. On failure the rig is closed. */
+/* Makes room for the largest of `cases`, in either precision and with the back end's fusion.
+ * On failure the rig is closed. */
 mt_status mt_rig_open(mt_rig *rig, const mt_backend *backend, const mt_device_options *options,
                       const mt_case *cases, int count, mt_error *err);
 void mt_rig_close(mt_rig *rig);

@@ -127,6 +127,14 @@ static void fill_weights(seeder *s, int64_t first, int64_t count, double deviati
         fill(s, floats_at(s, plan->gradients) + first, MT_F32, count, 0, 1);
 }
 
+static void fill_parameter(seeder *s, const mt_parameter *p)
+{
+    double deviation = p->dims.rank > 1 ? 1 / sqrt((double)p->cols) : 1;
+    fill_weights(s, p->offset, p->rows * p->stride, deviation);
+    for (int64_t row = 0; row < p->rows; row++)
+        fill_weights(s, p->offset + row * p->stride + p->cols, p->stride - p->cols, 0);
+}
+
 /* The optimiser also passes over the gaps between parameters. */
 static void fill_optimizer(seeder *s)
 {
@@ -151,7 +159,7 @@ void mt_trial_seed(mt_trial *trial)
         memcpy(floats_at(&s, trial->plan.tables) + table->offset, table->values,
                (size_t)table->count * sizeof(float));
     for (const mt_parameter *p = trial->blueprint.parameters; p; p = p->next)
-        fill_weights(&s, p->offset, p->rows * p->stride, p->dims.rank > 1 ? 1 / sqrt((double)p->cols) : 1);
+        fill_parameter(&s, p);
     if (trial->plan.report > trial->plan.second_moments)
         fill_optimizer(&s);
 }

@@ -29,7 +29,7 @@ mt_status mt_selftest_choose(mt_selftest *test, const mt_settings *settings, mt_
 
 /* Both go on after a failure, even of the device: it is one more failed check. */
 
-/* kernels.c. Every case, in both precisions. */
+/* kernels.c. Every case, in both precisions; a fused one only where the back end fuses it. */
 void mt_selftest_kernels(mt_selftest *test);
 /* steps.c. A few optimiser steps of every model, in both precisions. */
 void mt_selftest_steps(mt_selftest *test);

@@ -25,16 +25,32 @@ static void add_space(mt_trial *trial, const char *name, const mt_population *po
     trial->capacity.of[mt_layout_space(&trial->blueprint.layout, name, most)] = capacity;
 }
 
-mt_status mt_trial_open(mt_trial *trial, const mt_case *spec, mt_dtype activation, mt_error *err)
+/* With few parts, a few elements are enough for each part to sum several. */
+static void limit_parts(mt_graph *graph, int64_t most)
+{
+    for (const mt_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+        if (node->op->id == MT_OP_MIXER_GRAD) {
+            mt_shape *parts = &graph->tensors[node->out[MT_MIXER_PARTS].id].shape;
+            parts->most_elements = mt_min(parts->most_elements, most);
+        }
+    }
+}
+
+mt_status mt_trial_open(mt_trial *trial, const mt_case *spec, mt_dtype activation, const mt_fusion *fusion,
+                        mt_error *err)
 {
     *trial = (mt_trial){.spec = spec};
     mt_blueprint_start(&trial->blueprint, activation);
+    trial->blueprint.fusion = spec->fused ? fusion : NULL;
     trial->capacity.of[MT_SAMPLES] = sample_count(spec) + spec->padding_samples;
     add_space(trial, "rows", &spec->rows);
     add_space(trial, "others", &spec->others);
     mt_scope root = mt_graph_start(&trial->graph, &trial->blueprint, true);
     spec->build(root, spec);
     mt_differentiate(root);
+    mt_fuse(root);
+    if (spec->most_parts > 0)
+        limit_parts(&trial->graph, spec->most_parts);
     /* The back end decides only the workspace, which is no part of the image. */
     MT_TRY(mt_plan_build(&trial->plan, &trial->graph, 1, &trial->capacity, &mt_cpu_backend, 1, err));
     trial->bytes = trial->plan.workspace + MARGIN_BYTES;
@@ -48,6 +64,19 @@ void mt_trial_free(mt_trial *trial)
     mt_graph_free(&trial->graph);
     mt_blueprint_free(&trial->blueprint);
     mt_heap_free(&trial->heap);
+}
+
+bool mt_trial_is_about(const mt_trial *trial, const mt_call *call)
+{
+    return !trial->spec->fused || mt_is_fused(call->op);
+}
+
+bool mt_trial_is_moot(const mt_trial *trial)
+{
+    for (int n = 0; n < trial->graph.node_count; n++)
+        if (mt_is_fused(trial->graph.nodes[n].op->id))
+            return false;
+    return trial->spec->fused;
 }
 
 static int64_t offset_of(const mt_trial *trial, const mt_view *view)
@@ -100,12 +129,4 @@ void mt_trial_advance(mt_trial *trial, const mt_call *call, const char *after)
         memcpy(out->data, after + offset_of(trial, out), (size_t)mt_view_bytes(out));
     retire(trial, call->in, call->in_count);
     retire(trial, call->out, call->out_count);
-}
-
-const char *mt_trial_op_name(const mt_trial *trial, const mt_call *call)
-{
-    const mt_node *node = trial->graph.nodes;
-    while (node->op->id != call->op || node->name != call->name)
-        node++;
-    return node->op->name;
 }

@@ -20,9 +20,16 @@ typedef struct mt_trial {
     mt_call_list list; /* its views point into the image */
 } mt_trial;
 
-/* The image still needs mt_trial_seed. On failure too, free the trial. It may not be moved. */
-mt_status mt_trial_open(mt_trial *trial, const mt_case *spec, mt_dtype activation, mt_error *err);
+/* `fusion` may be NULL, and counts only for a fused case. The image still needs mt_trial_seed.
+ * On failure too, free the trial. It may not be moved. */
+mt_status mt_trial_open(mt_trial *trial, const mt_case *spec, mt_dtype activation, const mt_fusion *fusion,
+                        mt_error *err);
 void mt_trial_free(mt_trial *trial);
+
+/* A fused case is about its fused calls alone: the plain cases cover the others. */
+bool mt_trial_is_about(const mt_trial *trial, const mt_call *call);
+/* A fused case of which the fusion takes nothing. */
+bool mt_trial_is_moot(const mt_trial *trial);
 
 /* seed.c. Fill inputs, weights and state from the case's name, and all else with NaN. */
 void mt_trial_seed(mt_trial *trial);
@@ -37,7 +44,5 @@ mt_view mt_trial_view_in(const mt_trial *trial, const mt_view *view, char *after
 int64_t mt_trial_stray_write(const mt_trial *trial, const mt_call *call, const char *after);
 /* Take over the call's results, and turn the tensors whose life ends with it to NaN. */
 void mt_trial_advance(mt_trial *trial, const mt_call *call, const char *after);
-
-const char *mt_trial_op_name(const mt_trial *trial, const mt_call *call);
 
 #endif

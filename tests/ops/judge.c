@@ -16,26 +16,58 @@ static double most_error(mt_op_id op)
         return 0;
     case MT_OP_ATTENTION: /* sharp scores reach 100, and a probability takes on their absolute error */
     case MT_OP_ATTENTION_GRAD:
+    case MT_OP_FLASH_ATTENTION:
+    case MT_OP_FLASH_ATTENTION_GRAD:
         return 1e-5;
     case MT_OP_LINEAR: /* sums of thousands */
     case MT_OP_LINEAR_DX:
     case MT_OP_LINEAR_DW:
     case MT_OP_WEIGHTED_SUM:
     case MT_OP_LAYER_NORM: /* a mean of 30 deviations */
+    case MT_OP_RESIDUAL:
+    case MT_OP_MIXER:
+    case MT_OP_MIXER_GRAD:
         return 5e-6;
     case MT_OP_COLUMN_SUM:
     case MT_OP_LAYER_NORM_GRAD:
+    case MT_OP_ACTIVATE_GRAD:
+    case MT_OP_RESIDUAL_GRAD:
         return 2e-6;
     default:
         return 5e-7;
     }
 }
 
-void mt_start_trial(mt_trial *trial, const mt_case *spec, mt_dtype precision)
+static int64_t three_parts(const mt_mixer_form *form)
+{
+    (void)form;
+    return 3;
+}
+
+static bool any_attention(mt_dtype type, int64_t head_size)
+{
+    (void)type;
+    (void)head_size;
+    return true;
+}
+
+const mt_fusion mt_eager_fusion = {
+    .mixer_parts = three_parts, .takes_attention = any_attention, .widest_chain = INT64_MAX};
+
+void mt_start_trial(mt_trial *trial, const mt_case *spec, mt_dtype precision, const mt_fusion *fusion)
 {
     mt_error err;
-    mt_assert_ok(mt_trial_open(trial, spec, precision, &err), err);
+    mt_assert_ok(mt_trial_open(trial, spec, precision, fusion, &err), err);
     mt_trial_seed(trial);
+}
+
+bool mt_case_arises(const mt_case *spec, mt_dtype precision, const mt_fusion *fusion)
+{
+    mt_error err;
+    mt_trial trial;
+    bool is_moot = mt_trial_open(&trial, spec, precision, fusion, &err) == MT_OK && mt_trial_is_moot(&trial);
+    mt_trial_free(&trial);
+    return !is_moot;
 }
 
 void mt_start_rig(mt_rig *rig, const mt_backend *backend, int threads, const char *instructions,
@@ -47,9 +79,9 @@ void mt_start_rig(mt_rig *rig, const mt_backend *backend, int threads, const cha
 }
 
 #define PLACE "%s, in %s: %s on %s"
-#define PLACE_OF(rig, trial, call)                                                   \
-    (trial)->spec->name, (trial)->blueprint.activation == MT_BF16 ? "bf16" : "fp32", \
-        mt_trial_op_name(trial, call), (rig)->backend->describe((rig)->device)
+#define PLACE_OF(rig, trial, call)                                                                  \
+    (trial)->spec->name, (trial)->blueprint.activation == MT_BF16 ? "bf16" : "fp32", call->op_name, \
+        (rig)->backend->describe((rig)->device)
 
 void mt_run_call(mt_rig *rig, const mt_trial *trial, const mt_call *call)
 {
@@ -75,12 +107,13 @@ void mt_assert_as_expected(const mt_rig *rig, const mt_trial *trial, const mt_sh
                   (long long)stray);
     mt_result results[MT_MAX_RESULTS];
     int count = mt_results_of(trial, call, results);
+    double limit = mt_rounds_within(rig->backend, call) ? MT_MOST_ROUNDED_ERROR : most_error(call->op);
     for (int i = 0; i < count; i++) {
         mt_view got = mt_trial_view_in(trial, &results[i].view, rig->after);
         double error =
             mt_result_error(&results[i], &got, mt_shadow_values(shadow, &results[i].view), free_steps);
-        ck_assert_msg(error <= most_error(call->op), PLACE ": result %d has error %.2g, over %.2g",
-                      PLACE_OF(rig, trial, call), i + 1, error, most_error(call->op));
+        ck_assert_msg(error <= limit, PLACE ": result %d has error %.2g, over %.2g",
+                      PLACE_OF(rig, trial, call), i + 1, error, limit);
     }
 }
 

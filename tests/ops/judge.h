@@ -5,8 +5,13 @@
 #include "ops/reference.h"
 #include "selftest/rig.h"
 
+/* Takes every form, in three parts, and stores no hidden values: as far from the CPU's as can be. */
+extern const mt_fusion mt_eager_fusion;
+
 /* Opened and seeded. */
-void mt_start_trial(mt_trial *trial, const mt_case *spec, mt_dtype precision);
+void mt_start_trial(mt_trial *trial, const mt_case *spec, mt_dtype precision, const mt_fusion *fusion);
+/* False for a fused case of which `fusion` takes nothing in that precision. */
+bool mt_case_arises(const mt_case *spec, mt_dtype precision, const mt_fusion *fusion);
 void mt_start_rig(mt_rig *rig, const mt_backend *backend, int threads, const char *instructions,
                   const mt_case *spec);
 void mt_run_call(mt_rig *rig, const mt_trial *trial, const mt_call *call);

@@ -4,13 +4,15 @@ ops_tests = \
 	tests/ops/test_base \
 	tests/ops/test_cpu \
 	tests/ops/test_dropout \
+	tests/ops/test_fusion \
 	tests/ops/test_gradients \
 	tests/ops/test_graph \
 	tests/ops/test_selftest
 check_PROGRAMS += $(ops_tests)
 TESTS += $(ops_tests)
 
-tests_libsupport_a_SOURCES += tests/ops/judge.c tests/ops/reference.c tests/ops/reference_random.c
+tests_libsupport_a_SOURCES += tests/ops/judge.c tests/ops/reference.c tests/ops/reference_fused.c \
+	tests/ops/reference_random.c
 
 if HAVE_GPUSIM
 check_PROGRAMS += tests/ops/test_cuda

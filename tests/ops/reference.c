@@ -49,7 +49,7 @@ static void column_sum(const mt_operands *o)
     }
 }
 
-static void layer_norm(const mt_operands *o)
+void mt_reference_layer_norm(const mt_operands *o)
 {
     int64_t cols = o->call->in[0].cols;
     for (int64_t row = 0; row < mt_rows(&o->call->in[0]); row++) {
@@ -68,7 +68,7 @@ static void layer_norm(const mt_operands *o)
 }
 
 /* The chain rule through the mean and the variance, one after the other. */
-static void layer_norm_grad(const mt_operands *o)
+void mt_reference_layer_norm_grad(const mt_operands *o)
 {
     int64_t cols = o->call->in[0].cols;
     const double *weight = o->in[3];
@@ -107,18 +107,26 @@ static void scale(const mt_operands *o)
     }
 }
 
+double mt_reference_gelu(double x)
+{
+    return x * erfc(-x / M_SQRT2) / 2;
+}
+
+double mt_reference_gelu_slope(double x)
+{
+    return erfc(-x / M_SQRT2) / 2 + x * exp(-x * x / 2) / sqrt(2 * M_PI);
+}
+
 static void gelu(const mt_operands *o)
 {
     for (int64_t i = 0; i < result_values(o); i++)
-        o->out[0][i] = o->in[0][i] * erfc(-o->in[0][i] / M_SQRT2) / 2;
+        o->out[0][i] = mt_reference_gelu(o->in[0][i]);
 }
 
 static void gelu_grad(const mt_operands *o)
 {
-    for (int64_t i = 0; i < result_values(o); i++) {
-        double x = o->in[1][i];
-        o->out[0][i] = o->in[0][i] * (erfc(-x / M_SQRT2) / 2 + x * exp(-x * x / 2) / sqrt(2 * M_PI));
-    }
+    for (int64_t i = 0; i < result_values(o); i++)
+        o->out[0][i] = o->in[0][i] * mt_reference_gelu_slope(o->in[1][i]);
 }
 
 static void rope(const mt_operands *o)
@@ -261,8 +269,8 @@ static mt_reference_op *const ops[MT_OP_COUNT] = {
     [MT_OP_LINEAR_DX] = linear_dx,
     [MT_OP_LINEAR_DW] = linear_dw,
     [MT_OP_COLUMN_SUM] = column_sum,
-    [MT_OP_LAYER_NORM] = layer_norm,
-    [MT_OP_LAYER_NORM_GRAD] = layer_norm_grad,
+    [MT_OP_LAYER_NORM] = mt_reference_layer_norm,
+    [MT_OP_LAYER_NORM_GRAD] = mt_reference_layer_norm_grad,
     [MT_OP_ADD] = add,
     [MT_OP_SCALE] = scale,
     [MT_OP_GELU] = gelu,
@@ -281,6 +289,14 @@ static mt_reference_op *const ops[MT_OP_COUNT] = {
     [MT_OP_WEIGHTED_SUM] = weighted_sum,
     [MT_OP_GRADIENT_NORM] = gradient_norm,
     [MT_OP_ADAMW] = adamw,
+    [MT_OP_MIXER] = mt_reference_mixer,
+    [MT_OP_MIXER_GRAD] = mt_reference_mixer_grad,
+    [MT_OP_FLASH_ATTENTION] = mt_reference_attention,
+    [MT_OP_FLASH_ATTENTION_GRAD] = mt_reference_attention_grad,
+    [MT_OP_ACTIVATE] = mt_reference_activate,
+    [MT_OP_ACTIVATE_GRAD] = mt_reference_activate_grad,
+    [MT_OP_RESIDUAL] = mt_reference_residual,
+    [MT_OP_RESIDUAL_GRAD] = mt_reference_residual_grad,
 };
 
 void mt_reference_run(const mt_shadow *shadow, const mt_call *call)

@@ -30,5 +30,24 @@ typedef struct mt_operands {
 
 typedef void mt_reference_op(const mt_operands *o);
 mt_reference_op mt_reference_dropout, mt_reference_attention, mt_reference_attention_grad;
+mt_reference_op mt_reference_layer_norm, mt_reference_layer_norm_grad;
+mt_reference_op mt_reference_mixer, mt_reference_mixer_grad, mt_reference_activate,
+    mt_reference_activate_grad;
+mt_reference_op mt_reference_residual, mt_reference_residual_grad;
+
+double mt_reference_gelu(double x);
+double mt_reference_gelu_slope(double x);
+
+/* One dropout of a call, whose control record is input `control_at`, with the identities after it. */
+typedef struct mt_mask {
+    const mt_call *call;
+    int control_at;
+    uint32_t salt;
+    double rate;
+    bool per_sample;
+} mt_mask;
+
+/* 0 or 1 / (1 - rate), for the value at a flat coordinate within an element. */
+double mt_mask_factor(mt_mask mask, int64_t element, int64_t coordinate);
 
 #endif

@@ -18,29 +18,37 @@ static uint32_t branch(uint32_t key, int64_t index)
     return scramble(key + (uint32_t)(index + 1) * 0x9e3779b9U);
 }
 
-static uint32_t element_key(const mt_call *call, int control_at, int64_t element)
+static mt_mask mask_of(const mt_call *call, int control_at)
 {
-    const mt_control *control = call->in[control_at].data;
-    const int32_t *identity = (const int32_t *)call->in[control_at + 1].data + 2 * element;
-    uint32_t of_sample = branch(scramble(control->step_key ^ call->attributes.salt), identity[0]);
-    return branch(of_sample, call->attributes.per_sample ? 0 : identity[1]);
+    const mt_attributes *a = &call->attributes;
+    return (mt_mask){call, control_at, a->salt, a->rate, a->per_sample};
 }
 
-static double keep_factor(const mt_call *call, uint32_t draw)
+static uint32_t element_key(mt_mask mask, int64_t element)
 {
-    double rate = call->attributes.rate;
+    const mt_control *control = mask.call->in[mask.control_at].data;
+    const int32_t *identity = (const int32_t *)mask.call->in[mask.control_at + 1].data + 2 * element;
+    uint32_t of_sample = branch(scramble(control->step_key ^ mask.salt), identity[0]);
+    return branch(of_sample, mask.per_sample ? 0 : identity[1]);
+}
+
+static double keep_factor(double rate, uint32_t draw)
+{
     return draw < floor(ldexp(rate, 32)) ? 0 : 1 / (1 - rate);
+}
+
+double mt_mask_factor(mt_mask mask, int64_t element, int64_t coordinate)
+{
+    uint32_t key = element_key(mask, element);
+    return keep_factor(mask.rate, mask.per_sample ? key : branch(key, coordinate));
 }
 
 void mt_reference_dropout(const mt_operands *o)
 {
     const mt_call *call = o->call;
     int64_t size = call->in[0].tokens * call->in[0].cols;
-    for (int64_t i = 0; i < mt_values(&call->in[0]); i++) {
-        uint32_t key = element_key(call, 1, i / size);
-        o->out[0][i] =
-            o->in[0][i] * keep_factor(call, call->attributes.per_sample ? key : branch(key, i % size));
-    }
+    for (int64_t i = 0; i < mt_values(&call->in[0]); i++)
+        o->out[0][i] = o->in[0][i] * mt_mask_factor(mask_of(call, 1), i / size, i % size);
 }
 
 /* One head of one query, and the keys that it sees. */
@@ -103,7 +111,7 @@ static void for_each_query(const mt_operands *o, void (*visit)(const query *q))
                 q.at = row * q.width + head * q.size;
                 q.sum_at = row * heads + head;
                 q.keys_at = keys[0] * 2 * q.width + head * q.size;
-                q.drop_key = branch(element_key(call, MT_ATTENTION_CONTROL, row), head);
+                q.drop_key = branch(element_key(mask_of(call, MT_ATTENTION_CONTROL), row), head);
                 visit(&q);
             }
         }
@@ -118,7 +126,8 @@ static void attend(const query *q)
     for (int64_t key = 0; key < q->keys; key++)
         sum += exp(score(q, key));
     for (int64_t key = 0; key < q->keys; key++) {
-        double share = exp(score(q, key)) / sum * keep_factor(o->call, branch(q->drop_key, key));
+        double share =
+            exp(score(q, key)) / sum * keep_factor(o->call->attributes.rate, branch(q->drop_key, key));
         add_multiple(o->out[0] + q->at, share, o->in[MT_ATTENTION_KV] + value_at(q, key), q->size);
     }
     o->out[1][q->sum_at] = log(sum);
@@ -138,7 +147,7 @@ static void differentiate(const query *q)
     double on_average = dot(dy, o->in[MT_ATTENTION_Y] + q->at, q->size);
     for (int64_t key = 0; key < q->keys; key++) {
         double probability = exp(score(q, key) - o->in[MT_ATTENTION_LOG_SUMS][q->sum_at]);
-        double keep = keep_factor(o->call, branch(q->drop_key, key));
+        double keep = keep_factor(o->call->attributes.rate, branch(q->drop_key, key));
         double by_probability = keep * dot(dy, kv + value_at(q, key), q->size);
         double by_product = probability * (by_probability - on_average) / sqrt((double)q->size);
         add_multiple(o->out[0] + q->at, by_product, kv + key_at(q, key), q->size);

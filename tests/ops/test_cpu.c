@@ -25,15 +25,20 @@ static void run_in_own_workspace(mt_rig *rig, const mt_trial *trial, const mt_ca
     memcpy(guard, workspace + declared, sizeof guard);
     mt_run_call(rig, trial, call);
     ck_assert_msg(memcmp(guard, workspace + declared, sizeof guard) == 0, "%s: %s overran its workspace",
-                  trial->spec->name, mt_trial_op_name(trial, call));
+                  trial->spec->name, call->op_name);
 }
 
 static void walk(mt_rig rigs[RIGS], const mt_case *spec, mt_dtype precision)
 {
     mt_trial trial;
-    mt_start_trial(&trial, spec, precision);
+    mt_start_trial(&trial, spec, precision, rigs[0].backend->fusion);
     mt_shadow shadow = mt_shadow_of(&trial);
     for (const mt_call *call = trial.list.calls; call < trial.list.calls + trial.list.count; call++) {
+        if (!mt_trial_is_about(&trial, call)) {
+            mt_run_call(&rigs[0], &trial, call);
+            mt_trial_advance(&trial, call, rigs[0].after);
+            continue;
+        }
         mt_expect(&shadow, call);
         for (int r = 0; r < RIGS; r++)
             run_in_own_workspace(&rigs[r], &trial, call, thread_counts[r]);
@@ -45,9 +50,10 @@ static void walk(mt_rig rigs[RIGS], const mt_case *spec, mt_dtype precision)
     mt_trial_free(&trial);
 }
 
-static void check_case(const mt_case *spec, const char *instructions)
+static void check_case(const mt_case *spec, const char *instructions, const mt_fusion *fusion)
 {
     mt_backend guarded = mt_cpu_backend;
+    guarded.fusion = fusion;
     guarded.workspace_bytes = guarded_workspace;
     mt_rig rigs[RIGS];
     for (int r = 0; r < RIGS; r++)
@@ -62,7 +68,14 @@ static const char *const instruction_sets[] = {"portable", "avx2", "avx512"};
 
 START_TEST(matches_the_reference_with_equal_bits_on_any_threads)
 {
-    check_case(&mt_cases[_i % mt_case_count], instruction_sets[_i / mt_case_count]);
+    check_case(&mt_cases[_i % mt_case_count], instruction_sets[_i / mt_case_count], mt_cpu_backend.fusion);
+}
+END_TEST
+
+/* The self-test holds a GPU's fused calls to the portable kernels. */
+START_TEST(takes_the_calls_of_another_fusion)
+{
+    check_case(&mt_cases[_i], "portable", &mt_eager_fusion);
 }
 END_TEST
 
@@ -85,9 +98,15 @@ Suite *mt_test_suite(void)
             continue;
         }
         TCase *cases = tcase_create(instruction_sets[set]);
-        tcase_add_loop_test(cases, matches_the_reference_with_equal_bits_on_any_threads, set * mt_case_count,
-                            (set + 1) * mt_case_count);
+        for (int i = set * mt_case_count; i < (set + 1) * mt_case_count; i++)
+            if (mt_case_arises(&mt_cases[i % mt_case_count], MT_F32, mt_cpu_backend.fusion))
+                tcase_add_loop_test(cases, matches_the_reference_with_equal_bits_on_any_threads, i, i + 1);
         suite_add_tcase(suite, cases);
     }
+    TCase *foreign = tcase_create("another fusion");
+    for (int i = 0; i < mt_case_count; i++)
+        if (mt_cases[i].fused)
+            tcase_add_loop_test(foreign, takes_the_calls_of_another_fusion, i, i + 1);
+    suite_add_tcase(suite, foreign);
     return suite;
 }

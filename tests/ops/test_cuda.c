@@ -2,21 +2,30 @@
  *
  * The stand-in runs blocks and threads in a seeded order, so a race or an unordered sum shows as
  * other bits under another seed. The dropout cases hold these masks to the same reference as the CPU's. */
+#include "cpu/backend.h"
 #include "cuda/backend.h"
 #include "gpusim/gpusim.h"
 #include "ops/judge.h"
 #include "selftest/graphs.h"
 #include "support/suite.h"
 
-static void walk(mt_rig *rig, const mt_case *spec, mt_dtype precision)
+/* The CPU runs the calls that the case is not about. */
+static void walk(mt_rig *rig, mt_rig *cpu, const mt_case *spec, mt_dtype precision)
 {
     mt_error err;
     mt_trial trial;
-    mt_start_trial(&trial, spec, precision);
+    if (!mt_case_arises(spec, precision, &mt_cuda_fusion))
+        return;
+    mt_start_trial(&trial, spec, precision, &mt_cuda_fusion);
     mt_shadow shadow = mt_shadow_of(&trial);
     char *first = mt_heap_alloc(&trial.heap, (size_t)trial.bytes, 1, &err);
     ck_assert_ptr_nonnull(first);
     for (const mt_call *call = trial.list.calls; call < trial.list.calls + trial.list.count; call++) {
+        if (!mt_trial_is_about(&trial, call)) {
+            mt_run_call(cpu, &trial, call);
+            mt_trial_advance(&trial, call, cpu->after);
+            continue;
+        }
         mt_expect(&shadow, call);
         mt_run_call(rig, &trial, call);
         mt_assert_as_expected(rig, &trial, &shadow, call);
@@ -31,14 +40,19 @@ static void walk(mt_rig *rig, const mt_case *spec, mt_dtype precision)
 
 static void check_case(const mt_case *spec, gpusim_epilogues epilogues)
 {
-    mt_rig rig;
+    mt_rig rig, cpu;
+    mt_backend helper = mt_cpu_backend;
+    helper.fusion = &mt_cuda_fusion;
     gpusim_settings()->epilogues = epilogues;
     mt_start_rig(&rig, &mt_cuda_backend, 1, "auto", spec);
-    walk(&rig, spec, MT_F32);
-    walk(&rig, spec, MT_BF16);
+    mt_start_rig(&cpu, &helper, 1, "auto", spec);
+    walk(&rig, &cpu, spec, MT_F32);
+    walk(&rig, &cpu, spec, MT_BF16);
+    mt_rig_close(&cpu);
     mt_rig_close(&rig);
     ck_assert_msg(gpusim_read_counters().faults == 0, "%s: %s", spec->name, gpusim_last_fault());
-    ck_assert_int_gt(gpusim_read_counters().kernels_run, 0);
+    if (!spec->fused || spec->rows.of_sample[0] > 0)
+        ck_assert_int_gt(gpusim_read_counters().kernels_run, 0);
     ck_assert_int_eq(gpusim_live_objects(), 0);
 }
 
@@ -58,10 +72,15 @@ Suite *mt_test_suite(void)
 {
     Suite *suite = suite_create("ops on the GPU stand-in");
     TCase *cases = tcase_create("cases");
-    tcase_add_loop_test(cases, matches_the_reference_with_equal_bits_in_any_order, 0, mt_case_count);
+    TCase *fused = tcase_create("fused");
+    for (int i = 0; i < mt_case_count; i++)
+        if (mt_case_arises(&mt_cases[i], MT_BF16, &mt_cuda_fusion))
+            tcase_add_loop_test(mt_cases[i].fused ? fused : cases,
+                                matches_the_reference_with_equal_bits_in_any_order, i, i + 1);
     for (int i = 0; i < mt_case_count; i++)
         if (mt_cases[i].build == mt_case_linear)
             tcase_add_loop_test(cases, products_match_it_without_epilogues, i, i + 1);
     suite_add_tcase(suite, cases);
+    suite_add_tcase(suite, fused);
     return suite;
 }

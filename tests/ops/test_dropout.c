@@ -53,7 +53,7 @@ static void read_mask(kind k, double rate, circumstances c, float factors[VALUES
     mt_case spec = {c.name, builders[k], {{ELEMENTS}}, 1, SIZE, 1, {{SIZE}}, .rate = rate};
     mt_trial trial;
     mt_rig rig;
-    mt_start_trial(&trial, &spec, MT_F32);
+    mt_start_trial(&trial, &spec, MT_F32, NULL);
     mt_start_rig(&rig, &mt_cpu_backend, 1, "auto", &spec);
     const mt_call *call = trial.list.calls;
     while (call->op != (k == IN_ATTENTION ? MT_OP_ATTENTION : MT_OP_DROPOUT))

@@ -7,8 +7,13 @@
 #include "selftest/graphs.h"
 #include "support/suite.h"
 
-/* Small beside the sharpest bend: LayerNorm's, within 3e-3 of a constant row. */
-static const double step = 2e-7;
+/* Small beside the sharpest bend: LayerNorm's, within 3e-3 of a constant row. The Mixer's
+ * cases have no such row unless they are all zeros, and their larger losses need a longer step. */
+static double step_of(const mt_case *spec)
+{
+    return spec->build == mt_case_half_block && !spec->zeros ? 2e-6 : 2e-7;
+}
+
 /* Of the gradient's length, or of 1. The loss's own rounding, over the step, sets this floor. */
 static const double most_error = 1e-7;
 
@@ -45,6 +50,7 @@ static void check_gradient(subject *s, const char *name, mt_view input, mt_view 
 {
     double *values = mt_shadow_values(&s->moved, &input);
     const double *slopes = mt_shadow_values(&s->derived, &gradient);
+    double step = step_of(s->trial.spec);
     double derived = 0, measured = 0, squares = 0;
     ck_assert_int_eq(mt_values(&input), mt_values(&gradient));
     for (int side = -1; side <= 1; side += 2) {
@@ -109,7 +115,7 @@ static int check_parameters(subject *s)
 START_TEST(derived_gradients_match_differences)
 {
     subject s = {.random = mt_random_start(1, "directions", (uint64_t)_i)};
-    mt_start_trial(&s.trial, &mt_cases[_i], MT_F32);
+    mt_start_trial(&s.trial, &mt_cases[_i], MT_F32, &mt_eager_fusion);
     s.derived = mt_shadow_of(&s.trial);
     s.moved = mt_shadow_of(&s.trial);
     derive(&s);
@@ -122,7 +128,7 @@ static void count_calls(const mt_case *spec, mt_dtype precision, int calls[MT_OP
 {
     mt_error err;
     mt_trial trial;
-    mt_assert_ok(mt_trial_open(&trial, spec, precision, &err), err);
+    mt_assert_ok(mt_trial_open(&trial, spec, precision, &mt_eager_fusion, &err), err);
     for (int i = 0; i < trial.list.count; i++)
         calls[trial.list.calls[i].op]++;
     mt_trial_free(&trial);

@@ -2,7 +2,7 @@
  *
  * The faulty device is the CPU back end, with one op's first result spoilt after each call. */
 #include "cpu/backend.h"
-#include "selftest/case.h"
+#include "ops/judge.h"
 #include "selftest/selftest.h"
 #include "support/scratch.h"
 #include "support/suite.h"
@@ -65,8 +65,9 @@ static void spoil(const mt_view *result)
         multiply(result, mt_values(result) - 1, NAN);
     if (planted == OVERRUNS)
         ((char *)result->data)[mt_view_bytes(result)] ^= 1;
-    if (planted == DRIFTS && devices_opened % 2 == 0)
-        *(char *)result->data ^= 1;
+    /* In many values, since a single last bit may be rounded away, or flipped back. */
+    for (int i = 0; planted == DRIFTS && devices_opened % 2 == 0 && i < 64; i++)
+        ((uint32_t *)result->data)[i] ^= 1;
 }
 
 static mt_status launch(mt_device *device, const mt_executable *executable, mt_error *err)
@@ -115,6 +116,14 @@ static mt_selftest run(const scenario *s, void (*part)(mt_selftest *test))
     return test;
 }
 
+static int kernel_checks(void)
+{
+    int count = 0;
+    for (int i = 0; i < 2 * mt_case_count; i++)
+        count += mt_case_arises(&mt_cases[i / 2], i % 2 ? MT_BF16 : MT_F32, mt_cpu_backend.fusion);
+    return count;
+}
+
 static const scenario of_kernels[] = {
     {SLIGHTLY_OFF, MT_OP_ROPE, "rope", "rope: result 1 differs"},
     {GIVES_NAN, MT_OP_SPREAD, "mean", "spread: result 1 is NaN"},
@@ -127,7 +136,7 @@ static const scenario of_kernels[] = {
 START_TEST(a_faulty_kernel_fails_its_own_cases_and_the_rest_go_on)
 {
     mt_selftest test = run(&of_kernels[_i], mt_selftest_kernels);
-    ck_assert_int_eq(test.passed + test.failed, 2 * mt_case_count);
+    ck_assert_int_eq(test.passed + test.failed, kernel_checks());
 }
 END_TEST
 
@@ -151,7 +160,7 @@ START_TEST(a_sound_device_passes_and_leaves_no_file)
     char previous[4096];
     const char *folder = mt_scratch_folder();
     ck_assert(getcwd(previous, sizeof previous) && chdir(folder) == 0);
-    ck_assert_int_eq(run(&sound, mt_selftest_kernels).passed, 2 * mt_case_count);
+    ck_assert_int_eq(run(&sound, mt_selftest_kernels).passed, kernel_checks());
     ck_assert_int_ge(run(&sound, mt_selftest_steps).passed, 4);
     ck_assert_msg(chdir(previous) == 0 && rmdir(folder) == 0, "the working directory is not empty");
 }
