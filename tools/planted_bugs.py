@@ -10,7 +10,7 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Edit:
-    file: str
+    files: str  # a path, or a pattern
     old: str
     new: str
     everywhere: bool = False  # otherwise `old` must occur exactly once
@@ -24,12 +24,13 @@ class Bug:
         """Return the new text of each file that changes. Raises ValueError if the row is out of date."""
         texts: dict[Path, str] = {}
         for edit in self.edits:
-            path = source / edit.file
-            text = texts.get(path) or (path.read_text() if path.is_file() else "")
-            count = text.count(edit.old)
+            current = {path: texts.get(path) or path.read_text() for path in source.glob(edit.files)}
+            count = sum(text.count(edit.old) for text in current.values())
             if count == 0 or (count > 1 and not edit.everywhere):
-                raise ValueError(f"{self.name}: {edit.file} has {edit.old!r} {count} times: update the row")
-            texts[path] = text.replace(edit.old, edit.new)
+                raise ValueError(f"{self.name}: {edit.files} has {edit.old!r} {count} times: update the row")
+            for path, text in current.items():
+                if edit.old in text:
+                    texts[path] = text.replace(edit.old, edit.new)
         return texts
 
 
@@ -51,7 +52,6 @@ ELEMENTWISE = "src/cuda/kernels/elementwise.cu"
 LAUNCH = "src/cuda/kernels/launch.cuh"
 NORM = "src/cuda/kernels/norm.cu"
 ROWS = "src/cuda/kernels/rows.cu"
-TOTALS = "src/cuda/kernels/totals.cu"
 VALUES = "src/cuda/kernels/values.cuh"
 
 # fmt: off
@@ -142,10 +142,9 @@ BUGS = [
     Bug("misaligned-16-byte-load", [PARITY],
         Edit(VALUES, "% 16 == 0;", "% 8 == 0;")),
     Bug("dynamic-shared-memory-without-opt-in", [PARITY],
-        Edit(LAUNCH, "dim3(BLOCK), pointers, 0,", "dim3(BLOCK), pointers, 64 << 10,")),
+        Edit(LAUNCH, " 0, queue->stream);", " 64 << 10, queue->stream);")),
     Bug("grid-y-above-65535", [LARGE],
         Edit(LAUNCH, "dim3(static_cast<unsigned>(blocks))", "dim3(1, static_cast<unsigned>(blocks))"),
-        *(Edit(file, "blockIdx.x", "blockIdx.y", everywhere=True)
-          for file in (LAUNCH, ATTENTION, COLUMN_SUMS, ROWS, TOTALS))),
+        Edit("src/cuda/kernels/*.cu*", "blockIdx.x", "blockIdx.y", everywhere=True)),
 ]
 # fmt: on
