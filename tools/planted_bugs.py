@@ -47,10 +47,14 @@ CHOICES = "src/cuda/choices.c"
 PRODUCT = "src/cuda/product.c"
 ADAMW = "src/cuda/kernels/adamw.cu"
 ATTENTION = "src/cuda/kernels/attention.cu"
-COLUMN_SUMS = "src/cuda/kernels/column_sums.cu"
+COLUMN_SUMS = "src/cuda/kernels/column_sums.cuh"
 ELEMENTWISE = "src/cuda/kernels/elementwise.cu"
+FLASH_GRAD = "src/cuda/kernels/flash_grad.cu"
+FLASH_TILES = "src/cuda/kernels/flash_tiles.cuh"
 LAUNCH = "src/cuda/kernels/launch.cuh"
 NORM = "src/cuda/kernels/norm.cu"
+NORMAL = "src/cuda/kernels/normal.cuh"
+RESIDUAL = "src/cuda/kernels/residual.cu"
 ROWS = "src/cuda/kernels/rows.cu"
 VALUES = "src/cuda/kernels/values.cuh"
 
@@ -65,19 +69,18 @@ BUGS = [
         Edit(ROWS, "    launch_clear(queue, call->out[0].data, mt_view_bytes(&call->out[0]));\n", "")),
     Bug("missing-barrier-before-tile-reuse", [PARITY],
         Edit(ATTENTION, "        __syncthreads();\n    }\n}", "    }\n}")),
-    Bug("return-before-a-barrier", [PARITY, OPS],
-        Edit(COLUMN_SUMS, "    Pack sum = {};\n",
-             "    if (end == 0)\n        return;\n    Pack sum = {};\n")),
     Bug("return-before-a-shuffle", [PARITY, OPS],
         Edit(NORM, "    float sum = 0;\n",
              "    if (s.first >= s.end)\n        return;\n    float sum = 0;\n")),
     Bug("32-bit-offset", [LARGE],
         Edit(NORM, "row * k.cols,", "static_cast<unsigned>(row) * static_cast<unsigned>(k.cols),")),
-    Bug("tanh-form-of-gelu", [PARITY],
-        Edit(ELEMENTWISE, "erff(x * 0.70710678F)", "tanhf(0.79788456F * (x + 0.044715F * x * x * x))")),
     Bug("dropout-keyed-by-packed-row", [OPS],
         Edit(ELEMENTWISE, "k.drop.element_key(p.row)",
              "mt_element_key(k.drop.control->step_key, k.drop.salt, 0, static_cast<int32_t>(p.row))")),
+    Bug("flash-causal-mask-transposed", [OPS],
+        Edit(FLASH_GRAD, "lane_col(n, i) < lane_row(i / 2)", "lane_col(n, i) > lane_row(i / 2)")),
+    Bug("residual-missing-barrier-between-sums", [OPS],
+        Edit(RESIDUAL, "    }\n    __syncthreads();\n}", "    }\n}")),
 
     # cuBLASLt
     Bug("wrong-leading-dimension", [PARITY],
@@ -139,6 +142,15 @@ BUGS = [
              "next->first_node < placed[i]->last_node")),
 
     # Headers
+    Bug("flash-swapped-fragment-index", [OPS],
+        Edit(FLASH_TILES, "a, b[2], b[3]);", "a, b[3], b[2]);")),
+    Bug("flash-missing-cp-async-wait", [OPS],
+        Edit(FLASH_TILES, "        copy_wait<0>();\n", "")),
+    Bug("return-before-a-barrier", [PARITY, OPS],
+        Edit(COLUMN_SUMS, "    Pack sum = {};\n",
+             "    if (end == 0)\n        return;\n    Pack sum = {};\n")),
+    Bug("tanh-form-of-gelu", [PARITY],
+        Edit(NORMAL, "erff(x * 0.70710678F)", "tanhf(0.79788456F * (x + 0.044715F * x * x * x))")),
     Bug("misaligned-16-byte-load", [PARITY],
         Edit(VALUES, "% 16 == 0;", "% 8 == 0;")),
     Bug("dynamic-shared-memory-without-opt-in", [PARITY],

@@ -195,7 +195,7 @@ static int64_t mixer_parts(const mt_mixer_form *form)
 
 /* Attention needs no other form: the plain kernel holds no score matrix either. */
 static const mt_fusion fusion = {
-    .mixer_parts = mixer_parts, .stores_hidden = true, .widest_chain = INT64_MAX};
+    .mixer_parts = mixer_parts, .stores_hidden = true, .widest_residual = INT64_MAX};
 
 const mt_backend mt_cpu_backend = {
     .name = "cpu",

@@ -24,6 +24,12 @@ static mt_launcher *const launchers[MT_OP_COUNT] = {
     [MT_OP_WEIGHTED_SUM] = mt_launch_weighted_sum,
     [MT_OP_GRADIENT_NORM] = mt_launch_gradient_norm,
     [MT_OP_ADAMW] = mt_launch_adamw,
+    [MT_OP_FLASH_ATTENTION] = mt_launch_flash_attention,
+    [MT_OP_FLASH_ATTENTION_GRAD] = mt_launch_flash_attention_grad,
+    [MT_OP_ACTIVATE] = mt_launch_activate,
+    [MT_OP_ACTIVATE_GRAD] = mt_launch_activate_grad,
+    [MT_OP_RESIDUAL] = mt_launch_residual,
+    [MT_OP_RESIDUAL_GRAD] = mt_launch_residual_grad,
 };
 
 /* Everything but the product itself. */

@@ -30,6 +30,8 @@ mt_launcher mt_launch_transpose, mt_launch_pool, mt_launch_spread, mt_launch_gat
 mt_launcher mt_launch_layer_norm, mt_launch_layer_norm_grad;
 mt_launcher mt_launch_column_sum, mt_launch_weighted_sum, mt_launch_gradient_norm, mt_launch_adamw;
 mt_launcher mt_launch_attention, mt_launch_attention_grad;
+mt_launcher mt_launch_flash_attention, mt_launch_flash_attention_grad;
+mt_launcher mt_launch_activate, mt_launch_activate_grad, mt_launch_residual, mt_launch_residual_grad;
 /* Adds a linear call's bias to its output, where cuBLASLt will not. */
 mt_launcher mt_launch_add_bias;
 /* The weight and bias gradients of a layer_norm_grad call. */

@@ -61,7 +61,9 @@ static mt_value other_term(const mt_node *add, mt_value one)
 static bool finish(const chain *c, mt_node *fused, const mt_node *dropout, const mt_node *path)
 {
     mt_shape shape = mt_shape_of(c->s, fused->out[0]);
-    if (shape.space == MT_NO_SPACE || shape.cols > c->s.graph->blueprint->fusion->widest_chain)
+    bool has_norm = fused->op == &residual || fused->op == &residual_grad;
+    if (shape.space == MT_NO_SPACE ||
+        (has_norm && shape.cols > c->s.graph->blueprint->fusion->widest_residual))
         return false;
     fused->attributes.rate = dropout ? dropout->attributes.rate : 0;
     fused->attributes.salt = dropout ? dropout->attributes.salt : 0;

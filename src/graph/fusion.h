@@ -22,7 +22,7 @@ typedef struct mt_fusion {
     int64_t (*mixer_parts)(const mt_mixer_form *form);
     bool stores_hidden; /* keep fc1's result for the gradient, instead of computing it again */
     bool (*takes_attention)(mt_dtype type, int64_t head_size); /* NULL: none */
-    int64_t widest_chain;                                      /* in cols */
+    int64_t widest_residual; /* in cols; the GELU chains may have any width */
 } mt_fusion;
 
 #endif

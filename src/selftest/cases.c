@@ -179,6 +179,8 @@ const mt_case mt_cases[] = {
     {"flash, causal, other keys",          mt_case_cross_attention, {{70, 3}},        1,  64,  1, {{20, 67}}, FUSED, .causal = true},
     {"flash, dropout",                     mt_case_cross_attention, {{5, 66}, 1},     1,  64,  2, {{131, 9}, 2}, FUSED, .rate = 0.3},
     {"flash, heads of 64, dropout",        mt_case_self_attention,  {{18, 7}},        1, 128,  2, FUSED, .rate = 0.1},
+    {"flash, causal, fewer queries",       mt_case_cross_attention, {{66, 20}},       1,  32,  1, {{150, 140}}, FUSED, .causal = true, .rate = 0.2},
+    {"flash, 200 queries, dropout",        mt_case_cross_attention, {{200}},          1,  32,  1, {{19}}, FUSED, .rate = 0.2},
     {"flash, causal with dropout",         mt_case_self_attention,  {{67, 7}},        1,  32,  2, FUSED, .causal = true, .rate = 0.5},
 
     /* name                                builder               rows         tokens cols */
@@ -200,6 +202,8 @@ const mt_case mt_cases[] = {
     {"add and norm, 1023 columns",         mt_case_add_and_norm, {{3}},           1, 1023, FUSED, .rate = 0.2, .reads_sum = true},
     {"add and norm, 1024 columns",         mt_case_add_and_norm, {{1, 2, 1, 1, 1}}, 1, 1024, FUSED, .path_rate = 0.5, .reads_sum = true},
     {"add and norm, 1025 columns",         mt_case_add_and_norm, {{2}},           1, 1025, FUSED},
+    {"add and norm, 2048 columns",         mt_case_add_and_norm, {{2, 1}},        1, 2048, FUSED, .rate = 0.2, .reads_sum = true},
+    {"add and norm, long parts",           mt_case_add_and_norm, {{300, 215}},    1,  520, FUSED, .rate = 0.1, .path_rate = 0.3},
     {"add and norm, far from 0",           mt_case_add_and_norm, {{6}},           1,   40, FUSED, .mean = 30},
     {"add and norm, summed in parts",      mt_case_add_and_norm, {{300, 200, 201}}, 1, 24, FUSED, .rate = 0.2, .path_rate = 0.3, .reads_sum = true},
     {"add and norm, no rows",              mt_case_add_and_norm, {{0}},           2,    8, FUSED, .rate = 0.2},

@@ -29,9 +29,19 @@
         1, tokens, cols, type   \
     }
 #define CONTROL ONE(1, 3, MT_I32)
+#define VECTOR ONE(1, 64, MT_F32)
+#define PARTS(groups) ONE(1 << 14, 64 * (groups), MT_F32)
+#define RANGE ONE(1, 2, MT_I32)
+/* One row more, for attention's last block. */
+#define PER_QUERY(cols, type)   \
+    {                           \
+        ROWS + 1, 1, cols, type \
+    }
+#define QUERIES PER_QUERY(64, MT_BF16)
+#define LOG_SUMS PER_QUERY(1, MT_F32)
 #define FLAT(type) ONE(1, 64 * ROWS, type)
 
-enum { TAIL = 1 << 16, MOST_VIEWS = 9 };
+enum { TAIL = 1 << 16, MOST_VIEWS = 10 };
 
 typedef struct tensor {
     int64_t elements, tokens, cols;
@@ -65,6 +75,13 @@ static const large_case cases[] = {
     {"gather", mt_launch_gather, {BIG, PER_ROW(1, MT_I32)}, {BIG}, 1},
     {"scatter", mt_launch_scatter, {BIG, PER_ROW(1, MT_I32)}, {BIG}, 1},
     {"layer_norm", mt_launch_layer_norm, {BIG, ONE(1, 64, MT_F32), ONE(1, 64, MT_F32)}, {BIG, PER_ROW(2, MT_F32)}, 1, {.epsilon = 1}},
+    {"activate", mt_launch_activate, {BIG, CONTROL, PER_ROW(2, MT_I32)}, {BIG}, 0.8582F, {.rate = 0.0196F}},
+    {"activate_grad", mt_launch_activate_grad, {BIG, BIG, CONTROL, PER_ROW(2, MT_I32)}, {BIG, VECTOR, PARTS(1)}, 1.0833F},
+    {"residual", mt_launch_residual, {BIG, BIG, VECTOR, VECTOR, CONTROL, PER_ROW(2, MT_I32)}, {BIG, BIG, PER_ROW(2, MT_F32)}, 2, {.epsilon = 1}},
+    {"residual_grad", mt_launch_residual_grad, {BIG, BIG, PER_ROW(2, MT_F32), VECTOR, BIG, CONTROL, PER_ROW(2, MT_I32)}, {BIG, VECTOR, VECTOR, VECTOR, BIG, PARTS(3)}, 1},
+    /* The one sample is empty, so every query is padding. */
+    {"flash", mt_launch_flash_attention, {QUERIES, ONE(1, 128, MT_BF16), RANGE, RANGE, CONTROL, PER_ROW(2, MT_I32)}, {QUERIES, LOG_SUMS}, 0, {.factor = 1, .heads = 1}},
+    {"flash_grad", mt_launch_flash_attention_grad, {QUERIES, ONE(1, 128, MT_BF16), RANGE, RANGE, CONTROL, PER_ROW(2, MT_I32), QUERIES, LOG_SUMS, QUERIES}, {QUERIES, ONE(1, 128, MT_BF16), LOG_SUMS}, 0, {.factor = 1, .heads = 1}},
 };
 /* clang-format on */
 

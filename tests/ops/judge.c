@@ -52,7 +52,7 @@ static bool any_attention(mt_dtype type, int64_t head_size)
 }
 
 const mt_fusion mt_eager_fusion = {
-    .mixer_parts = three_parts, .takes_attention = any_attention, .widest_chain = INT64_MAX};
+    .mixer_parts = three_parts, .takes_attention = any_attention, .widest_residual = INT64_MAX};
 
 void mt_start_trial(mt_trial *trial, const mt_case *spec, mt_dtype precision, const mt_fusion *fusion)
 {

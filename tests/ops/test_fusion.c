@@ -130,11 +130,11 @@ START_TEST(a_chain_wider_than_the_back_end_takes_stays_plain)
 {
     const mt_case spec = {"two chains", two_chains, {{3}}, 1, 9, NO_VALUE, .fused = true};
     mt_fusion fusion = mt_eager_fusion;
-    fusion.widest_chain = 9;
+    fusion.widest_residual = 9;
     ck_assert_uint_eq(fused_ops_of(&spec, MT_F32, &fusion),
                       bit_of(MT_OP_ACTIVATE) | bit_of(MT_OP_ACTIVATE_GRAD) | bit_of(MT_OP_RESIDUAL) |
                           bit_of(MT_OP_RESIDUAL_GRAD));
-    fusion.widest_chain = 8;
+    fusion.widest_residual = 8;
     ck_assert_uint_eq(fused_ops_of(&spec, MT_F32, &fusion), 0);
 }
 END_TEST
@@ -143,7 +143,7 @@ END_TEST
 static uint64_t ops_offered(const mt_fusion *fusion, mt_dtype type)
 {
     uint64_t ops = 0;
-    for (int op = MT_OP_ACTIVATE; fusion->widest_chain > 0 && op <= MT_OP_RESIDUAL_GRAD; op++)
+    for (int op = MT_OP_ACTIVATE; fusion->widest_residual > 0 && op <= MT_OP_RESIDUAL_GRAD; op++)
         ops |= bit_of(op);
     for (int64_t cols = 1; cols <= 256; cols++) {
         if (fusion->takes_attention && fusion->takes_attention(type, cols))

@@ -5,20 +5,36 @@
 #include "base/random.h"
 #include "cuda/kernels/values.cuh"
 
+/* Where the pack at (row, col) of [elements, tokens, cols] lies in its element. */
+struct Place {
+    int64_t element, coordinate;
+};
+
+__device__ __forceinline__ Place place_of(int64_t row, int64_t col, int64_t tokens, int64_t cols)
+{
+    int64_t element = tokens == 1 ? row : row / tokens;
+    return {element, (row - element * tokens) * cols + col};
+}
+
 struct Dropper {
     const mt_control *control;
     const int32_t *identity;
     uint32_t salt, threshold;
     float scale;
 
+    __device__ uint32_t key_of(int32_t sample, int32_t slot) const
+    {
+        return mt_element_key(control->step_key, salt, sample, slot);
+    }
+
     __device__ uint32_t element_key(int64_t element) const
     {
-        return mt_element_key(control->step_key, salt, identity[2 * element], identity[2 * element + 1]);
+        return key_of(identity[2 * element], identity[2 * element + 1]);
     }
 
     __device__ uint32_t sample_key(int64_t element) const
     {
-        return mt_element_key(control->step_key, salt, identity[2 * element], 0);
+        return key_of(identity[2 * element], 0);
     }
 
     /* 0 or 1 / (1 - rate) */
@@ -30,6 +46,17 @@ struct Dropper {
     __device__ float factor(uint32_t key, int64_t coordinate) const
     {
         return factor(mt_draw(key, static_cast<uint32_t>(coordinate)));
+    }
+
+    /* At a rate of 0 nothing is drawn. */
+    __device__ void drop_from(Pack &pack, Place place) const
+    {
+        if (threshold == 0)
+            return;
+        uint32_t key = element_key(place.element);
+#pragma unroll
+        for (int i = 0; i < PACK; i++)
+            pack.at[i] *= factor(key, place.coordinate + i);
     }
 };
 

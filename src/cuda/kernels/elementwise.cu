@@ -1,5 +1,6 @@
 /* elementwise.cu - kernels whose every output value comes from the inputs at the same place. */
 #include "cuda/kernels/dropout.cuh"
+#include "cuda/kernels/normal.cuh"
 
 namespace
 {
@@ -11,15 +12,10 @@ struct Sum {
     }
 };
 
-__device__ float normal_cdf(float x)
-{
-    return 0.5F * (1 + erff(x * 0.70710678F));
-}
-
 struct GeluGradient {
     __device__ float operator()(float dy, float x) const
     {
-        return dy * (normal_cdf(x) + x * 0.39894228F * expf(-0.5F * x * x));
+        return dy * gelu_slope(x);
     }
 };
 

@@ -8,6 +8,7 @@
 #include "cuda/kernels/launch.cuh"
 
 #include <cuda_bf16.h>
+#include <initializer_list>
 
 constexpr int PACK = 8;
 
@@ -66,25 +67,44 @@ __device__ __forceinline__ bool is_whole_pack(Operand x, int64_t at, int64_t cou
     return count >= PACK && (reinterpret_cast<uintptr_t>(x.data) + at * mt_dtype_bytes(x.type)) % 16 == 0;
 }
 
+/* What a launcher knows of every pack. Loads that need no branch can all be in flight at once. */
+enum class Packing { ANY, WHOLE_F32, WHOLE_BF16 };
+
 /* The first `count` values at `at`, and zeros after them. */
+template <Packing PACKING = Packing::ANY>
 __device__ __forceinline__ Pack load_pack(Operand x, int64_t at, int64_t count)
 {
-    Pack pack;
-    if (!is_whole_pack(x, at, count)) {
+    if constexpr (PACKING == Packing::WHOLE_F32) {
+        const auto *from = reinterpret_cast<const float4 *>(static_cast<const float *>(x.data) + at);
+        float4 a = count > 0 ? from[0] : float4{};
+        float4 b = count > 0 ? from[1] : float4{};
+        return {{a.x, a.y, a.z, a.w, b.x, b.y, b.z, b.w}};
+    } else if constexpr (PACKING == Packing::WHOLE_BF16) {
+        const auto *from = reinterpret_cast<const uint4 *>(static_cast<const mt_bf16 *>(x.data) + at);
+        uint4 w = count > 0 ? *from : uint4{};
+        return {{first_of(w.x), second_of(w.x), first_of(w.y), second_of(w.y), first_of(w.z), second_of(w.z),
+                 first_of(w.w), second_of(w.w)}};
+    } else {
+        if (is_whole_pack(x, at, count))
+            return x.type == MT_F32 ? load_pack<Packing::WHOLE_F32>(x, at, PACK)
+                                    : load_pack<Packing::WHOLE_BF16>(x, at, PACK);
+        Pack pack;
 #pragma unroll
         for (int i = 0; i < PACK; i++)
             pack.at[i] = i < count ? load_value(x, at + i) : 0;
-    } else if (x.type == MT_F32) {
-        const auto *from = reinterpret_cast<const float4 *>(static_cast<const float *>(x.data) + at);
-        float4 a = from[0];
-        float4 b = from[1];
-        pack = {{a.x, a.y, a.z, a.w, b.x, b.y, b.z, b.w}};
-    } else {
-        uint4 w = *reinterpret_cast<const uint4 *>(static_cast<const mt_bf16 *>(x.data) + at);
-        pack = {{first_of(w.x), second_of(w.x), first_of(w.y), second_of(w.y), first_of(w.z), second_of(w.z),
-                 first_of(w.w), second_of(w.w)}};
+        return pack;
     }
-    return pack;
+}
+
+/* What holds for the rows of all of these. Absent ones do not count, and the first is present. */
+inline Packing packing_of(std::initializer_list<mt_view> views)
+{
+    mt_dtype type = views.begin()->type;
+    for (const mt_view &view : views)
+        if (mt_values(&view) > 0 &&
+            (view.type != type || view.cols % PACK != 0 || reinterpret_cast<uintptr_t>(view.data) % 16 != 0))
+            return Packing::ANY;
+    return type == MT_F32 ? Packing::WHOLE_F32 : Packing::WHOLE_BF16;
 }
 
 /* One 16-byte store. nvcc splits a uint4 or a float4 that shares values with the scalar path. */
@@ -155,11 +175,11 @@ inline Cut by_row(const mt_view &view)
     return {mt_rows(&view), view.cols};
 }
 
-/* How many lanes share a row: the least power of two with a pack each, up to a warp. */
-inline int lanes_for(int64_t cols)
+/* How many lanes share a row: the least power of two with a pack each, up to `most`. */
+inline int lanes_for(int64_t cols, int most = WARP)
 {
     int lanes = 1;
-    while (lanes < WARP && lanes * PACK < cols)
+    while (lanes < most && lanes * PACK < cols)
         lanes *= 2;
     return lanes;
 }

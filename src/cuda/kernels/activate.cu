@@ -1,0 +1,78 @@
+/* activate.cu - GELU and dropout in one pass, and their gradient with that of the bias before them.
+ *
+ * The gradient is a column sum whose terms are computed, and stored, as they are summed. */
+#include "cuda/kernels/column_sums.cuh"
+#include "cuda/kernels/dropout.cuh"
+#include "cuda/kernels/normal.cuh"
+
+namespace
+{
+
+struct Activate {
+    Cut cut; /* by element */
+    Operand x, y;
+    Dropper drop;
+};
+
+__global__ void __launch_bounds__(BLOCK) activate_kernel(Activate k)
+{
+    Piece p = my_piece(k.cut);
+    if (p.count == 0)
+        return;
+    Pack x = load_pack(k.x, p.at, p.count);
+#pragma unroll
+    for (float &value : x.at)
+        value *= normal_cdf(value);
+    k.drop.drop_from(x, {p.row, p.col});
+    store_pack(k.y, p.at, p.count, x);
+}
+
+template <Packing PACKING> struct ActivateGradient : ToParts {
+    Operand dy, x, dx;
+    int64_t tokens;
+    Dropper drop;
+
+    __device__ Pack term(const SumLayout &l, int64_t row, int64_t, int64_t col) const
+    {
+        int64_t at = row * l.cols + col;
+        int64_t count = PACKING == Packing::ANY ? l.cols - col : PACK;
+        Pack d = load_pack<PACKING>(dy, at, count);
+        Pack values = load_pack<PACKING>(x, at, count);
+#pragma unroll
+        for (int i = 0; i < PACK; i++)
+            d.at[i] *= gelu_slope(values.at[i]);
+        drop.drop_from(d, place_of(row, col, tokens, l.cols));
+        store_pack(dx, at, count, d);
+        return d;
+    }
+};
+
+/* A term is much work, so the rows are spread over as many parts as there are. */
+template <Packing PACKING> void launch_gradient(mt_queue *queue, const mt_call *call)
+{
+    const mt_view *in = call->in;
+    ActivateGradient<PACKING> terms = {{},
+                                       operand_of(in[0]),
+                                       operand_of(in[1]),
+                                       operand_of(call->out[0]),
+                                       in[0].tokens,
+                                       dropper_of(call->attributes, in[2], in[3])};
+    sum_rows(queue, in[0], call->out[2], 1, terms, {data_of<float>(call->out[1]), in[0].cols, nullptr});
+}
+
+} // namespace
+
+void mt_launch_activate(mt_queue *queue, const mt_call *call)
+{
+    Activate k = {by_element(call->out[0]), operand_of(call->in[0]), operand_of(call->out[0]),
+                  dropper_of(call->attributes, call->in[1], call->in[2])};
+    launch_threads(queue, activate_kernel, k.cut.threads(), k);
+}
+
+void mt_launch_activate_grad(mt_queue *queue, const mt_call *call)
+{
+    static mt_launcher *const by_packing[] = {launch_gradient<Packing::ANY>,
+                                              launch_gradient<Packing::WHOLE_F32>,
+                                              launch_gradient<Packing::WHOLE_BF16>};
+    by_packing[static_cast<int>(packing_of({call->in[0], call->in[1]}))](queue, call);
+}

@@ -1,0 +1,110 @@
+/* column_sums.cuh - add sums over rows to parameter gradients, in a fixed order.
+ *
+ * There are no atomics. One launch sums each part of the rows into `parts`; a second sums those and
+ * adds them to the gradients. Both are one kernel, given what to sum and where to put it. A call has
+ * one or more groups of `cols` sums. */
+#ifndef MT_CUDA_COLUMN_SUMS_CUH
+#define MT_CUDA_COLUMN_SUMS_CUH
+
+#include "cuda/kernels/values.cuh"
+
+struct SumLayout {
+    int64_t rows, cols, groups;
+    mt_split split;
+    int lanes; /* threads along a row; the block's other threads take other rows */
+    int64_t chunks;
+};
+
+inline SumLayout sum_layout(int64_t rows, int64_t cols, int64_t groups, int lanes, int rows_per_thread,
+                            int64_t most_parts)
+{
+    mt_split split = mt_split_sum(rows, rows_per_thread * BLOCK / lanes, most_parts);
+    return {rows, cols, groups, split, lanes, mt_ceil_div(cols, lanes * PACK)};
+}
+
+struct Gradients {
+    float *first;   /* of group 0 */
+    int64_t stride; /* from one group's to the next */
+    float *third;   /* of group 2, if the stride does not lead there; else null */
+};
+
+void launch_sum_of_parts(mt_queue *queue, const SumLayout &rows, float *parts, Gradients gradients);
+
+struct ToParts {
+    float *parts; /* [part, group, col] */
+
+    __device__ void put(const SumLayout &l, int64_t part, int64_t group, int64_t col, float sum) const
+    {
+        parts[(part * l.groups + group) * l.cols + col] = sum;
+    }
+};
+
+/* A pack of sums from each thread of a block. The spare values put 32 columns in different banks. */
+struct BlockSums {
+    float at[PACK][BLOCK + WARP / PACK];
+
+    __device__ void set(const Pack &sum)
+    {
+#pragma unroll
+        for (int i = 0; i < PACK; i++)
+            at[i][threadIdx.x] = sum.at[i];
+    }
+
+    /* After a barrier: the total over the threads that had this column in their packs. */
+    __device__ float of_column(int column, int lanes) const
+    {
+        float total = 0;
+        for (int thread = column / PACK; thread < BLOCK; thread += lanes)
+            total += at[column % PACK][thread];
+        return total;
+    }
+};
+
+template <class Terms> struct Sums {
+    SumLayout layout;
+    Terms terms;
+};
+
+/* Asks once for each term, so `term` may also store it. At most a warp's lanes lie along a row. */
+template <class Terms> __global__ void __launch_bounds__(BLOCK) column_sum_kernel(Sums<Terms> k)
+{
+    __shared__ BlockSums sums;
+    const SumLayout &l = k.layout;
+    int64_t left = blockIdx.x % l.chunks * l.lanes * PACK;
+    int64_t group = blockIdx.x / l.chunks % l.groups;
+    int64_t part = blockIdx.x / l.chunks / l.groups;
+    int64_t col = left + threadIdx.x % l.lanes * PACK;
+    int64_t end = col < l.cols ? mt_min((part + 1) * l.split.per_part, l.rows) : 0;
+    Pack sum = {};
+    for (int64_t row = part * l.split.per_part + threadIdx.x / l.lanes; row < end; row += BLOCK / l.lanes) {
+        Pack term = k.terms.term(l, row, group, col);
+#pragma unroll
+        for (int i = 0; i < PACK; i++)
+            sum.at[i] += term.at[i];
+    }
+    sums.set(sum);
+    __syncthreads();
+    int column = static_cast<int>(threadIdx.x);
+    if (column < l.lanes * PACK && left + column < l.cols)
+        k.terms.put(l, part, group, left + column, sums.of_column(column, l.lanes));
+}
+
+template <class Terms> void launch_sums(mt_queue *queue, const SumLayout &l, Terms terms)
+{
+    launch_blocks(queue, column_sum_kernel<Terms>, l.split.parts * l.groups * l.chunks,
+                  Sums<Terms>{l, terms});
+}
+
+/* Both launches, for terms that have dy's shape and derive from ToParts. */
+template <class Terms>
+void sum_rows(mt_queue *queue, const mt_view &dy, const mt_view &parts, int rows_per_thread, Terms terms,
+              Gradients gradients)
+{
+    SumLayout rows = sum_layout(mt_rows(&dy), dy.cols, parts.cols / dy.cols, lanes_for(dy.cols),
+                                rows_per_thread, parts.tokens);
+    terms.parts = data_of<float>(parts);
+    launch_sums(queue, rows, terms);
+    launch_sum_of_parts(queue, rows, terms.parts, gradients);
+}
+
+#endif
