@@ -70,7 +70,9 @@ __device__ __forceinline__ void attend(Running<SIZE> &r, const Arguments &k, con
     }
 }
 
-template <int SIZE, bool DROPS> __global__ void __launch_bounds__(THREADS) flash_attention_kernel(Arguments k)
+/* Left to choose the blocks per SM, ptxas spills on sm_80 to fit one more of the widest. */
+template <int SIZE, bool DROPS>
+__global__ void __launch_bounds__(THREADS, SIZE == 64 ? 3 : 4) flash_attention_kernel(Arguments k)
 {
     __shared__ Stage<SIZE> stages[2];
     Work w = my_work(k, k.queries, k.keys);
