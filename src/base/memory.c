@@ -64,6 +64,14 @@ char *mt_heap_format(mt_heap *heap, mt_error *err, const char *format, ...)
     return text;
 }
 
+void mt_prefer_huge_pages(void *block, size_t bytes)
+{
+    const size_t huge_page = (size_t)2 << 20;
+    size_t skipped = -(uintptr_t)block % huge_page;
+    if (bytes >= skipped + huge_page)
+        madvise((char *)block + skipped, (bytes - skipped) / huge_page * huge_page, MADV_HUGEPAGE);
+}
+
 void mt_heap_free(mt_heap *heap)
 {
     /* The heap may live inside one of its own blocks. */

@@ -16,6 +16,8 @@ typedef struct mt_heap {
 /* `count` zeroed items, aligned to MT_ALIGNMENT. On failure: NULL, and MT_NO_MEMORY in *err. */
 void *mt_heap_alloc(mt_heap *heap, size_t count, size_t item_bytes, mt_error *err);
 char *mt_heap_format(mt_heap *heap, mt_error *err, const char *format, ...) MT_PRINTF(3, 4);
+/* Ask for huge pages under a block that will be used in full. Only speed depends on the answer. */
+void mt_prefer_huge_pages(void *block, size_t bytes);
 void mt_heap_free(mt_heap *heap);
 
 /* Point `pointer` at `count` new items, or return MT_NO_MEMORY from the caller. */

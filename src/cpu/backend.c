@@ -110,6 +110,7 @@ static mt_status host_buffer(mt_device *device, int64_t bytes, void **out, mt_er
 static mt_status reserve(mt_device *device, int64_t bytes, int64_t workspace, void **arena, mt_error *err)
 {
     MT_TRY(host_buffer(device, bytes, arena, err));
+    mt_prefer_huge_pages(*arena, (size_t)bytes);
     ((cpu_device *)device)->workspace = (void *)((char *)*arena + bytes - workspace);
     return MT_OK;
 }

@@ -4,7 +4,18 @@
  * a are broadcast, so a may have any strides; b and c are row-major, and c may be bf16. */
 #include "cpu/kernels/kernels.h"
 
-enum { TILE_ROWS = LANES == 16 ? 8 : 6 };
+enum { TILE_ROWS = LANES == 16 ? 8 : 6, CACHE_LINE = 64 };
+
+ALWAYS_INLINE void look_ahead(lookahead *next)
+{
+    next += next->rows == 0;
+    if (next->rows == 0)
+        return;
+    for (int64_t at = 0; at < next->row_bytes; at += CACHE_LINE)
+        __builtin_prefetch(next->row + at, 0, 2);
+    if (--next->rows > 0)
+        next->row += next->stride_bytes;
+}
 
 /* `rows` and `vectors` are constants at every call, so the loops unroll and `sum` is registers. */
 ALWAYS_INLINE void tile(const gemm *p, int64_t row, int64_t col, const int rows, const int vectors)
@@ -17,9 +28,13 @@ ALWAYS_INLINE void tile(const gemm *p, int64_t row, int64_t col, const int rows,
     for (int64_t v = 0; v < vectors; v++) {
         vec bias = p->bias ? loadf(p->bias + col + v * LANES) : splat(0);
 #pragma GCC unroll 8
-        for (int i = 0; i < rows; i++)
+        for (int i = 0; i < rows; i++) {
             sum[i][v] = bias;
+            __builtin_prefetch(advanced(c, i * c_row + v * LANES).data, 1);
+        }
     }
+    if (p->next)
+        look_ahead(p->next);
     const int64_t a_row = p->a_row;
     const int64_t a_col = p->a_col;
     const int64_t b_row = p->b_row;

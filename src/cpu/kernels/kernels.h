@@ -27,6 +27,12 @@ void ISA(add_parts)(float *sums, float *parts, int64_t count, int64_t stride, in
 /* Cuts a sum over `total` items of `item_values` values into what the view `parts` can hold. */
 mt_split ISA(split)(int64_t total, int64_t item_values, const mt_view *parts);
 
+/* Rows that will be needed next. A product fetches one of them into the cache per tile. */
+typedef struct lookahead {
+    const char *row;
+    int64_t rows, row_bytes, stride_bytes;
+} lookahead;
+
 /* c = a b, plus a bias or c itself, on one thread. Each value is summed in the order of k. */
 typedef struct gemm {
     int64_t m, n, k;
@@ -38,6 +44,7 @@ typedef struct gemm {
     int64_t c_row;
     const float *bias; /* [n], read in whole vectors; or NULL */
     bool accumulate;
+    lookahead *next; /* two of them, used up in order; or NULL */
 } gemm;
 
 void ISA(gemm)(const gemm *product);

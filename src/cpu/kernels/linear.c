@@ -85,6 +85,12 @@ static gradient_cut cut_gradient(const mt_call *call)
     return cut;
 }
 
+static lookahead rows_ahead(const mt_view *view, int64_t row, int64_t rows, int64_t col, int64_t cols)
+{
+    int64_t bytes = mt_dtype_bytes(view->type);
+    return (lookahead){advanced(operand_of(view), rows > 0 ? row * view->cols + col : 0).data, rows, cols * bytes, view->cols * bytes};
+}
+
 static void gradient_task(const mt_cpu_job *job, mt_range task)
 {
     const mt_call *call = job->call;
@@ -96,28 +102,20 @@ static void gradient_task(const mt_cpu_job *job, mt_range task)
     int64_t width = mt_min(cut.tile_cols, dw->cols - left);
     float *sums = cut.rows.parts == 1 ? dw->data : job->shared + part * mt_values(dw);
     int64_t dy_row = mt_skewed(cut.tile_rows);
+    int64_t x_row = mt_skewed(cut.tile_cols);
     float *dy = task.scratch;
     float *x = dy + MT_GRADIENT_ROWS * dy_row;
-    gemm p = {.m = mt_min(cut.tile_rows, dw->tokens - top),
-              .a = dy,
-              .a_row = 1,
-              .a_col = dy_row,
-              .b = x,
-              .b_row = PANEL,
-              .c_row = dw->cols,
-              .accumulate = cut.rows.parts == 1};
+    gemm p = {.m = mt_min(cut.tile_rows, dw->tokens - top), .n = width, .a = dy, .a_row = 1, .a_col = dy_row, .b = x, .b_row = x_row,
+              .c = floats_at(sums + top * dw->cols + left), .c_row = dw->cols, .accumulate = cut.rows.parts == 1};
     int64_t end = mt_min((part + 1) * cut.rows.per_part, mt_rows(&call->in[0]));
-    for (int64_t row = part * cut.rows.per_part; row < end; row += MT_GRADIENT_ROWS) {
+    for (int64_t row = part * cut.rows.per_part; row < end; row += p.k) {
         p.k = mt_min(MT_GRADIENT_ROWS, end - row);
-        ISA(copy_block)
-        (dy, dy_row, advanced(operand_of(&call->in[0]), row * dw->tokens + top), dw->tokens, p.k, p.m);
-        for (int64_t col = left; col < left + width; col += PANEL) {
-            p.n = mt_min(PANEL, left + width - col);
-            ISA(copy_block)
-            (x, PANEL, advanced(operand_of(&call->in[1]), row * dw->cols + col), dw->cols, p.k, p.n);
-            p.c = floats_at(sums + top * dw->cols + col);
-            ISA(gemm)(&p);
-        }
+        ISA(copy_block)(dy, dy_row, advanced(operand_of(&call->in[0]), row * dw->tokens + top), dw->tokens, p.k, p.m);
+        ISA(copy_block)(x, x_row, advanced(operand_of(&call->in[1]), row * dw->cols + left), dw->cols, p.k, p.n);
+        int64_t coming = mt_min(MT_GRADIENT_ROWS, end - row - p.k);
+        lookahead next[] = {rows_ahead(&call->in[0], row + p.k, coming, top, p.m), rows_ahead(&call->in[1], row + p.k, coming, left, p.n)};
+        p.next = next;
+        ISA(gemm)(&p);
         p.accumulate = true;
     }
 }
