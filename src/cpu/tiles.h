@@ -8,7 +8,7 @@
 #include "graph/call.h"
 
 enum {
-    MT_WIDEST_PANEL = 32,   /* columns that the product's inner loop covers, at most */
+    MT_WIDEST_PANEL = 64,   /* columns that the product's inner loop covers, at most */
     MT_PRODUCT_ROWS = 96,   /* rows converted and multiplied at a time */
     MT_GRADIENT_TILE = 256, /* a task's share of a weight gradient is this square, at most */
     MT_GRADIENT_ROWS = 128, /* rows that it takes in at a time */
@@ -37,7 +37,8 @@ mt_mixer_tiles mt_mixer_tiles_of(const mt_call *call);
 /* A row stride for scratch: an odd number of cache lines, so that a column uses every cache set. */
 static inline int64_t mt_skewed(int64_t cols)
 {
-    return mt_round_up(cols, MT_WIDEST_PANEL) + MT_WIDEST_PANEL / 2;
+    enum { LINE = 16 };
+    return mt_round_up(cols, 2 * LINE) + LINE;
 }
 
 #endif

@@ -1,10 +1,15 @@
 /* gemm.c - the matrix product under every CPU kernel, for operands that sit in cache.
  *
- * A tile of up to TILE_ROWS rows by two vectors stays in registers for the whole of k. Values of
- * a are broadcast, so a may have any strides; b and c are row-major, and c may be bf16. */
+ * A tile of c stays in registers for the whole of k: 24 vectors with AVX-512, else 12. Values of a
+ * are broadcast, so a may lie either way; b and c are row-major, and c may be bf16. */
 #include "cpu/kernels/kernels.h"
 
-enum { TILE_ROWS = LANES == 16 ? 8 : 6, CACHE_LINE = 64 };
+enum {
+    TILE_VECTORS = LANES == 16 ? 24 : 12,
+    WIDEST = LANES == 16 ? 4 : 2,
+    TALLEST = TILE_VECTORS / 2,
+    CACHE_LINE = 64
+};
 
 ALWAYS_INLINE void look_ahead(lookahead *next)
 {
@@ -17,69 +22,116 @@ ALWAYS_INLINE void look_ahead(lookahead *next)
         next->row += next->stride_bytes;
 }
 
-/* `rows` and `vectors` are constants at every call, so the loops unroll and `sum` is registers. */
+/* The tile's size and `a_down` are constants at every call, so the loops unroll and `sum` is registers. */
+ALWAYS_INLINE void sum_tile(vec sum[TILE_VECTORS], const gemm *p, int64_t row, int64_t col, const int rows,
+                            const int vectors, const bool a_down)
+{
+    enum { REACH = 3 }; /* rows that x86 can address from one pointer and one stride */
+    const int64_t a_row = a_down ? 1 : p->a_row;
+    const int64_t a_col = a_down ? p->a_col : 1;
+    const int64_t b_row = p->b_row;
+    const float *b = p->b + col;
+    const float *a[TALLEST / REACH];
+#pragma GCC unroll 4
+    for (int i = 0; i < rows; i += REACH)
+        a[i / REACH] = p->a + (row + i) * a_row;
+#pragma GCC unroll 2
+    for (int64_t l = 0; l < p->k; l++, b += b_row) {
+        vec across[WIDEST];
+#pragma GCC unroll 4
+        for (int v = 0; v < vectors; v++)
+            across[v] = loadf(b + v * LANES);
+#pragma GCC unroll 12
+        for (int i = 0; i < rows; i++) {
+            vec factor = splat(a[i / REACH][i % REACH * a_row + l * a_col]);
+#pragma GCC unroll 4
+            for (int v = 0; v < vectors; v++)
+                sum[i * vectors + v] = fma_of(factor, across[v], sum[i * vectors + v]);
+        }
+    }
+}
+
+ALWAYS_INLINE void store_tile(float *c, int64_t c_row, const vec sum[TILE_VECTORS], const int rows,
+                              const int vectors, const bool accumulate)
+{
+#pragma GCC unroll 12
+    for (int i = 0; i < rows; i++) {
+#pragma GCC unroll 4
+        for (int v = 0; v < vectors; v++) {
+            float *to = c + i * c_row + v * LANES;
+            storef(to, accumulate ? sum[i * vectors + v] + loadf(to) : sum[i * vectors + v]);
+        }
+    }
+}
+
+/* A partial or bf16 tile goes through memory, which keeps the code small. */
+static void store_ragged(const gemm *p, operand c, const vec *sum, int rows, int vectors, int64_t cols)
+{
+    for (int i = 0; i < rows; i++) {
+        for (int v = 0; v < vectors; v++) {
+            int64_t at = i * p->c_row + v * LANES;
+            int64_t count = cols - v * LANES;
+            store(c, at, count,
+                  p->accumulate ? sum[i * vectors + v] + load(c, at, count) : sum[i * vectors + v]);
+        }
+    }
+}
+
 ALWAYS_INLINE void tile(const gemm *p, int64_t row, int64_t col, const int rows, const int vectors)
 {
     const operand c = advanced(p->c, row * p->c_row + col);
-    const int64_t c_row = p->c_row;
-    const int64_t cols = p->n - col;
-    vec sum[TILE_ROWS][2];
-#pragma GCC unroll 2
-    for (int64_t v = 0; v < vectors; v++) {
+    vec sum[TILE_VECTORS];
+#pragma GCC unroll 4
+    for (int v = 0; v < vectors; v++) {
         vec bias = p->bias ? loadf(p->bias + col + v * LANES) : splat(0);
-#pragma GCC unroll 8
-        for (int i = 0; i < rows; i++) {
-            sum[i][v] = bias;
-            __builtin_prefetch(advanced(c, i * c_row + v * LANES).data, 1);
-        }
+#pragma GCC unroll 12
+        for (int i = 0; i < rows; i++)
+            sum[i * vectors + v] = bias;
     }
+    if (p->c_is_cold)
+        for (int i = 0; i < rows; i++)
+            for (int64_t at = 0; at < vectors * LANES * mt_dtype_bytes(c.type); at += CACHE_LINE)
+                __builtin_prefetch((char *)advanced(c, i * p->c_row).data + at, 1);
     if (p->next)
         look_ahead(p->next);
-    const int64_t a_row = p->a_row;
-    const int64_t a_col = p->a_col;
-    const int64_t b_row = p->b_row;
-    const float *a = p->a + row * a_row;
-    const float *b = p->b + col;
-    for (int64_t left = p->k; left > 0; left--, a += a_col, b += b_row) {
-        vec b0 = loadf(b);
-        vec b1 = vectors == 2 ? loadf(b + LANES) : b0;
-#pragma GCC unroll 8
-        for (int i = 0; i < rows; i++) {
-            vec factor = splat(a[i * a_row]);
-            sum[i][0] = fma_of(factor, b0, sum[i][0]);
-            if (vectors == 2)
-                sum[i][1] = fma_of(factor, b1, sum[i][1]);
-        }
-    }
-    const bool accumulate = p->accumulate;
-#pragma GCC unroll 8
-    for (int i = 0; i < rows; i++) {
-#pragma GCC unroll 2
-        for (int64_t v = 0; v < vectors; v++) {
-            int64_t at = i * c_row + v * LANES;
-            int64_t count = v + 1 < vectors ? LANES : cols - v * LANES;
-            store(c, at, count, accumulate ? sum[i][v] + load(c, at, count) : sum[i][v]);
-        }
+    if (p->a_col == 1)
+        sum_tile(sum, p, row, col, rows, vectors, false);
+    else
+        sum_tile(sum, p, row, col, rows, vectors, true);
+    bool is_whole = p->n - col >= vectors * LANES;
+    if (is_whole && c.type == MT_F32 && !p->accumulate) {
+        store_tile(c.data, p->c_row, sum, rows, vectors, false);
+    } else if (is_whole && c.type == MT_F32) {
+        store_tile(c.data, p->c_row, sum, rows, vectors, true);
+    } else {
+        vec spilled[TILE_VECTORS];
+#pragma GCC unroll 24
+        for (int i = 0; i < rows * vectors; i++)
+            spilled[i] = sum[i];
+        store_ragged(p, c, spilled, rows, vectors, p->n - col);
     }
 }
 
 ALWAYS_INLINE void panel(const gemm *p, int64_t col, const int vectors)
 {
+    const int tall = vectors == 1 ? TALLEST : TILE_VECTORS / vectors;
+    const int middling = tall * 2 / 3;
     int64_t row = 0;
-    for (; row + TILE_ROWS <= p->m; row += TILE_ROWS)
-        tile(p, row, col, TILE_ROWS, vectors);
-    for (; row + 4 <= p->m; row += 4)
-        tile(p, row, col, 4, vectors);
-    for (; row + 2 <= p->m; row += 2)
-        tile(p, row, col, 2, vectors);
-    if (row < p->m)
+    /* 64 rows end as 6 + 4 and 32 as 4 + 4, since a short tile cannot keep the multipliers busy. */
+    for (; row + tall <= p->m && p->m - row != 2 * middling; row += tall)
+        tile(p, row, col, tall, vectors);
+    for (; row + middling <= p->m; row += middling)
+        tile(p, row, col, middling, vectors);
+    for (; row < p->m; row++)
         tile(p, row, col, 1, vectors);
 }
 
 void ISA(gemm)(const gemm *product)
 {
     int64_t col = 0;
-    for (; col + LANES < product->n; col += (int64_t)2 * LANES)
+    for (; WIDEST > 2 && col + (WIDEST - 1) * LANES < product->n; col += WIDEST * LANES)
+        panel(product, col, WIDEST);
+    for (; col + LANES < product->n; col += 2 * LANES)
         panel(product, col, 2);
     if (col < product->n)
         panel(product, col, 1);

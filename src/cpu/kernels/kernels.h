@@ -36,7 +36,7 @@ typedef struct lookahead {
 /* c = a b, plus a bias or c itself, on one thread. Each value is summed in the order of k. */
 typedef struct gemm {
     int64_t m, n, k;
-    const float *a; /* a[i * a_row + l * a_col] */
+    const float *a; /* a[i * a_row + l * a_col]; one of the two is 1 */
     int64_t a_row, a_col;
     const float *b; /* b[l * b_row + j]; rows are read in whole vectors */
     int64_t b_row;
@@ -44,6 +44,7 @@ typedef struct gemm {
     int64_t c_row;
     const float *bias; /* [n], read in whole vectors; or NULL */
     bool accumulate;
+    bool c_is_cold;  /* not in cache, so worth fetching while its tile is summed */
     lookahead *next; /* two of them, used up in order; or NULL */
 } gemm;
 

@@ -4,7 +4,7 @@
  * a task takes a tile of the weight and a part of the rows; the parts are then added in order. */
 #include "cpu/kernels/kernels.h"
 
-enum { PANEL = 2 * LANES };
+enum { PANEL = LANES == 16 ? 4 * LANES : 2 * LANES };
 
 /* Shared scratch holds the bias, then panels [k][PANEL] of the right-hand operand. */
 static float *panel_at(const mt_cpu_job *job, int64_t col)
@@ -47,6 +47,7 @@ static void multiply_rows(const mt_cpu_job *job, mt_range rows)
         p.a = x.type == MT_F32 ? x.data : rows.scratch;
         for (int64_t col = 0; col < n; col += PANEL) {
             p.n = mt_min(PANEL, n - col);
+            p.c_is_cold = true;
             p.b = panel_at(job, col);
             p.c = advanced(operand_of(&call->out[0]), row * n + col);
             p.bias = call->op == MT_OP_LINEAR ? job->shared + col : NULL;
@@ -88,7 +89,8 @@ static gradient_cut cut_gradient(const mt_call *call)
 static lookahead rows_ahead(const mt_view *view, int64_t row, int64_t rows, int64_t col, int64_t cols)
 {
     int64_t bytes = mt_dtype_bytes(view->type);
-    return (lookahead){advanced(operand_of(view), rows > 0 ? row * view->cols + col : 0).data, rows, cols * bytes, view->cols * bytes};
+    return (lookahead){advanced(operand_of(view), rows > 0 ? row * view->cols + col : 0).data, rows,
+                       cols * bytes, view->cols * bytes};
 }
 
 static void gradient_task(const mt_cpu_job *job, mt_range task)
@@ -105,15 +107,26 @@ static void gradient_task(const mt_cpu_job *job, mt_range task)
     int64_t x_row = mt_skewed(cut.tile_cols);
     float *dy = task.scratch;
     float *x = dy + MT_GRADIENT_ROWS * dy_row;
-    gemm p = {.m = mt_min(cut.tile_rows, dw->tokens - top), .n = width, .a = dy, .a_row = 1, .a_col = dy_row, .b = x, .b_row = x_row,
-              .c = floats_at(sums + top * dw->cols + left), .c_row = dw->cols, .accumulate = cut.rows.parts == 1};
+    gemm p = {.m = mt_min(cut.tile_rows, dw->tokens - top),
+              .n = width,
+              .a = dy,
+              .a_row = 1,
+              .a_col = dy_row,
+              .b = x,
+              .b_row = x_row,
+              .c = floats_at(sums + top * dw->cols + left),
+              .c_row = dw->cols,
+              .accumulate = cut.rows.parts == 1};
     int64_t end = mt_min((part + 1) * cut.rows.per_part, mt_rows(&call->in[0]));
     for (int64_t row = part * cut.rows.per_part; row < end; row += p.k) {
         p.k = mt_min(MT_GRADIENT_ROWS, end - row);
-        ISA(copy_block)(dy, dy_row, advanced(operand_of(&call->in[0]), row * dw->tokens + top), dw->tokens, p.k, p.m);
-        ISA(copy_block)(x, x_row, advanced(operand_of(&call->in[1]), row * dw->cols + left), dw->cols, p.k, p.n);
+        ISA(copy_block)
+        (dy, dy_row, advanced(operand_of(&call->in[0]), row * dw->tokens + top), dw->tokens, p.k, p.m);
+        ISA(copy_block)
+        (x, x_row, advanced(operand_of(&call->in[1]), row * dw->cols + left), dw->cols, p.k, p.n);
         int64_t coming = mt_min(MT_GRADIENT_ROWS, end - row - p.k);
-        lookahead next[] = {rows_ahead(&call->in[0], row + p.k, coming, top, p.m), rows_ahead(&call->in[1], row + p.k, coming, left, p.n)};
+        lookahead next[] = {rows_ahead(&call->in[0], row + p.k, coming, top, p.m),
+                            rows_ahead(&call->in[1], row + p.k, coming, left, p.n)};
         p.next = next;
         ISA(gemm)(&p);
         p.accumulate = true;
