@@ -30,6 +30,8 @@ static mt_launcher *const launchers[MT_OP_COUNT] = {
     [MT_OP_ACTIVATE_GRAD] = mt_launch_activate_grad,
     [MT_OP_RESIDUAL] = mt_launch_residual,
     [MT_OP_RESIDUAL_GRAD] = mt_launch_residual_grad,
+    [MT_OP_MIXER] = mt_launch_mixer,
+    [MT_OP_MIXER_GRAD] = mt_launch_mixer_grad,
 };
 
 /* Everything but the product itself. */

@@ -1,10 +1,16 @@
 /* fusion.c - the sizes that the fused GPU kernels exist for. Plans need this even without CUDA. */
 #include "cuda/backend.h"
 #include "cuda/sizes.h"
+#include "cuda/mixer_sizes.h"
 
 static int64_t mixer_parts(const mt_mixer_form *form)
 {
-    (void)form;
+#define ROW(...) {__VA_ARGS__},
+    static const mt_mixer_size sizes[] = {MT_MIXER_SIZES(ROW)};
+#undef ROW
+    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++)
+        if (mt_mixer_size_takes(sizes[i], form))
+            return MT_MIXER_SMS * sizes[i].resident;
     return 0;
 }
 

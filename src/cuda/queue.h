@@ -28,6 +28,7 @@ mt_launcher mt_launch_add, mt_launch_scale, mt_launch_gelu, mt_launch_gelu_grad,
 mt_launcher mt_launch_rope, mt_launch_distance, mt_launch_distance_grad;
 mt_launcher mt_launch_transpose, mt_launch_pool, mt_launch_spread, mt_launch_gather, mt_launch_scatter;
 mt_launcher mt_launch_layer_norm, mt_launch_layer_norm_grad;
+mt_launcher mt_launch_mixer, mt_launch_mixer_grad;
 mt_launcher mt_launch_column_sum, mt_launch_weighted_sum, mt_launch_gradient_norm, mt_launch_adamw;
 mt_launcher mt_launch_attention, mt_launch_attention_grad;
 mt_launcher mt_launch_flash_attention, mt_launch_flash_attention_grad;

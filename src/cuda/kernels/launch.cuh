@@ -11,7 +11,8 @@ constexpr int BLOCK = 256;
 constexpr int WARP = 32;
 constexpr unsigned WHOLE_WARP = 0xffffffffU;
 
-template <class Arguments> void load_kernel(mt_queue *queue, void (*kernel)(Arguments))
+/* A kernel must ask for more than 48 KiB of shared memory, and each always takes the same amount. */
+template <class Arguments> void load_kernel(mt_queue *queue, void (*kernel)(Arguments), int shared_bytes)
 {
     const void *address = reinterpret_cast<const void *>(kernel);
     for (int i = 0; i < queue->loaded_count; i++)
@@ -19,24 +20,34 @@ template <class Arguments> void load_kernel(mt_queue *queue, void (*kernel)(Argu
             return;
     cudaFuncAttributes attributes;
     queue->error = cudaFuncGetAttributes(&attributes, kernel);
+    if (queue->error == cudaSuccess && shared_bytes > 0)
+        queue->error = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes);
     if (queue->error == cudaSuccess && queue->loaded_count < MT_MAX_KERNELS)
         queue->loaded[queue->loaded_count++] = address;
 }
 
 template <class Arguments>
 void launch_blocks(mt_queue *queue, void (*kernel)(Arguments), int64_t blocks, Arguments arguments,
-                   unsigned threads = BLOCK)
+                   unsigned threads = BLOCK, int shared_bytes = 0)
 {
     if (queue->error != cudaSuccess || blocks == 0)
         return;
     void *pointers[] = {&arguments};
     if (queue->loading)
-        load_kernel(queue, kernel);
+        load_kernel(queue, kernel, shared_bytes);
     else if (blocks > INT32_MAX)
         queue->error = cudaErrorInvalidConfiguration;
     else
         queue->error = cudaLaunchKernel(kernel, dim3(static_cast<unsigned>(blocks)), dim3(threads), pointers,
-                                        0, queue->stream);
+                                        static_cast<size_t>(shared_bytes), queue->stream);
+}
+
+/* For a kernel whose dynamic shared memory is one `Shared`. */
+template <class Shared, class Arguments>
+void launch_sharing(mt_queue *queue, void (*kernel)(Arguments), int64_t blocks, Arguments arguments)
+{
+    static_assert(sizeof(Shared) <= 99 * 1024, "sm_86, sm_89 and sm_120 give a block no more");
+    launch_blocks(queue, kernel, blocks, arguments, BLOCK, sizeof(Shared));
 }
 
 template <class Arguments>

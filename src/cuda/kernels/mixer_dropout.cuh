@@ -1,0 +1,88 @@
+/* mixer_dropout.cuh - a Mixer's two dropouts, with mt_draw's decisions for fewer instructions.
+ *
+ * A draw is mt_mix32(key + (coordinate + 1) MT_GOLDEN). One thread per row works out that argument
+ * for the row's first value, its "seed"; any other value of the row is then an addition away. */
+#ifndef MT_CUDA_MIXER_DROPOUT_CUH
+#define MT_CUDA_MIXER_DROPOUT_CUH
+
+#include "base/random.h"
+#include "cuda/kernels/mixer_lines.cuh"
+
+struct RowName {
+    int32_t sample, slot;
+    uint32_t row; /* within its element */
+};
+
+template <class S> struct alignas(16) Seeds {
+    static_assert(S::ROWS <= BLOCK, "a thread per row");
+    uint32_t hidden[S::ROWS], out[S::ROWS];
+};
+
+struct MixerDropout {
+    const mt_control *control;
+    const int2 *identity;
+    int64_t tokens;
+    uint32_t hidden_salt, out_salt, threshold;
+    float scale;
+
+    __device__ bool is_on() const
+    {
+        return threshold != 0;
+    }
+
+    /* Apart from sow(), so that other work can hide the load. */
+    template <class S> __device__ RowName fetch_name(Extent extent) const
+    {
+        int unit = my_thread() / S::UNIT_ROWS;
+        if (!is_on() || unit >= extent.count)
+            return {};
+        int64_t element = S::OVER_TOKENS ? extent.first + unit : (extent.first + unit) / tokens;
+        int64_t row = S::OVER_TOKENS ? my_thread() % S::UNIT_ROWS : extent.first + unit - element * tokens;
+        int2 name = identity[element];
+        return {name.x, name.y, static_cast<uint32_t>(row)};
+    }
+
+    template <class S> __device__ void sow(Seeds<S> &seeds, uint32_t step_key, RowName name) const
+    {
+        if (!is_on() || my_thread() >= S::ROWS)
+            return;
+        uint32_t start = (name.row * S::WIDTH + 1) * MT_GOLDEN;
+        seeds.hidden[my_thread()] = mt_element_key(step_key, hidden_salt, name.sample, name.slot) + start;
+        seeds.out[my_thread()] = mt_element_key(step_key, out_salt, name.sample, name.slot) + start;
+    }
+
+    /* 0 or 1 / (1 - rate). mt_mix32 ends with x ^ (x >> 16), whose low half matters only where the
+     * high half equals the threshold's, so the threshold's high half serves instead. */
+    __device__ float factor(uint32_t seed, int index) const
+    {
+        uint32_t x = seed + static_cast<uint32_t>(index) * MT_GOLDEN;
+        x = (x ^ (x >> 16)) * MT_MIX_FIRST;
+        x = (x ^ (x >> 15)) * MT_MIX_SECOND;
+        return (x ^ (threshold >> 16)) >= threshold ? scale : 0;
+    }
+
+    /* For this warp's hidden units of 16 rows. */
+    template <class S> __device__ Square hidden_factors(const Seeds<S> &seeds, int row) const
+    {
+        Square factors;
+#pragma unroll
+        for (int j = 0; j < 2; j++) {
+            uint2 pair = *reinterpret_cast<const uint2 *>(&seeds.hidden[row + Square::across(j, 0)]);
+#pragma unroll
+            for (int i = 0; i < 4; i++)
+                factors.at[j][i] = factor(i % 2 ? pair.y : pair.x, my_slice<S>() + Square::down(i));
+        }
+        return factors;
+    }
+
+    template <class S> __device__ void drop_output(Pack &pack, const Seeds<S> &seeds, int pass) const
+    {
+        using Out = Packs<S, S::WIDTH>;
+        uint32_t seed = seeds.out[Out::row(pass)];
+#pragma unroll
+        for (int i = 0; i < PACK; i++)
+            pack.at[i] *= factor(seed, Out::feature(pass) + i * (S::OVER_TOKENS ? S::WIDTH : 1));
+    }
+};
+
+#endif

@@ -1,0 +1,229 @@
+/* mixer_lines.cuh - move a Mixer's tiles between device and shared memory, with LayerNorm on the way.
+ *
+ * A thread owns the same packs of every tile: one in each pass over the lines, always in the same
+ * columns. So it needs no barrier to read what it copied itself. The next tile's x waits in registers:
+ * at 128 channels there is no room for another buffer, and the norm needs it there anyway. */
+#ifndef MT_CUDA_MIXER_LINES_CUH
+#define MT_CUDA_MIXER_LINES_CUH
+
+#include "cuda/kernels/mixer_tiles.cuh"
+
+__device__ __forceinline__ Pack unpacked(uint4 w)
+{
+    return {{first_of(w.x), second_of(w.x), first_of(w.y), second_of(w.y), first_of(w.z), second_of(w.z),
+             first_of(w.w), second_of(w.w)}};
+}
+
+__device__ __forceinline__ uint4 packed(const Pack &pack)
+{
+    const float *v = pack.at;
+    return {bf16_pair(v[0], v[1]), bf16_pair(v[2], v[3]), bf16_pair(v[4], v[5]), bf16_pair(v[6], v[7])};
+}
+
+__device__ __forceinline__ uint32_t pair_sum(uint32_t a, uint32_t b)
+{
+    auto as_pair = [](uint32_t word) {
+        return __nv_bfloat162(__nv_bfloat162_raw{static_cast<uint16_t>(word), static_cast<uint16_t>(word >> 16)});
+    };
+    __nv_bfloat162_raw sum = __hadd2(as_pair(a), as_pair(b));
+    return sum.x | static_cast<uint32_t>(sum.y) << 16;
+}
+
+__device__ __forceinline__ uint4 packed_sum(uint4 a, uint4 b)
+{
+    return {pair_sum(a.x, b.x), pair_sum(a.y, b.y), pair_sum(a.z, b.z), pair_sum(a.w, b.w)};
+}
+
+/* The units of one tile that exist: none, for a tile beyond the last. */
+struct Extent {
+    int64_t first;
+    int count;
+};
+
+/* This thread's packs of a Tile<S, FEATURES>. In device memory a row has `features` values. */
+template <class S, int FEATURES> struct Packs {
+    using Shared = Tile<S, FEATURES>;
+    static constexpr int LANES = Shared::COLS / PACK, PASS_LINES = BLOCK / LANES;
+    static constexpr int PASSES = (Shared::LINES + PASS_LINES - 1) / PASS_LINES;
+    uint4 words[PASSES];
+
+    static __device__ int col()
+    {
+        return my_thread() % LANES * PACK;
+    }
+
+    /* Where eight lanes span several lines, they take lines LANES apart, which share no bank. */
+    static __device__ int line(int pass)
+    {
+        constexpr int TOGETHER = LANES < 8 ? 8 / LANES : 1;
+        int n = my_thread() / LANES;
+        return pass * PASS_LINES + n / 8 * 8 + n % 8 / TOGETHER + n % TOGETHER * LANES;
+    }
+
+    static __device__ bool in_tile(int pass)
+    {
+        return (pass + 1) * PASS_LINES <= Shared::LINES || line(pass) < Shared::LINES;
+    }
+
+    static __device__ int unit(int pass)
+    {
+        return S::OVER_TOKENS ? line(pass) / FEATURES : line(pass);
+    }
+
+    /* Of the pack's first value. */
+    static __device__ int feature(int pass)
+    {
+        return S::OVER_TOKENS ? line(pass) % FEATURES : col();
+    }
+
+    static __device__ int row(int pass)
+    {
+        return S::OVER_TOKENS ? unit(pass) * S::UNIT_ROWS + col() : line(pass);
+    }
+
+    static __device__ uint4 &in(Shared &tile, int pass)
+    {
+        return *reinterpret_cast<uint4 *>(tile.at(line(pass), col()));
+    }
+
+    static __device__ bool exists(Extent extent, int features, int pass)
+    {
+        return unit(pass) < extent.count && feature(pass) < features;
+    }
+
+    static __device__ int64_t offset(Extent extent, int features, int pass)
+    {
+        int within = (unit(pass) * features + feature(pass)) * S::UNIT_ROWS + (S::OVER_TOKENS ? col() : 0);
+        return extent.first * (features * S::UNIT_ROWS) + within;
+    }
+
+    /* What does not exist reads as zeros. */
+    __device__ void fetch(const mt_bf16 *from, Extent extent, int features)
+    {
+#pragma unroll
+        for (int pass = 0; pass < PASSES; pass++) {
+            words[pass] = {};
+            if (exists(extent, features, pass))
+                words[pass] = *reinterpret_cast<const uint4 *>(from + offset(extent, features, pass));
+        }
+    }
+
+    /* Likewise, but into shared memory. */
+    static __device__ void start_copy(Shared &tile, const mt_bf16 *from, Extent extent)
+    {
+#pragma unroll
+        for (int pass = 0; pass < PASSES; pass++) {
+            bool valid = exists(extent, FEATURES, pass);
+            copy_async(&in(tile, pass), from + (valid ? offset(extent, FEATURES, pass) : 0), valid);
+        }
+        copy_commit();
+    }
+
+    static __device__ void write(mt_bf16 *to, Extent extent, int features, int pass, uint4 w)
+    {
+        if (exists(extent, features, pass))
+            store_words(to + offset(extent, features, pass), w.x, w.y, w.z, w.w);
+    }
+};
+
+/* One fp32 value per column, in shared memory, laid out so that lanes read adjacent words. */
+template <int LANES> struct ColumnValues {
+    float4 halves[2][LANES];
+
+    __device__ void fill(const float *from)
+    {
+        int i = my_thread();
+        if (i < 2 * LANES)
+            halves[i % 2][i / 2] = reinterpret_cast<const float4 *>(from)[i];
+    }
+
+    __device__ Pack mine() const
+    {
+        float4 a = halves[0][my_thread() % LANES];
+        float4 b = halves[1][my_thread() % LANES];
+        return {{a.x, a.y, a.z, a.w, b.x, b.y, b.z, b.w}};
+    }
+};
+
+/* What the norm's gradient needs of a pack, in few registers. */
+struct Normalized {
+    uint4 values; /* before the weight and the bias */
+    float inverse_deviation;
+};
+
+/* LayerNorm of lines that LANES lanes share. */
+template <int LANES> struct LineNorm {
+    ColumnValues<LANES> weight, bias;
+
+    static __device__ float line_mean(float sum)
+    {
+        return group_sum(sum, LANES) * (1.0F / (LANES * PACK));
+    }
+
+    __device__ uint4 apply(uint4 words, float epsilon, Normalized &kept) const
+    {
+        Pack x = unpacked(words);
+        float sum = 0;
+#pragma unroll
+        for (float value : x.at)
+            sum += value;
+        float mean = line_mean(sum);
+        float squares = 0;
+#pragma unroll
+        for (float &value : x.at) {
+            value -= mean;
+            squares = fmaf(value, value, squares);
+        }
+        kept.inverse_deviation = rsqrtf(line_mean(squares) + epsilon);
+        Pack y = bias.mine();
+        Pack w = weight.mine();
+#pragma unroll
+        for (int i = 0; i < PACK; i++) {
+            x.at[i] *= kept.inverse_deviation;
+            y.at[i] = fmaf(x.at[i], w.at[i], y.at[i]);
+        }
+        kept.values = packed(x);
+        return packed(y);
+    }
+
+    /* Returns dx, and adds to the parameters' gradients. */
+    __device__ uint4 differentiate(uint4 dy, const Normalized &kept, Pack &dweight, Pack &dbias) const
+    {
+        Pack d = unpacked(dy);
+        Pack x = unpacked(kept.values);
+        Pack w = weight.mine();
+        float sum = 0;
+        float along = 0;
+#pragma unroll
+        for (int i = 0; i < PACK; i++) {
+            dweight.at[i] = fmaf(d.at[i], x.at[i], dweight.at[i]);
+            dbias.at[i] += d.at[i];
+            d.at[i] *= w.at[i];
+            sum += d.at[i];
+            along = fmaf(d.at[i], x.at[i], along);
+        }
+        sum = line_mean(sum) * kept.inverse_deviation;
+        along = line_mean(along) * kept.inverse_deviation;
+#pragma unroll
+        for (int i = 0; i < PACK; i++)
+            d.at[i] = fmaf(d.at[i], kept.inverse_deviation, -fmaf(along, x.at[i], sum));
+        return packed(d);
+    }
+};
+
+/* Put the MLP's input into `tile`: x, normalised if the form is residual. */
+template <class S, class In = Packs<S, S::IN>>
+__device__ __forceinline__ void place_input(Tile<S, S::IN> &tile, const Packs<S, S::IN> &x,
+                                            const LineNorm<In::LANES> &norm, float epsilon,
+                                            Normalized (&kept)[In::PASSES])
+{
+#pragma unroll
+    for (int pass = 0; pass < In::PASSES; pass++) {
+        if constexpr (S::RESIDUAL)
+            In::in(tile, pass) = norm.apply(x.words[pass], epsilon, kept[pass]);
+        else if (In::in_tile(pass))
+            In::in(tile, pass) = x.words[pass];
+    }
+}
+
+#endif
