@@ -13,6 +13,7 @@ libmixtrain_a_SOURCES += \
 	src/data/set.c \
 	src/train/bench.c src/train/config.c src/train/engine.c src/train/figures.c src/train/folder.c \
 	src/train/probe.c src/train/run.c src/train/setup.c src/train/sizing.c src/train/weights.c
+libmixtrain_a_SOURCES += src/train/reuse.c src/train/tune.c
 
 trainer_SOURCES += $(cli_sources)
 cli_sources = src/cli/arguments.c src/cli/display.c src/cli/help.c src/cli/main.c
@@ -46,7 +47,7 @@ libmixtrain_a_SOURCES += src/cuda/fusion.c
 
 if HAVE_CUDA
 libmixtrain_a_SOURCES += src/cuda/backend.c src/cuda/card.c src/cuda/choices.c src/cuda/enqueue.c \
-	src/cuda/lt.c src/cuda/product.c $(cuda_kernels)
+	src/cuda/lt.c src/cuda/product.c src/cuda/stored.c src/cuda/tune.c $(cuda_kernels)
 else
 libmixtrain_a_SOURCES += src/cuda/absent.c
 endif

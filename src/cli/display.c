@@ -119,12 +119,31 @@ static void print_number(double value, bool as_json)
         printf("%.*g", as_json ? 9 : 6, value);
 }
 
+static void print_device(const char *device, bool as_json)
+{
+    if (!as_json) {
+        printf("%-24s%s\n", "device", device);
+        return;
+    }
+    printf("\"device\": \"");
+    for (const char *c = device; *c; c++)
+        putchar(*c == '"' || *c == '\\' || (unsigned char)*c < ' ' ? ' ' : *c);
+    printf("\"");
+}
+
 void mt_print_figures(mt_figures figures, bool as_json)
 {
+    mt_print_device_figures(NULL, figures, as_json);
+}
+
+void mt_print_device_figures(const char *device, mt_figures figures, bool as_json)
+{
     printf("%s", as_json ? "{" : "");
+    if (device)
+        print_device(device, as_json);
     for (size_t i = 0; i < figures.count; i++) {
         if (as_json)
-            printf("%s\"%s\": ", i > 0 ? ", " : "", figures.items[i].name);
+            printf("%s\"%s\": ", i > 0 || device ? ", " : "", figures.items[i].name);
         else
             printf("%-24s", figures.items[i].name);
         print_number(figures.items[i].value, as_json);

@@ -26,6 +26,8 @@ void mt_display_end_line(mt_display *display);
 void mt_display_summary(const mt_display *display, mt_figure_list *summary);
 
 void mt_print_figures(mt_figures figures, bool as_json);
+/* The same, headed by the device that they come from. */
+void mt_print_device_figures(const char *device, mt_figures figures, bool as_json);
 /* To standard error, slowest first. Sorts its MT_OP_COUNT entries. */
 void mt_print_profile(mt_op_time *profile);
 

@@ -18,6 +18,7 @@ static const char usage[] =
     "              --dropout     uses the first step's dropout instead of none\n"
     "  bench     Time whole training steps: max_steps of them, or a few seconds' worth. Writes no file.\n"
     "              --profile     also lists the time per op, for one micro-batch\n"
+    "  tune      Time cuBLASLt's algorithms for this run, and store the fastest in algorithm_cache.\n"
     "  selftest  Check every kernel, and a few steps of each model, against the portable CPU path.\n"
     "              Needs no --config and no data; uses only device, num_threads and cpu_instructions.\n"
     "\n"

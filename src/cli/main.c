@@ -5,6 +5,7 @@
 #include "cli/selftest.h"
 #include "train/probe.h"
 #include "train/sizing.h"
+#include "train/tune.h"
 
 #include <stdio.h>
 
@@ -76,8 +77,21 @@ static mt_status bench(const mt_arguments *a, mt_display *display, mt_error *err
     return MT_OK;
 }
 
-static const command commands[] = {{"train", train}, {"plan", plan},   {"eval", evaluate},
-                                   {"probe", probe}, {"bench", bench}, {"selftest", mt_selftest_command}};
+static mt_status tune(const mt_arguments *a, mt_display *display, mt_error *err)
+{
+    mt_tune_result result = {.device = ""};
+    MT_TRY(mt_tune(a->settings, (mt_voice){mt_display_notice, display}, &result, err));
+    mt_print_device_figures(result.device, mt_figures_of(&result.figures), a->json);
+    return MT_OK;
+}
+
+static const command commands[] = {{"train", train},
+                                   {"plan", plan},
+                                   {"eval", evaluate},
+                                   {"probe", probe},
+                                   {"bench", bench},
+                                   {"tune", tune},
+                                   {"selftest", mt_selftest_command}};
 
 static mt_status run_command(const mt_arguments *a, mt_error *err)
 {

@@ -4,6 +4,7 @@
 #include "cuda/card.h"
 #include "cuda/enqueue.h"
 #include "cuda/status.h"
+#include "cuda/tune.h"
 
 #include <stdio.h>
 
@@ -98,7 +99,10 @@ static mt_status start(cuda_device *gpu, const mt_device_options *options, mt_er
     gpu->choices.verdict = verdict;
     snprintf(gpu->description, sizeof gpu->description, "%s (sm_%d, %.0f GiB)", gpu->card.name,
              gpu->card.architecture, (double)gpu->card.memory_bytes / (1 << 30));
-    return MT_OK;
+    snprintf(gpu->choices.algorithms.machine, sizeof gpu->choices.algorithms.machine,
+             "%s, sm_%d, %d SMs, cuBLASLt %zu, %d MiB of workspace", gpu->card.name, gpu->card.architecture,
+             gpu->card.multiprocessors, gpu->on.lt.GetVersion(), MT_CUDA_WORKSPACE_BYTES >> 20);
+    return mt_choices_start(&gpu->choices, err);
 }
 
 static mt_status open_device(mt_device **out, const mt_device_options *options, mt_error *err)
@@ -259,6 +263,17 @@ static mt_status time_calls(mt_device *device, const mt_call *calls, int count, 
     return MT_OK;
 }
 
+static mt_algorithms *algorithms(mt_device *device)
+{
+    return &((cuda_device *)device)->choices.algorithms;
+}
+
+static mt_status tune(mt_device *device, const mt_call *call, mt_tuning *tuning, mt_error *err)
+{
+    return mt_is_product(call) ? mt_tune_product(&((cuda_device *)device)->choices, call, tuning, err)
+                               : MT_OK;
+}
+
 static mt_status clear(mt_device *device, void *memory, int64_t bytes, mt_error *err)
 {
     return mt_cuda_status(cudaMemsetAsync(memory, 0, (size_t)bytes, stream_of(device)), "clearing memory",
@@ -307,6 +322,8 @@ const mt_backend mt_cuda_backend = {
     .new_fence = new_fence,
     .compile = compile,
     .time_calls = time_calls,
+    .algorithms = algorithms,
+    .tune = tune,
     .clear = clear,
     .copy_in = copy_in,
     .copy_out = copy_out,

@@ -1,15 +1,24 @@
 #include "cuda/choices.h"
 
 #include "cuda/status.h"
+#include "cuda/stored.h"
 
 #include <stdio.h>
 
 enum { LEAST_BIAS_ALIGNMENT = 16, MOST_REJECTIONS_SAID = 3 };
 
-typedef struct mt_choice {
-    struct mt_choice *older;
-    mt_product product;
-} mt_choice;
+mt_status mt_choices_start(mt_choices *choices, mt_error *err)
+{
+    mt_algorithms *algorithms = &choices->algorithms;
+    json_t **tables[] = {&algorithms->chosen, &algorithms->offers[MT_FROM_RECORD].table,
+                         &algorithms->offers[MT_FROM_CACHE].table};
+    for (int i = 0; i < MT_COUNT(tables); i++) {
+        *tables[i] = json_object();
+        if (!*tables[i])
+            return mt_fail(err, MT_NO_MEMORY, "out of host memory for the list of algorithms");
+    }
+    return MT_OK;
+}
 
 const mt_product *mt_chosen_product(const mt_choices *choices, const mt_call *call)
 {
@@ -18,16 +27,6 @@ const mt_product *mt_chosen_product(const mt_choices *choices, const mt_call *ca
         if (c->product.problem.n == problem.n && memcmp(&c->product.problem, &problem, sizeof problem) == 0)
             return &c->product;
     return NULL;
-}
-
-static mt_status algorithm_number(const mt_lt *lt, const mt_product *p,
-                                  cublasLtMatmulAlgoConfigAttributes_t attribute, int32_t *value,
-                                  mt_error *err)
-{
-    size_t written = 0;
-    MT_LT_TRY(lt, err, MatmulAlgoConfigGetAttribute, &p->algorithm, attribute, value, sizeof *value,
-              &written);
-    return MT_OK;
 }
 
 /* Whether the same kernel has run already: on a problem that differs only in having more rows. */
@@ -81,7 +80,7 @@ static mt_status note_rejection(mt_choices *choices, const mt_product *p, int32_
 {
     int32_t id = 0;
     char text[192];
-    MT_TRY(algorithm_number(&choices->on->lt, p, CUBLASLT_ALGO_CONFIG_ID, &id, err));
+    MT_TRY(mt_algorithm_number(p, &choices->on->lt, CUBLASLT_ALGO_CONFIG_ID, &id, err));
     snprintf(text, sizeof text, "algorithm %d (split-K %d) %s for m=%lld n=%lld k=%lld", id, splits, fault,
              (long long)p->problem.m, (long long)p->problem.n, (long long)p->problem.k);
     if (!choices->rejections)
@@ -94,36 +93,81 @@ static mt_status note_rejection(mt_choices *choices, const mt_product *p, int32_
     return MT_OK;
 }
 
-static mt_status try_candidates(mt_choices *choices, mt_product *p, const mt_call *call, bool allow_split_k,
-                                bool *found, mt_error *err)
+mt_status mt_check_product(mt_choices *choices, const mt_product *p, const mt_call *call, bool *works,
+                           mt_error *err)
 {
-    const mt_lt *lt = &choices->on->lt;
+    int32_t splits = 0;
+    const char *fault = NULL;
+    MT_TRY(mt_algorithm_number(p, &choices->on->lt, CUBLASLT_ALGO_CONFIG_SPLITK_NUM, &splits, err));
+    /* A weight gradient's k is its rows, so every one of those is a new problem here. */
+    if ((splits != 0 && splits != 1) || !has_run(choices, p))
+        MT_TRY(multiply_ones(choices, p, call, &fault, err));
+    *works = !fault;
+    return fault ? note_rejection(choices, p, splits, fault, err) : MT_OK;
+}
+
+static mt_status try_candidates(mt_choices *choices, mt_choice *choice, const mt_call *call,
+                                bool allow_split_k, bool *found, mt_error *err)
+{
+    mt_product *p = &choice->product;
     cublasLtMatmulAlgo_t candidates[MT_MOST_CANDIDATES];
     int count = 0;
-    MT_TRY(mt_product_candidates(p, lt, allow_split_k, candidates, &count, err));
-    for (int i = 0; i < count && !*found; i++) {
-        int32_t splits = 0;
-        const char *fault = NULL;
+    MT_TRY(mt_product_candidates(p, &choices->on->lt, allow_split_k, candidates, &count, err));
+    for (int i = 0; i < count; i++) {
+        if (*found) {
+            choice->rivals[choice->rival_count++] = candidates[i];
+            continue;
+        }
         p->algorithm = candidates[i];
-        MT_TRY(algorithm_number(lt, p, CUBLASLT_ALGO_CONFIG_SPLITK_NUM, &splits, err));
-        /* A weight gradient's k is its rows, so every one of those is a new problem here. */
-        if ((splits != 0 && splits != 1) || !has_run(choices, p))
-            MT_TRY(multiply_ones(choices, p, call, &fault, err));
-        if (fault)
-            MT_TRY(note_rejection(choices, p, splits, fault, err));
-        *found = !fault;
+        MT_TRY(mt_check_product(choices, p, call, found, err));
     }
     return MT_OK;
 }
 
-static mt_status try_form(mt_choices *choices, mt_product *p, const mt_call *call, bool fuse_bias,
-                          bool *found, mt_error *err)
+static mt_status describe_afresh(mt_choices *choices, mt_product *p, const mt_call *call, bool fuse_bias,
+                                 mt_error *err)
 {
     if (mt_product_destroy(p, &choices->on->lt) > 0)
         return mt_fail(err, MT_DEVICE_ERROR, "cuBLASLt failed to destroy a descriptor");
-    MT_TRY(mt_product_create(p, choices->on, call, fuse_bias, err));
-    MT_TRY(try_candidates(choices, p, call, true, found, err));
-    return *found ? MT_OK : try_candidates(choices, p, call, false, found, err);
+    return mt_product_create(p, choices->on, call, fuse_bias, err);
+}
+
+static mt_status try_form(mt_choices *choices, mt_choice *choice, const mt_call *call, bool fuse_bias,
+                          bool *found, mt_error *err)
+{
+    MT_TRY(describe_afresh(choices, &choice->product, call, fuse_bias, err));
+    MT_TRY(try_candidates(choices, choice, call, true, found, err));
+    return *found ? MT_OK : try_candidates(choices, choice, call, false, found, err);
+}
+
+static mt_status try_stored(mt_choices *choices, mt_product *p, const mt_call *call, const mt_stored *stored,
+                            bool *found, mt_error *err)
+{
+    bool accepted = false;
+    if (stored->fuses_bias && mt_problem_of(call).bias_alignment < LEAST_BIAS_ALIGNMENT)
+        return MT_OK;
+    MT_TRY(describe_afresh(choices, p, call, stored->fuses_bias, err));
+    p->algorithm = stored->algorithm;
+    MT_TRY(mt_product_accepts(p, choices->on, &accepted, err));
+    return accepted ? mt_check_product(choices, p, call, found, err) : MT_OK;
+}
+
+static mt_status try_offers(mt_choices *choices, mt_choice *choice, const mt_call *call, bool *tuned,
+                            mt_error *err)
+{
+    mt_problem problem = mt_problem_of(call);
+    mt_problem_name name = mt_name_problem(&problem);
+    for (int source = 0; source < MT_ALGORITHM_SOURCES && !choice->was_offered; source++) {
+        mt_algorithm_offer *offer = &choices->algorithms.offers[source];
+        const json_t *offered = json_object_get(offer->table, name.text);
+        mt_stored stored = {.tuned = false};
+        if (mt_stored_read(offered, &stored))
+            MT_TRY(try_stored(choices, &choice->product, call, &stored, &choice->was_offered, err));
+        offer->taken += choice->was_offered;
+        offer->refused += offered && !choice->was_offered;
+        *tuned = choice->was_offered && stored.tuned;
+    }
+    return MT_OK;
 }
 
 mt_status mt_choose_product(mt_choices *choices, const mt_call *call, mt_error *err)
@@ -135,11 +179,13 @@ mt_status mt_choose_product(mt_choices *choices, const mt_call *call, mt_error *
     choice->older = choices->newest;
     choices->newest = choice;
     mt_problem problem = mt_problem_of(call);
-    bool found = false;
-    if (problem.bias_alignment >= LEAST_BIAS_ALIGNMENT)
-        MT_TRY(try_form(choices, &choice->product, call, true, &found, err));
+    bool tuned = false;
+    MT_TRY(try_offers(choices, choice, call, &tuned, err));
+    bool found = choice->was_offered;
+    if (!found && problem.bias_alignment >= LEAST_BIAS_ALIGNMENT)
+        MT_TRY(try_form(choices, choice, call, true, &found, err));
     if (!found)
-        MT_TRY(try_form(choices, &choice->product, call, false, &found, err));
+        MT_TRY(try_form(choices, choice, call, false, &found, err));
     if (!found)
         return mt_fail(
             err, MT_DEVICE_ERROR,
@@ -148,7 +194,7 @@ mt_status mt_choose_product(mt_choices *choices, const mt_call *call, mt_error *
             (long long)problem.m, (long long)problem.n, (long long)problem.k);
     choices->count++;
     choices->separate_biases += problem.bias_alignment > 0 && !choice->product.fuses_bias;
-    return MT_OK;
+    return mt_store_product(choices->algorithms.chosen, &choice->product, &choices->on->lt, tuned, err);
 }
 
 int mt_choices_free(mt_choices *choices)
@@ -156,6 +202,9 @@ int mt_choices_free(mt_choices *choices)
     int failures = 0;
     for (mt_choice *c = choices->newest; c; c = c->older)
         failures += mt_product_destroy(&c->product, &choices->on->lt);
+    for (int source = 0; source < MT_ALGORITHM_SOURCES; source++)
+        json_decref(choices->algorithms.offers[source].table);
+    json_decref(choices->algorithms.chosen);
     json_decref(choices->rejections);
     mt_heap_free(&choices->heap);
     return failures;

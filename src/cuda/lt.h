@@ -6,14 +6,14 @@
 
 #include <cublasLt.h>
 
-#define MT_LT_FUNCTIONS(X)                                                                       \
-    X(Create)                                                                                    \
-    X(Destroy)                                                                                   \
-    X(GetVersion)                                                                                \
-    X(GetStatusName) X(MatmulDescCreate) X(MatmulDescSetAttribute) X(MatmulDescDestroy)          \
-        X(MatrixLayoutCreate) X(MatrixLayoutDestroy) X(MatmulPreferenceCreate)                   \
-            X(MatmulPreferenceSetAttribute) X(MatmulPreferenceDestroy) X(MatmulAlgoGetHeuristic) \
-                X(MatmulAlgoConfigGetAttribute) X(Matmul)
+/* clang-format off */
+#define MT_LT_FUNCTIONS(X) \
+    X(Create) X(Destroy) X(GetVersion) X(GetStatusName) \
+    X(MatmulDescCreate) X(MatmulDescSetAttribute) X(MatmulDescDestroy) \
+    X(MatrixLayoutCreate) X(MatrixLayoutDestroy) \
+    X(MatmulPreferenceCreate) X(MatmulPreferenceSetAttribute) X(MatmulPreferenceDestroy) \
+    X(MatmulAlgoGetHeuristic) X(MatmulAlgoCheck) X(MatmulAlgoConfigGetAttribute) X(Matmul)
+/* clang-format on */
 
 #define MT_LT_FIELD(name) __typeof__(cublasLt##name) *name;
 

@@ -160,6 +160,28 @@ mt_status mt_product_candidates(const mt_product *p, const mt_lt *lt, bool allow
     return MT_OK;
 }
 
+mt_status mt_product_accepts(const mt_product *p, const mt_lt_queue *on, bool *accepted, mt_error *err)
+{
+    const mt_lt *lt = &on->lt;
+    cublasLtMatmulHeuristicResult_t result = {.state = CUBLAS_STATUS_SUCCESS};
+    cublasStatus_t status =
+        lt->MatmulAlgoCheck(lt->handle, p->operation, p->a, p->b, p->d, p->d, &p->algorithm, &result);
+    *accepted = status == CUBLAS_STATUS_SUCCESS && result.state == CUBLAS_STATUS_SUCCESS &&
+                result.workspaceSize <= on->workspace_bytes;
+    if (is_refusal(status) || status == CUBLAS_STATUS_ARCH_MISMATCH)
+        return MT_OK;
+    return mt_lt_status(lt, status, "cublasLtMatmulAlgoCheck", err);
+}
+
+mt_status mt_algorithm_number(const mt_product *p, const mt_lt *lt,
+                              cublasLtMatmulAlgoConfigAttributes_t attribute, int32_t *value, mt_error *err)
+{
+    size_t written = 0;
+    MT_LT_TRY(lt, err, MatmulAlgoConfigGetAttribute, &p->algorithm, attribute, value, sizeof *value,
+              &written);
+    return MT_OK;
+}
+
 mt_status mt_product_enqueue(const mt_product *p, const mt_lt_queue *on, const mt_call *call, bool *refused,
                              mt_error *err)
 {

@@ -56,6 +56,11 @@ int mt_product_destroy(mt_product *product, const mt_lt *lt);
 mt_status mt_product_candidates(const mt_product *product, const mt_lt *lt, bool allow_split_k,
                                 cublasLtMatmulAlgo_t candidates[MT_MOST_CANDIDATES], int *count,
                                 mt_error *err);
+/* Whether cuBLASLt accepts product->algorithm for this problem and workspace. It sees no pointers. */
+mt_status mt_product_accepts(const mt_product *product, const mt_lt_queue *on, bool *accepted, mt_error *err);
+/* A 32-bit attribute of product->algorithm. */
+mt_status mt_algorithm_number(const mt_product *product, const mt_lt *lt,
+                              cublasLtMatmulAlgoConfigAttributes_t attribute, int32_t *value, mt_error *err);
 /* With product->algorithm, on any call of the same problem. Adds the bias only if it fuses it.
  * If `refused` is not NULL, the library's refusal of this algorithm is reported there, as no error. */
 mt_status mt_product_enqueue(const mt_product *product, const mt_lt_queue *on, const mt_call *call,

@@ -40,6 +40,8 @@ mt_launcher mt_launch_layer_norm_sums;
 
 /* For checking a product. Value i becomes 1 if i / run % period >= first, else 0. */
 void mt_launch_fill_ones(mt_queue *queue, const mt_view *view, int64_t run, int64_t period, int64_t first);
+/* For timing a product: values spread evenly over [-1, 1). */
+void mt_launch_fill_noise(mt_queue *queue, const mt_view *view, uint32_t seed);
 /* Sets *flag, on the device, to whether any value differs from `expected`. */
 void mt_launch_compare(mt_queue *queue, const mt_view *view, float expected, int32_t *flag);
 

@@ -1,4 +1,5 @@
 libmixtrain_a_SOURCES += \
+	src/format/algorithm_file.c src/format/algorithm_file.h \
 	src/format/array.c src/format/array.h \
 	src/format/bytes.h \
 	src/format/describe.c src/format/describe.h \

@@ -6,6 +6,7 @@
 #define MT_GRAPH_BACKEND_H
 
 #include "base/voice.h"
+#include "graph/algorithms.h"
 #include "graph/call.h"
 #include "graph/fusion.h"
 
@@ -50,6 +51,11 @@ typedef struct mt_backend {
     /* Runs calls that have been compiled, one at a time, and waits. For profiles; may allocate. */
     mt_status (*time_calls)(mt_device *device, const mt_call *calls, int count, double *seconds,
                             mt_error *err);
+
+    /* Both NULL if there are no algorithms to choose from. `tune` decides a call's by timing, unless
+     * it is decided already, and adds to *tuning. It may overwrite the arena, and waits. */
+    mt_algorithms *(*algorithms)(mt_device *device);
+    mt_status (*tune)(mt_device *device, const mt_call *call, mt_tuning *tuning, mt_error *err);
 
     mt_status (*clear)(mt_device *device, void *memory, int64_t bytes, mt_error *err);
     mt_status (*copy_in)(mt_device *device, void *to, const void *host, int64_t bytes, mt_error *err);

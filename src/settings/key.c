@@ -17,6 +17,7 @@ const char *mt_key_accepts(const mt_key *key, char *text, size_t size)
         [MT_KEY_BYTES] = "a size of 1MiB or more, such as 12GiB",
         [MT_KEY_BOOL] = "true or false",
         [MT_KEY_PATH] = "a path",
+        [MT_KEY_PLACE] = "auto, off or a path",
         [MT_KEY_SET] = "a folder, a JSON list of files, or synthetic:COUNT[:SEED]",
     };
     if (key->type == MT_KEY_INT)
@@ -120,6 +121,16 @@ static mt_status parse_path(const mt_key *key, const char *text, const char *fol
     return *field ? MT_OK : MT_NO_MEMORY;
 }
 
+static mt_status parse_place(const mt_key *key, const char *text, const char *folder, const char **field,
+                             mt_heap *heap, mt_error *err)
+{
+    *field = is_one_of(text, MT_PLACE_AUTO) ? MT_PLACE_AUTO : NULL;
+    if (!*field && !is_one_of(text, "off, false, no, none"))
+        MT_TRY(parse_path(key, text, folder, field, heap, err));
+    *field = *field ? *field : MT_PLACE_OFF;
+    return MT_OK;
+}
+
 static mt_status refuse(const mt_key *key, const json_t *value, mt_error *err)
 {
     char accepted[256];
@@ -141,6 +152,9 @@ mt_status mt_key_parse(const mt_key *key, const json_t *value, const char *folde
     case MT_KEY_CHOICE:
         return text && is_one_of(text, key->choices) ? parse_choice(text, field, heap, err)
                                                      : refuse(key, value, err);
+    case MT_KEY_PLACE:
+        text = json_is_false(value) ? MT_PLACE_OFF : text;
+        return text ? parse_place(key, text, folder, field, heap, err) : refuse(key, value, err);
     case MT_KEY_PATH:
     case MT_KEY_SET:
         return text ? parse_path(key, text, folder, field, heap, err) : refuse(key, value, err);

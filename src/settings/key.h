@@ -13,10 +13,13 @@ typedef enum mt_key_type {
     MT_KEY_BOOL,   /* bool */
     MT_KEY_CHOICE, /* const char *, one of `choices` */
     MT_KEY_PATH,   /* const char *, absolute; NULL if unset */
+    MT_KEY_PLACE,  /* a path, MT_PLACE_AUTO or MT_PLACE_OFF; never NULL */
     MT_KEY_SET     /* a path, or a generated data set */
 } mt_key_type;
 
 #define MT_SYNTHETIC_PREFIX "synthetic:"
+#define MT_PLACE_AUTO "auto"
+#define MT_PLACE_OFF "off"
 
 /* A table ends with a row that has no name. */
 typedef struct mt_key {

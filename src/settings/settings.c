@@ -110,7 +110,7 @@ mt_status mt_settings_bind(const mt_settings *settings, const mt_key *table, voi
     for (const mt_key *key = table; key->name; key++) {
         const json_t *entry = json_object_get(settings->entries, key->name);
         const json_t *value = json_array_get(entry, VALUE);
-        bool is_path = key->type == MT_KEY_PATH || key->type == MT_KEY_SET;
+        bool is_path = key->type == MT_KEY_PATH || key->type == MT_KEY_PLACE || key->type == MT_KEY_SET;
         if (!value || (json_is_null(value) && is_path))
             MT_TRY(bind_default(key, target, heap, err));
         else if (mt_key_parse(key, value, json_string_value(json_array_get(entry, FOLDER)), target, heap,

@@ -4,6 +4,7 @@
 
 #include "base/system.h"
 #include "train/engine.h"
+#include "train/reuse.h"
 #include "train/sizing.h"
 #include "train/weights.h"
 
@@ -107,6 +108,7 @@ static mt_status run_bench(bench *b, const mt_settings *settings, mt_voice voice
             b->setup.train_set.count % b->setup.config.batch_size; /* whole batches only */
     MT_TRY(mt_engine_open(&b->engine, &b->setup, err));
     MT_TRY(mt_setup_plan(&b->setup, b->engine.backend, err));
+    mt_reuse_algorithms(&b->engine, settings);
     MT_TRY(mt_engine_start(&b->engine, land, b, err));
     MT_TRY(mt_weights_start(&b->setup, b->setup.config.init_model_path, (void *)b->engine.image, err));
     MT_TRY(mt_engine_upload(&b->engine, err));

@@ -38,6 +38,8 @@ const mt_key mt_config_keys[] = {
     {KEY(num_threads), MT_KEY_INT, "0", "Threads of the CPU back end. 0: one per usable core.", 0, 1024},
     {KEY(num_workers), MT_KEY_INT, "0", "Threads that read each data set. 0: chosen from the cores.", 0, 1024},
     {KEY(cpu_instructions), MT_KEY_CHOICE, "auto", "Fix this to get the same bits on unlike processors.", .choices = "auto, avx512, avx2, portable"},
+    {KEY(algorithm_cache), MT_KEY_PLACE, "auto", "The file of tuned GPU algorithms. auto: in $XDG_CACHE_HOME or ~/.cache, else in save_dir."},
+    {KEY(tune_seconds), MT_KEY_REAL, "600", "How long tune may spend timing before it stores what it has.", 0, 1e6},
     {NULL},
 };
 /* clang-format on */

@@ -14,6 +14,8 @@ typedef struct mt_config {
     const char *lr_schedule;
     double weight_decay, adam_beta1, adam_beta2, adam_epsilon, max_grad_norm;
     double bucket_growth;
+    const char *algorithm_cache;
+    double tune_seconds;
     bool use_amp, use_fusion, shuffle;
 } mt_config;
 

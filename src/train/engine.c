@@ -4,6 +4,7 @@
 #include "base/system.h"
 #include "cpu/backend.h"
 #include "cuda/backend.h"
+#include "train/reuse.h"
 
 /* Besides those in flight, one slot is being launched and one packed. */
 _Static_assert(MT_CUDA_QUEUE_DEPTH + 2 <= MT_STAGING_SLOTS, "the loader would wait for the device");
@@ -60,17 +61,25 @@ static mt_status compile_all(mt_engine *engine, mt_error *err)
                                             &engine->executables[p][b], err));
         }
     }
+    mt_say_reused(engine);
+    return MT_OK;
+}
+
+mt_status mt_engine_reserve(mt_engine *engine, mt_error *err)
+{
+    const mt_plan *plan = &engine->setup->plan;
+    void *arena = NULL;
+    MT_TRY(engine->backend->reserve(engine->device, plan->bytes, plan->bytes - plan->workspace, &arena, err));
+    engine->arena = arena;
     return MT_OK;
 }
 
 mt_status mt_engine_start(mt_engine *engine, mt_landing *on_landing, void *owner, mt_error *err)
 {
     const mt_plan *plan = &engine->setup->plan;
-    void *arena = NULL;
     engine->on_landing = on_landing;
     engine->owner = owner;
-    MT_TRY(engine->backend->reserve(engine->device, plan->bytes, plan->bytes - plan->workspace, &arena, err));
-    engine->arena = arena;
+    MT_TRY(mt_engine_reserve(engine, err));
     MT_TRY(host_buffer(engine, plan->gradients, &engine->image, err));
     memset(engine->image, 0, (size_t)plan->gradients);
     for (mt_flight *flight = engine->flights; flight < engine->flights + MT_STAGING_SLOTS; flight++) {

@@ -40,6 +40,8 @@ typedef struct mt_engine {
 
 /* Opens the device that the settings ask for, and says which and why. On failure too, close it. */
 mt_status mt_engine_open(mt_engine *engine, mt_setup *setup, mt_error *err);
+/* After mt_setup_plan: allocates only the arena, for a job that takes no steps. */
+mt_status mt_engine_reserve(mt_engine *engine, mt_error *err);
 /* After mt_setup_plan: allocates, prepares every program for every bucket, and starts the loaders. */
 mt_status mt_engine_start(mt_engine *engine, mt_landing *on_landing, void *owner, mt_error *err);
 void mt_engine_close(mt_engine *engine);

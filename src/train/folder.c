@@ -1,5 +1,7 @@
 #include "train/folder.h"
 
+#include "format/algorithm_file.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -9,9 +11,9 @@
 enum { CELL_BYTES = 64 };
 
 /* run.json marks the folder as ours, so it is written first and moved last. */
-static const char *const run_files[] = {"args.json", "train_log.tsv", "latest.safetensors", MT_BEST_WEIGHTS,
-                                        "run.json"};
-enum { ARGS, LOG, LATEST, BEST, RECORD };
+static const char *const run_files[] = {"args.json",     "train_log.tsv",   "latest.safetensors",
+                                        MT_BEST_WEIGHTS, MT_RUN_ALGORITHMS, "run.json"};
+enum { ARGS, LOG, LATEST, BEST, ALGORITHMS, RECORD };
 
 static bool holds(const char *folder, const char *name)
 {
@@ -104,6 +106,16 @@ static mt_status save(const char *save_dir, int file, json_t *value, mt_error *e
     return status;
 }
 
+static mt_status write_algorithms(const mt_engine *engine, mt_error *err)
+{
+    if (!engine->backend->algorithms)
+        return MT_OK;
+    char path[MT_PATH_MAX];
+    const mt_algorithms *algorithms = engine->backend->algorithms(engine->device);
+    MT_TRY(mt_path_join(path, engine->setup->config.save_dir, run_files[ALGORITHMS], err));
+    return mt_algorithm_file_write(path, algorithms->machine, algorithms->chosen, err);
+}
+
 static mt_status write_records(const mt_engine *engine, mt_error *err)
 {
     const mt_setup *setup = engine->setup;
@@ -114,6 +126,7 @@ static mt_status write_records(const mt_engine *engine, mt_error *err)
     if (record && engine->backend->record)
         json_object_set_new(record, engine->backend->name, engine->backend->record(engine->device));
     MT_TRY(save(setup->config.save_dir, RECORD, record, err));
+    MT_TRY(write_algorithms(engine, err));
     json_t *args = json_object();
     if (args && (mt_settings_export(mt_config_keys, &setup->config, args, err) != MT_OK ||
                  mt_settings_export(setup->model->keys, setup->model_state, args, err) != MT_OK)) {

@@ -6,6 +6,7 @@
 #include "train/engine.h"
 
 #define MT_BEST_WEIGHTS "best.safetensors"
+#define MT_RUN_ALGORITHMS "algorithms.json"
 
 typedef struct mt_folder {
     char latest[MT_PATH_MAX], best[MT_PATH_MAX], log[MT_PATH_MAX];
@@ -14,8 +15,8 @@ typedef struct mt_folder {
     size_t valid_columns;
 } mt_folder;
 
-/* Makes save_dir and writes args.json, run.json and the log's header. An earlier run's files move
- * to a numbered folder inside it; a folder of another program's is refused. The figures give the
+/* Makes save_dir and writes args.json, run.json, a GPU's algorithms and the log's header. An earlier run's
+ * files move to a numbered folder inside it; a folder of another program's is refused. The figures give the
  * log's columns by their names. */
 mt_status mt_folder_open(mt_folder *folder, const mt_engine *engine, mt_figures step, mt_figures valid,
                          mt_error *err);

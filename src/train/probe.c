@@ -1,6 +1,6 @@
 #include "train/probe.h"
 
-#include "train/engine.h"
+#include "train/reuse.h"
 #include "train/weights.h"
 
 typedef struct probe {
@@ -153,6 +153,7 @@ static mt_status run_probe(probe *p, const mt_settings *settings, const mt_probe
     p->graph = &p->setup.graphs[p->setup.gradient_program];
     if (options->given)
         MT_TRY(read_givens(p, options->given, err));
+    mt_reuse_algorithms(&p->engine, settings);
     MT_TRY(mt_engine_start(&p->engine, collect, p, err));
     MT_TRY(allocate_outputs(p, err));
     MT_TRY(mt_weights_start(&p->setup, p->setup.config.init_model_path, (void *)p->engine.image, err));

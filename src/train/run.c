@@ -5,6 +5,7 @@
  * of the weights in stream order, which is saved once the validation queued behind it has landed. */
 #include "base/system.h"
 #include "train/folder.h"
+#include "train/reuse.h"
 #include "train/weights.h"
 
 #include <unistd.h>
@@ -266,6 +267,7 @@ static mt_status start(mt_run *run, const mt_settings *settings, mt_purpose purp
     MT_TRY(mt_setup_open(&run->setup, settings, options, err));
     MT_TRY(mt_engine_open(&run->engine, &run->setup, err));
     MT_TRY(mt_setup_plan(&run->setup, run->engine.backend, err));
+    mt_reuse_algorithms(&run->engine, settings);
     MT_TRY(mt_engine_start(&run->engine, land, run, err));
     MT_TRY(load_weights(run, settings, purpose, err));
     MT_TRY(mt_engine_upload(&run->engine, err));

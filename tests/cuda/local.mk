@@ -1,4 +1,4 @@
-TESTS += tests/cuda/test_machines.py
+TESTS += tests/cuda/test_machines.py tests/cuda/test_tuning.py
 
 if HAVE_GPUSIM
 check_PROGRAMS += tests/cuda/test_large_offsets

@@ -60,6 +60,7 @@ gpusim_config gpusim_read_environment(void)
         .memory_bytes = read_number("GPUSIM_MEMORY"),
         .seed = read_number("GPUSIM_SEED"),
         .fail_call = read_number("GPUSIM_FAIL_CALL"),
+        .lt_version = read_number("GPUSIM_LT_VERSION"),
         .faulty_split_k = read_choice("GPUSIM_FAULTY_SPLIT_K", flag, 0),
         .last_block_only = read_choice("GPUSIM_LAST_BLOCK_ONLY", flag, 0),
         .trap_poison = read_choice("GPUSIM_TRAP_POISON", flag, 0),

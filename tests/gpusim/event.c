@@ -2,14 +2,12 @@
 #include "capture.h"
 #include "handle.h"
 
-#include <time.h>
-
 struct CUevent_st {
     bool timed;
     bool polled;
     gpusim_milestone milestone; /* with no stream until it is recorded */
     int64_t graph_launches;     /* how many had been queued at the record */
-    double milliseconds;
+    int64_t clock_ns;
     gpusim_capture_point captured;
 };
 
@@ -62,9 +60,7 @@ static void stamp_time(gpusim_work *work)
     if (!gpusim_handle_is_live(&event_kind, event) || event->milestone.stream != record->milestone.stream ||
         event->milestone.count != record->milestone.count)
         return;
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    event->milliseconds = (double)now.tv_sec * 1e3 + (double)now.tv_nsec * 1e-6;
+    event->clock_ns = gpusim_clock_ns;
 }
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream)
@@ -136,6 +132,6 @@ cudaError_t cudaEventElapsedTime(float *ms, cudaEvent_t start, cudaEvent_t end)
         return gpusim_refuse(cudaErrorInvalidResourceHandle, "both events must be recorded, with timing on");
     if (!gpusim_is_reached(start->milestone) || !gpusim_is_reached(end->milestone))
         return cudaErrorNotReady;
-    *ms = (float)(end->milliseconds - start->milliseconds);
+    *ms = (float)(1e-6 * (double)(end->clock_ns - start->clock_ns));
     return cudaSuccess;
 }

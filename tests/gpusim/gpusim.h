@@ -3,7 +3,8 @@
  * The stand-in implements the CUDA runtime and cuBLASLt calls that the product makes, and runs its
  * kernels on the CPU. It refuses what a GPU refuses, what is undefined on one, and what it does not
  * model. Each refusal is a fault: one line on standard error, and the error code CUDA would give.
- * Queued work runs only when the host waits for it, so its faults surface at that wait. */
+ * Queued work runs only when the host waits for it, so its faults surface at that wait.
+ * Events read a modelled clock, which says nothing about the speed of any real card. */
 #ifndef GPUSIM_H
 #define GPUSIM_H
 
@@ -42,6 +43,7 @@ typedef struct gpusim_config {
     uint64_t memory_bytes;      /* GPUSIM_MEMORY: 0 for the card's own; K, M and G are powers of 1024 */
     uint64_t seed;              /* GPUSIM_SEED: 0; orders blocks, threads and independent streams */
     uint64_t fail_call;         /* GPUSIM_FAIL_CALL: 0 for none, else the call that fails, from 1 */
+    uint64_t lt_version;        /* GPUSIM_LT_VERSION: 0 for that of the headers */
     bool faulty_split_k;        /* GPUSIM_FAULTY_SPLIT_K: 0, 1; offer first one that drops the end of k */
     bool last_block_only;       /* GPUSIM_LAST_BLOCK_ONLY: 0, 1; read at each launch call */
     bool trap_poison;           /* GPUSIM_TRAP_POISON: 0, 1; slow: fault where poison is first read */

@@ -66,6 +66,8 @@ cublasStatus_t gpusim_read_preference(cublasLtMatmulPreference_t handle, gpusim_
 cublasStatus_t gpusim_read_algorithm(const cublasLtMatmulAlgo_t *packed, const gpusim_problem *problem,
                                      gpusim_algorithm *algorithm);
 size_t gpusim_workspace_bytes(const gpusim_algorithm *algorithm, const gpusim_problem *problem);
+/* A made-up duration that differs by algorithm. */
+int64_t gpusim_modelled_ns(const gpusim_algorithm *algorithm, const gpusim_problem *problem);
 /* How much of k each split sums; the last may get less. */
 int64_t gpusim_split_length(const gpusim_algorithm *algorithm, int64_t k);
 

@@ -45,6 +45,17 @@ int64_t gpusim_split_length(const gpusim_algorithm *algorithm, int64_t k)
     return (k + algorithm->splits - 1) / algorithm->splits;
 }
 
+/* Long, so that a tuner needs few repeats. More splits are faster, the faulty algorithm is the most
+ * tempting, and the unaligned one is ahead of the first by too little to matter. */
+int64_t gpusim_modelled_ns(const gpusim_algorithm *algorithm, const gpusim_problem *problem)
+{
+    enum { LEAST_NS = 2000000 };
+    int64_t percent = algorithm->needed_alignment == 1 ? 98 : 100 - 20 * (algorithm->splits - 1);
+    if (algorithm->id == FAULTY_ID)
+        percent = 20;
+    return (LEAST_NS + problem->m * problem->n * problem->k / 1000) * percent / 100;
+}
+
 size_t gpusim_workspace_bytes(const gpusim_algorithm *algorithm, const gpusim_problem *problem)
 {
     if (algorithm->splits == 1)

@@ -42,7 +42,7 @@ cublasStatus_t cublasLtDestroy(cublasLtHandle_t lightHandle)
 
 size_t cublasLtGetVersion(void)
 {
-    return CUBLAS_VERSION;
+    return gpusim_settings()->lt_version ? gpusim_settings()->lt_version : CUBLAS_VERSION;
 }
 
 void *real_dlopen(const char *name, int flags) __asm__("__real_dlopen");

@@ -139,6 +139,7 @@ static void run_matmul(gpusim_work *work)
             return;
     gpusim_multiply(&matmul->product);
     gpusim_write_pattern(matmul->workspace, extent(&matmul->operands[WORKSPACE]), GPUSIM_POISON);
+    gpusim_clock_ns += gpusim_modelled_ns(&matmul->product.algorithm, &matmul->product.problem);
     gpusim_tally.matmuls_run++;
 }
 

@@ -19,10 +19,15 @@ void *gpusim_new_work(const gpusim_work_type *type, size_t bytes)
     return work;
 }
 
+enum { WORK_NS = 5000 };
+int64_t gpusim_clock_ns;
+
 void gpusim_run_work(gpusim_work *work)
 {
     if (gpusim_sticky_error())
         return;
+    if (work->type->node_type != GPUSIM_HIDDEN_NODE)
+        gpusim_clock_ns += WORK_NS;
     work->type->run(work);
     gpusim_count_touched(work->guard);
 }

@@ -42,6 +42,9 @@ typedef struct gpusim_milestone {
     int64_t count;
 } gpusim_milestone;
 
+/* The modelled time that events read. All work takes some, and a product more, by its algorithm. */
+extern int64_t gpusim_clock_ns;
+
 /* Slot 0 is the legacy stream. */
 extern gpusim_stream gpusim_streams[GPUSIM_MAX_STREAMS];
 

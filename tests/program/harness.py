@@ -30,6 +30,9 @@ DROPOUT = {"encoder_drop_path_rate": 0.1, "ego_history_dropout_rate": 0.1}
 EXIT_SKIPPED = 77
 HANG_SECONDS = 600
 
+# No file can be under it, so the user's algorithm cache is neither read nor written.
+os.environ["XDG_CACHE_HOME"] = os.devnull
+
 
 class Tensors(dict):
     """A float32 safetensors file: values by name, with `shapes` and `metadata` beside them."""

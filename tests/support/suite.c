@@ -22,6 +22,8 @@ int main(void)
 {
     /* Only to end a hang: sanitizers on a busy machine are many times slower. Read by tcase_create. */
     setenv("CK_DEFAULT_TIMEOUT", "300", 0);
+    /* No file can be under it, so the user's algorithm cache is neither read nor written. */
+    setenv("XDG_CACHE_HOME", "/dev/null", 1);
     if (!mt_scratch_begin()) {
         perror("cannot create a scratch folder in TMPDIR");
         return EXIT_FAILURE;

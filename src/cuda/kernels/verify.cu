@@ -1,4 +1,5 @@
-/* verify.cu - inputs whose product is known exactly, and the comparison with it. */
+/* verify.cu - inputs for trying a product: ones, whose result is known exactly, and noise, for timing. */
+#include "base/random.h"
 #include "cuda/kernels/values.cuh"
 
 namespace
@@ -18,6 +19,22 @@ __global__ void __launch_bounds__(BLOCK) fill_ones_kernel(Fill k)
     for (int i = 0; i < PACK; i++)
         ones.at[i] = k.first == 0 || (p.at + i) / k.run % k.period >= k.first ? 1 : 0;
     store_pack(k.y, p.at, p.count, ones);
+}
+
+struct Noise {
+    Cut cut;
+    Operand y;
+    uint32_t key;
+};
+
+__global__ void __launch_bounds__(BLOCK) fill_noise_kernel(Noise k)
+{
+    Piece p = my_piece(k.cut);
+    Pack noise;
+#pragma unroll
+    for (int i = 0; i < PACK; i++)
+        noise.at[i] = static_cast<float>(mt_draw(k.key, static_cast<uint32_t>(p.at + i)) >> 8) * 0x1p-23F - 1;
+    store_pack(k.y, p.at, p.count, noise);
 }
 
 struct Compare {
@@ -46,6 +63,12 @@ void mt_launch_fill_ones(mt_queue *queue, const mt_view *view, int64_t run, int6
 {
     Fill k = {flat(*view), operand_of(*view), run, period, first};
     launch_threads(queue, fill_ones_kernel, k.cut.threads(), k);
+}
+
+void mt_launch_fill_noise(mt_queue *queue, const mt_view *view, uint32_t seed)
+{
+    Noise k = {flat(*view), operand_of(*view), mt_mix32(seed)};
+    launch_threads(queue, fill_noise_kernel, k.cut.threads(), k);
 }
 
 void mt_launch_compare(mt_queue *queue, const mt_view *view, float expected, int32_t *flag)
