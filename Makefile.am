@@ -110,6 +110,7 @@ dist-hook:
 
 include src/local.mk
 include src/format/local.mk
+include src/trial/local.mk
 include src/selftest/local.mk
 include models/local.mk
 include tools/local.mk

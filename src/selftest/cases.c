@@ -4,7 +4,9 @@
  *         gradient tiles of 192; tasks of 16,384 values
  *   GPU   loads of 8; warps and tiles of 32; blocks of 256; split-K for long sums;
  *         tensor-core tiles of 16, in blocks of 64 and 128 rows */
-#include "selftest/graphs.h"
+#include "selftest/cases.h"
+
+#include "trial/graphs.h"
 
 #define FUSED .fused = true
 

@@ -1,8 +1,9 @@
 /* kernels.c - run each call of each case on the device and on the portable CPU path, and compare. */
 #include "cpu/backend.h"
-#include "selftest/compare.h"
-#include "selftest/rig.h"
+#include "selftest/cases.h"
 #include "selftest/selftest.h"
+#include "trial/compare.h"
+#include "trial/rig.h"
 
 /* Sums in another order differ by about 1e-6, and somewhat more on tensor cores, which cut off
  * instead of rounding. One operand in TF32 or bf16 by mistake gives 2e-4 or more. */

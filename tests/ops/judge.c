@@ -1,7 +1,7 @@
 #include "ops/judge.h"
 
-#include "selftest/compare.h"
 #include "support/suite.h"
+#include "trial/compare.h"
 
 /* A bf16 result must be the nearest one, give or take the error of fp32 arithmetic. */
 static const double free_steps = 0.5;

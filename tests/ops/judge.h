@@ -3,7 +3,8 @@
 #define MT_TESTS_JUDGE_H
 
 #include "ops/reference.h"
-#include "selftest/rig.h"
+#include "selftest/cases.h"
+#include "trial/rig.h"
 
 /* Takes every form, in three parts, and stores no hidden values: as far from the CPU's as can be. */
 extern const mt_fusion mt_eager_fusion;

@@ -1,8 +1,8 @@
 /* reference.c - the ops that draw no random numbers. */
 #include "ops/reference.h"
 
-#include "selftest/compare.h"
 #include "support/suite.h"
+#include "trial/compare.h"
 
 static void linear(const mt_operands *o)
 {

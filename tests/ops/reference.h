@@ -5,7 +5,7 @@
 #ifndef MT_TESTS_REFERENCE_H
 #define MT_TESTS_REFERENCE_H
 
-#include "selftest/trial.h"
+#include "trial/trial.h"
 
 typedef struct mt_shadow {
     const char *image;

@@ -5,8 +5,8 @@
 #include "base/random.h"
 #include "cpu/backend.h"
 #include "graph/plan.h"
-#include "selftest/graphs.h"
 #include "support/suite.h"
+#include "trial/graphs.h"
 
 enum { GRAPHS = 200, MOST_STEPS = 60 };
 

@@ -6,8 +6,8 @@
 #include "cuda/backend.h"
 #include "gpusim/gpusim.h"
 #include "ops/judge.h"
-#include "selftest/graphs.h"
 #include "support/suite.h"
+#include "trial/graphs.h"
 
 /* The CPU runs the calls that the case is not about. */
 static void walk(mt_rig *rig, mt_rig *cpu, const mt_case *spec, mt_dtype precision)

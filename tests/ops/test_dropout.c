@@ -4,8 +4,8 @@
  * The seeds are fixed, and a count may be 4.5 standard deviations off. */
 #include "cpu/backend.h"
 #include "ops/judge.h"
-#include "selftest/graphs.h"
 #include "support/suite.h"
+#include "trial/graphs.h"
 
 enum { ELEMENTS = 512, SIZE = 32, VALUES = ELEMENTS * SIZE };
 

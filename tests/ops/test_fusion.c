@@ -4,8 +4,8 @@
 #include "cpu/backend.h"
 #include "cuda/backend.h"
 #include "ops/judge.h"
-#include "selftest/graphs.h"
 #include "support/suite.h"
+#include "trial/graphs.h"
 
 typedef struct evaluated {
     mt_trial trial;

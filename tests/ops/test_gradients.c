@@ -4,8 +4,8 @@
  * to that reference. Each input is moved along a random direction, which tests all its values at once. */
 #include "base/random.h"
 #include "ops/judge.h"
-#include "selftest/graphs.h"
 #include "support/suite.h"
+#include "trial/graphs.h"
 
 /* Small beside the sharpest bend: LayerNorm's, within 3e-3 of a constant row. The Mixer's
  * cases have no such row unless they are all zeros, and their larger losses need a longer step. */

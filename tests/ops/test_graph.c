@@ -1,8 +1,9 @@
 /* test_graph.c - what the builders refuse, and what they share or leave out. */
 #include "cpu/backend.h"
 #include "graph/plan.h"
-#include "selftest/graphs.h"
+#include "selftest/cases.h"
 #include "support/suite.h"
+#include "trial/graphs.h"
 
 enum { ROWS = 1, OTHERS = 2 };
 

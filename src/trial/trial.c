@@ -1,4 +1,4 @@
-#include "selftest/trial.h"
+#include "trial/trial.h"
 
 #include "cpu/backend.h"
 

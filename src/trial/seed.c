@@ -3,7 +3,7 @@
  * Unlike in a real batch, data and loss weights are not 0 in padding rows, and gradients do not
  * start at 0. Zeros would hide a kernel that skips its last rows, or overwrites where it should add. */
 #include "base/random.h"
-#include "selftest/trial.h"
+#include "trial/trial.h"
 
 /* As in a batch's later micro-batches, samples are not numbered from 0. */
 enum { FIRST_SAMPLE = 5 };

@@ -1,5 +1,5 @@
 /* graphs.c - put one op between seeded inputs and a loss. A builder declares its batch as it goes. */
-#include "selftest/graphs.h"
+#include "trial/graphs.h"
 
 static mt_layout *layout_of(mt_scope s)
 {

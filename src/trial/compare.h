@@ -2,10 +2,10 @@
  *
  * The error is the largest difference, over the size of the largest wanted value. What rounding to
  * bf16 explains is first taken off each difference, so one bound serves both precisions. */
-#ifndef MT_SELFTEST_COMPARE_H
-#define MT_SELFTEST_COMPARE_H
+#ifndef MT_TRIAL_COMPARE_H
+#define MT_TRIAL_COMPARE_H
 
-#include "selftest/trial.h"
+#include "trial/trial.h"
 
 typedef struct mt_result {
     mt_view view;

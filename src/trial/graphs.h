@@ -1,8 +1,8 @@
 /* graphs.h - the cases' builders. Each but the last ends in a loss with seeded weights. */
-#ifndef MT_SELFTEST_GRAPHS_H
-#define MT_SELFTEST_GRAPHS_H
+#ifndef MT_TRIAL_GRAPHS_H
+#define MT_TRIAL_GRAPHS_H
 
-#include "selftest/case.h"
+#include "trial/case.h"
 
 /* To `count` columns, in fp32 if `f32`. Weight and bias start at row `first` of larger ones. */
 mt_case_builder mt_case_linear;

@@ -1,8 +1,8 @@
 /* rig.h - one device with one arena, which runs any call of any of some cases. */
-#ifndef MT_SELFTEST_RIG_H
-#define MT_SELFTEST_RIG_H
+#ifndef MT_TRIAL_RIG_H
+#define MT_TRIAL_RIG_H
 
-#include "selftest/trial.h"
+#include "trial/trial.h"
 
 typedef struct mt_rig {
     mt_heap heap;

@@ -1,8 +1,6 @@
-/* case.h - small graphs that between them reach every kernel and every form of matrix product.
- *
- * A case is sizes and a builder. Its backward pass is derived, as a model's is. */
-#ifndef MT_SELFTEST_CASE_H
-#define MT_SELFTEST_CASE_H
+/* case.h - a small graph, given as sizes and a builder. Its backward pass is derived, as a model's is. */
+#ifndef MT_TRIAL_CASE_H
+#define MT_TRIAL_CASE_H
 
 #include "graph/ops.h"
 
@@ -46,8 +44,5 @@ struct mt_case {
     bool holds_back; /* this is not a step's last micro-batch */
     float planted;   /* if not 0, the last gradient */
 };
-
-extern const mt_case mt_cases[];
-extern const int mt_case_count;
 
 #endif

@@ -1,4 +1,4 @@
-#include "selftest/compare.h"
+#include "trial/compare.h"
 
 #include "cpu/backend.h"
 

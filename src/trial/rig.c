@@ -1,4 +1,4 @@
-#include "selftest/rig.h"
+#include "trial/rig.h"
 
 static mt_status make_room(mt_rig *rig, const mt_case *spec, mt_dtype activation, int threads, mt_error *err)
 {

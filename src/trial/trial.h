@@ -2,11 +2,11 @@
  *
  * A trial is walked a call at a time, and all that run a call start from the same image. So
  * rounding never builds up, bounds can be tight, and a mismatch names the kernel at fault. */
-#ifndef MT_SELFTEST_TRIAL_H
-#define MT_SELFTEST_TRIAL_H
+#ifndef MT_TRIAL_TRIAL_H
+#define MT_TRIAL_TRIAL_H
 
 #include "graph/plan.h"
-#include "selftest/case.h"
+#include "trial/case.h"
 
 typedef struct mt_trial {
     mt_heap heap;

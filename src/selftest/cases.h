@@ -1,0 +1,10 @@
+/* cases.h - small graphs that between them reach every kernel and every form of matrix product. */
+#ifndef MT_SELFTEST_CASES_H
+#define MT_SELFTEST_CASES_H
+
+#include "trial/case.h"
+
+extern const mt_case mt_cases[];
+extern const int mt_case_count;
+
+#endif
