@@ -4,7 +4,7 @@ libmixtrain_a_SOURCES += \
 	src/base/voice.c \
 	src/settings/key.c src/settings/settings.c \
 	src/graph/arena.c src/graph/blueprint.c src/graph/fuse.c src/graph/gradients.c src/graph/graph.c \
-	src/graph/layout.c src/graph/plan.c \
+	src/graph/layout.c src/graph/plan.c src/graph/traffic.c \
 	src/graph/ops/attention.c src/graph/ops/elementwise.c src/graph/ops/linear.c \
 	src/graph/ops/loss.c src/graph/ops/mixer.c src/graph/ops/norm.c src/graph/ops/optimizer.c src/graph/ops/rope.c \
 	src/graph/ops/rows.c \

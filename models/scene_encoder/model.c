@@ -97,10 +97,11 @@ static mt_status read_sample(void *opened, mt_source source, mt_sample *sample, 
     return MT_OK;
 }
 
+/* Few elements, in sizes that have fused kernels on every back end; only some of the lengths do. */
 static const char *const selftest_settings[][2] = {
-    {"encoder_mixer_hidden_dim", "8"},
-    {"encoder_mixer_token_dim", "6"},
-    {"hidden_dim", "16"},
+    {"encoder_mixer_hidden_dim", "32"},
+    {"encoder_mixer_token_dim", "32"},
+    {"hidden_dim", "32"},
     {"num_heads", "2"},
     {"encoder_fusion_depth", "1"},
     {"use_rope", "true"},
@@ -113,7 +114,7 @@ static const char *const selftest_settings[][2] = {
     {"time_len", "7"},
     {"future_len", "10"},
     {"lane_len", "5"},
-    {"route_len", "5"},
+    {"route_len", "20"},
     {"polygon_len", "4"},
     {"line_string_len", "3"},
     {NULL},

@@ -313,6 +313,7 @@ static mt_status wait_for_fence(mt_device *device, mt_fence *fence, mt_error *er
 /* clang-format off */
 const mt_backend mt_cuda_backend = {
     MT_CUDA_SIZING,
+    .checks_fusion = true,
     .open = open_device,
     .close = close_device,
     .describe = describe,

@@ -2,10 +2,11 @@
 
 #include "cuda/status.h"
 #include "cuda/stored.h"
+#include "graph/traffic.h"
 
 #include <stdio.h>
 
-enum { LEAST_BIAS_ALIGNMENT = 16, MOST_REJECTIONS_SAID = 3 };
+enum { MOST_REJECTIONS_SAID = 3 };
 
 mt_status mt_choices_start(mt_choices *choices, mt_error *err)
 {
@@ -144,7 +145,7 @@ static mt_status try_stored(mt_choices *choices, mt_product *p, const mt_call *c
                             bool *found, mt_error *err)
 {
     bool accepted = false;
-    if (stored->fuses_bias && mt_problem_of(call).bias_alignment < LEAST_BIAS_ALIGNMENT)
+    if (stored->fuses_bias && mt_problem_of(call).bias_alignment < MT_LEAST_BIAS_ALIGNMENT)
         return MT_OK;
     MT_TRY(describe_afresh(choices, p, call, stored->fuses_bias, err));
     p->algorithm = stored->algorithm;
@@ -182,7 +183,7 @@ mt_status mt_choose_product(mt_choices *choices, const mt_call *call, mt_error *
     bool tuned = false;
     MT_TRY(try_offers(choices, choice, call, &tuned, err));
     bool found = choice->was_offered;
-    if (!found && problem.bias_alignment >= LEAST_BIAS_ALIGNMENT)
+    if (!found && problem.bias_alignment >= MT_LEAST_BIAS_ALIGNMENT)
         MT_TRY(try_form(choices, choice, call, true, &found, err));
     if (!found)
         MT_TRY(try_form(choices, choice, call, false, &found, err));

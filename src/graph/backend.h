@@ -26,6 +26,7 @@ typedef struct mt_backend {
     const char *name;
     int queue_depth; /* launches that the host runs ahead of the device */
     const mt_fusion *fusion;
+    bool checks_fusion; /* a run first compares its fused kernels with the plain ones, on the device */
     /* What the workspace counts as against memory_budget. It is fixed, since the thread count must
      * not decide how a batch is split. */
     int64_t budgeted_workspace;

@@ -8,10 +8,10 @@
  * A chain is joined only if nothing else reads the values that it no longer stores. */
 #include "graph/ops.h"
 
-static const mt_op activate = {MT_OP_ACTIVATE, "activate", 1, NULL, NULL};
-static const mt_op activate_grad = {MT_OP_ACTIVATE_GRAD, "activate_grad", 2, NULL, NULL};
-static const mt_op residual = {MT_OP_RESIDUAL, "residual", 1, NULL, NULL};
-static const mt_op residual_grad = {MT_OP_RESIDUAL_GRAD, "residual_grad", 2, NULL, NULL};
+static const mt_op activate = {MT_OP_ACTIVATE, "activate", NULL, NULL};
+static const mt_op activate_grad = {MT_OP_ACTIVATE_GRAD, "activate_grad", NULL, NULL};
+static const mt_op residual = {MT_OP_RESIDUAL, "residual", NULL, NULL};
+static const mt_op residual_grad = {MT_OP_RESIDUAL_GRAD, "residual_grad", NULL, NULL};
 
 /* A match under way. `value` is what the nodes taken so far produce. */
 typedef struct chain {

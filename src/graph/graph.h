@@ -47,7 +47,6 @@ typedef struct mt_scope {
 typedef struct mt_op {
     mt_op_id id;
     const char *name;
-    int gpu_launches; /* kernels, products and fills that it takes on a GPU */
     /* Append the nodes that turn dy, the gradient of out[0], into one gradient per input that
      * needs one. A parameter's gradient is added in place and left out of dx. */
     void (*differentiate)(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[]);

@@ -74,10 +74,10 @@ mt_status mt_plan_calls(const mt_plan *plan, int program, const mt_counts *capac
             mt_value value = i < node->in_count ? node->in[i] : node->out[i - node->in_count];
             *view = mt_plan_view(plan, program, capacity, arena, value);
             view->last_use = plan->placements[program][value.id].last_node == n;
-            out->bytes_moved += (double)mt_view_bytes(view);
         }
         out->flops += node->op->flops ? node->op->flops(call) : 0;
-        out->gpu_launches += node->op->gpu_launches;
+        mt_traffic_add(&out->traffic, call,
+                       call->op == MT_OP_LINEAR ? offset_of(plan, program, capacity, node->in[2]) : 0);
     }
     return MT_OK;
 }

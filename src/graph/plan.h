@@ -8,6 +8,7 @@
 
 #include "graph/arena.h"
 #include "graph/backend.h"
+#include "graph/traffic.h"
 
 enum { MT_MAX_PROGRAMS = 4 };
 
@@ -25,9 +26,8 @@ typedef struct mt_plan {
 typedef struct mt_call_list {
     mt_call *calls;
     int count;
-    double flops;       /* in matrix products */
-    double bytes_moved; /* each call's operands and results, once */
-    int64_t gpu_launches;
+    double flops; /* in matrix products */
+    mt_traffic traffic;
 } mt_call_list;
 
 /* `largest` is at least every bucket in every space. On failure too, free the plan. */

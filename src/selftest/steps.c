@@ -73,7 +73,7 @@ static mt_status take_steps(training *t, mt_error *err)
 static mt_status start(training *t, const mt_settings *settings, mt_device_options options, mt_error *err)
 {
     mt_engine *engine = &t->engine;
-    MT_TRY(mt_setup_open(&t->setup, settings, (mt_job_options){.job = MT_JOB_TRAIN}, err));
+    MT_TRY(mt_setup_open(&t->setup, settings, (mt_job_options){MT_JOB_TRAIN, .trusts_fusion = true}, err));
     t->setup.config.num_threads = options.threads;
     MT_TRY(engine->backend->open(&engine->device, &options, err));
     MT_TRY(mt_setup_plan(&t->setup, engine->backend, err));

@@ -94,6 +94,14 @@ static json_t *describe_buckets(const mt_setup *setup)
     return spaces;
 }
 
+static json_t *describe_fusion(const mt_setup *setup)
+{
+    const mt_fusion_verdict *verdict = &setup->fusion_verdict;
+    return json_pack("{s:b, s:i, s:o?, s:s?}", "on", setup->blueprint.fusion != NULL, "cases_checked",
+                     verdict->cases, "largest_error", verdict->cases > 0 ? json_real(verdict->error) : NULL,
+                     "mismatch", *verdict->mismatch ? verdict->mismatch : NULL);
+}
+
 /* Takes over `value`. */
 static mt_status save(const char *save_dir, int file, json_t *value, mt_error *err)
 {
@@ -120,9 +128,10 @@ static mt_status write_records(const mt_engine *engine, mt_error *err)
 {
     const mt_setup *setup = engine->setup;
     json_t *record =
-        json_pack("{s:s, s:s, s:I, s:I, s:o}", "mixtrain", mt_version(), "device",
+        json_pack("{s:s, s:s, s:I, s:I, s:o, s:o}", "mixtrain", mt_version(), "device",
                   engine->backend->describe(engine->device), "arena_bytes", (json_int_t)setup->plan.bytes,
-                  "micro_batch_size", (json_int_t)setup->micro_batch, "buckets", describe_buckets(setup));
+                  "micro_batch_size", (json_int_t)setup->micro_batch, "fusion", describe_fusion(setup),
+                  "buckets", describe_buckets(setup));
     if (record && engine->backend->record)
         json_object_set_new(record, engine->backend->name, engine->backend->record(engine->device));
     MT_TRY(save(setup->config.save_dir, RECORD, record, err));

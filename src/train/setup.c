@@ -56,6 +56,31 @@ static mt_status build_programs(mt_setup *setup, mt_error *err)
     return MT_OK;
 }
 
+static void free_programs(mt_setup *setup)
+{
+    while (setup->program_count > 0)
+        mt_graph_free(&setup->graphs[--setup->program_count]);
+}
+
+static mt_status check_fusion(mt_setup *setup, mt_error *err)
+{
+    const mt_job_options *job = &setup->options;
+    mt_fusion_verdict *verdict = &setup->fusion_verdict;
+    mt_device_options options = {setup->threads, setup->config.cpu_instructions, job->voice};
+    if (!setup->backend->checks_fusion || job->job == MT_JOB_SIZE || job->trusts_fusion)
+        return MT_OK;
+    if (mt_check_fusion(setup->graphs, setup->program_count, setup->backend, &options, verdict, err) != MT_OK)
+        return mt_error_prefix(err, "checking the fused kernels, which --use_fusion false does without");
+    if (!*verdict->mismatch)
+        return MT_OK;
+    mt_say(&job->voice,
+           "a fused kernel disagrees with the plain ones, so this run is planned without fusion: %s",
+           verdict->mismatch);
+    free_programs(setup);
+    setup->blueprint.fusion = NULL;
+    return build_programs(setup, err);
+}
+
 static mt_status open_set(mt_setup *setup, mt_set *set, const char *key, const char *where, bool required,
                           mt_error *err)
 {
@@ -104,8 +129,7 @@ void mt_setup_free(mt_setup *setup)
     mt_plan_free(&setup->plan);
     mt_set_free(&setup->valid_set);
     mt_set_free(&setup->train_set);
-    for (int p = 0; p < setup->program_count; p++)
-        mt_graph_free(&setup->graphs[p]);
+    free_programs(setup);
     mt_blueprint_free(&setup->blueprint);
     mt_heap_free(&setup->heap);
 }
@@ -220,5 +244,6 @@ mt_status mt_setup_plan(mt_setup *setup, const mt_backend *backend, mt_error *er
     setup->blueprint.fusion = setup->config.use_fusion ? backend->fusion : NULL;
     MT_TRY(build_programs(setup, err));
     MT_TRY(survey_data(setup, err));
+    MT_TRY(check_fusion(setup, err));
     return fit_micro_batch(setup, err);
 }

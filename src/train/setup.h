@@ -9,6 +9,7 @@
 #include "train/config.h"
 #include "train/figures.h"
 #include "train/model.h"
+#include "trial/fusion_check.h"
 
 typedef enum mt_job {
     MT_JOB_TRAIN,
@@ -24,6 +25,7 @@ typedef struct mt_job_options {
     bool with_givens; /* for a probe */
     bool drops;       /* for a probe: use the dropout of the first step */
     mt_voice voice;
+    bool trusts_fusion; /* for a self-test, which must not work round a faulty kernel */
 } mt_job_options;
 
 typedef struct mt_setup {
@@ -40,6 +42,7 @@ typedef struct mt_setup {
     /* Filled by mt_setup_plan. */
     const mt_backend *backend;
     int threads, workers;
+    mt_fusion_verdict fusion_verdict;
     mt_survey survey;
     int64_t micro_batch;
     mt_ladder ladder;
@@ -48,7 +51,8 @@ typedef struct mt_setup {
 
 /* Settings, the batch layout and the lists of files. On failure too, free the setup. It may not be moved. */
 mt_status mt_setup_open(mt_setup *setup, const mt_settings *settings, mt_job_options options, mt_error *err);
-/* Builds the graphs and surveys the data, then finds the micro-batch size, the buckets and the plan. */
+/* Builds the graphs and surveys the data, then finds the micro-batch size, the buckets and the plan.
+ * If the job will run, and its fused kernels fail the back end's check, the graphs are plain. */
 mt_status mt_setup_plan(mt_setup *setup, const mt_backend *backend, mt_error *err);
 void mt_setup_free(mt_setup *setup);
 

@@ -43,9 +43,10 @@ mt_status mt_size_setup(mt_setup *setup, mt_figure_list *figures, mt_error *err)
     mt_figure_add(figures, "arena_bytes", (double)setup->plan.bytes);
     mt_figure_add(figures, "host_bytes", (double)host_bytes);
     mt_figure_add(figures, "flops_per_step", round(launches * list.flops));
-    mt_figure_add(figures, "bytes_per_step", launches * list.bytes_moved);
+    mt_figure_add(figures, "bytes_per_step", (launches - 1) * list.traffic.idle_bytes + list.traffic.bytes);
     mt_figure_add(figures, "kernels_per_step",
-                  launches * (double)(setup->backend == &mt_cuda_backend ? list.gpu_launches : list.count));
+                  launches *
+                      (double)(setup->backend == &mt_cuda_backend ? list.traffic.launches : list.count));
     mt_figure_add(figures, "buckets", setup->ladder.count);
     mt_figure_add(figures, "micro_batch_size", (double)setup->micro_batch);
     return MT_OK;

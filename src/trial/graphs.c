@@ -22,7 +22,7 @@ static void keep_gradient(mt_scope s, const mt_node *node, mt_value dy, mt_value
     mt_mark_output(s, node->name, mt_convert(s, dy, MT_F32), 0);
 }
 
-static const mt_op variable = {MT_OP_SCALE, "variable", 1, keep_gradient, NULL};
+static const mt_op variable = {MT_OP_SCALE, "variable", keep_gradient, NULL};
 
 mt_value mt_case_variable(mt_scope s, const char *name, mt_dtype type, mt_shape shape)
 {
@@ -46,6 +46,8 @@ static mt_value subject(mt_scope s, const mt_case *c)
 
 static void conclude(mt_scope s, mt_value y)
 {
+    y = mt_convert(s, y, MT_F32);
+    mt_mark_output(s, "y", y, 0);
     mt_case_loss(s, "objective", y, 1);
 }
 

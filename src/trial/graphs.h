@@ -1,4 +1,6 @@
-/* graphs.h - the cases' builders. Each but the last ends in a loss with seeded weights. */
+/* graphs.h - the cases' builders. Each but the last ends in a loss with seeded weights.
+ *
+ * A graph's first output is its result, where it has one result; the others are gradients. */
 #ifndef MT_TRIAL_GRAPHS_H
 #define MT_TRIAL_GRAPHS_H
 

@@ -51,12 +51,10 @@ void mt_rig_close(mt_rig *rig)
 }
 
 /* The copy lasts as long as the device, and its views point into the arena. */
-static mt_status compile_copy(mt_rig *rig, const mt_trial *trial, const mt_call *call, mt_executable **out,
-                              mt_error *err)
+static mt_status copy_call(mt_rig *rig, const mt_trial *trial, const mt_call *call, mt_call *copy,
+                           mt_error *err)
 {
-    mt_call *copy;
     mt_view *views;
-    MT_NEW(&rig->heap, copy, 1, err);
     MT_NEW(&rig->heap, views, call->in_count + call->out_count, err);
     for (int i = 0; i < call->in_count + call->out_count; i++) {
         const mt_view *view = i < call->in_count ? &call->in[i] : &call->out[i - call->in_count];
@@ -67,20 +65,34 @@ static mt_status compile_copy(mt_rig *rig, const mt_trial *trial, const mt_call 
     copy->name = trial->spec->name;
     copy->in = views;
     copy->out = views + call->in_count;
-    return rig->backend->compile(rig->device, copy, 1, out, err);
+    return MT_OK;
 }
 
-mt_status mt_rig_run(mt_rig *rig, const mt_trial *trial, const mt_call *call, mt_error *err)
+static mt_status run_calls(mt_rig *rig, const mt_trial *trial, const mt_call *calls, int count, mt_error *err)
 {
     const mt_backend *backend = rig->backend;
     mt_executable *executable = NULL;
     if (trial->bytes > rig->image_bytes)
         return mt_fail(err, MT_INTERNAL, "the rig was not opened for case \"%s\"", trial->spec->name);
-    MT_TRY(compile_copy(rig, trial, call, &executable, err));
+    mt_call *copies;
+    MT_NEW(&rig->heap, copies, count, err);
+    for (int i = 0; i < count; i++)
+        MT_TRY(copy_call(rig, trial, &calls[i], &copies[i], err));
+    MT_TRY(backend->compile(rig->device, copies, count, &executable, err));
     memcpy(rig->after, trial->image, (size_t)trial->bytes);
     MT_TRY(backend->copy_in(rig->device, rig->arena, rig->after, trial->bytes, err));
     MT_TRY(backend->launch(rig->device, executable, err));
     MT_TRY(backend->copy_out(rig->device, rig->after, rig->arena, trial->bytes, err));
     MT_TRY(backend->signal(rig->device, rig->fence, err));
     return backend->wait(rig->device, rig->fence, err);
+}
+
+mt_status mt_rig_run(mt_rig *rig, const mt_trial *trial, const mt_call *call, mt_error *err)
+{
+    return run_calls(rig, trial, call, 1, err);
+}
+
+mt_status mt_rig_run_all(mt_rig *rig, const mt_trial *trial, mt_error *err)
+{
+    return run_calls(rig, trial, trial->list.calls, trial->list.count, err);
 }

@@ -22,5 +22,7 @@ void mt_rig_close(mt_rig *rig);
 
 /* Run one of the trial's calls on a copy of its image, and wait for rig->after. */
 mt_status mt_rig_run(mt_rig *rig, const mt_trial *trial, const mt_call *call, mt_error *err);
+/* Likewise, but all its calls as one program. */
+mt_status mt_rig_run_all(mt_rig *rig, const mt_trial *trial, mt_error *err);
 
 #endif

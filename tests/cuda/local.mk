@@ -1,4 +1,5 @@
-TESTS += tests/cuda/test_machines.py tests/cuda/test_tuning.py
+TESTS += tests/cuda/test_machines.py tests/cuda/test_plan.py \
+	tests/cuda/test_start_up_check.py tests/cuda/test_tuning.py
 
 if HAVE_GPUSIM
 check_PROGRAMS += tests/cuda/test_large_offsets

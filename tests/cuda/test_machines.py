@@ -9,11 +9,11 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from subprocess import run
-from unittest import mock
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "program"))
 
 import harness
+from harness import stand_in
 
 SHARED = harness.SOURCE.parent / "shared"
 # One bucket and few nodes, so that a run makes some thousands of calls and takes a moment.
@@ -29,19 +29,7 @@ TINY = {
 } | dict.fromkeys(["agent_num", "lane_num", "route_num", "polygon_num", "line_string_num", "static_objects_num"], 1)
 
 
-def stand_in(**settings):
-    return mock.patch.dict(os.environ, {f"GPUSIM_{key.upper()}": str(value) for key, value in settings.items()})
-
-
 class Machines(harness.OnStandIn, harness.Test):
-    def report_of(self, *words, **flags):
-        """Return the stand-in's counters, and the functions called, in order."""
-        path = self.folder / "report"
-        with stand_in(report=path):
-            self.trainer.run(*words, **flags)
-        lines = [line.split() for line in path.read_text().splitlines()]
-        return {w[0]: int(w[1]) for w in lines if len(w) == 2}, [w[2] for w in lines if w[0] == "call"]
-
     def test_each_lack_says_what_was_found_and_what_is_needed(self):
         cases = [
             ({"machine": "no_driver"}, ["no NVIDIA driver was found", "needs one for CUDA"]),
@@ -71,16 +59,6 @@ class Machines(harness.OnStandIn, harness.Test):
     def test_plan_needs_no_card(self):
         with stand_in(machine="no_driver"):
             self.assertGreater(self.trainer.figures("plan")["arena_bytes"], 32 << 20)
-
-    def test_plan_counts_the_kernels_that_a_step_runs(self):
-        one_scene = {"train_set_list": harness.SCENES[0], "valid_set_list": "", "batch_size": 1}
-        # The counts leave out fills, of which each scatter has one: the tokens', and a gradient of each gather.
-        scatters = 5
-        runs = [self.report_of(max_steps=steps, **one_scene)[0] for steps in (1, 2)]
-        per_step = sum(runs[1][name] - runs[0][name] for name in ("kernels_run", "matmuls_run"))
-        with self.subTest("an unaligned bias may add a kernel"):
-            planned = self.trainer.figures("plan", **one_scene)["kernels_per_step"]
-            self.assertIn(per_step + scatters - planned, range(3))
 
     def test_cards_and_thread_orders_give_the_same_bits(self):
         results = []
@@ -126,22 +104,30 @@ class Machines(harness.OnStandIn, harness.Test):
         return run(command, cwd=self.folder, env=environment, capture_output=True, text=True, timeout=120)
 
     def test_any_failing_call_ends_the_run_with_a_message(self):
-        _, calls = self.report_of(**TINY)
+        calls = self.trainer.report(**TINY).calls
         numbers = collections.defaultdict(list)
         for number, function in enumerate(calls, 1):
             numbers[function].append(number)
         chosen = sorted({n for of in numbers.values() for n in (of[0], of[len(of) // 2], of[-1])})
         if os.environ.get("MT_EVERY_CALL"):
             chosen = range(1, len(calls) + 1)
-        last_work = numbers["cudaEventSynchronize"][-1]
+        # A device is released after its last wait for an event: the start-up check's, and then the run's.
+        waits = numbers["cudaEventSynchronize"]
+        releasing = {
+            number
+            for end in numbers["cudaStreamDestroy"]
+            for number in range(max(wait for wait in waits if wait < end) + 1, end + 1)
+        }
         print(f"failing {len(chosen)} of {len(calls)} calls, to {len(numbers)} functions", flush=True)
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             for number, done in zip(chosen, pool.map(self.fail_call, chosen), strict=True):
                 with self.subTest(number=number, function=calls[number - 1]):
-                    # Once the results are saved, a failure to release the GPU is only a notice.
-                    self.assertEqual(done.returncode, 1 if number <= last_work else 0, done.stderr)
-                    expected = "^trainer: .*(CUDA|cublasLt|cuBLASLt|pin )" if done.returncode else "releasing the GPU"
-                    self.assertRegex(done.stderr.splitlines()[-1], expected)
+                    # A failure to release the GPU spoils no result, so it is only a notice.
+                    self.assertEqual(done.returncode, 0 if number in releasing else 1, done.stderr)
+                    if number in releasing:
+                        self.assertIn("releasing the GPU", done.stderr)
+                    else:
+                        self.assertRegex(done.stderr.splitlines()[-1], "^trainer: .*(CUDA|cublasLt|cuBLASLt|pin )")
 
 
 if __name__ == "__main__":

@@ -202,6 +202,12 @@ static void run_fill(gpusim_work *work)
         gpusim_fill(gpusim_find_allocation(fill->address), fill->address, fill->bytes, fill->word);
 }
 
+static void run_memset(gpusim_work *work)
+{
+    run_fill(work);
+    gpusim_tally.fills_run++;
+}
+
 static cudaError_t start_fill(const gpusim_work_type *type, cudaStream_t handle, void *address, size_t bytes,
                               uint32_t word)
 {
@@ -223,7 +229,7 @@ static cudaError_t start_fill(const gpusim_work_type *type, cudaStream_t handle,
 cudaError_t cudaMemsetAsync(void *devPtr, int value, size_t count, cudaStream_t stream)
 {
     static const gpusim_work_type type = {
-        .node_type = cudaGraphNodeTypeMemset, .guarded = true, .run = run_fill};
+        .node_type = cudaGraphNodeTypeMemset, .guarded = true, .run = run_memset};
     GPUSIM_ENTER();
     return start_fill(&type, stream, devPtr, count, (unsigned char)value * 0x01010101U);
 }

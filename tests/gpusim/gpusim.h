@@ -65,6 +65,7 @@ void gpusim_reset(void);
     X(graph_launches)                                                                     \
     X(direct_launches) /* kernels, memsets and products queued outside a graph */         \
     X(kernels_run)                                                                        \
+    X(fills_run) /* by cudaMemsetAsync */                                                 \
     X(matmuls_run)                                                                        \
     X(device_allocations)                                                                 \
     X(pinned_allocations)                                                                 \

@@ -9,6 +9,30 @@
 #include "support/suite.h"
 #include "trial/graphs.h"
 
+/* With no elements, no keys or no update, kernels are left out or return early; plans do not follow that. */
+static bool has_full_work(const mt_trial *trial, const mt_call *call)
+{
+    for (const mt_view *view = call->in; view < call->out + call->out_count; view++)
+        if (view->elements == 0)
+            return false;
+    return trial->spec->planted == 0;
+}
+
+static void assert_traffic_as_planned(const mt_trial *trial, const mt_call *call, gpusim_counters before)
+{
+    gpusim_counters after = gpusim_read_counters();
+    int64_t launches = after.kernels_run + after.matmuls_run + after.fills_run - before.kernels_run -
+                       before.matmuls_run - before.fills_run;
+    int64_t bytes = after.bytes_read + after.bytes_written - before.bytes_read - before.bytes_written;
+    mt_traffic planned = {0};
+    mt_traffic_add(&planned, call, call->op == MT_OP_LINEAR ? (char *)call->in[2].data - trial->image : 0);
+    double planned_bytes = trial->spec->holds_back ? planned.idle_bytes : planned.bytes;
+    ck_assert_msg(launches == planned.launches && (double)bytes == planned_bytes,
+                  "%s: %s moved %lld bytes in %lld launches, but graph/traffic.c says %.0f in %lld",
+                  trial->spec->name, call->op_name, (long long)bytes, (long long)launches, planned_bytes,
+                  (long long)planned.launches);
+}
+
 /* The CPU runs the calls that the case is not about. */
 static void walk(mt_rig *rig, mt_rig *cpu, const mt_case *spec, mt_dtype precision)
 {
@@ -31,7 +55,10 @@ static void walk(mt_rig *rig, mt_rig *cpu, const mt_case *spec, mt_dtype precisi
         mt_assert_as_expected(rig, &trial, &shadow, call);
         memcpy(first, rig->after, (size_t)trial.bytes);
         gpusim_settings()->seed++;
+        gpusim_counters before = gpusim_read_counters();
         mt_run_call(rig, &trial, call);
+        if (has_full_work(&trial, call) && gpusim_settings()->epilogues == GPUSIM_EPILOGUES_OFFERED)
+            assert_traffic_as_planned(&trial, call, before);
         mt_assert_equal_bits(rig, &trial, call, first, "in another order of threads");
         mt_trial_advance(&trial, call, first);
     }

@@ -16,6 +16,7 @@ import sys
 import tempfile
 import unittest
 from pathlib import Path
+from unittest import mock
 
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("MT_BUILD_DIR", ".")).resolve()
@@ -26,6 +27,17 @@ CONFIG = CASE / "config.json"
 WEIGHTS = CASE / "weights-format-1.safetensors"
 SCENES = [CASE / f"scene{i}.npz" for i in range(3)]
 DROPOUT = {"encoder_drop_path_rate": 0.1, "ego_history_dropout_rate": 0.1}
+PLAIN = {"use_fusion": False}
+# Over the small case: widths that have fused kernels on every back end, on a GPU in bf16.
+FUSED_SIZES = {
+    "init_model_path": "",
+    "encoder_mixer_hidden_dim": 32,
+    "encoder_mixer_token_dim": 32,
+    "encoder_mixer_depth": 1,
+    "hidden_dim": 32,
+    "num_heads": 2,
+}
+FUSION_REFUSED = "planned without fusion"
 
 EXIT_SKIPPED = 77
 HANG_SECONDS = 600
@@ -82,14 +94,32 @@ def column(save_dir, name):
     return [row[name] for row in read_log(save_dir) if name in row]
 
 
+def stand_in(**settings):
+    """Set the stand-in's options, within a `with`."""
+    return mock.patch.dict(os.environ, {f"GPUSIM_{key.upper()}": str(value) for key, value in settings.items()})
+
+
+class Report:
+    """What the stand-in saw of a process: `counters`, `kernels` as runs by name, and `calls` in order."""
+
+    def __init__(self, path):
+        lines = [line.split(maxsplit=2) for line in path.read_text().splitlines()]
+        self.counters = {words[0]: int(words[1]) for words in lines if len(words) == 2}
+        self.kernels = {words[2]: int(words[1]) for words in lines if words[0] == "kernel"}
+        self.calls = [words[2] for words in lines if words[0] == "call"]
+
+    def runs_of(self, kernel):
+        return sum(runs for name, runs in self.kernels.items() if kernel in name)
+
+
 class Program:
     """A build of the program, on one device. Keyword arguments are flags over the small case's settings."""
 
-    def __init__(self, path, device, folder):
-        self.path, self.device, self.folder = path, device, folder
+    def __init__(self, path, device, folder, flags=None):
+        self.path, self.device, self.folder, self.flags = path, device, folder, flags or {}
 
     def command(self, *words, **flags):
-        flags = {"config": CONFIG, "device": self.device, "num_threads": 1} | flags
+        flags = {"config": CONFIG, "device": self.device, "num_threads": 1} | self.flags | flags
         pairs = [(f"--{key}", value) for key, value in flags.items() if value is not None]
         return [str(word) for word in (self.path, *words, *sum(pairs, ()))]
 
@@ -97,10 +127,24 @@ class Program:
         command = self.command(*words, **flags)
         done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, timeout=HANG_SECONDS)
         assert done.returncode == status, f"status {done.returncode}: {' '.join(command)}\n{done.stderr}"
+        # The start-up check would hide a faulty fused kernel from every test.
+        assert FUSION_REFUSED not in done.stderr or "MT_SPOILT_RESULT" in os.environ, done.stderr
         return done
 
     def figures(self, *words, **flags):
         return json.loads(self.run(*words, "--json", **flags).stdout)
+
+    def report(self, *words, **flags):
+        """Return the stand-in's Report of a run."""
+        path = self.folder / "report"
+        with stand_in(report=path):
+            self.run(*words, **flags)
+        return Report(path)
+
+    def profile(self, **flags):
+        """Return the rows of `bench --profile`, as words."""
+        lines = self.run("bench", "--profile", max_steps=1, **flags).stderr.splitlines()
+        return [line.split() for line in lines if line.endswith("%")]
 
     def train(self, **flags):
         """Return the new save_dir."""
@@ -121,12 +165,13 @@ class Test(unittest.TestCase):
     """`self.trainer` runs on the CPU, unless the class also derives from OnStandIn."""
 
     program, device = TRAINER, os.environ.get("MT_DEVICE", "cpu")
+    flags = None  # for every run of the class
 
     def setUp(self):
         scratch = tempfile.TemporaryDirectory()
         self.addCleanup(scratch.cleanup)
         self.folder = Path(scratch.name).resolve()
-        self.trainer = Program(self.program, self.device, self.folder)
+        self.trainer = Program(self.program, self.device, self.folder, self.flags)
 
     def write_json(self, name, value):
         path = self.folder / name

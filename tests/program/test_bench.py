@@ -13,8 +13,7 @@ class Bench(harness.Test):
         self.assertEqual(list(self.folder.iterdir()), [])
 
     def test_the_profile_lists_each_op_once(self):
-        lines = self.trainer.run("bench", "--profile", max_steps=1).stderr.splitlines()
-        rows = [line.split() for line in lines if line.endswith("%")]
+        rows = self.trainer.profile()
         calls = {row[0]: int(row[1]) for row in rows}
         self.assertEqual(len(calls), len(rows))
         self.assertEqual(calls["adamw"], 1)

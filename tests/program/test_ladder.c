@@ -1,7 +1,13 @@
 /* test_ladder.c - the survey of a data set, and the buckets built from it. */
+#include "cuda/backend.h"
 #include "data/ladder.h"
+#include "support/scratch.h"
 #include "support/suite.h"
+#include "train/setup.h"
+
 #include "toy_data.h"
+#include <stdio.h>
+#include <unistd.h>
 
 static mt_error err;
 static toy_data toy;
@@ -138,6 +144,53 @@ START_TEST(a_short_batch_does_not_pay_for_a_full_one)
 }
 END_TEST
 
+static const char driving_set[] = "../shared/data/driving/train";
+
+/* Of an epoch's rows, with an element counted as its rows in the model's input. */
+static double padding_share_of_epoch(const mt_setup *setup, mt_loader *loader)
+{
+    const mt_layout *layout = &setup->blueprint.layout;
+    mt_counts rows_each = {{0}};
+    for (const mt_input *input = layout->inputs; input < layout->inputs + layout->input_count; input++)
+        rows_each.of[input->shape.space] = mt_max(rows_each.of[input->shape.space], input->shape.tokens);
+    double used = 0;
+    double room = 0;
+    for (bool done = false; !done; mt_loader_give_back(loader)) {
+        mt_error err;
+        mt_staged *staged = NULL;
+        mt_assert_ok(mt_loader_take(loader, &staged, &err), err);
+        for (int s = 0; s < layout->space_count; s++) {
+            used += (double)(rows_each.of[s] * staged->counts.of[s]);
+            room += (double)(rows_each.of[s] * setup->ladder.buckets[staged->bucket].of[s]);
+        }
+        done = staged->ends_epoch;
+    }
+    return 1 - used / room;
+}
+
+START_TEST(the_driving_set_gets_little_padding)
+{
+    mt_error err;
+    mt_settings *settings = NULL;
+    mt_setup setup;
+    mt_loader *loader = NULL;
+    mt_assert_ok(mt_settings_create(&settings, &err), err);
+    mt_assert_ok(mt_settings_load(settings, mt_source_path("models/scene_encoder/mixer-32.json"), &err), err);
+    mt_assert_ok(mt_settings_set(settings, "train_set_list", mt_source_path(driving_set), &err), err);
+    mt_assert_ok(mt_settings_set(settings, "batch_size", "64", &err), err);
+    mt_assert_ok(mt_setup_open(&setup, settings, (mt_job_options){MT_JOB_SIZE}, &err), err);
+    mt_assert_ok(mt_setup_plan(&setup, &mt_cuda_backend, &err), err);
+    mt_loader_spec spec = mt_setup_train_loader(&setup);
+    char *slots = mt_heap_alloc(&setup.heap, MT_STAGING_SLOTS, (size_t)mt_loader_slot_bytes(&spec), &err);
+    ck_assert_ptr_nonnull(slots);
+    mt_assert_ok(mt_loader_start(&loader, &spec, slots, &err), err);
+    ck_assert_double_lt(padding_share_of_epoch(&setup, loader), 0.0015);
+    mt_loader_destroy(loader);
+    mt_setup_free(&setup);
+    mt_settings_destroy(settings);
+}
+END_TEST
+
 Suite *mt_test_suite(void)
 {
     TCase *tests = tcase_create("ladder");
@@ -148,6 +201,10 @@ Suite *mt_test_suite(void)
     tcase_add_test(tests, without_data_a_batch_of_the_largest_samples_fits);
     tcase_add_loop_test(tests, full_batches_get_little_padding, 0, 4);
     tcase_add_test(tests, a_short_batch_does_not_pay_for_a_full_one);
+    if (access(mt_source_path(driving_set), F_OK) == 0)
+        tcase_add_test(tests, the_driving_set_gets_little_padding);
+    else
+        printf("there is no %s beside the source folder, so its padding is not measured\n", driving_set);
     Suite *suite = suite_create("ladder");
     suite_add_tcase(suite, tests);
     return suite;

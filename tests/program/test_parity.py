@@ -81,6 +81,14 @@ class ParityOnStandIn(harness.OnStandIn, Parity):
     pass
 
 
+class PlainParity(Parity):
+    flags = harness.PLAIN
+
+
+class PlainParityOnStandIn(harness.OnStandIn, PlainParity):
+    pass
+
+
 class Settings(harness.Test):
     def test_each_variation_gives_the_metrics_of_pytorch(self):
         for row in METRICS[1:]:

@@ -18,12 +18,19 @@ class Upstream(harness.Test):
                 command = [sys.executable, SHARED / "tools/check-case", self.program, case, *flags]
                 done = subprocess.run([*command, "--device", self.device], capture_output=True, text=True)
                 self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
+                self.assertNotIn(harness.FUSION_REFUSED, done.stderr)
 
     def test_fp32(self):
         self.check_cases()
 
     def test_bf16(self):
         self.check_cases("--bf16")
+
+    def test_fp32_without_fusion(self):
+        self.check_cases("--use_fusion", "false")
+
+    def test_bf16_without_fusion(self):
+        self.check_cases("--bf16", "--use_fusion", "false")
 
 
 class UpstreamOnStandIn(harness.OnStandIn, Upstream):

@@ -21,15 +21,22 @@
 enum { EPOCHS = 4, STEPS = 3 * EPOCHS, LAUNCHES = (5 + 2) * EPOCHS };
 
 static const struct {
-    const char *device, *use_amp;
+    const char *device, *use_amp, *use_fusion;
 } forms[] = {
-    {"cpu", "true"},
-    {"cpu", "false"},
+    {"cpu", "true", "true"},  {"cpu", "true", "false"},  {"cpu", "false", "true"},
 #if WITH_STAND_IN
-    {"cuda", "true"},
-    {"cuda", "false"},
+    {"cuda", "true", "true"}, {"cuda", "true", "false"}, {"cuda", "false", "true"},
 #endif
 };
+
+enum { FORMS_PER_DEVICE = 3 };
+
+/* Widths that the GPU has fused kernels for, in bf16. */
+/* clang-format off */
+static const char *const fused_sizes[] = {
+    "train_epochs", "4", "encoder_mixer_hidden_dim", "32", "encoder_mixer_token_dim", "32",
+    "encoder_mixer_depth", "1", "hidden_dim", "32", "num_heads", "2", "encoder_fusion_depth", "1", NULL};
+/* clang-format on */
 
 /* Seen by the linker's wrapper below, so that a test knows that it crossed what it claims to. */
 static int submitted, bucket_changes;
@@ -61,6 +68,8 @@ static mt_settings *settings_for(int form, const char *const *more)
                                  forms[form].device,
                                  "use_amp",
                                  forms[form].use_amp,
+                                 "use_fusion",
+                                 forms[form].use_fusion,
                                  "train_set_list",
                                  write_list("train.json", 7),
                                  "valid_set_list",
@@ -119,7 +128,7 @@ END_TEST
 
 START_TEST(no_step_allocates_on_the_host)
 {
-    mt_settings *settings = settings_for(_i, (const char *[]){"train_epochs", "4", NULL});
+    mt_settings *settings = settings_for(_i, fused_sizes);
     mt_run *run = NULL;
     mt_error err;
     int events[3] = {0};
@@ -162,7 +171,7 @@ static int64_t mallocs_of_run(int form, const char *steps, const char *folder)
 
 START_TEST(a_long_run_allocates_as_much_as_a_short_one)
 {
-    int form = 2 * _i;
+    int form = FORMS_PER_DEVICE * _i;
     mallocs_of_run(form, "1", "run1"); /* the C library keeps some memory from the first threads */
     int64_t of_short = mallocs_of_run(form, "20", "run2");
     ck_assert_int_gt(of_short, 0);
@@ -174,11 +183,13 @@ END_TEST
 
 START_TEST(a_micro_batch_is_one_copy_and_one_launch_and_no_wait)
 {
-    mt_settings *settings = settings_for(_i, (const char *[]){"train_epochs", "4", NULL});
+    mt_settings *settings = settings_for(_i, fused_sizes);
     mt_run *run = NULL;
     mt_error err;
     mt_assert_ok(mt_run_open(&run, settings, MT_TO_TRAIN, NULL, NULL, &err), err);
     gpusim_counters before = gpusim_read_counters();
+    int64_t mixers = gpusim_kernel_runs("mixer_grad_kernel");
+    int64_t flashes = gpusim_kernel_runs("flash_dq_kernel");
     mt_assert_ok(take_steps(run, 0, &err), err);
     gpusim_counters after = gpusim_read_counters();
 #define DURING(counter) (after.counter - before.counter)
@@ -191,6 +202,9 @@ START_TEST(a_micro_batch_is_one_copy_and_one_launch_and_no_wait)
     ck_assert_int_eq(DURING(blocking_copies) + DURING(event_queries), 0);
     ck_assert_int_eq(DURING(stream_syncs) + DURING(device_syncs), 0);
     ck_assert_int_eq(after.faults, 0);
+    bool uses_tensor_cores = _i == FORMS_PER_DEVICE;
+    ck_assert_int_eq(gpusim_kernel_runs("mixer_grad_kernel") > mixers, uses_tensor_cores);
+    ck_assert_int_eq(gpusim_kernel_runs("flash_dq_kernel") > flashes, uses_tensor_cores);
     /* Each wait is for a slot with two launches queued behind it, until the run's end empties the queue. */
     ck_assert_int_eq(DURING(event_waits), LAUNCHES);
     for (int64_t wait = 0; wait < LAUNCHES; wait++)
@@ -209,9 +223,11 @@ Suite *mt_test_suite(void)
     TCase *tests = tcase_create("promise");
     tcase_add_test(tests, the_counters_see_allocations);
     tcase_add_loop_test(tests, no_step_allocates_on_the_host, 0, MT_COUNT(forms));
-    tcase_add_loop_test(tests, a_long_run_allocates_as_much_as_a_short_one, 0, MT_COUNT(forms) / 2);
+    tcase_add_loop_test(tests, a_long_run_allocates_as_much_as_a_short_one, 0,
+                        MT_COUNT(forms) / FORMS_PER_DEVICE);
 #if WITH_STAND_IN
-    tcase_add_loop_test(tests, a_micro_batch_is_one_copy_and_one_launch_and_no_wait, 2, MT_COUNT(forms));
+    tcase_add_loop_test(tests, a_micro_batch_is_one_copy_and_one_launch_and_no_wait, FORMS_PER_DEVICE,
+                        MT_COUNT(forms));
 #endif
     suite_add_tcase(suite, tests);
     return suite;

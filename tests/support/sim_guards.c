@@ -1,10 +1,14 @@
 /* sim_guards.c - tell the GPU stand-in where each call's tensors are, and when they die.
  *
  * To CUDA the arena is one allocation. The linker puts this function around mt_cuda_enqueue, so a
- * kernel that strays into a neighbouring tensor, or reads a dead one, is caught all the same. */
+ * kernel that strays into a neighbouring tensor, or reads a dead one, is caught all the same.
+ *
+ * MT_SPOILT_RESULT=OP:INDEX stands for a faulty kernel: it overwrites the first row of that result. */
 #include "cuda/enqueue.h"
+#include "cuda/status.h"
 #include "gpusim/gpusim.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 mt_status __real_mt_cuda_enqueue(const mt_choices *choices, const mt_call *call, mt_error *err);
@@ -13,6 +17,22 @@ mt_status __wrap_mt_cuda_enqueue(const mt_choices *choices, const mt_call *call,
 static const mt_view *view_at(const mt_call *call, int index)
 {
     return index < call->in_count ? &call->in[index] : &call->out[index - call->in_count];
+}
+
+static mt_status spoil_if_asked(const mt_choices *choices, const mt_call *call, mt_error *err)
+{
+    enum { THREE_QUARTERS = 0x3f }; /* as each byte of a float or of a bf16 value */
+    const char *wanted = getenv("MT_SPOILT_RESULT");
+    for (int i = 0; wanted && i < call->out_count; i++) {
+        const mt_view *result = &call->out[i];
+        char name[64];
+        snprintf(name, sizeof name, "%s:%d", call->op_name, i);
+        size_t bytes = mt_values(result) > 0 ? (size_t)(result->cols * mt_dtype_bytes(result->type)) : 0;
+        if (strcmp(name, wanted) == 0)
+            MT_CUDA_TRY(cudaMemsetAsync(result->data, THREE_QUARTERS, bytes, choices->on->queue.stream),
+                        "spoiling a result", err);
+    }
+    return MT_OK;
 }
 
 mt_status __wrap_mt_cuda_enqueue(const mt_choices *choices, const mt_call *call, mt_error *err)
@@ -28,6 +48,8 @@ mt_status __wrap_mt_cuda_enqueue(const mt_choices *choices, const mt_call *call,
     gpusim_declare_access(ranges, count);
     mt_status status = __real_mt_cuda_enqueue(choices, call, err);
     gpusim_declare_access(NULL, 0);
+    if (status == MT_OK)
+        status = spoil_if_asked(choices, call, err);
     for (int i = 0; i < views && status == MT_OK; i++) {
         const mt_view *view = view_at(call, i);
         if (view->last_use && mt_view_bytes(view) > 0 &&

@@ -18,9 +18,9 @@ static double backward_flops(const mt_call *call)
     return 2 * forward_flops(call);
 }
 
-static const mt_op attention_grad = {MT_OP_ATTENTION_GRAD, "attention_grad", 2, NULL, backward_flops};
+static const mt_op attention_grad = {MT_OP_ATTENTION_GRAD, "attention_grad", NULL, backward_flops};
 
-static const mt_op flash_attention_grad = {MT_OP_FLASH_ATTENTION_GRAD, "flash_attention_grad", 2, NULL,
+static const mt_op flash_attention_grad = {MT_OP_FLASH_ATTENTION_GRAD, "flash_attention_grad", NULL,
                                            backward_flops};
 
 static void differentiate(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
@@ -36,7 +36,7 @@ static void differentiate(mt_scope s, const mt_node *node, mt_value dy, mt_value
     mt_emit(s, grad);
 }
 
-static const mt_op attention = {MT_OP_ATTENTION, "attention", 1, differentiate, forward_flops};
+static const mt_op attention = {MT_OP_ATTENTION, "attention", differentiate, forward_flops};
 
 static bool are_ranges_of(mt_scope s, mt_value ranges, int space)
 {
@@ -44,8 +44,7 @@ static bool are_ranges_of(mt_scope s, mt_value ranges, int space)
     const mt_input *inputs = s.graph->blueprint->layout.inputs;
     return t.storage == MT_BATCH && inputs[t.at].role == MT_ROLE_RANGE && inputs[t.at].refers_to == space;
 }
-static const mt_op flash_attention = {MT_OP_FLASH_ATTENTION, "flash_attention", 1, differentiate,
-                                      forward_flops};
+static const mt_op flash_attention = {MT_OP_FLASH_ATTENTION, "flash_attention", differentiate, forward_flops};
 
 mt_value mt_attend(mt_scope s, mt_value q, mt_value kv, mt_attention_spec spec)
 {

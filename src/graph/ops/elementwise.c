@@ -9,7 +9,7 @@ static void differentiate_add(mt_scope s, const mt_node *node, mt_value dy, mt_v
     dx[0] = dx[1] = dy;
 }
 
-static const mt_op add = {MT_OP_ADD, "add", 1, differentiate_add, NULL};
+static const mt_op add = {MT_OP_ADD, "add", differentiate_add, NULL};
 
 mt_value mt_add(mt_scope s, mt_value a, mt_value b)
 {
@@ -26,7 +26,7 @@ static void differentiate_diagonal(mt_scope s, const mt_node *node, mt_value dy,
     dx[0] = mt_emit(s, again);
 }
 
-static const mt_op scale = {MT_OP_SCALE, "scale", 1, differentiate_diagonal, NULL};
+static const mt_op scale = {MT_OP_SCALE, "scale", differentiate_diagonal, NULL};
 
 mt_value mt_convert(mt_scope s, mt_value x, mt_dtype type)
 {
@@ -49,7 +49,7 @@ mt_value mt_scale(mt_scope s, mt_value x, float factor, mt_value table)
     return mt_emit(s, (mt_node){.op = &scale, .attributes.factor = factor, .in = {x, table}, .out = {y}});
 }
 
-static const mt_op gelu_grad = {MT_OP_GELU_GRAD, "gelu_grad", 1, NULL, NULL};
+static const mt_op gelu_grad = {MT_OP_GELU_GRAD, "gelu_grad", NULL, NULL};
 
 static void differentiate_gelu(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
 {
@@ -57,14 +57,14 @@ static void differentiate_gelu(mt_scope s, const mt_node *node, mt_value dy, mt_
         mt_emit(s, (mt_node){.op = &gelu_grad, .in = {dy, node->in[0]}, .out = {mt_transient_like(s, dy)}});
 }
 
-static const mt_op gelu = {MT_OP_GELU, "gelu", 1, differentiate_gelu, NULL};
+static const mt_op gelu = {MT_OP_GELU, "gelu", differentiate_gelu, NULL};
 
 mt_value mt_gelu(mt_scope s, mt_value x)
 {
     return mt_emit(s, (mt_node){.op = &gelu, .in = {x}, .out = {mt_transient_like(s, x)}});
 }
 
-static const mt_op dropout = {MT_OP_DROPOUT, "dropout", 1, differentiate_diagonal, NULL};
+static const mt_op dropout = {MT_OP_DROPOUT, "dropout", differentiate_diagonal, NULL};
 
 static mt_value drop(mt_scope s, mt_value x, float rate, bool per_sample)
 {

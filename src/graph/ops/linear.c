@@ -11,9 +11,9 @@ static double weight_flops(const mt_call *call)
     return 2.0 * (double)mt_rows(&call->in[0]) * (double)mt_values(&call->out[0]);
 }
 
-static const mt_op linear_dx = {MT_OP_LINEAR_DX, "linear_dx", 1, NULL, forward_flops};
-static const mt_op linear_dw = {MT_OP_LINEAR_DW, "linear_dw", 1, NULL, weight_flops};
-static const mt_op column_sum = {MT_OP_COLUMN_SUM, "column_sum", 2, NULL, NULL};
+static const mt_op linear_dx = {MT_OP_LINEAR_DX, "linear_dx", NULL, forward_flops};
+static const mt_op linear_dw = {MT_OP_LINEAR_DW, "linear_dw", NULL, weight_flops};
+static const mt_op column_sum = {MT_OP_COLUMN_SUM, "column_sum", NULL, NULL};
 
 static void add_rows_to_gradient(mt_scope s, mt_value dy, mt_value labels, mt_value parameter)
 {
@@ -34,7 +34,7 @@ static void differentiate_linear(mt_scope s, const mt_node *node, mt_value dy, m
         dx[0] = mt_emit(s, (mt_node){.op = &linear_dx, .in = {dy, weight}, .out = {mt_transient_like(s, x)}});
 }
 
-static const mt_op linear = {MT_OP_LINEAR, "linear", 1, differentiate_linear, forward_flops};
+static const mt_op linear = {MT_OP_LINEAR, "linear", differentiate_linear, forward_flops};
 
 mt_value mt_affine(mt_scope s, mt_value x, mt_value weight, mt_value bias, mt_dtype type)
 {
@@ -58,7 +58,7 @@ static void differentiate_lookup(mt_scope s, const mt_node *node, mt_value dy, m
     add_rows_to_gradient(s, dy, node->in[1], node->in[0]);
 }
 
-static const mt_op lookup = {MT_OP_GATHER, "gather", 1, differentiate_lookup, NULL};
+static const mt_op lookup = {MT_OP_GATHER, "gather", differentiate_lookup, NULL};
 
 mt_value mt_lookup(mt_scope s, mt_value table, mt_value labels)
 {

@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-static const mt_op distance_grad = {MT_OP_DISTANCE_GRAD, "distance_grad", 1, NULL, NULL};
+static const mt_op distance_grad = {MT_OP_DISTANCE_GRAD, "distance_grad", NULL, NULL};
 
 static void differentiate_distance(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
 {
@@ -13,7 +13,7 @@ static void differentiate_distance(mt_scope s, const mt_node *node, mt_value dy,
                                  .out = {mt_transient_like(s, node->in[0])}});
 }
 
-static const mt_op distance = {MT_OP_DISTANCE, "distance", 1, differentiate_distance, NULL};
+static const mt_op distance = {MT_OP_DISTANCE, "distance", differentiate_distance, NULL};
 
 mt_value mt_distance(mt_scope s, mt_value a, mt_value target, float epsilon)
 {
@@ -35,7 +35,7 @@ static void differentiate_sum(mt_scope s, const mt_node *node, mt_value dy, mt_v
         dx[0] = share == 1 ? node->in[1] : mt_scale(s, node->in[1], share, MT_NONE);
 }
 
-static const mt_op weighted_sum = {MT_OP_WEIGHTED_SUM, "weighted_sum", 2, differentiate_sum, NULL};
+static const mt_op weighted_sum = {MT_OP_WEIGHTED_SUM, "weighted_sum", differentiate_sum, NULL};
 
 void mt_measure(mt_scope s, const char *name, mt_value x, mt_value weights, double loss_share)
 {

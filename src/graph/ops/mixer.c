@@ -18,7 +18,7 @@ static double backward_flops(const mt_call *call)
     return forward_flops(call) * (mt_values(&call->out[MT_MIXER_DX]) > 0 ? 2 : 2 - first_share);
 }
 
-static const mt_op mixer_grad = {MT_OP_MIXER_GRAD, "mixer_grad", 2, NULL, backward_flops};
+static const mt_op mixer_grad = {MT_OP_MIXER_GRAD, "mixer_grad", NULL, backward_flops};
 
 static mt_mixer_form form_of(mt_scope s, const mt_node *node)
 {
@@ -55,7 +55,7 @@ static void differentiate(mt_scope s, const mt_node *node, mt_value dy, mt_value
     dx[MT_MIXER_X] = needs_dx ? grad.out[MT_MIXER_DX] : MT_NONE;
 }
 
-static const mt_op mixer = {MT_OP_MIXER, "mixer", 1, differentiate, forward_flops};
+static const mt_op mixer = {MT_OP_MIXER, "mixer", differentiate, forward_flops};
 
 static mt_value plain_mixer(mt_scope s, mt_value x, const mt_mixer_spec *spec)
 {

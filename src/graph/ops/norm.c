@@ -1,7 +1,7 @@
 /* norm.c - LayerNorm over the last axis, with biased variance. */
 #include "graph/ops.h"
 
-static const mt_op layer_norm_grad = {MT_OP_LAYER_NORM_GRAD, "layer_norm_grad", 3, NULL, NULL};
+static const mt_op layer_norm_grad = {MT_OP_LAYER_NORM_GRAD, "layer_norm_grad", NULL, NULL};
 
 static void differentiate(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
 {
@@ -13,7 +13,7 @@ static void differentiate(mt_scope s, const mt_node *node, mt_value dy, mt_value
     dx[0] = mt_emit(s, grad);
 }
 
-static const mt_op layer_norm = {MT_OP_LAYER_NORM, "layer_norm", 1, differentiate, NULL};
+static const mt_op layer_norm = {MT_OP_LAYER_NORM, "layer_norm", differentiate, NULL};
 
 void mt_norm_parameters(mt_scope s, int64_t cols, mt_value *weight, mt_value *bias)
 {

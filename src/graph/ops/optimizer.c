@@ -4,8 +4,8 @@
  * graph serves for accumulating and for updating. The update also clears the gradients. */
 #include "graph/ops.h"
 
-static const mt_op gradient_norm = {MT_OP_GRADIENT_NORM, "gradient_norm", 2, NULL, NULL};
-static const mt_op adamw_update = {MT_OP_ADAMW, "adamw", 1, NULL, NULL};
+static const mt_op gradient_norm = {MT_OP_GRADIENT_NORM, "gradient_norm", NULL, NULL};
+static const mt_op adamw_update = {MT_OP_ADAMW, "adamw", NULL, NULL};
 
 static mt_value whole(mt_scope s, mt_storage storage, mt_dtype type)
 {

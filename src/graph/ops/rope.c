@@ -29,7 +29,7 @@ static void differentiate(mt_scope s, const mt_node *node, mt_value dy, mt_value
     dx[0] = mt_emit(s, back);
 }
 
-static const mt_op rope = {MT_OP_ROPE, "rope", 1, differentiate, NULL};
+static const mt_op rope = {MT_OP_ROPE, "rope", differentiate, NULL};
 
 mt_value mt_rope(mt_scope s, mt_value x, double theta)
 {

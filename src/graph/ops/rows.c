@@ -7,7 +7,7 @@ static void differentiate_transpose(mt_scope s, const mt_node *node, mt_value dy
     dx[0] = mt_transpose(s, dy, shape.tokens, shape.cols);
 }
 
-static const mt_op transpose = {MT_OP_TRANSPOSE, "transpose", 1, differentiate_transpose, NULL};
+static const mt_op transpose = {MT_OP_TRANSPOSE, "transpose", differentiate_transpose, NULL};
 
 mt_value mt_transpose(mt_scope s, mt_value x, int64_t tokens, int64_t cols)
 {
@@ -16,7 +16,7 @@ mt_value mt_transpose(mt_scope s, mt_value x, int64_t tokens, int64_t cols)
     return mt_emit(s, (mt_node){.op = &transpose, .in = {x}, .out = {y}});
 }
 
-static const mt_op spread = {MT_OP_SPREAD, "spread", 1, NULL, NULL};
+static const mt_op spread = {MT_OP_SPREAD, "spread", NULL, NULL};
 
 static void differentiate_pool(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
 {
@@ -24,7 +24,7 @@ static void differentiate_pool(mt_scope s, const mt_node *node, mt_value dy, mt_
     dx[0] = mt_emit(s, (mt_node){.op = &spread, .attributes = node->attributes, .in = {dy}, .out = {out}});
 }
 
-static const mt_op pool = {MT_OP_POOL, "pool", 1, differentiate_pool, NULL};
+static const mt_op pool = {MT_OP_POOL, "pool", differentiate_pool, NULL};
 
 mt_value mt_mean_of_tokens(mt_scope s, mt_value x)
 {
@@ -54,7 +54,7 @@ static void differentiate_gather(mt_scope s, const mt_node *node, mt_value dy, m
     dx[0] = mt_scatter(s, &dy, &node->in[1], 1, mt_shape_of(s, node->in[0]).space);
 }
 
-static const mt_op gather = {MT_OP_GATHER, "gather", 1, differentiate_gather, NULL};
+static const mt_op gather = {MT_OP_GATHER, "gather", differentiate_gather, NULL};
 
 mt_value mt_gather(mt_scope s, mt_value x, mt_value indices)
 {
@@ -69,7 +69,7 @@ static void differentiate_scatter(mt_scope s, const mt_node *node, mt_value dy, 
             dx[i] = mt_gather(s, dy, node->in[i + 1]);
 }
 
-static const mt_op scatter = {MT_OP_SCATTER, "scatter", 2, differentiate_scatter, NULL};
+static const mt_op scatter = {MT_OP_SCATTER, "scatter", differentiate_scatter, NULL};
 
 mt_value mt_scatter(mt_scope s, const mt_value *sources, const mt_value *indices, int count, int space)
 {
