@@ -11,6 +11,7 @@ libmixtrain_a_SOURCES += \
 	src/cpu/backend.c src/cpu/tiles.c $(cpu_kernels) \
 	src/data/ladder.c src/data/loader.c src/data/pack.c src/data/prefetch.c src/data/sample.c \
 	src/data/set.c \
+	src/train/bench_data.c src/train/pack_set.c \
 	src/train/bench.c src/train/config.c src/train/engine.c src/train/figures.c src/train/folder.c \
 	src/train/probe.c src/train/run.c src/train/setup.c src/train/sizing.c src/train/weights.c
 libmixtrain_a_SOURCES += src/train/reuse.c src/train/tune.c

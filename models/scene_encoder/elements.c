@@ -70,18 +70,32 @@ void mt_elements_declare(mt_elements *e, const mt_scene_config *config, mt_bluep
         declare_inputs(&e->kinds[id], id, e->tokens, blueprint);
 }
 
-static void point_features(const mt_kind *kind, mt_kind_id id, const mt_scene_array *array, int64_t slot,
-                           int64_t point, float *out)
+/* `out` takes the element's features, in rows of `stride`. */
+static void write_features(const mt_kind *kind, mt_kind_id id, const mt_scene_array *array, int64_t slot,
+                           float *out, int64_t stride)
 {
-    const float *row = mt_scene_point(array, slot, point);
-    memcpy(out, row, (size_t)mt_min(kind->features, array->cols) * sizeof *out);
-    if (id == MT_KIND_NEIGHBOR) {
-        out[GEOMETRY] = mt_any_nonzero(row, GEOMETRY) ? 1 : 0;
-        out[4] = out[5] = 0; /* the velocity */
+    int64_t cols = array->cols;
+    const float *row = mt_scene_point(array, slot, 0);
+    int64_t left = kind->points;
+    if (is_lane(id)) {
+        for (; left > 0; left--, row += cols, out += stride)
+            mt_copy_row(out, row, GEOMETRY);
+    } else if (id == MT_KIND_NEIGHBOR) {
+        for (; left > 0; left--, row += cols, out += stride) {
+            mt_copy_row(out, row, GEOMETRY);
+            out[GEOMETRY] = mt_any_nonzero(row, GEOMETRY) ? 1 : 0;
+            out[4] = out[5] = 0; /* the velocity */
+        }
     } else if (is_outline(id)) {
-        const float *next = point + 1 < array->points ? row + array->cols : row;
-        out[array->cols] = next[0] - row[0];
-        out[array->cols + 1] = next[1] - row[1];
+        for (; left > 0; left--, row += cols, out += stride) {
+            const float *next = left > 1 ? row + cols : row;
+            mt_copy_row(out, row, cols);
+            out[cols] = next[0] - row[0];
+            out[cols + 1] = next[1] - row[1];
+        }
+    } else {
+        for (; left > 0; left--, row += cols, out += stride)
+            mt_copy_row(out, row, kind->features);
     }
 }
 
@@ -158,8 +172,7 @@ void mt_elements_fill(const mt_elements *e, const mt_scene *scene, const mt_samp
             if (!mt_element_is_valid(e, scene, id, slot))
                 continue;
             float *features = mt_sample_floats(sample, kind->values, element);
-            for (int64_t point = 0; point < kind->points; point++)
-                point_features(kind, id, array, slot, point, features + point * stride);
+            write_features(kind, id, array, slot, features, stride);
             write_extras(kind, id, array, slot, sample, element);
             write_place(kind, id, features, stride, mt_sample_floats(sample, e->places, token));
             mt_sample_set_slot(sample, kind->space, element, slot);

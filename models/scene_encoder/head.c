@@ -94,8 +94,8 @@ void mt_head_count(const mt_head *head, const mt_scene *scene, mt_counts *counts
 /* What is left of `truth` after constant velocity, `step` steps ahead. */
 static void write_offset(const mt_motion *motion, const float *truth, int64_t step, float *offset)
 {
-    for (int i = 0; i < MT_POSE; i++)
-        offset[i] = truth[i] - motion->pose[i] - (i < 2 ? (float)step * motion->step[i] : 0);
+    mt_quad ahead = {(float)step * motion->step[0], (float)step * motion->step[1], 0, 0};
+    *(mt_quad *)offset = *(const mt_quad *)truth - *(const mt_quad *)motion->pose - ahead;
 }
 
 /* The head may not start from a step that the settings hide from the encoder. */
@@ -132,14 +132,17 @@ static void fill_neighbor(const mt_head *head, const mt_scene *scene, const mt_m
     const mt_scene_array *future = &scene->arrays[MT_NEIGHBORS_FUTURE];
     mt_motion seen = as_seen(*motion, &scene->arrays[MT_NEIGHBORS_PAST], slot);
     float *weights = mt_sample_floats(sample, head->neighbor_weights, agent);
+    float *target = mt_sample_floats(sample, head->target, agent);
+    int64_t known_steps = 0;
     for (int64_t t = 0; mt_scene_uses(future, slot) && t < future->points; t++) {
         const float *truth = mt_scene_point(future, slot, t);
         if (!mt_any_nonzero(truth, MT_POSE))
             continue;
-        write_offset(&seen, truth, t + 1, mt_sample_floats(sample, head->target, agent) + t * MT_POSE);
+        write_offset(&seen, truth, t + 1, target + t * MT_POSE);
         weights[t * PAIRS] = weights[t * PAIRS + 1] = 1;
-        sample->tallies[head->neighbor_steps]++;
+        known_steps++;
     }
+    sample->tallies[head->neighbor_steps] += (double)known_steps;
 }
 
 /* The ego is a sample's agent 0 and token 0, as its zeroed indices already say. */

@@ -4,6 +4,7 @@
 #include "scene_encoder/encoder.h"
 #include "scene_encoder/head.h"
 #include "scene_encoder/normalizer.h"
+#include "scene_encoder/record.h"
 
 typedef struct model {
     mt_scene_config config; /* first, since the keys fill it by offset */
@@ -75,14 +76,35 @@ static void close_reader(void *opened)
     mt_npz_destroy(((reader *)opened)->npz);
 }
 
+static mt_status load_scene(reader *r, mt_source source, mt_error *err)
+{
+    if (source.record.data)
+        return mt_scene_from_record(&r->scene, source.record, err);
+    if (source.path)
+        return mt_scene_read(&r->scene, r->npz, source.path, err);
+    mt_scene_generate(&r->scene, source.seed, source.index);
+    return MT_OK;
+}
+
+static int64_t record_bytes(const void *state)
+{
+    mt_scene form = mt_scene_form(&((const model *)state)->config);
+    return mt_scene_record_most_bytes(&form);
+}
+
+static mt_status write_record(void *opened, mt_source source, void *record, int64_t *bytes, mt_error *err)
+{
+    reader *r = opened;
+    MT_TRY(load_scene(r, source, err));
+    *bytes = mt_scene_to_record(&r->scene, record);
+    return MT_OK;
+}
+
 static mt_status read_sample(void *opened, mt_source source, mt_sample *sample, mt_error *err)
 {
     reader *r = opened;
     const model *m = r->model;
-    if (source.path)
-        MT_TRY(mt_scene_read(&r->scene, r->npz, source.path, err));
-    else
-        mt_scene_generate(&r->scene, source.seed, source.index);
+    MT_TRY(load_scene(r, source, err));
     mt_head_observe(&r->scene, r->motions);
     mt_scene_prepare(&r->scene, &m->normalizer, &m->config);
 
@@ -130,4 +152,5 @@ const mt_model mt_scene_encoder_model = {
     .declare = declare,
     .build = build,
     .reading = {reader_bytes, open_reader, close_reader, read_sample},
+    .recording = {MT_SCENE_RECORD_KIND, MT_SCENE_RECORD_VERSION, record_bytes, write_record},
 };

@@ -96,25 +96,46 @@ static int64_t hidden_points(int id, const mt_scene_config *config)
     return id == MT_EGO_PAST || id == MT_NEIGHBORS_PAST ? config->time_len - config->history_steps : 0;
 }
 
-/* A zero row is written too, since a file's -0 would turn a heading round in atan2. */
-static void prepare_row(float *row, int64_t cols, const float *mean, const float *deviation, bool hidden)
+/* The first columns, up to the last that normalising changes; in whole quads where the row has them. */
+static int64_t changed_cols(const float *mean, const float *deviation, int64_t cols)
 {
-    if (hidden || (mean && !mt_any_nonzero(row, cols))) {
-        memset(row, 0, (size_t)cols * sizeof *row);
-        return;
+    int64_t changed = cols;
+    while (changed > 0 && mt_float_bits(mean[changed - 1]) == 0 && deviation[changed - 1] == 1)
+        changed--;
+    return mt_min(mt_round_up(changed, MT_QUAD), cols);
+}
+
+/* A zero row is written too, since a file's -0 would turn a heading round in atan2. */
+static void normalize_rows(float *row, int64_t rows, int64_t cols, int64_t changed, const float *mean,
+                           const float *deviation)
+{
+    for (; rows > 0; rows--, row += cols) {
+        if (!mt_any_nonzero(row, cols)) {
+            memset(row, 0, (size_t)cols * sizeof *row);
+            continue;
+        }
+        int64_t col = 0;
+        for (; col + MT_QUAD <= changed; col += MT_QUAD) {
+            mt_quad *quad = (mt_quad *)(row + col);
+            *quad = (*quad - *(const mt_quad *)(mean + col)) / *(const mt_quad *)(deviation + col);
+        }
+        for (; col < changed; col++)
+            row[col] = (row[col] - mean[col]) / deviation[col];
     }
-    for (int64_t col = 0; mean && col < cols; col++)
-        row[col] = (row[col] - mean[col]) / deviation[col];
 }
 
 void mt_scene_prepare(mt_scene *scene, const mt_normalizer *n, const mt_scene_config *config)
 {
     for (int id = 0; id < MT_SCENE_ARRAYS; id++) {
         const mt_scene_array *a = &scene->arrays[id];
-        int64_t hidden = hidden_points(id, config);
-        for (int64_t slot = 0; slot < a->slots; slot++)
-            for (int64_t point = 0; a->used[slot] && point < a->points; point++)
-                prepare_row(mt_scene_point(a, slot, point), a->cols, n->mean[id], n->deviation[id],
-                            point < hidden);
+        int64_t hidden = mt_min(mt_max(hidden_points(id, config), 0), a->points);
+        int64_t changed = n->mean[id] ? changed_cols(n->mean[id], n->deviation[id], a->cols) : 0;
+        for (int64_t slot = 0; slot < a->slots; slot++) {
+            if (a->used[slot] && hidden > 0)
+                memset(mt_scene_point(a, slot, 0), 0, (size_t)(hidden * a->cols) * sizeof(float));
+            if (a->used[slot] && n->mean[id])
+                normalize_rows(mt_scene_point(a, slot, hidden), a->points - hidden, a->cols, changed,
+                               n->mean[id], n->deviation[id]);
+        }
     }
 }

@@ -64,16 +64,6 @@ mt_status mt_scene_allocate(mt_scene *scene, mt_heap *heap, mt_error *err)
     return MT_OK;
 }
 
-float *mt_scene_point(const mt_scene_array *array, int64_t slot, int64_t point)
-{
-    return array->values + (slot * array->points + point) * array->cols;
-}
-
-bool mt_scene_uses(const mt_scene_array *array, int64_t slot)
-{
-    return slot < array->slots && array->used[slot];
-}
-
 /* The bits of all values together, without their signs. Most of a file is zeros, so this is hot. */
 static uint32_t joined_bits(const float *values, int64_t count)
 {
@@ -93,11 +83,6 @@ static uint32_t joined_bits(const float *values, int64_t count)
         bits |= word;
     }
     return bits & 0x7fffffffU;
-}
-
-bool mt_any_nonzero(const float *values, int64_t count)
-{
-    return joined_bits(values, count) != 0;
 }
 
 static mt_status refuse_shape(const mt_scene_array *a, const mt_dims *dims, mt_error *err)
@@ -134,8 +119,10 @@ static mt_status find_used_slots(mt_scene_array *a, const mt_dims *dims, int64_t
 {
     int64_t size = a->points * cols;
     for (int64_t slot = 0; slot < a->slots; slot++) {
-        a->used[slot] = mt_any_nonzero(a->values + slot * size, size);
-        for (int64_t i = slot * size; a->used[slot] && i < (slot + 1) * size; i++) {
+        a->used[slot] = joined_bits(a->values + slot * size, size) != 0;
+        if (!a->used[slot] || mt_all_finite(a->values + slot * size, size))
+            continue;
+        for (int64_t i = slot * size; i < (slot + 1) * size; i++) {
             if (isfinite(a->values[i]))
                 continue;
             mt_dims place = *dims;
@@ -182,13 +169,25 @@ static mt_status take_array(mt_scene_array *a, const mt_array *stored, mt_error 
     return MT_OK;
 }
 
-static mt_status check_limits(const mt_scene_array *lanes, const char *path, mt_error *err)
+static mt_status check_limits(const mt_scene_array *lanes, mt_error *err)
 {
     for (const mt_scene_array *a = lanes + 1; a <= lanes + 2; a++)
         if (a->slots != lanes->slots)
-            return mt_fail(err, MT_BAD_INPUT, "%s: %s has %lld slots; expected %lld, one for each of %s",
-                           path, a->name, (long long)a->slots, (long long)lanes->slots, lanes->name);
+            return mt_fail(err, MT_BAD_INPUT, "%s has %lld slots; expected %lld, one for each of %s", a->name,
+                           (long long)a->slots, (long long)lanes->slots, lanes->name);
     return MT_OK;
+}
+
+mt_status mt_scene_complete(mt_scene *scene, mt_error *err)
+{
+    for (mt_scene_array *a = scene->arrays; a < scene->arrays + MT_SCENE_ARRAYS; a++) {
+        int64_t size = a->points * a->cols;
+        for (int64_t slot = 0; (!a->slots_key || size == 1) && slot < a->slots; slot++)
+            if (!a->used[slot])
+                memset(mt_scene_point(a, slot, 0), 0, (size_t)size * sizeof(float));
+    }
+    MT_TRY(check_limits(&scene->arrays[MT_LANES], err));
+    return check_limits(&scene->arrays[MT_ROUTE], err);
 }
 
 mt_status mt_scene_read(mt_scene *scene, mt_npz *npz, const char *path, mt_error *err)
@@ -200,6 +199,5 @@ mt_status mt_scene_read(mt_scene *scene, mt_npz *npz, const char *path, mt_error
         if (take_array(a, &stored, err) != MT_OK)
             return mt_error_prefix(err, "%s", path);
     }
-    MT_TRY(check_limits(&scene->arrays[MT_LANES], path, err));
-    return check_limits(&scene->arrays[MT_ROUTE], path, err);
+    return mt_scene_complete(scene, err) == MT_OK ? MT_OK : mt_error_prefix(err, "%s", path);
 }

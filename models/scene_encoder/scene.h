@@ -4,6 +4,7 @@
 
 #include "format/npz.h"
 #include "scene_encoder/config.h"
+#include "scene_encoder/values.h"
 
 typedef enum mt_scene_array_id {
     MT_EGO_PAST,
@@ -36,7 +37,9 @@ typedef struct mt_scene_array {
     bool is_pose; /* a file may give x, y, heading instead */
     int64_t slots;
     float *values;
-    bool *used; /* per slot: is any value not zero? Other slots' values mean nothing */
+    /* Per slot: is any value not zero? Other slots' values mean nothing, except that they are +0 in an
+     * array without slots_key and in one of single numbers, which may be read without asking. */
+    bool *used;
 } mt_scene_array;
 
 typedef struct mt_scene {
@@ -55,8 +58,18 @@ mt_status mt_scene_read(mt_scene *scene, mt_npz *npz, const char *path, mt_error
 /* Synthetic scene `index` of the set `seed`. */
 void mt_scene_generate(mt_scene *scene, uint64_t seed, int64_t index);
 
-float *mt_scene_point(const mt_scene_array *array, int64_t slot, int64_t point);
-bool mt_scene_uses(const mt_scene_array *array, int64_t slot);
-bool mt_any_nonzero(const float *values, int64_t count);
+/* For readers, once the used slots are in: checks the arrays against each other, and writes the
+ * zeros that `used` promises. */
+mt_status mt_scene_complete(mt_scene *scene, mt_error *err);
+
+static inline float *mt_scene_point(const mt_scene_array *array, int64_t slot, int64_t point)
+{
+    return array->values + (slot * array->points + point) * array->cols;
+}
+
+static inline bool mt_scene_uses(const mt_scene_array *array, int64_t slot)
+{
+    return slot < array->slots && array->used[slot];
+}
 
 #endif

@@ -44,11 +44,22 @@ int mt_usable_cores(void)
     return (int)fmax(1, fmin((double)cores, quota_in_cores()));
 }
 
+static double seconds_on(clockid_t clock)
+{
+    struct timespec now = {0};
+    clock_gettime(clock, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
 double mt_seconds(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+    return seconds_on(CLOCK_MONOTONIC);
+}
+
+double mt_thread_seconds(pthread_t thread)
+{
+    clockid_t clock;
+    return pthread_getcpuclockid(thread, &clock) == 0 ? seconds_on(clock) : 0;
 }
 
 mt_status mt_thread_start(pthread_t *thread, void *(*body)(void *), void *argument, mt_error *err)

@@ -10,6 +10,8 @@
 int mt_usable_cores(void);
 /* Seconds on a clock that never steps. */
 double mt_seconds(void);
+/* The processor time that a running thread has used. */
+double mt_thread_seconds(pthread_t thread);
 /* Start a thread that leaves every signal to the program's own threads. */
 mt_status mt_thread_start(pthread_t *thread, void *(*body)(void *), void *argument, mt_error *err);
 

@@ -18,9 +18,10 @@ static bool *switch_named(mt_arguments *a, const char *name)
     const struct {
         const char *name;
         bool *field;
-    } switches[] = {{"json", &a->json},      {"dropout", &a->dropout}, {"profile", &a->profile},
-                    {"help", &a->help},      {"h", &a->help},          {"markdown", &a->markdown},
-                    {"version", &a->version}};
+    } switches[] = {{"json", &a->json},       {"dropout", &a->dropout},
+                    {"profile", &a->profile}, {"help", &a->help},
+                    {"h", &a->help},          {"markdown", &a->markdown},
+                    {"version", &a->version}, {"data_only", &a->data_only}};
     for (int i = 0; i < MT_COUNT(switches); i++)
         if (strcmp(name, switches[i].name) == 0)
             return switches[i].field;

@@ -3,6 +3,8 @@
 #include "cli/display.h"
 #include "cli/help.h"
 #include "cli/selftest.h"
+#include "train/bench_data.h"
+#include "train/pack_set.h"
 #include "train/probe.h"
 #include "train/sizing.h"
 #include "train/tune.h"
@@ -65,12 +67,28 @@ static mt_status probe(const mt_arguments *a, mt_display *display, mt_error *err
     return MT_OK;
 }
 
+static mt_status pack(const mt_arguments *a, mt_display *display, mt_error *err)
+{
+    if (!a->out)
+        return mt_fail(err, MT_BAD_INPUT, "pack needs --out FILE, for the packed set");
+    mt_pack_options options = {a->out, a->config, {mt_display_notice, display}};
+    mt_figure_list figures = {.count = 0};
+    MT_TRY(mt_pack_set(a->settings, &options, &figures, err));
+    mt_print_figures(mt_figures_of(&figures), a->json);
+    return MT_OK;
+}
+
 static mt_status bench(const mt_arguments *a, mt_display *display, mt_error *err)
 {
     mt_figure_list figures = {.count = 0};
     mt_op_time profile[MT_OP_COUNT] = {{0}};
-    MT_TRY(mt_bench(a->settings, (mt_voice){mt_display_notice, display}, &figures,
-                    a->profile ? profile : NULL, err));
+    mt_voice voice = {mt_display_notice, display};
+    if (a->profile && a->data_only)
+        return mt_fail(err, MT_BAD_INPUT, "--data_only runs no op for --profile to time; keep one");
+    if (a->data_only)
+        MT_TRY(mt_bench_data(a->settings, voice, &figures, err));
+    else
+        MT_TRY(mt_bench(a->settings, voice, &figures, a->profile ? profile : NULL, err));
     if (a->profile)
         mt_print_profile(profile);
     mt_print_figures(mt_figures_of(&figures), a->json);
@@ -91,6 +109,7 @@ static const command commands[] = {{"train", train},
                                    {"probe", probe},
                                    {"bench", bench},
                                    {"tune", tune},
+                                   {"pack", pack},
                                    {"selftest", mt_selftest_command}};
 
 static mt_status run_command(const mt_arguments *a, mt_error *err)
@@ -103,9 +122,12 @@ static mt_status run_command(const mt_arguments *a, mt_error *err)
         return mt_fail(err, MT_BAD_INPUT,
                        "unknown command \"%s\"; --help lists them, and settings go in --config FILE",
                        a->command);
-    if (chosen->run != probe && (a->given || a->out || a->dropout))
-        return mt_fail(err, MT_BAD_INPUT, "--given, --out and --dropout belong to probe, not to %s",
-                       chosen->name);
+    if (chosen->run != probe && (a->given || a->dropout))
+        return mt_fail(err, MT_BAD_INPUT, "--given and --dropout belong to probe, not to %s", chosen->name);
+    if (chosen->run != probe && chosen->run != pack && a->out)
+        return mt_fail(err, MT_BAD_INPUT, "--out belongs to pack and probe, not to %s", chosen->name);
+    if (chosen->run != bench && a->data_only)
+        return mt_fail(err, MT_BAD_INPUT, "--data_only belongs to bench, not to %s", chosen->name);
     if (chosen->run != bench && a->profile)
         return mt_fail(err, MT_BAD_INPUT, "--profile belongs to bench, not to %s", chosen->name);
     mt_display display;

@@ -126,3 +126,16 @@ int mt_ladder_typical(const mt_ladder *ladder, const mt_survey *survey, int64_t 
         counts.of[s] = (int64_t)count_at(survey, s, micro_batch, 0);
     return mt_ladder_find(ladder, &counts);
 }
+
+void mt_padding_add(mt_padding *padding, const mt_counts *counts, const mt_counts *bucket)
+{
+    for (int s = 0; s < MT_MAX_SPACES; s++) {
+        padding->used_rows += counts->of[s];
+        padding->rows += bucket->of[s];
+    }
+}
+
+double mt_padding_share(const mt_padding *padding)
+{
+    return (double)(padding->rows - padding->used_rows) / (double)mt_max(padding->rows, 1);
+}

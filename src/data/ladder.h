@@ -36,4 +36,12 @@ int mt_ladder_find(const mt_ladder *ladder, const mt_counts *counts);
 /* The bucket of an average full micro-batch. */
 int mt_ladder_typical(const mt_ladder *ladder, const mt_survey *survey, int64_t micro_batch);
 
+/* Over some micro-batches. A row is one element, of any space. */
+typedef struct mt_padding {
+    int64_t used_rows, rows;
+} mt_padding;
+
+void mt_padding_add(mt_padding *padding, const mt_counts *counts, const mt_counts *bucket);
+double mt_padding_share(const mt_padding *padding);
+
 #endif

@@ -3,6 +3,8 @@
 #include "base/system.h"
 #include "data/pack.h"
 
+#include <stdatomic.h>
+
 enum { BATCHES_AHEAD = 3 };
 
 struct mt_loader {
@@ -13,6 +15,7 @@ struct mt_loader {
     mt_staged slots[MT_STAGING_SLOTS];
     pthread_t thread;
     bool running;
+    atomic_int_fast64_t staged_samples;
     /* The lock guards all that follows. Counters only grow; slot = counter % MT_STAGING_SLOTS. */
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -85,6 +88,7 @@ static int64_t fill_slot(mt_loader *loader, mt_staged *slot, int64_t first, int6
     mt_packing packing = {loader->batch + first, end - first, first, slot->batch_tallies,
                           &ladder->buckets[slot->bucket]};
     slot->bytes = mt_pack(&packing, slot->buffer);
+    loader->staged_samples += end - first;
     return end;
 }
 
@@ -93,10 +97,10 @@ static mt_status stage_batch(mt_loader *loader, int64_t *position, mt_error *err
     int64_t left_in_epoch = loader->spec.stream.set->count - *position % loader->spec.stream.set->count;
     int64_t size = mt_min(loader->spec.batch_size, left_in_epoch);
     double tallies[MT_MAX_TALLIES] = {0};
+    if (!mt_prefetch_wait(loader->prefetch, *position + size - 1, err))
+        return err->status;
     for (int64_t i = 0; i < size; i++) {
-        loader->batch[i] = mt_prefetch_wait(loader->prefetch, *position + i, err);
-        if (!loader->batch[i])
-            return err->status;
+        loader->batch[i] = mt_prefetch_sample(loader->prefetch, *position + i);
         add_tallies(tallies, loader->batch[i]);
     }
     for (int64_t done = 0; done < size;) {
@@ -191,4 +195,14 @@ mt_status mt_loader_take(mt_loader *loader, mt_staged **out, mt_error *err)
 void mt_loader_give_back(mt_loader *loader)
 {
     advance(loader, &loader->given_back);
+}
+
+mt_effort mt_loader_reading_effort(mt_loader *loader)
+{
+    return mt_prefetch_effort(loader->prefetch);
+}
+
+mt_effort mt_loader_staging_effort(mt_loader *loader)
+{
+    return (mt_effort){loader->staged_samples, mt_thread_seconds(loader->thread)};
 }

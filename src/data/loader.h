@@ -41,4 +41,8 @@ mt_status mt_loader_take(mt_loader *loader, mt_staged **out, mt_error *err);
 /* The oldest one taken is no longer read by anybody. */
 void mt_loader_give_back(mt_loader *loader);
 
+/* Of all workers together, and of the one thread that stages. */
+mt_effort mt_loader_reading_effort(mt_loader *loader);
+mt_effort mt_loader_staging_effort(mt_loader *loader);
+
 #endif

@@ -1,14 +1,14 @@
 #include "data/pack.h"
 
-static void round_to_bf16(mt_bf16 *restrict to, const float *restrict from, int64_t count)
+static void scale(float *restrict to, const float *restrict from, int64_t count, float factor)
 {
     enum { BLOCK = 8 }; /* a fixed length is what compilers vectorise at -O2 */
     int64_t i = 0;
     for (; i + BLOCK <= count; i += BLOCK)
         for (int j = 0; j < BLOCK; j++)
-            to[i + j] = mt_to_bf16(from[i + j]);
+            to[i + j] = from[i + j] * factor;
     for (; i < count; i++)
-        to[i] = mt_to_bf16(from[i]);
+        to[i] = from[i] * factor;
 }
 
 /* `before` counts the elements of the samples before this one. */
@@ -24,16 +24,11 @@ static void pack_sample(const mt_packing *packing, int64_t index, int input_inde
     switch (input->role) {
     case MT_ROLE_DATA:
     case MT_ROLE_LABEL:
-        if (input->type == MT_BF16)
-            round_to_bf16(to, floats, values);
-        else
-            memcpy(to, floats, (size_t)values * sizeof(float));
+        memcpy(to, floats, (size_t)(values * mt_dtype_bytes(input->type)));
         break;
     case MT_ROLE_WEIGHT: {
         double tally = packing->batch_tallies[input->refers_to];
-        float share = tally > 0 ? (float)(1 / tally) : 0;
-        for (int64_t i = 0; i < values; i++)
-            ((float *)to)[i] = floats[i] * share;
+        scale(to, floats, values, tally > 0 ? (float)(1 / tally) : 0);
         break;
     }
     case MT_ROLE_INDEX:

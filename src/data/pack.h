@@ -1,4 +1,4 @@
-/* pack.h - join samples into one staged micro-batch, laid out for a bucket. */
+/* pack.h - join finished samples into one staged micro-batch, laid out for a bucket. */
 #ifndef MT_DATA_PACK_H
 #define MT_DATA_PACK_H
 

@@ -6,6 +6,7 @@
 typedef struct worker {
     mt_prefetch *owner;
     void *reader;
+    mt_sample draft; /* stays in cache, as a place in the ring would not */
     pthread_t thread;
     bool running;
 } worker;
@@ -21,19 +22,37 @@ struct mt_prefetch {
     pthread_cond_t room, filled;
     int64_t *position_in; /* per place in the ring; -1 before its first sample */
     int64_t next, released, wanted;
+    int64_t ready; /* every position below this has been read */
     int64_t first_failure;
     mt_error failure;
     bool interrupted;
 };
 
-static mt_source source_at(const mt_stream_spec *spec, int64_t position)
+static int64_t index_at(const mt_stream_spec *spec, int64_t position)
 {
     int64_t index = position % spec->set->count;
     if (spec->shuffle) {
         mt_random epoch = mt_random_start(spec->seed, "shuffle", (uint64_t)(position / spec->set->count));
         index = mt_shuffled(mt_random_next(&epoch), index, spec->set->count);
     }
-    return mt_set_source(spec->set, index);
+    return index;
+}
+
+static mt_status read_position(worker *self, int64_t position, mt_sample *sample, mt_error *err)
+{
+    const mt_stream_spec *spec = &self->owner->spec;
+    int64_t index = index_at(spec, position);
+    mt_source source;
+    if (mt_set_fetch(spec->set, index, &source, err) != MT_OK ||
+        spec->reading->read(self->reader, source, &self->draft, err) != MT_OK)
+        return mt_set_blame(spec->set, index, err);
+    mt_sample_finish(sample, &self->draft);
+    return MT_OK;
+}
+
+static bool wait_is_over(const mt_prefetch *p)
+{
+    return p->ready > p->wanted || p->ready == p->first_failure || p->interrupted;
 }
 
 static void *work(void *argument)
@@ -50,8 +69,7 @@ static void *work(void *argument)
         int64_t place = position % p->ring_samples;
         mt_error err;
         pthread_mutex_unlock(&p->lock);
-        mt_status status =
-            p->spec.reading->read(self->reader, source_at(&p->spec, position), &p->ring[place], &err);
+        mt_status status = read_position(self, position, &p->ring[place], &err);
         pthread_mutex_lock(&p->lock);
         if (status == MT_OK) {
             p->position_in[place] = position;
@@ -59,7 +77,9 @@ static void *work(void *argument)
             p->first_failure = position;
             p->failure = err;
         }
-        if (position <= p->wanted)
+        while (p->position_in[p->ready % p->ring_samples] == p->ready)
+            p->ready++;
+        if (wait_is_over(p))
             pthread_cond_signal(&p->filled);
     }
     pthread_mutex_unlock(&p->lock);
@@ -74,7 +94,7 @@ static int64_t sample_room(const mt_layout *layout)
 int64_t mt_prefetch_host_bytes(const mt_stream_spec *spec, int64_t ring_samples)
 {
     return ring_samples * (sample_room(spec->layout) + (int64_t)sizeof(mt_sample)) +
-           spec->workers * spec->reading->reader_bytes(spec->model);
+           spec->workers * (sample_room(spec->layout) + spec->reading->reader_bytes(spec->model));
 }
 
 static mt_status start(mt_prefetch *p, mt_error *err)
@@ -87,12 +107,14 @@ static mt_status start(mt_prefetch *p, mt_error *err)
     MT_NEW(&p->heap, p->position_in, p->ring_samples, err);
     MT_NEW(&p->heap, p->workers, p->spec.workers, err);
     for (int64_t i = 0; i < p->ring_samples; i++) {
-        p->ring[i].layout = p->spec.layout;
         p->ring[i].memory = memory + i * room;
         p->position_in[i] = -1;
     }
     for (worker *w = p->workers; w < p->workers + p->spec.workers; w++) {
         w->owner = p;
+        w->draft = (mt_sample){p->spec.layout, .memory = mt_heap_alloc(&p->heap, 1, (size_t)room, err)};
+        if (!w->draft.memory)
+            return MT_NO_MEMORY;
         MT_TRY(p->spec.reading->open(p->spec.model, &p->heap, &w->reader, err));
         MT_TRY(mt_thread_start(&w->thread, work, w, err));
         w->running = true;
@@ -144,20 +166,24 @@ void mt_prefetch_destroy(mt_prefetch *p)
     mt_heap_free(&p->heap);
 }
 
+const mt_sample *mt_prefetch_sample(const mt_prefetch *p, int64_t position)
+{
+    return &p->ring[position % p->ring_samples];
+}
+
 const mt_sample *mt_prefetch_wait(mt_prefetch *p, int64_t position, mt_error *err)
 {
-    int64_t place = position % p->ring_samples;
     pthread_mutex_lock(&p->lock);
     p->wanted = position;
-    while (p->position_in[place] != position && position < p->first_failure && !p->interrupted)
+    while (!wait_is_over(p))
         pthread_cond_wait(&p->filled, &p->lock);
-    bool ready = p->position_in[place] == position && !p->interrupted;
+    bool ready = p->ready > position && !p->interrupted;
     if (p->interrupted)
         mt_error_set(err, MT_INTERNAL, "the loader has been stopped");
     else if (!ready)
         *err = p->failure;
     pthread_mutex_unlock(&p->lock);
-    return ready ? &p->ring[place] : NULL;
+    return ready ? mt_prefetch_sample(p, position) : NULL;
 }
 
 void mt_prefetch_release(mt_prefetch *p, int64_t end)
@@ -166,4 +192,14 @@ void mt_prefetch_release(mt_prefetch *p, int64_t end)
     p->released = end;
     pthread_cond_broadcast(&p->room);
     pthread_mutex_unlock(&p->lock);
+}
+
+mt_effort mt_prefetch_effort(mt_prefetch *p)
+{
+    pthread_mutex_lock(&p->lock);
+    mt_effort effort = {p->ready};
+    pthread_mutex_unlock(&p->lock);
+    for (int i = 0; i < p->spec.workers; i++)
+        effort.cpu_seconds += mt_thread_seconds(p->workers[i].thread);
+    return effort;
 }

@@ -18,6 +18,12 @@ typedef struct mt_stream_spec {
     int workers;
 } mt_stream_spec;
 
+/* What some threads have done since they started. */
+typedef struct mt_effort {
+    int64_t samples;
+    double cpu_seconds;
+} mt_effort;
+
 typedef struct mt_prefetch mt_prefetch;
 
 int64_t mt_prefetch_host_bytes(const mt_stream_spec *spec, int64_t ring_samples);
@@ -27,9 +33,13 @@ mt_status mt_prefetch_start(mt_prefetch **out, const mt_stream_spec *spec, int64
 void mt_prefetch_interrupt(mt_prefetch *prefetch);
 void mt_prefetch_destroy(mt_prefetch *prefetch);
 
-/* Waits for a position within the ring's reach. NULL, with *err filled, for a bad sample. */
+/* Waits for a position within the ring's reach, and for all before it. NULL, with *err filled, if
+ * one of them is a bad sample: the first. */
 const mt_sample *mt_prefetch_wait(mt_prefetch *prefetch, int64_t position, mt_error *err);
+/* A position that a wait has covered. Takes no lock. */
+const mt_sample *mt_prefetch_sample(const mt_prefetch *prefetch, int64_t position);
 /* Positions below `end` are no longer needed. */
 void mt_prefetch_release(mt_prefetch *prefetch, int64_t end);
+mt_effort mt_prefetch_effort(mt_prefetch *prefetch);
 
 #endif

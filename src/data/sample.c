@@ -1,5 +1,9 @@
 #include "data/sample.h"
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 enum { WORD_BYTES = 4 };
 
 static int64_t words_per_element(const mt_input *input)
@@ -54,4 +58,49 @@ int32_t *mt_sample_integer(const mt_sample *sample, int input, int64_t element)
 void mt_sample_set_slot(const mt_sample *sample, int space, int64_t element, int64_t slot)
 {
     *mt_sample_integer(sample, sample->layout->spaces[space].identity, element) = (int32_t)slot;
+}
+
+#ifdef __SSE2__
+/* Sign-extended, so that packing to 16 bits does not saturate. */
+static __m128i rounded_halves(__m128 values)
+{
+    __m128i bits = _mm_castps_si128(values);
+    __m128i odd = _mm_and_si128(_mm_srli_epi32(bits, 16), _mm_set1_epi32(1));
+    return _mm_srai_epi32(_mm_add_epi32(_mm_add_epi32(bits, _mm_set1_epi32(0x7fff)), odd), 16);
+}
+#endif
+
+static void round_to_bf16(mt_bf16 *restrict to, const float *restrict from, int64_t count)
+{
+    int64_t i = 0;
+#ifdef __SSE2__
+    /* A third of the instructions that compilers make of mt_to_bf16. A NaN leaves the rest to it. */
+    for (; i + 8 <= count; i += 8) {
+        __m128 low = _mm_loadu_ps(from + i);
+        __m128 high = _mm_loadu_ps(from + i + 4);
+        if (_mm_movemask_ps(_mm_cmpunord_ps(low, high)))
+            break;
+        _mm_storeu_si128((void *)(to + i), _mm_packs_epi32(rounded_halves(low), rounded_halves(high)));
+    }
+#endif
+    for (; i < count; i++)
+        to[i] = mt_to_bf16(from[i]);
+}
+
+void mt_sample_finish(mt_sample *to, const mt_sample *filled)
+{
+    void *memory = to->memory;
+    *to = *filled;
+    to->memory = memory;
+    int64_t words = 0;
+    for (int i = 0; i < to->layout->input_count; i++) {
+        const mt_input *input = &to->layout->inputs[i];
+        int64_t values = to->counts.of[input->shape.space] * words_per_element(input);
+        to->starts[i] = words;
+        words += mt_ceil_div(values * mt_dtype_bytes(input->type), WORD_BYTES);
+        if (input->type == MT_BF16)
+            round_to_bf16(element_of(to, i, 0), element_of(filled, i, 0), values);
+        else
+            memcpy(element_of(to, i, 0), element_of(filled, i, 0), (size_t)values * WORD_BYTES);
+    }
 }

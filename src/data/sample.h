@@ -24,6 +24,10 @@ int32_t *mt_sample_integer(const mt_sample *sample, int input, int64_t element);
 /* Which slot of the source an element came from. Dropout and `probe` go by it. */
 void mt_sample_set_slot(const mt_sample *sample, int space, int64_t element, int64_t slot);
 
+/* Copy a filled sample into to->memory with each input in its own type, as mt_pack takes it. Rounding
+ * here leaves the one thread that joins samples only to copy, and half as much. */
+void mt_sample_finish(mt_sample *to, const mt_sample *filled);
+
 /* A model's way from a source to a sample. Each loader thread opens a reader of its own. */
 typedef struct mt_reading {
     int64_t (*reader_bytes)(const void *model);
@@ -32,5 +36,14 @@ typedef struct mt_reading {
     /* Must not allocate. */
     mt_status (*read)(void *reader, mt_source source, mt_sample *sample, mt_error *err);
 } mt_reading;
+
+/* A model's way from a source to a record of a packed set, which its `read` takes as a source. */
+typedef struct mt_recording {
+    const char *kind; /* models that read the same files share it; NULL: the model has no records */
+    uint32_t version;
+    int64_t (*most_bytes)(const void *model);
+    /* `reader` is one of its mt_reading. Nothing that settings could change goes into a record. */
+    mt_status (*write)(void *reader, mt_source source, void *record, int64_t *bytes, mt_error *err);
+} mt_recording;
 
 #endif

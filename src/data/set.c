@@ -1,6 +1,6 @@
 #include "data/set.h"
 
-#include "format/file.h"
+#include "format/describe.h"
 #include "settings/key.h"
 
 #include <ctype.h>
@@ -174,15 +174,22 @@ mt_status mt_set_open(mt_set *set, const char *where, mt_error *err)
         return open_synthetic(set, where, err);
     struct stat status;
     if (stat(where, &status) != 0)
-        return mt_fail(err, MT_BAD_INPUT, "%s: %s; expected a folder of %s files or a JSON list of them",
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s: %s; expected a folder of %s files or a JSON list of them, or a packed file",
                        where, strerror(errno), extension);
     if (S_ISDIR(status.st_mode))
         return open_folder(set, where, err);
+    if (mt_is_packed(where)) {
+        MT_TRY(mt_packed_open(&set->packed, where, err));
+        set->count = (int64_t)set->packed->header.count;
+        return MT_OK;
+    }
     return is_sample_file(where) ? add_path(set, where, err) : open_list(set, where, err);
 }
 
 void mt_set_free(mt_set *set)
 {
+    mt_packed_close(set->packed);
     free(set->text);
     free(set->starts);
     *set = (mt_set){0};
@@ -190,5 +197,35 @@ void mt_set_free(mt_set *set)
 
 mt_source mt_set_source(const mt_set *set, int64_t index)
 {
-    return (mt_source){set->synthetic ? NULL : set->text + set->starts[index], set->seed, index};
+    return (mt_source){set->text ? set->text + set->starts[index] : NULL, set->seed, index};
+}
+
+mt_status mt_set_fetch(const mt_set *set, int64_t index, mt_source *source, mt_error *err)
+{
+    *source = mt_set_source(set, index);
+    return set->packed ? mt_packed_read(set->packed, index, &source->record, err) : MT_OK;
+}
+
+const char *mt_set_name(const mt_set *set, int64_t index, char room[MT_SAMPLE_NAME_BYTES])
+{
+    if (set->packed)
+        return mt_packed_name(set->packed, index);
+    if (!set->synthetic)
+        return mt_set_source(set, index).path;
+    snprintf(room, MT_SAMPLE_NAME_BYTES, "synthetic sample %lld of seed %llu", (long long)index,
+             (unsigned long long)set->seed);
+    return room;
+}
+
+mt_status mt_set_blame(const mt_set *set, int64_t index, mt_error *err)
+{
+    if (!set->packed)
+        return err->status;
+    /* The end of a long path tells more than its start. */
+    const char *name = mt_packed_name(set->packed, index);
+    size_t length = strlen(name);
+    size_t cut = length > MT_QUOTE_BYTES - sizeof "..." ? length - (MT_QUOTE_BYTES - sizeof "...") : 0;
+    char quote[MT_QUOTE_BYTES];
+    return mt_error_prefix(err, "%s: sample %lld (%s%s)", set->packed->path, (long long)index,
+                           cut ? "..." : "", mt_quote(quote, name + cut, length - cut));
 }

@@ -2,29 +2,43 @@
 #ifndef MT_DATA_SET_H
 #define MT_DATA_SET_H
 
-#include "base/error.h"
+#include "format/packed.h"
+
+enum { MT_SAMPLE_NAME_BYTES = 80 };
 
 typedef struct mt_set {
     int64_t count;
     int64_t left_out; /* frames of a folder that are marked is_skipped */
     bool synthetic;
-    uint64_t seed; /* of a synthetic set */
+    uint64_t seed;     /* of a synthetic set */
+    mt_packed *packed; /* NULL unless the set is a packed file */
     /* Paths, each ended by a NUL, and where each starts. Two blocks hold a million of them. */
     char *text;
     size_t *starts;
     size_t text_size, text_room, start_room;
 } mt_set;
 
+/* A file, or a record, or with neither, sample `index` of the synthetic set `seed`. */
 typedef struct mt_source {
-    const char *path; /* NULL: generate sample `index` of the synthetic set `seed` */
+    const char *path;
     uint64_t seed;
     int64_t index;
+    mt_bytes record;
 } mt_source;
 
 /* `where` is a folder (searched recursively, then sorted), a JSON list of paths relative to that
- * list, one .npz file, or "synthetic:COUNT[:SEED]". An empty set is an error. On failure too, free it. */
+ * list, one .npz file, a packed file of any name, or "synthetic:COUNT[:SEED]". An empty set is an
+ * error. On failure too, free it. */
 mt_status mt_set_open(mt_set *set, const char *where, mt_error *err);
 void mt_set_free(mt_set *set);
+
+/* The rest do not allocate, and serve any thread. This one reads nothing, so it gives no record. */
 mt_source mt_set_source(const mt_set *set, int64_t index);
+/* With the record, checked, if the set is packed. */
+mt_status mt_set_fetch(const mt_set *set, int64_t index, mt_source *source, mt_error *err);
+/* The sample's path, or the one that it was packed from. `room` is used for a synthetic one. */
+const char *mt_set_name(const mt_set *set, int64_t index, char room[MT_SAMPLE_NAME_BYTES]);
+/* A message about a file names it, but one about a record cannot: say which it was. */
+mt_status mt_set_blame(const mt_set *set, int64_t index, mt_error *err);
 
 #endif

@@ -1,6 +1,8 @@
 /* describe.c - recognise, by signature, what people have when they expect another kind of file. */
 #include "format/describe.h"
 
+#include "format/packed.h"
+
 #include <string.h>
 
 typedef struct signature {
@@ -20,6 +22,7 @@ static const signature signatures[] = {
     {"<?xml", web_page},
     {"PK\3\4", "a ZIP archive, such as a NumPy .npz or a PyTorch .pth"},
     {"\x93NUMPY", "a single NumPy array (.npy)"},
+    {MT_PACKED_MAGIC, "a packed set, which is given by itself as train_set_list or valid_set_list"},
     {"\x89HDF", "an HDF5 file"},
     {"\x1f\x8b\x08", "a gzip file; unpack it first"},
     {"\x28\xb5\x2f\xfd", "a zstd file; unpack it first"},

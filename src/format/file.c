@@ -185,7 +185,7 @@ mt_status mt_new_file_open(mt_new_file *file, const char *path, mt_error *err)
         return file->fd < 0 ? fail_to_write(path, "open", errno, err) : MT_OK;
     }
 
-    MT_TRY(format_path(file->temporary, file->path, "", ".partial", err));
+    MT_TRY(format_path(file->temporary, file->path, "", MT_PARTIAL_SUFFIX, err));
     unlink(file->temporary);
     file->fd = open(file->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (file->fd < 0)

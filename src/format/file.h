@@ -4,6 +4,8 @@
 
 #include "base/error.h"
 
+#define MT_PARTIAL_SUFFIX ".partial"
+
 enum { MT_PATH_MAX = 4096 };
 
 typedef struct mt_bytes {

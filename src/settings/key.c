@@ -18,7 +18,7 @@ const char *mt_key_accepts(const mt_key *key, char *text, size_t size)
         [MT_KEY_BOOL] = "true or false",
         [MT_KEY_PATH] = "a path",
         [MT_KEY_PLACE] = "auto, off or a path",
-        [MT_KEY_SET] = "a folder, a JSON list of files, or synthetic:COUNT[:SEED]",
+        [MT_KEY_SET] = "a folder, a JSON list of files, a packed file, or synthetic:COUNT[:SEED]",
     };
     if (key->type == MT_KEY_INT)
         snprintf(text, size, "a whole number from %.0f to %.0f", key->least, key->most);

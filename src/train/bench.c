@@ -22,6 +22,7 @@ typedef struct bench {
     int last_bucket;
     double *landings;       /* seconds, per step */
     double samples, waited; /* after the warm-up */
+    mt_padding padding;     /* likewise */
 } bench;
 
 static mt_status land(void *owner, const mt_flight *flight, mt_error *err)
@@ -31,6 +32,8 @@ static mt_status land(void *owner, const mt_flight *flight, mt_error *err)
     if (flight->step >= WARM_STEPS) {
         b->samples += flight->staged->tallies[MT_TALLY_SAMPLES];
         b->waited += flight->waited;
+        mt_padding_add(&b->padding, &flight->staged->counts,
+                       &b->setup.ladder.buckets[flight->staged->bucket]);
     }
     if (flight->staged->ends_batch)
         b->landings[b->landed++] = mt_seconds();
@@ -76,6 +79,7 @@ static void list_times(bench *b, mt_figure_list *figures)
     mt_figure_add(figures, "step_ms", 1e3 * (gaps[(steps - 1) / 2] + gaps[steps / 2]) / 2);
     mt_figure_add(figures, "samples_per_s", b->samples / seconds);
     mt_figure_add(figures, "data_wait_ms", 1e3 * b->waited / (double)steps);
+    mt_figure_add(figures, "padding_share", mt_padding_share(&b->padding));
     mt_figure_add(figures, "steps", (double)steps);
 }
 

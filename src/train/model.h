@@ -23,6 +23,7 @@ typedef struct mt_model {
     /* The forward graph, ending in mt_measure calls. It is built once per program. */
     void (*build)(const void *state, mt_scope root);
     mt_reading reading;
+    mt_recording recording;
 } mt_model;
 
 /* Defined in models/registry.c: the models, ended by NULL, and the key that chooses one. */

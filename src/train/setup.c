@@ -1,6 +1,7 @@
 #include "train/setup.h"
 
 #include "base/system.h"
+#include "format/describe.h"
 
 static const double bytes_per_mib = 1 << 20;
 
@@ -30,7 +31,7 @@ static int add_program(mt_setup *setup, bool drops)
 
 static bool uses_valid_set(mt_job job)
 {
-    return job != MT_JOB_PROBE && job != MT_JOB_BENCH;
+    return job != MT_JOB_PROBE && job != MT_JOB_BENCH && job != MT_JOB_PACK;
 }
 
 static mt_status build_programs(mt_setup *setup, mt_error *err)
@@ -81,6 +82,24 @@ static mt_status check_fusion(mt_setup *setup, mt_error *err)
     return build_programs(setup, err);
 }
 
+static mt_status check_records(const mt_model *model, const mt_packed *packed, mt_error *err)
+{
+    const mt_packed_header *header = &packed->header;
+    char kind[MT_QUOTE_BYTES];
+    mt_quote(kind, header->record_kind, strlen(header->record_kind));
+    if (!model->recording.kind || strcmp(header->record_kind, model->recording.kind) != 0)
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s: holds \"%s\" records, which model %s does not read: choose the model that it was "
+                       "packed for, or another set",
+                       packed->path, kind, model->name);
+    if (header->record_version > model->recording.version)
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s: holds %s records of version %u, and this release reads up to %u: use a newer "
+                       "mixtrain, or pack the set again",
+                       packed->path, kind, header->record_version, model->recording.version);
+    return MT_OK;
+}
+
 static mt_status open_set(mt_setup *setup, mt_set *set, const char *key, const char *where, bool required,
                           mt_error *err)
 {
@@ -91,6 +110,8 @@ static mt_status open_set(mt_setup *setup, mt_set *set, const char *key, const c
             "as --%s PATH",
             key, key);
     if (where && mt_set_open(set, where, err) != MT_OK)
+        return mt_error_prefix(err, "%s", key);
+    if (set->packed && check_records(setup->model, set->packed, err) != MT_OK)
         return mt_error_prefix(err, "%s", key);
     if (set->synthetic)
         mt_say(&setup->options.voice, "%s: %lld synthetic samples, made by the program", key,

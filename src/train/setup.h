@@ -16,6 +16,7 @@ typedef enum mt_job {
     MT_JOB_SIZE,  /* as for training, but data sets are optional */
     MT_JOB_BENCH, /* as for training, without validation */
     MT_JOB_TUNE,  /* as for training, with no steps */
+    MT_JOB_PACK,  /* only opens train_set_list */
     MT_JOB_EVALUATE,
     MT_JOB_PROBE
 } mt_job;

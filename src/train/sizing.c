@@ -52,11 +52,16 @@ mt_status mt_size_setup(mt_setup *setup, mt_figure_list *figures, mt_error *err)
     return MT_OK;
 }
 
-static mt_status size(mt_setup *setup, mt_figure_list *figures, mt_error *err)
+mt_status mt_plan_without_device(mt_setup *setup, mt_error *err)
 {
     const mt_backend *backend = NULL;
     MT_TRY(choose_backend(setup, &backend, err));
-    MT_TRY(mt_setup_plan(setup, backend, err));
+    return mt_setup_plan(setup, backend, err);
+}
+
+static mt_status size(mt_setup *setup, mt_figure_list *figures, mt_error *err)
+{
+    MT_TRY(mt_plan_without_device(setup, err));
     return mt_size_setup(setup, figures, err);
 }
 

@@ -8,5 +8,7 @@
 mt_status mt_size_run(const mt_settings *settings, mt_voice voice, mt_figure_list *figures, mt_error *err);
 /* The same for a setup that is already planned. */
 mt_status mt_size_setup(mt_setup *setup, mt_figure_list *figures, mt_error *err);
+/* mt_setup_plan for the back end that the settings choose, which need not be present. */
+mt_status mt_plan_without_device(mt_setup *setup, mt_error *err);
 
 #endif

@@ -4,6 +4,7 @@ format_tests = \
 	tests/format/test_json \
 	tests/format/test_npy \
 	tests/format/test_npz \
+	tests/format/test_packed \
 	tests/format/test_safetensors
 check_PROGRAMS += $(format_tests)
 TESTS += $(format_tests)

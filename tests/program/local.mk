@@ -16,6 +16,8 @@ TESTS += $(program_suites) \
 	tests/program/test_bench.py tests/program/test_command_line.py \
 	tests/program/test_fusion.py \
 	tests/program/test_invariance.py \
+	tests/program/test_loader_figures.py \
+	tests/program/test_packed_sets.py \
 	tests/program/test_parity.py \
 	tests/program/test_run_files.py \
 	tests/program/test_scenes.py \

@@ -14,11 +14,15 @@ static int items, floats, halves, weights, weights_of_nothing, labels, previous,
 static char *buffer;
 static int64_t offsets[MT_MAX_INPUTS], bytes;
 
-/* Items are numbered from 1 through the batch. */
-static void fill(mt_sample *sample, int count, int first_number)
+static void *sample_memory(void)
 {
-    sample->layout = &layout;
-    sample->memory = mt_heap_alloc(&heap, 1, (size_t)mt_sample_most_bytes(&layout), &err);
+    return mt_heap_alloc(&heap, 1, (size_t)mt_sample_most_bytes(&layout), &err);
+}
+
+/* Items are numbered from 1 through the batch. */
+static void fill(mt_sample *finished, int count, int first_number)
+{
+    mt_sample *sample = &(mt_sample){&layout, .memory = sample_memory()};
     mt_sample_start(sample, &(mt_counts){{1, count}});
     for (int item = 0; item < count; item++) {
         float number = (float)(first_number + item);
@@ -33,6 +37,8 @@ static void fill(mt_sample *sample, int count, int first_number)
         *mt_sample_integer(sample, previous, item) = item - 1;
         mt_sample_set_slot(sample, items, item, 10 + item);
     }
+    finished->memory = sample_memory();
+    mt_sample_finish(finished, sample);
 }
 
 static void setup(void)
@@ -90,6 +96,27 @@ START_TEST(bf16_data_is_rounded)
 }
 END_TEST
 
+START_TEST(rounding_a_sample_is_mt_to_bf16_for_every_kind_of_number)
+{
+    static const uint32_t kinds[] = {0,          0x80000000, 0x00008000, 0x80018000, 0x3f808000, 0xbf818000,
+                                     0x3f808001, 0x7f7fffff, 0xff7fffff, 0x7f800000, 0xff800000};
+    enum { VALUES = 3 * HALF_COLS };
+    for (int nan_at = 0; nan_at <= VALUES; nan_at++) {
+        mt_sample filled = {&layout, .memory = sample_memory()};
+        mt_sample finished = {.memory = sample_memory()};
+        mt_sample_start(&filled, &(mt_counts){{1, 3}});
+        float *values = mt_sample_floats(&filled, halves, 0);
+        for (int i = 0; i < VALUES; i++)
+            memcpy(&values[i], &(uint32_t){i == nan_at ? 0xffffffff : kinds[(i + nan_at) % MT_COUNT(kinds)]},
+                   sizeof *values);
+        mt_sample_finish(&finished, &filled);
+        const mt_bf16 *rounded = (const void *)mt_sample_floats(&finished, halves, 0);
+        for (int i = 0; i < VALUES; i++)
+            ck_assert_uint_eq(rounded[i], mt_to_bf16(values[i]));
+    }
+}
+END_TEST
+
 START_TEST(weights_are_divided_by_the_tally_of_the_whole_batch)
 {
     assert_holds(weights, float, 0.125F, 0.25F, 0.375F, 0.5F, 0.625F, 0, 0);
@@ -132,6 +159,7 @@ Suite *mt_test_suite(void)
     tcase_add_checked_fixture(tests, setup, teardown);
     tcase_add_test(tests, data_follows_sample_after_sample_and_is_padded_with_zeros);
     tcase_add_test(tests, bf16_data_is_rounded);
+    tcase_add_test(tests, rounding_a_sample_is_mt_to_bf16_for_every_kind_of_number);
     tcase_add_test(tests, weights_are_divided_by_the_tally_of_the_whole_batch);
     tcase_add_test(tests, labels_stay_and_indices_move_with_their_sample);
     tcase_add_test(tests, ranges_are_empty_for_an_empty_sample_and_for_padding);

@@ -103,6 +103,13 @@ class Variants(harness.Test):
                     self.gradient(write_scene(self.folder / "a.npz", change(read_scene(CLEAN)))) == want
                 )
 
+    def test_contents_through_a_packed_set(self):
+        paths = [write_scene(self.folder / f"{n}.npz", change(read_scene(CLEAN))) for n, change in VARIANTS.items()]
+        files = self.write_json("files.json", paths)
+        self.trainer.run("pack", train_set_list=files, out="set.pack")
+        got, want = (self.gradient(path, batch_size=len(paths)) for path in ("set.pack", files))
+        self.assertTrue(got == want)
+
     def test_containers(self):
         want = self.gradient(CLEAN)
         for deflated, like_numpy in ((False, False), (False, True), (True, False), (True, True)):

@@ -7,6 +7,7 @@
 #include "support/scratch.h"
 #include "support/suite.h"
 #include "train/engine.h"
+#include "train/pack_set.h"
 
 #if WITH_STAND_IN
 #include "gpusim/gpusim.h"
@@ -126,9 +127,20 @@ START_TEST(the_counters_see_allocations)
 }
 END_TEST
 
-START_TEST(no_step_allocates_on_the_host)
+static const char *write_packed(const char *name, int count)
 {
-    mt_settings *settings = settings_for(_i, fused_sizes);
+    mt_settings *settings =
+        settings_for(0, (const char *[]){"train_set_list", write_list("all.json", count), NULL});
+    mt_pack_options options = {mt_scratch_path(name)};
+    mt_figure_list figures = {.count = 0};
+    mt_error err;
+    mt_assert_ok(mt_pack_set(settings, &options, &figures, &err), err);
+    mt_settings_destroy(settings);
+    return options.out;
+}
+
+static void assert_no_step_allocates(mt_settings *settings)
+{
     mt_run *run = NULL;
     mt_error err;
     int events[3] = {0};
@@ -145,6 +157,19 @@ START_TEST(no_step_allocates_on_the_host)
     ck_assert_int_ge(bucket_changes, 2 * EPOCHS);
     mt_run_close(run);
     mt_settings_destroy(settings);
+}
+
+START_TEST(no_step_allocates_on_the_host)
+{
+    assert_no_step_allocates(settings_for(_i, fused_sizes));
+}
+END_TEST
+
+START_TEST(no_step_allocates_on_packed_sets)
+{
+    assert_no_step_allocates(settings_for(
+        FORMS_PER_DEVICE * _i, (const char *[]){"train_epochs", "4", "train_set_list", write_packed("train.pack", 7),
+                                 "valid_set_list", write_packed("valid.pack", 3), NULL}));
 }
 END_TEST
 
@@ -225,6 +250,7 @@ Suite *mt_test_suite(void)
     tcase_add_loop_test(tests, no_step_allocates_on_the_host, 0, MT_COUNT(forms));
     tcase_add_loop_test(tests, a_long_run_allocates_as_much_as_a_short_one, 0,
                         MT_COUNT(forms) / FORMS_PER_DEVICE);
+    tcase_add_loop_test(tests, no_step_allocates_on_packed_sets, 0, MT_COUNT(forms) / FORMS_PER_DEVICE);
 #if WITH_STAND_IN
     tcase_add_loop_test(tests, a_micro_batch_is_one_copy_and_one_launch_and_no_wait, FORMS_PER_DEVICE,
                         MT_COUNT(forms));
