@@ -103,14 +103,9 @@ static mt_status tune(const mt_arguments *a, mt_display *display, mt_error *err)
     return MT_OK;
 }
 
-static const command commands[] = {{"train", train},
-                                   {"plan", plan},
-                                   {"eval", evaluate},
-                                   {"probe", probe},
-                                   {"bench", bench},
-                                   {"tune", tune},
-                                   {"pack", pack},
-                                   {"selftest", mt_selftest_command}};
+static const command commands[] = {
+    {"train", train}, {"plan", plan}, {"eval", evaluate}, {"probe", probe},
+    {"bench", bench}, {"tune", tune}, {"pack", pack},     {"selftest", mt_selftest_command}};
 
 static mt_status run_command(const mt_arguments *a, mt_error *err)
 {

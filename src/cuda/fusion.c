@@ -1,7 +1,7 @@
 /* fusion.c - the sizes that the fused GPU kernels exist for. Plans need this even without CUDA. */
 #include "cuda/backend.h"
-#include "cuda/sizes.h"
 #include "cuda/mixer_sizes.h"
+#include "cuda/sizes.h"
 
 static int64_t mixer_parts(const mt_mixer_form *form)
 {

@@ -26,16 +26,24 @@ TINY = {
     "encoder_mixer_depth": 0,
     "encoder_fusion_depth": 1,
     "use_amp": True,
-} | dict.fromkeys(["agent_num", "lane_num", "route_num", "polygon_num", "line_string_num", "static_objects_num"], 1)
+} | dict.fromkeys(
+    ["agent_num", "lane_num", "route_num", "polygon_num", "line_string_num", "static_objects_num"], 1
+)
 
 
 class Machines(harness.OnStandIn, harness.Test):
     def test_each_lack_says_what_was_found_and_what_is_needed(self):
         cases = [
             ({"machine": "no_driver"}, ["no NVIDIA driver was found", "needs one for CUDA"]),
-            ({"machine": "old_driver"}, ["the NVIDIA driver supports CUDA", "this program needs CUDA", "update"]),
+            (
+                {"machine": "old_driver"},
+                ["the NVIDIA driver supports CUDA", "this program needs CUDA", "update"],
+            ),
             ({"machine": "no_device"}, ["sees no GPU", "CUDA_VISIBLE_DEVICES"]),
-            ({"machine": "no_cublaslt"}, ["cuBLASLt could not be loaded", "needs libcublasLt.so.", "LD_LIBRARY_PATH"]),
+            (
+                {"machine": "no_cublaslt"},
+                ["cuBLASLt could not be loaded", "needs libcublasLt.so.", "LD_LIBRARY_PATH"],
+            ),
             ({"card": "sm_75"}, ["is sm_75", "needs sm_80"]),
         ]
         for settings, phrases in cases:
@@ -81,7 +89,15 @@ class Machines(harness.OnStandIn, harness.Test):
         if not cases:
             self.skipTest(f"{SHARED} is absent")
         for case, precision in ((case, precision) for case in cases for precision in ([], ["--bf16"])):
-            command = [sys.executable, SHARED / "tools/check-case", self.program, case, *precision, "--device", "cuda"]
+            command = [
+                sys.executable,
+                SHARED / "tools/check-case",
+                self.program,
+                case,
+                *precision,
+                "--device",
+                "cuda",
+            ]
             with self.subTest(case=case.name, precision=precision), stand_in(epilogues="not_supported"):
                 done = run(command, capture_output=True, text=True, timeout=harness.HANG_SECONDS)
                 self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
@@ -127,7 +143,9 @@ class Machines(harness.OnStandIn, harness.Test):
                     if number in releasing:
                         self.assertIn("releasing the GPU", done.stderr)
                     else:
-                        self.assertRegex(done.stderr.splitlines()[-1], "^trainer: .*(CUDA|cublasLt|cuBLASLt|pin )")
+                        self.assertRegex(
+                            done.stderr.splitlines()[-1], "^trainer: .*(CUDA|cublasLt|cuBLASLt|pin )"
+                        )
 
 
 if __name__ == "__main__":

@@ -20,7 +20,9 @@ class Counts(harness.OnStandIn, harness.Test):
         flags |= {"train_set_list": scenes, "valid_set_list": "", "batch_size": batch_size}
         one, two = (self.trainer.report(max_steps=steps, **flags).counters for steps in (1, 2))
         counted = {
-            "kernels_per_step": sum(two[name] - one[name] for name in ("kernels_run", "matmuls_run", "fills_run")),
+            "kernels_per_step": sum(
+                two[name] - one[name] for name in ("kernels_run", "matmuls_run", "fills_run")
+            ),
             "bytes_per_step": sum(two[name] - one[name] for name in ("bytes_read", "bytes_written")),
         }
         plan = self.trainer.figures("plan", **flags)

@@ -19,13 +19,17 @@ def spoilt(result):
 
 
 class StartUpCheck(harness.OnStandIn, harness.Test):
-    flags = harness.FUSED_SIZES | harness.DROPOUT | {
-        "train_set_list": harness.SCENES[1],
-        "valid_set_list": "",
-        "batch_size": 1,
-        "max_steps": 1,
-        "use_amp": True,
-    }
+    flags = (
+        harness.FUSED_SIZES
+        | harness.DROPOUT
+        | {
+            "train_set_list": harness.SCENES[1],
+            "valid_set_list": "",
+            "batch_size": 1,
+            "max_steps": 1,
+            "use_amp": True,
+        }
+    )
 
     def record(self, **flags):
         return read_json(self.trainer.train(**flags) / "run.json")["fusion"]
@@ -52,7 +56,9 @@ class StartUpCheck(harness.OnStandIn, harness.Test):
         self.assertRegex(record["fusion"]["mismatch"], "^mixer on .*: the gradient of w2 is off")
         self.assertIn(f"{FUSION_REFUSED}: {record['fusion']['mismatch']}", said)
         self.assertEqual(record["arena_bytes"], read_json(plain / "run.json")["arena_bytes"])
-        self.assertTrue((run / "latest.safetensors").read_bytes() == (plain / "latest.safetensors").read_bytes())
+        self.assertTrue(
+            (run / "latest.safetensors").read_bytes() == (plain / "latest.safetensors").read_bytes()
+        )
 
     def test_one_wrong_row_in_any_result_is_found(self):
         results = {

@@ -96,7 +96,9 @@ def column(save_dir, name):
 
 def stand_in(**settings):
     """Set the stand-in's options, within a `with`."""
-    return mock.patch.dict(os.environ, {f"GPUSIM_{key.upper()}": str(value) for key, value in settings.items()})
+    return mock.patch.dict(
+        os.environ, {f"GPUSIM_{key.upper()}": str(value) for key, value in settings.items()}
+    )
 
 
 class Report:

@@ -24,7 +24,9 @@ class Padding(harness.Test):
     def test_like_scenes_get_none_and_unlike_ones_some(self):
         alike = self.write_json("alike.json", [SCENES[2]] * 3)
         for words in (["bench"], ["bench", "--data_only"]):
-            self.assertEqual(self.trainer.figures(*words, train_set_list=alike, max_steps=2)["padding_share"], 0)
+            self.assertEqual(
+                self.trainer.figures(*words, train_set_list=alike, max_steps=2)["padding_share"], 0
+            )
             self.assertTrue(0 < self.trainer.figures(*words, max_steps=2)["padding_share"] < 1)
 
     @unittest.skipUnless(DRIVING.exists(), "there is no ../shared/data/driving beside the source folder")

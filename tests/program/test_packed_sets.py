@@ -65,10 +65,13 @@ class SameResults(Test):
         packed = {"train_set_list": self.pack(FILES), "valid_set_list": self.pack(CASE / "valid.json", "v")}
         flags = harness.DROPOUT | {"train_epochs": 2, "shuffle": True, "use_amp": True}
         got, want = self.trainer.train(**packed, **flags), self.trainer.train(**flags)
-        self.assertTrue(harness.Tensors(got / "latest.safetensors") == harness.Tensors(want / "latest.safetensors"))
+        self.assertTrue(
+            harness.Tensors(got / "latest.safetensors") == harness.Tensors(want / "latest.safetensors")
+        )
         self.assertEqual(harness.column(got, "loss"), harness.column(want, "loss"))
         self.assertEqual(
-            self.trainer.figures("eval", valid_set_list=packed["valid_set_list"]), self.trainer.figures("eval")
+            self.trainer.figures("eval", valid_set_list=packed["valid_set_list"]),
+            self.trainer.figures("eval"),
         )
 
     def test_other_settings_than_at_packing(self):
@@ -93,7 +96,9 @@ class SameResults(Test):
         scene["neighbor_agents_past"].values[: 31 * 11] = [0] * (31 * 11)  # a future with no past
         for name in ("ego_agent_past", "goal_pose", "ego_shape", "turn_indicators"):
             scene[name].values = [0] * len(scene[name].values)
-        files = self.write_json("files.json", [SCENES[0], write_scene(self.folder / "a.npz", scene), SCENES[1]])
+        files = self.write_json(
+            "files.json", [SCENES[0], write_scene(self.folder / "a.npz", scene), SCENES[1]]
+        )
         packed = self.pack(files)
         self.assert_same_gradient(packed, files, num_workers=1)
         self.assert_same_gradient(packed, files, normalization_file_path=self.write_json("none.json", {}))
@@ -150,12 +155,24 @@ class Writing(Test):
     def test_it_never_replaces_an_input(self):
         for name in ("a.npz", "b.partial"):
             (self.folder / name).write_bytes(SCENES[1].read_bytes())
-        files, config = self.write_json("files.json", ["a.npz", "b.partial"]), self.write_json("config.json", {})
+        files, config = (
+            self.write_json("files.json", ["a.npz", "b.partial"]),
+            self.write_json("config.json", {}),
+        )
         packed = self.pack(files)
         (self.folder / "link").symlink_to(packed)
         before = {path: path.read_bytes() for path in self.folder.iterdir()}
-        for source, out in ((files, files), (files, "a.npz"), (".", "a.npz"), (files, "b"), (files, config), (packed, "link")):
-            self.assert_refused(["is an input", "another --out"], "pack", config=config, train_set_list=source, out=out)
+        for source, out in (
+            (files, files),
+            (files, "a.npz"),
+            (".", "a.npz"),
+            (files, "b"),
+            (files, config),
+            (packed, "link"),
+        ):
+            self.assert_refused(
+                ["is an input", "another --out"], "pack", config=config, train_set_list=source, out=out
+            )
         self.assertTrue({path: path.read_bytes() for path in self.folder.iterdir()} == before)
 
     def test_what_it_needs_is_named(self):
@@ -188,8 +205,12 @@ class BadFiles(Test):
         self.assert_file_refused(build(self.samples, kind=b"digits"), '"digits" records', "scene_encoder")
 
     def test_other_sizes(self):
-        self.assert_file_refused(self.raw, "sample ", "11 slots, and agent_num is 10: set it to 11", agent_num=10)
-        self.assert_file_refused(self.raw, "80 points, and future_len is 40", future_len=40, init_model_path="")
+        self.assert_file_refused(
+            self.raw, "sample ", "11 slots, and agent_num is 10: set it to 11", agent_num=10
+        )
+        self.assert_file_refused(
+            self.raw, "80 points, and future_len is 40", future_len=40, init_model_path=""
+        )
 
     def test_wrong_records_with_right_checksums(self):
         name, record = self.samples[1]

@@ -104,7 +104,9 @@ class Variants(harness.Test):
                 )
 
     def test_contents_through_a_packed_set(self):
-        paths = [write_scene(self.folder / f"{n}.npz", change(read_scene(CLEAN))) for n, change in VARIANTS.items()]
+        paths = [
+            write_scene(self.folder / f"{n}.npz", change(read_scene(CLEAN))) for n, change in VARIANTS.items()
+        ]
         files = self.write_json("files.json", paths)
         self.trainer.run("pack", train_set_list=files, out="set.pack")
         got, want = (self.gradient(path, batch_size=len(paths)) for path in ("set.pack", files))

@@ -167,9 +167,10 @@ END_TEST
 
 START_TEST(no_step_allocates_on_packed_sets)
 {
-    assert_no_step_allocates(settings_for(
-        FORMS_PER_DEVICE * _i, (const char *[]){"train_epochs", "4", "train_set_list", write_packed("train.pack", 7),
-                                 "valid_set_list", write_packed("valid.pack", 3), NULL}));
+    assert_no_step_allocates(
+        settings_for(FORMS_PER_DEVICE * _i,
+                     (const char *[]){"train_epochs", "4", "train_set_list", write_packed("train.pack", 7),
+                                      "valid_set_list", write_packed("valid.pack", 3), NULL}));
 }
 END_TEST
 

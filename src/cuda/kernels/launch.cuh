@@ -21,7 +21,8 @@ template <class Arguments> void load_kernel(mt_queue *queue, void (*kernel)(Argu
     cudaFuncAttributes attributes;
     queue->error = cudaFuncGetAttributes(&attributes, kernel);
     if (queue->error == cudaSuccess && shared_bytes > 0)
-        queue->error = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes);
+        queue->error =
+            cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes);
     if (queue->error == cudaSuccess && queue->loaded_count < MT_MAX_KERNELS)
         queue->loaded[queue->loaded_count++] = address;
 }

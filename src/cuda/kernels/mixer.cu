@@ -14,7 +14,7 @@ struct Forward : MixerInputs {
 };
 
 /* Thread blocks on one SM. Two have 128 registers a thread: too few to hold two large tiles. */
-template <class S> constexpr int FORWARD_RESIDENT = S::RESIDUAL && Packs<S, S::IN>::PASSES > 2 ? 1 : 2;
+template <class S> constexpr int FORWARD_RESIDENT = S::RESIDUAL &&Packs<S, S::IN>::PASSES > 2 ? 1 : 2;
 
 template <class S> struct ForwardMemory {
     struct Tiles {
@@ -38,7 +38,8 @@ template <class S> struct WeightSlices {
 };
 
 template <class S>
-__device__ __forceinline__ void load_parameters(WeightSlices<S> &weights, ForwardMemory<S> &m, const Forward &k)
+__device__ __forceinline__ void load_parameters(WeightSlices<S> &weights, ForwardMemory<S> &m,
+                                                const Forward &k)
 {
     m.w1.start_copy(k.w1, k.w1_cols);
     if constexpr (S::RESIDUAL) {

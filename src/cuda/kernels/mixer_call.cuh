@@ -39,7 +39,8 @@ template <class S> MixerInputs mixer_inputs(const mt_call *call)
             data_of<const float>(in[MT_MIXER_B2]),
             data_of<const float>(in[MT_MIXER_NORM_WEIGHT]),
             data_of<const float>(in[MT_MIXER_NORM_BIAS]),
-            static_cast<int>(tiles), static_cast<int>(units - (tiles - 1) * S::UNITS),
+            static_cast<int>(tiles),
+            static_cast<int>(units - (tiles - 1) * S::UNITS),
             static_cast<int>(a.over_tokens ? x.tokens : x.cols),
             static_cast<int>(in[MT_MIXER_W1].cols),
             a.epsilon,
@@ -53,7 +54,8 @@ template <class Launch> void with_mixer_shape(mt_queue *queue, const mt_call *ca
     const mt_view &x = call->in[MT_MIXER_X];
     const mt_view &w2 = call->in[MT_MIXER_W2];
     bool is_residual = mt_values(&call->in[MT_MIXER_NORM_WEIGHT]) > 0;
-    mt_mixer_form form = {x.type, x.tokens, x.cols, w2.cols, w2.tokens, call->attributes.over_tokens, is_residual};
+    mt_mixer_form form = {x.type,     x.tokens, x.cols, w2.cols, w2.tokens, call->attributes.over_tokens,
+                          is_residual};
     bool has_whole_packs = call->in[MT_MIXER_W1].cols % PACK == 0;
 #define MT_LAUNCH_IF_TAKEN(...)                                       \
     if (has_whole_packs && mt_mixer_size_takes({__VA_ARGS__}, &form)) \

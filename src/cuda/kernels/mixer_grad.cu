@@ -26,7 +26,7 @@ template <class S> constexpr bool COPIES_EARLY = !S::RESIDUAL && !S::OVER_TOKENS
 template <class S> struct BackwardMemory {
     Matrix<S::WIDTH, S::IN> w1;
     Matrix<S::WIDTH, S::WIDTH> w2;
-    Tile<S, S::IN> input; /* then its gradient */
+    Tile<S, S::IN> input;                                /* then its gradient */
     Tile<S, S::WIDTH> doutputs[COPIES_EARLY<S> ? 2 : 1]; /* dy, then dropped like the output */
     HiddenTile<S> dhidden;
     LineNorm<Packs<S, S::IN>::LANES> norm;
@@ -100,8 +100,8 @@ __device__ __forceinline__ void add_over_rows(Square (&sums)[FEATURES / SIDE], c
 }
 
 template <class S>
-__device__ __forceinline__ void hidden_gradients(BackwardMemory<S> &m, Tile<S, S::WIDTH> &doutput, Gradients<S> &sums,
-                                                 const MixerDropout &dropout, int row)
+__device__ __forceinline__ void hidden_gradients(BackwardMemory<S> &m, Tile<S, S::WIDTH> &doutput,
+                                                 Gradients<S> &sums, const MixerDropout &dropout, int row)
 {
     Square hidden[S::DEPTH];
     Square dhidden[S::DEPTH] = {};
@@ -174,7 +174,8 @@ __device__ __forceinline__ void write_dx(BackwardMemory<S> &m, Gradients<S> &sum
 #pragma unroll
     for (int pass = 0; pass < In::PASSES; pass++) {
         if constexpr (S::RESIDUAL) {
-            uint4 dx = m.norm.differentiate(In::in(m.input, pass), kept[pass], sums.norm_weight, sums.norm_bias);
+            uint4 dx =
+                m.norm.differentiate(In::in(m.input, pass), kept[pass], sums.norm_weight, sums.norm_bias);
             In::write(k.dx, extent, S::IN, pass, packed_sum(dx, dy.words[pass]));
         } else if (In::in_tile(pass)) {
             In::write(k.dx, extent, k.axis, pass, In::in(m.input, pass));
@@ -197,7 +198,8 @@ template <int COPIES, int COUNT> __device__ __forceinline__ float *add_copies(fl
     return to + COUNT;
 }
 
-template <int LANES> __device__ __forceinline__ float *write_columns(float *to, float *scratch, const Pack &sums)
+template <int LANES>
+__device__ __forceinline__ float *write_columns(float *to, float *scratch, const Pack &sums)
 {
 #pragma unroll
     for (int i = 0; i < PACK; i++)
@@ -207,7 +209,8 @@ template <int LANES> __device__ __forceinline__ float *write_columns(float *to, 
 
 /* As [units, cols] with zeros beyond the features, or if TURNED as [features, units]. */
 template <class S, bool TURNED, int COUNT>
-__device__ __forceinline__ float *write_weight(float *to, float *scratch, const Square (&sums)[COUNT], int cols)
+__device__ __forceinline__ float *write_weight(float *to, float *scratch, const Square (&sums)[COUNT],
+                                               int cols)
 {
     constexpr int STRIDE = COUNT * SIDE + 1;
     float *mine = scratch + my_thread() / WARP * SIDE * STRIDE;
@@ -215,7 +218,8 @@ __device__ __forceinline__ float *write_weight(float *to, float *scratch, const 
     for (int n = 0; n < COUNT; n++)
 #pragma unroll
         for (int i = 0; i < 8; i++)
-            mine[Square::down(i % 4) * STRIDE + n * SIDE + Square::across(i / 4, i % 4)] = sums[n].at[i / 4][i % 4];
+            mine[Square::down(i % 4) * STRIDE + n * SIDE + Square::across(i / 4, i % 4)] =
+                sums[n].at[i / 4][i % 4];
     __syncthreads();
     for (int i = my_thread(); i < S::WIDTH * cols; i += BLOCK) {
         int unit = TURNED ? i % cols : i / cols;
@@ -366,7 +370,7 @@ void mt_launch_mixer_grad(mt_queue *queue, const mt_call *call)
     with_mixer_shape(queue, call, [&](auto shape) {
         using S = decltype(shape);
         Backward k = {mixer_inputs<S>(call), data_of<const mt_bf16>(call->in[MT_MIXER_DY]),
-                  mt_values(&dx) > 0 ? data_of<mt_bf16>(dx) : nullptr, data_of<float>(parts), parts.cols};
+                      mt_values(&dx) > 0 ? data_of<mt_bf16>(dx) : nullptr, data_of<float>(parts), parts.cols};
         int64_t blocks = mt_min(k.tiles, parts.elements);
         launch_sharing<BackwardShared<S>>(queue, mixer_grad_kernel<S>, blocks, k);
         add_parts(queue, call, blocks);

@@ -23,7 +23,8 @@ __device__ __forceinline__ uint4 packed(const Pack &pack)
 __device__ __forceinline__ uint32_t pair_sum(uint32_t a, uint32_t b)
 {
     auto as_pair = [](uint32_t word) {
-        return __nv_bfloat162(__nv_bfloat162_raw{static_cast<uint16_t>(word), static_cast<uint16_t>(word >> 16)});
+        return __nv_bfloat162(
+            __nv_bfloat162_raw{static_cast<uint16_t>(word), static_cast<uint16_t>(word >> 16)});
     };
     __nv_bfloat162_raw sum = __hadd2(as_pair(a), as_pair(b));
     return sum.x | static_cast<uint32_t>(sum.y) << 16;

@@ -19,7 +19,7 @@ template <bool TOKENS, bool NORM, int CHANNELS, int INPUTS, int OUTPUTS, int BLO
     static constexpr int SLICES = WIDTH / SIDE, GROUPS = WARPS / SLICES;
     /* Tiles are whole units: elements when mixing over tokens, else tokens. */
     static constexpr int UNIT_ROWS = OVER_TOKENS ? CHANNELS : 1;
-    static constexpr int ROWS = 2 * SIDE * GROUPS > UNIT_ROWS ? 2 * SIDE * GROUPS : UNIT_ROWS;
+    static constexpr int ROWS = 2 * SIDE * GROUPS > UNIT_ROWS ? 2 * SIDE *GROUPS : UNIT_ROWS;
     static constexpr int UNITS = ROWS / UNIT_ROWS, GROUP_ROWS = ROWS / GROUPS;
     /* Squares of rows that share one load of the weights. */
     static constexpr int DEPTH = WIDTH >= 64 ? 2 : 1;
@@ -120,7 +120,8 @@ template <int HEIGHT, int BREADTH> struct alignas(16) Matrix {
 
 /* A tile's rows, of FEATURES values each. */
 template <class S, int FEATURES>
-struct Tile : Matrix<S::OVER_TOKENS ? S::UNITS * FEATURES : S::ROWS, S::OVER_TOKENS ? S::UNIT_ROWS : FEATURES> {
+struct Tile
+    : Matrix<S::OVER_TOKENS ? S::UNITS * FEATURES : S::ROWS, S::OVER_TOKENS ? S::UNIT_ROWS : FEATURES> {
     __device__ mt_bf16 *square(int row, int feature)
     {
         return S::OVER_TOKENS ? this->at(row / S::UNIT_ROWS * FEATURES + feature, row % S::UNIT_ROWS)
