@@ -52,6 +52,8 @@ ELEMENTWISE = "src/cuda/kernels/elementwise.cu"
 FLASH_GRAD = "src/cuda/kernels/flash_grad.cu"
 FLASH_TILES = "src/cuda/kernels/flash_tiles.cuh"
 LAUNCH = "src/cuda/kernels/launch.cuh"
+MIXER = "src/cuda/kernels/mixer.cu"
+MIXER_GRAD = "src/cuda/kernels/mixer_grad.cu"
 NORM = "src/cuda/kernels/norm.cu"
 NORMAL = "src/cuda/kernels/normal.cuh"
 RESIDUAL = "src/cuda/kernels/residual.cu"
@@ -81,6 +83,12 @@ BUGS = [
         Edit(FLASH_GRAD, "lane_col(n, i) < lane_row(i / 2)", "lane_col(n, i) > lane_row(i / 2)")),
     Bug("residual-missing-barrier-between-sums", [OPS],
         Edit(RESIDUAL, "    }\n    __syncthreads();\n}", "    }\n}")),
+    Bug("mixer-swapped-fragment-index", [OPS],
+        Edit(MIXER_GRAD, "sums.b1[i % 4 / 2]", "sums.b1[i % 2]")),
+    Bug("mixer-missing-cp-async-wait", [OPS],
+        Edit(MIXER_GRAD, "    copy_wait<0>(); /* this thread's packs of dy */\n", "")),
+    Bug("mixer-missing-barrier-before-the-output", [OPS],
+        Edit(MIXER, "        __syncthreads();\n        write_output(", "        write_output(")),
 
     # cuBLASLt
     Bug("wrong-leading-dimension", [PARITY],
@@ -90,7 +98,7 @@ BUGS = [
     Bug("weight-gradient-overwritten", [PARITY],
         Edit(PRODUCT, ".accumulate = of_weight,", ".accumulate = false,")),
     Bug("misaligned-bias-in-an-epilogue", [OPS],
-        Edit(CHOICES, "problem.bias_alignment >= LEAST_BIAS_ALIGNMENT", "problem.bias_alignment > 0")),
+        Edit(CHOICES, "problem.bias_alignment >= MT_LEAST_BIAS_ALIGNMENT", "problem.bias_alignment > 0")),
     Bug("tf32-by-accident", [PARITY],
         Edit(PRODUCT, "CUBLAS_COMPUTE_32F,",
              "p->problem.in_type == MT_F32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F,")),
@@ -153,8 +161,8 @@ BUGS = [
         Edit(NORMAL, "erff(x * 0.70710678F)", "tanhf(0.79788456F * (x + 0.044715F * x * x * x))")),
     Bug("misaligned-16-byte-load", [PARITY],
         Edit(VALUES, "% 16 == 0;", "% 8 == 0;")),
-    Bug("dynamic-shared-memory-without-opt-in", [PARITY],
-        Edit(LAUNCH, " 0, queue->stream);", " 64 << 10, queue->stream);")),
+    Bug("dynamic-shared-memory-without-opt-in", [OPS],
+        Edit(LAUNCH, "cudaSuccess && shared_bytes > 0)", "cudaSuccess && shared_bytes > 99 * 1024)")),
     Bug("grid-y-above-65535", [LARGE],
         Edit(LAUNCH, "dim3(static_cast<unsigned>(blocks))", "dim3(1, static_cast<unsigned>(blocks))"),
         Edit("src/cuda/kernels/*.cu*", "blockIdx.x", "blockIdx.y", everywhere=True)),

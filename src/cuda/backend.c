@@ -202,7 +202,7 @@ static mt_status check_nodes(cudaGraph_t graph, mt_heap *heap, mt_error *err)
             return mt_fail(
                 err, MT_DEVICE_ERROR,
                 "cuBLASLt put an allocation or a host call into the step (node type %d): try another "
-                "version of cuBLAS",
+                "version of cuBLAS, or if the run is tuned, a new save_dir and --algorithm_cache off",
                 (int)type);
     }
     return MT_OK;

@@ -62,7 +62,8 @@ static mt_status set_operation(const mt_lt *lt, const mt_product *p, cublasLtMat
 
 static mt_status set_bias(const mt_lt *lt, const mt_product *p, const mt_call *call, mt_error *err)
 {
-    const void *bias = mt_operands_of(call).bias->data;
+    const mt_view *view = mt_operands_of(call).bias;
+    const void *bias = view ? view->data : NULL;
     MT_LT_TRY(lt, err, MatmulDescSetAttribute, p->operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, &bias,
               sizeof bias);
     return MT_OK;

@@ -103,6 +103,7 @@ typedef struct mt_attributes {
     uint32_t second_salt; /* of that, or of a mixer's second dropout */
     int64_t heads;
     int64_t most_keys; /* in one sample */
+    int64_t most_blocks; /* mixer, on a GPU: if not 0, the thread blocks that share its tiles */
     mt_adamw adamw;
 } mt_attributes;
 

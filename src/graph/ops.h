@@ -65,7 +65,7 @@ void mt_measure(mt_scope s, const char *name, mt_value x, mt_value weights, doub
 void mt_measure_tally(mt_scope s, const char *name, int numerator, int denominator);
 
 /* gradients.c. Append the nodes that add the loss's gradient to every parameter's. */
-void mt_differentiate(mt_scope s);
+void mt_differentiate(mt_scope root);
 
 /* fuse.c. After the gradients, if any: join the chains that the blueprint's fusion allows. */
 void mt_fuse(mt_scope root);

@@ -1,7 +1,7 @@
 /* cases.c - the table of cases. Sizes lie below, at and above those at which kernels cut their work:
  *
- *   CPU   vectors of 4, 8 and 16; panels of 32; blocks of 48 queries and of 96 and 128 rows;
- *         gradient tiles of 192; tasks of 16,384 values
+ *   CPU   vectors of 4, 8 and 16; panels of 32 and 64; blocks of 48 queries and of 96 and 128 rows;
+ *         gradient tiles of 256; tasks of 16,384 values
  *   GPU   loads of 8; warps and tiles of 32; blocks of 256; split-K for long sums;
  *         tensor-core tiles of 16, in blocks of 64 and 128 rows */
 #include "selftest/cases.h"
@@ -25,10 +25,10 @@ const mt_case mt_cases[] = {
     {"linear, 17 to 16, 127 rows",         mt_case_linear,   {{127}},         1,  17,  16},
     {"linear, 24 to 64, 128 rows",         mt_case_linear,   {{16}},          8,  24,  64},
     {"linear, 15 to 65, 129 rows",         mt_case_linear,   {{43}},          3,  15,  65},
-    {"linear, 191 to 193",                 mt_case_linear,   {{5}},           1, 191, 193},
-    {"linear, 192 to 192",                 mt_case_linear,   {{8}},           1, 192, 192},
-    {"linear, 193 to 191",                 mt_case_linear,   {{3}},           1, 193, 191},
-    {"linear, tiles and parts",            mt_case_linear,   {{131}},         1, 200,  40},
+    {"linear, 255 to 257",                 mt_case_linear,   {{5}},           1, 255, 257},
+    {"linear, 256 to 256",                 mt_case_linear,   {{8}},           1, 256, 256},
+    {"linear, 257 to 255",                 mt_case_linear,   {{3}},           1, 257, 255},
+    {"linear, tiles and parts",            mt_case_linear,   {{131}},         1, 264,  40},
     {"linear, 520 to 257",                 mt_case_linear,   {{2}},           1, 520, 257},
     {"linear, long input",                 mt_case_linear,   {{8}},           1, 4104,  8},
     {"linear, long output",                mt_case_linear,   {{3}},           1,   8, 4104},

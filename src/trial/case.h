@@ -32,7 +32,7 @@ struct mt_case {
     /* Only such a case is built with a back end's fusion, so that the plain kernels stay covered. */
     bool fused;
     int64_t outputs;
-    int64_t most_parts; /* if not 0, a Mixer's gradients are cut into no more than these */
+    int64_t most_parts; /* if not 0, a Mixer's work is cut into no more than these */
     double path_rate;
     bool over_tokens, without_dx, reads_sum;
     /* Inputs have mean 0 and deviation 1, unless these say otherwise. */

@@ -28,7 +28,9 @@ static void add_space(mt_trial *trial, const char *name, const mt_population *po
 /* With few parts, a few elements are enough for each part to sum several. */
 static void limit_parts(mt_graph *graph, int64_t most)
 {
-    for (const mt_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+    for (mt_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+        if (node->op->id == MT_OP_MIXER)
+            node->attributes.most_blocks = most;
         if (node->op->id == MT_OP_MIXER_GRAD) {
             mt_shape *parts = &graph->tensors[node->out[MT_MIXER_PARTS].id].shape;
             parts->most_elements = mt_min(parts->most_elements, most);

@@ -22,14 +22,17 @@ static const mt_tensor *input_of(const mt_graph *graph, const mt_node *node, int
     return &graph->tensors[node->in[index].id];
 }
 
-/* One part sums two elements, and there is a second part to add to it. */
+/* Two parts share five tiles or more, so that each goes round its loop and reuses its buffers. */
 static mt_case mixer_twin(const mt_graph *graph, const mt_node *node, char *name)
 {
     const mt_tensor *x = input_of(graph, node, MT_MIXER_X);
     mt_shape w2 = input_of(graph, node, MT_MIXER_W2)->shape;
     bool is_residual = input_of(graph, node, MT_MIXER_NORM_WEIGHT)->shape.cols > 0;
+    /* A GPU's tile holds 4,096 hidden values, or one element if that is more. */
+    int64_t rows = node->attributes.over_tokens ? x->shape.cols : x->shape.tokens;
+    int64_t per_tile = mt_ceil_div(4096, rows * w2.cols);
     mt_case c = {name,          is_residual ? mt_case_half_block : mt_case_mlp,
-                 {{2, 1}},      x->shape.tokens,
+                 {{4 * per_tile, 1}},      x->shape.tokens,
                  x->shape.cols, w2.cols};
     c.outputs = w2.tokens;
     c.most_parts = 2;
@@ -41,11 +44,11 @@ static mt_case mixer_twin(const mt_graph *graph, const mt_node *node, char *name
     return c;
 }
 
-/* Both sides of one sample are longer than a tile. */
+/* Both sides of one sample are longer than two tiles, so that the first buffer is refilled. */
 static mt_case attention_twin(const mt_graph *graph, const mt_node *node, char *name)
 {
     int64_t head_size = input_of(graph, node, MT_ATTENTION_Q)->shape.cols / node->attributes.heads;
-    mt_case c = {name, mt_case_cross_attention, {{67, 5}, 1}, 1, 2 * head_size, 2, {{70, 9}, 1}};
+    mt_case c = {name, mt_case_cross_attention, {{131, 5}, 1}, 1, 2 * head_size, 2, {{134, 9}, 1}};
     c.causal = node->attributes.causal;
     snprintf(name, NAME_BYTES, "flash attention with heads of %lld%s", (long long)head_size,
              if_so(c.causal, ", causal"));

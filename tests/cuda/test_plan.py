@@ -1,4 +1,4 @@
-"""`trainer plan --device cuda`: its counts are the stand-in's, and the ready models keep within their limits."""
+"""`trainer plan --device cuda`: its counts are the stand-in's, and the ready models keep their limits."""
 
 import sys
 from pathlib import Path

@@ -156,7 +156,6 @@ static double padding_share_of_epoch(const mt_setup *setup, mt_loader *loader)
     double used = 0;
     double room = 0;
     for (bool done = false; !done; mt_loader_give_back(loader)) {
-        mt_error err;
         mt_staged *staged = NULL;
         mt_assert_ok(mt_loader_take(loader, &staged, &err), err);
         for (int s = 0; s < layout->space_count; s++) {
@@ -170,7 +169,6 @@ static double padding_share_of_epoch(const mt_setup *setup, mt_loader *loader)
 
 START_TEST(the_driving_set_gets_little_padding)
 {
-    mt_error err;
     mt_settings *settings = NULL;
     mt_setup setup;
     mt_loader *loader = NULL;

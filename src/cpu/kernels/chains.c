@@ -30,7 +30,12 @@ ALWAYS_INLINE vec masked(row_mask mask, int64_t col, vec x)
 
 ALWAYS_INLINE operand row_of(const mt_view *view, int64_t row)
 {
-    return view->cols > 0 ? advanced(operand_of(view), row * view->cols) : floats_at(NULL);
+    return advanced(operand_of(view), row * view->cols);
+}
+
+ALWAYS_INLINE operand optional_row_of(const mt_view *view, int64_t row)
+{
+    return view->cols > 0 ? row_of(view, row) : floats_at(NULL);
 }
 
 static void activate_rows(const mt_cpu_job *job, mt_range rows)
@@ -130,9 +135,9 @@ static void residual_grad_rows(const mt_cpu_job *job, mt_range rows)
     for (int64_t row = rows.begin; row < rows.end; row++) {
         const row_mask mask = mask_of(call, row);
         const operand dsum = row_of(&call->out[0], row);
-        const operand dbranch = row_of(&call->out[4], row);
+        const operand dbranch = optional_row_of(&call->out[4], row);
         differentiate_row(n, exact, row_of(&call->in[0], row), row_of(&call->in[1], row),
-                          (const float *)call->in[2].data + 2 * row, row_of(&call->in[4], row), sums);
+                          (const float *)call->in[2].data + 2 * row, optional_row_of(&call->in[4], row), sums);
         for (int64_t j = 0; j < n.cols; j += LANES) {
             vec d = load(exact, j, n.cols - j);
             store(dsum, j, n.cols - j, d);

@@ -136,8 +136,7 @@ template <class S> __global__ void __launch_bounds__(BLOCK, FORWARD_RESIDENT<S>)
     int first_row = my_group<S>() * S::GROUP_ROWS;
     for (int turn = 0; tile < k.tiles; tile += gridDim.x, turn ^= 1) {
         In x = next;
-        Normalized unused[In::PASSES];
-        place_input(m.tiles.input, x, m.norm, k.epsilon, unused);
+        place_input(m.tiles.input, x, m.norm, k.epsilon);
         k.dropout.sow(m.seeds[turn], step_key, name);
         Extent coming = k.extent<S>(tile + gridDim.x);
         next.fetch(k.x, coming, k.features<S>());
@@ -162,7 +161,8 @@ void mt_launch_mixer(mt_queue *queue, const mt_call *call)
     with_mixer_shape(queue, call, [&](auto shape) {
         using S = decltype(shape);
         Forward k = {mixer_inputs<S>(call), data_of<mt_bf16>(call->out[0])};
-        int64_t blocks = mt_min(k.tiles, MT_MIXER_SMS * FORWARD_RESIDENT<S>);
+        int64_t most = call->attributes.most_blocks;
+        int64_t blocks = mt_min(k.tiles, most > 0 ? most : MT_MIXER_SMS * FORWARD_RESIDENT<S>);
         launch_sharing<ForwardMemory<S>>(queue, mixer_kernel<S>, blocks, k);
     });
 }

@@ -21,8 +21,7 @@ template <class S> struct alignas(16) Seeds {
 struct MixerDropout {
     const mt_control *control;
     const int2 *identity;
-    int64_t tokens;
-    uint32_t hidden_salt, out_salt, threshold;
+    uint32_t tokens, hidden_salt, out_salt, threshold;
     float scale;
 
     __device__ bool is_on() const
@@ -36,10 +35,9 @@ struct MixerDropout {
         int unit = my_thread() / S::UNIT_ROWS;
         if (!is_on() || unit >= extent.count)
             return {};
-        int64_t element = S::OVER_TOKENS ? extent.first + unit : (extent.first + unit) / tokens;
-        int64_t row = S::OVER_TOKENS ? my_thread() % S::UNIT_ROWS : extent.first + unit - element * tokens;
-        int2 name = identity[element];
-        return {name.x, name.y, static_cast<uint32_t>(row)};
+        auto index = static_cast<uint32_t>(extent.first + unit); /* a plan's rows fit 31 bits */
+        int2 name = identity[S::OVER_TOKENS ? index : index / tokens];
+        return {name.x, name.y, S::OVER_TOKENS ? threadIdx.x % S::UNIT_ROWS : index % tokens};
     }
 
     template <class S> __device__ void sow(Seeds<S> &seeds, uint32_t step_key, RowName name) const

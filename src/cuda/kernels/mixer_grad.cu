@@ -41,12 +41,40 @@ template <class S> union BackwardShared {
     float packs[BLOCK * PACK];
 };
 
+/* Running sums of a pack's columns, in half the registers: lanes 16 apart have the same columns, and
+ * each keeps four of them for both. */
+struct HalfPack {
+    float at[PACK / 2];
+
+    static __device__ bool is_upper()
+    {
+        return my_thread() % WARP >= WARP / 2;
+    }
+
+    __device__ void add(const Pack &terms)
+    {
+#pragma unroll
+        for (int i = 0; i < PACK / 2; i++) {
+            float lower = terms.at[i];
+            float upper = terms.at[i + PACK / 2];
+            float given = __shfl_xor_sync(WHOLE_WARP, is_upper() ? lower : upper, WARP / 2);
+            at[i] += (is_upper() ? upper : lower) + given;
+        }
+    }
+
+    /* 0 for the other lane's columns. */
+    __device__ float of_column(int i) const
+    {
+        return is_upper() == (i >= PACK / 2) ? at[i % (PACK / 2)] : 0;
+    }
+};
+
 /* This thread's share of the parameters' gradients. */
 template <class S> struct Gradients {
     Square w1[S::IN / SIDE], w2[S::SLICES]; /* both [slice, features] */
     float b1[2];
-    Pack b2; /* by pass when mixing over tokens, else by column */
-    Pack norm_weight, norm_bias;
+    HalfPack b2; /* when mixing over tokens, plain sums by pass */
+    HalfPack norm_weight, norm_bias;
 };
 
 template <class S> __device__ __forceinline__ void load_parameters(BackwardMemory<S> &m, const Backward &k)
@@ -62,26 +90,26 @@ template <class S> __device__ __forceinline__ void load_parameters(BackwardMemor
     copy_wait<0>();
 }
 
-/* Returns dy as it came. */
 template <class S, class Out = Packs<S, S::WIDTH>>
-__device__ __forceinline__ Out drop_doutput(Tile<S, S::WIDTH> &doutput, const Seeds<S> &seeds,
-                                            const MixerDropout &dropout, Pack &db2)
+__device__ __forceinline__ void drop_doutput(Tile<S, S::WIDTH> &doutput, const Seeds<S> &seeds,
+                                            const MixerDropout &dropout, HalfPack &db2)
 {
-    Out dy;
-    copy_wait<0>();
+    static_assert(Out::LANES <= WARP / 2 && Out::PASSES <= PACK / 2, "as HalfPack needs");
+    Pack columns = {};
+    copy_wait<0>(); /* this thread's packs of dy */
 #pragma unroll
     for (int pass = 0; pass < Out::PASSES; pass++) {
-        dy.words[pass] = Out::in(doutput, pass);
-        Pack d = unpacked(dy.words[pass]);
+        Pack d = unpacked(Out::in(doutput, pass));
         if (dropout.is_on()) {
             dropout.drop_output(d, seeds, pass);
             Out::in(doutput, pass) = packed(d);
         }
 #pragma unroll
         for (int i = 0; i < PACK; i++)
-            db2.at[S::OVER_TOKENS ? pass : i] += d.at[i];
+            (S::OVER_TOKENS ? db2.at[pass] : columns.at[i]) += d.at[i];
     }
-    return dy;
+    if constexpr (!S::OVER_TOKENS)
+        db2.add(columns);
 }
 
 /* sums, [slice, features], += left, [slice, 16 rows], x those rows of the tile. */
@@ -146,7 +174,7 @@ template <class S> __device__ __forceinline__ void input_gradient(BackwardMemory
 {
     constexpr int ACROSS = S::IN / SIDE;
     constexpr int JOBS = ACROSS * S::ROWS / (S::DEPTH * SIDE);
-#pragma unroll
+#pragma unroll 1
     for (int first = 0; first < JOBS; first += WARPS) {
         int job = first + my_thread() / WARP;
         if (JOBS % WARPS != 0 && job >= JOBS)
@@ -168,18 +196,24 @@ template <class S> __device__ __forceinline__ void input_gradient(BackwardMemory
 
 template <class S, class In = Packs<S, S::IN>>
 __device__ __forceinline__ void write_dx(BackwardMemory<S> &m, Gradients<S> &sums, const Backward &k,
-                                         const Packs<S, S::WIDTH> &dy, const Normalized (&kept)[In::PASSES],
+                                         const Packs<S, S::IN> &x, const Packs<S, S::WIDTH> &dy,
                                          Extent extent)
 {
+    Pack dweight = {};
+    Pack dbias = {};
 #pragma unroll
     for (int pass = 0; pass < In::PASSES; pass++) {
         if constexpr (S::RESIDUAL) {
             uint4 dx =
-                m.norm.differentiate(In::in(m.input, pass), kept[pass], sums.norm_weight, sums.norm_bias);
+                m.norm.differentiate(In::in(m.input, pass), x.words[pass], k.epsilon, dweight, dbias);
             In::write(k.dx, extent, S::IN, pass, packed_sum(dx, dy.words[pass]));
         } else if (In::in_tile(pass)) {
             In::write(k.dx, extent, k.axis, pass, In::in(m.input, pass));
         }
+    }
+    if constexpr (S::RESIDUAL) {
+        sums.norm_weight.add(dweight);
+        sums.norm_bias.add(dbias);
     }
 }
 
@@ -199,11 +233,11 @@ template <int COPIES, int COUNT> __device__ __forceinline__ float *add_copies(fl
 }
 
 template <int LANES>
-__device__ __forceinline__ float *write_columns(float *to, float *scratch, const Pack &sums)
+__device__ __forceinline__ float *write_columns(float *to, float *scratch, const HalfPack &sums)
 {
 #pragma unroll
     for (int i = 0; i < PACK; i++)
-        scratch[my_thread() * PACK + i] = sums.at[i];
+        scratch[my_thread() * PACK + i] = sums.of_column(i);
     return add_copies<BLOCK / LANES, LANES * PACK>(to, scratch);
 }
 
@@ -271,8 +305,8 @@ template <class S> __global__ void __launch_bounds__(BLOCK, S::RESIDENT) mixer_g
     using Out = Packs<S, S::WIDTH>;
     auto &m = *static_cast<BackwardMemory<S> *>(dynamic_shared());
     int tile = static_cast<int>(blockIdx.x);
-    In x;
-    x.fetch(k.x, k.extent<S>(tile), k.features<S>());
+    In next;
+    next.fetch(k.x, k.extent<S>(tile), k.features<S>());
     Out::start_copy(m.doutputs[0], k.dy, k.extent<S>(tile));
     RowName name = k.dropout.fetch_name<S>(k.extent<S>(tile));
     uint32_t step_key = k.dropout.control->step_key;
@@ -285,13 +319,12 @@ template <class S> __global__ void __launch_bounds__(BLOCK, S::RESIDENT) mixer_g
     for (int turn = 0; tile < k.tiles; tile += gridDim.x, turn ^= COPIES_EARLY<S>) {
         Extent coming = k.extent<S>(tile + gridDim.x);
         auto fetch_coming = [&] {
-            x.fetch(k.x, coming, k.features<S>());
+            next.fetch(k.x, coming, k.features<S>());
             Out::start_copy(m.doutputs[turn ^ COPIES_EARLY<S>], k.dy, coming);
             name = k.dropout.fetch_name<S>(coming);
         };
-        Normalized kept[In::PASSES];
-        place_input(m.input, x, m.norm, k.epsilon, kept);
-        Out dy = drop_doutput(m.doutputs[turn], m.seeds, k.dropout, sums.b2);
+        place_input(m.input, next, m.norm, k.epsilon);
+        drop_doutput(m.doutputs[turn], m.seeds, k.dropout, sums.b2);
         if constexpr (COPIES_EARLY<S>)
             fetch_coming();
         __syncthreads();
@@ -304,9 +337,16 @@ template <class S> __global__ void __launch_bounds__(BLOCK, S::RESIDENT) mixer_g
         if (needs_dx)
             input_gradient(m);
         k.dropout.sow(m.seeds, step_key, name);
+        /* Read again, from the L2 cache: the stages above have no registers to keep them in. */
+        In x;
+        Out dy;
+        if constexpr (S::RESIDUAL) {
+            x.fetch(k.x, k.extent<S>(tile), S::IN);
+            dy.fetch(k.dy, k.extent<S>(tile), S::WIDTH);
+        }
         __syncthreads();
         if (needs_dx)
-            write_dx(m, sums, k, dy, kept, k.extent<S>(tile));
+            write_dx(m, sums, k, x, dy, k.extent<S>(tile));
     }
     copy_wait<0>(); /* the zeros of the tile after the last */
     __syncthreads();

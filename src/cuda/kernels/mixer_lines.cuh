@@ -146,12 +146,6 @@ template <int LANES> struct ColumnValues {
     }
 };
 
-/* What the norm's gradient needs of a pack, in few registers. */
-struct Normalized {
-    uint4 values; /* before the weight and the bias */
-    float inverse_deviation;
-};
-
 /* LayerNorm of lines that LANES lanes share. */
 template <int LANES> struct LineNorm {
     ColumnValues<LANES> weight, bias;
@@ -161,9 +155,9 @@ template <int LANES> struct LineNorm {
         return group_sum(sum, LANES) * (1.0F / (LANES * PACK));
     }
 
-    __device__ uint4 apply(uint4 words, float epsilon, Normalized &kept) const
+    /* To a mean of 0 and a variance of 1. Returns 1 / deviation. */
+    static __device__ float standardise(Pack &x, float epsilon)
     {
-        Pack x = unpacked(words);
         float sum = 0;
 #pragma unroll
         for (float value : x.at)
@@ -175,23 +169,31 @@ template <int LANES> struct LineNorm {
             value -= mean;
             squares = fmaf(value, value, squares);
         }
-        kept.inverse_deviation = rsqrtf(line_mean(squares) + epsilon);
+        float inverse_deviation = rsqrtf(line_mean(squares) + epsilon);
+#pragma unroll
+        for (float &value : x.at)
+            value *= inverse_deviation;
+        return inverse_deviation;
+    }
+
+    __device__ uint4 apply(uint4 words, float epsilon) const
+    {
+        Pack x = unpacked(words);
+        standardise(x, epsilon);
         Pack y = bias.mine();
         Pack w = weight.mine();
 #pragma unroll
-        for (int i = 0; i < PACK; i++) {
-            x.at[i] *= kept.inverse_deviation;
+        for (int i = 0; i < PACK; i++)
             y.at[i] = fmaf(x.at[i], w.at[i], y.at[i]);
-        }
-        kept.values = packed(x);
         return packed(y);
     }
 
     /* Returns dx, and adds to the parameters' gradients. */
-    __device__ uint4 differentiate(uint4 dy, const Normalized &kept, Pack &dweight, Pack &dbias) const
+    __device__ uint4 differentiate(uint4 dy, uint4 words, float epsilon, Pack &dweight, Pack &dbias) const
     {
+        Pack x = unpacked(words);
+        float inverse_deviation = standardise(x, epsilon);
         Pack d = unpacked(dy);
-        Pack x = unpacked(kept.values);
         Pack w = weight.mine();
         float sum = 0;
         float along = 0;
@@ -203,11 +205,11 @@ template <int LANES> struct LineNorm {
             sum += d.at[i];
             along = fmaf(d.at[i], x.at[i], along);
         }
-        sum = line_mean(sum) * kept.inverse_deviation;
-        along = line_mean(along) * kept.inverse_deviation;
+        sum = line_mean(sum) * inverse_deviation;
+        along = line_mean(along) * inverse_deviation;
 #pragma unroll
         for (int i = 0; i < PACK; i++)
-            d.at[i] = fmaf(d.at[i], kept.inverse_deviation, -fmaf(along, x.at[i], sum));
+            d.at[i] = fmaf(d.at[i], inverse_deviation, -fmaf(along, x.at[i], sum));
         return packed(d);
     }
 };
@@ -215,13 +217,12 @@ template <int LANES> struct LineNorm {
 /* Put the MLP's input into `tile`: x, normalised if the form is residual. */
 template <class S, class In = Packs<S, S::IN>>
 __device__ __forceinline__ void place_input(Tile<S, S::IN> &tile, const Packs<S, S::IN> &x,
-                                            const LineNorm<In::LANES> &norm, float epsilon,
-                                            Normalized (&kept)[In::PASSES])
+                                            const LineNorm<In::LANES> &norm, float epsilon)
 {
 #pragma unroll
     for (int pass = 0; pass < In::PASSES; pass++) {
         if constexpr (S::RESIDUAL)
-            In::in(tile, pass) = norm.apply(x.words[pass], epsilon, kept[pass]);
+            In::in(tile, pass) = norm.apply(x.words[pass], epsilon);
         else if (In::in_tile(pass))
             In::in(tile, pass) = x.words[pass];
     }

@@ -12,6 +12,9 @@ namespace
 
 static_assert(MT_WIDEST_RESIDUAL <= BLOCK * PACK, "a row must fit one block's registers");
 
+/* Parameters are fp32, and aligned. Whole packs keep nested branches away from the shuffles. */
+template <Packing ROWS> constexpr Packing OF_PARAMETERS = ROWS == Packing::ANY ? ROWS : Packing::WHOLE_F32;
+
 /* What the branch loses on its way to the sum, and its gradient on the way back. */
 struct BranchDropper {
     Dropper values, path;
@@ -94,9 +97,9 @@ template <Packing PACKING> __global__ void __launch_bounds__(BLOCK) residual_ker
         x.at[i] += branch.at[i];
         total[0] += x.at[i];
     }
-    store_pack(k.sum, at, count, x);
-    Pack weight = load_pack(k.weight, col, count);
-    Pack bias = load_pack(k.bias, col, count);
+    store_pack<PACKING>(k.sum, at, count, x);
+    Pack weight = load_pack<OF_PARAMETERS<PACKING>>(k.weight, col, count);
+    Pack bias = load_pack<OF_PARAMETERS<PACKING>>(k.bias, col, count);
     sum_over_row(total, k.lanes, of_warps);
     float mean = total[0] / static_cast<float>(k.cols);
     float squares[1] = {};
@@ -110,7 +113,7 @@ template <Packing PACKING> __global__ void __launch_bounds__(BLOCK) residual_ker
 #pragma unroll
     for (int i = 0; i < PACK; i++)
         x.at[i] = x.at[i] * scale * weight.at[i] + bias.at[i];
-    store_pack(k.y, at, count, x);
+    store_pack<PACKING>(k.y, at, count, x);
     if (col == 0 && count > 0)
         k.statistics[row] = make_float2(mean, scale);
 }
@@ -157,9 +160,9 @@ __device__ __forceinline__ void differentiate(const ResidualGradient &k, int64_t
 #pragma unroll
     for (int i = 0; i < PACK; i++)
         d.at[i] += (g.at[i] - g_mean - unit.at[i] * gu_mean) * statistics.y;
-    store_pack(k.dsum, at, count, d);
+    store_pack<PACKING>(k.dsum, at, count, d);
     k.drop.drop_from(d, real_row, col, l.cols);
-    store_pack(k.dbranch, at, k.dbranch.data ? count : 0, d);
+    store_pack<PACKING>(k.dbranch, at, k.dbranch.data ? count : 0, d);
 #pragma unroll
     for (int i = 0; i < PACK; i++)
         sums[BRANCH_BIAS].at[i] += d.at[i];
@@ -175,7 +178,7 @@ __global__ void __launch_bounds__(BLOCK, 2) residual_grad_kernel(ResidualGradien
     int col = static_cast<int>(threadIdx.x % l.lanes * PACK);
     int64_t begin = blockIdx.x * l.split.per_part;
     int64_t end = mt_min(begin + l.split.per_part, l.rows);
-    Pack weight = load_pack(k.weight, col, l.cols - col);
+    Pack weight = load_pack<OF_PARAMETERS<PACKING>>(k.weight, col, l.cols - col);
     Pack sums[GROUPS] = {};
     for (int64_t top = begin; top < end; top += BLOCK / l.lanes)
         differentiate<PACKING>(k, top + threadIdx.x / l.lanes, end, col, weight, sums, of_warps);
@@ -214,7 +217,7 @@ void mt_launch_residual(mt_queue *queue, const mt_call *call)
                   data_of<float2>(out[2]),
                   call->attributes.epsilon,
                   branch_dropper_of(call)};
-    launch_threads(queue, by_packing[static_cast<int>(packing_of({in[0], in[1]}))], k.rows * k.lanes, k);
+    launch_threads(queue, by_packing[static_cast<int>(packing_of({in[0], in[1], out[0], out[1]}))], k.rows * k.lanes, k);
 }
 
 void mt_launch_residual_grad(mt_queue *queue, const mt_call *call)
@@ -235,7 +238,7 @@ void mt_launch_residual_grad(mt_queue *queue, const mt_call *call)
                           data_of<const float2>(in[2]),
                           {data_of<float>(out[5])},
                           branch_dropper_of(call)};
-    launch_blocks(queue, by_packing[static_cast<int>(packing_of({in[0], in[1], in[4]}))],
+    launch_blocks(queue, by_packing[static_cast<int>(packing_of({in[0], in[1], in[4], out[0], out[4]}))],
                   k.layout.split.parts, k);
     auto *dweight = data_of<float>(out[1]);
     launch_sum_of_parts(queue, k.layout, k.to.parts,

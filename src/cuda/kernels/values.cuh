@@ -114,22 +114,29 @@ __device__ __forceinline__ void store_words(void *to, uint32_t a, uint32_t b, ui
     *static_cast<Words *>(to) = a | Words{b} << 32 | Words{c} << 64 | Words{d} << 96;
 }
 
+template <Packing PACKING = Packing::ANY>
 __device__ __forceinline__ void store_pack(Operand y, int64_t at, int64_t count, const Pack &pack)
 {
     const float *v = pack.at;
-    if (!is_whole_pack(y, at, count)) {
+    if constexpr (PACKING == Packing::WHOLE_F32) {
+#pragma unroll
+        for (int i = 0; i < PACK; i += 4)
+            if (count > 0)
+                store_words(static_cast<float *>(y.data) + at + i, __float_as_uint(v[i]),
+                            __float_as_uint(v[i + 1]), __float_as_uint(v[i + 2]), __float_as_uint(v[i + 3]));
+    } else if constexpr (PACKING == Packing::WHOLE_BF16) {
+        if (count > 0)
+            store_words(static_cast<mt_bf16 *>(y.data) + at, bf16_pair(v[0], v[1]), bf16_pair(v[2], v[3]),
+                        bf16_pair(v[4], v[5]), bf16_pair(v[6], v[7]));
+    } else if (!is_whole_pack(y, at, count)) {
 #pragma unroll
         for (int i = 0; i < PACK; i++)
             if (i < count)
                 store_value(y, at + i, v[i]);
     } else if (y.type == MT_F32) {
-#pragma unroll
-        for (int i = 0; i < PACK; i += 4)
-            store_words(static_cast<float *>(y.data) + at + i, __float_as_uint(v[i]),
-                        __float_as_uint(v[i + 1]), __float_as_uint(v[i + 2]), __float_as_uint(v[i + 3]));
+        store_pack<Packing::WHOLE_F32>(y, at, PACK, pack);
     } else {
-        store_words(static_cast<mt_bf16 *>(y.data) + at, bf16_pair(v[0], v[1]), bf16_pair(v[2], v[3]),
-                    bf16_pair(v[4], v[5]), bf16_pair(v[6], v[7]));
+        store_pack<Packing::WHOLE_BF16>(y, at, PACK, pack);
     }
 }
 
