@@ -102,7 +102,7 @@ typedef struct mt_attributes {
     float path_rate;      /* residual: of its drop path */
     uint32_t second_salt; /* of that, or of a mixer's second dropout */
     int64_t heads;
-    int64_t most_keys; /* in one sample */
+    int64_t most_keys;   /* in one sample */
     int64_t most_blocks; /* mixer, on a GPU: if not 0, the thread blocks that share its tiles */
     mt_adamw adamw;
 } mt_attributes;

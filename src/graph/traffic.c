@@ -54,7 +54,7 @@ static uint32_t inputs_ignored(const mt_call *call)
         return SPAN(MT_ATTENTION_CONTROL, MT_ATTENTION_IDENTITY);
     case MT_OP_MIXER:
     case MT_OP_MIXER_GRAD:
-        return SPAN(MT_MIXER_CONTROL, MT_MIXER_IDENTITY);
+        return AT(MT_MIXER_IDENTITY); /* these load the step's key in any case */
     case MT_OP_ACTIVATE:
     case MT_OP_ACTIVATE_GRAD:
     case MT_OP_RESIDUAL:

@@ -53,7 +53,8 @@ mt_status mt_bench_data(const mt_settings *settings, mt_voice voice, mt_figure_l
     mt_heap heap = {0};
     mt_setup *setup;
     MT_NEW(&heap, setup, 1, err);
-    mt_status status = mt_setup_open(setup, settings, (mt_job_options){MT_JOB_BENCH, .voice = voice}, err);
+    mt_status status = mt_setup_open(
+        setup, settings, (mt_job_options){MT_JOB_BENCH, .voice = voice, .trusts_fusion = true}, err);
     if (status == MT_OK)
         status = mt_plan_without_device(setup, err);
     if (status == MT_OK)

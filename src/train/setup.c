@@ -63,25 +63,6 @@ static void free_programs(mt_setup *setup)
         mt_graph_free(&setup->graphs[--setup->program_count]);
 }
 
-static mt_status check_fusion(mt_setup *setup, mt_error *err)
-{
-    const mt_job_options *job = &setup->options;
-    mt_fusion_verdict *verdict = &setup->fusion_verdict;
-    mt_device_options options = {setup->threads, setup->config.cpu_instructions, job->voice};
-    if (!setup->backend->checks_fusion || job->job == MT_JOB_SIZE || job->trusts_fusion)
-        return MT_OK;
-    if (mt_check_fusion(setup->graphs, setup->program_count, setup->backend, &options, verdict, err) != MT_OK)
-        return mt_error_prefix(err, "checking the fused kernels, which --use_fusion false does without");
-    if (!*verdict->mismatch)
-        return MT_OK;
-    mt_say(&job->voice,
-           "a fused kernel disagrees with the plain ones, so this run is planned without fusion: %s",
-           verdict->mismatch);
-    free_programs(setup);
-    setup->blueprint.fusion = NULL;
-    return build_programs(setup, err);
-}
-
 static mt_status check_records(const mt_model *model, const mt_packed *packed, mt_error *err)
 {
     const mt_packed_header *header = &packed->header;
@@ -254,6 +235,43 @@ static mt_status fit_micro_batch(mt_setup *setup, mt_error *err)
     return fits ? MT_OK : plan_for(setup, largest, &fits, err);
 }
 
+/* Where even the check finds no room, the user needs the run's numbers and not the check's. */
+static mt_status try_to_reserve(const mt_setup *setup, const mt_device_options *options, mt_error *err)
+{
+    const mt_plan *plan = &setup->plan;
+    mt_device *device = NULL;
+    void *arena = NULL;
+    MT_TRY(setup->backend->open(&device, options, err));
+    mt_status status =
+        setup->backend->reserve(device, plan->bytes, plan->bytes - plan->workspace, &arena, err);
+    setup->backend->close(device);
+    return status;
+}
+
+static mt_status check_fusion(mt_setup *setup, mt_error *err)
+{
+    const mt_job_options *job = &setup->options;
+    mt_fusion_verdict *verdict = &setup->fusion_verdict;
+    mt_device_options options = {setup->threads, setup->config.cpu_instructions, job->voice};
+    if (!setup->backend->checks_fusion || job->job == MT_JOB_SIZE || job->trusts_fusion)
+        return MT_OK;
+    mt_status status =
+        mt_check_fusion(setup->graphs, setup->program_count, setup->backend, &options, verdict, err);
+    if (status == MT_NO_MEMORY)
+        MT_TRY(try_to_reserve(setup, &options, err));
+    if (status != MT_OK)
+        return mt_error_prefix(err, "checking the fused kernels, which --use_fusion false does without");
+    if (!*verdict->mismatch)
+        return MT_OK;
+    mt_say(&job->voice,
+           "a fused kernel disagrees with the plain ones, so this run is planned without fusion: %s",
+           verdict->mismatch);
+    free_programs(setup);
+    setup->blueprint.fusion = NULL;
+    MT_TRY(build_programs(setup, err));
+    return fit_micro_batch(setup, err);
+}
+
 mt_status mt_setup_plan(mt_setup *setup, const mt_backend *backend, mt_error *err)
 {
     /* Reading takes a small share of a CPU step, but a GPU can outrun every core. */
@@ -265,6 +283,6 @@ mt_status mt_setup_plan(mt_setup *setup, const mt_backend *backend, mt_error *er
     setup->blueprint.fusion = setup->config.use_fusion ? backend->fusion : NULL;
     MT_TRY(build_programs(setup, err));
     MT_TRY(survey_data(setup, err));
-    MT_TRY(check_fusion(setup, err));
-    return fit_micro_batch(setup, err);
+    MT_TRY(fit_micro_batch(setup, err));
+    return check_fusion(setup, err);
 }

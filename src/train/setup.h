@@ -26,7 +26,7 @@ typedef struct mt_job_options {
     bool with_givens; /* for a probe */
     bool drops;       /* for a probe: use the dropout of the first step */
     mt_voice voice;
-    bool trusts_fusion; /* for a self-test, which must not work round a faulty kernel */
+    bool trusts_fusion; /* for a job that runs no kernel, or must not work round a faulty one */
 } mt_job_options;
 
 typedef struct mt_setup {

@@ -31,9 +31,12 @@ static mt_case mixer_twin(const mt_graph *graph, const mt_node *node, char *name
     /* A GPU's tile holds 4,096 hidden values, or one element if that is more. */
     int64_t rows = node->attributes.over_tokens ? x->shape.cols : x->shape.tokens;
     int64_t per_tile = mt_ceil_div(4096, rows * w2.cols);
-    mt_case c = {name,          is_residual ? mt_case_half_block : mt_case_mlp,
-                 {{4 * per_tile, 1}},      x->shape.tokens,
-                 x->shape.cols, w2.cols};
+    mt_case c = {name,
+                 is_residual ? mt_case_half_block : mt_case_mlp,
+                 {{4 * per_tile, 1}},
+                 x->shape.tokens,
+                 x->shape.cols,
+                 w2.cols};
     c.outputs = w2.tokens;
     c.most_parts = 2;
     c.over_tokens = node->attributes.over_tokens;

@@ -82,7 +82,7 @@ class StartUpCheck(harness.OnStandIn, harness.Test):
             self.assertIn(FUSION_REFUSED, self.trainer.run("probe", out="probe.safetensors").stderr)
             self.assertIn(FUSION_REFUSED, self.trainer.run("bench").stderr)
         for device in ("cuda", "auto"):
-            self.assertEqual(self.trainer.report("plan", device=device).kernels, {})
+            self.assertEqual(self.trainer.report("plan", device=device).counters["kernels_run"], 0)
 
 
 if __name__ == "__main__":

@@ -47,11 +47,21 @@ gpusim_guard *gpusim_copy_declared_guard(void)
     return memcpy(gpusim_zeroed(bytes), declared, bytes);
 }
 
+/* An input that is declared twice, as self-attention's ranges are, counts twice. */
+static bool was_read(const gpusim_guard *guard, const guarded_range *range)
+{
+    for (const guarded_range *other = guard->ranges; !range->writable && other < range; other++)
+        if (other->was_read && other->span.start == range->span.start &&
+            other->span.bytes == range->span.bytes)
+            return true;
+    return range->was_read;
+}
+
 void gpusim_count_touched(gpusim_guard *guard)
 {
-    for (int i = 0; guard && i < guard->count; i++) {
+    for (int i = guard ? guard->count - 1 : -1; i >= 0; i--) {
         guarded_range *range = &guard->ranges[i];
-        gpusim_tally.bytes_read += range->was_read ? (int64_t)range->span.bytes : 0;
+        gpusim_tally.bytes_read += was_read(guard, range) ? (int64_t)range->span.bytes : 0;
         gpusim_tally.bytes_written += range->was_written ? (int64_t)range->span.bytes : 0;
         range->was_read = range->was_written = false;
     }

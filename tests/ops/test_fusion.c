@@ -135,7 +135,8 @@ START_TEST(a_chain_wider_than_the_back_end_takes_stays_plain)
                       bit_of(MT_OP_ACTIVATE) | bit_of(MT_OP_ACTIVATE_GRAD) | bit_of(MT_OP_RESIDUAL) |
                           bit_of(MT_OP_RESIDUAL_GRAD));
     fusion.widest_residual = 8;
-    ck_assert_uint_eq(fused_ops_of(&spec, MT_F32, &fusion), 0);
+    ck_assert_uint_eq(fused_ops_of(&spec, MT_F32, &fusion),
+                      bit_of(MT_OP_ACTIVATE) | bit_of(MT_OP_ACTIVATE_GRAD));
 }
 END_TEST
 

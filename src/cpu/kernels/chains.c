@@ -137,7 +137,8 @@ static void residual_grad_rows(const mt_cpu_job *job, mt_range rows)
         const operand dsum = row_of(&call->out[0], row);
         const operand dbranch = optional_row_of(&call->out[4], row);
         differentiate_row(n, exact, row_of(&call->in[0], row), row_of(&call->in[1], row),
-                          (const float *)call->in[2].data + 2 * row, optional_row_of(&call->in[4], row), sums);
+                          (const float *)call->in[2].data + 2 * row, optional_row_of(&call->in[4], row),
+                          sums);
         for (int64_t j = 0; j < n.cols; j += LANES) {
             vec d = load(exact, j, n.cols - j);
             store(dsum, j, n.cols - j, d);

@@ -144,7 +144,7 @@ template <bool GRADIENT> __global__ void __launch_bounds__(BLOCK) distance_kerne
     float v = a.y - b.y;
     float length = sqrtf(u * u + v * v + k.epsilon * k.epsilon);
     if constexpr (GRADIENT) {
-        float slope = length > 0 ? k.dy[i] / length : 0;
+        float slope = k.dy[i] / (length > 0 ? length : INFINITY);
         reinterpret_cast<float2 *>(k.out)[i] = make_float2(slope * u, slope * v);
     } else {
         k.out[i] = length - k.epsilon;

@@ -45,7 +45,8 @@ template <class S> MixerInputs mixer_inputs(const mt_call *call)
             static_cast<int>(in[MT_MIXER_W1].cols),
             a.epsilon,
             {data_of<const mt_control>(in[MT_MIXER_CONTROL]), data_of<const int2>(in[MT_MIXER_IDENTITY]),
-             static_cast<uint32_t>(x.tokens), a.salt, a.second_salt, mt_drop_threshold(a.rate), 1 / (1 - a.rate)}};
+             static_cast<uint32_t>(x.tokens), a.salt, a.second_salt, mt_drop_threshold(a.rate),
+             1 / (1 - a.rate)}};
 }
 
 /* Calls launch(MixerShape<...>{}) for the call's form. */

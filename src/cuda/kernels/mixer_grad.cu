@@ -92,7 +92,7 @@ template <class S> __device__ __forceinline__ void load_parameters(BackwardMemor
 
 template <class S, class Out = Packs<S, S::WIDTH>>
 __device__ __forceinline__ void drop_doutput(Tile<S, S::WIDTH> &doutput, const Seeds<S> &seeds,
-                                            const MixerDropout &dropout, HalfPack &db2)
+                                             const MixerDropout &dropout, HalfPack &db2)
 {
     static_assert(Out::LANES <= WARP / 2 && Out::PASSES <= PACK / 2, "as HalfPack needs");
     Pack columns = {};
@@ -204,8 +204,7 @@ __device__ __forceinline__ void write_dx(BackwardMemory<S> &m, Gradients<S> &sum
 #pragma unroll
     for (int pass = 0; pass < In::PASSES; pass++) {
         if constexpr (S::RESIDUAL) {
-            uint4 dx =
-                m.norm.differentiate(In::in(m.input, pass), x.words[pass], k.epsilon, dweight, dbias);
+            uint4 dx = m.norm.differentiate(In::in(m.input, pass), x.words[pass], k.epsilon, dweight, dbias);
             In::write(k.dx, extent, S::IN, pass, packed_sum(dx, dy.words[pass]));
         } else if (In::in_tile(pass)) {
             In::write(k.dx, extent, k.axis, pass, In::in(m.input, pass));

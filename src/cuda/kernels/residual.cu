@@ -217,7 +217,8 @@ void mt_launch_residual(mt_queue *queue, const mt_call *call)
                   data_of<float2>(out[2]),
                   call->attributes.epsilon,
                   branch_dropper_of(call)};
-    launch_threads(queue, by_packing[static_cast<int>(packing_of({in[0], in[1], out[0], out[1]}))], k.rows * k.lanes, k);
+    launch_threads(queue, by_packing[static_cast<int>(packing_of({in[0], in[1], out[0], out[1]}))],
+                   k.rows * k.lanes, k);
 }
 
 void mt_launch_residual_grad(mt_queue *queue, const mt_call *call)

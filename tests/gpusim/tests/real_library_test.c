@@ -6,8 +6,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* By its whole path, which the stand-in does not intercept. */
 #define REAL_LIBRARY CUDA_LIBDIR "/libcublasLt.so.13"
+
+void *real_dlopen(const char *name, int flags) __asm__("__real_dlopen");
 
 enum { OPERATION, LAYOUT, PREFERENCE, KINDS };
 enum { ATTRIBUTES_TRIED = 48, BYTES_TRIED = 17 };
@@ -36,9 +37,8 @@ static void look_up(void *handle, const char *name, void *function)
 }
 
 /* The descriptors are made from nonsense, since creation judges no values. */
-static void open_library(library *opened, const char *name)
+static void open_library(library *opened, void *handle)
 {
-    void *handle = dlopen(name, RTLD_NOW | RTLD_LOCAL);
     ck_assert_msg(handle, "%s", dlerror());
 #define LOOK_UP(function) look_up(handle, #function, &opened->function)
     LOOK_UP(cublasLtMatmulDescCreate);
@@ -81,8 +81,8 @@ static bool compare_attribute(int kind, int attribute)
 
 START_TEST(setters_match_the_real_library)
 {
-    open_library(&real, REAL_LIBRARY);
-    open_library(&stand_in, "libcublasLt.so.13");
+    open_library(&real, real_dlopen(REAL_LIBRARY, RTLD_NOW | RTLD_LOCAL));
+    open_library(&stand_in, dlopen(REAL_LIBRARY, RTLD_NOW | RTLD_LOCAL));
     ck_assert(real.cublasLtGetStatusName != stand_in.cublasLtGetStatusName);
     ck_assert_str_eq(stand_in.cublasLtGetStatusName(CUBLAS_STATUS_NOT_SUPPORTED),
                      real.cublasLtGetStatusName(CUBLAS_STATUS_NOT_SUPPORTED));
