@@ -16,11 +16,13 @@
 
 enum { MAX_LINKS = 40 };
 
-static mt_status fail_to_write(const char *path, const char *action, int cause, mt_error *err)
+mt_status mt_fail_to_write(const char *path, const char *action, int cause, mt_error *err)
 {
     const char *remedy = "";
     if (cause == ENOSPC || cause == EDQUOT)
         remedy = "; free some space, or write to another disk";
+    else if (cause == EFBIG)
+        remedy = "; raise `ulimit -f`, or write to another disk";
     else if (cause == EACCES || cause == EROFS)
         remedy = "; choose a folder that this user can write to";
     return mt_fail(err, MT_IO_ERROR, "%s: cannot %s: %s%s", path, action, strerror(cause), remedy);
@@ -69,7 +71,7 @@ static mt_status make_folder(const char *path, mt_error *err)
     int cause = errno;
     struct stat info;
     if (stat(path, &info) != 0)
-        return fail_to_write(path, "create the folder", cause, err);
+        return mt_fail_to_write(path, "create the folder", cause, err);
     if (!S_ISDIR(info.st_mode))
         return mt_fail(err, MT_BAD_INPUT, "%s: is a file, but a folder is needed; choose another name", path);
     return MT_OK;
@@ -142,9 +144,35 @@ mt_status mt_file_write_all(int fd, const char *path, const void *data, size_t s
         if (put > 0)
             done += (size_t)put;
         else if (put == 0 || errno != EINTR)
-            return fail_to_write(path, "write", put == 0 ? ENOSPC : errno, err);
+            return mt_fail_to_write(path, "write", put == 0 ? ENOSPC : errno, err);
     }
     return MT_OK;
+}
+
+mt_status mt_file_write_at(int fd, const char *path, const void *data, size_t size, int64_t offset,
+                           mt_error *err)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t put = pwrite(fd, (const char *)data + done, size - done, offset + (int64_t)done);
+        if (put > 0)
+            done += (size_t)put;
+        else if (put == 0 || errno != EINTR)
+            return mt_fail_to_write(path, "write", put == 0 ? ENOSPC : errno, err);
+    }
+    return MT_OK;
+}
+
+bool mt_file_exists(const char *path)
+{
+    return access(path, F_OK) == 0;
+}
+
+bool mt_is_same_file(const char *path, const char *other)
+{
+    struct stat a;
+    struct stat b;
+    return path && other && stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
 }
 
 /* Replace a link by what it names, since a rename would destroy the link itself. Links in /proc, where
@@ -164,7 +192,7 @@ static mt_status follow_links(char path[MT_PATH_MAX], mt_error *err)
             return MT_OK;
         MT_TRY(mt_path_join(path, folder, target, err));
     }
-    return fail_to_write(path, "create", ELOOP, err);
+    return mt_fail_to_write(path, "create", ELOOP, err);
 }
 
 mt_status mt_new_file_open(mt_new_file *file, const char *path, mt_error *err)
@@ -182,17 +210,26 @@ mt_status mt_new_file_open(mt_new_file *file, const char *path, mt_error *err)
         return mt_fail(err, MT_BAD_INPUT, "%s: is a folder; give the name of a file to write", path);
     if (exists && !S_ISREG(old.st_mode)) {
         file->fd = open(file->path, O_WRONLY | O_APPEND | O_CLOEXEC);
-        return file->fd < 0 ? fail_to_write(path, "open", errno, err) : MT_OK;
+        return file->fd < 0 ? mt_fail_to_write(path, "open", errno, err) : MT_OK;
     }
 
     MT_TRY(format_path(file->temporary, file->path, "", MT_PARTIAL_SUFFIX, err));
     unlink(file->temporary);
     file->fd = open(file->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (file->fd < 0)
-        return fail_to_write(path, "create", errno, err);
+        return mt_fail_to_write(path, "create", errno, err);
     if (exists)
         fchmod(file->fd, old.st_mode & 0777); /* fails only where permissions do not exist */
     return MT_OK;
+}
+
+mt_status mt_new_file_open_seekable(mt_new_file *file, const char *path, mt_error *err)
+{
+    struct stat old;
+    if (stat(path, &old) == 0 && !S_ISREG(old.st_mode) && !S_ISDIR(old.st_mode))
+        return mt_fail(err, MT_BAD_INPUT, "%s: is a pipe or a device; give the name of a file to write",
+                       path);
+    return mt_new_file_open(file, path, err);
 }
 
 /* Make a rename outlast a power cut. The file is in place either way, so failure is no error. */
@@ -215,15 +252,15 @@ mt_status mt_new_file_finish(mt_new_file *file, mt_status written, mt_error *err
     mt_status status = written;
     /* Network file systems report a full disk as late as fsync or close. Some cannot sync at all. */
     if (status == MT_OK && !direct && fsync(file->fd) != 0 && errno != EINVAL && errno != ENOTSUP)
-        status = fail_to_write(file->path, "write", errno, err);
+        status = mt_fail_to_write(file->path, "write", errno, err);
     if (close(file->fd) != 0 && errno != EINTR && status == MT_OK)
-        status = fail_to_write(file->path, "write", errno, err);
+        status = mt_fail_to_write(file->path, "write", errno, err);
     file->fd = -1;
     if (direct)
         return status;
 
     if (status == MT_OK && rename(file->temporary, file->path) != 0)
-        status = fail_to_write(file->path, "replace", errno, err);
+        status = mt_fail_to_write(file->path, "replace", errno, err);
     if (status == MT_OK)
         sync_folder_of(file->path);
     else

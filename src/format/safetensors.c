@@ -11,6 +11,8 @@
 
 #include <inttypes.h>
 #include <jansson.h>
+#include <libdeflate.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -27,6 +29,7 @@ typedef struct tensor {
 
 struct mt_tensor_file {
     mt_heap heap;
+    char *header_text;
     json_t *header;
     tensor *tensors;
     int64_t count;
@@ -207,6 +210,7 @@ static mt_status read_header(mt_tensor_file *file, int fd, const char *path, int
 
     char *text = NULL;
     MT_NEW(&file->heap, text, length, err);
+    file->header_text = text;
     MT_TRY(mt_file_read_at(fd, path, text, (size_t)length, LENGTH_BYTES, err));
     json_error_t cause;
     file->header = json_loadb(text, (size_t)length, JSON_REJECT_DUPLICATES, &cause);
@@ -215,6 +219,36 @@ static mt_status read_header(mt_tensor_file *file, int fd, const char *path, int
         return mt_fail(err, MT_BAD_INPUT, "%s: is corrupt at byte %d of its header: %s", path, cause.position,
                        mt_quote(quote, cause.text, strlen(cause.text)));
     return MT_OK;
+}
+
+char *mt_tensor_checksum_digits(char *header, size_t size)
+{
+    static const char before[] = "\"" MT_CHECKSUM_KEY "\":\"";
+    char *found = memmem(header, size, before, strlen(before));
+    bool has_room = found && (size_t)(header + size - found) >= strlen(before) + strlen(MT_BLANK_CHECKSUM);
+    return has_room ? found + strlen(before) : NULL;
+}
+
+static mt_status check_sum(mt_tensor_file *file, const char *path, uint64_t header_bytes, mt_bytes data,
+                           mt_error *err)
+{
+    const char *stated = mt_tensor_file_metadata(file, MT_CHECKSUM_KEY);
+    if (!stated)
+        return MT_OK;
+    char *digits = mt_tensor_checksum_digits(file->header_text, header_bytes);
+    if (digits)
+        memset(digits, '0', strlen(MT_BLANK_CHECKSUM));
+    uint32_t crc = libdeflate_crc32(0, &header_bytes, LENGTH_BYTES);
+    crc = libdeflate_crc32(libdeflate_crc32(crc, file->header_text, header_bytes), data.data, data.size);
+    char found[sizeof MT_BLANK_CHECKSUM];
+    char quote[MT_QUOTE_BYTES];
+    snprintf(found, sizeof found, "%08" PRIx32, crc);
+    if (strcmp(found, stated) == 0)
+        return MT_OK;
+    return mt_fail(err, MT_BAD_INPUT,
+                   "%s: is corrupt: its checksum is %s, and was %s when written; use another copy or, if you "
+                   "edited it, drop " MT_CHECKSUM_KEY " from its metadata",
+                   path, found, mt_quote(quote, stated, strlen(stated)));
 }
 
 static mt_status read_file(mt_tensor_file *file, int fd, const char *path, int64_t size, mt_error *err)
@@ -230,7 +264,9 @@ static mt_status read_file(mt_tensor_file *file, int fd, const char *path, int64
         return mt_error_prefix(err, "%s", path);
     for (int64_t i = 0; i < file->count; i++)
         file->tensors[i].array.data = data + file->tensors[i].begin;
-    return mt_file_read_at(fd, path, data, (size_t)(size - data_at), data_at, err);
+    MT_TRY(mt_file_read_at(fd, path, data, (size_t)(size - data_at), data_at, err));
+    return check_sum(file, path, (uint64_t)data_at - LENGTH_BYTES, (mt_bytes){data, (size_t)(size - data_at)},
+                     err);
 }
 
 mt_status mt_tensor_file_open(mt_tensor_file **out, const char *path, mt_error *err)

@@ -6,6 +6,11 @@
 
 enum { MT_TENSOR_HEADER_MAX = 32 << 20 }; /* bytes: room for some 200,000 tensors */
 
+/* Metadata that opening a file checks, if it is there: eight hex digits of the CRC-32 of the whole file,
+ * taken with those digits blank. */
+#define MT_CHECKSUM_KEY "mixtrain_crc32"
+#define MT_BLANK_CHECKSUM "00000000"
+
 typedef struct mt_tensor_file mt_tensor_file;
 
 /* Checks the whole header against the file's size. Allocates: for start-up only. */
@@ -36,5 +41,13 @@ typedef struct mt_metadata {
 /* Replaces `path` whole or not at all. Does not allocate, so it may run between steps. */
 mt_status mt_tensor_file_write(const char *path, const mt_named_tensor *tensors, int64_t tensor_count,
                                const mt_metadata *metadata, int metadata_count, mt_error *err);
+
+/* For a writer that shares the work out. The first gives the size of all that precedes the data, and
+ * writes that to `out` unless it is NULL. The second gives `size` bytes of the data, from `begin` on. */
+size_t mt_tensor_header(char *out, const mt_named_tensor *tensors, int64_t tensor_count,
+                        const mt_metadata *metadata, int metadata_count);
+void mt_tensor_data(char *out, const mt_named_tensor *tensors, int64_t begin, int64_t size);
+/* The checksum's digits in a header, or NULL. */
+char *mt_tensor_checksum_digits(char *header, size_t size);
 
 #endif

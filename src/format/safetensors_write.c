@@ -4,8 +4,10 @@
  * Spaces pad it, which aligns the data to 8 bytes. */
 #include "format/safetensors.h"
 
+#include "base/numeric.h"
 #include "format/bytes.h"
 #include "format/file.h"
+#include "format/utf8.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -13,7 +15,8 @@
 
 /* Gathers small pieces into large writes, and remembers its first failure. */
 typedef struct sink {
-    const mt_new_file *file; /* NULL to count only */
+    const mt_new_file *file; /* with neither this nor `memory`, it only counts */
+    char *memory;
     mt_error *err;
     mt_status status;
     uint64_t total_bytes;
@@ -35,6 +38,8 @@ static void flush(sink *s)
 
 static void put(sink *s, const void *data, size_t size)
 {
+    if (s->memory)
+        memcpy(s->memory + s->total_bytes, data, size);
     s->total_bytes += size;
     if (!s->file)
         return;
@@ -61,42 +66,22 @@ static void put_number(sink *s, const char *before, int64_t value)
     put_text(s, digits);
 }
 
-/* The length of the UTF-8 character at `text`, or 0 if there is no valid one. */
-static int character_bytes(const uint8_t *text)
-{
-    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-    if (text[0] < 0x80)
-        return 1;
-    if (text[0] < 0xc0 || text[0] >= 0xf8)
-        return 0;
-    int length = 2 + (text[0] >= 0xe0) + (text[0] >= 0xf0);
-    uint32_t code = text[0] & (0x7fU >> length);
-    for (int i = 1; i < length; i++) {
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (text[i] & 0x3fU);
-    }
-    bool surrogate = code >= 0xd800 && code <= 0xdfff;
-    return code >= smallest[length] && code <= 0x10ffff && !surrogate ? length : 0;
-}
-
 /* Bytes that are not UTF-8, as in a Latin-1 path, become U+FFFD: else no reader would open the file. */
 static void put_string(sink *s, const char *text)
 {
     put_text(s, "\"");
-    for (const uint8_t *next = (const uint8_t *)text; *next;) {
-        int length = character_bytes(next);
-        if (length == 0 || *next < ' ') {
+    while (*text) {
+        const char *start = text;
+        uint32_t code = mt_utf8_next(&text);
+        if (code == MT_REPLACEMENT_CHARACTER || code < ' ') {
             char escape[8];
-            snprintf(escape, sizeof escape, "\\u%04x", length == 0 ? 0xfffdU : *next);
+            snprintf(escape, sizeof escape, "\\u%04x", (unsigned)code);
             put_text(s, escape);
-            next++;
             continue;
         }
-        if (*next == '"' || *next == '\\')
+        if (code == '"' || code == '\\')
             put_text(s, "\\");
-        put(s, next, (size_t)length);
-        next += length;
+        put(s, start, (size_t)(text - start));
     }
     put_text(s, "\"");
 }
@@ -132,15 +117,47 @@ static void put_header(sink *s, const mt_named_tensor *tensors, int64_t tensor_c
         put_text(s, " ");
 }
 
-static void put_values(sink *s, const mt_named_tensor *tensor)
+/* How many values follow one another in memory. */
+static int64_t run_of(const mt_named_tensor *tensor)
 {
     const mt_dims *dims = &tensor->dims;
-    int64_t count = mt_dims_count(dims);
     bool strided =
         dims->rank > 1 && tensor->row_stride != 0 && tensor->row_stride != dims->size[dims->rank - 1];
-    int64_t run = strided ? dims->size[dims->rank - 1] : count;
-    for (int64_t row = 0; row * run < count; row++)
+    return strided ? dims->size[dims->rank - 1] : mt_dims_count(dims);
+}
+
+static void put_values(sink *s, const mt_named_tensor *tensor)
+{
+    int64_t run = run_of(tensor);
+    for (int64_t row = 0; row * run < mt_dims_count(&tensor->dims); row++)
         put(s, tensor->data + row * tensor->row_stride, (size_t)run * sizeof(float));
+}
+
+size_t mt_tensor_header(char *out, const mt_named_tensor *tensors, int64_t tensor_count,
+                        const mt_metadata *metadata, int metadata_count)
+{
+    sink s = {.memory = out ? out + sizeof s.total_bytes : NULL};
+    put_header(&s, tensors, tensor_count, metadata, metadata_count);
+    if (out)
+        memcpy(out, &s.total_bytes, sizeof s.total_bytes);
+    return sizeof s.total_bytes + s.total_bytes;
+}
+
+void mt_tensor_data(char *out, const mt_named_tensor *tensors, int64_t begin, int64_t size)
+{
+    for (const mt_named_tensor *tensor = tensors; size > 0; tensor++) {
+        int64_t bytes = mt_dims_count(&tensor->dims) * (int64_t)sizeof(float);
+        int64_t run = run_of(tensor) * (int64_t)sizeof(float);
+        while (begin < bytes && size > 0) {
+            int64_t piece = mt_min(run - begin % run, size);
+            memcpy(out, (const char *)(tensor->data + begin / run * tensor->row_stride) + begin % run,
+                   (size_t)piece);
+            out += piece;
+            begin += piece;
+            size -= piece;
+        }
+        begin -= bytes;
+    }
 }
 
 mt_status mt_tensor_file_write(const char *path, const mt_named_tensor *tensors, int64_t tensor_count,

@@ -1,8 +1,11 @@
 /* test_safetensors.c - read what the real library writes, refuse what it refuses, and write its layout. */
 #include "builder.h"
+#include "format/crc.h"
 #include "format/safetensors.h"
 #include "support/scratch.h"
 #include "support/suite.h"
+
+#include <libdeflate.h>
 
 #define TENSOR(name, type, shape, offsets) \
     "\"" name "\":{\"dtype\":\"" type "\",\"shape\":[" shape "],\"data_offsets\":[" offsets "]}"
@@ -152,6 +155,24 @@ START_TEST(tensors_larger_than_the_write_buffer_come_back)
 }
 END_TEST
 
+START_TEST(any_range_of_the_data_can_be_had_and_its_checksum_joined)
+{
+    const float padded[] = {1, 2, 3, -1, 4, 5, 6, -1}, dense[] = {7, 8}, want[] = {1, 2, 3, 4, 5, 6, 7, 8};
+    const mt_named_tensor tensors[] = {
+        {"a", {2, {2, 3}}, padded, 4}, {"b", {1, {0}}}, {"c", {1, {2}}, dense}};
+    for (size_t cut = 0; cut <= sizeof want; cut++) {
+        char got[sizeof want];
+        size_t rest = sizeof want - cut;
+        mt_tensor_data(got, tensors, 0, (int64_t)cut);
+        mt_tensor_data(got + cut, tensors, (int64_t)cut, (int64_t)rest);
+        ck_assert_mem_eq(got, want, sizeof want);
+        ck_assert_uint_eq(
+            mt_crc32_join(libdeflate_crc32(0, got, cut), libdeflate_crc32(0, got + cut, rest), rest),
+            libdeflate_crc32(0, want, sizeof want));
+    }
+}
+END_TEST
+
 static const char *const texts[][2] = {
     {"{\"a\": \"C:\\\\b\"}\n\t\1", "{\"a\": \"C:\\\\b\"}\n\t\1"},
     {"é京🚗", "é京🚗"},
@@ -205,6 +226,7 @@ Suite *mt_test_suite(void)
     tcase_add_test(all, pth_from_torch_gets_the_way_out);
     tcase_add_test(all, written_bytes_follow_the_format);
     tcase_add_test(all, tensors_larger_than_the_write_buffer_come_back);
+    tcase_add_test(all, any_range_of_the_data_can_be_had_and_its_checksum_joined);
     tcase_add_loop_test(all, any_text_leaves_the_file_readable, 0, MT_COUNT(texts));
     tcase_add_test(all, random_damage_is_refused_or_stays_within_the_file);
     suite_add_tcase(suite, all);

@@ -1,0 +1,31 @@
+/* utf8.h - walk text that may not be UTF-8, such as a path. */
+#ifndef MT_FORMAT_UTF8_H
+#define MT_FORMAT_UTF8_H
+
+#include <stdint.h>
+
+enum { MT_REPLACEMENT_CHARACTER = 0xfffd };
+
+/* The character at *text, which moves past it. A byte that starts none gives the replacement. */
+static inline uint32_t mt_utf8_next(const char **text)
+{
+    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+    const uint8_t *bytes = (const uint8_t *)(*text)++;
+    if (bytes[0] < 0x80)
+        return bytes[0];
+    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
+        return MT_REPLACEMENT_CHARACTER;
+    int length = 2 + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
+    uint32_t code = bytes[0] & (0x7fU >> length);
+    for (int i = 1; i < length; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return MT_REPLACEMENT_CHARACTER;
+        code = code << 6 | (bytes[i] & 0x3fU);
+    }
+    if (code < smallest[length] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
+        return MT_REPLACEMENT_CHARACTER;
+    *text += length - 1;
+    return code;
+}
+
+#endif
