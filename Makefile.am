@@ -74,7 +74,7 @@ LDADD = tests/libsupport.a libmixtrain.a $(CUDA_LIBS) $(MT_LIBS) $(CHECK_LIBS)
 TESTS =
 TEST_EXTENSIONS = .sh .py
 AM_TESTS_ENVIRONMENT = export MT_SOURCE_DIR='$(abs_top_srcdir)' MT_BUILD_DIR='$(abs_top_builddir)' \
-	PYTHONDONTWRITEBYTECODE=1 XDG_CACHE_HOME=/dev/null;
+	MT_CC='$(CC)' PYTHONDONTWRITEBYTECODE=1 XDG_CACHE_HOME=/dev/null;
 SH_LOG_COMPILER = bash
 if HAVE_PYTHON
 PY_LOG_COMPILER = $(PYTHON)

@@ -1,4 +1,4 @@
-/* mixtrain.h - open a training run from settings, then step, evaluate and save it.
+/* mixtrain.h - open a training run from settings, then step, evaluate, predict and save.
  *
  * A function that can fail returns a status and describes the failure in *err. The library
  * never prints and never exits. Use each handle from one thread at a time. */
@@ -71,7 +71,7 @@ typedef struct mt_event {
 typedef void mt_listener(void *user, const mt_event *event);
 
 typedef enum mt_purpose {
-    MT_TO_TRAIN,   /* needs train_set_list; writes to save_dir */
+    MT_TO_TRAIN,   /* needs train_set_list; writes to save_dir, and goes on with a run that is there */
     MT_TO_EVALUATE /* needs valid_set_list; writes nothing */
 } mt_purpose;
 
@@ -81,15 +81,36 @@ typedef struct mt_run mt_run;
 /* Plans the run and allocates all that it will ever need. `listener` may be NULL. */
 mt_status mt_run_open(mt_run **out, const mt_settings *settings, mt_purpose purpose, mt_listener *listener,
                       void *user, mt_error *err);
+/* Lets a checkpoint that is being written finish. Steps since then are lost, unless the run was stopped. */
 void mt_run_close(mt_run *run);
 
+/* Counting those before it was resumed. */
+int64_t mt_run_steps_done(const mt_run *run);
 int64_t mt_run_steps_left(const mt_run *run);
 /* Queue one optimiser step and, at an epoch's end, validation and saving. The last step waits for
  * everything. With no steps left it does nothing. */
 mt_status mt_run_step(mt_run *run, mt_error *err);
+/* Make the present or the next mt_run_step save a checkpoint as soon as it can, and leave no steps.
+ * Safe in a signal handler, and from any thread. */
+void mt_run_stop(mt_run *run);
 /* Wait for the metrics of the present weights on valid_set_list. They last until the next call. */
 mt_status mt_run_evaluate(mt_run *run, mt_figures *out, mt_error *err);
-/* Wait for the present weights and write them as safetensors. */
+
+/* One sample's. For scene_encoder an element is an agent, and a row its pose at a future step. */
+typedef struct mt_prediction {
+    int64_t sample; /* its index in valid_set_list */
+    const char *name;
+    int64_t elements, rows, cols;
+    const int32_t *slots; /* [elements]; for scene_encoder, 0 is the ego and 1 + i neighbour i */
+    const float *values;  /* [elements, rows, cols] */
+} mt_prediction;
+
+/* The prediction lasts for the call. Any status but MT_OK ends mt_run_predict with it. */
+typedef mt_status mt_receiver(void *user, const mt_prediction *prediction, mt_error *err);
+
+/* Hand over what the present weights predict for each sample of valid_set_list, in order. */
+mt_status mt_run_predict(mt_run *run, mt_receiver *receiver, void *user, mt_error *err);
+/* Wait for the present weights and write them alone, as safetensors. */
 mt_status mt_run_save(mt_run *run, const char *path, mt_error *err);
 
 #ifdef __cplusplus

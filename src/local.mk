@@ -11,13 +11,15 @@ libmixtrain_a_SOURCES += \
 	src/cpu/backend.c src/cpu/tiles.c $(cpu_kernels) \
 	src/data/ladder.c src/data/loader.c src/data/pack.c src/data/prefetch.c src/data/sample.c \
 	src/data/set.c \
-	src/train/bench_data.c src/train/pack_set.c \
-	src/train/bench.c src/train/config.c src/train/engine.c src/train/figures.c src/train/folder.c \
-	src/train/probe.c src/train/run.c src/train/setup.c src/train/sizing.c src/train/weights.c
-libmixtrain_a_SOURCES += src/train/reuse.c src/train/tune.c
+	src/train/bench.c src/train/bench_data.c src/train/checkpoint.c src/train/config.c \
+	src/train/engine.c src/train/figures.c src/train/folder.c src/train/log.c src/train/loop.c \
+	src/train/mishaps.c src/train/pack_set.c src/train/predict.c src/train/predict_files.c \
+	src/train/probe.c src/train/recipe.c src/train/records.c src/train/resume.c src/train/reuse.c \
+	src/train/run.c src/train/saver.c src/train/setup.c src/train/sizing.c src/train/start.c \
+	src/train/tune.c src/train/weights.c
 
 trainer_SOURCES += $(cli_sources)
-cli_sources = src/cli/arguments.c src/cli/display.c src/cli/help.c src/cli/main.c
+cli_sources = src/cli/arguments.c src/cli/display.c src/cli/help.c src/cli/main.c src/cli/signals.c
 
 ## The CPU kernels are built once as they are, and again for each wider instruction set.
 
@@ -40,9 +42,9 @@ endif
 
 cuda_kernels = src/cuda/kernels/activate.cu src/cuda/kernels/adamw.cu src/cuda/kernels/attention.cu \
 	src/cuda/kernels/column_sums.cu src/cuda/kernels/elementwise.cu src/cuda/kernels/flash.cu \
-	src/cuda/kernels/flash_grad.cu src/cuda/kernels/norm.cu src/cuda/kernels/residual.cu \
-	src/cuda/kernels/rows.cu src/cuda/kernels/totals.cu src/cuda/kernels/verify.cu
-cuda_kernels += src/cuda/kernels/mixer.cu src/cuda/kernels/mixer_grad.cu
+	src/cuda/kernels/flash_grad.cu src/cuda/kernels/mixer.cu src/cuda/kernels/mixer_grad.cu \
+	src/cuda/kernels/norm.cu src/cuda/kernels/residual.cu src/cuda/kernels/rows.cu \
+	src/cuda/kernels/totals.cu src/cuda/kernels/verify.cu
 
 libmixtrain_a_SOURCES += src/cuda/fusion.c
 

@@ -22,3 +22,7 @@ if HAVE_CUDA
 else
 	@echo "This build has no CUDA, so there are no kernels to measure." >&2; exit 1
 endif
+
+# Built with the tests, so that it stays whole.
+check_PROGRAMS += tools/benchmark/checkpoint
+tools_benchmark_checkpoint_LDADD = $(trainer_LDADD)

@@ -16,7 +16,7 @@ const mt_key mt_scene_keys[] = {
     {KEY(rope_theta), MT_KEY_REAL, "10000", "The base of those angles.", 1, 1e12},
     {KEY(alpha_neighbor_loss), MT_KEY_REAL, "0.1", "The neighbours' share of the loss; the ego's is 1.", 0, 1e6},
 
-    {KEY(normalization_file_path), MT_KEY_PATH, NULL, "Means and deviations by array name. Unset: Diffusion Planner's."},
+    {KEY(normalization_file_path), MT_KEY_PATH, NULL, "Means and deviations by array name. Unset: that of the weights' run, or else Diffusion Planner's.", MT_INCIDENTAL},
     {KEY(history_steps), MT_KEY_INT, "6", "Past steps that the encoder sees; earlier ones are zeroed.", 1, 4096},
     {KEY(use_ego_history), MT_KEY_BOOL, "true", "Else the ego's past is zeroed."},
     {KEY(use_turn_indicators), MT_KEY_BOOL, "true", "Else the turn indicators are zeroed."},

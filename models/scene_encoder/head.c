@@ -16,6 +16,8 @@ void mt_head_declare(mt_head *head, const mt_scene_config *c, const mt_elements 
     head->constant_velocity_fde = mt_layout_tally(layout);
     head->token = mt_layout_indices(layout, head->agents, elements->tokens);
     head->target = mt_layout_data(layout, MT_F32, (mt_shape){head->agents, 1, MT_POSE * c->future_len});
+    head->motion =
+        mt_layout_data(layout, MT_F32, (mt_shape){head->agents, 1, sizeof(mt_motion) / sizeof(float)});
     head->neighbor_weights =
         mt_layout_weights(layout, (mt_shape){head->agents, 1, PAIRS * c->future_len}, head->neighbor_steps);
     mt_shape per_scene = {MT_SAMPLES, 1, PAIRS * c->future_len};
@@ -43,6 +45,8 @@ void mt_head_build(mt_scope s, const mt_head *head, const mt_scene_config *c, mt
     x = mt_linear(mt_sub(s, "fc2"), x,
                   (mt_linear_spec){c->hidden_dim, MT_POSE * c->future_len, MT_INIT_SMALL_NORMAL, true});
     mt_value offsets = mt_scale(s, x, 1, offset_scales(s, c->future_len));
+    if (s.graph->predicts)
+        mt_mark_output(s, "poses", offsets, 1 + c->agent_num);
 
     mt_value target = mt_batch_input(s, head->target);
     mt_value ego = mt_batch_input(s, head->ego);
@@ -110,6 +114,7 @@ static void fill_ego(const mt_head *head, const mt_scene *scene, const mt_motion
 {
     const mt_scene_array *future = &scene->arrays[MT_EGO_FUTURE];
     mt_motion seen = as_seen(*motion, &scene->arrays[MT_EGO_PAST], 0);
+    memcpy(mt_sample_floats(sample, head->motion, 0), &seen, sizeof seen);
     float share = 1.0F / (float)future->points;
     for (int64_t t = 0; t < future->points; t++) {
         float miss[MT_POSE];
@@ -131,6 +136,7 @@ static void fill_neighbor(const mt_head *head, const mt_scene *scene, const mt_m
 {
     const mt_scene_array *future = &scene->arrays[MT_NEIGHBORS_FUTURE];
     mt_motion seen = as_seen(*motion, &scene->arrays[MT_NEIGHBORS_PAST], slot);
+    memcpy(mt_sample_floats(sample, head->motion, agent), &seen, sizeof seen);
     float *weights = mt_sample_floats(sample, head->neighbor_weights, agent);
     float *target = mt_sample_floats(sample, head->target, agent);
     int64_t known_steps = 0;
@@ -160,5 +166,18 @@ void mt_head_fill(const mt_head *head, const mt_elements *elements, const mt_sce
         *mt_sample_integer(sample, head->token, ++agent) = token;
         mt_sample_set_slot(sample, head->agents, agent, 1 + slot);
         fill_neighbor(head, scene, &motions[1 + slot], slot, sample, agent);
+    }
+}
+
+void mt_head_to_poses(const float *motion, int64_t steps, float *values)
+{
+    mt_motion m;
+    memcpy(&m, motion, sizeof m);
+    for (int64_t step = 1; step <= steps; step++, values += MT_POSE) {
+        for (int i = 0; i < MT_POSE; i++)
+            values[i] += m.pose[i] + (i < 2 ? (float)step * m.step[i] : 0);
+        float length = fmaxf(hypotf(values[2], values[3]), 1e-12F);
+        values[2] /= length;
+        values[3] /= length;
     }
 }

@@ -18,6 +18,7 @@ typedef struct mt_head {
     int agents; /* a space: the ego, then its neighbours */
     /* Inputs per agent. */
     int token, target, neighbor_weights;
+    int motion; /* an mt_motion, which only the host reads */
     /* Inputs per scene. */
     int ego, ego_weights, ade_weights, fde_weights;
     /* Tallies. */
@@ -39,5 +40,8 @@ void mt_head_observe(const mt_scene *scene, mt_motion *motions);
 void mt_head_count(const mt_head *head, const mt_scene *scene, mt_counts *counts);
 void mt_head_fill(const mt_head *head, const mt_elements *elements, const mt_scene *scene,
                   const mt_motion *motions, mt_sample *sample);
+
+/* In place: an agent's offsets, as the graph gives them, to its poses. `motion` is its input of that name. */
+void mt_head_to_poses(const float *motion, int64_t steps, float *values);
 
 #endif

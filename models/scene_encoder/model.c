@@ -4,7 +4,9 @@
 #include "scene_encoder/encoder.h"
 #include "scene_encoder/head.h"
 #include "scene_encoder/normalizer.h"
+#include "scene_encoder/plot.h"
 #include "scene_encoder/record.h"
+#include "scene_encoder/sizes.h"
 
 typedef struct model {
     mt_scene_config config; /* first, since the keys fill it by offset */
@@ -22,12 +24,12 @@ typedef struct reader {
     mt_motion *motions;
 } reader;
 
-static mt_status declare(void *state, const mt_settings *settings, mt_blueprint *blueprint, bool with_givens,
-                         mt_error *err)
+static mt_status declare(void *state, const mt_declaration *from, mt_blueprint *blueprint, mt_error *err)
 {
     model *m = state;
-    MT_TRY(mt_scene_config_check(&m->config, settings, err));
-    MT_TRY(mt_normalizer_load(&m->normalizer, &m->config, &blueprint->heap, err));
+    bool with_givens = from->with_givens;
+    MT_TRY(mt_scene_config_check(&m->config, from->settings, err));
+    MT_TRY(mt_normalizer_load(&m->normalizer, &m->config, from->normalization, &blueprint->heap, err));
     mt_elements_declare(&m->elements, &m->config, blueprint);
     m->probes_encoder = with_givens;
     mt_shape encoding = {m->elements.tokens, 1, m->config.hidden_dim};
@@ -36,6 +38,12 @@ static mt_status declare(void *state, const mt_settings *settings, mt_blueprint 
     else
         mt_head_declare(&m->head, &m->config, &m->elements, &blueprint->layout);
     return MT_OK;
+}
+
+static json_t *normalization(const void *state)
+{
+    const model *m = state;
+    return mt_normalizer_to_json(&m->normalizer, &m->config);
 }
 
 static void build(const void *state, mt_scope root)
@@ -119,6 +127,25 @@ static mt_status read_sample(void *opened, mt_source source, mt_sample *sample, 
     return MT_OK;
 }
 
+static int context_input(const void *state)
+{
+    return ((const model *)state)->head.motion;
+}
+
+static void finish_prediction(const void *state, const float *context, float *values)
+{
+    mt_head_to_poses(context, ((const model *)state)->config.future_len, values);
+}
+
+static mt_status plot(void *opened, mt_source source, const mt_prediction *prediction, mt_svg *svg,
+                      mt_error *err)
+{
+    reader *r = opened;
+    MT_TRY(load_scene(r, source, err));
+    mt_scene_plot(&r->scene, prediction, svg);
+    return MT_OK;
+}
+
 /* Few elements, in sizes that have fused kernels on every back end; only some of the lengths do. */
 static const char *const selftest_settings[][2] = {
     {"encoder_mixer_hidden_dim", "32"},
@@ -149,8 +176,11 @@ const mt_model mt_scene_encoder_model = {
     .best_metric = "ade",
     .optional_prefix = "head.",
     .selftest_settings = selftest_settings,
+    .read_sizes = mt_encoder_sizes,
     .declare = declare,
+    .normalization = normalization,
     .build = build,
     .reading = {reader_bytes, open_reader, close_reader, read_sample},
     .recording = {MT_SCENE_RECORD_KIND, MT_SCENE_RECORD_VERSION, record_bytes, write_record},
+    .predicting = {MT_POSE, context_input, finish_prediction, plot},
 };

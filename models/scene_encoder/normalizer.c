@@ -73,10 +73,15 @@ static mt_status use_file(mt_normalizer *n, const mt_scene *form, const json_t *
     return MT_OK;
 }
 
-mt_status mt_normalizer_load(mt_normalizer *n, const mt_scene_config *config, mt_heap *heap, mt_error *err)
+mt_status mt_normalizer_load(mt_normalizer *n, const mt_scene_config *config, const json_t *stored,
+                             mt_heap *heap, mt_error *err)
 {
     const char *path = config->normalization_file_path;
     mt_scene form = mt_scene_form(config);
+    if (!path && stored)
+        return use_file(n, &form, stored, heap, err) == MT_OK
+                   ? MT_OK
+                   : mt_error_prefix(err, "the checkpoint's normalization");
     if (!path)
         return use_defaults(n, &form, heap, err);
     json_t *table = NULL;
@@ -85,6 +90,28 @@ mt_status mt_normalizer_load(mt_normalizer *n, const mt_scene_config *config, mt
     mt_status status = use_file(n, &form, table, heap, err);
     json_decref(table);
     return status == MT_OK ? MT_OK : mt_error_prefix(err, "normalization_file_path: %s", path);
+}
+
+static json_t *list_of(const float *values, int64_t count)
+{
+    json_t *list = json_array();
+    for (int64_t i = 0; i < count; i++)
+        json_array_append_new(list, json_real(values[i]));
+    return list;
+}
+
+json_t *mt_normalizer_to_json(const mt_normalizer *n, const mt_scene_config *config)
+{
+    mt_scene form = mt_scene_form(config);
+    json_t *table = json_object();
+    for (int id = 0; id < MT_SCENE_ARRAYS; id++) {
+        const mt_scene_array *a = &form.arrays[id];
+        if (n->mean[id])
+            json_object_set_new(table, a->name,
+                                json_pack("{s:o, s:o}", "mean", list_of(n->mean[id], a->cols), "std",
+                                          list_of(n->deviation[id], a->cols)));
+    }
+    return table;
 }
 
 /* How many of an array's first points the settings hide. */

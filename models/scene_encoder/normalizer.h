@@ -9,9 +9,11 @@ typedef struct mt_normalizer {
     float *mean[MT_SCENE_ARRAYS], *deviation[MT_SCENE_ARRAYS];
 } mt_normalizer;
 
-/* From normalization_file_path, or the defaults. */
-mt_status mt_normalizer_load(mt_normalizer *normalizer, const mt_scene_config *config, mt_heap *heap,
-                             mt_error *err);
+/* From normalization_file_path, or else from `stored` unless that is NULL, or else the defaults. */
+mt_status mt_normalizer_load(mt_normalizer *normalizer, const mt_scene_config *config, const json_t *stored,
+                             mt_heap *heap, mt_error *err);
+/* In the file's form. */
+json_t *mt_normalizer_to_json(const mt_normalizer *normalizer, const mt_scene_config *config);
 
 /* Zeroes what the settings hide from the model, and normalises each other row that is not all zero. */
 void mt_scene_prepare(mt_scene *scene, const mt_normalizer *normalizer, const mt_scene_config *config);

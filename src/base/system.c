@@ -1,39 +1,72 @@
 #include "base/system.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <math.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
 
-/* The `position`-th number of a small file; 0 if there is none, as for "max". */
-static double number_in(const char *path, int position)
+static void read_small_file(const char *folder, const char *name, char *text, size_t room)
 {
-    char text[64] = {0};
+    char path[2 * PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", folder, name);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return 0;
-    ssize_t size = read(fd, text, sizeof text - 1);
-    close(fd);
-    double value = 0;
-    char *next = text;
-    for (int i = 0; size > 0 && i <= position; i++)
-        value = strtod(next, &next);
-    return value;
+    ssize_t size = fd < 0 ? 0 : read(fd, text, room - 1);
+    text[size > 0 ? size : 0] = '\0';
+    if (fd >= 0)
+        close(fd);
 }
 
-static double quota_in_cores(void)
+/* Version 2 has "QUOTA PERIOD" in one file, version 1 a file for each. "max" and -1 mean no limit. */
+static double quota_of_group(const char *folder)
 {
-    double quota = number_in("/sys/fs/cgroup/cpu.max", 0);
-    double period = number_in("/sys/fs/cgroup/cpu.max", 1);
+    char text[64];
+    char *rest = NULL;
+    read_small_file(folder, "cpu.max", text, sizeof text);
+    double quota = strtod(text, &rest);
+    double period = strtod(rest, NULL);
     if (quota <= 0) {
-        quota = number_in("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", 0);
-        period = number_in("/sys/fs/cgroup/cpu/cpu.cfs_period_us", 0);
+        read_small_file(folder, "cpu.cfs_quota_us", text, sizeof text);
+        quota = strtod(text, NULL);
+        read_small_file(folder, "cpu.cfs_period_us", text, sizeof text);
+        period = strtod(text, NULL);
     }
     return quota > 0 && period > 0 ? ceil(quota / period) : INFINITY;
+}
+
+/* The least from the group up to the mount, which in a container may be all there is to see. */
+static double quota_along(const char *root, const char *mount, const char *group)
+{
+    char folder[PATH_MAX];
+    size_t top = strlen(root) + strlen(mount);
+    snprintf(folder, sizeof folder, "%s%s%s", root, mount, group);
+    double least = quota_of_group(folder);
+    for (char *slash; (slash = strrchr(folder, '/')) && slash >= folder + top;) {
+        *slash = '\0';
+        least = fmin(least, quota_of_group(folder));
+    }
+    return least;
+}
+
+double mt_quota_in_cores(const char *root)
+{
+    char groups[4096];
+    read_small_file(root, "proc/self/cgroup", groups, sizeof groups);
+    double least = fmin(quota_along(root, "/sys/fs/cgroup", ""), quota_along(root, "/sys/fs/cgroup/cpu", ""));
+    char *rest = groups;
+    for (const char *line; (line = strsep(&rest, "\n"));) { /* NUMBER:CONTROLLERS:GROUP */
+        const char *group = strstr(line, ":/");
+        if (group && strncmp(line, "0::", 3) == 0)
+            least = fmin(least, quota_along(root, "/sys/fs/cgroup", group + 1));
+        else if (group && (strstr(line, ":cpu:") || strstr(line, ":cpu,") || strstr(line, ",cpu:")))
+            least = fmin(least, quota_along(root, "/sys/fs/cgroup/cpu", group + 1));
+    }
+    return least;
 }
 
 int mt_usable_cores(void)
@@ -41,7 +74,7 @@ int mt_usable_cores(void)
     cpu_set_t allowed;
     long cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
                                                                      : sysconf(_SC_NPROCESSORS_ONLN);
-    return (int)fmax(1, fmin((double)cores, quota_in_cores()));
+    return (int)fmax(1, fmin((double)cores, mt_quota_in_cores("")));
 }
 
 static double seconds_on(clockid_t clock)

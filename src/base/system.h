@@ -8,6 +8,8 @@
 
 /* The processors in the affinity mask, lowered to a container's CPU quota. At least 1. */
 int mt_usable_cores(void);
+/* That quota, from the cgroup files under the folder `root`. Infinite if there is none. */
+double mt_quota_in_cores(const char *root);
 /* Seconds on a clock that never steps. */
 double mt_seconds(void);
 /* The processor time that a running thread has used. */

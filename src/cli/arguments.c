@@ -34,6 +34,8 @@ static const char **option_named(mt_arguments *a, const char *name)
         return &a->config;
     if (strcmp(name, "given") == 0)
         return &a->given;
+    if (strcmp(name, "plot") == 0)
+        return &a->plot;
     return strcmp(name, "out") == 0 ? &a->out : NULL;
 }
 

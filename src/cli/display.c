@@ -15,9 +15,11 @@ void mt_display_start(mt_display *d)
     *d = (mt_display){.is_terminal = isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0)};
 }
 
-void mt_display_begin_training(mt_display *d, int64_t total_steps)
+void mt_display_begin_training(mt_display *d, int64_t steps_done, int64_t steps_left)
 {
-    d->total_steps = (double)total_steps;
+    d->step = d->first_step = (double)steps_done;
+    d->total_steps = (double)(steps_done + steps_left);
+    d->last_loss = NAN;
     d->started = d->shown = mt_seconds();
 }
 
@@ -43,10 +45,10 @@ static int line_width(void)
 
 static void show_progress(mt_display *d, double now)
 {
-    long left = lround((now - d->started) / d->step * (d->total_steps - d->step));
+    long left = lround((now - d->started) / (d->step - d->first_step) * (d->total_steps - d->step));
     char line[160];
     snprintf(line, sizeof line, "epoch %.0f  step %.0f/%.0f  loss %.4f  %.0f samples/s  %ld:%02ld:%02ld left",
-             d->epoch, d->step, d->total_steps, d->loss_sum / d->samples,
+             d->epoch, d->step, d->total_steps, d->loss_sum / fmax(d->samples, 1),
              d->all_samples / fmax(now - d->started, 1e-9), left / 3600, left / 60 % 60, left % 60);
     if (d->is_terminal)
         fprintf(stderr, "\r%.*s\033[K", line_width(), line);
@@ -65,9 +67,10 @@ static void note_step(mt_display *d, mt_figures figures)
     d->epoch = mt_figure_value(figures, "epoch");
     d->samples += samples;
     d->all_samples += samples;
+    d->skipped += mt_figure_value(figures, "skipped_samples");
     d->last_loss = mt_figure_value(figures, "loss");
     d->loss_sum += samples * d->last_loss;
-    if (d->step == 1 || d->step == d->total_steps ||
+    if (d->step == d->first_step + 1 || d->step == d->total_steps ||
         now - d->shown >= (d->is_terminal ? terminal_period : plain_period))
         show_progress(d, now);
 }
@@ -76,9 +79,11 @@ static void note_validation(mt_display *d, mt_figures figures)
 {
     mt_display_end_line(d);
     d->validation.count = 0;
-    fprintf(stderr, "epoch %.0f  validation:", d->epoch);
+    if (d->epoch > 0) /* a resumed run may begin with a validation */
+        fprintf(stderr, "epoch %.0f  ", d->epoch);
+    fprintf(stderr, "validation:");
     for (const mt_figure *figure = figures.items; figure < figures.items + figures.count; figure++) {
-        if (strcmp(figure->name, "samples") == 0)
+        if (strstr(figure->name, "samples"))
             continue;
         mt_figure_add(&d->validation, figure->name, figure->value);
         /* The loss's terms are in the log. */
@@ -102,6 +107,8 @@ void mt_display_summary(const mt_display *d, mt_figure_list *summary)
 {
     double seconds = fmax(mt_seconds() - d->started, 1e-9);
     mt_figure_add(summary, "steps", d->step);
+    mt_figure_add(summary, "new_steps", d->step - d->first_step);
+    mt_figure_add(summary, "skipped_samples", d->skipped);
     mt_figure_add(summary, "seconds", round(10 * seconds) / 10);
     mt_figure_add(summary, "samples_per_s", round(10 * d->all_samples / seconds) / 10);
     mt_figure_add(summary, "train_loss", d->last_loss);

@@ -7,17 +7,17 @@
 /* On a terminal, progress is one line that is rewritten. Elsewhere it is a plain line now and then. */
 typedef struct mt_display {
     bool is_terminal, line_is_open;
-    double total_steps;
+    double first_step, total_steps;
     double started, shown; /* seconds */
     /* Since the last line. */
     double samples, loss_sum;
     /* The latest, for the summary. */
-    double step, epoch, all_samples, last_loss;
+    double step, epoch, all_samples, skipped, last_loss;
     mt_figure_list validation;
 } mt_display;
 
 void mt_display_start(mt_display *display);
-void mt_display_begin_training(mt_display *display, int64_t total_steps);
+void mt_display_begin_training(mt_display *display, int64_t steps_done, int64_t steps_left);
 /* An mt_listener, and an mt_voice's `say`. */
 void mt_display_event(void *display, const mt_event *event);
 void mt_display_notice(void *display, const char *text);

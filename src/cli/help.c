@@ -9,9 +9,12 @@ static const char usage[] =
     "Usage: trainer [COMMAND] --config FILE [--KEY VALUE]... [--json]\n"
     "\n"
     "Commands:\n"
-    "  train     Train, and write the settings, a log and weights to save_dir. The default.\n"
+    "  train     Train into save_dir, or go on with the run that is there. The default.\n"
     "  plan      Size the run: parameters, memory, arithmetic. Needs no GPU, even for --device cuda.\n"
     "  eval      Metrics on valid_set_list, for init_model_path or else the best weights in save_dir.\n"
+    "  predict   What the same weights predict for valid_set_list.\n"
+    "              --out FILE    gets the predictions, as .npz\n"
+    "              --plot DIR    gets an SVG picture of each sample\n"
     "  probe     One forward and backward pass on the first batch, for comparing with another framework.\n"
     "              --out FILE    gets the outputs and grad.NAME, as safetensors\n"
     "              --given FILE  gives the outputs' gradients; without it, the training loss is used\n"
@@ -32,7 +35,8 @@ static const char usage[] =
     "  --help         This text; with --markdown, the settings as a reference page.\n"
     "  --version      The version, and the GPUs that this build has code for.\n"
     "\n"
-    "Exit status: 0 on success, 2 for bad settings or input, 1 for any other failure.\n";
+    "Exit status: 0 on success, 2 for bad settings or input, 1 for any other failure.\n"
+    "SIGTERM and SIGINT make training save and end, with status 143 and 130.\n";
 
 static const char page_start[] =
     "# Settings\n"

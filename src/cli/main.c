@@ -3,8 +3,10 @@
 #include "cli/display.h"
 #include "cli/help.h"
 #include "cli/selftest.h"
+#include "cli/signals.h"
 #include "train/bench_data.h"
 #include "train/pack_set.h"
+#include "train/predict_files.h"
 #include "train/probe.h"
 #include "train/sizing.h"
 #include "train/tune.h"
@@ -22,7 +24,8 @@ static mt_status train(const mt_arguments *a, mt_display *display, mt_error *err
 {
     mt_run *run = NULL;
     MT_TRY(mt_run_open(&run, a->settings, MT_TO_TRAIN, mt_display_event, display, err));
-    mt_display_begin_training(display, mt_run_steps_left(run));
+    mt_display_begin_training(display, mt_run_steps_done(run), mt_run_steps_left(run));
+    mt_signals_stop(run);
     mt_status status = MT_OK;
     while (status == MT_OK && mt_run_steps_left(run) > 0)
         status = mt_run_step(run, err);
@@ -32,6 +35,7 @@ static mt_status train(const mt_arguments *a, mt_display *display, mt_error *err
         mt_display_summary(display, &summary);
         mt_print_figures(mt_figures_of(&summary), a->json);
     }
+    mt_signals_stop(NULL);
     mt_run_close(run);
     return status;
 }
@@ -44,6 +48,21 @@ static mt_status evaluate(const mt_arguments *a, mt_display *display, mt_error *
     mt_status status = mt_run_evaluate(run, &figures, err);
     if (status == MT_OK)
         mt_print_figures(figures, a->json);
+    mt_run_close(run);
+    return status;
+}
+
+static mt_status predict(const mt_arguments *a, mt_display *display, mt_error *err)
+{
+    if (!a->out && !a->plot)
+        return mt_fail(err, MT_BAD_INPUT, "predict needs --out FILE for the predictions, or --plot FOLDER");
+    mt_run *run = NULL;
+    mt_figure_list figures = {.count = 0};
+    MT_TRY(mt_run_open(&run, a->settings, MT_TO_EVALUATE, mt_display_event, display, err));
+    mt_status status =
+        mt_predict_to_files(run, &(mt_predict_options){a->out, a->plot, a->config}, &figures, err);
+    if (status == MT_OK)
+        mt_print_figures(mt_figures_of(&figures), a->json);
     mt_run_close(run);
     return status;
 }
@@ -103,9 +122,9 @@ static mt_status tune(const mt_arguments *a, mt_display *display, mt_error *err)
     return MT_OK;
 }
 
-static const command commands[] = {
-    {"train", train}, {"plan", plan}, {"eval", evaluate}, {"probe", probe},
-    {"bench", bench}, {"tune", tune}, {"pack", pack},     {"selftest", mt_selftest_command}};
+static const command commands[] = {{"train", train},     {"plan", plan},   {"eval", evaluate},
+                                   {"predict", predict}, {"probe", probe}, {"bench", bench},
+                                   {"tune", tune},       {"pack", pack},   {"selftest", mt_selftest_command}};
 
 static mt_status run_command(const mt_arguments *a, mt_error *err)
 {
@@ -119,8 +138,11 @@ static mt_status run_command(const mt_arguments *a, mt_error *err)
                        a->command);
     if (chosen->run != probe && (a->given || a->dropout))
         return mt_fail(err, MT_BAD_INPUT, "--given and --dropout belong to probe, not to %s", chosen->name);
-    if (chosen->run != probe && chosen->run != pack && a->out)
-        return mt_fail(err, MT_BAD_INPUT, "--out belongs to pack and probe, not to %s", chosen->name);
+    if (chosen->run != probe && chosen->run != pack && chosen->run != predict && a->out)
+        return mt_fail(err, MT_BAD_INPUT, "--out belongs to pack, predict and probe, not to %s",
+                       chosen->name);
+    if (chosen->run != predict && a->plot)
+        return mt_fail(err, MT_BAD_INPUT, "--plot belongs to predict, not to %s", chosen->name);
     if (chosen->run != bench && a->data_only)
         return mt_fail(err, MT_BAD_INPUT, "--data_only belongs to bench, not to %s", chosen->name);
     if (chosen->run != bench && a->profile)
@@ -149,12 +171,13 @@ int main(int argc, char **argv)
 {
     mt_error err;
     mt_arguments arguments;
+    mt_signals_start();
     mt_status status = mt_parse_arguments(&arguments, argc, argv, &err);
     if (status == MT_OK)
         status = act(&arguments, &err);
     mt_settings_destroy(arguments.settings);
     if (status == MT_OK)
-        return 0;
+        return mt_signals_exit_status();
     fprintf(stderr, "trainer: %s\n", err.message);
     return status == MT_BAD_INPUT ? EXIT_BAD_INPUT : EXIT_OTHER_FAILURE;
 }

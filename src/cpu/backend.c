@@ -149,11 +149,27 @@ static mt_status clear(mt_device *device, void *memory, int64_t bytes, mt_error 
     return MT_OK;
 }
 
+enum { COPY_TASK_BYTES = 2 << 20 };
+
+typedef struct copy_job {
+    char *to;
+    const char *from;
+    int64_t bytes;
+} copy_job;
+
+static void copy_part(const void *job, int64_t task, int thread)
+{
+    (void)thread;
+    const copy_job *c = job;
+    int64_t at = task * COPY_TASK_BYTES;
+    memcpy(c->to + at, c->from + at, (size_t)mt_min(COPY_TASK_BYTES, c->bytes - at));
+}
+
 static mt_status copy(mt_device *device, void *to, const void *from, int64_t bytes, mt_error *err)
 {
-    (void)device;
     (void)err;
-    memcpy(to, from, (size_t)bytes);
+    mt_pool_run(((cpu_device *)device)->pool, copy_part, &(copy_job){to, from, bytes},
+                mt_ceil_div(bytes, COPY_TASK_BYTES));
     return MT_OK;
 }
 

@@ -1,5 +1,7 @@
 #include "data/ladder.h"
 
+#include "base/random.h"
+
 #include <math.h>
 
 /* In deviations of a micro-batch's count from its mean. */
@@ -15,34 +17,71 @@ mt_survey mt_survey_of_largest(const mt_layout *layout)
     return survey;
 }
 
-mt_status mt_survey_stream(mt_survey *survey, const mt_stream_spec *spec, mt_error *err)
+static uint64_t mark_of(uint64_t value, int64_t index)
+{
+    mt_random random = mt_random_start(value, "fingerprint", (uint64_t)index);
+    return mt_random_next(&random);
+}
+
+/* Without their folders, so that a set may be moved, mounted elsewhere or packed. */
+static uint64_t fingerprint_of_names(const mt_set *set)
+{
+    uint64_t sum = 0;
+    for (int64_t i = 0; !set->synthetic && i < set->count; i++) {
+        char room[MT_SAMPLE_NAME_BYTES];
+        const char *name = mt_set_name(set, i, room);
+        const char *slash = strrchr(name, '/');
+        sum += mark_of(mt_hash_text(slash ? slash + 1 : name), i);
+    }
+    return sum;
+}
+
+/* Leaves sums in `mean`, and sums of squares in `deviation`. */
+static mt_status add_up(mt_survey *survey, mt_prefetch *prefetch, int64_t count, mt_error *err)
+{
+    for (int64_t position = 0; position < count; mt_prefetch_release(prefetch, ++position)) {
+        const mt_sample *sample = mt_prefetch_wait(prefetch, position, err);
+        if (!sample)
+            return err->status;
+        if (sample->fault) {
+            *err = *sample->fault;
+            continue;
+        }
+        survey->samples++;
+        survey->fingerprint += mark_of(sample->checksum, sample->index);
+        for (int s = 0; s < MT_MAX_SPACES; s++) {
+            int64_t elements = sample->counts.of[s];
+            survey->mean[s] += (double)elements;
+            survey->deviation[s] += (double)elements * (double)elements;
+            survey->least.of[s] = mt_min(survey->least.of[s], elements);
+            survey->most.of[s] = mt_max(survey->most.of[s], elements);
+        }
+    }
+    return survey->samples > 0
+               ? MT_OK
+               : mt_error_prefix(err, "all %lld samples tried are bad; the last", (long long)count);
+}
+
+mt_status mt_survey_first(mt_survey *survey, const mt_stream_spec *spec, int64_t most, mt_error *err)
 {
     mt_prefetch *prefetch = NULL;
     MT_TRY(mt_prefetch_start(&prefetch, spec, (int64_t)4 * spec->workers, err));
-    int64_t samples = mt_min(spec->set->count, MT_SURVEY_SAMPLES);
     *survey = (mt_survey){.least = mt_layout_largest_sample(spec->layout)};
-    double sums[MT_MAX_SPACES] = {0};
-    double squares[MT_MAX_SPACES] = {0};
-    for (; survey->samples < samples; survey->samples++) {
-        const mt_sample *sample = mt_prefetch_wait(prefetch, survey->samples, err);
-        if (!sample)
-            break;
-        for (int s = 0; s < MT_MAX_SPACES; s++) {
-            int64_t count = sample->counts.of[s];
-            sums[s] += (double)count;
-            squares[s] += (double)count * (double)count;
-            survey->least.of[s] = mt_min(survey->least.of[s], count);
-            survey->most.of[s] = mt_max(survey->most.of[s], count);
-        }
-        mt_prefetch_release(prefetch, survey->samples + 1);
-    }
+    mt_status status = add_up(survey, prefetch, mt_min(spec->set->count, most), err);
     mt_prefetch_destroy(prefetch);
+    MT_TRY(status);
     for (int s = 0; s < MT_MAX_SPACES; s++) {
-        survey->mean[s] = sums[s] / (double)samples;
+        survey->mean[s] /= (double)survey->samples;
         survey->deviation[s] =
-            sqrt(fmax(0, squares[s] / (double)samples - survey->mean[s] * survey->mean[s]));
+            sqrt(fmax(0, survey->deviation[s] / (double)survey->samples - survey->mean[s] * survey->mean[s]));
     }
-    return survey->samples == samples ? MT_OK : err->status;
+    survey->fingerprint += spec->set->count > most ? fingerprint_of_names(spec->set) : 0;
+    return MT_OK;
+}
+
+mt_status mt_survey_stream(mt_survey *survey, const mt_stream_spec *spec, mt_error *err)
+{
+    return mt_survey_first(survey, spec, MT_SURVEY_SAMPLES, err);
 }
 
 /* The count that lies `deviations` from a micro-batch's mean, within what its samples could give. */

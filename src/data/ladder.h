@@ -16,6 +16,7 @@ typedef struct mt_survey {
     int64_t samples;
     double mean[MT_MAX_SPACES], deviation[MT_MAX_SPACES];
     mt_counts least, most;
+    uint64_t fingerprint; /* of the records of the samples read, and of the names of any others */
 } mt_survey;
 
 typedef struct mt_ladder {
@@ -25,6 +26,7 @@ typedef struct mt_ladder {
 
 /* Reads the stream's first MT_SURVEY_SAMPLES samples, or all if there are fewer. */
 mt_status mt_survey_stream(mt_survey *survey, const mt_stream_spec *spec, mt_error *err);
+mt_status mt_survey_first(mt_survey *survey, const mt_stream_spec *spec, int64_t most, mt_error *err);
 /* With no data to look at: every sample is the largest. */
 mt_survey mt_survey_of_largest(const mt_layout *layout);
 

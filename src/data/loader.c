@@ -15,6 +15,7 @@ struct mt_loader {
     mt_staged slots[MT_STAGING_SLOTS];
     pthread_t thread;
     bool running;
+    bool is_within_epoch; /* the taker's */
     atomic_int_fast64_t staged_samples;
     /* The lock guards all that follows. Counters only grow; slot = counter % MT_STAGING_SLOTS. */
     pthread_mutex_t lock;
@@ -40,10 +41,17 @@ int64_t mt_loader_slot_bytes(const mt_loader_spec *spec)
     return mt_layout_place(spec->stream.layout, mt_ladder_top(spec->ladder), offsets);
 }
 
+static int64_t most_skipped(const mt_loader_spec *spec)
+{
+    return spec->stream.skips_bad ? largest_batch(spec) : 0;
+}
+
 int64_t mt_loader_host_bytes(const mt_loader_spec *spec)
 {
+    int64_t lists =
+        largest_batch(spec) * (int64_t)sizeof(int64_t) + most_skipped(spec) * (int64_t)sizeof(mt_skipped);
     return mt_prefetch_host_bytes(&spec->stream, ring_samples(spec)) +
-           MT_STAGING_SLOTS * mt_loader_slot_bytes(spec);
+           MT_STAGING_SLOTS * (mt_loader_slot_bytes(spec) + lists);
 }
 
 static void add_tallies(double *sums, const mt_sample *sample)
@@ -82,14 +90,32 @@ static int64_t fill_slot(mt_loader *loader, mt_staged *slot, int64_t first, int6
         if (!mt_counts_fit(&with_next, mt_ladder_top(ladder)))
             break;
         slot->counts = with_next;
+        slot->indices[end - first] = loader->batch[end]->index;
         add_tallies(slot->tallies, loader->batch[end]);
     }
     slot->bucket = mt_ladder_find(ladder, &slot->counts);
-    mt_packing packing = {loader->batch + first, end - first, first, slot->batch_tallies,
-                          &ladder->buckets[slot->bucket]};
+    mt_packing packing = {
+        loader->batch + first,     end - first, first, slot->batch_tallies, &ladder->buckets[slot->bucket],
+        loader->spec.stream.layout};
     slot->bytes = mt_pack(&packing, slot->buffer);
     loader->staged_samples += end - first;
     return end;
+}
+
+/* Sorts `size` positions into loader->batch and the slot's skipped ones. Returns how many are good. */
+static int64_t gather_batch(mt_loader *loader, int64_t position, int64_t size, mt_staged *slot)
+{
+    int64_t good = 0;
+    for (int64_t i = 0; i < size; i++) {
+        const mt_sample *sample = mt_prefetch_sample(loader->prefetch, position + i);
+        if (sample->fault) {
+            slot->skipped[slot->skipped_count++] = (mt_skipped){sample->index, *sample->fault};
+        } else {
+            loader->batch[good++] = sample;
+            add_tallies(slot->batch_tallies, sample);
+        }
+    }
+    return good;
 }
 
 static mt_status stage_batch(mt_loader *loader, int64_t *position, mt_error *err)
@@ -99,22 +125,23 @@ static mt_status stage_batch(mt_loader *loader, int64_t *position, mt_error *err
     double tallies[MT_MAX_TALLIES] = {0};
     if (!mt_prefetch_wait(loader->prefetch, *position + size - 1, err))
         return err->status;
-    for (int64_t i = 0; i < size; i++) {
-        loader->batch[i] = mt_prefetch_sample(loader->prefetch, *position + i);
-        add_tallies(tallies, loader->batch[i]);
-    }
-    for (int64_t done = 0; done < size;) {
+    int64_t good = 0;
+    int64_t done = 0;
+    do {
         mt_staged *slot = free_slot(loader);
         if (!slot)
             return mt_fail(err, MT_INTERNAL, "the loader has been stopped");
-        *slot = (mt_staged){.buffer = slot->buffer};
+        *slot = (mt_staged){.buffer = slot->buffer, .indices = slot->indices, .skipped = slot->skipped};
         memcpy(slot->batch_tallies, tallies, sizeof tallies);
-        done = fill_slot(loader, slot, done, size);
-        slot->ends_batch = done == size;
-        slot->ends_epoch = done == left_in_epoch;
-        mt_prefetch_release(loader->prefetch, *position + done);
+        if (done == 0)
+            good = gather_batch(loader, *position, size, slot);
+        memcpy(tallies, slot->batch_tallies, sizeof tallies);
+        done = fill_slot(loader, slot, done, good);
+        slot->ends_batch = done == good;
+        slot->ends_epoch = slot->ends_batch && size == left_in_epoch;
+        mt_prefetch_release(loader->prefetch, *position + (slot->ends_batch ? size : done));
         advance(loader, &loader->packed);
-    }
+    } while (done < good);
     *position += size;
     return MT_OK;
 }
@@ -123,7 +150,8 @@ static void *stage_batches(void *argument)
 {
     mt_loader *loader = argument;
     mt_error err;
-    for (int64_t position = 0; stage_batch(loader, &position, &err) == MT_OK;)
+    for (int64_t position = loader->spec.stream.first_position;
+         stage_batch(loader, &position, &err) == MT_OK;)
         continue;
     pthread_mutex_lock(&loader->lock);
     loader->failure = err;
@@ -134,8 +162,11 @@ static void *stage_batches(void *argument)
 
 static mt_status start(mt_loader *loader, char *slots, mt_error *err)
 {
-    for (int i = 0; i < MT_STAGING_SLOTS; i++)
+    for (int i = 0; i < MT_STAGING_SLOTS; i++) {
         loader->slots[i].buffer = slots + i * mt_loader_slot_bytes(&loader->spec);
+        MT_NEW(&loader->heap, loader->slots[i].indices, largest_batch(&loader->spec), err);
+        MT_NEW(&loader->heap, loader->slots[i].skipped, most_skipped(&loader->spec), err);
+    }
     MT_NEW(&loader->heap, loader->batch, largest_batch(&loader->spec), err);
     MT_TRY(mt_prefetch_start(&loader->prefetch, &loader->spec.stream, ring_samples(&loader->spec), err));
     MT_TRY(mt_thread_start(&loader->thread, stage_batches, loader, err));
@@ -189,7 +220,15 @@ mt_status mt_loader_take(mt_loader *loader, mt_staged **out, mt_error *err)
     else
         *err = loader->failure;
     pthread_mutex_unlock(&loader->lock);
+    loader->is_within_epoch = !ready || !(*out)->ends_epoch;
     return ready ? MT_OK : err->status;
+}
+
+mt_status mt_loader_finish_epoch(mt_loader *loader, mt_error *err)
+{
+    for (mt_staged *staged = NULL; loader->is_within_epoch; mt_loader_give_back(loader))
+        MT_TRY(mt_loader_take(loader, &staged, err));
+    return MT_OK;
 }
 
 void mt_loader_give_back(mt_loader *loader)

@@ -10,6 +10,11 @@
 
 enum { MT_STAGING_SLOTS = 4 };
 
+typedef struct mt_skipped {
+    int64_t index; /* in the set */
+    mt_error why;
+} mt_skipped;
+
 typedef struct mt_staged {
     char *buffer; /* an mt_control for the taker to fill, then the inputs */
     int64_t bytes;
@@ -18,6 +23,9 @@ typedef struct mt_staged {
     double tallies[MT_MAX_TALLIES];
     double batch_tallies[MT_MAX_TALLIES];
     bool ends_batch, ends_epoch;
+    int64_t *indices;    /* of its samples, in the set */
+    mt_skipped *skipped; /* the bad samples of a batch come with its first micro-batch */
+    int64_t skipped_count;
 } mt_staged;
 
 typedef struct mt_loader_spec {
@@ -36,10 +44,13 @@ int64_t mt_loader_host_bytes(const mt_loader_spec *spec);
 mt_status mt_loader_start(mt_loader **out, const mt_loader_spec *spec, char *slots, mt_error *err);
 void mt_loader_destroy(mt_loader *loader);
 
-/* Waits for the next micro-batch. Fails at the batch that holds a bad sample. */
+/* Waits for the next micro-batch. Fails at the batch that holds a bad sample, unless the stream
+ * skips those. Then the batch is shorter, and may be empty. */
 mt_status mt_loader_take(mt_loader *loader, mt_staged **out, mt_error *err);
 /* The oldest one taken is no longer read by anybody. */
 void mt_loader_give_back(mt_loader *loader);
+/* With none taken: drop what is left of an epoch that has been begun. */
+mt_status mt_loader_finish_epoch(mt_loader *loader, mt_error *err);
 
 /* Of all workers together, and of the one thread that stages. */
 mt_effort mt_loader_reading_effort(mt_loader *loader);

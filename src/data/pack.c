@@ -70,7 +70,7 @@ static char *after(char *start, const mt_input *input, const mt_counts *counts)
 
 int64_t mt_pack(const mt_packing *packing, char *buffer)
 {
-    const mt_layout *layout = packing->samples[0]->layout;
+    const mt_layout *layout = packing->layout;
     int64_t offsets[MT_MAX_INPUTS];
     int64_t bytes = mt_layout_place(layout, packing->capacity, offsets);
     mt_counts used = {{0}};

@@ -10,6 +10,7 @@ typedef struct mt_packing {
     int64_t first_index;         /* of samples[0] in the whole batch */
     const double *batch_tallies; /* of the whole batch */
     const mt_counts *capacity;
+    const mt_layout *layout;
 } mt_packing;
 
 /* Writes every input, padding included, and leaves the mt_control alone. Returns the bytes to copy. */

@@ -3,9 +3,12 @@
 #include "base/random.h"
 #include "base/system.h"
 
+#include <libdeflate.h>
+
 typedef struct worker {
     mt_prefetch *owner;
     void *reader;
+    void *record;
     mt_sample draft; /* stays in cache, as a place in the ring would not */
     pthread_t thread;
     bool running;
@@ -16,6 +19,7 @@ struct mt_prefetch {
     mt_stream_spec spec;
     worker *workers;
     mt_sample *ring;
+    mt_error *faults; /* per place in the ring, if bad samples are skipped */
     int64_t ring_samples;
     /* The lock guards all that follows. */
     pthread_mutex_t lock;
@@ -38,15 +42,34 @@ static int64_t index_at(const mt_stream_spec *spec, int64_t position)
     return index;
 }
 
+static mt_status read_draft(worker *self, int64_t index, mt_error *err)
+{
+    const mt_stream_spec *spec = &self->owner->spec;
+    mt_source source;
+    MT_TRY(mt_set_fetch(spec->set, index, &source, err));
+    if (spec->recording) {
+        int64_t bytes = 0;
+        MT_TRY(spec->recording->write(self->reader, source, self->record, &bytes, err));
+        source.record = (mt_bytes){self->record, (size_t)bytes};
+        self->draft.checksum = libdeflate_crc32(0, self->record, (size_t)bytes);
+    }
+    return spec->reading->read(self->reader, source, &self->draft, err);
+}
+
 static mt_status read_position(worker *self, int64_t position, mt_sample *sample, mt_error *err)
 {
     const mt_stream_spec *spec = &self->owner->spec;
     int64_t index = index_at(spec, position);
-    mt_source source;
-    if (mt_set_fetch(spec->set, index, &source, err) != MT_OK ||
-        spec->reading->read(self->reader, source, &self->draft, err) != MT_OK)
-        return mt_set_blame(spec->set, index, err);
-    mt_sample_finish(sample, &self->draft);
+    if (read_draft(self, index, err) == MT_OK) {
+        mt_sample_finish(sample, &self->draft);
+    } else {
+        if (mt_set_blame(spec->set, index, err) != MT_BAD_INPUT || !spec->skips_bad)
+            return err->status;
+        mt_error *fault = &self->owner->faults[position % self->owner->ring_samples];
+        *fault = *err;
+        sample->fault = fault;
+    }
+    sample->index = index;
     return MT_OK;
 }
 
@@ -93,7 +116,8 @@ static int64_t sample_room(const mt_layout *layout)
 
 int64_t mt_prefetch_host_bytes(const mt_stream_spec *spec, int64_t ring_samples)
 {
-    return ring_samples * (sample_room(spec->layout) + (int64_t)sizeof(mt_sample)) +
+    return ring_samples * (sample_room(spec->layout) +
+                           (int64_t)(sizeof(mt_sample) + spec->skips_bad * sizeof(mt_error))) +
            spec->workers * (sample_room(spec->layout) + spec->reading->reader_bytes(spec->model));
 }
 
@@ -104,6 +128,7 @@ static mt_status start(mt_prefetch *p, mt_error *err)
     if (!memory)
         return MT_NO_MEMORY;
     MT_NEW(&p->heap, p->ring, p->ring_samples, err);
+    MT_NEW(&p->heap, p->faults, p->spec.skips_bad ? p->ring_samples : 0, err);
     MT_NEW(&p->heap, p->position_in, p->ring_samples, err);
     MT_NEW(&p->heap, p->workers, p->spec.workers, err);
     for (int64_t i = 0; i < p->ring_samples; i++) {
@@ -113,7 +138,9 @@ static mt_status start(mt_prefetch *p, mt_error *err)
     for (worker *w = p->workers; w < p->workers + p->spec.workers; w++) {
         w->owner = p;
         w->draft = (mt_sample){p->spec.layout, .memory = mt_heap_alloc(&p->heap, 1, (size_t)room, err)};
-        if (!w->draft.memory)
+        int64_t record_bytes = p->spec.recording ? p->spec.recording->most_bytes(p->spec.model) : 0;
+        w->record = mt_heap_alloc(&p->heap, 1, (size_t)record_bytes, err);
+        if (!w->draft.memory || !w->record)
             return MT_NO_MEMORY;
         MT_TRY(p->spec.reading->open(p->spec.model, &p->heap, &w->reader, err));
         MT_TRY(mt_thread_start(&w->thread, work, w, err));
@@ -129,6 +156,7 @@ mt_status mt_prefetch_start(mt_prefetch **out, const mt_stream_spec *spec, int64
     mt_prefetch *p;
     MT_NEW(&heap, p, 1, err);
     *p = (mt_prefetch){.heap = heap, .spec = *spec, .ring_samples = ring_samples, .first_failure = INT64_MAX};
+    p->next = p->released = p->ready = p->wanted = spec->first_position;
     pthread_mutex_init(&p->lock, NULL);
     pthread_cond_init(&p->room, NULL);
     pthread_cond_init(&p->filled, NULL);
@@ -197,7 +225,7 @@ void mt_prefetch_release(mt_prefetch *p, int64_t end)
 mt_effort mt_prefetch_effort(mt_prefetch *p)
 {
     pthread_mutex_lock(&p->lock);
-    mt_effort effort = {p->ready};
+    mt_effort effort = {p->ready - p->spec.first_position};
     pthread_mutex_unlock(&p->lock);
     for (int i = 0; i < p->spec.workers; i++)
         effort.cpu_seconds += mt_thread_seconds(p->workers[i].thread);

@@ -16,6 +16,9 @@ typedef struct mt_stream_spec {
     bool shuffle;
     uint64_t seed;
     int workers;
+    int64_t first_position;
+    bool skips_bad;                /* a bad sample is no failure, but one with a `fault` */
+    const mt_recording *recording; /* not NULL: samples go through their records, for a checksum */
 } mt_stream_spec;
 
 /* What some threads have done since they started. */

@@ -12,6 +12,9 @@ typedef struct mt_sample {
     double tallies[MT_MAX_TALLIES];
     int64_t starts[MT_MAX_INPUTS]; /* in four-byte words */
     void *memory;                  /* room for the largest sample, used from its start */
+    int64_t index;                 /* in its set */
+    uint32_t checksum;             /* of its record, if the stream has a `recording` */
+    const mt_error *fault;         /* not NULL: it is bad, and holds nothing but `index` */
 } mt_sample;
 
 int64_t mt_sample_most_bytes(const mt_layout *layout);

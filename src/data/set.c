@@ -217,6 +217,15 @@ const char *mt_set_name(const mt_set *set, int64_t index, char room[MT_SAMPLE_NA
     return room;
 }
 
+bool mt_set_lists(const mt_set *set, const char *path)
+{
+    int64_t count = set->text && mt_file_exists(path) ? set->count : 0;
+    for (int64_t i = 0; i < count; i++)
+        if (mt_is_same_file(path, mt_set_source(set, i).path))
+            return true;
+    return false;
+}
+
 mt_status mt_set_blame(const mt_set *set, int64_t index, mt_error *err)
 {
     if (!set->packed)

@@ -38,6 +38,8 @@ mt_source mt_set_source(const mt_set *set, int64_t index);
 mt_status mt_set_fetch(const mt_set *set, int64_t index, mt_source *source, mt_error *err);
 /* The sample's path, or the one that it was packed from. `room` is used for a synthetic one. */
 const char *mt_set_name(const mt_set *set, int64_t index, char room[MT_SAMPLE_NAME_BYTES]);
+/* Whether `path` is one of its samples' files. */
+bool mt_set_lists(const mt_set *set, const char *path);
 /* A message about a file names it, but one about a record cannot: say which it was. */
 mt_status mt_set_blame(const mt_set *set, int64_t index, mt_error *err);
 

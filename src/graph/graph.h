@@ -74,7 +74,8 @@ enum { MT_MAX_PORTS = 8 };
 
 struct mt_graph {
     mt_blueprint *blueprint;
-    bool drops; /* whether dropout is on */
+    bool drops;    /* whether dropout is on */
+    bool predicts; /* whether the model should mark its prediction as an output */
     mt_heap heap;
     mt_tensor *tensors; /* tensors[0] stands for MT_NONE */
     mt_node *nodes;

@@ -78,7 +78,7 @@ static mt_status start(training *t, const mt_settings *settings, mt_device_optio
     MT_TRY(engine->backend->open(&engine->device, &options, err));
     MT_TRY(mt_setup_plan(&t->setup, engine->backend, err));
     MT_TRY(mt_engine_start(engine, land, t, err));
-    MT_TRY(mt_weights_start(&t->setup, NULL, (void *)engine->image, err));
+    MT_TRY(mt_weights_start(&t->setup, (void *)engine->image, err));
     return mt_engine_upload(engine, err);
 }
 

@@ -179,3 +179,25 @@ json_t *mt_key_to_json(const mt_key *key, const void *target)
         return *(const char *const *)field ? json_string(*(const char *const *)field) : json_null();
     }
 }
+
+json_t *mt_key_default(const mt_key *key)
+{
+    if (key->type == MT_KEY_PATH || key->type == MT_KEY_PLACE || key->type == MT_KEY_SET)
+        return NULL;
+    union {
+        int64_t whole;
+        double real;
+        const char *text;
+    } field = {0};
+    mt_key at_start = *key;
+    at_start.offset = 0;
+    mt_heap heap = {0};
+    mt_error err;
+    json_t *text = json_string(key->fallback);
+    json_t *value = mt_key_parse(&at_start, text, "", &field, &heap, &err) == MT_OK
+                        ? mt_key_to_json(&at_start, &field)
+                        : NULL;
+    json_decref(text);
+    mt_heap_free(&heap);
+    return value;
+}

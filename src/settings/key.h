@@ -30,10 +30,13 @@ typedef struct mt_key {
     const char *help;
     double least, most;
     const char *choices; /* "auto, cpu, cuda" */
+    /* It changes no trained weight, or only through what it resolves to. So checkpoints leave it out. */
+    bool is_incidental;
 } mt_key;
 
 /* The first two columns of a row, for a field named like its key. */
 #define MT_FIELD(type, field) #field, offsetof(type, field)
+#define MT_INCIDENTAL .is_incidental = true
 
 /* Writes what the key accepts, such as "a whole number from 1 to 64", and returns `text`. */
 const char *mt_key_accepts(const mt_key *key, char *text, size_t size);
@@ -43,5 +46,7 @@ mt_status mt_key_parse(const mt_key *key, const json_t *value, const char *folde
                        mt_heap *heap, mt_error *err);
 /* The key's field of `target` as a new JSON value that parses back to the same. */
 json_t *mt_key_to_json(const mt_key *key, const void *target);
+/* Likewise its default. NULL if that is a path. */
+json_t *mt_key_default(const mt_key *key);
 
 #endif

@@ -73,6 +73,8 @@ static mt_status put_all(mt_settings *settings, json_t *object, const char *path
     MT_TRY(working_folder(working, err));
     MT_TRY(mt_path_join(absolute, working, path, err));
     MT_TRY(mt_path_folder(folder, absolute, err));
+    if (json_is_object(json_object_get(object, MT_RECORD_KEY)))
+        json_object_del(object, MT_RECORD_KEY);
     for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
         MT_TRY(put(settings, json_object_iter_key(at), json_incref(json_object_iter_value(at)), path, folder,
                    err));
@@ -86,6 +88,19 @@ mt_status mt_settings_load(mt_settings *settings, const char *path, mt_error *er
     mt_status status = put_all(settings, object, path, err);
     json_decref(object);
     return status;
+}
+
+mt_status mt_settings_complete(mt_settings **out, const mt_settings *settings, json_t *fallbacks,
+                               const char *origin, mt_error *err)
+{
+    MT_TRY(mt_settings_create(out, err));
+    MT_TRY(put_all(*out, fallbacks, origin, err));
+    return json_object_update((*out)->entries, settings->entries) == 0 ? MT_OK : out_of_memory(err);
+}
+
+bool mt_settings_has(const mt_settings *settings, const char *key)
+{
+    return json_object_get(settings->entries, key) != NULL;
 }
 
 const char *mt_settings_origin(const mt_settings *settings, const char *key)

@@ -4,6 +4,14 @@
 
 #include "settings/key.h"
 
+/* In a settings file, what a run recorded of itself. It is no setting. */
+#define MT_RECORD_KEY "mixtrain"
+
+/* A copy of `settings` in which the object `fallbacks`, from the file `origin`, gives the keys left out. */
+mt_status mt_settings_complete(mt_settings **out, const mt_settings *settings, json_t *fallbacks,
+                               const char *origin, mt_error *err);
+bool mt_settings_has(const mt_settings *settings, const char *key);
+
 /* Fill `target` from the settings and the table's defaults. Text is kept in `heap`. */
 mt_status mt_settings_bind(const mt_settings *settings, const mt_key *table, void *target, mt_heap *heap,
                            mt_error *err);

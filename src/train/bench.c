@@ -114,7 +114,7 @@ static mt_status run_bench(bench *b, const mt_settings *settings, mt_voice voice
     MT_TRY(mt_setup_plan(&b->setup, b->engine.backend, err));
     mt_reuse_algorithms(&b->engine, settings);
     MT_TRY(mt_engine_start(&b->engine, land, b, err));
-    MT_TRY(mt_weights_start(&b->setup, b->setup.config.init_model_path, (void *)b->engine.image, err));
+    MT_TRY(mt_weights_start(&b->setup, (void *)b->engine.image, err));
     MT_TRY(mt_engine_upload(&b->engine, err));
     MT_TRY(take_steps(b, err));
     list_times(b, figures);

@@ -6,7 +6,8 @@
 
 typedef struct mt_config {
     const char *model, *device, *cpu_instructions;
-    const char *train_set_list, *valid_set_list, *save_dir, *init_model_path;
+    const char *train_set_list, *valid_set_list, *save_dir, *init_model_path, *resume_model_path;
+    int64_t save_every_steps, keep_checkpoints;
     int64_t batch_size, micro_batch_size, memory_budget;
     int64_t train_epochs, max_steps, seed;
     int64_t num_threads, num_workers;
@@ -16,7 +17,7 @@ typedef struct mt_config {
     double bucket_growth;
     const char *algorithm_cache;
     double tune_seconds;
-    bool use_amp, use_fusion, shuffle;
+    bool use_amp, use_fusion, shuffle, skip_bad_samples;
 } mt_config;
 
 extern const mt_key mt_config_keys[];

@@ -91,6 +91,18 @@ mt_status mt_engine_start(mt_engine *engine, mt_landing *on_landing, void *owner
     return compile_all(engine, err);
 }
 
+static int64_t optimizer_bytes(const mt_plan *plan)
+{
+    return plan->batch - plan->first_moments;
+}
+
+mt_status mt_engine_allow_snapshots(mt_engine *engine, mt_error *err)
+{
+    MT_TRY(host_buffer(engine, optimizer_bytes(&engine->setup->plan), &engine->optimizer, err));
+    memset(engine->optimizer, 0, (size_t)optimizer_bytes(&engine->setup->plan));
+    return MT_OK;
+}
+
 void mt_engine_close(mt_engine *engine)
 {
     mt_loader_destroy(engine->train_loader);
@@ -122,6 +134,24 @@ mt_status mt_engine_upload(mt_engine *engine, mt_error *err)
     MT_TRY(engine->backend->copy_in(engine->device, engine->arena, engine->image, plan->gradients, err));
     MT_TRY(engine->backend->clear(engine->device, engine->arena + plan->gradients,
                                   plan->batch - plan->gradients, err));
+    if (engine->optimizer)
+        MT_TRY(engine->backend->copy_in(engine->device, engine->arena + plan->first_moments,
+                                        engine->optimizer, optimizer_bytes(plan), err));
+    return finish_queued(engine, err);
+}
+
+static mt_status queue_snapshot(mt_engine *engine, mt_error *err)
+{
+    const mt_plan *plan = &engine->setup->plan;
+    MT_TRY(engine->backend->copy_out(engine->device, engine->image, engine->arena, plan->half_weights, err));
+    return engine->backend->copy_out(engine->device, engine->optimizer, engine->arena + plan->first_moments,
+                                     optimizer_bytes(plan), err);
+}
+
+mt_status mt_engine_snapshot(mt_engine *engine, mt_error *err)
+{
+    MT_TRY(mt_engine_drain(engine, err));
+    MT_TRY(queue_snapshot(engine, err));
     return finish_queued(engine, err);
 }
 
@@ -140,6 +170,13 @@ mt_status mt_engine_take(mt_flight *flight, mt_error *err)
     return MT_OK;
 }
 
+void *mt_staged_input(const mt_setup *setup, const mt_staged *staged, int64_t input)
+{
+    int64_t offsets[MT_MAX_INPUTS];
+    mt_layout_place(&setup->blueprint.layout, &setup->ladder.buckets[staged->bucket], offsets);
+    return staged->buffer + offsets[input];
+}
+
 mt_status mt_engine_submit(mt_engine *engine, const mt_flight *flight, mt_error *err)
 {
     const mt_backend *backend = engine->backend;
@@ -152,14 +189,18 @@ mt_status mt_engine_submit(mt_engine *engine, const mt_flight *flight, mt_error 
     *slot = filled;
 
     mt_random draws = mt_random_start((uint64_t)engine->setup->config.seed, "step", (uint64_t)flight->step);
-    mt_control control = {(uint32_t)mt_random_next(&draws), staged->ends_batch, (float)flight->learning_rate};
+    bool applies = staged->ends_batch && staged->batch_tallies[MT_TALLY_SAMPLES] > 0;
+    mt_control control = {(uint32_t)mt_random_next(&draws), applies, (float)flight->learning_rate};
     memcpy(staged->buffer, &control, sizeof control);
     MT_TRY(backend->copy_in(engine->device, engine->arena + plan->batch, staged->buffer, staged->bytes, err));
     MT_TRY(backend->launch(engine->device, engine->executables[flight->program][staged->bucket], err));
     MT_TRY(backend->copy_out(engine->device, slot->report, engine->arena + plan->report, sizeof(mt_report),
                              err));
-    if (flight->snapshot)
-        MT_TRY(backend->copy_out(engine->device, engine->image, engine->arena, plan->half_weights, err));
+    if (flight->snapshot) {
+        double start = mt_seconds();
+        MT_TRY(queue_snapshot(engine, err));
+        slot->held += mt_seconds() - start;
+    }
     MT_TRY(backend->signal(engine->device, slot->fence, err));
     engine->submitted++;
     while (engine->submitted - engine->landed > backend->queue_depth)

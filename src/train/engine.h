@@ -15,7 +15,8 @@ typedef struct mt_flight {
     int64_t step;         /* the optimiser step that it belongs to or follows, from 0 */
     double learning_rate; /* of that step */
     double waited;        /* seconds, for its data */
-    bool snapshot;        /* copy the weights to the engine's `image` after it */
+    bool snapshot;        /* copy the weights to `image` after it, and the rest to `optimizer` */
+    double held;          /* seconds that this has kept the caller */
     /* The engine's own. */
     mt_report *report;
     mt_fence *fence;
@@ -29,7 +30,8 @@ typedef struct mt_engine {
     const mt_backend *backend;
     mt_device *device;
     char *arena;
-    char *image; /* on the host: the arena's regions up to the gradients, fp32 weights first */
+    char *image;     /* on the host: the arena's regions up to the gradients, fp32 weights first */
+    char *optimizer; /* likewise the moments and the report; NULL until mt_engine_allow_snapshots */
     mt_executable *executables[MT_MAX_PROGRAMS][MT_MAX_BUCKETS];
     mt_loader *train_loader, *valid_loader; /* NULL without that data set */
     mt_flight flights[MT_STAGING_SLOTS];
@@ -44,15 +46,20 @@ mt_status mt_engine_open(mt_engine *engine, mt_setup *setup, mt_error *err);
 mt_status mt_engine_reserve(mt_engine *engine, mt_error *err);
 /* After mt_setup_plan: allocates, prepares every program for every bucket, and starts the loaders. */
 mt_status mt_engine_start(mt_engine *engine, mt_landing *on_landing, void *owner, mt_error *err);
+mt_status mt_engine_allow_snapshots(mt_engine *engine, mt_error *err);
 void mt_engine_close(mt_engine *engine);
 
-/* Makes the fp32 weights in `image` the device's, with fresh optimiser state. */
+/* Makes the fp32 weights in `image` the device's, with the state in `optimizer` or else a fresh one. */
 mt_status mt_engine_upload(mt_engine *engine, mt_error *err);
 /* Waits for all work, then copies part of the arena to memory from the back end's host_buffer. */
 mt_status mt_engine_download(mt_engine *engine, void *host, const void *from, int64_t bytes, mt_error *err);
+/* Waits for all work, then takes a snapshot. */
+mt_status mt_engine_snapshot(mt_engine *engine, mt_error *err);
 
 /* Waits for flight->loader's next micro-batch, and sets flight->staged and flight->waited. */
 mt_status mt_engine_take(mt_flight *flight, mt_error *err);
+/* Where an input lies in a staged micro-batch. */
+void *mt_staged_input(const mt_setup *setup, const mt_staged *staged, int64_t input);
 /* Queues it, and lands those that are queue_depth launches old. */
 mt_status mt_engine_submit(mt_engine *engine, const mt_flight *flight, mt_error *err);
 mt_status mt_engine_land_oldest(mt_engine *engine, mt_error *err);

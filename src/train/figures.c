@@ -27,6 +27,7 @@ static double denominator(const mt_metric *metric, const double *tallies)
 void mt_totals_add(mt_totals *totals, const mt_blueprint *blueprint, const mt_staged *staged,
                    const mt_report *report)
 {
+    totals->skipped += staged->skipped_count;
     for (int t = 0; t < MT_MAX_TALLIES; t++)
         totals->tallies[t] += staged->tallies[t];
     for (int m = 0; m < blueprint->metric_count; m++) {

@@ -19,6 +19,7 @@ mt_figures mt_figures_of(const mt_figure_list *list);
 typedef struct mt_totals {
     double sums[MT_MAX_METRICS];
     double tallies[MT_MAX_TALLIES];
+    int64_t skipped; /* bad samples */
 } mt_totals;
 
 void mt_totals_add(mt_totals *totals, const mt_blueprint *blueprint, const mt_staged *staged,

@@ -1,30 +1,43 @@
-/* folder.h - the files of a training run in its save_dir. */
+/* folder.h - a run's save_dir: whose it is, its lock, and the names of its checkpoints. */
 #ifndef MT_TRAIN_FOLDER_H
 #define MT_TRAIN_FOLDER_H
 
+#include "base/memory.h"
+#include "base/voice.h"
 #include "format/file.h"
-#include "train/engine.h"
 
-#define MT_BEST_WEIGHTS "best.safetensors"
+#define MT_RUN_ARGS "args.json"
+#define MT_RUN_RECORD "run.json" /* it marks the folder as ours, so it is written first */
 #define MT_RUN_ALGORITHMS "algorithms.json"
+#define MT_RUN_LOG "train_log.tsv"
+#define MT_RUN_SKIPPED "skipped_samples.tsv"
+#define MT_RUN_EVENTS "tensorboard"
+#define MT_LATEST_CHECKPOINT "latest.safetensors"
+#define MT_BEST_CHECKPOINT "best.safetensors"
 
 typedef struct mt_folder {
-    char latest[MT_PATH_MAX], best[MT_PATH_MAX], log[MT_PATH_MAX];
-    int log_fd;
-    bool is_open;
-    size_t valid_columns;
+    const char *path;
+    bool is_locked;
+    int lock_fd;
+    /* The steps of its periodic checkpoints, oldest first. */
+    int64_t *periodic;
+    int64_t periodic_count;
 } mt_folder;
 
-/* Makes save_dir and writes args.json, run.json, a GPU's algorithms and the log's header. An earlier run's
- * files move to a numbered folder inside it; a folder of another program's is refused. The figures give the
- * log's columns by their names. */
-mt_status mt_folder_open(mt_folder *folder, const mt_engine *engine, mt_figures step, mt_figures valid,
-                         mt_error *err);
-void mt_folder_close(mt_folder *folder);
+bool mt_folder_is_ours(const char *save_dir);
 /* Whether `path` is the args.json in `save_dir`, which may be NULL. */
 bool mt_folder_owns(const char *save_dir, const char *path);
 
-/* One row of the log. `valid` is empty for a step that no validation follows. Does not allocate. */
-mt_status mt_folder_log(const mt_folder *folder, mt_figures step, mt_figures valid, mt_error *err);
+/* Creates nothing new, but refuses another program's folder, and locks one of ours. */
+mt_status mt_folder_inspect(mt_folder *folder, const char *save_dir, const mt_voice *voice, mt_error *err);
+/* Makes and locks it, and lists its periodic checkpoints, with room for `keep` + 1 more. */
+mt_status mt_folder_claim(mt_folder *folder, bool expects_latest, int64_t keep, mt_heap *heap,
+                          const mt_voice *voice, mt_error *err);
+void mt_folder_close(mt_folder *folder);
+
+/* Neither allocates. The second notes a new periodic checkpoint, and removes all but the newest `keep`. */
+mt_status mt_folder_periodic_path(const mt_folder *folder, int64_t step, char path[MT_PATH_MAX],
+                                  mt_error *err);
+void mt_folder_prune(mt_folder *folder, int64_t step, int64_t keep);
 
 #endif

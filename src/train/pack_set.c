@@ -7,7 +7,6 @@
 #include "train/setup.h"
 
 #include <stdio.h>
-#include <sys/stat.h>
 
 enum { SAMPLES_PER_WORKER = 8, MOST_DEFAULT_WORKERS = 32 };
 static const double progress_period = 5; /* seconds */
@@ -36,22 +35,10 @@ typedef struct round_job {
     int64_t first; /* samples from here on are read, and those before are written */
 } round_job;
 
-static bool is_file(const char *path, const struct stat *file)
-{
-    struct stat other;
-    return path && stat(path, &other) == 0 && other.st_dev == file->st_dev && other.st_ino == file->st_ino;
-}
-
 static mt_status refuse_if_input(const packer *p, const char *path, const char *settings_path, mt_error *err)
 {
-    struct stat file;
-    if (stat(path, &file) != 0 || !S_ISREG(file.st_mode))
-        return MT_OK;
-    const mt_set *set = &p->setup.train_set;
-    bool is_input = is_file(p->setup.config.train_set_list, &file) || is_file(settings_path, &file);
-    for (int64_t i = 0; set->text && !is_input && i < set->count; i++)
-        is_input = is_file(mt_set_source(set, i).path, &file);
-    if (is_input)
+    if (mt_is_same_file(path, p->setup.config.train_set_list) || mt_is_same_file(path, settings_path) ||
+        mt_set_lists(&p->setup.train_set, path))
         return mt_fail(err, MT_BAD_INPUT,
                        "%s: is an input, which packing would replace; choose another --out", path);
     return MT_OK;

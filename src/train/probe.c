@@ -27,20 +27,14 @@ static mt_dims file_dims(const probe *p, const mt_port *port)
     return (mt_dims){4, {p->setup.train_set.count, port->slots, shape.tokens, shape.cols}};
 }
 
-static void *staged_input(const probe *p, const mt_staged *staged, int64_t input)
-{
-    int64_t offsets[MT_MAX_INPUTS];
-    mt_layout_place(&p->setup.blueprint.layout, &p->setup.ladder.buckets[staged->bucket], offsets);
-    return staged->buffer + offsets[input];
-}
-
 /* Copies each valid element between its packed row and its slot in the file's array. */
 static void exchange(const probe *p, const mt_staged *staged, const mt_port *port, float *packed,
                      float *slotted, bool to_slots)
 {
     mt_shape shape = port_shape(p, port);
     int64_t size = shape.tokens * shape.cols;
-    const int32_t *identity = staged_input(p, staged, p->setup.blueprint.layout.spaces[shape.space].identity);
+    const int32_t *identity =
+        mt_staged_input(&p->setup, staged, p->setup.blueprint.layout.spaces[shape.space].identity);
     for (int64_t e = 0; e < staged->counts.of[shape.space]; e++) {
         float *slot = slotted + (identity[2 * e] * port->slots + identity[2 * e + 1]) * size;
         memcpy(to_slots ? slot : packed + e * size, to_slots ? packed + e * size : slot,
@@ -112,7 +106,7 @@ static mt_status run_batch(probe *p, mt_error *err)
         done = flight.staged->ends_batch;
         for (int i = 0; i < p->graph->given_count; i++) {
             const mt_port *port = &p->graph->givens[i];
-            float *packed = staged_input(p, flight.staged, p->graph->tensors[port->value.id].at);
+            float *packed = mt_staged_input(&p->setup, flight.staged, p->graph->tensors[port->value.id].at);
             exchange(p, flight.staged, port, packed, p->givens[i], false);
         }
         MT_TRY(mt_engine_submit(&p->engine, &flight, err));
@@ -156,7 +150,7 @@ static mt_status run_probe(probe *p, const mt_settings *settings, const mt_probe
     mt_reuse_algorithms(&p->engine, settings);
     MT_TRY(mt_engine_start(&p->engine, collect, p, err));
     MT_TRY(allocate_outputs(p, err));
-    MT_TRY(mt_weights_start(&p->setup, p->setup.config.init_model_path, (void *)p->engine.image, err));
+    MT_TRY(mt_weights_start(&p->setup, (void *)p->engine.image, err));
     MT_TRY(mt_engine_upload(&p->engine, err));
     MT_TRY(run_batch(p, err));
     mt_figure_add(figures, "samples", p->totals.tallies[MT_TALLY_SAMPLES]);

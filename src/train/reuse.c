@@ -12,7 +12,7 @@
 
 /* Where two files disagree, the later one wins. */
 typedef struct places {
-    char paths[2][MT_PATH_MAX];
+    char paths[3][MT_PATH_MAX];
     int count;
 } places;
 
@@ -48,17 +48,20 @@ static void find_caches(const mt_config *c, places *p)
 }
 
 /* Flags may override any key, so each is asked where it came from. */
-static void find_records(const mt_config *c, const mt_settings *settings, places *p)
+static void find_records(const mt_setup *setup, const mt_settings *settings, places *p)
 {
+    const mt_config *c = &setup->config;
+    char folder[MT_PATH_MAX];
+    mt_error too_long;
     p->count = 0;
+    if (setup->start.kind == MT_START_BRANCH && mt_path_folder(folder, setup->start.path, &too_long) == MT_OK)
+        add_place(p, folder, MT_RUN_ALGORITHMS);
     add_place(p, c->save_dir, MT_RUN_ALGORITHMS);
     for (const mt_key *key = mt_config_keys; key->name; key++) {
         const char *origin = mt_settings_origin(settings, key->name);
-        char folder[MT_PATH_MAX];
-        mt_error too_long;
         if (mt_path_folder(folder, origin, &too_long) != MT_OK || !mt_folder_owns(folder, origin))
             continue;
-        if (!mt_folder_owns(c->save_dir, origin))
+        if (!mt_folder_owns(c->save_dir, origin) && setup->start.kind != MT_START_CONTINUE)
             add_place(p, folder, MT_RUN_ALGORITHMS);
         return;
     }
@@ -90,7 +93,7 @@ void mt_reuse_algorithms(const mt_engine *engine, const mt_settings *settings)
     const mt_setup *setup = engine->setup;
     places files[MT_ALGORITHM_SOURCES] = {0};
     if (setup->options.job == MT_JOB_TRAIN || setup->options.job == MT_JOB_EVALUATE)
-        find_records(&setup->config, settings, &files[MT_FROM_RECORD]);
+        find_records(setup, settings, &files[MT_FROM_RECORD]);
     find_caches(&setup->config, &files[MT_FROM_CACHE]);
     for (mt_algorithm_source source = 0; source < MT_ALGORITHM_SOURCES; source++)
         for (int i = 0; i < files[source].count; i++)

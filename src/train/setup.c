@@ -5,6 +5,16 @@
 
 static const double bytes_per_mib = 1 << 20;
 
+static mt_status open_start(mt_setup *setup, const mt_settings *settings, mt_error *err)
+{
+    mt_job job = setup->options.job;
+    if (setup->options.owns_save_dir)
+        return mt_start_to_train(&setup->start, &setup->config, err);
+    if (job == MT_JOB_EVALUATE)
+        return mt_start_to_evaluate(&setup->start, &setup->config, settings, err);
+    return job == MT_JOB_PACK ? MT_OK : mt_start_from_weights(&setup->start, &setup->config, err);
+}
+
 static mt_status read_settings(mt_setup *setup, const mt_settings *settings, mt_error *err)
 {
     MT_TRY(mt_settings_bind(settings, mt_config_keys, &setup->config, &setup->heap, err));
@@ -19,12 +29,16 @@ static mt_status read_settings(mt_setup *setup, const mt_settings *settings, mt_
     setup->model_state = mt_heap_alloc(&setup->heap, 1, setup->model->state_bytes, err);
     if (!setup->model_state)
         return MT_NO_MEMORY;
-    return mt_settings_bind(settings, setup->model->keys, setup->model_state, &setup->heap, err);
+    MT_TRY(open_start(setup, settings, err));
+    MT_TRY(mt_start_complete(&setup->start, setup->model, settings, &setup->completed, &setup->options.voice,
+                             err));
+    return mt_settings_bind(setup->completed, setup->model->keys, setup->model_state, &setup->heap, err);
 }
 
-static int add_program(mt_setup *setup, bool drops)
+static int add_program(mt_setup *setup, bool drops, bool predicts)
 {
     mt_scope root = mt_graph_start(&setup->graphs[setup->program_count], &setup->blueprint, drops);
+    root.graph->predicts = predicts;
     setup->model->build(setup->model_state, root);
     return setup->program_count++;
 }
@@ -41,8 +55,8 @@ static mt_status build_programs(mt_setup *setup, mt_error *err)
     bool trains = job != MT_JOB_EVALUATE && job != MT_JOB_PROBE;
     bool evaluates = uses_valid_set(job) && c->valid_set_list;
     setup->gradient_program =
-        job != MT_JOB_EVALUATE ? add_program(setup, trains || setup->options.drops) : -1;
-    setup->forward_program = evaluates ? add_program(setup, false) : -1;
+        job != MT_JOB_EVALUATE ? add_program(setup, trains || setup->options.drops, false) : -1;
+    setup->forward_program = evaluates ? add_program(setup, false, true) : -1;
     if (setup->gradient_program >= 0) {
         mt_scope root = {&setup->graphs[setup->gradient_program], ""};
         mt_differentiate(root);
@@ -122,7 +136,8 @@ mt_status mt_setup_open(mt_setup *setup, const mt_settings *settings, mt_job_opt
     *setup = (mt_setup){.options = options};
     MT_TRY(read_settings(setup, settings, err));
     mt_blueprint_start(&setup->blueprint, setup->config.use_amp ? MT_BF16 : MT_F32);
-    MT_TRY(setup->model->declare(setup->model_state, settings, &setup->blueprint, options.with_givens, err));
+    mt_declaration from = {setup->completed, mt_start_normalization(&setup->start), options.with_givens};
+    MT_TRY(setup->model->declare(setup->model_state, &from, &setup->blueprint, err));
     return open_sets(setup, err);
 }
 
@@ -133,6 +148,8 @@ void mt_setup_free(mt_setup *setup)
     mt_set_free(&setup->train_set);
     free_programs(setup);
     mt_blueprint_free(&setup->blueprint);
+    mt_settings_destroy(setup->completed);
+    mt_start_close(&setup->start);
     mt_heap_free(&setup->heap);
 }
 
@@ -143,15 +160,31 @@ int mt_setup_threads(const mt_setup *setup)
 
 static mt_stream_spec stream_of(const mt_setup *setup, const mt_set *set, bool shuffle)
 {
-    return (mt_stream_spec){set,     &setup->blueprint.layout,     &setup->model->reading, setup->model_state,
-                            shuffle, (uint64_t)setup->config.seed, setup->workers};
+    return (mt_stream_spec){set,
+                            &setup->blueprint.layout,
+                            &setup->model->reading,
+                            setup->model_state,
+                            shuffle,
+                            (uint64_t)setup->config.seed,
+                            setup->workers,
+                            .skips_bad = setup->config.skip_bad_samples};
+}
+
+mt_stream_spec mt_setup_survey_stream(const mt_setup *setup, const mt_set *set, bool shuffle)
+{
+    mt_stream_spec stream = stream_of(setup, set, shuffle);
+    stream.workers = (int)mt_max(setup->workers, mt_min(mt_usable_cores(), 16));
+    if (setup->options.owns_save_dir && setup->model->recording.kind)
+        stream.recording = &setup->model->recording;
+    return stream;
 }
 
 mt_loader_spec mt_setup_train_loader(const mt_setup *setup)
 {
     bool shuffle = setup->config.shuffle && setup->options.job != MT_JOB_PROBE;
-    return (mt_loader_spec){stream_of(setup, &setup->train_set, shuffle), &setup->ladder,
-                            setup->config.batch_size};
+    mt_stream_spec stream = stream_of(setup, &setup->train_set, shuffle);
+    stream.first_position = setup->first_position;
+    return (mt_loader_spec){stream, &setup->ladder, setup->config.batch_size};
 }
 
 mt_loader_spec mt_setup_valid_loader(const mt_setup *setup)
@@ -172,8 +205,7 @@ static mt_status survey_data(mt_setup *setup, mt_error *err)
         setup->survey = mt_survey_of_largest(&setup->blueprint.layout);
         return MT_OK;
     }
-    mt_stream_spec stream = stream_of(setup, main_set(setup), true);
-    stream.workers = (int)mt_max(setup->workers, mt_min(mt_usable_cores(), 16));
+    mt_stream_spec stream = mt_setup_survey_stream(setup, main_set(setup), true);
     return mt_survey_stream(&setup->survey, &stream, err);
 }
 

@@ -9,6 +9,7 @@
 #include "train/config.h"
 #include "train/figures.h"
 #include "train/model.h"
+#include "train/start.h"
 #include "trial/fusion_check.h"
 
 typedef enum mt_job {
@@ -27,6 +28,7 @@ typedef struct mt_job_options {
     bool drops;       /* for a probe: use the dropout of the first step */
     mt_voice voice;
     bool trusts_fusion; /* for a job that runs no kernel, or must not work round a faulty one */
+    bool owns_save_dir; /* for training that goes on with the run there, if any */
 } mt_job_options;
 
 typedef struct mt_setup {
@@ -35,6 +37,8 @@ typedef struct mt_setup {
     mt_config config;
     const mt_model *model;
     void *model_state;
+    mt_start start;
+    mt_settings *completed; /* the settings, with what the start gave */
     mt_blueprint blueprint;
     mt_graph graphs[MT_MAX_PROGRAMS];
     int program_count;
@@ -48,6 +52,7 @@ typedef struct mt_setup {
     int64_t micro_batch;
     mt_ladder ladder;
     mt_plan plan;
+    int64_t first_position; /* of the training set's loader; a resumed run sets it */
 } mt_setup;
 
 /* Settings, the batch layout and the lists of files. On failure too, free the setup. It may not be moved. */
@@ -58,6 +63,8 @@ mt_status mt_setup_plan(mt_setup *setup, const mt_backend *backend, mt_error *er
 void mt_setup_free(mt_setup *setup);
 
 int mt_setup_threads(const mt_setup *setup);
+/* For a run that saves, it gives checksums too. */
+mt_stream_spec mt_setup_survey_stream(const mt_setup *setup, const mt_set *set, bool shuffle);
 mt_loader_spec mt_setup_train_loader(const mt_setup *setup);
 mt_loader_spec mt_setup_valid_loader(const mt_setup *setup);
 

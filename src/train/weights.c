@@ -1,10 +1,11 @@
 #include "train/weights.h"
 
 #include "base/random.h"
+#include "train/checkpoint.h"
 
 #include <stdio.h>
 
-static const char version_key[] = "mixtrain_format";
+enum { NAME_BYTES = 256, MOST_NAMED = 6 };
 
 static double initial_value(const mt_parameter *p, mt_random *random)
 {
@@ -32,19 +33,14 @@ static void draw(const mt_parameter *p, uint64_t seed, float *flat)
             flat[p->offset + row * p->stride + col] = (float)initial_value(p, &random);
 }
 
-static mt_status read_parameter(const mt_parameter *p, const mt_array *array, float *flat, mt_error *err)
+static mt_status read_parameter(const mt_parameter *p, const char *name, const mt_array *array, float *flat,
+                                mt_error *err)
 {
-    char found[MT_SHAPE_TEXT];
-    char wanted[MT_SHAPE_TEXT];
-    if (!mt_dims_equal(&array->dims, &p->dims))
-        return mt_fail(err, MT_BAD_INPUT,
-                       "%s is %s, but the settings make it %s: use the sizes it was trained with", p->name,
-                       mt_dims_text(&array->dims, found), mt_dims_text(&p->dims, wanted));
     float *values = flat + p->offset;
     mt_array_to_floats(array, values);
     for (int64_t i = 0; i < p->rows * p->cols; i++)
         if (!isfinite(values[i]))
-            return mt_fail(err, MT_BAD_INPUT, "%s holds %g at index %lld; expected finite weights", p->name,
+            return mt_fail(err, MT_BAD_INPUT, "%s holds %g at index %lld; expected finite weights", name,
                            (double)values[i], (long long)i);
     /* Spread the rows out to their stride, last first. */
     for (int64_t row = p->rows - 1; p->stride > p->cols && row >= 0; row--) {
@@ -75,7 +71,7 @@ static mt_status check_unused(const mt_setup *setup, const mt_tensor_file *file,
     const char *example = NULL;
     for (int64_t i = 0; i < mt_tensor_file_count(file); i++) {
         const char *name = mt_tensor_file_name(file, i);
-        bool used = false;
+        bool used = starts_with(name, MT_OPTIMIZER_PREFIX);
         bool ours = false;
         for (const mt_parameter *p = setup->blueprint.parameters; p && !used; p = p->next) {
             used = strcmp(p->name, name) == 0;
@@ -94,40 +90,76 @@ static mt_status check_unused(const mt_setup *setup, const mt_tensor_file *file,
     return MT_OK;
 }
 
-static mt_status read_all(const mt_setup *setup, const mt_tensor_file *file, const char *path, float *flat,
-                          mt_error *err)
+static const mt_array *find(const mt_tensor_file *file, const char *prefix, const mt_parameter *p,
+                            char name[NAME_BYTES])
 {
-    const char *version = mt_tensor_file_metadata(file, version_key);
-    if (version && strcmp(version, MT_WEIGHTS_VERSION) != 0)
-        return mt_fail(err, MT_BAD_INPUT,
-                       "has format version %s, and this release reads %s: use a newer mixtrain", version,
-                       MT_WEIGHTS_VERSION);
-    const char *optional = setup->model->optional_prefix;
-    const char *absent = has_prefix(file, optional) ? NULL : optional;
-    for (const mt_parameter *p = setup->blueprint.parameters; p; p = p->next) {
-        const mt_array *array = mt_tensor_file_find(file, p->name);
-        if (array)
-            MT_TRY(read_parameter(p, array, flat, err));
-        else if (!starts_with(p->name, absent))
-            return mt_fail(err, MT_BAD_INPUT,
-                           "lacks %s: use the model and the depths that it was trained with", p->name);
-    }
-    if (absent && mt_blueprint_count(&setup->blueprint, absent) > 0)
-        mt_say(&setup->options.voice, "%s: has no %s* tensors, so those start untrained", path, absent);
-    return check_unused(setup, file, path, err);
+    snprintf(name, NAME_BYTES, "%s%s", prefix, p->name);
+    return mt_tensor_file_find(file, name);
 }
 
-mt_status mt_weights_start(const mt_setup *setup, const char *path, float *flat, mt_error *err)
+/* Those that start with `absent`, unless that is NULL, may be missing. */
+static mt_status check_shapes(const mt_setup *setup, const char *prefix, const char *absent, mt_error *err)
 {
+    char list[MOST_NAMED * (NAME_BYTES + 2 * MT_SHAPE_TEXT + 48)] = "";
+    long long wrong = 0;
+    for (const mt_parameter *p = setup->blueprint.parameters; p; p = p->next) {
+        char name[NAME_BYTES];
+        char found[MT_SHAPE_TEXT];
+        char wanted[MT_SHAPE_TEXT];
+        const mt_array *array = find(setup->start.file, prefix, p, name);
+        if ((array ? mt_dims_equal(&array->dims, &p->dims) : starts_with(p->name, absent)) ||
+            ++wrong > MOST_NAMED)
+            continue;
+        size_t used = strlen(list);
+        if (array)
+            snprintf(list + used, sizeof list - used, "%s is %s, but the settings make it %s; ", name,
+                     mt_dims_text(&array->dims, found), mt_dims_text(&p->dims, wanted));
+        else
+            snprintf(list + used, sizeof list - used, "lacks %s; ", name);
+    }
+    if (wrong == 0)
+        return MT_OK;
+    return mt_fail(err, MT_BAD_INPUT,
+                   "%sin all, %lld of %lld tensors do not fit: leave the sizes out of the settings, or use "
+                   "those it was trained with",
+                   list, wrong, (long long)setup->blueprint.parameter_count);
+}
+
+static mt_status read_all(const mt_setup *setup, const char *prefix, const char *absent, float *flat,
+                          mt_error *err)
+{
+    MT_TRY(check_shapes(setup, prefix, absent, err));
+    for (const mt_parameter *p = setup->blueprint.parameters; p; p = p->next) {
+        char name[NAME_BYTES];
+        const mt_array *array = find(setup->start.file, prefix, p, name);
+        if (array)
+            MT_TRY(read_parameter(p, name, array, flat, err));
+    }
+    return MT_OK;
+}
+
+mt_status mt_weights_read(const mt_setup *setup, const char *prefix, float *flat, mt_error *err)
+{
+    return read_all(setup, prefix, NULL, flat, err) == MT_OK ? MT_OK
+                                                             : mt_error_prefix(err, "%s", setup->start.path);
+}
+
+mt_status mt_weights_start(const mt_setup *setup, float *flat, mt_error *err)
+{
+    const mt_start *start = &setup->start;
     for (const mt_parameter *p = setup->blueprint.parameters; p; p = p->next)
         draw(p, (uint64_t)setup->config.seed, flat);
-    if (!path)
+    if (!start->file)
         return MT_OK;
-    mt_tensor_file *file = NULL;
-    MT_TRY(mt_tensor_file_open(&file, path, err));
-    mt_status status = read_all(setup, file, path, flat, err);
-    mt_tensor_file_close(file);
-    return status == MT_OK ? MT_OK : mt_error_prefix(err, "%s", path);
+    const char *optional = setup->model->optional_prefix;
+    const char *absent = has_prefix(start->file, optional) ? NULL : optional;
+    if (read_all(setup, "", absent, flat, err) != MT_OK ||
+        check_unused(setup, start->file, start->path, err) != MT_OK)
+        return mt_error_prefix(err, "%s", start->path);
+    if (absent && mt_blueprint_count(&setup->blueprint, absent) > 0)
+        mt_say(&setup->options.voice, "%s: has no %s* tensors, so those start untrained", start->path,
+               absent);
+    return MT_OK;
 }
 
 mt_status mt_weights_describe(const mt_blueprint *blueprint, const char *prefix, const float *flat,
@@ -148,7 +180,7 @@ mt_status mt_weights_write(const mt_setup *setup, const mt_named_tensor *tensors
     char step_text[24];
     snprintf(step_text, sizeof step_text, "%lld", (long long)steps);
     mt_metadata metadata[] = {
-        {version_key, MT_WEIGHTS_VERSION}, {"model", setup->model->name}, {"step", step_text}};
+        {MT_VERSION_KEY, MT_WEIGHTS_VERSION}, {"model", setup->model->name}, {"step", step_text}};
     return mt_tensor_file_write(path, tensors, setup->blueprint.parameter_count, metadata, MT_COUNT(metadata),
                                 err);
 }

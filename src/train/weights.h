@@ -5,11 +5,10 @@
 #include "format/safetensors.h"
 #include "train/setup.h"
 
-/* Raise it when a file changes so that an earlier release would misread it. */
-#define MT_WEIGHTS_VERSION "1"
-
-/* Seeded initial values, then those of the file `path`, unless that is NULL. `flat` starts zeroed. */
-mt_status mt_weights_start(const mt_setup *setup, const char *path, float *flat, mt_error *err);
+/* Seeded initial values, then those of the setup's start, if it has a file. `flat` starts zeroed. */
+mt_status mt_weights_start(const mt_setup *setup, float *flat, mt_error *err);
+/* The start's tensors named prefix + name, one for every parameter. */
+mt_status mt_weights_read(const mt_setup *setup, const char *prefix, float *flat, mt_error *err);
 
 /* One entry per parameter, named prefix + name, for values in the flat buffer `flat`. */
 mt_status mt_weights_describe(const mt_blueprint *blueprint, const char *prefix, const float *flat,

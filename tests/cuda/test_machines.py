@@ -108,9 +108,11 @@ class Machines(harness.OnStandIn, harness.Test):
                 want = self.trainer.probe(use_amp=use_amp).joined("grad.")
                 with stand_in(faulty_split_k=1):
                     got = self.trainer.probe(use_amp=use_amp).joined("grad.")
-                    said = self.trainer.run(max_steps=1, use_amp=use_amp, save_dir="run").stderr
+                    said = self.trainer.run(max_steps=1, use_amp=use_amp, save_dir=use_amp).stderr
                 self.assertEqual(got, want)
-                rejected = harness.read_json(self.folder / "run/run.json")["cuda"]["algorithms_rejected"]
+                rejected = harness.read_json(self.folder / f"{use_amp}/run.json")["cuda"][
+                    "algorithms_rejected"
+                ]
                 self.assertIn("gave a wrong product for m=", rejected[0])
                 self.assertIn(rejected[0], said)
 

@@ -57,7 +57,7 @@ class StartUpCheck(harness.OnStandIn, harness.Test):
         self.assertIn(f"{FUSION_REFUSED}: {record['fusion']['mismatch']}", said)
         self.assertEqual(record["arena_bytes"], read_json(plain / "run.json")["arena_bytes"])
         self.assertTrue(
-            (run / "latest.safetensors").read_bytes() == (plain / "latest.safetensors").read_bytes()
+            harness.Tensors(run / "latest.safetensors") == harness.Tensors(plain / "latest.safetensors")
         )
 
     def test_one_wrong_row_in_any_result_is_found(self):

@@ -88,18 +88,24 @@ class Tuning(harness.OnStandIn, harness.Test):
         self.assertNotEqual(tuned.weights, untuned.weights)
         self.assertEqual(self.train("c", algorithm_cache="off")[1:], untuned[1:])
 
-    def test_a_repeated_run_keeps_its_own_choices(self):
-        first = self.train("a")
+    def test_a_resumed_or_repeated_run_keeps_its_own_choices(self):
+        longer = {"train_epochs": 2, "max_steps": 2}
+        first = self.train("first", **longer)
+        self.train("a", train_epochs=2)
         self.tune()
-        again = self.train("a")
-        self.assertEqual(again[1:], first[1:])
-        self.assertIn(f"{len(first.choices)} from the earlier run, 0 from the cache", again.said)
-        self.assertIn("for the tuned ones", again.said)
-        self.assertEqual(choices_in(self.folder / "a/earlier-1/algorithms.json"), first.choices)
+        branch = self.train("branch", resume_model_path="a/latest.safetensors", **longer)
+        self.assertEqual(branch.choices, first.choices)
+        resumed = self.train("a", **longer)
+        self.assertEqual(resumed.choices, first.choices)
+        self.assertTrue(
+            harness.Tensors(self.folder / "a/latest.safetensors")
+            == harness.Tensors(self.folder / "first/latest.safetensors")
+        )
+        self.assertIn(f"{len(first.choices)} from the earlier run, 0 from the cache", resumed.said)
+        self.assertIn("for the tuned ones", resumed.said)
         tuned = self.train("b")
         self.cache.unlink()
         self.assertEqual(self.train("c", config="b/args.json")[1:], tuned[1:])
-        self.assertEqual(self.train("b", config="a/earlier-1/args.json")[1:], first[1:])
 
     def test_it_merges_and_goes_on_where_time_ran_out(self):
         cut_short = self.tune(tune_seconds=0)

@@ -3,6 +3,7 @@
 #include "base/pool.h"
 #include "base/random.h"
 #include "base/system.h"
+#include "support/scratch.h"
 #include "support/suite.h"
 
 #include <math.h>
@@ -155,6 +156,41 @@ START_TEST(sleeping_threads_wake_for_a_job)
 }
 END_TEST
 
+/* Pairs of a file and its text. */
+static const struct {
+    double cores;
+    const char *files[8];
+} quotas[] = {
+    {INFINITY, {"sys/fs/cgroup/cpu.max", "max 100000\n"}},
+    {2, {"sys/fs/cgroup/cpu.max", "150000 100000\n", "proc/self/cgroup", "0::/\n"}},
+    {3,
+     {"proc/self/cgroup", "0::/pod/job\n", "sys/fs/cgroup/pod/cpu.max", "300000 100000\n",
+      "sys/fs/cgroup/pod/job/cpu.max", "800000 100000\n"}},
+    {INFINITY,
+     {"sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n", "sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n"}},
+    {1,
+     {"proc/self/cgroup", "5:memory:/other\n4:cpu,cpuacct:/job\n", "sys/fs/cgroup/cpu/job/cpu.cfs_quota_us",
+      "50000\n", "sys/fs/cgroup/cpu/job/cpu.cfs_period_us", "100000\n"}},
+};
+
+START_TEST(the_tightest_quota_above_the_process_counts)
+{
+    for (const char *const *file = quotas[_i].files; *file; file += 2)
+        mt_scratch_write(file[0], file[1]);
+    ck_assert(mt_quota_in_cores(mt_scratch_folder()) == quotas[_i].cores);
+}
+END_TEST
+
+START_TEST(usable_cores_follow_the_affinity_mask)
+{
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    ck_assert_int_eq(sched_setaffinity(0, sizeof one, &one), 0);
+    ck_assert_int_eq(mt_usable_cores(), 1);
+}
+END_TEST
+
 Suite *mt_test_suite(void)
 {
     Suite *suite = suite_create("base");
@@ -167,6 +203,8 @@ Suite *mt_test_suite(void)
     TCase *pool = tcase_create("pool");
     tcase_add_loop_test(pool, each_task_of_many_short_jobs_runs_once, 0, MT_COUNT(thread_counts));
     tcase_add_loop_test(pool, sleeping_threads_wake_for_a_job, 1, MT_COUNT(thread_counts));
+    tcase_add_loop_test(pool, the_tightest_quota_above_the_process_counts, 0, MT_COUNT(quotas));
+    tcase_add_test(pool, usable_cores_follow_the_affinity_mask);
     suite_add_tcase(suite, pool);
     return suite;
 }

@@ -7,13 +7,16 @@ MT_TRAINER and MT_DEVICE choose another program and device, which is how a real 
 
 import array
 import csv
+import functools
 import json
 import math
 import os
+import resource
 import struct
 import subprocess
 import sys
 import tempfile
+import time
 import unittest
 from pathlib import Path
 from unittest import mock
@@ -70,6 +73,9 @@ class Tensors(dict):
         path.write_bytes(struct.pack("<Q", len(text)) + text + body)
         return path
 
+    def weights(self):
+        return {name: values for name, values in self.items() if not name.startswith("optimizer.")}
+
     def joined(self, prefix):
         """Return the values of all tensors whose names start with `prefix`, in order of name."""
         return [value for name in sorted(self) if name.startswith(prefix) for value in self[name]]
@@ -92,6 +98,45 @@ def read_log(save_dir):
 
 def column(save_dir, name):
     return [row[name] for row in read_log(save_dir) if name in row]
+
+
+def results_in(save_dir):
+    """Return the log without its times."""
+    return [
+        {name: v for name, v in row.items() if not name.endswith(("_ms", "_per_s"))}
+        for row in read_log(save_dir)
+    ]
+
+
+def lines_in(path):
+    return path.read_bytes().count(b"\n") if path.exists() else 0
+
+
+def snapshot_of(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@functools.cache
+def is_sanitized():
+    return any(name in TRAINER.read_bytes() for name in (b"__asan_init", b"__tsan_init"))
+
+
+class Process(subprocess.Popen):
+    """A command that runs beside the test, and at the latest until the end of a `with`."""
+
+    def __init__(self, command, **options):
+        super().__init__(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
+
+    def __exit__(self, *exception):
+        self.kill()
+        super().__exit__(*exception)
+
+    def wait_for(self, condition):
+        deadline = time.monotonic() + HANG_SECONDS
+        while not condition():
+            assert self.poll() is None, f"it ended with status {self.returncode}: {self.stderr.read()}"
+            assert time.monotonic() < deadline, "it hangs"
+            time.sleep(2e-4)
 
 
 def stand_in(**settings):
@@ -117,6 +162,8 @@ class Report:
 class Program:
     """A build of the program, on one device. Keyword arguments are flags over the small case's settings."""
 
+    memory_cap = file_cap = None  # bytes
+
     def __init__(self, path, device, folder, flags=None):
         self.path, self.device, self.folder, self.flags = path, device, folder, flags or {}
 
@@ -125,9 +172,21 @@ class Program:
         pairs = [(f"--{key}", value) for key, value in flags.items() if value is not None]
         return [str(word) for word in (self.path, *words, *sum(pairs, ()))]
 
+    def apply_caps(self):
+        if self.memory_cap and not is_sanitized():  # sanitizers reserve terabytes
+            resource.setrlimit(resource.RLIMIT_AS, (self.memory_cap,) * 2)
+        if self.file_cap:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (self.file_cap,) * 2)
+
+    def started(self, *words, **flags):
+        return Process(self.command(*words, **flags), cwd=self.folder)
+
     def run(self, *words, status=0, **flags):
         command = self.command(*words, **flags)
-        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, timeout=HANG_SECONDS)
+        caps = self.apply_caps if self.memory_cap or self.file_cap else None
+        done = subprocess.run(
+            command, cwd=self.folder, capture_output=True, text=True, timeout=HANG_SECONDS, preexec_fn=caps
+        )
         assert done.returncode == status, f"status {done.returncode}: {' '.join(command)}\n{done.stderr}"
         # The start-up check would hide a faulty fused kernel from every test.
         assert FUSION_REFUSED not in done.stderr or "MT_SPOILT_RESULT" in os.environ, done.stderr
@@ -140,7 +199,7 @@ class Program:
         """Return the stand-in's Report of a run."""
         path = self.folder / "report"
         with stand_in(report=path):
-            self.run(*words, **flags)
+            self.run(*words, **{"save_dir": tempfile.mkdtemp(dir=self.folder)} | flags)
         return Report(path)
 
     def profile(self, **flags):

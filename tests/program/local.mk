@@ -14,11 +14,15 @@ tests_program_test_loader_SOURCES = tests/program/test_loader.c tests/program/to
 # These run trainer, and tests/trainer-sim where it is built.
 TESTS += $(program_suites) \
 	tests/program/test_bench.py tests/program/test_command_line.py \
+	tests/program/test_faults.py \
 	tests/program/test_fusion.py \
+	tests/program/test_installed.py \
 	tests/program/test_invariance.py \
 	tests/program/test_loader_figures.py \
+	tests/program/test_outputs.py \
 	tests/program/test_packed_sets.py \
 	tests/program/test_parity.py \
+	tests/program/test_resume.py \
 	tests/program/test_run_files.py \
 	tests/program/test_scenes.py \
 	tests/program/test_training.py \

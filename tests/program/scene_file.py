@@ -43,6 +43,9 @@ def parse_npy(raw):
     body = 10 + struct.unpack_from("<H", raw, 8)[0]
     header = ast.literal_eval(raw[10:body].decode())
     descr, shape = header["descr"], header["shape"]
+    if descr.startswith("<U"):
+        texts = Array(descr, shape, raw[body:].decode("utf-32-le")).rows(int(descr[2:]))
+        return Array(descr, shape, [text.rstrip("\0") for text in texts])
     return Array(descr, shape, list(struct.unpack(layout(descr, math.prod(shape)), raw[body:])))
 
 

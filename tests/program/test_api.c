@@ -71,6 +71,19 @@ static double evaluated_loss(void)
     return mt_figure_value(figures, "loss");
 }
 
+static mt_status count_prediction(void *count, const mt_prediction *prediction, mt_error *unused)
+{
+    (void)unused;
+    return prediction->sample == (*(int *)count)++ && prediction->slots[0] == 0 ? MT_OK : MT_INTERNAL;
+}
+
+static int predictions(void)
+{
+    int count = 0;
+    mt_assert_ok(mt_run_predict(run, count_prediction, &count, &err), err);
+    return count;
+}
+
 static void assert_same_file(const char *name, const char *other_name)
 {
     size_t size = 0, other_size = 0;
@@ -121,10 +134,16 @@ START_TEST(evaluating_and_saving_do_not_disturb_training)
     open_run(MT_TO_TRAIN, "watched");
     for (int i = 0; i < STEPS; i++) {
         evaluated_loss();
+        ck_assert_int_eq(predictions(), 4);
         step(1);
         mt_assert_ok(mt_run_save(run, mt_scratch_path("saved"), &err), err);
     }
-    assert_same_file("saved", "run/latest.safetensors");
+    set("init_model_path", mt_scratch_path("run/latest.safetensors"));
+    open_run(MT_TO_EVALUATE, "run");
+    double latest = evaluated_loss();
+    set("init_model_path", mt_scratch_path("saved"));
+    open_run(MT_TO_EVALUATE, "run");
+    ck_assert_double_eq(evaluated_loss(), latest);
     assert_same_file("watched/latest.safetensors", "run/latest.safetensors");
     assert_same_file("watched/best.safetensors", "run/best.safetensors");
 }
@@ -159,6 +178,24 @@ START_TEST(a_run_outlives_its_settings_and_a_failed_save_and_closes_early)
 }
 END_TEST
 
+START_TEST(a_stopped_run_can_be_asked_and_goes_on_when_opened_again)
+{
+    open_run(MT_TO_TRAIN, "whole");
+    step(STEPS);
+    open_run(MT_TO_TRAIN, "run");
+    step(3);
+    mt_run_stop(run);
+    step(1);
+    ck_assert_int_eq(mt_run_steps_left(run), 0);
+    double loss = evaluated_loss();
+    open_run(MT_TO_TRAIN, "run");
+    ck_assert_int_eq(mt_run_steps_done(run), 3);
+    ck_assert_double_eq(evaluated_loss(), loss);
+    step(STEPS - 3);
+    assert_same_file("run/latest.safetensors", "whole/latest.safetensors");
+}
+END_TEST
+
 START_TEST(a_failed_open_gives_no_run)
 {
     set("batch_size", "many");
@@ -185,6 +222,7 @@ Suite *mt_test_suite(void)
     tcase_add_test(tests, evaluating_and_saving_do_not_disturb_training);
     tcase_add_test(tests, weights_saved_within_an_epoch_evaluate_the_same_in_another_run);
     tcase_add_test(tests, a_run_outlives_its_settings_and_a_failed_save_and_closes_early);
+    tcase_add_test(tests, a_stopped_run_can_be_asked_and_goes_on_when_opened_again);
     tcase_add_test(tests, a_failed_open_gives_no_run);
     tcase_add_test(tests, evaluating_needs_a_validation_set);
     Suite *suite = suite_create("api");

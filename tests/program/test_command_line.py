@@ -25,7 +25,7 @@ BAD_WORDS = [
     (["plan", "--json=yes"], "--json takes no value"),
     (["plan", "--config", CONFIG, "--config", CONFIG], "--config is given twice"),
     (["plan", "--config", "absent.json"], "absent.json: cannot open"),
-    (["plan", "--out", "a"], "belongs to pack and probe, not to plan"),
+    (["plan", "--out", "a"], "belongs to pack, predict and probe, not to plan"),
     (["plan", "--dropout"], "belong to probe, not to plan"),
     (["probe", "--config", CONFIG], "probe needs --out"),
     (["train"], "train_set_list is not set"),
@@ -70,7 +70,7 @@ class Arguments(harness.Test):
     def test_help_names_every_setting(self):
         text = self.trainer.run("--help", **BARE).stdout
         self.assertEqual(self.trainer.run("plan", "-h", config="absent.json").stdout, text)
-        for key in read_json(self.trainer.train(max_steps=1) / "args.json"):
+        for key in set(read_json(self.trainer.train(max_steps=1) / "args.json")) - {"mixtrain"}:
             self.assertIn(f"--{key} ", text)
 
     def test_version(self):
@@ -142,7 +142,7 @@ class Progress(harness.Test):
         self.assertEqual(re.findall(r"^epoch (\d)  validation: .* ade \d", text, re.MULTILINE), ["1", "2"])
 
     def test_a_pipe_or_a_dumb_terminal_gets_plain_lines(self):
-        self.assert_plain(self.trainer.run(max_steps=4).stderr)
+        self.assert_plain(self.trainer.run(max_steps=4, save_dir="piped").stderr)
         self.assert_plain(self.on_terminal("dumb", 80))
 
     def test_a_terminal_gets_one_line_that_is_rewritten_and_cleared(self):

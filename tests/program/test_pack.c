@@ -63,8 +63,12 @@ static void setup(void)
     bytes = mt_layout_place(&layout, &capacity, offsets);
     buffer = mt_heap_alloc(&heap, 1, (size_t)bytes, &err);
     memset(buffer, STALE, (size_t)bytes);
-    mt_packing packing = {(const mt_sample *[]){&samples[0], &samples[1], &samples[2]}, SAMPLES, FIRST_INDEX,
-                          batch_tallies, &capacity};
+    mt_packing packing = {(const mt_sample *[]){&samples[0], &samples[1], &samples[2]},
+                          SAMPLES,
+                          FIRST_INDEX,
+                          batch_tallies,
+                          &capacity,
+                          samples[0].layout};
     ck_assert_int_eq(mt_pack(&packing, buffer), bytes);
 }
 

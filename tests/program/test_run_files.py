@@ -1,12 +1,22 @@
 """What a run reads and leaves on disk: initial weights, weights files, save_dir and args.json."""
 
+import array
+import json
 import math
 import statistics
 
 import harness
 from harness import CASE, WEIGHTS, Tensors, column, read_json
 
-RUN_FILES = {"args.json", "run.json", "train_log.tsv", "latest.safetensors", "best.safetensors"}
+RUN_FILES = {
+    "args.json",
+    "run.json",
+    "train_log.tsv",
+    "latest.safetensors",
+    "best.safetensors",
+    "tensorboard",
+    ".lock",
+}
 
 
 def names_in(folder):
@@ -24,23 +34,15 @@ class SaveDir(harness.Test):
         self.assertEqual(best.metadata["step"], "4")
         self.assertTrue(best == Tensors(save_dir / "latest.safetensors"))
 
-    def test_an_earlier_run_is_moved_aside(self):
-        save_dir = self.trainer.train(max_steps=1)
-        (save_dir / "notes.txt").write_text("mine")
-        for steps in (2, 3):
-            self.assertIn("earlier run", self.trainer.run(save_dir=save_dir, max_steps=steps).stderr)
-        self.assertEqual(names_in(save_dir), RUN_FILES | {"notes.txt", "earlier-1", "earlier-2"})
-        for name, steps in (("earlier-1", 1), ("earlier-2", 2), (".", 3)):
-            self.assertEqual(Tensors(save_dir / name / "latest.safetensors").metadata["step"], str(steps))
-
-    def test_a_run_may_start_from_the_weights_in_its_own_folder(self):
-        save_dir = self.trainer.train(max_steps=2)
-        latest, want = save_dir / "latest.safetensors", column(save_dir, "valid_loss")
-        self.trainer.run(save_dir=save_dir, init_model_path=latest, max_steps=1)
-        self.assert_close(column(save_dir, "loss"), want, 1e-6)
+    def test_args_json_records_what_the_run_was_made_with(self):
+        record = read_json(self.trainer.train(max_steps=1) / "args.json")["mixtrain"]
+        self.assertIn(f"mixtrain {record['version']}\n", self.trainer.run("--version").stdout)
+        self.assertIn("CPU", record["device"])
+        self.assertLessEqual({"compiler", "jansson", "libdeflate"}, set(record["libraries"]))
+        self.assertEqual([data["samples"] for data in record["data"].values()], [5, 3])
 
     def test_the_files_of_another_program_are_left_alone(self):
-        for name in ("args.json", "run.json"):
+        for name in ("args.json", "run.json", "latest.pth", "events.out.tfevents.1"):
             theirs = self.write_json(f"with-{name}/{name}", {"theirs": True})
             self.assert_refused(["save_dir", theirs.parent, name, "choose another"], save_dir=theirs.parent)
             self.assertEqual(names_in(theirs.parent), {name})
@@ -70,7 +72,10 @@ class SaveDir(harness.Test):
 
 class Weights(harness.Test):
     def unchanged(self, **flags):
-        return Tensors(self.trainer.train(learning_rate=0, max_steps=1, **flags) / "latest.safetensors")
+        file = Tensors(self.trainer.train(learning_rate=0, max_steps=1, **flags) / "latest.safetensors")
+        for name in set(file) - set(file.weights()):
+            del file[name], file.shapes[name]
+        return file
 
     def test_they_come_back_as_they_went_in_even_in_bf16(self):
         got, want = self.unchanged(use_amp=True), Tensors(WEIGHTS)
@@ -114,15 +119,36 @@ class Weights(harness.Test):
         self.assertIn("no head.* tensors", notices)
         self.assertIn("4 tensors are not used", notices)
 
+    def test_sizes_that_the_settings_leave_out_come_from_the_tensors(self):
+        sizes = [key for key in read_json(harness.CONFIG) if key.endswith(("_dim", "_depth"))]
+        settings = {key: value for key, value in read_json(harness.CONFIG).items() if key not in sizes}
+        flags = {"init_model_path": WEIGHTS, "valid_set_list": CASE / "valid.json"}
+        got = self.trainer.figures("eval", config=self.write_json("sizeless.json", settings), **flags)
+        self.assertEqual([len(sizes), got], [5, self.trainer.figures("eval")])
+
+    def test_bf16_gives_what_the_same_values_give_in_fp32(self):
+        file, header, body = Tensors(WEIGHTS), {}, b""
+        for name, values in file.items():
+            halves = memoryview(values).cast("B").cast("H")
+            halves[::2] = array.array("H", [0] * len(values))
+            offsets = [len(body), len(body) + 2 * len(values)]
+            header[name] = {"dtype": "BF16", "shape": file.shapes[name], "data_offsets": offsets}
+            body += halves[1::2].tobytes()
+        text = json.dumps(header).encode()
+        (self.folder / "bf16").write_bytes(len(text).to_bytes(8, "little") + text + body)
+        self.assertTrue(self.unchanged(init_model_path="bf16") == file)
+
     def test_a_file_of_other_sizes_is_refused(self):
         self.assert_refused([WEIGHTS, "is [18, 10], but the settings make it [24, 10]"], hidden_dim=24)
-        self.assert_refused([WEIGHTS, "lacks encoder.fusion.blocks.2."], encoder_fusion_depth=3)
+        self.assert_refused(
+            [WEIGHTS, "lacks encoder.fusion.blocks.2.", "in all, 12 of"], encoder_fusion_depth=3
+        )
         self.assert_refused([WEIGHTS, "has encoder.fusion.blocks.1.", "no place"], encoder_fusion_depth=1)
 
     def test_a_newer_or_spoilt_file_is_refused(self):
         newer, spoilt, path = Tensors(WEIGHTS), Tensors(WEIGHTS), self.folder / "bad.safetensors"
-        newer.metadata["mixtrain_format"] = "2"
-        self.assert_refused([path, "format version 2", "newer mixtrain"], init_model_path=newer.save(path))
+        newer.metadata["mixtrain_format"] = "3"
+        self.assert_refused([path, "format version 3", "newer mixtrain"], init_model_path=newer.save(path))
         spoilt["head.fc1.bias"][3] = math.nan
         self.assert_refused([path, "head.fc1.bias holds nan at index 3"], init_model_path=spoilt.save(path))
 

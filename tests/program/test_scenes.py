@@ -135,6 +135,10 @@ class Variants(harness.Test):
 
 
 class BadScenes(harness.Test):
+    def setUp(self):
+        super().setUp()
+        self.trainer.memory_cap = 2**30
+
     def assert_scene_refused(self, scene, *phrases):
         path = write_scene(self.folder / "bad.npz", scene)
         self.assert_refused([path, *phrases], train_set_list=self.write_json("list.json", [CLEAN, path]))

@@ -44,19 +44,23 @@ class Loop(harness.Test):
         done = self.trainer.run(status=1, save_dir="run", **flags)
         self.assertIn("not finite in 10 steps in a row, up to step 10", done.stderr)
         self.assertEqual(column(self.folder / "run", "step"), list(range(1, 11)))
-        self.assertTrue(Tensors(self.folder / "run/latest.safetensors") == Tensors(WEIGHTS))
+        self.assertIn(f"which had {flags['train_set_list']};", done.stderr)
+        self.assertEqual(harness.lines_in(self.folder / "run/skipped_samples.tsv"), 1 + 10)
+        self.assertTrue(Tensors(self.folder / "run/latest.safetensors").weights() == Tensors(WEIGHTS))
 
+
+class LoopOnStandIn(harness.OnStandIn, Loop):
+    pass
+
+
+class LateFaults(harness.Test):
     def test_a_bad_validation_scene_does_not_lose_the_epoch(self):
-        scenes = self.write_json("valid.json", [SCENES[1], "absent.npz"])
+        scenes = self.write_json("valid.json", [SCENES[1]] * 64 + ["absent.npz"])
         self.assert_refused([self.folder / "absent.npz"], valid_set_list=scenes, save_dir="run")
         self.assertEqual(column(self.folder / "run", "step"), [1, 2])
         self.assertFalse((self.folder / "run/best.safetensors").exists())
         want = self.trainer.train(valid_set_list="", max_steps=2) / "latest.safetensors"
         self.assertTrue(Tensors(self.folder / "run/latest.safetensors") == Tensors(want))
-
-
-class LoopOnStandIn(harness.OnStandIn, Loop):
-    pass
 
 
 class Schedules(harness.Test):

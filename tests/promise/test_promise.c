@@ -20,6 +20,8 @@
 /* An epoch is 7 scenes in batches of 3, 3 and 1. With micro-batches of 2 that is 5 launches, and the
  * 3 validation scenes take 2 more. */
 enum { EPOCHS = 4, STEPS = 3 * EPOCHS, LAUNCHES = (5 + 2) * EPOCHS };
+/* At each epoch's end, and at step 7 besides. */
+enum { SNAPSHOTS = EPOCHS + 1 };
 
 static const struct {
     const char *device, *use_amp, *use_fusion;
@@ -79,6 +81,10 @@ static mt_settings *settings_for(int form, const char *const *more)
                                  mt_scratch_path("run"),
                                  "init_model_path",
                                  "",
+                                 "save_every_steps",
+                                 "7",
+                                 "keep_checkpoints",
+                                 "2",
                                  "shuffle",
                                  "true",
                                  "micro_batch_size",
@@ -221,7 +227,7 @@ START_TEST(a_micro_batch_is_one_copy_and_one_launch_and_no_wait)
 #define DURING(counter) (after.counter - before.counter)
     ck_assert_int_eq(DURING(copies_to_device), LAUNCHES);
     ck_assert_int_eq(DURING(graph_launches), LAUNCHES);
-    ck_assert_int_eq(DURING(copies_to_host), LAUNCHES + EPOCHS); /* reports, and snapshots */
+    ck_assert_int_eq(DURING(copies_to_host), LAUNCHES + 2 * SNAPSHOTS); /* reports; weights and moments */
     ck_assert_int_eq(DURING(direct_launches), 0);
     ck_assert_int_eq(DURING(device_allocations) + DURING(pinned_allocations), 0);
     ck_assert_int_eq(DURING(descriptor_calls) + DURING(heuristic_calls), 0);
@@ -231,10 +237,16 @@ START_TEST(a_micro_batch_is_one_copy_and_one_launch_and_no_wait)
     bool uses_tensor_cores = _i == FORMS_PER_DEVICE;
     ck_assert_int_eq(gpusim_kernel_runs("mixer_grad_kernel") > mixers, uses_tensor_cores);
     ck_assert_int_eq(gpusim_kernel_runs("flash_dq_kernel") > flashes, uses_tensor_cores);
-    /* Each wait is for a slot with two launches queued behind it, until the run's end empties the queue. */
+    /* Each wait is for a slot with two launches queued behind it, until the run's end empties the queue.
+     * Only a snapshot that comes hard on the one before waits for that one's buffer with fewer. */
+    int64_t early_waits = 0;
     ck_assert_int_eq(DURING(event_waits), LAUNCHES);
-    for (int64_t wait = 0; wait < LAUNCHES; wait++)
-        ck_assert_int_eq(gpusim_event_wait_lag(before.event_waits + wait), mt_min(2, LAUNCHES - 1 - wait));
+    for (int64_t wait = 0; wait < LAUNCHES; wait++) {
+        int64_t lag = gpusim_event_wait_lag(before.event_waits + wait);
+        ck_assert_int_ge(lag, mt_min(1, LAUNCHES - 1 - wait));
+        early_waits += lag != mt_min(2, LAUNCHES - 1 - wait);
+    }
+    ck_assert_int_eq(early_waits, 1); /* for the validation that step 7 follows */
     mt_run_close(run);
     mt_settings_destroy(settings);
     ck_assert_int_eq(gpusim_live_objects(), 0);

@@ -1,0 +1,175 @@
+#include "train/log.h"
+
+#include "format/utf8.h"
+#include "train/figures.h"
+#include "train/folder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { CELL_BYTES = 64, TEXT_BYTES = 4096 };
+
+static const char skipped_header[] = "step\tset\tsample\treason\n";
+
+typedef struct row {
+    size_t size;
+    char text[4 * TEXT_BYTES];
+} row;
+
+_Static_assert(2 * MT_MAX_FIGURES * CELL_BYTES < 4 * TEXT_BYTES, "a row holds all its figures");
+
+static void put(row *r, const char *text, size_t size)
+{
+    memcpy(r->text + r->size, text, size);
+    r->size += size;
+    r->text[r->size] = '\0';
+}
+
+/* The cells follow others, unless `prefix` is empty. Those beyond the figures stay empty. */
+static void put_figures(row *r, mt_figures figures, size_t columns, const char *prefix, bool names)
+{
+    for (size_t i = 0; i < columns; i++) {
+        char cell[CELL_BYTES] = "";
+        if (names)
+            snprintf(cell, sizeof cell, "%s%s", prefix, figures.items[i].name);
+        else if (i < figures.count)
+            snprintf(cell, sizeof cell, "%.9g", figures.items[i].value);
+        put(r, "\t", i > 0 || *prefix);
+        put(r, cell, strlen(cell));
+    }
+}
+
+/* It stays one cell of UTF-8, which no reader takes for a quotation or a formula. */
+static void put_text(row *r, const char *text)
+{
+    put(r, "\t'", *text && strchr("\"=+-@", *text) ? 2 : 1);
+    for (size_t end = r->size + TEXT_BYTES; *text && r->size < end;) {
+        const char *start = text;
+        uint32_t code = mt_utf8_next(&text);
+        char escape[8];
+        if (code < ' ' || code == '\\' || (code == MT_REPLACEMENT_CHARACTER && text == start + 1))
+            put(r, escape, (size_t)snprintf(escape, sizeof escape, "\\x%02x", (uint8_t)*start));
+        else
+            put(r, start, (size_t)(text - start));
+    }
+}
+
+static mt_status append(mt_table_file *file, const char *text, mt_error *err)
+{
+    MT_TRY(mt_file_write_at(file->fd, file->path, text, strlen(text), file->size, err));
+    file->size += (int64_t)strlen(text);
+    return MT_OK;
+}
+
+static mt_status open_table(mt_table_file *file, const char *header, mt_error *err)
+{
+    file->fd = open(file->path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    file->is_open = file->fd >= 0;
+    if (!file->is_open || ftruncate(file->fd, file->size) != 0)
+        return mt_fail_to_write(file->path, "open", errno, err);
+    return file->size > 0 ? MT_OK : append(file, header, err);
+}
+
+/* Other columns, as of an earlier release, cannot be continued. */
+static mt_status set_aside(const mt_table_file *file, int64_t kept, mt_error *err)
+{
+    char other[MT_PATH_MAX + 32];
+    snprintf(other, sizeof other, "%s.up-to-%lld", file->path, (long long)kept);
+    return rename(file->path, other) == 0 ? MT_OK : mt_fail_to_write(file->path, "rename", errno, err);
+}
+
+/* Sets file->size to the end of the whole rows up to step `kept`, and *place to that of the cell after
+ * the first `columns` in the last row of that step. */
+static mt_status find_kept(mt_table_file *file, const char *header, int64_t kept, size_t columns,
+                           int64_t *place, mt_error *err)
+{
+    FILE *in = kept > 0 ? fopen(file->path, "re") : NULL;
+    if (!in)
+        return kept == 0 || errno == ENOENT ? MT_OK : mt_fail_to_write(file->path, "read", errno, err);
+    char *line = NULL;
+    size_t room = 0;
+    bool is_foreign = false;
+    for (ssize_t size; (size = getline(&line, &room, in)) > 0 && line[size - 1] == '\n'; file->size += size) {
+        int64_t step = strtoll(line, NULL, 10);
+        is_foreign = file->size == 0 && strcmp(line, header) != 0;
+        if (is_foreign || step > kept)
+            break;
+        ssize_t at = 0;
+        for (size_t tabs = 0; at < size - 1 && (tabs += line[at] == '\t') < columns;)
+            at++;
+        *place = step == kept ? file->size + at : 0;
+    }
+    free(line);
+    fclose(in);
+    return is_foreign ? set_aside(file, kept, err) : MT_OK;
+}
+
+mt_status mt_log_open(mt_log *log, const char *save_dir, int64_t kept, mt_figures step, mt_figures valid,
+                      mt_error *err)
+{
+    row header = {0};
+    int64_t unused = 0;
+    *log = (mt_log){.valid_columns = valid.count};
+    put_figures(&header, step, step.count, "", true);
+    put_figures(&header, valid, valid.count, "valid_", true);
+    put(&header, "\n", 1);
+    MT_TRY(mt_path_join(log->steps.path, save_dir, MT_RUN_LOG, err));
+    MT_TRY(find_kept(&log->steps, header.text, kept, step.count, &log->last_valid_cells, err));
+    MT_TRY(open_table(&log->steps, header.text, err));
+    MT_TRY(mt_path_join(log->skipped.path, save_dir, MT_RUN_SKIPPED, err));
+    MT_TRY(find_kept(&log->skipped, skipped_header, kept, 1, &unused, err));
+    if (mt_file_exists(log->skipped.path))
+        MT_TRY(open_table(&log->skipped, skipped_header, err));
+    char events[MT_PATH_MAX];
+    MT_TRY(mt_path_join(events, save_dir, MT_RUN_EVENTS, err));
+    return mt_event_file_open(&log->events, events, kept + 1, err);
+}
+
+void mt_log_close(mt_log *log)
+{
+    mt_table_file *files[] = {&log->steps, &log->skipped};
+    for (int i = 0; i < MT_COUNT(files); i++) {
+        if (files[i]->is_open)
+            close(files[i]->fd);
+        files[i]->is_open = false;
+    }
+    mt_event_file_close(&log->events);
+}
+
+mt_status mt_log_step(mt_log *log, int64_t number, mt_figures step, mt_figures valid, mt_error *err)
+{
+    row r;
+    r.size = 0;
+    put_figures(&r, step, step.count, "", false);
+    put_figures(&r, valid, log->valid_columns, "valid_", false);
+    put(&r, "\n", 1);
+    /* The new cells are at least as long as those that they replace, so the row is whole at every moment. */
+    if (step.count == 0 && log->last_valid_cells > 0)
+        log->steps.size = log->last_valid_cells;
+    if (step.count > 0 || log->last_valid_cells > 0)
+        MT_TRY(append(&log->steps, r.text, err));
+    MT_TRY(mt_event_file_add(&log->events, number, "train", step, err));
+    return mt_event_file_add(&log->events, number, "valid", valid, err);
+}
+
+mt_status mt_log_skipped(mt_log *log, int64_t step, const char *set, const char *sample, const char *why,
+                         mt_error *err)
+{
+    if (!log->skipped.is_open)
+        MT_TRY(open_table(&log->skipped, skipped_header, err));
+    row r;
+    r.size = (size_t)snprintf(r.text, CELL_BYTES, "%lld", (long long)step);
+    put_text(&r, set);
+    put_text(&r, sample);
+    put_text(&r, why);
+    put(&r, "\n", 1);
+    return append(&log->skipped, r.text, err);
+}
+
+void mt_log_sync(const mt_log *log)
+{
+    fdatasync(log->steps.fd);
+}

@@ -1,0 +1,62 @@
+/* mishaps.c - name the samples that a run leaves out: bad ones, and those of a step that is not finite. */
+#include "train/run.h"
+
+#include <stdio.h>
+
+enum { MOST_SKIPS_IN_A_ROW = 10, MOST_SAID = 5, MOST_NAMED = 4 };
+
+static mt_status list(mt_run *run, const mt_flight *flight, int64_t index, const char *why, mt_error *err)
+{
+    bool trains = flight->loader == run->engine.train_loader;
+    char room[MT_SAMPLE_NAME_BYTES];
+    const char *name = mt_set_name(trains ? &run->setup.train_set : &run->setup.valid_set, index, room);
+    return run->saver
+               ? mt_log_skipped(&run->log, flight->step + 1, trains ? "train" : "valid", name, why, err)
+               : MT_OK;
+}
+
+mt_status mt_note_bad_samples(mt_run *run, const mt_flight *flight, mt_error *err)
+{
+    const mt_staged *staged = flight->staged;
+    for (const mt_skipped *s = staged->skipped; s < staged->skipped + staged->skipped_count; s++) {
+        MT_TRY(list(run, flight, s->index, s->why.message, err));
+        if (run->saver && ++run->skips_said > MOST_SAID)
+            continue;
+        mt_say(&run->setup.options.voice, "skipping %s%s", s->why.message,
+               run->skips_said == MOST_SAID ? "; " MT_RUN_SKIPPED " lists these and any more" : "");
+    }
+    return MT_OK;
+}
+
+static mt_status give_up(const mt_run *run, const mt_flight *flight, int64_t samples, mt_error *err)
+{
+    char names[MOST_NAMED * 300] = "";
+    for (int64_t i = 0; i < mt_min(samples, MOST_NAMED); i++) {
+        char room[MT_SAMPLE_NAME_BYTES];
+        size_t used = strlen(names);
+        snprintf(names + used, sizeof names - used, "%s%.290s", i ? ", " : "",
+                 mt_set_name(&run->setup.train_set, run->step_samples[i], room));
+    }
+    return mt_fail(
+        err, MT_DIVERGED,
+        "the gradient was not finite in %d steps in a row, up to step %lld, which had %s%s; %s lists all "
+        "their samples. Look there for huge values, or go on in a new save_dir with resume_model_path and a "
+        "learning_rate below %g",
+        MOST_SKIPS_IN_A_ROW, (long long)flight->step + 1, names, samples > MOST_NAMED ? " and more" : "",
+        run->log.skipped.path, run->setup.config.learning_rate);
+}
+
+mt_status mt_check_gradient(mt_run *run, const mt_flight *flight, int64_t samples, mt_error *err)
+{
+    if (samples == 0)
+        return MT_OK;
+    if (mt_is_finite(flight->report->update.gradient_norm)) {
+        run->progress.skips_in_a_row = 0;
+        return MT_OK;
+    }
+    mt_say(&run->setup.options.voice, "step %lld: the gradient is not finite, so the update was skipped",
+           (long long)flight->step + 1);
+    for (int64_t i = 0; i < samples; i++)
+        MT_TRY(list(run, flight, run->step_samples[i], "the gradient of its batch is not finite", err));
+    return ++run->progress.skips_in_a_row < MOST_SKIPS_IN_A_ROW ? MT_OK : give_up(run, flight, samples, err);
+}

@@ -1,0 +1,146 @@
+/* predict_files.c - values go to the file as they come; only their slots wait in memory. */
+#include "train/predict_files.h"
+
+#include "format/npz_write.h"
+#include "format/utf8.h"
+#include "train/run.h"
+
+#include <ctype.h>
+#include <stdio.h>
+
+enum { NAME_BYTES = 128, INDICES_AT_A_TIME = 1024 };
+
+typedef struct writing {
+    mt_heap heap;
+    const mt_setup *setup;
+    const mt_predict_options *options;
+    void *reader;
+    mt_npz_writer npz;
+    mt_dims dims; /* of the values so far */
+    int64_t samples;
+    int32_t *slots;    /* room for the most there could be, of which only the used pages exist */
+    int64_t *elements; /* per sample */
+} writing;
+
+/* The index keeps names apart and in order. Of the rest, only what is safe in any file name stays. */
+static void name_plot(const mt_prediction *p, char name[NAME_BYTES])
+{
+    const char *slash = strrchr(p->name, '/');
+    const char *base = slash ? slash + 1 : p->name;
+    const char *dot = strrchr(base, '.');
+    int length = (int)mt_min(dot ? dot - base : (int64_t)strlen(base), NAME_BYTES - 32);
+    snprintf(name, NAME_BYTES, "%06lld-%.*s.svg", (long long)p->sample, length, base);
+    for (char *c = name; *c; c++)
+        if ((uint8_t)*c > 'z' || !(isalnum((uint8_t)*c) || *c == '-' || *c == '.'))
+            *c = '_';
+}
+
+static mt_status plot(writing *w, const mt_prediction *p, mt_error *err)
+{
+    char name[NAME_BYTES];
+    char path[MT_PATH_MAX];
+    mt_source source;
+    mt_svg svg;
+    name_plot(p, name);
+    MT_TRY(mt_path_join(path, w->options->plot_folder, name, err));
+    MT_TRY(mt_set_fetch(&w->setup->valid_set, p->sample, &source, err));
+    MT_TRY(mt_svg_start(&svg, err));
+    return mt_svg_finish(&svg, w->setup->model->predicting.plot(w->reader, source, p, &svg, err), path, err);
+}
+
+static mt_status receive(void *user, const mt_prediction *p, mt_error *err)
+{
+    writing *w = user;
+    if (w->options->out) {
+        memcpy(w->slots + w->dims.size[0], p->slots, (size_t)p->elements * sizeof *p->slots);
+        w->elements[p->sample] = p->elements;
+        MT_TRY(mt_npz_add_values(&w->npz, p->values,
+                                 (size_t)(p->elements * p->rows * p->cols) * sizeof(float), err));
+    }
+    w->dims = (mt_dims){3, {w->dims.size[0] + p->elements, p->rows, p->cols}};
+    w->samples++;
+    return w->options->plot_folder ? plot(w, p, err) : MT_OK;
+}
+
+static mt_status write_indices(writing *w, mt_error *err)
+{
+    mt_dims dims = {1, {w->dims.size[0]}};
+    MT_TRY(mt_npz_begin_array(&w->npz, "slot", err));
+    MT_TRY(mt_npz_add_values(&w->npz, w->slots, (size_t)dims.size[0] * sizeof *w->slots, err));
+    MT_TRY(mt_npz_end_array(&w->npz, "<i4", dims, err));
+    MT_TRY(mt_npz_begin_array(&w->npz, "sample", err));
+    for (int64_t sample = 0; sample < w->setup->valid_set.count; sample++) {
+        int64_t repeats[INDICES_AT_A_TIME];
+        for (int64_t left = w->elements[sample]; left > 0; left -= INDICES_AT_A_TIME) {
+            int64_t count = mt_min(left, INDICES_AT_A_TIME);
+            for (int64_t i = 0; i < count; i++)
+                repeats[i] = sample;
+            MT_TRY(mt_npz_add_values(&w->npz, repeats, (size_t)count * sizeof *repeats, err));
+        }
+    }
+    return mt_npz_end_array(&w->npz, "<i8", dims, err);
+}
+
+/* NumPy's text is UTF-32, padded to one length. */
+static mt_status write_names(writing *w, mt_error *err)
+{
+    const mt_set *set = &w->setup->valid_set;
+    char room[MT_SAMPLE_NAME_BYTES];
+    int64_t longest = 1;
+    for (int64_t i = 0; i < set->count; i++)
+        longest = mt_max(longest, (int64_t)strnlen(mt_set_name(set, i, room), MT_PATH_MAX));
+    MT_TRY(mt_npz_begin_array(&w->npz, "name", err));
+    for (int64_t i = 0; i < set->count; i++) {
+        uint32_t codes[MT_PATH_MAX];
+        const char *name = mt_set_name(set, i, room);
+        for (int64_t at = 0; at < longest; at++)
+            codes[at] = *name ? mt_utf8_next(&name) : 0;
+        MT_TRY(mt_npz_add_values(&w->npz, codes, (size_t)longest * sizeof *codes, err));
+    }
+    char type[24];
+    snprintf(type, sizeof type, "<U%lld", (long long)longest);
+    return mt_npz_end_array(&w->npz, type, (mt_dims){1, {set->count}}, err);
+}
+
+static mt_status write_arrays(writing *w, mt_run *run, mt_error *err)
+{
+    MT_TRY(mt_npz_begin_array(&w->npz, mt_predict_port(run)->name, err));
+    MT_TRY(mt_run_predict(run, receive, w, err));
+    MT_TRY(mt_npz_end_array(&w->npz, "<f4", w->dims, err));
+    MT_TRY(write_indices(w, err));
+    return write_names(w, err);
+}
+
+static mt_status write_all(writing *w, mt_run *run, mt_error *err)
+{
+    const mt_setup *setup = w->setup;
+    const char *out = w->options->out;
+    if (w->options->plot_folder) {
+        MT_TRY(mt_make_folders(w->options->plot_folder, err));
+        MT_TRY(setup->model->reading.open(setup->model_state, &w->heap, &w->reader, err));
+    }
+    if (!out)
+        return mt_run_predict(run, receive, w, err);
+    if (mt_is_same_file(out, setup->config.valid_set_list) || mt_is_same_file(out, setup->start.path) ||
+        mt_is_same_file(out, w->options->settings_path) || mt_set_lists(&setup->valid_set, out))
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s: is an input, which the predictions would replace; choose another --out", out);
+    MT_NEW(&w->heap, w->slots, setup->valid_set.count * mt_predict_port(run)->slots, err);
+    MT_NEW(&w->heap, w->elements, setup->valid_set.count, err);
+    MT_TRY(mt_npz_start(&w->npz, out, err));
+    return mt_npz_finish(&w->npz, write_arrays(w, run, err), err);
+}
+
+mt_status mt_predict_to_files(mt_run *run, const mt_predict_options *options, mt_figure_list *figures,
+                              mt_error *err)
+{
+    writing w = {.setup = &run->setup, .options = options};
+    mt_status status = write_all(&w, run, err);
+    mt_figure_add(figures, "samples", (double)w.samples);
+    mt_figure_add(figures, "skipped_samples", (double)(run->setup.valid_set.count - w.samples));
+    mt_figure_add(figures, "elements", (double)w.dims.size[0]);
+    if (w.reader)
+        run->setup.model->reading.close(w.reader);
+    mt_heap_free(&w.heap);
+    return status;
+}

@@ -1,0 +1,16 @@
+/* predict_files.h - a run's predictions as one .npz file, and as a picture of each sample. */
+#ifndef MT_TRAIN_PREDICT_FILES_H
+#define MT_TRAIN_PREDICT_FILES_H
+
+#include "train/figures.h"
+
+/* Any of them may be NULL. */
+typedef struct mt_predict_options {
+    const char *out, *plot_folder;
+    const char *settings_path; /* which `out` must not replace */
+} mt_predict_options;
+
+mt_status mt_predict_to_files(mt_run *run, const mt_predict_options *options, mt_figure_list *figures,
+                              mt_error *err);
+
+#endif

@@ -1,0 +1,118 @@
+#include "train/recipe.h"
+
+#include <stdio.h>
+
+enum { VALID_SAMPLES_READ = 64, VALUE_BYTES = 320 };
+
+static const char *text_of(const json_t *value, char text[VALUE_BYTES])
+{
+    size_t size = json_dumpb(value, text, VALUE_BYTES - 1, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+    if (!value || json_is_null(value))
+        return "unset";
+    if (size == 0 || size >= VALUE_BYTES)
+        return mt_json_kind(value);
+    text[size] = '\0';
+    return text;
+}
+
+void mt_phrases_add(mt_phrases *p, const char *name, const json_t *now, const json_t *was)
+{
+    char now_text[VALUE_BYTES];
+    char was_text[VALUE_BYTES];
+    size_t used = strlen(p->text);
+    int size = snprintf(p->text + used, sizeof p->text - used, "%s%s is %s%s%s", p->count++ ? "; " : "", name,
+                        text_of(now, now_text), was ? ", but was " : "", was ? text_of(was, was_text) : "");
+    if (used + (size_t)size >= sizeof p->text)
+        memcpy(p->text + sizeof p->text - sizeof "...", "...", sizeof "...");
+}
+
+static void add_keys(json_t *settings, const mt_key *table, const void *values)
+{
+    for (const mt_key *key = table; key->name; key++)
+        if (!key->is_incidental)
+            json_object_set_new(settings, key->name, mt_key_to_json(key, values));
+}
+
+static json_t *describe_set(const mt_set *set, const mt_survey *survey)
+{
+    char fingerprint[24];
+    snprintf(fingerprint, sizeof fingerprint, "%016llx", (unsigned long long)survey->fingerprint);
+    return set->count == 0
+               ? json_null()
+               : json_pack("{s:I, s:s}", "samples", (json_int_t)set->count, "fingerprint", fingerprint);
+}
+
+mt_status mt_recipe_make(const mt_setup *setup, json_t **out, mt_error *err)
+{
+    mt_survey valid = {0};
+    mt_stream_spec stream = mt_setup_survey_stream(setup, &setup->valid_set, false);
+    if (setup->valid_set.count > 0)
+        MT_TRY(mt_survey_first(&valid, &stream, VALID_SAMPLES_READ, err));
+    json_t *settings = json_object();
+    add_keys(settings, mt_config_keys, &setup->config);
+    add_keys(settings, setup->model->keys, setup->model_state);
+    *out = json_pack("{s:o, s:{s:s, s:I}, s:o, s:{s:o, s:o}}", "settings", settings, "resolved", "device",
+                     setup->backend->name, "micro_batch_size", (json_int_t)setup->micro_batch,
+                     "normalization", setup->model->normalization(setup->model_state), "data",
+                     "train_set_list", describe_set(&setup->train_set, &setup->survey), "valid_set_list",
+                     describe_set(&setup->valid_set, &valid));
+    return *out ? MT_OK : mt_fail(err, MT_NO_MEMORY, "out of host memory while recording the settings");
+}
+
+/* Fewer epochs matter only to a rate that falls towards their end. */
+static bool is_same_or_longer(const mt_setup *setup, const mt_key *key, const json_t *was)
+{
+    const mt_config *c = &setup->config;
+    return strcmp(key->name, "train_epochs") == 0 &&
+           (c->train_epochs >= json_integer_value(was) || strcmp(c->lr_schedule, "constant") == 0);
+}
+
+/* A key that an earlier release lacked had its default there. */
+static void compare_keys(const mt_setup *setup, const mt_key *table, const json_t *now, json_t *was,
+                         mt_phrases *out)
+{
+    for (const mt_key *key = table; key->name; key++) {
+        const json_t *value = json_object_get(now, key->name);
+        json_t *old = json_incref(json_object_get(was, key->name));
+        old = old ? old : mt_key_default(key);
+        if (value && !json_equal(value, old) && !is_same_or_longer(setup, key, old))
+            mt_phrases_add(out, key->name, value, old);
+        json_decref(old);
+    }
+}
+
+static void compare_part(const char *part, const char *prefix, json_t *now, json_t *was, mt_phrases *out)
+{
+    json_t *sides[] = {json_object_get(now, part), json_object_get(was, part)};
+    for (int side = 0; side < 2; side++) {
+        for (void *at = json_object_iter(sides[side]); at; at = json_object_iter_next(sides[side], at)) {
+            const char *key = json_object_iter_key(at);
+            const json_t *value = json_object_get(sides[0], key);
+            const json_t *old = json_object_get(sides[1], key);
+            char name[96];
+            snprintf(name, sizeof name, "%s%s", prefix, key);
+            if (side == 0 ? !json_equal(value, old) : !value)
+                mt_phrases_add(out, name, value, old ? old : json_null());
+        }
+    }
+}
+
+/* The later parts follow from the earlier ones too, so they would only repeat a difference. */
+void mt_recipe_compare(const mt_setup *setup, json_t *now, json_t *was, mt_phrases *differences)
+{
+    const mt_key *tables[] = {mt_config_keys, setup->model->keys};
+    for (int i = 0; i < MT_COUNT(tables); i++)
+        compare_keys(setup, tables[i], json_object_get(now, "settings"), json_object_get(was, "settings"),
+                     differences);
+    compare_part("normalization", "the normalization of ", now, was, differences);
+    if (differences->count == 0 || mt_recipe_samples(now) != mt_recipe_samples(was))
+        compare_part("data", "", now, was, differences);
+    if (differences->count == 0)
+        compare_part("resolved", "the resolved ", now, was, differences);
+}
+
+int64_t mt_recipe_samples(const json_t *recipe)
+{
+    return json_integer_value(
+        json_object_get(json_object_get(json_object_get(recipe, "data"), "train_set_list"), "samples"));
+}

@@ -1,0 +1,9 @@
+/* records.h - what a run writes of itself at each start: run.json, args.json and a GPU's algorithms. */
+#ifndef MT_TRAIN_RECORDS_H
+#define MT_TRAIN_RECORDS_H
+
+#include "train/engine.h"
+
+mt_status mt_records_write(const mt_engine *engine, json_t *recipe, mt_error *err);
+
+#endif

@@ -1,0 +1,115 @@
+/* resume.c - take up a checkpoint: in its own folder exactly, or as a branch with other settings. */
+#include "train/recipe.h"
+#include "train/run.h"
+#include "train/weights.h"
+
+static void compare_path(const char *key, const char *now, const json_t *args, mt_phrases *differences)
+{
+    const json_t *was = json_object_get(args, key);
+    json_t *value = now ? json_string_nocheck(now) : json_null();
+    if (was && !json_equal(value, was))
+        mt_phrases_add(differences, key, value, was);
+    json_decref(value);
+}
+
+/* Checkpoints hold no paths, so where the run began is asked of its args.json. */
+static mt_status compare_origin(mt_run *run, const json_t *args, mt_phrases *differences, mt_error *err)
+{
+    mt_config *c = &run->setup.config;
+    compare_path("init_model_path", c->init_model_path, args, differences);
+    if (c->resume_model_path && !mt_is_same_file(c->resume_model_path, run->setup.start.path)) {
+        compare_path("resume_model_path", c->resume_model_path, args, differences);
+        return MT_OK;
+    }
+    const char *origin = json_string_value(json_object_get(args, "resume_model_path"));
+    c->resume_model_path = origin ? mt_heap_format(&run->heap, err, "%s", origin) : NULL;
+    return origin && !c->resume_model_path ? MT_NO_MEMORY : MT_OK;
+}
+
+/* Up to any comma: a CPU's threads follow it, and change nothing. */
+static void say_if_elsewhere(const mt_run *run, const json_t *args)
+{
+    const json_t *record = json_object_get(args, MT_RECORD_KEY);
+    const char *was = json_string_value(json_object_get(record, "device"));
+    const char *version = json_string_value(json_object_get(record, "version"));
+    const char *now = run->engine.backend->describe(run->engine.device);
+    if (was && version && (strncmp(was, now, strcspn(now, ",")) != 0 || strcmp(version, mt_version()) != 0))
+        mt_say(&run->setup.options.voice,
+               "the run so far was by mixtrain %s on %s, so its rounding may change", version, was);
+}
+
+static mt_status check_sameness(mt_run *run, mt_error *err)
+{
+    const mt_setup *setup = &run->setup;
+    mt_phrases differences = {0};
+    char path[MT_PATH_MAX];
+    json_t *args = NULL;
+    MT_TRY(mt_path_join(path, setup->config.save_dir, MT_RUN_ARGS, err));
+    if (mt_file_exists(path))
+        MT_TRY(mt_json_load(path, &args, err));
+    mt_recipe_compare(setup, run->recipe, setup->start.recipe, &differences);
+    mt_status status = compare_origin(run, args, &differences, err);
+    if (differences.count == 0)
+        say_if_elsewhere(run, args);
+    json_decref(args);
+    if (differences.count == 0)
+        return status;
+    return mt_fail(
+        err, MT_BAD_INPUT,
+        "save_dir: the run in %s, at step %lld, would not go on as it began: %s. Undo that, or choose a new "
+        "save_dir, where --resume_model_path %s goes on from here",
+        setup->config.save_dir, (long long)setup->start.progress.step, differences.text, setup->start.path);
+}
+
+/* The best so far is another folder's, and a place within the epoch means nothing in other data. */
+static void branch(mt_run *run)
+{
+    const mt_setup *setup = &run->setup;
+    mt_phrases differences = {0};
+    mt_recipe_compare(setup, run->recipe, setup->start.recipe, &differences);
+    if (differences.count > 0)
+        mt_say(&setup->options.voice, "changed since %s: %s", setup->start.path, differences.text);
+    run->progress.best_metric = INFINITY;
+    run->progress.owes_validation = run->progress.skips_in_a_row = 0;
+    if (mt_recipe_samples(setup->start.recipe) != setup->train_set.count)
+        run->progress.position = 0;
+}
+
+mt_status mt_resume_place(mt_run *run, mt_error *err)
+{
+    mt_setup *setup = &run->setup;
+    const mt_config *c = &setup->config;
+    mt_progress *p = &run->progress;
+    MT_TRY(mt_recipe_make(setup, &run->recipe, err));
+    *p =
+        setup->start.kind >= MT_START_BRANCH ? setup->start.progress : (mt_progress){.best_metric = INFINITY};
+    if (setup->start.kind == MT_START_CONTINUE)
+        MT_TRY(check_sameness(run, err));
+    else if (setup->start.kind == MT_START_BRANCH)
+        branch(run);
+    int64_t batches = mt_min(p->position, setup->train_set.count - 1) / c->batch_size;
+    p->position = batches * c->batch_size;
+    setup->first_position = p->epoch * setup->train_set.count + p->position;
+    run->steps_per_epoch = mt_ceil_div(setup->train_set.count, c->batch_size);
+    run->schedule_shift = p->epoch * run->steps_per_epoch + batches - p->step;
+    run->last_step = mt_min(c->train_epochs * run->steps_per_epoch - run->schedule_shift,
+                            c->max_steps ? c->max_steps : INT64_MAX);
+    run->last_step = mt_max(run->last_step, p->step);
+    run->queued_steps = run->saved_step = p->step;
+    return MT_OK;
+}
+
+mt_status mt_resume_optimizer(mt_run *run, mt_error *err)
+{
+    const mt_setup *setup = &run->setup;
+    const mt_plan *plan = &setup->plan;
+    char *state = run->engine.optimizer;
+    if (setup->start.kind < MT_START_BRANCH)
+        return MT_OK;
+    MT_TRY(mt_weights_read(setup, MT_FIRST_MOMENT_PREFIX, (void *)state, err));
+    MT_TRY(mt_weights_read(setup, MT_SECOND_MOMENT_PREFIX,
+                           (void *)(state + plan->second_moments - plan->first_moments), err));
+    mt_report report = {.update.applied = run->progress.updates};
+    memcpy(state + plan->report - plan->first_moments, &report, sizeof report);
+    return MT_OK;
+}

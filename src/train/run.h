@@ -1,0 +1,59 @@
+/* run.h - the inside of an mt_run, and the parts that its files share. */
+#ifndef MT_TRAIN_RUN_H
+#define MT_TRAIN_RUN_H
+
+#include "train/saver.h"
+
+#include <stdatomic.h>
+
+struct mt_run {
+    mt_heap heap;
+    mt_setup setup;
+    mt_engine engine;
+    mt_listener *listener;
+    void *user;
+    mt_named_tensor *weights; /* in the engine's image */
+    float *predictions;       /* of one micro-batch */
+    int32_t *slots;           /* of one sample */
+    /* Only for training. */
+    mt_folder folder;
+    json_t *recipe;
+    mt_log log;
+    mt_saver *saver; /* NULL if there is nothing to train */
+    int64_t steps_per_epoch, last_step;
+    int64_t schedule_shift; /* a step's place in the epochs is its number plus this; 0 unless the run is a
+                               branch */
+    atomic_bool must_stop;
+    /* The queueing side. */
+    int64_t queued_steps;
+    bool snapshot_pending; /* one has been queued, and the saver has not been given it */
+    /* The landing side. */
+    mt_progress progress;
+    int64_t saved_step;
+    mt_totals step_totals, valid_totals;
+    mt_figure_list step_figures, valid_figures;
+    double waited, held, last_landing;
+    int64_t *step_samples; /* indices in the training set */
+    int64_t skips_said;
+};
+
+/* resume.c. After the plan: refuse a run that may not go on, and set its progress and where its data starts.
+ */
+mt_status mt_resume_place(mt_run *run, mt_error *err);
+/* Fill the engine's `optimizer` from the checkpoint, if the run has one. */
+mt_status mt_resume_optimizer(mt_run *run, mt_error *err);
+
+/* loop.c. With the state on the device: open the run's files, and settle what its checkpoint left undone. */
+mt_status mt_loop_begin(mt_run *run, mt_error *err);
+mt_landing mt_loop_land;
+
+/* mishaps.c. Both list samples in the log, if the run has one. */
+mt_status mt_note_bad_samples(mt_run *run, const mt_flight *flight, mt_error *err);
+/* At a step's end. Fails after too many in a row that are not finite. */
+mt_status mt_check_gradient(mt_run *run, const mt_flight *flight, int64_t samples, mt_error *err);
+
+/* predict.c */
+mt_status mt_predict_prepare(mt_run *run, mt_error *err);
+const mt_port *mt_predict_port(const mt_run *run);
+
+#endif

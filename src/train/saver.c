@@ -1,0 +1,228 @@
+#include "train/saver.h"
+
+#include "base/pool.h"
+#include "base/system.h"
+#include "format/crc.h"
+#include "train/weights.h"
+
+#include <fcntl.h>
+#include <libdeflate.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { RANGE_BYTES = 512 << 10, MOST_THREADS = 4, PARTS = 3 };
+
+typedef struct worker {
+    char *buffer; /* of one range */
+    mt_error failure;
+} worker;
+
+struct mt_saver {
+    mt_heap heap;
+    const mt_setup *setup;
+    mt_folder *folder;
+    const mt_log *log;
+    char *recipe;
+    mt_named_tensor *tensors;
+    int64_t tensor_count, data_bytes;
+    mt_pool *pool;
+    worker workers[MOST_THREADS];
+    pthread_t thread;
+    bool running;
+    /* Of the save under way. */
+    mt_save save;
+    char *header;
+    size_t header_bytes;
+    uint32_t *checksums; /* per range */
+    mt_new_file file;
+    /* The lock guards all that follows. */
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    bool busy, closing;
+    mt_error failure;
+};
+
+static int64_t bytes_of_range(const mt_saver *s, int64_t range)
+{
+    return mt_min(RANGE_BYTES, s->data_bytes - range * RANGE_BYTES);
+}
+
+static void write_range(const void *job, int64_t range, int thread)
+{
+    mt_saver *s = *(mt_saver *const *)job;
+    worker *w = &s->workers[thread];
+    int64_t size = bytes_of_range(s, range);
+    int64_t offset = (int64_t)s->header_bytes + range * RANGE_BYTES;
+    if (w->failure.status != MT_OK)
+        return;
+    mt_tensor_data(w->buffer, s->tensors, range * RANGE_BYTES, size);
+    s->checksums[range] = libdeflate_crc32(0, w->buffer, (size_t)size);
+    mt_file_write_at(s->file.fd, s->file.path, w->buffer, (size_t)size, offset, &w->failure);
+    sync_file_range(s->file.fd, offset, size, SYNC_FILE_RANGE_WRITE); /* only so that the disk starts early */
+}
+
+static size_t format_header(const mt_saver *s, char *out)
+{
+    mt_checkpoint_metadata metadata;
+    mt_checkpoint_describe(&metadata, &s->save.progress, s->setup->model->name, s->recipe);
+    return mt_tensor_header(out, s->tensors, s->tensor_count, metadata.entries, MT_CHECKPOINT_ENTRIES);
+}
+
+static mt_status write_contents(mt_saver *s, mt_error *err)
+{
+    int64_t ranges = mt_ceil_div(s->data_bytes, RANGE_BYTES);
+    s->header_bytes = format_header(s, s->header);
+    mt_pool_run(s->pool, write_range, &s, ranges);
+    for (const worker *w = s->workers; w < s->workers + MOST_THREADS; w++) {
+        if (w->failure.status != MT_OK) {
+            *err = w->failure;
+            return err->status;
+        }
+    }
+    uint32_t crc = libdeflate_crc32(0, s->header, s->header_bytes);
+    for (int64_t range = 0; range < ranges; range++)
+        crc = mt_crc32_join(crc, s->checksums[range], (uint64_t)bytes_of_range(s, range));
+    char digits[sizeof MT_BLANK_CHECKSUM];
+    snprintf(digits, sizeof digits, "%08x", (unsigned)crc);
+    memcpy(mt_tensor_checksum_digits(s->header, s->header_bytes), digits, sizeof digits - 1);
+    return mt_file_write_at(s->file.fd, s->file.path, s->header, s->header_bytes, 0, err);
+}
+
+static mt_status write_file(mt_saver *s, const char *name, mt_error *err)
+{
+    char path[MT_PATH_MAX];
+    MT_TRY(mt_path_join(path, s->folder->path, name, err));
+    MT_TRY(mt_new_file_open_seekable(&s->file, path, err));
+    return mt_new_file_finish(&s->file, write_contents(s, err), err);
+}
+
+static mt_status write_files(mt_saver *s, mt_error *err)
+{
+    int64_t keep = s->setup->config.keep_checkpoints;
+    mt_log_sync(s->log);
+    if (s->save.is_best)
+        MT_TRY(write_file(s, MT_BEST_CHECKPOINT, err));
+    if (s->save.is_periodic && keep > 0) {
+        char path[MT_PATH_MAX];
+        MT_TRY(mt_folder_periodic_path(s->folder, s->save.progress.step, path, err));
+        MT_TRY(write_file(s, path, err));
+        mt_folder_prune(s->folder, s->save.progress.step, keep);
+    }
+    return write_file(s, MT_LATEST_CHECKPOINT, err);
+}
+
+static void *serve(void *argument)
+{
+    mt_saver *s = argument;
+    pthread_mutex_lock(&s->lock);
+    while (s->busy || !s->closing) {
+        if (!s->busy) {
+            pthread_cond_wait(&s->changed, &s->lock);
+            continue;
+        }
+        mt_error err;
+        pthread_mutex_unlock(&s->lock);
+        mt_status status = write_files(s, &err);
+        pthread_mutex_lock(&s->lock);
+        if (status != MT_OK) {
+            mt_error_prefix(&err, "step %lld was not saved, but the checkpoint before it is kept",
+                            (long long)s->save.progress.step);
+            s->failure = err;
+        }
+        s->busy = false;
+        pthread_cond_broadcast(&s->changed);
+    }
+    pthread_mutex_unlock(&s->lock);
+    return NULL;
+}
+
+static mt_status list_tensors(mt_saver *s, const mt_engine *engine, mt_error *err)
+{
+    static const char *const prefixes[PARTS] = {"", MT_FIRST_MOMENT_PREFIX, MT_SECOND_MOMENT_PREFIX};
+    const mt_blueprint *blueprint = &s->setup->blueprint;
+    const mt_plan *plan = &s->setup->plan;
+    const void *flats[PARTS] = {engine->image, engine->optimizer,
+                                engine->optimizer + plan->second_moments - plan->first_moments};
+    s->tensor_count = PARTS * blueprint->parameter_count;
+    s->data_bytes = PARTS * mt_blueprint_count(blueprint, "") * (int64_t)sizeof(float);
+    MT_NEW(&s->heap, s->tensors, s->tensor_count, err);
+    for (int i = 0; i < PARTS; i++)
+        MT_TRY(mt_weights_describe(blueprint, prefixes[i], flats[i], &s->heap,
+                                   s->tensors + i * blueprint->parameter_count, err));
+    return MT_OK;
+}
+
+mt_status mt_saver_open(mt_saver **out, const mt_engine *engine, const json_t *recipe, mt_folder *folder,
+                        const mt_log *log, mt_error *err)
+{
+    mt_heap heap = {0};
+    mt_saver *s;
+    MT_NEW(&heap, s, 1, err);
+    *s = (mt_saver){heap, engine->setup, folder, log, json_dumps(recipe, JSON_COMPACT)};
+    *out = s;
+    pthread_mutex_init(&s->lock, NULL);
+    pthread_cond_init(&s->changed, NULL);
+    if (!s->recipe)
+        return mt_fail(err, MT_NO_MEMORY, "out of host memory while recording the settings");
+    MT_TRY(list_tensors(s, engine, err));
+    MT_NEW(&s->heap, s->header, format_header(s, NULL) + (size_t)MT_CHECKPOINT_ENTRIES * MT_NUMBER_BYTES,
+           err);
+    MT_NEW(&s->heap, s->checksums, mt_ceil_div(s->data_bytes, RANGE_BYTES), err);
+    int threads = (int)mt_min(mt_usable_cores(), MOST_THREADS);
+    for (int i = 0; i < threads; i++)
+        MT_NEW(&s->heap, s->workers[i].buffer, RANGE_BYTES, err);
+    MT_TRY(mt_pool_create(&s->pool, threads, err));
+    MT_TRY(mt_thread_start(&s->thread, serve, s, err));
+    s->running = true;
+    return MT_OK;
+}
+
+static void raise_flag(mt_saver *s, bool *flag)
+{
+    pthread_mutex_lock(&s->lock);
+    *flag = true;
+    pthread_cond_broadcast(&s->changed);
+    pthread_mutex_unlock(&s->lock);
+}
+
+void mt_saver_close(mt_saver *s)
+{
+    if (!s)
+        return;
+    raise_flag(s, &s->closing);
+    if (s->running)
+        pthread_join(s->thread, NULL);
+    mt_pool_destroy(s->pool);
+    pthread_cond_destroy(&s->changed);
+    pthread_mutex_destroy(&s->lock);
+    free(s->recipe);
+    mt_heap_free(&s->heap);
+}
+
+void mt_saver_start(mt_saver *s, mt_save save)
+{
+    s->save = save;
+    raise_flag(s, &s->busy);
+}
+
+static mt_status outcome(mt_saver *s, bool waits, mt_error *err)
+{
+    pthread_mutex_lock(&s->lock);
+    while (waits && s->busy)
+        pthread_cond_wait(&s->changed, &s->lock);
+    mt_status status = s->failure.status;
+    if (status != MT_OK)
+        *err = s->failure;
+    pthread_mutex_unlock(&s->lock);
+    return status;
+}
+
+mt_status mt_saver_wait(mt_saver *s, mt_error *err)
+{
+    return outcome(s, true, err);
+}
+
+mt_status mt_saver_check(mt_saver *s, mt_error *err)
+{
+    return outcome(s, false, err);
+}
