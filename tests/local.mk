@@ -18,6 +18,7 @@ tests_trainer_sim_LDFLAGS = $(sim_ldflags)
 endif
 
 include tests/cuda/local.mk
+include tests/fuzz/local.mk
 include tests/promise/local.mk
 include tests/ops/local.mk
 include tests/program/local.mk

@@ -1,0 +1,26 @@
+/* fuzzer.c - libFuzzer's entry. MT_FUZZ names the target; `tools/check fuzz` builds and runs each. */
+#include "fuzz/targets.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    static const struct {
+        const char *name;
+        mt_fuzz_target *run;
+    } targets[] = {{"zip", mt_fuzz_zip},
+                   {"npy", mt_fuzz_npy},
+                   {"safetensors", mt_fuzz_safetensors},
+                   {"packed", mt_fuzz_packed}};
+    const char *wanted = getenv("MT_FUZZ");
+    for (size_t i = 0; wanted && i < sizeof targets / sizeof *targets; i++) {
+        if (strcmp(wanted, targets[i].name) == 0) {
+            targets[i].run(bytes, size);
+            return 0;
+        }
+    }
+    abort();
+}

@@ -1,0 +1,168 @@
+#include "fuzz/targets.h"
+
+#include "format/npy.h"
+#include "format/packed.h"
+#include "format/zip.h"
+#include "scene_encoder/record.h"
+#include "train/checkpoint.h"
+
+#include <libdeflate.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { MOST_MEMBER_BYTES = 1 << 16 };
+
+static void require(bool holds)
+{
+    if (!holds)
+        abort();
+}
+
+/* Whatever the bytes, the only failure is bad input, with a message. */
+static bool accepted(mt_status status, const mt_error *err)
+{
+    require(status == MT_OK || (status == MT_BAD_INPUT && err->message[0]));
+    return status == MT_OK;
+}
+
+static const char *as_file(const void *bytes, size_t size)
+{
+    static int fd = -1;
+    static char path[64];
+    mt_error err;
+    fd = fd < 0 ? memfd_create("fuzz", 0) : fd;
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    require(ftruncate(fd, (off_t)size) == 0 && mt_file_write_at(fd, path, bytes, size, 0, &err) == MT_OK);
+    return path;
+}
+
+/* Exactly as large as asked, so that a sanitizer sees the first byte beyond. */
+static void *copy_of(const void *bytes, size_t size)
+{
+    void *copy = malloc(size ? size : 1);
+    require(copy);
+    return size ? memcpy(copy, bytes, size) : copy;
+}
+
+static void convert(const mt_array *array)
+{
+    float *values = malloc((size_t)mt_dims_count(&array->dims) * sizeof *values + 1);
+    require(values);
+    mt_array_to_floats(array, values);
+    free(values);
+}
+
+bool mt_fuzz_npy(const uint8_t *bytes, size_t size)
+{
+    mt_array array;
+    mt_error err;
+    void *copy = copy_of(bytes, size);
+    bool ok = accepted(mt_npy_parse(copy, size, &array, &err), &err);
+    if (ok)
+        convert(&array);
+    free(copy);
+    return ok;
+}
+
+bool mt_fuzz_zip(const uint8_t *bytes, size_t size)
+{
+    static mt_heap heap;
+    static mt_zip zip; /* reused, as a loader's is */
+    mt_error err;
+    require(heap.newest || mt_zip_init(&zip, &heap, MOST_MEMBER_BYTES, &err) == MT_OK);
+    bool ok = accepted(mt_zip_open(&zip, as_file(bytes, size), &err), &err);
+    mt_zip_member member;
+    for (size_t cursor = 0; mt_zip_next(&zip, &cursor, &member);) {
+        mt_bytes contents;
+        free(copy_of(member.name.data, member.name.size));
+        if (accepted(mt_zip_read(&zip, &member, &contents, &err), &err))
+            mt_fuzz_npy(contents.data, contents.size);
+    }
+    return ok;
+}
+
+bool mt_fuzz_safetensors(const uint8_t *bytes, size_t size)
+{
+    mt_tensor_file *file = NULL;
+    mt_error err;
+    if (!accepted(mt_tensor_file_open(&file, as_file(bytes, size), &err), &err))
+        return false;
+    for (int64_t i = 0; i < mt_tensor_file_count(file); i++)
+        convert(mt_tensor_file_find(file, mt_tensor_file_name(file, i)));
+    mt_progress progress;
+    json_t *recipe = NULL;
+    accepted(mt_checkpoint_parse(file, &progress, &recipe, &err), &err);
+    json_decref(recipe);
+    mt_tensor_file_close(file);
+    return true;
+}
+
+/* Otherwise hardly any change would get past the checksums. */
+static void mend_checksums(uint8_t *file, size_t size)
+{
+    mt_packed_header h;
+    if (size < sizeof h)
+        return;
+    memcpy(&h, file, sizeof h);
+    h.file_bytes = size;
+    for (uint64_t i = 0, at = h.index_offset; i < h.count && at <= size - sizeof(mt_packed_entry); i++) {
+        mt_packed_entry entry;
+        memcpy(&entry, file + at, sizeof entry);
+        if (entry.offset <= size && entry.bytes <= size - entry.offset)
+            entry.checksum = libdeflate_crc32(0, file + entry.offset, entry.bytes);
+        memcpy(file + at, &entry, sizeof entry);
+        at += sizeof entry;
+    }
+    if (h.index_offset <= size)
+        h.index_checksum = libdeflate_crc32(0, file + h.index_offset, size - h.index_offset);
+    h.checksum = libdeflate_crc32(0, &h, offsetof(mt_packed_header, checksum));
+    memcpy(file, &h, sizeof h);
+}
+
+/* The sizes of tests/data/case. */
+static mt_scene *scene_to_fill(void)
+{
+    static const mt_scene_config config = {.agent_num = 11,
+                                           .static_objects_num = 5,
+                                           .lane_num = 41,
+                                           .route_num = 7,
+                                           .polygon_num = 3,
+                                           .line_string_num = 15,
+                                           .time_len = 31,
+                                           .future_len = 80,
+                                           .lane_len = 20,
+                                           .route_len = 20,
+                                           .polygon_len = 40,
+                                           .line_string_len = 20};
+    static mt_heap heap;
+    static mt_scene scene;
+    mt_error err;
+    if (!heap.newest) {
+        scene = mt_scene_form(&config);
+        require(mt_scene_allocate(&scene, &heap, &err) == MT_OK);
+    }
+    return &scene;
+}
+
+bool mt_fuzz_packed(const uint8_t *bytes, size_t size)
+{
+    mt_packed *packed = NULL;
+    mt_error err;
+    uint8_t *mended = copy_of(bytes, size);
+    mend_checksums(mended, size);
+    bool ok = accepted(mt_packed_open(&packed, as_file(mended, size), &err), &err);
+    for (int64_t i = 0; packed && i < (int64_t)packed->header.count; i++) {
+        mt_bytes record;
+        free(strdup(mt_packed_name(packed, i)));
+        if (!accepted(mt_packed_read(packed, i, &record, &err), &err))
+            continue;
+        void *copy = copy_of(record.data, record.size);
+        ok &= accepted(mt_scene_from_record(scene_to_fill(), (mt_bytes){copy, record.size}, &err), &err);
+        free(copy);
+    }
+    mt_packed_close(packed);
+    free(mended);
+    return ok;
+}
