@@ -79,6 +79,7 @@ static void note_validation(mt_display *d, mt_figures figures)
 {
     mt_display_end_line(d);
     d->validation.count = 0;
+    d->skipped += mt_figure_value(figures, "skipped_samples");
     if (d->epoch > 0) /* a resumed run may begin with a validation */
         fprintf(stderr, "epoch %.0f  ", d->epoch);
     fprintf(stderr, "validation:");

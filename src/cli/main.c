@@ -162,7 +162,7 @@ static mt_status act(const mt_arguments *a, mt_error *err)
         mt_print_version();
     else
         MT_TRY(run_command(a, err));
-    if (fflush(stdout) != 0 || ferror(stdout))
+    if ((fflush(stdout) != 0 || ferror(stdout)) && !mt_signals_exit_status())
         return mt_fail(err, MT_IO_ERROR, "cannot write the result to standard output");
     return MT_OK;
 }

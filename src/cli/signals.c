@@ -40,6 +40,8 @@ void mt_signals_start(void)
 void mt_signals_stop(mt_run *run)
 {
     stoppable = run;
+    /* Ctrl-C ends a `tee` too, and a line of progress must not then end the run before it has saved. */
+    sigaction(SIGPIPE, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
 }
 
 int mt_signals_exit_status(void)

@@ -45,6 +45,7 @@ static mt_status add_up(mt_survey *survey, mt_prefetch *prefetch, int64_t count,
             return err->status;
         if (sample->fault) {
             *err = *sample->fault;
+            survey->bad_samples++;
             continue;
         }
         survey->samples++;

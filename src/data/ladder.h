@@ -13,7 +13,7 @@ enum { MT_MAX_BUCKETS = 64, MT_SURVEY_SAMPLES = 1000 };
 
 /* Elements per sample, in each space. */
 typedef struct mt_survey {
-    int64_t samples;
+    int64_t samples, bad_samples;
     double mean[MT_MAX_SPACES], deviation[MT_MAX_SPACES];
     mt_counts least, most;
     uint64_t fingerprint; /* of the records of the samples read, and of the names of any others */

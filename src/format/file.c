@@ -195,6 +195,25 @@ static mt_status follow_links(char path[MT_PATH_MAX], mt_error *err)
     return mt_fail_to_write(path, "create", ELOOP, err);
 }
 
+static mt_status open_temporary(mt_new_file *file, const char *path, mt_error *err)
+{
+    struct stat old;
+    MT_TRY(format_path(file->temporary, file->path, "", MT_PARTIAL_SUFFIX, err));
+    unlink(file->temporary);
+    file->fd = open(file->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (file->fd < 0)
+        return mt_fail_to_write(path, "create", errno, err);
+    if (lstat(file->path, &old) == 0 && S_ISREG(old.st_mode))
+        fchmod(file->fd, old.st_mode & 0777); /* fails only where permissions do not exist */
+    return MT_OK;
+}
+
+mt_status mt_new_file_open_own(mt_new_file *file, const char *path, mt_error *err)
+{
+    MT_TRY(format_path(file->path, path, "", "", err));
+    return open_temporary(file, path, err);
+}
+
 mt_status mt_new_file_open(mt_new_file *file, const char *path, mt_error *err)
 {
     file->fd = -1;
@@ -212,15 +231,7 @@ mt_status mt_new_file_open(mt_new_file *file, const char *path, mt_error *err)
         file->fd = open(file->path, O_WRONLY | O_APPEND | O_CLOEXEC);
         return file->fd < 0 ? mt_fail_to_write(path, "open", errno, err) : MT_OK;
     }
-
-    MT_TRY(format_path(file->temporary, file->path, "", MT_PARTIAL_SUFFIX, err));
-    unlink(file->temporary);
-    file->fd = open(file->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (file->fd < 0)
-        return mt_fail_to_write(path, "create", errno, err);
-    if (exists)
-        fchmod(file->fd, old.st_mode & 0777); /* fails only where permissions do not exist */
-    return MT_OK;
+    return open_temporary(file, path, err);
 }
 
 mt_status mt_new_file_open_seekable(mt_new_file *file, const char *path, mt_error *err)

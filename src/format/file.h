@@ -34,6 +34,8 @@ typedef struct mt_new_file {
 mt_status mt_new_file_open(mt_new_file *file, const char *path, mt_error *err);
 /* For a writer that jumps about, and so cannot serve a pipe or a device. */
 mt_status mt_new_file_open_seekable(mt_new_file *file, const char *path, mt_error *err);
+/* For a name that is ours alone: a link there is replaced, and what it leads to is left alone. */
+mt_status mt_new_file_open_own(mt_new_file *file, const char *path, mt_error *err);
 /* Publish the file if `written` is MT_OK; else remove it and return `written`. */
 mt_status mt_new_file_finish(mt_new_file *file, mt_status written, mt_error *err);
 mt_status mt_file_replace(const char *path, const mt_bytes *parts, int count, mt_error *err);

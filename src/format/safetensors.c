@@ -33,6 +33,7 @@ struct mt_tensor_file {
     json_t *header;
     tensor *tensors;
     int64_t count;
+    uint32_t checksum;
 };
 
 static mt_status parse_type(const char *name, mt_array *array, mt_error *err)
@@ -233,17 +234,16 @@ static mt_status check_sum(mt_tensor_file *file, const char *path, uint64_t head
                            mt_error *err)
 {
     const char *stated = mt_tensor_file_metadata(file, MT_CHECKSUM_KEY);
-    if (!stated)
-        return MT_OK;
-    char *digits = mt_tensor_checksum_digits(file->header_text, header_bytes);
+    char *digits = stated ? mt_tensor_checksum_digits(file->header_text, header_bytes) : NULL;
     if (digits)
         memset(digits, '0', strlen(MT_BLANK_CHECKSUM));
     uint32_t crc = libdeflate_crc32(0, &header_bytes, LENGTH_BYTES);
     crc = libdeflate_crc32(libdeflate_crc32(crc, file->header_text, header_bytes), data.data, data.size);
+    file->checksum = crc;
     char found[sizeof MT_BLANK_CHECKSUM];
     char quote[MT_QUOTE_BYTES];
     snprintf(found, sizeof found, "%08" PRIx32, crc);
-    if (strcmp(found, stated) == 0)
+    if (!stated || strcmp(found, stated) == 0)
         return MT_OK;
     return mt_fail(err, MT_BAD_INPUT,
                    "%s: is corrupt: its checksum is %s, and was %s when written; use another copy or, if you "
@@ -301,6 +301,11 @@ void mt_tensor_file_close(mt_tensor_file *file)
 int64_t mt_tensor_file_count(const mt_tensor_file *file)
 {
     return file->count;
+}
+
+uint32_t mt_tensor_file_checksum(const mt_tensor_file *file)
+{
+    return file->checksum;
 }
 
 const char *mt_tensor_file_name(const mt_tensor_file *file, int64_t index)

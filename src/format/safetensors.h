@@ -17,6 +17,8 @@ typedef struct mt_tensor_file mt_tensor_file;
 mt_status mt_tensor_file_open(mt_tensor_file **out, const char *path, mt_error *err);
 void mt_tensor_file_close(mt_tensor_file *file);
 int64_t mt_tensor_file_count(const mt_tensor_file *file);
+/* The CRC-32 that MT_CHECKSUM_KEY would state. */
+uint32_t mt_tensor_file_checksum(const mt_tensor_file *file);
 /* Names come in strcmp order. */
 const char *mt_tensor_file_name(const mt_tensor_file *file, int64_t index);
 /* NULL if absent. The array lasts until the file is closed. */

@@ -115,6 +115,8 @@ static mt_status parse_path(const mt_key *key, const char *text, const char *fol
         snprintf(path, sizeof path, "%s", text);
     else if (home && strncmp(text, "~/", 2) == 0)
         MT_TRY(mt_path_join(path, home, text + 2, err));
+    else if (strcmp(text, ".") == 0)
+        MT_TRY(mt_path_join(path, "", folder, err));
     else
         MT_TRY(mt_path_join(path, folder, text, err));
     *field = mt_heap_format(heap, err, "%s", path);

@@ -7,12 +7,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Each key maps to [value, where it came from, the folder that its relative paths start at]. */
+/* Each key maps to [value, where it came from, the folder that its relative paths start at], and in a
+ * file that a run wrote, to a fourth item too. */
 struct mt_settings {
     json_t *entries;
 };
 
-enum { VALUE, ORIGIN, FOLDER };
+enum { VALUE, ORIGIN, FOLDER, RECORDED };
 
 static mt_status out_of_memory(mt_error *err)
 {
@@ -73,11 +74,15 @@ static mt_status put_all(mt_settings *settings, json_t *object, const char *path
     MT_TRY(working_folder(working, err));
     MT_TRY(mt_path_join(absolute, working, path, err));
     MT_TRY(mt_path_folder(folder, absolute, err));
-    if (json_is_object(json_object_get(object, MT_RECORD_KEY)))
+    bool is_recorded = json_is_object(json_object_get(object, MT_RECORD_KEY));
+    if (is_recorded)
         json_object_del(object, MT_RECORD_KEY);
-    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
-        MT_TRY(put(settings, json_object_iter_key(at), json_incref(json_object_iter_value(at)), path, folder,
-                   err));
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
+        const char *key = json_object_iter_key(at);
+        MT_TRY(put(settings, key, json_incref(json_object_iter_value(at)), path, folder, err));
+        if (is_recorded && json_array_append(json_object_get(settings->entries, key), json_true()) != 0)
+            return out_of_memory(err);
+    }
     return MT_OK;
 }
 
@@ -96,6 +101,11 @@ mt_status mt_settings_complete(mt_settings **out, const mt_settings *settings, j
     MT_TRY(mt_settings_create(out, err));
     MT_TRY(put_all(*out, fallbacks, origin, err));
     return json_object_update((*out)->entries, settings->entries) == 0 ? MT_OK : out_of_memory(err);
+}
+
+bool mt_settings_is_recorded(const mt_settings *settings, const char *key)
+{
+    return json_array_get(json_object_get(settings->entries, key), RECORDED) != NULL;
 }
 
 bool mt_settings_has(const mt_settings *settings, const char *key)

@@ -11,6 +11,8 @@
 mt_status mt_settings_complete(mt_settings **out, const mt_settings *settings, json_t *fallbacks,
                                const char *origin, mt_error *err);
 bool mt_settings_has(const mt_settings *settings, const char *key);
+/* Whether its value comes from a run's args.json, and not from the user. */
+bool mt_settings_is_recorded(const mt_settings *settings, const char *key);
 
 /* Fill `target` from the settings and the table's defaults. Text is kept in `heap`. */
 mt_status mt_settings_bind(const mt_settings *settings, const mt_key *table, void *target, mt_heap *heap,

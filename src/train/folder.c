@@ -177,7 +177,11 @@ void mt_folder_close(mt_folder *folder)
 void mt_folder_prune(mt_folder *folder, int64_t step, int64_t keep)
 {
     note_periodic(folder, step);
-    int64_t surplus = folder->periodic_count > keep ? folder->periodic_count - keep : 0;
+    /* Later steps are there if the user has gone back, and wait for the run to reach them again. */
+    int64_t surplus = -keep;
+    for (int64_t i = 0; i < folder->periodic_count; i++)
+        surplus += folder->periodic[i] <= step;
+    surplus = surplus > 0 ? surplus : 0;
     for (int64_t i = 0; i < surplus; i++) {
         char path[MT_PATH_MAX];
         mt_error too_long;

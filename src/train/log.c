@@ -82,9 +82,10 @@ static mt_status set_aside(const mt_table_file *file, int64_t kept, mt_error *er
 }
 
 /* Sets file->size to the end of the whole rows up to step `kept`, and *place to that of the cell after
- * the first `columns` in the last row of that step. */
-static mt_status find_kept(mt_table_file *file, const char *header, int64_t kept, size_t columns,
-                           int64_t *place, mt_error *err)
+ * the first `columns` in the last row of that step. A row of that step with the text `repeated`, unless
+ * that is NULL, ends them too. */
+static mt_status find_kept(mt_table_file *file, const char *header, int64_t kept, const char *repeated,
+                           size_t columns, int64_t *place, mt_error *err)
 {
     FILE *in = kept > 0 ? fopen(file->path, "re") : NULL;
     if (!in)
@@ -95,7 +96,7 @@ static mt_status find_kept(mt_table_file *file, const char *header, int64_t kept
     for (ssize_t size; (size = getline(&line, &room, in)) > 0 && line[size - 1] == '\n'; file->size += size) {
         int64_t step = strtoll(line, NULL, 10);
         is_foreign = file->size == 0 && strcmp(line, header) != 0;
-        if (is_foreign || step > kept)
+        if (is_foreign || step > kept || (step == kept && repeated && strstr(line, repeated)))
             break;
         ssize_t at = 0;
         for (size_t tabs = 0; at < size - 1 && (tabs += line[at] == '\t') < columns;)
@@ -107,8 +108,8 @@ static mt_status find_kept(mt_table_file *file, const char *header, int64_t kept
     return is_foreign ? set_aside(file, kept, err) : MT_OK;
 }
 
-mt_status mt_log_open(mt_log *log, const char *save_dir, int64_t kept, mt_figures step, mt_figures valid,
-                      mt_error *err)
+mt_status mt_log_open(mt_log *log, const char *save_dir, int64_t kept, bool owes_validation, mt_figures step,
+                      mt_figures valid, mt_error *err)
 {
     row header = {0};
     int64_t unused = 0;
@@ -117,10 +118,11 @@ mt_status mt_log_open(mt_log *log, const char *save_dir, int64_t kept, mt_figure
     put_figures(&header, valid, valid.count, "valid_", true);
     put(&header, "\n", 1);
     MT_TRY(mt_path_join(log->steps.path, save_dir, MT_RUN_LOG, err));
-    MT_TRY(find_kept(&log->steps, header.text, kept, step.count, &log->last_valid_cells, err));
+    MT_TRY(find_kept(&log->steps, header.text, kept, NULL, step.count, &log->last_valid_cells, err));
     MT_TRY(open_table(&log->steps, header.text, err));
     MT_TRY(mt_path_join(log->skipped.path, save_dir, MT_RUN_SKIPPED, err));
-    MT_TRY(find_kept(&log->skipped, skipped_header, kept, 1, &unused, err));
+    MT_TRY(find_kept(&log->skipped, skipped_header, kept, owes_validation ? "\tvalid\t" : NULL, 1, &unused,
+                     err));
     if (mt_file_exists(log->skipped.path))
         MT_TRY(open_table(&log->skipped, skipped_header, err));
     char events[MT_PATH_MAX];

@@ -22,8 +22,8 @@ typedef struct mt_log {
 
 /* Keeps the rows up to step `kept`, and drops the rest, which the run will repeat. The figures give the
  * columns by their names. On failure too, close it. */
-mt_status mt_log_open(mt_log *log, const char *save_dir, int64_t kept, mt_figures step, mt_figures valid,
-                      mt_error *err);
+mt_status mt_log_open(mt_log *log, const char *save_dir, int64_t kept, bool owes_validation, mt_figures step,
+                      mt_figures valid, mt_error *err);
 void mt_log_close(mt_log *log);
 
 /* `valid` is empty for a step that no validation follows. With `step` empty, it completes row `kept`. */

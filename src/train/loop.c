@@ -68,7 +68,8 @@ static mt_status publish_snapshot(mt_run *run, mt_figures valid, mt_error *err)
     mt_progress *p = &run->progress;
     bool is_judged = ends_epoch_or_run(run, p->step) || p->owes_validation;
     double metric = mt_figure_value(valid, run->setup.model->best_metric);
-    bool is_best = run->engine.valid_loader ? metric < p->best_metric : is_judged;
+    bool is_best =
+        run->engine.valid_loader ? metric < p->best_metric && metric <= run->best_in_folder : is_judged;
     run->snapshot_pending = false;
     MT_TRY(log_step(run, valid, err));
     p->best_metric = fmin(p->best_metric, metric);
@@ -160,9 +161,7 @@ static mt_status take(mt_run *run, mt_flight *flight, mt_error *err)
     mt_error later;
     if (status != MT_OK && run->saver && save_and_end(run, &later) != MT_OK)
         mt_say(&run->setup.options.voice, "%s", later.message);
-    if (status == MT_BAD_INPUT)
-        mt_error_prefix(err, "a bad sample, which --skip_bad_samples true would leave out");
-    return status;
+    return mt_setup_explain(&run->setup, status, err);
 }
 
 static mt_status queue_validation(mt_run *run, bool may_stop, mt_error *err)
@@ -274,7 +273,8 @@ static mt_status open_files(mt_run *run, mt_error *err)
         list_validation(run);
     MT_TRY(mt_log_open(&run->log, run->folder.path,
                        setup->start.kind == MT_START_CONTINUE ? run->progress.step : 0,
-                       mt_figures_of(&run->step_figures), mt_figures_of(&run->valid_figures), err));
+                       run->progress.owes_validation, mt_figures_of(&run->step_figures),
+                       mt_figures_of(&run->valid_figures), err));
     run->step_figures.count = 0;
     return mt_saver_open(&run->saver, &run->engine, run->recipe, &run->folder, &run->log, err);
 }
@@ -283,6 +283,11 @@ static mt_status open_files(mt_run *run, mt_error *err)
 mt_status mt_loop_begin(mt_run *run, mt_error *err)
 {
     const mt_setup *setup = &run->setup;
+    if (mt_run_steps_left(run) == 0 && setup->start.kind == MT_START_BRANCH)
+        return mt_fail(err, MT_BAD_INPUT,
+                       "resume_model_path: %s is at step %lld, after %lld epochs, which leaves nothing to "
+                       "train: raise train_epochs or max_steps",
+                       setup->start.path, (long long)run->progress.step, (long long)run->progress.epoch);
     if (mt_run_steps_left(run) == 0 && !run->progress.owes_validation) {
         mt_say(&setup->options.voice,
                "nothing to train: %s is at step %lld, after %lld epochs; raise train_epochs or max_steps to "

@@ -40,8 +40,8 @@ static mt_status give_up(const mt_run *run, const mt_flight *flight, int64_t sam
     return mt_fail(
         err, MT_DIVERGED,
         "the gradient was not finite in %d steps in a row, up to step %lld, which had %s%s; %s lists all "
-        "their samples. Look there for huge values, or go on in a new save_dir with resume_model_path and a "
-        "learning_rate below %g",
+        "their samples. Look there for huge values, or take a learning_rate below %g and a new save_dir, "
+        "with a checkpoint from before the loss rose as resume_model_path",
         MOST_SKIPS_IN_A_ROW, (long long)flight->step + 1, names, samples > MOST_NAMED ? " and more" : "",
         run->log.skipped.path, run->setup.config.learning_rate);
 }

@@ -75,7 +75,7 @@ static mt_status run_epoch(mt_run *run, mt_error *err)
 {
     mt_flight flight = {run->setup.forward_program, run->engine.valid_loader, .step = run->queued_steps - 1};
     for (bool done = false; !done;) {
-        MT_TRY(mt_engine_take(&flight, err));
+        MT_TRY(mt_setup_explain(&run->setup, mt_engine_take(&flight, err), err));
         done = flight.staged->ends_epoch;
         MT_TRY(mt_engine_submit(&run->engine, &flight, err));
         MT_TRY(mt_engine_drain(&run->engine, err));

@@ -6,6 +6,7 @@
 #include "train/run.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <stdio.h>
 
 enum { NAME_BYTES = 128, INDICES_AT_A_TIME = 1024 };
@@ -115,6 +116,12 @@ static mt_status write_all(writing *w, mt_run *run, mt_error *err)
 {
     const mt_setup *setup = w->setup;
     const char *out = w->options->out;
+    if (setup->start.kind == MT_START_SEEDED)
+        return mt_fail(err, MT_BAD_INPUT,
+                       "there are no weights to predict with: give a run's args.json as --config, or "
+                       "--init_model_path FILE");
+    if (out && mt_file_exists(out) && fnmatch("*.npz", out, FNM_CASEFOLD) != 0)
+        return mt_fail(err, MT_BAD_INPUT, "%s: exists, and is no .npz file; choose another --out", out);
     if (w->options->plot_folder) {
         MT_TRY(mt_make_folders(w->options->plot_folder, err));
         MT_TRY(setup->model->reading.open(setup->model_state, &w->heap, &w->reader, err));

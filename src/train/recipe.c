@@ -37,9 +37,9 @@ static json_t *describe_set(const mt_set *set, const mt_survey *survey)
 {
     char fingerprint[24];
     snprintf(fingerprint, sizeof fingerprint, "%016llx", (unsigned long long)survey->fingerprint);
-    return set->count == 0
-               ? json_null()
-               : json_pack("{s:I, s:s}", "samples", (json_int_t)set->count, "fingerprint", fingerprint);
+    return set->count == 0 ? json_null()
+                           : json_pack("{s:I, s:I, s:s}", "samples", (json_int_t)set->count, "found_bad",
+                                       (json_int_t)survey->bad_samples, "fingerprint", fingerprint);
 }
 
 mt_status mt_recipe_make(const mt_setup *setup, json_t **out, mt_error *err)
@@ -47,7 +47,7 @@ mt_status mt_recipe_make(const mt_setup *setup, json_t **out, mt_error *err)
     mt_survey valid = {0};
     mt_stream_spec stream = mt_setup_survey_stream(setup, &setup->valid_set, false);
     if (setup->valid_set.count > 0)
-        MT_TRY(mt_survey_first(&valid, &stream, VALID_SAMPLES_READ, err));
+        MT_TRY(mt_setup_explain(setup, mt_survey_first(&valid, &stream, VALID_SAMPLES_READ, err), err));
     json_t *settings = json_object();
     add_keys(settings, mt_config_keys, &setup->config);
     add_keys(settings, setup->model->keys, setup->model_state);

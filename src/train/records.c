@@ -69,6 +69,8 @@ static json_t *describe_libraries(const json_t *of_device)
 static mt_status export_settings(const mt_setup *setup, json_t *args, mt_error *err)
 {
     MT_TRY(mt_settings_export(mt_config_keys, &setup->config, args, err));
+    /* So that a folder that is moved or copied speaks of itself. */
+    json_object_set_new(args, "save_dir", json_string("."));
     return mt_settings_export(setup->model->keys, setup->model_state, args, err);
 }
 
@@ -78,8 +80,9 @@ mt_status mt_records_write(const mt_engine *engine, json_t *recipe, mt_error *er
     const char *device = engine->backend->describe(engine->device);
     json_t *of_device = engine->backend->record ? engine->backend->record(engine->device) : NULL;
     json_t *args =
-        json_pack("{s:{s:s, s:s, s:o, s:O}}", MT_RECORD_KEY, "version", mt_version(), "device", device,
-                  "libraries", describe_libraries(of_device), "data", json_object_get(recipe, "data"));
+        json_pack("{s:{s:s, s:s, s:o, s:O, s:I}}", MT_RECORD_KEY, "version", mt_version(), "device", device,
+                  "libraries", describe_libraries(of_device), "data", json_object_get(recipe, "data"),
+                  MT_ORIGIN_KEY, (json_int_t)setup->start.origin_checksum);
     json_t *record = json_pack("{s:s, s:s, s:I, s:I, s:o, s:o, s:o*}", MT_RECORD_KEY, mt_version(), "device",
                                device, "arena_bytes", (json_int_t)setup->plan.bytes, "micro_batch_size",
                                (json_int_t)setup->micro_batch, "fusion", describe_fusion(setup), "buckets",

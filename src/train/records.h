@@ -4,6 +4,8 @@
 
 #include "train/engine.h"
 
+#define MT_ORIGIN_KEY "origin_crc32"
+
 mt_status mt_records_write(const mt_engine *engine, json_t *recipe, mt_error *err);
 
 #endif

@@ -1,13 +1,26 @@
 /* resume.c - take up a checkpoint: in its own folder exactly, or as a branch with other settings. */
 #include "train/recipe.h"
+#include "train/records.h"
 #include "train/run.h"
 #include "train/weights.h"
 
-static void compare_path(const char *key, const char *now, const json_t *args, mt_phrases *differences)
+static bool has_checksum(const char *path, uint32_t checksum)
+{
+    mt_tensor_file *file = NULL;
+    mt_error ignored;
+    bool has = path && mt_tensor_file_open(&file, path, &ignored) == MT_OK &&
+               mt_tensor_file_checksum(file) == checksum;
+    mt_tensor_file_close(file);
+    return has;
+}
+
+/* Under its old name the file may be gone or have changed. Under a new one it must be the same. */
+static void compare_path(const mt_run *run, const char *key, const char *now, const json_t *args,
+                         mt_phrases *differences)
 {
     const json_t *was = json_object_get(args, key);
     json_t *value = now ? json_string_nocheck(now) : json_null();
-    if (was && !json_equal(value, was))
+    if (was && !json_equal(value, was) && !has_checksum(now, run->setup.start.origin_checksum))
         mt_phrases_add(differences, key, value, was);
     json_decref(value);
 }
@@ -16,14 +29,17 @@ static void compare_path(const char *key, const char *now, const json_t *args, m
 static mt_status compare_origin(mt_run *run, const json_t *args, mt_phrases *differences, mt_error *err)
 {
     mt_config *c = &run->setup.config;
-    compare_path("init_model_path", c->init_model_path, args, differences);
+    const char *branched_from = json_string_value(json_object_get(args, "resume_model_path"));
+    run->setup.start.origin_checksum =
+        (uint32_t)json_integer_value(json_object_get(json_object_get(args, MT_RECORD_KEY), MT_ORIGIN_KEY));
+    if (!branched_from)
+        compare_path(run, "init_model_path", c->init_model_path, args, differences);
     if (c->resume_model_path && !mt_is_same_file(c->resume_model_path, run->setup.start.path)) {
-        compare_path("resume_model_path", c->resume_model_path, args, differences);
+        compare_path(run, "resume_model_path", c->resume_model_path, args, differences);
         return MT_OK;
     }
-    const char *origin = json_string_value(json_object_get(args, "resume_model_path"));
-    c->resume_model_path = origin ? mt_heap_format(&run->heap, err, "%s", origin) : NULL;
-    return origin && !c->resume_model_path ? MT_NO_MEMORY : MT_OK;
+    c->resume_model_path = branched_from ? mt_heap_format(&run->heap, err, "%s", branched_from) : NULL;
+    return branched_from && !c->resume_model_path ? MT_NO_MEMORY : MT_OK;
 }
 
 /* Up to any comma: a CPU's threads follow it, and change nothing. */
@@ -61,6 +77,18 @@ static mt_status check_sameness(mt_run *run, mt_error *err)
         setup->config.save_dir, (long long)setup->start.progress.step, differences.text, setup->start.path);
 }
 
+static double best_in_folder(const mt_config *c)
+{
+    char path[MT_PATH_MAX];
+    mt_start best = {0};
+    mt_error ignored;
+    bool is_readable = mt_path_join(path, c->save_dir, MT_BEST_CHECKPOINT, &ignored) == MT_OK &&
+                       mt_start_from_weights(&best, &(mt_config){.init_model_path = path}, &ignored) == MT_OK;
+    double metric = is_readable && best.recipe ? best.progress.best_metric : INFINITY;
+    mt_start_close(&best);
+    return metric;
+}
+
 /* The best so far is another folder's, and a place within the epoch means nothing in other data. */
 static void branch(mt_run *run)
 {
@@ -87,6 +115,7 @@ mt_status mt_resume_place(mt_run *run, mt_error *err)
         MT_TRY(check_sameness(run, err));
     else if (setup->start.kind == MT_START_BRANCH)
         branch(run);
+    run->best_in_folder = setup->start.kind == MT_START_CONTINUE ? best_in_folder(c) : INFINITY;
     int64_t batches = mt_min(p->position, setup->train_set.count - 1) / c->batch_size;
     p->position = batches * c->batch_size;
     setup->first_position = p->epoch * setup->train_set.count + p->position;

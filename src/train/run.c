@@ -52,9 +52,13 @@ static mt_status start(mt_run *run, const mt_settings *settings, mt_purpose purp
     bool trains = purpose == MT_TO_TRAIN;
     mt_job_options options = {trains ? MT_JOB_TRAIN : MT_JOB_EVALUATE, .voice = {say, run},
                               .owns_save_dir = trains};
+    if (trains) {
+        /* First of all, so that no other run changes the checkpoint once it has been read. */
+        mt_config config = {0};
+        MT_TRY(mt_settings_bind(settings, mt_config_keys, &config, &run->heap, err));
+        MT_TRY(mt_folder_inspect(&run->folder, config.save_dir, &options.voice, err));
+    }
     MT_TRY(mt_setup_open(&run->setup, settings, options, err));
-    if (trains)
-        MT_TRY(mt_folder_inspect(&run->folder, run->setup.config.save_dir, &options.voice, err));
     MT_TRY(mt_engine_open(&run->engine, &run->setup, err));
     MT_TRY(mt_setup_plan(&run->setup, run->engine.backend, err));
     if (trains)

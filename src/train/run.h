@@ -30,6 +30,7 @@ struct mt_run {
     /* The landing side. */
     mt_progress progress;
     int64_t saved_step;
+    double best_in_folder; /* a run that has gone back must not replace a later, better one */
     mt_totals step_totals, valid_totals;
     mt_figure_list step_figures, valid_figures;
     double waited, held, last_landing;

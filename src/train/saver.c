@@ -92,7 +92,7 @@ static mt_status write_file(mt_saver *s, const char *name, mt_error *err)
 {
     char path[MT_PATH_MAX];
     MT_TRY(mt_path_join(path, s->folder->path, name, err));
-    MT_TRY(mt_new_file_open_seekable(&s->file, path, err));
+    MT_TRY(mt_new_file_open_own(&s->file, path, err));
     return mt_new_file_finish(&s->file, write_contents(s, err), err);
 }
 

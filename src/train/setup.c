@@ -8,6 +8,10 @@ static const double bytes_per_mib = 1 << 20;
 static mt_status open_start(mt_setup *setup, const mt_settings *settings, mt_error *err)
 {
     mt_job job = setup->options.job;
+    /* Weights that the user names win over the checkpoint that some earlier run branched from. */
+    if (setup->config.init_model_path && !mt_settings_is_recorded(settings, "init_model_path") &&
+        mt_settings_is_recorded(settings, "resume_model_path"))
+        setup->config.resume_model_path = NULL;
     if (setup->options.owns_save_dir)
         return mt_start_to_train(&setup->start, &setup->config, err);
     if (job == MT_JOB_EVALUATE)
@@ -197,6 +201,13 @@ static const mt_set *main_set(const mt_setup *setup)
     return setup->options.job == MT_JOB_EVALUATE ? &setup->valid_set : &setup->train_set;
 }
 
+mt_status mt_setup_explain(const mt_setup *setup, mt_status status, mt_error *err)
+{
+    if (status == MT_BAD_INPUT && !setup->config.skip_bad_samples)
+        mt_error_prefix(err, "a bad sample, which --skip_bad_samples true would leave out");
+    return status;
+}
+
 static mt_status survey_data(mt_setup *setup, mt_error *err)
 {
     if (main_set(setup)->count == 0) {
@@ -206,7 +217,7 @@ static mt_status survey_data(mt_setup *setup, mt_error *err)
         return MT_OK;
     }
     mt_stream_spec stream = mt_setup_survey_stream(setup, main_set(setup), true);
-    return mt_survey_stream(&setup->survey, &stream, err);
+    return mt_setup_explain(setup, mt_survey_stream(&setup->survey, &stream, err), err);
 }
 
 /* *fits also says whether row numbers fit the 32 bits that indices and cuBLASLt give them. */

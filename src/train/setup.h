@@ -62,6 +62,8 @@ mt_status mt_setup_open(mt_setup *setup, const mt_settings *settings, mt_job_opt
 mt_status mt_setup_plan(mt_setup *setup, const mt_backend *backend, mt_error *err);
 void mt_setup_free(mt_setup *setup);
 
+/* Adds the way out to a loader's failure, and returns its status. */
+mt_status mt_setup_explain(const mt_setup *setup, mt_status status, mt_error *err);
 int mt_setup_threads(const mt_setup *setup);
 /* For a run that saves, it gives checksums too. */
 mt_stream_spec mt_setup_survey_stream(const mt_setup *setup, const mt_set *set, bool shuffle);

@@ -22,6 +22,7 @@ static mt_status open_file(mt_start *start, mt_start_kind kind, const char *path
     start->lends_settings = true;
     MT_TRY(mt_path_join(start->path, "", path, err));
     MT_TRY(mt_tensor_file_open(&start->file, path, err));
+    start->origin_checksum = mt_tensor_file_checksum(start->file);
     if (mt_checkpoint_parse(start->file, &start->progress, &start->recipe, err) != MT_OK)
         return mt_error_prefix(err, "%s", path);
     if (kind != MT_START_WEIGHTS && !start->recipe)
@@ -68,11 +69,11 @@ mt_status mt_start_to_train(mt_start *start, const mt_config *c, mt_error *err)
 mt_status mt_start_to_evaluate(mt_start *start, const mt_config *c, const mt_settings *settings,
                                mt_error *err)
 {
-    /* In a run's own args.json, these are where it began, not what it made. */
+    /* In a run's args.json, these are where it began, not what it made. */
     mt_config named = *c;
-    if (mt_folder_owns(c->save_dir, mt_settings_origin(settings, "init_model_path")))
+    if (mt_settings_is_recorded(settings, "init_model_path"))
         named.init_model_path = NULL;
-    if (mt_folder_owns(c->save_dir, mt_settings_origin(settings, "resume_model_path")))
+    if (mt_settings_is_recorded(settings, "resume_model_path"))
         named.resume_model_path = NULL;
     if (named.init_model_path || named.resume_model_path || !c->save_dir)
         return mt_start_from_weights(start, &named, err);

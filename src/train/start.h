@@ -21,6 +21,7 @@ typedef struct mt_start {
     mt_tensor_file *file; /* until its tensors have been read */
     json_t *recipe;       /* NULL unless it is a checkpoint; see recipe.h */
     mt_progress progress;
+    uint32_t origin_checksum; /* of the file that the run began with; 0 for none */
     bool lends_settings;
     bool saw_latest; /* save_dir had a latest checkpoint, if only of step 0 */
 } mt_start;

@@ -44,9 +44,17 @@ class SignalsOnStandIn(harness.OnStandIn, Signals):
 
 class SignalsElsewhere(harness.Test):
     def test_a_validation_that_is_cut_short_is_made_up(self):
-        flags = {"train_set_list": SCENES[1], "valid_set_list": "synthetic:1500", "train_epochs": 1}
+        scenes = self.write_json("valid.json", ["absent.npz", *[SCENES[2]] * 1000])
+        flags = {
+            "train_set_list": SCENES[1],
+            "valid_set_list": scenes,
+            "train_epochs": 1,
+            "skip_bad_samples": True,
+        }
         with self.trainer.started(save_dir="run", **flags) as process:
-            next(line for line in process.stderr if "step 1/1" in line)
+            next(line for line in process.stderr if "skipping" in line)
+            process.stdout.close()  # as a `tee` does that gets the signal too
+            process.stderr.close()
             process.terminate()
             self.assertEqual(process.wait(), 128 + signal.SIGTERM)
         save_dir = self.folder / "run"
@@ -54,7 +62,7 @@ class SignalsElsewhere(harness.Test):
         self.trainer.run(save_dir="run", **flags)
         want = self.trainer.train(**flags)
         self.assertEqual(results_in(save_dir), results_in(want))
-        for name in ("latest.safetensors", "best.safetensors"):
+        for name in ("latest.safetensors", "best.safetensors", "skipped_samples.tsv"):
             self.assertTrue((save_dir / name).read_bytes() == (want / name).read_bytes())
 
     def test_other_commands_just_end(self):
@@ -93,7 +101,7 @@ class Skipping(harness.Test):
             train_set_list=train, valid_set_list=valid, batch_size=2, save_dir="run"
         )
         save_dir = self.folder / "run"
-        self.assertEqual(figures["skipped_samples"], 4)
+        self.assertEqual(figures["skipped_samples"], 5)
         self.assertEqual(
             [column(save_dir, name) for name in ("samples", "skipped_samples", "valid_skipped_samples")],
             [[1, 0, 1], [1, 2, 1], [1]],

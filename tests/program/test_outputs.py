@@ -80,6 +80,8 @@ class Files(harness.Test):
     def test_mistakes_are_refused(self):
         scene = shutil.copy(SCENES[1], self.folder)
         self.assert_refused(["predict needs --out"], "predict")
+        self.assert_refused(["no weights"], "predict", out="out.npz", init_model_path="")
+        self.assert_refused(["is no .npz file"], "predict", out=self.write_json("notes.json", 1))
         self.assert_refused(["--plot belongs to predict"], "eval", plot="plots")
         self.assert_refused([scene, "is an input"], "predict", out=scene, valid_set_list=self.folder)
 

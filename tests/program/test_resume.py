@@ -111,7 +111,7 @@ class SameFolder(harness.Test):
 
     def test_what_would_change_the_result_is_refused_and_shown(self):
         self.trainer.run(max_steps=2)
-        copy = shutil.copy(WEIGHTS, self.folder / "other.safetensors")
+        copy = Tensors(WEIGHTS).save(self.folder / "other.safetensors")
         for flags, phrase in (
             (
                 {"learning_rate": 0.01, "seed": 1},
@@ -133,6 +133,7 @@ class SameFolder(harness.Test):
     def test_what_cannot_change_it_is_allowed(self):
         self.trainer.run(max_steps=2)
         flags = {"num_threads": 3, "num_workers": 2, "save_every_steps": 1, "memory_budget": "1GiB"}
+        flags["init_model_path"] = shutil.copy(WEIGHTS, self.folder / "moved.safetensors")
         self.trainer.run(skip_bad_samples=True, resume_model_path="run/latest.safetensors", **flags)
         self.assertEqual(column(self.run_folder, "loss"), column(self.trainer.train(), "loss"))
 
@@ -178,6 +179,25 @@ class SameFolder(harness.Test):
         self.trainer.run()
         self.assertTrue(latest.read_bytes() == whole)
         self.assertEqual(results_in(self.run_folder), want)
+
+    def test_going_back_loses_no_later_checkpoint_and_writes_through_no_link(self):
+        self.trainer.run(save_every_steps=1, keep_checkpoints=9)
+        archived = (self.run_folder / "step-00000001.safetensors").rename(self.folder / "archived")
+        before = {path: path.read_bytes() for path in (archived, self.run_folder / "best.safetensors")}
+        self.assertEqual(Tensors(self.run_folder / "best.safetensors").metadata["step"], "8")
+        (self.run_folder / "latest.safetensors").unlink()
+        (self.run_folder / "latest.safetensors").symlink_to(archived)
+        self.trainer.run(save_every_steps=1, keep_checkpoints=2, max_steps=4)
+        self.assertEqual(steps_kept(self.run_folder), [3, 4, 5, 6, 7, 8])
+        self.assertTrue(all(path.read_bytes() == contents for path, contents in before.items()))
+
+    def test_a_copied_folders_settings_speak_of_the_copy(self):
+        self.trainer.run(max_steps=2)
+        before, copy = snapshot_of(self.run_folder), shutil.copytree(self.run_folder, self.folder / "copy")
+        flags = {"config": "copy/args.json", "save_dir": None}
+        self.trainer.run(max_steps=8, **flags)
+        self.assertTrue(snapshot_of(self.run_folder) == before)
+        self.assertEqual(self.trainer.figures("eval", **flags)["ade"], min(column(copy, "valid_ade")))
 
     def test_a_damaged_checkpoint_is_refused_with_the_cause(self):
         self.trainer.run(max_steps=2)
@@ -243,6 +263,18 @@ class NewFolder(harness.Test):
             save_dir = self.trainer.train(resume_model_path=self.checkpoint, **flags)
             got = [column(save_dir, name) for name in ("step", "epoch", "samples")]
             self.assertEqual(got, [[7, 8, 9], [2, 2, 2], samples])
+
+    def test_where_an_earlier_run_began_yields_to_the_user_and_to_results(self):
+        branch = self.trainer.train(config=self.first / "args.json", resume_model_path=self.checkpoint)
+        got = self.trainer.figures("eval", config=self.first / "args.json", save_dir=branch)
+        self.assertEqual([got["ade"]], column(branch, "valid_ade"))
+        anew = self.trainer.train(config=branch / "args.json", init_model_path=branch / "best.safetensors")
+        self.assertEqual(column(anew, "step")[0], 1)
+
+    def test_a_branch_with_no_steps_left_is_refused(self):
+        self.assert_refused(
+            ["at step 8", "raise train_epochs"], resume_model_path=self.first / "latest.safetensors"
+        )
 
     def test_other_sizes_and_bare_weights_are_refused(self):
         self.assert_refused(["but the settings make it"], resume_model_path=self.checkpoint, hidden_dim=24)

@@ -64,9 +64,7 @@ class SaveDir(harness.Test):
         first = self.trainer.train(max_steps=3, batch_size=2, **flags, **harness.DROPOUT)
         harness.Program(self.program, None, first).run(config="args.json", save_dir="again")
         again = first / "again"
-        self.assertEqual(
-            read_json(again / "args.json"), read_json(first / "args.json") | {"save_dir": str(again)}
-        )
+        self.assertEqual(read_json(again / "args.json"), read_json(first / "args.json"))
         self.assertTrue(Tensors(again / "latest.safetensors") == Tensors(first / "latest.safetensors"))
 
 
