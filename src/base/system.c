@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <math.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -95,6 +96,21 @@ double mt_thread_seconds(pthread_t thread)
     return pthread_getcpuclockid(thread, &clock) == 0 ? seconds_on(clock) : 0;
 }
 
+typedef struct departure {
+    void *(*body)(void *);
+    void *argument;
+    sem_t has_left;
+} departure;
+
+static void *depart(void *pointer)
+{
+    departure *d = pointer;
+    void *(*body)(void *) = d->body;
+    void *argument = d->argument;
+    sem_post(&d->has_left);
+    return body(argument);
+}
+
 mt_status mt_thread_start(pthread_t *thread, void *(*body)(void *), void *argument, mt_error *err)
 {
     sigset_t blocked;
@@ -103,7 +119,12 @@ mt_status mt_thread_start(pthread_t *thread, void *(*body)(void *), void *argume
     sigdelset(&blocked, SIGSEGV); /* faults belong to the thread that causes them */
     sigdelset(&blocked, SIGBUS);
     pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    int failure = pthread_create(thread, NULL, body, argument);
+    departure d = {body, argument};
+    sem_init(&d.has_left, 0, 0);
+    int failure = pthread_create(thread, NULL, depart, &d);
+    while (!failure && sem_wait(&d.has_left) != 0)
+        continue;
+    sem_destroy(&d.has_left);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (failure)
         return mt_fail(err, MT_NO_MEMORY, "cannot start a thread (%s): lower num_threads or num_workers",

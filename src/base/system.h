@@ -14,7 +14,8 @@ double mt_quota_in_cores(const char *root);
 double mt_seconds(void);
 /* The processor time that a running thread has used. */
 double mt_thread_seconds(pthread_t thread);
-/* Start a thread that leaves every signal to the program's own threads. */
+/* Start a thread that leaves every signal to the program's own threads. Returns once it runs, so that
+ * whatever its start allocates is part of start-up. */
 mt_status mt_thread_start(pthread_t *thread, void *(*body)(void *), void *argument, mt_error *err);
 
 #endif
