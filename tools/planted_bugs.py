@@ -130,7 +130,8 @@ BUGS = [
     Bug("event-recorded-before-the-copy", [PARITY],
         Edit(ENGINE, "    MT_TRY(backend->signal(engine->device, slot->fence, err));\n", ""),
         Edit(ENGINE, "    if (flight->snapshot) {\n",
-             "    MT_TRY(backend->signal(engine->device, slot->fence, err));\n    if (flight->snapshot) {\n")),
+             "    MT_TRY(backend->signal(engine->device, slot->fence, err));\n"
+             "    if (flight->snapshot) {\n")),
     Bug("memset-on-the-default-stream", [PARITY],
         Edit(BACKEND, "cudaMemsetAsync(memory, 0, (size_t)bytes, stream_of(device))",
              "cudaMemset(memory, 0, (size_t)bytes)")),

@@ -165,7 +165,7 @@ START_TEST(any_range_of_the_data_can_be_had_and_its_checksum_joined)
         size_t rest = sizeof want - cut;
         mt_tensor_data(got, tensors, 0, (int64_t)cut);
         mt_tensor_data(got + cut, tensors, (int64_t)cut, (int64_t)rest);
-        ck_assert_mem_eq(got, want, sizeof want);
+        ck_assert(memcmp(got, (const char *)want, sizeof want) == 0);
         ck_assert_uint_eq(
             mt_crc32_join(libdeflate_crc32(0, got, cut), libdeflate_crc32(0, got + cut, rest), rest),
             libdeflate_crc32(0, want, sizeof want));

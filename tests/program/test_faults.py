@@ -9,6 +9,7 @@ import harness
 from harness import DROPOUT, SCENES, Tensors, column, lines_in, results_in
 from scene_file import read_scene, write_scene
 
+STEADY_RATE = {"warm_up_epoch": 0, "lr_schedule": "constant"}
 SURVEYED = 1000  # samples that are read at start-up
 
 
@@ -18,7 +19,7 @@ def skipped_in(save_dir):
 
 
 class Signals(harness.Test):
-    flags = {"train_set_list": "synthetic:900", "valid_set_list": "", "micro_batch_size": 1, **DROPOUT}
+    flags = DROPOUT | {"train_set_list": "synthetic:900", "valid_set_list": "", "micro_batch_size": 1}
 
     def test_each_saves_the_last_whole_step(self):
         save_dir = self.folder / "run"
@@ -88,7 +89,7 @@ class FullDisk(harness.Test):
 
 
 class Skipping(harness.Test):
-    flags = {"train_epochs": 1, "warm_up_epoch": 0, "lr_schedule": "constant", "skip_bad_samples": True}
+    flags = STEADY_RATE | {"train_epochs": 1, "skip_bad_samples": True}
 
     def test_bad_scenes_are_counted_listed_and_leave_no_trace(self):
         scene = read_scene(SCENES[2])

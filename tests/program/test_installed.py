@@ -112,7 +112,8 @@ class Image(harness.Test):
             1:
         ]
         root = shlex.quote(str(self.root))
-        mounts = f"mount --bind {root} {root} && mount -o remount,bind,ro {root} && mount {mount_volume} {root}{WORKDIR}"
+        mounts = f"mount --bind {root} {root} && mount -o remount,bind,ro {root}"
+        mounts += f" && mount {mount_volume} {root}{WORKDIR}"
         program = ["env", "-i", shutil.which("chroot"), f"--userspec={USER}", self.root, ENTRYPOINT, *words]
         return [*UNSHARE, "sh", "-c", f"{mounts} && {script}", "sh", *program]
 

@@ -6,7 +6,7 @@ import math
 import statistics
 
 import harness
-from harness import CASE, WEIGHTS, Tensors, column, read_json
+from harness import CASE, WEIGHTS, Tensors, read_json
 
 RUN_FILES = {
     "args.json",
