@@ -109,7 +109,7 @@ class Machines(harness.OnStandIn, harness.Test):
                 with stand_in(faulty_split_k=1):
                     got = self.trainer.probe(use_amp=use_amp).joined("grad.")
                     said = self.trainer.run(max_steps=1, use_amp=use_amp, save_dir=use_amp).stderr
-                self.assertEqual(got, want)
+                self.assertTrue(got == want)
                 rejected = harness.read_json(self.folder / f"{use_amp}/run.json")["cuda"][
                     "algorithms_rejected"
                 ]

@@ -86,7 +86,7 @@ class Tuning(harness.OnStandIn, harness.Test):
         self.assertNotIn(BARELY_FASTER, changed)
         self.assertIn(f"{len(tuned.choices)} from the cache, 0 by the heuristic", tuned.said)
         self.assertNotEqual(tuned.weights, untuned.weights)
-        self.assertEqual(self.train("c", algorithm_cache="off")[1:], untuned[1:])
+        self.assertTrue(self.train("c", algorithm_cache="off")[1:] == untuned[1:])
 
     def test_a_resumed_or_repeated_run_keeps_its_own_choices(self):
         longer = {"train_epochs": 2, "max_steps": 2}
@@ -105,7 +105,7 @@ class Tuning(harness.OnStandIn, harness.Test):
         self.assertIn("for the tuned ones", resumed.said)
         tuned = self.train("b")
         self.cache.unlink()
-        self.assertEqual(self.train("c", config="b/args.json")[1:], tuned[1:])
+        self.assertTrue(self.train("c", config="b/args.json")[1:] == tuned[1:])
 
     def test_it_merges_and_goes_on_where_time_ran_out(self):
         cut_short = self.tune(tune_seconds=0)
@@ -174,7 +174,7 @@ class Tuning(harness.OnStandIn, harness.Test):
                 self.cache.write_bytes(damaged)
                 run = self.train(f"run{number}")
                 self.assertRegex(run.said, f"ignoring .*{self.cache.name}.*{cause}")
-                self.assertEqual(run[1:], want[1:])
+                self.assertTrue(run[1:] == want[1:])
         self.tune(tune_seconds=0)
         self.assertEqual(self.cache.read_bytes(), good)
         self.assertEqual(Path(f"{self.cache}.ignored-1").read_bytes(), b"[]")

@@ -234,7 +234,8 @@ __global__ void __launch_bounds__(BLOCK) attention_dq_kernel(Attention k)
     query_rows(k, w, k.dq, w.first, w.own.end).store(w.col, dq);
 }
 
-__global__ void __launch_bounds__(BLOCK) attention_dkv_kernel(Attention k)
+/* Left to itself, ptxas aims at 64 registers on sm_86 and sm_89, and spills. */
+__global__ void __launch_bounds__(BLOCK, 2) attention_dkv_kernel(Attention k)
 {
     __shared__ Tiles tiles;
     Work w = my_work(k, k.keys, k.queries);
