@@ -123,7 +123,7 @@ BUGS = [
         Edit(ADAMW, "    int64_t count;\n", "    float rate;\n    int64_t count;\n"),
         Edit(ADAMW, "{mt_values(out),", "{mt_rate, mt_values(out),"),
         Edit(ADAMW, "k.control->learning_rate", "k.rate")),
-    Bug("staging-slot-reused-too-early", [f"{PARITY}.test_twenty_steps"],
+    Bug("staging-slot-reused-too-early", ["tests/program/test_invariance.py BackEnds"],
         Edit(ENGINE, "    mt_loader_give_back(flight->loader);\n", ""),
         Edit(ENGINE, "    engine->submitted++;\n",
              "    engine->submitted++;\n    mt_loader_give_back(flight->loader);\n")),
@@ -134,7 +134,7 @@ BUGS = [
              "    if (flight->snapshot) {\n")),
     Bug("memset-on-the-default-stream", [PARITY],
         Edit(BACKEND, "cudaMemsetAsync(memory, 0, (size_t)bytes, stream_of(device))",
-             "cudaMemset(memory, 0, (size_t)bytes)")),
+             "cudaMemsetAsync(memory, 0, (size_t)bytes, NULL)")),
     Bug("malloc-in-the-step", [PROMISE],
         Edit(BACKEND, "    (void)device;\n    return mt_cuda_status(cudaEventSynchronize(",
              '    char *name = NULL;\n    if (asprintf(&name, "fence %p", (void *)fence) > 0)\n'
