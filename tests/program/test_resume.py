@@ -45,7 +45,7 @@ class ExactlyOnStandIn(harness.OnStandIn, Exactly):
 
 
 class Killed(harness.Test):
-    flags = RUN | DROPOUT | {"train_epochs": 100, "save_every_steps": 3}
+    flags = RUN | DROPOUT | {"train_epochs": 250, "save_every_steps": 3}  # the kills take some 70 epochs
     KILLS = 30
 
     def kill_once(self, save_dir, rng, while_saving):
@@ -69,9 +69,9 @@ class Killed(harness.Test):
         self.assertGreater(within_saves, 2)
         self.trainer.run(save_dir=save_dir)
         want = self.trainer.train()
-        self.assertEqual(column(save_dir, "step"), list(range(1, 401)))
+        self.assertEqual(column(save_dir, "step"), list(range(1, 1001)))
         self.assertEqual(results_in(save_dir), results_in(want))
-        self.assertEqual(steps_kept(save_dir), [393, 396, 399])
+        self.assertEqual(steps_kept(save_dir), [993, 996, 999])
         for path in want.glob("*.safetensors"):
             self.assertTrue((save_dir / path.name).read_bytes() == path.read_bytes(), path.name)
 
