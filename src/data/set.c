@@ -11,7 +11,6 @@
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 static const char extension[] = ".npz";
 
@@ -54,7 +53,7 @@ static mt_status is_marked_skipped(const char *path, bool *skipped, mt_error *er
     char beside[MT_PATH_MAX + sizeof ".json"];
     snprintf(beside, sizeof beside, "%.*s.json", (int)(strlen(path) - strlen(extension)), path);
     *skipped = false;
-    if (access(beside, F_OK) != 0)
+    if (!mt_file_exists(beside))
         return MT_OK;
     json_t *notes = NULL;
     MT_TRY(mt_json_load(beside, &notes, err));

@@ -51,7 +51,7 @@ mt_status mt_algorithm_file_read(const char *path, json_t **machines, mt_error *
 {
     json_t *file = NULL;
     *machines = NULL;
-    if (access(path, F_OK) != 0)
+    if (!mt_file_exists(path))
         return MT_OK;
     MT_TRY(mt_json_load(path, &file, err));
     mt_status status = verify(path, file, err);
@@ -95,7 +95,7 @@ static mt_status set_aside(const char *path, const mt_voice *voice, mt_error *er
     int number = 1;
     do
         snprintf(aside, sizeof aside, "%s.ignored-%d", path, number++);
-    while (access(aside, F_OK) == 0);
+    while (mt_file_exists(aside));
     if (rename(path, aside) != 0)
         return mt_fail(err, MT_IO_ERROR, "%s: cannot move it aside: %s", path, strerror(errno));
     mt_say(voice, "the file that was ignored is now %s", aside);

@@ -137,10 +137,13 @@ mt_status mt_file_read_at(int fd, const char *path, void *out, size_t size, int6
     return MT_OK;
 }
 
-mt_status mt_file_write_all(int fd, const char *path, const void *data, size_t size, mt_error *err)
+/* A negative offset means the descriptor's own position, which is all that a pipe has. */
+static mt_status write_whole(int fd, const char *path, const char *data, size_t size, int64_t offset,
+                             mt_error *err)
 {
     for (size_t done = 0; done < size;) {
-        ssize_t put = write(fd, (const char *)data + done, size - done);
+        ssize_t put = offset < 0 ? write(fd, data + done, size - done)
+                                 : pwrite(fd, data + done, size - done, offset + (int64_t)done);
         if (put > 0)
             done += (size_t)put;
         else if (put == 0 || errno != EINTR)
@@ -149,17 +152,15 @@ mt_status mt_file_write_all(int fd, const char *path, const void *data, size_t s
     return MT_OK;
 }
 
+mt_status mt_file_write_all(int fd, const char *path, const void *data, size_t size, mt_error *err)
+{
+    return write_whole(fd, path, data, size, -1, err);
+}
+
 mt_status mt_file_write_at(int fd, const char *path, const void *data, size_t size, int64_t offset,
                            mt_error *err)
 {
-    for (size_t done = 0; done < size;) {
-        ssize_t put = pwrite(fd, (const char *)data + done, size - done, offset + (int64_t)done);
-        if (put > 0)
-            done += (size_t)put;
-        else if (put == 0 || errno != EINTR)
-            return mt_fail_to_write(path, "write", put == 0 ? ENOSPC : errno, err);
-    }
-    return MT_OK;
+    return write_whole(fd, path, data, size, offset, err);
 }
 
 bool mt_file_exists(const char *path)

@@ -91,16 +91,21 @@ mt_status mt_engine_start(mt_engine *engine, mt_landing *on_landing, void *owner
     return compile_all(engine, err);
 }
 
-static int64_t optimizer_bytes(const mt_plan *plan)
+int64_t mt_optimizer_bytes(const mt_plan *plan)
 {
     return plan->batch - plan->first_moments;
 }
 
 mt_status mt_engine_allow_snapshots(mt_engine *engine, mt_error *err)
 {
-    MT_TRY(host_buffer(engine, optimizer_bytes(&engine->setup->plan), &engine->optimizer, err));
-    memset(engine->optimizer, 0, (size_t)optimizer_bytes(&engine->setup->plan));
+    MT_TRY(host_buffer(engine, mt_optimizer_bytes(&engine->setup->plan), &engine->optimizer, err));
+    memset(engine->optimizer, 0, (size_t)mt_optimizer_bytes(&engine->setup->plan));
     return MT_OK;
+}
+
+void *mt_engine_optimizer_at(const mt_engine *engine, int64_t region)
+{
+    return engine->optimizer + (region - engine->setup->plan.first_moments);
 }
 
 void mt_engine_close(mt_engine *engine)
@@ -136,7 +141,7 @@ mt_status mt_engine_upload(mt_engine *engine, mt_error *err)
                                   plan->batch - plan->gradients, err));
     if (engine->optimizer)
         MT_TRY(engine->backend->copy_in(engine->device, engine->arena + plan->first_moments,
-                                        engine->optimizer, optimizer_bytes(plan), err));
+                                        engine->optimizer, mt_optimizer_bytes(plan), err));
     return finish_queued(engine, err);
 }
 
@@ -145,7 +150,7 @@ static mt_status queue_snapshot(mt_engine *engine, mt_error *err)
     const mt_plan *plan = &engine->setup->plan;
     MT_TRY(engine->backend->copy_out(engine->device, engine->image, engine->arena, plan->half_weights, err));
     return engine->backend->copy_out(engine->device, engine->optimizer, engine->arena + plan->first_moments,
-                                     optimizer_bytes(plan), err);
+                                     mt_optimizer_bytes(plan), err);
 }
 
 mt_status mt_engine_snapshot(mt_engine *engine, mt_error *err)

@@ -47,6 +47,9 @@ mt_status mt_engine_reserve(mt_engine *engine, mt_error *err);
 /* After mt_setup_plan: allocates, prepares every program for every bucket, and starts the loaders. */
 mt_status mt_engine_start(mt_engine *engine, mt_landing *on_landing, void *owner, mt_error *err);
 mt_status mt_engine_allow_snapshots(mt_engine *engine, mt_error *err);
+/* The size of `optimizer`, and where one of the plan's regions lies in it. */
+int64_t mt_optimizer_bytes(const mt_plan *plan);
+void *mt_engine_optimizer_at(const mt_engine *engine, int64_t region);
 void mt_engine_close(mt_engine *engine);
 
 /* Makes the fp32 weights in `image` the device's, with the state in `optimizer` or else a fresh one. */

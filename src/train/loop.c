@@ -167,6 +167,7 @@ static mt_status take(mt_run *run, mt_flight *flight, mt_error *err)
 static mt_status queue_validation(mt_run *run, bool may_stop, mt_error *err)
 {
     mt_flight flight = {run->setup.forward_program, run->engine.valid_loader, .step = run->queued_steps - 1};
+    MT_TRY(mt_loader_finish_epoch(flight.loader, err));
     for (bool done = false; !done && !(may_stop && run->must_stop);) {
         MT_TRY(take(run, &flight, err));
         done = flight.staged->ends_epoch;
@@ -221,10 +222,8 @@ mt_status mt_run_step(mt_run *run, mt_error *err)
         MT_TRY(mt_engine_submit(&run->engine, &flight, err));
     }
     run->queued_steps++;
-    if (is_judged && run->engine.valid_loader) {
-        MT_TRY(mt_loader_finish_epoch(run->engine.valid_loader, err));
+    if (is_judged && run->engine.valid_loader)
         MT_TRY(queue_validation(run, true, err));
-    }
     return run->must_stop || mt_run_steps_left(run) == 0 ? save_and_end(run, err) : MT_OK;
 }
 
@@ -233,7 +232,6 @@ mt_status mt_run_evaluate(mt_run *run, mt_figures *out, mt_error *err)
     if (!run->engine.valid_loader)
         return mt_fail(err, MT_BAD_INPUT, "valid_set_list is not set, so there is nothing to evaluate on");
     MT_TRY(mt_engine_drain(&run->engine, err));
-    MT_TRY(mt_loader_finish_epoch(run->engine.valid_loader, err));
     run->valid_totals = (mt_totals){0};
     MT_TRY(queue_validation(run, false, err));
     MT_TRY(mt_engine_drain(&run->engine, err));

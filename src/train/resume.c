@@ -132,13 +132,14 @@ mt_status mt_resume_optimizer(mt_run *run, mt_error *err)
 {
     const mt_setup *setup = &run->setup;
     const mt_plan *plan = &setup->plan;
-    char *state = run->engine.optimizer;
+    const mt_engine *engine = &run->engine;
     if (setup->start.kind < MT_START_BRANCH)
         return MT_OK;
-    MT_TRY(mt_weights_read(setup, MT_FIRST_MOMENT_PREFIX, (void *)state, err));
+    MT_TRY(mt_weights_read(setup, MT_FIRST_MOMENT_PREFIX, mt_engine_optimizer_at(engine, plan->first_moments),
+                           err));
     MT_TRY(mt_weights_read(setup, MT_SECOND_MOMENT_PREFIX,
-                           (void *)(state + plan->second_moments - plan->first_moments), err));
+                           mt_engine_optimizer_at(engine, plan->second_moments), err));
     mt_report report = {.update.applied = run->progress.updates};
-    memcpy(state + plan->report - plan->first_moments, &report, sizeof report);
+    memcpy(mt_engine_optimizer_at(engine, plan->report), &report, sizeof report);
     return MT_OK;
 }

@@ -142,7 +142,7 @@ static mt_status list_tensors(mt_saver *s, const mt_engine *engine, mt_error *er
     const mt_blueprint *blueprint = &s->setup->blueprint;
     const mt_plan *plan = &s->setup->plan;
     const void *flats[PARTS] = {engine->image, engine->optimizer,
-                                engine->optimizer + plan->second_moments - plan->first_moments};
+                                mt_engine_optimizer_at(engine, plan->second_moments)};
     s->tensor_count = PARTS * blueprint->parameter_count;
     s->data_bytes = PARTS * mt_blueprint_count(blueprint, "") * (int64_t)sizeof(float);
     MT_NEW(&s->heap, s->tensors, s->tensor_count, err);
