@@ -58,7 +58,8 @@ double mt_figure_value(mt_figures figures, const char *name);
 typedef enum mt_event_kind {
     MT_EVENT_NOTICE,    /* `text` is a remark for the user */
     MT_EVENT_STEP,      /* an optimiser step has finished; on a GPU this comes a little late */
-    MT_EVENT_VALIDATION /* likewise, the validation that follows an epoch */
+    MT_EVENT_VALIDATION /* likewise, the validation that follows an epoch; `text` names the chief figures,
+                           between spaces */
 } mt_event_kind;
 
 typedef struct mt_event {
@@ -96,13 +97,14 @@ void mt_run_stop(mt_run *run);
 /* Wait for the metrics of the present weights on valid_set_list. They last until the next call. */
 mt_status mt_run_evaluate(mt_run *run, mt_figures *out, mt_error *err);
 
-/* One sample's. For scene_encoder an element is an agent, and a row its pose at a future step. */
+/* One sample's. For the models of scenes an element is an agent, and a row its pose at a future step. */
 typedef struct mt_prediction {
     int64_t sample; /* its index in valid_set_list */
     const char *name;
     int64_t elements, rows, cols;
-    const int32_t *slots; /* [elements]; for scene_encoder, 0 is the ego and 1 + i neighbour i */
+    const int32_t *slots; /* [elements]; for scenes, 0 is the ego and 1 + i neighbour i */
     const float *values;  /* [elements, rows, cols] */
+    mt_figures figures;   /* of this sample alone; some models have none */
 } mt_prediction;
 
 /* The prediction lasts for the call. Any status but MT_OK ends mt_run_predict with it. */

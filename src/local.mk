@@ -5,15 +5,16 @@ libmixtrain_a_SOURCES += \
 	src/settings/key.c src/settings/settings.c \
 	src/graph/arena.c src/graph/blueprint.c src/graph/fuse.c src/graph/gradients.c src/graph/graph.c \
 	src/graph/layout.c src/graph/plan.c src/graph/traffic.c \
-	src/graph/ops/attention.c src/graph/ops/elementwise.c src/graph/ops/linear.c \
-	src/graph/ops/loss.c src/graph/ops/mixer.c src/graph/ops/norm.c src/graph/ops/optimizer.c src/graph/ops/rope.c \
-	src/graph/ops/rows.c \
+	src/graph/ops/attention.c src/graph/ops/elementwise.c src/graph/ops/geometry.c src/graph/ops/linear.c \
+	src/graph/ops/loss.c src/graph/ops/mixer.c src/graph/ops/noise.c src/graph/ops/norm.c \
+	src/graph/ops/optimizer.c src/graph/ops/rope.c src/graph/ops/rows.c \
 	src/cpu/backend.c src/cpu/tiles.c $(cpu_kernels) \
 	src/data/ladder.c src/data/loader.c src/data/pack.c src/data/prefetch.c src/data/sample.c \
 	src/data/set.c \
 	src/train/bench.c src/train/bench_data.c src/train/checkpoint.c src/train/config.c \
 	src/train/engine.c src/train/figures.c src/train/folder.c src/train/log.c src/train/loop.c \
-	src/train/mishaps.c src/train/pack_set.c src/train/predict.c src/train/predict_files.c \
+	src/train/mishaps.c src/train/outcome.c \
+	src/train/pack_set.c src/train/predict.c src/train/predict_files.c \
 	src/train/probe.c src/train/recipe.c src/train/records.c src/train/resume.c src/train/reuse.c \
 	src/train/run.c src/train/saver.c src/train/setup.c src/train/sizing.c src/train/start.c \
 	src/train/tune.c src/train/weights.c
@@ -24,7 +25,7 @@ cli_sources = src/cli/arguments.c src/cli/display.c src/cli/help.c src/cli/main.
 ## The CPU kernels are built once as they are, and again for each wider instruction set.
 
 cpu_kernels = src/cpu/kernels/adamw.c src/cpu/kernels/attention.c src/cpu/kernels/chains.c \
-	src/cpu/kernels/elementwise.c \
+	src/cpu/kernels/classes.c src/cpu/kernels/elementwise.c src/cpu/kernels/geometry.c src/cpu/kernels/noise.c \
 	src/cpu/kernels/gemm.c src/cpu/kernels/linear.c src/cpu/kernels/mixer.c src/cpu/kernels/rows.c \
 	src/cpu/kernels/sums.c src/cpu/kernels/table.c
 
@@ -43,6 +44,7 @@ endif
 cuda_kernels = src/cuda/kernels/activate.cu src/cuda/kernels/adamw.cu src/cuda/kernels/attention.cu \
 	src/cuda/kernels/column_sums.cu src/cuda/kernels/elementwise.cu src/cuda/kernels/flash.cu \
 	src/cuda/kernels/flash_grad.cu src/cuda/kernels/mixer.cu src/cuda/kernels/mixer_grad.cu \
+	src/cuda/kernels/classes.cu src/cuda/kernels/geometry.cu src/cuda/kernels/noise.cu \
 	src/cuda/kernels/norm.cu src/cuda/kernels/residual.cu src/cuda/kernels/rows.cu \
 	src/cuda/kernels/totals.cu src/cuda/kernels/verify.cu
 

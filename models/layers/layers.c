@@ -12,13 +12,27 @@ static void linear_parameters(mt_scope s, mt_linear_spec spec, int64_t stride, m
     *bias = mt_parameter_value(mt_sub(s, "bias"), (mt_dims){1, {spec.out}}, 0, MT_INIT_ZEROS);
 }
 
-mt_value mt_linear(mt_scope s, mt_value x, mt_linear_spec spec)
+mt_value mt_linear_part(mt_scope s, mt_value x, mt_linear_spec spec, int part, int parts)
 {
     mt_tensor in = mt_tensor_of(s, x);
     mt_value weight;
     mt_value bias;
     linear_parameters(s, spec, in.shape.cols, &weight, &bias);
+    int64_t count = spec.out / parts;
+    weight = mt_parameter_part(s, weight, part * count * in.shape.cols, count, in.shape.cols);
+    bias = mt_parameter_part(s, bias, part * count, 1, count);
     return mt_affine(s, x, weight, bias, spec.f32 ? MT_F32 : in.type);
+}
+
+mt_value mt_linear(mt_scope s, mt_value x, mt_linear_spec spec)
+{
+    return mt_linear_part(s, x, spec, 0, 1);
+}
+
+mt_value mt_embedding(mt_scope s, int labels, mt_dims dims, mt_init init)
+{
+    mt_value table = mt_parameter_value(s, dims, 0, init);
+    return mt_lookup(s, table, mt_batch_input(s, labels));
 }
 
 /* `mixer` brings the axis and any norm. */
@@ -70,11 +84,26 @@ static mt_value project(mt_scope s, mt_value x, int64_t first, int64_t count)
     return mt_affine(s, x, weight, bias, in.type);
 }
 
+mt_value mt_attention_keys(mt_scope s, mt_value source)
+{
+    int64_t width = mt_shape_of(s, source).cols;
+    return project(s, source, width, 2 * width);
+}
+
+static mt_value attend(mt_scope s, mt_value q, mt_value keys, mt_attention_spec spec)
+{
+    int64_t width = mt_shape_of(s, q).cols;
+    return mt_linear(mt_sub(s, "out_proj"), mt_attend(s, q, keys, spec),
+                     (mt_linear_spec){.in = width, .out = width});
+}
+
+mt_value mt_attention_to_keys(mt_scope s, mt_value query, mt_value keys, mt_attention_spec spec)
+{
+    return attend(s, project(s, query, 0, mt_shape_of(s, query).cols), keys, spec);
+}
+
 mt_value mt_multihead_attention(mt_scope s, mt_value query, mt_value source, mt_attention_spec spec)
 {
-    int64_t width = mt_shape_of(s, query).cols;
-    mt_value q = project(s, query, 0, width);
-    mt_value kv = project(s, source, width, 2 * width);
-    return mt_linear(mt_sub(s, "out_proj"), mt_attend(s, q, kv, spec),
-                     (mt_linear_spec){.in = width, .out = width});
+    mt_value q = project(s, query, 0, mt_shape_of(s, query).cols);
+    return attend(s, q, mt_attention_keys(s, source), spec);
 }

@@ -14,6 +14,10 @@ typedef struct mt_linear_spec {
 } mt_linear_spec;
 
 mt_value mt_linear(mt_scope s, mt_value x, mt_linear_spec spec);
+/* Part `part` of the outputs, cut into `parts` equal ones. */
+mt_value mt_linear_part(mt_scope s, mt_value x, mt_linear_spec spec, int part, int parts);
+/* Row labels[e] of the parameter `s`, where `labels` is an input of the batch. */
+mt_value mt_embedding(mt_scope s, int labels, mt_dims dims, mt_init init);
 
 typedef struct mt_mlp_spec {
     int64_t in, hidden, out;
@@ -31,5 +35,8 @@ mt_value mt_mixer_block(mt_scope s, mt_value x, double drop_rate);
 
 /* torch.nn.MultiheadAttention. `source` gives the keys and the values. */
 mt_value mt_multihead_attention(mt_scope s, mt_value query, mt_value source, mt_attention_spec spec);
+/* The same in two parts, for keys that serve several times. */
+mt_value mt_attention_keys(mt_scope s, mt_value source);
+mt_value mt_attention_to_keys(mt_scope s, mt_value query, mt_value keys, mt_attention_spec spec);
 
 #endif

@@ -16,7 +16,13 @@ typedef struct mt_scene_config {
     bool use_ego_history, use_turn_indicators, use_rope;
 } mt_scene_config;
 
-extern const mt_key mt_scene_keys[];
+/* Rows of a model's selftest_settings. */
+/* clang-format off */
+#define MT_TINY_SCENES                                                                                   \
+    {"agent_num", "3"}, {"static_objects_num", "1"}, {"lane_num", "4"}, {"route_num", "2"},              \
+    {"polygon_num", "1"}, {"line_string_num", "2"}, {"time_len", "7"}, {"future_len", "10"},             \
+    {"lane_len", "5"}, {"route_len", "20"}, {"polygon_len", "4"}, {"line_string_len", "3"}
+/* clang-format on */
 
 /* The rules that tie one key to another. */
 mt_status mt_scene_config_check(const mt_scene_config *config, const mt_settings *settings, mt_error *err);

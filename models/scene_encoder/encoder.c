@@ -31,12 +31,6 @@ static mt_value embed(mt_scope s, int input, int64_t features, int64_t width, mt
     return mt_linear(s, mt_batch_input(s, input), (mt_linear_spec){features, width, init});
 }
 
-static mt_value look_up(mt_scope s, int labels, mt_dims dims, mt_init init)
-{
-    mt_value table = mt_parameter_value(s, dims, 0, init);
-    return mt_lookup(s, table, mt_batch_input(s, labels));
-}
-
 static mt_value encode_neighbors(mt_scope s, const mt_scene_config *c, const mt_kind *kind)
 {
     mt_value z = mixer(s, c, kind);
@@ -51,8 +45,8 @@ static mt_value encode_lanes(mt_scope s, const mt_scene_config *c, const mt_kind
     mt_value z = mixer(s, c, kind);
     mt_value limit = embed(mt_sub(s, "speed_limit_emb"), kind->limit, 1, channels, init);
     limit = mt_gather(s, limit, mt_batch_input(s, kind->if_limit));
-    mt_value unknown = look_up(mt_sub(s, "unknown_speed_emb.weight"), kind->if_none,
-                               (mt_dims){2, {1, channels}}, MT_INIT_SMALL_NORMAL);
+    mt_value unknown = mt_embedding(mt_sub(s, "unknown_speed_emb.weight"), kind->if_none,
+                                    (mt_dims){2, {1, channels}}, MT_INIT_SMALL_NORMAL);
     z = mt_add(s, z, mt_add(s, limit, unknown));
     z = mt_add(s, z, embed(mt_sub(s, "attribute_emb"), kind->extra, MT_LANE_ATTRIBUTES, channels, init));
     return project(s, c, z);
@@ -78,8 +72,9 @@ static mt_value encode_kind(mt_scope encoder, const mt_scene_config *c, const mt
     case MT_KIND_ROUTE: {
         mt_value token = encode_lanes(s, c, kind, MT_INIT_XAVIER);
         mt_dims dims = {3, {1, c->route_num, c->hidden_dim}};
-        return mt_add(s, token,
-                      look_up(mt_sub(encoder, "route_position_embedding"), kind->slot, dims, MT_INIT_NORMAL));
+        return mt_add(
+            s, token,
+            mt_embedding(mt_sub(encoder, "route_position_embedding"), kind->slot, dims, MT_INIT_NORMAL));
     }
     case MT_KIND_POLYGON:
     case MT_KIND_LINE_STRING:
@@ -123,4 +118,16 @@ mt_value mt_encode_scene(mt_scope s, const mt_scene_config *c, const mt_elements
     for (int i = 0; i < c->encoder_fusion_depth; i++)
         x = fusion_block(mt_sub(s, "fusion.blocks.%d", i), c, x, ranges);
     return mt_layer_norm(mt_sub(s, "fusion.norm"), x);
+}
+
+/* Every kind of element has the same Mixer, so the lanes' speaks for all. */
+void mt_encoder_sizes(const mt_tensor_file *weights, json_t *sizes)
+{
+    mt_size_from_width(weights, "encoder.lane_encoder.token_pre_project.fc1.weight", sizes,
+                       "encoder_mixer_token_dim");
+    if (mt_size_from_width(weights, "encoder.lane_encoder.channel_pre_project.fc1.weight", sizes,
+                           "encoder_mixer_hidden_dim"))
+        mt_size_from_depth(weights, "encoder.lane_encoder.blocks", sizes, "encoder_mixer_depth");
+    if (mt_size_from_width(weights, "encoder.fusion.norm.weight", sizes, "hidden_dim"))
+        mt_size_from_depth(weights, "encoder.fusion.blocks", sizes, "encoder_fusion_depth");
 }

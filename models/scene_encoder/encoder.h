@@ -3,9 +3,12 @@
 #define MT_SCENE_ENCODER_ENCODER_H
 
 #include "graph/ops.h"
+#include "layers/sizes.h"
 #include "scene_encoder/elements.h"
 
 /* Returns the encoding of every valid token: [tokens, 1, hidden_dim]. */
 mt_value mt_encode_scene(mt_scope s, const mt_scene_config *config, const mt_elements *elements);
+/* The settings that its weights show. */
+void mt_encoder_sizes(const mt_tensor_file *weights, json_t *sizes);
 
 #endif

@@ -12,8 +12,7 @@ void mt_head_declare(mt_head *head, const mt_scene_config *c, const mt_elements 
 {
     head->agents = mt_layout_space(layout, "agents", 1 + c->agent_num);
     head->neighbor_steps = mt_layout_tally(layout);
-    head->constant_velocity_ade = mt_layout_tally(layout);
-    head->constant_velocity_fde = mt_layout_tally(layout);
+    head->baseline = mt_baseline_declare(layout);
     head->token = mt_layout_indices(layout, head->agents, elements->tokens);
     head->target = mt_layout_data(layout, MT_F32, (mt_shape){head->agents, 1, MT_POSE * c->future_len});
     head->motion =
@@ -57,34 +56,16 @@ void mt_head_build(mt_scope s, const mt_head *head, const mt_scene_config *c, mt
     mt_measure(s, "neighbor_loss", errors, mt_batch_input(s, head->neighbor_weights), c->alpha_neighbor_loss);
     mt_measure(s, "ade", ego_metres, mt_batch_input(s, head->ade_weights), 0);
     mt_measure(s, "fde", ego_metres, mt_batch_input(s, head->fde_weights), 0);
-    mt_measure_tally(s, "constant_velocity_ade", head->constant_velocity_ade, MT_TALLY_SAMPLES);
-    mt_measure_tally(s, "constant_velocity_fde", head->constant_velocity_fde, MT_TALLY_SAMPLES);
-}
-
-static mt_motion motion_of(const mt_scene_array *past, int64_t slot)
-{
-    const float *now = mt_scene_point(past, slot, past->points - 1);
-    const float *before = now - past->cols;
-    mt_motion motion = {{now[0], now[1], now[2], now[3]}};
-    if (mt_any_nonzero(before, MT_POSE)) {
-        motion.step[0] = now[0] - before[0];
-        motion.step[1] = now[1] - before[1];
-    }
-    return motion;
+    mt_baseline_measure(s, head->baseline);
 }
 
 void mt_head_observe(const mt_scene *scene, mt_motion *motions)
 {
     const mt_scene_array *neighbors = &scene->arrays[MT_NEIGHBORS_PAST];
-    motions[0] = motion_of(&scene->arrays[MT_EGO_PAST], 0);
+    motions[0] = mt_motion_of(&scene->arrays[MT_EGO_PAST], 0);
     for (int64_t slot = 0; slot < neighbors->slots; slot++)
         if (neighbors->used[slot])
-            motions[1 + slot] = motion_of(neighbors, slot);
-}
-
-static bool is_present(const mt_scene_array *past, int64_t slot)
-{
-    return mt_scene_uses(past, slot) && mt_any_nonzero(mt_scene_point(past, slot, past->points - 1), MT_POSE);
+            motions[1 + slot] = mt_motion_of(neighbors, slot);
 }
 
 void mt_head_count(const mt_head *head, const mt_scene *scene, mt_counts *counts)
@@ -92,14 +73,7 @@ void mt_head_count(const mt_head *head, const mt_scene *scene, mt_counts *counts
     const mt_scene_array *past = &scene->arrays[MT_NEIGHBORS_PAST];
     counts->of[head->agents] = 1;
     for (int64_t slot = 0; slot < past->slots; slot++)
-        counts->of[head->agents] += is_present(past, slot);
-}
-
-/* What is left of `truth` after constant velocity, `step` steps ahead. */
-static void write_offset(const mt_motion *motion, const float *truth, int64_t step, float *offset)
-{
-    mt_quad ahead = {(float)step * motion->step[0], (float)step * motion->step[1], 0, 0};
-    *(mt_quad *)offset = *(const mt_quad *)truth - *(const mt_quad *)motion->pose - ahead;
+        counts->of[head->agents] += mt_is_present(past, slot);
 }
 
 /* The head may not start from a step that the settings hide from the encoder. */
@@ -115,15 +89,11 @@ static void fill_ego(const mt_head *head, const mt_scene *scene, const mt_motion
     const mt_scene_array *future = &scene->arrays[MT_EGO_FUTURE];
     mt_motion seen = as_seen(*motion, &scene->arrays[MT_EGO_PAST], 0);
     memcpy(mt_sample_floats(sample, head->motion, 0), &seen, sizeof seen);
+    mt_baseline_fill(head->baseline, motion, scene, sample);
     float share = 1.0F / (float)future->points;
     for (int64_t t = 0; t < future->points; t++) {
-        float miss[MT_POSE];
-        write_offset(&seen, mt_scene_point(future, 0, t), t + 1,
-                     mt_sample_floats(sample, head->target, 0) + t * MT_POSE);
-        write_offset(motion, mt_scene_point(future, 0, t), t + 1, miss);
-        sample->tallies[head->constant_velocity_fde] = hypotf(miss[0], miss[1]);
-        sample->tallies[head->constant_velocity_ade] +=
-            sample->tallies[head->constant_velocity_fde] / (double)future->points;
+        mt_motion_offset(&seen, mt_scene_point(future, 0, t), t + 1,
+                         mt_sample_floats(sample, head->target, 0) + t * MT_POSE);
         mt_sample_floats(sample, head->ego_weights, 0)[t * PAIRS] = share;
         mt_sample_floats(sample, head->ego_weights, 0)[t * PAIRS + 1] = share;
         mt_sample_floats(sample, head->ade_weights, 0)[t * PAIRS] = share;
@@ -144,7 +114,7 @@ static void fill_neighbor(const mt_head *head, const mt_scene *scene, const mt_m
         const float *truth = mt_scene_point(future, slot, t);
         if (!mt_any_nonzero(truth, MT_POSE))
             continue;
-        write_offset(&seen, truth, t + 1, target + t * MT_POSE);
+        mt_motion_offset(&seen, truth, t + 1, target + t * MT_POSE);
         weights[t * PAIRS] = weights[t * PAIRS + 1] = 1;
         known_steps++;
     }
@@ -161,7 +131,7 @@ void mt_head_fill(const mt_head *head, const mt_elements *elements, const mt_sce
     int64_t agent = 0;
     for (int64_t slot = 0; slot < past->slots; slot++) {
         token += mt_element_is_valid(elements, scene, MT_KIND_NEIGHBOR, slot);
-        if (!is_present(past, slot))
+        if (!mt_is_present(past, slot))
             continue;
         *mt_sample_integer(sample, head->token, ++agent) = token;
         mt_sample_set_slot(sample, head->agents, agent, 1 + slot);
@@ -169,15 +139,20 @@ void mt_head_fill(const mt_head *head, const mt_elements *elements, const mt_sce
     }
 }
 
-void mt_head_to_poses(const float *motion, int64_t steps, float *values)
+void mt_head_finish(const mt_head *head, int64_t steps, const mt_outcome *outcome, mt_forecast *forecast)
 {
-    mt_motion m;
-    memcpy(&m, motion, sizeof m);
-    for (int64_t step = 1; step <= steps; step++, values += MT_POSE) {
-        for (int i = 0; i < MT_POSE; i++)
-            values[i] += m.pose[i] + (i < 2 ? (float)step * m.step[i] : 0);
-        float length = fmaxf(hypotf(values[2], values[3]), 1e-12F);
-        values[2] /= length;
-        values[3] /= length;
+    const mt_motion *m = outcome->inputs[head->motion];
+    const float *offset = outcome->outputs[0];
+    float *pose = forecast->values;
+    forecast->elements = outcome->counts.of[head->agents];
+    for (int64_t agent = 0; agent < forecast->elements; agent++, m++) {
+        forecast->slots[agent] = outcome->identities[head->agents][2 * agent + 1];
+        for (int64_t step = 1; step <= steps; step++, pose += MT_POSE, offset += MT_POSE) {
+            for (int i = 0; i < MT_POSE; i++)
+                pose[i] = offset[i] + (m->pose[i] + (i < 2 ? (float)step * m->step[i] : 0));
+            float length = fmaxf(hypotf(pose[2], pose[3]), 1e-12F);
+            pose[2] /= length;
+            pose[3] /= length;
+        }
     }
 }

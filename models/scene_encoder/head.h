@@ -11,8 +11,9 @@
 #ifndef MT_SCENE_ENCODER_HEAD_H
 #define MT_SCENE_ENCODER_HEAD_H
 
-#include "graph/ops.h"
 #include "scene_encoder/elements.h"
+#include "scene_encoder/motion.h"
+#include "train/model.h"
 
 typedef struct mt_head {
     int agents; /* a space: the ego, then its neighbours */
@@ -22,13 +23,9 @@ typedef struct mt_head {
     /* Inputs per scene. */
     int ego, ego_weights, ade_weights, fde_weights;
     /* Tallies. */
-    int neighbor_steps, constant_velocity_ade, constant_velocity_fde;
+    int neighbor_steps;
+    mt_baseline baseline;
 } mt_head;
-
-/* An agent's present pose and its last step, in metres. */
-typedef struct mt_motion {
-    float pose[MT_POSE], step[2];
-} mt_motion;
 
 void mt_head_declare(mt_head *head, const mt_scene_config *config, const mt_elements *elements,
                      mt_layout *layout);
@@ -41,7 +38,7 @@ void mt_head_count(const mt_head *head, const mt_scene *scene, mt_counts *counts
 void mt_head_fill(const mt_head *head, const mt_elements *elements, const mt_scene *scene,
                   const mt_motion *motions, mt_sample *sample);
 
-/* In place: an agent's offsets, as the graph gives them, to its poses. `motion` is its input of that name. */
-void mt_head_to_poses(const float *motion, int64_t steps, float *values);
+/* The agents' poses, from the offsets that the graph gives. */
+void mt_head_finish(const mt_head *head, int64_t steps, const mt_outcome *outcome, mt_forecast *forecast);
 
 #endif

@@ -6,10 +6,26 @@
 
 /* Diffusion Planner's: a bit for each column whose deviation is 20. Positions have x's mean 10. */
 static const unsigned scaled_columns[MT_SCENE_ARRAYS] = {
-    [MT_EGO_PAST] = 0x03,  [MT_GOAL] = 0x03,           [MT_POLYGONS] = 0x03,       [MT_LINE_STRINGS] = 0x03,
-    [MT_EGO_STATE] = 0xf3, [MT_NEIGHBORS_PAST] = 0xf3, [MT_STATIC_OBJECTS] = 0x33, [MT_LANES] = 0xff,
-    [MT_ROUTE] = 0xff,     [MT_LANES_LIMIT] = 0x01,    [MT_ROUTE_LIMIT] = 0x01,
+    [MT_EGO_PAST] = 0x03,         [MT_GOAL] = 0x03,        [MT_POLYGONS] = 0x03,
+    [MT_LINE_STRINGS] = 0x03,     [MT_EGO_STATE] = 0xf3,   [MT_NEIGHBORS_PAST] = 0xf3,
+    [MT_STATIC_OBJECTS] = 0x33,   [MT_LANES] = 0xff,       [MT_ROUTE] = 0xff,
+    [MT_LANES_LIMIT] = 0x01,      [MT_ROUTE_LIMIT] = 0x01, [MT_EGO_FUTURE] = 0x03,
+    [MT_NEIGHBORS_FUTURE] = 0x03,
 };
+
+static bool is_future(int id)
+{
+    return id == MT_EGO_FUTURE || id == MT_NEIGHBORS_FUTURE;
+}
+
+/* Its arrays have the names of their entries. */
+static mt_scene form_of(const mt_scene_config *config)
+{
+    mt_scene form = mt_scene_form(config);
+    form.arrays[MT_EGO_FUTURE].name = "ego";
+    form.arrays[MT_NEIGHBORS_FUTURE].name = "neighbor";
+    return form;
+}
 
 static mt_status add_array(mt_normalizer *n, int id, int64_t cols, mt_heap *heap, mt_error *err)
 {
@@ -18,11 +34,12 @@ static mt_status add_array(mt_normalizer *n, int id, int64_t cols, mt_heap *heap
     return MT_OK;
 }
 
-static mt_status use_defaults(mt_normalizer *n, const mt_scene *form, mt_heap *heap, mt_error *err)
+static mt_status use_defaults(mt_normalizer *n, const mt_scene *form, bool futures_only, mt_heap *heap,
+                              mt_error *err)
 {
     for (int id = 0; id < MT_SCENE_ARRAYS; id++) {
         int64_t cols = form->arrays[id].cols;
-        if (!scaled_columns[id])
+        if (!scaled_columns[id] || (is_future(id) ? !n->has_futures : futures_only))
             continue;
         MT_TRY(add_array(n, id, cols, heap, err));
         n->mean[id][0] = cols > 1 ? 10 : 0;
@@ -59,7 +76,7 @@ static mt_status use_file(mt_normalizer *n, const mt_scene *form, const json_t *
     for (int id = 0; id < MT_SCENE_ARRAYS; id++) {
         const mt_scene_array *array = &form->arrays[id];
         const json_t *entry = json_object_get(table, array->name);
-        if (!entry || id == MT_EGO_FUTURE || id == MT_NEIGHBORS_FUTURE)
+        if (!entry || (is_future(id) && !n->has_futures))
             continue;
         any = true;
         MT_TRY(add_array(n, id, array->cols, heap, err));
@@ -73,21 +90,36 @@ static mt_status use_file(mt_normalizer *n, const mt_scene *form, const json_t *
     return MT_OK;
 }
 
+mt_status mt_normalizer_from_json(mt_normalizer *n, const mt_scene_config *config, const json_t *table,
+                                  mt_heap *heap, mt_error *err)
+{
+    mt_scene form = form_of(config);
+    MT_TRY(use_file(n, &form, table, heap, err));
+    for (int id = 0; id < MT_SCENE_ARRAYS; id++)
+        if (is_future(id) && n->has_futures && !n->mean[id])
+            return mt_fail(err, MT_BAD_INPUT,
+                           "has no entry \"%s\", which this model needs for its futures; the usual one is "
+                           "{\"mean\": [10, 0, 0, 0], \"std\": [20, 20, 1, 1]}",
+                           form.arrays[id].name);
+    return MT_OK;
+}
+
 mt_status mt_normalizer_load(mt_normalizer *n, const mt_scene_config *config, const json_t *stored,
                              mt_heap *heap, mt_error *err)
 {
     const char *path = config->normalization_file_path;
-    mt_scene form = mt_scene_form(config);
-    if (!path && stored)
-        return use_file(n, &form, stored, heap, err) == MT_OK
+    mt_scene form = form_of(config);
+    if (!path) {
+        /* The checkpoint may be of a model that keeps its futures in metres. */
+        MT_TRY(use_defaults(n, &form, stored != NULL, heap, err));
+        return !stored || use_file(n, &form, stored, heap, err) == MT_OK
                    ? MT_OK
                    : mt_error_prefix(err, "the checkpoint's normalization");
-    if (!path)
-        return use_defaults(n, &form, heap, err);
+    }
     json_t *table = NULL;
     if (mt_json_load(path, &table, err) != MT_OK)
         return mt_error_prefix(err, "normalization_file_path");
-    mt_status status = use_file(n, &form, table, heap, err);
+    mt_status status = mt_normalizer_from_json(n, config, table, heap, err);
     json_decref(table);
     return status == MT_OK ? MT_OK : mt_error_prefix(err, "normalization_file_path: %s", path);
 }
@@ -102,7 +134,7 @@ static json_t *list_of(const float *values, int64_t count)
 
 json_t *mt_normalizer_to_json(const mt_normalizer *n, const mt_scene_config *config)
 {
-    mt_scene form = mt_scene_form(config);
+    mt_scene form = form_of(config);
     json_t *table = json_object();
     for (int id = 0; id < MT_SCENE_ARRAYS; id++) {
         const mt_scene_array *a = &form.arrays[id];
@@ -155,6 +187,8 @@ void mt_scene_prepare(mt_scene *scene, const mt_normalizer *n, const mt_scene_co
 {
     for (int id = 0; id < MT_SCENE_ARRAYS; id++) {
         const mt_scene_array *a = &scene->arrays[id];
+        if (is_future(id))
+            continue;
         int64_t hidden = mt_min(mt_max(hidden_points(id, config), 0), a->points);
         int64_t changed = n->mean[id] ? changed_cols(n->mean[id], n->deviation[id], a->cols) : 0;
         for (int64_t slot = 0; slot < a->slots; slot++) {

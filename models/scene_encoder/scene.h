@@ -3,6 +3,7 @@
 #define MT_SCENE_ENCODER_SCENE_H
 
 #include "format/npz.h"
+#include "graph/geometry.h"
 #include "scene_encoder/config.h"
 #include "scene_encoder/values.h"
 
@@ -26,8 +27,6 @@ typedef enum mt_scene_array_id {
     MT_TURN_INDICATORS,
     MT_SCENE_ARRAYS
 } mt_scene_array_id;
-
-enum { MT_POSE = 4 }; /* x, y, cos, sin */
 
 /* [slots, points, cols]. An array whose file has no such axis has one slot, or one point. */
 typedef struct mt_scene_array {
@@ -70,6 +69,12 @@ static inline float *mt_scene_point(const mt_scene_array *array, int64_t slot, i
 static inline bool mt_scene_uses(const mt_scene_array *array, int64_t slot)
 {
     return slot < array->slots && array->used[slot];
+}
+
+/* Whether a slot of an array of past steps has a pose now. */
+static inline bool mt_is_present(const mt_scene_array *past, int64_t slot)
+{
+    return mt_scene_uses(past, slot) && mt_any_nonzero(mt_scene_point(past, slot, past->points - 1), MT_POSE);
 }
 
 #endif

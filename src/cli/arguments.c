@@ -30,13 +30,18 @@ static bool *switch_named(mt_arguments *a, const char *name)
 
 static const char **option_named(mt_arguments *a, const char *name)
 {
-    if (strcmp(name, "config") == 0)
-        return &a->config;
-    if (strcmp(name, "given") == 0)
-        return &a->given;
-    if (strcmp(name, "plot") == 0)
-        return &a->plot;
-    return strcmp(name, "out") == 0 ? &a->out : NULL;
+    const struct {
+        const char *name;
+        const char **field;
+    } options[] = {{"config", &a->config},
+                   {"given", &a->given},
+                   {"out", &a->out},
+                   {"plot", &a->plot},
+                   {"save_predictions_dir", &a->save_predictions_dir}};
+    for (int i = 0; i < MT_COUNT(options); i++)
+        if (strcmp(name, options[i].name) == 0)
+            return options[i].field;
+    return NULL;
 }
 
 /* Reads "--name value", "--name=value" or a switch, and leaves *at on its last word. */

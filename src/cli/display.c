@@ -75,7 +75,16 @@ static void note_step(mt_display *d, mt_figures figures)
         show_progress(d, now);
 }
 
-static void note_validation(mt_display *d, mt_figures figures)
+static bool is_among(const char *word, const char *words)
+{
+    size_t length = strlen(word);
+    for (const char *at = words; (at = strstr(at, word)); at++)
+        if ((at == words || at[-1] == ' ') && (at[length] == ' ' || at[length] == '\0'))
+            return true;
+    return false;
+}
+
+static void note_validation(mt_display *d, mt_figures figures, const char *headlines)
 {
     mt_display_end_line(d);
     d->validation.count = 0;
@@ -87,8 +96,7 @@ static void note_validation(mt_display *d, mt_figures figures)
         if (strstr(figure->name, "samples"))
             continue;
         mt_figure_add(&d->validation, figure->name, figure->value);
-        /* The loss's terms are in the log. */
-        if (!strstr(figure->name, "_loss"))
+        if (is_among(figure->name, headlines))
             fprintf(stderr, "  %s %.3f", figure->name, figure->value);
     }
     fputc('\n', stderr);
@@ -101,7 +109,7 @@ void mt_display_event(void *display, const mt_event *event)
     else if (event->kind == MT_EVENT_STEP)
         note_step(display, event->figures);
     else if (event->kind == MT_EVENT_VALIDATION)
-        note_validation(display, event->figures);
+        note_validation(display, event->figures, event->text);
 }
 
 void mt_display_summary(const mt_display *d, mt_figure_list *summary)
@@ -149,11 +157,14 @@ void mt_print_device_figures(const char *device, mt_figures figures, bool as_jso
     printf("%s", as_json ? "{" : "");
     if (device)
         print_device(device, as_json);
+    int width = 23;
+    for (size_t i = 0; i < figures.count; i++)
+        width = (int)mt_max(width, (int64_t)strlen(figures.items[i].name));
     for (size_t i = 0; i < figures.count; i++) {
         if (as_json)
             printf("%s\"%s\": ", i > 0 || device ? ", " : "", figures.items[i].name);
         else
-            printf("%-24s", figures.items[i].name);
+            printf("%-*s ", width, figures.items[i].name);
         print_number(figures.items[i].value, as_json);
         printf("%s", as_json ? "" : "\n");
     }

@@ -15,9 +15,11 @@ static const char usage[] =
     "  predict   What the same weights predict for valid_set_list.\n"
     "              --out FILE    gets the predictions, as .npz\n"
     "              --plot DIR    gets an SVG picture of each sample\n"
+    "              --save_predictions_dir DIR  gets the files that Diffusion Planner's visualiser reads\n"
     "  probe     One forward and backward pass on the first batch, for comparing with another framework.\n"
     "              --out FILE    gets the outputs and grad.NAME, as safetensors\n"
-    "              --given FILE  gives the outputs' gradients; without it, the training loss is used\n"
+    "              --given FILE  fixes a model's draws, or gives its outputs' gradients in place of the "
+    "loss\n"
     "              --dropout     uses the first step's dropout instead of none\n"
     "  bench     Time whole training steps: max_steps of them, or a few seconds' worth. Writes no file.\n"
     "              --profile     also lists the time per op, for one micro-batch\n"
@@ -49,7 +51,17 @@ static const char page_start[] =
     "\n"
     "This page is the output of `trainer --help --markdown`.\n";
 
-static void print_keys(const mt_key *keys, bool markdown)
+/* The first model that has the very same key. */
+static const mt_model *owner_of(const mt_key *key)
+{
+    for (const mt_model *const *model = mt_models; *model; model++)
+        for (const mt_key *other = (*model)->keys; other->name; other++)
+            if (strcmp(other->name, key->name) == 0 && strcmp(other->help, key->help) == 0)
+                return *model;
+    return NULL;
+}
+
+static void print_keys(const mt_key *keys, const mt_model *model, bool markdown)
 {
     if (markdown)
         printf("\n| key | default | accepts | meaning |\n|---|---|---|---|\n");
@@ -57,6 +69,8 @@ static void print_keys(const mt_key *keys, bool markdown)
         char accepts[256];
         const char *fallback = key->fallback ? key->fallback : "unset";
         mt_key_accepts(key, accepts, sizeof accepts);
+        if (owner_of(key) != model)
+            continue;
         if (markdown)
             printf("| `%s` | %s | %s | %s |\n", key->name, fallback, accepts, key->help);
         else
@@ -64,14 +78,31 @@ static void print_keys(const mt_key *keys, bool markdown)
     }
 }
 
+static void print_model(const mt_model *model, bool markdown)
+{
+    const char *quote = markdown ? "`" : "";
+    const mt_key *last_shared = NULL;
+    printf(markdown ? "\n## Model `%s`\n" : "\nSettings of model %s:\n", model->name);
+    for (const mt_key *key = model->keys; key->name && owner_of(key) != model; key++)
+        last_shared = key;
+    if (last_shared)
+        printf("%sIt also has the keys of %s%s%s, up to %s%s%s.\n", markdown ? "\n" : "  ", quote,
+               owner_of(last_shared)->name, quote, quote, last_shared->name, quote);
+    for (const char *const(*pair)[2] = model->defaults; pair && (*pair)[0]; pair++)
+        printf("%s %s%s%s %s%s",
+               pair > model->defaults ? ""
+               : markdown             ? "\nIts own defaults:"
+                                      : "  Its own defaults:",
+               quote, (*pair)[0], quote, (*pair)[1], pair[1][0] ? "," : ".\n");
+    print_keys(model->keys, model, markdown);
+}
+
 static void print_settings(bool markdown)
 {
     printf(markdown ? "\n## Every model\n" : "\nSettings of every model:\n");
-    print_keys(mt_config_keys, markdown);
-    for (const mt_model *const *model = mt_models; *model; model++) {
-        printf(markdown ? "\n## Model `%s`\n" : "\nSettings of model %s:\n", (*model)->name);
-        print_keys((*model)->keys, markdown);
-    }
+    print_keys(mt_config_keys, NULL, markdown);
+    for (const mt_model *const *model = mt_models; *model; model++)
+        print_model(*model, markdown);
 }
 
 void mt_print_help(void)

@@ -54,13 +54,15 @@ static mt_status evaluate(const mt_arguments *a, mt_display *display, mt_error *
 
 static mt_status predict(const mt_arguments *a, mt_display *display, mt_error *err)
 {
-    if (!a->out && !a->plot)
-        return mt_fail(err, MT_BAD_INPUT, "predict needs --out FILE for the predictions, or --plot FOLDER");
+    if (!a->out && !a->plot && !a->save_predictions_dir)
+        return mt_fail(err, MT_BAD_INPUT,
+                       "predict needs --out FILE for the predictions, or --plot FOLDER, or "
+                       "--save_predictions_dir FOLDER");
     mt_run *run = NULL;
     mt_figure_list figures = {.count = 0};
     MT_TRY(mt_run_open(&run, a->settings, MT_TO_EVALUATE, mt_display_event, display, err));
-    mt_status status =
-        mt_predict_to_files(run, &(mt_predict_options){a->out, a->plot, a->config}, &figures, err);
+    mt_status status = mt_predict_to_files(
+        run, &(mt_predict_options){a->out, a->plot, a->save_predictions_dir, a->config}, &figures, err);
     if (status == MT_OK)
         mt_print_figures(mt_figures_of(&figures), a->json);
     mt_run_close(run);
@@ -143,6 +145,9 @@ static mt_status run_command(const mt_arguments *a, mt_error *err)
                        chosen->name);
     if (chosen->run != predict && a->plot)
         return mt_fail(err, MT_BAD_INPUT, "--plot belongs to predict, not to %s", chosen->name);
+    if (chosen->run != predict && a->save_predictions_dir)
+        return mt_fail(err, MT_BAD_INPUT, "--save_predictions_dir belongs to predict, not to %s",
+                       chosen->name);
     if (chosen->run != bench && a->data_only)
         return mt_fail(err, MT_BAD_INPUT, "--data_only belongs to bench, not to %s", chosen->name);
     if (chosen->run != bench && a->profile)

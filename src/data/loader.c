@@ -80,7 +80,8 @@ static void advance(mt_loader *loader, int64_t *counter)
 }
 
 /* Packs as many of the batch's samples from `first` on as the largest bucket holds: one at least. */
-static int64_t fill_slot(mt_loader *loader, mt_staged *slot, int64_t first, int64_t batch_size)
+static int64_t fill_slot(mt_loader *loader, mt_staged *slot, int64_t first, int64_t batch_size,
+                         int64_t first_number)
 {
     const mt_ladder *ladder = loader->spec.ladder;
     int64_t end = first;
@@ -94,9 +95,9 @@ static int64_t fill_slot(mt_loader *loader, mt_staged *slot, int64_t first, int6
         add_tallies(slot->tallies, loader->batch[end]);
     }
     slot->bucket = mt_ladder_find(ladder, &slot->counts);
-    mt_packing packing = {
-        loader->batch + first,     end - first, first, slot->batch_tallies, &ladder->buckets[slot->bucket],
-        loader->spec.stream.layout};
+    mt_packing packing = {loader->batch + first,          end - first,
+                          first_number + first,           slot->batch_tallies,
+                          &ladder->buckets[slot->bucket], loader->spec.stream.layout};
     slot->bytes = mt_pack(&packing, slot->buffer);
     loader->staged_samples += end - first;
     return end;
@@ -120,7 +121,8 @@ static int64_t gather_batch(mt_loader *loader, int64_t position, int64_t size, m
 
 static mt_status stage_batch(mt_loader *loader, int64_t *position, mt_error *err)
 {
-    int64_t left_in_epoch = loader->spec.stream.set->count - *position % loader->spec.stream.set->count;
+    int64_t within_epoch = *position % mt_epoch_samples(&loader->spec.stream);
+    int64_t left_in_epoch = mt_epoch_samples(&loader->spec.stream) - within_epoch;
     int64_t size = mt_min(loader->spec.batch_size, left_in_epoch);
     double tallies[MT_MAX_TALLIES] = {0};
     if (!mt_prefetch_wait(loader->prefetch, *position + size - 1, err))
@@ -136,7 +138,7 @@ static mt_status stage_batch(mt_loader *loader, int64_t *position, mt_error *err
         if (done == 0)
             good = gather_batch(loader, *position, size, slot);
         memcpy(tallies, slot->batch_tallies, sizeof tallies);
-        done = fill_slot(loader, slot, done, good);
+        done = fill_slot(loader, slot, done, good, loader->spec.numbers_by_epoch ? within_epoch : 0);
         slot->ends_batch = done == good;
         slot->ends_epoch = slot->ends_batch && size == left_in_epoch;
         mt_prefetch_release(loader->prefetch, *position + (slot->ends_batch ? size : done));

@@ -32,6 +32,8 @@ typedef struct mt_loader_spec {
     mt_stream_spec stream;
     const mt_ladder *ladder;
     int64_t batch_size;
+    bool numbers_by_epoch; /* samples count from the epoch's start, so their draws do not depend on batch_size
+                            */
 } mt_loader_spec;
 
 typedef struct mt_loader mt_loader;

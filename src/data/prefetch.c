@@ -34,19 +34,23 @@ struct mt_prefetch {
 
 static int64_t index_at(const mt_stream_spec *spec, int64_t position)
 {
-    int64_t index = position % spec->set->count;
+    int64_t index = position % mt_epoch_samples(spec);
     if (spec->shuffle) {
-        mt_random epoch = mt_random_start(spec->seed, "shuffle", (uint64_t)(position / spec->set->count));
+        mt_random epoch =
+            mt_random_start(spec->seed, "shuffle", (uint64_t)(position / mt_epoch_samples(spec)));
         index = mt_shuffled(mt_random_next(&epoch), index, spec->set->count);
     }
     return index;
 }
 
-static mt_status read_draft(worker *self, int64_t index, mt_error *err)
+static mt_status read_draft(worker *self, int64_t position, int64_t index, mt_error *err)
 {
     const mt_stream_spec *spec = &self->owner->spec;
     mt_source source;
     MT_TRY(mt_set_fetch(spec->set, index, &source, err));
+    source.varies = spec->varies;
+    source.draws = spec->varies ? mt_random_start(spec->seed, "variation", (uint64_t)position)
+                                : mt_random_start(0, "sample", (uint64_t)index);
     if (spec->recording) {
         int64_t bytes = 0;
         MT_TRY(spec->recording->write(self->reader, source, self->record, &bytes, err));
@@ -60,7 +64,7 @@ static mt_status read_position(worker *self, int64_t position, mt_sample *sample
 {
     const mt_stream_spec *spec = &self->owner->spec;
     int64_t index = index_at(spec, position);
-    if (read_draft(self, index, err) == MT_OK) {
+    if (read_draft(self, position, index, err) == MT_OK) {
         mt_sample_finish(sample, &self->draft);
     } else {
         if (mt_set_blame(spec->set, index, err) != MT_BAD_INPUT || !spec->skips_bad)

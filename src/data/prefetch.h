@@ -17,9 +17,16 @@ typedef struct mt_stream_spec {
     uint64_t seed;
     int workers;
     int64_t first_position;
+    int64_t left_over;             /* an epoch leaves out this many samples, at the end of its order */
+    bool varies;                   /* see mt_source */
     bool skips_bad;                /* a bad sample is no failure, but one with a `fault` */
     const mt_recording *recording; /* not NULL: samples go through their records, for a checksum */
 } mt_stream_spec;
+
+static inline int64_t mt_epoch_samples(const mt_stream_spec *spec)
+{
+    return spec->set->count - spec->left_over;
+}
 
 /* What some threads have done since they started. */
 typedef struct mt_effort {

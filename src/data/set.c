@@ -186,6 +186,17 @@ mt_status mt_set_open(mt_set *set, const char *where, mt_error *err)
     return is_sample_file(where) ? add_path(set, where, err) : open_list(set, where, err);
 }
 
+void mt_set_thin(mt_set *set, int64_t step)
+{
+    set->count = mt_ceil_div(set->count, step);
+    set->gap = step - 1;
+}
+
+static int64_t as_opened(const mt_set *set, int64_t index)
+{
+    return index * (set->gap + 1);
+}
+
 void mt_set_free(mt_set *set)
 {
     mt_packed_close(set->packed);
@@ -196,23 +207,24 @@ void mt_set_free(mt_set *set)
 
 mt_source mt_set_source(const mt_set *set, int64_t index)
 {
+    index = as_opened(set, index);
     return (mt_source){set->text ? set->text + set->starts[index] : NULL, set->seed, index};
 }
 
 mt_status mt_set_fetch(const mt_set *set, int64_t index, mt_source *source, mt_error *err)
 {
     *source = mt_set_source(set, index);
-    return set->packed ? mt_packed_read(set->packed, index, &source->record, err) : MT_OK;
+    return set->packed ? mt_packed_read(set->packed, source->index, &source->record, err) : MT_OK;
 }
 
 const char *mt_set_name(const mt_set *set, int64_t index, char room[MT_SAMPLE_NAME_BYTES])
 {
     if (set->packed)
-        return mt_packed_name(set->packed, index);
+        return mt_packed_name(set->packed, as_opened(set, index));
     if (!set->synthetic)
         return mt_set_source(set, index).path;
-    snprintf(room, MT_SAMPLE_NAME_BYTES, "synthetic sample %lld of seed %llu", (long long)index,
-             (unsigned long long)set->seed);
+    snprintf(room, MT_SAMPLE_NAME_BYTES, "synthetic sample %lld of seed %llu",
+             (long long)as_opened(set, index), (unsigned long long)set->seed);
     return room;
 }
 
@@ -229,6 +241,7 @@ mt_status mt_set_blame(const mt_set *set, int64_t index, mt_error *err)
 {
     if (!set->packed)
         return err->status;
+    index = as_opened(set, index);
     /* The end of a long path tells more than its start. */
     const char *name = mt_packed_name(set->packed, index);
     size_t length = strlen(name);

@@ -2,12 +2,14 @@
 #ifndef MT_DATA_SET_H
 #define MT_DATA_SET_H
 
+#include "base/random.h"
 #include "format/packed.h"
 
 enum { MT_SAMPLE_NAME_BYTES = 80 };
 
 typedef struct mt_set {
     int64_t count;
+    int64_t gap;      /* of the samples that were opened, this many lie between two that it holds */
     int64_t left_out; /* frames of a folder that are marked is_skipped */
     bool synthetic;
     uint64_t seed;     /* of a synthetic set */
@@ -24,12 +26,17 @@ typedef struct mt_source {
     uint64_t seed;
     int64_t index;
     mt_bytes record;
+    /* Whether to augment it. The draws then follow from its place in the run; else from its index alone. */
+    bool varies;
+    mt_random draws;
 } mt_source;
 
 /* `where` is a folder (searched recursively, then sorted), a JSON list of paths relative to that
  * list, one .npz file, a packed file of any name, or "synthetic:COUNT[:SEED]". An empty set is an
  * error. On failure too, free it. */
 mt_status mt_set_open(mt_set *set, const char *where, mt_error *err);
+/* Keep every step-th sample. Only once. */
+void mt_set_thin(mt_set *set, int64_t step);
 void mt_set_free(mt_set *set);
 
 /* The rest do not allocate, and serve any thread. This one reads nothing, so it gives no record. */

@@ -94,9 +94,9 @@ static void format_npy_header(char header[NPY_HEADER_BYTES], const char *type, c
     mt_dims_text(dims, shape);
     memcpy(header, (const uint8_t[]){0x93, 'N', 'U', 'M', 'P', 'Y', 1, 0}, NPY_TEXT_AT - sizeof length);
     memcpy(header + NPY_TEXT_AT - sizeof length, &length, sizeof length);
-    int used =
-        snprintf(header + NPY_TEXT_AT, length, "{'descr': '%.24s', 'fortran_order': False, 'shape': (%.*s,)}",
-                 type, (int)strlen(shape) - 2, shape + 1);
+    int used = snprintf(header + NPY_TEXT_AT, length,
+                        "{'descr': '%.24s', 'fortran_order': False, 'shape': (%.*s%s)}", type,
+                        (int)strlen(shape) - 2, shape + 1, dims->rank > 0 ? "," : "");
     memset(header + NPY_TEXT_AT + used, ' ', (size_t)(length - used));
     header[NPY_HEADER_BYTES - 1] = '\n';
 }

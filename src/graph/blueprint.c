@@ -71,8 +71,9 @@ mt_status mt_blueprint_metric(mt_blueprint *blueprint, mt_metric metric, int *in
     if (blueprint->metric_count == MT_MAX_METRICS)
         return mt_fail(err, MT_INTERNAL, "metric %s is one more than the limit of %d", metric.name,
                        MT_MAX_METRICS);
+    metric.averaged_name = mt_heap_format(&blueprint->heap, err, MT_AVERAGED_PREFIX "%s", metric.name);
     blueprint->metrics[blueprint->metric_count++] = metric;
-    return MT_OK;
+    return metric.averaged_name ? MT_OK : MT_NO_MEMORY;
 }
 
 int64_t mt_blueprint_count(const mt_blueprint *blueprint, const char *prefix)

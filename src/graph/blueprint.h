@@ -38,12 +38,19 @@ typedef struct mt_table {
     int64_t offset; /* in values */
 } mt_table;
 
-/* A ratio of two sums over samples. Metric i's numerator is mt_report.sums[i], or a tally. */
+#define MT_AVERAGED_PREFIX "ema_"
+
+/* Numerators that are no tally. The device's for metric i is mt_report.sums[i]. */
+enum { MT_SUMMED_ON_DEVICE = -1, MT_SUMMED_ON_HOST = -2 };
+
+/* A ratio of two sums over samples. */
 typedef struct mt_metric {
     const char *name;
-    int numerator_tally;   /* -1 if the device sums it */
+    int numerator_tally;
     int denominator_tally; /* -1 for a plain sum */
     double loss_share;     /* its coefficient in the loss; 0 if it is only reported */
+    bool only_validates;
+    const char *averaged_name; /* of its value for the weights' moving average */
 } mt_metric;
 
 typedef struct mt_blueprint {

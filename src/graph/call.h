@@ -2,10 +2,13 @@
  *
  * Tensors are dense [elements, tokens, cols]; a row is one token. "+=" adds to an fp32 parameter
  * gradient. `parts` is fp32 scratch for partial sums, which are added in a fixed order. `control`,
- * `update` and `identity` hold an mt_control, an mt_update and each element's (sample, slot). */
+ * `update` and `identity` hold an mt_control, an mt_update and each element's (sample, slot). An
+ * operand in brackets may be left off the end, or else be absent: a view of no values. */
 #ifndef MT_GRAPH_CALL_H
 #define MT_GRAPH_CALL_H
 
+#include "graph/geometry.h"
+#include "graph/noise.h"
 #include "graph/state.h"
 
 typedef enum mt_op_id {
@@ -19,6 +22,9 @@ typedef enum mt_op_id {
     MT_OP_SCALE,           /* x [, table of one element] -> factor x table, in the output's type */
     MT_OP_GELU,            /* x -> x Phi(x) */
     MT_OP_GELU_GRAD,       /* dy, x -> dx */
+    MT_OP_SWISH,           /* x -> x sigmoid(factor x + cubic x^3) */
+    MT_OP_SWISH_GRAD,      /* dy, x -> dx */
+    MT_OP_MULTIPLY,        /* a, b [, c] -> a (b + offset) + c; b and c may be one row, for all of a's */
     MT_OP_DROPOUT,         /* x, control, identity -> x or 0, over 1 - rate */
     MT_OP_ROPE,            /* x, table of (cos, sin) per token and pair -> pairs turned by factor * angle */
     MT_OP_TRANSPOSE,       /* x -> y[e, i, j] = x[e, j, i], or 0 beyond x */
@@ -26,14 +32,26 @@ typedef enum mt_op_id {
     MT_OP_SPREAD,          /* x of one token -> factor * x in every token */
     MT_OP_GATHER,          /* x, indices -> y[i] = row indices[i] of x, or 0 for -1; in y's type */
     MT_OP_SCATTER,         /* x0, indices0, x1, ... -> row indices[i] of y = x[i]; other rows 0 */
+    MT_OP_PICK,            /* x -> some of its columns, as mt_picking says; other columns 0; in y's type */
+    MT_OP_SAMPLE_SUM,      /* x, ranges -> factor * the sum of a sample's rows, or their mean if `averages` */
+    MT_OP_SAMPLE_SPREAD,   /* x per sample, ranges -> the same share of it in each of its rows; padding 0 */
+    MT_OP_DRAW,            /* control, identity -> offset + factor * a random value of the kind `draw` */
+    MT_OP_DIFFUSE,         /* see mt_diffuse_input -> noised paths; each step's time; both padded with 0 */
     MT_OP_ATTENTION,       /* see mt_attention_input -> y; log of the softmax's sum per row and head */
     MT_OP_ATTENTION_GRAD,  /* see mt_attention_input -> dq; dkv; scratch like the log sums */
     MT_OP_DISTANCE,        /* a, b -> sqrt(|a - b|^2 + epsilon^2) - epsilon for each pair of columns */
     MT_OP_DISTANCE_GRAD,   /* dy, a, b -> da */
-    MT_OP_WEIGHTED_SUM,    /* x, weights -> one number; parts */
-    MT_OP_GRADIENT_NORM,   /* control, gradients -> update; parts. Only if control says apply */
-    MT_OP_ADAMW,           /* control, update -> weights; gradients; m; v [; bf16 weights]. Likewise */
-    /* Fused ops; see fusion.h. An operand in brackets may be absent: a view of no values. */
+    MT_OP_POSE_ERROR,      /* poses, target -> MT_POSE_ERRORS for each; see geometry.h */
+    MT_OP_POSE_ERROR_GRAD, /* dy, poses, target -> dposes */
+    MT_OP_INTRUSION, /* poses, box, segments, ranges -> mt_intrusion, `offset` being the margin; slopes */
+    MT_OP_INTRUSION_GRAD, /* dy, slopes -> dposes */
+    MT_OP_CROSS_ENTROPY,  /* logits, labels -> loss, or 0 for -1; 1 if the label is the first largest; log sum
+                           */
+    MT_OP_CROSS_ENTROPY_GRAD, /* dy, logits, labels, log sums -> dlogits */
+    MT_OP_WEIGHTED_SUM,       /* x, weights -> one number; parts */
+    MT_OP_GRADIENT_NORM,      /* control, gradients -> update; parts. Only if control says apply */
+    MT_OP_ADAMW, /* control, update -> weights; gradients; m; v; [bf16 weights]; [averages]. Likewise */
+    /* Fused ops; see fusion.h. */
     MT_OP_MIXER,                /* see mt_mixer_operand -> y; [hidden] */
     MT_OP_MIXER_GRAD,           /* see mt_mixer_operand, for the results too */
     MT_OP_FLASH_ATTENTION,      /* as MT_OP_ATTENTION, but probabilities may be rounded to bf16 */
@@ -66,6 +84,22 @@ typedef enum mt_attention_input {
     MT_ATTENTION_DY
 } mt_attention_input;
 
+/* A path is a row of poses. The last four inputs are one number per path; see mt_noising. */
+typedef enum mt_diffuse_input {
+    MT_DIFFUSE_CLEAN,
+    MT_DIFFUSE_NOISE, /* for all but the first pose */
+    MT_DIFFUSE_TIME,
+    MT_DIFFUSE_DELAY,
+    MT_DIFFUSE_TIME_SHARE,
+    MT_DIFFUSE_HAS_PREFIX
+} mt_diffuse_input;
+
+/* y[to + r to_stride + i] = x[from + r from_stride + i], for r below `runs` and i below `length`. */
+typedef struct mt_picking {
+    int64_t length, runs;
+    int64_t from, from_stride, to, to_stride;
+} mt_picking;
+
 /* Within each element, with m = x or, given a norm, LayerNorm(x) over cols, transposed if over_tokens:
  *
  *   hidden = m w1' + b1                               [rows, w1's rows]; w1 may have spare zero columns
@@ -92,18 +126,23 @@ typedef enum mt_mixer_operand {
 enum { MT_MAX_SOURCES = 12, MT_MAX_OPERANDS = 2 * MT_MAX_SOURCES, MT_MAX_RESULTS = 8 };
 
 typedef struct mt_attributes {
-    float factor;
+    float factor, offset;
+    float cubic;
     float epsilon;
-    float rate;           /* of dropout */
-    uint32_t salt;        /* a hash of the op's name */
-    bool per_sample;      /* dropout: one decision for all of a sample's values */
-    bool causal;          /* attention: query i sees keys 0 to i */
-    bool over_tokens;     /* mixer */
+    float rate;       /* of dropout */
+    uint32_t salt;    /* a hash of the op's name */
+    bool per_sample;  /* dropout: one decision for all of a sample's values */
+    bool causal;      /* attention: query i sees keys 0 to i */
+    bool over_tokens; /* mixer */
+    bool averages;    /* over a sample's rows */
+    mt_draw_kind draw;
+    int edge_points;      /* intrusion */
     float path_rate;      /* residual: of its drop path */
     uint32_t second_salt; /* of that, or of a mixer's second dropout */
     int64_t heads;
     int64_t most_keys;   /* in one sample */
     int64_t most_blocks; /* mixer, on a GPU: if not 0, the thread blocks that share its tiles */
+    mt_picking picking;
     mt_adamw adamw;
 } mt_attributes;
 

@@ -69,6 +69,13 @@ bool mt_require_alike(mt_scope s, mt_value a, mt_value b)
                       y.shape.space, (long long)y.shape.tokens, (long long)y.shape.cols, y.type);
 }
 
+bool mt_are_ranges_of(mt_scope s, mt_value ranges, int space)
+{
+    mt_tensor t = mt_tensor_of(s, ranges);
+    const mt_input *inputs = s.graph->blueprint->layout.inputs;
+    return t.storage == MT_BATCH && inputs[t.at].role == MT_ROLE_RANGE && inputs[t.at].refers_to == space;
+}
+
 mt_scope mt_sub(mt_scope s, const char *format, ...)
 {
     if (failed(s.graph))
@@ -232,19 +239,30 @@ mt_value mt_table_value(mt_scope s, const char *name, int64_t tokens, int64_t co
 
 static void add_port(mt_scope s, mt_port *ports, int *count, mt_port port)
 {
+    mt_tensor t = mt_tensor_of(s, port.value);
     if (mt_require(s, *count < MT_MAX_PORTS, "more than %d outputs or givens", MT_MAX_PORTS) &&
-        mt_require(s, mt_tensor_of(s, port.value).type == MT_F32, "%s must be fp32", port.name))
+        mt_require(s, t.type == MT_F32, "%s must be fp32", port.name) &&
+        mt_require(s, mt_dims_count(&port.item) == t.shape.tokens * t.shape.cols,
+                   "%s has another size in files", port.name))
         ports[(*count)++] = port;
+}
+
+void mt_mark_output_as(mt_scope s, const char *name, mt_value value, int64_t slots, mt_dims item)
+{
+    add_port(s, s.graph->outputs, &s.graph->output_count, (mt_port){name, value, slots, item});
 }
 
 void mt_mark_output(mt_scope s, const char *name, mt_value value, int64_t slots)
 {
-    add_port(s, s.graph->outputs, &s.graph->output_count, (mt_port){name, value, slots});
+    mt_shape shape = mt_shape_of(s, value);
+    mt_mark_output_as(s, name, value, slots,
+                      shape.tokens == 1 ? (mt_dims){1, {shape.cols}}
+                                        : (mt_dims){2, {shape.tokens, shape.cols}});
 }
 
-mt_value mt_given(mt_scope s, const char *name, int input, int64_t slots)
+mt_value mt_given(mt_scope s, const char *name, int input, int64_t slots, mt_dims item)
 {
     mt_value value = mt_batch_input(s, input);
-    add_port(s, s.graph->givens, &s.graph->given_count, (mt_port){name, value, slots});
+    add_port(s, s.graph->givens, &s.graph->given_count, (mt_port){name, value, slots, item});
     return value;
 }

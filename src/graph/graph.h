@@ -23,6 +23,7 @@ typedef enum mt_storage {
     MT_GRADIENTS,
     MT_FIRST_MOMENTS,
     MT_SECOND_MOMENTS,
+    MT_AVERAGES, /* of the weights, in either type too */
     MT_TABLES,
     MT_REPORT
 } mt_storage;
@@ -63,11 +64,15 @@ struct mt_node {
     int in_count, out_count;
 };
 
-/* A value that outlives the program. In files it is [samples, slots, ...], zero in unused slots. */
+enum { MT_ONE_PER_SAMPLE = 0, MT_ONE_PER_BATCH = -1 };
+
+/* A value that outlives the program. In files it is [samples, slots, item...], zero in unused slots; or
+ * [samples, item...] or [item...], for the two counts of slots above. */
 typedef struct mt_port {
     const char *name;
     mt_value value;
     int64_t slots;
+    mt_dims item;
 } mt_port;
 
 enum { MT_MAX_PORTS = 8 };
@@ -76,6 +81,7 @@ struct mt_graph {
     mt_blueprint *blueprint;
     bool drops;    /* whether dropout is on */
     bool predicts; /* whether the model should mark its prediction as an output */
+    bool averaged; /* whether its MT_WEIGHTS are the MT_AVERAGES */
     mt_heap heap;
     mt_tensor *tensors; /* tensors[0] stands for MT_NONE */
     mt_node *nodes;
@@ -105,13 +111,16 @@ mt_value mt_parameter_part(mt_scope s, mt_value parameter, int64_t first, int64_
 /* A [tokens, cols] table. *fill is where to write its values, or NULL if an earlier call did. */
 mt_value mt_table_value(mt_scope s, const char *name, int64_t tokens, int64_t cols, float **fill);
 
+/* The item is [cols], or [tokens, cols] if there are several tokens. */
 void mt_mark_output(mt_scope s, const char *name, mt_value value, int64_t slots);
+void mt_mark_output_as(mt_scope s, const char *name, mt_value value, int64_t slots, mt_dims item);
 /* The layout's MT_ROLE_GIVEN input `input`, which `probe` reads from the tensor `name`. */
-mt_value mt_given(mt_scope s, const char *name, int input, int64_t slots);
+mt_value mt_given(mt_scope s, const char *name, int input, int64_t slots, mt_dims item);
 
 /* For ops. mt_require records "scope: message" unless `holds`, and says whether all is well. */
 bool mt_require(mt_scope s, bool holds, const char *format, ...) MT_PRINTF(3, 4);
 bool mt_require_alike(mt_scope s, mt_value a, mt_value b);
+bool mt_are_ranges_of(mt_scope s, mt_value ranges, int space);
 mt_value mt_add_tensor(mt_scope s, mt_tensor tensor);
 mt_value mt_transient(mt_scope s, mt_dtype type, mt_shape shape);
 mt_value mt_transient_like(mt_scope s, mt_value value);

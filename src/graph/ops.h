@@ -20,7 +20,11 @@ mt_value mt_add(mt_scope s, mt_value a, mt_value b);
 mt_value mt_convert(mt_scope s, mt_value x, mt_dtype type);
 /* factor * x * table, where `table` is MT_NONE or is shaped like one element of x. */
 mt_value mt_scale(mt_scope s, mt_value x, float factor, mt_value table);
+/* a * (b + offset) + c. c may be MT_NONE. b and c are like a, or are each one row with no gradient. */
+mt_value mt_multiply(mt_scope s, mt_value a, mt_value b, float offset, mt_value c);
 mt_value mt_gelu(mt_scope s, mt_value x);
+mt_value mt_tanh_gelu(mt_scope s, mt_value x);
+mt_value mt_silu(mt_scope s, mt_value x);
 /* Both add nothing if the graph does not drop. The scope's name selects the mask. */
 mt_value mt_dropout(mt_scope s, mt_value x, double rate);
 mt_value mt_drop_path(mt_scope s, mt_value x, double rate);
@@ -34,6 +38,13 @@ mt_value mt_mean_of_tokens(mt_scope s, mt_value x);
 /* For both, no two indices may name the same element: that makes each the other's gradient. */
 mt_value mt_gather(mt_scope s, mt_value x, mt_value indices);
 mt_value mt_scatter(mt_scope s, const mt_value *sources, const mt_value *indices, int count, int space);
+/* Row labels[e] of a table of constants, in fp32. */
+mt_value mt_table_rows(mt_scope s, mt_value table, mt_value labels);
+/* Rows of `cols` columns. One run needs no strides. */
+mt_value mt_pick(mt_scope s, mt_value x, mt_picking picking, int64_t cols, mt_dtype type);
+/* Over the elements, of one token each, in each sample's range. */
+mt_value mt_sample_sum(mt_scope s, mt_value x, mt_value ranges, float factor);
+mt_value mt_sample_mean(mt_scope s, mt_value x, mt_value ranges);
 /* Row labels[e] of `table` as `type`, differentiated by `op`. */
 mt_value mt_emit_gather(mt_scope s, const mt_op *op, mt_value table, mt_value labels, mt_dtype type);
 
@@ -56,13 +67,36 @@ typedef struct mt_attention_spec {
 } mt_attention_spec;
 mt_value mt_attend(mt_scope s, mt_value q, mt_value kv, mt_attention_spec spec);
 
+/* noise.c. fp32 values, offset + factor * draw. The scope's name selects them. */
+mt_value mt_random_values(mt_scope s, mt_shape shape, mt_draw_kind kind, double offset, double factor);
+/* As mt_diffuse_input describes it. The results are activations of these widths. */
+typedef struct mt_diffusion {
+    mt_value clean, noise, time, delay, time_share, has_prefix;
+} mt_diffusion;
+mt_value mt_diffuse(mt_scope s, const mt_diffusion *from, int64_t width, int64_t times_width,
+                    mt_value *times);
+
+/* geometry.c. Both take rows of fp32 poses, and are defined in geometry.h. */
+mt_value mt_pose_error(mt_scope s, mt_value poses, mt_value target);
+typedef struct mt_intrusion_spec {
+    mt_value box;              /* per sample */
+    mt_value segments, ranges; /* any number of segments per element */
+    double margin;
+    int edge_points;
+} mt_intrusion_spec;
+mt_value mt_box_intrusion(mt_scope s, mt_value poses, const mt_intrusion_spec *spec);
+
 /* loss.c. All fp32. A distance for each pair of columns, smooth within `epsilon` of 0. */
 mt_value mt_distance(mt_scope s, mt_value a, mt_value target, float epsilon);
+/* Of each row of logits; 0 for the label -1. Unless NULL, *hits is 1 where the label has the largest. */
+mt_value mt_cross_entropy(mt_scope s, mt_value logits, mt_value labels, mt_value *hits);
 /* Report the sum of x * weights as `name`, and add `loss_share` times it to the loss. `weights`
  * is an input of the batch; the tally that divides it, if any, is the metric's denominator. */
 void mt_measure(mt_scope s, const char *name, mt_value x, mt_value weights, double loss_share);
-/* Report the ratio of two tallies. */
+/* Report the ratio of two tallies. In both, a denominator of -1 is 1. */
 void mt_measure_tally(mt_scope s, const char *name, int numerator, int denominator);
+/* Report the next of the numbers that the model works out on the host, from each sample's outputs. */
+void mt_measure_on_host(mt_scope s, const char *name, int denominator);
 
 /* gradients.c. Append the nodes that add the loss's gradient to every parameter's. */
 void mt_differentiate(mt_scope root);
@@ -72,5 +106,7 @@ void mt_fuse(mt_scope root);
 
 /* optimizer.c. Call it once every program has declared its parameters. */
 void mt_optimize(mt_scope s, mt_adamw adamw);
+/* Make an empty program read the weights' moving averages, once another has declared the parameters. */
+void mt_use_averages(mt_scope root);
 
 #endif

@@ -5,7 +5,8 @@ static int64_t offset_of(const mt_plan *plan, int program, const mt_counts *capa
     const mt_tensor *tensor = &plan->graphs[program]->tensors[value.id];
     int64_t within = tensor->at * mt_dtype_bytes(tensor->type);
     int64_t inputs[MT_MAX_INPUTS];
-    switch (tensor->storage) {
+    bool is_averaged = tensor->storage == MT_WEIGHTS && plan->graphs[program]->averaged;
+    switch (is_averaged ? MT_AVERAGES : tensor->storage) {
     case MT_TRANSIENT:
         return plan->transients + plan->placements[program][value.id].offset;
     case MT_BATCH:
@@ -21,6 +22,8 @@ static int64_t offset_of(const mt_plan *plan, int program, const mt_counts *capa
         return plan->first_moments + within;
     case MT_SECOND_MOMENTS:
         return plan->second_moments + within;
+    case MT_AVERAGES:
+        return (tensor->type == MT_F32 ? plan->averages : plan->half_averages) + within;
     case MT_TABLES:
         return plan->tables + within;
     case MT_REPORT:
@@ -138,8 +141,11 @@ mt_status mt_plan_build(mt_plan *plan, const mt_graph *graphs, int count, const 
     plan->gradients = append_region(plan, any_program_uses(plan, MT_GRADIENTS) ? flat : 0);
     plan->first_moments = append_region(plan, any_program_uses(plan, MT_FIRST_MOMENTS) ? flat : 0);
     plan->second_moments = append_region(plan, any_program_uses(plan, MT_SECOND_MOMENTS) ? flat : 0);
+    int64_t averages = any_program_uses(plan, MT_AVERAGES) ? flat : 0;
+    plan->averages = append_region(plan, averages);
     plan->report = append_region(plan, sizeof(mt_report));
     plan->batch = append_region(plan, mt_layout_place(&blueprint->layout, largest, inputs));
+    plan->half_averages = append_region(plan, blueprint->activation == MT_BF16 ? averages / 2 : 0);
     plan->transients = append_region(plan, transient_bytes);
     plan->workspace = append_region(plan, workspace_bytes);
     return MT_OK;
@@ -148,6 +154,11 @@ mt_status mt_plan_build(mt_plan *plan, const mt_graph *graphs, int count, const 
 void mt_plan_free(mt_plan *plan)
 {
     mt_heap_free(&plan->heap);
+}
+
+bool mt_plan_has_averages(const mt_plan *plan)
+{
+    return plan->report > plan->averages;
 }
 
 int64_t mt_plan_most_rows(const mt_plan *plan, const mt_counts *capacity)

@@ -1,8 +1,9 @@
 /* plan.h - all of a run's device memory, and each program's calls for a bucket.
  *
- *   weights | bf16 weights | tables | gradients | moments | report | batch | transients | workspace
+ *   weights | bf16 weights | tables | gradients | moments | averages | report |
+ *   batch | bf16 averages | transients | workspace
  *
- * Programs run one at a time, so they share the last three regions. No device is needed. */
+ * Programs run one at a time, so they share the second line. No device is needed. */
 #ifndef MT_GRAPH_PLAN_H
 #define MT_GRAPH_PLAN_H
 
@@ -19,8 +20,8 @@ typedef struct mt_plan {
     mt_placement *placements[MT_MAX_PROGRAMS];
     int program_count;
     /* Byte offsets of the regions. One that no program uses is empty. */
-    int64_t weights, half_weights, tables, gradients, first_moments, second_moments, report;
-    int64_t batch, transients, workspace, bytes;
+    int64_t weights, half_weights, tables, gradients, first_moments, second_moments, averages, report;
+    int64_t batch, half_averages, transients, workspace, bytes;
 } mt_plan;
 
 typedef struct mt_call_list {
@@ -34,6 +35,7 @@ typedef struct mt_call_list {
 mt_status mt_plan_build(mt_plan *plan, const mt_graph *graphs, int count, const mt_counts *largest,
                         const mt_backend *backend, int threads, mt_error *err);
 void mt_plan_free(mt_plan *plan);
+bool mt_plan_has_averages(const mt_plan *plan);
 /* The rows of the tallest tensor. */
 int64_t mt_plan_most_rows(const mt_plan *plan, const mt_counts *capacity);
 

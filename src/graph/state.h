@@ -9,7 +9,7 @@
 
 #include <math.h>
 
-enum { MT_MAX_SUMS = 16 };
+enum { MT_MAX_SUMS = 24 };
 
 /* Host to device, at the start of every staged batch. */
 typedef struct mt_control {
@@ -33,7 +33,8 @@ typedef struct mt_report {
 
 typedef struct mt_adamw {
     double beta1, beta2, epsilon, weight_decay;
-    double max_norm; /* 0: no clipping */
+    double max_norm;     /* 0: no clipping */
+    double average_rate; /* 1 - the decay of the weights' moving average; 0: none is kept */
 } mt_adamw;
 
 MT_INLINE bool mt_is_finite(float value)
@@ -64,9 +65,10 @@ MT_INLINE void mt_update_begin(mt_update *update, const mt_adamw *adamw, float s
 
 /* With g the clipped gradient:
  *   m += first_rate (g - m);  v += second_rate (g g - v)
- *   w = decay w - step m / (sqrt(second_correction v) + epsilon) */
+ *   w = decay w - step m / (sqrt(second_correction v) + epsilon)
+ *   average += average_rate (w - average) */
 typedef struct mt_update_factors {
-    float clip_scale, first_rate, second_rate, decay, step, second_correction, epsilon;
+    float clip_scale, first_rate, second_rate, decay, step, second_correction, epsilon, average_rate;
 } mt_update_factors;
 
 MT_INLINE mt_update_factors mt_update_factors_of(const mt_update *update, const mt_adamw *adamw, float rate)
@@ -79,6 +81,7 @@ MT_INLINE mt_update_factors mt_update_factors_of(const mt_update *update, const 
     factors.step = rate * update->first_correction;
     factors.second_correction = update->second_correction;
     factors.epsilon = (float)adamw->epsilon;
+    factors.average_rate = (float)adamw->average_rate;
     return factors;
 }
 

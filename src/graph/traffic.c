@@ -29,7 +29,7 @@ static const launch launches_of[MT_OP_COUNT][MOST_LAUNCHES] = {
     [MT_OP_ATTENTION_GRAD]  = {{ALL, 0, AT(0) | AT(2)}, {~AT(MT_ATTENTION_Y), AT(2), AT(1)}},
     [MT_OP_WEIGHTED_SUM]    = {{ALL, 0, AT(1)}, {0, AT(1), AT(0)}},
     [MT_OP_GRADIENT_NORM]   = {{ALL, 0, AT(1)}, {AT(0), ALL, AT(0)}},
-    [MT_OP_ADAMW]           = {{ALL, SPAN(0, 3), ALL}},
+    [MT_OP_ADAMW]           = {{ALL, SPAN(0, 3) | AT(5), ALL}},
     [MT_OP_MIXER_GRAD]      = {{~AT(MT_MIXER_B2), 0, AT(MT_MIXER_DX) | AT(MT_MIXER_PARTS)},
                                ADD_PARTS(MT_MIXER_PARTS, SPAN(MT_MIXER_W1, MT_MIXER_NORM_BIAS))},
     [MT_OP_FLASH_ATTENTION_GRAD] = {{ALL, 0, AT(0) | AT(2)}, {~AT(MT_ATTENTION_Y), AT(2), AT(1)}},

@@ -43,7 +43,7 @@ static mt_status land(void *owner, const mt_flight *flight, mt_error *err)
     mt_totals_add(&t->totals, &t->setup.blueprint, flight->staged, flight->report);
     if (flight->staged->ends_batch) {
         mt_figure_list list = {.count = 0};
-        mt_totals_list(&t->totals, &t->setup.blueprint, &list);
+        mt_totals_list(&t->totals, &t->setup.blueprint, MT_LIST_TRAINING, &list);
         t->outcome->figures[flight->step][0] = mt_figure_value(mt_figures_of(&list), "loss");
         t->outcome->figures[flight->step][1] = flight->report->update.gradient_norm;
         t->totals = (mt_totals){0};

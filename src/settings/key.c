@@ -10,6 +10,16 @@
 #include <string.h>
 #include <strings.h>
 
+static bool is_path(const mt_key *key)
+{
+    return key->type == MT_KEY_PATH || key->type == MT_KEY_PLACE || key->type == MT_KEY_SET;
+}
+
+bool mt_key_may_be_unset(const mt_key *key)
+{
+    return is_path(key) || !key->fallback;
+}
+
 const char *mt_key_accepts(const mt_key *key, char *text, size_t size)
 {
     static const char *const fixed[] = {
@@ -19,11 +29,15 @@ const char *mt_key_accepts(const mt_key *key, char *text, size_t size)
         [MT_KEY_PATH] = "a path",
         [MT_KEY_PLACE] = "auto, off or a path",
         [MT_KEY_SET] = "a folder, a JSON list of files, a packed file, or synthetic:COUNT[:SEED]",
+        [MT_KEY_OBJECT] = "an object, in the settings file",
     };
     if (key->type == MT_KEY_INT)
         snprintf(text, size, "a whole number from %.0f to %.0f", key->least, key->most);
     else if (key->type == MT_KEY_REAL)
         snprintf(text, size, "a number from %g to %g", key->least, key->most);
+    else if (key->type == MT_KEY_LIST)
+        snprintf(text, size, "a list of up to %d numbers from %g to %g, such as [1, 2]", MT_MOST_NUMBERS,
+                 key->least, key->most);
     else if (key->type == MT_KEY_CHOICE)
         snprintf(text, size, "one of: %s", key->choices);
     else
@@ -84,6 +98,40 @@ static bool parse_number(const mt_key *key, const json_t *value, void *field)
     else
         *(double *)field = number;
     return true;
+}
+
+static bool add_number(const mt_key *key, double number, mt_numbers *list)
+{
+    if (list->count == MT_MOST_NUMBERS || !(number >= key->least && number <= key->most))
+        return false;
+    list->of[list->count++] = number;
+    return true;
+}
+
+/* As JSON, or as text: "[1, 2]", "1,2" or "1 2". */
+static bool parse_list(const mt_key *key, const json_t *value, mt_numbers *list)
+{
+    static const char between[] = " ,[]";
+    bool fits = json_is_array(value) || json_is_string(value);
+    list->count = 0;
+    if (json_is_number(value))
+        return add_number(key, json_number_value(value), list);
+    for (size_t i = 0; fits && i < json_array_size(value); i++)
+        fits = add_number(key, number_of(key, json_array_get(value, i)), list);
+    for (const char *at = json_string_value(value); fits && at && *(at += strspn(at, between));) {
+        char *end = NULL;
+        fits = add_number(key, strtod(at, &end), list) && end != at && strchr(between, *end);
+        at = end;
+    }
+    return fits && (list->count > 0 || !key->fallback);
+}
+
+static json_t *list_to_json(const mt_numbers *list)
+{
+    json_t *array = json_array();
+    for (int64_t i = 0; i < list->count; i++)
+        json_array_append_new(array, json_real(list->of[i]));
+    return array;
 }
 
 static bool parse_bool(const mt_key *key, const json_t *value, bool *field)
@@ -160,6 +208,11 @@ mt_status mt_key_parse(const mt_key *key, const json_t *value, const char *folde
     case MT_KEY_PATH:
     case MT_KEY_SET:
         return text ? parse_path(key, text, folder, field, heap, err) : refuse(key, value, err);
+    case MT_KEY_LIST:
+        return parse_list(key, value, field) ? MT_OK : refuse(key, value, err);
+    case MT_KEY_OBJECT:
+        *(const json_t **)field = json_is_object(value) ? value : NULL;
+        return json_is_object(value) || (text && !*text) ? MT_OK : refuse(key, value, err);
     default:
         return parse_number(key, value, field) ? MT_OK : refuse(key, value, err);
     }
@@ -177,6 +230,10 @@ json_t *mt_key_to_json(const mt_key *key, const void *target)
         return json_real(*(const double *)field);
     case MT_KEY_BOOL:
         return json_boolean(*(const bool *)field);
+    case MT_KEY_LIST:
+        return list_to_json(field);
+    case MT_KEY_OBJECT:
+        return *(json_t *const *)field ? json_incref(*(json_t *const *)field) : json_null();
     default:
         return *(const char *const *)field ? json_string(*(const char *const *)field) : json_null();
     }
@@ -184,18 +241,19 @@ json_t *mt_key_to_json(const mt_key *key, const void *target)
 
 json_t *mt_key_default(const mt_key *key)
 {
-    if (key->type == MT_KEY_PATH || key->type == MT_KEY_PLACE || key->type == MT_KEY_SET)
+    if (is_path(key))
         return NULL;
     union {
         int64_t whole;
         double real;
         const char *text;
+        mt_numbers list;
     } field = {0};
     mt_key at_start = *key;
     at_start.offset = 0;
     mt_heap heap = {0};
     mt_error err;
-    json_t *text = json_string(key->fallback);
+    json_t *text = json_string(key->fallback ? key->fallback : "");
     json_t *value = mt_key_parse(&at_start, text, "", &field, &heap, &err) == MT_OK
                         ? mt_key_to_json(&at_start, &field)
                         : NULL;

@@ -14,8 +14,17 @@ typedef enum mt_key_type {
     MT_KEY_CHOICE, /* const char *, one of `choices` */
     MT_KEY_PATH,   /* const char *, absolute; NULL if unset */
     MT_KEY_PLACE,  /* a path, MT_PLACE_AUTO or MT_PLACE_OFF; never NULL */
-    MT_KEY_SET     /* a path, or a generated data set */
+    MT_KEY_SET,    /* a path, or a generated data set */
+    MT_KEY_LIST,   /* mt_numbers, each in [least, most]; empty if unset */
+    MT_KEY_OBJECT  /* const json_t *, which lasts as long as the settings; NULL if unset */
 } mt_key_type;
+
+enum { MT_MOST_NUMBERS = 256 };
+
+typedef struct mt_numbers {
+    int64_t count;
+    double of[MT_MOST_NUMBERS];
+} mt_numbers;
 
 #define MT_SYNTHETIC_PREFIX "synthetic:"
 #define MT_PLACE_AUTO "auto"
@@ -38,6 +47,8 @@ typedef struct mt_key {
 #define MT_FIELD(type, field) #field, offsetof(type, field)
 #define MT_INCIDENTAL .is_incidental = true
 
+/* Whether null, as well as "", leaves it unset. */
+bool mt_key_may_be_unset(const mt_key *key);
 /* Writes what the key accepts, such as "a whole number from 1 to 64", and returns `text`. */
 const char *mt_key_accepts(const mt_key *key, char *text, size_t size);
 

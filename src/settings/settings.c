@@ -4,6 +4,8 @@
 #include "format/file.h"
 
 #include <errno.h>
+#include <fnmatch.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -99,8 +101,33 @@ mt_status mt_settings_complete(mt_settings **out, const mt_settings *settings, j
                                const char *origin, mt_error *err)
 {
     MT_TRY(mt_settings_create(out, err));
-    MT_TRY(put_all(*out, fallbacks, origin, err));
+    if (fallbacks)
+        MT_TRY(put_all(*out, fallbacks, origin, err));
     return json_object_update((*out)->entries, settings->entries) == 0 ? MT_OK : out_of_memory(err);
+}
+
+mt_status mt_settings_suggest(mt_settings *settings, const char *key, const char *value, const char *origin,
+                              mt_error *err)
+{
+    return mt_settings_has(settings, key) ? MT_OK : put(settings, key, json_string(value), origin, "", err);
+}
+
+const json_t *mt_settings_value(const mt_settings *settings, const char *key)
+{
+    return json_array_get(json_object_get(settings->entries, key), VALUE);
+}
+
+void mt_settings_drop(mt_settings *settings, const char *pattern, char *names, size_t room)
+{
+    for (void *at = json_object_iter(settings->entries), *next = NULL; at; at = next) {
+        const char *key = json_object_iter_key(at);
+        size_t used = strlen(names);
+        next = json_object_iter_next(settings->entries, at);
+        if (fnmatch(pattern, key, 0) != 0)
+            continue;
+        snprintf(names + used, room - used, "%s%s", used ? ", " : "", key);
+        json_object_del(settings->entries, key);
+    }
 }
 
 bool mt_settings_is_recorded(const mt_settings *settings, const char *key)
@@ -135,8 +162,7 @@ mt_status mt_settings_bind(const mt_settings *settings, const mt_key *table, voi
     for (const mt_key *key = table; key->name; key++) {
         const json_t *entry = json_object_get(settings->entries, key->name);
         const json_t *value = json_array_get(entry, VALUE);
-        bool is_path = key->type == MT_KEY_PATH || key->type == MT_KEY_PLACE || key->type == MT_KEY_SET;
-        if (!value || (json_is_null(value) && is_path))
+        if (!value || (json_is_null(value) && mt_key_may_be_unset(key)))
             MT_TRY(bind_default(key, target, heap, err));
         else if (mt_key_parse(key, value, json_string_value(json_array_get(entry, FOLDER)), target, heap,
                               err))

@@ -14,6 +14,7 @@
 #define MT_OPTIMIZER_PREFIX "optimizer."
 #define MT_FIRST_MOMENT_PREFIX MT_OPTIMIZER_PREFIX "exp_avg."
 #define MT_SECOND_MOMENT_PREFIX MT_OPTIMIZER_PREFIX "exp_avg_sq."
+#define MT_AVERAGE_PREFIX "ema."
 
 typedef struct mt_progress {
     int64_t step;            /* steps taken */

@@ -7,17 +7,18 @@
 typedef struct mt_config {
     const char *model, *device, *cpu_instructions;
     const char *train_set_list, *valid_set_list, *save_dir, *init_model_path, *resume_model_path;
-    int64_t save_every_steps, keep_checkpoints;
+    int64_t save_every_steps, keep_checkpoints, save_utd, train_subsample_step;
     int64_t batch_size, micro_batch_size, memory_budget;
     int64_t train_epochs, max_steps, seed;
     int64_t num_threads, num_workers;
     double learning_rate, warm_up_epoch;
     const char *lr_schedule;
-    double weight_decay, adam_beta1, adam_beta2, adam_epsilon, max_grad_norm;
+    double weight_decay, adam_beta1, adam_beta2, adam_epsilon, max_grad_norm, ema_decay;
     double bucket_growth;
     const char *algorithm_cache;
     double tune_seconds;
-    bool use_amp, use_fusion, shuffle, skip_bad_samples;
+    bool use_amp, use_fusion, shuffle, drop_last, skip_bad_samples;
+    bool use_ema, use_ema_weights, validate_first;
 } mt_config;
 
 extern const mt_key mt_config_keys[];

@@ -74,6 +74,34 @@ mt_status mt_engine_reserve(mt_engine *engine, mt_error *err)
     return MT_OK;
 }
 
+/* The most that any program's output of that number takes. */
+static int64_t output_room(const mt_setup *setup, int output)
+{
+    int64_t values = 0;
+    for (const mt_graph *g = setup->graphs; g < setup->graphs + setup->program_count; g++)
+        if (output < g->output_count)
+            values = mt_max(values, mt_shape_values(g->tensors[g->outputs[output].value.id].shape,
+                                                    mt_ladder_top(&setup->ladder)));
+    return values * (int64_t)sizeof(float);
+}
+
+int64_t mt_output_bytes(const mt_setup *setup)
+{
+    int64_t bytes = 0;
+    for (int i = 0; i < MT_MAX_PORTS; i++)
+        bytes += MT_STAGING_SLOTS * output_room(setup, i);
+    return bytes;
+}
+
+static mt_status equip(mt_engine *engine, mt_flight *flight, mt_error *err)
+{
+    MT_TRY(host_buffer(engine, sizeof(mt_report), &flight->report, err));
+    for (int i = 0; i < MT_MAX_PORTS; i++)
+        if (output_room(engine->setup, i) > 0)
+            MT_TRY(host_buffer(engine, output_room(engine->setup, i), &flight->outputs[i], err));
+    return engine->backend->new_fence(engine->device, &flight->fence, err);
+}
+
 mt_status mt_engine_start(mt_engine *engine, mt_landing *on_landing, void *owner, mt_error *err)
 {
     const mt_plan *plan = &engine->setup->plan;
@@ -82,10 +110,8 @@ mt_status mt_engine_start(mt_engine *engine, mt_landing *on_landing, void *owner
     MT_TRY(mt_engine_reserve(engine, err));
     MT_TRY(host_buffer(engine, plan->gradients, &engine->image, err));
     memset(engine->image, 0, (size_t)plan->gradients);
-    for (mt_flight *flight = engine->flights; flight < engine->flights + MT_STAGING_SLOTS; flight++) {
-        MT_TRY(host_buffer(engine, sizeof(mt_report), &flight->report, err));
-        MT_TRY(engine->backend->new_fence(engine->device, &flight->fence, err));
-    }
+    for (mt_flight *flight = engine->flights; flight < engine->flights + MT_STAGING_SLOTS; flight++)
+        MT_TRY(equip(engine, flight, err));
     MT_TRY(start_loader(engine, mt_setup_train_loader(engine->setup), &engine->train_loader, err));
     MT_TRY(start_loader(engine, mt_setup_valid_loader(engine->setup), &engine->valid_loader, err));
     return compile_all(engine, err);
@@ -182,6 +208,20 @@ void *mt_staged_input(const mt_setup *setup, const mt_staged *staged, int64_t in
     return staged->buffer + offsets[input];
 }
 
+static mt_status queue_outputs(mt_engine *engine, const mt_flight *flight, mt_error *err)
+{
+    const mt_setup *setup = engine->setup;
+    const mt_graph *graph = &setup->graphs[flight->program];
+    for (int i = 0; i < graph->output_count; i++) {
+        mt_view view = mt_plan_view(&setup->plan, flight->program, &flight->staged->counts, engine->arena,
+                                    graph->outputs[i].value);
+        if (mt_values(&view) > 0)
+            MT_TRY(engine->backend->copy_out(engine->device, flight->outputs[i], view.data,
+                                             mt_view_bytes(&view), err));
+    }
+    return MT_OK;
+}
+
 mt_status mt_engine_submit(mt_engine *engine, const mt_flight *flight, mt_error *err)
 {
     const mt_backend *backend = engine->backend;
@@ -191,9 +231,12 @@ mt_status mt_engine_submit(mt_engine *engine, const mt_flight *flight, mt_error 
     mt_flight filled = *flight;
     filled.report = slot->report;
     filled.fence = slot->fence;
+    memcpy(filled.outputs, slot->outputs, sizeof filled.outputs);
     *slot = filled;
 
-    mt_random draws = mt_random_start((uint64_t)engine->setup->config.seed, "step", (uint64_t)flight->step);
+    /* Every validation gets the same draws, so that their losses can be compared. */
+    int64_t step = flight->program == engine->setup->gradient_program ? flight->step : -1;
+    mt_random draws = mt_random_start((uint64_t)engine->setup->config.seed, "step", (uint64_t)step);
     bool applies = staged->ends_batch && staged->batch_tallies[MT_TALLY_SAMPLES] > 0;
     mt_control control = {(uint32_t)mt_random_next(&draws), applies, (float)flight->learning_rate};
     memcpy(staged->buffer, &control, sizeof control);
@@ -201,6 +244,8 @@ mt_status mt_engine_submit(mt_engine *engine, const mt_flight *flight, mt_error 
     MT_TRY(backend->launch(engine->device, engine->executables[flight->program][staged->bucket], err));
     MT_TRY(backend->copy_out(engine->device, slot->report, engine->arena + plan->report, sizeof(mt_report),
                              err));
+    if (flight->fetches)
+        MT_TRY(queue_outputs(engine, slot, err));
     if (flight->snapshot) {
         double start = mt_seconds();
         MT_TRY(queue_snapshot(engine, err));

@@ -16,10 +16,12 @@ typedef struct mt_flight {
     double learning_rate; /* of that step */
     double waited;        /* seconds, for its data */
     bool snapshot;        /* copy the weights to `image` after it, and the rest to `optimizer` */
+    bool fetches;         /* copy the program's outputs to `outputs` after it */
     double held;          /* seconds that this has kept the caller */
     /* The engine's own. */
     mt_report *report;
     mt_fence *fence;
+    float *outputs[MT_MAX_PORTS];
 } mt_flight;
 
 typedef mt_status mt_landing(void *owner, const mt_flight *flight, mt_error *err);
@@ -31,7 +33,8 @@ typedef struct mt_engine {
     mt_device *device;
     char *arena;
     char *image;     /* on the host: the arena's regions up to the gradients, fp32 weights first */
-    char *optimizer; /* likewise the moments and the report; NULL until mt_engine_allow_snapshots */
+    char *optimizer; /* likewise the moments, the averages and the report; NULL until
+                        mt_engine_allow_snapshots */
     mt_executable *executables[MT_MAX_PROGRAMS][MT_MAX_BUCKETS];
     mt_loader *train_loader, *valid_loader; /* NULL without that data set */
     mt_flight flights[MT_STAGING_SLOTS];
@@ -47,6 +50,8 @@ mt_status mt_engine_reserve(mt_engine *engine, mt_error *err);
 /* After mt_setup_plan: allocates, prepares every program for every bucket, and starts the loaders. */
 mt_status mt_engine_start(mt_engine *engine, mt_landing *on_landing, void *owner, mt_error *err);
 mt_status mt_engine_allow_snapshots(mt_engine *engine, mt_error *err);
+/* Host memory for the outputs of all flights. */
+int64_t mt_output_bytes(const mt_setup *setup);
 /* The size of `optimizer`, and where one of the plan's regions lies in it. */
 int64_t mt_optimizer_bytes(const mt_plan *plan);
 void *mt_engine_optimizer_at(const mt_engine *engine, int64_t region);

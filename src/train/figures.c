@@ -32,10 +32,11 @@ void mt_totals_add(mt_totals *totals, const mt_blueprint *blueprint, const mt_st
         totals->tallies[t] += staged->tallies[t];
     for (int m = 0; m < blueprint->metric_count; m++) {
         const mt_metric *metric = &blueprint->metrics[m];
+        if (metric->numerator_tally >= 0)
+            totals->sums[m] += staged->tallies[metric->numerator_tally];
         /* The device's weights were already divided by the batch's tally. */
-        totals->sums[m] += metric->numerator_tally >= 0
-                               ? staged->tallies[metric->numerator_tally]
-                               : (double)report->sums[m] * denominator(metric, staged->batch_tallies);
+        if (metric->numerator_tally == MT_SUMMED_ON_DEVICE)
+            totals->sums[m] += (double)report->sums[m] * denominator(metric, staged->batch_tallies);
     }
 }
 
@@ -45,13 +46,20 @@ static double metric_value(const mt_totals *totals, const mt_blueprint *blueprin
     return count > 0 ? totals->sums[index] / count : 0;
 }
 
-void mt_totals_list(const mt_totals *totals, const mt_blueprint *blueprint, mt_figure_list *list)
+void mt_totals_list(const mt_totals *totals, const mt_blueprint *blueprint, mt_listing listing,
+                    mt_figure_list *list)
 {
     double loss = 0;
     for (int m = 0; m < blueprint->metric_count; m++)
         if (blueprint->metrics[m].loss_share != 0)
             loss += blueprint->metrics[m].loss_share * metric_value(totals, blueprint, m);
-    mt_figure_add(list, "loss", loss);
-    for (int m = 0; m < blueprint->metric_count; m++)
-        mt_figure_add(list, blueprint->metrics[m].name, metric_value(totals, blueprint, m));
+    mt_figure_add(list, listing == MT_LIST_AVERAGED ? MT_AVERAGED_PREFIX "loss" : "loss", loss);
+    for (int m = 0; m < blueprint->metric_count; m++) {
+        const mt_metric *metric = &blueprint->metrics[m];
+        if (listing == MT_LIST_TRAINING ? metric->only_validates
+                                        : listing == MT_LIST_AVERAGED && metric->numerator_tally >= 0)
+            continue;
+        mt_figure_add(list, listing == MT_LIST_AVERAGED ? metric->averaged_name : metric->name,
+                      metric_value(totals, blueprint, m));
+    }
 }

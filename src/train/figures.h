@@ -5,7 +5,7 @@
 #include "data/loader.h"
 #include "graph/blueprint.h"
 
-enum { MT_MAX_FIGURES = MT_MAX_METRICS + 16 };
+enum { MT_MAX_FIGURES = 2 * MT_MAX_METRICS + 16 };
 
 typedef struct mt_figure_list {
     mt_figure items[MT_MAX_FIGURES];
@@ -24,7 +24,15 @@ typedef struct mt_totals {
 
 void mt_totals_add(mt_totals *totals, const mt_blueprint *blueprint, const mt_staged *staged,
                    const mt_report *report);
+
+typedef enum mt_listing {
+    MT_LIST_TRAINING,
+    MT_LIST_VALIDATION,
+    MT_LIST_AVERAGED /* the validation of the weights' moving average, without what no weight changes */
+} mt_listing;
+
 /* Appends "loss" and each metric. A ratio over nothing is 0. */
-void mt_totals_list(const mt_totals *totals, const mt_blueprint *blueprint, mt_figure_list *list);
+void mt_totals_list(const mt_totals *totals, const mt_blueprint *blueprint, mt_listing listing,
+                    mt_figure_list *list);
 
 #endif

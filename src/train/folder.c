@@ -18,9 +18,10 @@ static const char periodic_prefix[] = "step-";
 
 /* What we would overwrite, and what other trainers leave. */
 static const char *const signs_of_a_run[] = {
-    MT_RUN_ARGS,   MT_RUN_RECORD,         MT_RUN_ALGORITHMS,  MT_RUN_LOG,           MT_RUN_SKIPPED,
-    MT_RUN_EVENTS, MT_LATEST_CHECKPOINT,  MT_BEST_CHECKPOINT, "step-*.safetensors", "*.pth",
-    "*.ckpt",      "events.out.tfevents*"};
+    MT_RUN_ARGS,           MT_RUN_RECORD, MT_RUN_ALGORITHMS,     MT_RUN_LOG,
+    MT_RUN_SKIPPED,        MT_RUN_EVENTS, MT_LATEST_CHECKPOINT,  MT_BEST_CHECKPOINT,
+    "step-*.safetensors",  "*.pth",       "epoch-*.safetensors", "*.ckpt",
+    "events.out.tfevents*"};
 
 static bool holds(const char *folder, const char *name)
 {

@@ -14,6 +14,7 @@
 #define MT_RUN_EVENTS "tensorboard"
 #define MT_LATEST_CHECKPOINT "latest.safetensors"
 #define MT_BEST_CHECKPOINT "best.safetensors"
+#define MT_MILESTONE_FORMAT "epoch-%04lld.safetensors"
 
 typedef struct mt_folder {
     const char *path;

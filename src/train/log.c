@@ -113,7 +113,7 @@ mt_status mt_log_open(mt_log *log, const char *save_dir, int64_t kept, bool owes
 {
     row header = {0};
     int64_t unused = 0;
-    *log = (mt_log){.valid_columns = valid.count};
+    *log = (mt_log){.step_columns = step.count, .valid_columns = valid.count};
     put_figures(&header, step, step.count, "", true);
     put_figures(&header, valid, valid.count, "valid_", true);
     put(&header, "\n", 1);
@@ -145,7 +145,7 @@ mt_status mt_log_step(mt_log *log, int64_t number, mt_figures step, mt_figures v
 {
     row r;
     r.size = 0;
-    put_figures(&r, step, step.count, "", false);
+    put_figures(&r, step, step.count > 0 ? log->step_columns : 0, "", false);
     put_figures(&r, valid, log->valid_columns, "valid_", false);
     put(&r, "\n", 1);
     /* The new cells are at least as long as those that they replace, so the row is whole at every moment. */

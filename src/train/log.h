@@ -15,7 +15,7 @@ typedef struct mt_table_file {
 
 typedef struct mt_log {
     mt_table_file steps, skipped;
-    size_t valid_columns;
+    size_t step_columns, valid_columns;
     int64_t last_valid_cells; /* where those of the last step before resuming start; 0 if it has no row */
     mt_event_file events;
 } mt_log;

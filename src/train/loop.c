@@ -4,13 +4,15 @@
  * sees their reports, later, and does all logging and saving. A step that is to be saved takes a snapshot
  * in stream order, which goes to the saver once any validation queued behind it has landed. */
 #include "base/system.h"
+#include "train/outcome.h"
 #include "train/records.h"
 #include "train/run.h"
 
 static void tell(const mt_run *run, mt_event_kind kind, const mt_figure_list *figures)
 {
+    const char *text = kind == MT_EVENT_VALIDATION ? run->setup.model->headlines : NULL;
     if (run->listener)
-        run->listener(run->user, &(mt_event){.kind = kind, .figures = mt_figures_of(figures)});
+        run->listener(run->user, &(mt_event){kind, text, mt_figures_of(figures)});
 }
 
 /* These two take the number of steps done. */
@@ -25,11 +27,17 @@ static bool is_periodic(const mt_run *run, int64_t steps)
     return period > 0 && steps % period == 0;
 }
 
-static void list_totals(const mt_run *run, mt_totals *totals, mt_figure_list *list)
+static bool is_milestone(const mt_run *run)
+{
+    int64_t period = run->setup.config.save_utd;
+    return period > 0 && run->progress.position == 0 && run->progress.epoch % period == 0;
+}
+
+static void list_totals(const mt_run *run, mt_totals *totals, mt_listing listing, mt_figure_list *list)
 {
     mt_figure_add(list, "samples", totals->tallies[MT_TALLY_SAMPLES]);
     mt_figure_add(list, "skipped_samples", (double)totals->skipped);
-    mt_totals_list(totals, &run->setup.blueprint, list);
+    mt_totals_list(totals, &run->setup.blueprint, listing, list);
     *totals = (mt_totals){0};
 }
 
@@ -41,7 +49,7 @@ static void list_step(mt_run *run, const mt_flight *flight, double gradient_norm
     list->count = 0;
     mt_figure_add(list, "step", (double)(flight->step + 1));
     mt_figure_add(list, "epoch", (double)(epoch + 1));
-    list_totals(run, &run->step_totals, list);
+    list_totals(run, &run->step_totals, MT_LIST_TRAINING, list);
     mt_figure_add(list, "gradient_norm", samples > 0 ? gradient_norm : 0);
     mt_figure_add(list, "learning_rate", flight->learning_rate);
     mt_figure_add(list, "samples_per_s", round(10 * samples / seconds) / 10);
@@ -53,7 +61,9 @@ static void list_step(mt_run *run, const mt_flight *flight, double gradient_norm
 static void list_validation(mt_run *run)
 {
     run->valid_figures.count = 0;
-    list_totals(run, &run->valid_totals, &run->valid_figures);
+    list_totals(run, &run->valid_totals, MT_LIST_VALIDATION, &run->valid_figures);
+    if (run->setup.averaged_program >= 0)
+        mt_totals_list(&run->averaged_totals, &run->setup.blueprint, MT_LIST_AVERAGED, &run->valid_figures);
 }
 
 static mt_status log_step(mt_run *run, mt_figures valid, mt_error *err)
@@ -74,7 +84,7 @@ static mt_status publish_snapshot(mt_run *run, mt_figures valid, mt_error *err)
     MT_TRY(log_step(run, valid, err));
     p->best_metric = fmin(p->best_metric, metric);
     p->owes_validation = is_judged && run->engine.valid_loader && valid.count == 0;
-    mt_saver_start(run->saver, (mt_save){*p, is_best, is_periodic(run, p->step)});
+    mt_saver_start(run->saver, (mt_save){*p, is_best, is_periodic(run, p->step), is_milestone(run)});
     run->saved_step = p->step;
     return MT_OK;
 }
@@ -115,13 +125,15 @@ static mt_status land_training(mt_run *run, const mt_flight *flight, mt_error *e
 
 static mt_status land_validation(mt_run *run, const mt_flight *flight, mt_error *err)
 {
-    mt_totals_add(&run->valid_totals, &run->setup.blueprint, flight->staged, flight->report);
-    if (!flight->staged->ends_epoch)
+    const mt_setup *setup = &run->setup;
+    bool is_averaged = flight->program == setup->averaged_program;
+    mt_totals_judge(is_averaged ? &run->averaged_totals : &run->valid_totals, setup, flight);
+    if (!flight->staged->ends_epoch || (setup->averaged_program >= 0 && !is_averaged))
         return MT_OK;
     list_validation(run);
     run->last_landing = mt_seconds();
     if (!run->snapshot_pending)
-        return MT_OK; /* asked for by mt_run_evaluate */
+        return MT_OK; /* mt_run_evaluate waits for it */
     tell(run, MT_EVENT_VALIDATION, &run->valid_figures);
     return publish_snapshot(run, mt_figures_of(&run->valid_figures), err);
 }
@@ -129,7 +141,8 @@ static mt_status land_validation(mt_run *run, const mt_flight *flight, mt_error 
 mt_status mt_loop_land(void *owner, const mt_flight *flight, mt_error *err)
 {
     mt_run *run = owner;
-    MT_TRY(mt_note_bad_samples(run, flight, err));
+    if (flight->program != run->setup.averaged_program)
+        MT_TRY(mt_note_bad_samples(run, flight, err));
     bool trains = flight->program == run->setup.gradient_program;
     return trains ? land_training(run, flight, err) : land_validation(run, flight, err);
 }
@@ -164,9 +177,10 @@ static mt_status take(mt_run *run, mt_flight *flight, mt_error *err)
     return mt_setup_explain(&run->setup, status, err);
 }
 
-static mt_status queue_validation(mt_run *run, bool may_stop, mt_error *err)
+static mt_status queue_pass(mt_run *run, int program, bool may_stop, mt_error *err)
 {
-    mt_flight flight = {run->setup.forward_program, run->engine.valid_loader, .step = run->queued_steps - 1};
+    mt_flight flight = {program, run->engine.valid_loader, .step = run->queued_steps - 1,
+                        .fetches = run->setup.model->predicting.measure != NULL};
     MT_TRY(mt_loader_finish_epoch(flight.loader, err));
     for (bool done = false; !done && !(may_stop && run->must_stop);) {
         MT_TRY(take(run, &flight, err));
@@ -174,6 +188,16 @@ static mt_status queue_validation(mt_run *run, bool may_stop, mt_error *err)
         MT_TRY(mt_engine_submit(&run->engine, &flight, err));
     }
     return MT_OK;
+}
+
+/* The validation before has landed, so its totals are free. */
+static mt_status queue_validation(mt_run *run, bool may_stop, mt_error *err)
+{
+    run->valid_totals = run->averaged_totals = (mt_totals){0};
+    MT_TRY(queue_pass(run, run->setup.forward_program, may_stop, err));
+    if (run->setup.averaged_program < 0 || (may_stop && run->must_stop))
+        return MT_OK;
+    return queue_pass(run, run->setup.averaged_program, may_stop, err);
 }
 
 /* There is one snapshot buffer, so the save before must be done with it. */
@@ -232,7 +256,6 @@ mt_status mt_run_evaluate(mt_run *run, mt_figures *out, mt_error *err)
     if (!run->engine.valid_loader)
         return mt_fail(err, MT_BAD_INPUT, "valid_set_list is not set, so there is nothing to evaluate on");
     MT_TRY(mt_engine_drain(&run->engine, err));
-    run->valid_totals = (mt_totals){0};
     MT_TRY(queue_validation(run, false, err));
     MT_TRY(mt_engine_drain(&run->engine, err));
     *out = mt_figures_of(&run->valid_figures);
@@ -277,6 +300,16 @@ static mt_status open_files(mt_run *run, mt_error *err)
     return mt_saver_open(&run->saver, &run->engine, run->recipe, &run->folder, &run->log, err);
 }
 
+/* It gets a row of its own, and has no say in which weights are the best. */
+static mt_status validate_first(mt_run *run, mt_error *err)
+{
+    mt_figures valid;
+    const mt_figure place[] = {{"step", (double)run->progress.step}, {"epoch", (double)run->progress.epoch}};
+    MT_TRY(mt_run_evaluate(run, &valid, err));
+    tell(run, MT_EVENT_VALIDATION, &run->valid_figures);
+    return mt_log_step(&run->log, run->progress.step, (mt_figures){place, MT_COUNT(place)}, valid, err);
+}
+
 /* What has just been uploaded is still on the host, where it serves as a snapshot. */
 mt_status mt_loop_begin(mt_run *run, mt_error *err)
 {
@@ -299,6 +332,8 @@ mt_status mt_loop_begin(mt_run *run, mt_error *err)
     if (setup->start.kind != MT_START_CONTINUE) {
         /* So a disk that is too small shows at once, and every other checkpoint has a latest beside it. */
         mt_saver_start(run->saver, (mt_save){run->progress});
+        if (setup->config.validate_first && run->engine.valid_loader)
+            MT_TRY(validate_first(run, err));
     } else if (run->progress.owes_validation && run->engine.valid_loader) {
         run->snapshot_pending = true;
         MT_TRY(queue_validation(run, false, err));

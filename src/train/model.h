@@ -2,28 +2,64 @@
 #ifndef MT_TRAIN_MODEL_H
 #define MT_TRAIN_MODEL_H
 
+#include "base/voice.h"
 #include "data/sample.h"
 #include "format/safetensors.h"
 #include "format/svg.h"
 #include "graph/ops.h"
 #include "settings/settings.h"
+#include "train/figures.h"
 
 typedef struct mt_declaration {
     const mt_settings *settings; /* for messages */
     const json_t *normalization; /* of the checkpoint that the run starts from; or NULL */
-    bool with_givens;            /* `probe` will supply the model's given tensors from a file */
+    const mt_voice *voice;
+    bool with_givens; /* `probe` will supply the model's given tensors from a file */
 } mt_declaration;
 
-/* A graph that `predicts` marks one fp32 output, with the name of the array that it becomes. */
+/* One sample's share of a micro-batch that has been run. Indices still count through the micro-batch. */
+typedef struct mt_outcome {
+    int64_t index; /* in its set */
+    mt_counts counts;
+    const int32_t *identities[MT_MAX_SPACES]; /* (sample, slot) per element */
+    const void *inputs[MT_MAX_INPUTS];
+    const float *outputs[MT_MAX_PORTS]; /* in the order in which the graph marked them */
+} mt_outcome;
+
+typedef struct mt_prediction_form {
+    const char *name; /* of the array that predictions become */
+    int64_t most_elements, rows, cols;
+} mt_prediction_form;
+
+/* An mt_prediction in the making. */
+typedef struct mt_forecast {
+    int64_t elements;
+    int32_t *slots;
+    float *values;
+    mt_figure_list figures;
+} mt_forecast;
+
+/* Files that a model's own tools read: some for each sample, and some for the whole set. Both may allocate.
+ */
+typedef struct mt_sample_files {
+    /* The path of the sample's files below the folder, without their endings. */
+    mt_status (*stem)(const char *sample_name, char stem[MT_PATH_MAX], mt_error *err);
+    mt_status (*write)(const void *state, const mt_prediction *prediction, const char *stem, mt_error *err);
+    mt_status (*conclude)(mt_figures metrics, const char *folder, mt_error *err);
+} mt_sample_files;
+
+/* A graph that `predicts` marks the outputs that these read. They run on the caller's thread alone. */
 typedef struct mt_predicting {
-    int64_t cols; /* an element's values are rows of this many */
-    /* An fp32 input in the output's space, with what `finish` needs of each element. */
-    int (*context_input)(const void *state);
-    /* Turns one element's values into the prediction. */
-    void (*finish)(const void *state, const float *context, float *values);
+    mt_prediction_form (*form)(const void *state);
+    /* Fills an empty forecast. Does not allocate. */
+    void (*finish)(const void *state, const mt_outcome *outcome, mt_forecast *forecast);
+    /* The sample's numerators, in the order of the mt_measure_on_host calls; NULL if there are none.
+     * Likewise. */
+    void (*measure)(const void *state, const mt_outcome *outcome, double *numbers);
     /* `reader` is one of the model's mt_reading. */
     mt_status (*plot)(void *reader, mt_source source, const mt_prediction *prediction, mt_svg *svg,
                       mt_error *err);
+    const mt_sample_files *files; /* may be NULL */
 } mt_predicting;
 
 typedef struct mt_model {
@@ -31,11 +67,20 @@ typedef struct mt_model {
     const mt_key *keys; /* they fill a zeroed state of `state_bytes`, which the functions get */
     size_t state_bytes;
     const char *best_metric;     /* the least of it on valid_set_list marks the best weights */
+    const char *headlines;       /* see mt_event */
     const char *optional_prefix; /* parameters that init_model_path may lack altogether; or NULL */
     /* {key, value} pairs, ended by {NULL}, that make the model tiny for `selftest`. It trains on
      * synthetic samples, and should reach every op that the model can use. */
     const char *const (*selftest_settings)[2];
+    const char *const (*defaults)[2]; /* likewise, its own for keys that every model has; or NULL */
 
+    /* For settings that another program saved; all three may be NULL. Whether they are for this model,
+     * though they name none. */
+    bool (*claims)(const mt_settings *settings);
+    /* Make them the model's own, or refuse them. */
+    mt_status (*adopt)(mt_settings *settings, const mt_voice *voice, mt_error *err);
+    /* Add what that program needs to a run's args.json. */
+    void (*annotate)(const void *state, json_t *args);
     /* Add to the object `sizes` the keys that a file of weights shows by its shapes. */
     void (*read_sizes)(const mt_tensor_file *weights, json_t *sizes);
     /* Check the settings against each other, and declare the batch layout. */

@@ -1,4 +1,5 @@
 /* predict.c - run the forward program over the validation set, and hand its output over sample by sample. */
+#include "train/outcome.h"
 #include "train/run.h"
 
 typedef struct predicting {
@@ -7,80 +8,55 @@ typedef struct predicting {
     void *user;
 } predicting;
 
-const mt_port *mt_predict_port(const mt_run *run)
-{
-    return run->setup.graphs[run->setup.forward_program].outputs;
-}
-
-static mt_shape output_shape(const mt_run *run)
-{
-    return run->setup.graphs[run->setup.forward_program].tensors[mt_predict_port(run)->value.id].shape;
-}
-
 mt_status mt_predict_prepare(mt_run *run, mt_error *err)
 {
     if (run->setup.forward_program < 0)
         return MT_OK;
-    void *buffer = NULL;
-    int64_t values = mt_shape_values(output_shape(run), mt_ladder_top(&run->setup.ladder));
-    MT_TRY(
-        run->engine.backend->host_buffer(run->engine.device, values * (int64_t)sizeof(float), &buffer, err));
-    run->predictions = buffer;
-    MT_NEW(&run->heap, run->slots, run->setup.blueprint.layout.spaces[output_shape(run).space].most, err);
+    mt_prediction_form form = run->setup.model->predicting.form(run->setup.model_state);
+    MT_NEW(&run->heap, run->forecast.slots, form.most_elements, err);
+    MT_NEW(&run->heap, run->forecast.values, form.most_elements * form.rows * form.cols, err);
     return MT_OK;
 }
 
-static mt_status hand_over(const predicting *p, const mt_staged *staged, mt_error *err)
+static mt_status hand_over(void *owner, const mt_flight *flight, mt_error *err)
 {
-    const mt_run *run = p->run;
-    const mt_setup *setup = &run->setup;
-    const mt_layout *layout = &setup->blueprint.layout;
-    const mt_predicting *model = &setup->model->predicting;
-    mt_shape shape = output_shape(run);
-    int64_t size = shape.tokens * shape.cols;
-    int context_input = model->context_input(setup->model_state);
-    const float *context = mt_staged_input(setup, staged, context_input);
-    const int32_t *samples = mt_staged_input(setup, staged, layout->spaces[MT_SAMPLES].identity);
-    const int32_t *identity = mt_staged_input(setup, staged, layout->spaces[shape.space].identity);
-    for (int64_t i = 0, e = 0; i < staged->counts.of[MT_SAMPLES]; i++) {
+    const predicting *p = owner;
+    const mt_setup *setup = &p->run->setup;
+    mt_prediction_form form = setup->model->predicting.form(setup->model_state);
+    mt_forecast *f = &p->run->forecast;
+    mt_outcome_walk walk;
+    MT_TRY(mt_note_bad_samples(p->run, flight, err));
+    mt_totals_judge(&p->run->valid_totals, setup, flight);
+    mt_outcomes_start(&walk, setup, flight);
+    for (const mt_outcome *outcome; (outcome = mt_outcomes_next(&walk));) {
         char room[MT_SAMPLE_NAME_BYTES];
-        mt_prediction out = {
-            staged->indices[i],         mt_set_name(&setup->valid_set, staged->indices[i], room),
-            .rows = size / model->cols, .cols = model->cols,
-            .slots = run->slots,        .values = run->predictions + e * size};
-        for (; e < staged->counts.of[shape.space] && identity[2 * e] == samples[2 * i]; e++) {
-            run->slots[out.elements++] = identity[2 * e + 1];
-            model->finish(setup->model_state, context + e * layout->inputs[context_input].shape.cols,
-                          run->predictions + e * size);
-        }
+        f->elements = 0;
+        f->figures.count = 0;
+        setup->model->predicting.finish(setup->model_state, outcome, f);
+        mt_prediction out = {outcome->index, mt_set_name(&setup->valid_set, outcome->index, room),
+                             f->elements,    form.rows,
+                             form.cols,      f->slots,
+                             f->values,      mt_figures_of(&f->figures)};
         MT_TRY(p->receiver(p->user, &out, err));
     }
     return MT_OK;
 }
 
-/* Each micro-batch lands before the next is queued, so its output is still in the arena. */
-static mt_status collect(void *owner, const mt_flight *flight, mt_error *err)
-{
-    const predicting *p = owner;
-    mt_run *run = p->run;
-    mt_view view =
-        mt_plan_view(&run->setup.plan, flight->program, &run->setup.ladder.buckets[flight->staged->bucket],
-                     run->engine.arena, mt_predict_port(run)->value);
-    MT_TRY(mt_note_bad_samples(run, flight, err));
-    MT_TRY(mt_engine_download(&run->engine, run->predictions, view.data, mt_view_bytes(&view), err));
-    return hand_over(p, flight->staged, err);
-}
-
 static mt_status run_epoch(mt_run *run, mt_error *err)
 {
-    mt_flight flight = {run->setup.forward_program, run->engine.valid_loader, .step = run->queued_steps - 1};
+    mt_flight flight = {run->setup.forward_program, run->engine.valid_loader, .step = run->queued_steps - 1,
+                        .fetches = true};
     for (bool done = false; !done;) {
-        MT_TRY(mt_setup_explain(&run->setup, mt_engine_take(&flight, err), err));
+        mt_error bad_sample;
+        if (mt_engine_take(&flight, &bad_sample) != MT_OK) {
+            MT_TRY(mt_engine_drain(&run->engine, err));
+            *err = bad_sample;
+            return mt_setup_explain(&run->setup, err->status, err);
+        }
         done = flight.staged->ends_epoch;
         MT_TRY(mt_engine_submit(&run->engine, &flight, err));
-        MT_TRY(mt_engine_drain(&run->engine, err));
     }
-    return MT_OK;
+    return mt_engine_drain(&run->engine, err);
 }
 
 mt_status mt_run_predict(mt_run *run, mt_receiver *receiver, void *user, mt_error *err)
@@ -91,7 +67,8 @@ mt_status mt_run_predict(mt_run *run, mt_receiver *receiver, void *user, mt_erro
     MT_TRY(mt_engine_drain(engine, err));
     MT_TRY(mt_loader_finish_epoch(engine->valid_loader, err));
     predicting p = {run, receiver, user};
-    engine->on_landing = collect;
+    run->valid_totals = (mt_totals){0};
+    engine->on_landing = hand_over;
     engine->owner = &p;
     mt_status status = run_epoch(run, err);
     engine->on_landing = mt_loop_land;

@@ -15,12 +15,14 @@ typedef struct writing {
     mt_heap heap;
     const mt_setup *setup;
     const mt_predict_options *options;
+    mt_prediction_form form;
     void *reader;
     mt_npz_writer npz;
     mt_dims dims; /* of the values so far */
     int64_t samples;
     int32_t *slots;    /* room for the most there could be, of which only the used pages exist */
     int64_t *elements; /* per sample */
+    json_t *stems;     /* the name of the sample that each is taken by */
 } writing;
 
 /* The index keeps names apart and in order. Of the rest, only what is safe in any file name stays. */
@@ -49,6 +51,36 @@ static mt_status plot(writing *w, const mt_prediction *p, mt_error *err)
     return mt_svg_finish(&svg, w->setup->model->predicting.plot(w->reader, source, p, &svg, err), path, err);
 }
 
+static mt_status claim_stem(writing *w, const mt_prediction *p, const char *stem, mt_error *err)
+{
+    char path[MT_PATH_MAX + sizeof ".npz"];
+    const char *earlier = json_string_value(json_object_get(w->stems, stem));
+    snprintf(path, sizeof path, "%s.npz", stem);
+    if (mt_is_same_file(path, p->name))
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s: is a sample, which its prediction would replace; choose another folder", path);
+    if (earlier && strcmp(earlier, p->name) != 0 && !mt_is_same_file(earlier, p->name))
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s and %s would share %s: predict for them apart, into two folders", earlier, p->name,
+                       path);
+    if (json_object_set_new_nocheck(w->stems, stem, json_string_nocheck(p->name)) != 0)
+        return mt_fail(err, MT_NO_MEMORY, "out of host memory for the names of the predictions");
+    return MT_OK;
+}
+
+static mt_status write_sample_files(writing *w, const mt_prediction *p, mt_error *err)
+{
+    const mt_sample_files *files = w->setup->model->predicting.files;
+    char part[MT_PATH_MAX];
+    char stem[MT_PATH_MAX];
+    MT_TRY(files->stem(p->name, part, err));
+    MT_TRY(mt_path_join(stem, w->options->sample_folder, part, err));
+    MT_TRY(claim_stem(w, p, stem, err));
+    MT_TRY(mt_path_folder(part, stem, err));
+    MT_TRY(mt_make_folders(part, err));
+    return files->write(w->setup->model_state, p, stem, err);
+}
+
 static mt_status receive(void *user, const mt_prediction *p, mt_error *err)
 {
     writing *w = user;
@@ -60,6 +92,8 @@ static mt_status receive(void *user, const mt_prediction *p, mt_error *err)
     }
     w->dims = (mt_dims){3, {w->dims.size[0] + p->elements, p->rows, p->cols}};
     w->samples++;
+    if (w->options->sample_folder)
+        MT_TRY(write_sample_files(w, p, err));
     return w->options->plot_folder ? plot(w, p, err) : MT_OK;
 }
 
@@ -105,7 +139,7 @@ static mt_status write_names(writing *w, mt_error *err)
 
 static mt_status write_arrays(writing *w, mt_run *run, mt_error *err)
 {
-    MT_TRY(mt_npz_begin_array(&w->npz, mt_predict_port(run)->name, err));
+    MT_TRY(mt_npz_begin_array(&w->npz, w->form.name, err));
     MT_TRY(mt_run_predict(run, receive, w, err));
     MT_TRY(mt_npz_end_array(&w->npz, "<f4", w->dims, err));
     MT_TRY(write_indices(w, err));
@@ -122,6 +156,12 @@ static mt_status write_all(writing *w, mt_run *run, mt_error *err)
                        "--init_model_path FILE");
     if (out && mt_file_exists(out) && fnmatch("*.npz", out, FNM_CASEFOLD) != 0)
         return mt_fail(err, MT_BAD_INPUT, "%s: exists, and is no .npz file; choose another --out", out);
+    if (w->options->sample_folder && !setup->model->predicting.files)
+        return mt_fail(err, MT_BAD_INPUT, "model %s has no files for --save_predictions_dir: use --out FILE",
+                       setup->model->name);
+    if (w->options->plot_folder && !setup->model->predicting.plot)
+        return mt_fail(err, MT_BAD_INPUT, "model %s has no pictures for --plot: use --out FILE",
+                       setup->model->name);
     if (w->options->plot_folder) {
         MT_TRY(mt_make_folders(w->options->plot_folder, err));
         MT_TRY(setup->model->reading.open(setup->model_state, &w->heap, &w->reader, err));
@@ -132,7 +172,7 @@ static mt_status write_all(writing *w, mt_run *run, mt_error *err)
         mt_is_same_file(out, w->options->settings_path) || mt_set_lists(&setup->valid_set, out))
         return mt_fail(err, MT_BAD_INPUT,
                        "%s: is an input, which the predictions would replace; choose another --out", out);
-    MT_NEW(&w->heap, w->slots, setup->valid_set.count * mt_predict_port(run)->slots, err);
+    MT_NEW(&w->heap, w->slots, setup->valid_set.count * w->form.most_elements, err);
     MT_NEW(&w->heap, w->elements, setup->valid_set.count, err);
     MT_TRY(mt_npz_start(&w->npz, out, err));
     return mt_npz_finish(&w->npz, write_arrays(w, run, err), err);
@@ -141,8 +181,18 @@ static mt_status write_all(writing *w, mt_run *run, mt_error *err)
 mt_status mt_predict_to_files(mt_run *run, const mt_predict_options *options, mt_figure_list *figures,
                               mt_error *err)
 {
-    writing w = {.setup = &run->setup, .options = options};
+    const mt_predicting *model = &run->setup.model->predicting;
+    writing w = {.setup = &run->setup,
+                 .options = options,
+                 .form = model->form(run->setup.model_state),
+                 .stems = json_object()};
     mt_status status = write_all(&w, run, err);
+    if (status == MT_OK && options->sample_folder) {
+        mt_figure_list metrics = {.count = 0};
+        mt_totals_list(&run->valid_totals, &run->setup.blueprint, MT_LIST_VALIDATION, &metrics);
+        status = model->files->conclude(mt_figures_of(&metrics), options->sample_folder, err);
+    }
+    json_decref(w.stems);
     mt_figure_add(figures, "samples", (double)w.samples);
     mt_figure_add(figures, "skipped_samples", (double)(run->setup.valid_set.count - w.samples));
     mt_figure_add(figures, "elements", (double)w.dims.size[0]);

@@ -1,4 +1,5 @@
-/* predict_files.h - a run's predictions as one .npz file, and as a picture of each sample. */
+/* predict_files.h - a run's predictions as one .npz file, as a picture of each sample, and as the model's own
+ * files. */
 #ifndef MT_TRAIN_PREDICT_FILES_H
 #define MT_TRAIN_PREDICT_FILES_H
 
@@ -6,7 +7,7 @@
 
 /* Any of them may be NULL. */
 typedef struct mt_predict_options {
-    const char *out, *plot_folder;
+    const char *out, *plot_folder, *sample_folder;
     const char *settings_path; /* which `out` must not replace */
 } mt_predict_options;
 

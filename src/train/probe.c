@@ -9,7 +9,6 @@ typedef struct probe {
     mt_engine engine;
     const mt_graph *graph;
     float *givens[MT_MAX_PORTS], *outputs[MT_MAX_PORTS]; /* [samples, slots, ...], as in files */
-    void *transfer;                                      /* holds any output, or the gradients */
     mt_totals totals;
     int64_t micro_batches;
 } probe;
@@ -21,13 +20,24 @@ static mt_shape port_shape(const probe *p, const mt_port *port)
 
 static mt_dims file_dims(const probe *p, const mt_port *port)
 {
-    mt_shape shape = port_shape(p, port);
-    if (shape.tokens == 1)
-        return (mt_dims){3, {p->setup.train_set.count, port->slots, shape.cols}};
-    return (mt_dims){4, {p->setup.train_set.count, port->slots, shape.tokens, shape.cols}};
+    mt_dims dims = {0};
+    if (port->slots != MT_ONE_PER_BATCH)
+        dims.size[dims.rank++] = p->setup.train_set.count;
+    if (port->slots > 0)
+        dims.size[dims.rank++] = port->slots;
+    for (int i = 0; i < port->item.rank; i++)
+        dims.size[dims.rank++] = port->item.size[i];
+    return dims;
 }
 
-/* Copies each valid element between its packed row and its slot in the file's array. */
+static int64_t item_of(const mt_port *port, const int32_t *identity)
+{
+    if (port->slots > 0)
+        return identity[0] * port->slots + identity[1];
+    return port->slots == MT_ONE_PER_SAMPLE ? identity[0] : 0;
+}
+
+/* Copies each valid element between its packed row and its place in the file's array. */
 static void exchange(const probe *p, const mt_staged *staged, const mt_port *port, float *packed,
                      float *slotted, bool to_slots)
 {
@@ -36,7 +46,7 @@ static void exchange(const probe *p, const mt_staged *staged, const mt_port *por
     const int32_t *identity =
         mt_staged_input(&p->setup, staged, p->setup.blueprint.layout.spaces[shape.space].identity);
     for (int64_t e = 0; e < staged->counts.of[shape.space]; e++) {
-        float *slot = slotted + (identity[2 * e] * port->slots + identity[2 * e + 1]) * size;
+        float *slot = slotted + item_of(port, identity + 2 * e) * size;
         memcpy(to_slots ? slot : packed + e * size, to_slots ? packed + e * size : slot,
                (size_t)size * sizeof(float));
     }
@@ -72,35 +82,27 @@ static mt_status read_givens(probe *p, const char *path, mt_error *err)
 
 static mt_status allocate_outputs(probe *p, mt_error *err)
 {
-    int64_t values = p->setup.blueprint.parameter_values;
     for (int i = 0; i < p->graph->output_count; i++) {
         mt_dims dims = file_dims(p, &p->graph->outputs[i]);
         MT_NEW(&p->heap, p->outputs[i], mt_dims_count(&dims), err);
-        values = mt_max(
-            values, mt_shape_values(port_shape(p, &p->graph->outputs[i]), mt_ladder_top(&p->setup.ladder)));
     }
-    return p->engine.backend->host_buffer(p->engine.device, values * (int64_t)sizeof(float), &p->transfer,
-                                          err);
+    return MT_OK;
 }
 
-/* Each micro-batch lands before the next is queued, so its outputs are still in the arena. */
 static mt_status collect(void *owner, const mt_flight *flight, mt_error *err)
 {
+    (void)err;
     probe *p = owner;
-    const mt_counts *capacity = &p->setup.ladder.buckets[flight->staged->bucket];
     mt_totals_add(&p->totals, &p->setup.blueprint, flight->staged, flight->report);
-    for (int i = 0; i < p->graph->output_count; i++) {
-        const mt_port *port = &p->graph->outputs[i];
-        mt_view view = mt_plan_view(&p->setup.plan, flight->program, capacity, p->engine.arena, port->value);
-        MT_TRY(mt_engine_download(&p->engine, p->transfer, view.data, mt_view_bytes(&view), err));
-        exchange(p, flight->staged, port, p->transfer, p->outputs[i], true);
-    }
+    for (int i = 0; i < p->graph->output_count; i++)
+        exchange(p, flight->staged, &p->graph->outputs[i], flight->outputs[i], p->outputs[i], true);
     return MT_OK;
 }
 
 static mt_status run_batch(probe *p, mt_error *err)
 {
-    mt_flight flight = {.program = p->setup.gradient_program, .loader = p->engine.train_loader};
+    mt_flight flight = {
+        .program = p->setup.gradient_program, .loader = p->engine.train_loader, .fetches = true};
     for (bool done = false; !done; p->micro_batches++) {
         MT_TRY(mt_engine_take(&flight, err));
         done = flight.staged->ends_batch;
@@ -110,9 +112,8 @@ static mt_status run_batch(probe *p, mt_error *err)
             exchange(p, flight.staged, port, packed, p->givens[i], false);
         }
         MT_TRY(mt_engine_submit(&p->engine, &flight, err));
-        MT_TRY(mt_engine_drain(&p->engine, err));
     }
-    return MT_OK;
+    return mt_engine_drain(&p->engine, err);
 }
 
 static mt_status write_results(probe *p, const char *path, mt_error *err)
@@ -120,16 +121,17 @@ static mt_status write_results(probe *p, const char *path, mt_error *err)
     const mt_blueprint *blueprint = &p->setup.blueprint;
     mt_named_tensor *tensors;
     MT_NEW(&p->heap, tensors, blueprint->parameter_count + MT_MAX_PORTS + MT_MAX_FIGURES, err);
-    MT_TRY(mt_engine_download(&p->engine, p->transfer, p->engine.arena + p->setup.plan.gradients,
+    float *gradients = (void *)p->engine.image; /* the weights there have been uploaded */
+    MT_TRY(mt_engine_download(&p->engine, gradients, p->engine.arena + p->setup.plan.gradients,
                               blueprint->parameter_values * (int64_t)sizeof(float), err));
-    MT_TRY(mt_weights_describe(blueprint, "grad.", p->transfer, &p->heap, tensors, err));
+    MT_TRY(mt_weights_describe(blueprint, "grad.", gradients, &p->heap, tensors, err));
     int64_t count = blueprint->parameter_count;
     for (int i = 0; i < p->graph->output_count; i++)
         tensors[count++] = (mt_named_tensor){p->graph->outputs[i].name, file_dims(p, &p->graph->outputs[i]),
                                              p->outputs[i], 0};
     mt_figure_list metrics = {.count = 0};
     float values[MT_MAX_FIGURES];
-    mt_totals_list(&p->totals, blueprint, &metrics);
+    mt_totals_list(&p->totals, blueprint, MT_LIST_TRAINING, &metrics);
     for (size_t i = 0; i < metrics.count; i++) {
         values[i] = (float)metrics.items[i].value;
         tensors[count++] = (mt_named_tensor){metrics.items[i].name, {1, {1}}, &values[i], 0};
@@ -155,7 +157,7 @@ static mt_status run_probe(probe *p, const mt_settings *settings, const mt_probe
     MT_TRY(run_batch(p, err));
     mt_figure_add(figures, "samples", p->totals.tallies[MT_TALLY_SAMPLES]);
     mt_figure_add(figures, "micro_batches", (double)p->micro_batches);
-    mt_totals_list(&p->totals, &p->setup.blueprint, figures);
+    mt_totals_list(&p->totals, &p->setup.blueprint, MT_LIST_TRAINING, figures);
     return write_results(p, options->out, err);
 }
 

@@ -97,7 +97,8 @@ static void compare_part(const char *part, const char *prefix, json_t *now, json
     }
 }
 
-/* The later parts follow from the earlier ones too, so they would only repeat a difference. */
+/* The later parts follow from the earlier ones too, so they would only repeat a difference. A checkpoint
+ * from another program has none of them. */
 void mt_recipe_compare(const mt_setup *setup, json_t *now, json_t *was, mt_phrases *differences)
 {
     const mt_key *tables[] = {mt_config_keys, setup->model->keys};
@@ -105,6 +106,8 @@ void mt_recipe_compare(const mt_setup *setup, json_t *now, json_t *was, mt_phras
         compare_keys(setup, tables[i], json_object_get(now, "settings"), json_object_get(was, "settings"),
                      differences);
     compare_part("normalization", "the normalization of ", now, was, differences);
+    if (!json_object_get(was, "data"))
+        return;
     if (differences->count == 0 || mt_recipe_samples(now) != mt_recipe_samples(was))
         compare_part("data", "", now, was, differences);
     if (differences->count == 0)

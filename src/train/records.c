@@ -71,7 +71,10 @@ static mt_status export_settings(const mt_setup *setup, json_t *args, mt_error *
     MT_TRY(mt_settings_export(mt_config_keys, &setup->config, args, err));
     /* So that a folder that is moved or copied speaks of itself. */
     json_object_set_new(args, "save_dir", json_string("."));
-    return mt_settings_export(setup->model->keys, setup->model_state, args, err);
+    MT_TRY(mt_settings_export(setup->model->keys, setup->model_state, args, err));
+    if (setup->model->annotate)
+        setup->model->annotate(setup->model_state, args);
+    return MT_OK;
 }
 
 mt_status mt_records_write(const mt_engine *engine, json_t *recipe, mt_error *err)

@@ -116,10 +116,12 @@ mt_status mt_resume_place(mt_run *run, mt_error *err)
     else if (setup->start.kind == MT_START_BRANCH)
         branch(run);
     run->best_in_folder = setup->start.kind == MT_START_CONTINUE ? best_in_folder(c) : INFINITY;
-    int64_t batches = mt_min(p->position, setup->train_set.count - 1) / c->batch_size;
+    mt_loader_spec loader = mt_setup_train_loader(setup);
+    int64_t epoch_samples = mt_epoch_samples(&loader.stream);
+    int64_t batches = mt_min(p->position, epoch_samples - 1) / c->batch_size;
     p->position = batches * c->batch_size;
-    setup->first_position = p->epoch * setup->train_set.count + p->position;
-    run->steps_per_epoch = mt_ceil_div(setup->train_set.count, c->batch_size);
+    setup->first_position = p->epoch * epoch_samples + p->position;
+    run->steps_per_epoch = mt_ceil_div(epoch_samples, c->batch_size);
     run->schedule_shift = p->epoch * run->steps_per_epoch + batches - p->step;
     run->last_step = mt_min(c->train_epochs * run->steps_per_epoch - run->schedule_shift,
                             c->max_steps ? c->max_steps : INT64_MAX);

@@ -32,15 +32,20 @@ static mt_status load_state(mt_run *run, mt_purpose purpose, mt_error *err)
     mt_setup *setup = &run->setup;
     float *flat = (void *)run->engine.image;
     if (setup->start.kind == MT_START_WEIGHTS)
-        mt_say(&setup->options.voice, "weights: %s", setup->start.path);
+        mt_say(&setup->options.voice, "weights: %s%s", setup->start.path,
+               setup->config.use_ema_weights ? ", their moving average" : "");
     else if (purpose == MT_TO_EVALUATE)
         mt_say(&setup->options.voice,
                "weights: UNTRAINED, as init_model_path is not set and save_dir has no checkpoint");
     MT_TRY(mt_weights_start(setup, flat, err));
-    if (purpose == MT_TO_TRAIN) {
+    bool has_averages = mt_plan_has_averages(&setup->plan);
+    if (purpose == MT_TO_TRAIN || has_averages)
         MT_TRY(mt_engine_allow_snapshots(&run->engine, err));
+    if (purpose == MT_TO_TRAIN)
         MT_TRY(mt_resume_optimizer(run, err));
-    }
+    if (has_averages)
+        MT_TRY(
+            mt_averages_start(setup, flat, mt_engine_optimizer_at(&run->engine, setup->plan.averages), err));
     mt_start_close_file(&setup->start);
     MT_NEW(&run->heap, run->weights, setup->blueprint.parameter_count, err);
     MT_TRY(mt_weights_describe(&setup->blueprint, "", flat, &run->heap, run->weights, err));

@@ -13,8 +13,7 @@ struct mt_run {
     mt_listener *listener;
     void *user;
     mt_named_tensor *weights; /* in the engine's image */
-    float *predictions;       /* of one micro-batch */
-    int32_t *slots;           /* of one sample */
+    mt_forecast forecast;
     /* Only for training. */
     mt_folder folder;
     json_t *recipe;
@@ -31,7 +30,7 @@ struct mt_run {
     mt_progress progress;
     int64_t saved_step;
     double best_in_folder; /* a run that has gone back must not replace a later, better one */
-    mt_totals step_totals, valid_totals;
+    mt_totals step_totals, valid_totals, averaged_totals;
     mt_figure_list step_figures, valid_figures;
     double waited, held, last_landing;
     int64_t *step_samples; /* indices in the training set */
@@ -55,6 +54,5 @@ mt_status mt_check_gradient(mt_run *run, const mt_flight *flight, int64_t sample
 
 /* predict.c */
 mt_status mt_predict_prepare(mt_run *run, mt_error *err);
-const mt_port *mt_predict_port(const mt_run *run);
 
 #endif

@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { RANGE_BYTES = 512 << 10, MOST_THREADS = 4, PARTS = 3 };
+enum { RANGE_BYTES = 512 << 10, MOST_THREADS = 4 };
 
 typedef struct worker {
     char *buffer; /* of one range */
@@ -108,6 +108,11 @@ static mt_status write_files(mt_saver *s, mt_error *err)
         MT_TRY(write_file(s, path, err));
         mt_folder_prune(s->folder, s->save.progress.step, keep);
     }
+    if (s->save.is_milestone) {
+        char name[64];
+        snprintf(name, sizeof name, MT_MILESTONE_FORMAT, (long long)s->save.progress.epoch);
+        MT_TRY(write_file(s, name, err));
+    }
     return write_file(s, MT_LATEST_CHECKPOINT, err);
 }
 
@@ -138,15 +143,18 @@ static void *serve(void *argument)
 
 static mt_status list_tensors(mt_saver *s, const mt_engine *engine, mt_error *err)
 {
-    static const char *const prefixes[PARTS] = {"", MT_FIRST_MOMENT_PREFIX, MT_SECOND_MOMENT_PREFIX};
+    static const char *const prefixes[] = {"", MT_FIRST_MOMENT_PREFIX, MT_SECOND_MOMENT_PREFIX,
+                                           MT_AVERAGE_PREFIX};
     const mt_blueprint *blueprint = &s->setup->blueprint;
     const mt_plan *plan = &s->setup->plan;
-    const void *flats[PARTS] = {engine->image, engine->optimizer,
-                                mt_engine_optimizer_at(engine, plan->second_moments)};
-    s->tensor_count = PARTS * blueprint->parameter_count;
-    s->data_bytes = PARTS * mt_blueprint_count(blueprint, "") * (int64_t)sizeof(float);
+    const void *flats[] = {engine->image, engine->optimizer,
+                           mt_engine_optimizer_at(engine, plan->second_moments),
+                           mt_engine_optimizer_at(engine, plan->averages)};
+    int parts = MT_COUNT(prefixes) - !mt_plan_has_averages(plan);
+    s->tensor_count = parts * blueprint->parameter_count;
+    s->data_bytes = parts * mt_blueprint_count(blueprint, "") * (int64_t)sizeof(float);
     MT_NEW(&s->heap, s->tensors, s->tensor_count, err);
-    for (int i = 0; i < PARTS; i++)
+    for (int i = 0; i < parts; i++)
         MT_TRY(mt_weights_describe(blueprint, prefixes[i], flats[i], &s->heap,
                                    s->tensors + i * blueprint->parameter_count, err));
     return MT_OK;

@@ -14,7 +14,7 @@ typedef struct mt_saver mt_saver;
 /* The latest checkpoint is always written, and last: it is what a restarted run believes. */
 typedef struct mt_save {
     mt_progress progress;
-    bool is_best, is_periodic;
+    bool is_best, is_periodic, is_milestone;
 } mt_save;
 
 /* The engine, the folder and the log outlive it. On failure too, close *out. */

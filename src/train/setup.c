@@ -19,15 +19,30 @@ static mt_status open_start(mt_setup *setup, const mt_settings *settings, mt_err
     return job == MT_JOB_PACK ? MT_OK : mt_start_from_weights(&setup->start, &setup->config, err);
 }
 
-static mt_status read_settings(mt_setup *setup, const mt_settings *settings, mt_error *err)
+static mt_status choose_model(mt_setup *setup, mt_settings *settings, mt_error *err)
 {
+    for (const mt_model *const *model = mt_models; *model; model++)
+        if ((*model)->claims && (*model)->claims(settings))
+            MT_TRY(mt_settings_suggest(settings, "model", (*model)->name, "defaults", err));
     MT_TRY(mt_settings_bind(settings, mt_config_keys, &setup->config, &setup->heap, err));
     for (const mt_model *const *model = mt_models; *model; model++)
         if (strcmp((*model)->name, setup->config.model) == 0)
             setup->model = *model;
-    if (!setup->model)
-        return mt_fail(err, MT_INTERNAL, "model %s is named in the registry but not listed",
-                       setup->config.model);
+    return setup->model ? MT_OK
+                        : mt_fail(err, MT_INTERNAL, "model %s is named in the registry but not listed",
+                                  setup->config.model);
+}
+
+static mt_status read_settings(mt_setup *setup, const mt_settings *given, mt_error *err)
+{
+    MT_TRY(mt_settings_complete(&setup->adopted, given, NULL, NULL, err));
+    mt_settings *settings = setup->adopted;
+    MT_TRY(choose_model(setup, settings, err));
+    if (setup->model->adopt)
+        MT_TRY(setup->model->adopt(settings, &setup->options.voice, err));
+    for (const char *const(*pair)[2] = setup->model->defaults; pair && (*pair)[0]; pair++)
+        MT_TRY(mt_settings_suggest(settings, (*pair)[0], (*pair)[1], "defaults", err));
+    MT_TRY(mt_settings_bind(settings, mt_config_keys, &setup->config, &setup->heap, err));
     const mt_key *tables[] = {mt_config_keys, setup->model->keys};
     MT_TRY(mt_settings_check_keys(settings, tables, MT_COUNT(tables), err));
     setup->model_state = mt_heap_alloc(&setup->heap, 1, setup->model->state_bytes, err);
@@ -39,10 +54,15 @@ static mt_status read_settings(mt_setup *setup, const mt_settings *settings, mt_
     return mt_settings_bind(setup->completed, setup->model->keys, setup->model_state, &setup->heap, err);
 }
 
-static int add_program(mt_setup *setup, bool drops, bool predicts)
+typedef enum program_kind { WITHOUT_DROPOUT, WITH_DROPOUT, PREDICTING, AVERAGED } program_kind;
+
+static int add_program(mt_setup *setup, program_kind kind)
 {
-    mt_scope root = mt_graph_start(&setup->graphs[setup->program_count], &setup->blueprint, drops);
-    root.graph->predicts = predicts;
+    mt_scope root =
+        mt_graph_start(&setup->graphs[setup->program_count], &setup->blueprint, kind == WITH_DROPOUT);
+    root.graph->predicts = kind >= PREDICTING;
+    if (kind == AVERAGED)
+        mt_use_averages(root);
     setup->model->build(setup->model_state, root);
     return setup->program_count++;
 }
@@ -58,15 +78,19 @@ static mt_status build_programs(mt_setup *setup, mt_error *err)
     mt_job job = setup->options.job;
     bool trains = job != MT_JOB_EVALUATE && job != MT_JOB_PROBE;
     bool evaluates = uses_valid_set(job) && c->valid_set_list;
+    bool has_averages = trains ? c->use_ema : mt_start_has_averages(&setup->start) && !c->use_ema_weights;
     setup->gradient_program =
-        job != MT_JOB_EVALUATE ? add_program(setup, trains || setup->options.drops, false) : -1;
-    setup->forward_program = evaluates ? add_program(setup, false, true) : -1;
+        job != MT_JOB_EVALUATE
+            ? add_program(setup, trains || setup->options.drops ? WITH_DROPOUT : WITHOUT_DROPOUT)
+            : -1;
+    setup->forward_program = evaluates ? add_program(setup, PREDICTING) : -1;
+    setup->averaged_program = evaluates && has_averages ? add_program(setup, AVERAGED) : -1;
     if (setup->gradient_program >= 0) {
         mt_scope root = {&setup->graphs[setup->gradient_program], ""};
         mt_differentiate(root);
         if (trains)
             mt_optimize(root, (mt_adamw){c->adam_beta1, c->adam_beta2, c->adam_epsilon, c->weight_decay,
-                                         c->max_grad_norm});
+                                         c->max_grad_norm, c->use_ema ? 1 - c->ema_decay : 0});
     }
     for (int p = 0; p < setup->program_count; p++) {
         mt_fuse((mt_scope){&setup->graphs[p], ""});
@@ -130,6 +154,14 @@ static mt_status open_sets(mt_setup *setup, mt_error *err)
     if (uses_valid_set(job))
         MT_TRY(open_set(setup, &setup->valid_set, "valid_set_list", c->valid_set_list, job == MT_JOB_EVALUATE,
                         err));
+    if (job != MT_JOB_PACK)
+        mt_set_thin(&setup->train_set, c->train_subsample_step);
+    if (setup->options.owns_save_dir && c->drop_last && setup->train_set.count < c->batch_size)
+        return mt_fail(
+            err, MT_BAD_INPUT,
+            "train_set_list gives %lld samples, so with drop_last an epoch has no batch of %lld: lower "
+            "batch_size, or set drop_last to false",
+            (long long)setup->train_set.count, (long long)c->batch_size);
     if (job == MT_JOB_PROBE)
         setup->train_set.count = mt_min(setup->train_set.count, c->batch_size);
     return MT_OK;
@@ -140,7 +172,8 @@ mt_status mt_setup_open(mt_setup *setup, const mt_settings *settings, mt_job_opt
     *setup = (mt_setup){.options = options};
     MT_TRY(read_settings(setup, settings, err));
     mt_blueprint_start(&setup->blueprint, setup->config.use_amp ? MT_BF16 : MT_F32);
-    mt_declaration from = {setup->completed, mt_start_normalization(&setup->start), options.with_givens};
+    mt_declaration from = {setup->completed, mt_start_normalization(&setup->start), &setup->options.voice,
+                           options.with_givens};
     MT_TRY(setup->model->declare(setup->model_state, &from, &setup->blueprint, err));
     return open_sets(setup, err);
 }
@@ -153,6 +186,7 @@ void mt_setup_free(mt_setup *setup)
     free_programs(setup);
     mt_blueprint_free(&setup->blueprint);
     mt_settings_destroy(setup->completed);
+    mt_settings_destroy(setup->adopted);
     mt_start_close(&setup->start);
     mt_heap_free(&setup->heap);
 }
@@ -185,15 +219,20 @@ mt_stream_spec mt_setup_survey_stream(const mt_setup *setup, const mt_set *set, 
 
 mt_loader_spec mt_setup_train_loader(const mt_setup *setup)
 {
-    bool shuffle = setup->config.shuffle && setup->options.job != MT_JOB_PROBE;
-    mt_stream_spec stream = stream_of(setup, &setup->train_set, shuffle);
+    const mt_config *c = &setup->config;
+    bool trains = setup->options.job != MT_JOB_PROBE;
+    mt_stream_spec stream = stream_of(setup, &setup->train_set, trains && c->shuffle);
+    stream.varies = trains;
     stream.first_position = setup->first_position;
+    if (c->drop_last && setup->train_set.count > c->batch_size)
+        stream.left_over = setup->train_set.count % c->batch_size;
     return (mt_loader_spec){stream, &setup->ladder, setup->config.batch_size};
 }
 
 mt_loader_spec mt_setup_valid_loader(const mt_setup *setup)
 {
-    return (mt_loader_spec){stream_of(setup, &setup->valid_set, false), &setup->ladder, setup->micro_batch};
+    return (mt_loader_spec){stream_of(setup, &setup->valid_set, false), &setup->ladder, setup->micro_batch,
+                            true};
 }
 
 static const mt_set *main_set(const mt_setup *setup)

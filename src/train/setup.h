@@ -38,12 +38,13 @@ typedef struct mt_setup {
     const mt_model *model;
     void *model_state;
     mt_start start;
-    mt_settings *completed; /* the settings, with what the start gave */
+    mt_settings *adopted;   /* the settings as the model takes them, with its defaults */
+    mt_settings *completed; /* and with what the start gave */
     mt_blueprint blueprint;
     mt_graph graphs[MT_MAX_PROGRAMS];
     int program_count;
-    int gradient_program, forward_program; /* -1 if the job has none */
-    mt_set train_set, valid_set;           /* count 0 if the job has none */
+    int gradient_program, forward_program, averaged_program; /* -1 if the job has none */
+    mt_set train_set, valid_set;                             /* count 0 if the job has none */
     /* Filled by mt_setup_plan. */
     const mt_backend *backend;
     int threads, workers;

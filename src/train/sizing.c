@@ -29,8 +29,8 @@ mt_status mt_size_setup(mt_setup *setup, mt_figure_list *figures, mt_error *err)
     mt_loader_spec train = mt_setup_train_loader(setup);
     if (setup->train_set.count == 0)
         train.stream.set = &one_batch;
-    int64_t host_bytes = setup->plan.gradients + mt_optimizer_bytes(&setup->plan) + loader_bytes(train) +
-                         loader_bytes(mt_setup_valid_loader(setup));
+    int64_t host_bytes = setup->plan.gradients + mt_optimizer_bytes(&setup->plan) + mt_output_bytes(setup) +
+                         loader_bytes(train) + loader_bytes(mt_setup_valid_loader(setup));
     double launches =
         (double)mt_ceil_div(mt_min(train.batch_size, train.stream.set->count), setup->micro_batch);
 

@@ -117,3 +117,16 @@ const json_t *mt_start_normalization(const mt_start *start)
 {
     return start->lends_settings ? json_object_get(start->recipe, "normalization") : NULL;
 }
+
+bool mt_start_has_prefix(const mt_start *start, const char *prefix)
+{
+    for (int64_t i = 0; start->file && i < mt_tensor_file_count(start->file); i++)
+        if (strncmp(mt_tensor_file_name(start->file, i), prefix, strlen(prefix)) == 0)
+            return true;
+    return false;
+}
+
+bool mt_start_has_averages(const mt_start *start)
+{
+    return mt_start_has_prefix(start, MT_AVERAGE_PREFIX);
+}

@@ -55,14 +55,6 @@ static bool starts_with(const char *name, const char *prefix)
     return prefix && strncmp(name, prefix, strlen(prefix)) == 0;
 }
 
-static bool has_prefix(const mt_tensor_file *file, const char *prefix)
-{
-    for (int64_t i = 0; i < mt_tensor_file_count(file); i++)
-        if (starts_with(mt_tensor_file_name(file, i), prefix))
-            return true;
-    return false;
-}
-
 /* Another part of a larger model may be left over. More of one of our own parts means other sizes. */
 static mt_status check_unused(const mt_setup *setup, const mt_tensor_file *file, const char *path,
                               mt_error *err)
@@ -71,7 +63,7 @@ static mt_status check_unused(const mt_setup *setup, const mt_tensor_file *file,
     const char *example = NULL;
     for (int64_t i = 0; i < mt_tensor_file_count(file); i++) {
         const char *name = mt_tensor_file_name(file, i);
-        bool used = starts_with(name, MT_OPTIMIZER_PREFIX);
+        bool used = starts_with(name, MT_OPTIMIZER_PREFIX) || starts_with(name, MT_AVERAGE_PREFIX);
         bool ours = false;
         for (const mt_parameter *p = setup->blueprint.parameters; p && !used; p = p->next) {
             used = strcmp(p->name, name) == 0;
@@ -144,6 +136,23 @@ mt_status mt_weights_read(const mt_setup *setup, const char *prefix, float *flat
                                                              : mt_error_prefix(err, "%s", setup->start.path);
 }
 
+static const char *absent_prefix(const mt_setup *setup)
+{
+    const char *optional = setup->model->optional_prefix;
+    return optional && mt_start_has_prefix(&setup->start, optional) ? NULL : optional;
+}
+
+mt_status mt_averages_start(const mt_setup *setup, const float *weights, float *flat, mt_error *err)
+{
+    const mt_start *start = &setup->start;
+    bool begins_anew = start->kind < MT_START_BRANCH && setup->options.job != MT_JOB_EVALUATE;
+    memcpy(flat, weights, (size_t)setup->blueprint.parameter_values * sizeof *flat);
+    if (begins_anew || !mt_start_has_averages(start) ||
+        read_all(setup, MT_AVERAGE_PREFIX, absent_prefix(setup), flat, err) == MT_OK)
+        return MT_OK;
+    return mt_error_prefix(err, "%s", start->path);
+}
+
 mt_status mt_weights_start(const mt_setup *setup, float *flat, mt_error *err)
 {
     const mt_start *start = &setup->start;
@@ -151,9 +160,15 @@ mt_status mt_weights_start(const mt_setup *setup, float *flat, mt_error *err)
         draw(p, (uint64_t)setup->config.seed, flat);
     if (!start->file)
         return MT_OK;
-    const char *optional = setup->model->optional_prefix;
-    const char *absent = has_prefix(start->file, optional) ? NULL : optional;
-    if (read_all(setup, "", absent, flat, err) != MT_OK ||
+    bool averaged = setup->config.use_ema_weights && start->kind == MT_START_WEIGHTS;
+    if (averaged && !mt_start_has_averages(start))
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s: has no " MT_AVERAGE_PREFIX
+                       "* tensors for use_ema_weights: set that to false, or use a "
+                       "checkpoint of a run with use_ema",
+                       start->path);
+    const char *absent = absent_prefix(setup);
+    if (read_all(setup, averaged ? MT_AVERAGE_PREFIX : "", absent, flat, err) != MT_OK ||
         check_unused(setup, start->file, start->path, err) != MT_OK)
         return mt_error_prefix(err, "%s", start->path);
     if (absent && mt_blueprint_count(&setup->blueprint, absent) > 0)

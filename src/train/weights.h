@@ -7,6 +7,8 @@
 
 /* Seeded initial values, then those of the setup's start, if it has a file. `flat` starts zeroed. */
 mt_status mt_weights_start(const mt_setup *setup, float *flat, mt_error *err);
+/* Their moving average: the file's where the job goes on from it or judges it, or else `weights`. */
+mt_status mt_averages_start(const mt_setup *setup, const float *weights, float *flat, mt_error *err);
 /* The start's tensors named prefix + name, one for every parameter. */
 mt_status mt_weights_read(const mt_setup *setup, const char *prefix, float *flat, mt_error *err);
 

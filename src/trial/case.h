@@ -39,7 +39,7 @@ struct mt_case {
     double mean, deviation;
     bool zeros;
     /* The optimiser's circumstances. */
-    double max_norm;
+    double max_norm, average_rate;
     int64_t updates_so_far;
     bool holds_back; /* this is not a step's last micro-batch */
     float planted;   /* if not 0, the last gradient */

@@ -103,6 +103,95 @@ void mt_case_gelu(mt_scope s, const mt_case *c)
     conclude(s, mt_gelu(s, subject(s, c)));
 }
 
+void mt_case_tanh_gelu(mt_scope s, const mt_case *c)
+{
+    conclude(s, mt_tanh_gelu(s, subject(s, c)));
+}
+
+void mt_case_silu(mt_scope s, const mt_case *c)
+{
+    conclude(s, mt_silu(s, subject(s, c)));
+}
+
+void mt_case_multiply(mt_scope s, const mt_case *c)
+{
+    mt_value x = subject(s, c);
+    mt_shape shape = mt_shape_of(s, x);
+    mt_value b = mt_case_variable(s, "b", activation(s), shape);
+    x = mt_multiply(s, x, b, 1, mt_case_variable(s, "c", activation(s), shape));
+    float *fill = NULL;
+    mt_value row = mt_table_value(s, "row", 1, c->cols, &fill);
+    for (int64_t i = 0; fill && i < c->cols; i++)
+        fill[i] = cosf((float)i);
+    x = mt_multiply(s, x, row, -0.5F, b);
+    conclude(s, mt_multiply(s, x, b, 0, mt_convert(s, row, activation(s))));
+}
+
+void mt_case_pick(mt_scope s, const mt_case *c)
+{
+    mt_picking picking = {
+        c->outputs, c->count, c->first, (c->cols - c->first) / c->count, 1, (c->to_cols - 1) / c->count};
+    conclude(s, mt_pick(s, subject(s, c), picking, c->to_cols, c->f32 ? MT_F32 : activation(s)));
+}
+
+static mt_value ranges_of(mt_scope s, int space)
+{
+    return mt_batch_input(s, mt_layout_ranges(layout_of(s), space));
+}
+
+void mt_case_sample_sum(mt_scope s, const mt_case *c)
+{
+    mt_value x = subject(s, c);
+    mt_value ranges = ranges_of(s, MT_CASE_ROWS);
+    conclude(s, c->count == 1 ? mt_sample_mean(s, x, ranges) : mt_sample_sum(s, x, ranges, 0.3F));
+}
+
+/* The subject only scales the result, so that the case has a gradient. */
+void mt_case_diffuse(mt_scope s, const mt_case *c)
+{
+    mt_shape one = {MT_CASE_ROWS, 1, 1};
+    mt_shape noise = {MT_CASE_ROWS, 1, MT_POSE * (c->count - 1)};
+    mt_diffusion from;
+    from.clean = constant(s, MT_F32, (mt_shape){MT_CASE_ROWS, 1, MT_POSE * c->count});
+    from.noise = mt_random_values(mt_sub(s, "noise"), noise, MT_DRAW_NORMAL, 0, 1);
+    from.time = mt_random_values(mt_sub(s, "time"), one, MT_DRAW_PER_SAMPLE, MT_LEAST_TIME, c->rate);
+    from.delay = mt_random_values(mt_sub(s, "delay"), one, MT_DRAW_PER_SAMPLE, 0, 6);
+    from.time_share = mt_random_values(mt_sub(s, "share"), one, MT_DRAW_PER_STEP, 0, 1);
+    from.has_prefix = constant(s, MT_F32, one);
+    mt_value times;
+    mt_value x = mt_diffuse(s, &from, c->cols, c->to_cols, &times);
+    conclude(s, mt_multiply(s, subject(s, c), x, 0, MT_NONE));
+}
+
+void mt_case_pose_error(mt_scope s, const mt_case *c)
+{
+    mt_value poses = mt_convert(s, subject(s, c), MT_F32);
+    conclude(s, mt_pose_error(s, poses, constant(s, MT_F32, mt_shape_of(s, poses))));
+}
+
+void mt_case_intrusion(mt_scope s, const mt_case *c)
+{
+    mt_value poses = mt_case_variable(s, "x", MT_F32, (mt_shape){MT_SAMPLES, 1, c->cols});
+    mt_intrusion_spec spec = {.margin = c->rate, .edge_points = (int)c->count};
+    spec.box = mt_scale(s, constant(s, MT_F32, (mt_shape){MT_SAMPLES, 1, MT_BOX_SIZES}), 0.3F, MT_NONE);
+    /* To one side, since the direction of a tiny distance is mostly rounding. */
+    float *fill = NULL;
+    mt_value aside = mt_table_value(s, "aside", 1, MT_SEGMENT, &fill);
+    if (fill)
+        fill[1] = fill[3] = 3;
+    spec.segments = constant(s, MT_F32, (mt_shape){MT_CASE_ROWS, c->tokens, MT_SEGMENT});
+    spec.segments = mt_multiply(s, spec.segments, aside, -2.7F, aside);
+    spec.ranges = ranges_of(s, MT_CASE_ROWS);
+    conclude(s, mt_box_intrusion(s, poses, &spec));
+}
+
+void mt_case_cross_entropy(mt_scope s, const mt_case *c)
+{
+    mt_value logits = mt_case_variable(s, "x", MT_F32, (mt_shape){MT_CASE_ROWS, 1, c->count});
+    mt_value labels = mt_batch_input(s, mt_layout_labels(layout_of(s), MT_CASE_ROWS));
+    conclude(s, mt_cross_entropy(s, logits, labels, NULL));
+}
+
 void mt_case_dropout(mt_scope s, const mt_case *c)
 {
     conclude(s, mt_dropout(mt_sub(s, "drop"), subject(s, c), c->rate));
@@ -163,8 +252,8 @@ static void attend(mt_scope s, const mt_case *c, int key_space)
     mt_value q = subject(s, c);
     mt_value kv = mt_case_variable(s, "kv", activation(s), (mt_shape){key_space, 1, 2 * c->cols});
     mt_attention_spec spec = {.heads = c->count, .drop_rate = c->rate, .causal = c->causal};
-    spec.query_ranges = mt_batch_input(s, mt_layout_ranges(layout_of(s), MT_CASE_ROWS));
-    spec.key_ranges = mt_batch_input(s, mt_layout_ranges(layout_of(s), key_space));
+    spec.query_ranges = ranges_of(s, MT_CASE_ROWS);
+    spec.key_ranges = ranges_of(s, key_space);
     conclude(s, mt_attend(mt_sub(s, "attention"), q, kv, spec));
 }
 
@@ -250,5 +339,6 @@ void mt_case_optimizer(mt_scope s, const mt_case *c)
     parameter(s, "weight", (mt_dims){1, {c->cols}});
     mt_adamw adamw = {.beta1 = 0.8, .beta2 = 0.9, .epsilon = 0.05, .weight_decay = 0.3};
     adamw.max_norm = c->max_norm;
+    adamw.average_rate = c->average_rate;
     mt_optimize(s, adamw);
 }

@@ -14,7 +14,21 @@ mt_case_builder mt_case_layer_norm;
 mt_case_builder mt_case_add;
 /* By a factor and a table; in fp32 if `f32`. */
 mt_case_builder mt_case_scale;
-mt_case_builder mt_case_gelu;
+mt_case_builder mt_case_gelu, mt_case_tanh_gelu, mt_case_silu;
+/* By variables, and then by single rows. */
+mt_case_builder mt_case_multiply;
+/* `count` runs of `outputs` columns from column `first` on, into `to_cols`; in fp32 if `f32`. */
+mt_case_builder mt_case_pick;
+/* A sum, or a mean if `count` is 1. */
+mt_case_builder mt_case_sample_sum;
+/* Paths of `count` poses, with every kind of draw. */
+mt_case_builder mt_case_diffuse;
+mt_case_builder mt_case_pose_error;
+/* Of `cols` / 4 poses per sample, with `tokens` segments per row, `rate` as margin and `count` points per
+ * edge. */
+mt_case_builder mt_case_intrusion;
+/* Over `count` classes. */
+mt_case_builder mt_case_cross_entropy;
 /* Both at `rate`. */
 mt_case_builder mt_case_dropout, mt_case_drop_path;
 mt_case_builder mt_case_rope;

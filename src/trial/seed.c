@@ -144,6 +144,7 @@ static void fill_optimizer(seeder *s)
     fill_weights(s, 0, count, 1);
     fill(s, floats_at(s, plan->first_moments), MT_F32, count, 0, 0.5);
     fill(s, floats_at(s, plan->second_moments), MT_F32, count, 1, 0.5);
+    fill(s, floats_at(s, plan->averages), MT_F32, c->average_rate > 0 ? count : 0, 0, 1);
     if (c->planted != 0)
         floats_at(s, plan->gradients)[count - 1] = c->planted;
     mt_update stale = {c->updates_so_far, 7, 0.5F, 3, 4};

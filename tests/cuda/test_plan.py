@@ -34,6 +34,9 @@ class Counts(harness.OnStandIn, harness.Test):
     def test_plain_with_unaligned_biases(self):
         self.assert_counts_as_planned(use_amp=True, **PLAIN, **DROPOUT)
 
+    def test_the_planner(self):
+        self.assert_counts_as_planned(config=harness.SOURCE / "tests/data/planner/config.json", use_amp=True)
+
     def test_fp32_in_micro_batches(self):
         self.assert_counts_as_planned(batch_size=2, micro_batch_size=1)
 

@@ -19,7 +19,8 @@ static double most_error(mt_op_id op)
     case MT_OP_FLASH_ATTENTION:
     case MT_OP_FLASH_ATTENTION_GRAD:
         return 1e-5;
-    case MT_OP_LINEAR: /* sums of thousands */
+    case MT_OP_INTRUSION: /* a short gap is the difference of long ones */
+    case MT_OP_LINEAR:    /* sums of thousands */
     case MT_OP_LINEAR_DX:
     case MT_OP_LINEAR_DW:
     case MT_OP_WEIGHTED_SUM:

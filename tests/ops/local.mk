@@ -12,7 +12,7 @@ check_PROGRAMS += $(ops_tests)
 TESTS += $(ops_tests)
 
 tests_libsupport_a_SOURCES += tests/ops/judge.c tests/ops/reference.c tests/ops/reference_fused.c \
-	tests/ops/reference_random.c
+	tests/ops/reference_losses.c tests/ops/reference_random.c
 
 if HAVE_GPUSIM
 check_PROGRAMS += tests/ops/test_cuda

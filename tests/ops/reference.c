@@ -129,6 +129,67 @@ static void gelu_grad(const mt_operands *o)
         o->out[0][i] = o->in[0][i] * mt_reference_gelu_slope(o->in[1][i]);
 }
 
+static double swish_argument(const mt_operands *o, double x)
+{
+    return o->call->attributes.factor * x + o->call->attributes.cubic * x * x * x;
+}
+
+static void swish(const mt_operands *o)
+{
+    for (int64_t i = 0; i < result_values(o); i++)
+        o->out[0][i] = o->in[0][i] * (1 + tanh(swish_argument(o, o->in[0][i]) / 2)) / 2;
+}
+
+static void swish_grad(const mt_operands *o)
+{
+    const mt_attributes *a = &o->call->attributes;
+    for (int64_t i = 0; i < result_values(o); i++) {
+        double x = o->in[1][i], t = tanh(swish_argument(o, x) / 2);
+        o->out[0][i] =
+            o->in[0][i] * ((1 + t) / 2 + x * (1 - t * t) / 4 * (a->factor + 3.0 * a->cubic * x * x));
+    }
+}
+
+static void multiply(const mt_operands *o)
+{
+    for (int64_t i = 0; i < result_values(o); i++) {
+        double c = o->call->in_count > 2 ? o->in[2][i % mt_values(&o->call->in[2])] : 0;
+        o->out[0][i] =
+            o->in[0][i] * (o->in[1][i % mt_values(&o->call->in[1])] + o->call->attributes.offset) + c;
+    }
+}
+
+static void pick(const mt_operands *o)
+{
+    const mt_picking *p = &o->call->attributes.picking;
+    int64_t x_cols = o->call->in[0].cols, y_cols = o->call->out[0].cols;
+    for (int64_t i = 0; i < result_values(o); i++)
+        o->out[0][i] = 0;
+    for (int64_t row = 0; row < mt_rows(&o->call->out[0]); row++)
+        for (int64_t run = 0; run < p->runs; run++)
+            for (int64_t i = 0; i < p->length; i++)
+                o->out[0][row * y_cols + p->to + run * p->to_stride + i] =
+                    o->in[0][row * x_cols + p->from + run * p->from_stride + i];
+}
+
+/* Both directions: the spread is the sum's transpose. */
+static void sample_sum(const mt_operands *o)
+{
+    const int32_t *ranges = o->call->in[1].data;
+    int64_t cols = o->call->out[0].cols;
+    bool spreads = o->call->op == MT_OP_SAMPLE_SPREAD;
+    for (int64_t i = 0; i < result_values(o); i++)
+        o->out[0][i] = 0;
+    for (int64_t sample = 0; sample < o->call->in[1].elements; sample++, ranges += 2) {
+        double count = o->call->attributes.averages ? ranges[1] - ranges[0] : 1;
+        for (int64_t i = ranges[0] * cols; i < ranges[1] * cols; i++) {
+            int64_t total = sample * cols + i % cols;
+            o->out[0][spreads ? i : total] +=
+                o->call->attributes.factor * o->in[0][spreads ? total : i] / count;
+        }
+    }
+}
+
 static void rope(const mt_operands *o)
 {
     for (int64_t i = 0; i < result_values(o); i += 2) {
@@ -259,8 +320,10 @@ static void adamw(const mt_operands *o)
         double mean = m[i] / (1 - pow(a->beta1, (double)update->applied));
         double square = v[i] / (1 - pow(a->beta2, (double)update->applied));
         w[i] -= control->learning_rate * (mean / (sqrt(square) + a->epsilon) + a->weight_decay * w[i]);
-        if (o->call->out_count > 4)
+        if (o->call->out[4].cols > 0)
             o->out[4][i] = w[i];
+        if (a->average_rate > 0)
+            o->out[5][i] = (1 - a->average_rate) * o->out[5][i] + a->average_rate * w[i];
     }
 }
 
@@ -286,6 +349,20 @@ static mt_reference_op *const ops[MT_OP_COUNT] = {
     [MT_OP_ATTENTION_GRAD] = mt_reference_attention_grad,
     [MT_OP_DISTANCE] = distance,
     [MT_OP_DISTANCE_GRAD] = distance_grad,
+    [MT_OP_SWISH] = swish,
+    [MT_OP_SWISH_GRAD] = swish_grad,
+    [MT_OP_MULTIPLY] = multiply,
+    [MT_OP_PICK] = pick,
+    [MT_OP_SAMPLE_SUM] = sample_sum,
+    [MT_OP_SAMPLE_SPREAD] = sample_sum,
+    [MT_OP_DRAW] = mt_reference_draw,
+    [MT_OP_DIFFUSE] = mt_reference_diffuse,
+    [MT_OP_POSE_ERROR] = mt_reference_pose_error,
+    [MT_OP_POSE_ERROR_GRAD] = mt_reference_pose_error_grad,
+    [MT_OP_INTRUSION] = mt_reference_intrusion,
+    [MT_OP_INTRUSION_GRAD] = mt_reference_intrusion_grad,
+    [MT_OP_CROSS_ENTROPY] = mt_reference_cross_entropy,
+    [MT_OP_CROSS_ENTROPY_GRAD] = mt_reference_cross_entropy_grad,
     [MT_OP_WEIGHTED_SUM] = weighted_sum,
     [MT_OP_GRADIENT_NORM] = gradient_norm,
     [MT_OP_ADAMW] = adamw,

@@ -160,3 +160,50 @@ void mt_reference_attention_grad(const mt_operands *o)
 {
     for_each_query(o, differentiate);
 }
+
+static double unit_of(uint32_t draw)
+{
+    return ldexp(draw >> 8, -24);
+}
+
+void mt_reference_draw(const mt_operands *o)
+{
+    const mt_attributes *a = &o->call->attributes;
+    const mt_view *y = &o->call->out[0];
+    int64_t size = y->tokens * y->cols;
+    for (int64_t i = 0; i < mt_values(y); i++) {
+        const int32_t *identity = (const int32_t *)o->call->in[1].data + i / size * 2;
+        uint32_t key = mt_element_key(((const mt_control *)o->call->in[0].data)->step_key, a->salt,
+                                      a->draw == MT_DRAW_PER_STEP ? 0 : identity[0],
+                                      a->draw == MT_DRAW_NORMAL ? identity[1] : 0);
+        double radius = sqrt(-2 * log1p(-unit_of(mt_draw(key, (uint32_t)(i % size * 2)))));
+        double turn = unit_of(mt_draw(key, (uint32_t)(i % size * 2 + 1))) + 0x1p-25;
+        double draw = a->draw == MT_DRAW_NORMAL ? -radius * cos(M_PI * turn) : unit_of(key);
+        o->out[0][i] = a->offset + a->factor * draw;
+    }
+}
+
+void mt_reference_diffuse(const mt_operands *o)
+{
+    const mt_view *x = &o->call->out[0], *times = &o->call->out[1];
+    int64_t steps = o->call->in[MT_DIFFUSE_CLEAN].cols / 4;
+    memset(o->out[0], 0, (size_t)mt_values(x) * sizeof(double));
+    memset(o->out[1], 0, (size_t)mt_values(times) * sizeof(double));
+    for (int64_t e = 0; e < x->elements; e++) {
+        double t = o->in[MT_DIFFUSE_TIME][e];
+        double alpha = exp(-0.25 * t * t * (20 - 0.1) - 0.5 * 0.1 * t);
+        for (int64_t step = 0; step < steps; step++) {
+            bool is_kept =
+                o->in[MT_DIFFUSE_HAS_PREFIX][e] > 0 && (double)step <= floor(o->in[MT_DIFFUSE_DELAY][e]);
+            o->out[1][e * times->cols + step] =
+                is_kept ? fmax(t * o->in[MT_DIFFUSE_TIME_SHARE][e], 0.001) : t;
+            for (int64_t i = 4 * step; i < 4 * step + 4; i++) {
+                double value = o->in[MT_DIFFUSE_CLEAN][e * 4 * steps + i];
+                if (step > 0 && !is_kept)
+                    value = alpha * value +
+                            sqrt(1 - alpha * alpha) * o->in[MT_DIFFUSE_NOISE][e * 4 * (steps - 1) + i - 4];
+                o->out[0][e * x->cols + i] = value;
+            }
+        }
+    }
+}

@@ -8,11 +8,12 @@
 #include "trial/graphs.h"
 
 /* Small beside the sharpest bend: LayerNorm's, within 3e-3 of a constant row. The fused
- * cases have no such row unless they are all zeros, and their larger losses need a longer step. */
+ * cases and the products have no such row unless they are all zeros, and their larger losses need a longer
+ * step. */
 static double step_of(const mt_case *spec)
 {
     bool has_norm = spec->build == mt_case_half_block || spec->build == mt_case_add_and_norm;
-    return has_norm && !spec->zeros ? 2e-6 : 2e-7;
+    return (has_norm && !spec->zeros) || spec->build == mt_case_multiply ? 2e-6 : 2e-7;
 }
 
 /* Of the gradient's length, or of 1. The loss's own rounding, over the step, sets this floor. */

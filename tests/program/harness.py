@@ -63,6 +63,14 @@ class Tensors(dict):
             begin, end = entry["data_offsets"]
             self[name] = array.array("f", raw[body + begin : body + end])
 
+    @classmethod
+    def of(cls, entries):
+        """From {name: (shape, values)}."""
+        tensors = cls.__new__(cls)
+        tensors.update({name: array.array("f", values) for name, (_, values) in entries.items()})
+        tensors.metadata, tensors.shapes = {}, {name: shape for name, (shape, _) in entries.items()}
+        return tensors
+
     def save(self, path):
         header, body = {"__metadata__": self.metadata}, b""
         for name, values in self.items():
@@ -74,7 +82,7 @@ class Tensors(dict):
         return path
 
     def weights(self):
-        return {name: values for name, values in self.items() if not name.startswith("optimizer.")}
+        return {name: values for name, values in self.items() if not name.startswith(("optimizer.", "ema."))}
 
     def joined(self, prefix):
         """Return the values of all tensors whose names start with `prefix`, in order of name."""

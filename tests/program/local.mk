@@ -7,7 +7,7 @@ program_suites = \
 	tests/program/test_loader \
 	tests/program/test_pack \
 	tests/program/test_set
-check_PROGRAMS += $(program_suites)
+check_PROGRAMS += $(program_suites) tests/program/augment_scene
 tests_program_test_ladder_SOURCES = tests/program/test_ladder.c tests/program/toy_data.c
 tests_program_test_loader_SOURCES = tests/program/test_loader.c tests/program/toy_data.c
 
@@ -22,6 +22,8 @@ TESTS += $(program_suites) \
 	tests/program/test_outputs.py \
 	tests/program/test_packed_sets.py \
 	tests/program/test_parity.py \
+	tests/program/test_planner.py \
+	tests/program/test_planner_recipe.py \
 	tests/program/test_resume.py \
 	tests/program/test_run_files.py \
 	tests/program/test_scenes.py \

@@ -7,7 +7,7 @@ import unittest
 import harness
 
 SHARED = harness.SOURCE.parent / "shared"
-CASES = sorted(SHARED.glob("vectors/encoder-*"))
+CASES = sorted([*SHARED.glob("vectors/encoder-*"), *SHARED.glob("vectors/planner-*")])
 
 
 @unittest.skipUnless(CASES, "there is no ../shared/vectors beside the source folder")

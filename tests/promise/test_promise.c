@@ -180,6 +180,83 @@ START_TEST(no_step_allocates_on_packed_sets)
 }
 END_TEST
 
+#if WITH_STAND_IN
+#define DURING(counter) (after.counter - before.counter)
+
+static void assert_nothing_else(gpusim_counters before, gpusim_counters after)
+{
+    ck_assert_int_eq(DURING(direct_launches), 0);
+    ck_assert_int_eq(DURING(device_allocations) + DURING(pinned_allocations), 0);
+    ck_assert_int_eq(DURING(descriptor_calls) + DURING(heuristic_calls), 0);
+    ck_assert_int_eq(DURING(blocking_copies) + DURING(event_queries), 0);
+    ck_assert_int_eq(DURING(stream_syncs) + DURING(device_syncs), 0);
+    ck_assert_int_eq(after.faults, 0);
+}
+#endif
+
+/* Other models' graphs, readers and validations. Each has two epochs of two steps, and validates after each.
+ */
+/* clang-format off */
+static const char *const other_models[][24] = {
+    {"model", "diffusion_planner", "hidden_dim", "16", "num_heads", "1", "decoder_depth", "1", "encoder_mixer_depth", "0",
+     "encoder_fusion_depth", "0", "encoder_mixer_hidden_dim", "8", "augment_prob", "1", "save_utd", "1", NULL},
+};
+/* clang-format on */
+
+static mt_run *open_other_model(int index, int form)
+{
+    const char *const pairs[] = {"device",
+                                 forms[form].device,
+                                 "train_set_list",
+                                 "synthetic:4:1",
+                                 "valid_set_list",
+                                 "synthetic:1:2",
+                                 "batch_size",
+                                 "2",
+                                 "train_epochs",
+                                 "2",
+                                 "save_dir",
+                                 mt_scratch_path("run"),
+                                 NULL};
+    mt_settings *settings = NULL;
+    mt_run *run = NULL;
+    mt_error err;
+    mt_assert_ok(mt_settings_create(&settings, &err), err);
+    for (int list = 0; list < 2; list++)
+        for (const char *const *pair = list ? other_models[index] : pairs; *pair; pair += 2)
+            mt_assert_ok(mt_settings_set(settings, pair[0], pair[1], &err), err);
+    mt_assert_ok(mt_run_open(&run, settings, MT_TO_TRAIN, NULL, NULL, &err), err);
+    mt_settings_destroy(settings);
+    return run;
+}
+
+START_TEST(no_step_of_another_model_allocates_or_waits)
+{
+    mt_run *run =
+        open_other_model(_i % MT_COUNT(other_models), FORMS_PER_DEVICE * (_i / MT_COUNT(other_models)));
+    mt_error err;
+#if WITH_STAND_IN
+    gpusim_counters before = gpusim_read_counters();
+    int launches = -submitted;
+#endif
+    mt_allocations first = mt_allocations_so_far();
+    mt_status status = take_steps(run, 0, &err);
+    mt_allocations last = mt_allocations_so_far();
+    mt_assert_ok(status, err);
+    ck_assert_int_eq(mt_run_steps_done(run), 4);
+    ck_assert_int_eq(last.mallocs - first.mallocs + last.mappings - first.mappings, 0);
+#if WITH_STAND_IN
+    gpusim_counters after = gpusim_read_counters();
+    launches = _i < MT_COUNT(other_models) ? 0 : launches + submitted;
+    ck_assert_int_eq(DURING(copies_to_device), launches);
+    ck_assert_int_eq(DURING(graph_launches), launches);
+    ck_assert_int_eq(DURING(event_waits), launches);
+    assert_nothing_else(before, after);
+#endif
+    mt_run_close(run);
+}
+END_TEST
+
 static int64_t mallocs_of_run(int form, const char *steps, const char *folder)
 {
     /* The smallest model, for the stand-in's sake. The folders' names are equally long. */
@@ -224,16 +301,10 @@ START_TEST(a_micro_batch_is_one_copy_and_one_launch_and_no_wait)
     int64_t flashes = gpusim_kernel_runs("flash_dq_kernel");
     mt_assert_ok(take_steps(run, 0, &err), err);
     gpusim_counters after = gpusim_read_counters();
-#define DURING(counter) (after.counter - before.counter)
     ck_assert_int_eq(DURING(copies_to_device), LAUNCHES);
     ck_assert_int_eq(DURING(graph_launches), LAUNCHES);
     ck_assert_int_eq(DURING(copies_to_host), LAUNCHES + 2 * SNAPSHOTS); /* reports; weights and moments */
-    ck_assert_int_eq(DURING(direct_launches), 0);
-    ck_assert_int_eq(DURING(device_allocations) + DURING(pinned_allocations), 0);
-    ck_assert_int_eq(DURING(descriptor_calls) + DURING(heuristic_calls), 0);
-    ck_assert_int_eq(DURING(blocking_copies) + DURING(event_queries), 0);
-    ck_assert_int_eq(DURING(stream_syncs) + DURING(device_syncs), 0);
-    ck_assert_int_eq(after.faults, 0);
+    assert_nothing_else(before, after);
     bool uses_tensor_cores = _i == FORMS_PER_DEVICE;
     ck_assert_int_eq(gpusim_kernel_runs("mixer_grad_kernel") > mixers, uses_tensor_cores);
     ck_assert_int_eq(gpusim_kernel_runs("flash_dq_kernel") > flashes, uses_tensor_cores);
@@ -264,6 +335,8 @@ Suite *mt_test_suite(void)
     tcase_add_loop_test(tests, a_long_run_allocates_as_much_as_a_short_one, 0,
                         MT_COUNT(forms) / FORMS_PER_DEVICE);
     tcase_add_loop_test(tests, no_step_allocates_on_packed_sets, 0, MT_COUNT(forms) / FORMS_PER_DEVICE);
+    tcase_add_loop_test(tests, no_step_of_another_model_allocates_or_waits, 0,
+                        MT_COUNT(other_models) * (MT_COUNT(forms) / FORMS_PER_DEVICE));
 #if WITH_STAND_IN
     tcase_add_loop_test(tests, a_micro_batch_is_one_copy_and_one_launch_and_no_wait, FORMS_PER_DEVICE,
                         MT_COUNT(forms));

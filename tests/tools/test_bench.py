@@ -24,7 +24,7 @@ case "$*" in
 *gather*compile*) kill -9 $$ ;;
 esac
 """
-ONE_WORKLOAD = ("--sizes", 32, "--dropout", "on")
+ONE_WORKLOAD = ("--models", "scene_encoder", "--sizes", 32, "--dropout", "on")
 
 
 def rows_of(markdown):
@@ -65,9 +65,11 @@ class Bench(scripts.Test):
     def test_the_real_program_is_timed_without_pytorch(self):
         python = self.mock("python", '[ "$1" = -c ] && echo None')
         words = ("--trainer", harness.TRAINER, "--python", python, "--batch", 1, "--steps", 1, "--json")
-        printed = self.tool("bench", *words, *ONE_WORKLOAD, "--forms", "fp32", "packed-eager").stdout
-        ours, theirs = json.loads(printed)["results"]
-        self.assertGreater(ours["step_ms"], 0)
+        workloads = ("--sizes", 32, "--dropout", "off")
+        printed = self.tool("bench", *words, *workloads, "--forms", "fp32", "packed-eager").stdout
+        ours, planner, theirs, _ = json.loads(printed)["results"]
+        self.assertEqual(planner["workload"]["model"], "diffusion_planner")
+        self.assertGreater(min(ours["step_ms"], planner["step_ms"]), 0)
         self.assertGreater(ours["peak_bytes"], 2**20)
         self.assertIn("PyTorch is not installed", theirs["problem"])
 

@@ -72,7 +72,7 @@ class GpuReport(scripts.Test):
 
     def test_hangs_end_within_the_time_limit_and_leave_no_process(self):
         started = time.monotonic()
-        report = self.report_of(f"echo $$ >>{self.folder}/pids; exec sleep 600", "--time-limit", 8)
+        report = self.report_of(f"echo $$ >>{self.folder}/pids; exec sleep 600", "--time-limit", 10)
         self.assertLess(time.monotonic() - started, 30)
         self.assertIn("Finished in", report)
         self.assert_row(report, "self-test", "FAILED", "out of time")

@@ -65,7 +65,8 @@ def write_metrics(settings: Settings) -> None:
 
 def write_training(settings: Settings) -> None:
     model, start = build_model(settings).double(), build_model(settings).state_dict()
-    steps = list(train(model, batches_of(settings, "train_set_list"), settings))
+    batches = batches_of(settings, "train_set_list")
+    steps = list(train(model, batches * settings["train_epochs"], len(batches), settings))
     moved = {name: (v - start[name]).norm().item() for name, v in model.state_dict().items()}
     write_json("training.json", {"steps": steps, "distance_moved": moved})
 

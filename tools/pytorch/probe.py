@@ -14,7 +14,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("command", nargs="?", choices=["probe"], help="so as to stand in for the trainer")
     parser.add_argument("--config", type=Path, required=True)
-    parser.add_argument("--given", type=Path, help="holds encoding.grad; without it, the loss is used")
+    parser.add_argument(
+        "--given", type=Path, help="holds a planner's draws, or encoding.grad in place of the loss"
+    )
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--use_amp", choices=["true", "false"], default="false")
     parser.add_argument("--path", choices=PATHS, default=DEFAULTS["path"])

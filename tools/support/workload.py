@@ -8,13 +8,15 @@ from typing import Any
 from support import SOURCE
 
 SCENE = SOURCE / "tools/benchmark/scene.npz"
-GFLOP_PER_SCENE = {"32": 9.01, "128": 39.36}
-NO_DROPOUT = {"encoder_drop_path_rate": 0, "ego_history_dropout_rate": 0}
+GFLOP_PER_SCENE = {"32": 9.01, "128": 39.36}  # of the encoder, by the Mixer's width
+ENCODER, PLANNER = "scene_encoder", "diffusion_planner"
+MORE_GFLOP_PER_SCENE = {ENCODER: 0, PLANNER: 1.50}
+DROPOUT_KEYS = ("encoder_drop_path_rate", "ego_history_dropout_rate", "decoder_drop_path_rate")
 BATCHES_PER_EPOCH = 8
 
 
-def ready_settings(size: str) -> dict[str, Any]:
-    return dict(json.loads((SOURCE / f"models/scene_encoder/mixer-{size}.json").read_text()))
+def ready_settings(size: str, model: str = ENCODER) -> dict[str, Any]:
+    return dict(json.loads((SOURCE / f"models/{model}/mixer-{size}.json").read_text()))
 
 
 @dataclass(frozen=True)
@@ -22,25 +24,33 @@ class Workload:
     size: str
     batch: int
     dropout: bool
+    model: str = ENCODER
 
     @classmethod
-    def usual(cls, size: str, device: str, batch: int | None, dropout: bool = True) -> "Workload":
-        """Unless a batch is given, a GPU takes that of the ready settings, and a CPU a smaller one."""
-        return cls(size, batch or (ready_settings(size)["batch_size"] if device == "cuda" else 8), dropout)
+    def usual(
+        cls, size: str, device: str, batch: int | None, dropout: bool = True, model: str = ENCODER
+    ) -> "Workload":
+        """Unless a batch is given, a GPU takes the encoder's ready one, which PyTorch can hold too."""
+        return cls(
+            size, batch or (ready_settings(size)["batch_size"] if device == "cuda" else 8), dropout, model
+        )
 
     @property
     def title(self) -> str:
-        return f"mixer-{self.size}, batch {self.batch}, {'with' if self.dropout else 'without'} dropout"
+        return f"{self.model} mixer-{self.size}, batch {self.batch}, {'with' if self.dropout else 'without'} dropout"
 
     @property
     def gflop(self) -> float:
         """The arithmetic that one step needs."""
-        return self.batch * GFLOP_PER_SCENE[self.size]
+        return self.batch * (GFLOP_PER_SCENE[self.size] + MORE_GFLOP_PER_SCENE[self.model])
 
     def write_config(self, folder: Path) -> Path:
         """Write one settings file that serves the trainer and the PyTorch twin alike."""
         scenes, config = folder / "scenes.json", folder / "workload.json"
         scenes.write_text(json.dumps([str(SCENE)] * self.batch * BATCHES_PER_EPOCH))
-        own = {"train_set_list": scenes.name, "batch_size": self.batch} | ({} if self.dropout else NO_DROPOUT)
-        config.write_text(json.dumps(ready_settings(self.size) | own))
+        rates = [key for key in DROPOUT_KEYS if self.model == PLANNER or not key.startswith("decoder")]
+        own = {"train_set_list": scenes.name, "batch_size": self.batch} | dict.fromkeys(
+            [] if self.dropout else rates, 0
+        )
+        config.write_text(json.dumps(ready_settings(self.size, self.model) | own))
         return config

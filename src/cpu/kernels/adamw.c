@@ -1,4 +1,4 @@
-/* adamw.c - one pass over the flat buffers: update, round the bf16 copy, clear the gradients. */
+/* adamw.c - one pass over the flat buffers: update, round, average, and clear the gradients. */
 #include "cpu/kernels/kernels.h"
 
 static void update_values(const mt_cpu_job *job, mt_range values)
@@ -11,6 +11,7 @@ static void update_values(const mt_cpu_job *job, mt_range values)
     const operand gradients = operand_of(&call->out[1]);
     const operand first = operand_of(&call->out[2]);
     const operand second = operand_of(&call->out[3]);
+    const operand averages = operand_of(&call->out[5]);
     const bool usable = mt_is_finite(update->gradient_norm);
     for (int64_t i = values.begin; usable && i < values.end; i += LANES) {
         int64_t count = values.end - i;
@@ -24,8 +25,10 @@ static void update_values(const mt_cpu_job *job, mt_range values)
         store(first, i, count, m);
         store(second, i, count, v);
         store(weights, i, count, w);
-        if (call->out_count > 4)
+        if (call->out[4].cols > 0)
             store(operand_of(&call->out[4]), i, count, w);
+        if (call->out[5].cols > 0)
+            add_to(averages, i, count, f.average_rate * (w - load(averages, i, count)));
     }
     clear_values(advanced(gradients, values.begin), values.end - values.begin);
 }

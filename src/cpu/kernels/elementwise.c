@@ -75,6 +75,70 @@ void ISA(gelu_grad)(const mt_cpu_job *job)
     over_values(job, gelu_grad_values);
 }
 
+static void swish_values(const mt_cpu_job *job, mt_range r)
+{
+    const mt_attributes *a = &job->call->attributes;
+    const operand in = operand_of(&job->call->in[0]);
+    const operand y = operand_of(&job->call->out[0]);
+    for (int64_t i = r.begin; i < r.end; i += LANES) {
+        vec x = load(in, i, r.end - i);
+        vec rest;
+        store(y, i, r.end - i, x * sigmoid_of(x * (a->factor + a->cubic * x * x), &rest));
+    }
+}
+
+void ISA(swish)(const mt_cpu_job *job)
+{
+    over_values(job, swish_values);
+}
+
+static void swish_grad_values(const mt_cpu_job *job, mt_range r)
+{
+    const mt_attributes *a = &job->call->attributes;
+    const operand dy = operand_of(&job->call->in[0]);
+    const operand in = operand_of(&job->call->in[1]);
+    const operand dx = operand_of(&job->call->out[0]);
+    for (int64_t i = r.begin; i < r.end; i += LANES) {
+        vec x = load(in, i, r.end - i);
+        vec rest;
+        vec gate = sigmoid_of(x * (a->factor + a->cubic * x * x), &rest);
+        vec slope = gate * (1.0F + x * rest * (a->factor + 3 * a->cubic * x * x));
+        store(dx, i, r.end - i, load(dy, i, r.end - i) * slope);
+    }
+}
+
+void ISA(swish_grad)(const mt_cpu_job *job)
+{
+    over_values(job, swish_grad_values);
+}
+
+ALWAYS_INLINE operand row_or_only(const mt_view *view, int64_t row)
+{
+    return advanced(operand_of(view), mt_rows(view) == 1 ? 0 : row * view->cols);
+}
+
+static void multiply_rows(const mt_cpu_job *job, mt_range r)
+{
+    const mt_call *call = job->call;
+    const int64_t cols = call->out[0].cols;
+    for (int64_t row = r.begin; row < r.end; row++) {
+        const operand a = row_or_only(&call->in[0], row);
+        const operand b = row_or_only(&call->in[1], row);
+        const operand y = row_or_only(&call->out[0], row);
+        for (int64_t j = 0; j < cols; j += LANES) {
+            vec c = call->in_count > 2 ? load(row_or_only(&call->in[2], row), j, cols - j) : splat(0);
+            store(y, j, cols - j,
+                  fma_of(load(a, j, cols - j), load(b, j, cols - j) + call->attributes.offset, c));
+        }
+    }
+}
+
+void ISA(multiply)(const mt_cpu_job *job)
+{
+    const mt_view *y = &job->call->out[0];
+    mt_cpu_for(job, mt_rows(y), mt_cpu_grain(y->cols), multiply_rows);
+}
+
 static void drop_elements(const mt_cpu_job *job, mt_range r)
 {
     const mt_call *call = job->call;

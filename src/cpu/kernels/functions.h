@@ -49,6 +49,15 @@ ALWAYS_INLINE vec gelu_slope(vec x)
     return fma_of(x, density, cdf);
 }
 
+/* Also gives 1 minus it, which would lose its digits if it were subtracted. */
+ALWAYS_INLINE vec sigmoid_of(vec x, vec *rest)
+{
+    vec small = exp_of((vec)((uvec)x | 0x80000000U));
+    vec larger = 1.0F / (1.0F + small);
+    *rest = choose(x < 0.0F, larger, small * larger);
+    return choose(x < 0.0F, small * larger, larger);
+}
+
 typedef struct dropper {
     uint32_t threshold;
     float scale;

@@ -118,3 +118,77 @@ void ISA(scatter)(const mt_cpu_job *job)
     mt_cpu_for(job, mt_values(&call->out[0]), 4 * mt_cpu_grain(1), clear_result);
     mt_cpu_for(job, rows, mt_cpu_grain(call->out[0].cols), scatter_rows);
 }
+
+static void pick_rows(const mt_cpu_job *job, mt_range r)
+{
+    const mt_view *x = &job->call->in[0];
+    const mt_view *y = &job->call->out[0];
+    const mt_picking *p = &job->call->attributes.picking;
+    clear_values(advanced(operand_of(y), r.begin * y->cols), (r.end - r.begin) * y->cols);
+    for (int64_t row = r.begin; row < r.end; row++)
+        for (int64_t run = 0; run < p->runs; run++)
+            copy_values(advanced(operand_of(y), row * y->cols + p->to + run * p->to_stride),
+                        advanced(operand_of(x), row * x->cols + p->from + run * p->from_stride), p->length);
+}
+
+void ISA(pick)(const mt_cpu_job *job)
+{
+    const mt_view *y = &job->call->out[0];
+    mt_cpu_for(job, mt_rows(y), mt_cpu_grain(y->cols), pick_rows);
+}
+
+static const int32_t *range_of(const mt_call *call, int64_t sample)
+{
+    return (const int32_t *)call->in[1].data + 2 * sample;
+}
+
+static float share_in(const mt_call *call, const int32_t *range)
+{
+    float factor = call->attributes.factor;
+    return call->attributes.averages ? factor / (float)mt_max(range[1] - range[0], 1) : factor;
+}
+
+static void sum_samples(const mt_cpu_job *job, mt_range r)
+{
+    const mt_call *call = job->call;
+    const int64_t cols = call->out[0].cols;
+    for (int64_t sample = r.begin; sample < r.end; sample++) {
+        const int32_t *range = range_of(call, sample);
+        float share = share_in(call, range);
+        for (int64_t j = 0; j < cols; j += LANES) {
+            vec sum = splat(0);
+            for (int64_t row = range[0]; row < range[1]; row++)
+                sum += load(operand_of(&call->in[0]), row * cols + j, cols - j);
+            store(operand_of(&call->out[0]), sample * cols + j, cols - j, share * sum);
+        }
+    }
+}
+
+void ISA(sample_sum)(const mt_cpu_job *job)
+{
+    int64_t samples = job->call->in[1].elements;
+    mt_cpu_for(job, samples, mt_cpu_grain(mt_values(&job->call->in[0]) / samples), sum_samples);
+}
+
+static void spread_samples(const mt_cpu_job *job, mt_range r)
+{
+    const mt_call *call = job->call;
+    const int64_t cols = call->out[0].cols;
+    for (int64_t sample = r.begin; sample < r.end; sample++) {
+        const int32_t *range = range_of(call, sample);
+        float share = share_in(call, range);
+        for (int64_t row = range[0]; row < range[1]; row++)
+            for (int64_t j = 0; j < cols; j += LANES)
+                store(operand_of(&call->out[0]), row * cols + j, cols - j,
+                      share * load(operand_of(&call->in[0]), sample * cols + j, cols - j));
+    }
+}
+
+void ISA(sample_spread)(const mt_cpu_job *job)
+{
+    const mt_view *y = &job->call->out[0];
+    int64_t samples = job->call->in[1].elements;
+    int64_t used = range_of(job->call, samples - 1)[1];
+    mt_cpu_for(job, samples, mt_cpu_grain(mt_values(y) / samples), spread_samples);
+    clear_values(advanced(operand_of(y), used * y->cols), (y->elements - used) * y->cols);
+}

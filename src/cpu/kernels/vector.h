@@ -259,6 +259,14 @@ ALWAYS_INLINE void store(operand y, int64_t at, int64_t count, vec values)
     write_lanes((mt_bf16 *)y.data + at, &halves, count, sizeof halves);
 }
 
+ALWAYS_INLINE void store_one(operand y, int64_t at, float value)
+{
+    if (y.type == MT_F32)
+        ((float *)y.data)[at] = value;
+    else
+        ((mt_bf16 *)y.data)[at] = mt_to_bf16(value);
+}
+
 ALWAYS_INLINE void add_to(operand sums, int64_t at, int64_t count, vec values)
 {
     store(sums, at, count, values + load(sums, at, count));

@@ -1,4 +1,4 @@
-/* adamw.cu - one pass over the flat buffers: update, round the bf16 copy, clear the gradients. */
+/* adamw.cu - one pass over the flat buffers: update, round, average, and clear the gradients. */
 #include "cuda/kernels/values.cuh"
 
 namespace
@@ -10,7 +10,7 @@ struct AdamW {
     const mt_update *update;
     mt_adamw adamw;
     Operand weights, gradients, first, second;
-    Operand rounded; /* null in fp32 */
+    Operand rounded, averages; /* either may be null */
 };
 
 __global__ void __launch_bounds__(BLOCK) adamw_kernel(AdamW k)
@@ -38,6 +38,13 @@ __global__ void __launch_bounds__(BLOCK) adamw_kernel(AdamW k)
     store_pack(k.second, at, count, v);
     store_pack(k.weights, at, count, w);
     store_pack(k.rounded, at, k.rounded.data ? count : 0, w);
+    if (!k.averages.data)
+        return;
+    Pack average = load_pack(k.averages, at, count);
+#pragma unroll
+    for (int i = 0; i < PACK; i++)
+        average.at[i] += f.average_rate * (w.at[i] - average.at[i]);
+    store_pack(k.averages, at, count, average);
 }
 
 } // namespace
@@ -53,6 +60,7 @@ void mt_launch_adamw(mt_queue *queue, const mt_call *call)
                operand_of(out[1]),
                operand_of(out[2]),
                operand_of(out[3]),
-               call->out_count > 4 ? operand_of(out[4]) : Operand{nullptr, MT_BF16}};
+               out[4].cols > 0 ? operand_of(out[4]) : Operand{nullptr, MT_BF16},
+               out[5].cols > 0 ? operand_of(out[5]) : Operand{nullptr, MT_F32}};
     launch_threads(queue, adamw_kernel, mt_ceil_div(k.count, PACK), k);
 }

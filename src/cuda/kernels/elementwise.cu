@@ -105,6 +105,61 @@ void launch_unary(mt_queue *queue, void (*kernel)(Unary), const mt_call *call)
     launch_threads(queue, kernel, k.cut.threads(), k);
 }
 
+struct Swish {
+    Cut cut;
+    Operand x, dy, out;
+    float factor, cubic;
+};
+
+template <bool GRADIENT> __global__ void __launch_bounds__(BLOCK) swish_kernel(Swish k)
+{
+    Piece p = my_piece(k.cut);
+    if (p.count == 0)
+        return;
+    Pack in = load_pack(k.x, p.at, p.count);
+    Pack out = load_pack(k.dy, p.at, GRADIENT ? p.count : 0);
+#pragma unroll
+    for (int i = 0; i < PACK; i++) {
+        float x = in.at[i];
+        float small = expf(-fabsf(x * (k.factor + k.cubic * x * x)));
+        float larger = 1 / (1 + small);
+        float gate = x < 0 ? small * larger : larger;
+        float rest = x < 0 ? larger : small * larger; /* 1 - gate, with all its digits */
+        out.at[i] =
+            GRADIENT ? out.at[i] * gate * (1 + x * rest * (k.factor + 3 * k.cubic * x * x)) : x * gate;
+    }
+    store_pack(k.out, p.at, p.count, out);
+}
+
+template <bool GRADIENT> void launch_swish(mt_queue *queue, const mt_call *call)
+{
+    Swish k = {flat(call->out[0]),      operand_of(call->in[GRADIENT ? 1 : 0]),
+               operand_of(call->in[0]), operand_of(call->out[0]),
+               call->attributes.factor, call->attributes.cubic};
+    launch_threads(queue, swish_kernel<GRADIENT>, k.cut.threads(), k);
+}
+
+struct Multiply {
+    Cut cut;
+    Operand a, b, c, y; /* c may be null */
+    bool b_repeats, c_repeats;
+    float offset;
+};
+
+__global__ void __launch_bounds__(BLOCK) multiply_kernel(Multiply k)
+{
+    Piece p = my_piece(k.cut);
+    if (p.count == 0)
+        return;
+    Pack a = load_pack(k.a, p.at, p.count);
+    Pack b = load_pack(k.b, k.b_repeats ? p.col : p.at, p.count);
+    Pack c = load_pack(k.c, k.c_repeats ? p.col : p.at, k.c.data ? p.count : 0);
+#pragma unroll
+    for (int i = 0; i < PACK; i++)
+        a.at[i] = a.at[i] * (b.at[i] + k.offset) + c.at[i];
+    store_pack(k.y, p.at, p.count, a);
+}
+
 struct Dropout {
     Cut cut;
     Operand x, y;
@@ -190,6 +245,30 @@ void mt_launch_gelu(mt_queue *queue, const mt_call *call)
 void mt_launch_gelu_grad(mt_queue *queue, const mt_call *call)
 {
     launch_binary<GeluGradient>(queue, call);
+}
+
+void mt_launch_swish(mt_queue *queue, const mt_call *call)
+{
+    launch_swish<false>(queue, call);
+}
+
+void mt_launch_swish_grad(mt_queue *queue, const mt_call *call)
+{
+    launch_swish<true>(queue, call);
+}
+
+void mt_launch_multiply(mt_queue *queue, const mt_call *call)
+{
+    bool has_c = call->in_count > 2;
+    Multiply k = {by_row(call->out[0]),
+                  operand_of(call->in[0]),
+                  operand_of(call->in[1]),
+                  has_c ? operand_of(call->in[2]) : Operand{nullptr, MT_F32},
+                  operand_of(call->out[0]),
+                  mt_rows(&call->in[1]) == 1,
+                  has_c && mt_rows(&call->in[2]) == 1,
+                  call->attributes.offset};
+    launch_threads(queue, multiply_kernel, k.cut.threads(), k);
 }
 
 void mt_launch_rope(mt_queue *queue, const mt_call *call)

@@ -1,5 +1,5 @@
 /* rows.cu - kernels that move, repeat or pool rows. */
-#include "cuda/kernels/values.cuh"
+#include "cuda/kernels/segments.cuh"
 
 namespace
 {
@@ -117,7 +117,99 @@ __global__ void __launch_bounds__(BLOCK) scatter_kernel(Scatter k)
     store_pack(k.y, to * k.cut.width + p.col, to >= 0 ? p.count : 0, x);
 }
 
+struct Pick {
+    int64_t rows, x_cols, y_cols;
+    Operand x, y;
+    mt_picking picking;
+};
+
+__global__ void __launch_bounds__(BLOCK) pick_kernel(Pick k)
+{
+    int64_t row = thread_number() / k.y_cols;
+    if (row >= k.rows)
+        return;
+    const mt_picking &p = k.picking;
+    int64_t place = thread_number() - row * k.y_cols - p.to;
+    int64_t run = place / p.to_stride;
+    int64_t within = place - run * p.to_stride;
+    bool is_picked = place >= 0 && run < p.runs && within < p.length;
+    int64_t from = row * k.x_cols + p.from + (is_picked ? run * p.from_stride + within : 0);
+    float value = load_value(k.x, from);
+    store_value(k.y, thread_number(), is_picked ? value : 0);
+}
+
+struct Samples {
+    Cut cut; /* of y */
+    Operand x, y;
+    Segments segments;
+    float factor;
+    bool averages;
+
+    __device__ float share_in(Span rows) const
+    {
+        return averages ? factor / static_cast<float>(mt_max(rows.end - rows.begin, 1)) : factor;
+    }
+};
+
+__global__ void __launch_bounds__(BLOCK) sample_sum_kernel(Samples k)
+{
+    Piece p = my_piece(k.cut);
+    if (p.count == 0)
+        return;
+    Span rows = k.segments.of_sample(p.row);
+    Pack sum = {};
+    for (int64_t row = rows.begin; row < rows.end; row++) {
+        Pack x = load_pack(k.x, row * k.cut.width + p.col, p.count);
+#pragma unroll
+        for (int i = 0; i < PACK; i++)
+            sum.at[i] += x.at[i];
+    }
+#pragma unroll
+    for (float &value : sum.at)
+        value *= k.share_in(rows);
+    store_pack(k.y, p.at, p.count, sum);
+}
+
+__global__ void __launch_bounds__(BLOCK) sample_spread_kernel(Samples k)
+{
+    Piece p = my_piece(k.cut);
+    if (p.count == 0)
+        return;
+    int64_t sample = k.segments.sample_of_row(p.row);
+    Pack x = load_pack(k.x, sample * k.cut.width + p.col, sample < k.segments.samples ? p.count : 0);
+    float share = k.share_in(k.segments.of_sample(sample));
+#pragma unroll
+    for (float &value : x.at)
+        value *= share;
+    store_pack(k.y, p.at, p.count, x);
+}
+
+void launch_samples(mt_queue *queue, void (*kernel)(Samples), const mt_call *call, const mt_view &rows)
+{
+    Samples k = {by_row(call->out[0]),           operand_of(call->in[0]), operand_of(call->out[0]),
+                 segments_of(call->in[1], rows), call->attributes.factor, call->attributes.averages};
+    launch_threads(queue, kernel, k.cut.threads(), k);
+}
+
 } // namespace
+
+void mt_launch_pick(mt_queue *queue, const mt_call *call)
+{
+    const mt_view &y = call->out[0];
+    Pick k = {mt_rows(&y),   call->in[0].cols,        y.cols, operand_of(call->in[0]),
+              operand_of(y), call->attributes.picking};
+    launch_threads(queue, pick_kernel, mt_values(&y), k);
+}
+
+void mt_launch_sample_sum(mt_queue *queue, const mt_call *call)
+{
+    launch_samples(queue, sample_sum_kernel, call, call->in[0]);
+}
+
+void mt_launch_sample_spread(mt_queue *queue, const mt_call *call)
+{
+    launch_samples(queue, sample_spread_kernel, call, call->out[0]);
+}
 
 void mt_launch_transpose(mt_queue *queue, const mt_call *call)
 {

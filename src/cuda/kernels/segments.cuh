@@ -31,6 +31,15 @@ struct Segments {
         return sample < samples ? of_sample(sample) : Span{0, 0};
     }
 
+    /* The first sample that ends after `row`. Every thread takes as many turns. */
+    __device__ int64_t sample_of_row(int64_t row) const
+    {
+        int64_t first = 0;
+        for (int64_t left = samples + 1; left > 1; left -= left / 2)
+            first += ranges[2 * (first + left / 2 - 1) + 1] <= row ? left / 2 : 0;
+        return first;
+    }
+
     /* The last sample that starts at or before tile `number`. */
     __device__ int64_t sample_of_tile(int64_t number, int tile) const
     {

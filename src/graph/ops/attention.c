@@ -37,13 +37,6 @@ static void differentiate(mt_scope s, const mt_node *node, mt_value dy, mt_value
 }
 
 static const mt_op attention = {MT_OP_ATTENTION, "attention", differentiate, forward_flops};
-
-static bool are_ranges_of(mt_scope s, mt_value ranges, int space)
-{
-    mt_tensor t = mt_tensor_of(s, ranges);
-    const mt_input *inputs = s.graph->blueprint->layout.inputs;
-    return t.storage == MT_BATCH && inputs[t.at].role == MT_ROLE_RANGE && inputs[t.at].refers_to == space;
-}
 static const mt_op flash_attention = {MT_OP_FLASH_ATTENTION, "flash_attention", differentiate, forward_flops};
 
 mt_value mt_attend(mt_scope s, mt_value q, mt_value kv, mt_attention_spec spec)
@@ -55,8 +48,8 @@ mt_value mt_attend(mt_scope s, mt_value q, mt_value kv, mt_attention_spec spec)
                (long long)spec.heads, (long long)width);
     mt_require(s, spec.drop_rate >= 0 && (float)spec.drop_rate < 1, "a dropout rate of %g", spec.drop_rate);
     mt_require(s,
-               are_ranges_of(s, spec.query_ranges, queries.shape.space) &&
-                   are_ranges_of(s, spec.key_ranges, keys.shape.space),
+               mt_are_ranges_of(s, spec.query_ranges, queries.shape.space) &&
+                   mt_are_ranges_of(s, spec.key_ranges, keys.shape.space),
                "queries and keys each need the ranges of their own space");
     if (!mt_require(s,
                     queries.type == keys.type && keys.shape.cols == 2 * width && queries.shape.tokens == 1 &&

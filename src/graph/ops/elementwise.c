@@ -49,6 +49,34 @@ mt_value mt_scale(mt_scope s, mt_value x, float factor, mt_value table)
     return mt_emit(s, (mt_node){.op = &scale, .attributes.factor = factor, .in = {x, table}, .out = {y}});
 }
 
+static void differentiate_multiply(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
+{
+    if (mt_tensor_of(s, node->in[0]).needs_gradient)
+        dx[0] = mt_multiply(s, dy, node->in[1], node->attributes.offset, MT_NONE);
+    if (mt_tensor_of(s, node->in[1]).needs_gradient && mt_require_alike(s, dy, node->in[1]))
+        dx[1] = mt_multiply(s, dy, node->in[0], 0, MT_NONE);
+    if (mt_tensor_of(s, node->in[2]).needs_gradient && mt_require_alike(s, dy, node->in[2]))
+        dx[2] = dy;
+}
+
+static const mt_op multiply = {MT_OP_MULTIPLY, "multiply", differentiate_multiply, NULL};
+
+static void require_alike_or_row(mt_scope s, mt_value a, mt_value other)
+{
+    mt_shape shape = mt_shape_of(s, other);
+    if (shape.space != MT_NO_SPACE || shape.tokens != 1 || shape.cols != mt_shape_of(s, a).cols)
+        mt_require_alike(s, a, other);
+}
+
+mt_value mt_multiply(mt_scope s, mt_value a, mt_value b, float offset, mt_value c)
+{
+    require_alike_or_row(s, a, b);
+    if (c.id)
+        require_alike_or_row(s, a, c);
+    mt_value y = mt_transient_like(s, a);
+    return mt_emit(s, (mt_node){.op = &multiply, .attributes.offset = offset, .in = {a, b, c}, .out = {y}});
+}
+
 static const mt_op gelu_grad = {MT_OP_GELU_GRAD, "gelu_grad", NULL, NULL};
 
 static void differentiate_gelu(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
@@ -62,6 +90,37 @@ static const mt_op gelu = {MT_OP_GELU, "gelu", differentiate_gelu, NULL};
 mt_value mt_gelu(mt_scope s, mt_value x)
 {
     return mt_emit(s, (mt_node){.op = &gelu, .in = {x}, .out = {mt_transient_like(s, x)}});
+}
+
+static const mt_op swish_grad = {MT_OP_SWISH_GRAD, "swish_grad", NULL, NULL};
+
+static void differentiate_swish(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
+{
+    dx[0] = mt_emit(s, (mt_node){.op = &swish_grad,
+                                 .attributes = node->attributes,
+                                 .in = {dy, node->in[0]},
+                                 .out = {mt_transient_like(s, dy)}});
+}
+
+static const mt_op swish = {MT_OP_SWISH, "swish", differentiate_swish, NULL};
+
+static mt_value emit_swish(mt_scope s, mt_value x, double factor, double cubic)
+{
+    mt_attributes attributes = {.factor = (float)factor, .cubic = (float)cubic};
+    return mt_emit(
+        s, (mt_node){.op = &swish, .attributes = attributes, .in = {x}, .out = {mt_transient_like(s, x)}});
+}
+
+/* (1 + tanh u) / 2 is sigmoid(2 u). */
+mt_value mt_tanh_gelu(mt_scope s, mt_value x)
+{
+    double factor = 2 * sqrt(2 / M_PI);
+    return emit_swish(s, x, factor, 0.044715 * factor);
+}
+
+mt_value mt_silu(mt_scope s, mt_value x)
+{
+    return emit_swish(s, x, 1, 0);
 }
 
 static const mt_op dropout = {MT_OP_DROPOUT, "dropout", differentiate_diagonal, NULL};

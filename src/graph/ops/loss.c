@@ -26,6 +26,33 @@ mt_value mt_distance(mt_scope s, mt_value a, mt_value target, float epsilon)
                    (mt_node){.op = &distance, .attributes.epsilon = epsilon, .in = {a, target}, .out = {y}});
 }
 
+static const mt_op cross_entropy_grad = {MT_OP_CROSS_ENTROPY_GRAD, "cross_entropy_grad", NULL, NULL};
+
+static void differentiate_entropy(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
+{
+    dx[0] = mt_emit(s, (mt_node){.op = &cross_entropy_grad,
+                                 .in = {dy, node->in[0], node->in[1], node->out[2]},
+                                 .out = {mt_transient_like(s, node->in[0])}});
+}
+
+static const mt_op cross_entropy = {MT_OP_CROSS_ENTROPY, "cross_entropy", differentiate_entropy, NULL};
+
+mt_value mt_cross_entropy(mt_scope s, mt_value logits, mt_value labels, mt_value *hits)
+{
+    mt_tensor in = mt_tensor_of(s, logits);
+    mt_tensor wanted = mt_tensor_of(s, labels);
+    mt_require(s,
+               in.type == MT_F32 && wanted.type == MT_I32 && wanted.shape.space == in.shape.space &&
+                   wanted.shape.tokens * wanted.shape.cols == in.shape.tokens,
+               "fp32 logits were expected, with a label for each row");
+    mt_node node = {.op = &cross_entropy, .in = {logits, labels}};
+    for (int i = 0; i < 3; i++)
+        node.out[i] = mt_transient(s, MT_F32, (mt_shape){in.shape.space, in.shape.tokens, 1});
+    if (hits)
+        *hits = node.out[1];
+    return mt_emit(s, node);
+}
+
 /* The loss is linear in this sum, so the gradient starts here and there is no dy. */
 static void differentiate_sum(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
 {
@@ -37,6 +64,17 @@ static void differentiate_sum(mt_scope s, const mt_node *node, mt_value dy, mt_v
 
 static const mt_op weighted_sum = {MT_OP_WEIGHTED_SUM, "weighted_sum", differentiate_sum, NULL};
 
+/* Returns its index, or -1 once the graph has failed. Training's program is built first. */
+static int add_metric(mt_scope s, mt_metric metric)
+{
+    mt_graph *g = s.graph;
+    int index = 0;
+    metric.only_validates = g->predicts;
+    return g->error.status == MT_OK && mt_blueprint_metric(g->blueprint, metric, &index, &g->error) == MT_OK
+               ? index
+               : -1;
+}
+
 void mt_measure(mt_scope s, const char *name, mt_value x, mt_value weights, double loss_share)
 {
     mt_blueprint *blueprint = s.graph->blueprint;
@@ -46,9 +84,9 @@ void mt_measure(mt_scope s, const char *name, mt_value x, mt_value weights, doub
                     name))
         return;
     const mt_input *input = &blueprint->layout.inputs[w.at];
-    mt_metric metric = {name, -1, input->role == MT_ROLE_WEIGHT ? input->refers_to : -1, loss_share};
-    int index = 0;
-    if (mt_blueprint_metric(blueprint, metric, &index, &s.graph->error) != MT_OK)
+    int denominator = input->role == MT_ROLE_WEIGHT ? input->refers_to : -1;
+    int index = add_metric(s, (mt_metric){name, MT_SUMMED_ON_DEVICE, denominator, loss_share});
+    if (index < 0)
         return;
     int64_t at = (int64_t)(offsetof(mt_report, sums) / sizeof(float)) + index;
     mt_value sum = mt_add_tensor(s, (mt_tensor){MT_REPORT, MT_F32, {MT_NO_SPACE, 1, 1}, at, false});
@@ -60,8 +98,10 @@ void mt_measure(mt_scope s, const char *name, mt_value x, mt_value weights, doub
 
 void mt_measure_tally(mt_scope s, const char *name, int numerator, int denominator)
 {
-    int index = 0;
-    if (s.graph->error.status == MT_OK)
-        mt_blueprint_metric(s.graph->blueprint, (mt_metric){name, numerator, denominator, 0}, &index,
-                            &s.graph->error);
+    add_metric(s, (mt_metric){name, numerator, denominator});
+}
+
+void mt_measure_on_host(mt_scope s, const char *name, int denominator)
+{
+    add_metric(s, (mt_metric){name, MT_SUMMED_ON_HOST, denominator});
 }

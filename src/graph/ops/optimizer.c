@@ -30,7 +30,22 @@ void mt_optimize(mt_scope s, mt_adamw adamw)
     node.out[1] = gradients;
     node.out[2] = whole(s, MT_FIRST_MOMENTS, MT_F32);
     node.out[3] = whole(s, MT_SECOND_MOMENTS, MT_F32);
-    if (s.graph->blueprint->activation == MT_BF16)
-        node.out[4] = whole(s, MT_WEIGHTS, MT_BF16);
+    node.out[4] = s.graph->blueprint->activation == MT_BF16 ? whole(s, MT_WEIGHTS, MT_BF16) : mt_absent(s);
+    node.out[5] = adamw.average_rate > 0 ? whole(s, MT_AVERAGES, MT_F32) : mt_absent(s);
     mt_emit(s, node);
+}
+
+static const mt_op round_averages = {MT_OP_SCALE, "scale", NULL, NULL};
+
+/* Their bf16 copy is made here, so that training's steps need not keep it up. */
+void mt_use_averages(mt_scope root)
+{
+    mt_scope s = mt_sub(root, "averages");
+    mt_value exact = whole(s, MT_AVERAGES, MT_F32);
+    s.graph->averaged = true;
+    if (s.graph->blueprint->activation == MT_BF16)
+        mt_emit(s, (mt_node){.op = &round_averages,
+                             .attributes.factor = 1,
+                             .in = {exact},
+                             .out = {whole(s, MT_AVERAGES, MT_BF16)}});
 }

@@ -62,6 +62,12 @@ mt_value mt_gather(mt_scope s, mt_value x, mt_value indices)
     return mt_emit_gather(s, &gather, x, indices, mt_tensor_of(s, x).type);
 }
 
+mt_value mt_table_rows(mt_scope s, mt_value table, mt_value labels)
+{
+    mt_require(s, mt_tensor_of(s, table).storage == MT_TABLES, "a table was expected");
+    return mt_emit_gather(s, &gather, table, labels, MT_F32);
+}
+
 static void differentiate_scatter(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
 {
     for (int i = 0; i < node->in_count; i += 2)
@@ -91,4 +97,62 @@ mt_value mt_scatter(mt_scope s, const mt_value *sources, const mt_value *indices
     }
     node.out[0] = mt_transient(s, first.type, (mt_shape){space, 1, first.shape.cols});
     return mt_emit(s, node);
+}
+
+static void differentiate_pick(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
+{
+    mt_tensor x = mt_tensor_of(s, node->in[0]);
+    mt_picking p = node->attributes.picking;
+    dx[0] = mt_pick(s, dy, (mt_picking){p.length, p.runs, p.to, p.to_stride, p.from, p.from_stride},
+                    x.shape.cols, x.type);
+}
+
+static const mt_op pick = {MT_OP_PICK, "pick", differentiate_pick, NULL};
+
+mt_value mt_pick(mt_scope s, mt_value x, mt_picking p, int64_t cols, mt_dtype type)
+{
+    mt_shape shape = mt_shape_of(s, x);
+    if (p.runs == 1)
+        p.from_stride = p.to_stride = p.length;
+    int64_t last = p.runs - 1;
+    mt_require(s,
+               p.length > 0 && last >= 0 && mt_min(p.from, p.to) >= 0 &&
+                   mt_min(p.from_stride, p.to_stride) >= p.length &&
+                   p.from + last * p.from_stride + p.length <= shape.cols &&
+                   p.to + last * p.to_stride + p.length <= cols,
+               "runs of columns overlap, or do not fit their rows");
+    shape.cols = cols;
+    return mt_emit(
+        s, (mt_node){.op = &pick, .attributes.picking = p, .in = {x}, .out = {mt_transient(s, type, shape)}});
+}
+
+static const mt_op sample_spread = {MT_OP_SAMPLE_SPREAD, "sample_spread", NULL, NULL};
+
+static void differentiate_sample_sum(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
+{
+    dx[0] = mt_emit(s, (mt_node){.op = &sample_spread,
+                                 .attributes = node->attributes,
+                                 .in = {dy, node->in[1]},
+                                 .out = {mt_transient_like(s, node->in[0])}});
+}
+
+static const mt_op sample_sum = {MT_OP_SAMPLE_SUM, "sample_sum", differentiate_sample_sum, NULL};
+
+static mt_value sum_samples(mt_scope s, mt_value x, mt_value ranges, mt_attributes attributes)
+{
+    mt_tensor in = mt_tensor_of(s, x);
+    mt_require(s, in.shape.tokens == 1 && mt_are_ranges_of(s, ranges, in.shape.space),
+               "elements of one token were expected, with their ranges");
+    mt_value y = mt_transient(s, in.type, (mt_shape){MT_SAMPLES, 1, in.shape.cols});
+    return mt_emit(s, (mt_node){.op = &sample_sum, .attributes = attributes, .in = {x, ranges}, .out = {y}});
+}
+
+mt_value mt_sample_sum(mt_scope s, mt_value x, mt_value ranges, float factor)
+{
+    return sum_samples(s, x, ranges, (mt_attributes){.factor = factor});
+}
+
+mt_value mt_sample_mean(mt_scope s, mt_value x, mt_value ranges)
+{
+    return sum_samples(s, x, ranges, (mt_attributes){.factor = 1, .averages = true});
 }

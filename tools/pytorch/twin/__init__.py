@@ -1,4 +1,4 @@
-"""The scene encoder in PyTorch: the reference for the trainer's numbers, and the baseline for its speed.
+"""The models of scenes in PyTorch: the reference for the trainer's numbers, and the baseline for its speed.
 
     settings = twin.settings.read_settings(file)
     model = twin.model.build_model(settings)

@@ -5,7 +5,7 @@
 import torch
 from torch import Tensor, nn
 
-from twin.layers import MixerBlock, Mlp, rope
+from twin.layers import MixerBlock, Mlp, is_used, rope, swapped
 from twin.settings import Settings
 
 
@@ -39,7 +39,7 @@ class Mixer(ElementEncoder):
         x = self.channel_pre_project(x)
         if self.theta:
             x = rope(x, self.theta)
-        return self.blocks(self.token_pre_project(x.mT).mT).mean(1)
+        return self.blocks(swapped(self.token_pre_project(swapped(x)))).mean(1)
 
 
 class MixerEncoder(Mixer):
@@ -53,7 +53,7 @@ class NeighborEncoder(Mixer):
         self.type_emb = nn.Linear(3, s["encoder_mixer_hidden_dim"])
 
     def forward(self, x: Tensor) -> Tensor:
-        flag = x[..., :8].ne(0).any(-1, keepdim=True)
+        flag = is_used(x[..., :8])[..., None]
         f = torch.cat([x[..., :4], torch.zeros_like(x[..., 4:6]), x[..., 6:8], flag.to(x.dtype)], -1)
         return self.project(self.mix(f) + self.type_emb(x[:, -1, 8:]))
 
@@ -66,7 +66,7 @@ class LaneEncoder(Mixer):
         self.attribute_emb = nn.Linear(25, c)
 
     def forward(self, x: Tensor, limit: Tensor, has_limit: Tensor) -> Tensor:
-        speed = torch.where(has_limit != 0, self.speed_limit_emb(limit), self.unknown_speed_emb.weight)
+        speed = torch.where(has_limit.bool(), self.speed_limit_emb(limit), self.unknown_speed_emb.weight)
         return self.project(self.mix(x[..., :8]) + speed + self.attribute_emb(x[:, 0, 8:]))
 
 

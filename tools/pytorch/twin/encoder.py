@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from twin.elements import LaneEncoder, MixerEncoder, NeighborEncoder, StaticEncoder, VectorEncoder
-from twin.layers import Attention, Mlp, Packing, initialise, scatter
+from twin.layers import Attention, Mlp, Packing, initialise, is_used, scatter
 from twin.scenes import Batch
 from twin.settings import PATHS, Settings
 
@@ -46,13 +46,16 @@ class Fusion(nn.Module):
 
 def with_steps(x: Tensor) -> Tensor:
     """Append dx and dy to the next point."""
-    return torch.cat([x, F.pad(x[..., :2].diff(dim=-2), (0, 0, 0, 1))], -1)
+    following = torch.cat([x[..., 1:, :2], x[..., -1:, :2]], -2)
+    return torch.cat([x, following - x[..., :2]], -1)
 
 
 def middle_pose(x: Tensor) -> Tensor:
     point = x[:, :, x.shape[2] // 2]
-    angle = torch.atan2(point[..., 3:4], point[..., 2:3])
-    return torch.cat([point[..., :2], angle.cos(), angle.sin()], -1)
+    # As the cosine and sine of an atan2, which ONNX lacks.
+    length = point[..., 2:4].square().sum(-1, keepdim=True).sqrt()
+    heading = torch.where(length > 0, point[..., 2:4] / length.clamp(min=1e-30), point.new_tensor([1, 0]))
+    return torch.cat([point[..., :2], heading], -1)
 
 
 class Encoder(nn.Module):
@@ -82,22 +85,23 @@ class Encoder(nn.Module):
         """Run an element encoder on [scenes, slots, ...] inputs. Its unused slots are never read."""
         flat = [x.flatten(0, 1) for x in inputs]
         if self.path == "mask":
-            return module(*flat).unflatten(0, valid.shape)
+            tokens = module(*flat)
+            return tokens.reshape(-1, valid.shape[1], tokens.shape[-1])
         rows = valid.flatten().nonzero()[:, 0]
         return scatter(module(*(x[rows] for x in flat)), rows, valid.shape)
 
     def tokens(self, b: Batch) -> tuple[Tensor, Tensor, Tensor]:
         """Return tokens [scenes, N, H], their poses with classes [scenes, N, 14] and validity [scenes, N]."""
         ego, goal, kinds = b["ego_agent_past"], b["goal_pose"], []
-        always = torch.ones(len(ego), 1, dtype=torch.bool, device=ego.device)
-        origin = goal.new_tensor([0, 0, 1, 0]).expand(len(ego), 1, 4)
+        origin = torch.zeros_like(goal[:, None]) + goal.new_tensor([0, 0, 1, 0])
+        always = is_used(origin)
 
         def add(kind: int, token: Tensor, pose: Tensor, valid: Tensor = always) -> None:
-            one_hot = (torch.arange(10, device=pose.device) == kind).to(pose.dtype)
-            kinds.append((token, torch.cat([pose, one_hot.expand(*valid.shape, 10)], -1), valid))
+            one_hot = torch.zeros_like(pose[..., :1]) + pose.new_tensor([i == kind for i in range(10)])
+            kinds.append((token, torch.cat([pose, one_hot], -1), valid))
 
         def used(x: Tensor) -> Tensor:
-            return x.ne(0).flatten(2).any(-1)
+            return is_used(x.flatten(2))
 
         add(0, self.ego_drop(self.ego_encoder(ego))[:, None], ego[:, -1:])
         valid = used((x := b["neighbor_agents_past"])[..., :8])
@@ -124,7 +128,8 @@ class Encoder(nn.Module):
         """Return `encoding` [scenes, N, H] and which slots are valid [scenes, N]."""
         token, pose, valid = self.tokens(batch)
         if self.path != "packed":
-            return self.fusion(token + self.pos_emb(pose), valid) * valid[..., None], valid
+            encoding = self.fusion(token + self.pos_emb(pose), valid)
+            return encoding * valid[..., None].to(encoding.dtype), valid
         rows, packing = valid.flatten().nonzero()[:, 0], Packing(valid)
         x = token.flatten(0, 1).index_select(0, rows) + self.pos_emb(pose.flatten(0, 1)[rows])
         return scatter(self.fusion(x, packing.keys, packing), rows, valid.shape), valid

@@ -7,13 +7,23 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 
+def is_used(rows: Tensor) -> Tensor:
+    """Return whether each row has any value but zero."""
+    return rows.abs().amax(-1) > 0
+
+
+def swapped(x: Tensor) -> Tensor:
+    """Swap the last two axes, in a way that ONNX's exporter knows."""
+    return x.transpose(-1, -2)
+
+
 class Mlp(nn.Module):
-    def __init__(self, a: int, b: int, c: int, p: float = 0.0) -> None:
+    def __init__(self, a: int, b: int, c: int, p: float = 0.0, gelu: str = "none") -> None:
         super().__init__()
-        self.fc1, self.fc2, self.drop = nn.Linear(a, b), nn.Linear(b, c), nn.Dropout(p)
+        self.fc1, self.fc2, self.drop, self.gelu = nn.Linear(a, b), nn.Linear(b, c), nn.Dropout(p), gelu
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.drop(self.fc2(self.drop(F.gelu(self.fc1(x)))))
+        return self.drop(self.fc2(self.drop(F.gelu(self.fc1(x), approximate=self.gelu))))
 
 
 class Packing:
@@ -51,7 +61,7 @@ class Attention(nn.Module):
         q, kv = F.linear(query, wq, bq), F.linear(source, wkv, bkv)
         if packing:
             q, kv = packing.pad(q), packing.pad(kv)
-        q, k, v = (x.unflatten(-1, (self.heads, -1)).transpose(1, 2) for x in (q, *kv.chunk(2, -1)))
+        q, k, v = (x.reshape(*x.shape[:2], self.heads, -1).transpose(1, 2) for x in (q, *kv.chunk(2, -1)))
         y = F.scaled_dot_product_attention(q, k, v, keys[:, None, None], self.p if self.training else 0.0)
         y = y.transpose(1, 2).flatten(2)
         return self.out_proj(packing.unpad(y) if packing else y)
@@ -81,5 +91,5 @@ class MixerBlock(nn.Module):
         self.norm2, self.channels_mlp = nn.LayerNorm(c), Mlp(c, c, c, p)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = x + self.tokens_mlp(self.norm1(x).mT).mT
+        x = x + swapped(self.tokens_mlp(swapped(self.norm1(x))))
         return x + self.channels_mlp(self.norm2(x))

@@ -1,4 +1,4 @@
-"""The encoder under its head, and one pass through it as `trainer probe` makes."""
+"""The encoder under its head, the choice of a model, and one pass through it as `trainer probe` makes."""
 
 # mypy: allow-subclassing-any, no-warn-return-any
 
@@ -8,6 +8,7 @@ from torch import nn
 
 from twin.encoder import Encoder
 from twin.head import Head
+from twin.planner import DiffusionPlanner
 from twin.scenes import Batch
 from twin.settings import Settings
 
@@ -21,21 +22,31 @@ class SceneEncoder(nn.Module):
         return self.head.measure(self.encoder(batch)[0], batch)
 
 
-def build_model(settings: Settings) -> SceneEncoder:
+def build_model(settings: Settings) -> nn.Module:
     """Draw initial values, then load `init_model_path`, which may lack `head.*`."""
-    model = SceneEncoder(settings)
+    model = (DiffusionPlanner if settings["model"] == "diffusion_planner" else SceneEncoder)(settings)
     if settings.get("init_model_path"):
         head = {name: v for name, v in model.state_dict().items() if name.startswith("head.")}
-        model.load_state_dict(head | load_file(settings["init_model_path"]))
+        stored = load_file(settings["init_model_path"])
+        model.load_state_dict(
+            head | {n: v for n, v in stored.items() if not n.startswith(("optimizer.", "ema."))}
+        )
     return model
 
 
-def probe(model: SceneEncoder, batch: Batch, given: Batch | None, use_amp: bool = False) -> Batch:
-    """Return outputs and `grad.NAME` without dropout: for the given `encoding.grad`, else for the loss."""
+def probe(model: nn.Module, batch: Batch, given: Batch | None, use_amp: bool = False) -> Batch:
+    """Return outputs and `grad.NAME` without dropout. `given` is a planner's draws, or else `encoding.grad`."""
     model.eval().zero_grad()
     with torch.autocast(batch["recent"].device.type, torch.bfloat16, enabled=use_amp):
-        out = {"encoding": model.encoder(batch)[0]} if given else model(batch)
-        objective = (out["encoding"] * given["encoding.grad"]).sum() if given else out["loss"]
+        if given and isinstance(model, DiffusionPlanner):
+            paths, logits = model.sample(batch)
+            paths = paths * model.presence(batch["neighbor_agents_past"])[..., None, None]
+            out = model(batch, given) | {"prediction": paths, "turn_indicator_logit": logits}
+        else:
+            out = {"encoding": model.encoder(batch)[0]} if given else model(batch)
+        objective = (
+            (out["encoding"] * given["encoding.grad"]).sum() if given and "encoding" in out else out["loss"]
+        )
     objective.backward()
     out |= {f"grad.{name}": p.grad for name, p in model.named_parameters() if p.grad is not None}
     return {name: torch.atleast_1d(v.detach().float()).contiguous() for name, v in out.items()}

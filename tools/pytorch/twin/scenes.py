@@ -32,8 +32,12 @@ UNSLOTTED = (
 
 
 def normalization(settings: Settings) -> dict[str, tuple[Tensor, Tensor]]:
-    """Return {array name: (mean, std)}, from the settings' file or else the default."""
-    if path := settings.get("normalization_file_path"):
+    """Return {array name: (mean, std)}, from the settings, their file or else the default."""
+    if state := settings.get("state_normalizer"):
+        roles = {"ego": 0, "neighbor": -1}
+        futures = {role: {key: rows[i][0] for key, rows in state.items()} for role, i in roles.items()}
+        table = settings["observation_normalizer"] | futures
+    elif path := settings.get("normalization_file_path"):
         table = json.loads(Path(path).read_text())
     else:
 
@@ -43,7 +47,10 @@ def normalization(settings: Settings) -> dict[str, tuple[Tensor, Tensor]]:
                 "std": [20 if i in scaled else 1 for i in range(width)],
             }
 
-        table = {name: entry(4, (0, 1)) for name in ("ego_agent_past", "goal_pose", "line_strings")}
+        table = {
+            name: entry(4, (0, 1))
+            for name in ("ego_agent_past", "goal_pose", "line_strings", "ego", "neighbor")
+        }
         table["polygons"] = entry(3, (0, 1))
         table["ego_current_state"] = entry(10, (0, 1, 4, 5, 6, 7))
         table["neighbor_agents_past"] = entry(11, (0, 1, 4, 5, 6, 7))
@@ -72,10 +79,23 @@ def read_scene(file: Path, settings: Settings) -> Batch:
     return scene
 
 
-def load_batch(files: Sequence[Path], settings: Settings, device: str | torch.device = "cpu") -> Batch:
-    """Read and prepare scenes. The futures stay in metres, as does `recent`: each agent's last two poses."""
-    scenes, table = [read_scene(file, settings) for file in files], normalization(settings)
+def hide_inputs(batch: Batch, settings: Settings) -> Batch:
+    """Zero what the settings keep from the encoder."""
+    past, turns = batch["ego_agent_past"], batch["turn_indicators"]
+    first = settings["time_len"] - settings["history_steps"]
+    seen = past.new_tensor([[step >= first] for step in range(settings["time_len"])])
+    return batch | {
+        "ego_agent_past": past * (seen if settings["use_ego_history"] else 0 * seen),
+        "neighbor_agents_past": batch["neighbor_agents_past"] * seen,
+        "turn_indicators": turns if settings["use_turn_indicators"] else 0 * turns,
+    }
+
+
+def normalise(scenes: Sequence[Batch], settings: Settings) -> Batch:
+    """Stack scenes. The futures stay in metres, as do `raw_*` and `recent`: each agent's last two poses."""
+    table = normalization(settings)
     batch = {name: torch.stack([scene[name] for scene in scenes]) for name in scenes[0]}
+    raw = {f"raw_{name}": batch[name] for name in ("line_strings", "turn_indicators")}
     recent = torch.cat(
         [batch["ego_agent_past"][:, None, -2:], batch["neighbor_agents_past"][:, :, -2:, :4]], 1
     )
@@ -83,13 +103,16 @@ def load_batch(files: Sequence[Path], settings: Settings, device: str | torch.de
         if name in table and not name.endswith("_future"):
             mean, std = table[name]
             batch[name] = torch.where(v.ne(0).any(-1, keepdim=True), (v - mean) / std, 0.0)
-    for name in ("ego_agent_past", "neighbor_agents_past"):
-        batch[name][..., : max(settings["time_len"] - settings["history_steps"], 0), :] = 0
-    if not settings["use_ego_history"]:
-        batch["ego_agent_past"].zero_()
-    if not settings["use_turn_indicators"]:
-        batch["turn_indicators"].zero_()
-    return {name: v.to(device) for name, v in (batch | {"recent": recent}).items()}
+    return batch | raw | {"recent": recent}
+
+
+def prepare(scenes: Sequence[Batch], settings: Settings) -> Batch:
+    return hide_inputs(normalise(scenes, settings), settings)
+
+
+def load_batch(files: Sequence[Path], settings: Settings, device: str | torch.device = "cpu") -> Batch:
+    batch = prepare([read_scene(file, settings) for file in files], settings)
+    return {name: v.to(device) for name, v in batch.items()}
 
 
 def list_scenes(path: Path) -> list[Path]:

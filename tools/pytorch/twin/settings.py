@@ -14,7 +14,9 @@ Settings = Mapping[str, Any]
 PATHS = ("mask", "gather", "packed")
 
 DEFAULTS: Settings = {
+    "model": "scene_encoder",
     "path": "gather",
+    "seed": 3407,
     "encoder_mixer_hidden_dim": 32,
     "encoder_mixer_token_dim": 32,
     "encoder_mixer_depth": 1,
@@ -51,12 +53,45 @@ DEFAULTS: Settings = {
     "adam_beta2": 0.999,
     "adam_epsilon": 1e-08,
     "max_grad_norm": 5,
+    "ema_decay": 0.999,
 }
+
+PLANNER_DEFAULTS: Settings = {
+    "model": "diffusion_planner",
+    "batch_size": 512,
+    "lr_schedule": "staged",
+    "decoder_depth": 3,
+    "decoder_drop_path_rate": 0.1,
+    "predicted_neighbor_num": 320,
+    "alpha_planning_loss": 1.0,
+    "ego_prediction_horizon": 80,
+    "coeff_position_lat_loss": 1.0,
+    "coeff_position_lon_loss": 1.0,
+    "coeff_heading_l2_loss": 1.0,
+    "coeff_velocity": 1.0,
+    "coeff_timestep": [1.0, 1.0, 1.0, 1.0],
+    "coeff_road_border_loss": 1.0,
+    "road_border_margin": 0.25,
+    "road_border_n_interp": 2,
+    "use_data_augment": True,
+    "augment_prob": 0.5,
+    "num_refine": 20,
+    "ego_past_noise_std": 0.1,
+    "use_smoothing_future_trajectory": True,
+}
+# What an args.json of Diffusion Planner's means by leaving these out.
+UPSTREAM_WIDTHS: Settings = {"encoder_mixer_hidden_dim": 128, "encoder_mixer_token_dim": 64}
+
+
+def with_defaults(given: Settings) -> dict[str, Any]:
+    if "major_version" in given:
+        return {**DEFAULTS, **PLANNER_DEFAULTS, **UPSTREAM_WIDTHS, **given}
+    return {**DEFAULTS, **(PLANNER_DEFAULTS if given.get("model") == "diffusion_planner" else {}), **given}
 
 
 def read_settings(file: Path) -> dict[str, Any]:
     """Read settings over the defaults, with their paths taken relative to the file."""
-    settings = {**DEFAULTS, **json.loads(file.read_text())}
+    settings = with_defaults(json.loads(file.read_text()))
     for key in ("train_set_list", "valid_set_list", "init_model_path", "normalization_file_path"):
         if settings.get(key):
             settings[key] = file.parent / settings[key]

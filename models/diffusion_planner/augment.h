@@ -1,0 +1,28 @@
+/* augment.h - Diffusion Planner's default augmentation, on a scene in metres.
+ *
+ * The ego's state is perturbed, unless it would then touch a neighbour or a lane's edge. Its future rejoins
+ * the true one along a quintic, and the scene moves into the new state's frame. Details marked "sic" look
+ * like slips, and are kept so that the same settings train the same model. */
+#ifndef MT_DIFFUSION_PLANNER_AUGMENT_H
+#define MT_DIFFUSION_PLANNER_AUGMENT_H
+
+#include "base/random.h"
+#include "scene_encoder/scene.h"
+
+typedef struct mt_augment_config {
+    double augment_prob, ego_past_noise_std;
+    int64_t num_refine;
+    bool use_smoothing_future_trajectory;
+} mt_augment_config;
+
+typedef struct mt_augment_draws {
+    double chance, place; /* uniform in [0, 1); sic, the second drives all perturbations */
+    double stretch;       /* standard normal */
+} mt_augment_draws;
+
+mt_augment_draws mt_augment_draw(mt_random *random);
+size_t mt_augment_room(int64_t future_len);
+/* Says whether the state was perturbed. `room` is aligned for doubles. Does not allocate. */
+bool mt_augment(mt_scene *scene, const mt_augment_config *config, mt_augment_draws draws, void *room);
+
+#endif

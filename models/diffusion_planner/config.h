@@ -1,0 +1,40 @@
+/* config.h - the planner's settings, under Diffusion Planner's names. */
+#ifndef MT_DIFFUSION_PLANNER_CONFIG_H
+#define MT_DIFFUSION_PLANNER_CONFIG_H
+
+#include "diffusion_planner/augment.h"
+
+enum { MT_MOST_DECODER_BLOCKS = 64 };
+
+typedef struct mt_planner_config {
+    mt_scene_config scene; /* first; see scene_encoder/keys.h */
+    int64_t decoder_depth, predicted_neighbor_num, ego_prediction_horizon, road_border_n_interp;
+    double decoder_drop_path_rate, alpha_planning_loss;
+    double coeff_position_lat_loss, coeff_position_lon_loss, coeff_heading_l2_loss, coeff_velocity;
+    mt_numbers coeff_timestep;
+    double coeff_road_border_loss, road_border_margin;
+    double neighbor_collision_margin_vehicle, neighbor_collision_margin_pedestrian;
+    double neighbor_collision_margin_bicycle;
+    bool use_data_augment;
+    mt_augment_config augment;
+    const json_t *state_normalizer, *observation_normalizer;
+} mt_planner_config;
+
+extern const mt_key mt_planner_keys[];
+
+mt_status mt_planner_config_check(const mt_planner_config *config, const mt_settings *settings,
+                                  mt_error *err);
+
+/* The ego and the neighbour slots that are predicted. */
+static inline int64_t mt_agent_slots(const mt_planner_config *c)
+{
+    return 1 + mt_min(c->predicted_neighbor_num, c->scene.agent_num);
+}
+
+/* A path's poses: the present one, then the future's. */
+static inline int64_t mt_path_steps(const mt_planner_config *c)
+{
+    return 1 + c->scene.future_len;
+}
+
+#endif

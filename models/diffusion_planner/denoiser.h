@@ -1,0 +1,21 @@
+/* denoiser.h - Diffusion Planner's DiT, with the tensor names of its PyTorch state dict. */
+#ifndef MT_DIFFUSION_PLANNER_DENOISER_H
+#define MT_DIFFUSION_PLANNER_DENOISER_H
+
+#include "diffusion_planner/planner.h"
+
+/* For one encoding, whose keys and values serve every pass. */
+typedef struct mt_denoiser {
+    mt_scope s;
+    const mt_planner *model;
+    mt_value scene_keys[MT_MOST_DECODER_BLOCKS];
+} mt_denoiser;
+
+void mt_denoiser_start(mt_denoiser *denoiser, mt_scope s, const mt_planner *model, mt_value encoding);
+/* From noised paths and each step's time, both padded activations, to clean fp32 paths. `times` may be one
+ * row for all agents. */
+mt_value mt_denoise(const mt_denoiser *denoiser, mt_value paths, mt_value times);
+/* Normalised paths, by DPM-Solver++ from zeros. */
+mt_value mt_sample_paths(const mt_denoiser *denoiser);
+
+#endif

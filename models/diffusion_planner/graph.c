@@ -1,0 +1,149 @@
+/* graph.c - the planner's programs: the four terms of the loss and, to predict, the sampler's outputs. */
+#include "diffusion_planner/denoiser.h"
+
+#include "layers/layers.h"
+#include "scene_encoder/encoder.h"
+
+enum { LONGEST_DELAY = 5, STEPS_PER_MARK = 10 };
+
+typedef struct building {
+    mt_scope s;
+    const mt_planner *m;
+    mt_denoiser denoiser;
+    mt_value pooled; /* the mean of the encoding over all slots */
+} building;
+
+static mt_value input(const building *b, int which)
+{
+    return mt_batch_input(b->s, which);
+}
+
+static mt_value of_ego(const building *b, mt_value of_agents)
+{
+    return mt_gather(b->s, of_agents, input(b, b->m->agents.ego));
+}
+
+/* Each agent's own values, for all of a path's steps. */
+static mt_value by_role(const building *b, const char *name, float *const of_array[MT_SCENE_ARRAYS])
+{
+    int64_t cols = MT_POSE * mt_path_steps(&b->m->config);
+    float *fill = NULL;
+    mt_value table = mt_table_value(b->s, name, MT_AGENT_ROLES, cols, &fill);
+    for (int64_t i = 0; fill && i < MT_AGENT_ROLES * cols; i++)
+        fill[i] = of_array[mt_future_of((int)(i / cols))][i % MT_POSE];
+    return mt_table_rows(b->s, table, input(b, b->m->agents.role));
+}
+
+static mt_value in_metres(const building *b, mt_value paths)
+{
+    mt_value deviations = by_role(b, "future deviations", b->m->normalizer.deviation);
+    return mt_multiply(b->s, paths, deviations, 0, by_role(b, "future means", b->m->normalizer.mean));
+}
+
+static mt_value border_intrusion(const building *b, mt_value paths_in_metres)
+{
+    const mt_planner *m = b->m;
+    mt_intrusion_spec spec = {.margin = m->config.road_border_margin,
+                              .edge_points = (int)m->config.road_border_n_interp + 1};
+    spec.box = input(b, m->agents.box);
+    spec.segments = input(b, m->agents.segments);
+    spec.ranges = input(b, m->agents.border_ranges);
+    return mt_box_intrusion(b->s, of_ego(b, paths_in_metres), &spec);
+}
+
+/* From the ego's x and y at steps 1, 11, 21, ..., followed by the pooled encoding. */
+static mt_value turn_logits(const building *b, mt_value paths)
+{
+    mt_scope s = mt_sub(b->s, "turn_indicator_predictor");
+    mt_dtype type = s.graph->blueprint->activation;
+    int64_t marks = b->m->config.scene.future_len / STEPS_PER_MARK;
+    int64_t width = b->m->config.scene.hidden_dim;
+    int64_t cols = mt_padded(2 * marks + width);
+    mt_value x = mt_pick(s, b->pooled, (mt_picking){width, 1, .to = 2 * marks}, cols, type);
+    if (marks > 0)
+        x = mt_add(s, x,
+                   mt_pick(s, of_ego(b, paths),
+                           (mt_picking){2, marks, MT_POSE, MT_POSE * STEPS_PER_MARK, 0, 2}, cols, type));
+    return mt_linear(s, x, (mt_linear_spec){2 * marks + width, MT_TURN_CLASSES, .f32 = true});
+}
+
+static void take_given_draws(const building *b, mt_diffusion *draws)
+{
+    const mt_agents *a = &b->m->agents;
+    mt_dims future = {2, {b->m->config.scene.future_len, MT_POSE}};
+    draws->noise = mt_given(b->s, "noise", a->noise, mt_agent_slots(&b->m->config), future);
+    draws->time = mt_given(b->s, "t", a->time, MT_ONE_PER_SAMPLE, (mt_dims){0});
+    draws->delay = mt_given(b->s, "delay", a->delay, MT_ONE_PER_SAMPLE, (mt_dims){0});
+    draws->time_share = mt_given(b->s, "mask_coeff", a->time_share, MT_ONE_PER_BATCH, (mt_dims){1, {1}});
+}
+
+/* Only the delay's whole part counts. */
+static void draw(const building *b, mt_diffusion *draws)
+{
+    mt_shape one = {b->m->agents.all, 1, 1};
+    mt_shape future = {b->m->agents.all, 1, MT_POSE * b->m->config.scene.future_len};
+    draws->noise = mt_random_values(mt_sub(b->s, "noise"), future, MT_DRAW_NORMAL, 0, 1);
+    draws->time =
+        mt_random_values(mt_sub(b->s, "t"), one, MT_DRAW_PER_SAMPLE, MT_LEAST_TIME, 1 - MT_LEAST_TIME);
+    draws->delay = mt_random_values(mt_sub(b->s, "delay"), one, MT_DRAW_PER_SAMPLE, 0, LONGEST_DELAY + 1);
+    draws->time_share = mt_random_values(mt_sub(b->s, "mask_coeff"), one, MT_DRAW_PER_STEP, 0, 1);
+}
+
+static void build_loss(const building *b)
+{
+    mt_scope s = b->s;
+    const mt_planner_config *c = &b->m->config;
+    const mt_agents *a = &b->m->agents;
+    mt_diffusion from = {.clean = input(b, a->path)};
+    from.has_prefix = input(b, a->has_prefix);
+    (b->m->is_probed ? take_given_draws : draw)(b, &from);
+    mt_value times;
+    mt_value noised =
+        mt_diffuse(s, &from, mt_padded(MT_POSE * mt_path_steps(c)), mt_padded(mt_path_steps(c)), &times);
+    mt_value paths = mt_denoise(&b->denoiser, noised, times);
+
+    mt_value errors = mt_pose_error(s, paths, from.clean);
+    mt_value ego_errors = of_ego(b, errors);
+    mt_value turn = turn_logits(b, from.clean);
+    turn = mt_cross_entropy(s, turn, input(b, a->turn), NULL);
+    mt_value border = border_intrusion(b, in_metres(b, paths));
+    mt_measure(s, "ego_planning_loss", ego_errors, input(b, a->ego_weights), c->alpha_planning_loss);
+    mt_measure(s, "neighbor_prediction_loss", errors, input(b, a->neighbor_weights),
+               c->scene.alpha_neighbor_loss);
+    mt_measure(s, "turn_indicator_loss", turn, input(b, a->turn_weight), 1);
+    mt_measure(s, "road_border_loss", border, input(b, a->border_weights), c->coeff_road_border_loss);
+}
+
+static void build_prediction(const building *b)
+{
+    mt_scope s = b->s;
+    const mt_planner_config *c = &b->m->config;
+    mt_value paths = mt_sample_paths(&b->denoiser);
+    mt_value logits = turn_logits(b, paths);
+    paths = in_metres(b, paths);
+    if (b->m->is_probed) {
+        int64_t cols = MT_POSE * c->scene.future_len;
+        paths = mt_gather(s, paths, input(b, b->m->agents.agent));
+        paths = mt_pick(s, paths, (mt_picking){cols, 1, MT_POSE}, cols, MT_F32);
+        mt_mark_output_as(s, "prediction", paths, mt_agent_slots(c),
+                          (mt_dims){2, {c->scene.future_len, MT_POSE}});
+        mt_mark_output(s, "turn_indicator_logit", logits, MT_ONE_PER_SAMPLE);
+        return;
+    }
+    mt_mark_output(s, "paths", paths, mt_agent_slots(c));
+    mt_mark_output(s, "turn_indicator_logit", logits, MT_ONE_PER_SAMPLE);
+    mt_mark_output(s, "border", border_intrusion(b, paths), MT_ONE_PER_SAMPLE);
+    mt_planner_declare_metrics(s, b->m);
+}
+
+void mt_planner_build(const void *state, mt_scope root)
+{
+    const mt_planner *m = state;
+    mt_value encoding = mt_encode_scene(mt_sub(root, "encoder"), &m->config.scene, &m->elements);
+    building b = {mt_sub(root, "decoder"), m};
+    b.pooled = mt_sample_sum(b.s, encoding, input(&b, m->elements.ranges), 1 / (float)m->elements.slots);
+    mt_denoiser_start(&b.denoiser, mt_sub(b.s, "dit"), m, encoding);
+    build_loss(&b);
+    if (root.graph->predicts || m->is_probed)
+        build_prediction(&b);
+}

@@ -1,0 +1,205 @@
+/* metrics.c - Diffusion Planner's validation metrics, under its names, from one scene's sampled paths. */
+#include "diffusion_planner/boxes.h"
+#include "diffusion_planner/planner.h"
+
+/* Those from LATERAL to ROAD_BORDER also go into each scene's own file. */
+enum {
+    ADE,
+    FDE,
+    EGO,
+    NEIGHBOR,
+    LATERAL,
+    LONGITUDINAL,
+    SIMPLE_L2,
+    POSITION_L2,
+    HEADING_L2,
+    COSINE,
+    NEIGHBOR_MARGIN,
+    ROAD_BORDER,
+    TURN,
+    TURN_CHANGE,
+    METRICS
+};
+
+static const char *const names[METRICS] = {
+    [ADE] = "ade",
+    [FDE] = "fde",
+    [EGO] = "avg_loss_ego",
+    [NEIGHBOR] = "avg_loss_neighbor",
+    [LATERAL] = "ego_position_lat_loss",
+    [LONGITUDINAL] = "ego_position_lon_loss",
+    [SIMPLE_L2] = "ego_simple_l2_loss",
+    [POSITION_L2] = "ego_position_l2_loss",
+    [HEADING_L2] = "ego_heading_l2_loss",
+    [COSINE] = "ego_cosine_similarity_loss",
+    [NEIGHBOR_MARGIN] = "ego_neighbor_margin_loss",
+    [ROAD_BORDER] = "ego_road_border_loss",
+    [TURN] = "turn_indicator_accuracy",
+    [TURN_CHANGE] = "turn_indicator_change_accuracy",
+};
+
+static const int64_t margin_steps[] = {1, 21, 41, 61, 80};
+
+static const struct horizon {
+    const char *name;
+    int64_t step;
+} horizons[] = {{"loss_ego_3sec", 30}, {"loss_ego_5sec", 50}, {"loss_ego_8sec", 80}};
+
+void mt_planner_declare_metrics(mt_scope s, const mt_planner *m)
+{
+    const mt_agents *a = &m->agents;
+    for (int i = 0; i < METRICS; i++)
+        mt_measure_on_host(s, names[i],
+                           i == NEIGHBOR      ? a->neighbor_steps
+                           : i == TURN_CHANGE ? a->turn_changes
+                                              : MT_TALLY_SAMPLES);
+    mt_measure_tally(s, "turn_indicator_change_total", a->turn_changes, -1);
+    mt_baseline_measure(s, a->baseline);
+}
+
+typedef struct pose {
+    double complex place, heading;
+} pose;
+
+static int64_t start_of(const mt_planner *m, int64_t agent, int64_t step)
+{
+    return (agent * mt_path_steps(&m->config) + step) * MT_POSE;
+}
+
+static pose predicted(const mt_planner *m, const mt_outcome *o, int64_t agent, int64_t step)
+{
+    const float *values = o->outputs[MT_OUTPUT_PATHS] + start_of(m, agent, step);
+    return (pose){mt_complex_at(values), mt_complex_at(values + 2)};
+}
+
+/* False for a neighbour's missing step. */
+static bool find_truth(const mt_planner *m, const mt_outcome *o, int64_t agent, int64_t step, pose *truth)
+{
+    const float *normalised = (const float *)o->inputs[m->agents.path] + start_of(m, agent, step);
+    mt_scene_array_id id = mt_future_of(agent == 0 ? MT_ROLE_EGO : MT_ROLE_NEIGHBOR);
+    float values[MT_POSE];
+    for (int i = 0; i < MT_POSE; i++)
+        values[i] = normalised[i] * m->normalizer.deviation[id][i] + m->normalizer.mean[id][i];
+    *truth = (pose){mt_complex_at(values), mt_complex_at(values + 2)};
+    return agent == 0 || mt_any_nonzero(normalised, MT_POSE);
+}
+
+static double square_of(double complex z)
+{
+    return creal(z) * creal(z) + cimag(z) * cimag(z);
+}
+
+static double complex direction_of(double complex heading)
+{
+    return heading / fmax(sqrt(square_of(heading)), MT_LEAST_HEADING);
+}
+
+static double miss_at(const mt_planner *m, const mt_outcome *o, int64_t step)
+{
+    pose truth;
+    find_truth(m, o, 0, step, &truth);
+    return sqrt(square_of(predicted(m, o, 0, step).place - truth.place));
+}
+
+static void measure_ego(const mt_planner *m, const mt_outcome *o, double *numbers)
+{
+    double share = 1 / (double)m->config.scene.future_len;
+    for (int64_t step = 1; step <= m->config.scene.future_len; step++) {
+        pose truth;
+        pose got = predicted(m, o, 0, step);
+        find_truth(m, o, 0, step, &truth);
+        double complex gap = (got.place - truth.place) * conj(truth.heading);
+        numbers[FDE] = miss_at(m, o, step);
+        numbers[ADE] += share * numbers[FDE];
+        numbers[LATERAL] += share * fabs(cimag(gap));
+        numbers[LONGITUDINAL] += share * fabs(creal(gap));
+        numbers[POSITION_L2] += share * square_of(got.place - truth.place);
+        numbers[HEADING_L2] += share * square_of(got.heading - truth.heading);
+        numbers[COSINE] += share * (1 - creal(got.heading * conj(truth.heading)));
+        numbers[ROAD_BORDER] += share * o->outputs[MT_OUTPUT_BORDER][step];
+    }
+    numbers[EGO] = numbers[SIMPLE_L2] = (numbers[POSITION_L2] + numbers[HEADING_L2]) / MT_POSE;
+}
+
+static double neighbor_squares(const mt_planner *m, const mt_outcome *o)
+{
+    double sum = 0;
+    for (int64_t agent = 1; agent < o->counts.of[m->agents.all]; agent++) {
+        for (int64_t step = 1; step <= m->config.scene.future_len; step++) {
+            pose truth;
+            pose got = predicted(m, o, agent, step);
+            if (find_truth(m, o, agent, step, &truth))
+                sum += square_of(got.place - truth.place) + square_of(got.heading - truth.heading);
+        }
+    }
+    return sum / MT_POSE;
+}
+
+/* How deep the ego's box is in any neighbour's true one, with its margin. */
+static double deepest_overlap(const mt_planner *m, const mt_outcome *o, int64_t step)
+{
+    const float *sizes = o->inputs[m->agents.box];
+    pose ego = predicted(m, o, 0, step);
+    double complex ahead = direction_of(ego.heading);
+    mt_box own = mt_box_around(ego.place + ahead * (sizes[MT_WHEELBASE] / 2), ahead, sizes[MT_BOX_LENGTH],
+                               sizes[MT_BOX_WIDTH]);
+    double deepest = 0;
+    for (int64_t agent = 1; agent < o->counts.of[m->agents.all]; agent++) {
+        const float *body = (const float *)o->inputs[m->agents.body] + 2 * agent;
+        pose truth;
+        if (!find_truth(m, o, agent, step, &truth))
+            continue;
+        mt_box other = mt_box_around(truth.place, direction_of(truth.heading), body[0], body[1]);
+        deepest = fmax(deepest, mt_boxes_overlap(&own, &other));
+    }
+    return deepest;
+}
+
+static int predicted_turn(const mt_outcome *o)
+{
+    const float *logits = o->outputs[MT_OUTPUT_TURN_LOGITS];
+    int best = 0;
+    for (int turn = 1; turn < MT_TURN_CLASSES; turn++)
+        best = logits[turn] > logits[best] ? turn : best;
+    return best;
+}
+
+void mt_planner_measure(const void *state, const mt_outcome *o, double *numbers)
+{
+    const mt_planner *m = state;
+    int64_t steps = m->config.scene.future_len;
+    int32_t turn = *(const int32_t *)o->inputs[m->agents.turn];
+    measure_ego(m, o, numbers);
+    numbers[NEIGHBOR] = neighbor_squares(m, o);
+    for (int i = 0; i < MT_COUNT(margin_steps) && margin_steps[i] <= steps; i++)
+        numbers[NEIGHBOR_MARGIN] += deepest_overlap(m, o, margin_steps[i]) / (double)steps;
+    numbers[TURN] = predicted_turn(o) == turn;
+    numbers[TURN_CHANGE] = turn == MT_TURN_KEPT ? 0 : numbers[TURN];
+}
+
+static void list_figures(const mt_planner *m, const mt_outcome *o, mt_figure_list *figures)
+{
+    double numbers[METRICS] = {0};
+    mt_planner_measure(m, o, numbers);
+    mt_figure_add(figures, MT_TURN_FIGURE, predicted_turn(o));
+    mt_figure_add(figures, "loss_ego_total", numbers[EGO]);
+    for (int i = 0; i < MT_COUNT(horizons) && horizons[i].step <= m->config.scene.future_len; i++)
+        mt_figure_add(figures, horizons[i].name, miss_at(m, o, horizons[i].step));
+    for (int i = LATERAL; i <= ROAD_BORDER; i++)
+        mt_figure_add(figures, names[i], numbers[i]);
+}
+
+void mt_planner_finish(const void *state, const mt_outcome *o, mt_forecast *forecast)
+{
+    const mt_planner *m = state;
+    const int32_t *agents = o->inputs[m->agents.agent];
+    int64_t size = MT_POSE * m->config.scene.future_len;
+    forecast->elements = o->counts.of[m->agents.present];
+    for (int64_t e = 0; e < forecast->elements; e++) {
+        forecast->slots[e] = o->identities[m->agents.present][2 * e + 1];
+        memcpy(forecast->values + e * size,
+               o->outputs[MT_OUTPUT_PATHS] + start_of(m, agents[e] - agents[0], 1),
+               (size_t)size * sizeof(float));
+    }
+    list_figures(m, o, &forecast->figures);
+}

@@ -1,0 +1,101 @@
+/* model.c - the model "diffusion_planner": the scene encoder under Diffusion Planner's decoder. */
+#include "diffusion_planner/planner.h"
+
+#include "scene_encoder/encoder.h"
+#include "scene_encoder/reader.h"
+
+static void read_sizes(const mt_tensor_file *weights, json_t *sizes)
+{
+    mt_encoder_sizes(weights, sizes);
+    if (mt_tensor_file_find(weights, "decoder.dit.agent_embedding.weight"))
+        mt_size_from_depth(weights, "decoder.dit.blocks", sizes, "decoder_depth");
+}
+
+static mt_status declare(void *state, const mt_declaration *from, mt_blueprint *blueprint, mt_error *err)
+{
+    mt_planner *m = state;
+    MT_TRY(mt_planner_config_check(&m->config, from->settings, err));
+    MT_TRY(mt_planner_load_normalizer(m, from, &blueprint->heap, err));
+    m->is_probed = from->with_givens;
+    mt_elements_declare(&m->elements, &m->config.scene, blueprint);
+    mt_agents_declare(&m->agents, &m->config, from->with_givens, &blueprint->layout);
+    return MT_OK;
+}
+
+static json_t *normalization(const void *state)
+{
+    const mt_planner *m = state;
+    return mt_normalizer_to_json(&m->normalizer, &m->config.scene);
+}
+
+static mt_status open_reader(const void *state, mt_heap *heap, void **out, mt_error *err)
+{
+    const mt_planner_config *c = state;
+    return mt_scene_reader_open(state, mt_augment_room(c->scene.future_len) + mt_observed_room(c), heap, out,
+                                err);
+}
+
+static mt_status read_sample(void *opened, mt_source source, mt_sample *sample, mt_error *err)
+{
+    mt_scene_reader *r = opened;
+    const mt_planner *m = r->model;
+    mt_observed observed;
+    MT_TRY(mt_scene_reader_load(r, source, err));
+    if (source.varies && m->config.use_data_augment)
+        mt_augment(&r->scene, &m->config.augment, mt_augment_draw(&source.draws), r->scratch);
+    if (mt_agents_observe(&observed, &m->config, &r->scene, r->scratch, err) != MT_OK)
+        return mt_scene_blame(source, err);
+    mt_scene_prepare(&r->scene, &m->normalizer, &m->config.scene);
+
+    mt_counts counts = {{0}};
+    mt_elements_count(&m->elements, &r->scene, &counts);
+    mt_agents_count(&m->agents, &m->config, &r->scene, &observed, &counts);
+    mt_sample_start(sample, &counts);
+    mt_elements_fill(&m->elements, &r->scene, sample);
+    mt_agents_fill(&m->agents, &m->config, &m->normalizer, &r->scene, &observed, sample);
+    return MT_OK;
+}
+
+static mt_prediction_form prediction_form(const void *state)
+{
+    const mt_planner_config *c = state;
+    return (mt_prediction_form){"poses", mt_agent_slots(c), c->scene.future_len, MT_POSE};
+}
+
+/* Diffusion Planner's recipe. */
+static const char *const defaults[][2] = {
+    {"batch_size", "512"},
+    {"drop_last", "true"},
+    {"lr_schedule", "staged"},
+    {"use_ema", "true"},
+    {"validate_first", "true"},
+    {"save_utd", "10"},
+    {NULL},
+};
+
+static const char *const selftest_settings[][2] = {
+    {"encoder_mixer_depth", "0"}, {"hidden_dim", "32"}, {"num_heads", "2"}, {"encoder_fusion_depth", "0"},
+    {"decoder_depth", "1"},       {"num_refine", "4"},  MT_TINY_SCENES,     {NULL},
+};
+
+const mt_model mt_diffusion_planner_model = {
+    .name = "diffusion_planner",
+    .keys = mt_planner_keys,
+    .state_bytes = sizeof(mt_planner),
+    .best_metric = "ego_position_lat_loss",
+    .headlines = "loss ade fde ego_position_lat_loss ego_position_lon_loss constant_velocity_ade ema_ade",
+    .optional_prefix = "decoder.",
+    .selftest_settings = selftest_settings,
+    .defaults = defaults,
+    .claims = mt_planner_claims,
+    .adopt = mt_planner_adopt,
+    .annotate = mt_planner_annotate,
+    .read_sizes = read_sizes,
+    .declare = declare,
+    .normalization = normalization,
+    .build = mt_planner_build,
+    .reading = {mt_scene_reader_bytes, open_reader, mt_scene_reader_close, read_sample},
+    .recording = MT_SCENE_RECORDING,
+    .predicting = {prediction_form, mt_planner_finish, mt_planner_measure, mt_scene_reader_plot,
+                   &mt_planner_files},
+};

@@ -1,0 +1,191 @@
+/* upstream.c - take the args.json of Diffusion Planner's trainer as it is, and write one that it can read. */
+#include "diffusion_planner/planner.h"
+
+#include <stdio.h>
+
+#define VERSION_KEY "major_version"
+enum { MAJOR_VERSION = 5 };
+
+/* None of these changes what is trained here. */
+static const char *const ignored[] = {"exp_name", "notes",         "*wandb*",       "ddp",           "port",
+                                      "pin_mem",  "closed_loop_*", "hybrid_loss_*", "guidance_scale"};
+
+typedef struct fixed_setting {
+    mt_key key; /* its fallback is the one value that is supported */
+    const char *otherwise;
+} fixed_setting;
+
+/* clang-format off */
+static const fixed_setting fixed[] = {
+    {{VERSION_KEY, 0, MT_KEY_INT, "5", NULL, 0, 1e9}, "other versions have the same tensors but other maths"},
+    {{"diffusion_model_type", 0, MT_KEY_CHOICE, "x_start", .choices = "x_start, flow_matching"}, "flow matching is not supported"},
+    {{"use_velocity_representation", 0, MT_KEY_BOOL, "false"}, "the velocity representation is not supported"},
+    {{"coeff_neighbor_collision_loss", 0, MT_KEY_REAL, "0", NULL, 0, 1e9}, "the collision loss is not supported"},
+    {{"agent_state_dim", 0, MT_KEY_INT, "11", NULL, 0, 1e9}, "neighbours have no other form"},
+    {{"static_objects_state_dim", 0, MT_KEY_INT, "10", NULL, 0, 1e9}, "static objects have no other form"},
+};
+static const fixed_setting augment_type =
+    {{"augment_type", 0, MT_KEY_CHOICE, "quintic", .choices = "quintic, bridge"}, "bridge augmentation is not supported"};
+static const mt_key use_data_augment = {"use_data_augment", 0, MT_KEY_BOOL, "true"};
+/* clang-format on */
+
+bool mt_planner_claims(const mt_settings *settings)
+{
+    return mt_settings_has(settings, VERSION_KEY) || mt_settings_has(settings, "state_normalizer");
+}
+
+static mt_status differs_from_default(const mt_settings *settings, const mt_key *key, bool *differs,
+                                      mt_error *err)
+{
+    union {
+        int64_t whole;
+        double real;
+        const char *text;
+    } field = {0};
+    mt_heap heap = {0};
+    const mt_key table[] = {*key, {NULL}};
+    mt_status status = mt_settings_bind(settings, table, &field, &heap, err);
+    json_t *value = status == MT_OK ? mt_key_to_json(key, &field) : NULL;
+    json_t *fallback = mt_key_default(key);
+    *differs = !json_equal(value, fallback);
+    json_decref(fallback);
+    json_decref(value);
+    mt_heap_free(&heap);
+    return status;
+}
+
+static mt_status require(const mt_settings *settings, const fixed_setting *setting, mt_error *err)
+{
+    const char *name = setting->key.name;
+    bool differs = false;
+    char given[96] = {0};
+    MT_TRY(differs_from_default(settings, &setting->key, &differs, err));
+    if (!differs)
+        return MT_OK;
+    json_dumpb(mt_settings_value(settings, name), given, sizeof given - 1,
+               JSON_ENCODE_ANY | JSON_REAL_PRECISION(12));
+    return mt_fail(err, MT_BAD_INPUT,
+                   "%s: %s is %s; expected %s, since %s. Train such a model in Diffusion Planner itself",
+                   mt_settings_origin(settings, name), name, given, setting->key.fallback,
+                   setting->otherwise);
+}
+
+static mt_status refuse_unsupported(mt_settings *settings, mt_error *err)
+{
+    char names[256] = "";
+    bool augments_not = false;
+    for (int i = 0; i < MT_COUNT(fixed); i++) {
+        MT_TRY(require(settings, &fixed[i], err));
+        mt_settings_drop(settings, fixed[i].key.name, names, sizeof names);
+    }
+    MT_TRY(differs_from_default(settings, &use_data_augment, &augments_not, err));
+    if (!augments_not)
+        MT_TRY(require(settings, &augment_type, err));
+    mt_settings_drop(settings, augment_type.key.name, names, sizeof names);
+    return MT_OK;
+}
+
+/* Its trainer had fixed Mixer widths, and fp32, before it had these keys. */
+static mt_status fill_in_older_file(mt_settings *settings, const mt_voice *voice, mt_error *err)
+{
+    const char *origin = mt_settings_origin(settings, VERSION_KEY);
+    MT_TRY(mt_settings_suggest(settings, "encoder_mixer_hidden_dim", "128", origin, err));
+    MT_TRY(mt_settings_suggest(settings, "encoder_mixer_token_dim", "64", origin, err));
+    if (!mt_settings_has(settings, "use_amp"))
+        mt_say(voice, "%s has no use_amp, so this run uses bf16; --use_amp false gives fp32", origin);
+    return MT_OK;
+}
+
+mt_status mt_planner_adopt(mt_settings *settings, const mt_voice *voice, mt_error *err)
+{
+    char names[1024] = "";
+    if (mt_settings_has(settings, VERSION_KEY))
+        MT_TRY(fill_in_older_file(settings, voice, err));
+    else if (mt_settings_has(settings, "exp_name") && mt_settings_has(settings, "state_normalizer"))
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s: has no " VERSION_KEY
+                       "; expected %d, since earlier versions have the same tensors but other "
+                       "maths. If it is of that version, give --" VERSION_KEY " %d",
+                       mt_settings_origin(settings, "state_normalizer"), MAJOR_VERSION, MAJOR_VERSION);
+    MT_TRY(refuse_unsupported(settings, err));
+    for (int i = 0; i < MT_COUNT(ignored); i++)
+        mt_settings_drop(settings, ignored[i], names, sizeof names);
+    if (*names)
+        mt_say(voice, "ignored, as they change nothing here: %s", names);
+    return MT_OK;
+}
+
+/* A row is [[x, y, cos, sin]]. */
+static json_t *row_of(const json_t *state, const char *field, size_t agent)
+{
+    json_t *row = json_array_get(json_object_get(state, field), agent);
+    return json_is_array(json_array_get(row, 0)) && json_array_size(row) == 1 ? json_array_get(row, 0) : row;
+}
+
+static mt_status add_futures(json_t *table, const json_t *state, mt_error *err)
+{
+    size_t agents = json_array_size(json_object_get(state, "mean"));
+    if (agents == 0 || json_array_size(json_object_get(state, "std")) != agents)
+        return mt_fail(err, MT_BAD_INPUT,
+                       "state_normalizer needs \"mean\" and \"std\", each with a row for every agent");
+    for (size_t agent = 2; agent < agents; agent++)
+        if (!json_equal(row_of(state, "mean", agent), row_of(state, "mean", 1)) ||
+            !json_equal(row_of(state, "std", agent), row_of(state, "std", 1)))
+            return mt_fail(
+                err, MT_BAD_INPUT,
+                "row %zu of state_normalizer differs from row 1; expected all neighbours to share one",
+                agent);
+    for (size_t role = 0; role < 2; role++)
+        json_object_set_new(table, role ? "neighbor" : "ego",
+                            json_pack("{s:O, s:O}", "mean", row_of(state, "mean", role % agents), "std",
+                                      row_of(state, "std", role % agents)));
+    return MT_OK;
+}
+
+mt_status mt_planner_load_normalizer(mt_planner *m, const mt_declaration *from, mt_heap *heap, mt_error *err)
+{
+    const mt_planner_config *c = &m->config;
+    const char *origin = mt_settings_origin(from->settings, c->state_normalizer ? "state_normalizer"
+                                                                                : "observation_normalizer");
+    m->normalizer.has_futures = true;
+    if (!c->state_normalizer && !c->observation_normalizer)
+        return mt_normalizer_load(&m->normalizer, &c->scene, from->normalization, heap, err);
+    if (!c->state_normalizer || !c->observation_normalizer)
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s: has only one of state_normalizer and observation_normalizer: give both, or use "
+                       "normalization_file_path",
+                       origin);
+    if (c->scene.normalization_file_path &&
+        !mt_settings_is_recorded(from->settings, "normalization_file_path"))
+        mt_say(from->voice, "%s has its own normalisers, so normalization_file_path is not read", origin);
+    json_t *table = json_deep_copy(c->observation_normalizer);
+    mt_status status = add_futures(table, c->state_normalizer, err);
+    if (status == MT_OK)
+        status = mt_normalizer_from_json(&m->normalizer, &c->scene, table, heap, err);
+    json_decref(table);
+    return status == MT_OK ? MT_OK : mt_error_prefix(err, "%s: its normalisers", origin);
+}
+
+static json_t *rows_of(json_t *table, const char *field, int64_t agents)
+{
+    json_t *rows = json_array();
+    for (int64_t agent = 0; agent < agents; agent++)
+        json_array_append_new(
+            rows,
+            json_pack("[O]", json_object_get(json_object_get(table, agent ? "neighbor" : "ego"), field)));
+    return rows;
+}
+
+void mt_planner_annotate(const void *state, json_t *args)
+{
+    const mt_planner *m = state;
+    json_t *table = mt_normalizer_to_json(&m->normalizer, &m->config.scene);
+    int64_t agents = mt_agent_slots(&m->config);
+    json_object_set_new(args, "state_normalizer",
+                        json_pack("{s:o, s:o}", "mean", rows_of(table, "mean", agents), "std",
+                                  rows_of(table, "std", agents)));
+    json_object_del(table, "ego");
+    json_object_del(table, "neighbor");
+    json_object_set_new(args, "observation_normalizer", table);
+    json_object_set_new(args, VERSION_KEY, json_integer(MAJOR_VERSION));
+}

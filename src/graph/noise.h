@@ -1,0 +1,73 @@
+/* noise.h - random values and the forward diffusion, one value at a time. Both back ends compile this. */
+#ifndef MT_GRAPH_NOISE_H
+#define MT_GRAPH_NOISE_H
+
+#include "base/random.h"
+
+#include <math.h>
+
+typedef enum mt_draw_kind {
+    MT_DRAW_NORMAL,     /* each value its own */
+    MT_DRAW_PER_SAMPLE, /* uniform in [0, 1), and shared by a sample's values */
+    MT_DRAW_PER_STEP    /* likewise, by all of an optimiser step's */
+} mt_draw_kind;
+
+/* The variance-preserving schedule, with a rate that rises linearly over the times (0, 1]. */
+#define MT_LEAST_TIME 0.001
+#define MT_FIRST_RATE 0.1
+#define MT_LAST_RATE 20.0
+
+MT_INLINE float mt_unit_of(uint32_t draw)
+{
+    return (float)(draw >> 8) * 0x1p-24F;
+}
+
+/* Box and Muller's. Half a turn has the distribution of a whole one, and needs no range reduction. */
+MT_INLINE float mt_normal_of(uint32_t first, uint32_t second)
+{
+    float angle = 3.14159265F * (mt_unit_of(second) - 0.5F + 0x1p-25F);
+    float sine = 1;
+    for (int power = 13; power > 1; power -= 2)
+        sine = 1 - angle * angle * sine * (1.0F / (float)(power * (power - 1)));
+    return sqrtf(-2 * logf(1 - mt_unit_of(first))) * angle * sine;
+}
+
+/* `identity` is the element's (sample, slot). */
+MT_INLINE float mt_drawn_value(mt_draw_kind kind, uint32_t step_key, uint32_t salt, const int32_t *identity,
+                               uint32_t coordinate)
+{
+    int32_t sample = identity[0];
+    int32_t slot = identity[1];
+    uint32_t key = mt_element_key(step_key, salt, kind == MT_DRAW_PER_STEP ? 0 : sample,
+                                  kind == MT_DRAW_NORMAL ? slot : 0);
+    return kind == MT_DRAW_NORMAL
+               ? mt_normal_of(mt_draw(key, 2 * coordinate), mt_draw(key, 2 * coordinate + 1))
+               : mt_unit_of(key);
+}
+
+/* What one element's draws come to. */
+typedef struct mt_noising {
+    float alpha, sigma, time;
+    float last_kept, kept_time; /* steps up to the first stay clean, and get the second; -1: none do */
+} mt_noising;
+
+MT_INLINE mt_noising mt_noising_of(float time, float delay, float time_share, float has_prefix)
+{
+    float log_alpha =
+        -time * ((float)((MT_LAST_RATE - MT_FIRST_RATE) / 4) * time + (float)(MT_FIRST_RATE / 2));
+    mt_noising n = {expf(log_alpha), sqrtf(-expm1f(2 * log_alpha)), time, has_prefix > 0 ? delay : -1,
+                    fmaxf(time * time_share, (float)MT_LEAST_TIME)};
+    return n;
+}
+
+MT_INLINE float mt_noised(const mt_noising *n, int64_t step, float clean, float noise)
+{
+    return step == 0 || (float)step <= n->last_kept ? clean : n->alpha * clean + n->sigma * noise;
+}
+
+MT_INLINE float mt_time_of_step(const mt_noising *n, int64_t step)
+{
+    return (float)step <= n->last_kept ? n->kept_time : n->time;
+}
+
+#endif

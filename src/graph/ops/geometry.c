@@ -1,0 +1,58 @@
+/* geometry.c - errors of rows of fp32 poses: against other poses, and against segments. */
+#include "graph/ops.h"
+
+static mt_value per_pose(mt_scope s, mt_value poses, int64_t values)
+{
+    mt_tensor in = mt_tensor_of(s, poses);
+    mt_require(s, in.type == MT_F32 && in.shape.cols % MT_POSE == 0, "rows of fp32 poses were expected");
+    in.shape.cols = in.shape.cols / MT_POSE * values;
+    return mt_transient(s, MT_F32, in.shape);
+}
+
+static const mt_op pose_error_grad = {MT_OP_POSE_ERROR_GRAD, "pose_error_grad", NULL, NULL};
+
+static void differentiate_error(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
+{
+    dx[0] = mt_emit(s, (mt_node){.op = &pose_error_grad,
+                                 .in = {dy, node->in[0], node->in[1]},
+                                 .out = {mt_transient_like(s, node->in[0])}});
+}
+
+static const mt_op pose_error = {MT_OP_POSE_ERROR, "pose_error", differentiate_error, NULL};
+
+mt_value mt_pose_error(mt_scope s, mt_value poses, mt_value target)
+{
+    mt_require_alike(s, poses, target);
+    mt_require(s, !mt_tensor_of(s, target).needs_gradient, "a target may not depend on parameters");
+    mt_value y = per_pose(s, poses, MT_POSE_ERRORS);
+    return mt_emit(s, (mt_node){.op = &pose_error, .in = {poses, target}, .out = {y}});
+}
+
+static const mt_op intrusion_grad = {MT_OP_INTRUSION_GRAD, "intrusion_grad", NULL, NULL};
+
+static void differentiate_intrusion(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
+{
+    dx[0] = mt_emit(s, (mt_node){.op = &intrusion_grad,
+                                 .in = {dy, node->out[1]},
+                                 .out = {mt_transient_like(s, node->in[0])}});
+}
+
+static const mt_op intrusion = {MT_OP_INTRUSION, "intrusion", differentiate_intrusion, NULL};
+
+mt_value mt_box_intrusion(mt_scope s, mt_value poses, const mt_intrusion_spec *spec)
+{
+    mt_shape path = mt_shape_of(s, poses);
+    mt_tensor box = mt_tensor_of(s, spec->box);
+    mt_tensor segments = mt_tensor_of(s, spec->segments);
+    mt_require(s,
+               path.space == MT_SAMPLES && path.tokens == 1 && box.shape.space == MT_SAMPLES &&
+                   box.type == MT_F32 && box.shape.tokens * box.shape.cols == MT_BOX_SIZES &&
+                   segments.type == MT_F32 && segments.shape.cols == MT_SEGMENT &&
+                   mt_are_ranges_of(s, spec->ranges, segments.shape.space) && spec->edge_points > 0,
+               "each sample needs a row of poses, a box and a range of segments, in fp32");
+    mt_node node = {.op = &intrusion, .in = {poses, spec->box, spec->segments, spec->ranges}};
+    node.attributes = (mt_attributes){.offset = (float)spec->margin, .edge_points = spec->edge_points};
+    node.out[0] = per_pose(s, poses, 1);
+    node.out[1] = mt_transient_like(s, poses);
+    return mt_emit(s, node);
+}

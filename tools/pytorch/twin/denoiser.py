@@ -1,0 +1,88 @@
+"""The planner's decoder: a DiT over the agents, and the turn indicator's predictor."""
+
+# mypy: allow-subclassing-any, no-warn-return-any
+
+import torch
+from torch import Tensor, nn
+
+from twin.layers import Attention, Mlp, initialise
+from twin.settings import Settings
+
+EMBEDDER_WIDTH = 512
+STEPS_PER_MARK = 10
+TURN_CLASSES = 5
+
+
+def modulate(v: Tensor, shift: Tensor, scale: Tensor) -> Tensor:
+    return v * (1 + scale) + shift
+
+
+class DitBlock(nn.Module):
+    def __init__(self, h: int, heads: int, p: float) -> None:
+        super().__init__()
+        self.adaLN_modulation = nn.Sequential(nn.SiLU(), nn.Linear(h, 6 * h))
+        self.norm1, self.norm2, self.norm3, self.norm4 = (nn.LayerNorm(h) for _ in range(4))
+        self.attn, self.cross_attn = Attention(h, heads, p), Attention(h, heads, p)
+        self.mlp1, self.mlp2 = Mlp(h, 4 * h, h, gelu="tanh"), Mlp(h, 4 * h, h, gelu="tanh")
+
+    def forward(self, h: Tensor, c: Tensor, present: Tensor, encoding: Tensor, valid: Tensor) -> Tensor:
+        shift1, scale1, gate1, shift2, scale2, gate2 = self.adaLN_modulation(c).chunk(6, -1)
+        m = modulate(self.norm1(h), shift1, scale1)
+        h = h + gate1 * self.attn(m, m, present)
+        h = h + gate2 * self.mlp1(modulate(self.norm2(h), shift2, scale2))
+        h = h + self.cross_attn(self.norm3(h), encoding, valid)
+        return h + self.mlp2(self.norm4(h))
+
+
+class FinalLayer(nn.Module):
+    def __init__(self, h: int, outputs: int) -> None:
+        super().__init__()
+        self.norm_final, self.adaLN_modulation = (
+            nn.LayerNorm(h),
+            nn.Sequential(nn.SiLU(), nn.Linear(h, 2 * h)),
+        )
+        self.proj = nn.Sequential(
+            nn.LayerNorm(h),
+            nn.Linear(h, 4 * h),
+            nn.GELU("tanh"),
+            nn.LayerNorm(4 * h),
+            nn.Linear(4 * h, outputs),
+        )
+
+    def forward(self, h: Tensor, c: Tensor) -> Tensor:
+        return self.proj(modulate(self.norm_final(h), *self.adaLN_modulation(c).chunk(2, -1)))
+
+
+class Dit(nn.Module):
+    def __init__(self, s: Settings) -> None:
+        super().__init__()
+        h, p, self.steps = s["hidden_dim"], s["decoder_drop_path_rate"], 1 + s["future_len"]
+        self.preproj, self.t_embedder = (
+            Mlp(4 * self.steps, EMBEDDER_WIDTH, h),
+            Mlp(self.steps, EMBEDDER_WIDTH, h),
+        )
+        self.agent_embedding, self.final_layer = nn.Embedding(2, h), FinalLayer(h, 4 * self.steps)
+        self.blocks = nn.ModuleList(DitBlock(h, s["num_heads"], p) for _ in range(s["decoder_depth"]))
+        self.agents = 1 + min(s["predicted_neighbor_num"], s["agent_num"])
+
+    def forward(self, x: Tensor, t: Tensor, present: Tensor, encoding: Tensor, valid: Tensor) -> Tensor:
+        """Denoise x [scenes, agents, steps, 4] at the times t [scenes, agents, steps]."""
+        table = self.agent_embedding.weight
+        roles = torch.cat([table[:1], table[1:].repeat(self.agents - 1, 1)])
+        h, c = self.preproj(x.flatten(2)) + roles, self.t_embedder(t)
+        for block in self.blocks:
+            h = block(h, c, present, encoding, valid)
+        return self.final_layer(h, c).to(x.dtype).reshape(-1, self.agents, self.steps, 4)
+
+
+class Decoder(nn.Module):
+    def __init__(self, s: Settings) -> None:
+        super().__init__()
+        self.dit, self.marks = Dit(s), s["future_len"] // STEPS_PER_MARK
+        self.turn_indicator_predictor = nn.Linear(2 * self.marks + s["hidden_dim"], TURN_CLASSES)
+        self.apply(initialise)
+        nn.init.zeros_(self.dit.final_layer.proj[4].weight)
+
+    def turn_logits(self, paths: Tensor, encoding: Tensor) -> Tensor:
+        marks = paths[:, 0, 1 : 1 + STEPS_PER_MARK * self.marks : STEPS_PER_MARK, :2].flatten(1)
+        return self.turn_indicator_predictor(torch.cat([marks, encoding.mean(1)], -1)).to(paths.dtype)
