@@ -135,7 +135,8 @@ static mt_status add_futures(json_t *table, const json_t *state, mt_error *err)
                 err, MT_BAD_INPUT,
                 "row %zu of state_normalizer differs from row 1; expected all neighbours to share one",
                 agent);
-    for (size_t role = 0; role < 2; role++)
+    size_t roles = agents == 1 && json_object_get(table, "neighbor") ? 1 : 2;
+    for (size_t role = 0; role < roles; role++)
         json_object_set_new(table, role ? "neighbor" : "ego",
                             json_pack("{s:O, s:O}", "mean", row_of(state, "mean", role % agents), "std",
                                       row_of(state, "std", role % agents)));
@@ -185,7 +186,8 @@ void mt_planner_annotate(const void *state, json_t *args)
                         json_pack("{s:o, s:o}", "mean", rows_of(table, "mean", agents), "std",
                                   rows_of(table, "std", agents)));
     json_object_del(table, "ego");
-    json_object_del(table, "neighbor");
+    if (agents > 1) /* else it has no row above */
+        json_object_del(table, "neighbor");
     json_object_set_new(args, "observation_normalizer", table);
     json_object_set_new(args, VERSION_KEY, json_integer(MAJOR_VERSION));
 }

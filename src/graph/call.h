@@ -2,8 +2,8 @@
  *
  * Tensors are dense [elements, tokens, cols]; a row is one token. "+=" adds to an fp32 parameter
  * gradient. `parts` is fp32 scratch for partial sums, which are added in a fixed order. `control`,
- * `update` and `identity` hold an mt_control, an mt_update and each element's (sample, slot). An
- * operand in brackets may be left off the end, or else be absent: a view of no values. */
+ * `update` and `identity` hold an mt_control, an mt_update and each element's (sample, slot). The
+ * operands after "[," may be left off; one in brackets of its own may be absent: a view of no values. */
 #ifndef MT_GRAPH_CALL_H
 #define MT_GRAPH_CALL_H
 

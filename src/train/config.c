@@ -59,10 +59,9 @@ const mt_key mt_config_keys[] = {
 /* The ending overrides the warm-up. */
 static double staged_share(const mt_config *config, int64_t epoch)
 {
-    enum { STAGE_EPOCHS = 5 };
     int64_t left = config->train_epochs - epoch;
-    if (left <= 2 * STAGE_EPOCHS)
-        return left <= STAGE_EPOCHS ? 0.01 : 0.1;
+    if (left <= MT_STAGED_ENDING)
+        return left <= MT_STAGED_ENDING / 2 ? 0.01 : 0.1;
     double rising = config->warm_up_epoch - 1;
     return (double)epoch < rising ? 0.1 + 0.9 * (double)epoch / rising : 1;
 }

@@ -23,6 +23,8 @@ typedef struct mt_config {
 
 extern const mt_key mt_config_keys[];
 
+enum { MT_STAGED_ENDING = 10 }; /* epochs at a lower rate */
+
 /* The rate of optimiser step `step`, counted from 0. */
 double mt_learning_rate(const mt_config *config, int64_t step, int64_t steps_per_epoch);
 

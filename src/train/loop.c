@@ -276,7 +276,12 @@ static void introduce(const mt_run *run)
            (long long)setup->micro_batch, c->save_dir);
     if (run->progress.step > 0)
         mt_say(voice, "resuming after step %lld, from %s", (long long)run->progress.step, setup->start.path);
-    if (c->warm_up_epoch > (double)c->train_epochs)
+    if (strcmp(c->lr_schedule, "staged") == 0 && c->train_epochs <= MT_STAGED_ENDING)
+        mt_say(voice,
+               "lr_schedule staged lowers the rate in the last %d epochs, so with train_epochs %lld it never "
+               "reaches learning_rate",
+               MT_STAGED_ENDING, (long long)c->train_epochs);
+    else if (c->warm_up_epoch > (double)c->train_epochs)
         mt_say(voice,
                "warm_up_epoch (%g) exceeds train_epochs (%lld), so the rate never reaches learning_rate",
                c->warm_up_epoch, (long long)c->train_epochs);

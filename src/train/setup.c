@@ -5,13 +5,25 @@
 
 static const double bytes_per_mib = 1 << 20;
 
-static mt_status open_start(mt_setup *setup, const mt_settings *settings, mt_error *err)
+static mt_status bind_config(mt_setup *setup, const mt_settings *settings, mt_error *err)
 {
-    mt_job job = setup->options.job;
+    MT_TRY(mt_settings_bind(settings, mt_config_keys, &setup->config, &setup->heap, err));
     /* Weights that the user names win over the checkpoint that some earlier run branched from. */
     if (setup->config.init_model_path && !mt_settings_is_recorded(settings, "init_model_path") &&
         mt_settings_is_recorded(settings, "resume_model_path"))
         setup->config.resume_model_path = NULL;
+    /* In a run's args.json it is about the file that the run began with, and no other. */
+    const char *began_with = setup->config.init_model_path;
+    if (setup->options.job == MT_JOB_EVALUATE && mt_settings_is_recorded(settings, "use_ema_weights") &&
+        !(mt_settings_is_recorded(settings, "init_model_path") &&
+          mt_is_same_file(setup->start.path, began_with)))
+        setup->config.use_ema_weights = false;
+    return MT_OK;
+}
+
+static mt_status open_start(mt_setup *setup, const mt_settings *settings, mt_error *err)
+{
+    mt_job job = setup->options.job;
     if (setup->options.owns_save_dir)
         return mt_start_to_train(&setup->start, &setup->config, err);
     if (job == MT_JOB_EVALUATE)
@@ -19,12 +31,15 @@ static mt_status open_start(mt_setup *setup, const mt_settings *settings, mt_err
     return job == MT_JOB_PACK ? MT_OK : mt_start_from_weights(&setup->start, &setup->config, err);
 }
 
+/* The one that the settings name, else the one whose settings they are, else that of the weights. */
 static mt_status choose_model(mt_setup *setup, mt_settings *settings, mt_error *err)
 {
     for (const mt_model *const *model = mt_models; *model; model++)
         if ((*model)->claims && (*model)->claims(settings))
             MT_TRY(mt_settings_suggest(settings, "model", (*model)->name, "defaults", err));
-    MT_TRY(mt_settings_bind(settings, mt_config_keys, &setup->config, &setup->heap, err));
+    if (mt_start_model(&setup->start))
+        MT_TRY(mt_settings_suggest(settings, "model", mt_start_model(&setup->start), setup->start.path, err));
+    MT_TRY(bind_config(setup, settings, err));
     for (const mt_model *const *model = mt_models; *model; model++)
         if (strcmp((*model)->name, setup->config.model) == 0)
             setup->model = *model;
@@ -37,18 +52,19 @@ static mt_status read_settings(mt_setup *setup, const mt_settings *given, mt_err
 {
     MT_TRY(mt_settings_complete(&setup->adopted, given, NULL, NULL, err));
     mt_settings *settings = setup->adopted;
+    MT_TRY(bind_config(setup, settings, err));
+    MT_TRY(open_start(setup, settings, err));
     MT_TRY(choose_model(setup, settings, err));
     if (setup->model->adopt)
         MT_TRY(setup->model->adopt(settings, &setup->options.voice, err));
     for (const char *const(*pair)[2] = setup->model->defaults; pair && (*pair)[0]; pair++)
         MT_TRY(mt_settings_suggest(settings, (*pair)[0], (*pair)[1], "defaults", err));
-    MT_TRY(mt_settings_bind(settings, mt_config_keys, &setup->config, &setup->heap, err));
+    MT_TRY(bind_config(setup, settings, err));
     const mt_key *tables[] = {mt_config_keys, setup->model->keys};
     MT_TRY(mt_settings_check_keys(settings, tables, MT_COUNT(tables), err));
     setup->model_state = mt_heap_alloc(&setup->heap, 1, setup->model->state_bytes, err);
     if (!setup->model_state)
         return MT_NO_MEMORY;
-    MT_TRY(open_start(setup, settings, err));
     MT_TRY(mt_start_complete(&setup->start, setup->model, settings, &setup->completed, &setup->options.voice,
                              err));
     return mt_settings_bind(setup->completed, setup->model->keys, setup->model_state, &setup->heap, err);

@@ -113,6 +113,15 @@ mt_status mt_start_complete(const mt_start *start, const mt_model *model, const 
     return status;
 }
 
+const char *mt_start_model(const mt_start *start)
+{
+    if (!start->lends_settings)
+        return NULL;
+    const char *name =
+        json_string_value(json_object_get(json_object_get(start->recipe, "settings"), "model"));
+    return name ? name : mt_tensor_file_metadata(start->file, "model");
+}
+
 const json_t *mt_start_normalization(const mt_start *start)
 {
     return start->lends_settings ? json_object_get(start->recipe, "normalization") : NULL;

@@ -42,7 +42,8 @@ mt_status mt_start_complete(const mt_start *start, const mt_model *model, const 
                             mt_settings **out, const mt_voice *voice, mt_error *err);
 /* Likewise the normalisation, or NULL. */
 const json_t *mt_start_normalization(const mt_start *start);
-/* While its file is open. */
+/* While its file is open. The model that wrote it, or NULL. */
+const char *mt_start_model(const mt_start *start);
 bool mt_start_has_prefix(const mt_start *start, const char *prefix);
 bool mt_start_has_averages(const mt_start *start);
 

@@ -67,6 +67,18 @@ class Recipe(Smallest):
                 rates, [0.1 * share for share in shares + [0.1] * 5 + [0.01] * 5 for _ in range(2)], 1e-7
             )
 
+    def test_a_run_too_short_for_the_whole_rate_says_so(self):
+        for epochs, short in ((10, True), (11, False)):
+            said = self.trainer.run(train_epochs=epochs, max_steps=1, save_dir=f"run{epochs}").stderr
+            self.assertEqual("never reaches learning_rate" in said, short)
+
+    def test_a_checkpoint_names_its_model(self):
+        save_dir = self.trainer.train()
+        want = self.trainer.figures("eval", save_dir=save_dir)
+        self.trainer.flags = {"valid_set_list": SMALLEST["valid_set_list"], "batch_size": 3}
+        for start in ({"save_dir": save_dir}, {"init_model_path": save_dir / "best.safetensors"}):
+            self.assertEqual(self.trainer.figures("eval", **start), want)
+
     def test_an_epoch_drops_its_last_partial_batch_and_may_be_thinned(self):
         self.assertEqual(column(self.trainer.train(), "samples"), [3] * 4)
         self.assertEqual(column(self.trainer.train(drop_last=False), "samples"), [3, 3, 1] * 2)
@@ -146,6 +158,14 @@ class Averages(Smallest):
         )
         self.assertNotIn("ema_ade", averaged)
 
+    def test_a_run_that_began_with_them_is_judged_by_its_own_weights(self):
+        start = self.trainer.train() / "best.safetensors"
+        save_dir = self.trainer.train(init_model_path=start, use_ema_weights=True, use_ema=False)
+        self.assertEqual(
+            self.trainer.figures("eval", config=save_dir / "args.json"),
+            self.trainer.figures("eval", save_dir=save_dir),
+        )
+
     def test_a_run_that_is_cut_goes_on_to_the_same_bytes(self):
         whole, cut = self.trainer.train(), self.trainer.train(max_steps=2)
         self.trainer.run(config=cut / "args.json", max_steps=0)
@@ -204,6 +224,11 @@ class Settings(Smallest):
         self.assert_refused(["only one of"], "plan", config=self.theirs("observation_normalizer"))
         table = self.write_json("table.json", {"goal_pose": POSE, "ego": POSE})
         self.assert_refused([table, '"neighbor"'], "plan", normalization_file_path=table)
+
+    def test_a_run_of_the_ego_alone_goes_on_from_its_own_file(self):
+        table = self.write_json("table.json", {"ego": POSE | {"mean": [3, 0, 0, 0]}, "neighbor": POSE})
+        cut = self.trainer.train(normalization_file_path=table, predicted_neighbor_num=0, max_steps=2)
+        self.assertIn("resuming", self.trainer.run(config=cut / "args.json", max_steps=0).stderr)
 
     def test_a_list_may_be_a_flag(self):
         losses = [

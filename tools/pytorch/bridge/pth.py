@@ -93,13 +93,13 @@ def load_safely(path: Path) -> Any:
     scalar = np.float64(0).__reduce__()[0]
     types = [np.dtype, *(type(np.dtype(kind)) for kind in ("f4", "f8", "i8"))]
     allowed = [(scalar, f"numpy.{core}.multiarray.scalar") for core in ("core", "_core")]
-    try:
-        with torch.serialization.safe_globals([*allowed, *types]):
-            return torch.load(path, map_location="cpu", weights_only=True)
-    except (pickle.UnpicklingError, RuntimeError, EOFError, KeyError, IndexError) as error:
-        raise Refusal(
-            f"{path}: is not a .pth of tensors and numbers alone, or is cut short ({type(error).__name__})"
-        ) from error
+    with path.open("rb") as file, torch.serialization.safe_globals([*allowed, *types]):
+        try:
+            return torch.load(file, map_location="cpu", weights_only=True)
+        except (pickle.UnpicklingError, RuntimeError, EOFError, KeyError, IndexError, OSError) as error:
+            raise Refusal(
+                f"{path}: is not a .pth of tensors and numbers alone, or is cut short ({type(error).__name__})"
+            ) from error
 
 
 def take_optimizer(state: State, optimizer: dict[str, Any], path: Path) -> None:
