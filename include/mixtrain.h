@@ -102,9 +102,10 @@ typedef struct mt_prediction {
     int64_t sample; /* its index in valid_set_list */
     const char *name;
     int64_t elements, rows, cols;
-    const int32_t *slots; /* [elements]; for scenes, 0 is the ego and 1 + i neighbour i */
-    const float *values;  /* [elements, rows, cols] */
-    mt_figures figures;   /* of this sample alone; some models have none */
+    const int32_t *slots;  /* [elements]; for scenes, 0 is the ego and 1 + i neighbour i */
+    const float *values;   /* [elements, rows, cols] */
+    mt_figures figures;    /* of this sample alone; some models have none */
+    const double *precise; /* the values before rounding, where a float is too coarse; else NULL */
 } mt_prediction;
 
 /* The prediction lasts for the call. Any status but MT_OK ends mt_run_predict with it. */

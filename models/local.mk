@@ -6,7 +6,11 @@ libmixtrain_a_SOURCES += models/registry.c \
 	models/diffusion_planner/sampler.c models/diffusion_planner/smoothing.c \
 	models/diffusion_planner/upstream.c \
 	models/layers/layers.c models/layers/sizes.c \
+	models/patch_mixer/arrays.c models/patch_mixer/clips.c models/patch_mixer/config.c \
+	models/patch_mixer/fit.c models/patch_mixer/graph.c models/patch_mixer/model.c \
+	models/patch_mixer/synthetic.c models/patch_mixer/tokens.c \
 	models/scene_encoder/config.c models/scene_encoder/elements.c models/scene_encoder/encoder.c \
 	models/scene_encoder/head.c models/scene_encoder/model.c models/scene_encoder/motion.c \
 	models/scene_encoder/normalizer.c models/scene_encoder/plot.c models/scene_encoder/reader.c \
-	models/scene_encoder/record.c models/scene_encoder/scene.c models/scene_encoder/synthetic.c
+	models/scene_encoder/record.c models/scene_encoder/scene.c models/scene_encoder/synthetic.c \
+	models/scene_encoder/tracks.c models/scene_encoder/windows.c

@@ -27,7 +27,7 @@ cli_sources = src/cli/arguments.c src/cli/display.c src/cli/help.c src/cli/main.
 cpu_kernels = src/cpu/kernels/adamw.c src/cpu/kernels/attention.c src/cpu/kernels/chains.c \
 	src/cpu/kernels/classes.c src/cpu/kernels/elementwise.c src/cpu/kernels/geometry.c src/cpu/kernels/noise.c \
 	src/cpu/kernels/gemm.c src/cpu/kernels/linear.c src/cpu/kernels/mixer.c src/cpu/kernels/rows.c \
-	src/cpu/kernels/sums.c src/cpu/kernels/table.c
+	src/cpu/kernels/rotary.c src/cpu/kernels/sums.c src/cpu/kernels/table.c
 
 if HAVE_X86
 noinst_LIBRARIES += src/libavx2.a src/libavx512.a
@@ -46,7 +46,7 @@ cuda_kernels = src/cuda/kernels/activate.cu src/cuda/kernels/adamw.cu src/cuda/k
 	src/cuda/kernels/flash_grad.cu src/cuda/kernels/mixer.cu src/cuda/kernels/mixer_grad.cu \
 	src/cuda/kernels/classes.cu src/cuda/kernels/geometry.cu src/cuda/kernels/noise.cu \
 	src/cuda/kernels/norm.cu src/cuda/kernels/residual.cu src/cuda/kernels/rows.cu \
-	src/cuda/kernels/totals.cu src/cuda/kernels/verify.cu
+	src/cuda/kernels/rotary.cu src/cuda/kernels/totals.cu src/cuda/kernels/verify.cu
 
 libmixtrain_a_SOURCES += src/cuda/fusion.c
 

@@ -36,8 +36,9 @@ const mt_key mt_planner_keys[] = {
 };
 /* clang-format on */
 
-mt_status mt_planner_config_check(const mt_planner_config *c, const mt_settings *settings, mt_error *err)
+mt_status mt_planner_config_check(const void *config, const mt_settings *settings, mt_error *err)
 {
+    const mt_planner_config *c = config;
     MT_TRY(mt_scene_config_check(&c->scene, settings, err));
     if (c->use_data_augment && c->augment.num_refine >= c->scene.future_len)
         return mt_fail(err, MT_BAD_INPUT,

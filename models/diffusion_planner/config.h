@@ -22,8 +22,7 @@ typedef struct mt_planner_config {
 
 extern const mt_key mt_planner_keys[];
 
-mt_status mt_planner_config_check(const mt_planner_config *config, const mt_settings *settings,
-                                  mt_error *err);
+mt_status mt_planner_config_check(const void *config, const mt_settings *settings, mt_error *err);
 
 /* The ego and the neighbour slots that are predicted. */
 static inline int64_t mt_agent_slots(const mt_planner_config *c)

@@ -14,7 +14,6 @@ static void read_sizes(const mt_tensor_file *weights, json_t *sizes)
 static mt_status declare(void *state, const mt_declaration *from, mt_blueprint *blueprint, mt_error *err)
 {
     mt_planner *m = state;
-    MT_TRY(mt_planner_config_check(&m->config, from->settings, err));
     MT_TRY(mt_planner_load_normalizer(m, from, &blueprint->heap, err));
     m->is_probed = from->with_givens;
     mt_elements_declare(&m->elements, &m->config.scene, blueprint);
@@ -73,9 +72,17 @@ static const char *const defaults[][2] = {
     {NULL},
 };
 
+/* At the usual rate its loss diverges, which magnifies rounding. */
 static const char *const selftest_settings[][2] = {
-    {"encoder_mixer_depth", "0"}, {"hidden_dim", "32"}, {"num_heads", "2"}, {"encoder_fusion_depth", "0"},
-    {"decoder_depth", "1"},       {"num_refine", "4"},  MT_TINY_SCENES,     {NULL},
+    {"learning_rate", "0.004"},
+    {"encoder_mixer_depth", "0"},
+    {"hidden_dim", "32"},
+    {"num_heads", "2"},
+    {"encoder_fusion_depth", "0"},
+    {"decoder_depth", "1"},
+    {"num_refine", "4"},
+    MT_TINY_SCENES,
+    {NULL},
 };
 
 const mt_model mt_diffusion_planner_model = {
@@ -91,6 +98,7 @@ const mt_model mt_diffusion_planner_model = {
     .adopt = mt_planner_adopt,
     .annotate = mt_planner_annotate,
     .read_sizes = read_sizes,
+    .check = mt_planner_config_check,
     .declare = declare,
     .normalization = normalization,
     .build = mt_planner_build,

@@ -55,19 +55,27 @@ mt_value mt_mlp_over_tokens(mt_scope s, mt_value x, mt_mlp_spec spec)
     return mlp(s, x, spec, (mt_mixer_spec){.over_tokens = true});
 }
 
-static mt_value half_block(mt_scope norm, mt_scope s, mt_value x, bool over_tokens, double drop_rate)
+mt_value mt_residual_mlp(mt_scope norm, mt_scope s, mt_value x, mt_residual_spec spec)
 {
     mt_shape shape = mt_shape_of(s, x);
-    int64_t size = over_tokens ? shape.tokens : shape.cols;
-    mt_mixer_spec mixer = {.over_tokens = over_tokens};
+    int64_t size = spec.over_tokens ? shape.tokens : shape.cols;
+    mt_mlp_spec sizes = {size, spec.hidden, size, spec.drop_rate};
+    mt_mixer_spec mixer = {.over_tokens = spec.over_tokens};
+    if (spec.path_rate > 0 && s.graph->drops) {
+        mt_value branch = mlp(s, mt_layer_norm(norm, x), sizes, mixer);
+        return mt_add(s, x, mt_drop_path(mt_sub(s, "drop_path"), branch, spec.path_rate));
+    }
     mt_norm_parameters(norm, shape.cols, &mixer.norm_weight, &mixer.norm_bias);
-    return mlp(s, x, (mt_mlp_spec){size, size, size, drop_rate}, mixer);
+    return mlp(s, x, sizes, mixer);
 }
 
 mt_value mt_mixer_block(mt_scope s, mt_value x, double drop_rate)
 {
-    x = half_block(mt_sub(s, "norm1"), mt_sub(s, "tokens_mlp"), x, true, drop_rate);
-    return half_block(mt_sub(s, "norm2"), mt_sub(s, "channels_mlp"), x, false, drop_rate);
+    mt_shape shape = mt_shape_of(s, x);
+    x = mt_residual_mlp(mt_sub(s, "norm1"), mt_sub(s, "tokens_mlp"), x,
+                        (mt_residual_spec){shape.tokens, true, drop_rate});
+    return mt_residual_mlp(mt_sub(s, "norm2"), mt_sub(s, "channels_mlp"), x,
+                           (mt_residual_spec){shape.cols, false, drop_rate});
 }
 
 /* Outputs [first, first + count) of the stacked query, key and value projection. */
@@ -106,4 +114,15 @@ mt_value mt_multihead_attention(mt_scope s, mt_value query, mt_value source, mt_
 {
     mt_value q = project(s, query, 0, mt_shape_of(s, query).cols);
     return attend(s, q, mt_attention_keys(s, source), spec);
+}
+
+mt_value mt_self_attention(mt_scope s, mt_value x, mt_attention_spec spec, const mt_grid_rope_spec *rope)
+{
+    mt_value q = project(s, x, 0, mt_shape_of(s, x).cols);
+    mt_value keys = mt_attention_keys(s, x);
+    if (rope) {
+        q = mt_grid_rope(s, q, rope);
+        keys = mt_grid_rope(s, keys, rope);
+    }
+    return attend(s, q, keys, spec);
 }

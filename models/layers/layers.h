@@ -28,6 +28,15 @@ typedef struct mt_mlp_spec {
 mt_value mt_mlp(mt_scope s, mt_value x, mt_mlp_spec spec);
 mt_value mt_mlp_over_tokens(mt_scope s, mt_value x, mt_mlp_spec spec);
 
+typedef struct mt_residual_spec {
+    int64_t hidden;
+    bool over_tokens;
+    double drop_rate, path_rate;
+} mt_residual_spec;
+
+/* x + drop_path(mlp(norm(x))) */
+mt_value mt_residual_mlp(mt_scope norm, mt_scope s, mt_value x, mt_residual_spec spec);
+
 /* x: [elements, tokens, channels]
  *   u = x + tokens_mlp(norm1(x))
  *   y = u + channels_mlp(norm2(u)) */
@@ -35,7 +44,9 @@ mt_value mt_mixer_block(mt_scope s, mt_value x, double drop_rate);
 
 /* torch.nn.MultiheadAttention. `source` gives the keys and the values. */
 mt_value mt_multihead_attention(mt_scope s, mt_value query, mt_value source, mt_attention_spec spec);
-/* The same in two parts, for keys that serve several times. */
+/* x is its own source. Unless `rope` is NULL, that turns the queries and the keys. */
+mt_value mt_self_attention(mt_scope s, mt_value x, mt_attention_spec spec, const mt_grid_rope_spec *rope);
+/* In two parts, for keys that serve several times. */
 mt_value mt_attention_keys(mt_scope s, mt_value source);
 mt_value mt_attention_to_keys(mt_scope s, mt_value query, mt_value keys, mt_attention_spec spec);
 

@@ -1,7 +1,8 @@
 #include "scene_encoder/config.h"
 
-mt_status mt_scene_config_check(const mt_scene_config *c, const mt_settings *settings, mt_error *err)
+mt_status mt_scene_config_check(const void *config, const mt_settings *settings, mt_error *err)
 {
+    const mt_scene_config *c = config;
     if (c->hidden_dim % c->num_heads != 0)
         return mt_fail(err, MT_BAD_INPUT,
                        "hidden_dim is %lld (%s); expected a multiple of num_heads, which is %lld (%s)",

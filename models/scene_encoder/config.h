@@ -25,6 +25,6 @@ typedef struct mt_scene_config {
 /* clang-format on */
 
 /* The rules that tie one key to another. */
-mt_status mt_scene_config_check(const mt_scene_config *config, const mt_settings *settings, mt_error *err);
+mt_status mt_scene_config_check(const void *config, const mt_settings *settings, mt_error *err);
 
 #endif

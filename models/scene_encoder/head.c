@@ -4,12 +4,10 @@
 
 enum { PAIRS = MT_POSE / 2 }; /* distances per step: position, then heading */
 
-static const float step_seconds = 0.1F;
-static const float heading_scale = 0.1F;
-static const float smoothing = 0.1F; /* the loss is quadratic within this distance */
-
-void mt_head_declare(mt_head *head, const mt_scene_config *c, const mt_elements *elements, mt_layout *layout)
+void mt_head_declare(mt_head *head, const mt_scene_config *c, const mt_elements *elements, float unit,
+                     mt_layout *layout)
 {
+    head->unit = unit;
     head->agents = mt_layout_space(layout, "agents", 1 + c->agent_num);
     head->neighbor_steps = mt_layout_tally(layout);
     head->baseline = mt_baseline_declare(layout);
@@ -26,13 +24,13 @@ void mt_head_declare(mt_head *head, const mt_scene_config *c, const mt_elements 
     head->fde_weights = mt_layout_weights(layout, per_scene, MT_TALLY_SAMPLES);
 }
 
-static mt_value offset_scales(mt_scope s, int64_t steps)
+static mt_value offset_scales(mt_scope s, int64_t steps, float unit)
 {
     float *fill = NULL;
     mt_value table = mt_table_value(s, "offset scales", 1, MT_POSE * steps, &fill);
     for (int64_t step = 1; fill && step <= steps; step++, fill += MT_POSE) {
-        fill[0] = fill[1] = (float)step * step_seconds;
-        fill[2] = fill[3] = heading_scale;
+        fill[0] = fill[1] = (float)step * unit;
+        fill[2] = fill[3] = unit;
     }
     return table;
 }
@@ -43,14 +41,14 @@ void mt_head_build(mt_scope s, const mt_head *head, const mt_scene_config *c, mt
     x = mt_gelu(s, mt_linear(mt_sub(s, "fc1"), x, (mt_linear_spec){c->hidden_dim, c->hidden_dim}));
     x = mt_linear(mt_sub(s, "fc2"), x,
                   (mt_linear_spec){c->hidden_dim, MT_POSE * c->future_len, MT_INIT_SMALL_NORMAL, true});
-    mt_value offsets = mt_scale(s, x, 1, offset_scales(s, c->future_len));
+    mt_value offsets = mt_scale(s, x, 1, offset_scales(s, c->future_len, head->unit));
     if (s.graph->predicts)
         mt_mark_output(s, "poses", offsets, 1 + c->agent_num);
 
     mt_value target = mt_batch_input(s, head->target);
     mt_value ego = mt_batch_input(s, head->ego);
     mt_value ego_metres = mt_gather(s, mt_distance(s, offsets, target, 0), ego);
-    mt_value errors = mt_distance(s, offsets, target, smoothing);
+    mt_value errors = mt_distance(s, offsets, target, head->unit);
     mt_value ego_errors = mt_gather(s, errors, ego);
     mt_measure(s, "ego_loss", ego_errors, mt_batch_input(s, head->ego_weights), 1);
     mt_measure(s, "neighbor_loss", errors, mt_batch_input(s, head->neighbor_weights), c->alpha_neighbor_loss);

@@ -7,13 +7,17 @@
  *
  * A step's error is the smoothed distance, sqrt(d^2 + 0.1^2) - 0.1, of the position in metres plus
  * that of (cos, sin). The loss is its mean over the egos' steps, plus alpha_neighbor_loss times its
- * mean over the known steps of all the batch's neighbours. */
+ * mean over the known steps of all the batch's neighbours.
+ *
+ * For tracks, whose units are not known, a length from the data takes the place of each 0.1. */
 #ifndef MT_SCENE_ENCODER_HEAD_H
 #define MT_SCENE_ENCODER_HEAD_H
 
 #include "scene_encoder/elements.h"
 #include "scene_encoder/motion.h"
 #include "train/model.h"
+
+#define MT_DRIVING_UNIT 0.1F
 
 typedef struct mt_head {
     int agents; /* a space: the ego, then its neighbours */
@@ -25,9 +29,10 @@ typedef struct mt_head {
     /* Tallies. */
     int neighbor_steps;
     mt_baseline baseline;
+    float unit; /* a length; see above */
 } mt_head;
 
-void mt_head_declare(mt_head *head, const mt_scene_config *config, const mt_elements *elements,
+void mt_head_declare(mt_head *head, const mt_scene_config *config, const mt_elements *elements, float unit,
                      mt_layout *layout);
 void mt_head_build(mt_scope s, const mt_head *head, const mt_scene_config *config, mt_value encoding);
 

@@ -13,7 +13,7 @@
 {SCENE_KEY(rope_theta), MT_KEY_REAL, "10000", "The base of those angles.", 1, 1e12},
 {SCENE_KEY(alpha_neighbor_loss), MT_KEY_REAL, "0.1", "The neighbours' share of the loss.", 0, 1e6},
 
-{SCENE_KEY(normalization_file_path), MT_KEY_PATH, NULL, "Means and deviations by array name. Unset: that of the weights' run, or else Diffusion Planner's.", MT_INCIDENTAL},
+{SCENE_KEY(normalization_file_path), MT_KEY_PATH, NULL, "Means and deviations by array name. Unset: that of the weights' run, or else Diffusion Planner's; for tracks, that of the training data.", MT_INCIDENTAL},
 {SCENE_KEY(history_steps), MT_KEY_INT, "6", "Past steps that the encoder sees; earlier ones are zeroed.", 1, 4096},
 {SCENE_KEY(use_ego_history), MT_KEY_BOOL, "true", "Else the ego's past is zeroed."},
 {SCENE_KEY(use_turn_indicators), MT_KEY_BOOL, "true", "Else the turn indicators are zeroed."},

@@ -3,11 +3,14 @@
 
 #include "scene_encoder/encoder.h"
 #include "scene_encoder/head.h"
-#include "scene_encoder/normalizer.h"
 #include "scene_encoder/reader.h"
+#include "scene_encoder/windows.h"
 
 typedef struct model {
-    mt_scene_config config; /* first, since the keys fill it by offset */
+    union { /* first, since the keys fill it by offset */
+        mt_scene_config config;
+        mt_track_config tracks;
+    };
     mt_normalizer normalizer;
     mt_elements elements;
     mt_head head;
@@ -15,24 +18,56 @@ typedef struct model {
     int given_gradient;
 } model;
 
+#define KEY(field) MT_FIELD(mt_track_config, field)
+
+/* clang-format off */
 static const mt_key keys[] = {
 #include "scene_encoder/keys.h"
+    {KEY(data_format), MT_KEY_CHOICE, "scenes", "Diffusion Planner's .npz scenes, or text tables of frame, id, x, y.", .choices = "scenes, tracks"},
+    {KEY(track_frame_step), MT_KEY_REAL, "0", "Frames between two steps of a track. 0: each file's most usual difference.", 0, 1e15},
+    {KEY(track_mirror_prob), MT_KEY_REAL, "0.5", "The chance that a window of a track is mirrored in training.", 0, 1},
+    {KEY(track_noise), MT_KEY_REAL, "0", "In training, half of the agents' pasts get noise, with a deviation up to this, in the file's units.", 0, 1e9},
     {NULL},
 };
+/* clang-format on */
+
+static const float unit_per_step = 0.3F; /* the head's; for a walker it is about that for driving */
+
+static bool reads_tracks(const model *m)
+{
+    return strcmp(m->tracks.data_format, "tracks") == 0;
+}
+
+static const mt_collecting *collecting(const void *state)
+{
+    return reads_tracks(state) ? &mt_track_collecting : NULL;
+}
+
+static mt_status load_normalizer(model *m, const mt_declaration *from, mt_heap *heap, mt_error *err)
+{
+    if (reads_tracks(m) && (from->train_set->synthetic || from->valid_set->synthetic))
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s: data_format is tracks, and synthetic sets are scenes: give tables",
+                       mt_settings_origin(from->settings, "data_format"));
+    if (!reads_tracks(m) || m->config.normalization_file_path || from->normalization)
+        return mt_normalizer_load(&m->normalizer, &m->config, from->normalization, heap, err);
+    return mt_windows_normalizer(&m->normalizer, &m->tracks,
+                                 from->train_set->count > 0 ? from->train_set : from->valid_set, heap, err);
+}
 
 static mt_status declare(void *state, const mt_declaration *from, mt_blueprint *blueprint, mt_error *err)
 {
     model *m = state;
     bool with_givens = from->with_givens;
-    MT_TRY(mt_scene_config_check(&m->config, from->settings, err));
-    MT_TRY(mt_normalizer_load(&m->normalizer, &m->config, from->normalization, &blueprint->heap, err));
+    MT_TRY(load_normalizer(m, from, &blueprint->heap, err));
+    float unit = reads_tracks(m) ? unit_per_step * mt_usual_step(&m->normalizer) : MT_DRIVING_UNIT;
     mt_elements_declare(&m->elements, &m->config, blueprint);
     m->probes_encoder = with_givens;
     mt_shape encoding = {m->elements.tokens, 1, m->config.hidden_dim};
     if (with_givens)
         m->given_gradient = mt_layout_input(&blueprint->layout, (mt_input){MT_ROLE_GIVEN, MT_F32, encoding});
     else
-        mt_head_declare(&m->head, &m->config, &m->elements, &blueprint->layout);
+        mt_head_declare(&m->head, &m->config, &m->elements, unit, &blueprint->layout);
     return MT_OK;
 }
 
@@ -61,7 +96,10 @@ static void build(const void *state, mt_scope root)
 static mt_status open_reader(const void *state, mt_heap *heap, void **out, mt_error *err)
 {
     const model *m = state;
-    return mt_scene_reader_open(m, (size_t)(1 + m->config.agent_num) * sizeof(mt_motion), heap, out, err);
+    /* A window needs its scratch only until the scene is made. */
+    int64_t bytes = mt_max((1 + m->config.agent_num) * (int64_t)sizeof(mt_motion),
+                           (int64_t)mt_window_scratch_bytes(&m->tracks));
+    return mt_scene_reader_open(m, (size_t)bytes, heap, out, err);
 }
 
 static mt_status read_sample(void *opened, mt_source source, mt_sample *sample, mt_error *err)
@@ -69,7 +107,10 @@ static mt_status read_sample(void *opened, mt_source source, mt_sample *sample, 
     mt_scene_reader *r = opened;
     const model *m = r->model;
     mt_motion *motions = r->scratch;
-    MT_TRY(mt_scene_reader_load(r, source, err));
+    if (source.collection)
+        mt_window_to_scene(&m->tracks, source, r->scratch, &r->scene);
+    else
+        MT_TRY(mt_scene_reader_load(r, source, err));
     mt_head_observe(&r->scene, motions);
     mt_scene_prepare(&r->scene, &m->normalizer, &m->config);
 
@@ -87,13 +128,30 @@ static mt_status read_sample(void *opened, mt_source source, mt_sample *sample, 
 static mt_prediction_form prediction_form(const void *state)
 {
     const mt_scene_config *c = state;
+    if (reads_tracks(state))
+        return (mt_prediction_form){"positions", 1, c->future_len, 2, .is_precise = true};
     return (mt_prediction_form){"poses", 1 + c->agent_num, c->future_len, MT_POSE};
 }
 
 static void finish_prediction(const void *state, const mt_outcome *outcome, mt_forecast *forecast)
 {
     const model *m = state;
-    mt_head_finish(&m->head, m->config.future_len, outcome, forecast);
+    if (reads_tracks(m))
+        mt_window_forecast(&m->tracks, outcome->source, outcome->inputs[m->head.motion], outcome->outputs[0],
+                           forecast);
+    else
+        mt_head_finish(&m->head, m->config.future_len, outcome, forecast);
+}
+
+static mt_status plot(void *opened, mt_source source, const mt_prediction *prediction, mt_svg *svg,
+                      mt_error *err)
+{
+    mt_scene_reader *r = opened;
+    const model *m = r->model;
+    if (!reads_tracks(m))
+        return mt_scene_reader_plot(r, source, prediction, svg, err);
+    return mt_window_plot(&m->tracks, mt_usual_step(&m->normalizer), source, prediction, r->scratch,
+                          &r->scene, svg, err);
 }
 
 /* Few elements, in sizes that have fused kernels on every back end; only some of the lengths do. */
@@ -117,10 +175,13 @@ const mt_model mt_scene_encoder_model = {
     .optional_prefix = "head.",
     .selftest_settings = selftest_settings,
     .read_sizes = mt_encoder_sizes,
+    .collecting = collecting,
+    .collecting_hint = "for tables of tracks, set data_format to tracks",
+    .check = mt_scene_config_check,
     .declare = declare,
     .normalization = normalization,
     .build = build,
     .reading = {mt_scene_reader_bytes, open_reader, mt_scene_reader_close, read_sample},
     .recording = MT_SCENE_RECORDING,
-    .predicting = {prediction_form, finish_prediction, .plot = mt_scene_reader_plot},
+    .predicting = {prediction_form, finish_prediction, .plot = plot},
 };

@@ -4,7 +4,7 @@
 
 enum { LEFT_EDGE = 4, RIGHT_EDGE = 6, NEIGHBOR_SIZE = 6, STATIC_SIZE = 4 }; /* first columns of pairs */
 enum { EGO, OTHERS };
-static const double least_span = 80, margin = 30, bar_length = 10; /* metres */
+static const double least_span = 80, margin = 30, bar_length = 10; /* metres, unless zoomed */
 
 static const mt_pen lane_pen = {"#c9ced6", 1}, route_pen = {"#dcebdc", 9}, border_pen = {"#7d8590", 1};
 static const mt_pen area_pen = {"#e6e0d0", 1, .fill = "#f6f3ea"};
@@ -79,7 +79,7 @@ static void widen(double low[2], double high[2], const float *poses, int64_t cou
     }
 }
 
-static void frame_the_ego(mt_svg *svg, const mt_scene_array *arrays, const mt_prediction *p)
+static void frame_the_ego(mt_svg *svg, const mt_scene_array *arrays, const mt_prediction *p, double zoom)
 {
     double low[2] = {0};
     double high[2] = {0};
@@ -87,15 +87,15 @@ static void frame_the_ego(mt_svg *svg, const mt_scene_array *arrays, const mt_pr
     widen(low, high, arrays[MT_EGO_FUTURE].values, arrays[MT_EGO_FUTURE].points);
     widen(low, high, p->values, p->rows);
     mt_svg_view(svg, (low[0] + high[0]) / 2, (low[1] + high[1]) / 2,
-                fmax(least_span, margin + fmax(high[0] - low[0], high[1] - low[1])));
+                fmax(least_span / zoom, margin / zoom + fmax(high[0] - low[0], high[1] - low[1])));
 }
 
-void mt_scene_plot(const mt_scene *scene, const mt_prediction *prediction, mt_svg *svg)
+void mt_scene_plot(const mt_scene *scene, const mt_prediction *prediction, mt_plot_scale scale, mt_svg *svg)
 {
     const mt_scene_array *arrays = scene->arrays;
     const mt_scene_array *past = &arrays[MT_EGO_PAST];
     const float *ego_shape = arrays[MT_EGO_SHAPE].values; /* wheelbase, length, width */
-    frame_the_ego(svg, arrays, prediction);
+    frame_the_ego(svg, arrays, prediction, scale.zoom);
     draw_all(svg, "map", &area_pen, &arrays[MT_POLYGONS], 0);
     draw_all(svg, "route", &route_pen, &arrays[MT_ROUTE], 0);
     draw_all(svg, "map", &lane_pen, &arrays[MT_LANES], LEFT_EDGE);
@@ -115,6 +115,7 @@ void mt_scene_plot(const mt_scene *scene, const mt_prediction *prediction, mt_sv
     mt_svg_legend(svg, &history_pens[EGO], "history");
     mt_svg_legend(svg, &truth_pens[EGO], "truth");
     mt_svg_legend(svg, &prediction_pens[EGO], "prediction");
-    mt_svg_legend(svg, &route_pen, "route");
-    mt_svg_scale_bar(svg, bar_length, "m");
+    if (scale.has_map)
+        mt_svg_legend(svg, &route_pen, "route");
+    mt_svg_scale_bar(svg, bar_length / scale.zoom, scale.unit);
 }

@@ -61,6 +61,6 @@ mt_status mt_scene_reader_plot(void *reader, mt_source source, const mt_predicti
 {
     mt_scene_reader *r = reader;
     MT_TRY(mt_scene_reader_load(r, source, err));
-    mt_scene_plot(&r->scene, prediction, svg);
+    mt_scene_plot(&r->scene, prediction, (mt_plot_scale){1, "m", true}, svg);
     return MT_OK;
 }

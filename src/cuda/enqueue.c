@@ -12,6 +12,7 @@ static mt_launcher *const launchers[MT_OP_COUNT] = {
     [MT_OP_GELU_GRAD] = mt_launch_gelu_grad,
     [MT_OP_DROPOUT] = mt_launch_dropout,
     [MT_OP_ROPE] = mt_launch_rope,
+    [MT_OP_GRID_ROPE] = mt_launch_grid_rope,
     [MT_OP_TRANSPOSE] = mt_launch_transpose,
     [MT_OP_POOL] = mt_launch_pool,
     [MT_OP_SPREAD] = mt_launch_spread,

@@ -25,7 +25,7 @@ typedef struct mt_queue {
 typedef void mt_launcher(mt_queue *queue, const mt_call *call);
 
 mt_launcher mt_launch_add, mt_launch_scale, mt_launch_gelu, mt_launch_gelu_grad, mt_launch_dropout;
-mt_launcher mt_launch_rope, mt_launch_distance, mt_launch_distance_grad;
+mt_launcher mt_launch_rope, mt_launch_grid_rope, mt_launch_distance, mt_launch_distance_grad;
 mt_launcher mt_launch_transpose, mt_launch_pool, mt_launch_spread, mt_launch_gather, mt_launch_scatter;
 mt_launcher mt_launch_swish, mt_launch_swish_grad, mt_launch_multiply;
 mt_launcher mt_launch_pick, mt_launch_sample_sum, mt_launch_sample_spread;

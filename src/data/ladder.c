@@ -23,9 +23,11 @@ static uint64_t mark_of(uint64_t value, int64_t index)
     return mt_random_next(&random);
 }
 
-/* Without their folders, so that a set may be moved, mounted elsewhere or packed. */
-static uint64_t fingerprint_of_names(const mt_set *set)
+/* Names count without their folders, so that a set may be moved, mounted elsewhere or packed. */
+static uint64_t fingerprint_of_whole(const mt_set *set)
 {
+    if (set->collection)
+        return mark_of(set->collection->checksum, set->count);
     uint64_t sum = 0;
     for (int64_t i = 0; !set->synthetic && i < set->count; i++) {
         char room[MT_SAMPLE_NAME_BYTES];
@@ -76,7 +78,8 @@ mt_status mt_survey_first(mt_survey *survey, const mt_stream_spec *spec, int64_t
         survey->deviation[s] =
             sqrt(fmax(0, survey->deviation[s] / (double)survey->samples - survey->mean[s] * survey->mean[s]));
     }
-    survey->fingerprint += spec->set->count > most ? fingerprint_of_names(spec->set) : 0;
+    survey->fingerprint +=
+        spec->set->count > most || spec->set->collection ? fingerprint_of_whole(spec->set) : 0;
     return MT_OK;
 }
 
@@ -127,12 +130,27 @@ static mt_counts bucket_at(const mt_survey *survey, int64_t micro_batch, double 
     return bucket;
 }
 
+static void follow_list(mt_ladder *ladder, const mt_layout *layout, int64_t micro_batch)
+{
+    for (int i = 0; i < layout->length_count; i++) {
+        mt_counts bucket = mt_layout_largest_sample(layout);
+        bucket.of[layout->listed_space] = layout->lengths[i];
+        for (int s = 0; s < MT_MAX_SPACES; s++)
+            bucket.of[s] *= micro_batch;
+        add_bucket(ladder, bucket);
+    }
+}
+
 void mt_ladder_build(mt_ladder *ladder, const mt_layout *layout, const mt_survey *survey, int64_t micro_batch,
                      double growth)
 {
     const double smallest_scale = 0.75;
     const double largest_scale = 2;
     ladder->count = 0;
+    if (layout->length_count > 0) {
+        follow_list(ladder, layout, micro_batch);
+        return;
+    }
     for (int halvings = HALVINGS; halvings > 0; halvings--)
         if (micro_batch >> halvings > 0)
             add_bucket(ladder, bucket_at(survey, micro_batch >> halvings, smallest_scale));

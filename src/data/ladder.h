@@ -3,13 +3,14 @@
  * A survey of some samples gives each space's mix, the count that a full micro-batch rarely
  * exceeds. A bucket is that mix times a scale that grows geometrically, with each space held to
  * the range that a full micro-batch can be expected in. Three halvings serve short micro-batches,
- * and the last bucket also holds the largest legal sample, so that anything fits somewhere. */
+ * and the last bucket also holds the largest legal sample, so that anything fits somewhere.
+ * A layout that lists lengths gets just those. */
 #ifndef MT_DATA_LADDER_H
 #define MT_DATA_LADDER_H
 
 #include "data/prefetch.h"
 
-enum { MT_MAX_BUCKETS = 64, MT_SURVEY_SAMPLES = 1000 };
+enum { MT_SURVEY_SAMPLES = 1000 };
 
 /* Elements per sample, in each space. */
 typedef struct mt_survey {

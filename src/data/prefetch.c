@@ -51,6 +51,11 @@ static mt_status read_draft(worker *self, int64_t position, int64_t index, mt_er
     source.varies = spec->varies;
     source.draws = spec->varies ? mt_random_start(spec->seed, "variation", (uint64_t)position)
                                 : mt_random_start(0, "sample", (uint64_t)index);
+    if (spec->varies) {
+        int64_t within_epoch = position % mt_epoch_samples(spec);
+        source.place = within_epoch % spec->batch_size;
+        source.batch_size = mt_min(spec->batch_size, mt_epoch_samples(spec) - (within_epoch - source.place));
+    }
     if (spec->recording) {
         int64_t bytes = 0;
         MT_TRY(spec->recording->write(self->reader, source, self->record, &bytes, err));

@@ -21,6 +21,7 @@ typedef struct mt_stream_spec {
     bool varies;                   /* see mt_source */
     bool skips_bad;                /* a bad sample is no failure, but one with a `fault` */
     const mt_recording *recording; /* not NULL: samples go through their records, for a checksum */
+    int64_t batch_size;            /* only if it varies */
 } mt_stream_spec;
 
 static inline int64_t mt_epoch_samples(const mt_stream_spec *spec)

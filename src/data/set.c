@@ -6,6 +6,7 @@
 #include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,6 +19,11 @@ static bool is_sample_file(const char *path)
 {
     size_t length = strlen(path);
     return length > strlen(extension) && strcasecmp(path + length - strlen(extension), extension) == 0;
+}
+
+static const char *kinds_of(const mt_set *set)
+{
+    return set->collecting ? set->collecting->kinds : extension;
 }
 
 /* Returns `block` with room for `needed` bytes, or NULL with `block` untouched. */
@@ -36,13 +42,14 @@ static mt_status add_path(mt_set *set, const char *path, mt_error *err)
     size_t bytes = strlen(path) + 1;
     char *text = grown(set->text, &set->text_room, set->text_size + bytes);
     set->text = text ? text : set->text;
-    size_t *starts = grown(set->starts, &set->start_room, ((size_t)set->count + 1) * sizeof *starts);
+    size_t *starts = grown(set->starts, &set->start_room, ((size_t)set->path_count + 1) * sizeof *starts);
     set->starts = starts ? starts : set->starts;
     if (!text || !starts)
         return mt_fail(err, MT_NO_MEMORY, "out of host memory after listing %lld files",
-                       (long long)set->count);
+                       (long long)set->path_count);
     memcpy(text + set->text_size, path, bytes);
-    starts[set->count++] = set->text_size;
+    starts[set->path_count++] = set->text_size;
+    set->count = set->path_count;
     set->text_size += bytes;
     return MT_OK;
 }
@@ -81,6 +88,8 @@ static mt_status visit(mt_set *set, const char *folder, const struct dirent *ent
     MT_TRY(mt_path_join(path, folder, entry->d_name, err));
     if (entry->d_type != DT_REG && stat(path, &status) == 0 && S_ISDIR(status.st_mode))
         return search(set, path, parent, err);
+    if (set->collecting)
+        return set->collecting->accepts(entry->d_name) ? add_path(set, path, err) : MT_OK;
     if (!is_sample_file(entry->d_name))
         return MT_OK;
     bool skipped = false;
@@ -116,6 +125,8 @@ static int by_path(const void *a, const void *b, void *text)
 static mt_status open_folder(mt_set *set, const char *folder, mt_error *err)
 {
     MT_TRY(search(set, folder, NULL, err));
+    if (set->count == 0 && set->collecting)
+        return mt_fail(err, MT_BAD_INPUT, "%s: no %s file in this folder or below it", folder, kinds_of(set));
     if (set->count == 0)
         return mt_fail(err, MT_BAD_INPUT,
                        "%s: no usable %s file in this folder or below it (%lld marked is_skipped)", folder,
@@ -127,9 +138,8 @@ static mt_status open_folder(mt_set *set, const char *folder, mt_error *err)
 static mt_status add_listed(mt_set *set, const json_t *list, const char *list_path, mt_error *err)
 {
     if (json_array_size(list) == 0)
-        return mt_fail(err, MT_BAD_INPUT,
-                       "%s: holds %s; expected a list of paths, such as [\"a%s\", \"b%s\"]", list_path,
-                       json_is_array(list) ? "an empty list" : mt_json_kind(list), extension, extension);
+        return mt_fail(err, MT_BAD_INPUT, "%s: holds %s; expected a list of paths, each of a %s file",
+                       list_path, json_is_array(list) ? "an empty list" : mt_json_kind(list), kinds_of(set));
     char folder[MT_PATH_MAX];
     char path[MT_PATH_MAX];
     MT_TRY(mt_path_folder(folder, list_path, err));
@@ -137,7 +147,7 @@ static mt_status add_listed(mt_set *set, const json_t *list, const char *list_pa
         const json_t *item = json_array_get(list, i);
         if (!json_is_string(item))
             return mt_fail(err, MT_BAD_INPUT, "%s: item %zu is %s; expected the path of a %s file", list_path,
-                           i + 1, mt_json_kind(item), extension);
+                           i + 1, mt_json_kind(item), kinds_of(set));
         MT_TRY(mt_path_join(path, folder, json_string_value(item), err));
         MT_TRY(add_path(set, path, err));
     }
@@ -166,24 +176,57 @@ static mt_status open_synthetic(mt_set *set, const char *where, mt_error *err)
     return MT_OK;
 }
 
-mt_status mt_set_open(mt_set *set, const char *where, mt_error *err)
+static mt_status open_any(mt_set *set, const char *where, mt_error *err)
 {
-    *set = (mt_set){0};
     if (strncmp(where, MT_SYNTHETIC_PREFIX, strlen(MT_SYNTHETIC_PREFIX)) == 0)
         return open_synthetic(set, where, err);
     struct stat status;
     if (stat(where, &status) != 0)
         return mt_fail(err, MT_BAD_INPUT,
-                       "%s: %s; expected a folder of %s files or a JSON list of them, or a packed file",
-                       where, strerror(errno), extension);
+                       "%s: %s; expected a folder of %s files or a JSON list of them, or %s", where,
+                       strerror(errno), kinds_of(set), set->collecting ? "one of them" : "a packed file");
     if (S_ISDIR(status.st_mode))
         return open_folder(set, where, err);
+    if (set->collecting)
+        return fnmatch("*.json", where, FNM_CASEFOLD) == 0 ? open_list(set, where, err)
+                                                           : add_path(set, where, err);
     if (mt_is_packed(where)) {
         MT_TRY(mt_packed_open(&set->packed, where, err));
         set->count = (int64_t)set->packed->header.count;
         return MT_OK;
     }
     return is_sample_file(where) ? add_path(set, where, err) : open_list(set, where, err);
+}
+
+mt_status mt_set_open(mt_set *set, const char *where, mt_error *err)
+{
+    *set = (mt_set){0};
+    return open_any(set, where, err);
+}
+
+mt_status mt_set_collect(mt_set *set, const char *where, const mt_collecting *collecting,
+                         mt_collection_spec spec, mt_error *err)
+{
+    *set = (mt_set){.collecting = collecting};
+    MT_TRY(open_any(set, where, err));
+    if (set->synthetic)
+        return MT_OK;
+    const char **paths = NULL;
+    MT_NEW(&set->heap, paths, set->path_count, err);
+    for (int64_t i = 0; i < set->path_count; i++)
+        paths[i] = set->text + set->starts[i];
+    spec.paths = paths;
+    spec.path_count = set->path_count;
+    spec.heap = &set->heap;
+    MT_TRY(collecting->open(&spec, &set->collection, err));
+    set->count = set->collection->count;
+    return MT_OK;
+}
+
+const char *mt_path_for_name(const char *path)
+{
+    const size_t most = MT_SAMPLE_NAME_BYTES - 2 * MT_QUOTE_BYTES;
+    return path + (strlen(path) > most ? strlen(path) - most : 0);
 }
 
 void mt_set_thin(mt_set *set, int64_t step)
@@ -200,6 +243,7 @@ static int64_t as_opened(const mt_set *set, int64_t index)
 void mt_set_free(mt_set *set)
 {
     mt_packed_close(set->packed);
+    mt_heap_free(&set->heap);
     free(set->text);
     free(set->starts);
     *set = (mt_set){0};
@@ -208,6 +252,8 @@ void mt_set_free(mt_set *set)
 mt_source mt_set_source(const mt_set *set, int64_t index)
 {
     index = as_opened(set, index);
+    if (set->collection)
+        return (mt_source){.index = index, .collection = set->collection};
     return (mt_source){set->text ? set->text + set->starts[index] : NULL, set->seed, index};
 }
 
@@ -221,6 +267,10 @@ const char *mt_set_name(const mt_set *set, int64_t index, char room[MT_SAMPLE_NA
 {
     if (set->packed)
         return mt_packed_name(set->packed, as_opened(set, index));
+    if (set->collection) {
+        set->collection->name(set->collection, as_opened(set, index), room);
+        return room;
+    }
     if (!set->synthetic)
         return mt_set_source(set, index).path;
     snprintf(room, MT_SAMPLE_NAME_BYTES, "synthetic sample %lld of seed %llu",
@@ -230,15 +280,18 @@ const char *mt_set_name(const mt_set *set, int64_t index, char room[MT_SAMPLE_NA
 
 bool mt_set_lists(const mt_set *set, const char *path)
 {
-    int64_t count = set->text && mt_file_exists(path) ? set->count : 0;
+    int64_t count = mt_file_exists(path) ? set->path_count : 0;
     for (int64_t i = 0; i < count; i++)
-        if (mt_is_same_file(path, mt_set_source(set, i).path))
+        if (mt_is_same_file(path, set->text + set->starts[i]))
             return true;
     return false;
 }
 
 mt_status mt_set_blame(const mt_set *set, int64_t index, mt_error *err)
 {
+    char room[MT_SAMPLE_NAME_BYTES];
+    if (set->collection)
+        return mt_error_prefix(err, "%s", mt_set_name(set, index, room));
     if (!set->packed)
         return err->status;
     index = as_opened(set, index);

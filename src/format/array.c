@@ -74,7 +74,7 @@ static float float_from_half_bits(uint32_t bits)
     return bits & 0x8000 ? -magnitude : magnitude;
 }
 
-static float value_at(const mt_array *array, int64_t index)
+float mt_array_stored_value(const mt_array *array, int64_t index)
 {
     int width = array->item_bytes;
     const uint8_t *item = (const uint8_t *)array->data + index * width;
@@ -111,7 +111,7 @@ static void from_fortran_order(const mt_array *array, int64_t count, float *out)
     int64_t position[MT_MAX_RANK] = {0};
     int64_t index = 0;
     for (int64_t i = 0; i < count; i++) {
-        out[i] = value_at(array, index);
+        out[i] = mt_array_stored_value(array, index);
         for (int axis = dims->rank - 1; axis >= 0; axis--) {
             index += stride[axis];
             if (++position[axis] < dims->size[axis])
@@ -145,5 +145,5 @@ void mt_array_to_floats(const mt_array *array, float *out)
         from_doubles(array->data, count, out);
     else
         for (int64_t i = 0; i < count; i++)
-            out[i] = value_at(array, i);
+            out[i] = mt_array_stored_value(array, i);
 }

@@ -36,6 +36,8 @@ const char *mt_dims_text(const mt_dims *dims, char text[MT_SHAPE_TEXT]);
 /* The size of the values, or -1 if a length is negative or their product overflows. Readers check
  * this first, so mt_dims_count is safe on any array that they return. */
 int64_t mt_array_bytes(const mt_array *array);
+/* `index` counts in the order in which they are stored. */
+float mt_array_stored_value(const mt_array *array, int64_t index);
 /* Write all values in row-major order. */
 void mt_array_to_floats(const mt_array *array, float *out);
 

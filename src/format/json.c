@@ -1,91 +1,21 @@
 /* json.c - bring a file to strict UTF-8 JSON, then let Jansson parse it.
  *
- * UTF-16 is converted, and numbers that only Python reads are respelled. Lines and columns in
- * messages are those of the file as its author sees it. */
+ * Numbers that only Python reads are respelled. Lines and columns in messages are
+ * those of the file as its author sees it. */
 #include "format/json.h"
 
-#include "base/memory.h"
-#include "format/bytes.h"
 #include "format/describe.h"
 #include "format/file.h"
+#include "format/text.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
-
-typedef struct text {
-    char *bytes; /* followed by a NUL */
-    size_t size;
-} text;
 
 static bool starts_with(const char *bytes, const char *prefix)
 {
     return strncmp(bytes, prefix, strlen(prefix)) == 0;
-}
-
-static mt_status read_text(mt_heap *heap, int fd, const char *path, int64_t size, text *out, mt_error *err)
-{
-    char head[MT_HEAD_BYTES];
-    size_t head_size = size < MT_HEAD_BYTES ? (size_t)size : MT_HEAD_BYTES;
-    MT_TRY(mt_file_read_at(fd, path, head, head_size, 0, err));
-    const char *other = mt_describe_head(head, head_size);
-    if (other)
-        return mt_fail(err, MT_BAD_INPUT, "%s: is not JSON: it is %s", path, other);
-    if (size >= INT32_MAX) /* Jansson counts positions in an int */
-        return mt_fail(err, MT_BAD_INPUT, "%s: has %" PRId64 " bytes, and a JSON file must be under 2 GiB",
-                       path, size);
-    out->size = (size_t)size;
-    MT_NEW(heap, out->bytes, size + 1, err);
-    return mt_file_read_at(fd, path, out->bytes, out->size, 0, err);
-}
-
-static char *put_utf8(char *out, uint32_t code)
-{
-    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
-    int followers = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    *out++ = (char)(leads[followers] | code >> 6 * followers);
-    while (followers-- > 0)
-        *out++ = (char)(0x80 | (code >> 6 * followers & 0x3f));
-    return out;
-}
-
-/* A lone surrogate comes out as invalid UTF-8, which Jansson reports with its position. */
-static mt_status convert_utf16(mt_heap *heap, const char *path, bool big_endian, text *t, mt_error *err)
-{
-    if (t->size % 2 != 0)
-        return mt_fail(err, MT_BAD_INPUT, "%s: starts as UTF-16 but has an odd size; save it as UTF-8", path);
-    uint64_t (*unit)(const uint8_t *, int) = big_endian ? mt_big_endian : mt_little_endian;
-    const uint8_t *in = (const uint8_t *)t->bytes;
-    const uint8_t *end = in + t->size;
-    MT_NEW(heap, t->bytes, t->size / 2 * 3 + 1, err);
-    char *out = t->bytes;
-    for (; in < end; in += 2) {
-        uint64_t code = unit(in, 2);
-        if (code >> 10 == 0xd800 >> 10 && in + 2 < end && unit(in + 2, 2) >> 10 == 0xdc00 >> 10) {
-            in += 2;
-            code = 0x10000 + ((code & 0x3ff) << 10 | (unit(in, 2) & 0x3ff));
-        }
-        out = put_utf8(out, (uint32_t)code);
-    }
-    t->size = (size_t)(out - t->bytes);
-    return MT_OK;
-}
-
-/* JSON starts with an ASCII character, so a zero beside it reveals UTF-16 that has no mark. */
-static mt_status convert_to_utf8(mt_heap *heap, const char *path, text *t, mt_error *err)
-{
-    const char *b = t->bytes;
-    bool little_endian = t->size >= 2 && (starts_with(b, "\xff\xfe") || (b[0] && !b[1]));
-    bool big_endian = t->size >= 2 && (starts_with(b, "\xfe\xff") || (!b[0] && b[1]));
-    if (little_endian || big_endian)
-        MT_TRY(convert_utf16(heap, path, big_endian, t, err));
-    if (starts_with(t->bytes, "\xef\xbb\xbf")) {
-        t->bytes += 3;
-        t->size -= 3;
-    }
-    return MT_OK;
 }
 
 /* Hands Jansson the text with null for each non-finite number, and "e0" after each integer that is
@@ -176,7 +106,7 @@ static const char *remedy_for(const json_error_t *cause)
     return "";
 }
 
-static mt_status parse(const char *path, const text *t, json_t **out, mt_error *err)
+static mt_status parse(const char *path, const mt_text *t, json_t **out, mt_error *err)
 {
     const respeller start = {
         .next = t->bytes, .end = t->bytes + t->size, .pending = "", .number_end = t->bytes};
@@ -201,15 +131,9 @@ static mt_status parse(const char *path, const text *t, json_t **out, mt_error *
 mt_status mt_json_load(const char *path, json_t **out, mt_error *err)
 {
     *out = NULL;
-    int fd = -1;
-    int64_t size = 0;
-    MT_TRY(mt_file_open(path, &fd, &size, err));
     mt_heap heap = {0};
-    text t = {0};
-    mt_status status = read_text(&heap, fd, path, size, &t, err);
-    close(fd);
-    if (status == MT_OK)
-        status = convert_to_utf8(&heap, path, &t, err);
+    mt_text t = {0};
+    mt_status status = mt_text_load(&heap, path, "JSON", 2, &t, err); /* Jansson counts positions in an int */
     if (status == MT_OK)
         status = parse(path, &t, out, err);
     mt_heap_free(&heap);

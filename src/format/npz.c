@@ -29,6 +29,20 @@ mt_status mt_npz_create(mt_npz **out, size_t max_array_bytes, mt_error *err)
     return status;
 }
 
+mt_status mt_npz_create_for(mt_npz **out, const char *path, mt_error *err)
+{
+    MT_TRY(mt_npz_create(out, 0, err));
+    MT_TRY(mt_npz_open(*out, path, err));
+    const uint64_t most_possible = (*out)->zip.members_end * MT_MOST_INFLATION;
+    uint64_t largest = 0;
+    mt_zip_member member;
+    for (size_t cursor = 0; mt_zip_next(&(*out)->zip, &cursor, &member);)
+        largest = member.bytes > largest && member.bytes <= most_possible ? member.bytes : largest;
+    mt_npz_destroy(*out);
+    MT_TRY(mt_npz_create(out, largest, err));
+    return mt_npz_open(*out, path, err);
+}
+
 void mt_npz_destroy(mt_npz *npz)
 {
     if (!npz)
@@ -77,28 +91,30 @@ bool mt_npz_has(const mt_npz *npz, const char *name)
     return find(npz, name, &member);
 }
 
-static mt_status fail_missing(const mt_npz *npz, const char *name, mt_error *err)
+const char *mt_npz_names(const mt_npz *npz, char names[MT_NPZ_NAMES_BYTES])
 {
-    char names[640] = "none";
+    memcpy(names, "none", sizeof "none");
     size_t used = 0;
     mt_zip_member member;
     for (size_t cursor = 0; mt_zip_next(&npz->zip, &cursor, &member);) {
         char quote[MT_QUOTE_BYTES];
-        bool full = used + sizeof quote + sizeof ", , ..." > sizeof names;
+        bool full = used + sizeof quote + sizeof ", , ..." > MT_NPZ_NAMES_BYTES;
         const char *next =
             full ? "..." : mt_quote(quote, member.name.data, length_without_suffix(member.name));
-        used += (size_t)snprintf(names + used, sizeof names - used, "%s%s", used ? ", " : "", next);
+        used += (size_t)snprintf(names + used, MT_NPZ_NAMES_BYTES - used, "%s%s", used ? ", " : "", next);
         if (full)
             break;
     }
-    return mt_fail(err, MT_BAD_INPUT, "%s: has no array %s; it has %s", npz->zip.path, name, names);
+    return names;
 }
 
 mt_status mt_npz_load(mt_npz *npz, const char *name, mt_array *array, mt_error *err)
 {
     mt_zip_member member;
+    char names[MT_NPZ_NAMES_BYTES];
     if (!find(npz, name, &member))
-        return fail_missing(npz, name, err);
+        return mt_fail(err, MT_BAD_INPUT, "%s: has no array %s; it has %s", npz->zip.path, name,
+                       mt_npz_names(npz, names));
     mt_bytes npy;
     MT_TRY(mt_zip_read(&npz->zip, &member, &npy, err));
     if (mt_npy_parse(npy.data, npy.size, array, err) != MT_OK)

@@ -5,7 +5,7 @@
 #include "format/array.h"
 #include "format/file.h"
 
-enum { MT_NPZ_MOST_ARRAYS = 8 };
+enum { MT_NPZ_MOST_ARRAYS = 32 };
 
 typedef struct mt_npz_member {
     char name[64];

@@ -9,6 +9,7 @@
 #include "format/file.h"
 
 enum { MT_ZIP_DIRECTORY_MAX = 4 << 20 }; /* bytes: room for some 50,000 members */
+enum { MT_MOST_INFLATION = 1032 };       /* DEFLATE packs no tighter */
 
 typedef struct mt_zip {
     char path[MT_PATH_MAX];

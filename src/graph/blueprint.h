@@ -15,7 +15,8 @@ typedef enum mt_init {
     MT_INIT_ZEROS,
     MT_INIT_ONES,
     MT_INIT_SMALL_NORMAL, /* deviation 0.02 */
-    MT_INIT_NORMAL
+    MT_INIT_NORMAL,
+    MT_INIT_FAN_IN /* variance 1 over the inputs of an output */
 } mt_init;
 
 /* Weights, gradients and moments are flat buffers with the same offsets. A row may be stored

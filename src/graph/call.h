@@ -9,6 +9,7 @@
 
 #include "graph/geometry.h"
 #include "graph/noise.h"
+#include "graph/rotary.h"
 #include "graph/state.h"
 
 typedef enum mt_op_id {
@@ -27,6 +28,7 @@ typedef enum mt_op_id {
     MT_OP_MULTIPLY,        /* a, b [, c] -> a (b + offset) + c; b and c may be one row, for all of a's */
     MT_OP_DROPOUT,         /* x, control, identity -> x or 0, over 1 - rate */
     MT_OP_ROPE,            /* x, table of (cos, sin) per token and pair -> pairs turned by factor * angle */
+    MT_OP_GRID_ROPE,       /* see mt_grid_rope_input -> y; with a factor below 0, by the transpose */
     MT_OP_TRANSPOSE,       /* x -> y[e, i, j] = x[e, j, i], or 0 beyond x */
     MT_OP_POOL,            /* x -> factor * the sum over tokens */
     MT_OP_SPREAD,          /* x of one token -> factor * x in every token */
@@ -135,6 +137,7 @@ typedef struct mt_attributes {
     bool causal;      /* attention: query i sees keys 0 to i */
     bool over_tokens; /* mixer */
     bool averages;    /* over a sample's rows */
+    bool is_doubled;  /* grid rope */
     mt_draw_kind draw;
     int edge_points;      /* intrusion */
     float path_rate;      /* residual: of its drop path */
@@ -177,6 +180,23 @@ MT_INLINE int64_t mt_values(const mt_view *view)
 MT_INLINE int64_t mt_view_bytes(const mt_view *view)
 {
     return mt_values(view) * mt_dtype_bytes(view->type);
+}
+
+MT_INLINE mt_axis_table mt_axis_table_of(const mt_view *view)
+{
+    mt_axis_table table = {(const float *)view->data, (int32_t)view->tokens, (int32_t)(view->cols / 2)};
+    return table;
+}
+
+MT_INLINE mt_rotary mt_rotary_of(const mt_call *call)
+{
+    const mt_view *tables = &call->in[MT_GRID_ROPE_TABLES];
+    const mt_view *places = &call->in[MT_GRID_ROPE_PLACES];
+    mt_rotary rotary = {mt_axis_table_of(tables),     mt_axis_table_of(tables + 1),
+                        mt_axis_table_of(tables + 2), (const int32_t *)places->data,
+                        (int32_t)places->cols,        call->attributes.is_doubled,
+                        call->attributes.factor < 0};
+    return rotary;
 }
 
 /* How a sum over `total` items is cut: by shape alone, so that its bits repeat. */

@@ -24,7 +24,7 @@ static void *with_room(mt_graph *graph, void *items, int count, int *room, size_
 
 mt_scope mt_graph_start(mt_graph *graph, mt_blueprint *blueprint, bool drops)
 {
-    *graph = (mt_graph){.blueprint = blueprint, .drops = drops};
+    *graph = (mt_graph){.blueprint = blueprint, .drops = drops, .norm_epsilon = 1e-5F};
     mt_scope root = {graph, ""};
     mt_add_tensor(root, (mt_tensor){.shape = {MT_NO_SPACE, 0, 0}});
     mt_require(root, !blueprint->layout.overfull, "a batch may have %d spaces, %d inputs and %d tallies",

@@ -79,9 +79,10 @@ enum { MT_MAX_PORTS = 8 };
 
 struct mt_graph {
     mt_blueprint *blueprint;
-    bool drops;    /* whether dropout is on */
-    bool predicts; /* whether the model should mark its prediction as an output */
-    bool averaged; /* whether its MT_WEIGHTS are the MT_AVERAGES */
+    bool drops;         /* whether dropout is on */
+    bool predicts;      /* whether the model should mark its prediction as an output */
+    bool averaged;      /* whether its MT_WEIGHTS are the MT_AVERAGES */
+    float norm_epsilon; /* of the LayerNorms that are added next; at first PyTorch's */
     mt_heap heap;
     mt_tensor *tensors; /* tensors[0] stands for MT_NONE */
     mt_node *nodes;

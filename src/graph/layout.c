@@ -62,6 +62,24 @@ int mt_layout_ranges(mt_layout *layout, int of_space)
     return mt_layout_input(layout, (mt_input){MT_ROLE_RANGE, MT_I32, {MT_SAMPLES, 1, 2}, of_space});
 }
 
+bool mt_layout_add_length(mt_layout *layout, int space, int64_t length)
+{
+    int64_t *lengths = layout->lengths;
+    layout->listed_space = space;
+    if (layout->length_count == 0)
+        lengths[layout->length_count++] = layout->spaces[space].most;
+    int at = 0;
+    while (at < layout->length_count && lengths[at] < length)
+        at++;
+    if (at == layout->length_count || lengths[at] == length)
+        return true;
+    if (layout->length_count == MT_MAX_BUCKETS)
+        return false;
+    memmove(lengths + at + 1, lengths + at, (size_t)(layout->length_count++ - at) * sizeof *lengths);
+    lengths[at] = length;
+    return true;
+}
+
 mt_counts mt_layout_largest_sample(const mt_layout *layout)
 {
     mt_counts counts = {{0}};

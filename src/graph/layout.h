@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "base/numeric.h"
 
-enum { MT_MAX_SPACES = 16, MT_MAX_INPUTS = 96, MT_MAX_TALLIES = 8 };
+enum { MT_MAX_SPACES = 16, MT_MAX_INPUTS = 96, MT_MAX_TALLIES = 8, MT_MAX_BUCKETS = 64 };
 
 enum {
     MT_NO_SPACE = -1, /* a single element, whatever the bucket: parameters, tables */
@@ -54,6 +54,9 @@ typedef struct mt_layout {
     int space_count, input_count;
     int tally_count; /* numbers that samples add up on the host: denominators, baselines */
     bool overfull;   /* a limit above was passed; the plan refuses such a layout */
+    /* If any are listed: the buckets, as elements of `listed_space` per sample. They rise to its most. */
+    int listed_space, length_count;
+    int64_t lengths[MT_MAX_BUCKETS];
 } mt_layout;
 
 /* A number of elements per space: what a sample has, or a bucket's capacity. */
@@ -70,6 +73,8 @@ int mt_layout_weights(mt_layout *layout, mt_shape shape, int tally);
 int mt_layout_labels(mt_layout *layout, int space);
 int mt_layout_indices(mt_layout *layout, int space, int into_space);
 int mt_layout_ranges(mt_layout *layout, int of_space);
+/* In any order; one beyond the space's most counts as that. False if the list is full. */
+bool mt_layout_add_length(mt_layout *layout, int space, int64_t length);
 
 /* A sample with every slot in use. */
 mt_counts mt_layout_largest_sample(const mt_layout *layout);

@@ -10,7 +10,6 @@ mt_value mt_affine(mt_scope s, mt_value x, mt_value weight, mt_value bias, mt_dt
 mt_value mt_lookup(mt_scope s, mt_value table, mt_value labels);
 
 /* norm.c. Over cols. The second form creates its parameters, as mt_norm_parameters does. */
-#define MT_NORM_EPSILON 1e-5F
 void mt_norm_parameters(mt_scope s, int64_t cols, mt_value *weight, mt_value *bias);
 mt_value mt_normalize(mt_scope s, mt_value x, mt_value weight, mt_value bias);
 mt_value mt_layer_norm(mt_scope s, mt_value x);
@@ -31,11 +30,20 @@ mt_value mt_drop_path(mt_scope s, mt_value x, double rate);
 
 /* rope.c. Turns columns (2j, 2j + 1) of token v by v * theta^(-2j / cols), from a cached table. */
 mt_value mt_rope(mt_scope s, mt_value x, double theta);
+/* By time, row and column, as rotary.h describes it, from a cached table per axis. */
+typedef struct mt_grid_rope_spec {
+    mt_value places;
+    int64_t grid[MT_GRID_AXES];
+    int64_t heads, head_size;
+    double theta;
+    bool is_doubled;
+} mt_grid_rope_spec;
+mt_value mt_grid_rope(mt_scope s, mt_value x, const mt_grid_rope_spec *spec);
 
 /* rows.c. Swaps tokens and cols, then crops or pads with zeros to [tokens, cols]. */
 mt_value mt_transpose(mt_scope s, mt_value x, int64_t tokens, int64_t cols);
 mt_value mt_mean_of_tokens(mt_scope s, mt_value x);
-/* For both, no two indices may name the same element: that makes each the other's gradient. */
+/* For both, no two indices may name the same row: that makes each the other's gradient. */
 mt_value mt_gather(mt_scope s, mt_value x, mt_value indices);
 mt_value mt_scatter(mt_scope s, const mt_value *sources, const mt_value *indices, int count, int space);
 /* Row labels[e] of a table of constants, in fp32. */
@@ -73,8 +81,7 @@ mt_value mt_random_values(mt_scope s, mt_shape shape, mt_draw_kind kind, double 
 typedef struct mt_diffusion {
     mt_value clean, noise, time, delay, time_share, has_prefix;
 } mt_diffusion;
-mt_value mt_diffuse(mt_scope s, const mt_diffusion *from, int64_t width, int64_t times_width,
-                    mt_value *times);
+mt_value mt_diffuse(mt_scope s, const mt_diffusion *d, int64_t width, int64_t times_width, mt_value *times);
 
 /* geometry.c. Both take rows of fp32 poses, and are defined in geometry.h. */
 mt_value mt_pose_error(mt_scope s, mt_value poses, mt_value target);

@@ -22,7 +22,7 @@ typedef struct mt_progress {
     int64_t updates;         /* steps that changed the weights: Adam's t */
     int64_t skips_in_a_row;
     int64_t owes_validation; /* 1 if the one that follows this step was cut short */
-    double best_metric;
+    double best_metric;      /* the least is best, so one that should be great is negated */
 } mt_progress;
 
 enum { MT_CHECKPOINT_ENTRIES = 11, MT_NUMBER_BYTES = 32 };

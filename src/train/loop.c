@@ -77,7 +77,8 @@ static mt_status publish_snapshot(mt_run *run, mt_figures valid, mt_error *err)
 {
     mt_progress *p = &run->progress;
     bool is_judged = ends_epoch_or_run(run, p->step) || p->owes_validation;
-    double metric = mt_figure_value(valid, run->setup.model->best_metric);
+    double metric =
+        (run->setup.model->best_is_greatest ? -1 : 1) * mt_figure_value(valid, run->setup.model->best_metric);
     bool is_best =
         run->engine.valid_loader ? metric < p->best_metric && metric <= run->best_in_folder : is_judged;
     run->snapshot_pending = false;

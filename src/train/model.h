@@ -14,12 +14,14 @@ typedef struct mt_declaration {
     const mt_settings *settings; /* for messages */
     const json_t *normalization; /* of the checkpoint that the run starts from; or NULL */
     const mt_voice *voice;
-    bool with_givens; /* `probe` will supply the model's given tensors from a file */
+    bool with_givens;                    /* `probe` will supply the model's given tensors from a file */
+    const mt_set *train_set, *valid_set; /* either may be empty */
 } mt_declaration;
 
 /* One sample's share of a micro-batch that has been run. Indices still count through the micro-batch. */
 typedef struct mt_outcome {
-    int64_t index; /* in its set */
+    int64_t index;    /* in its set */
+    mt_source source; /* without a record */
     mt_counts counts;
     const int32_t *identities[MT_MAX_SPACES]; /* (sample, slot) per element */
     const void *inputs[MT_MAX_INPUTS];
@@ -29,6 +31,8 @@ typedef struct mt_outcome {
 typedef struct mt_prediction_form {
     const char *name; /* of the array that predictions become */
     int64_t most_elements, rows, cols;
+    bool is_flat;    /* an element is one row, so the array has no axis for rows */
+    bool is_precise; /* the model gives doubles, which the values then round */
 } mt_prediction_form;
 
 /* An mt_prediction in the making. */
@@ -36,7 +40,8 @@ typedef struct mt_forecast {
     int64_t elements;
     int32_t *slots;
     float *values;
-    mt_figure_list figures;
+    double *precise;
+    mt_figure_list figures; /* the same names for every sample */
 } mt_forecast;
 
 /* Files that a model's own tools read: some for each sample, and some for the whole set. Both may allocate.
@@ -67,6 +72,7 @@ typedef struct mt_model {
     const mt_key *keys; /* they fill a zeroed state of `state_bytes`, which the functions get */
     size_t state_bytes;
     const char *best_metric;     /* the least of it on valid_set_list marks the best weights */
+    bool best_is_greatest;       /* or else the greatest */
     const char *headlines;       /* see mt_event */
     const char *optional_prefix; /* parameters that init_model_path may lack altogether; or NULL */
     /* {key, value} pairs, ended by {NULL}, that make the model tiny for `selftest`. It trains on
@@ -83,9 +89,14 @@ typedef struct mt_model {
     void (*annotate)(const void *state, json_t *args);
     /* Add to the object `sizes` the keys that a file of weights shows by its shapes. */
     void (*read_sizes)(const mt_tensor_file *weights, json_t *sizes);
-    /* Check the settings against each other, and declare the batch layout. */
+    /* The rules that tie one key to another. No data has been read yet. */
+    mt_status (*check)(const void *state, const mt_settings *settings, mt_error *err);
+    /* How it reads files of many samples, under these settings. It, or its result, may be NULL. */
+    const mt_collecting *(*collecting)(const void *state);
+    const char *collecting_hint; /* the way out when a set fails without it; or NULL */
+    /* Resolve what depends on the data, and declare the batch layout. */
     mt_status (*declare)(void *state, const mt_declaration *from, mt_blueprint *blueprint, mt_error *err);
-    /* What `declare` resolved, as a new object for checkpoints. */
+    /* What `declare` resolved, as a new object for checkpoints; may be NULL. */
     json_t *(*normalization)(const void *state);
     /* The forward graph, ending in mt_measure calls. It is built once per program. */
     void (*build)(const void *state, mt_scope root);

@@ -23,6 +23,7 @@ const mt_outcome *mt_outcomes_next(mt_outcome_walk *walk)
     if (walk->before.of[MT_SAMPLES] == staged->counts.of[MT_SAMPLES])
         return NULL;
     out->index = staged->indices[walk->before.of[MT_SAMPLES]];
+    out->source = mt_set_source(&walk->setup->valid_set, out->index);
     for (int s = 0; s < layout->space_count; s++) {
         int64_t count = 0;
         out->identities[s] = identities_of(walk, s);

@@ -141,9 +141,11 @@ static mt_status pack(packer *p, const mt_settings *settings, const mt_pack_opti
     double started = mt_seconds();
     MT_TRY(mt_setup_open(&p->setup, settings, (mt_job_options){MT_JOB_PACK, .voice = options->voice}, err));
     const mt_recording *recording = &p->setup.model->recording;
-    if (!recording->kind)
-        return mt_fail(err, MT_BAD_INPUT, "model %s has no packed form; give it its files as they are",
-                       p->setup.model->name);
+    if (!recording->kind || p->setup.train_set.collecting)
+        return mt_fail(
+            err, MT_BAD_INPUT,
+            "model %s reads this data into memory, so it has no packed form: give the files as they are",
+            p->setup.model->name);
     MT_TRY(protect_inputs(p, options, err));
     MT_TRY(start_workers(p, err));
     MT_TRY(mt_packed_start(&p->writer, options->out, recording->kind, recording->version,

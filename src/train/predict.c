@@ -15,6 +15,8 @@ mt_status mt_predict_prepare(mt_run *run, mt_error *err)
     mt_prediction_form form = run->setup.model->predicting.form(run->setup.model_state);
     MT_NEW(&run->heap, run->forecast.slots, form.most_elements, err);
     MT_NEW(&run->heap, run->forecast.values, form.most_elements * form.rows * form.cols, err);
+    if (form.is_precise)
+        MT_NEW(&run->heap, run->forecast.precise, form.most_elements * form.rows * form.cols, err);
     return MT_OK;
 }
 
@@ -33,10 +35,13 @@ static mt_status hand_over(void *owner, const mt_flight *flight, mt_error *err)
         f->elements = 0;
         f->figures.count = 0;
         setup->model->predicting.finish(setup->model_state, outcome, f);
+        for (int64_t i = 0; f->precise && i < f->elements * form.rows * form.cols; i++)
+            f->values[i] = (float)f->precise[i];
         mt_prediction out = {outcome->index, mt_set_name(&setup->valid_set, outcome->index, room),
                              f->elements,    form.rows,
                              form.cols,      f->slots,
-                             f->values,      mt_figures_of(&f->figures)};
+                             f->values,      mt_figures_of(&f->figures),
+                             f->precise};
         MT_TRY(p->receiver(p->user, &out, err));
     }
     return MT_OK;

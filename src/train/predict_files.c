@@ -1,4 +1,4 @@
-/* predict_files.c - values go to the file as they come; only their slots wait in memory. */
+/* predict_files.c - values go to the file as they come; only slots and figures wait in memory. */
 #include "train/predict_files.h"
 
 #include "format/npz_write.h"
@@ -22,7 +22,9 @@ typedef struct writing {
     int64_t samples;
     int32_t *slots;    /* room for the most there could be, of which only the used pages exist */
     int64_t *elements; /* per sample */
-    json_t *stems;     /* the name of the sample that each is taken by */
+    mt_figure_list figure_names;
+    double *figures; /* [figure, sample] */
+    json_t *stems;   /* the name of the sample that each is taken by */
 } writing;
 
 /* The index keeps names apart and in order. Of the rest, only what is safe in any file name stays. */
@@ -81,16 +83,49 @@ static mt_status write_sample_files(writing *w, const mt_prediction *p, mt_error
     return files->write(w->setup->model_state, p, stem, err);
 }
 
+/* A sample that was skipped has NaN. */
+static mt_status keep_figures(writing *w, const mt_prediction *p, mt_error *err)
+{
+    const int64_t samples = w->setup->valid_set.count;
+    if (!w->figures) {
+        MT_NEW(&w->heap, w->figures, (int64_t)p->figures.count * samples, err);
+        for (int64_t i = 0; i < (int64_t)p->figures.count * samples; i++)
+            w->figures[i] = NAN;
+        for (size_t i = 0; i < p->figures.count; i++)
+            mt_figure_add(&w->figure_names, p->figures.items[i].name, 0);
+    }
+    for (size_t i = 0; i < w->figure_names.count; i++)
+        w->figures[(int64_t)i * samples + p->sample] =
+            mt_figure_value(p->figures, w->figure_names.items[i].name);
+    return MT_OK;
+}
+
+static mt_status write_figures(writing *w, mt_error *err)
+{
+    const int64_t samples = w->setup->valid_set.count;
+    for (size_t i = 0; i < w->figure_names.count; i++) {
+        MT_TRY(mt_npz_begin_array(&w->npz, w->figure_names.items[i].name, err));
+        MT_TRY(mt_npz_add_values(&w->npz, w->figures + (int64_t)i * samples, (size_t)samples * sizeof(double),
+                                 err));
+        MT_TRY(mt_npz_end_array(&w->npz, "<f8", (mt_dims){1, {samples}}, err));
+    }
+    return MT_OK;
+}
+
 static mt_status receive(void *user, const mt_prediction *p, mt_error *err)
 {
     writing *w = user;
     if (w->options->out) {
+        size_t count = (size_t)(p->elements * p->rows * p->cols);
         memcpy(w->slots + w->dims.size[0], p->slots, (size_t)p->elements * sizeof *p->slots);
         w->elements[p->sample] = p->elements;
-        MT_TRY(mt_npz_add_values(&w->npz, p->values,
-                                 (size_t)(p->elements * p->rows * p->cols) * sizeof(float), err));
+        MT_TRY(keep_figures(w, p, err));
+        MT_TRY(p->precise ? mt_npz_add_values(&w->npz, p->precise, count * sizeof(double), err)
+                          : mt_npz_add_values(&w->npz, p->values, count * sizeof(float), err));
     }
-    w->dims = (mt_dims){3, {w->dims.size[0] + p->elements, p->rows, p->cols}};
+    int64_t elements = w->dims.size[0] + p->elements;
+    w->dims =
+        w->form.is_flat ? (mt_dims){2, {elements, p->cols}} : (mt_dims){3, {elements, p->rows, p->cols}};
     w->samples++;
     if (w->options->sample_folder)
         MT_TRY(write_sample_files(w, p, err));
@@ -141,7 +176,8 @@ static mt_status write_arrays(writing *w, mt_run *run, mt_error *err)
 {
     MT_TRY(mt_npz_begin_array(&w->npz, w->form.name, err));
     MT_TRY(mt_run_predict(run, receive, w, err));
-    MT_TRY(mt_npz_end_array(&w->npz, "<f4", w->dims, err));
+    MT_TRY(mt_npz_end_array(&w->npz, w->form.is_precise ? "<f8" : "<f4", w->dims, err));
+    MT_TRY(write_figures(w, err));
     MT_TRY(write_indices(w, err));
     return write_names(w, err);
 }

@@ -51,11 +51,12 @@ mt_status mt_recipe_make(const mt_setup *setup, json_t **out, mt_error *err)
     json_t *settings = json_object();
     add_keys(settings, mt_config_keys, &setup->config);
     add_keys(settings, setup->model->keys, setup->model_state);
-    *out = json_pack("{s:o, s:{s:s, s:I}, s:o, s:{s:o, s:o}}", "settings", settings, "resolved", "device",
-                     setup->backend->name, "micro_batch_size", (json_int_t)setup->micro_batch,
-                     "normalization", setup->model->normalization(setup->model_state), "data",
-                     "train_set_list", describe_set(&setup->train_set, &setup->survey), "valid_set_list",
-                     describe_set(&setup->valid_set, &valid));
+    *out = json_pack(
+        "{s:o, s:{s:s, s:I}, s:o, s:{s:o, s:o}}", "settings", settings, "resolved", "device",
+        setup->backend->name, "micro_batch_size", (json_int_t)setup->micro_batch, "normalization",
+        setup->model->normalization ? setup->model->normalization(setup->model_state) : json_object(), "data",
+        "train_set_list", describe_set(&setup->train_set, &setup->survey), "valid_set_list",
+        describe_set(&setup->valid_set, &valid));
     return *out ? MT_OK : mt_fail(err, MT_NO_MEMORY, "out of host memory while recording the settings");
 }
 

@@ -3,6 +3,8 @@
 #include "base/system.h"
 #include "format/describe.h"
 
+#include <stdio.h>
+
 static const double bytes_per_mib = 1 << 20;
 
 static mt_status bind_config(mt_setup *setup, const mt_settings *settings, mt_error *err)
@@ -142,14 +144,23 @@ static mt_status check_records(const mt_model *model, const mt_packed *packed, m
 static mt_status open_set(mt_setup *setup, mt_set *set, const char *key, const char *where, bool required,
                           mt_error *err)
 {
+    const mt_model *model = setup->model;
+    const mt_collecting *collecting = model->collecting ? model->collecting(setup->model_state) : NULL;
+    mt_collection_spec spec = {setup->model_state, key, set == &setup->train_set,
+                               .voice = &setup->options.voice};
     if (!where && required)
         return mt_fail(
             err, MT_BAD_INPUT,
-            "%s is not set: give a folder of .npz files or a JSON list of them, in the settings file or "
+            "%s is not set: give a folder of %s files or a JSON list of them, in the settings file or "
             "as --%s PATH",
-            key, key);
-    if (where && mt_set_open(set, where, err) != MT_OK)
+            key, collecting ? collecting->kinds : ".npz", key);
+    if (where && (collecting ? mt_set_collect(set, where, collecting, spec, err)
+                             : mt_set_open(set, where, err)) != MT_OK) {
+        size_t used = strlen(err->message);
+        if (!collecting && model->collecting_hint && mt_file_exists(where) && !mt_is_packed(where))
+            snprintf(err->message + used, sizeof err->message - used, " (%s)", model->collecting_hint);
         return mt_error_prefix(err, "%s", key);
+    }
     if (set->packed && check_records(setup->model, set->packed, err) != MT_OK)
         return mt_error_prefix(err, "%s", key);
     if (set->synthetic)
@@ -188,10 +199,12 @@ mt_status mt_setup_open(mt_setup *setup, const mt_settings *settings, mt_job_opt
     *setup = (mt_setup){.options = options};
     MT_TRY(read_settings(setup, settings, err));
     mt_blueprint_start(&setup->blueprint, setup->config.use_amp ? MT_BF16 : MT_F32);
-    mt_declaration from = {setup->completed, mt_start_normalization(&setup->start), &setup->options.voice,
-                           options.with_givens};
-    MT_TRY(setup->model->declare(setup->model_state, &from, &setup->blueprint, err));
-    return open_sets(setup, err);
+    MT_TRY(setup->model->check(setup->model_state, setup->completed, err));
+    MT_TRY(open_sets(setup, err));
+    mt_declaration from = {setup->completed,      mt_start_normalization(&setup->start),
+                           &setup->options.voice, options.with_givens,
+                           &setup->train_set,     &setup->valid_set};
+    return setup->model->declare(setup->model_state, &from, &setup->blueprint, err);
 }
 
 void mt_setup_free(mt_setup *setup)
@@ -221,14 +234,15 @@ static mt_stream_spec stream_of(const mt_setup *setup, const mt_set *set, bool s
                             shuffle,
                             (uint64_t)setup->config.seed,
                             setup->workers,
-                            .skips_bad = setup->config.skip_bad_samples};
+                            .skips_bad = setup->config.skip_bad_samples,
+                            .batch_size = setup->config.batch_size};
 }
 
 mt_stream_spec mt_setup_survey_stream(const mt_setup *setup, const mt_set *set, bool shuffle)
 {
     mt_stream_spec stream = stream_of(setup, set, shuffle);
     stream.workers = (int)mt_max(setup->workers, mt_min(mt_usable_cores(), 16));
-    if (setup->options.owns_save_dir && setup->model->recording.kind)
+    if (setup->options.owns_save_dir && setup->model->recording.kind && !set->collecting)
         stream.recording = &setup->model->recording;
     return stream;
 }
@@ -272,6 +286,8 @@ static mt_status survey_data(mt_setup *setup, mt_error *err)
         return MT_OK;
     }
     mt_stream_spec stream = mt_setup_survey_stream(setup, main_set(setup), true);
+    /* Only a collection's samples change in length when they vary. */
+    stream.varies = main_set(setup) == &setup->train_set && setup->train_set.collecting;
     return mt_setup_explain(setup, mt_survey_stream(&setup->survey, &stream, err), err);
 }
 

@@ -20,7 +20,9 @@ static mt_status choose_backend(mt_setup *setup, const mt_backend **backend, mt_
 
 static int64_t loader_bytes(mt_loader_spec spec)
 {
-    return spec.stream.set->count > 0 ? mt_loader_host_bytes(&spec) : 0;
+    const mt_set *set = spec.stream.set;
+    return (set->count > 0 ? mt_loader_host_bytes(&spec) : 0) +
+           (set->collection ? set->collection->host_bytes : 0);
 }
 
 mt_status mt_size_setup(mt_setup *setup, mt_figure_list *figures, mt_error *err)

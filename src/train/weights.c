@@ -17,6 +17,8 @@ static double initial_value(const mt_parameter *p, mt_random *random)
         return 0.02 * mt_random_normal(random);
     case MT_INIT_NORMAL:
         return mt_random_normal(random);
+    case MT_INIT_FAN_IN:
+        return mt_random_normal(random) / sqrt((double)mt_dims_count(&p->dims) / (double)p->dims.size[0]);
     case MT_INIT_ONES:
         return 1;
     default:

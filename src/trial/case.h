@@ -28,7 +28,7 @@ struct mt_case {
     int64_t padding_samples;
     int64_t first, to_tokens, to_cols;
     double rate;
-    bool causal, f32;
+    bool causal, f32, is_doubled;
     /* Only such a case is built with a back end's fusion, so that the plain kernels stay covered. */
     bool fused;
     int64_t outputs;

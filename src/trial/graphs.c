@@ -212,6 +212,19 @@ void mt_case_rope(mt_scope s, const mt_case *c)
     conclude(s, mt_rope(s, subject(s, c), 100));
 }
 
+void mt_case_grid_rope(mt_scope s, const mt_case *c)
+{
+    mt_input places = {MT_ROLE_LABEL, MT_I32, {MT_CASE_ROWS, 1, c->first}};
+    mt_grid_rope_spec spec = {c->first == 2 ? mt_identity_of(s, MT_CASE_ROWS)
+                                            : mt_batch_input(s, mt_layout_input(layout_of(s), places)),
+                              {7, 5, 6},
+                              c->outputs,
+                              c->to_cols,
+                              100,
+                              c->is_doubled};
+    conclude(s, mt_grid_rope(s, subject(s, c), &spec));
+}
+
 void mt_case_transpose(mt_scope s, const mt_case *c)
 {
     conclude(s, mt_transpose(s, subject(s, c), c->to_tokens, c->to_cols));
@@ -229,7 +242,7 @@ static mt_value indices_of_others(mt_scope s, int space)
 
 void mt_case_gather(mt_scope s, const mt_case *c)
 {
-    mt_value x = mt_case_variable(s, "x", activation(s), (mt_shape){MT_CASE_OTHERS, 1, c->cols});
+    mt_value x = mt_case_variable(s, "x", activation(s), (mt_shape){MT_CASE_OTHERS, c->tokens, c->cols});
     conclude(s, mt_gather(s, x, indices_of_others(s, MT_CASE_ROWS)));
 }
 

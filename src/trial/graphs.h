@@ -32,6 +32,8 @@ mt_case_builder mt_case_cross_entropy;
 /* Both at `rate`. */
 mt_case_builder mt_case_dropout, mt_case_drop_path;
 mt_case_builder mt_case_rope;
+/* Of `outputs` heads of `to_cols`. A place is `first` integers below `count`, or for 2 the row's identity. */
+mt_case_builder mt_case_grid_rope;
 /* To [to_tokens, to_cols]. */
 mt_case_builder mt_case_transpose;
 mt_case_builder mt_case_mean;

@@ -75,7 +75,8 @@ static void fill_integers(seeder *s, const mt_input *input, int32_t *out)
             } else if (input->role == MT_ROLE_INDEX) {
                 *out++ = next_index(s, input->refers_to, sample);
             } else {
-                *out++ = (int32_t)mt_random_below(&s->random, s->trial->spec->count + 1) - 1;
+                for (int64_t i = 0; i < input->shape.tokens * input->shape.cols; i++)
+                    *out++ = (int32_t)mt_random_below(&s->random, s->trial->spec->count + 1) - 1;
             }
         }
     }

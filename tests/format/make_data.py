@@ -4,6 +4,7 @@ The other test inputs are built by the tests themselves; these prove that the re
 with the programs that users write with. Each numeric array holds 0, 1, 2, ... in row-major order.
 """
 
+import gzip
 import io
 import zipfile
 from pathlib import Path
@@ -58,6 +59,9 @@ def main():
     np.savez_compressed(DATA / "deflated.npz", **ARRAYS)
     write_streamed(DATA / "streamed.npz")
     np.save(DATA / "fortran.npy", ARRAYS["fortran"])
+    idx = np.array([0x803, *COUNTING.shape], ">u4").tobytes() + COUNTING.astype("u1").tobytes()
+    (DATA / "images.idx").write_bytes(idx)
+    (DATA / "images.idx.gz").write_bytes(gzip.compress(idx, mtime=0))
     write_safetensors(DATA / "types.safetensors")
     torch.save({"weight": torch.zeros(1)}, DATA / "weights.pth")
 

@@ -11,10 +11,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     static const struct {
         const char *name;
         mt_fuzz_target *run;
-    } targets[] = {{"zip", mt_fuzz_zip},
-                   {"npy", mt_fuzz_npy},
-                   {"safetensors", mt_fuzz_safetensors},
-                   {"packed", mt_fuzz_packed}};
+    } targets[] = {{"zip", mt_fuzz_zip},       {"npy", mt_fuzz_npy}, {"safetensors", mt_fuzz_safetensors},
+                   {"packed", mt_fuzz_packed}, {"idx", mt_fuzz_idx}, {"tracks", mt_fuzz_tracks}};
     const char *wanted = getenv("MT_FUZZ");
     for (size_t i = 0; wanted && i < sizeof targets / sizeof *targets; i++) {
         if (strcmp(wanted, targets[i].name) == 0) {

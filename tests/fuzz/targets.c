@@ -1,9 +1,11 @@
 #include "fuzz/targets.h"
 
+#include "format/idx.h"
 #include "format/npy.h"
 #include "format/packed.h"
 #include "format/zip.h"
 #include "scene_encoder/record.h"
+#include "scene_encoder/windows.h"
 #include "train/checkpoint.h"
 
 #include <libdeflate.h>
@@ -164,5 +166,41 @@ bool mt_fuzz_packed(const uint8_t *bytes, size_t size)
     }
     mt_packed_close(packed);
     free(mended);
+    return ok;
+}
+
+bool mt_fuzz_idx(const uint8_t *bytes, size_t size)
+{
+    mt_heap heap = {0};
+    mt_array array;
+    mt_error err;
+    bool ok = accepted(mt_idx_load(&heap, as_file(bytes, size), &array, &err), &err);
+    if (ok)
+        convert(&array);
+    mt_heap_free(&heap);
+    return ok;
+}
+
+bool mt_fuzz_tracks(const uint8_t *bytes, size_t size)
+{
+    static const mt_track_config config = {{.agent_num = 2,
+                                            .static_objects_num = 1,
+                                            .lane_num = 1,
+                                            .route_num = 1,
+                                            .polygon_num = 1,
+                                            .line_string_num = 1,
+                                            .time_len = 3,
+                                            .future_len = 2,
+                                            .history_steps = 3,
+                                            .use_ego_history = true}};
+    mt_set set;
+    mt_error err;
+    mt_normalizer normalizer = {false};
+    mt_collection_spec spec = {&config, "fuzz", .voice = &(mt_voice){NULL}};
+    bool ok = accepted(mt_set_collect(&set, as_file(bytes, size), &mt_track_collecting, spec, &err), &err);
+    require(!ok || mt_windows_normalizer(&normalizer, &config, &set, &set.heap, &err) == MT_OK);
+    for (int64_t i = 0; ok && i < set.count; i++)
+        require(*mt_set_name(&set, i, (char[MT_SAMPLE_NAME_BYTES]){0}));
+    mt_set_free(&set);
     return ok;
 }

@@ -18,6 +18,9 @@ static const struct {
     {mt_fuzz_npy, "tests/format/data/fortran.npy"},
     {mt_fuzz_safetensors, "tests/format/data/types.safetensors"},
     {mt_fuzz_packed, "tests/data/case/scenes-format-1.pack"},
+    {mt_fuzz_idx, "tests/format/data/images.idx"},
+    {mt_fuzz_idx, "tests/format/data/images.idx.gz"},
+    {mt_fuzz_tracks, "tests/data/tracks.csv"},
 };
 
 /* Headers and indices lie at a file's ends. */

@@ -200,6 +200,40 @@ static void rope(const mt_operands *o)
     }
 }
 
+/* Angle `index` of the row's half table. */
+static double grid_angle(const mt_operands *o, int64_t row, int64_t index)
+{
+    const mt_view *places = &o->call->in[MT_GRID_ROPE_PLACES], *tables = &o->call->in[MT_GRID_ROPE_TABLES];
+    const int32_t *given = (const int32_t *)places->data + row * places->cols;
+    int64_t number = mt_max(given[places->cols - 1], 0);
+    int64_t place[] = {number / tables[2].tokens / tables[1].tokens,
+                       number / tables[2].tokens % tables[1].tokens, number % tables[2].tokens};
+    int axis = 0;
+    for (; index >= tables[axis].cols / 2; axis++)
+        index -= tables[axis].cols / 2;
+    int64_t position = places->cols == 3 ? mt_max(given[axis], 0) : place[axis];
+    const double *entry = o->in[MT_GRID_ROPE_TABLES + axis] + position * tables[axis].cols + 2 * index;
+    return atan2(entry[1], entry[0]);
+}
+
+static void grid_rope(const mt_operands *o)
+{
+    const mt_attributes *at = &o->call->attributes;
+    const mt_view *tables = &o->call->in[MT_GRID_ROPE_TABLES];
+    int64_t size = tables[0].cols + tables[1].cols + tables[2].cols, cols = o->call->in[0].cols;
+    memcpy(o->out[0], o->in[0], (size_t)result_values(o) * sizeof(double));
+    for (int64_t row = 0; row < mt_rows(&o->call->in[0]); row++) {
+        for (int64_t j = 0; j < at->heads * size; j += 2) {
+            const double *x = o->in[0] + row * cols + j;
+            double *y = o->out[0] + row * cols + j;
+            double a = grid_angle(o, row, at->is_doubled ? j % (size / 2) : j % size / 2);
+            double b = at->is_doubled ? grid_angle(o, row, (j + 1) % (size / 2)) : a;
+            y[0] = x[0] * cos(a) + x[1] * (at->factor > 0 ? -sin(a) : sin(b));
+            y[1] = x[1] * cos(b) + x[0] * (at->factor > 0 ? sin(b) : -sin(a));
+        }
+    }
+}
+
 static void transpose(const mt_operands *o)
 {
     const mt_view *x = &o->call->in[0], *y = &o->call->out[0];
@@ -340,6 +374,7 @@ static mt_reference_op *const ops[MT_OP_COUNT] = {
     [MT_OP_GELU_GRAD] = gelu_grad,
     [MT_OP_DROPOUT] = mt_reference_dropout,
     [MT_OP_ROPE] = rope,
+    [MT_OP_GRID_ROPE] = grid_rope,
     [MT_OP_TRANSPOSE] = transpose,
     [MT_OP_POOL] = pool,
     [MT_OP_SPREAD] = spread,

@@ -106,7 +106,7 @@ static void table(int64_t cols)
     X(drop_everything, "a dropout rate of 1", mt_dropout(s, rows(1, 4), 1))                                 \
     X(drop_parameter, "only a batch's elements", mt_dropout(s, parameter("w", 1, 4), 0.5))                  \
     X(odd_rope, "5 is odd", mt_rope(s, rows(2, 5), 100))                                                    \
-    X(gather_tokens, "one token", mt_gather(s, rows(2, 4), indices(ROWS)))                                  \
+    X(narrow_heads, "multiples of 32", mt_grid_rope(s, rows(1, 48), &(mt_grid_rope_spec){indices(ROWS), {1, 1, 1}, 1, 48}))                                  \
     X(float_indices, "one integer per element", mt_gather(s, rows(1, 4), rows(1, 1)))                       \
     X(no_sources, "0 sources", mt_scatter(s, NULL, NULL, 0, OTHERS))                                        \
     X(many_sources, "the limit is 12", mt_scatter(s, NULL, NULL, MT_MAX_SOURCES + 1, OTHERS))               \

@@ -22,11 +22,14 @@ TESTS += $(program_suites) \
 	tests/program/test_outputs.py \
 	tests/program/test_packed_sets.py \
 	tests/program/test_parity.py \
+	tests/program/test_patch_files.py \
+	tests/program/test_patch_mixer.py \
 	tests/program/test_planner.py \
 	tests/program/test_planner_recipe.py \
 	tests/program/test_resume.py \
 	tests/program/test_run_files.py \
 	tests/program/test_scenes.py \
+	tests/program/test_tracks.py \
 	tests/program/test_training.py \
 	tests/program/test_upstream_cases.py
 

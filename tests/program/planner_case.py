@@ -15,7 +15,7 @@ AGENTS, STEPS = 12, 80
 # Per scene; the last is of the batch.
 DRAWS = {"t": [0.9, 0.03, 0.4], "delay": [0, 5, 2], "mask_coeff": [0.02]}
 AUGMENT_KEYS = ("augment_prob", "num_refine", "ego_past_noise_std", "use_smoothing_future_trajectory")
-# Scene, the ego's speed, its length and width, the values of AUGMENT_KEYS, and the draws: chance, place, stretch.
+# Scene; the ego's speed, length and width; the values of AUGMENT_KEYS; the draws: chance, place, stretch.
 AUGMENTATIONS = [
     (scene, speed, size, settings, draws)
     for scene in range(3)

@@ -11,6 +11,7 @@ STRUCT_CODES = {
     "u1": "B",
     "i1": "b",
     "i2": "h",
+    "u2": "H",
     "i4": "i",
     "u4": "I",
     "i8": "q",
@@ -24,6 +25,7 @@ class Array:
     descr: str
     shape: tuple
     values: list  # or bytes, as they go into the file
+    fortran_order: bool = False
 
     def rows(self, size):
         return [self.values[first : first + size] for first in range(0, len(self.values), size)]
@@ -50,7 +52,7 @@ def parse_npy(raw):
 
 
 def format_npy(array, alignment):
-    header = repr({"descr": array.descr, "fortran_order": False, "shape": array.shape})
+    header = repr({"descr": array.descr, "fortran_order": array.fortran_order, "shape": array.shape})
     header += " " * (-(len(header) + 11) % alignment) + "\n"
     body = array.values
     if not isinstance(body, bytes):

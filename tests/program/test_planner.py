@@ -56,7 +56,7 @@ class Parity(Seeded):
         self.assert_matches(got)
 
     def test_bf16_is_near_fp32(self):
-        """Without the border, a hinge on a minimum, whose gradient jumps when rounding picks another point."""
+        """Without the border's term, whose gradient jumps when rounding picks another point."""
         got, want = (self.probe(use_amp=amp, coeff_road_border_loss=0) for amp in (True, False))
         self.assertTrue(1e-3 < relative_error(got.joined("grad."), want.joined("grad.")) < 0.1)
         for name in ("loss", "prediction", "turn_indicator_logit"):

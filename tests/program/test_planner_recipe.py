@@ -75,7 +75,7 @@ class Recipe(Smallest):
     def test_a_checkpoint_names_its_model(self):
         save_dir = self.trainer.train()
         want = self.trainer.figures("eval", save_dir=save_dir)
-        self.trainer.flags = {"valid_set_list": SMALLEST["valid_set_list"], "batch_size": 3}
+        self.trainer.flags = {"config": None, "valid_set_list": SMALLEST["valid_set_list"], "batch_size": 3}
         for start in ({"save_dir": save_dir}, {"init_model_path": save_dir / "best.safetensors"}):
             self.assertEqual(self.trainer.figures("eval", **start), want)
 

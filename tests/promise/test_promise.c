@@ -196,10 +196,18 @@ static void assert_nothing_else(gpusim_counters before, gpusim_counters after)
 
 /* Other models' graphs, readers and validations. Each has two epochs of two steps, and validates after each.
  */
+#define TRACKS "tests/data/tracks.csv" /* it has four windows */
+
 /* clang-format off */
 static const char *const other_models[][24] = {
     {"model", "diffusion_planner", "hidden_dim", "16", "num_heads", "1", "decoder_depth", "1", "encoder_mixer_depth", "0",
      "encoder_fusion_depth", "0", "encoder_mixer_hidden_dim", "8", "augment_prob", "1", "save_utd", "1", NULL},
+    {"model", "patch_mixer", "hidden_dim", "32", "num_heads", "1", "mixer_depth", "1", "attention_depth", "1", "patch_size", "2",
+     "image_height", "4", "image_width", "4", NULL},
+    {"model", "patch_mixer", "hidden_dim", "32", "num_heads", "1", "mixer_depth", "0", "attention_depth", "1", "patch_size", "2",
+     "sampled_frames", "2", "visible_share", "0.25", NULL},
+    {"data_format", "tracks", "train_set_list", TRACKS, "valid_set_list", TRACKS, "time_len", "3", "future_len", "2",
+     "hidden_dim", "16", "encoder_fusion_depth", "1", "encoder_mixer_depth", "0", "track_noise", "0.1", NULL},
 };
 /* clang-format on */
 
@@ -224,7 +232,10 @@ static mt_run *open_other_model(int index, int form)
     mt_assert_ok(mt_settings_create(&settings, &err), err);
     for (int list = 0; list < 2; list++)
         for (const char *const *pair = list ? other_models[index] : pairs; *pair; pair += 2)
-            mt_assert_ok(mt_settings_set(settings, pair[0], pair[1], &err), err);
+            mt_assert_ok(mt_settings_set(settings, pair[0],
+                                         strcmp(pair[1], TRACKS) == 0 ? mt_source_path(TRACKS) : pair[1],
+                                         &err),
+                         err);
     mt_assert_ok(mt_run_open(&run, settings, MT_TO_TRAIN, NULL, NULL, &err), err);
     mt_settings_destroy(settings);
     return run;

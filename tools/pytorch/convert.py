@@ -1,5 +1,7 @@
 #!/usr/bin/env python3
-"""Move a diffusion_planner between mixtrain and Diffusion Planner. It needs torch, numpy, safetensors and onnx.
+"""Move a diffusion_planner between mixtrain and Diffusion Planner.
+
+It needs torch, numpy, safetensors and onnx.
 
 import  a .pth becomes a checkpoint, for resume_model_path or init_model_path
 export  a run's folder, or one checkpoint, becomes a folder as Diffusion Planner's trainer leaves it
@@ -32,7 +34,8 @@ def model_of(state: State, weights: Tensors, path: Path) -> DiffusionPlanner:
     found = {name: list(v.shape) for name, v in weights.items()}
     if wrong := sorted(name for name in wanted | found if wanted.get(name) != found.get(name)):
         raise Refusal(
-            f"{path}: {wrong[0]} is {found.get(wrong[0], 'missing')}, but the settings make it {wanted.get(wrong[0], 'absent')}; "
+            f"{path}: {wrong[0]} is {found.get(wrong[0], 'missing')}, but the settings make it "
+            f"{wanted.get(wrong[0], 'absent')}; "
             f"in all, {len(wrong)} tensors do not fit. Use the args.json that it was trained with"
         )
     model.load_state_dict(weights)

@@ -52,7 +52,7 @@ def main() -> None:
     parser.add_argument("--valid_set_list", type=Path, required=True)
     parser.add_argument("--seed", type=int)
     args = parser.parse_args()
-    settings = (
+    settings: Settings = (
         read_settings(args.config) | {"path": "packed"} | ({} if args.seed is None else {"seed": args.seed})
     )
     scenes, valid = (

@@ -37,12 +37,16 @@ class Device:
         return "stand-in" in self.description
 
 
-def add_options(parser: argparse.ArgumentParser) -> None:
+def add_trainer_option(parser: argparse.ArgumentParser) -> None:
     found = [SOURCE / place for place in USUAL_PLACES if (SOURCE / place).is_file()]
     default = found[0] if found else shutil.which("trainer")
     parser.add_argument(
         "--trainer", type=Path, default=default, required=not default, help="the program (%(default)s)"
     )
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add_trainer_option(parser)
     parser.add_argument("--python", default=sys.executable, help="a Python with PyTorch (this one)")
 
 

@@ -37,7 +37,8 @@ class Workload:
 
     @property
     def title(self) -> str:
-        return f"{self.model} mixer-{self.size}, batch {self.batch}, {'with' if self.dropout else 'without'} dropout"
+        dropout = "with" if self.dropout else "without"
+        return f"{self.model} mixer-{self.size}, batch {self.batch}, {dropout} dropout"
 
     @property
     def gflop(self) -> float:

@@ -15,7 +15,7 @@
 mt_cpu_kernel ISA(linear), ISA(linear_dx), ISA(linear_dw);
 mt_cpu_kernel ISA(column_sum), ISA(weighted_sum), ISA(gradient_norm), ISA(adamw);
 mt_cpu_kernel ISA(layer_norm), ISA(layer_norm_grad);
-mt_cpu_kernel ISA(add), ISA(scale), ISA(gelu), ISA(gelu_grad), ISA(dropout), ISA(rope);
+mt_cpu_kernel ISA(add), ISA(scale), ISA(gelu), ISA(gelu_grad), ISA(dropout), ISA(rope), ISA(grid_rope);
 mt_cpu_kernel ISA(distance), ISA(distance_grad);
 mt_cpu_kernel ISA(transpose), ISA(pool), ISA(spread), ISA(gather), ISA(scatter);
 mt_cpu_kernel ISA(swish), ISA(swish_grad), ISA(multiply);

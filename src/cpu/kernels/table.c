@@ -14,6 +14,7 @@ mt_cpu_kernel *const ISA(kernels)[MT_OP_COUNT] = {
     [MT_OP_GELU_GRAD] = ISA(gelu_grad),
     [MT_OP_DROPOUT] = ISA(dropout),
     [MT_OP_ROPE] = ISA(rope),
+    [MT_OP_GRID_ROPE] = ISA(grid_rope),
     [MT_OP_TRANSPOSE] = ISA(transpose),
     [MT_OP_POOL] = ISA(pool),
     [MT_OP_SPREAD] = ISA(spread),

@@ -90,7 +90,7 @@ mt_value mt_mixer(mt_scope s, mt_value x, const mt_mixer_spec *spec)
         return plain_mixer(s, x, spec);
 
     mt_node node = {.op = &mixer, .in = {x}};
-    node.attributes = (mt_attributes){.epsilon = MT_NORM_EPSILON,
+    node.attributes = (mt_attributes){.epsilon = s.graph->norm_epsilon,
                                       .rate = s.graph->drops ? (float)spec->drop_rate : 0,
                                       .salt = (uint32_t)mt_hash_text(mt_sub(s, "drop1").name),
                                       .second_salt = (uint32_t)mt_hash_text(mt_sub(s, "drop2").name),

@@ -39,3 +39,27 @@ mt_value mt_rope(mt_scope s, mt_value x, double theta)
     mt_value y = mt_transient_like(s, x);
     return mt_emit(s, (mt_node){.op = &rope, .attributes.factor = 1, .in = {x, table}, .out = {y}});
 }
+
+static const mt_op grid_rope = {MT_OP_GRID_ROPE, "grid_rope", differentiate, NULL};
+
+mt_value mt_grid_rope(mt_scope s, mt_value x, const mt_grid_rope_spec *spec)
+{
+    static const int64_t shares[MT_GRID_AXES] = {4, 6, 6}; /* of the 16 angles of each 32 channels */
+    mt_shape shape = mt_shape_of(s, x);
+    mt_tensor places = mt_tensor_of(s, spec->places);
+    mt_require(s,
+               spec->head_size > 0 && spec->head_size % MT_ROPE_HEAD_UNIT == 0 &&
+                   spec->heads * spec->head_size <= shape.cols,
+               "%lld heads of %lld do not fit %lld columns in multiples of %d", (long long)spec->heads,
+               (long long)spec->head_size, (long long)shape.cols, MT_ROPE_HEAD_UNIT);
+    mt_require(s,
+               places.type == MT_I32 && places.shape.space == shape.space &&
+                   places.shape.tokens == shape.tokens && places.shape.cols <= MT_GRID_AXES,
+               "each row needs its place");
+    mt_node node = {.op = &grid_rope, .in = {x, spec->places}, .out = {mt_transient_like(s, x)}};
+    node.attributes = (mt_attributes){.factor = 1, .heads = spec->heads, .is_doubled = spec->is_doubled};
+    for (int axis = 0; axis < MT_GRID_AXES; axis++)
+        node.in[MT_GRID_ROPE_TABLES + axis] = cached_table(
+            s, spec->grid[axis], shares[axis] * spec->head_size / MT_ROPE_HEAD_UNIT, spec->theta);
+    return mt_emit(s, node);
+}

@@ -49,25 +49,6 @@ mt_value mt_emit_gather(mt_scope s, const mt_op *op, mt_value table, mt_value la
     return mt_emit(s, (mt_node){.op = op, .in = {table, labels}, .out = {y}});
 }
 
-static void differentiate_gather(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
-{
-    dx[0] = mt_scatter(s, &dy, &node->in[1], 1, mt_shape_of(s, node->in[0]).space);
-}
-
-static const mt_op gather = {MT_OP_GATHER, "gather", differentiate_gather, NULL};
-
-mt_value mt_gather(mt_scope s, mt_value x, mt_value indices)
-{
-    mt_require(s, mt_shape_of(s, x).tokens == 1, "only elements of one token can be gathered");
-    return mt_emit_gather(s, &gather, x, indices, mt_tensor_of(s, x).type);
-}
-
-mt_value mt_table_rows(mt_scope s, mt_value table, mt_value labels)
-{
-    mt_require(s, mt_tensor_of(s, table).storage == MT_TABLES, "a table was expected");
-    return mt_emit_gather(s, &gather, table, labels, MT_F32);
-}
-
 static void differentiate_scatter(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
 {
     for (int i = 0; i < node->in_count; i += 2)
@@ -76,6 +57,25 @@ static void differentiate_scatter(mt_scope s, const mt_node *node, mt_value dy, 
 }
 
 static const mt_op scatter = {MT_OP_SCATTER, "scatter", differentiate_scatter, NULL};
+
+static void differentiate_gather(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
+{
+    dx[0] = mt_emit(
+        s, (mt_node){.op = &scatter, .in = {dy, node->in[1]}, .out = {mt_transient_like(s, node->in[0])}});
+}
+
+static const mt_op gather = {MT_OP_GATHER, "gather", differentiate_gather, NULL};
+
+mt_value mt_gather(mt_scope s, mt_value x, mt_value indices)
+{
+    return mt_emit_gather(s, &gather, x, indices, mt_tensor_of(s, x).type);
+}
+
+mt_value mt_table_rows(mt_scope s, mt_value table, mt_value labels)
+{
+    mt_require(s, mt_tensor_of(s, table).storage == MT_TABLES, "a table was expected");
+    return mt_emit_gather(s, &gather, table, labels, MT_F32);
+}
 
 mt_value mt_scatter(mt_scope s, const mt_value *sources, const mt_value *indices, int count, int space)
 {

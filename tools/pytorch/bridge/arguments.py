@@ -45,7 +45,8 @@ def take_upstream_arguments(state: State, args: dict[str, Any], path: Path) -> N
     """Give `state` the settings and the normalisation that they mean."""
     if (version := args.get("major_version")) != MAJOR_VERSION:
         raise Refusal(
-            f"{path}: major_version is {version}; expected {MAJOR_VERSION}, since other versions have the same tensors but other maths"
+            f"{path}: major_version is {version}; expected {MAJOR_VERSION}, since other versions "
+            "have the same tensors but other maths"
         )
     for key in ("diffusion_model_type", "use_velocity_representation"):
         if args.get(key, OTHER_KEYS[key]) != OTHER_KEYS[key]:
@@ -61,7 +62,8 @@ def take_upstream_arguments(state: State, args: dict[str, Any], path: Path) -> N
         }
     except (KeyError, IndexError, TypeError) as error:
         raise Refusal(
-            f"{path}: lacks a whole state_normalizer or observation_normalizer ({error!r}): use the args.json that its trainer saved"
+            f"{path}: lacks a whole state_normalizer or observation_normalizer ({error!r}): use the "
+            "args.json that its trainer saved"
         ) from error
     full = with_defaults(args)
     state.settings = {
@@ -100,7 +102,8 @@ def upstream_arguments(state: State, path: Path, run_arguments: dict[str, Any]) 
     for key, value in NOT_UPSTREAM.items():
         if s[key] != value:
             raise Refusal(
-                f"{path}: was trained with {key} {s[key]}, which Diffusion Planner cannot compute; `convert.py onnx` can export it"
+                f"{path}: was trained with {key} {s[key]}, which Diffusion Planner cannot compute; "
+                "`convert.py onnx` can export it"
             )
     given = run_arguments | s
     args = {

@@ -98,16 +98,18 @@ def load_safely(path: Path) -> Any:
             return torch.load(file, map_location="cpu", weights_only=True)
         except (pickle.UnpicklingError, RuntimeError, EOFError, KeyError, IndexError, OSError) as error:
             raise Refusal(
-                f"{path}: is not a .pth of tensors and numbers alone, or is cut short ({type(error).__name__})"
+                f"{path}: is not a .pth of tensors and numbers alone, or is cut short "
+                f"({type(error).__name__})"
             ) from error
 
 
 def take_optimizer(state: State, optimizer: dict[str, Any], path: Path) -> None:
-    """A state dict lists the parameters in the optimiser's order. One that never had a gradient has no entry."""
+    """A state dict lists the parameters in the optimiser's order. One with no gradient has no entry."""
     positions = [position for group in optimizer["param_groups"] for position in group["params"]]
     if len(positions) != len(state.weights):
         raise Refusal(
-            f"{path}: its optimiser has {len(positions)} parameters, and its model {len(state.weights)}; use --weights_only"
+            f"{path}: its optimiser has {len(positions)} parameters, and its model "
+            f"{len(state.weights)}; use --weights_only"
         )
     for position, (name, weight) in zip(positions, state.weights.items(), strict=True):
         entry = optimizer["state"].get(position, {})
@@ -116,7 +118,8 @@ def take_optimizer(state: State, optimizer: dict[str, Any], path: Path) -> None:
             moment = getattr(state, part)[name] = entry.get(key, torch.zeros_like(weight))
             if moment.shape != weight.shape:
                 raise Refusal(
-                    f"{path}: {key} of {name} is {list(moment.shape)}; expected {list(weight.shape)}. Use --weights_only"
+                    f"{path}: {key} of {name} is {list(moment.shape)}; expected "
+                    f"{list(weight.shape)}. Use --weights_only"
                 )
 
 

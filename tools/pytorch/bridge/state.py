@@ -94,7 +94,8 @@ def read_checkpoint(path: Path) -> State:
     notes = json.loads(raw[8 : header_end(raw)]).get("__metadata__", {})
     if (version := notes.get("mixtrain_format", WEIGHTS_FORMAT)) not in (WEIGHTS_FORMAT, CHECKPOINT_FORMAT):
         raise Refusal(
-            f"{path}: has format version {version}, and this tool reads up to {CHECKPOINT_FORMAT}: use a newer one"
+            f"{path}: has format version {version}, and this tool reads up to {CHECKPOINT_FORMAT}: "
+            "use a newer one"
         )
     state = State({name: v for name, v in tensors.items() if not name.startswith(tuple(PREFIXES.values()))})
     for part, prefix in PREFIXES.items():

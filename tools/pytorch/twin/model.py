@@ -35,7 +35,7 @@ def build_model(settings: Settings) -> nn.Module:
 
 
 def probe(model: nn.Module, batch: Batch, given: Batch | None, use_amp: bool = False) -> Batch:
-    """Return outputs and `grad.NAME` without dropout. `given` is a planner's draws, or else `encoding.grad`."""
+    """Return outputs and `grad.NAME` without dropout. `given` is a planner's draws, or `encoding.grad`."""
     model.eval().zero_grad()
     with torch.autocast(batch["recent"].device.type, torch.bfloat16, enabled=use_amp):
         if given and isinstance(model, DiffusionPlanner):

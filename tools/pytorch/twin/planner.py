@@ -40,7 +40,7 @@ def squared_distance(points: Tensor, start: Tensor, along: Tensor) -> Tensor:
 
 
 def intrusion(pose: Tensor, ego_shape: Tensor, lines: Tensor, n_interp: int, margin: float) -> Tensor:
-    """Return metres [scenes, T] by which the ego's box at pose [scenes, T, 4] is within a road border's margin."""
+    """Return metres [scenes, T] by which the ego's box at pose [scenes, T, 4] is in a border's margin."""
     u = F.normalize(pose[..., None, 2:], dim=-1, eps=1e-6)
     left = torch.stack([-u[..., 1], u[..., 0]], -1)
     corners = pose.new_tensor([[1, 1], [1, -1], [-1, -1], [-1, 1]]) / 2

@@ -1,0 +1,335 @@
+/* clips.c - give a file's axes their meanings, and check what goes with its pixels. */
+#include "patch_mixer/clips.h"
+
+#include <libdeflate.h>
+#include <math.h>
+#include <stdio.h>
+
+enum { MOST_USUAL_CHANNELS = 4, MOST_WHOLE = 1 << 24 }; /* float32 holds whole numbers up to there */
+
+static const char axis_letters[] = "thwc";
+
+static bool may_be_channels(const mt_patch_config *c, int64_t size, bool is_last)
+{
+    if (c->in_channels > 0)
+        return size == c->in_channels;
+    return size == 1 || size == 3 || (is_last && size <= MOST_USUAL_CHANNELS);
+}
+
+/* NULL if the shape does not tell. */
+static const char *guess_axes(const mt_patch_config *c, const mt_clip_arrays *arrays)
+{
+    const mt_dims *dims = &arrays->of[MT_PIXELS].dims;
+    if (dims->rank < 4 || dims->rank > 5)
+        return dims->rank == 3 ? "nhw" : NULL;
+    bool is_first = may_be_channels(c, dims->size[1], false);
+    if (may_be_channels(c, dims->size[dims->rank - 1], true))
+        return dims->rank == 4 ? "nhwc" : "nthwc";
+    if (dims->rank == 4)
+        return is_first && !arrays->is_named_clips ? "nchw" : "nthw";
+    if (is_first == may_be_channels(c, dims->size[2], false))
+        return NULL;
+    return is_first ? "ncthw" : "ntchw";
+}
+
+static float full_scale_of(const mt_array *pixels)
+{
+    if (pixels->kind == MT_KIND_UINT && pixels->item_bytes == 2)
+        return UINT16_MAX;
+    return pixels->kind == MT_KIND_UINT || pixels->kind == MT_KIND_INT ? UINT8_MAX : 1;
+}
+
+static mt_status take_pixels(mt_clip_file *file, const mt_patch_config *c, mt_error *err)
+{
+    char shape[MT_SHAPE_TEXT];
+    const mt_array *pixels = &file->arrays.of[MT_PIXELS];
+    const char *origin = file->arrays.origin[MT_PIXELS];
+    const int rank = pixels->dims.rank;
+    const char *axes = strcmp(c->image_axes, "auto") == 0 ? guess_axes(c, &file->arrays) : c->image_axes;
+    mt_dims_text(&pixels->dims, shape);
+    if (rank < 3 || rank > 5 || mt_dims_count(&pixels->dims) == 0)
+        return mt_fail(
+            err, MT_BAD_INPUT,
+            "%s has shape %s; expected some images [n, height, width(, channels)] or clips [n, frames, "
+            "height, width(, channels)]: name the file of pixels, and reshape flat ones",
+            origin, shape);
+    if (!axes)
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s has shape %s, which does not tell frames from channels: set image_axes to nthwc, "
+                       "ntchw or ncthw",
+                       origin, shape);
+    if ((int)strlen(axes) != rank)
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s has shape %s, but image_axes %s names %zu axes: change that setting", origin,
+                       shape, axes, strlen(axes));
+    mt_clip *form = &file->form;
+    *form = (mt_clip){pixels, .size = {1, 1, 1, 1}, .full_scale = full_scale_of(pixels), .label = -1};
+    int64_t stride = 1;
+    for (int i = 0; i < rank; i++) {
+        int axis = pixels->fortran_order ? i : rank - 1 - i;
+        if (axis == 0) {
+            file->sample_stride = stride;
+        } else {
+            form->size[strchr(axis_letters, axes[axis]) - axis_letters] = pixels->dims.size[axis];
+            form->stride[strchr(axis_letters, axes[axis]) - axis_letters] = stride;
+        }
+        stride *= pixels->dims.size[axis];
+    }
+    file->count = pixels->dims.size[0];
+    if (mt_min(form->size[MT_HEIGHT], form->size[MT_WIDTH]) < c->patch_size)
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s has shape %s, read as %s, so no patch of %lld pixels fits: lower patch_size, or "
+                       "set image_axes",
+                       origin, shape, axes, (long long)c->patch_size);
+    return MT_OK;
+}
+
+static mt_status refuse_shape(const mt_clip_file *file, mt_clip_array_id id, const char *rest, mt_error *err)
+{
+    char shape[MT_SHAPE_TEXT];
+    return mt_fail(err, MT_BAD_INPUT, "%s has shape %s; expected [%lld%s], for the samples of %s",
+                   file->arrays.origin[id], mt_dims_text(&file->arrays.of[id].dims, shape),
+                   (long long)file->count, rest, file->arrays.origin[MT_PIXELS]);
+}
+
+/* The array's first axis is the file's samples. */
+static mt_status take_integers(const mt_clip_file *file, mt_clip_array_id id, int64_t least, int64_t most,
+                               mt_heap *heap, int32_t **out, mt_error *err)
+{
+    const mt_array *array = &file->arrays.of[id];
+    const int64_t count = mt_dims_count(&array->dims);
+    float *values = NULL;
+    MT_NEW(heap, values, count, err);
+    MT_NEW(heap, *out, count, err);
+    mt_array_to_floats(array, values);
+    for (int64_t i = 0; i < count; i++) {
+        if (!(values[i] >= (float)least && values[i] <= (float)most && values[i] == floorf(values[i])))
+            return mt_fail(err, MT_BAD_INPUT,
+                           "%s: sample %lld has %.9g; expected a whole number from %lld to %lld",
+                           file->arrays.origin[id], (long long)(i / (count / file->count)), (double)values[i],
+                           (long long)least, (long long)most);
+        (*out)[i] = (int32_t)values[i];
+    }
+    return MT_OK;
+}
+
+static mt_status from_one_hot(mt_clip_file *file, int64_t classes, mt_error *err)
+{
+    for (int64_t sample = 0; sample < file->count; sample++) {
+        int64_t ones = 0;
+        int32_t label = 0;
+        for (int32_t i = 0; i < classes; i++) {
+            ones += file->labels[sample * classes + i];
+            label = file->labels[sample * classes + i] ? i : label;
+        }
+        if (ones != 1)
+            return mt_fail(err, MT_BAD_INPUT,
+                           "%s: sample %lld has %lld ones; expected one class for each sample",
+                           file->arrays.origin[MT_LABELS], (long long)sample, (long long)ones);
+        file->labels[sample] = label;
+    }
+    file->classes = classes;
+    return MT_OK;
+}
+
+static mt_status take_labels(mt_clip_file *file, mt_heap *heap, mt_error *err)
+{
+    const mt_dims *dims = &file->arrays.of[MT_LABELS].dims;
+    if (dims->rank < 1 || dims->rank > 2 || dims->size[0] != file->count || mt_dims_count(dims) == 0)
+        return refuse_shape(file, MT_LABELS, "", err);
+    int64_t width = mt_dims_count(dims) / file->count;
+    MT_TRY(take_integers(file, MT_LABELS, 0, width > 1 ? 1 : MT_MOST_CLASSES - 1, heap, &file->labels, err));
+    if (width > 1)
+        MT_TRY(from_one_hot(file, width, err));
+    for (int64_t i = 0; i < file->count; i++)
+        file->classes = mt_max(file->classes, file->labels[i] + 1);
+    return MT_OK;
+}
+
+static mt_status take_lengths(mt_clip_file *file, mt_heap *heap, mt_error *err)
+{
+    const mt_dims *dims = &file->arrays.of[MT_LENGTHS].dims;
+    if (dims->rank < 1 || dims->size[0] != file->count || mt_dims_count(dims) != file->count)
+        return refuse_shape(file, MT_LENGTHS, "", err);
+    return take_integers(file, MT_LENGTHS, 1, file->form.size[MT_TIME], heap, &file->lengths, err);
+}
+
+static mt_status take_visible(mt_clip_file *file, int64_t patches, mt_heap *heap, mt_error *err)
+{
+    const mt_dims *dims = &file->arrays.of[MT_VISIBLE_INDICES].dims;
+    int32_t *indices = NULL;
+    if (dims->rank != 2 || dims->size[0] != file->count || dims->size[1] == 0)
+        return refuse_shape(file, MT_VISIBLE_INDICES, ", patches", err);
+    MT_TRY(take_integers(file, MT_VISIBLE_INDICES, -1, MOST_WHOLE - 1, heap, &indices, err));
+    file->form.visible_indices = indices;
+    file->form.listed = dims->size[1];
+    file->form.is_selected = dims->size[1] == patches && !file->lengths;
+    for (int64_t i = 0; i < mt_dims_count(dims); i++)
+        file->form.is_selected &= indices[i] >= 0;
+    return MT_OK;
+}
+
+static mt_status take_positions(mt_clip_file *file, int64_t patches, mt_heap *heap, mt_error *err)
+{
+    char rest[48];
+    int32_t *positions = NULL;
+    file->form.listed = file->form.visible_indices ? file->form.listed : patches;
+    snprintf(rest, sizeof rest, ", %lld, 3", (long long)file->form.listed);
+    if (!mt_dims_equal(&file->arrays.of[MT_PATCH_POSITIONS].dims,
+                       &(mt_dims){3, {file->count, file->form.listed, MT_GRID_AXES}}))
+        return refuse_shape(file, MT_PATCH_POSITIONS, rest, err);
+    MT_TRY(take_integers(file, MT_PATCH_POSITIONS, -1, MOST_WHOLE - 1, heap, &positions, err));
+    file->form.positions = positions;
+    return MT_OK;
+}
+
+void mt_clip_grid(const mt_clip *clip, int64_t patch_size, int64_t grid[MT_GRID_AXES])
+{
+    for (int axis = 0; axis < MT_GRID_AXES; axis++)
+        grid[axis] = clip->size[axis] / (axis == MT_TIME ? 1 : patch_size);
+}
+
+static mt_clip clip_of(const mt_clip_file *file, int64_t sample)
+{
+    mt_clip clip = file->form;
+    clip.first = sample * file->sample_stride;
+    clip.label = file->labels ? file->labels[sample] : -1;
+    clip.size[MT_TIME] = file->lengths ? file->lengths[sample] : clip.size[MT_TIME];
+    if (clip.visible_indices)
+        clip.visible_indices += sample * clip.listed;
+    if (clip.positions)
+        clip.positions += sample * clip.listed * MT_GRID_AXES;
+    return clip;
+}
+
+static mt_status survey_sample(mt_clip_file *file, int64_t sample, int64_t patch_size, mt_error *err)
+{
+    const mt_clip clip = clip_of(file, sample);
+    int64_t grid[MT_GRID_AXES];
+    mt_clip_grid(&clip, patch_size, grid);
+    const int64_t per_frame = grid[MT_HEIGHT] * grid[MT_WIDTH];
+    const int64_t patches = grid[MT_TIME] * per_frame;
+    int64_t visible = 0;
+    file->least_frames = mt_min(file->least_frames, grid[MT_TIME]);
+    for (int64_t i = 0; i < (clip.visible_indices ? clip.listed : mt_min(clip.listed, patches)); i++) {
+        int64_t index = clip.visible_indices ? clip.visible_indices[i] : i;
+        if (index < 0)
+            continue;
+        if (index >= patches && !clip.is_selected)
+            return mt_fail(
+                err, MT_BAD_INPUT,
+                "%s: sample %lld has %lld; expected less than its %lld patches of patch_size %lld, or -1",
+                file->arrays.origin[MT_VISIBLE_INDICES], (long long)sample, (long long)index,
+                (long long)patches, (long long)patch_size);
+        visible++;
+        for (int axis = 0; clip.positions && axis < MT_GRID_AXES; axis++) {
+            int64_t position = clip.positions[i * MT_GRID_AXES + axis];
+            if (position < 0)
+                return mt_fail(err, MT_BAD_INPUT,
+                               "%s: sample %lld has -1 for patch %lld, which is no padding",
+                               file->arrays.origin[MT_PATCH_POSITIONS], (long long)sample, (long long)i);
+            file->reach[axis] = mt_max(file->reach[axis], position + 1);
+        }
+        if (!clip.positions)
+            file->reach[MT_TIME] = mt_max(file->reach[MT_TIME], index / per_frame + 1);
+    }
+    if (clip.visible_indices && visible == 0)
+        return mt_fail(err, MT_BAD_INPUT, "%s: sample %lld has only -1; expected a visible patch at least",
+                       file->arrays.origin[MT_VISIBLE_INDICES], (long long)sample);
+    file->most_visible = mt_max(file->most_visible, clip.visible_indices ? visible : patches);
+    return MT_OK;
+}
+
+static mt_status take_file(mt_clip_file *file, const mt_collection_spec *spec, const char *path,
+                           mt_error *err)
+{
+    const mt_patch_config *c = spec->model;
+    const char *const *origin = file->arrays.origin;
+    int64_t grid[MT_GRID_AXES];
+    MT_TRY(mt_clip_arrays_load(spec->heap, path, spec->is_for_training, &file->arrays, err));
+    MT_TRY(take_pixels(file, c, err));
+    mt_clip_grid(&file->form, c->patch_size, grid);
+    const int64_t patches = grid[MT_TIME] * grid[MT_HEIGHT] * grid[MT_WIDTH];
+    if (!origin[MT_LABELS] && spec->is_for_training)
+        return mt_fail(err, MT_BAD_INPUT, "%s has no labels to train on; expected %s", origin[MT_PIXELS],
+                       file->arrays.label_hint);
+    MT_TRY(origin[MT_LABELS] ? take_labels(file, spec->heap, err) : MT_OK);
+    MT_TRY(origin[MT_LENGTHS] ? take_lengths(file, spec->heap, err) : MT_OK);
+    MT_TRY(origin[MT_VISIBLE_INDICES] ? take_visible(file, patches, spec->heap, err) : MT_OK);
+    MT_TRY(origin[MT_PATCH_POSITIONS] ? take_positions(file, patches, spec->heap, err) : MT_OK);
+    if (!file->form.positions)
+        memcpy(file->reach, grid, sizeof grid);
+    file->least_frames = grid[MT_TIME];
+    for (int64_t sample = 0; sample < file->count; sample++)
+        MT_TRY(survey_sample(file, sample, c->patch_size, err));
+    return MT_OK;
+}
+
+static void introduce(const mt_clip_file *file, const mt_collection_spec *spec)
+{
+    const int64_t *size = file->form.size;
+    const int64_t patch_size = ((const mt_patch_config *)spec->model)->patch_size;
+    const char *origin = file->arrays.origin[MT_PIXELS];
+    mt_say(spec->voice, "%s: %s: %lld samples; frames %lld, height %lld, width %lld, channels %lld%s",
+           spec->key, origin, (long long)file->count, (long long)size[MT_TIME], (long long)size[MT_HEIGHT],
+           (long long)size[MT_WIDTH], (long long)size[MT_CHANNEL],
+           file->form.is_selected ? "; each patch has a visible index, so these only place them" : "");
+    if (size[MT_HEIGHT] % patch_size || size[MT_WIDTH] % patch_size)
+        mt_say(spec->voice, "%s: patch_size %lld leaves out the last %lld rows and %lld columns of pixels",
+               origin, (long long)patch_size, (long long)(size[MT_HEIGHT] % patch_size),
+               (long long)(size[MT_WIDTH] % patch_size));
+}
+
+static const mt_clip_file *file_of(const mt_clips *clips, int64_t index)
+{
+    int64_t low = 0;
+    for (int64_t high = clips->file_count; high - low > 1;) {
+        int64_t middle = (low + high) / 2;
+        *(clips->files[middle].first <= index ? &low : &high) = middle;
+    }
+    return &clips->files[low];
+}
+
+mt_clip mt_clips_at(const mt_clips *clips, int64_t index)
+{
+    const mt_clip_file *file = file_of(clips, index);
+    return clip_of(file, index - file->first);
+}
+
+static void name_sample(const mt_collection *collection, int64_t index, char room[MT_SAMPLE_NAME_BYTES])
+{
+    const mt_clip_file *file = file_of((const mt_clips *)collection, index);
+    snprintf(room, MT_SAMPLE_NAME_BYTES, "%s[%lld]", mt_path_for_name(file->arrays.origin[MT_PIXELS]),
+             (long long)(index - file->first));
+}
+
+static mt_status open_clips(const mt_collection_spec *spec, const mt_collection **out, mt_error *err)
+{
+    mt_clips *clips;
+    MT_NEW(spec->heap, clips, 1, err);
+    MT_NEW(spec->heap, clips->files, spec->path_count, err);
+    mt_collection *all = &clips->collection;
+    all->name = name_sample;
+    for (; clips->file_count < spec->path_count; clips->file_count++) {
+        mt_clip_file *file = &clips->files[clips->file_count];
+        MT_TRY(take_file(file, spec, spec->paths[clips->file_count], err));
+        if (clips->file_count < MT_FILES_INTRODUCED)
+            introduce(file, spec);
+        if (!file->labels)
+            mt_say(spec->voice, "%s has no labels, so no figure counts it; they would be %s",
+                   file->arrays.origin[MT_PIXELS], file->arrays.label_hint);
+        file->first = all->count;
+        all->count += file->count;
+        for (mt_clip_array_id id = 0; id < MT_CLIP_ARRAYS; id++) {
+            const mt_array *array = &file->arrays.of[id];
+            int64_t bytes = file->arrays.origin[id] ? mt_array_bytes(array) : 0;
+            all->host_bytes += bytes;
+            all->checksum =
+                bytes ? libdeflate_crc32(all->checksum, array->data, (size_t)bytes) : all->checksum;
+        }
+    }
+    *out = all;
+    return MT_OK;
+}
+
+const mt_collecting mt_clip_collecting = {".npz, .npy or IDX", mt_is_clip_file, open_clips};

@@ -1,0 +1,35 @@
+/* config.h - the patch mixer's settings, and the sizes that follow from them and from the data. */
+#ifndef MT_PATCH_MIXER_CONFIG_H
+#define MT_PATCH_MIXER_CONFIG_H
+
+#include "graph/rotary.h"
+#include "settings/settings.h"
+
+enum { MT_MOST_CLASSES = 1 << 20 };
+
+typedef struct mt_patch_config {
+    int64_t patch_size, hidden_dim;
+    int64_t mixer_depth, token_mlp_dim, channel_mlp_dim;
+    int64_t attention_depth, num_heads;
+    double proj_drop_rate, drop_path_rate;
+    bool use_rope;
+    const char *rope_form;
+    double rope_theta;
+    int64_t rope_max_frames, rope_max_rows, rope_max_cols;
+    int64_t num_classes, in_channels, num_frames, image_height, image_width;
+    const char *image_axes;
+    mt_numbers pixel_mean, pixel_std;
+    double visible_share;
+    int64_t sampled_frames;
+    double indexed_share, sampled_share;
+    mt_numbers bucket_lengths;
+} mt_patch_config;
+
+extern const mt_key mt_patch_keys[];
+
+/* The rules that tie one key to another. */
+mt_status mt_patch_config_check(const void *config, const mt_settings *settings, mt_error *err);
+/* How many of a sample's patches the model gets. */
+int64_t mt_visible_count(const mt_patch_config *config, int64_t patches);
+
+#endif

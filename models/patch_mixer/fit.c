@@ -1,0 +1,145 @@
+/* fit.c - size the model to its data. A size that is 0 takes the first file's, and then binds the rest. */
+#include "patch_mixer/mixer.h"
+
+enum { MOST_PATCHES = 1 << 24 };
+
+typedef struct fitting {
+    mt_patch_mixer *m;
+    const mt_settings *settings;
+    int64_t classes;
+    mt_patch_config given;
+} fitting;
+
+/* `unit` is what the size is counted in: a remainder does not matter. */
+static mt_status agree(const fitting *f, const char *origin, const char *key, int64_t given, int64_t *setting,
+                       int64_t size, int64_t unit, mt_error *err)
+{
+    *setting = *setting ? *setting : size;
+    if (*setting / unit == size / unit)
+        return MT_OK;
+    return mt_fail(
+        err, MT_BAD_INPUT,
+        "%s needs %s %lld, but that is %lld (%s): give samples of one size, or set image_axes if its axes "
+        "are misread",
+        origin, key, (long long)size, (long long)*setting,
+        given ? mt_settings_origin(f->settings, key) : "from the first file");
+}
+
+#define AGREE(key, size, unit) agree(f, origin, #key, f->given.key, &c->key, size, unit, err)
+
+static mt_status fit_mixer(const fitting *f, const mt_clip_file *file, const char *origin, mt_error *err)
+{
+    mt_patch_config *c = &f->m->config;
+    const int64_t *size = file->form.size;
+    if (file->form.visible_indices || file->least_frames != size[MT_TIME])
+        return mt_fail(
+            err, MT_BAD_INPUT,
+            "%s gives samples their own patches, but Mixer blocks need the same in all: set mixer_depth "
+            "to 0, and use attention_depth",
+            file->arrays.origin[file->form.visible_indices ? MT_VISIBLE_INDICES : MT_LENGTHS]);
+    MT_TRY(AGREE(num_frames, size[MT_TIME], 1));
+    MT_TRY(AGREE(image_height, size[MT_HEIGHT], c->patch_size));
+    return AGREE(image_width, size[MT_WIDTH], c->patch_size);
+}
+
+static mt_status widen_grid(const fitting *f, const int64_t reach[MT_GRID_AXES], const char *origin,
+                            mt_error *err)
+{
+    static const char *const keys[] = {"rope_max_frames", "rope_max_rows", "rope_max_cols"};
+    const mt_patch_config *c = &f->m->config;
+    const int64_t most[] = {c->rope_max_frames, c->rope_max_rows, c->rope_max_cols};
+    for (int axis = 0; axis < MT_GRID_AXES; axis++) {
+        if (most[axis] > 0 && reach[axis] > most[axis])
+            return mt_fail(err, MT_BAD_INPUT,
+                           "%s needs %s %lld, but that is %lld (%s): raise it, or set it to 0", origin,
+                           keys[axis], (long long)reach[axis], (long long)most[axis],
+                           mt_settings_origin(f->settings, keys[axis]));
+        f->m->grid[axis] = mt_max(f->m->grid[axis], mt_max(reach[axis], most[axis]));
+    }
+    return MT_OK;
+}
+
+static mt_status fit_file(fitting *f, const mt_clip_file *file, const char *origin, mt_error *err)
+{
+    mt_patch_config *c = &f->m->config;
+    const mt_clip *form = &file->form;
+    MT_TRY(AGREE(in_channels, form->size[MT_CHANNEL], 1));
+    if (c->mixer_depth > 0)
+        MT_TRY(fit_mixer(f, file, origin, err));
+    if (c->num_classes > 0 && file->classes > c->num_classes)
+        return mt_fail(
+            err, MT_BAD_INPUT,
+            "%s has the label %lld, but num_classes is %lld (%s): count labels from 0, or raise it", origin,
+            (long long)file->classes - 1, (long long)c->num_classes,
+            mt_settings_origin(f->settings, "num_classes"));
+    f->classes = mt_max(f->classes, file->classes);
+    f->m->has_positions |= form->positions != NULL;
+
+    int64_t reach[] = {file->reach[MT_TIME], file->reach[MT_HEIGHT], file->reach[MT_WIDTH]};
+    int64_t patches = file->most_visible;
+    if (c->sampled_frames > 0) {
+        if (form->positions || form->is_selected)
+            return mt_fail(
+                err, MT_BAD_INPUT,
+                "%s places the patches, so the stored frames are not the clip's: set sampled_frames to 0",
+                file->arrays.origin[form->positions ? MT_PATCH_POSITIONS : MT_VISIBLE_INDICES]);
+        patches = mt_max(form->visible_indices ? patches : 0,
+                         c->sampled_frames * reach[MT_HEIGHT] * reach[MT_WIDTH]);
+        reach[MT_HEIGHT] *= c->sampled_frames; /* for the tall image */
+    }
+    if (patches > MOST_PATCHES)
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s gives %lld patches a sample; expected at most %d: raise patch_size", origin,
+                       (long long)patches, MOST_PATCHES);
+    f->m->most_patches = mt_max(f->m->most_patches, patches);
+    return widen_grid(f, reach, origin, err);
+}
+
+static mt_status fit_synthetic(fitting *f, mt_error *err)
+{
+    mt_clip_file file = {.form = mt_synthetic_form(&f->m->config), .classes = MT_DIRECTIONS};
+    mt_clip_grid(&file.form, f->m->config.patch_size, file.reach);
+    file.least_frames = file.reach[MT_TIME];
+    file.most_visible = file.reach[MT_TIME] * file.reach[MT_HEIGHT] * file.reach[MT_WIDTH];
+    f->m->has_synthetic = true;
+    return fit_file(f, &file, "a synthetic set", err);
+}
+
+static mt_status check_per_channel(const fitting *f, const char *key, const mt_numbers *list, mt_error *err)
+{
+    int64_t channels = f->m->config.in_channels;
+    if (list->count == 1 || list->count == channels)
+        return MT_OK;
+    return mt_fail(err, MT_BAD_INPUT,
+                   "%s: %s has %lld numbers; expected one, or one for each of the %lld channels",
+                   mt_settings_origin(f->settings, key), key, (long long)list->count, (long long)channels);
+}
+
+mt_status mt_patch_mixer_fit(mt_patch_mixer *m, const mt_declaration *from, mt_error *err)
+{
+    mt_patch_config *c = &m->config;
+    fitting f = {m, from->settings, .given = *c};
+    const mt_set *sets[] = {from->train_set, from->valid_set};
+    for (int i = 0; i < MT_COUNT(sets); i++) {
+        const mt_clips *clips = (const mt_clips *)sets[i]->collection;
+        for (int64_t n = 0; clips && n < clips->file_count; n++)
+            MT_TRY(fit_file(&f, &clips->files[n], clips->files[n].arrays.origin[MT_PIXELS], err));
+    }
+    /* A plan without data is for the sizes in the settings. */
+    if (sets[0]->synthetic || sets[1]->synthetic || m->most_patches == 0)
+        MT_TRY(fit_synthetic(&f, err));
+    c->num_classes = c->num_classes ? c->num_classes : f.classes;
+    if (c->num_classes == 0)
+        return mt_fail(err, MT_BAD_INPUT,
+                       "num_classes is not set, and no file has labels to show it: set it");
+    if (c->in_channels > MT_MOST_NUMBERS)
+        return mt_fail(err, MT_BAD_INPUT,
+                       "the pixels have %lld channels; expected at most %d: set image_axes",
+                       (long long)c->in_channels, MT_MOST_NUMBERS);
+    c->token_mlp_dim = c->token_mlp_dim ? c->token_mlp_dim : mt_max(c->hidden_dim / 2, 1);
+    c->channel_mlp_dim = c->channel_mlp_dim ? c->channel_mlp_dim : 4 * c->hidden_dim;
+    /* A token's number in a larger grid would not fit its slot. */
+    m->has_positions |= (double)m->grid[0] * (double)m->grid[1] * (double)m->grid[2] > INT32_MAX;
+    MT_TRY(check_per_channel(&f, "pixel_mean", &c->pixel_mean, err));
+    return check_per_channel(&f, "pixel_std", &c->pixel_std, err);
+}

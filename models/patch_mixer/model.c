@@ -1,0 +1,131 @@
+/* model.c - the model "patch_mixer": a classifier of images and clips. */
+#include "layers/sizes.h"
+#include "patch_mixer/mixer.h"
+
+#include <stdio.h>
+
+static mt_status list_buckets(const mt_patch_mixer *m, const mt_declaration *from, mt_layout *layout,
+                              mt_error *err)
+{
+    const mt_numbers *given = &m->config.bucket_lengths;
+    const char *origin = mt_settings_origin(from->settings, "bucket_lengths");
+    for (int64_t i = 0; i < given->count; i++) {
+        if (given->of[i] != floor(given->of[i]))
+            return mt_fail(err, MT_BAD_INPUT, "%s: bucket_lengths has %g; expected whole numbers of tokens",
+                           origin, given->of[i]);
+        if (!mt_layout_add_length(layout, m->tokens, (int64_t)given->of[i]))
+            return mt_fail(err, MT_BAD_INPUT, "%s: bucket_lengths gives more than %d buckets: list fewer",
+                           origin, MT_MAX_BUCKETS);
+    }
+    char list[MT_MAX_BUCKETS * 12] = "";
+    for (int i = 0; i < layout->length_count; i++)
+        snprintf(list + strlen(list), sizeof list - strlen(list), "%s%lld", i ? ", " : "",
+                 (long long)layout->lengths[i]);
+    if (layout->length_count > 0)
+        mt_say(from->voice, "buckets of %s tokens per sample", list);
+    return MT_OK;
+}
+
+static mt_status declare(void *state, const mt_declaration *from, mt_blueprint *blueprint, mt_error *err)
+{
+    mt_patch_mixer *m = state;
+    const mt_patch_config *c = &m->config;
+    mt_layout *layout = &blueprint->layout;
+    MT_TRY(mt_patch_mixer_fit(m, from, err));
+    if (mt_has_token_space(c)) {
+        m->tokens = mt_layout_space(layout, "tokens", mt_visible_count(c, m->most_patches));
+        m->ranges = mt_layout_ranges(layout, m->tokens);
+        if (m->has_positions)
+            m->positions =
+                mt_layout_input(layout, (mt_input){MT_ROLE_LABEL, MT_I32, {m->tokens, 1, MT_GRID_AXES}});
+        /* All samples have as many tokens, so a token's index is also its row among the Mixer's. */
+        if (c->mixer_depth > 0)
+            m->mixer_rows = mt_layout_indices(layout, m->tokens, m->tokens);
+    }
+    mt_shape patches =
+        c->mixer_depth > 0 ? (mt_shape){MT_SAMPLES, m->most_patches} : (mt_shape){m->tokens, 1};
+    patches.cols = mt_patch_values(c);
+    m->patches = mt_layout_data(layout, blueprint->activation, patches);
+    m->labels = mt_layout_labels(layout, MT_SAMPLES);
+    m->labelled = mt_layout_tally(layout);
+    m->weights = mt_layout_weights(layout, (mt_shape){MT_SAMPLES, 1, 1}, m->labelled);
+    return list_buckets(m, from, layout, err);
+}
+
+static void read_sizes(const mt_tensor_file *weights, json_t *sizes)
+{
+    const mt_array *stem = mt_tensor_file_find(weights, "stem.proj.weight");
+    if (!stem || stem->dims.rank != 4)
+        return;
+    mt_size_from_width(weights, "stem.proj.weight", sizes, "hidden_dim");
+    json_object_set_new(sizes, "in_channels", json_integer(stem->dims.size[1]));
+    json_object_set_new(sizes, "patch_size", json_integer(stem->dims.size[2]));
+    mt_size_from_depth(weights, "blocks", sizes, "mixer_depth");
+    mt_size_from_depth(weights, "attention_blocks", sizes, "attention_depth");
+    mt_size_from_width(weights, "blocks.0.mlp_tokens.fc1.weight", sizes, "token_mlp_dim");
+    if (!mt_size_from_width(weights, "blocks.0.mlp_channels.fc1.weight", sizes, "channel_mlp_dim"))
+        mt_size_from_width(weights, "attention_blocks.0.mlp.fc1.weight", sizes, "channel_mlp_dim");
+    mt_size_from_width(weights, "head.weight", sizes, "num_classes");
+}
+
+static const mt_collecting *collecting(const void *state)
+{
+    (void)state;
+    return &mt_clip_collecting;
+}
+
+static mt_prediction_form prediction_form(const void *state)
+{
+    const mt_patch_config *c = state;
+    return (mt_prediction_form){"logits", 1, 1, c->num_classes, .is_flat = true};
+}
+
+static void finish_prediction(const void *state, const mt_outcome *outcome, mt_forecast *forecast)
+{
+    const mt_patch_mixer *m = state;
+    const float *logits = outcome->outputs[0];
+    int64_t best = 0;
+    for (int64_t i = 0; i < m->config.num_classes; i++) {
+        forecast->values[i] = logits[i];
+        best = logits[i] > logits[best] ? i : best;
+    }
+    forecast->elements = 1;
+    forecast->slots[0] = 0;
+    mt_figure_add(&forecast->figures, "class", (double)best);
+    mt_figure_add(&forecast->figures, "label", *(const int32_t *)outcome->inputs[m->labels]);
+}
+
+static const char *const defaults[][2] = {{"learning_rate", "1e-3"}, {"lr_schedule", "cosine"}, {NULL}};
+
+static const char *const selftest_settings[][2] = {
+    {"patch_size", "3"},
+    {"image_height", "9"},
+    {"image_width", "6"},
+    {"num_frames", "2"},
+    {"hidden_dim", "32"},
+    {"mixer_depth", "1"},
+    {"channel_mlp_dim", "32"},
+    {"attention_depth", "1"},
+    {"num_heads", "1"},
+    {"proj_drop_rate", "0.1"},
+    {NULL},
+};
+
+const mt_model mt_patch_mixer_model = {
+    .name = "patch_mixer",
+    .keys = mt_patch_keys,
+    .state_bytes = sizeof(mt_patch_mixer),
+    .best_metric = "accuracy",
+    .best_is_greatest = true,
+    .headlines = "loss accuracy ema_accuracy",
+    .optional_prefix = "head.",
+    .selftest_settings = selftest_settings,
+    .defaults = defaults,
+    .read_sizes = read_sizes,
+    .collecting = collecting,
+    .check = mt_patch_config_check,
+    .declare = declare,
+    .build = mt_patch_mixer_build,
+    .reading = {mt_patch_reader_bytes, mt_patch_reader_open, mt_patch_reader_close, mt_patch_reader_read},
+    .predicting = {prediction_form, finish_prediction},
+};

@@ -1,0 +1,42 @@
+/* rotary.cu - turn each head's channels by its token's place in a grid. A pack lies within one head. */
+#include "cuda/kernels/values.cuh"
+
+namespace
+{
+
+struct GridRope {
+    Cut cut;
+    Operand x, y;
+    mt_rotary rotary;
+    int64_t turned; /* columns; the others are copied */
+};
+
+__global__ void __launch_bounds__(BLOCK) grid_rope_kernel(GridRope k)
+{
+    Piece p = my_piece(k.cut);
+    if (p.count == 0)
+        return;
+    Pack x = load_pack(k.x, p.at, p.count);
+    Pack y = x;
+    if (p.col < k.turned) {
+        mt_angles angles = mt_angles_of(&k.rotary, p.row);
+        int32_t channel = static_cast<int32_t>(p.col) % mt_rotary_head_size(&k.rotary);
+#pragma unroll
+        for (int i = 0; i < PACK; i += 2) {
+            mt_turn turn = mt_turn_of(&k.rotary, angles, (channel + i) / 2);
+            y.at[i] = x.at[i] * turn.own[0] + x.at[i + 1] * turn.other[0];
+            y.at[i + 1] = x.at[i + 1] * turn.own[1] + x.at[i] * turn.other[1];
+        }
+    }
+    store_pack(k.y, p.at, p.count, y);
+}
+
+} // namespace
+
+void mt_launch_grid_rope(mt_queue *queue, const mt_call *call)
+{
+    mt_rotary rotary = mt_rotary_of(call);
+    GridRope k = {by_row(call->out[0]), operand_of(call->in[MT_GRID_ROPE_X]), operand_of(call->out[0]),
+                  rotary, call->attributes.heads * mt_rotary_head_size(&rotary)};
+    launch_threads(queue, grid_rope_kernel, k.cut.threads(), k);
+}

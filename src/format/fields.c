@@ -1,0 +1,143 @@
+#include "format/fields.h"
+
+#include <locale.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+enum { NUMBER_BYTES = 96, END_OF_DOS_TEXT = 0x1a };
+
+static mt_span after(mt_span span, size_t bytes)
+{
+    return (mt_span){span.start + bytes, span.size - bytes};
+}
+
+static bool starts_with(mt_span span, const char *prefix)
+{
+    return span.size >= strlen(prefix) && memcmp(span.start, prefix, strlen(prefix)) == 0;
+}
+
+bool mt_next_line(mt_span *rest, mt_span *line)
+{
+    if (rest->size == 0)
+        return false;
+    size_t size = 0;
+    while (size < rest->size && rest->start[size] != '\n' && rest->start[size] != '\r')
+        size++;
+    *line = (mt_span){rest->start, size};
+    *rest = after(*rest, size);
+    *rest = after(*rest, starts_with(*rest, "\r\n") ? 2 : rest->size > 0);
+    return true;
+}
+
+/* The bytes of the blank that `span` starts with. Joined files have byte-order marks within. */
+static size_t blank_bytes(mt_span span, char delimiter)
+{
+    if (span.size == 0 || (*span.start == delimiter && delimiter != MT_BLANKS))
+        return 0;
+    if (*span.start == ' ' || *span.start == '\t' || *span.start == END_OF_DOS_TEXT)
+        return 1;
+    if (starts_with(span, "\xc2\xa0"))
+        return 2;
+    return starts_with(span, "\xef\xbb\xbf") ? 3 : 0;
+}
+
+static mt_span after_blanks(mt_span span, char delimiter)
+{
+    for (size_t bytes; (bytes = blank_bytes(span, delimiter));)
+        span = after(span, bytes);
+    return span;
+}
+
+/* Leaves `rest` at the delimiter after the field, or empty. */
+static mt_span take_field(mt_span *rest, char delimiter)
+{
+    mt_span field = {rest->start, 0};
+    for (bool is_quoted = false; rest->size > 0;) {
+        size_t blank = blank_bytes(*rest, delimiter);
+        if (!is_quoted && (delimiter == MT_BLANKS ? blank > 0 : *rest->start == delimiter))
+            break;
+        is_quoted ^= *rest->start == '"' && *field.start == '"';
+        *rest = after(*rest, blank ? blank : 1);
+        field.size = blank ? field.size : (size_t)(rest->start - field.start);
+    }
+    bool has_quotes = field.size >= 2 && (*field.start == '"' || *field.start == '\'') &&
+                      field.start[field.size - 1] == *field.start;
+    if (has_quotes)
+        field = after_blanks((mt_span){field.start + 1, field.size - 2}, MT_BLANKS);
+    while (field.size > 0 && field.start[field.size - 1] == ' ')
+        field.size--;
+    return field;
+}
+
+void mt_split_fields(mt_span line, char delimiter, mt_fields *fields)
+{
+    fields->count = fields->filled = 0;
+    for (bool more = true; more && fields->count <= MT_MOST_FIELDS;) {
+        line = after_blanks(line, delimiter);
+        if (delimiter == MT_BLANKS && line.size == 0)
+            break;
+        mt_span field = take_field(&line, delimiter);
+        if (fields->count < MT_MOST_FIELDS)
+            fields->of[fields->count] = field;
+        fields->count++;
+        fields->filled = field.size > 0 ? fields->count : fields->filled;
+        more = line.size > 0;
+        line = after(line, more && delimiter != MT_BLANKS);
+    }
+}
+
+static bool is_missing(mt_span field)
+{
+    static const char *const spellings[] = {"",     "nan",  "-nan", "na",   "n/a",
+                                            "#n/a", "<na>", "null", "none", "-"};
+    for (int i = 0; i < MT_COUNT(spellings); i++)
+        if (field.size == strlen(spellings[i]) && strncasecmp(field.start, spellings[i], field.size) == 0)
+            return true;
+    return false;
+}
+
+/* Whatever locale the host program has set. The C library keeps this one without allocating. */
+static double number_in_c_locale(const char *text, char **end)
+{
+    locale_t c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (!c_locale)
+        return strtod(text, end);
+    double number = strtod_l(text, end, c_locale);
+    freelocale(c_locale);
+    return number;
+}
+
+mt_field_value mt_read_field(mt_span field)
+{
+    static const char digits[] = "0123456789";
+    if (is_missing(field))
+        return (mt_field_value){MT_FIELD_MISSING};
+    const mt_field_value words = {MT_FIELD_TEXT};
+    char text[NUMBER_BYTES] = "-";
+    bool has_minus_sign = starts_with(field, "\xe2\x88\x92");
+    field = after(field, has_minus_sign ? 3 : 0);
+    if (field.size + 2 > sizeof text)
+        return words;
+    memcpy(text + has_minus_sign, field.start, field.size);
+    size_t size = has_minus_sign + field.size;
+    text[size] = '\0';
+    if (strspn(text, "0123456789+-.,eE") != size)
+        return words;
+
+    mt_field_value value = {MT_FIELD_NUMBER};
+    char *whole = text + (text[0] == '-' || text[0] == '+');
+    char *mark = whole + strspn(whole, digits);
+    if (*mark == '.' || *mark == ',') {
+        size_t decimals = strspn(mark + 1, digits);
+        if (*mark == ',' && decimals == 0)
+            return words;
+        value.mark = *mark;
+        value.may_group = mark > whole && mark - whole <= 3 && *whole != '0' && decimals == 3 && !mark[4];
+        *mark = '.';
+    }
+    char *end = NULL;
+    value.number = number_in_c_locale(text, &end);
+    return end == text + size && isfinite(value.number) ? value : words;
+}

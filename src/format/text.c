@@ -1,0 +1,89 @@
+#include "format/text.h"
+
+#include "format/bytes.h"
+#include "format/describe.h"
+#include "format/file.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+static bool starts_with(const char *bytes, const char *prefix)
+{
+    return strncmp(bytes, prefix, strlen(prefix)) == 0;
+}
+
+static mt_status read_text(mt_heap *heap, int fd, const char *path, const char *kind, int64_t most_gib,
+                           int64_t size, mt_text *out, mt_error *err)
+{
+    char head[MT_HEAD_BYTES];
+    size_t head_size = size < MT_HEAD_BYTES ? (size_t)size : MT_HEAD_BYTES;
+    MT_TRY(mt_file_read_at(fd, path, head, head_size, 0, err));
+    const char *other = mt_describe_head(head, head_size);
+    if (other)
+        return mt_fail(err, MT_BAD_INPUT, "%s: is not %s: it is %s", path, kind, other);
+    if (size >= (most_gib << 30) - 1)
+        return mt_fail(err, MT_BAD_INPUT, "%s: has %" PRId64 " bytes, and %s must be under %" PRId64 " GiB",
+                       path, size, kind, most_gib);
+    out->size = (size_t)size;
+    MT_NEW(heap, out->bytes, size + 1, err);
+    return mt_file_read_at(fd, path, out->bytes, out->size, 0, err);
+}
+
+static char *put_utf8(char *out, uint32_t code)
+{
+    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
+    int followers = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    *out++ = (char)(leads[followers] | code >> 6 * followers);
+    while (followers-- > 0)
+        *out++ = (char)(0x80 | (code >> 6 * followers & 0x3f));
+    return out;
+}
+
+/* A lone surrogate comes out as invalid UTF-8, which a parser can report with its position. */
+static mt_status convert_utf16(mt_heap *heap, const char *path, bool big_endian, mt_text *t, mt_error *err)
+{
+    if (t->size % 2 != 0)
+        return mt_fail(err, MT_BAD_INPUT, "%s: starts as UTF-16 but has an odd size; save it as UTF-8", path);
+    uint64_t (*unit)(const uint8_t *, int) = big_endian ? mt_big_endian : mt_little_endian;
+    const uint8_t *in = (const uint8_t *)t->bytes;
+    const uint8_t *end = in + t->size;
+    MT_NEW(heap, t->bytes, t->size / 2 * 3 + 1, err);
+    char *out = t->bytes;
+    for (; in < end; in += 2) {
+        uint64_t code = unit(in, 2);
+        if (code >> 10 == 0xd800 >> 10 && in + 2 < end && unit(in + 2, 2) >> 10 == 0xdc00 >> 10) {
+            in += 2;
+            code = 0x10000 + ((code & 0x3ff) << 10 | (unit(in, 2) & 0x3ff));
+        }
+        out = put_utf8(out, (uint32_t)code);
+    }
+    t->size = (size_t)(out - t->bytes);
+    return MT_OK;
+}
+
+/* A zero beside an ASCII character reveals UTF-16 that has no mark. */
+static mt_status convert_to_utf8(mt_heap *heap, const char *path, mt_text *t, mt_error *err)
+{
+    const char *b = t->bytes;
+    bool little_endian = t->size >= 2 && (starts_with(b, "\xff\xfe") || (b[0] && !b[1]));
+    bool big_endian = t->size >= 2 && (starts_with(b, "\xfe\xff") || (!b[0] && b[1]));
+    if (little_endian || big_endian)
+        MT_TRY(convert_utf16(heap, path, big_endian, t, err));
+    if (starts_with(t->bytes, "\xef\xbb\xbf")) {
+        t->bytes += 3;
+        t->size -= 3;
+    }
+    return MT_OK;
+}
+
+mt_status mt_text_load(mt_heap *heap, const char *path, const char *kind, int64_t most_gib, mt_text *out,
+                       mt_error *err)
+{
+    int fd = -1;
+    int64_t size = 0;
+    MT_TRY(mt_file_open(path, &fd, &size, err));
+    mt_status status = read_text(heap, fd, path, kind, most_gib, size, out, err);
+    close(fd);
+    return status == MT_OK ? convert_to_utf8(heap, path, out, err) : status;
+}
