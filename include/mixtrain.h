@@ -1,4 +1,5 @@
-/* mixtrain.h - open a training run from settings, then step, evaluate, predict and save.
+/* mixtrain.h - open a training run from settings, then step, evaluate, predict and save; and turn
+ * actions into tokens.
  *
  * A function that can fail returns a status and describes the failure in *err. The library
  * never prints and never exits. Use each handle from one thread at a time. */
@@ -115,6 +116,62 @@ typedef mt_status mt_receiver(void *user, const mt_prediction *prediction, mt_er
 mt_status mt_run_predict(mt_run *run, mt_receiver *receiver, void *user, mt_error *err);
 /* Wait for the present weights and write them alone, as safetensors. */
 mt_status mt_run_save(mt_run *run, const char *path, mt_error *err);
+
+/* Action tokens, in the files and with the ids of the FAST tokenizer. A chunk is [steps, dims] actions,
+ * of about -1 to 1. A tokenizer never changes, so threads may share one. */
+typedef struct mt_tokenizer mt_tokenizer;
+
+/* From tokenizer.json and processor_config.json in `folder`. */
+mt_status mt_tokenizer_load(mt_tokenizer **out, const char *folder, mt_error *err);
+/* To [chunks, steps, dims] actions. It has all 256 bytes, and up to `vocab_size` ids in all. */
+mt_status mt_tokenizer_fit(mt_tokenizer **out, const float *actions, int64_t chunks, int64_t steps, int64_t dims,
+                           double scale, int64_t vocab_size, mt_error *err);
+mt_status mt_tokenizer_save(const mt_tokenizer *tokenizer, const char *folder, mt_error *err);
+/* One more than its greatest id. */
+int64_t mt_tokenizer_size(const mt_tokenizer *tokenizer);
+void mt_tokenizer_destroy(mt_tokenizer *tokenizer);
+
+/* A row is the prefix, the chunk's ids and the suffix, then zeros. */
+typedef struct mt_framing {
+    int64_t max_tokens; /* of a row */
+    const int32_t *prefix, *suffix;
+    int64_t prefix_count, suffix_count;
+    int64_t lm_vocab_size, skip; /* unless the first is 0, id i is written lm_vocab_size - 1 - skip - i */
+    bool allow_truncation;       /* cut a longer row on the right; else that is an error */
+} mt_framing;
+
+/* What was lost or mended. Calls add to it. */
+typedef struct mt_token_losses {
+    int64_t clamped_coefficients; /* raised to the tokenizer's min_token */
+    int64_t truncated_chunks;
+    int64_t unknown_ids;       /* passed over */
+    int64_t broken_symbols;    /* no valid UTF-8, and so huge coefficients */
+    int64_t miscounted_chunks; /* cut, or filled with zeros, by relaxed decoding */
+} mt_token_losses;
+
+/* One thread's working memory, for one shape and one framing, which is copied. */
+typedef struct mt_codec mt_codec;
+
+/* The tokenizer must outlive it. */
+mt_status mt_codec_create(mt_codec **out, const mt_tokenizer *tokenizer, int64_t steps, int64_t dims,
+                          const mt_framing *framing, mt_error *err);
+void mt_codec_destroy(mt_codec *codec);
+
+/* Each is [chunks, max_tokens]. `mask` is true but for the zeros, and `code_mask` on the ids alone; either
+ * may be NULL. */
+typedef struct mt_token_rows {
+    int32_t *tokens;
+    bool *mask, *code_mask;
+} mt_token_rows;
+
+/* Neither allocates. An action that is not finite, or that needs a byte which the vocabulary lacks, is
+ * refused with its chunk and column. */
+mt_status mt_codec_encode(mt_codec *codec, const float *actions, int64_t chunks, mt_token_rows rows,
+                          mt_token_losses *losses, mt_error *err);
+/* One row, as a model wrote it: with or without its prefix, and up to its suffix or else `count`. Unless
+ * `relaxed`, tokens that do not make steps x dims coefficients are refused. */
+mt_status mt_codec_decode(mt_codec *codec, const int32_t *tokens, int64_t count, bool relaxed, float *actions,
+                          mt_token_losses *losses, mt_error *err);
 
 #ifdef __cplusplus
 }

@@ -13,4 +13,6 @@ libmixtrain_a_SOURCES += models/registry.c \
 	models/scene_encoder/head.c models/scene_encoder/model.c models/scene_encoder/motion.c \
 	models/scene_encoder/normalizer.c models/scene_encoder/plot.c models/scene_encoder/reader.c \
 	models/scene_encoder/record.c models/scene_encoder/scene.c models/scene_encoder/synthetic.c \
-	models/scene_encoder/tracks.c models/scene_encoder/windows.c
+	models/scene_encoder/tracks.c models/scene_encoder/windows.c \
+	models/token_planner/actions.c models/token_planner/graph.c models/token_planner/model.c \
+	models/token_planner/vocabulary.c

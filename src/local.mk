@@ -11,6 +11,9 @@ libmixtrain_a_SOURCES += \
 	src/cpu/backend.c src/cpu/tiles.c $(cpu_kernels) \
 	src/data/ladder.c src/data/loader.c src/data/pack.c src/data/prefetch.c src/data/sample.c \
 	src/data/set.c \
+	src/tokenizer/dct.c src/tokenizer/decode.c src/tokenizer/encode.c src/tokenizer/files.c \
+	src/tokenizer/fit.c src/tokenizer/job.c src/tokenizer/job_files.c src/tokenizer/merge.c \
+	src/tokenizer/symbols.c src/tokenizer/vocabulary.c \
 	src/train/bench.c src/train/bench_data.c src/train/checkpoint.c src/train/config.c \
 	src/train/engine.c src/train/figures.c src/train/folder.c src/train/log.c src/train/loop.c \
 	src/train/mishaps.c src/train/outcome.c \
@@ -20,7 +23,8 @@ libmixtrain_a_SOURCES += \
 	src/train/tune.c src/train/weights.c
 
 trainer_SOURCES += $(cli_sources)
-cli_sources = src/cli/arguments.c src/cli/display.c src/cli/help.c src/cli/main.c src/cli/signals.c
+cli_sources = src/cli/arguments.c src/cli/display.c src/cli/help.c src/cli/main.c src/cli/signals.c \
+	src/cli/tokenize.c
 
 ## The CPU kernels are built once as they are, and again for each wider instruction set.
 

@@ -7,6 +7,7 @@
 #include "format/npy.h"
 #include "format/npz.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -81,27 +82,45 @@ static bool is_letter(char c)
     return (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
 }
 
-/* Where a file's name has one of the array's words, with no letter on either side. */
-static const char *find_word(const char *name, mt_clip_array_id id, const char **word)
+/* Where a name has one of the words, in any case and with no letter on either side. */
+static const char *find_word(const char *name, const char *const *known, const char **word)
 {
-    for (const char *const *known = words[id]; *known; known++) {
+    for (; *known; known++) {
         *word = *known;
-        for (const char *at = name; (at = strstr(at, *known)); at++)
+        for (const char *at = name; (at = strcasestr(at, *known)); at++)
             if ((at == name || !is_letter(at[-1])) && !is_letter(at[strlen(*known)]))
                 return at;
     }
     return NULL;
 }
 
-bool mt_is_clip_file(const char *name)
+bool mt_is_clip_file(const char *path)
 {
+    const char *name = mt_path_name(path);
     const char *word = NULL;
+    if (fnmatch("*idx[345]*.gz", name, 0) == 0) {
+        char unpacked[MT_PATH_MAX];
+        snprintf(unpacked, sizeof unpacked, "%.*s", (int)(strlen(path) - strlen(".gz")), path);
+        return !mt_file_exists(unpacked);
+    }
     if (fnmatch("*.npz", name, FNM_CASEFOLD) == 0 || fnmatch("*idx[345]*", name, 0) == 0)
         return true;
     for (mt_clip_array_id id = MT_LABELS; id < MT_CLIP_ARRAYS; id++)
-        if (find_word(name, id, &word))
+        if (find_word(name, words[id], &word))
             return false;
     return fnmatch("*.npy", name, FNM_CASEFOLD) == 0;
+}
+
+mt_split_name mt_split_named(const char *path)
+{
+    static const char *const names[][4] = {[MT_NAMED_TRAIN] = {"train", "training"},
+                                           [MT_NAMED_VALID] = {"valid", "val", "validation"},
+                                           [MT_NAMED_TEST] = {"test", "testing", "t10k"}};
+    const char *word = NULL;
+    mt_split_name split = MT_NAMED_TRAIN;
+    while (split < MT_NAMED_NOTHING && !find_word(path, names[split], &word))
+        split++;
+    return split;
 }
 
 static mt_status read_head(const char *path, char head[MT_HEAD_BYTES], size_t *size, mt_error *err)
@@ -131,14 +150,17 @@ static mt_status load_bare(mt_heap *heap, const char *path, mt_array *array, con
 /* `word` takes the place of the pixels' own word, or else follows the file's stem. */
 static void name_beside(const char *path, const char *word, bool replaces, char out[MT_PATH_MAX])
 {
-    const char *slash = strrchr(path, '/');
-    const char *name = slash ? slash + 1 : path;
+    const char *name = mt_path_name(path);
     const char *own = NULL;
-    const char *at = replaces ? find_word(name, MT_PIXELS, &own) : NULL;
+    const char *at = replaces ? find_word(name, words[MT_PIXELS], &own) : NULL;
     const char *rest = at ? at + strlen(own) : name + strlen(name);
     if (!at)
         at = rest = strrchr(name, '.') ? strrchr(name, '.') : rest;
     snprintf(out, MT_PATH_MAX, "%.*s%s%s%s", (int)(at - path), path, at == rest ? "_" : "", word, rest);
+    /* It takes the capitals of the word that it replaces, unless that is the X beside a y. */
+    for (size_t i = 0; rest - at > 1 && word[i] && at - path + i < MT_PATH_MAX - 1; i++)
+        if (isupper((uint8_t)at[i > 0]))
+            out[at - path + i] = (char)toupper((uint8_t)word[i]);
     char *rank = strstr(out + (name - path), "idx");
     if (rank && rank[3] >= '3' && rank[3] <= '5')
         rank[3] = '1';
@@ -161,8 +183,7 @@ static mt_status load_with_companions(mt_heap *heap, const char *path, mt_clip_a
 {
     char beside[MT_PATH_MAX];
     const char *own = NULL;
-    const char *slash = strrchr(path, '/');
-    out->is_named_clips = find_word(slash ? slash + 1 : path, MT_PIXELS, &own) && names_clips(own);
+    out->is_named_clips = find_word(mt_path_name(path), words[MT_PIXELS], &own) && names_clips(own);
     MT_TRY(load_bare(heap, path, &out->of[MT_PIXELS], &out->origin[MT_PIXELS], err));
     for (mt_clip_array_id id = MT_LABELS; id < MT_CLIP_ARRAYS; id++) {
         for (int attempt = 0; words[id][attempt / 2] && !out->origin[id]; attempt++) {

@@ -21,8 +21,13 @@ typedef struct mt_clip_arrays {
     bool is_named_clips;
 } mt_clip_arrays;
 
-/* Whether a file of that name holds pixels, and not what goes with them. */
-bool mt_is_clip_file(const char *name);
+/* Whether by its name a file holds pixels, and is not the packed twin of one that does. */
+bool mt_is_clip_file(const char *path);
+
+typedef enum mt_split_name { MT_NAMED_TRAIN, MT_NAMED_VALID, MT_NAMED_TEST, MT_NAMED_NOTHING } mt_split_name;
+
+mt_split_name mt_split_named(const char *path);
+
 /* A .npz may hold several splits, of which `is_for_training` picks one. All lies in `heap`. */
 mt_status mt_clip_arrays_load(mt_heap *heap, const char *path, bool is_for_training, mt_clip_arrays *out,
                               mt_error *err);

@@ -9,11 +9,9 @@ enum { MOST_USUAL_CHANNELS = 4, MOST_WHOLE = 1 << 24 }; /* float32 holds whole n
 
 static const char axis_letters[] = "thwc";
 
-static bool may_be_channels(const mt_patch_config *c, int64_t size, bool is_last)
+static bool may_be_channels(int64_t known, int64_t size, bool is_last)
 {
-    if (c->in_channels > 0)
-        return size == c->in_channels;
-    return size == 1 || size == 3 || (is_last && size <= MOST_USUAL_CHANNELS);
+    return known > 0 ? size == known : size == 1 || size == 3 || (is_last && size <= MOST_USUAL_CHANNELS);
 }
 
 /* NULL if the shape does not tell. */
@@ -22,12 +20,16 @@ static const char *guess_axes(const mt_patch_config *c, const mt_clip_arrays *ar
     const mt_dims *dims = &arrays->of[MT_PIXELS].dims;
     if (dims->rank < 4 || dims->rank > 5)
         return dims->rank == 3 ? "nhw" : NULL;
-    bool is_first = may_be_channels(c, dims->size[1], false);
-    if (may_be_channels(c, dims->size[dims->rank - 1], true))
+    /* Pixels with other channels than in_channels are read as usual, and refused for that. */
+    int64_t known = c->in_channels;
+    if (dims->size[1] != known && dims->size[dims->rank - 1] != known && dims->size[dims->rank - 3] != known)
+        known = known == 1 && dims->size[dims->rank - 1] > MOST_USUAL_CHANNELS && dims->rank == 4 ? 1 : 0;
+    bool is_first = may_be_channels(known, dims->size[1], false);
+    if (may_be_channels(known, dims->size[dims->rank - 1], true))
         return dims->rank == 4 ? "nhwc" : "nthwc";
     if (dims->rank == 4)
         return is_first && !arrays->is_named_clips ? "nchw" : "nthw";
-    if (is_first == may_be_channels(c, dims->size[2], false))
+    if (is_first == may_be_channels(known, dims->size[2], false))
         return NULL;
     return is_first ? "ncthw" : "ntchw";
 }
@@ -62,6 +64,7 @@ static mt_status take_pixels(mt_clip_file *file, const mt_patch_config *c, mt_er
         return mt_fail(err, MT_BAD_INPUT,
                        "%s has shape %s, but image_axes %s names %zu axes: change that setting", origin,
                        shape, axes, strlen(axes));
+    file->axes = axes;
     mt_clip *form = &file->form;
     *form = (mt_clip){pixels, .size = {1, 1, 1, 1}, .full_scale = full_scale_of(pixels), .label = -1};
     int64_t stride = 1;
@@ -270,8 +273,7 @@ static void introduce(const mt_clip_file *file, const mt_collection_spec *spec)
     const int64_t *size = file->form.size;
     const int64_t patch_size = ((const mt_patch_config *)spec->model)->patch_size;
     const char *origin = file->arrays.origin[MT_PIXELS];
-    mt_say(spec->voice, "%s: %s: %lld samples; frames %lld, height %lld, width %lld, channels %lld%s",
-           spec->key, origin, (long long)file->count, (long long)size[MT_TIME], (long long)size[MT_HEIGHT],
+    mt_say(spec->voice, "%s: %s: %lld samples, as %s: frames %lld, height %lld, width %lld, channels %lld%s", spec->key, origin, (long long)file->count, file->axes, (long long)size[MT_TIME], (long long)size[MT_HEIGHT],
            (long long)size[MT_WIDTH], (long long)size[MT_CHANNEL],
            file->form.is_selected ? "; each patch has a visible index, so these only place them" : "");
     if (size[MT_HEIGHT] % patch_size || size[MT_WIDTH] % patch_size)
@@ -303,6 +305,24 @@ static void name_sample(const mt_collection *collection, int64_t index, char roo
              (long long)(index - file->first));
 }
 
+static mt_split_name split_of(const mt_collection_spec *spec, int64_t file)
+{
+    return mt_split_named(spec->paths[file] + spec->folder_length);
+}
+
+/* Of a folder that has files for training and others, only one split is wanted. Else MT_NAMED_NOTHING. */
+static mt_split_name wanted_split(const mt_collection_spec *spec)
+{
+    bool has[MT_NAMED_NOTHING + 1] = {false};
+    for (int64_t i = 0; spec->folder_length > 0 && i < spec->path_count; i++)
+        has[split_of(spec, i)] = true;
+    if (!has[MT_NAMED_TRAIN] || !(has[MT_NAMED_VALID] || has[MT_NAMED_TEST]))
+        return MT_NAMED_NOTHING;
+    if (spec->is_for_training)
+        return MT_NAMED_TRAIN;
+    return has[MT_NAMED_VALID] ? MT_NAMED_VALID : MT_NAMED_TEST;
+}
+
 static mt_status open_clips(const mt_collection_spec *spec, const mt_collection **out, mt_error *err)
 {
     mt_clips *clips;
@@ -310,10 +330,13 @@ static mt_status open_clips(const mt_collection_spec *spec, const mt_collection 
     MT_NEW(spec->heap, clips->files, spec->path_count, err);
     mt_collection *all = &clips->collection;
     all->name = name_sample;
-    for (; clips->file_count < spec->path_count; clips->file_count++) {
-        mt_clip_file *file = &clips->files[clips->file_count];
-        MT_TRY(take_file(file, spec, spec->paths[clips->file_count], err));
-        if (clips->file_count < MT_FILES_INTRODUCED)
+    const mt_split_name wanted = wanted_split(spec);
+    for (int64_t i = 0; i < spec->path_count; i++) {
+        if (wanted != MT_NAMED_NOTHING && split_of(spec, i) != wanted)
+            continue;
+        mt_clip_file *file = &clips->files[clips->file_count++];
+        MT_TRY(take_file(file, spec, spec->paths[i], err));
+        if (clips->file_count <= MT_FILES_INTRODUCED)
             introduce(file, spec);
         if (!file->labels)
             mt_say(spec->voice, "%s has no labels, so no figure counts it; they would be %s",
@@ -328,6 +351,8 @@ static mt_status open_clips(const mt_collection_spec *spec, const mt_collection 
                 bytes ? libdeflate_crc32(all->checksum, array->data, (size_t)bytes) : all->checksum;
         }
     }
+    if (clips->file_count < spec->path_count)
+        mt_say(spec->voice, "%s: left out %lld files that are not named for this split", spec->key, (long long)(spec->path_count - clips->file_count));
     *out = all;
     return MT_OK;
 }

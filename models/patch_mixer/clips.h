@@ -23,6 +23,7 @@ typedef struct mt_clip {
 typedef struct mt_clip_file {
     mt_clip_arrays arrays;
     int64_t first, count; /* its samples within the set */
+    const char *axes;
     int64_t sample_stride;
     mt_clip form; /* of its first sample, at the full length */
     int32_t *labels, *lengths;

@@ -122,8 +122,12 @@ mt_status mt_patch_mixer_fit(mt_patch_mixer *m, const mt_declaration *from, mt_e
     const mt_set *sets[] = {from->train_set, from->valid_set};
     for (int i = 0; i < MT_COUNT(sets); i++) {
         const mt_clips *clips = (const mt_clips *)sets[i]->collection;
-        for (int64_t n = 0; clips && n < clips->file_count; n++)
-            MT_TRY(fit_file(&f, &clips->files[n], clips->files[n].arrays.origin[MT_PIXELS], err));
+        for (int64_t n = 0; clips && n < clips->file_count; n++) {
+            const mt_clip_arrays *arrays = &clips->files[n].arrays;
+            if (!arrays->origin[MT_LABELS] && from->train_set->count > 0)
+                return mt_fail(err, MT_BAD_INPUT, "%s has no labels to choose the best weights by; expected %s, or no valid_set_list", arrays->origin[MT_PIXELS], arrays->label_hint);
+            MT_TRY(fit_file(&f, &clips->files[n], arrays->origin[MT_PIXELS], err));
+        }
     }
     /* A plan without data is for the sizes in the settings. */
     if (sets[0]->synthetic || sets[1]->synthetic || m->most_patches == 0)

@@ -1,5 +1,7 @@
 #include "scene_encoder/plot.h"
 
+#include "format/file.h"
+
 #include <math.h>
 
 enum { LEFT_EDGE = 4, RIGHT_EDGE = 6, NEIGHBOR_SIZE = 6, STATIC_SIZE = 4 }; /* first columns of pairs */
@@ -110,8 +112,7 @@ void mt_scene_plot(const mt_scene *scene, const mt_prediction *prediction, mt_pl
     draw_all(svg, "truth", &truth_pens[EGO], &arrays[MT_EGO_FUTURE], 0);
     draw_prediction(svg, prediction);
 
-    const char *slash = strrchr(prediction->name, '/');
-    mt_svg_legend(svg, NULL, slash ? slash + 1 : prediction->name);
+    mt_svg_legend(svg, NULL, mt_path_name(prediction->name));
     mt_svg_legend(svg, &history_pens[EGO], "history");
     mt_svg_legend(svg, &truth_pens[EGO], "truth");
     mt_svg_legend(svg, &prediction_pens[EGO], "prediction");

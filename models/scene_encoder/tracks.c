@@ -2,6 +2,7 @@
 
 #include "base/numeric.h"
 #include "format/describe.h"
+#include "format/file.h"
 #include "format/sheet.h"
 
 #include <fnmatch.h>
@@ -21,7 +22,7 @@ static const mt_column columns[COLUMNS] = {
 };
 /* clang-format on */
 
-static const double frame_slack = 0.1; /* in steps: times may have been rounded */
+static const double frame_slack = 0.22; /* in steps: 30 frames a second may be written 0.03, 0.07, 0.10 */
 static const double farthest = 1e12;
 
 typedef struct track_file {
@@ -31,8 +32,9 @@ typedef struct track_file {
     double step, slack;
 } track_file;
 
-static bool is_table(const char *name)
+static bool is_table(const char *path)
 {
+    const char *name = mt_path_name(path);
     static const char *const notes[] = {"readme*", "licen[cs]e*", "copying*"};
     static const char *const tables[] = {"*.txt", "*.csv", "*.tsv"};
     bool is_wanted = false;
@@ -152,9 +154,10 @@ static mt_status find_step(track_file *file, double given, mt_heap *scratch, mt_
     qsort(gaps, (size_t)count, sizeof *gaps, by_number);
     double usual = 1;
     for (int64_t first = 0, end = 0, most = 0; first < count; first = end) {
-        while (end < count && gaps[end] <= gaps[first] * (1 + frame_slack / 2))
-            end++;
-        usual = end - first > most ? gaps[(first + end) / 2] : usual;
+        double sum = 0;
+        while (end < count && gaps[end] <= gaps[first] * (1 + 2 * frame_slack))
+            sum += gaps[end++];
+        usual = end - first > most ? sum / (double)(end - first) : usual;
         most = mt_max(most, end - first);
     }
     file->step = given > 0 ? given : usual;
@@ -203,6 +206,10 @@ static mt_status read_file(track_file *file, const mt_collection_spec *spec, mt_
     const mt_track_config *c = spec->model;
     mt_sheet sheet;
     MT_TRY(mt_sheet_load(scratch, file->path, columns, COLUMNS, &sheet, err));
+        if (sheet.doubtful_title > 0)
+        mt_say(spec->voice, "%s: line %lld names no column, so it is taken as a title, and rows as frame, id, x, y", file->path, (long long)sheet.doubtful_title);
+    if (sheet.commented_rows > 0)
+        mt_say(spec->voice, "%s: %lld rows start with #, and are left out as comments", file->path, (long long)sheet.commented_rows);
     MT_TRY(take_rows(file, &sheet, spec->heap, err));
     MT_TRY(drop_repeats(file, err));
     MT_TRY(find_step(file, c->track_frame_step, scratch, err));

@@ -1,5 +1,6 @@
 #include "cli/help.h"
 
+#include "tokenizer/job.h"
 #include "train/config.h"
 #include "train/model.h"
 
@@ -27,6 +28,10 @@ static const char usage[] =
     "  pack      Write train_set_list as one file, which any *_set_list accepts and reads far faster.\n"
     "              --out FILE    gets the set. --config is needed only for scenes of other sizes\n"
     "  tune      Time cuBLASLt's algorithms for this run, and store the fastest in algorithm_cache.\n"
+    "  tokenize  Encode the actions of --in FILE with the FAST tokenizer in --tokenizer_path DIR.\n"
+    "              --out FILE    gets the tokens, as .npz; or --json prints the ids\n"
+    "              --fit         first fits a tokenizer to them, and saves it in that folder\n"
+    "              --decode      turns tokens back into actions; --relaxed accepts a wrong count\n"
     "  selftest  Check every kernel, and a few steps of each model, against the portable CPU path.\n"
     "              Needs no --config and no data; uses only device, num_threads and cpu_instructions.\n"
     "\n"
@@ -103,6 +108,8 @@ static void print_settings(bool markdown)
     print_keys(mt_config_keys, NULL, markdown);
     for (const mt_model *const *model = mt_models; *model; model++)
         print_model(*model, markdown);
+    printf(markdown ? "\n## The command `tokenize`\n\nIt has these keys alone.\n" : "\nSettings of tokenize, which has no others:\n");
+    print_keys(mt_tokenize_keys, NULL, markdown);
 }
 
 void mt_print_help(void)

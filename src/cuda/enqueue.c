@@ -34,6 +34,7 @@ static mt_launcher *const launchers[MT_OP_COUNT] = {
     [MT_OP_POSE_ERROR_GRAD] = mt_launch_pose_error_grad,
     [MT_OP_INTRUSION] = mt_launch_intrusion,
     [MT_OP_INTRUSION_GRAD] = mt_launch_intrusion_grad,
+    [MT_OP_ARGMAX] = mt_launch_argmax,
     [MT_OP_CROSS_ENTROPY] = mt_launch_cross_entropy,
     [MT_OP_CROSS_ENTROPY_GRAD] = mt_launch_cross_entropy_grad,
     [MT_OP_WEIGHTED_SUM] = mt_launch_weighted_sum,

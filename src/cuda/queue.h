@@ -31,7 +31,7 @@ mt_launcher mt_launch_swish, mt_launch_swish_grad, mt_launch_multiply;
 mt_launcher mt_launch_pick, mt_launch_sample_sum, mt_launch_sample_spread;
 mt_launcher mt_launch_draw, mt_launch_diffuse;
 mt_launcher mt_launch_pose_error, mt_launch_pose_error_grad, mt_launch_intrusion, mt_launch_intrusion_grad;
-mt_launcher mt_launch_cross_entropy, mt_launch_cross_entropy_grad;
+mt_launcher mt_launch_argmax, mt_launch_cross_entropy, mt_launch_cross_entropy_grad;
 mt_launcher mt_launch_layer_norm, mt_launch_layer_norm_grad;
 mt_launcher mt_launch_mixer, mt_launch_mixer_grad;
 mt_launcher mt_launch_column_sum, mt_launch_weighted_sum, mt_launch_gradient_norm, mt_launch_adamw;

@@ -22,14 +22,15 @@ typedef struct mt_collection_spec {
     bool is_for_training;
     const char *const *paths; /* they last as long as `heap` */
     int64_t path_count;
+    size_t folder_length; /* of their common start, if they were found in a folder; else 0 */
     mt_heap *heap;
     const mt_voice *voice;
 } mt_collection_spec;
 
 typedef struct mt_collecting {
     const char *kinds; /* of files, for messages: ".txt or .csv" */
-    /* Whether a file of that name, met in a folder, is one. */
-    bool (*accepts)(const char *name);
+    /* Whether a file that is met in a folder is one. */
+    bool (*accepts)(const char *path);
     /* A collection has a sample at least. */
     mt_status (*open)(const mt_collection_spec *spec, const mt_collection **out, mt_error *err);
 } mt_collecting;

@@ -31,9 +31,7 @@ static uint64_t fingerprint_of_whole(const mt_set *set)
     uint64_t sum = 0;
     for (int64_t i = 0; !set->synthetic && i < set->count; i++) {
         char room[MT_SAMPLE_NAME_BYTES];
-        const char *name = mt_set_name(set, i, room);
-        const char *slash = strrchr(name, '/');
-        sum += mark_of(mt_hash_text(slash ? slash + 1 : name), i);
+        sum += mark_of(mt_hash_text(mt_path_name(mt_set_name(set, i, room))), i);
     }
     return sum;
 }

@@ -89,7 +89,7 @@ static mt_status visit(mt_set *set, const char *folder, const struct dirent *ent
     if (entry->d_type != DT_REG && stat(path, &status) == 0 && S_ISDIR(status.st_mode))
         return search(set, path, parent, err);
     if (set->collecting)
-        return set->collecting->accepts(entry->d_name) ? add_path(set, path, err) : MT_OK;
+        return set->collecting->accepts(path) ? add_path(set, path, err) : MT_OK;
     if (!is_sample_file(entry->d_name))
         return MT_OK;
     bool skipped = false;
@@ -124,6 +124,7 @@ static int by_path(const void *a, const void *b, void *text)
 
 static mt_status open_folder(mt_set *set, const char *folder, mt_error *err)
 {
+    set->is_folder = true;
     MT_TRY(search(set, folder, NULL, err));
     if (set->count == 0 && set->collecting)
         return mt_fail(err, MT_BAD_INPUT, "%s: no %s file in this folder or below it", folder, kinds_of(set));
@@ -217,6 +218,7 @@ mt_status mt_set_collect(mt_set *set, const char *where, const mt_collecting *co
         paths[i] = set->text + set->starts[i];
     spec.paths = paths;
     spec.path_count = set->path_count;
+    spec.folder_length = set->is_folder ? strlen(where) : 0;
     spec.heap = &set->heap;
     MT_TRY(collecting->open(&spec, &set->collection, err));
     set->count = set->collection->count;

@@ -10,7 +10,7 @@ typedef struct mt_set {
     int64_t count;
     int64_t gap;      /* of the samples that were opened, this many lie between two that it holds */
     int64_t left_out; /* frames of a folder that are marked is_skipped */
-    bool synthetic;
+    bool synthetic, is_folder;
     uint64_t seed;     /* of a synthetic set */
     mt_packed *packed; /* NULL unless the set is a packed file */
     /* NULL unless its files each hold many samples. */

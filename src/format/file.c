@@ -289,3 +289,9 @@ mt_status mt_file_replace(const char *path, const mt_bytes *parts, int count, mt
         status = mt_file_write_all(file.fd, path, parts[i].data, parts[i].size, err);
     return mt_new_file_finish(&file, status, err);
 }
+
+const char *mt_path_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}

@@ -47,6 +47,8 @@ bool mt_is_same_file(const char *path, const char *other);
 mt_status mt_make_folders(const char *path, mt_error *err);
 /* out = folder/name, or just `name` if that is absolute. */
 mt_status mt_path_join(char out[MT_PATH_MAX], const char *folder, const char *name, mt_error *err);
+/* What follows its last slash. */
+const char *mt_path_name(const char *path);
 /* The folder that holds `path`; "." if it names none. */
 mt_status mt_path_folder(char out[MT_PATH_MAX], const char *path, mt_error *err);
 

@@ -128,23 +128,43 @@ static mt_status parse(const char *path, const mt_text *t, json_t **out, mt_erro
                    remedy_for(&cause));
 }
 
-mt_status mt_json_load(const char *path, json_t **out, mt_error *err)
+/* Both are the four digits of a \u escape. */
+static void replace_escapes(char *text, const char *from, const char *to)
+{
+    for (char *at = text; (at = strchr(at, '\\')) && at[1]; at += 2)
+        if (at[1] == 'u' && starts_with(at + 2, from))
+            memcpy(at + 2, to, strlen(from));
+}
+
+static mt_status load(const char *path, bool with_nul, json_t **out, mt_error *err)
 {
     *out = NULL;
     mt_heap heap = {0};
     mt_text t = {0};
     mt_status status = mt_text_load(&heap, path, "JSON", 2, &t, err); /* Jansson counts positions in an int */
+    if (status == MT_OK && with_nul)
+        replace_escapes(t.bytes, "0000", "FFFF");
     if (status == MT_OK)
         status = parse(path, &t, out, err);
     mt_heap_free(&heap);
     return status;
 }
 
+mt_status mt_json_load(const char *path, json_t **out, mt_error *err)
+{
+    return load(path, false, out, err);
+}
+
+mt_status mt_json_load_with_nul(const char *path, json_t **out, mt_error *err)
+{
+    return load(path, true, out, err);
+}
+
 /* 17 digits are always exact but write 0.1 as 0.10000000000000001, so try fewer first. */
-static char *dump_readably(const json_t *value)
+static char *dump_readably(const json_t *value, size_t flags)
 {
     for (int digits = 15;; digits++) {
-        char *dumped = json_dumps(value, JSON_INDENT(2) | JSON_ENCODE_ANY | JSON_REAL_PRECISION(digits));
+        char *dumped = json_dumps(value, flags | JSON_INDENT(2) | JSON_ENCODE_ANY | JSON_REAL_PRECISION(digits));
         if (!dumped || digits == 17)
             return dumped;
         json_t *reread = json_loads(dumped, JSON_DECODE_ANY, NULL);
@@ -156,15 +176,27 @@ static char *dump_readably(const json_t *value)
     }
 }
 
-mt_status mt_json_save(const char *path, const json_t *value, mt_error *err)
+static mt_status save(const char *path, const json_t *value, bool with_nul, mt_error *err)
 {
-    char *dumped = dump_readably(value);
+    char *dumped = dump_readably(value, with_nul ? JSON_ENSURE_ASCII : 0);
     if (!dumped)
         return mt_fail(err, MT_NO_MEMORY, "%s: out of host memory while formatting it", path);
+    if (with_nul)
+        replace_escapes(dumped, "FFFF", "0000");
     const mt_bytes parts[] = {{dumped, strlen(dumped)}, {"\n", 1}};
     mt_status status = mt_file_replace(path, parts, MT_COUNT(parts), err);
     free(dumped);
     return status;
+}
+
+mt_status mt_json_save(const char *path, const json_t *value, mt_error *err)
+{
+    return save(path, value, false, err);
+}
+
+mt_status mt_json_save_with_nul(const char *path, const json_t *value, mt_error *err)
+{
+    return save(path, value, true, err);
 }
 
 const char *mt_json_kind(const json_t *value)

@@ -13,6 +13,11 @@
 mt_status mt_json_load(const char *path, json_t **out, mt_error *err);
 mt_status mt_json_save(const char *path, const json_t *value, mt_error *err);
 
+/* Jansson takes no \u0000 in a key. In these two, that escape is this character, which no text has. */
+enum { MT_JSON_NUL = 0xffff };
+mt_status mt_json_load_with_nul(const char *path, json_t **out, mt_error *err);
+mt_status mt_json_save_with_nul(const char *path, const json_t *value, mt_error *err);
+
 /* For messages: "a list", "a number", "text", ... */
 const char *mt_json_kind(const json_t *value);
 

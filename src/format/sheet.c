@@ -8,7 +8,7 @@
 #include <math.h>
 #include <stdio.h>
 
-enum { LINES_TO_JUDGE = 200, HEADING_BYTES = 48, MOST_GIB = 64, NONE = -1 };
+enum { LINES_TO_JUDGE = 200, MOST_TITLES = 8, HEADING_BYTES = 48, MOST_GIB = 64, NONE = -1 };
 
 /* Of two that suit a table equally, the earlier is its own. */
 static const char delimiters[] = {'\t', ';', '|', ',', MT_BLANKS};
@@ -126,11 +126,14 @@ static void note_heading(parser *p, mt_span line, bool is_comment)
         bool is_bare = other.found == p->count && other.fields == p->count;
         best = is_bare ? other : best;
     }
+    bool has_words = !is_comment && best.fields == p->count;
     bool has_columns = !is_comment && p->delimiter != MT_BLANKS && best.fields >= p->count;
     if (best.found == p->count)
         p->header = best;
-    else if (has_columns || (best.found >= 2 && 2 * best.found >= best.fields))
+    else if (has_columns || (best.found >= 2 && 2 * best.found >= best.fields) || (has_words && best.found > 0))
         p->stranger = best;
+    else if (has_words)
+        p->sheet->doubtful_title = p->line;
 }
 
 static const char *quoted(char room[MT_QUOTE_BYTES], mt_span span)
@@ -145,8 +148,10 @@ static mt_status settle_header(parser *p, mt_error *err)
         return mt_fail(err, MT_BAD_INPUT, "line %lld: the header \"%s\" names %s twice: rename one of them",
                        (long long)p->header.line, quoted(quote, p->header.text),
                        p->columns[p->header.repeated].name);
-    if (p->header.line)
+    if (p->header.line) {
+        p->sheet->doubtful_title = 0;
         return MT_OK;
+    }
     for (int c = 0; c < p->count; c++) {
         if (p->stranger.line && p->stranger.place[c] == NONE)
             return mt_fail(
@@ -208,6 +213,8 @@ static mt_status add_row(parser *p, mt_span line, mt_error *err)
                 "thousands: mend the line or remove it",
                 (long long)p->line, column->name, quoted(quote, field));
         note_mark(p, value, field);
+        bool is_whole = value.number == floor(value.number) && fabs(value.number) < 0x1p53;
+        value.kind = column->may_be_text && !is_whole ? MT_FIELD_TEXT : value.kind;
         p->sheet->cells[p->sheet->rows * p->count + c] =
             (mt_cell){value.kind == MT_FIELD_NUMBER ? value.number : NAN,
                       value.kind == MT_FIELD_TEXT ? field : (mt_span){0}};
@@ -217,27 +224,32 @@ static mt_status add_row(parser *p, mt_span line, mt_error *err)
 }
 
 /* A damaged first row must count as a row, or it would pass for a title. */
-static bool starts_rows(const parser *p)
+static bool starts_rows(const parser *p, mt_span rest)
 {
     int numbers = numbers_in(&p->fields);
+    mt_span line;
+    for (int i = 0; !p->header.line && numbers < p->count && i < MOST_TITLES && mt_next_line(&rest, &line); i++)
+        if (header_by(p, line, p->delimiter).found == p->count)
+            return false;
     if (p->header.line)
         return numbers > 0;
     return numbers >= p->count - 1 || (numbers >= 2 && mt_read_field(p->fields.of[0]).kind != MT_FIELD_TEXT);
 }
 
-static mt_status take_line(parser *p, mt_span line, mt_error *err)
+static mt_status take_line(parser *p, mt_span line, mt_span rest, mt_error *err)
 {
     mt_split_fields(line, p->delimiter, &p->fields);
     if (p->fields.filled == 0)
         return MT_OK;
     mt_span first = p->fields.of[0];
     bool is_comment = first.size > 0 && *first.start == '#' && mt_read_field(first).kind == MT_FIELD_TEXT;
+    p->sheet->commented_rows += is_comment && numbers_in(&p->fields) >= p->count - 1;
     if (p->sheet->rows > 0) {
         bool repeats_header = p->header.line && line.size == p->header.text.size &&
                               memcmp(line.start, p->header.text.start, line.size) == 0;
         return is_comment || repeats_header ? MT_OK : add_row(p, line, err);
     }
-    if (is_comment || !starts_rows(p)) {
+    if (is_comment || !starts_rows(p, rest)) {
         note_heading(p, line, is_comment);
         return MT_OK;
     }
@@ -264,13 +276,13 @@ static mt_status check_marks(parser *p, mt_error *err)
 static mt_status parse(parser p, char delimiter, mt_span text, mt_error *err)
 {
     p.delimiter = delimiter;
-    p.sheet->rows = 0;
+    *p.sheet = (mt_sheet){.cells = p.sheet->cells, .lines = p.sheet->lines};
     for (mt_span line; mt_next_line(&text, &line);) {
         p.line++;
         if (memchr(line.start, 0, line.size))
             return mt_fail(err, MT_BAD_INPUT, "line %lld: is not text: save the table as CSV, in UTF-8",
                            (long long)p.line);
-        MT_TRY(take_line(&p, line, err));
+        MT_TRY(take_line(&p, line, text, err));
     }
     if (p.sheet->rows == 0)
         return mt_fail(err, MT_BAD_INPUT, "none of its %lld lines is a row of numbers; expected rows of %s",

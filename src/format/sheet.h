@@ -17,7 +17,7 @@ typedef struct mt_column {
     /* Headings that mean it, the surest first, with a blank after each: in lower case, and without
      * marks or a unit in brackets. */
     const char *headings;
-    bool may_be_text;
+    bool may_be_text; /* then only a whole number is one: 1.1 and 1.10 are two names */
     bool may_be_missing; /* then its number is NaN */
 } mt_column;
 
@@ -30,6 +30,8 @@ typedef struct mt_sheet {
     int64_t rows;
     mt_cell *cells; /* [rows, columns] */
     int64_t *lines; /* of each row, from 1 */
+    /* For notices: a line taken as a title that has a word per column, or 0; comments that look like rows. */
+    int64_t doubtful_title, commented_rows;
 } mt_sheet;
 
 /* A sheet has a row at least, and lies in `heap`. Messages start with the path. */

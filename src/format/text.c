@@ -3,6 +3,7 @@
 #include "format/bytes.h"
 #include "format/describe.h"
 #include "format/file.h"
+#include "format/utf8.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -30,16 +31,6 @@ static mt_status read_text(mt_heap *heap, int fd, const char *path, const char *
     return mt_file_read_at(fd, path, out->bytes, out->size, 0, err);
 }
 
-static char *put_utf8(char *out, uint32_t code)
-{
-    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
-    int followers = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    *out++ = (char)(leads[followers] | code >> 6 * followers);
-    while (followers-- > 0)
-        *out++ = (char)(0x80 | (code >> 6 * followers & 0x3f));
-    return out;
-}
-
 /* A lone surrogate comes out as invalid UTF-8, which a parser can report with its position. */
 static mt_status convert_utf16(mt_heap *heap, const char *path, bool big_endian, mt_text *t, mt_error *err)
 {
@@ -56,7 +47,7 @@ static mt_status convert_utf16(mt_heap *heap, const char *path, bool big_endian,
             in += 2;
             code = 0x10000 + ((code & 0x3ff) << 10 | (unit(in, 2) & 0x3ff));
         }
-        out = put_utf8(out, (uint32_t)code);
+        out = mt_utf8_put(out, (uint32_t)code);
     }
     t->size = (size_t)(out - t->bytes);
     return MT_OK;

@@ -1,10 +1,10 @@
-/* utf8.h - walk text that may not be UTF-8, such as a path. */
+/* utf8.h - write UTF-8, and walk text that may not be, such as a path. */
 #ifndef MT_FORMAT_UTF8_H
 #define MT_FORMAT_UTF8_H
 
 #include <stdint.h>
 
-enum { MT_REPLACEMENT_CHARACTER = 0xfffd };
+enum { MT_REPLACEMENT_CHARACTER = 0xfffd, MT_UTF8_BYTES = 4 };
 
 /* The character at *text, which moves past it. A byte that starts none gives the replacement. */
 static inline uint32_t mt_utf8_next(const char **text)
@@ -26,6 +26,17 @@ static inline uint32_t mt_utf8_next(const char **text)
         return MT_REPLACEMENT_CHARACTER;
     *text += length - 1;
     return code;
+}
+
+/* Returns the end of what it wrote. */
+static inline char *mt_utf8_put(char *out, uint32_t code)
+{
+    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
+    int followers = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    *out++ = (char)(leads[followers] | code >> 6 * followers);
+    while (followers-- > 0)
+        *out++ = (char)(0x80 | (code >> 6 * followers & 0x3f));
+    return out;
 }
 
 #endif

@@ -150,7 +150,7 @@ mt_value mt_emit(mt_scope s, mt_node node)
     for (node.out_count = 0; node.out_count < MT_MAX_RESULTS && node.out[node.out_count].id;)
         node.out_count++;
     node.name = s.name;
-    g->tensors[node.out[0].id].needs_gradient = needs_gradient;
+    g->tensors[node.out[0].id].needs_gradient = needs_gradient && g->tensors[node.out[0].id].type != MT_I32;
     g->nodes = nodes;
     nodes[g->node_count++] = node;
     return node.out[0];

@@ -97,6 +97,8 @@ mt_value mt_box_intrusion(mt_scope s, mt_value poses, const mt_intrusion_spec *s
 mt_value mt_distance(mt_scope s, mt_value a, mt_value target, float epsilon);
 /* Of each row of logits; 0 for the label -1. Unless NULL, *hits is 1 where the label has the largest. */
 mt_value mt_cross_entropy(mt_scope s, mt_value logits, mt_value labels, mt_value *hits);
+/* The label of each row's first largest logit. No gradient passes. */
+mt_value mt_argmax(mt_scope s, mt_value logits);
 /* Report the sum of x * weights as `name`, and add `loss_share` times it to the loss. `weights`
  * is an input of the batch; the tally that divides it, if any, is the metric's denominator. */
 void mt_measure(mt_scope s, const char *name, mt_value x, mt_value weights, double loss_share);

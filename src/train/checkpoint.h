@@ -7,6 +7,7 @@
 #include <jansson.h>
 
 /* A file of weights alone, and a checkpoint. A change that an earlier release would misread needs another. */
+#define MT_NORMALIZATION_KEY "mixtrain_normalization" /* in a file of weights */
 #define MT_VERSION_KEY "mixtrain_format"
 #define MT_WEIGHTS_VERSION "1"
 #define MT_CHECKPOINT_VERSION "2"

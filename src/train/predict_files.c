@@ -30,8 +30,7 @@ typedef struct writing {
 /* The index keeps names apart and in order. Of the rest, only what is safe in any file name stays. */
 static void name_plot(const mt_prediction *p, char name[NAME_BYTES])
 {
-    const char *slash = strrchr(p->name, '/');
-    const char *base = slash ? slash + 1 : p->name;
+    const char *base = mt_path_name(p->name);
     const char *dot = strrchr(base, '.');
     int length = (int)mt_min(dot ? dot - base : (int64_t)strlen(base), NAME_BYTES - 32);
     snprintf(name, NAME_BYTES, "%06lld-%.*s.svg", (long long)p->sample, length, base);

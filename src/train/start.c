@@ -13,6 +13,7 @@ void mt_start_close(mt_start *start)
 {
     mt_start_close_file(start);
     json_decref(start->recipe);
+    json_decref(start->normalization);
     *start = (mt_start){.saw_latest = start->saw_latest};
 }
 
@@ -25,6 +26,10 @@ static mt_status open_file(mt_start *start, mt_start_kind kind, const char *path
     start->origin_checksum = mt_tensor_file_checksum(start->file);
     if (mt_checkpoint_parse(start->file, &start->progress, &start->recipe, err) != MT_OK)
         return mt_error_prefix(err, "%s", path);
+    const char *text = start->recipe ? NULL : mt_tensor_file_metadata(start->file, MT_NORMALIZATION_KEY);
+    start->normalization = text ? json_loads(text, 0, NULL) : json_incref(json_object_get(start->recipe, "normalization"));
+    if (text && !json_is_object(start->normalization))
+        return mt_fail(err, MT_BAD_INPUT, "%s: its " MT_NORMALIZATION_KEY " is no JSON object: save the weights again", path);
     if (kind != MT_START_WEIGHTS && !start->recipe)
         return mt_fail(err, MT_BAD_INPUT,
                        "%s: holds only weights, so no run can go on from it: give it as init_model_path, "
@@ -124,7 +129,7 @@ const char *mt_start_model(const mt_start *start)
 
 const json_t *mt_start_normalization(const mt_start *start)
 {
-    return start->lends_settings ? json_object_get(start->recipe, "normalization") : NULL;
+    return start->lends_settings ? start->normalization : NULL;
 }
 
 bool mt_start_has_prefix(const mt_start *start, const char *prefix)

@@ -189,6 +189,7 @@ void mt_case_cross_entropy(mt_scope s, const mt_case *c)
 {
     mt_value logits = mt_case_variable(s, "x", MT_F32, (mt_shape){MT_CASE_ROWS, 1, c->count});
     mt_value labels = mt_batch_input(s, mt_layout_labels(layout_of(s), MT_CASE_ROWS));
+    mt_argmax(s, logits);
     conclude(s, mt_cross_entropy(s, logits, labels, NULL));
 }
 

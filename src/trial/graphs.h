@@ -27,7 +27,7 @@ mt_case_builder mt_case_pose_error;
 /* Of `cols` / 4 poses per sample, with `tokens` segments per row, `rate` as margin and `count` points per
  * edge. */
 mt_case_builder mt_case_intrusion;
-/* Over `count` classes. */
+/* Over `count` classes, with their argmax. */
 mt_case_builder mt_case_cross_entropy;
 /* Both at `rate`. */
 mt_case_builder mt_case_dropout, mt_case_drop_path;

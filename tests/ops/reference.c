@@ -396,6 +396,7 @@ static mt_reference_op *const ops[MT_OP_COUNT] = {
     [MT_OP_POSE_ERROR_GRAD] = mt_reference_pose_error_grad,
     [MT_OP_INTRUSION] = mt_reference_intrusion,
     [MT_OP_INTRUSION_GRAD] = mt_reference_intrusion_grad,
+    [MT_OP_ARGMAX] = mt_reference_argmax,
     [MT_OP_CROSS_ENTROPY] = mt_reference_cross_entropy,
     [MT_OP_CROSS_ENTROPY_GRAD] = mt_reference_cross_entropy_grad,
     [MT_OP_WEIGHTED_SUM] = weighted_sum,

@@ -37,7 +37,7 @@ mt_reference_op mt_reference_residual, mt_reference_residual_grad;
 mt_reference_op mt_reference_draw, mt_reference_diffuse;
 mt_reference_op mt_reference_pose_error, mt_reference_pose_error_grad;
 mt_reference_op mt_reference_intrusion, mt_reference_intrusion_grad;
-mt_reference_op mt_reference_cross_entropy, mt_reference_cross_entropy_grad;
+mt_reference_op mt_reference_argmax, mt_reference_cross_entropy, mt_reference_cross_entropy_grad;
 
 double mt_reference_gelu(double x);
 double mt_reference_gelu_slope(double x);

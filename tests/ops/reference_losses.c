@@ -122,3 +122,15 @@ void mt_reference_cross_entropy_grad(const mt_operands *o)
             label < 0 ? 0 : o->in[0][row] * (exp(o->in[1][i] - o->in[3][row]) - (i % classes == label));
     }
 }
+
+void mt_reference_argmax(const mt_operands *o)
+{
+    int64_t classes = o->call->in[0].cols;
+    for (int64_t row = 0; row < mt_rows(&o->call->in[0]); row++) {
+        const double *logits = o->in[0] + row * classes;
+        int64_t best = classes - 1;
+        for (int64_t j = classes - 1; j >= 0; j--)
+            best = logits[j] >= logits[best] ? j : best;
+        o->out[0][row] = (double)best;
+    }
+}

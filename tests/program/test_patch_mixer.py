@@ -200,7 +200,7 @@ class Runs(harness.Test):
         if harness.is_sanitized():
             self.skipTest("it would take minutes")
         self.trainer.flags = {"config": EXAMPLE, "num_threads": 0}
-        self.assertGreater(self.trainer.figures(save_dir="with", train_epochs=6)["accuracy"], 0.9)
+        self.assertGreater(self.trainer.figures(save_dir="with")["accuracy"], 0.9)
         self.assertLess(
             self.trainer.figures(save_dir="without", train_epochs=2, use_rope=False)["accuracy"], 0.31
         )

@@ -73,6 +73,7 @@ FORMS = {
         [("", "time", *HEADER, "note"), *((n, 7, *row, '"a, b"') for n, row in enumerate(ROWS))], ","
     ),
     "a title": "Walkers of 12 May 2009\n\n" + text(),
+    "a title with numbers": "2024 run 3\n" + text([HEADER, *ROWS], " "),
     "a title and a header": "sep=;\nWalkers; by day;;\n" + text([HEADER, ("", "", "m", "m"), *ROWS], ";"),
     "blank rows and comments": "\n"
     + text(ROWS[:9], ",")
@@ -101,6 +102,7 @@ REFUSED = {
     "thousands' points": (text(delimiter=";", cell=with_commas) + "1.200;9;1;2", ['"1.200"', "thousands"]),
     "a header without y": (text([("frame", "id", "x", "z"), *ROWS]), ["line 1", "no column y"]),
     "an unknown header": (text([tuple("abcd"), *ROWS], ","), ["line 1", "no column frame"]),
+    "a header between blanks": (text([("Person", "Zeit", "X1", "Y1"), *ROWS], " "), ["line 1", "no column"]),
     "x twice": (text([(*HEADER, "X"), *((*row, 0) for row in ROWS)]), ["line 1", "x twice"]),
     "two places at once": (text([*ROWS, (0, 1, 5, 5)]), [f"lines 1 and {len(ROWS) + 1}", "id 1", "frame 0"]),
     "short tracks": (text(ROWS[:8]), ["4 consecutive steps", "4 + 3"]),
@@ -146,6 +148,18 @@ class Forms(Tracks):
         got = self.predicted(self.write("timed.csv", text([("Time (s)", "person", "x", "y"), *rows], ",")))
         self.assertEqual(got["positions"], self.predicted(self.clean)["positions"])
         self.assertIn("id walker 1, frame 1.2", got["name"].values[0])
+
+    def test_times_may_be_rounded_and_ids_only_look_like_numbers(self):
+        want = self.predicted(self.clean)["positions"]
+        for rate, ids in ((30, ["1.1", "1.10", "1.2", "1.3"]), (15, [10**18 + n for n in range(4)])):
+            rows = [(f"{frame / 10 / rate:.2f}", ids[agent - 1], x, y) for frame, agent, x, y in ROWS]
+            self.assertEqual(self.predicted(self.write("timed.txt", text(rows)))["positions"], want)
+
+    def test_what_is_passed_over_though_it_could_count_is_told(self):
+        data = self.write("noted.txt", text([("Bild", "Spur", "Ost", "Nord"), *ROWS, ("#0", 9, 1, 2)], " "))
+        said = self.trainer.run("plan", train_set_list=data).stderr
+        self.assertIn("line 1 names no column", said)
+        self.assertIn("1 rows start with #", said)
 
     def test_a_longer_step_passes_over_frames(self):
         between = [(frame + 5, agent, 0, 0) for frame, agent, _, _ in ROWS]

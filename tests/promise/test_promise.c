@@ -206,6 +206,8 @@ static const char *const other_models[][24] = {
      "image_height", "4", "image_width", "4", NULL},
     {"model", "patch_mixer", "hidden_dim", "32", "num_heads", "1", "mixer_depth", "0", "attention_depth", "1", "patch_size", "2",
      "sampled_frames", "2", "visible_share", "0.25", NULL},
+    {"model", "token_planner", "hidden_dim", "16", "num_heads", "1", "decoder_depth", "1", "encoder_mixer_depth", "0",
+     "encoder_fusion_depth", "0", "encoder_mixer_hidden_dim", "8", "max_action_tokens", "5", NULL},
     {"data_format", "tracks", "train_set_list", TRACKS, "valid_set_list", TRACKS, "time_len", "3", "future_len", "2",
      "hidden_dim", "16", "encoder_fusion_depth", "1", "encoder_mixer_depth", "0", "track_noise", "0.1", NULL},
 };

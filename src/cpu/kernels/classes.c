@@ -10,6 +10,20 @@ static int64_t first_largest(const float *logits, int64_t classes)
     return best;
 }
 
+static void choose_in_rows(const mt_cpu_job *job, mt_range rows)
+{
+    const mt_view *logits = &job->call->in[0];
+    int32_t *labels = job->call->out[0].data;
+    for (int64_t row = rows.begin; row < rows.end; row++)
+        labels[row] = (int32_t)first_largest((const float *)logits->data + row * logits->cols, logits->cols);
+}
+
+void ISA(argmax)(const mt_cpu_job *job)
+{
+    const mt_view *logits = &job->call->in[0];
+    mt_cpu_for(job, mt_rows(logits), mt_cpu_grain(logits->cols), choose_in_rows);
+}
+
 static void judge_rows(const mt_cpu_job *job, mt_range rows)
 {
     const mt_call *call = job->call;

@@ -22,7 +22,7 @@ mt_cpu_kernel ISA(swish), ISA(swish_grad), ISA(multiply);
 mt_cpu_kernel ISA(pick), ISA(sample_sum), ISA(sample_spread);
 mt_cpu_kernel ISA(draw), ISA(diffuse);
 mt_cpu_kernel ISA(pose_error), ISA(pose_error_grad), ISA(intrusion), ISA(intrusion_grad);
-mt_cpu_kernel ISA(cross_entropy), ISA(cross_entropy_grad);
+mt_cpu_kernel ISA(argmax), ISA(cross_entropy), ISA(cross_entropy_grad);
 mt_cpu_kernel ISA(attention), ISA(attention_grad);
 mt_cpu_kernel ISA(mixer), ISA(mixer_grad);
 mt_cpu_kernel ISA(activate), ISA(activate_grad), ISA(residual), ISA(residual_grad);

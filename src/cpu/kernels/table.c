@@ -36,6 +36,7 @@ mt_cpu_kernel *const ISA(kernels)[MT_OP_COUNT] = {
     [MT_OP_POSE_ERROR_GRAD] = ISA(pose_error_grad),
     [MT_OP_INTRUSION] = ISA(intrusion),
     [MT_OP_INTRUSION_GRAD] = ISA(intrusion_grad),
+    [MT_OP_ARGMAX] = ISA(argmax),
     [MT_OP_CROSS_ENTROPY] = ISA(cross_entropy),
     [MT_OP_CROSS_ENTROPY_GRAD] = ISA(cross_entropy_grad),
     [MT_OP_WEIGHTED_SUM] = ISA(weighted_sum),

@@ -49,6 +49,19 @@ __device__ Peak peak_of(const Share &s, int lanes)
     return peak;
 }
 
+struct Argmax {
+    Logits logits;
+    int32_t *labels;
+};
+
+__global__ void __launch_bounds__(BLOCK) argmax_kernel(Argmax k)
+{
+    Share s = my_share(k.logits);
+    Peak peak = peak_of(s, k.logits.lanes);
+    if (s.first == 0 && s.end > 0)
+        k.labels[s.row] = peak.index;
+}
+
 struct CrossEntropy {
     Logits logits;
     const int32_t *labels;
@@ -112,4 +125,10 @@ void mt_launch_cross_entropy_grad(mt_queue *queue, const mt_call *call)
                           data_of<const float>(call->in[0]),
                           data_of<const float>(call->in[3])};
     launch_threads(queue, cross_entropy_grad_kernel, k.cut.threads(), k);
+}
+
+void mt_launch_argmax(mt_queue *queue, const mt_call *call)
+{
+    Argmax k = {logits_of(call->in[0]), data_of<int32_t>(call->out[0])};
+    launch_threads(queue, argmax_kernel, k.logits.rows * k.logits.lanes, k);
 }

@@ -53,6 +53,16 @@ mt_value mt_cross_entropy(mt_scope s, mt_value logits, mt_value labels, mt_value
     return mt_emit(s, node);
 }
 
+static const mt_op argmax = {MT_OP_ARGMAX, "argmax", NULL, NULL};
+
+mt_value mt_argmax(mt_scope s, mt_value logits)
+{
+    mt_tensor in = mt_tensor_of(s, logits);
+    mt_require(s, in.type == MT_F32 && in.shape.cols > 0, "fp32 logits were expected");
+    mt_value labels = mt_transient(s, MT_I32, (mt_shape){in.shape.space, in.shape.tokens, 1});
+    return mt_emit(s, (mt_node){.op = &argmax, .in = {logits}, .out = {labels}});
+}
+
 /* The loss is linear in this sum, so the gradient starts here and there is no dy. */
 static void differentiate_sum(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
 {

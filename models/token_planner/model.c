@@ -1,0 +1,217 @@
+/* model.c - the model "token_planner": the scene encoder under a decoder of the ego's future as tokens. */
+#include "scene_encoder/encoder.h"
+#include "scene_encoder/reader.h"
+#include "token_planner/planner.h"
+
+#define KEY(field) MT_FIELD(mt_token_config, field)
+
+/* clang-format off */
+static const mt_key keys[] = {
+#include "scene_encoder/keys.h"
+    {KEY(decoder_depth), MT_KEY_INT, "2", "Blocks of the causal decoder.", 1, MT_MOST_TOKEN_BLOCKS},
+    {KEY(decoder_drop_path_rate), MT_KEY_RATE, "0.1", "Dropout in its attention and its MLPs."},
+    {KEY(tokenizer_path), MT_KEY_PATH, NULL, "A FAST tokenizer's folder. Unset: one is fitted to the training data. A checkpoint's own wins.", MT_INCIDENTAL},
+    {KEY(tokenizer_scale), MT_KEY_REAL, "10", "For fitting: levels per unit of a coefficient.", 1e-3, 1e4},
+    {KEY(tokenizer_vocab_size), MT_KEY_INT, "1024", "For fitting: the most ids, of which 256 are the bytes.", MT_BYTES, 65536},
+    {KEY(tokenizer_fit_samples), MT_KEY_INT, "4096", "The most scenes that fitting and the actions' percentiles look at.", 1, 1e8},
+    {KEY(max_action_tokens), MT_KEY_INT, "32", "Tokens of a future, with its start and end. Decoding's time grows with the square.", 3, MT_MOST_ACTION_TOKENS},
+    {KEY(allow_truncation), MT_KEY_BOOL, "true", "Cut a longer future's last tokens, and count it; else it is a bad sample."},
+    {NULL},
+};
+/* clang-format on */
+
+static void read_sizes(const mt_tensor_file *weights, json_t *sizes)
+{
+    const mt_array *places = mt_tensor_file_find(weights, "token_decoder.position_embedding.weight");
+    mt_encoder_sizes(weights, sizes);
+    if (!places || places->dims.rank != 2)
+        return;
+    json_object_set_new(sizes, "max_action_tokens", json_integer(places->dims.size[0] + 1));
+    mt_size_from_depth(weights, "token_decoder.blocks", sizes, "decoder_depth");
+}
+
+static mt_sequence declare_sequence(mt_layout *layout, const char *name, int64_t most)
+{
+    mt_sequence s = {mt_layout_space(layout, name, most)};
+    s.ranges = mt_layout_ranges(layout, s.space);
+    s.ids = mt_layout_labels(layout, s.space);
+    s.positions = mt_layout_labels(layout, s.space);
+    return s;
+}
+
+static int64_t action_values(const mt_token_planner *m)
+{
+    return MT_ACTION_COLS * m->config.scene.future_len;
+}
+
+static mt_status declare(void *state, const mt_declaration *from, mt_blueprint *blueprint, mt_error *err)
+{
+    mt_token_planner *m = state;
+    mt_layout *layout = &blueprint->layout;
+    MT_TRY(mt_normalizer_load(&m->normalizer, &m->config.scene, from->normalization, &blueprint->heap, err));
+    MT_TRY(mt_token_planner_adopt_vocabulary(m, from, &blueprint->heap, err));
+    m->start = (int32_t)m->tokenizer->size;
+    m->end = m->start + 1;
+    MT_TRY(mt_token_codec_start(m, &blueprint->heap, &m->codec, err));
+    MT_NEW(&blueprint->heap, m->actions, action_values(m), err);
+
+    mt_elements_declare(&m->elements, &m->config.scene, blueprint);
+    m->token_count = mt_layout_tally(layout);
+    m->quantization_ade = mt_layout_tally(layout);
+    m->clamped = mt_layout_tally(layout);
+    m->truncated = mt_layout_tally(layout);
+    m->baseline = mt_baseline_declare(layout);
+    m->known = declare_sequence(layout, "action_tokens", m->config.max_action_tokens - 1);
+    m->next_ids = mt_layout_labels(layout, m->known.space);
+    m->weights = mt_layout_weights(layout, (mt_shape){m->known.space, 1, 1}, m->token_count);
+    m->guessed = declare_sequence(layout, "decoded_tokens", m->config.max_action_tokens - 1);
+    m->earlier = mt_layout_indices(layout, m->guessed.space, m->guessed.space);
+    m->motion = mt_layout_data(layout, MT_F32, (mt_shape){MT_SAMPLES, 1, sizeof(mt_motion) / sizeof(float)});
+    m->offsets = mt_layout_data(layout, MT_F32, (mt_shape){MT_SAMPLES, 1, action_values(m)});
+    return MT_OK;
+}
+
+typedef struct future {
+    mt_codec *codec;
+    int32_t tokens[MT_MOST_ACTION_TOKENS];
+    float values[]; /* the offsets, then room for as many */
+} future;
+
+static int64_t reader_bytes(const void *state)
+{
+    const mt_token_planner *m = state;
+    return mt_scene_reader_bytes(m) + mt_codec_bytes(m->tokenizer, m->config.scene.future_len, MT_ACTION_COLS);
+}
+
+static mt_status open_reader(const void *state, mt_heap *heap, void **out, mt_error *err)
+{
+    MT_TRY(mt_scene_reader_open(state, sizeof(future) + 2 * (size_t)action_values(state) * sizeof(float), heap, out, err));
+    future *f = ((mt_scene_reader *)*out)->scratch;
+    return mt_token_codec_start(state, heap, &f->codec, err);
+}
+
+static void fill_place(const mt_sequence *s, const mt_sample *sample, int32_t place, int32_t id)
+{
+    mt_sample_set_slot(sample, s->space, place, place);
+    *mt_sample_integer(sample, s->positions, place) = place;
+    *mt_sample_integer(sample, s->ids, place) = id;
+}
+
+static void fill_tokens(const mt_token_planner *m, const int32_t *tokens, mt_sample *sample)
+{
+    for (int32_t place = 0; place < sample->counts.of[m->known.space]; place++) {
+        fill_place(&m->known, sample, place, tokens[place]);
+        *mt_sample_integer(sample, m->next_ids, place) = tokens[place + 1];
+        *mt_sample_floats(sample, m->weights, place) = 1;
+        sample->tallies[m->token_count]++;
+    }
+    for (int32_t place = 0; place < sample->counts.of[m->guessed.space]; place++) {
+        fill_place(&m->guessed, sample, place, place == 0 ? m->start : -1);
+        *mt_sample_integer(sample, m->earlier, place) = place - 1;
+    }
+}
+
+static mt_status read_sample(void *opened, mt_source source, mt_sample *sample, mt_error *err)
+{
+    mt_scene_reader *r = opened;
+    const mt_token_planner *m = r->model;
+    const int64_t steps = m->config.scene.future_len;
+    future *f = r->scratch;
+    float *work = f->values + action_values(m);
+    mt_token_losses losses = {0};
+    int64_t length = 0;
+    MT_TRY(mt_scene_reader_load(r, source, err));
+    const mt_motion last_step = mt_motion_of(&r->scene.arrays[MT_EGO_PAST], 0);
+    const mt_motion motion = mt_ego_offsets(&m->config.scene, &r->scene, f->values);
+    mt_offsets_to_actions(m, f->values, steps, work);
+    if (mt_codec_ids(f->codec, work, &length, &losses, err) != MT_OK ||
+        mt_codec_frame(f->codec, f->codec->ids, length, (mt_token_rows){f->tokens}, &length, &losses, err) != MT_OK) {
+        mt_error_prefix(err, "ego_agent_future");
+        return mt_scene_blame(source, err);
+    }
+    mt_scene_prepare(&r->scene, &m->normalizer, &m->config.scene);
+
+    mt_counts counts = {{0}};
+    mt_elements_count(&m->elements, &r->scene, &counts);
+    counts.of[m->known.space] = length - 1;
+    counts.of[m->guessed.space] = m->config.max_action_tokens - 1;
+    mt_sample_start(sample, &counts);
+    mt_elements_fill(&m->elements, &r->scene, sample);
+    fill_tokens(m, f->tokens, sample);
+    memcpy(mt_sample_floats(sample, m->motion, 0), &motion, sizeof motion);
+    memcpy(mt_sample_floats(sample, m->offsets, 0), f->values, (size_t)action_values(m) * sizeof(float));
+    mt_baseline_fill(m->baseline, &last_step, &r->scene, sample);
+    sample->tallies[m->clamped] = (double)losses.clamped_coefficients;
+    sample->tallies[m->truncated] = (double)losses.truncated_chunks;
+    if (!source.varies) {
+        mt_tokens_to_offsets(m, f->codec, f->tokens, length, work);
+        sample->tallies[m->quantization_ade] = mt_mean_distance(work, f->values, steps, &(double){0});
+    }
+    return MT_OK;
+}
+
+/* Into m->actions. */
+static bool decode_outcome(const mt_token_planner *m, const mt_outcome *outcome)
+{
+    int32_t tokens[MT_MOST_ACTION_TOKENS];
+    const int64_t count = outcome->counts.of[m->guessed.space];
+    for (int64_t i = 0; i < count; i++)
+        tokens[i] = (int32_t)outcome->outputs[0][i];
+    return mt_tokens_to_offsets(m, m->codec, tokens, count, m->actions);
+}
+
+static void measure(const void *state, const mt_outcome *outcome, double *numbers)
+{
+    const mt_token_planner *m = state;
+    numbers[2] = !decode_outcome(m, outcome);
+    numbers[0] = mt_mean_distance(m->actions, outcome->inputs[m->offsets], m->config.scene.future_len, &numbers[1]);
+}
+
+static mt_prediction_form prediction_form(const void *state)
+{
+    const mt_scene_config *c = state;
+    return (mt_prediction_form){"poses", 1, c->future_len, MT_POSE};
+}
+
+/* The heading is along the path, and stays as it was while the ego hardly moves. */
+static void finish_prediction(const void *state, const mt_outcome *outcome, mt_forecast *forecast)
+{
+    const float least_step = 0.05F;
+    const mt_token_planner *m = state;
+    const mt_motion *motion = outcome->inputs[m->motion];
+    mt_figure_add(&forecast->figures, "malformed", !decode_outcome(m, outcome));
+    forecast->elements = 1;
+    forecast->slots[0] = 0;
+    const float *before = motion->pose;
+    for (int64_t t = 0; t < m->config.scene.future_len; before = forecast->values + MT_POSE * t++) {
+        float *pose = forecast->values + MT_POSE * t;
+        for (int i = 0; i < MT_ACTION_COLS; i++)
+            pose[i] = m->actions[MT_ACTION_COLS * t + i] + motion->pose[i] + (float)(t + 1) * motion->step[i];
+        const float length = hypotf(pose[0] - before[0], pose[1] - before[1]);
+        for (int i = 0; i < MT_ACTION_COLS; i++)
+            pose[2 + i] = length < least_step ? before[2 + i] : (pose[i] - before[i]) / length;
+    }
+}
+
+static const char *const selftest_settings[][2] = {
+    {"encoder_mixer_depth", "0"}, {"hidden_dim", "32"}, {"num_heads", "2"}, {"encoder_fusion_depth", "0"},
+    {"decoder_depth", "1"}, {"max_action_tokens", "12"}, MT_TINY_SCENES, {NULL},
+};
+
+const mt_model mt_token_planner_model = {
+    .name = "token_planner",
+    .keys = keys,
+    .state_bytes = sizeof(mt_token_planner),
+    .best_metric = "ade",
+    .headlines = "loss token_accuracy ade fde quantization_ade constant_velocity_ade truncated_samples clamped_coefficients",
+    .optional_prefix = "token_decoder.",
+    .selftest_settings = selftest_settings,
+    .read_sizes = read_sizes,
+    .check = mt_scene_config_check,
+    .declare = declare,
+    .normalization = mt_token_planner_normalization,
+    .build = mt_token_planner_build,
+    .reading = {reader_bytes, open_reader, mt_scene_reader_close, read_sample},
+    .recording = MT_SCENE_RECORDING,
+    .predicting = {prediction_form, finish_prediction, measure, mt_scene_reader_plot},
+};

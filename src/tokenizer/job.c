@@ -1,0 +1,192 @@
+#include "tokenizer/job.h"
+
+#include "base/system.h"
+#include "format/file.h"
+#include "format/utf8.h"
+#include "tokenizer/codec.h"
+
+#include <fnmatch.h>
+
+#define KEY(field) MT_FIELD(mt_tokenize_config, field)
+
+/* clang-format off */
+const mt_key mt_tokenize_keys[] = {
+    {KEY(tokenizer_path), MT_KEY_PATH, NULL, "The tokenizer's folder: read, or with --fit written."},
+    {KEY(in), MT_KEY_PATH, NULL, "Actions [chunks, steps, dims] as .npy or .npz; with --decode, the .npz or JSON that encoding gave."},
+    {KEY(time_horizon), MT_KEY_INT, "0", "Steps of a chunk, to cut a recording [steps, dims] or to decode. 0: as the files say.", 0, MT_MOST_STEPS},
+    {KEY(action_dim), MT_KEY_INT, "0", "Its columns, to decode. 0: as the files say.", 0, MT_MOST_COEFFICIENTS},
+    {KEY(chunk_stride), MT_KEY_INT, "1", "Steps between the starts of a recording's chunks.", 1, 1e12},
+    {KEY(scale), MT_KEY_REAL, "10", "With --fit: levels per unit of a coefficient.", 1e-6, 1e6},
+    {KEY(vocab_size), MT_KEY_INT, "1024", "With --fit: the most ids, of which 256 are the bytes.", MT_BYTES, MT_MOST_IDS},
+    {KEY(prefix), MT_KEY_LIST, NULL, "Tokens before the ids in each row of --out.", 0, INT32_MAX},
+    {KEY(suffix), MT_KEY_LIST, NULL, "Tokens after them.", 0, INT32_MAX},
+    {KEY(lm_vocab_size), MT_KEY_INT, "0", "If not 0, a row has this - 1 - skip_tokens - i for id i.", 0, INT32_MAX},
+    {KEY(skip_tokens), MT_KEY_INT, "128", "The language model's last ids, which that leaves alone.", 0, INT32_MAX},
+    {KEY(max_action_tokens), MT_KEY_INT, "0", "The length of a row. 0: that of the longest.", 0, 1 << 24},
+    {KEY(allow_truncation), MT_KEY_BOOL, "false", "Cut a longer row, and count it; else refuse it."},
+    {NULL},
+};
+/* clang-format on */
+
+static mt_status read_settings(mt_tokenize_job *job, const mt_settings *settings, mt_error *err)
+{
+    const mt_tokenize_config *c = &job->config;
+    const mt_key *tables[] = {mt_tokenize_keys};
+    MT_TRY(mt_settings_check_keys(settings, tables, MT_COUNT(tables), err));
+    MT_TRY(mt_settings_bind(settings, mt_tokenize_keys, &job->config, &job->heap, err));
+    if (!c->tokenizer_path || !c->in)
+        return mt_fail(err, MT_BAD_INPUT, "tokenize needs --tokenizer_path FOLDER and --in FILE");
+    if ((job->fits && job->decodes) || (job->is_relaxed && !job->decodes))
+        return mt_fail(err, MT_BAD_INPUT, "--decode does not go with --fit, and --relaxed only goes with --decode");
+    for (int i = 0; i < 2 && !job->fits; i++)
+        if (mt_settings_has(settings, i ? "scale" : "vocab_size"))
+            return mt_fail(err, MT_BAD_INPUT, "%s is the tokenizer's own: leave it out, or give --fit", i ? "scale" : "vocab_size");
+    if (job->out && (mt_is_same_file(job->out, c->in) || fnmatch("*.npz", job->out, FNM_CASEFOLD) != 0))
+        return mt_fail(err, MT_BAD_INPUT, "%s: is the input, or does not end in .npz; choose another --out", job->out);
+    char path[MT_PATH_MAX];
+    MT_TRY(mt_path_join(path, c->tokenizer_path, "tokenizer.json", err));
+    if (job->fits && mt_file_exists(path))
+        return mt_fail(err, MT_BAD_INPUT, "%s: is there already, and its ids would be lost: fit into another folder", path);
+    return MT_OK;
+}
+
+static mt_status whole_numbers(const char *key, const mt_numbers *list, int32_t *out, mt_error *err)
+{
+    for (int64_t i = 0; i < list->count; i++) {
+        out[i] = (int32_t)list->of[i];
+        if (out[i] != list->of[i])
+            return mt_fail(err, MT_BAD_INPUT, "%s has %g; expected whole numbers", key, list->of[i]);
+    }
+    return MT_OK;
+}
+
+static void report(mt_tokenize_job *job, const char *name, int64_t count, const char *meaning)
+{
+    mt_figure_add(&job->figures, name, (double)count);
+    if (count > 0)
+        mt_say(&job->voice, "%s: %lld %s", job->config.in, (long long)count, meaning);
+}
+
+static mt_status write_rows(mt_tokenize_job *job, int64_t longest, mt_token_losses *losses, mt_error *err)
+{
+    const mt_tokenize_config *c = &job->config;
+    int32_t prefix[MT_MOST_NUMBERS];
+    int32_t suffix[MT_MOST_NUMBERS];
+    MT_TRY(whole_numbers("prefix", &c->prefix, prefix, err));
+    MT_TRY(whole_numbers("suffix", &c->suffix, suffix, err));
+    const int64_t width = c->max_action_tokens ? c->max_action_tokens : c->prefix.count + longest + c->suffix.count;
+    const mt_framing framing = {width, prefix, suffix, c->prefix.count, c->suffix.count, c->lm_vocab_size, c->skip_tokens, c->allow_truncation};
+    mt_codec *codec = NULL;
+    mt_token_rows rows;
+    MT_TRY(mt_codec_start(&codec, job->tokenizer, job->steps, job->dims, &framing, &job->heap, err));
+    MT_NEW(&job->heap, rows.tokens, job->chunks * width, err);
+    MT_NEW(&job->heap, rows.mask, job->chunks * width, err);
+    MT_NEW(&job->heap, rows.code_mask, job->chunks * width, err);
+    for (int64_t chunk = 0, length = 0; chunk < job->chunks; chunk++) {
+        mt_token_rows row = {rows.tokens + chunk * width, rows.mask + chunk * width, rows.code_mask + chunk * width};
+        if (mt_codec_frame(codec, job->ids + job->starts[chunk], job->starts[chunk + 1] - job->starts[chunk], row, &length, losses, err) != MT_OK)
+            return mt_error_prefix(err, "%s: chunk %lld", c->in, (long long)chunk);
+    }
+    return mt_tokenize_write_tokens(job, &framing, rows, err);
+}
+
+static mt_status decode_chunk(const mt_tokenize_job *job, mt_codec *codec, int64_t chunk, float *actions,
+                              mt_token_losses *losses, mt_error *err)
+{
+    const int64_t *starts = job->starts + chunk;
+    return mt_codec_decode(codec, job->ids + starts[0], starts[1] - starts[0], job->is_relaxed, actions, losses, err) == MT_OK
+               ? MT_OK
+               : mt_error_prefix(err, "%s: chunk %lld", job->config.in, (long long)chunk);
+}
+
+static mt_status measure_round_trip(mt_tokenize_job *job, mt_codec *codec, mt_error *err)
+{
+    const int64_t size = job->steps * job->dims;
+    double worst_coefficient = 0;
+    double worst = 0;
+    double squares = 0;
+    float *decoded = NULL;
+    mt_dct exact;
+    MT_NEW(&job->heap, decoded, size, err);
+    MT_TRY(mt_dct_start(&exact, job->steps, job->dims, &job->heap, err));
+    for (int64_t chunk = 0; chunk < job->chunks; chunk++) {
+        const float *actions = job->actions + chunk * size;
+        MT_TRY(decode_chunk(job, codec, chunk, decoded, &(mt_token_losses){0}, err));
+        mt_dct_forward(&exact, actions);
+        for (int64_t i = 0; i < job->steps * exact.stride; i++)
+            worst_coefficient = fmax(worst_coefficient, fabs(exact.coefficients[i] - codec->dct.coefficients[i]));
+        for (int64_t i = 0; i < size; i++) {
+            double error = (double)decoded[i] - actions[i];
+            worst = fmax(worst, fabs(error));
+            squares += error * error;
+        }
+    }
+    mt_figure_add(&job->figures, "largest_coefficient_error", worst_coefficient);
+    mt_figure_add(&job->figures, "largest_action_error", worst);
+    mt_figure_add(&job->figures, "rms_action_error", sqrt(squares / (double)(job->chunks * size)));
+    return MT_OK;
+}
+
+static mt_status encode(mt_tokenize_job *job, mt_codec *codec, mt_error *err)
+{
+    const int64_t size = job->steps * job->dims;
+    mt_token_losses losses = {0};
+    int64_t longest = 0;
+    /* Room for an id per byte, of which only the used pages exist. */
+    MT_NEW(&job->heap, job->ids, job->chunks * size * MT_UTF8_BYTES, err);
+    MT_NEW(&job->heap, job->starts, job->chunks + 1, err);
+    const double started = mt_seconds();
+    for (int64_t chunk = 0, count = 0; chunk < job->chunks; chunk++) {
+        if (mt_codec_ids(codec, job->actions + chunk * size, &count, &losses, err) != MT_OK)
+            return mt_error_prefix(err, "%s: chunk %lld", job->config.in, (long long)chunk);
+        memcpy(job->ids + job->starts[chunk], codec->ids, (size_t)count * sizeof *job->ids);
+        job->starts[chunk + 1] = job->starts[chunk] + count;
+        longest = mt_max(longest, count);
+    }
+    mt_figure_add(&job->figures, "chunks_per_s", round((double)job->chunks / fmax(mt_seconds() - started, 1e-9)));
+    mt_figure_add(&job->figures, "mean_tokens", (double)job->starts[job->chunks] / (double)job->chunks);
+    mt_figure_add(&job->figures, "most_tokens", (double)longest);
+    MT_TRY(measure_round_trip(job, codec, err));
+    if (job->out)
+        MT_TRY(write_rows(job, longest, &losses, err));
+    report(job, "clamped_coefficients", losses.clamped_coefficients, "coefficients were raised to the tokenizer's min_token");
+    report(job, "truncated_chunks", losses.truncated_chunks, "rows were cut to max_action_tokens");
+    return MT_OK;
+}
+
+static mt_status decode(mt_tokenize_job *job, mt_codec *codec, mt_error *err)
+{
+    const int64_t size = job->steps * job->dims;
+    mt_token_losses losses = {0};
+    MT_NEW(&job->heap, job->actions, job->chunks * size, err);
+    for (int64_t chunk = 0; chunk < job->chunks; chunk++)
+        MT_TRY(decode_chunk(job, codec, chunk, job->actions + chunk * size, &losses, err));
+    report(job, "unknown_ids", losses.unknown_ids, "ids are not in the vocabulary, and were passed over");
+    report(job, "broken_symbols", losses.broken_symbols, "symbols are no UTF-8, and gave huge coefficients");
+    report(job, "miscounted_chunks", losses.miscounted_chunks, "chunks were cut, or filled with zeros");
+    return job->out ? mt_tokenize_write_actions(job, err) : MT_OK;
+}
+
+mt_status mt_tokenize(mt_tokenize_job *job, const mt_settings *settings, mt_error *err)
+{
+    const mt_tokenize_config *c = &job->config;
+    MT_TRY(read_settings(job, settings, err));
+    if (!job->fits)
+        MT_TRY(mt_tokenizer_load(&job->tokenizer, c->tokenizer_path, err));
+    MT_TRY(job->decodes ? mt_tokenize_read_ids(job, err) : mt_tokenize_read_actions(job, err));
+    if (job->fits && mt_tokenizer_fit(&job->tokenizer, job->actions, job->chunks, job->steps, job->dims, c->scale, c->vocab_size, err) != MT_OK)
+        return mt_error_prefix(err, "%s", c->in);
+    mt_codec *codec = NULL;
+    if (mt_codec_start(&codec, job->tokenizer, job->steps, job->dims, &(mt_framing){1}, &job->heap, err) != MT_OK)
+        return mt_error_prefix(err, "%s", c->in);
+    mt_figure_add(&job->figures, "chunks", (double)job->chunks);
+    mt_figure_add(&job->figures, "vocab_size", (double)job->tokenizer->size);
+    MT_TRY(job->decodes ? decode(job, codec, err) : encode(job, codec, err));
+    return job->fits ? mt_tokenizer_save(job->tokenizer, c->tokenizer_path, err) : MT_OK;
+}
+
+void mt_tokenize_free(mt_tokenize_job *job)
+{
+    mt_tokenizer_destroy(job->tokenizer);
+    mt_heap_free(&job->heap);
+}

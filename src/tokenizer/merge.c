@@ -1,0 +1,187 @@
+#include "tokenizer/merge.h"
+
+#include "base/numeric.h"
+#include "format/utf8.h"
+
+enum { NO_TOKEN = -1, WORD_BITS = 64, PAIRS_PER_BYTE = 8 }; /* two at first, and six for each merge */
+
+/* Its index is 1 + the offset of its first byte, so indices are in order and a split finds room. The list
+ * starts and ends with a run of NO_TOKEN, and one that is gone has that too. */
+typedef struct mt_token_run {
+    int32_t token, count, width; /* bytes per token */
+    int32_t previous;
+} token_run;
+
+/* The run's last token and the next, or two of its own. It may be out of date. */
+typedef struct mt_waiting_pair {
+    int32_t run, next;
+} waiting_pair;
+
+static int64_t words_of(const mt_tokenizer *t)
+{
+    return mt_ceil_div(t->merge_count, WORD_BITS);
+}
+
+int64_t mt_merger_bytes(const mt_tokenizer *t, int64_t most_symbols)
+{
+    return MT_UTF8_BYTES * most_symbols * (int64_t)(sizeof(token_run) + PAIRS_PER_BYTE * sizeof(waiting_pair)) +
+           t->merge_count * (int64_t)sizeof(int32_t);
+}
+
+mt_status mt_merger_start(mt_merger *m, const mt_tokenizer *t, int64_t most_symbols, mt_heap *heap, mt_error *err)
+{
+    *m = (mt_merger){t, .words = (int32_t)words_of(t)};
+    MT_NEW(heap, m->runs, MT_UTF8_BYTES * most_symbols + 2, err);
+    MT_NEW(heap, m->pairs, PAIRS_PER_BYTE * (MT_UTF8_BYTES * most_symbols + 1), err);
+    MT_NEW(heap, m->first_pair, t->merge_count, err);
+    MT_NEW(heap, m->waiting, m->words, err);
+    m->runs[0] = (token_run){NO_TOKEN, 1, 1};
+    return MT_OK;
+}
+
+static inline int32_t after(const token_run *runs, int32_t run)
+{
+    return run + runs[run].count * runs[run].width;
+}
+
+/* Returns the last run now. */
+static inline int32_t append(token_run *runs, int32_t last, int32_t token, int32_t count, int32_t width)
+{
+    if (runs[last].token == token) {
+        runs[last].count += count;
+        return last;
+    }
+    int32_t added = after(runs, last);
+    runs[added] = (token_run){token, count, width, last};
+    return added;
+}
+
+static inline void wait_for(mt_merger *m, int32_t rank, int32_t run)
+{
+    if (rank == MT_NO_RANK)
+        return;
+    m->pairs[++m->pair_count] = (waiting_pair){run, m->first_pair[rank]};
+    m->first_pair[rank] = m->pair_count;
+    m->waiting[rank / WORD_BITS] |= UINT64_C(1) << rank % WORD_BITS;
+    m->lowest_word = (int32_t)mt_min(m->lowest_word, rank / WORD_BITS);
+}
+
+static inline void offer_own(mt_merger *m, int32_t run)
+{
+    if (m->runs[run].count > 1)
+        wait_for(m, m->tokenizer->entries[m->runs[run].token].doubling, run);
+}
+
+/* No pair has NO_TOKEN. */
+static inline void offer_next(mt_merger *m, int32_t run)
+{
+    wait_for(m, mt_slot_of(m->tokenizer, m->runs[run].token, m->runs[after(m->runs, run)].token)->rank, run);
+}
+
+static void apply(mt_merger *m, const mt_merge *merge, int32_t at)
+{
+    token_run *runs = m->runs;
+    const token_run left = runs[at];
+    const int32_t beyond = after(runs, at);
+    token_run rest = merge->left == merge->right ? left : runs[beyond];
+    int32_t joins = 1;
+    int32_t end = beyond;
+    int32_t last = left.previous;
+    if (left.token != merge->left || rest.token != merge->right || (merge->left == merge->right && left.count < 2))
+        return;
+    runs[at].token = NO_TOKEN;
+    if (merge->left == merge->right) {
+        joins = merge->is_orderly ? left.count / 2 : 1;
+        rest.count -= 2 * joins;
+    } else {
+        end = after(runs, beyond);
+        runs[beyond].token = NO_TOKEN;
+        rest.count--;
+        if (left.count > 1) {
+            runs[at] = (token_run){left.token, left.count - 1, left.width, last};
+            last = at;
+        }
+    }
+    const int32_t before = last;
+    const int32_t joined = last = append(runs, last, merge->joined, joins, left.width + rest.width);
+    if (rest.count > 0) {
+        last = append(runs, last, rest.token, rest.count, rest.width);
+    } else if (runs[end].token == merge->joined) {
+        const int32_t absorbed = end;
+        end = after(runs, absorbed);
+        runs[last].count += runs[absorbed].count;
+        runs[absorbed].token = NO_TOKEN;
+    }
+    runs[end].previous = last;
+    if (before != joined)
+        offer_next(m, before);
+    offer_own(m, joined);
+    offer_next(m, joined);
+    if (last != joined) {
+        offer_own(m, last);
+        offer_next(m, last);
+    }
+}
+
+/* An orderly merge makes no pair that is due sooner, so its own may come in any order. */
+static int32_t take_pair(mt_merger *m, int32_t rank)
+{
+    int32_t *link = &m->first_pair[rank];
+    if (!m->tokenizer->merges[rank].is_orderly)
+        for (int32_t *other = link; *other; other = &m->pairs[*other].next)
+            link = m->pairs[*other].run < m->pairs[*link].run ? other : link;
+    const waiting_pair taken = m->pairs[*link];
+    *link = taken.next;
+    m->waiting[rank / WORD_BITS] &= ~((uint64_t)(m->first_pair[rank] == 0) << rank % WORD_BITS);
+    return taken.run;
+}
+
+/* Returns the last run, or -1 if a byte is lacking. */
+static int32_t append_symbols(mt_merger *m, int32_t last, mt_symbol_run symbols)
+{
+    const mt_tokenizer *t = m->tokenizer;
+    if (symbols.symbol < MT_TWO_BYTE_SYMBOLS && t->id_of_symbol[symbols.symbol] >= 0)
+        return append(m->runs, last, t->id_of_symbol[symbols.symbol], symbols.count, symbols.symbol < 0x80 ? 1 : 2);
+    char bytes[MT_UTF8_BYTES];
+    const char *end = mt_utf8_put(bytes, (uint32_t)symbols.symbol);
+    for (int32_t i = 0; i < symbols.count; i++) {
+        for (const char *byte = bytes; byte < end; byte++) {
+            if (t->id_of_byte[(uint8_t)*byte] < 0)
+                return -1;
+            last = append(m->runs, last, t->id_of_byte[(uint8_t)*byte], 1, 1);
+        }
+    }
+    return last;
+}
+
+int64_t mt_merge_piece(mt_merger *m, const mt_symbol_run *piece, int64_t count, int32_t *ids)
+{
+    token_run *runs = m->runs;
+    int32_t last = 0;
+    for (int64_t i = 0, symbols = 0; i < count; symbols += piece[i++].count) {
+        last = append_symbols(m, last, piece[i]);
+        if (last < 0)
+            return -1 - symbols;
+    }
+    const int32_t end = append(runs, last, NO_TOKEN, 1, 1);
+    m->pair_count = 0;
+    m->lowest_word = m->words;
+    for (int32_t run = 1; run < end; run = after(runs, run)) {
+        offer_own(m, run);
+        offer_next(m, run);
+    }
+    while (m->lowest_word < m->words) {
+        const uint64_t word = m->waiting[m->lowest_word];
+        if (word == 0) {
+            m->lowest_word++;
+            continue;
+        }
+        const int32_t rank = m->lowest_word * WORD_BITS + __builtin_ctzll(word);
+        apply(m, &m->tokenizer->merges[rank], take_pair(m, rank));
+    }
+    int64_t written = 0;
+    for (int32_t run = 1; run < end; run = after(runs, run))
+        for (int32_t i = 0; i < runs[run].count; i++)
+            ids[written++] = runs[run].token;
+    return written;
+}
