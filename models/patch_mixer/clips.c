@@ -273,8 +273,9 @@ static void introduce(const mt_clip_file *file, const mt_collection_spec *spec)
     const int64_t *size = file->form.size;
     const int64_t patch_size = ((const mt_patch_config *)spec->model)->patch_size;
     const char *origin = file->arrays.origin[MT_PIXELS];
-    mt_say(spec->voice, "%s: %s: %lld samples, as %s: frames %lld, height %lld, width %lld, channels %lld%s", spec->key, origin, (long long)file->count, file->axes, (long long)size[MT_TIME], (long long)size[MT_HEIGHT],
-           (long long)size[MT_WIDTH], (long long)size[MT_CHANNEL],
+    mt_say(spec->voice, "%s: %s: %lld samples, as %s: frames %lld, height %lld, width %lld, channels %lld%s",
+           spec->key, origin, (long long)file->count, file->axes, (long long)size[MT_TIME],
+           (long long)size[MT_HEIGHT], (long long)size[MT_WIDTH], (long long)size[MT_CHANNEL],
            file->form.is_selected ? "; each patch has a visible index, so these only place them" : "");
     if (size[MT_HEIGHT] % patch_size || size[MT_WIDTH] % patch_size)
         mt_say(spec->voice, "%s: patch_size %lld leaves out the last %lld rows and %lld columns of pixels",
@@ -352,7 +353,8 @@ static mt_status open_clips(const mt_collection_spec *spec, const mt_collection 
         }
     }
     if (clips->file_count < spec->path_count)
-        mt_say(spec->voice, "%s: left out %lld files that are not named for this split", spec->key, (long long)(spec->path_count - clips->file_count));
+        mt_say(spec->voice, "%s: left out %lld files that are not named for this split", spec->key,
+               (long long)(spec->path_count - clips->file_count));
     *out = all;
     return MT_OK;
 }

@@ -125,7 +125,10 @@ mt_status mt_patch_mixer_fit(mt_patch_mixer *m, const mt_declaration *from, mt_e
         for (int64_t n = 0; clips && n < clips->file_count; n++) {
             const mt_clip_arrays *arrays = &clips->files[n].arrays;
             if (!arrays->origin[MT_LABELS] && from->train_set->count > 0)
-                return mt_fail(err, MT_BAD_INPUT, "%s has no labels to choose the best weights by; expected %s, or no valid_set_list", arrays->origin[MT_PIXELS], arrays->label_hint);
+                return mt_fail(
+                    err, MT_BAD_INPUT,
+                    "%s has no labels to choose the best weights by; expected %s, or no valid_set_list",
+                    arrays->origin[MT_PIXELS], arrays->label_hint);
             MT_TRY(fit_file(&f, &clips->files[n], arrays->origin[MT_PIXELS], err));
         }
     }

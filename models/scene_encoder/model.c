@@ -52,7 +52,10 @@ static mt_status load_normalizer(model *m, const mt_declaration *from, mt_heap *
     if (!reads_tracks(m) || m->config.normalization_file_path || from->normalization)
         return mt_normalizer_load(&m->normalizer, &m->config, from->normalization, heap, err);
     if (from->bare_weights && from->train_set->count == 0)
-        return mt_fail(err, MT_BAD_INPUT, "%s: has no normalisation for tracks: use the run's checkpoint, or set normalization_file_path", from->bare_weights);
+        return mt_fail(
+            err, MT_BAD_INPUT,
+            "%s: has no normalisation for tracks: use the run's checkpoint, or set normalization_file_path",
+            from->bare_weights);
     return mt_windows_normalizer(&m->normalizer, &m->tracks,
                                  from->train_set->count > 0 ? from->train_set : from->valid_set, heap, err);
 }

@@ -206,10 +206,13 @@ static mt_status read_file(track_file *file, const mt_collection_spec *spec, mt_
     const mt_track_config *c = spec->model;
     mt_sheet sheet;
     MT_TRY(mt_sheet_load(scratch, file->path, columns, COLUMNS, &sheet, err));
-        if (sheet.doubtful_title > 0)
-        mt_say(spec->voice, "%s: line %lld names no column, so it is taken as a title, and rows as frame, id, x, y", file->path, (long long)sheet.doubtful_title);
+    if (sheet.doubtful_title > 0)
+        mt_say(spec->voice,
+               "%s: line %lld names no column, so it is taken as a title, and rows as frame, id, x, y",
+               file->path, (long long)sheet.doubtful_title);
     if (sheet.commented_rows > 0)
-        mt_say(spec->voice, "%s: %lld rows start with #, and are left out as comments", file->path, (long long)sheet.commented_rows);
+        mt_say(spec->voice, "%s: %lld rows start with #, and are left out as comments", file->path,
+               (long long)sheet.commented_rows);
     MT_TRY(take_rows(file, &sheet, spec->heap, err));
     MT_TRY(drop_repeats(file, err));
     MT_TRY(find_step(file, c->track_frame_step, scratch, err));

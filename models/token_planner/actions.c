@@ -25,11 +25,13 @@ void mt_offsets_to_actions(const mt_token_planner *m, const float *offsets, int6
 
 /* A broken symbol is a huge coefficient, and one such path would swamp a set's mean. So it gives
  * constant velocity. */
-bool mt_tokens_to_offsets(const mt_token_planner *m, mt_codec *codec, const int32_t *tokens, int64_t count, float *offsets)
+bool mt_tokens_to_offsets(const mt_token_planner *m, mt_codec *codec, const int32_t *tokens, int64_t count,
+                          float *offsets)
 {
     mt_token_losses losses = {0};
     mt_error unused;
-    const bool is_path = mt_codec_decode(codec, tokens, count, true, offsets, &losses, &unused) == MT_OK && losses.broken_symbols == 0;
+    const bool is_path = mt_codec_decode(codec, tokens, count, true, offsets, &losses, &unused) == MT_OK &&
+                         losses.broken_symbols == 0;
     for (int64_t i = 0; i < MT_ACTION_COLS * m->config.scene.future_len; i++) {
         const int64_t col = i % MT_ACTION_COLS;
         offsets[i] = is_path ? (float)(m->low[col] + (offsets[i] + 1) / 2 * (m->high[col] - m->low[col])) : 0;
@@ -50,6 +52,7 @@ double mt_mean_distance(const float *offsets, const float *others, int64_t steps
 mt_status mt_token_codec_start(const mt_token_planner *m, mt_heap *heap, mt_codec **out, mt_error *err)
 {
     const mt_token_config *c = &m->config;
-    const mt_framing framing = {c->max_action_tokens, &m->start, &m->end, 1, 1, .allow_truncation = c->allow_truncation};
+    const mt_framing framing = {
+        c->max_action_tokens, &m->start, &m->end, 1, 1, .allow_truncation = c->allow_truncation};
     return mt_codec_start(out, m->tokenizer, c->scene.future_len, MT_ACTION_COLS, &framing, heap, err);
 }

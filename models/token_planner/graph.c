@@ -16,7 +16,8 @@ static mt_value embed(const decoder *d, const mt_sequence *tokens)
     const mt_token_config *c = &d->model->config;
     mt_dims places = {2, {c->max_action_tokens - 1, c->scene.hidden_dim}};
     return mt_add(d->s, mt_lookup(d->s, d->table, mt_batch_input(d->s, tokens->ids)),
-                  mt_embedding(mt_sub(d->s, "position_embedding.weight"), tokens->positions, places, MT_INIT_SMALL_NORMAL));
+                  mt_embedding(mt_sub(d->s, "position_embedding.weight"), tokens->positions, places,
+                               MT_INIT_SMALL_NORMAL));
 }
 
 /* x = x + attn(norm1(x))                        causal
@@ -28,12 +29,19 @@ static mt_value block(const decoder *d, int index, const mt_sequence *tokens, mt
     const double rate = c->decoder_drop_path_rate;
     mt_scope s = mt_sub(d->s, "blocks.%d", index);
     mt_value ranges = mt_batch_input(s, tokens->ranges);
-    x = mt_add(s, x, mt_self_attention(mt_sub(s, "attn"), mt_layer_norm(mt_sub(s, "norm1"), x),
-                                       (mt_attention_spec){ranges, ranges, c->scene.num_heads, rate, .causal = true}, NULL));
-    mt_attention_spec to_scene = {ranges, mt_batch_input(s, d->model->elements.ranges), c->scene.num_heads, rate};
-    x = mt_add(s, x, mt_attention_to_keys(mt_sub(s, "cross_attn"), mt_layer_norm(mt_sub(s, "norm2"), x), d->scene_keys[index], to_scene));
+    x = mt_add(s, x,
+               mt_self_attention(
+                   mt_sub(s, "attn"), mt_layer_norm(mt_sub(s, "norm1"), x),
+                   (mt_attention_spec){ranges, ranges, c->scene.num_heads, rate, .causal = true}, NULL));
+    mt_attention_spec to_scene = {ranges, mt_batch_input(s, d->model->elements.ranges), c->scene.num_heads,
+                                  rate};
+    x = mt_add(s, x,
+               mt_attention_to_keys(mt_sub(s, "cross_attn"), mt_layer_norm(mt_sub(s, "norm2"), x),
+                                    d->scene_keys[index], to_scene));
     const int64_t width = c->scene.hidden_dim;
-    return mt_add(s, x, mt_mlp(mt_sub(s, "mlp"), mt_layer_norm(mt_sub(s, "norm3"), x), (mt_mlp_spec){width, 4 * width, width, rate}));
+    return mt_add(s, x,
+                  mt_mlp(mt_sub(s, "mlp"), mt_layer_norm(mt_sub(s, "norm3"), x),
+                         (mt_mlp_spec){width, 4 * width, width, rate}));
 }
 
 static mt_value logits_of(const decoder *d, const mt_sequence *tokens, mt_value x)
@@ -71,18 +79,20 @@ void mt_token_planner_build(const void *state, mt_scope root)
     const mt_token_config *c = &m->config;
     mt_value encoding = mt_encode_scene(mt_sub(root, "encoder"), &c->scene, &m->elements);
     decoder d = {mt_sub(root, "token_decoder"), m, mt_padded(m->end + 1)};
-    d.table = mt_parameter_value(mt_sub(d.s, "embedding.weight"), (mt_dims){2, {d.classes, c->scene.hidden_dim}}, 0, MT_INIT_SMALL_NORMAL);
+    d.table = mt_parameter_value(mt_sub(d.s, "embedding.weight"),
+                                 (mt_dims){2, {d.classes, c->scene.hidden_dim}}, 0, MT_INIT_SMALL_NORMAL);
     for (int i = 0; i < c->decoder_depth; i++)
         d.scene_keys[i] = mt_attention_keys(mt_sub(d.s, "blocks.%d.cross_attn", i), encoding);
 
     mt_value hits;
     mt_value weights = mt_batch_input(root, m->weights);
     mt_value logits = logits_of(&d, &m->known, embed(&d, &m->known));
-    mt_measure(root, "cross_entropy", mt_cross_entropy(root, logits, mt_batch_input(root, m->next_ids), &hits), weights, 1);
+    mt_measure(root, "cross_entropy",
+               mt_cross_entropy(root, logits, mt_batch_input(root, m->next_ids), &hits), weights, 1);
     mt_measure(root, "token_accuracy", hits, weights, 0);
     mt_measure_tally(root, "tokens_per_sample", m->token_count, MT_TALLY_SAMPLES);
     mt_measure_tally(root, "clamped_coefficients", m->clamped, -1);
-    mt_measure_tally(root, "truncated_samples", m->truncated, -1);
+    mt_measure_tally(root, "truncated_futures", m->truncated, -1);
     if (!root.graph->predicts)
         return;
     mt_mark_output(root, "tokens", decode_greedily(&d), c->max_action_tokens - 1);

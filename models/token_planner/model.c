@@ -80,12 +80,14 @@ typedef struct future {
 static int64_t reader_bytes(const void *state)
 {
     const mt_token_planner *m = state;
-    return mt_scene_reader_bytes(m) + mt_codec_bytes(m->tokenizer, m->config.scene.future_len, MT_ACTION_COLS);
+    return mt_scene_reader_bytes(m) +
+           mt_codec_bytes(m->tokenizer, m->config.scene.future_len, MT_ACTION_COLS);
 }
 
 static mt_status open_reader(const void *state, mt_heap *heap, void **out, mt_error *err)
 {
-    MT_TRY(mt_scene_reader_open(state, sizeof(future) + 2 * (size_t)action_values(state) * sizeof(float), heap, out, err));
+    MT_TRY(mt_scene_reader_open(state, sizeof(future) + 2 * (size_t)action_values(state) * sizeof(float),
+                                heap, out, err));
     future *f = ((mt_scene_reader *)*out)->scratch;
     return mt_token_codec_start(state, heap, &f->codec, err);
 }
@@ -125,7 +127,8 @@ static mt_status read_sample(void *opened, mt_source source, mt_sample *sample, 
     const mt_motion motion = mt_ego_offsets(&m->config.scene, &r->scene, f->values);
     mt_offsets_to_actions(m, f->values, steps, work);
     if (mt_codec_ids(f->codec, work, &length, &losses, err) != MT_OK ||
-        mt_codec_frame(f->codec, f->codec->ids, length, (mt_token_rows){f->tokens}, &length, &losses, err) != MT_OK) {
+        mt_codec_frame(f->codec, f->codec->ids, length, (mt_token_rows){f->tokens}, &length, &losses, err) !=
+            MT_OK) {
         mt_error_prefix(err, "ego_agent_future");
         return mt_scene_blame(source, err);
     }
@@ -164,7 +167,8 @@ static void measure(const void *state, const mt_outcome *outcome, double *number
 {
     const mt_token_planner *m = state;
     numbers[2] = !decode_outcome(m, outcome);
-    numbers[0] = mt_mean_distance(m->actions, outcome->inputs[m->offsets], m->config.scene.future_len, &numbers[1]);
+    numbers[0] =
+        mt_mean_distance(m->actions, outcome->inputs[m->offsets], m->config.scene.future_len, &numbers[1]);
 }
 
 static mt_prediction_form prediction_form(const void *state)
@@ -194,8 +198,14 @@ static void finish_prediction(const void *state, const mt_outcome *outcome, mt_f
 }
 
 static const char *const selftest_settings[][2] = {
-    {"encoder_mixer_depth", "0"}, {"hidden_dim", "32"}, {"num_heads", "2"}, {"encoder_fusion_depth", "0"},
-    {"decoder_depth", "1"}, {"max_action_tokens", "12"}, MT_TINY_SCENES, {NULL},
+    {"encoder_mixer_depth", "0"},
+    {"hidden_dim", "32"},
+    {"num_heads", "2"},
+    {"encoder_fusion_depth", "0"},
+    {"decoder_depth", "1"},
+    {"max_action_tokens", "12"},
+    MT_TINY_SCENES,
+    {NULL},
 };
 
 const mt_model mt_token_planner_model = {
@@ -203,7 +213,8 @@ const mt_model mt_token_planner_model = {
     .keys = keys,
     .state_bytes = sizeof(mt_token_planner),
     .best_metric = "ade",
-    .headlines = "loss token_accuracy ade fde quantization_ade constant_velocity_ade truncated_samples clamped_coefficients",
+    .headlines = "loss token_accuracy ade fde quantization_ade constant_velocity_ade truncated_futures "
+                 "clamped_coefficients",
     .optional_prefix = "token_decoder.",
     .selftest_settings = selftest_settings,
     .read_sizes = read_sizes,

@@ -56,13 +56,15 @@ typedef struct mt_token_planner {
 mt_motion mt_ego_offsets(const mt_scene_config *config, const mt_scene *scene, float *offsets);
 void mt_offsets_to_actions(const mt_token_planner *m, const float *offsets, int64_t steps, float *actions);
 /* Relaxed, and into metres. False if the tokens made another count of coefficients. */
-bool mt_tokens_to_offsets(const mt_token_planner *m, mt_codec *codec, const int32_t *tokens, int64_t count, float *offsets);
+bool mt_tokens_to_offsets(const mt_token_planner *m, mt_codec *codec, const int32_t *tokens, int64_t count,
+                          float *offsets);
 /* The mean distance between two paths of offsets, and in *last the final one. */
 double mt_mean_distance(const float *offsets, const float *others, int64_t steps, double *last);
 mt_status mt_token_codec_start(const mt_token_planner *m, mt_heap *heap, mt_codec **out, mt_error *err);
 
 /* vocabulary.c. The tokenizer and the percentiles: a checkpoint's, or else from the settings and the data. */
-mt_status mt_token_planner_adopt_vocabulary(mt_token_planner *m, const mt_declaration *from, mt_heap *heap, mt_error *err);
+mt_status mt_token_planner_adopt_vocabulary(mt_token_planner *m, const mt_declaration *from, mt_heap *heap,
+                                            mt_error *err);
 json_t *mt_token_planner_normalization(const void *state);
 
 /* graph.c */

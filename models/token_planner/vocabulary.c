@@ -33,7 +33,8 @@ static mt_status read_futures(futures *f, const mt_token_planner *m, const mt_se
         else if (mt_set_blame(set, index, err) != MT_BAD_INPUT)
             return err->status;
     }
-    return f->count > 0 ? MT_OK : mt_error_prefix(err, "all %lld scenes tried are bad; the last", (long long)tried);
+    return f->count > 0 ? MT_OK
+                        : mt_error_prefix(err, "all %lld scenes tried are bad; the last", (long long)tried);
 }
 
 static int by_value(const void *a, const void *b)
@@ -58,7 +59,8 @@ static mt_status find_range(mt_token_planner *m, futures *f, mt_error *err)
     return MT_OK;
 }
 
-static mt_status from_data(mt_token_planner *m, const mt_declaration *from, futures *f, json_t **tokenizer, mt_error *err)
+static mt_status from_data(mt_token_planner *m, const mt_declaration *from, futures *f, json_t **tokenizer,
+                           mt_error *err)
 {
     const mt_token_config *c = &m->config;
     const mt_set made_up = {SCENES_WITHOUT_DATA, .synthetic = true};
@@ -70,39 +72,50 @@ static mt_status from_data(mt_token_planner *m, const mt_declaration *from, futu
     if (c->tokenizer_path)
         return MT_OK;
     mt_offsets_to_actions(m, f->offsets, f->count * c->scene.future_len, f->offsets);
-    if (mt_tokenizer_learn(f->offsets, f->count, c->scene.future_len, MT_ACTION_COLS, c->tokenizer_scale, c->tokenizer_vocab_size, tokenizer, err) != MT_OK)
+    if (mt_tokenizer_learn(f->offsets, f->count, c->scene.future_len, MT_ACTION_COLS, c->tokenizer_scale,
+                           c->tokenizer_vocab_size, tokenizer, err) != MT_OK)
         return mt_error_prefix(err, "fitting the tokenizer, with tokenizer_scale %g", c->tokenizer_scale);
-    mt_say(from->voice, "fitted a tokenizer of %zu ids to %lld scenes", json_object_size(json_object_get(*tokenizer, "vocab")), (long long)f->count);
+    mt_say(from->voice, "fitted a tokenizer of %zu ids to %lld scenes",
+           json_object_size(json_object_get(*tokenizer, "vocab")), (long long)f->count);
     return MT_OK;
 }
 
 static mt_status from_checkpoint(mt_token_planner *m, const json_t *stored, mt_heap *heap, mt_error *err)
 {
     json_t *range = json_object_get(stored, range_key);
-    if (json_unpack(range, "{s:[FF!], s:[FF!]}", "low", &m->low[0], &m->low[1], "high", &m->high[0], &m->high[1]) != 0 ||
+    if (json_unpack(range, "{s:[FF!], s:[FF!]}", "low", &m->low[0], &m->low[1], "high", &m->high[0],
+                    &m->high[1]) != 0 ||
         m->low[0] >= m->high[0] || m->low[1] >= m->high[1])
-        return mt_fail(err, MT_BAD_INPUT, "the checkpoint's %s is unusable; expected a low and a higher high for x and y", range_key);
+        return mt_fail(err, MT_BAD_INPUT,
+                       "the checkpoint's %s is unusable; expected a low and a higher high for x and y",
+                       range_key);
     return mt_tokenizer_from_json(&m->tokenizer, json_object_get(stored, tokenizer_key), heap, err) == MT_OK
                ? MT_OK
                : mt_error_prefix(err, "the checkpoint's %s", tokenizer_key);
 }
 
-mt_status mt_token_planner_adopt_vocabulary(mt_token_planner *m, const mt_declaration *from, mt_heap *heap, mt_error *err)
+mt_status mt_token_planner_adopt_vocabulary(mt_token_planner *m, const mt_declaration *from, mt_heap *heap,
+                                            mt_error *err)
 {
     const json_t *stored = from->resumed ? from->resumed : from->normalization;
     if (json_object_get(stored, tokenizer_key)) {
         MT_TRY(from_checkpoint(m, stored, heap, err));
-        mt_say(from->voice, "the tokenizer is the checkpoint's, with %lld ids at scale %g, whatever the tokenizer_* keys say",
-               (long long)m->tokenizer->size, m->tokenizer->scale);
+        mt_say(
+            from->voice,
+            "the tokenizer is the checkpoint's, with %lld ids at scale %g, whatever the tokenizer_* keys say",
+            (long long)m->tokenizer->size, m->tokenizer->scale);
         return MT_OK;
     }
     if (from->bare_weights && from->train_set->count == 0)
-        return mt_fail(err, MT_BAD_INPUT, "%s: has no tokenizer, without which its ids mean nothing: use the run's checkpoint", from->bare_weights);
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s: has no tokenizer, without which its ids mean nothing: use the run's checkpoint",
+                       from->bare_weights);
     futures f = {.reader = NULL};
     json_t *tokenizer = NULL;
     mt_status status = from_data(m, from, &f, &tokenizer, err);
     if (status == MT_OK && mt_tokenizer_from_json(&m->tokenizer, tokenizer, heap, err) != MT_OK)
-        status = mt_error_prefix(err, "tokenizer_path: %s", m->config.tokenizer_path ? m->config.tokenizer_path : "unset");
+        status = mt_error_prefix(err, "tokenizer_path: %s",
+                                 m->config.tokenizer_path ? m->config.tokenizer_path : "unset");
     json_decref(tokenizer);
     if (f.reader)
         mt_scene_reader_close(f.reader);
@@ -114,7 +127,9 @@ json_t *mt_token_planner_normalization(const void *state)
 {
     const mt_token_planner *m = state;
     json_t *table = mt_normalizer_to_json(&m->normalizer, &m->config.scene);
-    json_object_set_new(table, range_key, json_pack("{s:[ff], s:[ff]}", "low", m->low[0], m->low[1], "high", m->high[0], m->high[1]));
+    json_object_set_new(
+        table, range_key,
+        json_pack("{s:[ff], s:[ff]}", "low", m->low[0], m->low[1], "high", m->high[0], m->high[1]));
     json_object_set_new(table, tokenizer_key, mt_tokenizer_to_json(m->tokenizer));
     return table;
 }

@@ -21,7 +21,9 @@ static bool *switch_named(mt_arguments *a, const char *name)
     } switches[] = {{"json", &a->json},       {"dropout", &a->dropout},
                     {"profile", &a->profile}, {"help", &a->help},
                     {"h", &a->help},          {"markdown", &a->markdown},
-                    {"version", &a->version}, {"data_only", &a->data_only}, {"fit", &a->fit}, {"decode", &a->decode}, {"relaxed", &a->relaxed}};
+                    {"version", &a->version}, {"data_only", &a->data_only},
+                    {"fit", &a->fit},         {"decode", &a->decode},
+                    {"relaxed", &a->relaxed}};
     for (int i = 0; i < MT_COUNT(switches); i++)
         if (strcmp(name, switches[i].name) == 0)
             return switches[i].field;

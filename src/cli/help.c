@@ -108,7 +108,8 @@ static void print_settings(bool markdown)
     print_keys(mt_config_keys, NULL, markdown);
     for (const mt_model *const *model = mt_models; *model; model++)
         print_model(*model, markdown);
-    printf(markdown ? "\n## The command `tokenize`\n\nIt has these keys alone.\n" : "\nSettings of tokenize, which has no others:\n");
+    printf(markdown ? "\n## The command `tokenize`\n\nIt has these keys alone.\n"
+                    : "\nSettings of tokenize, which has no others:\n");
     print_keys(mt_tokenize_keys, NULL, markdown);
 }
 

@@ -125,9 +125,16 @@ static mt_status tune(const mt_arguments *a, mt_display *display, mt_error *err)
     return MT_OK;
 }
 
-static const command commands[] = {{"train", train},     {"plan", plan},   {"eval", evaluate},
-                                   {"predict", predict}, {"probe", probe}, {"bench", bench},
-                                   {"tune", tune},       {"pack", pack},   {"selftest", mt_selftest_command}, {"tokenize", mt_tokenize_command}};
+static const command commands[] = {{"train", train},
+                                   {"plan", plan},
+                                   {"eval", evaluate},
+                                   {"predict", predict},
+                                   {"probe", probe},
+                                   {"bench", bench},
+                                   {"tune", tune},
+                                   {"pack", pack},
+                                   {"selftest", mt_selftest_command},
+                                   {"tokenize", mt_tokenize_command}};
 
 static mt_status run_command(const mt_arguments *a, mt_error *err)
 {
@@ -141,10 +148,13 @@ static mt_status run_command(const mt_arguments *a, mt_error *err)
                        a->command);
     if (chosen->run != probe && (a->given || a->dropout))
         return mt_fail(err, MT_BAD_INPUT, "--given and --dropout belong to probe, not to %s", chosen->name);
-    if (chosen->run != probe && chosen->run != pack && chosen->run != predict && chosen->run != mt_tokenize_command && a->out)
-        return mt_fail(err, MT_BAD_INPUT, "--out belongs to pack, predict, probe and tokenize, not to %s", chosen->name);
+    if (chosen->run != probe && chosen->run != pack && chosen->run != predict &&
+        chosen->run != mt_tokenize_command && a->out)
+        return mt_fail(err, MT_BAD_INPUT, "--out belongs to pack, predict, probe and tokenize, not to %s",
+                       chosen->name);
     if (chosen->run != mt_tokenize_command && (a->fit || a->decode || a->relaxed))
-        return mt_fail(err, MT_BAD_INPUT, "--fit, --decode and --relaxed belong to tokenize, not to %s", chosen->name);
+        return mt_fail(err, MT_BAD_INPUT, "--fit, --decode and --relaxed belong to tokenize, not to %s",
+                       chosen->name);
     if (chosen->run != predict && a->plot)
         return mt_fail(err, MT_BAD_INPUT, "--plot belongs to predict, not to %s", chosen->name);
     if (chosen->run != predict && a->save_predictions_dir)

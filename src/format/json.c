@@ -164,7 +164,8 @@ mt_status mt_json_load_with_nul(const char *path, json_t **out, mt_error *err)
 static char *dump_readably(const json_t *value, size_t flags)
 {
     for (int digits = 15;; digits++) {
-        char *dumped = json_dumps(value, flags | JSON_INDENT(2) | JSON_ENCODE_ANY | JSON_REAL_PRECISION(digits));
+        char *dumped =
+            json_dumps(value, flags | JSON_INDENT(2) | JSON_ENCODE_ANY | JSON_REAL_PRECISION(digits));
         if (!dumped || digits == 17)
             return dumped;
         json_t *reread = json_loads(dumped, JSON_DECODE_ANY, NULL);

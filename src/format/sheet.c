@@ -130,7 +130,8 @@ static void note_heading(parser *p, mt_span line, bool is_comment)
     bool has_columns = !is_comment && p->delimiter != MT_BLANKS && best.fields >= p->count;
     if (best.found == p->count)
         p->header = best;
-    else if (has_columns || (best.found >= 2 && 2 * best.found >= best.fields) || (has_words && best.found > 0))
+    else if (has_columns || (best.found >= 2 && 2 * best.found >= best.fields) ||
+             (has_words && best.found > 0))
         p->stranger = best;
     else if (has_words)
         p->sheet->doubtful_title = p->line;
@@ -228,7 +229,8 @@ static bool starts_rows(const parser *p, mt_span rest)
 {
     int numbers = numbers_in(&p->fields);
     mt_span line;
-    for (int i = 0; !p->header.line && numbers < p->count && i < MOST_TITLES && mt_next_line(&rest, &line); i++)
+    for (int i = 0; !p->header.line && numbers < p->count && i < MOST_TITLES && mt_next_line(&rest, &line);
+         i++)
         if (header_by(p, line, p->delimiter).found == p->count)
             return false;
     if (p->header.line)

@@ -17,7 +17,7 @@ typedef struct mt_column {
     /* Headings that mean it, the surest first, with a blank after each: in lower case, and without
      * marks or a unit in brackets. */
     const char *headings;
-    bool may_be_text; /* then only a whole number is one: 1.1 and 1.10 are two names */
+    bool may_be_text;    /* then only a whole number is one: 1.1 and 1.10 are two names */
     bool may_be_missing; /* then its number is NaN */
 } mt_column;
 

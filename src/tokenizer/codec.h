@@ -18,9 +18,10 @@ int64_t mt_codec_bytes(const mt_tokenizer *tokenizer, int64_t steps, int64_t dim
 mt_status mt_codec_start(mt_codec **out, const mt_tokenizer *tokenizer, int64_t steps, int64_t dims,
                          const mt_framing *framing, mt_heap *heap, mt_error *err);
 /* One chunk, without framing, into codec->ids. In this and the next, a message has no subject. */
-mt_status mt_codec_ids(mt_codec *codec, const float *actions, int64_t *count, mt_token_losses *losses, mt_error *err);
+mt_status mt_codec_ids(mt_codec *codec, const float *actions, int64_t *count, mt_token_losses *losses,
+                       mt_error *err);
 /* One row of `count` ids. *length gets its tokens before the zeros. */
-mt_status mt_codec_frame(const mt_codec *codec, const int32_t *ids, int64_t count, mt_token_rows row, int64_t *length,
-                         mt_token_losses *losses, mt_error *err);
+mt_status mt_codec_frame(const mt_codec *codec, const int32_t *ids, int64_t count, mt_token_rows row,
+                         int64_t *length, mt_token_losses *losses, mt_error *err);
 
 #endif

@@ -84,7 +84,8 @@ mt_status mt_codec_decode(mt_codec *c, const int32_t *tokens, int64_t count, boo
         if (prefix > 0)
             continue;
         if (id < 0 && !relaxed)
-            return mt_fail(err, MT_BAD_INPUT, "token %lld is %d, which stands for a negative id", (long long)i - 1, tokens[i - 1]);
+            return mt_fail(err, MT_BAD_INPUT, "token %lld is %d, which stands for a negative id",
+                           (long long)i - 1, tokens[i - 1]);
         const mt_entry *entry = id >= 0 && id < c->tokenizer->size ? &c->tokenizer->entries[id] : NULL;
         has_negative |= id < 0;
         losses->unknown_ids += !entry || !entry->spelling;
@@ -95,8 +96,10 @@ mt_status mt_codec_decode(mt_codec *c, const int32_t *tokens, int64_t count, boo
         put_broken(&r);
     if (r.symbols != wanted && !relaxed)
         return mt_fail(err, MT_BAD_INPUT,
-                       "its tokens make %lld coefficients; expected %lld x %lld = %lld: check the shape, or decode relaxed",
-                       (long long)r.symbols, (long long)c->dct.steps, (long long)c->dct.dims, (long long)wanted);
+                       "its tokens make %lld coefficients; expected %lld x %lld = %lld: check the shape, or "
+                       "decode relaxed",
+                       (long long)r.symbols, (long long)c->dct.steps, (long long)c->dct.dims,
+                       (long long)wanted);
     losses->broken_symbols += r.broken;
     losses->miscounted_chunks += r.symbols != wanted || has_negative;
     if (has_negative) /* as FAST's decoders have it */

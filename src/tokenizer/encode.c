@@ -5,17 +5,23 @@
 
 int64_t mt_codec_bytes(const mt_tokenizer *tokenizer, int64_t steps, int64_t dims)
 {
-    int64_t per_value = (int64_t)(2 * sizeof(mt_symbol_run) + MT_UTF8_BYTES * sizeof(int32_t) + 2 * sizeof(double));
-    return mt_merger_bytes(tokenizer, steps * dims) + steps * (dims * per_value + steps * (int64_t)sizeof(double) / 2);
+    int64_t per_value =
+        (int64_t)(2 * sizeof(mt_symbol_run) + MT_UTF8_BYTES * sizeof(int32_t) + 2 * sizeof(double));
+    return mt_merger_bytes(tokenizer, steps * dims) +
+           steps * (dims * per_value + steps * (int64_t)sizeof(double) / 2);
 }
 
 static mt_status check_framing(const mt_framing *f, int64_t ids, mt_error *err)
 {
-    if (f->prefix_count < 0 || f->suffix_count < 0 || f->max_tokens <= f->prefix_count || f->max_tokens > INT32_MAX)
-        return mt_fail(err, MT_BAD_INPUT, "rows of %lld tokens leave no room after a prefix of %lld: raise max_action_tokens",
+    if (f->prefix_count < 0 || f->suffix_count < 0 || f->max_tokens <= f->prefix_count ||
+        f->max_tokens > INT32_MAX)
+        return mt_fail(err, MT_BAD_INPUT,
+                       "rows of %lld tokens leave no room after a prefix of %lld: raise max_action_tokens",
                        (long long)f->max_tokens, (long long)f->prefix_count);
-    if (f->lm_vocab_size != 0 && (f->skip < 0 || f->lm_vocab_size > INT32_MAX || f->lm_vocab_size < ids || f->lm_vocab_size - ids < f->skip))
-        return mt_fail(err, MT_BAD_INPUT, "lm_vocab_size %lld, less %lld skipped, has no room for the tokenizer's %lld ids",
+    if (f->lm_vocab_size != 0 && (f->skip < 0 || f->lm_vocab_size > INT32_MAX || f->lm_vocab_size < ids ||
+                                  f->lm_vocab_size - ids < f->skip))
+        return mt_fail(err, MT_BAD_INPUT,
+                       "lm_vocab_size %lld, less %lld skipped, has no room for the tokenizer's %lld ids",
                        (long long)f->lm_vocab_size, (long long)f->skip, (long long)ids);
     return MT_OK;
 }
@@ -69,17 +75,20 @@ static mt_status refuse_symbol(const mt_codec *c, int64_t at, mt_error *err)
 {
     int64_t frequency = at / c->dct.dims;
     int64_t col = at % c->dct.dims;
-    return mt_fail(err, MT_BAD_INPUT,
-                   "column %lld has %.4g at frequency %lld, whose symbol needs a byte that the vocabulary lacks: "
-                   "normalise the actions as for its fitting, or fit one here, which has all bytes",
-                   (long long)col, c->dct.coefficients[frequency * c->dct.stride + col], (long long)frequency);
+    return mt_fail(
+        err, MT_BAD_INPUT,
+        "column %lld has %.4g at frequency %lld, whose symbol needs a byte that the vocabulary lacks: "
+        "normalise the actions as for its fitting, or fit one here, which has all bytes",
+        (long long)col, c->dct.coefficients[frequency * c->dct.stride + col], (long long)frequency);
 }
 
-mt_status mt_codec_ids(mt_codec *c, const float *actions, int64_t *count, mt_token_losses *losses, mt_error *err)
+mt_status mt_codec_ids(mt_codec *c, const float *actions, int64_t *count, mt_token_losses *losses,
+                       mt_error *err)
 {
     int64_t runs = 0;
     MT_TRY(mt_quantize(&c->dct, actions, c->tokenizer->scale, c->runs, &runs, err));
-    MT_TRY(mt_levels_to_symbols(&c->dct, c->tokenizer->min_token, c->runs, runs, &losses->clamped_coefficients, err));
+    MT_TRY(mt_levels_to_symbols(&c->dct, c->tokenizer->min_token, c->runs, runs,
+                                &losses->clamped_coefficients, err));
     mt_symbol_text text = {c->runs, c->runs + runs};
     *count = 0;
     for (int64_t size; (size = mt_take_piece(&text, c->piece));) {
@@ -106,14 +115,16 @@ static void mark(bool *mask, int64_t first, int64_t end, int64_t size)
     memset(mask + first, 1, (size_t)(end - first));
 }
 
-mt_status mt_codec_frame(const mt_codec *c, const int32_t *ids, int64_t count, mt_token_rows row, int64_t *length,
-                         mt_token_losses *losses, mt_error *err)
+mt_status mt_codec_frame(const mt_codec *c, const int32_t *ids, int64_t count, mt_token_rows row,
+                         int64_t *length, mt_token_losses *losses, mt_error *err)
 {
     const mt_framing *f = &c->framing;
     const int64_t needed = f->prefix_count + count + f->suffix_count;
     if (needed > f->max_tokens && !f->allow_truncation)
-        return mt_fail(err, MT_BAD_INPUT, "takes %lld tokens, and max_action_tokens is %lld: raise that, or set allow_truncation",
-                       (long long)needed, (long long)f->max_tokens);
+        return mt_fail(
+            err, MT_BAD_INPUT,
+            "takes %lld tokens, and max_action_tokens is %lld: raise that, or set allow_truncation",
+            (long long)needed, (long long)f->max_tokens);
     losses->truncated_chunks += needed > f->max_tokens;
     *length = mt_min(needed, f->max_tokens);
     const int64_t ids_end = mt_min(f->prefix_count + count, *length);
@@ -132,7 +143,8 @@ mt_status mt_codec_encode(mt_codec *c, const float *actions, int64_t chunks, mt_
 {
     for (int64_t chunk = 0; chunk < chunks; chunk++) {
         const int64_t at = chunk * c->framing.max_tokens;
-        mt_token_rows row = {rows.tokens + at, rows.mask ? rows.mask + at : NULL, rows.code_mask ? rows.code_mask + at : NULL};
+        mt_token_rows row = {rows.tokens + at, rows.mask ? rows.mask + at : NULL,
+                             rows.code_mask ? rows.code_mask + at : NULL};
         int64_t count = 0;
         if (mt_codec_ids(c, actions + chunk * c->dct.steps * c->dct.dims, &count, losses, err) != MT_OK ||
             mt_codec_frame(c, c->ids, count, row, &count, losses, err) != MT_OK)

@@ -27,8 +27,10 @@ static const struct {
 
 static bool is_unset(const json_t *value)
 {
-    return !value || json_is_null(value) || json_is_false(value) || (json_is_array(value) && !json_array_size(value)) ||
-           (json_is_string(value) && !json_string_length(value)) || (json_is_number(value) && json_number_value(value) == 0);
+    return !value || json_is_null(value) || json_is_false(value) ||
+           (json_is_array(value) && !json_array_size(value)) ||
+           (json_is_string(value) && !json_string_length(value)) ||
+           (json_is_number(value) && json_number_value(value) == 0);
 }
 
 static mt_status check_kind(const json_t *file, const char *path, mt_error *err)
@@ -41,8 +43,10 @@ static mt_status check_kind(const json_t *file, const char *path, mt_error *err)
         bool fits = is_default || json_equal(value, wanted);
         json_decref(wanted);
         if (!fits)
-            return mt_fail(err, MT_BAD_INPUT, "%s: %s%s%s is not %s, as it is in an action tokenizer: give a FAST tokenizer's folder",
-                           path, part ? part : "", part ? "." : "", required[i].key, required[i].value);
+            return mt_fail(
+                err, MT_BAD_INPUT,
+                "%s: %s%s%s is not %s, as it is in an action tokenizer: give a FAST tokenizer's folder", path,
+                part ? part : "", part ? "." : "", required[i].key, required[i].value);
     }
     return MT_OK;
 }
@@ -52,14 +56,17 @@ static mt_status read_both(const char *folder, json_t **vocabulary, json_t **pro
     char path[MT_PATH_MAX];
     MT_TRY(mt_path_join(path, folder, VOCABULARY_FILE, err));
     if (!mt_file_exists(path))
-        return mt_fail(err, MT_BAD_INPUT, "%s: is no folder with " VOCABULARY_FILE " and " PROCESSOR_FILE
-                       ": give a FAST tokenizer's, or make one with `trainer tokenize --fit`", folder);
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s: is no folder with " VOCABULARY_FILE " and " PROCESSOR_FILE
+                       ": give a FAST tokenizer's, or make one with `trainer tokenize --fit`",
+                       folder);
     MT_TRY(mt_json_load_with_nul(path, vocabulary, err));
     MT_TRY(check_kind(*vocabulary, path, err));
     MT_TRY(mt_path_join(path, folder, PROCESSOR_FILE, err));
     MT_TRY(mt_json_load(path, processor, err));
     if (!json_is_object(*processor))
-        return mt_fail(err, MT_BAD_INPUT, "%s: holds %s; expected an object with scale and min_token", path, mt_json_kind(*processor));
+        return mt_fail(err, MT_BAD_INPUT, "%s: holds %s; expected an object with scale and min_token", path,
+                       mt_json_kind(*processor));
     json_object_update(*processor, json_object_get(*vocabulary, "model"));
     return MT_OK;
 }
@@ -88,7 +95,8 @@ mt_status mt_tokenizer_load(mt_tokenizer **out, const char *folder, mt_error *er
 static mt_status save(const char *folder, const char *name, json_t *value, mt_error *err)
 {
     char path[MT_PATH_MAX];
-    mt_status status = value ? mt_path_join(path, folder, name, err) : mt_fail(err, MT_NO_MEMORY, "out of host memory for %s", name);
+    mt_status status = value ? mt_path_join(path, folder, name, err)
+                             : mt_fail(err, MT_NO_MEMORY, "out of host memory for %s", name);
     if (status == MT_OK)
         status = mt_json_save_with_nul(path, value, err);
     json_decref(value);
@@ -97,21 +105,25 @@ static mt_status save(const char *folder, const char *name, json_t *value, mt_er
 
 static json_t *byte_level(void)
 {
-    return json_pack("{s:s, s:b, s:b, s:b}", "type", "ByteLevel", "add_prefix_space", false, "trim_offsets", true, "use_regex", true);
+    return json_pack("{s:s, s:b, s:b, s:b}", "type", "ByteLevel", "add_prefix_space", false, "trim_offsets",
+                     true, "use_regex", true);
 }
 
 static mt_status save_all(json_t *object, int64_t size, const char *folder, mt_error *err)
 {
     static const char processor_class[] = "UniversalActionProcessor";
     MT_TRY(mt_make_folders(folder, err));
-    json_t *model = json_pack("{s:s, s:O, s:O}", "type", "BPE", "vocab", json_object_get(object, "vocab"), "merges",
-                              json_object_get(object, "merges"));
+    json_t *model = json_pack("{s:s, s:O, s:O}", "type", "BPE", "vocab", json_object_get(object, "vocab"),
+                              "merges", json_object_get(object, "merges"));
     MT_TRY(save(folder, VOCABULARY_FILE,
-                json_pack("{s:s, s:[], s:n, s:o, s:n, s:o, s:o}", "version", "1.0", "added_tokens", "normalizer",
-                          "pre_tokenizer", byte_level(), "post_processor", "decoder", byte_level(), "model", model), err));
+                json_pack("{s:s, s:[], s:n, s:o, s:n, s:o, s:o}", "version", "1.0", "added_tokens",
+                          "normalizer", "pre_tokenizer", byte_level(), "post_processor", "decoder",
+                          byte_level(), "model", model),
+                err));
     MT_TRY(save(folder, "tokenizer_config.json",
-                json_pack("{s:b, s:s, s:s}", "clean_up_tokenization_spaces", false, "processor_class", processor_class,
-                          "tokenizer_class", "PreTrainedTokenizerFast"), err));
+                json_pack("{s:b, s:s, s:s}", "clean_up_tokenization_spaces", false, "processor_class",
+                          processor_class, "tokenizer_class", "PreTrainedTokenizerFast"),
+                err));
     json_object_del(object, "vocab");
     json_object_del(object, "merges");
     json_object_set_new(object, "vocab_size", json_integer(size));

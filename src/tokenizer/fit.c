@@ -72,7 +72,8 @@ static mt_status count_pair(fitter *f, int32_t left, int32_t right, int64_t chan
 static mt_status quantize(fitter *f, int64_t chunk, bool as_symbols, int64_t *count, mt_error *err)
 {
     int64_t clamped = 0;
-    if (mt_quantize(&f->dct, f->actions + chunk * f->dct.steps * f->dct.dims, f->scale, f->runs, count, err) != MT_OK ||
+    if (mt_quantize(&f->dct, f->actions + chunk * f->dct.steps * f->dct.dims, f->scale, f->runs, count,
+                    err) != MT_OK ||
         (as_symbols && mt_levels_to_symbols(&f->dct, f->min_token, f->runs, *count, &clamped, err) != MT_OK))
         return mt_error_prefix(err, "chunk %lld", (long long)chunk);
     return MT_OK;
@@ -172,7 +173,8 @@ static mt_status learn_merges(fitter *f, int64_t vocab_size, mt_error *err)
                                 json_string_value(json_array_get(f->spellings, (size_t)right))};
         int32_t joined = 0;
         MT_TRY(id_for(f, json_pack("s+", halves[0], halves[1]), &joined, err));
-        if (!best->is_listed && json_array_append_new(f->merges, json_pack("[s, s]", halves[0], halves[1])) != 0)
+        if (!best->is_listed &&
+            json_array_append_new(f->merges, json_pack("[s, s]", halves[0], halves[1])) != 0)
             return mt_fail(err, MT_NO_MEMORY, "out of host memory for the merges");
         best->is_listed = true;
         MT_TRY(join_all(f, left, right, joined, err));
@@ -182,11 +184,13 @@ static mt_status learn_merges(fitter *f, int64_t vocab_size, mt_error *err)
 
 static mt_status learn(fitter *f, int64_t steps, int64_t dims, int64_t vocab_size, mt_error *err)
 {
-    if (f->chunks < 1 || !(f->scale > 0) || isinf(f->scale) || vocab_size < MT_BYTES || vocab_size > MT_MOST_IDS)
-        return mt_fail(err, MT_BAD_INPUT,
-                       "fitting to %lld chunks with scale %g and vocab_size %lld; expected a chunk at least, a scale "
-                       "above 0, and %d to %d ids",
-                       (long long)f->chunks, f->scale, (long long)vocab_size, MT_BYTES, MT_MOST_IDS);
+    if (f->chunks < 1 || !(f->scale > 0) || isinf(f->scale) || vocab_size < MT_BYTES ||
+        vocab_size > MT_MOST_IDS)
+        return mt_fail(
+            err, MT_BAD_INPUT,
+            "fitting to %lld chunks with scale %g and vocab_size %lld; expected a chunk at least, a scale "
+            "above 0, and %d to %d ids",
+            (long long)f->chunks, f->scale, (long long)vocab_size, MT_BYTES, MT_MOST_IDS);
     MT_TRY(mt_dct_start(&f->dct, steps, dims, &f->heap, err));
     MT_NEW(&f->heap, f->runs, steps * dims, err);
     MT_NEW(&f->heap, f->piece, steps * dims, err);
@@ -208,23 +212,29 @@ static mt_status learn(fitter *f, int64_t steps, int64_t dims, int64_t vocab_siz
 mt_status mt_tokenizer_learn(const float *actions, int64_t chunks, int64_t steps, int64_t dims, double scale,
                              int64_t vocab_size, json_t **out, mt_error *err)
 {
-    fitter f = {.actions = actions, .chunks = chunks, .scale = scale, .min_token = INT64_MAX,
-                .spellings = json_array(), .vocab = json_object(), .merges = json_array()};
+    fitter f = {.actions = actions,
+                .chunks = chunks,
+                .scale = scale,
+                .min_token = INT64_MAX,
+                .spellings = json_array(),
+                .vocab = json_object(),
+                .merges = json_array()};
     mt_status status = learn(&f, steps, dims, vocab_size, err);
     *out = status != MT_OK ? NULL
-                           : json_pack("{s:f, s:I, s:I, s:I, s:O, s:O}", "scale", scale, "min_token", (json_int_t)f.min_token,
-                                       "time_horizon", (json_int_t)steps, "action_dim", (json_int_t)dims, "vocab", f.vocab,
-                                       "merges", f.merges);
+                           : json_pack("{s:f, s:I, s:I, s:I, s:O, s:O}", "scale", scale, "min_token",
+                                       (json_int_t)f.min_token, "time_horizon", (json_int_t)steps,
+                                       "action_dim", (json_int_t)dims, "vocab", f.vocab, "merges", f.merges);
     json_decref(f.merges);
     json_decref(f.vocab);
     json_decref(f.spellings);
     mt_heap_free(&f.table_heap);
     mt_heap_free(&f.heap);
-    return status == MT_OK && !*out ? mt_fail(err, MT_NO_MEMORY, "out of host memory for the vocabulary") : status;
+    return status == MT_OK && !*out ? mt_fail(err, MT_NO_MEMORY, "out of host memory for the vocabulary")
+                                    : status;
 }
 
-mt_status mt_tokenizer_fit(mt_tokenizer **out, const float *actions, int64_t chunks, int64_t steps, int64_t dims,
-                           double scale, int64_t vocab_size, mt_error *err)
+mt_status mt_tokenizer_fit(mt_tokenizer **out, const float *actions, int64_t chunks, int64_t steps,
+                           int64_t dims, double scale, int64_t vocab_size, mt_error *err)
 {
     json_t *object = NULL;
     MT_TRY(mt_tokenizer_learn(actions, chunks, steps, dims, scale, vocab_size, &object, err));

@@ -37,16 +37,20 @@ static mt_status read_settings(mt_tokenize_job *job, const mt_settings *settings
     if (!c->tokenizer_path || !c->in)
         return mt_fail(err, MT_BAD_INPUT, "tokenize needs --tokenizer_path FOLDER and --in FILE");
     if ((job->fits && job->decodes) || (job->is_relaxed && !job->decodes))
-        return mt_fail(err, MT_BAD_INPUT, "--decode does not go with --fit, and --relaxed only goes with --decode");
+        return mt_fail(err, MT_BAD_INPUT,
+                       "--decode does not go with --fit, and --relaxed only goes with --decode");
     for (int i = 0; i < 2 && !job->fits; i++)
         if (mt_settings_has(settings, i ? "scale" : "vocab_size"))
-            return mt_fail(err, MT_BAD_INPUT, "%s is the tokenizer's own: leave it out, or give --fit", i ? "scale" : "vocab_size");
+            return mt_fail(err, MT_BAD_INPUT, "%s is the tokenizer's own: leave it out, or give --fit",
+                           i ? "scale" : "vocab_size");
     if (job->out && (mt_is_same_file(job->out, c->in) || fnmatch("*.npz", job->out, FNM_CASEFOLD) != 0))
-        return mt_fail(err, MT_BAD_INPUT, "%s: is the input, or does not end in .npz; choose another --out", job->out);
+        return mt_fail(err, MT_BAD_INPUT, "%s: is the input, or does not end in .npz; choose another --out",
+                       job->out);
     char path[MT_PATH_MAX];
     MT_TRY(mt_path_join(path, c->tokenizer_path, "tokenizer.json", err));
     if (job->fits && mt_file_exists(path))
-        return mt_fail(err, MT_BAD_INPUT, "%s: is there already, and its ids would be lost: fit into another folder", path);
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s: is there already, and its ids would be lost: fit into another folder", path);
     return MT_OK;
 }
 
@@ -74,8 +78,10 @@ static mt_status write_rows(mt_tokenize_job *job, int64_t longest, mt_token_loss
     int32_t suffix[MT_MOST_NUMBERS];
     MT_TRY(whole_numbers("prefix", &c->prefix, prefix, err));
     MT_TRY(whole_numbers("suffix", &c->suffix, suffix, err));
-    const int64_t width = c->max_action_tokens ? c->max_action_tokens : c->prefix.count + longest + c->suffix.count;
-    const mt_framing framing = {width, prefix, suffix, c->prefix.count, c->suffix.count, c->lm_vocab_size, c->skip_tokens, c->allow_truncation};
+    const int64_t width =
+        c->max_action_tokens ? c->max_action_tokens : c->prefix.count + longest + c->suffix.count;
+    const mt_framing framing = {width,           prefix,           suffix,         c->prefix.count,
+                                c->suffix.count, c->lm_vocab_size, c->skip_tokens, c->allow_truncation};
     mt_codec *codec = NULL;
     mt_token_rows rows;
     MT_TRY(mt_codec_start(&codec, job->tokenizer, job->steps, job->dims, &framing, &job->heap, err));
@@ -83,8 +89,10 @@ static mt_status write_rows(mt_tokenize_job *job, int64_t longest, mt_token_loss
     MT_NEW(&job->heap, rows.mask, job->chunks * width, err);
     MT_NEW(&job->heap, rows.code_mask, job->chunks * width, err);
     for (int64_t chunk = 0, length = 0; chunk < job->chunks; chunk++) {
-        mt_token_rows row = {rows.tokens + chunk * width, rows.mask + chunk * width, rows.code_mask + chunk * width};
-        if (mt_codec_frame(codec, job->ids + job->starts[chunk], job->starts[chunk + 1] - job->starts[chunk], row, &length, losses, err) != MT_OK)
+        mt_token_rows row = {rows.tokens + chunk * width, rows.mask + chunk * width,
+                             rows.code_mask + chunk * width};
+        if (mt_codec_frame(codec, job->ids + job->starts[chunk], job->starts[chunk + 1] - job->starts[chunk],
+                           row, &length, losses, err) != MT_OK)
             return mt_error_prefix(err, "%s: chunk %lld", c->in, (long long)chunk);
     }
     return mt_tokenize_write_tokens(job, &framing, rows, err);
@@ -94,7 +102,8 @@ static mt_status decode_chunk(const mt_tokenize_job *job, mt_codec *codec, int64
                               mt_token_losses *losses, mt_error *err)
 {
     const int64_t *starts = job->starts + chunk;
-    return mt_codec_decode(codec, job->ids + starts[0], starts[1] - starts[0], job->is_relaxed, actions, losses, err) == MT_OK
+    return mt_codec_decode(codec, job->ids + starts[0], starts[1] - starts[0], job->is_relaxed, actions,
+                           losses, err) == MT_OK
                ? MT_OK
                : mt_error_prefix(err, "%s: chunk %lld", job->config.in, (long long)chunk);
 }
@@ -114,7 +123,8 @@ static mt_status measure_round_trip(mt_tokenize_job *job, mt_codec *codec, mt_er
         MT_TRY(decode_chunk(job, codec, chunk, decoded, &(mt_token_losses){0}, err));
         mt_dct_forward(&exact, actions);
         for (int64_t i = 0; i < job->steps * exact.stride; i++)
-            worst_coefficient = fmax(worst_coefficient, fabs(exact.coefficients[i] - codec->dct.coefficients[i]));
+            worst_coefficient =
+                fmax(worst_coefficient, fabs(exact.coefficients[i] - codec->dct.coefficients[i]));
         for (int64_t i = 0; i < size; i++) {
             double error = (double)decoded[i] - actions[i];
             worst = fmax(worst, fabs(error));
@@ -143,13 +153,15 @@ static mt_status encode(mt_tokenize_job *job, mt_codec *codec, mt_error *err)
         job->starts[chunk + 1] = job->starts[chunk] + count;
         longest = mt_max(longest, count);
     }
-    mt_figure_add(&job->figures, "chunks_per_s", round((double)job->chunks / fmax(mt_seconds() - started, 1e-9)));
+    mt_figure_add(&job->figures, "chunks_per_s",
+                  round((double)job->chunks / fmax(mt_seconds() - started, 1e-9)));
     mt_figure_add(&job->figures, "mean_tokens", (double)job->starts[job->chunks] / (double)job->chunks);
     mt_figure_add(&job->figures, "most_tokens", (double)longest);
     MT_TRY(measure_round_trip(job, codec, err));
     if (job->out)
         MT_TRY(write_rows(job, longest, &losses, err));
-    report(job, "clamped_coefficients", losses.clamped_coefficients, "coefficients were raised to the tokenizer's min_token");
+    report(job, "clamped_coefficients", losses.clamped_coefficients,
+           "coefficients were raised to the tokenizer's min_token");
     report(job, "truncated_chunks", losses.truncated_chunks, "rows were cut to max_action_tokens");
     return MT_OK;
 }
@@ -174,10 +186,12 @@ mt_status mt_tokenize(mt_tokenize_job *job, const mt_settings *settings, mt_erro
     if (!job->fits)
         MT_TRY(mt_tokenizer_load(&job->tokenizer, c->tokenizer_path, err));
     MT_TRY(job->decodes ? mt_tokenize_read_ids(job, err) : mt_tokenize_read_actions(job, err));
-    if (job->fits && mt_tokenizer_fit(&job->tokenizer, job->actions, job->chunks, job->steps, job->dims, c->scale, c->vocab_size, err) != MT_OK)
+    if (job->fits && mt_tokenizer_fit(&job->tokenizer, job->actions, job->chunks, job->steps, job->dims,
+                                      c->scale, c->vocab_size, err) != MT_OK)
         return mt_error_prefix(err, "%s", c->in);
     mt_codec *codec = NULL;
-    if (mt_codec_start(&codec, job->tokenizer, job->steps, job->dims, &(mt_framing){1}, &job->heap, err) != MT_OK)
+    if (mt_codec_start(&codec, job->tokenizer, job->steps, job->dims, &(mt_framing){1}, &job->heap, err) !=
+        MT_OK)
         return mt_error_prefix(err, "%s", c->in);
     mt_figure_add(&job->figures, "chunks", (double)job->chunks);
     mt_figure_add(&job->figures, "vocab_size", (double)job->tokenizer->size);

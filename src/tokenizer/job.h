@@ -41,7 +41,8 @@ void mt_tokenize_free(mt_tokenize_job *job);
 /* job_files.c. The readers fill the job from config.in. */
 mt_status mt_tokenize_read_actions(mt_tokenize_job *job, mt_error *err);
 mt_status mt_tokenize_read_ids(mt_tokenize_job *job, mt_error *err);
-mt_status mt_tokenize_write_tokens(const mt_tokenize_job *job, const mt_framing *framing, mt_token_rows rows, mt_error *err);
+mt_status mt_tokenize_write_tokens(const mt_tokenize_job *job, const mt_framing *framing, mt_token_rows rows,
+                                   mt_error *err);
 mt_status mt_tokenize_write_actions(const mt_tokenize_job *job, mt_error *err);
 
 #endif

@@ -18,15 +18,17 @@ static mt_status cut_recording(mt_tokenize_job *job, int64_t length, mt_error *e
     const float *recording = job->actions;
     job->steps = c->time_horizon;
     if (job->steps == 0 || job->steps > length)
-        return mt_fail(err, MT_BAD_INPUT,
-                       "%s: has shape [%lld, %lld], which is one recording: give --time_horizon STEPS, up to %lld, to "
-                       "cut it into chunks, or save [chunks, steps, dims]",
-                       c->in, (long long)length, (long long)job->dims, (long long)length);
+        return mt_fail(
+            err, MT_BAD_INPUT,
+            "%s: has shape [%lld, %lld], which is one recording: give --time_horizon STEPS, up to %lld, to "
+            "cut it into chunks, or save [chunks, steps, dims]",
+            c->in, (long long)length, (long long)job->dims, (long long)length);
     job->chunks = (length - job->steps) / c->chunk_stride + 1;
     const int64_t size = job->steps * job->dims;
     MT_NEW(&job->heap, job->actions, job->chunks * size, err);
     for (int64_t chunk = 0; chunk < job->chunks; chunk++)
-        memcpy(job->actions + chunk * size, recording + chunk * c->chunk_stride * job->dims, (size_t)size * sizeof(float));
+        memcpy(job->actions + chunk * size, recording + chunk * c->chunk_stride * job->dims,
+               (size_t)size * sizeof(float));
     return MT_OK;
 }
 
@@ -36,13 +38,17 @@ static mt_status take_actions(mt_tokenize_job *job, const mt_array *array, mt_er
     const mt_tokenize_config *c = &job->config;
     const mt_dims *dims = &array->dims;
     if (dims->rank < 2 || dims->rank > 3 || mt_dims_count(dims) == 0)
-        return mt_fail(err, MT_BAD_INPUT, "%s: has shape %s; expected some actions [chunks, steps, dims]", c->in, mt_dims_text(dims, shape));
+        return mt_fail(err, MT_BAD_INPUT, "%s: has shape %s; expected some actions [chunks, steps, dims]",
+                       c->in, mt_dims_text(dims, shape));
     job->chunks = dims->size[0];
     job->steps = dims->size[1];
     job->dims = dims->size[dims->rank - 1];
-    if ((c->action_dim && c->action_dim != job->dims) || (c->time_horizon && dims->rank == 3 && c->time_horizon != job->steps))
-        return mt_fail(err, MT_BAD_INPUT, "%s: has shape %s, but time_horizon is %lld and action_dim %lld: leave those out",
-                       c->in, mt_dims_text(dims, shape), (long long)c->time_horizon, (long long)c->action_dim);
+    if ((c->action_dim && c->action_dim != job->dims) ||
+        (c->time_horizon && dims->rank == 3 && c->time_horizon != job->steps))
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s: has shape %s, but time_horizon is %lld and action_dim %lld: leave those out",
+                       c->in, mt_dims_text(dims, shape), (long long)c->time_horizon,
+                       (long long)c->action_dim);
     MT_NEW(&job->heap, job->actions, mt_dims_count(dims), err);
     mt_array_to_floats(array, job->actions);
     return dims->rank == 3 ? MT_OK : cut_recording(job, dims->size[0], err);
@@ -54,9 +60,11 @@ mt_status mt_tokenize_read_actions(mt_tokenize_job *job, mt_error *err)
     mt_heap scratch = {0};
     mt_npz *npz = NULL;
     mt_array array;
-    mt_status status = is_archive(path) ? mt_npz_create_for(&npz, path, err) : mt_npy_load(&scratch, path, &array, err);
+    mt_status status =
+        is_archive(path) ? mt_npz_create_for(&npz, path, err) : mt_npy_load(&scratch, path, &array, err);
     if (status == MT_OK && npz)
-        status = mt_npz_load(npz, mt_npz_has(npz, "arr_0") && !mt_npz_has(npz, "actions") ? "arr_0" : "actions", &array, err);
+        status = mt_npz_load(
+            npz, mt_npz_has(npz, "arr_0") && !mt_npz_has(npz, "actions") ? "arr_0" : "actions", &array, err);
     if (status == MT_OK)
         status = take_actions(job, &array, err);
     mt_npz_destroy(npz);
@@ -80,16 +88,21 @@ static mt_status take_json(mt_tokenize_job *job, const json_t *file, mt_error *e
         for (size_t i = 0; i < json_array_size(row); i++) {
             const json_t *id = json_array_get(row, i);
             if (!json_is_integer(id) || json_integer_value(id) != (int32_t)json_integer_value(id))
-                return mt_fail(err, MT_BAD_INPUT, "%s: item %zu of chunk %lld is no id; expected a whole number of 32 bits",
+                return mt_fail(err, MT_BAD_INPUT,
+                               "%s: item %zu of chunk %lld is no id; expected a whole number of 32 bits",
                                job->config.in, i, (long long)chunk);
             job->ids[at++] = (int32_t)json_integer_value(id);
         }
     }
-    return is_good ? MT_OK : mt_fail(err, MT_BAD_INPUT, "%s: expected {\"ids\": [[...], ...]}, with a list for each chunk", job->config.in);
+    return is_good
+               ? MT_OK
+               : mt_fail(err, MT_BAD_INPUT,
+                         "%s: expected {\"ids\": [[...], ...]}, with a list for each chunk", job->config.in);
 }
 
 /* `wanted` has -1 for any size. */
-static mt_status load_integers(mt_tokenize_job *job, mt_npz *npz, const char *name, mt_dims *wanted, int32_t **out, mt_error *err)
+static mt_status load_integers(mt_tokenize_job *job, mt_npz *npz, const char *name, mt_dims *wanted,
+                               int32_t **out, mt_error *err)
 {
     char shape[MT_SHAPE_TEXT];
     mt_array array;
@@ -97,10 +110,13 @@ static mt_status load_integers(mt_tokenize_job *job, mt_npz *npz, const char *na
     for (int axis = 0; axis < wanted->rank && axis < array.dims.rank; axis++)
         wanted->size[axis] = wanted->size[axis] < 0 ? array.dims.size[axis] : wanted->size[axis];
     const int64_t count = mt_dims_count(&array.dims);
-    bool is_ours = array.kind == MT_KIND_BOOL || (array.kind == MT_KIND_INT && array.item_bytes == sizeof **out && !array.big_endian);
+    bool is_ours = array.kind == MT_KIND_BOOL ||
+                   (array.kind == MT_KIND_INT && array.item_bytes == sizeof **out && !array.big_endian);
     if (!mt_dims_equal(&array.dims, wanted) || count == 0 || !is_ours || array.fortran_order)
-        return mt_fail(err, MT_BAD_INPUT, "%s: %s, of shape %s, is not as `tokenize --out` writes it: give that file, or the ids as JSON",
-                       job->config.in, name, mt_dims_text(&array.dims, shape));
+        return mt_fail(
+            err, MT_BAD_INPUT,
+            "%s: %s, of shape %s, is not as `tokenize --out` writes it: give that file, or the ids as JSON",
+            job->config.in, name, mt_dims_text(&array.dims, shape));
     MT_NEW(&job->heap, *out, count, err);
     for (int64_t i = 0; array.kind == MT_KIND_BOOL && i < count; i++)
         (*out)[i] = ((const uint8_t *)array.data)[i];
@@ -137,7 +153,8 @@ mt_status mt_tokenize_read_ids(mt_tokenize_job *job, mt_error *err)
     json_t *file = NULL;
     job->steps = job->tokenizer->time_horizon;
     job->dims = job->tokenizer->action_dim;
-    mt_status status = is_archive(c->in) ? mt_npz_create_for(&npz, c->in, err) : mt_json_load(c->in, &file, err);
+    mt_status status =
+        is_archive(c->in) ? mt_npz_create_for(&npz, c->in, err) : mt_json_load(c->in, &file, err);
     if (status == MT_OK)
         status = npz ? take_archive(job, npz, err) : take_json(job, file, err);
     mt_npz_destroy(npz);
@@ -145,7 +162,10 @@ mt_status mt_tokenize_read_ids(mt_tokenize_job *job, mt_error *err)
     job->steps = c->time_horizon ? c->time_horizon : job->steps;
     job->dims = c->action_dim ? c->action_dim : job->dims;
     if (status == MT_OK && (job->steps == 0 || job->dims == 0))
-        return mt_fail(err, MT_BAD_INPUT, "%s: ids do not tell a chunk's shape, nor does %s: give --time_horizon and --action_dim", c->in, c->tokenizer_path);
+        return mt_fail(
+            err, MT_BAD_INPUT,
+            "%s: ids do not tell a chunk's shape, nor does %s: give --time_horizon and --action_dim", c->in,
+            c->tokenizer_path);
     return status;
 }
 
@@ -173,7 +193,8 @@ static mt_status write_arrays(const char *path, const named_array *arrays, int c
     return mt_npz_finish(&writer, add_arrays(&writer, arrays, count, err), err);
 }
 
-mt_status mt_tokenize_write_tokens(const mt_tokenize_job *job, const mt_framing *framing, mt_token_rows rows, mt_error *err)
+mt_status mt_tokenize_write_tokens(const mt_tokenize_job *job, const mt_framing *framing, mt_token_rows rows,
+                                   mt_error *err)
 {
     const mt_dims dims = {2, {job->chunks, framing->max_tokens}};
     const int32_t shape[] = {(int32_t)job->steps, (int32_t)job->dims};
@@ -188,6 +209,7 @@ mt_status mt_tokenize_write_tokens(const mt_tokenize_job *job, const mt_framing 
 
 mt_status mt_tokenize_write_actions(const mt_tokenize_job *job, mt_error *err)
 {
-    const named_array actions = {"actions", "<f4", {3, {job->chunks, job->steps, job->dims}}, job->actions, sizeof(float)};
+    const named_array actions = {
+        "actions", "<f4", {3, {job->chunks, job->steps, job->dims}}, job->actions, sizeof(float)};
     return write_arrays(job->out, &actions, 1, err);
 }

@@ -3,7 +3,7 @@
 #include "base/numeric.h"
 #include "format/utf8.h"
 
-enum { NO_TOKEN = -1, WORD_BITS = 64, PAIRS_PER_BYTE = 8 }; /* two at first, and six for each merge */
+enum { NO_TOKEN = -1, WORD_BITS = 64, PAIRS_PER_BYTE = 6 }; /* two at first, and four for each merge */
 
 /* Its index is 1 + the offset of its first byte, so indices are in order and a split finds room. The list
  * starts and ends with a run of NO_TOKEN, and one that is gone has that too. */
@@ -12,7 +12,7 @@ typedef struct mt_token_run {
     int32_t previous;
 } token_run;
 
-/* The run's last token and the next, or two of its own. It may be out of date. */
+/* The run's first token and the one before it, or two of its own. It may be out of date. */
 typedef struct mt_waiting_pair {
     int32_t run, next;
 } waiting_pair;
@@ -24,11 +24,13 @@ static int64_t words_of(const mt_tokenizer *t)
 
 int64_t mt_merger_bytes(const mt_tokenizer *t, int64_t most_symbols)
 {
-    return MT_UTF8_BYTES * most_symbols * (int64_t)(sizeof(token_run) + PAIRS_PER_BYTE * sizeof(waiting_pair)) +
+    return MT_UTF8_BYTES * most_symbols *
+               (int64_t)(sizeof(token_run) + PAIRS_PER_BYTE * sizeof(waiting_pair)) +
            t->merge_count * (int64_t)sizeof(int32_t);
 }
 
-mt_status mt_merger_start(mt_merger *m, const mt_tokenizer *t, int64_t most_symbols, mt_heap *heap, mt_error *err)
+mt_status mt_merger_start(mt_merger *m, const mt_tokenizer *t, int64_t most_symbols, mt_heap *heap,
+                          mt_error *err)
 {
     *m = (mt_merger){t, .words = (int32_t)words_of(t)};
     MT_NEW(heap, m->runs, MT_UTF8_BYTES * most_symbols + 2, err);
@@ -73,54 +75,58 @@ static inline void offer_own(mt_merger *m, int32_t run)
 }
 
 /* No pair has NO_TOKEN. */
-static inline void offer_next(mt_merger *m, int32_t run)
+static inline void offer_across(mt_merger *m, int32_t left, int32_t right, int32_t run)
 {
-    wait_for(m, mt_slot_of(m->tokenizer, m->runs[run].token, m->runs[after(m->runs, run)].token)->rank, run);
+    wait_for(m, mt_slot_of(m->tokenizer, left, right)->rank, run);
 }
 
-static void apply(mt_merger *m, const mt_merge *merge, int32_t at)
+/* Puts `joined` after the run `last`, and then what is left of the run that gave its end. They reach up to
+ * `end`. A pair whose place and tokens stay as they were is waiting already. */
+static inline void settle(mt_merger *m, int32_t last, token_run joined, token_run rest, int32_t end)
 {
     token_run *runs = m->runs;
-    const token_run left = runs[at];
-    const int32_t beyond = after(runs, at);
-    token_run rest = merge->left == merge->right ? left : runs[beyond];
-    int32_t joins = 1;
-    int32_t end = beyond;
-    int32_t last = left.previous;
-    if (left.token != merge->left || rest.token != merge->right || (merge->left == merge->right && left.count < 2))
-        return;
-    runs[at].token = NO_TOKEN;
-    if (merge->left == merge->right) {
-        joins = merge->is_orderly ? left.count / 2 : 1;
-        rest.count -= 2 * joins;
-    } else {
-        end = after(runs, beyond);
-        runs[beyond].token = NO_TOKEN;
-        rest.count--;
-        if (left.count > 1) {
-            runs[at] = (token_run){left.token, left.count - 1, left.width, last};
-            last = at;
-        }
-    }
-    const int32_t before = last;
-    const int32_t joined = last = append(runs, last, merge->joined, joins, left.width + rest.width);
+    const int32_t before = runs[last].token;
+    last = append(runs, last, joined.token, joined.count, joined.width);
+    const int32_t own = last;
+    if (before != joined.token)
+        offer_across(m, before, joined.token, own);
     if (rest.count > 0) {
         last = append(runs, last, rest.token, rest.count, rest.width);
-    } else if (runs[end].token == merge->joined) {
-        const int32_t absorbed = end;
-        end = after(runs, absorbed);
-        runs[last].count += runs[absorbed].count;
-        runs[absorbed].token = NO_TOKEN;
+        offer_across(m, joined.token, rest.token, last);
+        offer_own(m, last);
+    } else if (runs[end].token != joined.token) {
+        offer_across(m, joined.token, runs[end].token, end);
+    } else {
+        runs[own].count += runs[end].count;
+        runs[end].token = NO_TOKEN;
+        end = after(runs, own);
     }
     runs[end].previous = last;
-    if (before != joined)
-        offer_next(m, before);
-    offer_own(m, joined);
-    offer_next(m, joined);
-    if (last != joined) {
-        offer_own(m, last);
-        offer_next(m, last);
+    offer_own(m, own);
+}
+
+static inline void apply(mt_merger *m, const mt_merge *merge, int32_t at)
+{
+    token_run *runs = m->runs;
+    token_run rest = runs[at];
+    token_run *left = &runs[rest.previous];
+    const bool is_own = merge->left == merge->right;
+    if (rest.token != merge->right || (is_own ? rest.count < 2 : left->token != merge->left))
+        return;
+    const int32_t end = after(runs, at);
+    token_run joined = {merge->joined, 1, rest.width + (is_own ? rest.width : left->width)};
+    int32_t last = rest.previous;
+    runs[at].token = NO_TOKEN;
+    if (is_own) {
+        joined.count = merge->is_orderly ? rest.count / 2 : 1;
+        rest.count -= 2 * joined.count;
+    } else {
+        rest.count--;
+        left->count--;
+        last = left->count > 0 ? last : left->previous;
+        left->token = left->count > 0 ? left->token : NO_TOKEN;
     }
+    settle(m, last, joined, rest, end);
 }
 
 /* An orderly merge makes no pair that is due sooner, so its own may come in any order. */
@@ -141,7 +147,8 @@ static int32_t append_symbols(mt_merger *m, int32_t last, mt_symbol_run symbols)
 {
     const mt_tokenizer *t = m->tokenizer;
     if (symbols.symbol < MT_TWO_BYTE_SYMBOLS && t->id_of_symbol[symbols.symbol] >= 0)
-        return append(m->runs, last, t->id_of_symbol[symbols.symbol], symbols.count, symbols.symbol < 0x80 ? 1 : 2);
+        return append(m->runs, last, t->id_of_symbol[symbols.symbol], symbols.count,
+                      symbols.symbol < 0x80 ? 1 : 2);
     char bytes[MT_UTF8_BYTES];
     const char *end = mt_utf8_put(bytes, (uint32_t)symbols.symbol);
     for (int32_t i = 0; i < symbols.count; i++) {
@@ -154,8 +161,10 @@ static int32_t append_symbols(mt_merger *m, int32_t last, mt_symbol_run symbols)
     return last;
 }
 
-int64_t mt_merge_piece(mt_merger *m, const mt_symbol_run *piece, int64_t count, int32_t *ids)
+int64_t mt_merge_piece(const mt_merger *merger, const mt_symbol_run *piece, int64_t count, int32_t *ids)
 {
+    mt_merger own = *merger; /* no store can alias a copy, so it stays in registers */
+    mt_merger *m = &own;
     token_run *runs = m->runs;
     int32_t last = 0;
     for (int64_t i = 0, symbols = 0; i < count; symbols += piece[i++].count) {
@@ -168,7 +177,7 @@ int64_t mt_merge_piece(mt_merger *m, const mt_symbol_run *piece, int64_t count, 
     m->lowest_word = m->words;
     for (int32_t run = 1; run < end; run = after(runs, run)) {
         offer_own(m, run);
-        offer_next(m, run);
+        offer_across(m, runs[runs[run].previous].token, runs[run].token, run);
     }
     while (m->lowest_word < m->words) {
         const uint64_t word = m->waiting[m->lowest_word];

@@ -2,7 +2,8 @@
  * none is left.
  *
  * Equal tokens side by side are one run, which an orderly merge halves in one go. Pairs wait in a list per
- * rank, and a bit per rank finds the first. So the time goes with the runs, and not with the zeros in them. */
+ * rank, and a bit per rank finds the first. So the time goes with the runs, and not with the zeros in them.
+ */
 #ifndef MT_TOKENIZER_MERGE_H
 #define MT_TOKENIZER_MERGE_H
 
@@ -19,10 +20,10 @@ typedef struct mt_merger {
 } mt_merger;
 
 int64_t mt_merger_bytes(const mt_tokenizer *tokenizer, int64_t most_symbols);
-mt_status mt_merger_start(mt_merger *merger, const mt_tokenizer *tokenizer, int64_t most_symbols, mt_heap *heap,
-                          mt_error *err);
+mt_status mt_merger_start(mt_merger *merger, const mt_tokenizer *tokenizer, int64_t most_symbols,
+                          mt_heap *heap, mt_error *err);
 /* Returns how many ids it wrote: no more than the piece's bytes. If the vocabulary lacks one of those, it
  * returns -1 - the number of symbols before that one. */
-int64_t mt_merge_piece(mt_merger *merger, const mt_symbol_run *piece, int64_t count, int32_t *ids);
+int64_t mt_merge_piece(const mt_merger *merger, const mt_symbol_run *piece, int64_t count, int32_t *ids);
 
 #endif

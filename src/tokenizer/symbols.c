@@ -38,15 +38,17 @@ static mt_symbol_class class_of(const mt_symbol_run *run)
     return run->symbol < TABLED_SYMBOLS ? usual_classes[run->symbol] : mt_class_of(run->symbol);
 }
 
-static mt_status refuse_column(const mt_dct *dct, const float *actions, int64_t col, double level, mt_error *err)
+static mt_status refuse_column(const mt_dct *dct, const float *actions, int64_t col, double level,
+                               mt_error *err)
 {
     for (int64_t t = 0; t < dct->steps; t++)
         if (!isfinite(actions[t * dct->dims + col]))
-            return mt_fail(err, MT_BAD_INPUT, "step %lld, column %lld is %g; expected a finite action", (long long)t,
-                           (long long)col, (double)actions[t * dct->dims + col]);
-    return mt_fail(err, MT_BAD_INPUT,
-                   "column %lld gives the level %.6g, and symbols reach only %d: normalise the actions to about -1 to 1",
-                   (long long)col, level, MT_MOST_LEVEL);
+            return mt_fail(err, MT_BAD_INPUT, "step %lld, column %lld is %g; expected a finite action",
+                           (long long)t, (long long)col, (double)actions[t * dct->dims + col]);
+    return mt_fail(
+        err, MT_BAD_INPUT,
+        "column %lld gives the level %.6g, and symbols reach only %d: normalise the actions to about -1 to 1",
+        (long long)col, level, MT_MOST_LEVEL);
 }
 
 mt_status mt_quantize(mt_dct *dct, const float *actions, double scale, mt_symbol_run *runs, int64_t *count,
@@ -86,10 +88,11 @@ mt_status mt_levels_to_symbols(const mt_dct *dct, int64_t min_token, mt_symbol_r
     for (mt_symbol_run *run = runs; run < runs + count; at += run++->count) {
         int64_t symbol = run->symbol - min_token;
         if (symbol >= FIRST_SURROGATE && (symbol <= LAST_SURROGATE || symbol > MT_MOST_LEVEL))
-            return mt_fail(err, MT_BAD_INPUT,
-                           "column %lld gives the level %d, whose symbol %lld is no code point: normalise the actions "
-                           "to about -1 to 1",
-                           (long long)(at % dct->dims), run->symbol, (long long)symbol);
+            return mt_fail(
+                err, MT_BAD_INPUT,
+                "column %lld gives the level %d, whose symbol %lld is no code point: normalise the actions "
+                "to about -1 to 1",
+                (long long)(at % dct->dims), run->symbol, (long long)symbol);
         *clamped += symbol < 0 ? run->count : 0;
         run->symbol = (int32_t)mt_max(symbol, 0);
     }
@@ -133,7 +136,8 @@ int64_t mt_take_piece(mt_symbol_text *text, mt_symbol_run *piece)
     static pthread_once_t tabled = PTHREAD_ONCE_INIT;
     pthread_once(&tabled, table_usual_classes);
     int64_t count = 0;
-    for (int64_t left = text->next < text->end ? piece_length(text) : 0; left > 0; left -= piece[count++].count) {
+    for (int64_t left = text->next < text->end ? piece_length(text) : 0; left > 0;
+         left -= piece[count++].count) {
         piece[count] = (mt_symbol_run){text->next->symbol, (int32_t)mt_min(text->next->count, left)};
         text->next->count -= piece[count].count;
         text->next += text->next->count == 0;

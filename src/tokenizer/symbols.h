@@ -1,4 +1,5 @@
-/* symbols.h - quantised coefficients as text: each is a code point, and GPT-2's rule cuts them into pieces. */
+/* symbols.h - quantised coefficients as text: each is a code point, and GPT-2's rule cuts them into pieces.
+ */
 #ifndef MT_TOKENIZER_SYMBOLS_H
 #define MT_TOKENIZER_SYMBOLS_H
 

@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-enum { SPELLINGS = 324, SLOTS_PER_MERGE = 4 };
+enum { SPELLINGS = 324, SLOTS_PER_MERGE = 8 };
 
 /* The other 68 bytes are spelled from 256 on. */
 static bool spells_itself(uint32_t byte)
@@ -63,7 +63,8 @@ static mt_status take_entries(mt_tokenizer *t, json_t *vocab, mt_heap *heap, mt_
         text_bytes += strlen(json_object_iter_key(at)) + 1;
     }
     if (t->size == 0)
-        return mt_fail(err, MT_BAD_INPUT, "vocab is missing or empty; expected an object of entries and their ids");
+        return mt_fail(err, MT_BAD_INPUT,
+                       "vocab is missing or empty; expected an object of entries and their ids");
     int16_t byte_of[SPELLINGS];
     memset(byte_of, 0xff, sizeof byte_of);
     memset(t->id_of_byte, 0xff, sizeof t->id_of_byte);
@@ -79,7 +80,8 @@ static mt_status take_entries(mt_tokenizer *t, json_t *vocab, mt_heap *heap, mt_
         int32_t id = (int32_t)json_integer_value(json_object_iter_value(at));
         mt_entry *entry = &t->entries[id];
         if (entry->spelling)
-            return mt_fail(err, MT_BAD_INPUT, "vocab gives the id %d twice, the second time to \"%s\"", id, quoted(quote, key));
+            return mt_fail(err, MT_BAD_INPUT, "vocab gives the id %d twice, the second time to \"%s\"", id,
+                           quoted(quote, key));
         *entry = (mt_entry){memcpy(text, key, strlen(key) + 1), .doubling = MT_NO_RANK};
         if (unspell(entry, byte_of, bytes) && entry->size == 1)
             t->id_of_byte[bytes[0]] = id;
@@ -104,7 +106,8 @@ static mt_merge merge_of(const json_t *vocab, const json_t *item)
     const json_t *halves = split ? split : item;
     mt_merge merge = {id_of(vocab, json_array_get(halves, 0)), id_of(vocab, json_array_get(halves, 1)), -1};
     if (json_array_size(halves) == 2 && merge.left >= 0 && merge.right >= 0) {
-        json_t *joined = json_pack("s+", json_string_value(json_array_get(halves, 0)), json_string_value(json_array_get(halves, 1)));
+        json_t *joined = json_pack("s+", json_string_value(json_array_get(halves, 0)),
+                                   json_string_value(json_array_get(halves, 1)));
         merge.joined = id_of(vocab, joined);
         json_decref(joined);
     }
@@ -112,7 +115,8 @@ static mt_merge merge_of(const json_t *vocab, const json_t *item)
     return merge;
 }
 
-static mt_status take_merges(mt_tokenizer *t, const json_t *vocab, const json_t *merges, mt_heap *heap, mt_error *err)
+static mt_status take_merges(mt_tokenizer *t, const json_t *vocab, const json_t *merges, mt_heap *heap,
+                             mt_error *err)
 {
     if (!json_is_array(merges))
         return mt_fail(err, MT_BAD_INPUT, "merges is %s; expected a list", mt_json_kind(merges));
@@ -126,7 +130,8 @@ static mt_status take_merges(mt_tokenizer *t, const json_t *vocab, const json_t 
     for (int32_t rank = 0; rank < t->merge_count; rank++) {
         const mt_merge merge = t->merges[rank] = merge_of(vocab, json_array_get(merges, (size_t)rank));
         if (merge.joined < 0)
-            return mt_fail(err, MT_BAD_INPUT, "merge %d is not two entries of vocab that join to a third", rank + 1);
+            return mt_fail(err, MT_BAD_INPUT, "merge %d is not two entries of vocab that join to a third",
+                           rank + 1);
         mt_pair_slot *slot = mt_slot_of(t, merge.left, merge.right);
         *slot = (mt_pair_slot){mt_pair_of(merge.left, merge.right), (int32_t)mt_min(slot->rank, rank)};
         if (merge.left == merge.right)
@@ -183,7 +188,8 @@ mt_status mt_tokenizer_from_json(mt_tokenizer **out, const json_t *object, mt_he
     MT_NEW(heap, t, 1, err);
     t->scale = json_number_value(json_object_get(object, "scale"));
     if (t->scale <= 0 || !is_whole(least, -0x1p30, 0x1p30))
-        return mt_fail(err, MT_BAD_INPUT, "%s is missing or unusable; expected a scale above 0, and a whole min_token",
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s is missing or unusable; expected a scale above 0, and a whole min_token",
                        t->scale <= 0 ? "scale" : "min_token");
     t->min_token = (int64_t)json_number_value(least);
     t->time_horizon = is_whole(steps, 1, INT32_MAX) ? (int64_t)json_number_value(steps) : 0;
@@ -215,9 +221,11 @@ json_t *mt_tokenizer_to_json(const mt_tokenizer *t)
         if (t->entries[id].spelling)
             json_object_set_new(vocab, t->entries[id].spelling, json_integer(id));
     for (const mt_merge *m = t->merges; m < t->merges + t->merge_count; m++)
-        json_array_append_new(merges, json_pack("[s, s]", t->entries[m->left].spelling, t->entries[m->right].spelling));
-    return json_pack("{s:f, s:I, s:o?, s:o?, s:o, s:o}", "scale", t->scale, "min_token", (json_int_t)t->min_token,
-                     "time_horizon", t->time_horizon ? json_integer(t->time_horizon) : NULL, "action_dim",
+        json_array_append_new(
+            merges, json_pack("[s, s]", t->entries[m->left].spelling, t->entries[m->right].spelling));
+    return json_pack("{s:f, s:I, s:o?, s:o?, s:o, s:o}", "scale", t->scale, "min_token",
+                     (json_int_t)t->min_token, "time_horizon",
+                     t->time_horizon ? json_integer(t->time_horizon) : NULL, "action_dim",
                      t->action_dim ? json_integer(t->action_dim) : NULL, "vocab", vocab, "merges", merges);
 }
 

@@ -3,6 +3,7 @@
 #define MT_TOKENIZER_VOCABULARY_H
 
 #include "base/memory.h"
+#include "base/numeric.h"
 #include "format/json.h"
 
 enum { MT_BYTES = 256, MT_TWO_BYTE_SYMBOLS = 0x800, MT_MOST_IDS = 1 << 20, MT_NO_RANK = INT32_MAX };
@@ -70,7 +71,8 @@ static inline mt_pair_slot *mt_slot_of(const mt_tokenizer *t, int32_t left, int3
 {
     const uint64_t pair = mt_pair_of(left, right);
     uint64_t at = mt_pair_hash(pair, t->slot_bits);
-    while (t->slots[at].pair != pair && t->slots[at].pair != 0)
+    /* One branch, and one that is rarely taken: whether the pair is there cannot be predicted. */
+    while (mt_min((int64_t)(t->slots[at].pair ^ pair), (int64_t)t->slots[at].pair) != 0)
         at = (at + 1) & ((UINT64_C(1) << t->slot_bits) - 1);
     return &t->slots[at];
 }

@@ -13,8 +13,8 @@
 typedef struct mt_declaration {
     const mt_settings *settings; /* for messages */
     const json_t *normalization; /* of the checkpoint that the run starts from; or NULL */
-    const json_t *resumed;       /* that of the run that goes on, for what is slow to work out anew; or NULL */
-    const char *bare_weights;    /* the file that it starts from, if that has no normalisation; or NULL */
+    const json_t *resumed;    /* that of the run that goes on, for what is slow to work out anew; or NULL */
+    const char *bare_weights; /* the file that it starts from, if that has no normalisation; or NULL */
     const mt_voice *voice;
     bool with_givens;                    /* `probe` will supply the model's given tensors from a file */
     const mt_set *train_set, *valid_set; /* either may be empty */

@@ -184,7 +184,8 @@ static mt_status open_sets(mt_setup *setup, mt_error *err)
     const mt_collection *train = setup->train_set.collection;
     const mt_collection *valid = setup->valid_set.collection;
     if (train && valid && train->count == valid->count && train->checksum == valid->checksum)
-        mt_say(&setup->options.voice, "valid_set_list has the very samples of train_set_list, so nothing is held out");
+        mt_say(&setup->options.voice,
+               "valid_set_list has the very samples of train_set_list, so nothing is held out");
     if (job != MT_JOB_PACK)
         mt_set_thin(&setup->train_set, c->train_subsample_step);
     if (setup->options.owns_save_dir && c->drop_last && setup->train_set.count < c->batch_size)
@@ -206,10 +207,14 @@ mt_status mt_setup_open(mt_setup *setup, const mt_settings *settings, mt_job_opt
     MT_TRY(setup->model->check(setup->model_state, setup->completed, err));
     MT_TRY(open_sets(setup, err));
     const mt_start *start = &setup->start;
-    mt_declaration from = {setup->completed, mt_start_normalization(start), start->kind == MT_START_CONTINUE ? start->normalization : NULL,
-    start->file && !start->normalization ? start->path : NULL,
-                           &setup->options.voice, options.with_givens,
-                           &setup->train_set,     &setup->valid_set};
+    mt_declaration from = {setup->completed,
+                           mt_start_normalization(start),
+                           start->kind == MT_START_CONTINUE ? start->normalization : NULL,
+                           start->file && !start->normalization ? start->path : NULL,
+                           &setup->options.voice,
+                           options.with_givens,
+                           &setup->train_set,
+                           &setup->valid_set};
     return setup->model->declare(setup->model_state, &from, &setup->blueprint, err);
 }
 

@@ -27,9 +27,11 @@ static mt_status open_file(mt_start *start, mt_start_kind kind, const char *path
     if (mt_checkpoint_parse(start->file, &start->progress, &start->recipe, err) != MT_OK)
         return mt_error_prefix(err, "%s", path);
     const char *text = start->recipe ? NULL : mt_tensor_file_metadata(start->file, MT_NORMALIZATION_KEY);
-    start->normalization = text ? json_loads(text, 0, NULL) : json_incref(json_object_get(start->recipe, "normalization"));
+    start->normalization =
+        text ? json_loads(text, 0, NULL) : json_incref(json_object_get(start->recipe, "normalization"));
     if (text && !json_is_object(start->normalization))
-        return mt_fail(err, MT_BAD_INPUT, "%s: its " MT_NORMALIZATION_KEY " is no JSON object: save the weights again", path);
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s: its " MT_NORMALIZATION_KEY " is no JSON object: save the weights again", path);
     if (kind != MT_START_WEIGHTS && !start->recipe)
         return mt_fail(err, MT_BAD_INPUT,
                        "%s: holds only weights, so no run can go on from it: give it as init_model_path, "

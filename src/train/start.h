@@ -18,8 +18,8 @@ typedef enum mt_start_kind {
 typedef struct mt_start {
     mt_start_kind kind;
     char path[MT_PATH_MAX];
-    mt_tensor_file *file; /* until its tensors have been read */
-    json_t *recipe;       /* NULL unless it is a checkpoint; see recipe.h */
+    mt_tensor_file *file;  /* until its tensors have been read */
+    json_t *recipe;        /* NULL unless it is a checkpoint; see recipe.h */
     json_t *normalization; /* of the recipe, or of a file of weights; or NULL */
     mt_progress progress;
     uint32_t origin_checksum; /* of the file that the run began with; 0 for none */

@@ -197,13 +197,18 @@ mt_status mt_weights_write(const mt_setup *setup, const mt_named_tensor *tensors
 {
     char step_text[24];
     snprintf(step_text, sizeof step_text, "%lld", (long long)steps);
-    json_t *table = setup->model->normalization ? setup->model->normalization(setup->model_state) : json_object();
+    json_t *table =
+        setup->model->normalization ? setup->model->normalization(setup->model_state) : json_object();
     char *normalization = json_dumps(table, JSON_COMPACT);
     json_decref(table);
     if (!normalization)
         return mt_fail(err, MT_NO_MEMORY, "%s: out of host memory for the normalisation", path);
-    mt_metadata metadata[] = {{MT_VERSION_KEY, MT_WEIGHTS_VERSION}, {"model", setup->model->name}, {"step", step_text}, {MT_NORMALIZATION_KEY, normalization}};
-    mt_status status = mt_tensor_file_write(path, tensors, setup->blueprint.parameter_count, metadata, MT_COUNT(metadata), err);
+    mt_metadata metadata[] = {{MT_VERSION_KEY, MT_WEIGHTS_VERSION},
+                              {"model", setup->model->name},
+                              {"step", step_text},
+                              {MT_NORMALIZATION_KEY, normalization}};
+    mt_status status = mt_tensor_file_write(path, tensors, setup->blueprint.parameter_count, metadata,
+                                            MT_COUNT(metadata), err);
     free(normalization);
     return status;
 }
