@@ -124,8 +124,8 @@ typedef struct mt_tokenizer mt_tokenizer;
 /* From tokenizer.json and processor_config.json in `folder`. */
 mt_status mt_tokenizer_load(mt_tokenizer **out, const char *folder, mt_error *err);
 /* To [chunks, steps, dims] actions. It has all 256 bytes, and up to `vocab_size` ids in all. */
-mt_status mt_tokenizer_fit(mt_tokenizer **out, const float *actions, int64_t chunks, int64_t steps, int64_t dims,
-                           double scale, int64_t vocab_size, mt_error *err);
+mt_status mt_tokenizer_fit(mt_tokenizer **out, const float *actions, int64_t chunks, int64_t steps,
+                           int64_t dims, double scale, int64_t vocab_size, mt_error *err);
 mt_status mt_tokenizer_save(const mt_tokenizer *tokenizer, const char *folder, mt_error *err);
 /* One more than its greatest id. */
 int64_t mt_tokenizer_size(const mt_tokenizer *tokenizer);
@@ -138,12 +138,14 @@ typedef struct mt_framing {
     int64_t prefix_count, suffix_count;
     int64_t lm_vocab_size, skip; /* unless the first is 0, id i is written lm_vocab_size - 1 - skip - i */
     bool allow_truncation;       /* cut a longer row on the right; else that is an error */
+    bool allow_dropped_bytes;    /* likewise, leave out a byte that the vocabulary lacks, as FAST does */
 } mt_framing;
 
 /* What was lost or mended. Calls add to it. */
 typedef struct mt_token_losses {
     int64_t clamped_coefficients; /* raised to the tokenizer's min_token */
     int64_t truncated_chunks;
+    int64_t dropped_bytes;     /* each shifts or spoils the coefficients from there on */
     int64_t unknown_ids;       /* passed over */
     int64_t broken_symbols;    /* no valid UTF-8, and so huge coefficients */
     int64_t miscounted_chunks; /* cut, or filled with zeros, by relaxed decoding */
@@ -168,8 +170,9 @@ typedef struct mt_token_rows {
  * refused with its chunk and column. */
 mt_status mt_codec_encode(mt_codec *codec, const float *actions, int64_t chunks, mt_token_rows rows,
                           mt_token_losses *losses, mt_error *err);
-/* One row, as a model wrote it: with or without its prefix, and up to its suffix or else `count`. Unless
- * `relaxed`, tokens that do not make steps x dims coefficients are refused. */
+/* One row, as a model wrote it: with or without its prefix, and up to its suffix or else `count`. So with
+ * no suffix, leave out the zeros. A framing whose tokens could be ids is refused, and unless `relaxed`, so
+ * are tokens that do not make steps x dims coefficients. */
 mt_status mt_codec_decode(mt_codec *codec, const int32_t *tokens, int64_t count, bool relaxed, float *actions,
                           mt_token_losses *losses, mt_error *err);
 

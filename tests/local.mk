@@ -22,4 +22,5 @@ include tests/fuzz/local.mk
 include tests/promise/local.mk
 include tests/ops/local.mk
 include tests/program/local.mk
+include tests/tokenizer/local.mk
 include tests/tools/local.mk

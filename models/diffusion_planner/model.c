@@ -74,7 +74,11 @@ static const char *const defaults[][2] = {
 
 /* At the usual rate its loss diverges, which magnifies rounding. */
 static const char *const selftest_settings[][2] = {
-    {"learning_rate", "0.004"},
+    /* The border's gradient jumps as an untrained box moves, so at full weight rounding alone would part two
+     * devices. Over 20 seeds, these keep bf16 within 0.6% of fp32, and half an update is off by 7% or more.
+     */
+    {"coeff_road_border_loss", "0.01"},
+    {"learning_rate", "0.001"},
     {"encoder_mixer_depth", "0"},
     {"hidden_dim", "32"},
     {"num_heads", "2"},

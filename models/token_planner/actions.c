@@ -1,11 +1,15 @@
 /* actions.c - between the ego's future in metres and the actions that are tokenised. */
 #include "token_planner/planner.h"
 
+bool mt_sees_velocity(const mt_scene_config *c)
+{
+    return c->use_ego_history && c->history_steps >= 2;
+}
+
 mt_motion mt_ego_offsets(const mt_scene_config *c, const mt_scene *scene, float *offsets)
 {
     mt_motion motion = mt_motion_of(&scene->arrays[MT_EGO_PAST], 0);
-    /* They may not start from a step that the settings hide from the encoder. */
-    if (!c->use_ego_history || c->history_steps < 2)
+    if (!mt_sees_velocity(c))
         motion.step[0] = motion.step[1] = 0;
     for (int64_t t = 0; t < c->future_len; t++) {
         float offset[MT_POSE];
@@ -23,20 +27,18 @@ void mt_offsets_to_actions(const mt_token_planner *m, const float *offsets, int6
     }
 }
 
-/* A broken symbol is a huge coefficient, and one such path would swamp a set's mean. So it gives
- * constant velocity. */
 bool mt_tokens_to_offsets(const mt_token_planner *m, mt_codec *codec, const int32_t *tokens, int64_t count,
                           float *offsets)
 {
     mt_token_losses losses = {0};
     mt_error unused;
-    const bool is_path = mt_codec_decode(codec, tokens, count, true, offsets, &losses, &unused) == MT_OK &&
-                         losses.broken_symbols == 0;
+    const bool is_path = mt_codec_decode(codec, tokens, count, true, offsets, &losses, &unused) == MT_OK;
     for (int64_t i = 0; i < MT_ACTION_COLS * m->config.scene.future_len; i++) {
         const int64_t col = i % MT_ACTION_COLS;
-        offsets[i] = is_path ? (float)(m->low[col] + (offsets[i] + 1) / 2 * (m->high[col] - m->low[col])) : 0;
+        offsets[i] =
+            is_path ? (float)(m->low[col] + (offsets[i] + 1) / 2 * (m->high[col] - m->low[col])) : NAN;
     }
-    return is_path && losses.miscounted_chunks == 0;
+    return is_path && losses.miscounted_chunks + losses.broken_symbols + losses.unknown_ids == 0;
 }
 
 double mt_mean_distance(const float *offsets, const float *others, int64_t steps, double *last)
@@ -54,5 +56,8 @@ mt_status mt_token_codec_start(const mt_token_planner *m, mt_heap *heap, mt_code
     const mt_token_config *c = &m->config;
     const mt_framing framing = {
         c->max_action_tokens, &m->start, &m->end, 1, 1, .allow_truncation = c->allow_truncation};
-    return mt_codec_start(out, m->tokenizer, c->scene.future_len, MT_ACTION_COLS, &framing, heap, err);
+    MT_TRY(mt_codec_start(out, m->tokenizer, c->scene.future_len, MT_ACTION_COLS, &framing, heap, err));
+    /* A broken symbol would be a huge coefficient, and one such path would swamp a set's mean. */
+    (*out)->stops_at_broken = true;
+    return MT_OK;
 }

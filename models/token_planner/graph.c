@@ -65,11 +65,11 @@ static mt_value decode_greedily(const decoder *d)
         mt_value chosen = mt_gather(s, mt_lookup(s, d->table, ids), mt_batch_input(s, m->earlier));
         ids = mt_argmax(s, logits_of(d, &m->guessed, mt_add(s, fixed, chosen)));
     }
-    /* Outputs are floats, which hold any id exactly. */
+    /* Outputs are floats: 1 + the id, or 0 where the logits are not finite. */
     float *fill = NULL;
     mt_value numbers = mt_table_value(s, "class numbers", d->classes, 1, &fill);
     for (int64_t id = 0; fill && id < d->classes; id++)
-        fill[id] = (float)id;
+        fill[id] = (float)(id + 1);
     return mt_table_rows(s, numbers, ids);
 }
 

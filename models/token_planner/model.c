@@ -49,6 +49,8 @@ static mt_status declare(void *state, const mt_declaration *from, mt_blueprint *
     mt_token_planner *m = state;
     mt_layout *layout = &blueprint->layout;
     MT_TRY(mt_normalizer_load(&m->normalizer, &m->config.scene, from->normalization, &blueprint->heap, err));
+    if (from->only_packs)
+        return MT_OK;
     MT_TRY(mt_token_planner_adopt_vocabulary(m, from, &blueprint->heap, err));
     m->start = (int32_t)m->tokenizer->size;
     m->end = m->start + 1;
@@ -89,7 +91,8 @@ static mt_status open_reader(const void *state, mt_heap *heap, void **out, mt_er
     MT_TRY(mt_scene_reader_open(state, sizeof(future) + 2 * (size_t)action_values(state) * sizeof(float),
                                 heap, out, err));
     future *f = ((mt_scene_reader *)*out)->scratch;
-    return mt_token_codec_start(state, heap, &f->codec, err);
+    const mt_token_planner *m = state;
+    return m->tokenizer ? mt_token_codec_start(m, heap, &f->codec, err) : MT_OK; /* packing has none */
 }
 
 static void fill_place(const mt_sequence *s, const mt_sample *sample, int32_t place, int32_t id)
@@ -158,9 +161,14 @@ static bool decode_outcome(const mt_token_planner *m, const mt_outcome *outcome)
 {
     int32_t tokens[MT_MOST_ACTION_TOKENS];
     const int64_t count = outcome->counts.of[m->guessed.space];
-    for (int64_t i = 0; i < count; i++)
-        tokens[i] = (int32_t)outcome->outputs[0][i];
-    return mt_tokens_to_offsets(m, m->codec, tokens, count, m->actions);
+    bool is_finite = true;
+    for (int64_t i = 0; i < count; i++) {
+        tokens[i] = (int32_t)outcome->outputs[0][i] - 1;
+        is_finite &= tokens[i] >= 0;
+    }
+    for (int64_t i = 0; !is_finite && i < action_values(m); i++)
+        m->actions[i] = NAN;
+    return is_finite && mt_tokens_to_offsets(m, m->codec, tokens, count, m->actions);
 }
 
 static void measure(const void *state, const mt_outcome *outcome, double *numbers)
@@ -208,13 +216,21 @@ static const char *const selftest_settings[][2] = {
     {NULL},
 };
 
+static const char *const data_losses[][2] = {
+    {"truncated_futures", "raise max_action_tokens"},
+    {"clamped_coefficients", "fit the tokenizer to more scenes, with tokenizer_fit_samples"},
+    {NULL},
+};
+
 const mt_model mt_token_planner_model = {
     .name = "token_planner",
     .keys = keys,
     .state_bytes = sizeof(mt_token_planner),
     .best_metric = "ade",
-    .headlines = "loss token_accuracy ade fde quantization_ade constant_velocity_ade truncated_futures "
+    .headlines = "loss token_accuracy ade fde malformed_share quantization_ade constant_velocity_ade "
+                 "truncated_futures "
                  "clamped_coefficients",
+    .data_losses = data_losses,
     .optional_prefix = "token_decoder.",
     .selftest_settings = selftest_settings,
     .read_sizes = read_sizes,

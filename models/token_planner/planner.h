@@ -52,10 +52,12 @@ typedef struct mt_token_planner {
     mt_baseline baseline;
 } mt_token_planner;
 
-/* actions.c. Before the scene is prepared. Returns the motion that the offsets are from. */
+/* actions.c. Offsets may not start from a step that the settings hide from the encoder. */
+bool mt_sees_velocity(const mt_scene_config *config);
+/* Before the scene is prepared. Returns the motion that the offsets are from. */
 mt_motion mt_ego_offsets(const mt_scene_config *config, const mt_scene *scene, float *offsets);
 void mt_offsets_to_actions(const mt_token_planner *m, const float *offsets, int64_t steps, float *actions);
-/* Relaxed, and into metres. False if the tokens made another count of coefficients. */
+/* Relaxed, and into metres. False if the tokens are not those of one whole future. */
 bool mt_tokens_to_offsets(const mt_token_planner *m, mt_codec *codec, const int32_t *tokens, int64_t count,
                           float *offsets);
 /* The mean distance between two paths of offsets, and in *last the final one. */

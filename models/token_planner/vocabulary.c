@@ -83,12 +83,19 @@ static mt_status from_data(mt_token_planner *m, const mt_declaration *from, futu
 static mt_status from_checkpoint(mt_token_planner *m, const json_t *stored, mt_heap *heap, mt_error *err)
 {
     json_t *range = json_object_get(stored, range_key);
-    if (json_unpack(range, "{s:[FF!], s:[FF!]}", "low", &m->low[0], &m->low[1], "high", &m->high[0],
-                    &m->high[1]) != 0 ||
+    int from_velocity = 0;
+    if (json_unpack(range, "{s:b, s:[FF!], s:[FF!]}", "from_velocity", &from_velocity, "low", &m->low[0],
+                    &m->low[1], "high", &m->high[0], &m->high[1]) != 0 ||
         m->low[0] >= m->high[0] || m->low[1] >= m->high[1])
         return mt_fail(err, MT_BAD_INPUT,
                        "the checkpoint's %s is unusable; expected a low and a higher high for x and y",
                        range_key);
+    if (from_velocity != mt_sees_velocity(&m->config.scene))
+        return mt_fail(
+            err, MT_BAD_INPUT,
+            "the checkpoint's tokens are offsets from %s, and under these settings they would not be: "
+            "leave out use_ego_history and history_steps",
+            from_velocity ? "constant velocity" : "standing still");
     return mt_tokenizer_from_json(&m->tokenizer, json_object_get(stored, tokenizer_key), heap, err) == MT_OK
                ? MT_OK
                : mt_error_prefix(err, "the checkpoint's %s", tokenizer_key);
@@ -106,10 +113,11 @@ mt_status mt_token_planner_adopt_vocabulary(mt_token_planner *m, const mt_declar
             (long long)m->tokenizer->size, m->tokenizer->scale);
         return MT_OK;
     }
-    if (from->bare_weights && from->train_set->count == 0)
+    if (from->weights_with_head)
         return mt_fail(err, MT_BAD_INPUT,
-                       "%s: has no tokenizer, without which its ids mean nothing: use the run's checkpoint",
-                       from->bare_weights);
+                       "%s: has no tokenizer, without which its ids mean nothing: use the run's checkpoint, "
+                       "or remove token_decoder.* from the file",
+                       from->weights_with_head);
     futures f = {.reader = NULL};
     json_t *tokenizer = NULL;
     mt_status status = from_data(m, from, &f, &tokenizer, err);
@@ -127,9 +135,10 @@ json_t *mt_token_planner_normalization(const void *state)
 {
     const mt_token_planner *m = state;
     json_t *table = mt_normalizer_to_json(&m->normalizer, &m->config.scene);
-    json_object_set_new(
-        table, range_key,
-        json_pack("{s:[ff], s:[ff]}", "low", m->low[0], m->low[1], "high", m->high[0], m->high[1]));
+    json_object_set_new(table, range_key,
+                        json_pack("{s:b, s:[ff], s:[ff]}", "from_velocity",
+                                  mt_sees_velocity(&m->config.scene), "low", m->low[0], m->low[1], "high",
+                                  m->high[0], m->high[1]));
     json_object_set_new(table, tokenizer_key, mt_tokenizer_to_json(m->tokenizer));
     return table;
 }

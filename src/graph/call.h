@@ -50,7 +50,7 @@ typedef enum mt_op_id {
     MT_OP_CROSS_ENTROPY,  /* logits, labels -> loss, or 0 for -1; 1 if the label is the first largest; log sum
                            */
     MT_OP_CROSS_ENTROPY_GRAD, /* dy, logits, labels, log sums -> dlogits */
-    MT_OP_ARGMAX,             /* logits -> the first largest of each row, as a label */
+    MT_OP_ARGMAX,             /* logits -> each row's first largest; -1 if one is not finite */
     MT_OP_WEIGHTED_SUM,       /* x, weights -> one number; parts */
     MT_OP_GRADIENT_NORM,      /* control, gradients -> update; parts. Only if control says apply */
     MT_OP_ADAMW, /* control, update -> weights; gradients; m; v; [bf16 weights]; [averages]. Likewise */

@@ -15,7 +15,7 @@ static void put_symbol(reader *r, uint32_t symbol)
 {
     const mt_dct *dct = &r->codec->dct;
     const mt_tokenizer *t = r->codec->tokenizer;
-    if (r->symbols < dct->steps * dct->dims)
+    if (r->symbols < dct->steps * dct->dims && !(r->broken > 0 && r->codec->stops_at_broken))
         dct->coefficients[r->symbols / dct->dims * dct->stride + r->symbols % dct->dims] =
             (double)(symbol + t->min_token) / t->scale;
     r->symbols++;
@@ -68,6 +68,28 @@ static int64_t prefix_at(const mt_framing *f, const int32_t *tokens, int64_t cou
     return 0;
 }
 
+static int64_t id_of(const mt_framing *f, int32_t token)
+{
+    return f->lm_vocab_size ? f->lm_vocab_size - 1 - f->skip - token : token;
+}
+
+static const mt_entry *entry_of(const mt_codec *c, int32_t token)
+{
+    const int64_t id = id_of(&c->framing, token);
+    return id >= 0 && id < c->tokenizer->size && c->tokenizer->entries[id].spelling
+               ? &c->tokenizer->entries[id]
+               : NULL;
+}
+
+bool mt_codec_is_unambiguous(const mt_codec *c)
+{
+    const mt_framing *f = &c->framing;
+    bool is_marked = f->prefix_count == 0;
+    for (int64_t i = f->prefix_count > 1; i < f->prefix_count; i++)
+        is_marked |= !entry_of(c, f->prefix[i]);
+    return is_marked && (f->suffix_count == 0 || !entry_of(c, f->suffix[0]));
+}
+
 mt_status mt_codec_decode(mt_codec *c, const int32_t *tokens, int64_t count, bool relaxed, float *actions,
                           mt_token_losses *losses, mt_error *err)
 {
@@ -76,19 +98,24 @@ mt_status mt_codec_decode(mt_codec *c, const int32_t *tokens, int64_t count, boo
     const size_t all_bytes = (size_t)(c->dct.steps * c->dct.stride) * sizeof(double);
     reader r = {c};
     bool has_negative = false;
+    if (!mt_codec_is_unambiguous(c))
+        return mt_fail(err, MT_BAD_INPUT,
+                       "the prefix or the suffix could be ids of the tokenizer's %lld: "
+                       "frame with other tokens, or decode the ids alone",
+                       (long long)c->tokenizer->size);
     memset(c->dct.coefficients, 0, all_bytes);
     for (int64_t i = 0; i < count && !(f->suffix_count > 0 && tokens[i] == f->suffix[0]);) {
         const int64_t prefix = prefix_at(f, tokens + i, count - i);
-        const int64_t id = f->lm_vocab_size ? f->lm_vocab_size - 1 - f->skip - tokens[i] : tokens[i];
+        const int64_t id = id_of(f, tokens[i]);
+        const mt_entry *entry = entry_of(c, tokens[i]);
         i += mt_max(prefix, 1);
         if (prefix > 0)
             continue;
         if (id < 0 && !relaxed)
             return mt_fail(err, MT_BAD_INPUT, "token %lld is %d, which stands for a negative id",
                            (long long)i - 1, tokens[i - 1]);
-        const mt_entry *entry = id >= 0 && id < c->tokenizer->size ? &c->tokenizer->entries[id] : NULL;
         has_negative |= id < 0;
-        losses->unknown_ids += !entry || !entry->spelling;
+        losses->unknown_ids += !entry;
         for (int64_t at = 0; entry && at < entry->size; at++)
             read_byte(&r, entry->bytes[at]);
     }

@@ -92,7 +92,8 @@ mt_status mt_codec_ids(mt_codec *c, const float *actions, int64_t *count, mt_tok
     mt_symbol_text text = {c->runs, c->runs + runs};
     *count = 0;
     for (int64_t size; (size = mt_take_piece(&text, c->piece));) {
-        int64_t added = mt_merge_piece(&c->merger, c->piece, size, c->ids + *count);
+        int64_t added = mt_merge_piece(&c->merger, c->piece, size, c->ids + *count,
+                                       c->framing.allow_dropped_bytes ? &losses->dropped_bytes : NULL);
         if (added >= 0) {
             *count += added;
             continue;

@@ -23,6 +23,7 @@ typedef struct fitter {
     mt_dct dct;
     mt_symbol_run *runs, *piece;
     int64_t min_token;
+    int64_t least_at; /* its first place among all values */
     int32_t id_of_byte[MT_BYTES];
     int32_t *text; /* all pieces, with BETWEEN_PIECES around each */
     int64_t length;
@@ -72,10 +73,14 @@ static mt_status count_pair(fitter *f, int32_t left, int32_t right, int64_t chan
 static mt_status quantize(fitter *f, int64_t chunk, bool as_symbols, int64_t *count, mt_error *err)
 {
     int64_t clamped = 0;
-    if (mt_quantize(&f->dct, f->actions + chunk * f->dct.steps * f->dct.dims, f->scale, f->runs, count,
-                    err) != MT_OK ||
-        (as_symbols && mt_levels_to_symbols(&f->dct, f->min_token, f->runs, *count, &clamped, err) != MT_OK))
+    const int64_t size = f->dct.steps * f->dct.dims;
+    if (mt_quantize(&f->dct, f->actions + chunk * size, f->scale, f->runs, count, err) != MT_OK)
         return mt_error_prefix(err, "chunk %lld", (long long)chunk);
+    if (as_symbols && mt_levels_to_symbols(&f->dct, f->min_token, f->runs, *count, &clamped, err) != MT_OK)
+        return mt_error_prefix(
+            err, "symbols count from the level %lld of chunk %lld, column %lld, and so in chunk %lld",
+            (long long)f->min_token, (long long)(f->least_at / size), (long long)(f->least_at % f->dct.dims),
+            (long long)chunk);
     return MT_OK;
 }
 
@@ -196,8 +201,10 @@ static mt_status learn(fitter *f, int64_t steps, int64_t dims, int64_t vocab_siz
     MT_NEW(&f->heap, f->piece, steps * dims, err);
     for (int64_t chunk = 0, count = 0; chunk < f->chunks; chunk++) {
         MT_TRY(quantize(f, chunk, false, &count, err));
-        for (int64_t i = 0; i < count; i++)
+        for (int64_t i = 0, at = chunk * steps * dims; i < count; at += f->runs[i++].count) {
+            f->least_at = f->runs[i].symbol < f->min_token ? at : f->least_at;
             f->min_token = mt_min(f->min_token, f->runs[i].symbol);
+        }
     }
     MT_TRY(add_bytes(f, err));
     MT_TRY(write_text(f, err));

@@ -24,6 +24,7 @@ const mt_key mt_tokenize_keys[] = {
     {KEY(skip_tokens), MT_KEY_INT, "128", "The language model's last ids, which that leaves alone.", 0, INT32_MAX},
     {KEY(max_action_tokens), MT_KEY_INT, "0", "The length of a row. 0: that of the longest.", 0, 1 << 24},
     {KEY(allow_truncation), MT_KEY_BOOL, "false", "Cut a longer row, and count it; else refuse it."},
+    {KEY(allow_dropped_bytes), MT_KEY_BOOL, "false", "Give FAST's ids even where the vocabulary lacks a byte, though they no longer decode to the chunk."},
     {NULL},
 };
 /* clang-format on */
@@ -52,6 +53,26 @@ static mt_status read_settings(mt_tokenize_job *job, const mt_settings *settings
         return mt_fail(err, MT_BAD_INPUT,
                        "%s: is there already, and its ids would be lost: fit into another folder", path);
     return MT_OK;
+}
+
+static void say_unused(const mt_tokenize_job *job, const mt_settings *settings)
+{
+    static const char *const framing_keys[] = {
+        "prefix", "suffix", "lm_vocab_size", "skip_tokens", "max_action_tokens", "allow_truncation"};
+    const bool frames = job->out && !job->decodes;
+    for (int i = 0; i < MT_COUNT(framing_keys); i++)
+        if (!frames && mt_settings_has(settings, framing_keys[i]))
+            mt_say(&job->voice, "%s has no effect: only encoding to --out frames rows", framing_keys[i]);
+    if (frames && job->config.lm_vocab_size == 0 && mt_settings_has(settings, "skip_tokens"))
+        mt_say(&job->voice, "skip_tokens has no effect without lm_vocab_size");
+    if (!job->is_recording && mt_settings_has(settings, "chunk_stride"))
+        mt_say(&job->voice, "chunk_stride has no effect: %s is in chunks already", job->config.in);
+}
+
+/* After all that can be refused, and before any tokens that need it are written. */
+static mt_status save_if_fitted(const mt_tokenize_job *job, mt_error *err)
+{
+    return job->fits ? mt_tokenizer_save(job->tokenizer, job->config.tokenizer_path, err) : MT_OK;
 }
 
 static mt_status whole_numbers(const char *key, const mt_numbers *list, int32_t *out, mt_error *err)
@@ -95,15 +116,20 @@ static mt_status write_rows(mt_tokenize_job *job, int64_t longest, mt_token_loss
                            row, &length, losses, err) != MT_OK)
             return mt_error_prefix(err, "%s: chunk %lld", c->in, (long long)chunk);
     }
+    if (!mt_codec_is_unambiguous(codec))
+        mt_say(&job->voice,
+               "prefix or suffix has tokens that are also ids, so only code_mask tells them apart");
+    MT_TRY(save_if_fitted(job, err));
     return mt_tokenize_write_tokens(job, &framing, rows, err);
 }
 
 static mt_status decode_chunk(const mt_tokenize_job *job, mt_codec *codec, int64_t chunk, float *actions,
                               mt_token_losses *losses, mt_error *err)
 {
+    const bool is_relaxed = job->decodes ? job->is_relaxed : job->config.allow_dropped_bytes;
     const int64_t *starts = job->starts + chunk;
-    return mt_codec_decode(codec, job->ids + starts[0], starts[1] - starts[0], job->is_relaxed, actions,
-                           losses, err) == MT_OK
+    return mt_codec_decode(codec, job->ids + starts[0], starts[1] - starts[0], is_relaxed, actions, losses,
+                           err) == MT_OK
                ? MT_OK
                : mt_error_prefix(err, "%s: chunk %lld", job->config.in, (long long)chunk);
 }
@@ -158,10 +184,13 @@ static mt_status encode(mt_tokenize_job *job, mt_codec *codec, mt_error *err)
     mt_figure_add(&job->figures, "mean_tokens", (double)job->starts[job->chunks] / (double)job->chunks);
     mt_figure_add(&job->figures, "most_tokens", (double)longest);
     MT_TRY(measure_round_trip(job, codec, err));
-    if (job->out)
-        MT_TRY(write_rows(job, longest, &losses, err));
+    MT_TRY(job->out ? write_rows(job, longest, &losses, err) : save_if_fitted(job, err));
+    if (job->is_recording)
+        report(job, "unused_steps", job->unused_steps, "steps are in no chunk");
     report(job, "clamped_coefficients", losses.clamped_coefficients,
            "coefficients were raised to the tokenizer's min_token");
+    report(job, "dropped_bytes", losses.dropped_bytes,
+           "bytes are not in the vocabulary, and their chunks are spoilt");
     report(job, "truncated_chunks", losses.truncated_chunks, "rows were cut to max_action_tokens");
     return MT_OK;
 }
@@ -189,14 +218,14 @@ mt_status mt_tokenize(mt_tokenize_job *job, const mt_settings *settings, mt_erro
     if (job->fits && mt_tokenizer_fit(&job->tokenizer, job->actions, job->chunks, job->steps, job->dims,
                                       c->scale, c->vocab_size, err) != MT_OK)
         return mt_error_prefix(err, "%s", c->in);
+    const mt_framing unframed = {1, .allow_dropped_bytes = c->allow_dropped_bytes};
     mt_codec *codec = NULL;
-    if (mt_codec_start(&codec, job->tokenizer, job->steps, job->dims, &(mt_framing){1}, &job->heap, err) !=
-        MT_OK)
+    if (mt_codec_start(&codec, job->tokenizer, job->steps, job->dims, &unframed, &job->heap, err) != MT_OK)
         return mt_error_prefix(err, "%s", c->in);
     mt_figure_add(&job->figures, "chunks", (double)job->chunks);
     mt_figure_add(&job->figures, "vocab_size", (double)job->tokenizer->size);
-    MT_TRY(job->decodes ? decode(job, codec, err) : encode(job, codec, err));
-    return job->fits ? mt_tokenizer_save(job->tokenizer, c->tokenizer_path, err) : MT_OK;
+    say_unused(job, settings);
+    return job->decodes ? decode(job, codec, err) : encode(job, codec, err);
 }
 
 void mt_tokenize_free(mt_tokenize_job *job)

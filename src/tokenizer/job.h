@@ -13,7 +13,7 @@ typedef struct mt_tokenize_config {
     int64_t vocab_size;
     mt_numbers prefix, suffix;
     int64_t lm_vocab_size, skip_tokens, max_action_tokens;
-    bool allow_truncation;
+    bool allow_truncation, allow_dropped_bytes;
 } mt_tokenize_config;
 
 extern const mt_key mt_tokenize_keys[];
@@ -28,6 +28,8 @@ typedef struct mt_tokenize_job {
     mt_tokenize_config config;
     mt_tokenizer *tokenizer;
     int64_t chunks, steps, dims;
+    bool is_recording; /* the chunks were cut from one */
+    int64_t unused_steps;
     float *actions;
     int32_t *ids;    /* without framing, chunk after chunk */
     int64_t *starts; /* of each chunk's, and their end */

@@ -24,6 +24,8 @@ static mt_status cut_recording(mt_tokenize_job *job, int64_t length, mt_error *e
             "cut it into chunks, or save [chunks, steps, dims]",
             c->in, (long long)length, (long long)job->dims, (long long)length);
     job->chunks = (length - job->steps) / c->chunk_stride + 1;
+    job->is_recording = true;
+    job->unused_steps = length - job->steps - (job->chunks - 1) * mt_min(c->chunk_stride, job->steps);
     const int64_t size = job->steps * job->dims;
     MT_NEW(&job->heap, job->actions, job->chunks * size, err);
     for (int64_t chunk = 0; chunk < job->chunks; chunk++)
@@ -135,6 +137,12 @@ static mt_status take_archive(mt_tokenize_job *job, mt_npz *npz, mt_error *err)
     MT_TRY(load_integers(job, npz, "code_mask", &rows, &is_code, err));
     MT_TRY(load_integers(job, npz, "chunk_shape", &(mt_dims){1, {2}}, &shape, err));
     MT_TRY(load_integers(job, npz, "token_of_id_0", &(mt_dims){0}, &mirror, err));
+    const mt_tokenize_config *c = &job->config;
+    if ((c->time_horizon && c->time_horizon != shape[0]) || (c->action_dim && c->action_dim != shape[1]))
+        return mt_fail(
+            err, MT_BAD_INPUT,
+            "%s: has chunks of [%d, %d], but time_horizon is %lld and action_dim %lld: leave those out",
+            c->in, shape[0], shape[1], (long long)c->time_horizon, (long long)c->action_dim);
     job->chunks = rows.size[0];
     job->steps = shape[0];
     job->dims = shape[1];

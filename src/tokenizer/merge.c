@@ -142,8 +142,8 @@ static int32_t take_pair(mt_merger *m, int32_t rank)
     return taken.run;
 }
 
-/* Returns the last run, or -1 if a byte is lacking. */
-static int32_t append_symbols(mt_merger *m, int32_t last, mt_symbol_run symbols)
+/* Returns the last run, or -1 if a byte is lacking and may not be dropped. */
+static int32_t append_symbols(mt_merger *m, int32_t last, mt_symbol_run symbols, int64_t *dropped)
 {
     const mt_tokenizer *t = m->tokenizer;
     if (symbols.symbol < MT_TWO_BYTE_SYMBOLS && t->id_of_symbol[symbols.symbol] >= 0)
@@ -153,25 +153,31 @@ static int32_t append_symbols(mt_merger *m, int32_t last, mt_symbol_run symbols)
     const char *end = mt_utf8_put(bytes, (uint32_t)symbols.symbol);
     for (int32_t i = 0; i < symbols.count; i++) {
         for (const char *byte = bytes; byte < end; byte++) {
-            if (t->id_of_byte[(uint8_t)*byte] < 0)
+            if (t->id_of_byte[(uint8_t)*byte] >= 0)
+                last = append(m->runs, last, t->id_of_byte[(uint8_t)*byte], 1, 1);
+            else if (dropped)
+                ++*dropped;
+            else
                 return -1;
-            last = append(m->runs, last, t->id_of_byte[(uint8_t)*byte], 1, 1);
         }
     }
     return last;
 }
 
-int64_t mt_merge_piece(const mt_merger *merger, const mt_symbol_run *piece, int64_t count, int32_t *ids)
+int64_t mt_merge_piece(const mt_merger *merger, const mt_symbol_run *piece, int64_t count, int32_t *ids,
+                       int64_t *dropped)
 {
     mt_merger own = *merger; /* no store can alias a copy, so it stays in registers */
     mt_merger *m = &own;
     token_run *runs = m->runs;
     int32_t last = 0;
     for (int64_t i = 0, symbols = 0; i < count; symbols += piece[i++].count) {
-        last = append_symbols(m, last, piece[i]);
+        last = append_symbols(m, last, piece[i], dropped);
         if (last < 0)
             return -1 - symbols;
     }
+    if (last == 0)
+        return 0;
     const int32_t end = append(runs, last, NO_TOKEN, 1, 1);
     m->pair_count = 0;
     m->lowest_word = m->words;

@@ -22,8 +22,9 @@ typedef struct mt_merger {
 int64_t mt_merger_bytes(const mt_tokenizer *tokenizer, int64_t most_symbols);
 mt_status mt_merger_start(mt_merger *merger, const mt_tokenizer *tokenizer, int64_t most_symbols,
                           mt_heap *heap, mt_error *err);
-/* Returns how many ids it wrote: no more than the piece's bytes. If the vocabulary lacks one of those, it
- * returns -1 - the number of symbols before that one. */
-int64_t mt_merge_piece(const mt_merger *merger, const mt_symbol_run *piece, int64_t count, int32_t *ids);
+/* Returns how many ids it wrote: no more than the piece's bytes. One of those that the vocabulary lacks is
+ * added to *dropped. If that is NULL, it returns -1 - the number of symbols before that one. */
+int64_t mt_merge_piece(const mt_merger *merger, const mt_symbol_run *piece, int64_t count, int32_t *ids,
+                       int64_t *dropped);
 
 #endif

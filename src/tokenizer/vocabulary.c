@@ -133,7 +133,8 @@ static mt_status take_merges(mt_tokenizer *t, const json_t *vocab, const json_t 
             return mt_fail(err, MT_BAD_INPUT, "merge %d is not two entries of vocab that join to a third",
                            rank + 1);
         mt_pair_slot *slot = mt_slot_of(t, merge.left, merge.right);
-        *slot = (mt_pair_slot){mt_pair_of(merge.left, merge.right), (int32_t)mt_min(slot->rank, rank)};
+        /* Of a pair that is listed twice, Python's `tokenizers` keeps the later rank too. */
+        *slot = (mt_pair_slot){mt_pair_of(merge.left, merge.right), rank};
         if (merge.left == merge.right)
             t->entries[merge.left].doubling = slot->rank;
     }

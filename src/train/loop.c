@@ -115,6 +115,7 @@ static mt_status land_training(mt_run *run, const mt_flight *flight, mt_error *e
     list_step(run, flight, flight->report->update.gradient_norm, fmax(now - run->last_landing, 1e-9));
     run->last_landing = now;
     advance(run, flight);
+    mt_note_data_losses(run, mt_figures_of(&run->step_figures));
     tell(run, MT_EVENT_STEP, &run->step_figures);
     mt_status status = mt_check_gradient(run, flight, samples, err);
     if (!flight->snapshot || status != MT_OK)

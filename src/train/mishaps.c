@@ -60,3 +60,16 @@ mt_status mt_check_gradient(mt_run *run, const mt_flight *flight, int64_t sample
         MT_TRY(list(run, flight, run->step_samples[i], "the gradient of its batch is not finite", err));
     return ++run->progress.skips_in_a_row < MOST_SKIPS_IN_A_ROW ? MT_OK : give_up(run, flight, samples, err);
 }
+
+void mt_note_data_losses(mt_run *run, mt_figures figures)
+{
+    const char *const(*losses)[2] = run->setup.model->data_losses;
+    for (int i = 0; losses && losses[i][0]; i++) {
+        const double count = mt_figure_value(figures, losses[i][0]);
+        if (count > 0 && !(run->data_losses_said & 1U << i)) {
+            run->data_losses_said |= 1U << i;
+            mt_say(&run->setup.options.voice, "%.0f %s among %.0f samples, and the log counts any more: %s",
+                   count, losses[i][0], mt_figure_value(figures, "samples"), losses[i][1]);
+        }
+    }
+}

@@ -18,6 +18,9 @@ typedef struct mt_declaration {
     const mt_voice *voice;
     bool with_givens;                    /* `probe` will supply the model's given tensors from a file */
     const mt_set *train_set, *valid_set; /* either may be empty */
+    const char
+        *weights_with_head; /* the file that it starts from, if that has the optional_prefix; or NULL */
+    bool only_packs;        /* no sample will be read, and no graph built */
 } mt_declaration;
 
 /* One sample's share of a micro-batch that has been run. Indices still count through the micro-batch. */
@@ -81,6 +84,8 @@ typedef struct mt_model {
      * synthetic samples, and should reach every op that the model can use. */
     const char *const (*selftest_settings)[2];
     const char *const (*defaults)[2]; /* likewise, its own for keys that every model has; or NULL */
+    /* {metric, the way out} likewise, for counts of what reading lost; or NULL. */
+    const char *const (*data_losses)[2];
 
     /* For settings that another program saved; all three may be NULL. Whether they are for this model,
      * though they name none. */

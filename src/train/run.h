@@ -35,6 +35,7 @@ struct mt_run {
     double waited, held, last_landing;
     int64_t *step_samples; /* indices in the training set */
     int64_t skips_said;
+    uint32_t data_losses_said; /* a bit for each of the model's */
 };
 
 /* resume.c. After the plan: refuse a run that may not go on, and set its progress and where its data starts.
@@ -47,8 +48,10 @@ mt_status mt_resume_optimizer(mt_run *run, mt_error *err);
 mt_status mt_loop_begin(mt_run *run, mt_error *err);
 mt_landing mt_loop_land;
 
-/* mishaps.c. Both list samples in the log, if the run has one. */
+/* mishaps.c. The first and the last list samples in the log, if the run has one. */
 mt_status mt_note_bad_samples(mt_run *run, const mt_flight *flight, mt_error *err);
+/* Say each of the model's data_losses, the first time that it is not 0. */
+void mt_note_data_losses(mt_run *run, mt_figures figures);
 /* At a step's end. Fails after too many in a row that are not finite. */
 mt_status mt_check_gradient(mt_run *run, const mt_flight *flight, int64_t samples, mt_error *err);
 

@@ -194,8 +194,6 @@ static mt_status open_sets(mt_setup *setup, mt_error *err)
             "train_set_list gives %lld samples, so with drop_last an epoch has no batch of %lld: lower "
             "batch_size, or set drop_last to false",
             (long long)setup->train_set.count, (long long)c->batch_size);
-    if (job == MT_JOB_PROBE)
-        setup->train_set.count = mt_min(setup->train_set.count, c->batch_size);
     return MT_OK;
 }
 
@@ -207,6 +205,7 @@ mt_status mt_setup_open(mt_setup *setup, const mt_settings *settings, mt_job_opt
     MT_TRY(setup->model->check(setup->model_state, setup->completed, err));
     MT_TRY(open_sets(setup, err));
     const mt_start *start = &setup->start;
+    const char *head = setup->model->optional_prefix;
     mt_declaration from = {setup->completed,
                            mt_start_normalization(start),
                            start->kind == MT_START_CONTINUE ? start->normalization : NULL,
@@ -214,8 +213,13 @@ mt_status mt_setup_open(mt_setup *setup, const mt_settings *settings, mt_job_opt
                            &setup->options.voice,
                            options.with_givens,
                            &setup->train_set,
-                           &setup->valid_set};
-    return setup->model->declare(setup->model_state, &from, &setup->blueprint, err);
+                           &setup->valid_set,
+                           head && mt_start_has_prefix(start, head) ? start->path : NULL,
+                           options.job == MT_JOB_PACK};
+    MT_TRY(setup->model->declare(setup->model_state, &from, &setup->blueprint, err));
+    if (options.job == MT_JOB_PROBE)
+        setup->train_set.count = mt_min(setup->train_set.count, setup->config.batch_size);
+    return MT_OK;
 }
 
 void mt_setup_free(mt_setup *setup)

@@ -11,8 +11,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     static const struct {
         const char *name;
         mt_fuzz_target *run;
-    } targets[] = {{"zip", mt_fuzz_zip},       {"npy", mt_fuzz_npy}, {"safetensors", mt_fuzz_safetensors},
-                   {"packed", mt_fuzz_packed}, {"idx", mt_fuzz_idx}, {"tracks", mt_fuzz_tracks}};
+    } targets[] = {{"zip", mt_fuzz_zip},
+                   {"npy", mt_fuzz_npy},
+                   {"safetensors", mt_fuzz_safetensors},
+                   {"packed", mt_fuzz_packed},
+                   {"idx", mt_fuzz_idx},
+                   {"tracks", mt_fuzz_tracks},
+                   {"tokenizer", mt_fuzz_tokenizer}};
     const char *wanted = getenv("MT_FUZZ");
     for (size_t i = 0; wanted && i < sizeof targets / sizeof *targets; i++) {
         if (strcmp(wanted, targets[i].name) == 0) {

@@ -6,6 +6,7 @@
 #include "format/zip.h"
 #include "scene_encoder/record.h"
 #include "scene_encoder/windows.h"
+#include "tokenizer/vocabulary.h"
 #include "train/checkpoint.h"
 
 #include <libdeflate.h>
@@ -203,4 +204,43 @@ bool mt_fuzz_tracks(const uint8_t *bytes, size_t size)
         require(*mt_set_name(&set, i, (char[MT_SAMPLE_NAME_BYTES]){0}));
     mt_set_free(&set);
     return ok;
+}
+
+/* What was encoded must decode, with the right count. */
+static void encode_and_decode(const mt_tokenizer *tokenizer, const uint8_t *bytes, size_t size)
+{
+    enum { VALUES = 48, WIDTH = 4 * VALUES };
+    float actions[VALUES];
+    int32_t tokens[WIDTH];
+    bool mask[WIDTH];
+    mt_codec *codec = NULL;
+    mt_token_losses losses = {0};
+    mt_error err;
+    require(mt_codec_create(&codec, tokenizer, 1, VALUES, &(mt_framing){WIDTH}, &err) == MT_OK);
+    for (size_t i = 0; i < VALUES; i++)
+        actions[i] = (float)(bytes[i % size] % 3) / 10;
+    if (accepted(mt_codec_encode(codec, actions, 1, (mt_token_rows){tokens, mask}, &losses, &err), &err)) {
+        int64_t count = 0;
+        for (int i = 0; i < WIDTH; i++)
+            count += mask[i];
+        require(mt_codec_decode(codec, tokens, count, false, actions, &losses, &err) == MT_OK);
+    }
+    for (size_t i = 0; i < WIDTH; i++)
+        tokens[i] = bytes[i % size] % 16;
+    require(mt_codec_decode(codec, tokens, WIDTH, true, actions, &losses, &err) == MT_OK);
+    mt_codec_destroy(codec);
+}
+
+/* In the form that a checkpoint keeps. */
+bool mt_fuzz_tokenizer(const uint8_t *bytes, size_t size)
+{
+    json_t *object = NULL;
+    mt_tokenizer *tokenizer = NULL;
+    mt_error err;
+    if (!accepted(mt_json_load_with_nul(as_file(bytes, size), &object, &err), &err) ||
+        !accepted(mt_tokenizer_own(&tokenizer, object, &err), &err))
+        return false;
+    encode_and_decode(tokenizer, bytes, size);
+    mt_tokenizer_destroy(tokenizer);
+    return true;
 }

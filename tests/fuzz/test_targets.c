@@ -21,6 +21,7 @@ static const struct {
     {mt_fuzz_idx, "tests/format/data/images.idx"},
     {mt_fuzz_idx, "tests/format/data/images.idx.gz"},
     {mt_fuzz_tracks, "tests/data/tracks.csv"},
+    {mt_fuzz_tokenizer, "tests/data/action_tokenizer.json"},
 };
 
 /* Headers and indices lie at a file's ends. */

@@ -131,6 +131,8 @@ void mt_reference_argmax(const mt_operands *o)
         int64_t best = classes - 1;
         for (int64_t j = classes - 1; j >= 0; j--)
             best = logits[j] >= logits[best] ? j : best;
+        for (int64_t j = 0; j < classes; j++)
+            best = isfinite(logits[j]) ? best : -1;
         o->out[0][row] = (double)best;
     }
 }

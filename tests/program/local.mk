@@ -29,6 +29,8 @@ TESTS += $(program_suites) \
 	tests/program/test_resume.py \
 	tests/program/test_run_files.py \
 	tests/program/test_scenes.py \
+	tests/program/test_token_planner.py \
+	tests/program/test_tokenize.py \
 	tests/program/test_tracks.py \
 	tests/program/test_training.py \
 	tests/program/test_upstream_cases.py

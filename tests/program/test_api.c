@@ -166,6 +166,23 @@ START_TEST(weights_saved_within_an_epoch_evaluate_the_same_in_another_run)
 }
 END_TEST
 
+START_TEST(saved_weights_bring_their_tokenizer)
+{
+    set("model", "token_planner");
+    set("init_model_path", "");
+    set("decoder_depth", "1");
+    set("max_action_tokens", "4");
+    open_run(MT_TO_TRAIN, "run");
+    step(1);
+    mt_assert_ok(mt_run_save(run, mt_scratch_path("saved"), &err), err);
+    double trained = evaluated_loss();
+    set("init_model_path", mt_scratch_path("saved"));
+    set("train_set_list", "");
+    open_run(MT_TO_EVALUATE, "unused");
+    ck_assert_double_eq_tol(evaluated_loss(), trained, 1e-6 * trained);
+}
+END_TEST
+
 START_TEST(a_run_outlives_its_settings_and_a_failed_save_and_closes_early)
 {
     open_run(MT_TO_TRAIN, "run");
@@ -221,6 +238,7 @@ Suite *mt_test_suite(void)
     tcase_add_test(tests, steps_count_down_and_every_event_arrives_in_order);
     tcase_add_test(tests, evaluating_and_saving_do_not_disturb_training);
     tcase_add_test(tests, weights_saved_within_an_epoch_evaluate_the_same_in_another_run);
+    tcase_add_test(tests, saved_weights_bring_their_tokenizer);
     tcase_add_test(tests, a_run_outlives_its_settings_and_a_failed_save_and_closes_early);
     tcase_add_test(tests, a_stopped_run_can_be_asked_and_goes_on_when_opened_again);
     tcase_add_test(tests, a_failed_open_gives_no_run);

@@ -116,16 +116,23 @@ class Files(harness.Test):
         self.assertEqual((out["label"].values, known["label"].values), ([-1] * 4, self.clips.labels))
         self.assertEqual(out["name"].values[2], f"{data}[2]")
         self.assert_refused([data, "photos_labels.npy"], train_set_list=data)
-        self.assert_refused([data, "no labels"], train_set_list=self.folder / "clean.npz", valid_set_list=data)
+        self.assert_refused(
+            [data, "no labels"], train_set_list=self.folder / "clean.npz", valid_set_list=data
+        )
 
     def test_a_folder_of_all_splits_gives_each_set_its_own_once(self):
         other = Clips(3, 1, 6, 8, 1, seed=9)
         for split, clips in (("train", other), ("t10k", self.clips)):
-            for part, array in (("images-idx3", in_order(clips, "nhw")), ("labels-idx1", integers(clips.labels))):
+            for part, array in (
+                ("images-idx3", in_order(clips, "nhw")),
+                ("labels-idx1", integers(clips.labels)),
+            ):
                 self.write(f"raw/{split}-{part}-ubyte", idx(array))
                 self.write(f"raw/{split}-{part}-ubyte.gz", gzip.compress(idx(array)))
         self.assertEqual(self.judged("raw"), self.want)
-        self.assertEqual(harness.column(self.trainer.train(train_set_list="raw", max_steps=1), "samples"), [3])
+        self.assertEqual(
+            harness.column(self.trainer.train(train_set_list="raw", max_steps=1), "samples"), [3]
+        )
         said = self.trainer.run("plan", train_set_list="clean.npz", valid_set_list="clean.npz").stderr
         self.assertIn("nothing is held out", said)
 
@@ -139,7 +146,11 @@ class Files(harness.Test):
             (good | {"labels": integers([0, 0.5, 1, 2], "<f4")}, ["sample 1 has 0.5"], {}),
             (good | {"labels": integers([1, 2, 3, 1])}, ["label 3", "num_classes is 3"], {}),
             (good | {"labels": integers([[0, 1], [1, 1], [0, 1], [1, 0]])}, ["sample 1 has 2 ones"], {}),
-            (good | {"images": in_order(Clips(4, 1, 6, 8, 3), "nhwc")}, ["needs in_channels 3"], {"in_channels": 1}),
+            (
+                good | {"images": in_order(Clips(4, 1, 6, 8, 3), "nhwc")},
+                ["needs in_channels 3"],
+                {"in_channels": 1},
+            ),
             (good, ["no patch of 7"], {"patch_size": 7}),
             (good, ["needs image_height 6", "is 10"], {"image_height": 10}),
             (good, ["needs in_channels 1", "is 3"], {"in_channels": 3}),

@@ -14,8 +14,13 @@ static void choose_in_rows(const mt_cpu_job *job, mt_range rows)
 {
     const mt_view *logits = &job->call->in[0];
     int32_t *labels = job->call->out[0].data;
-    for (int64_t row = rows.begin; row < rows.end; row++)
-        labels[row] = (int32_t)first_largest((const float *)logits->data + row * logits->cols, logits->cols);
+    for (int64_t row = rows.begin; row < rows.end; row++) {
+        const float *values = (const float *)logits->data + row * logits->cols;
+        bool is_finite = true;
+        for (int64_t j = 0; j < logits->cols; j++)
+            is_finite &= fabsf(values[j]) < INFINITY;
+        labels[row] = is_finite ? (int32_t)first_largest(values, logits->cols) : -1;
+    }
 }
 
 void ISA(argmax)(const mt_cpu_job *job)

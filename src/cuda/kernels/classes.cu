@@ -58,8 +58,12 @@ __global__ void __launch_bounds__(BLOCK) argmax_kernel(Argmax k)
 {
     Share s = my_share(k.logits);
     Peak peak = peak_of(s, k.logits.lanes);
+    float unusable = 0;
+    for (int64_t j = s.first; j < s.end; j += k.logits.lanes)
+        unusable += fabsf(s.logits[j]) < INFINITY ? 0.0F : 1.0F;
+    unusable = group_sum(unusable, k.logits.lanes);
     if (s.first == 0 && s.end > 0)
-        k.labels[s.row] = peak.index;
+        k.labels[s.row] = unusable > 0 ? -1 : peak.index;
 }
 
 struct CrossEntropy {
