@@ -72,7 +72,6 @@ static const char *const defaults[][2] = {
     {NULL},
 };
 
-/* At the usual rate its loss diverges, which magnifies rounding. */
 static const char *const selftest_settings[][2] = {
     /* The border's gradient jumps as an untrained box moves, so at full weight rounding alone would part two
      * devices. Over 20 seeds, these keep bf16 within 0.6% of fp32, and half an update is off by 7% or more.

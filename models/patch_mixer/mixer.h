@@ -36,8 +36,8 @@ void mt_patch_mixer_build(const void *state, mt_scope root);
 
 /* tokens.c. As mt_reading wants them. */
 int64_t mt_patch_reader_bytes(const void *state);
-mt_status mt_patch_reader_open(const void *state, mt_heap *heap, void **reader, mt_error *err);
-void mt_patch_reader_close(void *reader);
-mt_status mt_patch_reader_read(void *reader, mt_source source, mt_sample *sample, mt_error *err);
+mt_status mt_patch_reader_open(const void *state, mt_heap *heap, void **out, mt_error *err);
+void mt_patch_reader_close(void *opened);
+mt_status mt_patch_reader_read(void *opened, mt_source source, mt_sample *sample, mt_error *err);
 
 #endif

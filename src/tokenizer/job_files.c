@@ -61,7 +61,7 @@ mt_status mt_tokenize_read_actions(mt_tokenize_job *job, mt_error *err)
     const char *path = job->config.in;
     mt_heap scratch = {0};
     mt_npz *npz = NULL;
-    mt_array array;
+    mt_array array = {0};
     mt_status status =
         is_archive(path) ? mt_npz_create_for(&npz, path, err) : mt_npy_load(&scratch, path, &array, err);
     if (status == MT_OK && npz)

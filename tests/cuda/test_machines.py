@@ -84,6 +84,7 @@ class Machines(harness.OnStandIn, harness.Test):
                 record = harness.read_json(self.trainer.train(**TINY) / "run.json")["cuda"]
                 self.assertGreater(record["products_with_separate_bias"], record["products"] // 4)
 
+    @harness.slow
     def test_refused_epilogues_pass_the_upstream_cases(self):
         cases = sorted(SHARED.glob("vectors/encoder-*"))
         if not cases:

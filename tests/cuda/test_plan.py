@@ -34,6 +34,7 @@ class Counts(harness.OnStandIn, harness.Test):
     def test_plain_with_unaligned_biases(self):
         self.assert_counts_as_planned(use_amp=True, **PLAIN, **DROPOUT)
 
+    @harness.slow
     def test_the_planner(self):
         self.assert_counts_as_planned(config=harness.SOURCE / "tests/data/planner/config.json", use_amp=True)
 

@@ -209,7 +209,7 @@ static double grid_angle(const mt_operands *o, int64_t row, int64_t index)
     int64_t place[] = {number / tables[2].tokens / tables[1].tokens,
                        number / tables[2].tokens % tables[1].tokens, number % tables[2].tokens};
     int axis = 0;
-    for (; index >= tables[axis].cols / 2; axis++)
+    for (; axis < 2 && index >= tables[axis].cols / 2; axis++)
         index -= tables[axis].cols / 2;
     int64_t position = places->cols == 3 ? mt_max(given[axis], 0) : place[axis];
     const double *entry = o->in[MT_GRID_ROPE_TABLES + axis] + position * tables[axis].cols + 2 * index;

@@ -3,6 +3,7 @@
 A test file ends with `harness.main()`. By hand, from the build folder:
     python3 SOURCE/tests/program/test_training.py [-k WORDS]
 MT_TRAINER and MT_DEVICE choose another program and device, which is how a real GPU is tested.
+MT_THOROUGH=1 adds the tests that are marked `slow`.
 """
 
 import array
@@ -44,6 +45,8 @@ FUSION_REFUSED = "planned without fusion"
 
 EXIT_SKIPPED = 77
 HANG_SECONDS = 600
+
+slow = unittest.skipUnless(os.environ.get("MT_THOROUGH"), "slow: `tools/check thorough` runs it")
 
 # No file can be under it, so the user's algorithm cache is neither read nor written.
 os.environ["XDG_CACHE_HOME"] = os.devnull
@@ -272,6 +275,12 @@ class Test(unittest.TestCase):
 @unittest.skipUnless(STAND_IN.exists(), "tests/trainer-sim is not built, so the CUDA back end is not tested")
 class OnStandIn:
     program, device = STAND_IN, "cuda"
+
+    def __init_subclass__(cls, slow_tests=()):
+        """`slow_tests` are inherited ones that are slow only here."""
+        super().__init_subclass__()
+        for name in slow_tests:
+            setattr(cls, name, slow(getattr(cls, name)))
 
 
 def main():

@@ -77,7 +77,7 @@ class Parity(harness.Test):
         self.assert_trains_like_pytorch(micro_batch_size=2)
 
 
-class ParityOnStandIn(harness.OnStandIn, Parity):
+class ParityOnStandIn(harness.OnStandIn, Parity, slow_tests=["test_twenty_steps_in_micro_batches"]):
     pass
 
 
@@ -85,7 +85,7 @@ class PlainParity(Parity):
     flags = harness.PLAIN
 
 
-class PlainParityOnStandIn(harness.OnStandIn, PlainParity):
+class PlainParityOnStandIn(harness.OnStandIn, PlainParity, slow_tests=["test_twenty_steps"]):
     pass
 
 

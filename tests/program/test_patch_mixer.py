@@ -196,6 +196,7 @@ class Runs(harness.Test):
         best = max(rows, key=lambda row: row["valid_accuracy"])
         self.assertEqual(int(Tensors(whole / "best.safetensors").metadata["step"]), best["step"])
 
+    @harness.slow
     def test_the_direction_of_motion_is_learnt_with_rope_and_not_without(self):
         if harness.is_sanitized():
             self.skipTest("it would take minutes")

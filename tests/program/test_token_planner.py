@@ -56,7 +56,7 @@ class Runs(harness.Test):
         self.assertEqual([figures["ade"], figures["malformed_share"]], [None, 1])
 
 
-class RunsOnStandIn(harness.OnStandIn, Runs):
+class RunsOnStandIn(harness.OnStandIn, Runs, slow_tests=["test_a_run_that_is_cut_goes_on_to_the_same_bytes"]):
     def test_the_weights_of_the_cpu_decode_to_the_same_paths(self):
         on_cpu = harness.Program(harness.TRAINER, "cpu", self.folder, TINY)
         weights = on_cpu.train(train_epochs=60, learning_rate=0.01) / "latest.safetensors"
@@ -165,7 +165,7 @@ class Vocabulary(harness.Test):
         self.assertEqual(said.count("3 truncated_futures among 3 samples"), 1)
         rows = read_log(self.folder / "run")
         self.assertEqual([rows[0]["truncated_futures"], rows[-1]["valid_truncated_futures"]], [3, 3])
-        phrases = ["scene0.npz", "ego_agent_future", "max_action_tokens is 3"]
+        phrases = [".npz: ego_agent_future", "max_action_tokens is 3"]
         self.assert_refused(phrases, "eval", allow_truncation=False, **flags)
 
 

@@ -33,7 +33,9 @@ class Upstream(harness.Test):
         self.check_cases("--bf16", "--use_fusion", "false")
 
 
-class UpstreamOnStandIn(harness.OnStandIn, Upstream):
+class UpstreamOnStandIn(
+    harness.OnStandIn, Upstream, slow_tests=("test_fp32_without_fusion", "test_bf16_without_fusion")
+):
     pass
 
 

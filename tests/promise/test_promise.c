@@ -145,12 +145,9 @@ static const char *write_packed(const char *name, int count)
     return options.out;
 }
 
-static void assert_no_step_allocates(mt_settings *settings)
+static void assert_steps_allocate_nothing(mt_run *run, const int *events)
 {
-    mt_run *run = NULL;
     mt_error err;
-    int events[3] = {0};
-    mt_assert_ok(mt_run_open(&run, settings, MT_TO_TRAIN, count_event, events, &err), err);
     mt_allocations before = mt_allocations_so_far();
     mt_status status = take_steps(run, 0, &err);
     mt_allocations after = mt_allocations_so_far();
@@ -161,11 +158,20 @@ static void assert_no_step_allocates(mt_settings *settings)
     ck_assert_int_eq(events[MT_EVENT_VALIDATION], EPOCHS);
     ck_assert_int_eq(submitted, LAUNCHES);
     ck_assert_int_ge(bucket_changes, 2 * EPOCHS);
+}
+
+static void assert_no_step_allocates(mt_settings *settings)
+{
+    mt_run *run = NULL;
+    mt_error err;
+    int events[3] = {0};
+    mt_assert_ok(mt_run_open(&run, settings, MT_TO_TRAIN, count_event, events, &err), err);
+    assert_steps_allocate_nothing(run, events);
     mt_run_close(run);
     mt_settings_destroy(settings);
 }
 
-START_TEST(no_step_allocates_on_the_host)
+START_TEST(no_step_allocates_on_the_cpu)
 {
     assert_no_step_allocates(settings_for(_i, fused_sizes));
 }
@@ -303,16 +309,17 @@ END_TEST
 
 #if WITH_STAND_IN
 
-START_TEST(a_micro_batch_is_one_copy_and_one_launch_and_no_wait)
+START_TEST(a_micro_batch_is_one_copy_and_one_launch_with_no_wait_or_allocation)
 {
     mt_settings *settings = settings_for(_i, fused_sizes);
     mt_run *run = NULL;
     mt_error err;
-    mt_assert_ok(mt_run_open(&run, settings, MT_TO_TRAIN, NULL, NULL, &err), err);
+    int events[3] = {0};
+    mt_assert_ok(mt_run_open(&run, settings, MT_TO_TRAIN, count_event, events, &err), err);
     gpusim_counters before = gpusim_read_counters();
     int64_t mixers = gpusim_kernel_runs("mixer_grad_kernel");
     int64_t flashes = gpusim_kernel_runs("flash_dq_kernel");
-    mt_assert_ok(take_steps(run, 0, &err), err);
+    assert_steps_allocate_nothing(run, events);
     gpusim_counters after = gpusim_read_counters();
     ck_assert_int_eq(DURING(copies_to_device), LAUNCHES);
     ck_assert_int_eq(DURING(graph_launches), LAUNCHES);
@@ -344,15 +351,15 @@ Suite *mt_test_suite(void)
     Suite *suite = suite_create("promise");
     TCase *tests = tcase_create("promise");
     tcase_add_test(tests, the_counters_see_allocations);
-    tcase_add_loop_test(tests, no_step_allocates_on_the_host, 0, MT_COUNT(forms));
+    tcase_add_loop_test(tests, no_step_allocates_on_the_cpu, 0, FORMS_PER_DEVICE);
     tcase_add_loop_test(tests, a_long_run_allocates_as_much_as_a_short_one, 0,
-                        MT_COUNT(forms) / FORMS_PER_DEVICE);
+                        getenv("MT_THOROUGH") ? MT_COUNT(forms) / FORMS_PER_DEVICE : 1);
     tcase_add_loop_test(tests, no_step_allocates_on_packed_sets, 0, MT_COUNT(forms) / FORMS_PER_DEVICE);
     tcase_add_loop_test(tests, no_step_of_another_model_allocates_or_waits, 0,
                         MT_COUNT(other_models) * (MT_COUNT(forms) / FORMS_PER_DEVICE));
 #if WITH_STAND_IN
-    tcase_add_loop_test(tests, a_micro_batch_is_one_copy_and_one_launch_and_no_wait, FORMS_PER_DEVICE,
-                        MT_COUNT(forms));
+    tcase_add_loop_test(tests, a_micro_batch_is_one_copy_and_one_launch_with_no_wait_or_allocation,
+                        FORMS_PER_DEVICE, MT_COUNT(forms));
 #endif
     suite_add_tcase(suite, tests);
     return suite;
