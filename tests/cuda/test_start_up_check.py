@@ -60,6 +60,7 @@ class StartUpCheck(harness.OnStandIn, harness.Test):
             harness.Tensors(run / "latest.safetensors") == harness.Tensors(plain / "latest.safetensors")
         )
 
+    @harness.slow
     def test_one_wrong_row_in_any_result_is_found(self):
         results = {
             "mixer": [0],

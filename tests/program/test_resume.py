@@ -35,6 +35,7 @@ class Exactly(harness.Test):
 
 
 class ExactlyOnStandIn(harness.OnStandIn, Exactly):
+    @harness.slow
     def test_the_order_of_threads_changes_no_bit(self):
         files = []
         for seed in (1, 2):
