@@ -142,13 +142,34 @@ static int32_t take_pair(mt_merger *m, int32_t rank)
     return taken.run;
 }
 
+/* Does at once the doublings that nothing can come before. No equal token may be on either side. */
+static int32_t append_doubled(const mt_merger *m, int32_t last, token_run run)
+{
+    const int32_t count = run.count;
+    int32_t halves[32]; /* by level */
+    int level = 0;
+    for (; run.count > 1 && m->tokenizer->entries[run.token].doubled >= 0; run.count /= 2) {
+        halves[level++] = run.token;
+        run.token = m->tokenizer->entries[run.token].doubled;
+    }
+    last = append(m->runs, last, run.token, run.count, run.width << level);
+    while (level-- > 0)
+        if (count >> level & 1)
+            last = append(m->runs, last, halves[level], 1, run.width << level);
+    return last;
+}
+
 /* Returns the last run, or -1 if a byte is lacking and may not be dropped. */
-static int32_t append_symbols(mt_merger *m, int32_t last, mt_symbol_run symbols, int64_t *dropped)
+static int32_t append_symbols(const mt_merger *m, int32_t last, mt_symbol_run symbols, int64_t *dropped)
 {
     const mt_tokenizer *t = m->tokenizer;
-    if (symbols.symbol < MT_TWO_BYTE_SYMBOLS && t->id_of_symbol[symbols.symbol] >= 0)
-        return append(m->runs, last, t->id_of_symbol[symbols.symbol], symbols.count,
-                      symbols.symbol < 0x80 ? 1 : 2);
+    /* Where bytes are dropped, a neighbour can become this symbol too. */
+    if (symbols.symbol < MT_TWO_BYTE_SYMBOLS && !dropped) {
+        const mt_whole_symbol whole = t->wholes[symbols.symbol];
+        if (whole.rank != MT_NO_RANK &&
+            (last == 0 || t->entries[m->runs[last].token].takes_lead > whole.rank))
+            return append_doubled(m, last, (token_run){whole.id, symbols.count, whole.rank < 0 ? 1 : 2});
+    }
     char bytes[MT_UTF8_BYTES];
     const char *end = mt_utf8_put(bytes, (uint32_t)symbols.symbol);
     for (int32_t i = 0; i < symbols.count; i++) {
@@ -171,10 +192,14 @@ int64_t mt_merge_piece(const mt_merger *merger, const mt_symbol_run *piece, int6
     mt_merger *m = &own;
     token_run *runs = m->runs;
     int32_t last = 0;
-    for (int64_t i = 0, symbols = 0; i < count; symbols += piece[i++].count) {
-        last = append_symbols(m, last, piece[i], dropped);
+    for (int64_t i = 0, before = 0; i < count;) {
+        mt_symbol_run symbols = piece[i++];
+        while (i < count && piece[i].symbol == symbols.symbol)
+            symbols.count += piece[i++].count;
+        last = append_symbols(m, last, symbols, dropped);
         if (last < 0)
-            return -1 - symbols;
+            return -1 - before;
+        before += symbols.count;
     }
     if (last == 0)
         return 0;

@@ -3,7 +3,7 @@
  *
  * Equal tokens side by side are one run, which an orderly merge halves in one go. Pairs wait in a list per
  * rank, and a bit per rank finds the first. So the time goes with the runs, and not with the zeros in them.
- */
+ * Merges whose outcome the vocabulary settles beforehand are made as the piece is laid out. */
 #ifndef MT_TOKENIZER_MERGE_H
 #define MT_TOKENIZER_MERGE_H
 

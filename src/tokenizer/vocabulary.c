@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-enum { SPELLINGS = 324, SLOTS_PER_MERGE = 8 };
+enum { SPELLINGS = 324, SLOTS_PER_MERGE = 8, FIRST_LEAD = 0xc2, LAST_LEAD = 0xdf };
 
 /* The other 68 bytes are spelled from 256 on. */
 static bool spells_itself(uint32_t byte)
@@ -82,7 +82,8 @@ static mt_status take_entries(mt_tokenizer *t, json_t *vocab, mt_heap *heap, mt_
         if (entry->spelling)
             return mt_fail(err, MT_BAD_INPUT, "vocab gives the id %d twice, the second time to \"%s\"", id,
                            quoted(quote, key));
-        *entry = (mt_entry){memcpy(text, key, strlen(key) + 1), .doubling = MT_NO_RANK};
+        *entry = (mt_entry){memcpy(text, key, strlen(key) + 1), .doubling = MT_NO_RANK, .doubled = -1,
+                            .takes_lead = MT_NO_RANK};
         if (unspell(entry, byte_of, bytes) && entry->size == 1)
             t->id_of_byte[bytes[0]] = id;
         text += strlen(key) + 1;
@@ -146,6 +147,40 @@ typedef struct first_use {
     int32_t as_left, as_right;
 } first_use;
 
+static void find_whole_symbols(mt_tokenizer *t, const first_use *uses)
+{
+    for (uint32_t symbol = 0; symbol < MT_TWO_BYTE_SYMBOLS; symbol++) {
+        char bytes[MT_UTF8_BYTES] = {0};
+        bool is_single = mt_utf8_put(bytes, symbol) == bytes + 1;
+        int32_t first = t->id_of_byte[(uint8_t)bytes[0]];
+        int32_t second = t->id_of_byte[(uint8_t)bytes[1]];
+        int32_t rank = is_single || first < 0 || second < 0 ? MT_NO_RANK : mt_slot_of(t, first, second)->rank;
+        bool is_sure = rank != MT_NO_RANK && t->merges[rank].is_orderly && uses[second].as_left > rank;
+        mt_whole_symbol *whole = &t->wholes[symbol];
+        *whole = (mt_whole_symbol){first, is_single && first >= 0 ? -1 : MT_NO_RANK};
+        if (is_sure)
+            *whole = (mt_whole_symbol){t->merges[rank].joined, rank};
+    }
+}
+
+static void find_lead_takers(mt_tokenizer *t)
+{
+    /* A second pass only changes anything if some merge is not orderly. */
+    for (bool changed = true; changed;) {
+        changed = false;
+        for (int32_t rank = (int32_t)t->merge_count - 1; rank >= 0; rank--) {
+            mt_entry *left = &t->entries[t->merges[rank].left];
+            mt_entry *right = &t->entries[t->merges[rank].right];
+            const int32_t of_joined = t->entries[t->merges[rank].joined].takes_lead;
+            const bool is_lead =
+                right->size == 1 && right->bytes[0] >= FIRST_LEAD && right->bytes[0] <= LAST_LEAD;
+            changed |= of_joined < right->takes_lead || (is_lead && rank < left->takes_lead);
+            right->takes_lead = (int32_t)mt_min(right->takes_lead, of_joined);
+            left->takes_lead = (int32_t)mt_min(left->takes_lead, is_lead ? rank : MT_NO_RANK);
+        }
+    }
+}
+
 static mt_status find_shortcuts(mt_tokenizer *t, mt_error *err)
 {
     mt_heap scratch = {0};
@@ -159,17 +194,14 @@ static mt_status find_shortcuts(mt_tokenizer *t, mt_error *err)
         first_use use = uses[t->merges[rank].joined];
         t->merges[rank].is_orderly = mt_min(use.as_left, use.as_right) > rank;
     }
-    for (uint32_t symbol = 0; symbol < MT_TWO_BYTE_SYMBOLS; symbol++) {
-        char bytes[MT_UTF8_BYTES] = {0};
-        bool is_single = mt_utf8_put(bytes, symbol) == bytes + 1;
-        int32_t first = t->id_of_byte[(uint8_t)bytes[0]];
-        int32_t second = t->id_of_byte[(uint8_t)bytes[1]];
-        int32_t rank = is_single || first < 0 || second < 0 ? MT_NO_RANK : mt_slot_of(t, first, second)->rank;
-        bool is_solid = rank != MT_NO_RANK && t->merges[rank].is_orderly && uses[first].as_right > rank &&
-                        uses[second].as_left > rank;
-        t->id_of_symbol[symbol] = is_solid ? t->merges[rank].joined : -1;
-        t->id_of_symbol[symbol] = is_single ? first : t->id_of_symbol[symbol];
+    for (int64_t id = 0; id < t->size; id++) {
+        const int32_t rank = mt_slot_of(t, (int32_t)id, (int32_t)id)->rank;
+        if (rank != MT_NO_RANK && t->merges[rank].is_orderly &&
+            mt_min(uses[id].as_left, uses[id].as_right) == rank)
+            t->entries[id].doubled = t->merges[rank].joined;
     }
+    find_whole_symbols(t, uses);
+    find_lead_takers(t);
     mt_heap_free(&scratch);
     return MT_OK;
 }

@@ -12,7 +12,10 @@ typedef struct mt_entry {
     const char *spelling; /* as the file has it; NULL for an id that is not used */
     const uint8_t *bytes;
     int64_t size;
-    int32_t doubling; /* the rank of the merge of two of it */
+    int32_t doubling;   /* the rank of the merge of two of it */
+    int32_t doubled;    /* what that makes, if it is orderly and no merge takes this entry sooner; else -1 */
+    int32_t takes_lead; /* the first rank at which it, or a token that grows from it leftwards, takes a
+                           symbol's first byte of two */
 } mt_entry;
 
 /* Its rank is its index. */
@@ -26,6 +29,12 @@ typedef struct mt_pair_slot {
     int32_t rank;
 } mt_pair_slot;
 
+/* A symbol as one token. Its two bytes join before either joins another, unless the first is taken sooner. */
+typedef struct mt_whole_symbol {
+    int32_t id;
+    int32_t rank; /* of their merge; -1 for one byte, and MT_NO_RANK if it is never sure */
+} mt_whole_symbol;
+
 struct mt_tokenizer {
     mt_heap heap; /* empty if it lies in another's */
     double scale;
@@ -35,8 +44,7 @@ struct mt_tokenizer {
     mt_entry *entries;
     mt_merge *merges;
     int32_t id_of_byte[MT_BYTES]; /* -1 if it lacks that one */
-    /* The id of a symbol whose two bytes always join before either joins another; else -1. */
-    int32_t id_of_symbol[MT_TWO_BYTE_SYMBOLS];
+    mt_whole_symbol wholes[MT_TWO_BYTE_SYMBOLS];
     mt_pair_slot *slots;
     int slot_bits;
 };

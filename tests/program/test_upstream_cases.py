@@ -34,7 +34,9 @@ class Upstream(harness.Test):
 
 
 class UpstreamOnStandIn(
-    harness.OnStandIn, Upstream, slow_tests=("test_fp32", "test_fp32_without_fusion", "test_bf16_without_fusion")
+    harness.OnStandIn,
+    Upstream,
+    slow_tests=("test_fp32", "test_fp32_without_fusion", "test_bf16_without_fusion"),
 ):
     pass
 

@@ -11,7 +11,7 @@
 #include <stdlib.h>
 
 enum { MOST_RUNS = 12, MOST_IN_RUN = 20, MOST_BYTES = MT_UTF8_BYTES * MOST_RUNS * MOST_IN_RUN };
-enum { VOCABULARIES = 200, PIECES = 60 };
+enum { VOCABULARIES = 300, PIECES = 60 };
 
 /* Around the blocks of 8 frequencies and 4 columns, and with a middle step or none. */
 static const int64_t shapes[][2] = {{1, 1}, {2, 3}, {7, 4}, {8, 5}, {9, 8}, {16, 7}, {17, 9}, {50, 19}};
