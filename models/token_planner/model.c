@@ -226,7 +226,8 @@ const mt_model mt_token_planner_model = {
     .name = "token_planner",
     .keys = keys,
     .state_bytes = sizeof(mt_token_planner),
-    .best_metric = "ade",
+    .best_metric =
+        "cross_entropy", /* ade favours early weights, whose short rows stay near constant velocity */
     .headlines = "loss token_accuracy ade fde malformed_share quantization_ade constant_velocity_ade "
                  "truncated_futures "
                  "clamped_coefficients",

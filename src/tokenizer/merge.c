@@ -206,7 +206,7 @@ int64_t mt_merge_piece(const mt_merger *merger, const mt_symbol_run *piece, int6
     const int32_t end = append(runs, last, NO_TOKEN, 1, 1);
     m->pair_count = 0;
     m->lowest_word = m->words;
-    for (int32_t run = 1; run < end; run = after(runs, run)) {
+    for (int32_t run = last; run > 0; run = runs[run].previous) {
         offer_own(m, run);
         offer_across(m, runs[runs[run].previous].token, runs[run].token, run);
     }

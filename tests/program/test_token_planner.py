@@ -156,7 +156,7 @@ class Vocabulary(harness.Test):
         )
         (self.folder / "given").rename(self.folder / "gone")
         alone.flags = {"config": save_dir / "args.json", "num_threads": 1}
-        self.assert_close(alone.figures("eval")["ade"], min(column(save_dir, "valid_ade")), 1e-6)
+        self.assert_close(alone.figures("eval")["loss"], min(column(save_dir, "valid_cross_entropy")), 1e-6)
         self.assert_refused(["tokenizer_path", "given"], tokenizer_path="given", save_dir="other")
 
     def test_a_future_that_is_too_long_is_counted_or_refused(self):
