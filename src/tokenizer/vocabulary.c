@@ -195,7 +195,7 @@ static mt_status find_shortcuts(mt_tokenizer *t, mt_error *err)
         t->merges[rank].is_orderly = mt_min(use.as_left, use.as_right) > rank;
     }
     for (int64_t id = 0; id < t->size; id++) {
-        const int32_t rank = mt_slot_of(t, (int32_t)id, (int32_t)id)->rank;
+        const int32_t rank = t->entries[id].doubling;
         if (rank != MT_NO_RANK && t->merges[rank].is_orderly &&
             mt_min(uses[id].as_left, uses[id].as_right) == rank)
             t->entries[id].doubled = t->merges[rank].joined;

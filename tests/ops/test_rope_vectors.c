@@ -2,7 +2,6 @@
  */
 #include "cpu/backend.h"
 #include "cuda/backend.h"
-#include "format/file.h"
 #include "format/safetensors.h"
 #include "ops/judge.h"
 #include "support/scratch.h"
@@ -116,10 +115,7 @@ Suite *mt_test_suite(void)
 {
     Suite *suite = suite_create("3D RoPE");
     TCase *cases = tcase_create("vectors");
-    char path[MT_PATH_MAX];
-    const char *source = getenv("MT_SOURCE_DIR");
-    snprintf(path, sizeof path, "%s/" VECTORS, source ? source : ".");
-    if (mt_file_exists(path))
+    if (mt_source_has(VECTORS))
         tcase_add_loop_test(cases, both_passes_match, 0, 2 * MT_COUNT(names));
     suite_add_tcase(suite, cases);
     return suite;

@@ -200,9 +200,7 @@ Suite *mt_test_suite(void)
     tcase_add_test(tests, without_data_a_batch_of_the_largest_samples_fits);
     tcase_add_loop_test(tests, full_batches_get_little_padding, 0, 4);
     tcase_add_test(tests, a_short_batch_does_not_pay_for_a_full_one);
-    char path[MT_PATH_MAX]; /* mt_source_path asserts, and so works only within a test */
-    const char *source = getenv("MT_SOURCE_DIR");
-    if (mt_path_join(path, source ? source : ".", driving_set, &err) == MT_OK && access(path, F_OK) == 0)
+    if (mt_source_has(driving_set))
         tcase_add_test(tests, the_driving_set_gets_little_padding);
     else
         printf("there is no %s beside the source folder, so its padding is not measured\n", driving_set);

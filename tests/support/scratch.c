@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 /* Everything handed out stays on this list, so that tests need not free it. */
 typedef struct kept {
@@ -92,10 +93,22 @@ char *mt_scratch_read(const char *path, size_t *size)
     return bytes;
 }
 
-const char *mt_source_path(const char *name)
+static const char *source_folder(void)
 {
     const char *folder = getenv("MT_SOURCE_DIR");
-    return join(folder ? folder : ".", name);
+    return folder ? folder : ".";
+}
+
+const char *mt_source_path(const char *name)
+{
+    return join(source_folder(), name);
+}
+
+bool mt_source_has(const char *name)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", source_folder(), name);
+    return access(path, F_OK) == 0;
 }
 
 bool mt_scratch_begin(void)

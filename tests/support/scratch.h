@@ -22,6 +22,8 @@ const char *mt_scratch_write_bytes(const char *name, const void *data, size_t si
 char *mt_scratch_read(const char *path, size_t *size);
 /* The path of `name` under MT_SOURCE_DIR, or under the working directory if that is not set. */
 const char *mt_source_path(const char *name);
+/* Whether that exists. Unlike the others, it may be called outside a test. */
+bool mt_source_has(const char *name);
 
 /* For main(), around the whole suite. */
 bool mt_scratch_begin(void);

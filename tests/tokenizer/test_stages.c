@@ -1,6 +1,5 @@
 /* test_stages.c - each stage of encoding against its definition, worked out the slow way. */
 #include "base/random.h"
-#include "format/file.h"
 #include "format/utf8.h"
 #include "support/scratch.h"
 #include "support/suite.h"
@@ -243,13 +242,10 @@ Suite *mt_test_suite(void)
 {
     Suite *suite = suite_create("stages of the tokenizer");
     TCase *tests = tcase_create("stages");
-    char path[MT_PATH_MAX];
-    const char *source = getenv("MT_SOURCE_DIR");
-    snprintf(path, sizeof path, "%s/%s", source ? source : ".", classes_file);
     tcase_add_loop_test(tests, the_transform_is_the_sum_of_cosines_and_goes_back, 0, MT_COUNT(shapes));
     tcase_add_test(tests, ties_round_to_even);
     tcase_add_loop_test(tests, pieces_follow_the_text_rule, 0, 2 * MT_COUNT(split_texts));
-    if (mt_file_exists(path))
+    if (mt_source_has(classes_file))
         tcase_add_test(tests, classes_are_those_of_the_text_rule);
     tcase_add_loop_test(tests, merging_runs_is_merging_a_pair_at_a_time, 0, 2);
     suite_add_tcase(suite, tests);
