@@ -55,9 +55,12 @@ __attribute__((no_sanitize("thread", "undefined"))) void gpusim_call_kernel(gpus
     reinterpret_cast<void (*)(Argument)>(kernel)(*static_cast<const Argument *>(argument));
 }
 
-template <class Argument>
-cudaError_t cudaLaunchKernel(void (*kernel)(Argument), dim3 grid, dim3 block, void **args,
-                             size_t shared_bytes = 0, cudaStream_t stream = nullptr)
+/* A macro and not an overload, which the template of CUDA 12.0 to 12.5 would make ambiguous. A caller
+ * may name the kernel's type, as those toolkits require. */
+#define cudaLaunchKernel gpusim_launch_typed_kernel
+template <class Kernel = void, class Argument>
+cudaError_t gpusim_launch_typed_kernel(void (*kernel)(Argument), dim3 grid, dim3 block, void **args,
+                                       size_t shared_bytes = 0, cudaStream_t stream = nullptr)
 {
     static_assert(std::is_trivially_copyable_v<Argument>, "a kernel's argument is copied as bytes");
     static_assert(sizeof(Argument) <= 32764, "a kernel's argument is limited to 32,764 bytes");
@@ -179,6 +182,16 @@ inline int __all_sync(unsigned mask, int predicate)
 #define __sinf(x) sinf(x)
 #define __cosf(x) cosf(x)
 #define rsqrtf(x) (1.0F / sqrtf(x))
+
+/* Early releases of CUDA 12 define it for the device only. Rounding to fp32 first changes no bf16 sum. */
+#if CUDART_VERSION < 13000
+#include <cuda_bf16.h>
+#define __hadd2(a, b) gpusim_add_pairs(a, b)
+inline __nv_bfloat162 gpusim_add_pairs(__nv_bfloat162 a, __nv_bfloat162 b)
+{
+    return __floats2bfloat162_rn(__low2float(a) + __low2float(b), __high2float(a) + __high2float(b));
+}
+#endif
 
 inline float __fdividef(float x, float y)
 {

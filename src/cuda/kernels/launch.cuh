@@ -34,13 +34,15 @@ void launch_blocks(mt_queue *queue, void (*kernel)(Arguments), int64_t blocks, A
     if (queue->error != cudaSuccess || blocks == 0)
         return;
     void *pointers[] = {&arguments};
+    /* Through CUDA 12.5, cudaLaunchKernel takes a `const T *`, and cannot deduce T from a kernel. */
+    using Kernel = void(Arguments);
     if (queue->loading)
         load_kernel(queue, kernel, shared_bytes);
     else if (blocks > INT32_MAX)
         queue->error = cudaErrorInvalidConfiguration;
     else
-        queue->error = cudaLaunchKernel(kernel, dim3(static_cast<unsigned>(blocks)), dim3(threads), pointers,
-                                        static_cast<size_t>(shared_bytes), queue->stream);
+        queue->error = cudaLaunchKernel<Kernel>(kernel, dim3(static_cast<unsigned>(blocks)), dim3(threads),
+                                                pointers, static_cast<size_t>(shared_bytes), queue->stream);
 }
 
 /* For a kernel whose dynamic shared memory is one `Shared`. */
