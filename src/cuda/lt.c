@@ -5,6 +5,10 @@
 #include <stdio.h>
 #include <string.h>
 
+/* Without RTLD_NODELETE, dlclose would unload cuBLASLt while the CUDA context that holds its kernels
+ * lives on, which can crash the process. */
+enum { OPEN_FLAGS = RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE };
+
 static mt_status open_library(mt_lt *lt, mt_error *err)
 {
     char name[32];
@@ -12,12 +16,12 @@ static mt_status open_library(mt_lt *lt, mt_error *err)
     char reason[512];
     snprintf(name, sizeof name, "libcublasLt.so.%d", CUBLAS_VER_MAJOR);
     snprintf(beside_toolkit, sizeof beside_toolkit, "%s/%s", MT_CUDA_LIBDIR, name);
-    lt->library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+    lt->library = dlopen(name, OPEN_FLAGS);
     if (lt->library)
         return MT_OK;
     const char *said = dlerror();
     snprintf(reason, sizeof reason, "%s", said ? said : "not found");
-    lt->library = dlopen(beside_toolkit, RTLD_NOW | RTLD_LOCAL);
+    lt->library = dlopen(beside_toolkit, OPEN_FLAGS);
     if (lt->library)
         return MT_OK;
     return mt_fail(

@@ -1,15 +1,16 @@
 /* lt_library.c - cuBLASLt as a library: its handle, and its loading.
  *
  * The linker's --wrap sends dlopen and its companions here. The one name that the product asks for
- * yields the stand-in; any other goes on to the real loader. */
+ * yields the stand-in; any other goes on to the real loader. The real library really is unloaded by
+ * dlclose, and a crash may follow, so the stand-in opens only with RTLD_NODELETE. */
+#include "lt_library.h"
 #include "capture.h"
 #include "card.h"
 #include "handle.h"
 #include "lt.h"
 
+#include <dlfcn.h>
 #include <string.h>
-
-#define LIBRARY_NAME "libcublasLt.so.13"
 
 static const gpusim_handle_kind context_kind = {.bytes = 1};
 
@@ -60,11 +61,15 @@ static _Thread_local const char *loader_error;
 
 void *gpusim_dlopen(const char *name, int flags)
 {
-    if (!name || strcmp(basename(name), LIBRARY_NAME) != 0)
+    if (!name || strcmp(basename(name), GPUSIM_LT_LIBRARY) != 0)
         return real_dlopen(name, flags);
+    if (!(flags & RTLD_NODELETE)) {
+        loader_error = GPUSIM_LT_LIBRARY ": dlclose would unload it under a live context: add RTLD_NODELETE";
+        return NULL;
+    }
     if (gpusim_settings()->machine != GPUSIM_NO_CUBLASLT)
         return &stand_in_library;
-    loader_error = LIBRARY_NAME ": cannot open shared object file: No such file or directory";
+    loader_error = GPUSIM_LT_LIBRARY ": cannot open shared object file: No such file or directory";
     return NULL;
 }
 
@@ -103,7 +108,7 @@ void *gpusim_dlsym(void *library, const char *name)
             return address;
         }
     }
-    loader_error = LIBRARY_NAME ": undefined symbol: the stand-in does not model it";
+    loader_error = GPUSIM_LT_LIBRARY ": undefined symbol: the stand-in does not model it";
     return NULL;
 }
 

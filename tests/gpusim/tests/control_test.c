@@ -1,4 +1,5 @@
 /* control_test.c - machines, requested failures, the environment, and what ends a process. */
+#include "gpusim/lt_library.h"
 #include "harness.h"
 
 #include <cublasLt.h>
@@ -36,7 +37,7 @@ START_TEST(each_machine_answers_as_a_real_one)
     ck_assert(cudaGetLastError() == status && cudaSetDevice(0) == status);
     ck_assert_int_eq(cublasLtCreate(&handle), status ? CUBLAS_STATUS_NOT_INITIALIZED : CUBLAS_STATUS_SUCCESS);
 
-    void *library = dlopen("libcublasLt.so.13", RTLD_NOW);
+    void *library = dlopen(GPUSIM_LT_LIBRARY, RTLD_NOW | RTLD_NODELETE);
     ck_assert((library == NULL) == (machines[_i].machine == GPUSIM_NO_CUBLASLT));
     ck_assert((library == NULL) == (dlerror() != NULL));
 }
@@ -44,12 +45,19 @@ END_TEST
 
 START_TEST(the_library_exports_only_what_is_modelled)
 {
-    void *library = dlopen("libcublasLt.so.13", RTLD_NOW);
+    void *library = dlopen(GPUSIM_LT_LIBRARY, RTLD_NOW | RTLD_NODELETE);
     ck_assert((uintptr_t)dlsym(library, "cublasLtMatmul") == (uintptr_t)cublasLtMatmul);
     ck_assert_ptr_null(dlsym(library, "cublasLtMatrixTransform"));
     ck_assert_ptr_nonnull(strstr(dlerror(), "undefined symbol"));
     ck_assert_ptr_null(dlerror());
     OK(dlclose(library));
+}
+END_TEST
+
+START_TEST(the_library_must_be_opened_for_good)
+{
+    ck_assert_ptr_null(dlopen(GPUSIM_LT_LIBRARY, RTLD_NOW));
+    ck_assert_ptr_nonnull(strstr(dlerror(), "RTLD_NODELETE"));
 }
 END_TEST
 
@@ -177,6 +185,7 @@ void add_control_tests(Suite *suite)
     TCase *tests = new_case(suite, "control");
     tcase_add_loop_test(tests, each_machine_answers_as_a_real_one, 0, COUNT(machines));
     tcase_add_test(tests, the_library_exports_only_what_is_modelled);
+    tcase_add_test(tests, the_library_must_be_opened_for_good);
     tcase_add_test(tests, the_card_describes_itself);
     tcase_add_loop_test(tests, the_chosen_call_fails_alone, 0, 4);
     tcase_add_test(tests, settings_come_from_the_environment);

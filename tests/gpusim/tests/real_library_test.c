@@ -1,4 +1,5 @@
 /* real_library_test.c - compare the descriptor setters with the real cuBLASLt's, which need no GPU. */
+#include "gpusim/lt_library.h"
 #include "harness.h"
 
 #include <cublasLt.h>
@@ -6,7 +7,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#define REAL_LIBRARY CUDA_LIBDIR "/libcublasLt.so.13"
+#define REAL_LIBRARY CUDA_LIBDIR "/" GPUSIM_LT_LIBRARY
 
 void *real_dlopen(const char *name, int flags) __asm__("__real_dlopen");
 
@@ -82,7 +83,7 @@ static bool compare_attribute(int kind, int attribute)
 START_TEST(setters_match_the_real_library)
 {
     open_library(&real, real_dlopen(REAL_LIBRARY, RTLD_NOW | RTLD_LOCAL));
-    open_library(&stand_in, dlopen(REAL_LIBRARY, RTLD_NOW | RTLD_LOCAL));
+    open_library(&stand_in, dlopen(REAL_LIBRARY, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE));
     ck_assert(real.cublasLtGetStatusName != stand_in.cublasLtGetStatusName);
     ck_assert_str_eq(stand_in.cublasLtGetStatusName(CUBLAS_STATUS_NOT_SUPPORTED),
                      real.cublasLtGetStatusName(CUBLAS_STATUS_NOT_SUPPORTED));
