@@ -107,11 +107,11 @@ static mt_status host_buffer(mt_device *device, int64_t bytes, void **out, mt_er
     return *out ? MT_OK : MT_NO_MEMORY;
 }
 
-static mt_status reserve(mt_device *device, int64_t bytes, int64_t workspace, void **arena, mt_error *err)
+static mt_status reserve(mt_device *device, const mt_reservation *wanted, void **arena, mt_error *err)
 {
-    MT_TRY(host_buffer(device, bytes, arena, err));
-    mt_prefer_huge_pages(*arena, (size_t)bytes);
-    ((cpu_device *)device)->workspace = (void *)((char *)*arena + bytes - workspace);
+    MT_TRY(host_buffer(device, wanted->bytes, arena, err));
+    mt_prefer_huge_pages(*arena, (size_t)wanted->bytes);
+    ((cpu_device *)device)->workspace = (void *)((char *)*arena + wanted->bytes - wanted->workspace_bytes);
     return MT_OK;
 }
 

@@ -137,17 +137,16 @@ static json_t *record(const mt_device *device)
         choices->rejections ? json_incref(choices->rejections) : json_array());
 }
 
-static mt_status reserve(mt_device *device, int64_t bytes, int64_t workspace_bytes, void **arena,
-                         mt_error *err)
+static mt_status reserve(mt_device *device, const mt_reservation *wanted, void **arena, mt_error *err)
 {
     cuda_device *gpu = (cuda_device *)device;
     resource *r = NULL;
-    MT_TRY(mt_card_check_memory(&gpu->card, bytes, err));
+    MT_TRY(mt_card_check_memory(&gpu->card, wanted, err));
     MT_TRY(new_resource(device, DEVICE_MEMORY, &r, err));
-    MT_CUDA_TRY(cudaMalloc(arena, (size_t)bytes), "allocating the arena", err);
+    MT_CUDA_TRY(cudaMalloc(arena, (size_t)wanted->bytes), "allocating the arena", err);
     r->handle = *arena;
-    gpu->on.workspace = (char *)*arena + bytes - workspace_bytes;
-    gpu->on.workspace_bytes = (size_t)workspace_bytes;
+    gpu->on.workspace = (char *)*arena + wanted->bytes - wanted->workspace_bytes;
+    gpu->on.workspace_bytes = (size_t)wanted->workspace_bytes;
     return MT_OK;
 }
 

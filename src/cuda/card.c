@@ -7,8 +7,11 @@
 #include <stdlib.h>
 
 enum { OLDEST_ARCHITECTURE = 80 };
-/* For kernels and graphs. An estimate: run.json records what they really took. */
-enum { SPARE_MIB = 512 };
+/* What a run takes beside its arena. Both are estimates: run.json records what it really took. */
+enum {
+    SPARE_MIB = 512,            /* for kernels, cuBLASLt's own among them, and the nodes that it adds */
+    GRAPH_NODE_BYTES = 10 << 10 /* for each node of an instantiated graph */
+};
 
 static mt_status check_driver(mt_card *card, mt_error *err)
 {
@@ -91,21 +94,31 @@ mt_status mt_card_overhead(const mt_card *card, int64_t *bytes, mt_error *err)
     return MT_OK;
 }
 
-mt_status mt_card_check_memory(mt_card *card, int64_t planned_bytes, mt_error *err)
+static long long graph_mib(int64_t launches)
+{
+    return mt_ceil_div(launches * GRAPH_NODE_BYTES, 1 << 20);
+}
+
+mt_status mt_card_check_memory(mt_card *card, const mt_reservation *wanted, mt_error *err)
 {
     int64_t free_bytes = 0;
     MT_TRY(free_memory(&free_bytes, err));
-    card->free_beside_plan = free_bytes - planned_bytes;
-    long long planned_mib = mt_ceil_div(planned_bytes, 1 << 20);
+    card->free_beside_plan = free_bytes - wanted->bytes;
+    long long planned_mib = mt_ceil_div(wanted->bytes, 1 << 20);
     long long free_mib = (long long)(free_bytes >> 20);
-    if (planned_mib + SPARE_MIB <= free_mib)
+    if (planned_mib + graph_mib(wanted->launches) + SPARE_MIB <= free_mib)
         return MT_OK;
+    /* A smaller micro-batch may have more buckets, so the budget leaves room for the most graphs. */
+    long long budget_mib = free_mib - SPARE_MIB - graph_mib(wanted->most_launches);
     char advice[96] = "free the GPU";
-    if (free_mib > SPARE_MIB)
-        snprintf(advice, sizeof advice, "set memory_budget to %lldMiB or less, or free the GPU",
-                 free_mib - SPARE_MIB);
-    return mt_fail(err, MT_NO_MEMORY,
-                   "the run needs %lld MiB and %d MiB to spare, but the %s has %lld MiB free of %lld: %s",
-                   planned_mib, SPARE_MIB, card->name, free_mib, (long long)(card->memory_bytes >> 20),
-                   advice);
+    if (budget_mib > 0)
+        snprintf(advice, sizeof advice, "set memory_budget to %lldMiB or less, or free the GPU", budget_mib);
+    else if (planned_mib + SPARE_MIB < free_mib)
+        snprintf(advice, sizeof advice, "raise bucket_growth for fewer graphs, or free the GPU");
+    return mt_fail(
+        err, MT_NO_MEMORY,
+        "the run needs %lld MiB for its arena, %lld MiB for CUDA graphs of %lld nodes and %d MiB to "
+        "spare, but the %s has %lld MiB free of %lld: %s",
+        planned_mib, graph_mib(wanted->launches), (long long)wanted->launches, SPARE_MIB, card->name,
+        free_mib, (long long)(card->memory_bytes >> 20), advice);
 }

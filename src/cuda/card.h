@@ -2,7 +2,7 @@
 #ifndef MT_CUDA_CARD_H
 #define MT_CUDA_CARD_H
 
-#include "base/error.h"
+#include "graph/backend.h"
 
 typedef struct mt_card {
     char name[256];
@@ -16,7 +16,7 @@ typedef struct mt_card {
 /* Makes the first visible card current. */
 mt_status mt_card_open(mt_card *card, mt_error *err);
 /* Refuses a plan that would not leave the card room for kernels and graphs. */
-mt_status mt_card_check_memory(mt_card *card, int64_t planned_bytes, mt_error *err);
+mt_status mt_card_check_memory(mt_card *card, const mt_reservation *wanted, mt_error *err);
 /* What has been taken since then, beside the plan. Other programs on the card count too. */
 mt_status mt_card_overhead(const mt_card *card, int64_t *bytes, mt_error *err);
 

@@ -139,11 +139,20 @@ static void follow_list(mt_ladder *ladder, const mt_layout *layout, int64_t micr
     }
 }
 
+static const double smallest_scale = 0.75;
+static const double largest_scale = 2;
+
+int mt_ladder_most_buckets(const mt_layout *layout, double growth)
+{
+    if (layout->length_count > 0)
+        return layout->length_count;
+    int scales = (int)(log(largest_scale / smallest_scale) / log(growth)) + 1;
+    return (int)mt_min(HALVINGS + scales + 2, MT_MAX_BUCKETS);
+}
+
 void mt_ladder_build(mt_ladder *ladder, const mt_layout *layout, const mt_survey *survey, int64_t micro_batch,
                      double growth)
 {
-    const double smallest_scale = 0.75;
-    const double largest_scale = 2;
     ladder->count = 0;
     if (layout->length_count > 0) {
         follow_list(ladder, layout, micro_batch);

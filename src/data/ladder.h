@@ -33,6 +33,8 @@ mt_survey mt_survey_of_largest(const mt_layout *layout);
 
 void mt_ladder_build(mt_ladder *ladder, const mt_layout *layout, const mt_survey *survey, int64_t micro_batch,
                      double growth);
+/* The most buckets that mt_ladder_build makes, whatever the survey and the micro-batch size. */
+int mt_ladder_most_buckets(const mt_layout *layout, double growth);
 const mt_counts *mt_ladder_top(const mt_ladder *ladder);
 /* The smallest bucket that holds `counts`, or -1. */
 int mt_ladder_find(const mt_ladder *ladder, const mt_counts *counts);

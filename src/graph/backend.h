@@ -22,6 +22,17 @@ typedef struct mt_device_options {
     mt_voice voice;
 } mt_device_options;
 
+/* The device memory that a run asks for. */
+typedef struct mt_reservation {
+    int64_t bytes;           /* of the arena */
+    int64_t workspace_bytes; /* at the arena's end, for the back end's own use */
+    /* Launches in all the executables that will be compiled, over every program and bucket. On a GPU
+     * each takes memory beside the arena. 0 if they are too few to matter. */
+    int64_t launches;
+    /* The most that `launches` could become under another memory_budget, which changes the buckets. */
+    int64_t most_launches;
+} mt_reservation;
+
 typedef struct mt_backend {
     const char *name;
     int queue_depth; /* launches that the host runs ahead of the device */
@@ -40,9 +51,8 @@ typedef struct mt_backend {
     /* Versions and start-up findings, as a new JSON object for the run's record. May be NULL. */
     json_t *(*record)(const mt_device *device);
 
-    /* The one block of device memory. Its last `workspace_bytes` are the back end's. */
-    mt_status (*reserve)(mt_device *device, int64_t bytes, int64_t workspace_bytes, void **arena,
-                         mt_error *err);
+    /* Allocates the arena, the one block of device memory. */
+    mt_status (*reserve)(mt_device *device, const mt_reservation *wanted, void **arena, mt_error *err);
     /* Host memory for the copies below. */
     mt_status (*host_buffer)(mt_device *device, int64_t bytes, void **out, mt_error *err);
     mt_status (*new_fence)(mt_device *device, mt_fence **out, mt_error *err);

@@ -67,9 +67,8 @@ static mt_status compile_all(mt_engine *engine, mt_error *err)
 
 mt_status mt_engine_reserve(mt_engine *engine, mt_error *err)
 {
-    const mt_plan *plan = &engine->setup->plan;
     void *arena = NULL;
-    MT_TRY(engine->backend->reserve(engine->device, plan->bytes, plan->bytes - plan->workspace, &arena, err));
+    MT_TRY(mt_setup_reserve(engine->setup, engine->device, &arena, err));
     engine->arena = arena;
     return MT_OK;
 }

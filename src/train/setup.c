@@ -364,15 +364,43 @@ static mt_status fit_micro_batch(mt_setup *setup, mt_error *err)
     return fits ? MT_OK : plan_for(setup, largest, &fits, err);
 }
 
+/* Over all programs, in one bucket. */
+static mt_status count_launches(const mt_plan *plan, const mt_counts *bucket, int64_t *launches,
+                                mt_error *err)
+{
+    mt_heap heap = {0};
+    mt_status status = MT_OK;
+    *launches = 0;
+    for (int p = 0; p < plan->program_count && status == MT_OK; p++) {
+        mt_call_list list;
+        status = mt_plan_calls(plan, p, bucket, NULL, &heap, &list, err);
+        *launches += list.traffic.launches;
+    }
+    mt_heap_free(&heap);
+    return status;
+}
+
+mt_status mt_setup_reserve(const mt_setup *setup, mt_device *device, void **arena, mt_error *err)
+{
+    const mt_plan *plan = &setup->plan;
+    mt_reservation wanted = {.bytes = plan->bytes, .workspace_bytes = plan->bytes - plan->workspace};
+    int most_buckets = mt_ladder_most_buckets(&setup->blueprint.layout, setup->config.bucket_growth);
+    for (int b = 0; b < setup->ladder.count; b++) {
+        int64_t launches = 0;
+        MT_TRY(count_launches(plan, &setup->ladder.buckets[b], &launches, err));
+        wanted.launches += launches;
+        wanted.most_launches = mt_max(wanted.most_launches, most_buckets * launches);
+    }
+    return setup->backend->reserve(device, &wanted, arena, err);
+}
+
 /* Where even the check finds no room, the user needs the run's numbers and not the check's. */
 static mt_status try_to_reserve(const mt_setup *setup, const mt_device_options *options, mt_error *err)
 {
-    const mt_plan *plan = &setup->plan;
     mt_device *device = NULL;
     void *arena = NULL;
     MT_TRY(setup->backend->open(&device, options, err));
-    mt_status status =
-        setup->backend->reserve(device, plan->bytes, plan->bytes - plan->workspace, &arena, err);
+    mt_status status = mt_setup_reserve(setup, device, &arena, err);
     setup->backend->close(device);
     return status;
 }

@@ -61,6 +61,8 @@ mt_status mt_setup_open(mt_setup *setup, const mt_settings *settings, mt_job_opt
 /* Builds the graphs and surveys the data, then finds the micro-batch size, the buckets and the plan.
  * If the job will run, and its fused kernels fail the back end's check, the graphs are plain. */
 mt_status mt_setup_plan(mt_setup *setup, const mt_backend *backend, mt_error *err);
+/* Allocates the plan's arena, if the device also has room for every program's executable in every bucket. */
+mt_status mt_setup_reserve(const mt_setup *setup, mt_device *device, void **arena, mt_error *err);
 void mt_setup_free(mt_setup *setup);
 
 /* Adds the way out to a loader's failure, and returns its status. */

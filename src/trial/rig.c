@@ -24,8 +24,9 @@ static mt_status start(mt_rig *rig, const mt_device_options *options, const mt_c
     void *arena = NULL;
     void *after = NULL;
     MT_TRY(backend->open(&rig->device, options, err));
-    MT_TRY(backend->reserve(rig->device, rig->image_bytes + rig->workspace_bytes, rig->workspace_bytes,
-                            &arena, err));
+    mt_reservation wanted = {.bytes = rig->image_bytes + rig->workspace_bytes,
+                             .workspace_bytes = rig->workspace_bytes};
+    MT_TRY(backend->reserve(rig->device, &wanted, &arena, err));
     MT_TRY(backend->host_buffer(rig->device, rig->image_bytes, &after, err));
     rig->arena = arena;
     rig->after = after;

@@ -5,6 +5,7 @@ MT_EVERY_CALL=1 makes every CUDA call of a run fail in turn, instead of a few of
 
 import collections
 import os
+import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -63,6 +64,40 @@ class Machines(harness.OnStandIn, harness.Test):
         with stand_in(memory="530M"):
             refusal = self.trainer.run(status=1, **TINY).stderr
         self.assertRegex(refusal, rf"needs {planned} MiB .* has \d+ MiB free of 530: .*free the GPU")
+
+    def refusal(self, mib, **flags):
+        with stand_in(memory=f"{mib}M"):
+            return self.trainer.run(status=1, **flags).stderr
+
+    def needs(self, **flags):
+        """Return the MiB that a run wants free, the MiB of its graphs, and their nodes."""
+        pattern = r"needs (\d+) MiB .* (\d+) MiB for CUDA graphs of (\d+) nodes and (\d+) MiB to spare"
+        arena, graphs, nodes, spare = map(int, re.search(pattern, self.refusal(1, **flags)).groups())
+        return arena + graphs + spare, graphs, nodes
+
+    def test_every_node_of_every_graph_counts_against_free_memory(self):
+        """Without fusion there is no start-up check, so all the graphs that are inspected are the run's."""
+        flags = TINY | harness.PLAIN | {"train_set_list": "synthetic:4", "batch_size": 4, "max_steps": 1}
+        mib, graphs, nodes = self.needs(**flags)
+        self.assertIn("CUDA graphs", self.refusal(mib - 1, **flags))
+        with stand_in(memory=f"{mib}M"):
+            calls = self.trainer.report(**flags).calls
+        self.assertGreater(calls.count("cudaGraphInstantiate"), 4)
+        self.assertEqual(nodes, calls.count("cudaGraphNodeGetType"))
+        self.assertEqual(graphs, -(-nodes * 10 // 1024))
+
+    def test_the_budget_that_a_refusal_advises_fits_though_it_makes_more_graphs(self):
+        flags = harness.PLAIN | {"train_set_list": "synthetic:1024", "batch_size": 1024}
+        mib, _, nodes = self.needs(**flags)
+        budget = re.search(r"set memory_budget to (\w+)", self.refusal(mib - 200, **flags))[1]
+        mib_after, _, nodes_after = self.needs(memory_budget=budget, **flags)
+        self.assertGreater(nodes_after, nodes)
+        self.assertLessEqual(mib_after, mib - 200)
+
+    def test_fewer_buckets_are_advised_when_the_graphs_take_the_room(self):
+        flags = harness.PLAIN | {"train_set_list": "synthetic:16", "batch_size": 16}
+        mib, _, _ = self.needs(bucket_growth=1.1, **flags)
+        self.assertIn("raise bucket_growth", self.refusal(mib, bucket_growth=1.02, **flags))
 
     def test_plan_needs_no_card(self):
         with stand_in(machine="no_driver"):
