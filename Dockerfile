@@ -1,22 +1,29 @@
 # docker build -t mixtrain .        See docs/containers.md.
 
-FROM nvidia/cuda:13.0.1-devel-ubuntu24.04@sha256:7d2f6a8c2071d911524f95061a0db363e24d27aa51ec831fcccf9e76eb72bc92 AS build
+# The base has the settings with which NVIDIA's container runtime mounts a driver for CUDA 13. Nothing of
+# its own CUDA is used: the compiler, the runtime and cuBLASLt are those that tools/install-cuda pins.
+FROM nvidia/cuda:13.0.1-base-ubuntu24.04@sha256:f8ef28f579ea42a44b415d2c5d46f788e6a9b395c6c83f2929416e1fc192c143 AS base
+
+FROM base AS build
 RUN apt-get update && apt-get install -y --no-install-recommends \
-        autoconf automake libdeflate-dev libjansson-dev \
+        autoconf automake g++ libdeflate-dev libjansson-dev make python3-venv \
     && rm -rf /var/lib/apt/lists/*
+# The toolkit has a layer of its own, so that a change to the sources does not download it again.
+COPY tools/common.sh tools/install-cuda /toolkit/tools/
+RUN cuda=$(PIP_NO_CACHE_DIR=1 /toolkit/tools/install-cuda) && ln -s "$cuda" /cuda
 COPY . /source
 WORKDIR /build
 # For example --build-arg CONFIGURE_FLAGS=--with-cuda-arch=90, which builds faster.
 ARG CONFIGURE_FLAGS=
+# cuBLASLt loads NVRTC from its own folder, and NVRTC loads its built-ins from there too.
 RUN autoreconf --install /source \
-    && /source/configure --prefix=/usr/local --with-cuda=/usr/local/cuda $CONFIGURE_FLAGS \
+    && /source/configure --prefix=/usr/local --with-cuda=/cuda $CONFIGURE_FLAGS \
     && make -j "$(nproc)" install-strip DESTDIR=/image \
-    && cp -L /usr/local/cuda/lib64/libcublasLt.so.13 /image/usr/local/lib/
+    && cp /cuda/lib/libcublasLt.so.* /cuda/lib/libnvrtc.so.* /cuda/lib/libnvrtc-builtins.so.* /image/usr/local/lib/
 
-# The base image has the settings with which NVIDIA's container runtime mounts the driver.
-FROM nvidia/cuda:13.0.1-base-ubuntu24.04@sha256:f8ef28f579ea42a44b415d2c5d46f788e6a9b395c6c83f2929416e1fc192c143
+FROM base
 RUN apt-get update && apt-get install -y --no-install-recommends \
-        libc6 libdeflate0 libjansson4 \
+        libc6 libdeflate0 libgcc-s1 libjansson4 \
     && rm -rf /var/lib/apt/lists/*
 COPY --from=build /image/usr/local /usr/local
 RUN ldconfig && install -d -o 10001 -g 10001 /work

@@ -1,12 +1,15 @@
 # shellcheck shell=bash
-# What tools/quickstart and tools/check share. The functions expect to run in the project's top folder.
+# What the shell scripts of tools/ share. The functions expect to run in the project's top folder.
 
 build_packages=(gcc libc6-dev make libjansson-dev libdeflate-dev)
 venv=build/venv
-# NVIDIA's own wheels of CUDA 13.0. The compiler's parts must all have one version.
-cuda_wheels=(
-    nvidia-cuda-nvcc==13.0.88 nvidia-cuda-crt==13.0.88 nvidia-nvvm==13.0.88
-    nvidia-cuda-runtime==13.0.96 nvidia-cuda-cccl==13.0.85 nvidia-cublas==13.1.0.3
+# The pinned toolkit: NVIDIA's own wheels, in the versions of its cuda-toolkit 13.4.3. Before it, nvcc 12.8
+# to 13.2 can miscompile nested divergence, 13.0's headers clash with glibc 2.42, and cuBLAS 12.6.3 to 13.7
+# can drop the end of k in a split-K product. cuBLASLt loads NVRTC from its own folder.
+pinned_cuda_version=13.4
+pinned_cuda_wheels=(
+    nvidia-cuda-nvcc==13.4.92 nvidia-cuda-crt==13.4.92 nvidia-nvvm==13.4.92 nvidia-cuda-runtime==13.4.92
+    nvidia-cuda-cccl==13.3.4.3.1 nvidia-cublas==13.8.0.4 nvidia-cuda-nvrtc==13.4.92
 )
 
 say() {
@@ -86,25 +89,27 @@ install_wheels() {
     "$venv/bin/python" -m pip install --quiet --disable-pip-version-check "$@" >&2
 }
 
-# Print the path of nvcc, looking where configure does and then among the wheels.
+# Print the path of the machine's own nvcc, looking where configure does.
 find_nvcc() {
     local candidate
     for candidate in "${NVCC:-}" "${CUDA_HOME:+$CUDA_HOME/bin/nvcc}" "${CUDA_PATH:+$CUDA_PATH/bin/nvcc}" \
         nvcc /usr/local/cuda/bin/nvcc /opt/cuda/bin/nvcc; do
         command -v "$candidate" && return
     done
-    wheel_nvcc
+    return 1
 }
 
-wheel_nvcc() {
-    local found=("$PWD/$venv"/lib/python3*/site-packages/nvidia/cu13/bin/nvcc)
-    [[ -x ${found[0]} ]] && echo "${found[0]}"
-}
-
-# Install the toolkit from wheels, and print the path of its nvcc.
-fetch_nvcc() {
-    say "Found no nvcc: installing CUDA 13.0 into $venv (about 1 GB)"
-    install_wheels "${cuda_wheels[@]}" && wheel_nvcc
+# Install the pinned toolkit unless it is there already, and print the path of its nvcc.
+install_pinned_cuda() {
+    local folder=$PWD/build/cuda-$pinned_cuda_version
+    # The list is written last, so an install that was cut short starts again.
+    if [[ $(cat "$folder/wheels" 2>/dev/null) != "${pinned_cuda_wheels[*]}" ]]; then
+        say "Installing CUDA $pinned_cuda_version into $folder (about 1.2 GB)"
+        rm -rf "$folder"
+        install_wheels --target "$folder" --no-deps --only-binary :all: "${pinned_cuda_wheels[@]}" || return
+        echo "${pinned_cuda_wheels[*]}" >"$folder/wheels"
+    fi
+    echo "$folder/nvidia/cu${pinned_cuda_version%.*}/bin/nvcc"
 }
 
 # Set $source_folder to the sources, relative to the top folder. Automake cannot build elsewhere
@@ -120,6 +125,7 @@ prepare_sources() {
 }
 
 # configure_build NAME OPTION...: configure build/NAME, unless it already has just these options.
+# If configure fails, an earlier build there is kept.
 configure_build() {
     local folder=build/$1
     shift
@@ -127,12 +133,17 @@ configure_build() {
     if [[ -f $folder/Makefile && $(cat "$folder/configured-with" 2>/dev/null) == "${command[*]}" ]]; then
         return 0
     fi
-    rm -rf "$folder"
+    rm -rf "$folder.before"
+    [[ ! -d $folder ]] || mv "$folder" "$folder.before"
     mkdir -p "$folder"
     if ! (cd "$folder" && "${command[@]}" >configure.out); then
-        say "configure failed; $folder/config.log has the details"
+        mv "$folder/config.log" "$folder-config.log"
+        rm -rf "$folder"
+        [[ ! -d $folder.before ]] || mv "$folder.before" "$folder"
+        say "configure failed; $folder-config.log has the details"
         return 1
     fi
+    rm -rf "$folder.before"
     sed -n '/^  mixtrain /,$p' "$folder/configure.out" >&2
     echo "${command[*]}" >"$folder/configured-with"
 }
