@@ -37,3 +37,4 @@ AC_MSG_NOTICE([
     make check        $mt_check_summary
     GPU stand-in      $mt_gpusim_summary
 ])
+AS_IF([test -n "$mt_cuda_warning"], [AC_MSG_WARN([$mt_cuda_warning])])

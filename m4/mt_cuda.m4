@@ -1,12 +1,13 @@
 # MT_CUDA
 # -------
-# Find a CUDA toolkit and prove that it builds a kernel which the C compiler can link.
+# Find a CUDA toolkit and prove that it builds src/cuda/probe.cu, and that the C compiler can link it.
 #
 # The steps run in order until one sets mt_cuda_problem. A problem is an error if the user asked
 # for CUDA; otherwise it is reported, and the build goes on without the CUDA back end.
 #
 # Gives HAVE_CUDA, MT_HAVE_CUDA, MT_CUDA_ARCHS, MT_CUDA_LIBDIR, NVCC, NVCCFLAGS (the user's),
-# CUDA_NVCCFLAGS (the required ones), CUDA_CPPFLAGS, CUDA_LIBDIR and CUDA_LIBS.
+# CUDA_NVCCFLAGS (the required ones), CUDA_CPPFLAGS, CUDA_LIBDIR, CUDA_LIBS, CUDA_RELEASE (such as
+# 13.4; empty without CUDA), and mt_cuda_warning for a toolkit that works but has a known fault.
 AC_DEFUN([MT_CUDA], [
 AC_REQUIRE([MT_WARNINGS])
 AC_ARG_WITH([cuda],
@@ -15,14 +16,16 @@ AS_HELP_STRING([--without-cuda], [build for the CPU only (by default CUDA is use
   [], [with_cuda=auto])
 AC_ARG_WITH([cuda-arch],
   [AS_HELP_STRING([--with-cuda-arch=LIST],
-    [GPUs to build machine code for, such as 90 or 86,89 (by default those of 80,86,89,90,100,120
+    [GPUs to build machine code for, such as 90 or 86,89 (by default those of 80,86,87,89,90,100,120
      that the toolkit knows); PTX is added for other cards])],
   [], [with_cuda_arch=yes])
 AC_ARG_VAR([NVCC], [CUDA compiler command])
 AC_ARG_VAR([NVCCFLAGS], [CUDA compiler flags])
 : "${NVCCFLAGS=-O3}"
 
+mt_use_pinned="use the pinned toolkit: --with-cuda=\$($srcdir/tools/install-cuda)"
 mt_cuda_problem=
+mt_cuda_warning=
 mt_have_cuda_headers=no
 AS_IF([test "$with_cuda" = no], [mt_cuda_problem="--without-cuda was given"])
 m4_foreach_w([mt_step], [COMPILER VERSION HEADERS RUNTIME ARCHITECTURES PROOF],
@@ -32,6 +35,8 @@ m4_foreach_w([mt_step], [COMPILER VERSION HEADERS RUNTIME ARCHITECTURES PROOF],
 AS_IF([test -z "$mt_cuda_problem"], [
   mt_have_cuda=1
   mt_cuda_summary="$mt_cuda_version ($NVCC) for sm $mt_cuda_archs, and PTX"
+  AS_CASE([$mt_cuda_version], [12.8 | 12.9 | 13.[[012]]], [
+    mt_cuda_warning="nvcc 12.8 to 13.2 can miscompile nested divergent branches, and this is $mt_cuda_version. Run \"trainer selftest\" on the GPU, or $mt_use_pinned"])
 ], [
   AS_CASE([$with_cuda], [no], [],
     [auto], [AC_MSG_WARN([building for the CPU only: $mt_cuda_problem])],
@@ -39,6 +44,7 @@ AS_IF([test -z "$mt_cuda_problem"], [
   mt_have_cuda=0
   mt_cuda_summary="no: $mt_cuda_problem"
   mt_cuda_archs=
+  mt_cuda_version=
   CUDA_LIBS=
 ])
 
@@ -49,6 +55,7 @@ AC_SUBST([CUDA_CPPFLAGS])
 AC_SUBST([CUDA_NVCCFLAGS])
 AC_SUBST([CUDA_LIBDIR])
 AC_SUBST([CUDA_LIBS])
+AC_SUBST([CUDA_RELEASE], [$mt_cuda_version])
 AM_CONDITIONAL([HAVE_CUDA], [test "$mt_have_cuda" = 1])
 ])
 
@@ -58,7 +65,7 @@ AS_CASE([$with_cuda],
     AC_PATH_PROG([NVCC], [nvcc], [],
       [${CUDA_HOME:+$CUDA_HOME/bin:}${CUDA_PATH:+$CUDA_PATH/bin:}$PATH:/usr/local/cuda/bin:/opt/cuda/bin])
     AS_IF([test -z "$NVCC"],
-      [mt_cuda_problem="found no nvcc; if a toolkit is installed, pass --with-cuda=DIR"])],
+      [mt_cuda_problem="found no nvcc; if a toolkit is installed, pass --with-cuda=DIR, or else $mt_use_pinned"])],
   [AS_IF([test -x "$with_cuda/bin/nvcc"], [NVCC=$(cd "$with_cuda" && pwd)/bin/nvcc],
     [mt_cuda_problem="there is no $with_cuda/bin/nvcc"])])
 ])
@@ -69,7 +76,7 @@ mt_cuda_version=$($NVCC --version 2>&AS_MESSAGE_LOG_FD | sed -n 's/.*release \([
 AC_MSG_RESULT([${mt_cuda_version:-unknown}])
 AS_IF([test -z "$mt_cuda_version"], [mt_cuda_problem="$NVCC does not run"],
   [test "${mt_cuda_version%%.*}" -lt 12],
-  [mt_cuda_problem="$NVCC is CUDA $mt_cuda_version, and 12 or newer is needed; pass --with-cuda=DIR for another toolkit"])
+  [mt_cuda_problem="$NVCC is CUDA $mt_cuda_version, and 12 or newer is needed; pass --with-cuda=DIR for another toolkit, or $mt_use_pinned"])
 ])
 
 # NVIDIA's installers, its Python wheels, conda and Debian each lay a toolkit out differently, and
@@ -113,8 +120,9 @@ AS_IF([test -n "$CUDA_LIBDIR"], [CUDA_LIBS="-L$CUDA_LIBDIR -lcudart_static -lrt 
 # The oldest architecture's PTX serves cards between those listed, the newest's serves later ones.
 AC_DEFUN([_MT_CUDA_ARCHITECTURES], [
 AC_MSG_CHECKING([for GPU architectures])
-mt_known=$($NVCC --list-gpu-code | sed 's/^sm_//' | sort -n | tr '\n' ' ')
-AS_IF([test "$with_cuda_arch" = yes], [mt_wanted="80 86 89 90 100 120"],
+# bf16 mma and cp.async begin with sm_80.
+mt_known=$($NVCC --list-gpu-code | sed 's/^sm_//' | sort -n | awk '$[]1 + 0 >= 80' | tr '\n' ' ')
+AS_IF([test "$with_cuda_arch" = yes], [mt_wanted="80 86 87 89 90 100 120"],
   [mt_wanted=$(echo "$with_cuda_arch" | sed 's/sm_//g; s/\.//g' | tr ',; ' '\n\n\n' | sort -u | sort -n)])
 mt_cuda_archs=
 mt_gencode=
@@ -124,7 +132,7 @@ for mt_arch in $mt_wanted; do
     mt_gencode="$mt_gencode -gencode arch=compute_$mt_arch,code=sm_$mt_arch"
   ], [
     AS_IF([test "$with_cuda_arch" != yes],
-      [AC_MSG_ERROR([--with-cuda-arch: CUDA $mt_cuda_version does not know "$mt_arch"; choose from $mt_known])])
+      [AC_MSG_ERROR([--with-cuda-arch: CUDA $mt_cuda_version cannot build the kernels for "$mt_arch"; choose from $mt_known])])
   ])
 done
 AS_IF([test -z "$mt_cuda_archs"], [AC_MSG_ERROR([--with-cuda-arch: choose at least one of $mt_known])])
@@ -138,16 +146,11 @@ AC_MSG_RESULT([$mt_cuda_archs])
 # $CXX if nvcc takes it, and else nvcc's own choice.
 AC_DEFUN([_MT_CUDA_PROOF], [
 AC_MSG_CHECKING([whether $NVCC builds a kernel that $CC can link])
-cat >conftest-kernel.cu <<'_MT_EOF'
-#include <cuda_bf16.h>
-__global__ void fill(__nv_bfloat16 *out) { *out = __float2bfloat16(1.0f); }
-extern "C" int launch(void) { fill<<<1, 1>>>(nullptr); return cudaGetLastError(); }
-_MT_EOF
 mt_flags="-std=c++17 -Xcompiler -fno-exceptions,-fno-threadsafe-statics,-ffp-contract=off,-Wall,-Wextra"
 mt_compiled=no
 for mt_host in "-ccbin $CXX" ""; do
   mt_command="$NVCC $mt_host $mt_flags $NVCCFLAGS $CUDA_CPPFLAGS -arch=sm_${mt_cuda_archs%% *}"
-  mt_command="$mt_command -c conftest-kernel.cu -o conftest-kernel.o"
+  mt_command="$mt_command -I$srcdir/src -I$srcdir/include -c $srcdir/src/cuda/probe.cu -o conftest-kernel.o"
   AS_ECHO(["$mt_command"]) >&AS_MESSAGE_LOG_FD
   $mt_command >conftest-kernel.log 2>&1 && mt_compiled=yes
   cat conftest-kernel.log >&AS_MESSAGE_LOG_FD
@@ -156,13 +159,14 @@ done
 AS_IF([test "$mt_compiled" = yes], [
   mt_saved_LIBS=$LIBS
   LIBS="conftest-kernel.o $CUDA_LIBS $LIBS"
-  AC_LINK_IFELSE([AC_LANG_PROGRAM([[int launch(void);]], [[return launch();]])], [],
+  AC_LINK_IFELSE([AC_LANG_PROGRAM([[int mt_launch_probe(void);]], [[return mt_launch_probe();]])], [],
     [mt_cuda_problem="$CC cannot link what nvcc compiled; config.log has the messages"])
   LIBS=$mt_saved_LIBS
 ], [grep -i 'unsupported.*version' conftest-kernel.log >/dev/null], [
-  mt_cuda_problem="CUDA $mt_cuda_version refuses this version of $CXX; name one that it supports, as in CXX=g++-12"
+  mt_cuda_problem="CUDA $mt_cuda_version refuses this version of $CXX; name one that it supports, as in CXX=g++-12, or $mt_use_pinned"
 ], [
-  mt_cuda_problem="nvcc cannot compile a kernel with $CXX as its host compiler ($(sed -n 1p conftest-kernel.log))"
+  mt_first_error=$({ grep -i -E 'error|fatal' conftest-kernel.log || cat conftest-kernel.log; } | sed -n 1p)
+  mt_cuda_problem="CUDA $mt_cuda_version cannot compile the kernels with $CXX as its host compiler ($mt_first_error); $mt_use_pinned"
 ])
 rm -f conftest-kernel.*
 AS_IF([test -z "$mt_cuda_problem"], [AC_MSG_RESULT([yes])], [AC_MSG_RESULT([no])])

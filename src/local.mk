@@ -53,6 +53,7 @@ cuda_kernels = src/cuda/kernels/activate.cu src/cuda/kernels/adamw.cu src/cuda/k
 	src/cuda/kernels/rotary.cu src/cuda/kernels/totals.cu src/cuda/kernels/verify.cu
 
 libmixtrain_a_SOURCES += src/cuda/fusion.c
+EXTRA_DIST += src/cuda/probe.cu
 
 if HAVE_CUDA
 libmixtrain_a_SOURCES += src/cuda/backend.c src/cuda/card.c src/cuda/choices.c src/cuda/enqueue.c \

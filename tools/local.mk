@@ -13,7 +13,7 @@ CLEANFILES += trainer-relocatable$(EXEEXT) $(distdir)-bundle.tar.gz
 UPSTREAM = $(srcdir)/../shared
 
 bundle: trainer-relocatable$(EXEEXT)
-	$(srcdir)/tools/bundle trainer-relocatable$(EXEEXT) $(distdir)-bundle '$(UPSTREAM)'
+	CUDA_RELEASE=$(CUDA_RELEASE) $(srcdir)/tools/bundle trainer-relocatable$(EXEEXT) $(distdir)-bundle '$(UPSTREAM)'
 
 kernel-limits: config.h
 if HAVE_CUDA

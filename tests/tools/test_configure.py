@@ -1,0 +1,67 @@
+"""What configure makes of a CUDA toolkit: the build's own, behind a wrapper that changes one thing."""
+
+import os
+import re
+import shutil
+import subprocess
+import unittest
+from pathlib import Path
+
+import scripts
+from scripts import harness
+
+MAKEFILE = (harness.BUILD / "Makefile").read_text()
+
+
+def configured(variable):
+    return re.search(rf"^{variable} = ?(.*)", MAKEFILE, re.MULTILINE)[1]
+
+
+@unittest.skipUnless(configured("CUDA_RELEASE"), "this build has no CUDA toolkit to wrap")
+@unittest.skipIf((harness.SOURCE / "config.status").exists(), "the source folder is itself configured")
+class Toolkits(scripts.Test):
+    def configure(self, wrapper, *options):
+        """`wrapper` is shell code that runs before the real nvcc."""
+        nvcc = shutil.which(configured("NVCC"))
+        libraries = Path(configured("CUDA_LIBDIR"))
+        include = next(up / "include" for up in libraries.parents if (up / "include/cublasLt.h").exists())
+        (self.folder / "cuda/bin").mkdir(parents=True)
+        (self.folder / "cuda/include").symlink_to(include)
+        (self.folder / "cuda/lib").symlink_to(libraries)
+        self.mock("cuda/bin/nvcc", f'{wrapper}\nexec {nvcc} "$@"')
+        return subprocess.run(
+            [harness.SOURCE / "configure", "--with-cuda=cuda", f"CXX={configured('CXX')}", *options],
+            cwd=self.folder,
+            env={name: value for name, value in os.environ.items() if not name.startswith("MAKE")},
+            capture_output=True,
+            text=True,
+            timeout=harness.HANG_SECONDS,
+        )
+
+    def test_one_that_cannot_build_the_real_launcher_is_refused_with_a_way_out(self):
+        """The macro spoils launch.cuh, and no header of the toolkit."""
+        done = self.configure('case "$*" in *.cu*) set -- "$@" -Dload_kernel=1 ;; esac')
+        self.assertEqual(done.returncode, 1, done.stdout)
+        self.assertRegex(done.stderr, r"cannot compile the kernels .*launch\.cuh.*error.*tools/install-cuda")
+
+    @harness.slow
+    def test_one_that_can_miscompile_gets_a_warning_and_sm_87_is_a_default(self):
+        done = self.configure('test "$1" = --version && echo "release 13.2, V13.2.51" && exit')
+        self.assertEqual(done.returncode, 0, done.stderr)
+        self.assertRegex(done.stderr, r"can miscompile .* this is 13\.2.*tools/install-cuda")
+        self.assertIn("for sm 80 86 87 89 90", done.stdout)
+
+    @harness.slow
+    def test_one_with_the_fix_gets_no_warning(self):
+        done = self.configure('test "$1" = --version && echo "release 13.3, V13.3.33" && exit')
+        self.assertEqual(done.returncode, 0, done.stderr)
+        self.assertNotIn("miscompile", done.stderr)
+
+    @harness.slow
+    def test_an_architecture_without_bf16_is_refused(self):
+        done = self.configure("", "--with-cuda-arch=75")
+        self.assertEqual(done.returncode, 1, done.stdout)
+        self.assertIn('cannot build the kernels for "75"; choose from 80 ', done.stderr)
+
+
+scripts.main()
