@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Time whole training steps of the PyTorch twin, and print `step_ms` (median) and `peak_bytes` as JSON.
 
-A step is forward, backward, clipping and fused AdamW, under bf16 autocast on a GPU and in fp32 on the
-CPU. The batch is loaded once, beforehand. The peak is of tensors on a GPU, and of the process on the CPU.
+A step is forward, backward, clipping and fused AdamW. The batch is loaded once, beforehand, and for the
+path `packed` so are its indices. The peak is of tensors on a GPU, and of the process on the CPU.
 """
 
 import argparse
@@ -11,42 +11,22 @@ import math
 import resource
 import statistics
 import time
-from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
 
 import torch
-from torch import Tensor
 from twin.model import build_model
+from twin.packed import pack_batch
 from twin.scenes import list_scenes, load_batch
-from twin.settings import PATHS, Settings, read_settings
+from twin.settings import PATHS, read_settings
+from twin.step import MODES, Step, make_step
 
-COMPILE_MODES = {"compile": "default", "graphs": "reduce-overhead"}
-# A GPU needs one more, since CUDA graphs are recorded only once the compiled code has run.
+# A GPU needs one more, since torch.compile records CUDA graphs only once the compiled code has run.
 WARM_STEPS = {"cpu": 2, "cuda": 3}
+USUAL_PRECISION = {"cpu": "fp32", "cuda": "bf16"}
 
 
-def make_step(settings: Settings, mode: str, device: str) -> Callable[[], Tensor]:
-    model = build_model(settings).to(device).train()
-    batch = load_batch(list_scenes(settings["train_set_list"])[: settings["batch_size"]], settings, device)
-    optimizer = torch.optim.AdamW(model.parameters(), settings["learning_rate"], fused=True)
-    forward = torch.compile(model, mode=COMPILE_MODES[mode]) if mode in COMPILE_MODES else model
-
-    def step() -> Tensor:
-        if mode == "graphs":
-            torch.compiler.cudagraph_mark_step_begin()
-        optimizer.zero_grad()
-        with torch.autocast(device, torch.bfloat16, enabled=device == "cuda"):
-            loss = forward(batch)["loss"]
-        loss.backward()
-        norm = torch.nn.utils.clip_grad_norm_(model.parameters(), settings["max_grad_norm"] or math.inf)
-        optimizer.step()
-        return norm
-
-    return step
-
-
-def time_steps(step: Callable[[], Tensor], count: int, device: str) -> list[float]:
+def time_steps(step: Step, count: int, device: str) -> list[float]:
     """Return milliseconds per step. A GPU is timed by events, so the host may run ahead as in training."""
 
     def mark() -> float | torch.cuda.Event:
@@ -73,10 +53,19 @@ def main() -> None:
     parser.add_argument("--config", type=Path, required=True)
     parser.add_argument("--device", choices=WARM_STEPS, default="cpu")
     parser.add_argument("--path", choices=PATHS, default="packed")
-    parser.add_argument("--mode", choices=["eager", *COMPILE_MODES], default="eager")
+    parser.add_argument("--mode", choices=MODES, default="eager")
+    parser.add_argument(
+        "--precision", choices=["fp32", "bf16"], help="bf16 is autocast (fp32 on the CPU, bf16 on a GPU)"
+    )
     parser.add_argument("--steps", type=int, default=5)
     args = parser.parse_args()
-    step = make_step(read_settings(args.config) | {"path": args.path}, args.mode, args.device)
+    if args.mode == "graphs" and args.device != "cuda":
+        parser.error("CUDA graphs need --device cuda")
+    settings = read_settings(args.config) | {"path": args.path}
+    files = list_scenes(settings["train_set_list"])[: settings["batch_size"]]
+    batch = {name: v.to(args.device) for name, v in pack_batch(load_batch(files, settings), settings).items()}
+    bf16 = (args.precision or USUAL_PRECISION[args.device]) == "bf16"
+    step = make_step(build_model(settings).to(args.device), batch, args.mode, bf16)
     step_ms = statistics.median(time_steps(step, args.steps, args.device))
     resident = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     peak = torch.cuda.max_memory_allocated() if args.device == "cuda" else resident

@@ -15,6 +15,7 @@ import numpy as np
 import torch
 from twin.augment import augment
 from twin.model import build_model
+from twin.packed import pack_batch
 from twin.planner import DiffusionPlanner
 from twin.scenes import Batch, list_scenes, prepare, read_scene
 from twin.settings import Settings, read_settings
@@ -31,7 +32,7 @@ def batches_of(scenes: list[Batch], settings: Settings) -> Iterator[Batch]:
                 chosen = [
                     augment(s, settings, random.random(), random.random(), random.normal()) for s in chosen
                 ]
-            yield prepare(chosen, settings)
+            yield pack_batch(prepare(chosen, settings), settings)
 
 
 def ego_errors(model: DiffusionPlanner, scenes: list[Batch], settings: Settings) -> dict[str, float]:
@@ -39,9 +40,8 @@ def ego_errors(model: DiffusionPlanner, scenes: list[Batch], settings: Settings)
     for first in range(0, len(scenes), settings["batch_size"]):
         batch = prepare(scenes[first : first + settings["batch_size"]], settings)
         with torch.no_grad():
-            gaps.append(
-                (model.eval().sample(batch)[0][:, 0] - batch["ego_agent_future"])[..., :2].norm(dim=-1)
-            )
+            paths, _ = model.eval().sample(pack_batch(batch, settings))
+        gaps.append((paths[:, 0] - batch["ego_agent_future"])[..., :2].norm(dim=-1))
     return {"ade": torch.cat(gaps).mean().item(), "fde": torch.cat(gaps)[:, -1].mean().item()}
 
 

@@ -12,9 +12,11 @@ import torch
 from torch import Tensor, nn
 from twin.denoiser import TURN_CLASSES
 from twin.layers import is_used
+from twin.layout import Slots
 from twin.planner import DiffusionPlanner
 from twin.scenes import Batch, hide_inputs
 from twin.settings import Settings
+from twin.slots import presence
 
 from bridge.state import whole_file
 
@@ -69,20 +71,20 @@ def encoder(model: DiffusionPlanner, given: Batch) -> tuple[Tensor, ...]:
 
 
 def decoder(model: DiffusionPlanner, given: Batch) -> tuple[Tensor, ...]:
-    present, encoding = model.presence(given["neighbor_agents_past"]), given["encoding"]
+    present, encoding = presence(given["neighbor_agents_past"], model.agent_count), given["encoding"]
     return (
         model.decoder.dit(
             given["sampled_trajectories"],
             given["diffusion_time"][..., 0],
-            present,
+            Slots(present),
             encoding,
-            is_used(encoding),
+            Slots(is_used(encoding)),
         ),
     )
 
 
 def turn_indicator(model: DiffusionPlanner, given: Batch) -> tuple[Tensor, ...]:
-    return (model.decoder.turn_logits(given["final_x0"], given["encoding"]),)
+    return (model.decoder.turn_logits(given["final_x0"][:, 0], given["encoding"].mean(1)),)
 
 
 class Graph(nn.Module):

@@ -3,7 +3,7 @@
     settings = twin.settings.read_settings(file)
     model = twin.model.build_model(settings)
     batch = twin.scenes.load_batch(files, settings)
-    model(batch)["loss"].backward()
+    model(twin.packed.pack_batch(batch, settings))["loss"].backward()
 
 Parameters have the trainer's names. Autocast, the device and the thread count are the caller's.
 """

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from twin.layers import Attention, Mlp, initialise
+from twin.layout import Layout, by_role
 from twin.settings import Settings
 
 EMBEDDER_WIDTH = 512
@@ -25,12 +26,12 @@ class DitBlock(nn.Module):
         self.attn, self.cross_attn = Attention(h, heads, p), Attention(h, heads, p)
         self.mlp1, self.mlp2 = Mlp(h, 4 * h, h, gelu="tanh"), Mlp(h, 4 * h, h, gelu="tanh")
 
-    def forward(self, h: Tensor, c: Tensor, present: Tensor, encoding: Tensor, valid: Tensor) -> Tensor:
+    def forward(self, h: Tensor, c: Tensor, agents: Layout, encoding: Tensor, tokens: Layout) -> Tensor:
         shift1, scale1, gate1, shift2, scale2, gate2 = self.adaLN_modulation(c).chunk(6, -1)
         m = modulate(self.norm1(h), shift1, scale1)
-        h = h + gate1 * self.attn(m, m, present)
+        h = h + gate1 * self.attn(m, m, agents, agents)
         h = h + gate2 * self.mlp1(modulate(self.norm2(h), shift2, scale2))
-        h = h + self.cross_attn(self.norm3(h), encoding, valid)
+        h = h + self.cross_attn(self.norm3(h), encoding, agents, tokens)
         return h + self.mlp2(self.norm4(h))
 
 
@@ -63,16 +64,14 @@ class Dit(nn.Module):
         )
         self.agent_embedding, self.final_layer = nn.Embedding(2, h), FinalLayer(h, 4 * self.steps)
         self.blocks = nn.ModuleList(DitBlock(h, s["num_heads"], p) for _ in range(s["decoder_depth"]))
-        self.agents = 1 + min(s["predicted_neighbor_num"], s["agent_num"])
 
-    def forward(self, x: Tensor, t: Tensor, present: Tensor, encoding: Tensor, valid: Tensor) -> Tensor:
-        """Denoise x [scenes, agents, steps, 4] at the times t [scenes, agents, steps]."""
-        table = self.agent_embedding.weight
-        roles = torch.cat([table[:1], table[1:].repeat(self.agents - 1, 1)])
-        h, c = self.preproj(x.flatten(2)) + roles, self.t_embedder(t)
+    def forward(self, x: Tensor, t: Tensor, agents: Layout, encoding: Tensor, tokens: Layout) -> Tensor:
+        """Denoise each agent's path x [..., steps, 4] at the times t [..., steps]."""
+        h, c = self.preproj(x.flatten(-2)), self.t_embedder(t)
+        h = h + by_role(self.agent_embedding.weight, agents.is_first).to(h.dtype)
         for block in self.blocks:
-            h = block(h, c, present, encoding, valid)
-        return self.final_layer(h, c).to(x.dtype).reshape(-1, self.agents, self.steps, 4)
+            h = block(h, c, agents, encoding, tokens)
+        return self.final_layer(h, c).to(x.dtype).reshape(x.shape)
 
 
 class Decoder(nn.Module):
@@ -83,6 +82,7 @@ class Decoder(nn.Module):
         self.apply(initialise)
         nn.init.zeros_(self.dit.final_layer.proj[4].weight)
 
-    def turn_logits(self, paths: Tensor, encoding: Tensor) -> Tensor:
-        marks = paths[:, 0, 1 : 1 + STEPS_PER_MARK * self.marks : STEPS_PER_MARK, :2].flatten(1)
-        return self.turn_indicator_predictor(torch.cat([marks, encoding.mean(1)], -1)).to(paths.dtype)
+    def turn_logits(self, ego_path: Tensor, mean_token: Tensor) -> Tensor:
+        """`ego_path` is [scenes, steps, 4], and `mean_token` the encoding's mean over all slots."""
+        marks = ego_path[:, 1 : 1 + STEPS_PER_MARK * self.marks : STEPS_PER_MARK, :2].flatten(1)
+        return self.turn_indicator_predictor(torch.cat([marks, mean_token], -1)).to(ego_path.dtype)

@@ -9,9 +9,15 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from twin.elements import LaneEncoder, MixerEncoder, NeighborEncoder, StaticEncoder, VectorEncoder
-from twin.layers import Attention, Mlp, Packing, initialise, is_used, scatter
+from twin.layers import Attention, Mlp, initialise
+from twin.layout import Layout, Packing, Slots, scatter
 from twin.scenes import Batch
 from twin.settings import PATHS, Settings
+from twin.slots import TELLING_COLUMNS, TOKEN_KINDS, valid_slots
+
+CLASSES = 10
+# The class of each of TOKEN_KINDS. The last two share one, as in Diffusion Planner.
+CLASS_OF_KIND = dict(zip(TOKEN_KINDS, (0, 1, 2, 3, 4, 5, 6, 7, 8, 8), strict=True))
 
 
 class FusionBlock(nn.Module):
@@ -20,14 +26,13 @@ class FusionBlock(nn.Module):
         self.norm1, self.attn = nn.LayerNorm(h), Attention(h, heads, p)
         self.norm2, self.mlp, self.p = nn.LayerNorm(h), Mlp(h, 4 * h, h, p), p
 
-    def forward(self, x: Tensor, keys: Tensor, packing: Packing | None) -> Tensor:
+    def forward(self, x: Tensor, layout: Layout) -> Tensor:
         def drop_path(y: Tensor) -> Tensor:
             if not self.training or not self.p:
                 return y
-            keep = F.dropout(y.new_ones(len(keys), 1), self.p)
-            return y * (keep[packing.scene] if packing else keep[:, None])
+            return y * layout.from_scenes(F.dropout(y.new_ones(layout.scenes, 1), self.p))
 
-        x = x + drop_path(self.attn(self.norm1(x), x, keys, packing))
+        x = x + drop_path(self.attn(self.norm1(x), x, layout, layout))
         return x + drop_path(self.mlp(self.norm2(x)))
 
 
@@ -38,9 +43,9 @@ class Fusion(nn.Module):
         self.blocks = nn.ModuleList(FusionBlock(h, heads, p) for _ in range(s["encoder_fusion_depth"]))
         self.norm = nn.LayerNorm(h)
 
-    def forward(self, x: Tensor, keys: Tensor, packing: Packing | None = None) -> Tensor:
+    def forward(self, x: Tensor, layout: Layout) -> Tensor:
         for block in self.blocks:
-            x = block(x, keys, packing)
+            x = block(x, layout)
         return self.norm(x)
 
 
@@ -51,11 +56,11 @@ def with_steps(x: Tensor) -> Tensor:
 
 
 def middle_pose(x: Tensor) -> Tensor:
-    point = x[:, :, x.shape[2] // 2]
+    point = x[..., x.shape[-2] // 2, :]
     # As the cosine and sine of an atan2, which ONNX lacks.
     length = point[..., 2:4].square().sum(-1, keepdim=True).sqrt()
-    heading = torch.where(length > 0, point[..., 2:4] / length.clamp(min=1e-30), point.new_tensor([1, 0]))
-    return torch.cat([point[..., :2], heading], -1)
+    heading = point[..., 2:4] / length.clamp(min=1e-30)
+    return torch.cat([point[..., :2], torch.where(length > 0, heading[..., :1], 1.0), heading[..., 1:]], -1)
 
 
 class Encoder(nn.Module):
@@ -76,13 +81,18 @@ class Encoder(nn.Module):
         self.turn_indicator_encoder = VectorEncoder(s, s["time_len"] - 1)
         self.route_position_embedding = nn.Parameter(torch.randn(1, s["route_num"], s["hidden_dim"]))
         self.pos_emb, self.fusion = nn.Linear(14, s["hidden_dim"]), Fusion(s)
+        # Constants are buffers, since making one within a step copies it to the device and waits.
+        self.register_buffer("origin", torch.tensor([0.0, 0, 1, 0]), persistent=False)
+        self.register_buffer("one_hot", torch.eye(CLASSES), persistent=False)
         self.apply(initialise)
         lane = self.lane_encoder
         for layer in (self.pos_emb, self.neighbor_encoder.type_emb, lane.speed_limit_emb, lane.attribute_emb):
             nn.init.normal_(layer.weight, std=0.02)
 
-    def embed(self, module: Callable[..., Tensor], valid: Tensor, *inputs: Tensor) -> Tensor:
-        """Run an element encoder on [scenes, slots, ...] inputs. Its unused slots are never read."""
+    def embed(self, module: Callable[..., Tensor], valid: Tensor | None, *inputs: Tensor) -> Tensor:
+        """Run an element encoder on packed rows, or with `valid` on [scenes, slots, ...] inputs."""
+        if valid is None:
+            return module(*inputs)
         flat = [x.flatten(0, 1) for x in inputs]
         if self.path == "mask":
             tokens = module(*flat)
@@ -90,46 +100,51 @@ class Encoder(nn.Module):
         rows = valid.flatten().nonzero()[:, 0]
         return scatter(module(*(x[rows] for x in flat)), rows, valid.shape)
 
-    def tokens(self, b: Batch) -> tuple[Tensor, Tensor, Tensor]:
-        """Return tokens [scenes, N, H], their poses with classes [scenes, N, 14] and validity [scenes, N]."""
-        ego, goal, kinds = b["ego_agent_past"], b["goal_pose"], []
-        origin = torch.zeros_like(goal[:, None]) + goal.new_tensor([0, 0, 1, 0])
-        always = is_used(origin)
+    def tokens(self, b: Batch, valid: Batch) -> tuple[Tensor, Tensor]:
+        """Return tokens [..., H] and their poses with classes [..., 14], one kind after another.
 
-        def add(kind: int, token: Tensor, pose: Tensor, valid: Tensor = always) -> None:
-            one_hot = torch.zeros_like(pose[..., :1]) + pose.new_tensor([i == kind for i in range(10)])
-            kinds.append((token, torch.cat([pose, one_hot], -1), valid))
+        `valid` is empty for a packed batch."""
+        packed, tokens, poses = not valid, [], []
 
-        def used(x: Tensor) -> Tensor:
-            return is_used(x.flatten(2))
+        def add(kind: str, token: Tensor, pose: Tensor) -> None:
+            if not packed and kind not in TELLING_COLUMNS:
+                token, pose = token[:, None], pose[:, None]
+            one_hot = torch.zeros_like(pose[..., :1]) + self.one_hot[CLASS_OF_KIND[kind]]
+            tokens.append(token)
+            poses.append(torch.cat([pose, one_hot], -1))
 
-        add(0, self.ego_drop(self.ego_encoder(ego))[:, None], ego[:, -1:])
-        valid = used((x := b["neighbor_agents_past"])[..., :8])
-        add(1, self.embed(self.neighbor_encoder, valid, x), x[:, :, -1, :4], valid)
-        valid = used(x := b["static_objects"])
-        add(2, self.embed(self.static_encoder, valid, x), x[..., :4], valid)
-        for kind, module, name in ((3, self.lane_encoder, "lanes"), (4, self.route_encoder, "route_lanes")):
-            valid = used((x := b[name])[..., :8])
-            token = self.embed(module, valid, x, b[f"{name}_speed_limit"], b[f"{name}_has_speed_limit"])
-            add(kind, token + self.route_position_embedding if kind == 4 else token, middle_pose(x), valid)
-        for kind, module, name in (
-            (5, self.polygon_encoder, "polygons"),
-            (6, self.line_string_encoder, "line_strings"),
-        ):
-            valid = used((x := with_steps(b[name]))[..., :4])
-            add(kind, self.embed(module, valid, x), middle_pose(x), valid)
-        add(7, self.goal_pose_encoder(goal)[:, None], goal[:, None])
-        add(8, self.ego_shape_encoder(b["ego_shape"])[:, None], origin)
-        add(8, self.turn_indicator_encoder(b["turn_indicators"][:, :-1])[:, None], origin)
-        token, pose, valid = (torch.cat(part, 1) for part in zip(*kinds, strict=True))
-        return token, pose, valid
+        ego, goal = b["ego_agent_past"], b["goal_pose"]
+        add("ego_agent_past", self.ego_drop(self.ego_encoder(ego)), ego[:, -1])
+        x = b[kind := "neighbor_agents_past"]
+        add(kind, self.embed(self.neighbor_encoder, valid.get(kind), x), x[..., -1, :4])
+        x = b[kind := "static_objects"]
+        add(kind, self.embed(self.static_encoder, valid.get(kind), x), x[..., :4])
+        for kind, module in (("lanes", self.lane_encoder), ("route_lanes", self.route_encoder)):
+            limits = b[f"{kind}_speed_limit"], b[f"{kind}_has_speed_limit"]
+            token = self.embed(module, valid.get(kind), b[kind], *limits)
+            if kind == "route_lanes":
+                table = self.route_position_embedding
+                token = token + (table[0].index_select(0, b["route_slots"]) if packed else table).to(
+                    token.dtype
+                )
+            add(kind, token, middle_pose(b[kind]))
+        for kind, module in (("polygons", self.polygon_encoder), ("line_strings", self.line_string_encoder)):
+            x = with_steps(b[kind])
+            add(kind, self.embed(module, valid.get(kind), x), middle_pose(x))
+        origin = torch.zeros_like(goal) + self.origin
+        add("goal_pose", self.goal_pose_encoder(goal), goal)
+        add("ego_shape", self.ego_shape_encoder(b["ego_shape"]), origin)
+        add("turn_indicators", self.turn_indicator_encoder(b["turn_indicators"][:, :-1]), origin)
+        return torch.cat(tokens, 0 if packed else 1), torch.cat(poses, 0 if packed else 1)
 
-    def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """Return `encoding` [scenes, N, H] and which slots are valid [scenes, N]."""
-        token, pose, valid = self.tokens(batch)
-        if self.path != "packed":
-            encoding = self.fusion(token + self.pos_emb(pose), valid)
-            return encoding * valid[..., None].to(encoding.dtype), valid
-        rows, packing = valid.flatten().nonzero()[:, 0], Packing(valid)
-        x = token.flatten(0, 1).index_select(0, rows) + self.pos_emb(pose.flatten(0, 1)[rows])
-        return scatter(self.fusion(x, packing.keys, packing), rows, valid.shape), valid
+    def forward(self, batch: Batch) -> tuple[Tensor, Layout]:
+        """Return `encoding` and its layout: packed rows, or [scenes, N, H] with zeros in unused slots."""
+        if self.path == "packed":
+            token, pose = self.tokens(batch, {})
+            x, packing = token + self.pos_emb(pose), Packing(batch, "tokens")
+            return self.fusion(x.index_select(0, batch["token_order"]), packing), packing
+        valid = valid_slots(batch)
+        token, pose = self.tokens(batch, valid)
+        layout = Slots(torch.cat(list(valid.values()), 1))
+        encoding = self.fusion(token + self.pos_emb(pose), layout)
+        return encoding * layout.keys[..., None].to(encoding.dtype), layout

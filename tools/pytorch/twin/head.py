@@ -6,7 +6,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from twin.layers import Mlp, initialise
+from twin import slots
+from twin.layers import Mlp, initialise, is_used
+from twin.layout import chosen_rows, row_numbers
 from twin.scenes import Batch
 from twin.settings import Settings
 
@@ -27,6 +29,25 @@ def smoothed_error(gap: Tensor) -> Tensor:
     return ((squared + SMOOTHING**2).sqrt() - SMOOTHING).sum(-1)
 
 
+def forecast_rows(batch: Batch, token_rows: Tensor, rows: int | None = None) -> Batch:
+    """Return a row for each present agent, and zeros up to `rows`.
+
+    `token_rows` [scenes, N] says where each slot's token is in the flattened encoding."""
+    count = batch["recent"].shape[1]
+    present, truth = slots.presence(batch["neighbor_agents_past"], count), slots.futures(batch, count)
+    is_neighbor = torch.arange(count, device=truth.device)[:, None] > 0
+    arrays = {
+        "agent_tokens": token_rows[:, :count],
+        "agent_recent": batch["recent"],
+        "agent_moves": slots.is_moving(batch),
+        "agent_futures": truth,
+        "neighbor_steps": is_used(truth) & is_neighbor,
+    }
+    rows = rows or int(present.sum())
+    packed = {name: chosen_rows(v, present, rows) for name, v in arrays.items()}
+    return packed | {"ego_rows": row_numbers(present)[:, 0].clone()}
+
+
 class Head(Mlp):
     def __init__(self, s: Settings) -> None:
         super().__init__(s["hidden_dim"], s["hidden_dim"], 4 * s["future_len"])
@@ -34,27 +55,23 @@ class Head(Mlp):
         self.apply(initialise)
         nn.init.normal_(self.fc2.weight, std=0.02)
 
-    def measure(self, encoding: Tensor, batch: Batch) -> Batch:
-        """Return the loss, its terms and the ego's metrics, under the trainer's names."""
-        recent = batch["recent"]
-        truth = torch.cat([batch["ego_agent_future"][:, None], batch["neighbor_agents_future"]], 1)
-        pasts = [batch["ego_agent_past"][:, None, -2:], batch["neighbor_agents_past"][:, :, -2:, :4]]
-        # An agent moves only if the encoder too sees its step before the present one.
-        moves, present = torch.cat(pasts, 1).ne(0).any(-1).unbind(-1)
-        is_ego = (torch.arange(present.shape[1], device=present.device) == 0).expand_as(present)
-        agents = (present | is_ego).nonzero(as_tuple=True)
+    def measure(self, encoding: Tensor, agents: Batch) -> Batch:
+        """Return the loss, its terms and the ego's metrics, under the trainer's names.
 
-        steps = torch.arange(1, truth.shape[2] + 1, device=truth.device, dtype=truth.dtype)[:, None]
+        `encoding` is [tokens, H], and `agents` holds what `forecast_rows` returns."""
+        recent, truth = agents["agent_recent"], agents["agent_futures"]
+        ego, known = agents["ego_rows"], agents["neighbor_steps"]
+        steps = torch.arange(1, truth.shape[1] + 1, device=truth.device, dtype=truth.dtype)[:, None]
         scale = F.pad((steps * STEP_SECONDS).expand(-1, 2), (0, 2), value=HEADING_SCALE)
-        offset = self(encoding[agents]).unflatten(-1, (-1, 4)) * scale
-        gap = constant_velocity(recent[agents], moves[agents], steps) + offset - truth[agents]
-        error, ego = smoothed_error(gap), is_ego[agents].nonzero()[:, 0]
-        known = (truth.ne(0).any(-1) & ~is_ego[..., None])[agents]
-        ego_loss, neighbor_loss = error[ego].mean(), (error * known).sum() / known.sum().clamp(min=1)
+        offset = self(encoding.index_select(0, agents["agent_tokens"])).unflatten(-1, (-1, 4)) * scale
+        gap = constant_velocity(recent, agents["agent_moves"], steps) + offset - truth
+        error = smoothed_error(gap)
+        ego_loss = error.index_select(0, ego).mean()
+        neighbor_loss = (error * known).sum() / known.sum().clamp(min=1)
 
         metres = gap.detach()[ego, :, :2].norm(dim=-1)
-        baseline = constant_velocity(recent[:, 0], recent[:, 0, 0].ne(0).any(-1), steps)
-        baseline_metres = (baseline - truth[:, 0])[..., :2].norm(dim=-1)
+        baseline = constant_velocity(recent[ego], is_used(recent[ego, 0]), steps)
+        baseline_metres = (baseline - truth[ego])[..., :2].norm(dim=-1)
         return {
             "loss": ego_loss + self.neighbor_share * neighbor_loss,
             "ego_loss": ego_loss,

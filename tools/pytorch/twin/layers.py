@@ -6,6 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from twin.layout import Layout
+
 
 def is_used(rows: Tensor) -> Tensor:
     """Return whether each row has any value but zero."""
@@ -26,27 +28,6 @@ class Mlp(nn.Module):
         return self.drop(self.fc2(self.drop(F.gelu(self.fc1(x), approximate=self.gelu))))
 
 
-class Packing:
-    """Moves the valid tokens between [tokens, H] and [scenes, longest scene, H]."""
-
-    def __init__(self, valid: Tensor) -> None:
-        counts = valid.sum(1)
-        self.keys = torch.arange(int(counts.max()), device=valid.device) < counts[:, None]
-        self.rows = self.keys.flatten().nonzero()[:, 0]
-        self.scene = self.rows // self.keys.shape[1]
-
-    def pad(self, x: Tensor) -> Tensor:
-        return scatter(x, self.rows, self.keys.shape)
-
-    def unpad(self, x: Tensor) -> Tensor:
-        return x.flatten(0, 1).index_select(0, self.rows)
-
-
-def scatter(x: Tensor, rows: Tensor, shape: torch.Size) -> Tensor:
-    """Put x [len(rows), H] at these flat rows of zeros [*shape, H]."""
-    return x.new_zeros(shape.numel(), x.shape[-1]).index_copy_(0, rows, x).unflatten(0, shape)
-
-
 class Attention(nn.Module):
     def __init__(self, width: int, heads: int, p: float) -> None:
         super().__init__()
@@ -54,17 +35,19 @@ class Attention(nn.Module):
         self.in_proj_bias = nn.Parameter(torch.zeros(3 * width))
         self.out_proj, self.width, self.heads, self.p = nn.Linear(width, width), width, heads, p
 
-    def forward(self, query: Tensor, source: Tensor, keys: Tensor, packing: Packing | None = None) -> Tensor:
-        """`source` gives keys and values; `keys` [scenes, length] says which of them count."""
-        parts = [self.width, 2 * self.width]
-        (wq, wkv), (bq, bkv) = self.in_proj_weight.split(parts), self.in_proj_bias.split(parts)
-        q, kv = F.linear(query, wq, bq), F.linear(source, wkv, bkv)
-        if packing:
-            q, kv = packing.pad(q), packing.pad(kv)
-        q, k, v = (x.reshape(*x.shape[:2], self.heads, -1).transpose(1, 2) for x in (q, *kv.chunk(2, -1)))
-        y = F.scaled_dot_product_attention(q, k, v, keys[:, None, None], self.p if self.training else 0.0)
-        y = y.transpose(1, 2).flatten(2)
-        return self.out_proj(packing.unpad(y) if packing else y)
+    def forward(self, query: Tensor, source: Tensor, queries: Layout, sources: Layout) -> Tensor:
+        """`source` gives keys and values. Each of the two tensors comes with its layout."""
+        if query is source:
+            q, k, v = queries.pad(F.linear(query, self.in_proj_weight, self.in_proj_bias)).chunk(3, -1)
+        else:
+            parts = [self.width, 2 * self.width]
+            (wq, wkv), (bq, bkv) = self.in_proj_weight.split(parts), self.in_proj_bias.split(parts)
+            q = queries.pad(F.linear(query, wq, bq))
+            k, v = sources.pad(F.linear(source, wkv, bkv)).chunk(2, -1)
+        q, k, v = (x.reshape(*x.shape[:2], self.heads, -1).transpose(1, 2) for x in (q, k, v))
+        mask = None if sources.keys is None else sources.keys[:, None, None]
+        y = F.scaled_dot_product_attention(q, k, v, mask, self.p if self.training else 0.0)
+        return self.out_proj(queries.unpad(y.transpose(1, 2).flatten(2)))
 
 
 def rope(x: Tensor, theta: float) -> Tensor:

@@ -7,19 +7,26 @@ from safetensors.torch import load_file
 from torch import nn
 
 from twin.encoder import Encoder
-from twin.head import Head
+from twin.head import Head, forecast_rows
+from twin.packed import pack_batch
 from twin.planner import DiffusionPlanner
 from twin.scenes import Batch
-from twin.settings import Settings
+from twin.settings import Settings, agent_count
+from twin.slots import presence
 
 
 class SceneEncoder(nn.Module):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
-        self.encoder, self.head = Encoder(settings), Head(settings)
+        self.s, self.encoder, self.head = settings, Encoder(settings), Head(settings)
 
     def forward(self, batch: Batch) -> Batch:
-        return self.head.measure(self.encoder(batch)[0], batch)
+        encoding, _ = self.encoder(batch)
+        if self.s["path"] == "packed":
+            return self.head.measure(encoding, batch)
+        token_rows = torch.arange(encoding.shape[:2].numel(), device=encoding.device)
+        agents = forecast_rows(batch, token_rows.reshape(encoding.shape[:2]))
+        return self.head.measure(encoding.flatten(0, 1), agents)
 
 
 def build_model(settings: Settings) -> nn.Module:
@@ -35,15 +42,21 @@ def build_model(settings: Settings) -> nn.Module:
 
 
 def probe(model: nn.Module, batch: Batch, given: Batch | None, use_amp: bool = False) -> Batch:
-    """Return outputs and `grad.NAME` without dropout. `given` is a planner's draws, or `encoding.grad`."""
+    """Return outputs and `grad.NAME` without dropout. `given` is a planner's draws, or `encoding.grad`.
+
+    `batch` has every slot in place, whatever the model's path."""
     model.eval().zero_grad()
+    inputs = pack_batch(batch, model.s)
     with torch.autocast(batch["recent"].device.type, torch.bfloat16, enabled=use_amp):
         if given and isinstance(model, DiffusionPlanner):
-            paths, logits = model.sample(batch)
-            paths = paths * model.presence(batch["neighbor_agents_past"])[..., None, None]
-            out = model(batch, given) | {"prediction": paths, "turn_indicator_logit": logits}
+            paths, logits = model.sample(inputs)
+            paths = paths * presence(batch["neighbor_agents_past"], agent_count(model.s))[..., None, None]
+            out = model(inputs, given) | {"prediction": paths, "turn_indicator_logit": logits}
+        elif given:
+            encoding, layout = model.encoder(inputs)
+            out = {"encoding": layout.to_slots(encoding)}
         else:
-            out = {"encoding": model.encoder(batch)[0]} if given else model(batch)
+            out = model(inputs)
         objective = (
             (out["encoding"] * given["encoding.grad"]).sum() if given and "encoding" in out else out["loss"]
         )

@@ -8,11 +8,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from twin import slots
+from twin.border import border_segments, box_outline, intrusion, most_borders
 from twin.denoiser import Decoder
 from twin.encoder import Encoder
 from twin.layers import is_used
+from twin.layout import Layout, Packing, Slots, by_role
 from twin.scenes import Batch, normalization
-from twin.settings import Settings
+from twin.settings import Settings, agent_count
 
 FIRST_RATE, LAST_RATE, LEAST_TIME = 0.1, 20, 0.001
 SOLVER_STEPS, LONGEST_DELAY = 10, 5
@@ -33,44 +36,8 @@ def solver_schedule() -> tuple[list[float], ...]:
     return tuple(v.tolist() for v in (t, *alpha_sigma(t), lam))
 
 
-def squared_distance(points: Tensor, start: Tensor, along: Tensor) -> Tensor:
-    offset = points - start
-    foot = ((offset * along).sum(-1) / along.square().sum(-1).clamp(min=1e-8)).clamp(0, 1)
-    return (offset - foot[..., None] * along).square().sum(-1)
-
-
-def intrusion(pose: Tensor, ego_shape: Tensor, lines: Tensor, n_interp: int, margin: float) -> Tensor:
-    """Return metres [scenes, T] by which the ego's box at pose [scenes, T, 4] is in a border's margin."""
-    u = F.normalize(pose[..., None, 2:], dim=-1, eps=1e-6)
-    left = torch.stack([-u[..., 1], u[..., 0]], -1)
-    corners = pose.new_tensor([[1, 1], [1, -1], [-1, -1], [-1, 1]]) / 2
-    share = (torch.arange(n_interp + 1).to(pose) / (n_interp + 1))[:, None, None]
-    outline = torch.lerp(corners, corners.roll(-1, 0), share).flatten(0, 1)
-    wheelbase, length, width = ego_shape.T[..., None, None, None]
-    points = (
-        pose[..., None, :2] + u * (wheelbase / 2 + length * outline[:, :1]) + left * width * outline[:, 1:]
-    )
-
-    used = is_used(lines[..., :2])
-    real = (used[..., :-1] & used[..., 1:] & lines[..., 3].gt(0.5).any(-1, keepdim=True)).flatten(1)
-    order = real.argsort(dim=1, descending=True, stable=True)[:, : max(int(real.sum(1).max()), 1)]
-    start, along = (
-        v.flatten(1, 2).take_along_dim(order[..., None], 1)[:, None]
-        for v in (lines[..., :-1, :2], lines[..., :2].diff(dim=2))
-    )
-    # Segments beyond the box's reach add nothing, and most are.
-    far = squared_distance(pose.detach()[..., None, :2], start, along).masked_fill(
-        ~real.gather(1, order)[:, None], math.inf
-    )
-    within = (far.sqrt() <= margin + ego_shape.abs().sum(1)[:, None, None]).sum(-1)
-    far, near = far.topk(max(int(within.max()), 1), largest=False)
-    start, along = (v.take_along_dim(near[..., None], 2)[:, :, None] for v in (start, along))
-    squared = squared_distance(points[..., None, :], start, along).masked_fill(far.isinf()[:, :, None], 1e12)
-    return F.relu(margin - squared.flatten(2).min(-1).values.clamp(min=1e-8).sqrt())
-
-
 def turn_classes(batch: Batch) -> Tensor:
-    before, last = batch["raw_turn_indicators"][:, -2:].long().T
+    before, last = batch["raw_turn_indicators"][:, -2:].long().unbind(-1)
     return torch.where(before == last, TURN_KEPT, last)
 
 
@@ -78,100 +45,107 @@ class DiffusionPlanner(nn.Module):
     def __init__(self, s: Settings) -> None:
         super().__init__()
         self.s, self.encoder, self.decoder, self.schedule = s, Encoder(s), Decoder(s), solver_schedule()
-        table = normalization(s)
-        rows = [table["ego"]] + [table["neighbor"]] * (self.decoder.dit.agents - 1)
-        for name, values in zip(("mean", "std"), zip(*rows, strict=True), strict=True):
-            self.register_buffer(name, torch.stack(values)[:, None], persistent=False)
+        self.is_packed, self.agent_count = s["path"] == "packed", agent_count(s)
+        table, parts = normalization(s), torch.tensor(s["coeff_timestep"], dtype=torch.float32)
+        # Constants are buffers, since making one within a step copies it to the device and waits.
+        constants = {
+            "mean": torch.stack([table["ego"][0], table["neighbor"][0]])[:, None],
+            "std": torch.stack([table["ego"][1], table["neighbor"][1]])[:, None],
+            "step_weights": parts[torch.arange(s["future_len"]) * len(parts) // s["future_len"]],
+            "outline": box_outline(s["road_border_n_interp"]),
+        }
+        for name, values in constants.items():
+            self.register_buffer(name, values, persistent=False)
 
-    def presence(self, neighbors_past: Tensor) -> Tensor:
-        """Return which agents are keys [scenes, agents]. The ego always is."""
-        now = neighbors_past[:, : self.decoder.dit.agents - 1, -1, :4]
-        return is_used(torch.cat([torch.ones_like(neighbors_past[:, :1, -1, :4]), now], 1))
-
-    def current_poses(self, batch: Batch) -> Tensor:
-        neighbors = batch["neighbor_agents_past"][:, : self.decoder.dit.agents - 1, -1:, :4]
-        return torch.cat([batch["ego_current_state"][:, None, None, :4], neighbors], 1)
-
-    def futures(self, batch: Batch) -> Tensor:
-        """Return them in metres, with zeros for missing steps."""
-        neighbors = batch["neighbor_agents_future"][:, : self.decoder.dit.agents - 1]
-        return torch.cat([batch["ego_agent_future"][:, None], neighbors], 1)
+    def agents(self, batch: Batch) -> tuple[Layout, Tensor]:
+        """Return the agents' layout, and their current poses [..., 1, 4]."""
+        if self.is_packed:
+            return Packing(batch, "agents"), batch["agent_poses"]
+        present = slots.presence(batch["neighbor_agents_past"], self.agent_count)
+        return Slots(present), slots.current_poses(batch, self.agent_count)
 
     def border_intrusion(self, ego_path: Tensor, batch: Batch) -> Tensor:
-        n_interp, margin = self.s["road_border_n_interp"], self.s["road_border_margin"]
-        return intrusion(ego_path, batch["ego_shape"], batch["raw_line_strings"], n_interp, margin)
+        if self.is_packed:
+            segments = batch["borders"]
+        else:
+            segments = border_segments(batch["raw_line_strings"], most_borders(batch["raw_line_strings"]))
+        return intrusion(ego_path, batch["ego_shape"], segments, self.outline, self.s["road_border_margin"])
 
-    def step_errors(self, output: Tensor, truth: Tensor, batch: Batch) -> Tensor:
+    def step_errors(self, output: Tensor, truth: Tensor, ego_speed: Tensor) -> Tensor:
         s, d, cos, sin = self.s, output - truth, truth[..., 2], truth[..., 3]
-        speed = (s["coeff_velocity"] * batch["ego_current_state"][:, 4, None, None]).abs().clamp(min=1)
+        speed = (s["coeff_velocity"] * ego_speed).abs().clamp(min=1)
         e = s["coeff_position_lon_loss"] * (d[..., 0] * cos + d[..., 1] * sin).abs() / speed
         e = e + s["coeff_position_lat_loss"] * (d[..., 1] * cos - d[..., 0] * sin).abs()
         e = e + s["coeff_heading_l2_loss"] * d[..., 2:].square().sum(-1)
-        parts = e.new_tensor(s["coeff_timestep"])
-        return e * parts[torch.arange(s["future_len"], device=e.device) * len(parts) // s["future_len"]]
+        return e * self.step_weights
 
     def forward(self, batch: Batch, draws: Batch | None = None) -> Batch:
-        """Return the loss and its terms. `draws` fixes `t`, `noise`, `delay` and `mask_coeff`."""
-        s, metres = self.s, self.futures(batch)
-        known = is_used(metres)
-        known[:, 0] = True
-        truth = (metres - self.mean) / self.std * known[..., None]
-        clean, device, scenes = torch.cat([self.current_poses(batch), truth], 2), truth.device, len(truth)
+        """Return the loss and its terms. `draws` fixes `t`, `noise` (by slot), `delay` and `mask_coeff`."""
+        s, (agents, current) = self.s, self.agents(batch)
+        metres = batch["agent_futures"] if self.is_packed else slots.futures(batch, self.agent_count)
+        is_ego, device = agents.is_first[:, None], metres.device
+        known = is_used(metres) | is_ego
+        mean, std = by_role(self.mean, agents.is_first), by_role(self.std, agents.is_first)
+        truth = (metres - mean) / std * known[..., None]
+        clean = torch.cat([current, truth], -2)
+        noise = agents.from_slots(draws["noise"]) if draws else torch.randn_like(truth)
         draws = draws or {
-            "t": LEAST_TIME + (1 - LEAST_TIME) * torch.rand(scenes, device=device),
-            "noise": torch.randn_like(truth),
-            "delay": torch.randint(LONGEST_DELAY + 1, (scenes,), device=device),
+            "t": LEAST_TIME + (1 - LEAST_TIME) * torch.rand(agents.scenes, device=device),
+            "delay": torch.randint(LONGEST_DELAY + 1, (agents.scenes,), device=device),
             "mask_coeff": torch.rand(1, device=device),
         }
-        t = draws["t"].to(truth.dtype)[:, None, None]
+        t = agents.from_scenes(draws["t"].to(truth.dtype)[:, None])
         alpha, sigma = alpha_sigma(t[..., None])
-        x = torch.cat([clean[:, :, :1], alpha * truth + sigma * draws["noise"]], 2)
-        kept = torch.zeros(clean.shape[:3], dtype=torch.bool, device=device)
-        kept[:, 0] = torch.arange(clean.shape[2], device=device) <= draws["delay"][:, None]
+        x = torch.cat([current, alpha * truth + sigma * noise], -2)
+        delay = agents.from_scenes(draws["delay"][:, None])
+        kept = is_ego & (torch.arange(clean.shape[-2], device=device) <= delay)
         times = torch.where(kept, (t * draws["mask_coeff"]).clamp(min=LEAST_TIME), t)
-        encoding, valid = self.encoder(batch)
-        present = self.presence(batch["neighbor_agents_past"])
-        output = self.decoder.dit(torch.where(kept[..., None], clean, x), times, present, encoding, valid)[
-            :, :, 1:
-        ]
+        encoding, tokens = self.encoder(batch)
+        x = torch.where(kept[..., None], clean, x)
+        output = self.decoder.dit(x, times, agents, encoding, tokens)[..., 1:, :]
 
-        e, turn = self.step_errors(output, truth, batch), turn_classes(batch)
-        entropy = F.cross_entropy(self.decoder.turn_logits(clean, encoding), turn, reduction="none")
+        e = self.step_errors(output, truth, agents.from_scenes(batch["ego_current_state"][:, 4:5]))
+        turn, neighbor_steps = turn_classes(batch), known & ~is_ego
+        logits = self.decoder.turn_logits(agents.first(clean), tokens.slot_mean(encoding))
+        entropy = F.cross_entropy(logits, turn, reduction="none")
         terms = {
-            "ego_planning_loss": e[:, 0, : s["ego_prediction_horizon"]].mean(),
-            "neighbor_prediction_loss": (e * known)[:, 1:].sum() / known[:, 1:].sum().clamp(min=1),
+            "ego_planning_loss": agents.first(e)[:, : s["ego_prediction_horizon"]].mean(),
+            "neighbor_prediction_loss": (e * neighbor_steps).sum() / neighbor_steps.sum().clamp(min=1),
             "turn_indicator_loss": (
                 entropy * torch.where(turn == TURN_KEPT, WEIGHT_OF_KEPT_TURN, 1.0)
             ).mean(),
             "road_border_loss": e.new_zeros(()),
         }
         if s["coeff_road_border_loss"]:
-            terms["road_border_loss"] = self.border_intrusion(
-                output[:, 0] * self.std[0] + self.mean[0], batch
-            ).mean()
+            ego_path = agents.first(output) * self.std[0] + self.mean[0]
+            terms["road_border_loss"] = self.border_intrusion(ego_path, batch).mean()
         shares = (s["alpha_planning_loss"], s["alpha_neighbor_loss"], 1, s["coeff_road_border_loss"])
         return terms | {"loss": sum(share * term for share, term in zip(shares, terms.values(), strict=True))}
 
     def sample(self, batch: Batch, start: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Return every slot's future [scenes, agents, T, 4] in metres, and the turn indicator's logits.
 
-        `start` is the solver's first x, and zeros if it is not given."""
-        current, present = self.current_poses(batch), self.presence(batch["neighbor_agents_past"])
-        encoding, valid = self.encoder(batch)
+        `start` is the solver's first x, and zeros if it is not given. An absent agent's future has no
+        meaning."""
+        agents, current = self.agents(batch)
+        encoding, tokens = self.encoder(batch)
         t, alpha, sigma, lam = self.schedule
 
         def denoise(future: Tensor, i: int) -> Tensor:
-            x = torch.cat([current, future], 2)
-            return self.decoder.dit(x, torch.full_like(x[..., 0], t[i]), present, encoding, valid)
+            x = torch.cat([current, future], -2)
+            return self.decoder.dit(x, torch.full_like(x[..., 0], t[i]), agents, encoding, tokens)
 
         x = (
-            current.new_zeros(*current.shape[:2], self.s["future_len"], 4)
+            current.new_zeros(*current.shape[:-2], self.s["future_len"], 4)
             if start is None
-            else start[:, :, 1:]
+            else agents.from_slots(start[:, :, 1:])
         )
         older = newer = denoise(x, 0)
         for i in range(1, len(t)):
             pull = -alpha[i] * math.expm1(lam[0] - lam[1])
-            x = sigma[i] / sigma[i - 1] * x + pull * (1.5 * newer - 0.5 * older)[:, :, 1:]
+            x = sigma[i] / sigma[i - 1] * x + pull * (1.5 * newer - 0.5 * older)[..., 1:, :]
             older, newer = newer, denoise(x, i)
-        return newer[:, :, 1:] * self.std + self.mean, self.decoder.turn_logits(newer, encoding)
+        metres = newer[..., 1:, :] * by_role(self.std, agents.is_first) + by_role(self.mean, agents.is_first)
+        return agents.to_slots(metres), self.decoder.turn_logits(
+            agents.first(newer), tokens.slot_mean(encoding)
+        )

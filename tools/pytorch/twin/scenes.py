@@ -110,9 +110,8 @@ def prepare(scenes: Sequence[Batch], settings: Settings) -> Batch:
     return hide_inputs(normalise(scenes, settings), settings)
 
 
-def load_batch(files: Sequence[Path], settings: Settings, device: str | torch.device = "cpu") -> Batch:
-    batch = prepare([read_scene(file, settings) for file in files], settings)
-    return {name: v.to(device) for name, v in batch.items()}
+def load_batch(files: Sequence[Path], settings: Settings) -> Batch:
+    return prepare([read_scene(file, settings) for file in files], settings)
 
 
 def list_scenes(path: Path) -> list[Path]:

@@ -10,7 +10,8 @@ Settings = Mapping[str, Any]
 # The twin's own key, `path`, says how much is computed on unused slots.
 #   mask    everything on all slots
 #   gather  Mixers on valid elements, fusion on all slots
-#   packed  the fusion too on valid tokens, its attention padded to the batch's longest scene
+#   packed  everything on valid tokens and agents, with attention padded to the batch's longest scene.
+#           Its batches go through twin.packed.pack_batch first
 PATHS = ("mask", "gather", "packed")
 
 DEFAULTS: Settings = {
@@ -87,6 +88,14 @@ def with_defaults(given: Settings) -> dict[str, Any]:
     if "major_version" in given:
         return {**DEFAULTS, **PLANNER_DEFAULTS, **UPSTREAM_WIDTHS, **given}
     return {**DEFAULTS, **(PLANNER_DEFAULTS if given.get("model") == "diffusion_planner" else {}), **given}
+
+
+def agent_count(settings: Settings) -> int:
+    """Return how many agents of a scene are forecast, the ego included."""
+    neighbors: int = settings["agent_num"]
+    if settings["model"] == "diffusion_planner":
+        neighbors = min(neighbors, settings["predicted_neighbor_num"])
+    return 1 + neighbors
 
 
 def read_settings(file: Path) -> dict[str, Any]:
