@@ -31,6 +31,10 @@ class Finished:
         return self.status == 0
 
     @property
+    def timed_out(self) -> bool:
+        return self.status is None
+
+    @property
     def output(self) -> str:
         return self.stderr + self.stdout
 
@@ -43,6 +47,19 @@ class Finished:
             return f"ended by signal {-self.status} ({signal.strsignal(-self.status)})"
         lines = (self.stderr.strip() or self.stdout.strip()).splitlines()
         return lines[-1] if lines else f"exit status {self.status}"
+
+    def checked(self) -> "Finished":
+        if not self.ok:
+            raise RunError(self)
+        return self
+
+
+class RunError(Exception):
+    """A program failed or ran out of time."""
+
+    def __init__(self, done: Finished) -> None:
+        super().__init__(done.problem)
+        self.done = done
 
 
 class Deadline:

@@ -31,6 +31,7 @@ class Device:
     description: str = ""  # in the trainer's words
     problem: str = ""  # why it did not open, or could not compute
     added_folder: Path | None = None  # to LD_LIBRARY_PATH
+    timed_out: bool = False
 
     @property
     def is_stand_in(self) -> bool:
@@ -81,4 +82,4 @@ def open_device(trainer: Trainer, python: str, deadline: Deadline) -> Device:
         )
         done = attempt()
     named = re.search(r"^device: (.*)", done.stderr, re.MULTILINE)
-    return Device(named[1] if named else "", "" if done.ok else done.problem, folder)
+    return Device(named[1] if named else "", "" if done.ok else done.problem, folder, done.timed_out)

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from support import SOURCE
+from support.process import Deadline, run
+from support.trainer import Trainer
 
 SCENE = SOURCE / "tools/benchmark/scene.npz"
 GFLOP_PER_SCENE = {"32": 9.01, "128": 39.36}  # of the encoder, by the Mixer's width
@@ -45,13 +47,29 @@ class Workload:
         """The arithmetic that one step needs."""
         return self.batch * (GFLOP_PER_SCENE[self.size] + MORE_GFLOP_PER_SCENE[self.model])
 
-    def write_config(self, folder: Path) -> Path:
-        """Write one settings file that serves the trainer and the PyTorch twin alike."""
-        scenes, config = folder / "scenes.json", folder / "workload.json"
-        scenes.write_text(json.dumps([str(SCENE)] * self.batch * BATCHES_PER_EPOCH))
+    def settings(self, train_set: Path) -> dict[str, Any]:
         rates = [key for key in DROPOUT_KEYS if self.model == PLANNER or not key.startswith("decoder")]
-        own = {"train_set_list": scenes.name, "batch_size": self.batch} | dict.fromkeys(
-            [] if self.dropout else rates, 0
-        )
-        config.write_text(json.dumps(ready_settings(self.size, self.model) | own))
+        own = {"train_set_list": train_set.name, "batch_size": self.batch}
+        return ready_settings(self.size, self.model) | own | dict.fromkeys([] if self.dropout else rates, 0)
+
+    def write_list(self, folder: Path) -> Path:
+        scenes = folder / "scenes.json"
+        scenes.write_text(json.dumps([str(SCENE)] * self.batch * BATCHES_PER_EPOCH))
+        return scenes
+
+    def write_config(self, folder: Path) -> Path:
+        """Write settings on plain .npz files, which the trainer and the PyTorch twin can both read."""
+        config = folder / "workload.json"
+        config.write_text(json.dumps(self.settings(self.write_list(folder))))
+        return config
+
+    def write_packed_config(self, folder: Path, trainer: Trainer, deadline: Deadline) -> Path:
+        """Write settings on a packed file, or raise RunError.
+
+        Time the trainer on these: inflating .npz files takes longer than a step on a GPU."""
+        config, pack = folder / "packed-workload.json", folder / f"batches-of-{self.batch}.pack"
+        if not pack.exists():  # `trainer pack` gives the file its name only once it is whole
+            command = [trainer.path, "pack", "--train_set_list", self.write_list(folder), "--out", pack]
+            run(command, deadline.left()).checked()
+        config.write_text(json.dumps(self.settings(pack)))
         return config
