@@ -9,8 +9,16 @@ EXPECTED = CASE / "expected"
 METRICS = read_json(EXPECTED / "metrics.json")
 TRAINING = read_json(EXPECTED / "training.json")
 
-# For an output, for the whole gradient, and for one tensor's gradient.
-FP32 = (5e-6, 1e-5, 2e-4)
+# The fp32 limits also judge a real GPU, where cuBLASLt's split-K and contracted multiply-adds round
+# differently. So each is about 10 times the worst error of other sound orders of summation: the CPU's
+# three instruction sets, plain kernels, micro-batches, the stand-in, and the PyTorch twin with every
+# product's k shuffled and split. Faults planted in the twin gave the whole gradient an error of 2e-3 or
+# more: TF32 products, GELU by tanh, a LayerNorm epsilon of 1e-6, and a product that drops its last k.
+#
+# For an output, for the whole gradient, and for one tensor's gradient. Worst: 5e-7, 2.3e-6, 1.6e-4.
+FP32 = (5e-6, 2e-5, 2e-3)
+# Over 20 steps: a loss, a gradient's norm, the distance that a tensor moves. Worst: 1.8e-6, 2.4e-5, 3e-5.
+FP32_TRAINING = (2e-5, 2e-4, 3e-4)
 BF16 = (2.5e-2, 8e-2, 5e-1)  # about twice what the rounding gives
 
 
@@ -59,14 +67,15 @@ class Parity(harness.Test):
     def assert_trains_like_pytorch(self, **flags):
         save_dir = self.trainer.train(valid_set_list="", **flags)
         self.assertEqual(column(save_dir, "samples"), [3, 2] * 10)
+        of_loss, of_norm, of_distance = FP32_TRAINING
         for got, want in zip(read_log(save_dir), TRAINING["steps"], strict=True):
-            self.assert_close(got["loss"], want["loss"], 2e-6)
-            self.assert_close(got["gradient_norm"], want["gradient_norm"], 2e-5)
+            self.assert_close(got["loss"], want["loss"], of_loss)
+            self.assert_close(got["gradient_norm"], want["gradient_norm"], of_norm)
             self.assert_close(got["learning_rate"], want["learning_rate"], 1e-8)
         start, end = Tensors(WEIGHTS), Tensors(save_dir / "latest.safetensors")
         for name, want in TRAINING["distance_moved"].items():
             # Adam turns the rounding in a gradient of zero into small steps.
-            self.assertAlmostEqual(math.dist(end[name], start[name]), want, delta=1e-4, msg=name)
+            self.assertAlmostEqual(math.dist(end[name], start[name]), want, delta=of_distance, msg=name)
 
     def test_twenty_steps(self):
         clipped = [step["gradient_norm"] > read_json(CONFIG)["max_grad_norm"] for step in TRAINING["steps"]]

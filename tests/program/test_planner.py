@@ -42,8 +42,9 @@ class Parity(Seeded):
         self.assertEqual(set(got), set(EXPECTED["probe"]))
         whole = math.hypot(*(want[0] for name, want in EXPECTED["probe"].items() if name.startswith("grad.")))
         for name, want in EXPECTED["probe"].items():
-            # Some gradients are zero but for rounding.
-            limit = 1e-4 * max(want[0], 0.01 * whole) if name.startswith("grad.") else 2e-5 * want[0]
+            # Some gradients are zero but for rounding. Other orders of summation, as a GPU has, gave up to
+            # 4e-5 for a gradient and 2e-6 for an output; test_parity.py says which were tried.
+            limit = 4e-4 * max(want[0], 0.01 * whole) if name.startswith("grad.") else 2e-5 * want[0]
             self.assertLessEqual(math.dist(case.summary(name, got[name]), want), limit, name)
 
     def test_loss_gradients_and_sampler_in_fp32(self):
