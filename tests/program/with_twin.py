@@ -115,6 +115,11 @@ class Encoder(harness.Test):
         with self.assertRaises(DynamicOutputShapeException):
             self.step_without_values("gather", self.ragged)
 
+    def test_every_tensor_follows_the_model_to_its_device(self):
+        model, batch = self.model().to("meta").train(), pack_batch(self.ragged, self.settings)
+        model({name: v.to("meta") for name, v in batch.items()})["loss"].backward()
+        self.assertEqual({p.grad.device.type for p in model.parameters()}, {"meta"})
+
     def test_a_step_copies_nothing_from_the_host_and_moves_every_weight(self):
         model = self.model()
         before = {name: p.detach().clone() for name, p in model.named_parameters()}
