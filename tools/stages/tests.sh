@@ -1,0 +1,96 @@
+# shellcheck shell=bash
+# The stages of tools/check that build with this machine's toolchain, and test.
+# shellcheck disable=SC2154 # tools/check and tools/common.sh set the variables
+
+stage_kernels() {
+    needs_cuda
+    configure_check
+    run_make -C build/check kernel-limits
+}
+
+stage_test() {
+    build_and_test check "${one_arch[@]}"
+}
+
+stage_thorough() {
+    MT_THOROUGH=1 stage_test
+}
+
+stage_sanitize() {
+    # On a machine with a GPU, the driver maps memory where AddressSanitizer keeps a gap.
+    export ASAN_OPTIONS=protect_shadow_gap=0${ASAN_OPTIONS:+:$ASAN_OPTIONS}
+    export UBSAN_OPTIONS=print_stacktrace=1${UBSAN_OPTIONS:+:$UBSAN_OPTIONS}
+    build_and_test sanitize "${one_arch[@]}" --enable-sanitizers
+}
+
+stage_threads() {
+    build_and_test threads --without-cuda --enable-sanitizers=thread
+}
+
+stage_cpu() {
+    build_and_test cpu --without-cuda
+}
+
+stage_clang() {
+    have clang || install_packages clang
+    build_and_test clang "${one_arch[@]}" CC=clang
+}
+
+stage_archs() {
+    configure_build archs "${cuda_options[@]}" --enable-werror
+    run_make -C build/archs
+    needs_cuda
+    run_make -C build/archs kernel-limits
+}
+
+stage_faults() {
+    needs_cuda
+    configure_check
+    run_make -C build/check tests/trainer-sim
+    MT_BUILD_DIR=build/check MT_EVERY_CALL=1 python3 -B tests/cuda/test_machines.py
+}
+
+stage_pytorch() {
+    install_wheels numpy safetensors torch timm onnx onnxruntime scipy einops tqdm
+    configure_check
+    run_make -C build/check trainer tests/program/augment_scene
+    MT_BUILD_DIR=build/check "$venv/bin/python" -B tests/program/with_pytorch.py
+    MT_BUILD_DIR=build/check "$venv/bin/python" -B tests/program/with_timm.py
+}
+
+stage_python() {
+    install_wheels numpy safetensors scipy tensorboard tokenizers
+    configure_check
+    run_make -C build/check trainer
+    MT_BUILD_DIR=build/check "$venv/bin/python" -B tests/program/with_python_readers.py
+    MT_BUILD_DIR=build/check "$venv/bin/python" -B tests/program/with_tokenizers.py
+}
+
+# fuzz TARGET SEED-FILE...: what it finds goes to build/fuzz/TARGET, and any crash beside that.
+fuzz() {
+    local corpus=build/fuzz/$1
+    mkdir -p "$corpus"
+    cp "${@:2}" "$corpus"
+    MT_FUZZ=$1 build/fuzz/tests/fuzz/fuzzer "$corpus" -max_total_time="${FUZZ_SECONDS:-600}" -timeout=10 \
+        -malloc_limit_mb=1024 -artifact_prefix="$corpus-" 2>"$corpus.log" || { tail -n 50 "$corpus.log" && return 1; }
+    say "$1: $(tail -n 1 "$corpus.log")"
+}
+
+stage_fuzz() {
+    install_packages clang libclang-rt-dev
+    configure_build fuzz --without-cuda --enable-sanitizers CC=clang "CFLAGS=-g -O1 -fsanitize=fuzzer-no-link"
+    run_make -C build/fuzz config.h
+    run_make -C build/fuzz tests/fuzz/fuzzer
+    local data=tests/format/data case=tests/data/case status=0
+    { fuzz zip "$data"/*.npz && fuzz npy "$data"/*.npy && fuzz idx "$data"/*.idx* &&
+        fuzz tokenizer tests/data/action_tokenizer.json; } &
+    fuzz safetensors "$data"/*.safetensors "$case"/checkpoint-*.safetensors && fuzz packed "$case"/*.pack &&
+        fuzz tracks tests/data/tracks.csv || status=1
+    wait $! && return $status
+}
+
+stage_bugs() {
+    needs_cuda
+    install_packages autoconf automake
+    NVCC=$nvcc python3 -B tools/plant-bugs
+}
