@@ -103,6 +103,8 @@ stage_aarch64() {
         "CPPFLAGS=-isystem $root/usr/include" "JANSSON_LIBS=$lib/libjansson.a" "DEFLATE_LIBS=$lib/libdeflate.a" \
         "CHECK_LIBS=$lib/libcheck_pic.a $lib/libsubunit.a -lm"
     run_make -C build/aarch64
+    # test_selftest runs test_cpu's cases seven times over, which is too slow in an emulator.
     # shellcheck disable=SC2016 # make expands it
-    test_only build/aarch64 '$(ops_tests)' "LOG_COMPILER=qemu-aarch64 -L /usr/$target"
+    test_only build/aarch64 '$(filter-out %/test_selftest,$(ops_tests))' \
+        "LOG_COMPILER=qemu-aarch64 -L /usr/$target"
 }
