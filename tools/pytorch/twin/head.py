@@ -43,8 +43,11 @@ def forecast_rows(batch: Batch, token_rows: Tensor, rows: int | None = None) -> 
         "agent_futures": truth,
         "neighbor_steps": is_used(truth) & is_neighbor,
     }
-    rows = rows or int(present.sum())
-    packed = {name: chosen_rows(v, present, rows) for name, v in arrays.items()}
+    if rows is None:  # within a step of another path, where each search waits for the device
+        where = present.nonzero(as_tuple=True)
+        packed = {name: v[where] for name, v in arrays.items()}
+    else:
+        packed = {name: chosen_rows(v, present, rows) for name, v in arrays.items()}
     return packed | {"ego_rows": row_numbers(present)[:, 0].clone()}
 
 
