@@ -15,6 +15,15 @@ static inline bool gpusim_span_holds(gpusim_span span, uintptr_t address, size_t
     return address - span.start < span.bytes && bytes <= span.bytes - (address - span.start);
 }
 
+/* The spans must overlap. */
+static inline gpusim_span gpusim_intersect(gpusim_span a, gpusim_span b)
+{
+    uintptr_t start = a.start > b.start ? a.start : b.start;
+    uintptr_t end = a.start + a.bytes < b.start + b.bytes ? a.start + a.bytes : b.start + b.bytes;
+    gpusim_span both = {start, end - start};
+    return both;
+}
+
 typedef struct gpusim_allocation {
     struct gpusim_allocation *next;
     gpusim_span span;

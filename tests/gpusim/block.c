@@ -7,6 +7,7 @@
 
 #include "async_copy.h"
 #include "fiber.h"
+#include "grid.h"
 #include "hooks.h"
 #include "shared.h"
 #include "warp.h"
@@ -161,15 +162,9 @@ void gpusim_sync_block(const char *file, int line)
     gpusim_suspend();
 }
 
-static uint3 coordinates_of(uint64_t index, uint3 extent)
-{
-    return (uint3){(unsigned)(index % extent.x), (unsigned)(index / extent.x % extent.y),
-                   (unsigned)(index / extent.x / extent.y)};
-}
-
 static void run_block(uint64_t index)
 {
-    blockIdx = coordinates_of(index, gridDim);
+    blockIdx = gpusim_coordinates_of(index, gridDim);
     block.live_count = block.thread_count;
     block.ready_count = barrier.arrived = 0;
     gpusim_begin_warps(block.thread_count);
@@ -179,21 +174,6 @@ static void run_block(uint64_t index)
     run_next_thread();
 }
 
-/* A step that visits all of `count` places, going round. */
-static uint64_t draw_coprime_step(uint64_t count)
-{
-    for (uint64_t step = gpusim_random() % count;; step++) {
-        uint64_t divisor = count;
-        for (uint64_t rest = step; rest > 0;) {
-            uint64_t remainder = divisor % rest;
-            divisor = rest;
-            rest = remainder;
-        }
-        if (divisor == 1)
-            return step;
-    }
-}
-
 void gpusim_run_grid(const gpusim_launch *launch)
 {
     gpusim_running = launch;
@@ -201,20 +181,15 @@ void gpusim_run_grid(const gpusim_launch *launch)
     blockDim = launch->block;
     block.thread_count = blockDim.x * blockDim.y * blockDim.z;
     for (unsigned thread = 0; thread < block.thread_count; thread++) {
-        block.coordinates[thread] = coordinates_of(thread, blockDim);
+        block.coordinates[thread] = gpusim_coordinates_of(thread, blockDim);
         block.fiber_of[thread] = NULL;
     }
     active_fiber = gpusim_host_fiber();
     gpusim_shared_begin_launch();
     gpusim_forget_allowed_spans();
 
-    uint64_t blocks = (uint64_t)gridDim.x * gridDim.y * gridDim.z;
-    uint64_t step = draw_coprime_step(blocks);
-    uint64_t index = launch->last_block_only ? blocks - 1 : gpusim_random() % blocks;
-    for (uint64_t left = launch->last_block_only ? 1 : blocks; left > 0 && !gpusim_sticky_error(); left--) {
-        run_block(index);
-        index = (index + step) % blocks;
-    }
+    for (gpusim_block_order order = gpusim_order_blocks(launch); order.left > 0 && !gpusim_sticky_error();)
+        run_block(gpusim_next_block(&order));
     if (gpusim_sticky_error()) {
         gpusim_discard_fibers();
         idle_count = 0;

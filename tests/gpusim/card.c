@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-enum { REGISTERS_PER_BLOCK = 65536, OLD_DRIVER_VERSION = 12040 };
+enum { OLD_DRIVER_VERSION = CUDART_VERSION - 1000 };
 
 typedef struct card {
     int architecture;
@@ -110,8 +110,8 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device)
         .sharedMemPerBlock = GPUSIM_DEFAULT_SHARED_BYTES,
         .sharedMemPerBlockOptin = gpusim_shared_limit(),
         .sharedMemPerMultiprocessor = (size_t)chosen->shared_kib_per_multiprocessor << 10,
-        .regsPerBlock = REGISTERS_PER_BLOCK,
-        .regsPerMultiprocessor = REGISTERS_PER_BLOCK,
+        .regsPerBlock = GPUSIM_REGISTERS_PER_BLOCK,
+        .regsPerMultiprocessor = GPUSIM_REGISTERS_PER_BLOCK,
         .warpSize = GPUSIM_WARP,
         .maxThreadsPerBlock = GPUSIM_MAX_THREADS,
         .maxThreadsDim = {GPUSIM_MAX_THREADS, GPUSIM_MAX_THREADS, GPUSIM_MAX_BLOCK_Z},
@@ -138,7 +138,7 @@ cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attr, int dev
         {cudaDevAttrMaxSharedMemoryPerBlock, GPUSIM_DEFAULT_SHARED_BYTES},
         {cudaDevAttrMaxSharedMemoryPerBlockOptin, chosen->shared_kib_per_block << 10},
         {cudaDevAttrMaxSharedMemoryPerMultiprocessor, chosen->shared_kib_per_multiprocessor << 10},
-        {cudaDevAttrMaxRegistersPerBlock, REGISTERS_PER_BLOCK},
+        {cudaDevAttrMaxRegistersPerBlock, GPUSIM_REGISTERS_PER_BLOCK},
         {cudaDevAttrWarpSize, GPUSIM_WARP},
         {cudaDevAttrMaxThreadsPerBlock, GPUSIM_MAX_THREADS},
         {cudaDevAttrMaxGridDimX, INT32_MAX},

@@ -17,7 +17,8 @@ extern "C" {
 
 typedef void (*gpusim_function)(void);
 
-/* A kernel with its type erased, and the way to call it on a copy of its argument. */
+/* A kernel with its type erased, and the way to call it on a copy of its argument. A kernel in machine
+ * code has only `kernel`. */
 typedef struct gpusim_entry {
     gpusim_function kernel;
     void (*call)(gpusim_function kernel, const void *argument);

@@ -25,13 +25,6 @@ void gpusim_forget_allowed_spans(void)
     memset(sites, 0, sizeof sites);
 }
 
-static gpusim_span intersect(gpusim_span a, gpusim_span b)
-{
-    uintptr_t start = a.start > b.start ? a.start : b.start;
-    uintptr_t end = a.start + a.bytes < b.start + b.bytes ? a.start + a.bytes : b.start + b.bytes;
-    return (gpusim_span){start, end - start};
-}
-
 /* Returns the span that the site may remember. */
 static gpusim_span check_global(const void *address, size_t bytes, bool write)
 {
@@ -42,7 +35,7 @@ static gpusim_span check_global(const void *address, size_t bytes, bool write)
                             bytes, address, broken);
     gpusim_span ready = gpusim_materialise(gpusim_find_allocation(address), address, bytes);
     if (write || !gpusim_options.trap_poison)
-        return intersect(allowed, ready);
+        return gpusim_intersect(allowed, ready);
     if (gpusim_holds_poison(address, bytes))
         gpusim_kernel_fault(cudaErrorLaunchFailure, "read of poison at %p, offset %zu of its range", address,
                             (size_t)((uintptr_t)address - allowed.start));

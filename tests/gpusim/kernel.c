@@ -1,10 +1,8 @@
 /* kernel.c - check a launch against the card's and the kernel's limits, and queue it. */
 #include "kernel.h"
 
-#include "block.h"
 #include "capture.h"
 #include "card.h"
-#include "symbols.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -14,28 +12,6 @@ enum { OLDEST_BUILT_ARCHITECTURE = 80 };
 
 static gpusim_kernel *kernels;
 
-/* Count the no-ops that __launch_bounds__ left before the kernel. */
-static int read_launch_bound(gpusim_function function)
-{
-#if defined(__x86_64__) || defined(__aarch64__)
-#ifdef __x86_64__
-    static const unsigned char nop[] = {0x90};
-#else
-    static const unsigned char nop[] = {0x1f, 0x20, 0x03, 0xd5};
-#endif
-    const unsigned char *code = NULL;
-    memcpy(&code, &function, sizeof code);
-    int count = 0;
-    for (code -= sizeof nop; memcmp(code, nop, sizeof nop) == 0; code -= sizeof nop)
-        count++;
-    if (count >= GPUSIM_NOPS_PER_THREAD)
-        return count / GPUSIM_NOPS_PER_THREAD;
-#else
-    (void)function;
-#endif
-    return GPUSIM_MAX_THREADS;
-}
-
 static cudaError_t load_kernel(gpusim_function function, gpusim_kernel **loaded)
 {
     if (gpusim_architecture() < OLDEST_BUILT_ARCHITECTURE)
@@ -44,25 +20,10 @@ static cudaError_t load_kernel(gpusim_function function, gpusim_kernel **loaded)
     for (*loaded = kernels; *loaded; *loaded = (*loaded)->next)
         if ((*loaded)->function == function)
             return cudaSuccess;
-    const gpusim_symbol *symbol = gpusim_find_symbol((uintptr_t)function);
-    if (!symbol)
-        return gpusim_refuse(cudaErrorInvalidDeviceFunction,
-                             "the kernel has no symbol: is the program stripped?");
-    size_t static_bytes = gpusim_shared_bytes_in(symbol);
-    if (static_bytes > GPUSIM_DEFAULT_SHARED_BYTES)
-        return gpusim_refuse(cudaErrorInvalidDeviceFunction,
-                             "%s has %zu bytes of static shared memory, over %d", symbol->mangled_name,
-                             static_bytes, GPUSIM_DEFAULT_SHARED_BYTES);
-    gpusim_kernel *kernel = gpusim_zeroed(sizeof *kernel);
-    *kernel = (gpusim_kernel){
-        .next = kernels,
-        .function = function,
-        .name = gpusim_short_name(symbol),
-        .max_threads = read_launch_bound(function),
-        .static_shared_bytes = static_bytes,
-        .dynamic_shared_limit = GPUSIM_DEFAULT_SHARED_BYTES - static_bytes,
-    };
-    *loaded = kernels = kernel;
+    gpusim_kernel found = {.next = kernels, .function = function};
+    GPUSIM_TRY(gpusim_linked_executor.describe(&found));
+    found.dynamic_shared_limit = GPUSIM_DEFAULT_SHARED_BYTES - found.static_shared_bytes;
+    *loaded = kernels = memcpy(gpusim_zeroed(sizeof found), &found, sizeof found);
     return cudaSuccess;
 }
 
@@ -76,6 +37,7 @@ cudaError_t gpusim_get_kernel_attributes(struct cudaFuncAttributes *attributes, 
         return gpusim_refuse(cudaErrorInvalidValue, "the result pointer is NULL");
     *attributes = (struct cudaFuncAttributes){
         .sharedSizeBytes = loaded->static_shared_bytes,
+        .numRegs = loaded->registers,
         .maxThreadsPerBlock = loaded->max_threads,
         .maxDynamicSharedSizeBytes = (int)loaded->dynamic_shared_limit,
         .ptxVersion = gpusim_architecture(),
@@ -107,6 +69,12 @@ static bool fits(uint3 extent, unsigned x, unsigned y, unsigned z)
     return extent.x - 1 < x && extent.y - 1 < y && extent.z - 1 < z;
 }
 
+/* Registers are handed out to whole warps, eight a thread at a time. */
+static unsigned block_registers(int per_thread, unsigned threads)
+{
+    return ((unsigned)per_thread + 7) / 8 * 8 * ((threads + GPUSIM_WARP - 1) / GPUSIM_WARP * GPUSIM_WARP);
+}
+
 static cudaError_t check_launch(const gpusim_kernel *kernel, uint3 grid, uint3 block, size_t shared_bytes)
 {
     unsigned threads = block.x * block.y * block.z;
@@ -121,6 +89,9 @@ static cudaError_t check_launch(const gpusim_kernel *kernel, uint3 grid, uint3 b
     if (threads > (unsigned)kernel->max_threads)
         return gpusim_refuse(cudaErrorInvalidValue, "%s: %u threads exceed its __launch_bounds__ of %d",
                              kernel->name, threads, kernel->max_threads);
+    if (block_registers(kernel->registers, threads) > GPUSIM_REGISTERS_PER_BLOCK)
+        return gpusim_refuse(cudaErrorLaunchOutOfResources, "%s: %u threads of %d registers do not fit an SM",
+                             kernel->name, threads, kernel->registers);
     if (shared_bytes > kernel->dynamic_shared_limit)
         return gpusim_refuse(cudaErrorInvalidValue,
                              "%s: %zu bytes of dynamic shared memory exceed the %zu it has opted in to",
@@ -131,7 +102,7 @@ static cudaError_t check_launch(const gpusim_kernel *kernel, uint3 grid, uint3 b
 static void run_launch(gpusim_work *work)
 {
     gpusim_launch *launch = (gpusim_launch *)work;
-    gpusim_run_grid(launch);
+    gpusim_linked_executor.run_grid(launch);
     launch->kernel->runs++;
     gpusim_tally.kernels_run++;
 }
@@ -155,7 +126,8 @@ cudaError_t gpusim_launch_kernel(gpusim_entry entry, uint3 grid, uint3 block, vo
         gpusim_invalidate_capture(opened->capture);
         return error;
     }
-    gpusim_launch *launch = gpusim_new_work(&type, sizeof *launch + entry.argument_bytes);
+    size_t argument_bytes = entry.call ? entry.argument_bytes : kernel->argument_bytes;
+    gpusim_launch *launch = gpusim_new_work(&type, sizeof *launch + argument_bytes);
     *launch = (gpusim_launch){
         .work = launch->work,
         .kernel = kernel,
@@ -166,7 +138,7 @@ cudaError_t gpusim_launch_kernel(gpusim_entry entry, uint3 grid, uint3 block, vo
         .shared_limit = kernel->opted_in ? gpusim_shared_limit() : GPUSIM_DEFAULT_SHARED_BYTES,
         .last_block_only = gpusim_options.last_block_only,
     };
-    memcpy(launch->argument, args[0], entry.argument_bytes);
+    memcpy(launch->argument, args[0], argument_bytes);
     gpusim_submit(opened, &launch->work);
     return cudaSuccess;
 }

@@ -6,10 +6,10 @@ tests_gpusim_libgpusim_a_SOURCES = \
 	tests/gpusim/access.c tests/gpusim/allocation.c tests/gpusim/async_copy.c tests/gpusim/block.c \
 	tests/gpusim/capture.c tests/gpusim/card.c tests/gpusim/control.c tests/gpusim/copy.c \
 	tests/gpusim/environment.c tests/gpusim/error_text.c tests/gpusim/event.c tests/gpusim/fiber.c \
-	tests/gpusim/graph.c tests/gpusim/handle.c tests/gpusim/hooks.c tests/gpusim/kernel.c \
+	tests/gpusim/graph.c tests/gpusim/grid.c tests/gpusim/handle.c tests/gpusim/hooks.c tests/gpusim/kernel.c \
 	tests/gpusim/lt_algorithm.c tests/gpusim/lt_descriptor.c tests/gpusim/lt_library.c \
 	tests/gpusim/lt_matmul.c tests/gpusim/lt_multiply.c tests/gpusim/shared.c tests/gpusim/stream.c \
-	tests/gpusim/symbols.c tests/gpusim/tensor_core.c tests/gpusim/warp.c
+	tests/gpusim/source_executor.c tests/gpusim/symbols.c tests/gpusim/tensor_core.c tests/gpusim/warp.c
 # ThreadSanitizer cannot follow the fibers. It still sees the lock and the copies.
 tests_gpusim_libgpusim_a_CFLAGS = $(AM_CFLAGS) -fno-sanitize=thread -fno-lto
 

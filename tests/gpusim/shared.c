@@ -94,7 +94,7 @@ static gpusim_shared_array *find_static_array(const void *address)
         .next = static_arrays,
         .bytes = (char *)address - ((uintptr_t)address - symbol->span.start),
         .span = symbol->span,
-        .name = gpusim_short_name(symbol),
+        .name = gpusim_short_name(symbol->mangled_name),
         .cells = gpusim_zeroed((symbol->span.bytes / CELL_BYTES + 1) * sizeof(cell)),
     };
     static_arrays = array;

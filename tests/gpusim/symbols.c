@@ -107,13 +107,13 @@ static char *scan_back(const char *text, char *end, const char *stops)
     return end;
 }
 
-char *gpusim_short_name(const gpusim_symbol *symbol)
+char *gpusim_short_name(const char *mangled_name)
 {
     int status = 0;
-    char *text = demangle(symbol->mangled_name, NULL, NULL, &status);
+    char *text = demangle(mangled_name, NULL, NULL, &status);
     if (status != 0 || !text) {
-        size_t bytes = strlen(symbol->mangled_name) + 1;
-        return memcpy(gpusim_zeroed(bytes), symbol->mangled_name, bytes);
+        size_t bytes = strlen(mangled_name) + 1;
+        return memcpy(gpusim_zeroed(bytes), mangled_name, bytes);
     }
     char *end = strstr(text, "[abi:" SHARED_TAG);
     if (!end)

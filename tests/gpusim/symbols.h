@@ -17,6 +17,6 @@ const gpusim_symbol *gpusim_find_symbol(uintptr_t address);
 size_t gpusim_shared_bytes_in(const gpusim_symbol *function);
 
 /* The name as in the source, with template arguments but no scope. The caller frees it. */
-char *gpusim_short_name(const gpusim_symbol *symbol);
+char *gpusim_short_name(const char *mangled_name);
 
 #endif

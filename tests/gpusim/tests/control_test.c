@@ -17,7 +17,7 @@ static const struct {
 } machines[] = {
     {GPUSIM_WORKING, CUDART_VERSION, cudaSuccess},
     {GPUSIM_NO_DRIVER, 0, cudaErrorInsufficientDriver},
-    {GPUSIM_OLD_DRIVER, 12040, cudaErrorInsufficientDriver},
+    {GPUSIM_OLD_DRIVER, CUDART_VERSION - 1000, cudaErrorInsufficientDriver},
     {GPUSIM_NO_DEVICE, CUDART_VERSION, cudaErrorNoDevice},
     {GPUSIM_NO_CUBLASLT, CUDART_VERSION, cudaSuccess},
 };
