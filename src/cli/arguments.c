@@ -39,6 +39,7 @@ static const char **option_named(mt_arguments *a, const char *name)
                    {"given", &a->given},
                    {"out", &a->out},
                    {"plot", &a->plot},
+                   {"call_times", &a->call_times},
                    {"save_predictions_dir", &a->save_predictions_dir}};
     for (int i = 0; i < MT_COUNT(options); i++)
         if (strcmp(name, options[i].name) == 0)

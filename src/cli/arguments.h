@@ -6,7 +6,7 @@
 
 typedef struct mt_arguments {
     const char *command; /* "train" if none is named */
-    const char *config, *given, *out, *plot, *save_predictions_dir;
+    const char *config, *given, *out, *plot, *save_predictions_dir, *call_times;
     bool json, dropout, profile, data_only, fit, decode, relaxed, help, markdown, version;
     mt_settings *settings; /* the file's, then the flags' over them */
 } mt_arguments;

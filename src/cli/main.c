@@ -103,16 +103,16 @@ static mt_status pack(const mt_arguments *a, mt_display *display, mt_error *err)
 static mt_status bench(const mt_arguments *a, mt_display *display, mt_error *err)
 {
     mt_figure_list figures = {.count = 0};
-    mt_op_time profile[MT_OP_COUNT] = {{0}};
+    mt_profile profile = {.calls_path = a->call_times};
     mt_voice voice = {mt_display_notice, display};
     if (a->profile && a->data_only)
         return mt_fail(err, MT_BAD_INPUT, "--data_only runs no op for --profile to time; keep one");
     if (a->data_only)
         MT_TRY(mt_bench_data(a->settings, voice, &figures, err));
     else
-        MT_TRY(mt_bench(a->settings, voice, &figures, a->profile ? profile : NULL, err));
+        MT_TRY(mt_bench(a->settings, voice, &figures, a->profile ? &profile : NULL, err));
     if (a->profile)
-        mt_print_profile(profile);
+        mt_print_profile(profile.ops);
     mt_print_figures(mt_figures_of(&figures), a->json);
     return MT_OK;
 }
@@ -164,6 +164,8 @@ static mt_status run_command(const mt_arguments *a, mt_error *err)
         return mt_fail(err, MT_BAD_INPUT, "--data_only belongs to bench, not to %s", chosen->name);
     if (chosen->run != bench && a->profile)
         return mt_fail(err, MT_BAD_INPUT, "--profile belongs to bench, not to %s", chosen->name);
+    if (!a->profile && a->call_times)
+        return mt_fail(err, MT_BAD_INPUT, "--call_times belongs to bench --profile");
     mt_display display;
     mt_display_start(&display);
     return chosen->run(a, &display, err);

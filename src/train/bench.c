@@ -3,6 +3,7 @@
 #include "train/bench.h"
 
 #include "base/system.h"
+#include "format/json.h"
 #include "train/engine.h"
 #include "train/reuse.h"
 #include "train/sizing.h"
@@ -83,8 +84,23 @@ static void list_times(bench *b, mt_figure_list *figures)
     mt_figure_add(figures, "steps", (double)steps);
 }
 
+static mt_status save_call_times(const char *path, const mt_call_list *list, const double *seconds,
+                                 mt_error *err)
+{
+    json_t *times = json_array();
+    int failures = 0;
+    for (int i = 0; i < list->count; i++)
+        failures -=
+            json_array_append_new(times, json_pack("{s:s, s:s, s:f}", "op", list->calls[i].op_name, "name",
+                                                   list->calls[i].name, "ms", 1e3 * seconds[i]));
+    mt_status status = failures ? mt_fail(err, MT_NO_MEMORY, "%s: no memory for the calls' times", path)
+                                : mt_json_save(path, times, err);
+    json_decref(times);
+    return status;
+}
+
 /* The last micro-batch is still on the device. */
-static mt_status profile_calls(bench *b, mt_op_time *profile, mt_error *err)
+static mt_status profile_calls(bench *b, mt_profile *profile, mt_error *err)
 {
     mt_call_list list;
     MT_TRY(mt_plan_calls(&b->setup.plan, b->setup.gradient_program, &b->setup.ladder.buckets[b->last_bucket],
@@ -93,15 +109,17 @@ static mt_status profile_calls(bench *b, mt_op_time *profile, mt_error *err)
     MT_NEW(&b->heap, seconds, list.count, err);
     MT_TRY(b->engine.backend->time_calls(b->engine.device, list.calls, list.count, seconds, err));
     for (int i = 0; i < list.count; i++) {
-        mt_op_time *time = &profile[list.calls[i].op];
+        mt_op_time *time = &profile->ops[list.calls[i].op];
         *time = (mt_op_time){list.calls[i].op_name, time->calls + 1, time->seconds + seconds[i]};
     }
-    return MT_OK;
+    return profile->calls_path ? save_call_times(profile->calls_path, &list, seconds, err) : MT_OK;
 }
 
 static mt_status run_bench(bench *b, const mt_settings *settings, mt_voice voice, mt_figure_list *figures,
-                           mt_op_time *profile, mt_error *err)
+                           mt_profile *profile, mt_error *err)
 {
+    if (profile && profile->calls_path) /* so that a file which cannot be written is refused at once */
+        MT_TRY(save_call_times(profile->calls_path, &(mt_call_list){0}, NULL, err));
     MT_NEW(&b->heap, b->landings, WARM_STEPS + MOST_STEPS, err);
     MT_TRY(mt_setup_open(&b->setup, settings, (mt_job_options){MT_JOB_BENCH, .voice = voice}, err));
     if (b->setup.train_set.count < b->setup.config.batch_size)
@@ -125,7 +143,7 @@ static mt_status run_bench(bench *b, const mt_settings *settings, mt_voice voice
     return profile ? profile_calls(b, profile, err) : MT_OK;
 }
 
-mt_status mt_bench(const mt_settings *settings, mt_voice voice, mt_figure_list *figures, mt_op_time *profile,
+mt_status mt_bench(const mt_settings *settings, mt_voice voice, mt_figure_list *figures, mt_profile *profile,
                    mt_error *err)
 {
     mt_heap heap = {0};

@@ -1,4 +1,4 @@
-/* bench.h - time whole training steps, data loading included. No file is written. */
+/* bench.h - time whole training steps, data loading included. */
 #ifndef MT_TRAIN_BENCH_H
 #define MT_TRAIN_BENCH_H
 
@@ -13,9 +13,14 @@ typedef struct mt_op_time {
     double seconds;
 } mt_op_time;
 
+typedef struct mt_profile {
+    mt_op_time ops[MT_OP_COUNT]; /* must start zeroed */
+    const char *calls_path;      /* if not NULL, this JSON file gets each call's op, name and ms, in order */
+} mt_profile;
+
 /* After a warm-up, takes max_steps steps; if that is 0, as many as fit in a few seconds.
- * `profile` is NULL, or MT_OP_COUNT zeroed entries. */
-mt_status mt_bench(const mt_settings *settings, mt_voice voice, mt_figure_list *figures, mt_op_time *profile,
+ * `profile` may be NULL. */
+mt_status mt_bench(const mt_settings *settings, mt_voice voice, mt_figure_list *figures, mt_profile *profile,
                    mt_error *err);
 
 #endif

@@ -20,7 +20,16 @@ class Bench(harness.Test):
         self.assertEqual(calls["attention"], harness.read_json(harness.CONFIG)["encoder_fusion_depth"])
         self.assertAlmostEqual(sum(float(row[3][:-1]) for row in rows), 100, delta=2)
 
+    def test_the_calls_times_add_up_to_the_profile(self):
+        rows = self.trainer.profile(call_times="calls.json")
+        calls = harness.read_json(self.folder / "calls.json")
+        self.assertEqual(len(calls), sum(int(row[1]) for row in rows))
+        for op, _, milliseconds, _ in rows:
+            total = sum(call["ms"] for call in calls if call["op"] == op)
+            self.assertAlmostEqual(total, float(milliseconds), delta=1e-3)
+
     def test_profile_is_refused_elsewhere(self):
+        self.assert_refused(["--call_times belongs to bench --profile"], "bench", call_times="calls.json")
         self.assert_refused(["--profile belongs to bench"], "plan", "--profile")
 
 
