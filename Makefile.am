@@ -118,4 +118,5 @@ include tests/local.mk
 include tests/format/local.mk
 if HAVE_GPUSIM
 include tests/gpusim/local.mk
+include tests/sass/local.mk
 endif

@@ -22,6 +22,7 @@ MT_X86
 MT_RUNTIME_LIBRARIES
 MT_CUDA
 MT_TEST_TOOLS
+MT_CUOBJDUMP
 
 AC_CONFIG_FILES([Makefile mixtrain.pc])
 AC_OUTPUT
@@ -36,5 +37,6 @@ AC_MSG_NOTICE([
     sanitizers        $enable_sanitizers
     make check        $mt_check_summary
     GPU stand-in      $mt_gpusim_summary
+    SASS tests        $mt_sass_summary
 ])
 AS_IF([test -n "$mt_cuda_warning"], [AC_MSG_WARN([$mt_cuda_warning])])

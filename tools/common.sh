@@ -99,17 +99,29 @@ find_nvcc() {
     return 1
 }
 
+# install_wheels_into FOLDER WHAT WHEEL...: unless the folder already has just these.
+install_wheels_into() {
+    local folder=$1 what=$2
+    shift 2
+    # The list is written last, so an install that was cut short starts again.
+    [[ $(cat "$folder/wheels" 2>/dev/null) != "$*" ]] || return 0
+    say "Installing $what into $folder"
+    rm -rf "$folder"
+    install_wheels --target "$folder" --no-deps --only-binary :all: "$@" && echo "$*" >"$folder/wheels"
+}
+
 # Install the pinned toolkit unless it is there already, and print the path of its nvcc.
 install_pinned_cuda() {
     local folder=$PWD/build/cuda-$pinned_cuda_version
-    # The list is written last, so an install that was cut short starts again.
-    if [[ $(cat "$folder/wheels" 2>/dev/null) != "${pinned_cuda_wheels[*]}" ]]; then
-        say "Installing CUDA $pinned_cuda_version into $folder (about 1.2 GB)"
-        rm -rf "$folder"
-        install_wheels --target "$folder" --no-deps --only-binary :all: "${pinned_cuda_wheels[@]}" || return
-        echo "${pinned_cuda_wheels[*]}" >"$folder/wheels"
-    fi
+    install_wheels_into "$folder" "CUDA $pinned_cuda_version (about 1.2 GB)" "${pinned_cuda_wheels[@]}" || return
     echo "$folder/nvidia/cu${pinned_cuda_version%.*}/bin/nvcc"
+}
+
+# install_cuobjdump NVCC: unless that toolkit or PATH has one, put it where configure looks.
+install_cuobjdump() {
+    local folder=$PWD/build/cuobjdump wheels=(nvidia-cuda-cuobjdump==13.4.92 nvidia-cuda-nvdisasm==13.4.92)
+    [[ -x $(dirname "$(readlink -f "$1")")/cuobjdump ]] || have cuobjdump ||
+        install_wheels_into "$folder" "cuobjdump (about 30 MB)" "${wheels[@]}"
 }
 
 # Set $source_folder to the sources, relative to the top folder. Automake cannot build elsewhere

@@ -39,6 +39,7 @@ ARENA = "tests/ops/test_arena"
 PROMISE = "tests/promise/test_promise"
 LARGE = "tests/cuda/test_large_offsets"
 PARITY = "tests/program/test_parity.py ParityOnStandIn"
+MACHINE_CODE = "tests/sass/test_machine_code.py OnSm90.test_fused_gradients_at_the_small_size"
 MACHINES = "tests/cuda/test_machines.py"
 
 ENGINE = "src/train/engine.c"
@@ -56,6 +57,7 @@ MIXER = "src/cuda/kernels/mixer.cu"
 MIXER_GRAD = "src/cuda/kernels/mixer_grad.cu"
 NORM = "src/cuda/kernels/norm.cu"
 NORMAL = "src/cuda/kernels/normal.cuh"
+PTX = "src/cuda/kernels/ptx.cuh"
 RESIDUAL = "src/cuda/kernels/residual.cu"
 ROWS = "src/cuda/kernels/rows.cu"
 VALUES = "src/cuda/kernels/values.cuh"
@@ -162,6 +164,12 @@ BUGS = [
         Edit(NORMAL, "erff(x * 0.70710678F)", "tanhf(0.79788456F * (x + 0.044715F * x * x * x))")),
     Bug("misaligned-16-byte-load", [PARITY],
         Edit(VALUES, "% 16 == 0;", "% 8 == 0;")),
+    Bug("ptx-swapped-operands", [MACHINE_CODE],
+        Edit(PTX, '"r"(b0), "r"(b1));', '"r"(b1), "r"(b0));')),
+    Bug("ptx-missing-trans", [MACHINE_CODE],
+        Edit(PTX, "m8n8.x4.trans.shared", "m8n8.x4.shared")),
+    Bug("ptx-wrong-copy-size", [MACHINE_CODE],
+        Edit(PTX, "cp.async.cg.shared.global [%0], [%1], 16,", "cp.async.ca.shared.global [%0], [%1], 8,")),
     Bug("dynamic-shared-memory-without-opt-in", [OPS],
         Edit(LAUNCH, "cudaSuccess && shared_bytes > 0)", "cudaSuccess && shared_bytes > 99 * 1024)")),
     Bug("grid-y-above-65535", [LARGE],

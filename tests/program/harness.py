@@ -288,6 +288,7 @@ def main():
     result = unittest.main(exit=False, verbosity=2).result
     unsound = {getattr(test, "test_case", test).id() for test, _ in result.failures + result.errors}
     checks = max(result.testsRun - len(result.skipped), len(unsound))
+    print(f"Skipped: {len(result.skipped)}")
     if checks == 0:
         sys.exit(EXIT_SKIPPED)
     print(

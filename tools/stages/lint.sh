@@ -64,11 +64,16 @@ stage_reformat() {
     "$venv/bin/ruff" format "${python_files[@]}"
 }
 
+# A build for one architecture, whose flags the checks of the sources use. It makes no program.
+configure_lint() {
+    configure_build tidy "${one_arch[@]}" CC=gcc CXX=g++
+}
+
 # The stand-in's rule compiles the .cu files as host C++, so they are checked without nvcc.
 stage_tidy() {
     CLANG_TIDY=$(llvm_tool clang-tidy)
     export CLANG_TIDY
-    configure_build tidy "${one_arch[@]}" CC=gcc CXX=g++
+    configure_lint
     local rules
     rules=$(sources .clang-tidy | xargs cat .clang-tidy tools/tidy-as-compiler | cksum)
     if [[ $(cat build/tidy/rules 2>/dev/null) != "$rules" ]]; then
@@ -79,5 +84,5 @@ stage_tidy() {
     make --silent -C build/tidy Makefile config.h
     local tidy=../../tools/tidy-as-compiler
     run_make --keep-going -C build/tidy test-programs \
-        CC="$tidy gcc" CXX="$tidy g++" NVCC=true AR=true RANLIB=true
+        CC="$tidy gcc" CXX="$tidy g++" NVCC=true PYTHON=true AR=true RANLIB=true
 }

@@ -14,6 +14,10 @@ stage_bundle() {
         die "the bundled trainer does not take Jansson and libdeflate from its own lib/"
     grep -qF "built with CUDA $pinned_cuda_version," unpacked/README.md ||
         die "the bundle's README.md does not say that it was built with the pinned CUDA $pinned_cuda_version"
+    [[ $(ldd unpacked/tests/sass/count-step | grep -c '=> .*/unpacked/.*lib/') == 2 ]] ||
+        die "the bundled count-step does not take Jansson and libdeflate from the bundle's lib/"
+    unpacked/tools/gpu-cost --counter unpacked/tests/sass/count-step --card h100 --batch_size 1 \
+        --config unpacked/models/scene_encoder/small.json | grep Modelled
     unpacked/tools/gpu-report --device cpu
 }
 

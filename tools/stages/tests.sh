@@ -2,14 +2,18 @@
 # The stages of tools/check that build with this machine's toolchain, and test.
 # shellcheck disable=SC2154 # tools/check and tools/common.sh set the variables
 
+stage_configure() {
+    configure_check
+}
+
 stage_kernels() {
     needs_cuda
-    configure_check
-    run_make -C build/check kernel-limits
+    configure_lint
+    run_make -C build/tidy kernel-limits
 }
 
 stage_test() {
-    build_and_test check "${one_arch[@]}"
+    build_and_test check "${interpreted_archs[@]}"
 }
 
 stage_thorough() {
@@ -56,6 +60,7 @@ stage_pytorch() {
     run_make -C build/check trainer tests/program/augment_scene
     MT_BUILD_DIR=build/check "$venv/bin/python" -B tests/program/with_pytorch.py
     MT_BUILD_DIR=build/check "$venv/bin/python" -B tests/program/with_timm.py
+    MT_BUILD_DIR=build/check "$venv/bin/python" -B tests/program/with_twin.py
 }
 
 stage_python() {
@@ -71,8 +76,9 @@ fuzz() {
     local corpus=build/fuzz/$1
     mkdir -p "$corpus"
     cp "${@:2}" "$corpus"
-    MT_FUZZ=$1 build/fuzz/tests/fuzz/fuzzer "$corpus" -max_total_time="${FUZZ_SECONDS:-600}" -timeout=10 \
-        -malloc_limit_mb=1024 -artifact_prefix="$corpus-" 2>"$corpus.log" || { tail -n 50 "$corpus.log" && return 1; }
+    MT_FUZZ=$1 "${FUZZER:-build/fuzz/tests/fuzz/fuzzer}" "$corpus" -max_total_time="${FUZZ_SECONDS:-600}" \
+        -timeout=10 -malloc_limit_mb=1024 -artifact_prefix="$corpus-" 2>"$corpus.log" ||
+        { tail -n 50 "$corpus.log" && return 1; }
     say "$1: $(tail -n 1 "$corpus.log")"
 }
 
@@ -86,11 +92,19 @@ stage_fuzz() {
         fuzz tokenizer tests/data/action_tokenizer.json; } &
     fuzz safetensors "$data"/*.safetensors "$case"/checkpoint-*.safetensors && fuzz packed "$case"/*.pack &&
         fuzz tracks tests/data/tracks.csv || status=1
-    wait $! && return $status
+    wait $! && ((status == 0)) && fuzz_decoder
+}
+
+# The interpreter needs CUDA's headers, so it has a build of its own.
+fuzz_decoder() {
+    needs_cuda
+    configure_build fuzz-sass "${one_arch[@]}" --enable-sanitizers CC=clang "CFLAGS=-g -fsanitize=fuzzer-no-link" &&
+        run_make -C build/fuzz-sass config.h && run_make -C build/fuzz-sass tests/sass/tests/fuzzer &&
+        FUZZER=build/fuzz-sass/tests/sass/tests/fuzzer fuzz sass tests/sass/tests/fuzz_seeds.txt
 }
 
 stage_bugs() {
     needs_cuda
     install_packages autoconf automake
-    NVCC=$nvcc python3 -B tools/plant-bugs
+    NVCC=$nvcc PATH=$PATH:$PWD/build/cuobjdump/nvidia/cu13/bin python3 -B tools/plant-bugs
 }

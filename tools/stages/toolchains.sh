@@ -48,7 +48,8 @@ stage_cuda12() {
 # The build of the pinned stage, which the bundle stage borrows. Sets $pinned_nvcc.
 configure_pinned() {
     pinned_nvcc=$(install_pinned_cuda) || skip_stage "the wheels of CUDA $pinned_cuda_version could not be installed"
-    configure_build pinned --with-cuda "NVCC=$pinned_nvcc" --with-cuda-arch=90 --enable-werror
+    install_cuobjdump "$pinned_nvcc" || skip_stage "cuobjdump could not be installed"
+    configure_build pinned --with-cuda "NVCC=$pinned_nvcc" --with-cuda-arch=89,90 --enable-werror
 }
 
 # finds_beside LOADER LIBRARY: LOADER opens LIBRARY by name at run time, so it must search its own folder.
@@ -68,6 +69,9 @@ stage_pinned() {
     count_pass
     run_make -C build/pinned kernel-limits
     count_pass
+    run_make -C build/pinned tests/trainer-sim tests/trainer-sass tests/sass/count-step
+    # shellcheck disable=SC2016 # make expands it
+    MT_THOROUGH=1 test_only build/pinned '$(sass_tests)'
 }
 
 # unpack_arm64_packages FOLDER PACKAGE...: with package lists of its own. To install them instead
