@@ -12,8 +12,13 @@ CLEANFILES += trainer-relocatable$(EXEEXT) $(distdir)-bundle.tar.gz
 # Where Diffusion Planner's parity cases may be. `make bundle UPSTREAM=` leaves them out.
 UPSTREAM = $(srcdir)/../shared
 
-bundle: trainer-relocatable$(EXEEXT)
-	CUDA_RELEASE=$(CUDA_RELEASE) $(srcdir)/tools/bundle trainer-relocatable$(EXEEXT) $(distdir)-bundle '$(UPSTREAM)'
+if HAVE_SASS
+bundled_counter = tests/sass/count-step$(EXEEXT)
+endif
+
+bundle: trainer-relocatable$(EXEEXT) $(bundled_counter)
+	CUDA_RELEASE=$(CUDA_RELEASE) COUNTER=$(bundled_counter) \
+		$(srcdir)/tools/bundle trainer-relocatable$(EXEEXT) $(distdir)-bundle '$(UPSTREAM)'
 
 kernel-limits: config.h
 if HAVE_CUDA

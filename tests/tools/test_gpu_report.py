@@ -166,8 +166,8 @@ class GpuReport(scripts.Test):
 
 
 def kernels_in_sources():
-    """Return the name of every __global__ function."""
-    files = [path for suffix in ("cu", "cuh") for path in (harness.SOURCE / "src").rglob(f"*.{suffix}")]
+    """Return the name of every __global__ function that the trainer has."""
+    files = (harness.SOURCE / "src/cuda/kernels").glob("*.cu*")
     text = re.sub(r"/\*.*?\*/|//[^\n]*", "", "".join(path.read_text() for path in files), flags=re.DOTALL)
     names = re.findall(r"__global__\b[^{;]*?(\w+)\([^()]*\)\s*\{", text)
     assert len(names) == text.count("__global__") > 0, "a kernel is declared in a way that is not read here"
