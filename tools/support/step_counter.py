@@ -44,10 +44,10 @@ def build_counter(card: str, build: Path | None = None) -> Path:
             f"{build} is not configured with cuobjdump and with code for sm_{CARDS[card].architecture}: "
             "configure it with --with-cuda-arch=89,90, or leave --build out"
         )
-    build = build or next((usual for usual in (SOURCE, CHECK_BUILD) if can_count(usual, card)), None)
-    if not build:
+    build = build or (SOURCE if can_count(SOURCE, card) else CHECK_BUILD)
+    # Beside a source folder that is configured, build/check builds from a copy, which this also renews.
+    if build == CHECK_BUILD and (not can_count(build, card) or (SOURCE / "config.status").exists()):
         prepare([SOURCE / "tools/check", "configure"])
-        build = CHECK_BUILD
     prepare(["make", "--silent", "--no-print-directory", f"-j{job_count()}", "-C", build, COUNTER])
     return build / COUNTER
 
