@@ -60,9 +60,9 @@ sass_tests += tests/sass/tests/test_sass
 endif
 EXTRA_DIST += tests/sass/budget.json tests/sass/tests/fuzz_seeds.txt
 
-# For `tools/check fuzz`.
+# For `tools/check fuzz`. It does not wrap dlsym, which Clang's sanitizers call before they are ready.
 EXTRA_PROGRAMS += tests/sass/tests/fuzzer
 tests_sass_tests_fuzzer_SOURCES = tests/sass/tests/fuzzer.c
 tests_sass_tests_fuzzer_DEPENDENCIES = $(sass_libraries)
 tests_sass_tests_fuzzer_LDADD = $(sass_libraries) $(GPUSIM_LIBS)
-tests_sass_tests_fuzzer_LDFLAGS = $(GPUSIM_LDFLAGS) -fsanitize=fuzzer
+tests_sass_tests_fuzzer_LDFLAGS = -pthread -fsanitize=fuzzer
