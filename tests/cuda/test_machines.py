@@ -16,7 +16,6 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "program"))
 import harness
 from harness import stand_in
 
-SHARED = harness.SOURCE.parent / "shared"
 # One bucket and few nodes, so that a run makes some thousands of calls and takes a moment.
 TINY = {
     "train_set_list": "synthetic:2",
@@ -121,22 +120,12 @@ class Machines(harness.OnStandIn, harness.Test):
 
     @harness.slow
     def test_refused_epilogues_pass_the_upstream_cases(self):
-        cases = sorted(SHARED.glob("vectors/encoder-*"))
+        cases = sorted(harness.SHARED.glob("vectors/encoder-*"))
         if not cases:
-            self.skipTest(f"{SHARED} is absent")
-        for case, precision in ((case, precision) for case in cases for precision in ([], ["--bf16"])):
-            command = [
-                sys.executable,
-                SHARED / "tools/check-case",
-                self.program,
-                case,
-                *precision,
-                "--device",
-                "cuda",
-            ]
-            with self.subTest(case=case.name, precision=precision), stand_in(epilogues="not_supported"):
-                done = run(command, capture_output=True, text=True, timeout=harness.HANG_SECONDS)
-                self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
+            self.skipTest(f"{harness.SHARED} is absent")
+        with stand_in(epilogues="not_supported"):
+            self.check_upstream_cases(cases)
+            self.check_upstream_cases(cases, "--bf16")
 
     def test_a_split_k_that_drops_rows_is_rejected_said_and_recorded(self):
         for use_amp in (False, True):

@@ -12,6 +12,7 @@ import functools
 import json
 import math
 import os
+import re
 import resource
 import struct
 import subprocess
@@ -26,6 +27,8 @@ SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("MT_BUILD_DIR", ".")).resolve()
 TRAINER = Path(os.environ.get("MT_TRAINER", BUILD / "trainer")).resolve()
 STAND_IN = BUILD / "tests/trainer-sim"
+SHARED = SOURCE.parent / "shared"
+UPSTREAM_CASES = sorted([*SHARED.glob("vectors/encoder-*"), *SHARED.glob("vectors/planner-*")])
 CASE = SOURCE / "tests/data/case"
 CONFIG = CASE / "config.json"
 WEIGHTS = CASE / "weights-format-1.safetensors"
@@ -47,6 +50,7 @@ EXIT_SKIPPED = 77
 HANG_SECONDS = 600
 
 slow = unittest.skipUnless(os.environ.get("MT_THOROUGH"), "slow: `tools/check thorough` runs it")
+needs_upstream = unittest.skipUnless(UPSTREAM_CASES, "there is no ../shared/vectors beside the source folder")
 
 # No file can be under it, so the user's algorithm cache is neither read nor written.
 os.environ["XDG_CACHE_HOME"] = os.devnull
@@ -94,6 +98,11 @@ class Tensors(dict):
 
 def relative_error(got, want):
     return math.dist(got, want) / math.hypot(*want)
+
+
+def build_variable(name):
+    """Return the value that configure gave a variable of the build's Makefile."""
+    return re.search(rf"^{name} = ?(.*)", (BUILD / "Makefile").read_text(), re.MULTILINE)[1]
 
 
 def read_json(path):
@@ -263,6 +272,17 @@ class Test(unittest.TestCase):
             self.assertLessEqual(
                 abs(got[key] - value), tolerance * abs(value), f"{key}: {got[key]}, not {value}"
             )
+
+    def check_upstream_cases(self, cases, *flags):
+        """Expect check-case to pass each folder of Diffusion Planner's numbers, with fusion left on."""
+        for case in cases:
+            with self.subTest(case=case.name, flags=flags):
+                command = [sys.executable, SHARED / "tools/check-case", self.program, case, *flags]
+                done = subprocess.run(
+                    [*command, "--device", self.device], capture_output=True, text=True, timeout=HANG_SECONDS
+                )
+                self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
+                self.assertNotIn(FUSION_REFUSED, done.stderr)
 
     def assert_refused(self, phrases, *words, **flags):
         """Expect status 2, no result, and a last line that holds each phrase."""

@@ -1,24 +1,12 @@
 """Both back ends against Diffusion Planner's own numbers, which are too large to keep in the project."""
 
-import subprocess
-import sys
-import unittest
-
 import harness
 
-SHARED = harness.SOURCE.parent / "shared"
-CASES = sorted([*SHARED.glob("vectors/encoder-*"), *SHARED.glob("vectors/planner-*")])
 
-
-@unittest.skipUnless(CASES, "there is no ../shared/vectors beside the source folder")
+@harness.needs_upstream
 class Upstream(harness.Test):
     def check_cases(self, *flags):
-        for case in CASES:
-            with self.subTest(case.name):
-                command = [sys.executable, SHARED / "tools/check-case", self.program, case, *flags]
-                done = subprocess.run([*command, "--device", self.device], capture_output=True, text=True)
-                self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
-                self.assertNotIn(harness.FUSION_REFUSED, done.stderr)
+        self.check_upstream_cases(harness.UPSTREAM_CASES, *flags)
 
     def test_fp32(self):
         self.check_cases()

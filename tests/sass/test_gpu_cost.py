@@ -39,7 +39,7 @@ class Budget(Costing):
     def check_budget(self, card):
         """After a change that lowers a count, or is worth raising one, put the new counts in budget.json."""
         budget = harness.read_json(BUDGET)
-        version = subprocess.check_output([*cards.build_variable("NVCC").split(), "--version"], text=True)
+        version = subprocess.check_output([*harness.build_variable("NVCC").split(), "--version"], text=True)
         release = re.search(r"release ([\d.]+)", version)[1]
         cost = self.cost(
             card, **budget["settings"] | {"config": harness.SOURCE / budget["settings"]["config"]}

@@ -1,15 +1,13 @@
 """The whole program on nvcc's own machine code, against the CPU back end and against upstream's numbers."""
 
-import subprocess
-import sys
 import unittest
 
 import cards
-from cards import SHARED, harness
+from cards import harness
+from harness import SHARED, UPSTREAM_CASES, needs_upstream
 
 MODELS = harness.SOURCE / "models/scene_encoder"
 DRIVING = SHARED / "data/driving"
-UPSTREAM_CASES = sorted([*SHARED.glob("vectors/encoder-*"), *SHARED.glob("vectors/planner-*")])
 FUSED_KERNELS = (
     "mixer_kernel",
     "mixer_grad_kernel",
@@ -19,8 +17,6 @@ FUSED_KERNELS = (
 )
 # The bf16 limits of the parity cases: on the loss, on all gradients together, and on any one of them.
 LOSS_LIMIT, GRADIENTS_LIMIT, ONE_GRADIENT_LIMIT = 3e-2, 8e-2, 5e-1
-
-needs_upstream = unittest.skipUnless(UPSTREAM_CASES, "there is no ../shared/vectors beside the source folder")
 
 
 class MachineCode:
@@ -74,21 +70,6 @@ class MachineCode:
         self.assert_fused_kernels_ran()
         self.assertEqual(len(want), 5)
         self.assert_close(got, want, 0.02)
-
-    def check_upstream_cases(self, cases, *flags):
-        for case in cases:
-            with self.subTest(case.name):
-                command = [
-                    sys.executable,
-                    SHARED / "tools/check-case",
-                    self.program,
-                    case,
-                    "--device",
-                    "cuda",
-                ]
-                done = subprocess.run([*command, *flags], capture_output=True, text=True)
-                self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
-                self.assertNotIn(harness.FUSION_REFUSED, done.stderr)
 
     @needs_upstream
     def test_two_of_upstreams_cases_in_bf16(self):

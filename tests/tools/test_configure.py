@@ -1,7 +1,6 @@
 """What configure makes of a CUDA toolkit: the build's own, behind a wrapper that changes one thing."""
 
 import os
-import re
 import shutil
 import subprocess
 import unittest
@@ -10,27 +9,26 @@ from pathlib import Path
 import scripts
 from scripts import harness
 
-MAKEFILE = (harness.BUILD / "Makefile").read_text()
 
-
-def configured(variable):
-    return re.search(rf"^{variable} = ?(.*)", MAKEFILE, re.MULTILINE)[1]
-
-
-@unittest.skipUnless(configured("CUDA_RELEASE"), "this build has no CUDA toolkit to wrap")
+@unittest.skipUnless(harness.build_variable("CUDA_RELEASE"), "this build has no CUDA toolkit to wrap")
 @unittest.skipIf((harness.SOURCE / "config.status").exists(), "the source folder is itself configured")
 class Toolkits(scripts.Test):
     def configure(self, wrapper, *options):
         """`wrapper` is shell code that runs before the real nvcc."""
-        nvcc = shutil.which(configured("NVCC"))
-        libraries = Path(configured("CUDA_LIBDIR"))
+        nvcc = shutil.which(harness.build_variable("NVCC"))
+        libraries = Path(harness.build_variable("CUDA_LIBDIR"))
         include = next(up / "include" for up in libraries.parents if (up / "include/cublasLt.h").exists())
         (self.folder / "cuda/bin").mkdir(parents=True)
         (self.folder / "cuda/include").symlink_to(include)
         (self.folder / "cuda/lib").symlink_to(libraries)
         self.mock("cuda/bin/nvcc", f'{wrapper}\nexec {nvcc} "$@"')
         return subprocess.run(
-            [harness.SOURCE / "configure", "--with-cuda=cuda", f"CXX={configured('CXX')}", *options],
+            [
+                harness.SOURCE / "configure",
+                "--with-cuda=cuda",
+                f"CXX={harness.build_variable('CXX')}",
+                *options,
+            ],
             cwd=self.folder,
             env={name: value for name, value in os.environ.items() if not name.startswith("MAKE")},
             capture_output=True,
