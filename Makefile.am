@@ -109,9 +109,6 @@ dist-hook:
 	find "$(distdir)" -name __pycache__ -prune -exec rm -r {} +
 
 include src/local.mk
-include src/format/local.mk
-include src/trial/local.mk
-include src/selftest/local.mk
 include models/local.mk
 include tools/local.mk
 include tests/local.mk

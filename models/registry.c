@@ -1,5 +1,5 @@
 /* registry.c - the models that the `model` key can name. */
-#include "train/model.h"
+#include "model/model.h"
 
 extern const mt_model mt_scene_encoder_model, mt_diffusion_planner_model, mt_patch_mixer_model,
     mt_token_planner_model;

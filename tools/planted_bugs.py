@@ -42,10 +42,10 @@ PARITY = "tests/program/test_parity.py ParityOnStandIn"
 MACHINE_CODE = "tests/sass/test_machine_code.py OnSm90.test_fused_gradients_at_the_small_size"
 MACHINES = "tests/cuda/test_machines.py"
 
-ENGINE = "src/train/engine.c"
+ENGINE = "src/runtime/engine.c"
 BACKEND = "src/cuda/backend.c"
 CHOICES = "src/cuda/choices.c"
-PRODUCT = "src/cuda/product.c"
+PRODUCT = "src/cuda/gemm.c"
 ADAMW = "src/cuda/kernels/adamw.cu"
 ATTENTION = "src/cuda/kernels/attention.cu"
 COLUMN_SUMS = "src/cuda/kernels/column_sums.cuh"
@@ -126,14 +126,14 @@ BUGS = [
         Edit(ADAMW, "{mt_values(out),", "{mt_rate, mt_values(out),"),
         Edit(ADAMW, "k.control->learning_rate", "k.rate")),
     Bug("staging-slot-reused-too-early", ["tests/program/test_invariance.py BackEnds"],
-        Edit(ENGINE, "    mt_loader_give_back(flight->loader);\n", ""),
+        Edit(ENGINE, "    mt_loader_give_back(batch->loader);\n", ""),
         Edit(ENGINE, "    engine->submitted++;\n",
-             "    engine->submitted++;\n    mt_loader_give_back(flight->loader);\n")),
+             "    engine->submitted++;\n    mt_loader_give_back(batch->loader);\n")),
     Bug("event-recorded-before-the-copy", [PARITY],
         Edit(ENGINE, "    MT_TRY(backend->signal(engine->device, slot->fence, err));\n", ""),
-        Edit(ENGINE, "    if (flight->snapshot) {\n",
+        Edit(ENGINE, "    if (batch->snapshot) {\n",
              "    MT_TRY(backend->signal(engine->device, slot->fence, err));\n"
-             "    if (flight->snapshot) {\n")),
+             "    if (batch->snapshot) {\n")),
     Bug("memset-on-the-default-stream", [PARITY],
         Edit(BACKEND, "cudaMemsetAsync(memory, 0, (size_t)bytes, stream_of(device))",
              "cudaMemsetAsync(memory, 0, (size_t)bytes, NULL)")),
@@ -158,8 +158,8 @@ BUGS = [
     Bug("flash-missing-cp-async-wait", [OPS],
         Edit(FLASH_TILES, "        copy_wait<0>();\n", "")),
     Bug("return-before-a-barrier", [PARITY, OPS],
-        Edit(COLUMN_SUMS, "    Pack sum = {};\n",
-             "    if (end == 0)\n        return;\n    Pack sum = {};\n")),
+        Edit(COLUMN_SUMS, "    Vector sum = {};\n",
+             "    if (end == 0)\n        return;\n    Vector sum = {};\n")),
     Bug("tanh-form-of-gelu", [PARITY],
         Edit(NORMAL, "erff(x * 0.70710678F)", "tanhf(0.79788456F * (x + 0.044715F * x * x * x))")),
     Bug("misaligned-16-byte-load", [PARITY],

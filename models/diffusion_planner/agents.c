@@ -9,22 +9,22 @@ static int64_t segments_per_border(const mt_planner_config *c)
     return mt_max(c->scene.line_string_len - 1, 1);
 }
 
-static int declare_given(mt_layout *layout, int space, int64_t cols)
+static int declare_probe_input(mt_layout *layout, int axis, int64_t cols)
 {
-    return mt_layout_input(layout, (mt_input){MT_ROLE_GIVEN, MT_F32, {space, 1, cols}});
+    return mt_layout_input(layout, (mt_input){MT_ROLE_PROBE_INPUT, MT_F32, {axis, 1, cols}});
 }
 
-void mt_agents_declare(mt_agents *a, const mt_planner_config *c, bool with_givens, mt_layout *layout)
+void mt_agents_declare(mt_agents *a, const mt_planner_config *c, bool with_probe_inputs, mt_layout *layout)
 {
     int64_t steps = mt_path_steps(c);
-    a->all = mt_layout_space(layout, "agents", mt_agent_slots(c));
-    a->present = mt_layout_space(layout, "present_agents", mt_agent_slots(c));
-    a->borders = mt_layout_space(layout, "road_borders", c->scene.line_string_num);
+    a->all = mt_layout_axis(layout, "agents", mt_agent_slots(c));
+    a->present = mt_layout_axis(layout, "present_agents", mt_agent_slots(c));
+    a->borders = mt_layout_axis(layout, "road_borders", c->scene.line_string_num);
     a->all_ranges = mt_layout_ranges(layout, a->all);
     a->present_ranges = mt_layout_ranges(layout, a->present);
     a->border_ranges = mt_layout_ranges(layout, a->borders);
-    a->neighbor_steps = mt_layout_tally(layout);
-    a->turn_changes = mt_layout_tally(layout);
+    a->neighbor_steps = mt_layout_counter(layout);
+    a->turn_changes = mt_layout_counter(layout);
     a->baseline = mt_baseline_declare(layout);
 
     a->path = mt_layout_data(layout, MT_F32, (mt_shape){a->all, 1, MT_POSE * steps});
@@ -38,17 +38,17 @@ void mt_agents_declare(mt_agents *a, const mt_planner_config *c, bool with_given
 
     a->ego = mt_layout_indices(layout, MT_SAMPLES, a->all);
     a->ego_weights =
-        mt_layout_weights(layout, (mt_shape){MT_SAMPLES, 1, MT_POSE_ERRORS * steps}, MT_TALLY_SAMPLES);
+        mt_layout_weights(layout, (mt_shape){MT_SAMPLES, 1, MT_POSE_ERRORS * steps}, MT_COUNTER_SAMPLES);
     a->box = mt_layout_data(layout, MT_F32, (mt_shape){MT_SAMPLES, 1, MT_BOX_SIZES});
-    a->border_weights = mt_layout_weights(layout, (mt_shape){MT_SAMPLES, 1, steps}, MT_TALLY_SAMPLES);
+    a->border_weights = mt_layout_weights(layout, (mt_shape){MT_SAMPLES, 1, steps}, MT_COUNTER_SAMPLES);
     a->turn = mt_layout_labels(layout, MT_SAMPLES);
-    a->turn_weight = mt_layout_weights(layout, (mt_shape){MT_SAMPLES, 1, 1}, MT_TALLY_SAMPLES);
-    if (!with_givens)
+    a->turn_weight = mt_layout_weights(layout, (mt_shape){MT_SAMPLES, 1, 1}, MT_COUNTER_SAMPLES);
+    if (!with_probe_inputs)
         return;
-    a->noise = declare_given(layout, a->all, MT_POSE * c->scene.future_len);
-    a->time = declare_given(layout, a->all, 1);
-    a->delay = declare_given(layout, a->all, 1);
-    a->time_share = declare_given(layout, a->all, 1);
+    a->noise = declare_probe_input(layout, a->all, MT_POSE * c->scene.future_len);
+    a->time = declare_probe_input(layout, a->all, 1);
+    a->delay = declare_probe_input(layout, a->all, 1);
+    a->time_share = declare_probe_input(layout, a->all, 1);
 }
 
 size_t mt_observed_room(const mt_planner_config *c)
@@ -181,7 +181,7 @@ static void fill_neighbors(const mt_agents *a, const mt_planner_config *c, const
             write_step(n, MT_ROLE_NEIGHBOR, pose, path + step * MT_POSE);
             mt_copy_row(weights + step * MT_POSE_ERRORS, step_weights + step * MT_POSE_ERRORS,
                         MT_POSE_ERRORS);
-            sample->tallies[a->neighbor_steps]++;
+            sample->counters[a->neighbor_steps]++;
         }
     }
 }
@@ -217,6 +217,6 @@ void mt_agents_fill(const mt_agents *a, const mt_planner_config *c, const mt_nor
            (size_t)(observed->border_count * segments_per_border(c) * MT_SEGMENT) * sizeof(float));
     *mt_sample_integer(sample, a->turn, 0) = observed->turn;
     *mt_sample_floats(sample, a->turn_weight, 0) = observed->turn == MT_TURN_KEPT ? weight_of_kept_turn : 1;
-    sample->tallies[a->turn_changes] = observed->turn != MT_TURN_KEPT;
+    sample->counters[a->turn_changes] = observed->turn != MT_TURN_KEPT;
     mt_baseline_fill(a->baseline, &observed->ego, scene, sample);
 }

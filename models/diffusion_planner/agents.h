@@ -3,9 +3,9 @@
 #define MT_DIFFUSION_PLANNER_AGENTS_H
 
 #include "diffusion_planner/config.h"
-#include "scene_encoder/elements.h"
-#include "scene_encoder/motion.h"
-#include "scene_encoder/normalizer.h"
+#include "scene/elements.h"
+#include "scene/motion.h"
+#include "scene/normalizer.h"
 
 enum { MT_ROLE_EGO, MT_ROLE_NEIGHBOR, MT_AGENT_ROLES };
 enum { MT_TURN_KEPT = 4, MT_TURN_CLASSES };
@@ -37,7 +37,7 @@ typedef struct mt_observed {
     float *bodies;   /* per agent slot */
 } mt_observed;
 
-void mt_agents_declare(mt_agents *agents, const mt_planner_config *config, bool with_givens,
+void mt_agents_declare(mt_agents *agents, const mt_planner_config *config, bool with_probe_inputs,
                        mt_layout *layout);
 
 /* Before the scene is prepared. `room` is aligned for floats. Messages have no subject. */

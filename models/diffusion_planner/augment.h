@@ -7,7 +7,7 @@
 #define MT_DIFFUSION_PLANNER_AUGMENT_H
 
 #include "base/random.h"
-#include "scene_encoder/scene.h"
+#include "scene/scene.h"
 
 typedef struct mt_augment_config {
     double augment_prob, ego_past_noise_std;

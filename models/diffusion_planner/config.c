@@ -5,7 +5,7 @@
 
 /* clang-format off */
 const mt_key mt_planner_keys[] = {
-#include "scene_encoder/keys.h"
+#include "scene/keys.h"
     {KEY(decoder_depth), MT_KEY_INT, "3", "Blocks of the denoiser.", 0, MT_MOST_DECODER_BLOCKS},
     {KEY(decoder_drop_path_rate), MT_KEY_RATE, "0.1", "Dropout on the probabilities of its attention."},
     {KEY(predicted_neighbor_num), MT_KEY_INT, "320", "The first slots of neighbours, up to agent_num, whose futures are predicted.", 0, 16384},

@@ -2,7 +2,7 @@
 #include "diffusion_planner/denoiser.h"
 
 #include "layers/layers.h"
-#include "scene_encoder/encoder.h"
+#include "scene/encoder.h"
 
 enum { LONGEST_DELAY = 5, STEPS_PER_MARK = 10 };
 
@@ -55,7 +55,7 @@ static mt_value border_intrusion(const building *b, mt_value paths_in_metres)
 static mt_value turn_logits(const building *b, mt_value paths)
 {
     mt_scope s = mt_sub(b->s, "turn_indicator_predictor");
-    mt_dtype type = s.graph->blueprint->activation;
+    mt_dtype type = s.graph->model_spec->activation;
     int64_t marks = b->m->config.scene.future_len / STEPS_PER_MARK;
     int64_t width = b->m->config.scene.hidden_dim;
     int64_t cols = mt_padded(2 * marks + width);
@@ -67,14 +67,15 @@ static mt_value turn_logits(const building *b, mt_value paths)
     return mt_linear(s, x, (mt_linear_spec){2 * marks + width, MT_TURN_CLASSES, .f32 = true});
 }
 
-static void take_given_draws(const building *b, mt_diffusion *draws)
+static void take_probe_draws(const building *b, mt_diffusion *draws)
 {
     const mt_agents *a = &b->m->agents;
     mt_dims future = {2, {b->m->config.scene.future_len, MT_POSE}};
-    draws->noise = mt_given(b->s, "noise", a->noise, mt_agent_slots(&b->m->config), future);
-    draws->time = mt_given(b->s, "t", a->time, MT_ONE_PER_SAMPLE, (mt_dims){0});
-    draws->delay = mt_given(b->s, "delay", a->delay, MT_ONE_PER_SAMPLE, (mt_dims){0});
-    draws->time_share = mt_given(b->s, "mask_coeff", a->time_share, MT_ONE_PER_BATCH, (mt_dims){1, {1}});
+    draws->noise = mt_probe_input(b->s, "noise", a->noise, mt_agent_slots(&b->m->config), future);
+    draws->time = mt_probe_input(b->s, "t", a->time, MT_ONE_PER_SAMPLE, (mt_dims){0});
+    draws->delay = mt_probe_input(b->s, "delay", a->delay, MT_ONE_PER_SAMPLE, (mt_dims){0});
+    draws->time_share =
+        mt_probe_input(b->s, "mask_coeff", a->time_share, MT_ONE_PER_BATCH, (mt_dims){1, {1}});
 }
 
 /* Only the delay's whole part counts. */
@@ -96,7 +97,7 @@ static void build_loss(const building *b)
     const mt_agents *a = &b->m->agents;
     mt_diffusion from = {.clean = input(b, a->path)};
     from.has_prefix = input(b, a->has_prefix);
-    (b->m->is_probed ? take_given_draws : draw)(b, &from);
+    (b->m->is_probed ? take_probe_draws : draw)(b, &from);
     mt_value times;
     mt_value noised =
         mt_diffuse(s, &from, mt_padded(MT_POSE * mt_path_steps(c)), mt_padded(mt_path_steps(c)), &times);

@@ -52,8 +52,8 @@ void mt_planner_declare_metrics(mt_scope s, const mt_planner *m)
         mt_measure_on_host(s, names[i],
                            i == NEIGHBOR      ? a->neighbor_steps
                            : i == TURN_CHANGE ? a->turn_changes
-                                              : MT_TALLY_SAMPLES);
-    mt_measure_tally(s, "turn_indicator_change_total", a->turn_changes, -1);
+                                              : MT_COUNTER_SAMPLES);
+    mt_measure_counter(s, "turn_indicator_change_total", a->turn_changes, -1);
     mt_baseline_measure(s, a->baseline);
 }
 
@@ -66,14 +66,15 @@ static int64_t start_of(const mt_planner *m, int64_t agent, int64_t step)
     return (agent * mt_path_steps(&m->config) + step) * MT_POSE;
 }
 
-static pose predicted(const mt_planner *m, const mt_outcome *o, int64_t agent, int64_t step)
+static pose predicted(const mt_planner *m, const mt_sample_outputs *o, int64_t agent, int64_t step)
 {
     const float *values = o->outputs[MT_OUTPUT_PATHS] + start_of(m, agent, step);
     return (pose){mt_complex_at(values), mt_complex_at(values + 2)};
 }
 
 /* False for a neighbour's missing step. */
-static bool find_truth(const mt_planner *m, const mt_outcome *o, int64_t agent, int64_t step, pose *truth)
+static bool find_truth(const mt_planner *m, const mt_sample_outputs *o, int64_t agent, int64_t step,
+                       pose *truth)
 {
     const float *normalised = (const float *)o->inputs[m->agents.path] + start_of(m, agent, step);
     mt_scene_array_id id = mt_future_of(agent == 0 ? MT_ROLE_EGO : MT_ROLE_NEIGHBOR);
@@ -94,14 +95,14 @@ static double complex direction_of(double complex heading)
     return heading / fmax(sqrt(square_of(heading)), MT_LEAST_HEADING);
 }
 
-static double miss_at(const mt_planner *m, const mt_outcome *o, int64_t step)
+static double miss_at(const mt_planner *m, const mt_sample_outputs *o, int64_t step)
 {
     pose truth;
     find_truth(m, o, 0, step, &truth);
     return sqrt(square_of(predicted(m, o, 0, step).place - truth.place));
 }
 
-static void measure_ego(const mt_planner *m, const mt_outcome *o, double *numbers)
+static void measure_ego(const mt_planner *m, const mt_sample_outputs *o, double *numbers)
 {
     double share = 1 / (double)m->config.scene.future_len;
     for (int64_t step = 1; step <= m->config.scene.future_len; step++) {
@@ -121,7 +122,7 @@ static void measure_ego(const mt_planner *m, const mt_outcome *o, double *number
     numbers[EGO] = numbers[SIMPLE_L2] = (numbers[POSITION_L2] + numbers[HEADING_L2]) / MT_POSE;
 }
 
-static double neighbor_squares(const mt_planner *m, const mt_outcome *o)
+static double neighbor_squares(const mt_planner *m, const mt_sample_outputs *o)
 {
     double sum = 0;
     for (int64_t agent = 1; agent < o->counts.of[m->agents.all]; agent++) {
@@ -136,7 +137,7 @@ static double neighbor_squares(const mt_planner *m, const mt_outcome *o)
 }
 
 /* How deep the ego's box is in any neighbour's true one, with its margin. */
-static double deepest_overlap(const mt_planner *m, const mt_outcome *o, int64_t step)
+static double deepest_overlap(const mt_planner *m, const mt_sample_outputs *o, int64_t step)
 {
     const float *sizes = o->inputs[m->agents.box];
     pose ego = predicted(m, o, 0, step);
@@ -155,7 +156,7 @@ static double deepest_overlap(const mt_planner *m, const mt_outcome *o, int64_t 
     return deepest;
 }
 
-static int predicted_turn(const mt_outcome *o)
+static int predicted_turn(const mt_sample_outputs *o)
 {
     const float *logits = o->outputs[MT_OUTPUT_TURN_LOGITS];
     int best = 0;
@@ -164,7 +165,7 @@ static int predicted_turn(const mt_outcome *o)
     return best;
 }
 
-void mt_planner_measure(const void *state, const mt_outcome *o, double *numbers)
+void mt_planner_measure(const void *state, const mt_sample_outputs *o, double *numbers)
 {
     const mt_planner *m = state;
     int64_t steps = m->config.scene.future_len;
@@ -177,7 +178,7 @@ void mt_planner_measure(const void *state, const mt_outcome *o, double *numbers)
     numbers[TURN_CHANGE] = turn == MT_TURN_KEPT ? 0 : numbers[TURN];
 }
 
-static void list_figures(const mt_planner *m, const mt_outcome *o, mt_figure_list *figures)
+static void list_figures(const mt_planner *m, const mt_sample_outputs *o, mt_figure_list *figures)
 {
     double numbers[METRICS] = {0};
     mt_planner_measure(m, o, numbers);
@@ -189,17 +190,16 @@ static void list_figures(const mt_planner *m, const mt_outcome *o, mt_figure_lis
         mt_figure_add(figures, names[i], numbers[i]);
 }
 
-void mt_planner_finish(const void *state, const mt_outcome *o, mt_forecast *forecast)
+void mt_planner_finish(const void *state, const mt_sample_outputs *o, mt_prediction_buffer *buffer)
 {
     const mt_planner *m = state;
     const int32_t *agents = o->inputs[m->agents.agent];
     int64_t size = MT_POSE * m->config.scene.future_len;
-    forecast->elements = o->counts.of[m->agents.present];
-    for (int64_t e = 0; e < forecast->elements; e++) {
-        forecast->slots[e] = o->identities[m->agents.present][2 * e + 1];
-        memcpy(forecast->values + e * size,
-               o->outputs[MT_OUTPUT_PATHS] + start_of(m, agents[e] - agents[0], 1),
+    buffer->elements = o->counts.of[m->agents.present];
+    for (int64_t e = 0; e < buffer->elements; e++) {
+        buffer->slots[e] = o->identities[m->agents.present][2 * e + 1];
+        memcpy(buffer->values + e * size, o->outputs[MT_OUTPUT_PATHS] + start_of(m, agents[e] - agents[0], 1),
                (size_t)size * sizeof(float));
     }
-    list_figures(m, o, &forecast->figures);
+    list_figures(m, o, &buffer->figures);
 }

@@ -1,8 +1,8 @@
 /* model.c - the model "diffusion_planner": the scene encoder under Diffusion Planner's decoder. */
 #include "diffusion_planner/planner.h"
 
-#include "scene_encoder/encoder.h"
-#include "scene_encoder/reader.h"
+#include "scene/encoder.h"
+#include "scene/reader.h"
 
 static void read_sizes(const mt_tensor_file *weights, json_t *sizes)
 {
@@ -11,13 +11,13 @@ static void read_sizes(const mt_tensor_file *weights, json_t *sizes)
         mt_size_from_depth(weights, "decoder.dit.blocks", sizes, "decoder_depth");
 }
 
-static mt_status declare(void *state, const mt_declaration *from, mt_blueprint *blueprint, mt_error *err)
+static mt_status declare(void *state, const mt_declaration *from, mt_model_spec *model_spec, mt_error *err)
 {
     mt_planner *m = state;
-    MT_TRY(mt_planner_load_normalizer(m, from, &blueprint->heap, err));
-    m->is_probed = from->with_givens;
-    mt_elements_declare(&m->elements, &m->config.scene, blueprint);
-    mt_agents_declare(&m->agents, &m->config, from->with_givens, &blueprint->layout);
+    MT_TRY(mt_planner_load_normalizer(m, from, &model_spec->heap, err));
+    m->is_probed = from->with_probe_inputs;
+    mt_elements_declare(&m->elements, &m->config.scene, model_spec);
+    mt_agents_declare(&m->agents, &m->config, from->with_probe_inputs, &model_spec->layout);
     return MT_OK;
 }
 
@@ -40,7 +40,7 @@ static mt_status read_sample(void *opened, mt_source source, mt_sample *sample, 
     const mt_planner *m = r->model;
     mt_observed observed;
     MT_TRY(mt_scene_reader_load(r, source, err));
-    if (source.varies && m->config.use_data_augment)
+    if (source.augment && m->config.use_data_augment)
         mt_augment(&r->scene, &m->config.augment, mt_augment_draw(&source.draws), r->scratch);
     if (mt_agents_observe(&observed, &m->config, &r->scene, r->scratch, err) != MT_OK)
         return mt_scene_blame(source, err);

@@ -51,7 +51,7 @@ static mt_value scale_path(mt_scope s, mt_value path, double present, double fut
 static mt_value denoise_at(const mt_denoiser *d, mt_value x, double time)
 {
     mt_scope s = d->s;
-    mt_dtype type = s.graph->blueprint->activation;
+    mt_dtype type = s.graph->model_spec->activation;
     int64_t steps = mt_path_steps(&d->model->config);
     mt_value times = mt_convert(s, two_valued_row(s, mt_padded(steps), steps, time, 0), type);
     return mt_denoise(d, mt_pick(s, x, (mt_picking){MT_POSE * steps, 1}, mt_padded(MT_POSE * steps), type),

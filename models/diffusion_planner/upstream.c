@@ -86,21 +86,21 @@ static mt_status refuse_unsupported(mt_settings *settings, mt_error *err)
 }
 
 /* Its trainer had fixed Mixer widths, and fp32, before it had these keys. */
-static mt_status fill_in_older_file(mt_settings *settings, const mt_voice *voice, mt_error *err)
+static mt_status fill_in_older_file(mt_settings *settings, const mt_logger *logger, mt_error *err)
 {
     const char *origin = mt_settings_origin(settings, VERSION_KEY);
     MT_TRY(mt_settings_suggest(settings, "encoder_mixer_hidden_dim", "128", origin, err));
     MT_TRY(mt_settings_suggest(settings, "encoder_mixer_token_dim", "64", origin, err));
     if (!mt_settings_has(settings, "use_amp"))
-        mt_say(voice, "%s has no use_amp, so this run uses bf16; --use_amp false gives fp32", origin);
+        mt_log(logger, "%s has no use_amp, so this run uses bf16; --use_amp false gives fp32", origin);
     return MT_OK;
 }
 
-mt_status mt_planner_adopt(mt_settings *settings, const mt_voice *voice, mt_error *err)
+mt_status mt_planner_adopt(mt_settings *settings, const mt_logger *logger, mt_error *err)
 {
     char names[1024] = "";
     if (mt_settings_has(settings, VERSION_KEY))
-        MT_TRY(fill_in_older_file(settings, voice, err));
+        MT_TRY(fill_in_older_file(settings, logger, err));
     else if (mt_settings_has(settings, "exp_name") && mt_settings_has(settings, "state_normalizer"))
         return mt_fail(err, MT_BAD_INPUT,
                        "%s: has no " VERSION_KEY
@@ -111,7 +111,7 @@ mt_status mt_planner_adopt(mt_settings *settings, const mt_voice *voice, mt_erro
     for (int i = 0; i < MT_COUNT(ignored); i++)
         mt_settings_drop(settings, ignored[i], names, sizeof names);
     if (*names)
-        mt_say(voice, "ignored, as they change nothing here: %s", names);
+        mt_log(logger, "ignored, as they change nothing here: %s", names);
     return MT_OK;
 }
 
@@ -158,7 +158,7 @@ mt_status mt_planner_load_normalizer(mt_planner *m, const mt_declaration *from, 
                        origin);
     if (c->scene.normalization_file_path &&
         !mt_settings_is_recorded(from->settings, "normalization_file_path"))
-        mt_say(from->voice, "%s has its own normalisers, so normalization_file_path is not read", origin);
+        mt_log(from->logger, "%s has its own normalisers, so normalization_file_path is not read", origin);
     json_t *table = json_deep_copy(c->observation_normalizer);
     mt_status status = add_futures(table, c->state_normalizer, err);
     if (status == MT_OK)

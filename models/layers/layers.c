@@ -61,7 +61,7 @@ mt_value mt_residual_mlp(mt_scope norm, mt_scope s, mt_value x, mt_residual_spec
     int64_t size = spec.over_tokens ? shape.tokens : shape.cols;
     mt_mlp_spec sizes = {size, spec.hidden, size, spec.drop_rate};
     mt_mixer_spec mixer = {.over_tokens = spec.over_tokens};
-    if (spec.path_rate > 0 && s.graph->drops) {
+    if (spec.path_rate > 0 && s.graph->training) {
         mt_value branch = mlp(s, mt_layer_norm(norm, x), sizes, mixer);
         return mt_add(s, x, mt_drop_path(mt_sub(s, "drop_path"), branch, spec.path_rate));
     }

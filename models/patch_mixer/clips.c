@@ -273,12 +273,12 @@ static void introduce(const mt_clip_file *file, const mt_collection_spec *spec)
     const int64_t *size = file->form.size;
     const int64_t patch_size = ((const mt_patch_config *)spec->model)->patch_size;
     const char *origin = file->arrays.origin[MT_PIXELS];
-    mt_say(spec->voice, "%s: %s: %lld samples, as %s: frames %lld, height %lld, width %lld, channels %lld%s",
+    mt_log(spec->logger, "%s: %s: %lld samples, as %s: frames %lld, height %lld, width %lld, channels %lld%s",
            spec->key, origin, (long long)file->count, file->axes, (long long)size[MT_TIME],
            (long long)size[MT_HEIGHT], (long long)size[MT_WIDTH], (long long)size[MT_CHANNEL],
            file->form.is_selected ? "; each patch has a visible index, so these only place them" : "");
     if (size[MT_HEIGHT] % patch_size || size[MT_WIDTH] % patch_size)
-        mt_say(spec->voice, "%s: patch_size %lld leaves out the last %lld rows and %lld columns of pixels",
+        mt_log(spec->logger, "%s: patch_size %lld leaves out the last %lld rows and %lld columns of pixels",
                origin, (long long)patch_size, (long long)(size[MT_HEIGHT] % patch_size),
                (long long)(size[MT_WIDTH] % patch_size));
 }
@@ -340,7 +340,7 @@ static mt_status open_clips(const mt_collection_spec *spec, const mt_collection 
         if (clips->file_count <= MT_FILES_INTRODUCED)
             introduce(file, spec);
         if (!file->labels)
-            mt_say(spec->voice, "%s has no labels, so no figure counts it; they would be %s",
+            mt_log(spec->logger, "%s has no labels, so no figure counts it; they would be %s",
                    file->arrays.origin[MT_PIXELS], file->arrays.label_hint);
         file->first = all->count;
         all->count += file->count;
@@ -353,7 +353,7 @@ static mt_status open_clips(const mt_collection_spec *spec, const mt_collection 
         }
     }
     if (clips->file_count < spec->path_count)
-        mt_say(spec->voice, "%s: left out %lld files that are not named for this split", spec->key,
+        mt_log(spec->logger, "%s: left out %lld files that are not named for this split", spec->key,
                (long long)(spec->path_count - clips->file_count));
     *out = all;
     return MT_OK;

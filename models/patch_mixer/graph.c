@@ -9,7 +9,7 @@ static mt_value embed_patches(mt_scope s, const mt_patch_config *c, mt_value pat
     mt_value weight = mt_parameter_value(mt_sub(s, "weight"), kernel, 0, MT_INIT_FAN_IN);
     mt_value bias = mt_parameter_value(mt_sub(s, "bias"), (mt_dims){1, {c->hidden_dim}}, 0, MT_INIT_ZEROS);
     weight = mt_parameter_part(s, weight, 0, c->hidden_dim, mt_patch_values(c));
-    return mt_affine(s, patches, weight, bias, s.graph->blueprint->activation);
+    return mt_affine(s, patches, weight, bias, s.graph->model_spec->activation);
 }
 
 /* x = x + drop_path(mlp_tokens(norm1(x)))
@@ -58,8 +58,8 @@ void mt_patch_mixer_build(const void *state, mt_scope root)
     for (int i = 0; i < c->attention_depth; i++)
         x = attention_block(mt_sub(root, "attention_blocks.%d", i), m, x);
     x = mt_layer_norm(mt_sub(root, "norm"), x);
-    x = mt_has_token_space(c) ? mt_sample_mean(root, x, mt_batch_input(root, m->ranges))
-                              : mt_mean_of_tokens(root, x);
+    x = mt_has_token_axis(c) ? mt_sample_mean(root, x, mt_batch_input(root, m->ranges))
+                             : mt_mean_of_tokens(root, x);
     mt_value logits = mt_linear(mt_sub(root, "head"), x,
                                 (mt_linear_spec){c->hidden_dim, c->num_classes, MT_INIT_ZEROS, true});
     if (root.graph->predicts)

@@ -2,8 +2,8 @@
 #ifndef MT_PATCH_MIXER_MIXER_H
 #define MT_PATCH_MIXER_MIXER_H
 
+#include "model/model.h"
 #include "patch_mixer/clips.h"
-#include "train/model.h"
 
 typedef struct mt_patch_mixer {
     mt_patch_config config; /* first, since the keys fill it by offset */
@@ -23,7 +23,7 @@ static inline int64_t mt_patch_values(const mt_patch_config *c)
     return c->in_channels * c->patch_size * c->patch_size;
 }
 
-static inline bool mt_has_token_space(const mt_patch_config *c)
+static inline bool mt_has_token_axis(const mt_patch_config *c)
 {
     return c->attention_depth > 0 || c->mixer_depth == 0;
 }

@@ -22,18 +22,18 @@ static mt_status list_buckets(const mt_patch_mixer *m, const mt_declaration *fro
         snprintf(list + strlen(list), sizeof list - strlen(list), "%s%lld", i ? ", " : "",
                  (long long)layout->lengths[i]);
     if (layout->length_count > 0)
-        mt_say(from->voice, "buckets of %s tokens per sample", list);
+        mt_log(from->logger, "buckets of %s tokens per sample", list);
     return MT_OK;
 }
 
-static mt_status declare(void *state, const mt_declaration *from, mt_blueprint *blueprint, mt_error *err)
+static mt_status declare(void *state, const mt_declaration *from, mt_model_spec *model_spec, mt_error *err)
 {
     mt_patch_mixer *m = state;
     const mt_patch_config *c = &m->config;
-    mt_layout *layout = &blueprint->layout;
+    mt_layout *layout = &model_spec->layout;
     MT_TRY(mt_patch_mixer_fit(m, from, err));
-    if (mt_has_token_space(c)) {
-        m->tokens = mt_layout_space(layout, "tokens", mt_visible_count(c, m->most_patches));
+    if (mt_has_token_axis(c)) {
+        m->tokens = mt_layout_axis(layout, "tokens", mt_visible_count(c, m->most_patches));
         m->ranges = mt_layout_ranges(layout, m->tokens);
         if (m->has_positions)
             m->positions =
@@ -45,9 +45,9 @@ static mt_status declare(void *state, const mt_declaration *from, mt_blueprint *
     mt_shape patches =
         c->mixer_depth > 0 ? (mt_shape){MT_SAMPLES, m->most_patches} : (mt_shape){m->tokens, 1};
     patches.cols = mt_patch_values(c);
-    m->patches = mt_layout_data(layout, blueprint->activation, patches);
+    m->patches = mt_layout_data(layout, model_spec->activation, patches);
     m->labels = mt_layout_labels(layout, MT_SAMPLES);
-    m->labelled = mt_layout_tally(layout);
+    m->labelled = mt_layout_counter(layout);
     m->weights = mt_layout_weights(layout, (mt_shape){MT_SAMPLES, 1, 1}, m->labelled);
     return list_buckets(m, from, layout, err);
 }
@@ -80,19 +80,20 @@ static mt_prediction_form prediction_form(const void *state)
     return (mt_prediction_form){"logits", 1, 1, c->num_classes, .is_flat = true};
 }
 
-static void finish_prediction(const void *state, const mt_outcome *outcome, mt_forecast *forecast)
+static void finish_prediction(const void *state, const mt_sample_outputs *sample,
+                              mt_prediction_buffer *buffer)
 {
     const mt_patch_mixer *m = state;
-    const float *logits = outcome->outputs[0];
+    const float *logits = sample->outputs[0];
     int64_t best = 0;
     for (int64_t i = 0; i < m->config.num_classes; i++) {
-        forecast->values[i] = logits[i];
+        buffer->values[i] = logits[i];
         best = logits[i] > logits[best] ? i : best;
     }
-    forecast->elements = 1;
-    forecast->slots[0] = 0;
-    mt_figure_add(&forecast->figures, "class", (double)best);
-    mt_figure_add(&forecast->figures, "label", *(const int32_t *)outcome->inputs[m->labels]);
+    buffer->elements = 1;
+    buffer->slots[0] = 0;
+    mt_figure_add(&buffer->figures, "class", (double)best);
+    mt_figure_add(&buffer->figures, "label", *(const int32_t *)sample->inputs[m->labels]);
 }
 
 static const char *const defaults[][2] = {{"learning_rate", "1e-3"}, {"lr_schedule", "cosine"}, {NULL}};

@@ -77,7 +77,7 @@ static void take_frames(reader *r, mt_source *source, bool as_tall_image)
     int64_t wanted = r->model->config.sampled_frames;
     int64_t part = mt_max(1, r->grid[MT_TIME] / wanted);
     for (int64_t i = 0; i < wanted; i++) {
-        int64_t within = source->varies ? mt_random_below(&source->draws, part) : part / 2;
+        int64_t within = source->augment ? mt_random_below(&source->draws, part) : part / 2;
         int64_t frame = mt_min(r->grid[MT_TIME] - 1, i * part + within);
         for (int64_t patch = 0; patch < per_frame(r); patch++) {
             token *next = &r->tokens[r->count++];
@@ -101,12 +101,12 @@ static void choose_tokens(reader *r, mt_source source)
     const mt_patch_config *c = &r->model->config;
     int64_t indexed = share_of(c->indexed_share, source.batch_size);
     int64_t in_time = indexed + share_of(c->sampled_share, source.batch_size);
-    bool keeps_indices = r->clip.visible_indices && (!source.varies || source.place < indexed);
+    bool keeps_indices = r->clip.visible_indices && (!source.augment || source.place < indexed);
     r->count = 0;
     if (c->sampled_frames == 0 || keeps_indices)
         take_as_listed(r);
     else
-        take_frames(r, &source, source.varies && source.place >= in_time);
+        take_frames(r, &source, source.augment && source.place >= in_time);
 
     int64_t wanted = mt_visible_count(c, r->count);
     int64_t kept = 0;
@@ -175,10 +175,10 @@ mt_status mt_patch_reader_read(void *opened, mt_source source, mt_sample *sample
     mt_counts counts = {{0}};
     counts.of[m->tokens] = r->count;
     mt_sample_start(sample, &counts);
-    if (mt_has_token_space(&m->config))
+    if (mt_has_token_axis(&m->config))
         place_tokens(r, sample);
     *mt_sample_integer(sample, m->labels, 0) = r->clip.label;
-    sample->tallies[m->labelled] = *mt_sample_floats(sample, m->weights, 0) = r->clip.label >= 0 ? 1 : 0;
+    sample->counters[m->labelled] = *mt_sample_floats(sample, m->weights, 0) = r->clip.label >= 0 ? 1 : 0;
     float *values = mt_sample_floats(sample, m->patches, 0);
     for (int64_t i = 0; i < r->count; i++)
         if (!copy_patch(r, r->tokens[i].patch, values + i * mt_patch_values(&m->config)))

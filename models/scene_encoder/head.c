@@ -8,8 +8,8 @@ void mt_head_declare(mt_head *head, const mt_scene_config *c, const mt_elements 
                      mt_layout *layout)
 {
     head->unit = unit;
-    head->agents = mt_layout_space(layout, "agents", 1 + c->agent_num);
-    head->neighbor_steps = mt_layout_tally(layout);
+    head->agents = mt_layout_axis(layout, "agents", 1 + c->agent_num);
+    head->neighbor_steps = mt_layout_counter(layout);
     head->baseline = mt_baseline_declare(layout);
     head->token = mt_layout_indices(layout, head->agents, elements->tokens);
     head->target = mt_layout_data(layout, MT_F32, (mt_shape){head->agents, 1, MT_POSE * c->future_len});
@@ -19,9 +19,9 @@ void mt_head_declare(mt_head *head, const mt_scene_config *c, const mt_elements 
         mt_layout_weights(layout, (mt_shape){head->agents, 1, PAIRS * c->future_len}, head->neighbor_steps);
     mt_shape per_scene = {MT_SAMPLES, 1, PAIRS * c->future_len};
     head->ego = mt_layout_indices(layout, MT_SAMPLES, head->agents);
-    head->ego_weights = mt_layout_weights(layout, per_scene, MT_TALLY_SAMPLES);
-    head->ade_weights = mt_layout_weights(layout, per_scene, MT_TALLY_SAMPLES);
-    head->fde_weights = mt_layout_weights(layout, per_scene, MT_TALLY_SAMPLES);
+    head->ego_weights = mt_layout_weights(layout, per_scene, MT_COUNTER_SAMPLES);
+    head->ade_weights = mt_layout_weights(layout, per_scene, MT_COUNTER_SAMPLES);
+    head->fde_weights = mt_layout_weights(layout, per_scene, MT_COUNTER_SAMPLES);
 }
 
 static mt_value offset_scales(mt_scope s, int64_t steps, float unit)
@@ -116,7 +116,7 @@ static void fill_neighbor(const mt_head *head, const mt_scene *scene, const mt_m
         weights[t * PAIRS] = weights[t * PAIRS + 1] = 1;
         known_steps++;
     }
-    sample->tallies[head->neighbor_steps] += (double)known_steps;
+    sample->counters[head->neighbor_steps] += (double)known_steps;
 }
 
 /* The ego is a sample's agent 0 and token 0, as its zeroed indices already say. */
@@ -137,14 +137,15 @@ void mt_head_fill(const mt_head *head, const mt_elements *elements, const mt_sce
     }
 }
 
-void mt_head_finish(const mt_head *head, int64_t steps, const mt_outcome *outcome, mt_forecast *forecast)
+void mt_head_finish(const mt_head *head, int64_t steps, const mt_sample_outputs *sample,
+                    mt_prediction_buffer *buffer)
 {
-    const mt_motion *m = outcome->inputs[head->motion];
-    const float *offset = outcome->outputs[0];
-    float *pose = forecast->values;
-    forecast->elements = outcome->counts.of[head->agents];
-    for (int64_t agent = 0; agent < forecast->elements; agent++, m++) {
-        forecast->slots[agent] = outcome->identities[head->agents][2 * agent + 1];
+    const mt_motion *m = sample->inputs[head->motion];
+    const float *offset = sample->outputs[0];
+    float *pose = buffer->values;
+    buffer->elements = sample->counts.of[head->agents];
+    for (int64_t agent = 0; agent < buffer->elements; agent++, m++) {
+        buffer->slots[agent] = sample->identities[head->agents][2 * agent + 1];
         for (int64_t step = 1; step <= steps; step++, pose += MT_POSE, offset += MT_POSE) {
             for (int i = 0; i < MT_POSE; i++)
                 pose[i] = offset[i] + (m->pose[i] + (i < 2 ? (float)step * m->step[i] : 0));

@@ -13,9 +13,9 @@
 #ifndef MT_SCENE_ENCODER_HEAD_H
 #define MT_SCENE_ENCODER_HEAD_H
 
-#include "scene_encoder/elements.h"
-#include "scene_encoder/motion.h"
-#include "train/model.h"
+#include "model/model.h"
+#include "scene/elements.h"
+#include "scene/motion.h"
 
 #define MT_DRIVING_UNIT 0.1F
 
@@ -44,6 +44,7 @@ void mt_head_fill(const mt_head *head, const mt_elements *elements, const mt_sce
                   const mt_motion *motions, mt_sample *sample);
 
 /* The agents' poses, from the offsets that the graph gives. */
-void mt_head_finish(const mt_head *head, int64_t steps, const mt_outcome *outcome, mt_forecast *forecast);
+void mt_head_finish(const mt_head *head, int64_t steps, const mt_sample_outputs *sample,
+                    mt_prediction_buffer *buffer);
 
 #endif

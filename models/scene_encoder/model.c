@@ -1,9 +1,9 @@
 /* model.c - the model "scene_encoder": the encoder under the forecasting head. */
-#include "train/model.h"
+#include "model/model.h"
 
-#include "scene_encoder/encoder.h"
+#include "scene/encoder.h"
+#include "scene/reader.h"
 #include "scene_encoder/head.h"
-#include "scene_encoder/reader.h"
 #include "scene_encoder/windows.h"
 
 typedef struct model {
@@ -15,14 +15,14 @@ typedef struct model {
     mt_elements elements;
     mt_head head;
     bool probes_encoder; /* no head: the encoding's gradient is given */
-    int given_gradient;
+    int probe_gradient;
 } model;
 
 #define KEY(field) MT_FIELD(mt_track_config, field)
 
 /* clang-format off */
 static const mt_key keys[] = {
-#include "scene_encoder/keys.h"
+#include "scene/keys.h"
     {KEY(data_format), MT_KEY_CHOICE, "scenes", "Diffusion Planner's .npz scenes, or text tables of frame, id, x, y.", .choices = "scenes, tracks"},
     {KEY(track_frame_step), MT_KEY_REAL, "0", "Frames between two steps of a track. 0: each file's most usual difference.", 0, 1e15},
     {KEY(track_mirror_prob), MT_KEY_REAL, "0.5", "The chance that a window of a track is mirrored in training.", 0, 1},
@@ -60,19 +60,20 @@ static mt_status load_normalizer(model *m, const mt_declaration *from, mt_heap *
                                  from->train_set->count > 0 ? from->train_set : from->valid_set, heap, err);
 }
 
-static mt_status declare(void *state, const mt_declaration *from, mt_blueprint *blueprint, mt_error *err)
+static mt_status declare(void *state, const mt_declaration *from, mt_model_spec *model_spec, mt_error *err)
 {
     model *m = state;
-    bool with_givens = from->with_givens;
-    MT_TRY(load_normalizer(m, from, &blueprint->heap, err));
+    bool with_probe_inputs = from->with_probe_inputs;
+    MT_TRY(load_normalizer(m, from, &model_spec->heap, err));
     float unit = reads_tracks(m) ? unit_per_step * mt_usual_step(&m->normalizer) : MT_DRIVING_UNIT;
-    mt_elements_declare(&m->elements, &m->config, blueprint);
-    m->probes_encoder = with_givens;
+    mt_elements_declare(&m->elements, &m->config, model_spec);
+    m->probes_encoder = with_probe_inputs;
     mt_shape encoding = {m->elements.tokens, 1, m->config.hidden_dim};
-    if (with_givens)
-        m->given_gradient = mt_layout_input(&blueprint->layout, (mt_input){MT_ROLE_GIVEN, MT_F32, encoding});
+    if (with_probe_inputs)
+        m->probe_gradient =
+            mt_layout_input(&model_spec->layout, (mt_input){MT_ROLE_PROBE_INPUT, MT_F32, encoding});
     else
-        mt_head_declare(&m->head, &m->config, &m->elements, unit, &blueprint->layout);
+        mt_head_declare(&m->head, &m->config, &m->elements, unit, &model_spec->layout);
     return MT_OK;
 }
 
@@ -93,8 +94,8 @@ static void build(const void *state, mt_scope root)
     encoding = mt_convert(root, encoding, MT_F32);
     mt_mark_output(root, "encoding", encoding, m->elements.slots);
     mt_measure(root, "objective", encoding,
-               mt_given(root, "encoding.grad", m->given_gradient, m->elements.slots,
-                        (mt_dims){1, {m->config.hidden_dim}}),
+               mt_probe_input(root, "encoding.grad", m->probe_gradient, m->elements.slots,
+                              (mt_dims){1, {m->config.hidden_dim}}),
                1);
 }
 
@@ -138,14 +139,15 @@ static mt_prediction_form prediction_form(const void *state)
     return (mt_prediction_form){"poses", 1 + c->agent_num, c->future_len, MT_POSE};
 }
 
-static void finish_prediction(const void *state, const mt_outcome *outcome, mt_forecast *forecast)
+static void finish_prediction(const void *state, const mt_sample_outputs *sample,
+                              mt_prediction_buffer *buffer)
 {
     const model *m = state;
     if (reads_tracks(m))
-        mt_window_forecast(&m->tracks, outcome->source, outcome->inputs[m->head.motion], outcome->outputs[0],
-                           forecast);
+        mt_window_forecast(&m->tracks, sample->source, sample->inputs[m->head.motion], sample->outputs[0],
+                           buffer);
     else
-        mt_head_finish(&m->head, m->config.future_len, outcome, forecast);
+        mt_head_finish(&m->head, m->config.future_len, sample, buffer);
 }
 
 static mt_status plot(void *opened, mt_source source, const mt_prediction *prediction, mt_svg *svg,

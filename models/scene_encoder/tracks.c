@@ -1,9 +1,9 @@
 #include "scene_encoder/tracks.h"
 
 #include "base/numeric.h"
+#include "format/csv.h"
 #include "format/describe.h"
 #include "format/file.h"
-#include "format/sheet.h"
 
 #include <fnmatch.h>
 #include <libdeflate.h>
@@ -88,16 +88,16 @@ static const char *id_of(const mt_track_point *point, char room[MT_QUOTE_BYTES])
     return room;
 }
 
-static mt_status take_rows(track_file *file, const mt_sheet *sheet, mt_heap *heap, mt_error *err)
+static mt_status take_rows(track_file *file, const mt_csv *csv, mt_heap *heap, mt_error *err)
 {
     size_t text_bytes = 0;
-    for (int64_t row = 0; row < sheet->rows; row++)
-        text_bytes += sheet->cells[row * COLUMNS + ID].text.size + 1;
+    for (int64_t row = 0; row < csv->rows; row++)
+        text_bytes += csv->cells[row * COLUMNS + ID].text.size + 1;
     char *text = NULL;
     MT_NEW(heap, text, text_bytes, err);
-    MT_NEW(heap, file->points, sheet->rows, err);
-    for (int64_t row = 0; row < sheet->rows; row++) {
-        const mt_cell *cell = sheet->cells + row * COLUMNS;
+    MT_NEW(heap, file->points, csv->rows, err);
+    for (int64_t row = 0; row < csv->rows; row++) {
+        const mt_cell *cell = csv->cells + row * COLUMNS;
         mt_span name = cell[ID].text;
         if (isnan(cell[X].number) || isnan(cell[Y].number)) {
             file->without_position++;
@@ -105,20 +105,19 @@ static mt_status take_rows(track_file *file, const mt_sheet *sheet, mt_heap *hea
         }
         if (fmax(fabs(cell[X].number), fabs(cell[Y].number)) > farthest)
             return mt_fail(err, MT_BAD_INPUT, "%s: line %lld: x, y is %g, %g; expected both within %g of 0",
-                           file->path, (long long)sheet->lines[row], cell[X].number, cell[Y].number,
-                           farthest);
+                           file->path, (long long)csv->lines[row], cell[X].number, cell[Y].number, farthest);
         file->points[file->count++] = (mt_track_point){cell[FRAME].number,
                                                        cell[X].number,
                                                        cell[Y].number,
                                                        cell[ID].number,
                                                        name.size ? memcpy(text, name.start, name.size) : NULL,
                                                        file->path,
-                                                       sheet->lines[row]};
+                                                       csv->lines[row]};
         text += name.size + 1;
     }
     if (file->count == 0)
         return mt_fail(err, MT_BAD_INPUT, "%s: x or y is missing in all its %lld rows, from line %lld on",
-                       file->path, (long long)sheet->rows, (long long)sheet->lines[0]);
+                       file->path, (long long)csv->rows, (long long)csv->lines[0]);
     qsort(file->points, (size_t)file->count, sizeof *file->points, by_id_and_frame);
     return MT_OK;
 }
@@ -204,16 +203,16 @@ static mt_status gather_crowds(track_file *file, mt_heap *heap, mt_error *err)
 static mt_status read_file(track_file *file, const mt_collection_spec *spec, mt_heap *scratch, mt_error *err)
 {
     const mt_track_config *c = spec->model;
-    mt_sheet sheet;
-    MT_TRY(mt_sheet_load(scratch, file->path, columns, COLUMNS, &sheet, err));
-    if (sheet.doubtful_title > 0)
-        mt_say(spec->voice,
+    mt_csv csv;
+    MT_TRY(mt_csv_load(scratch, file->path, columns, COLUMNS, &csv, err));
+    if (csv.doubtful_title > 0)
+        mt_log(spec->logger,
                "%s: line %lld names no column, so it is taken as a title, and rows as frame, id, x, y",
-               file->path, (long long)sheet.doubtful_title);
-    if (sheet.commented_rows > 0)
-        mt_say(spec->voice, "%s: %lld rows start with #, and are left out as comments", file->path,
-               (long long)sheet.commented_rows);
-    MT_TRY(take_rows(file, &sheet, spec->heap, err));
+               file->path, (long long)csv.doubtful_title);
+    if (csv.commented_rows > 0)
+        mt_log(spec->logger, "%s: %lld rows start with #, and are left out as comments", file->path,
+               (long long)csv.commented_rows);
+    MT_TRY(take_rows(file, &csv, spec->heap, err));
     MT_TRY(drop_repeats(file, err));
     MT_TRY(find_step(file, c->track_frame_step, scratch, err));
     link_steps(file);
@@ -256,11 +255,11 @@ static mt_status find_windows(mt_tracks *tracks, const track_file *files, const 
         best = steps > longest ? file : best;
         longest = mt_max(longest, steps);
         if (file - files < MT_FILES_INTRODUCED || tracks->collection.count == before)
-            mt_say(spec->voice, "%s: %s: %lld windows in %lld rows, %.6g frames a step", spec->key,
+            mt_log(spec->logger, "%s: %s: %lld windows in %lld rows, %.6g frames a step", spec->key,
                    file->path, (long long)(tracks->collection.count - before), (long long)file->count,
                    file->step);
         if (file->without_position > 0)
-            mt_say(spec->voice, "%s: %lld rows lack x or y, and count as gaps", file->path,
+            mt_log(spec->logger, "%s: %lld rows lack x or y, and count as gaps", file->path,
                    (long long)file->without_position);
     }
     if (tracks->collection.count > 0)

@@ -6,7 +6,7 @@
 #define MT_SCENE_ENCODER_TRACKS_H
 
 #include "data/collection.h"
-#include "scene_encoder/config.h"
+#include "scene/config.h"
 
 typedef struct mt_track_config {
     mt_scene_config scene;

@@ -1,6 +1,6 @@
 #include "scene_encoder/windows.h"
 
-#include "scene_encoder/plot.h"
+#include "scene/plot.h"
 
 enum { PEDESTRIAN_COLUMN = 9, MOST_MEASURED = 20000 };
 
@@ -132,8 +132,8 @@ void mt_window_to_scene(const mt_track_config *c, mt_source source, void *scratc
 {
     neighbor *nearest = scratch;
     const mt_track_point *now = present_of(source);
-    bool mirrors = source.varies && mt_random_uniform(&source.draws, 0, 1) < c->track_mirror_prob;
-    const mt_track_point *seen = source.varies && c->track_noise > 0
+    bool mirrors = source.augment && mt_random_uniform(&source.draws, 0, 1) < c->track_mirror_prob;
+    const mt_track_point *seen = source.augment && c->track_noise > 0
                                      ? shaken(c, now, &source.draws, (void *)(nearest + c->scene.agent_num))
                                      : now;
     viewpoint v = viewpoint_of(&c->scene, seen);
@@ -194,20 +194,20 @@ float mt_usual_step(const mt_normalizer *n)
 }
 
 void mt_window_forecast(const mt_track_config *c, mt_source source, const mt_motion *motion,
-                        const float *offsets, mt_forecast *forecast)
+                        const float *offsets, mt_prediction_buffer *buffer)
 {
     const mt_track_point *now = present_of(source);
     const viewpoint v = viewpoint_of(&c->scene, now);
     for (int64_t t = 0; t < c->scene.future_len; t++, offsets += MT_POSE) {
         double along = offsets[0] + (double)(t + 1) * motion->step[0];
         double across = offsets[1] + (double)(t + 1) * motion->step[1];
-        forecast->precise[2 * t] = v.x + along * v.cos - across * v.sin;
-        forecast->precise[2 * t + 1] = v.y + along * v.sin + across * v.cos;
+        buffer->precise[2 * t] = v.x + along * v.cos - across * v.sin;
+        buffer->precise[2 * t + 1] = v.y + along * v.sin + across * v.cos;
     }
-    forecast->elements = 1;
-    forecast->slots[0] = 0;
-    mt_figure_add(&forecast->figures, "id", now->id);
-    mt_figure_add(&forecast->figures, "frame", now->frame);
+    buffer->elements = 1;
+    buffer->slots[0] = 0;
+    mt_figure_add(&buffer->figures, "id", now->id);
+    mt_figure_add(&buffer->figures, "frame", now->frame);
 }
 
 mt_status mt_window_plot(const mt_track_config *c, float usual_step, mt_source source,

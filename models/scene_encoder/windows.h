@@ -6,10 +6,10 @@
 #ifndef MT_SCENE_ENCODER_WINDOWS_H
 #define MT_SCENE_ENCODER_WINDOWS_H
 
-#include "scene_encoder/motion.h"
-#include "scene_encoder/normalizer.h"
+#include "model/model.h"
+#include "scene/motion.h"
+#include "scene/normalizer.h"
 #include "scene_encoder/tracks.h"
-#include "train/model.h"
 
 size_t mt_window_scratch_bytes(const mt_track_config *config);
 /* Does not allocate. */
@@ -23,7 +23,7 @@ float mt_usual_step(const mt_normalizer *normalizer);
 
 /* From the ego's motion and its offsets, as the head has them. */
 void mt_window_forecast(const mt_track_config *config, mt_source source, const mt_motion *motion,
-                        const float *offsets, mt_forecast *forecast);
+                        const float *offsets, mt_prediction_buffer *buffer);
 /* With the file's axes. `scene` and `scratch` are overwritten. */
 mt_status mt_window_plot(const mt_track_config *config, float usual_step, mt_source source,
                          const mt_prediction *prediction, void *scratch, mt_scene *scene, mt_svg *svg,

@@ -1,13 +1,13 @@
 /* model.c - the model "token_planner": the scene encoder under a decoder of the ego's future as tokens. */
-#include "scene_encoder/encoder.h"
-#include "scene_encoder/reader.h"
+#include "scene/encoder.h"
+#include "scene/reader.h"
 #include "token_planner/planner.h"
 
 #define KEY(field) MT_FIELD(mt_token_config, field)
 
 /* clang-format off */
 static const mt_key keys[] = {
-#include "scene_encoder/keys.h"
+#include "scene/keys.h"
     {KEY(decoder_depth), MT_KEY_INT, "2", "Blocks of the causal decoder.", 1, MT_MOST_TOKEN_BLOCKS},
     {KEY(decoder_drop_path_rate), MT_KEY_RATE, "0.1", "Dropout in its attention and its MLPs."},
     {KEY(tokenizer_path), MT_KEY_PATH, NULL, "A FAST tokenizer's folder. Unset: one is fitted to the training data. A checkpoint's own wins.", MT_INCIDENTAL},
@@ -32,10 +32,10 @@ static void read_sizes(const mt_tensor_file *weights, json_t *sizes)
 
 static mt_sequence declare_sequence(mt_layout *layout, const char *name, int64_t most)
 {
-    mt_sequence s = {mt_layout_space(layout, name, most)};
-    s.ranges = mt_layout_ranges(layout, s.space);
-    s.ids = mt_layout_labels(layout, s.space);
-    s.positions = mt_layout_labels(layout, s.space);
+    mt_sequence s = {mt_layout_axis(layout, name, most)};
+    s.ranges = mt_layout_ranges(layout, s.axis);
+    s.ids = mt_layout_labels(layout, s.axis);
+    s.positions = mt_layout_labels(layout, s.axis);
     return s;
 }
 
@@ -44,30 +44,30 @@ static int64_t action_values(const mt_token_planner *m)
     return MT_ACTION_COLS * m->config.scene.future_len;
 }
 
-static mt_status declare(void *state, const mt_declaration *from, mt_blueprint *blueprint, mt_error *err)
+static mt_status declare(void *state, const mt_declaration *from, mt_model_spec *model_spec, mt_error *err)
 {
     mt_token_planner *m = state;
-    mt_layout *layout = &blueprint->layout;
-    MT_TRY(mt_normalizer_load(&m->normalizer, &m->config.scene, from->normalization, &blueprint->heap, err));
+    mt_layout *layout = &model_spec->layout;
+    MT_TRY(mt_normalizer_load(&m->normalizer, &m->config.scene, from->normalization, &model_spec->heap, err));
     if (from->only_packs)
         return MT_OK;
-    MT_TRY(mt_token_planner_adopt_vocabulary(m, from, &blueprint->heap, err));
+    MT_TRY(mt_token_planner_adopt_vocabulary(m, from, &model_spec->heap, err));
     m->start = (int32_t)m->tokenizer->size;
     m->end = m->start + 1;
-    MT_TRY(mt_token_codec_start(m, &blueprint->heap, &m->codec, err));
-    MT_NEW(&blueprint->heap, m->actions, action_values(m), err);
+    MT_TRY(mt_token_codec_start(m, &model_spec->heap, &m->codec, err));
+    MT_NEW(&model_spec->heap, m->actions, action_values(m), err);
 
-    mt_elements_declare(&m->elements, &m->config.scene, blueprint);
-    m->token_count = mt_layout_tally(layout);
-    m->quantization_ade = mt_layout_tally(layout);
-    m->clamped = mt_layout_tally(layout);
-    m->truncated = mt_layout_tally(layout);
+    mt_elements_declare(&m->elements, &m->config.scene, model_spec);
+    m->token_count = mt_layout_counter(layout);
+    m->quantization_ade = mt_layout_counter(layout);
+    m->clamped = mt_layout_counter(layout);
+    m->truncated = mt_layout_counter(layout);
     m->baseline = mt_baseline_declare(layout);
     m->known = declare_sequence(layout, "action_tokens", m->config.max_action_tokens - 1);
-    m->next_ids = mt_layout_labels(layout, m->known.space);
-    m->weights = mt_layout_weights(layout, (mt_shape){m->known.space, 1, 1}, m->token_count);
+    m->next_ids = mt_layout_labels(layout, m->known.axis);
+    m->weights = mt_layout_weights(layout, (mt_shape){m->known.axis, 1, 1}, m->token_count);
     m->guessed = declare_sequence(layout, "decoded_tokens", m->config.max_action_tokens - 1);
-    m->earlier = mt_layout_indices(layout, m->guessed.space, m->guessed.space);
+    m->earlier = mt_layout_indices(layout, m->guessed.axis, m->guessed.axis);
     m->motion = mt_layout_data(layout, MT_F32, (mt_shape){MT_SAMPLES, 1, sizeof(mt_motion) / sizeof(float)});
     m->offsets = mt_layout_data(layout, MT_F32, (mt_shape){MT_SAMPLES, 1, action_values(m)});
     return MT_OK;
@@ -97,20 +97,20 @@ static mt_status open_reader(const void *state, mt_heap *heap, void **out, mt_er
 
 static void fill_place(const mt_sequence *s, const mt_sample *sample, int32_t place, int32_t id)
 {
-    mt_sample_set_slot(sample, s->space, place, place);
+    mt_sample_set_slot(sample, s->axis, place, place);
     *mt_sample_integer(sample, s->positions, place) = place;
     *mt_sample_integer(sample, s->ids, place) = id;
 }
 
 static void fill_tokens(const mt_token_planner *m, const int32_t *tokens, mt_sample *sample)
 {
-    for (int32_t place = 0; place < sample->counts.of[m->known.space]; place++) {
+    for (int32_t place = 0; place < sample->counts.of[m->known.axis]; place++) {
         fill_place(&m->known, sample, place, tokens[place]);
         *mt_sample_integer(sample, m->next_ids, place) = tokens[place + 1];
         *mt_sample_floats(sample, m->weights, place) = 1;
-        sample->tallies[m->token_count]++;
+        sample->counters[m->token_count]++;
     }
-    for (int32_t place = 0; place < sample->counts.of[m->guessed.space]; place++) {
+    for (int32_t place = 0; place < sample->counts.of[m->guessed.axis]; place++) {
         fill_place(&m->guessed, sample, place, place == 0 ? m->start : -1);
         *mt_sample_integer(sample, m->earlier, place) = place - 1;
     }
@@ -139,31 +139,31 @@ static mt_status read_sample(void *opened, mt_source source, mt_sample *sample, 
 
     mt_counts counts = {{0}};
     mt_elements_count(&m->elements, &r->scene, &counts);
-    counts.of[m->known.space] = length - 1;
-    counts.of[m->guessed.space] = m->config.max_action_tokens - 1;
+    counts.of[m->known.axis] = length - 1;
+    counts.of[m->guessed.axis] = m->config.max_action_tokens - 1;
     mt_sample_start(sample, &counts);
     mt_elements_fill(&m->elements, &r->scene, sample);
     fill_tokens(m, f->tokens, sample);
     memcpy(mt_sample_floats(sample, m->motion, 0), &motion, sizeof motion);
     memcpy(mt_sample_floats(sample, m->offsets, 0), f->values, (size_t)action_values(m) * sizeof(float));
     mt_baseline_fill(m->baseline, &last_step, &r->scene, sample);
-    sample->tallies[m->clamped] = (double)losses.clamped_coefficients;
-    sample->tallies[m->truncated] = (double)losses.truncated_chunks;
-    if (!source.varies) {
+    sample->counters[m->clamped] = (double)losses.clamped_coefficients;
+    sample->counters[m->truncated] = (double)losses.truncated_chunks;
+    if (!source.augment) {
         mt_tokens_to_offsets(m, f->codec, f->tokens, length, work);
-        sample->tallies[m->quantization_ade] = mt_mean_distance(work, f->values, steps, &(double){0});
+        sample->counters[m->quantization_ade] = mt_mean_distance(work, f->values, steps, &(double){0});
     }
     return MT_OK;
 }
 
 /* Into m->actions. */
-static bool decode_outcome(const mt_token_planner *m, const mt_outcome *outcome)
+static bool decode_sample(const mt_token_planner *m, const mt_sample_outputs *sample)
 {
     int32_t tokens[MT_MOST_ACTION_TOKENS];
-    const int64_t count = outcome->counts.of[m->guessed.space];
+    const int64_t count = sample->counts.of[m->guessed.axis];
     bool is_finite = true;
     for (int64_t i = 0; i < count; i++) {
-        tokens[i] = (int32_t)outcome->outputs[0][i] - 1;
+        tokens[i] = (int32_t)sample->outputs[0][i] - 1;
         is_finite &= tokens[i] >= 0;
     }
     for (int64_t i = 0; !is_finite && i < action_values(m); i++)
@@ -171,12 +171,12 @@ static bool decode_outcome(const mt_token_planner *m, const mt_outcome *outcome)
     return is_finite && mt_tokens_to_offsets(m, m->codec, tokens, count, m->actions);
 }
 
-static void measure(const void *state, const mt_outcome *outcome, double *numbers)
+static void measure(const void *state, const mt_sample_outputs *sample, double *numbers)
 {
     const mt_token_planner *m = state;
-    numbers[2] = !decode_outcome(m, outcome);
+    numbers[2] = !decode_sample(m, sample);
     numbers[0] =
-        mt_mean_distance(m->actions, outcome->inputs[m->offsets], m->config.scene.future_len, &numbers[1]);
+        mt_mean_distance(m->actions, sample->inputs[m->offsets], m->config.scene.future_len, &numbers[1]);
 }
 
 static mt_prediction_form prediction_form(const void *state)
@@ -186,17 +186,18 @@ static mt_prediction_form prediction_form(const void *state)
 }
 
 /* The heading is along the path, and stays as it was while the ego hardly moves. */
-static void finish_prediction(const void *state, const mt_outcome *outcome, mt_forecast *forecast)
+static void finish_prediction(const void *state, const mt_sample_outputs *sample,
+                              mt_prediction_buffer *buffer)
 {
     const float least_step = 0.05F;
     const mt_token_planner *m = state;
-    const mt_motion *motion = outcome->inputs[m->motion];
-    mt_figure_add(&forecast->figures, "malformed", !decode_outcome(m, outcome));
-    forecast->elements = 1;
-    forecast->slots[0] = 0;
+    const mt_motion *motion = sample->inputs[m->motion];
+    mt_figure_add(&buffer->figures, "malformed", !decode_sample(m, sample));
+    buffer->elements = 1;
+    buffer->slots[0] = 0;
     const float *before = motion->pose;
-    for (int64_t t = 0; t < m->config.scene.future_len; before = forecast->values + MT_POSE * t++) {
-        float *pose = forecast->values + MT_POSE * t;
+    for (int64_t t = 0; t < m->config.scene.future_len; before = buffer->values + MT_POSE * t++) {
+        float *pose = buffer->values + MT_POSE * t;
         for (int i = 0; i < MT_ACTION_COLS; i++)
             pose[i] = m->actions[MT_ACTION_COLS * t + i] + motion->pose[i] + (float)(t + 1) * motion->step[i];
         const float length = hypotf(pose[0] - before[0], pose[1] - before[1]);

@@ -5,11 +5,11 @@
 #ifndef MT_TOKEN_PLANNER_PLANNER_H
 #define MT_TOKEN_PLANNER_PLANNER_H
 
-#include "scene_encoder/elements.h"
-#include "scene_encoder/motion.h"
-#include "scene_encoder/normalizer.h"
+#include "model/model.h"
+#include "scene/elements.h"
+#include "scene/motion.h"
+#include "scene/normalizer.h"
 #include "tokenizer/codec.h"
-#include "train/model.h"
 
 enum { MT_ACTION_COLS = 2, MT_MOST_TOKEN_BLOCKS = 32, MT_MOST_ACTION_TOKENS = 256 };
 
@@ -26,7 +26,7 @@ typedef struct mt_token_config {
 
 /* A space of tokens in order, with its inputs. */
 typedef struct mt_sequence {
-    int space, ranges;
+    int axis, ranges;
     int ids, positions;
 } mt_sequence;
 

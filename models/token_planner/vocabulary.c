@@ -1,6 +1,6 @@
 /* vocabulary.c - the tokenizer and the actions' percentiles. Weights mean nothing under others, so a
  * checkpoint keeps both in its normalisation. */
-#include "scene_encoder/reader.h"
+#include "scene/reader.h"
 #include "token_planner/planner.h"
 
 #include <stdlib.h>
@@ -75,7 +75,7 @@ static mt_status from_data(mt_token_planner *m, const mt_declaration *from, futu
     if (mt_tokenizer_learn(f->offsets, f->count, c->scene.future_len, MT_ACTION_COLS, c->tokenizer_scale,
                            c->tokenizer_vocab_size, tokenizer, err) != MT_OK)
         return mt_error_prefix(err, "fitting the tokenizer, with tokenizer_scale %g", c->tokenizer_scale);
-    mt_say(from->voice, "fitted a tokenizer of %zu ids to %lld scenes",
+    mt_log(from->logger, "fitted a tokenizer of %zu ids to %lld scenes",
            json_object_size(json_object_get(*tokenizer, "vocab")), (long long)f->count);
     return MT_OK;
 }
@@ -107,8 +107,8 @@ mt_status mt_token_planner_adopt_vocabulary(mt_token_planner *m, const mt_declar
     const json_t *stored = from->resumed ? from->resumed : from->normalization;
     if (json_object_get(stored, tokenizer_key)) {
         MT_TRY(from_checkpoint(m, stored, heap, err));
-        mt_say(
-            from->voice,
+        mt_log(
+            from->logger,
             "the tokenizer is the checkpoint's, with %lld ids at scale %g, whatever the tokenizer_* keys say",
             (long long)m->tokenizer->size, m->tokenizer->scale);
         return MT_OK;

@@ -2,7 +2,7 @@
 #ifndef MT_CLI_DISPLAY_H
 #define MT_CLI_DISPLAY_H
 
-#include "train/bench.h"
+#include "commands/bench.h"
 
 /* On a terminal, progress is one line that is rewritten. Elsewhere it is a plain line now and then. */
 typedef struct mt_display {
@@ -18,7 +18,7 @@ typedef struct mt_display {
 
 void mt_display_start(mt_display *display);
 void mt_display_begin_training(mt_display *display, int64_t steps_done, int64_t steps_left);
-/* An mt_listener, and an mt_voice's `say`. */
+/* An mt_listener, and an mt_logger's `write_line`. */
 void mt_display_event(void *display, const mt_event *event);
 void mt_display_notice(void *display, const char *text);
 void mt_display_end_line(mt_display *display);

@@ -1,8 +1,8 @@
 #include "cli/help.h"
 
+#include "model/config.h"
+#include "model/model.h"
 #include "tokenizer/job.h"
-#include "train/config.h"
-#include "train/model.h"
 
 #include <stdio.h>
 

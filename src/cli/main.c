@@ -5,12 +5,12 @@
 #include "cli/selftest.h"
 #include "cli/signals.h"
 #include "cli/tokenize.h"
-#include "train/bench_data.h"
-#include "train/pack_set.h"
-#include "train/predict_files.h"
-#include "train/probe.h"
-#include "train/sizing.h"
-#include "train/tune.h"
+#include "commands/bench_data.h"
+#include "commands/pack.h"
+#include "commands/predict.h"
+#include "commands/probe.h"
+#include "commands/tune.h"
+#include "runtime/sizing.h"
 
 #include <stdio.h>
 
@@ -73,7 +73,7 @@ static mt_status predict(const mt_arguments *a, mt_display *display, mt_error *e
 static mt_status plan(const mt_arguments *a, mt_display *display, mt_error *err)
 {
     mt_figure_list figures = {.count = 0};
-    MT_TRY(mt_size_run(a->settings, (mt_voice){mt_display_notice, display}, &figures, err));
+    MT_TRY(mt_size_run(a->settings, (mt_logger){mt_display_notice, display}, &figures, err));
     mt_print_figures(mt_figures_of(&figures), a->json);
     return MT_OK;
 }
@@ -104,13 +104,13 @@ static mt_status bench(const mt_arguments *a, mt_display *display, mt_error *err
 {
     mt_figure_list figures = {.count = 0};
     mt_profile profile = {.calls_path = a->call_times};
-    mt_voice voice = {mt_display_notice, display};
+    mt_logger logger = {mt_display_notice, display};
     if (a->profile && a->data_only)
         return mt_fail(err, MT_BAD_INPUT, "--data_only runs no op for --profile to time; keep one");
     if (a->data_only)
-        MT_TRY(mt_bench_data(a->settings, voice, &figures, err));
+        MT_TRY(mt_bench_data(a->settings, logger, &figures, err));
     else
-        MT_TRY(mt_bench(a->settings, voice, &figures, a->profile ? &profile : NULL, err));
+        MT_TRY(mt_bench(a->settings, logger, &figures, a->profile ? &profile : NULL, err));
     if (a->profile)
         mt_print_profile(profile.ops);
     mt_print_figures(mt_figures_of(&figures), a->json);
@@ -120,7 +120,7 @@ static mt_status bench(const mt_arguments *a, mt_display *display, mt_error *err
 static mt_status tune(const mt_arguments *a, mt_display *display, mt_error *err)
 {
     mt_tune_result result = {.device = ""};
-    MT_TRY(mt_tune(a->settings, (mt_voice){mt_display_notice, display}, &result, err));
+    MT_TRY(mt_tune(a->settings, (mt_logger){mt_display_notice, display}, &result, err));
     mt_print_device_figures(result.device, mt_figures_of(&result.figures), a->json);
     return MT_OK;
 }

@@ -47,7 +47,7 @@ static void print_item(void *listener, const mt_check *check)
 mt_status mt_selftest_command(const mt_arguments *a, mt_display *display, mt_error *err)
 {
     mt_selftest test = {.on_check = a->json ? print_item : print_row, .listener = &test};
-    MT_TRY(mt_selftest_choose(&test, a->settings, (mt_voice){mt_display_notice, display}, err));
+    MT_TRY(mt_selftest_choose(&test, a->settings, (mt_logger){mt_display_notice, display}, err));
     if (a->json) {
         printf("{\"device\": ");
         print_string(test.device);

@@ -31,7 +31,7 @@ mt_mixer_tiles mt_mixer_tiles_of(const mt_call *call)
     bool over_tokens = call->attributes.over_tokens;
     int64_t rows = over_tokens ? x->cols : x->tokens;
     return (mt_mixer_tiles){rows, over_tokens ? x->tokens : x->cols, w2->cols, w2->tokens,
-                            mt_max(1, MT_PRODUCT_ROWS / rows)};
+                            mt_max(1, MT_GEMM_ROWS / rows)};
 }
 
 static mt_scratch mixer_scratch(const mt_call *call)
@@ -51,7 +51,7 @@ mt_scratch mt_cpu_scratch(const mt_call *call)
     case MT_OP_LINEAR:
     case MT_OP_LINEAR_DX:
         return (mt_scratch){padded(result->cols) * (call->in[0].cols + 1),
-                            MT_PRODUCT_ROWS * padded(call->in[0].cols)};
+                            MT_GEMM_ROWS * padded(call->in[0].cols)};
     case MT_OP_LINEAR_DW:
         return (mt_scratch){
             mt_gradient_parts(result) > 1 ? padded(mt_gradient_parts(result) * mt_values(result)) : 0,

@@ -9,7 +9,7 @@
 
 enum {
     MT_WIDEST_PANEL = 64,   /* columns that the product's inner loop covers, at most */
-    MT_PRODUCT_ROWS = 96,   /* rows converted and multiplied at a time */
+    MT_GEMM_ROWS = 96,      /* rows converted and multiplied at a time */
     MT_GRADIENT_TILE = 256, /* a task's share of a weight gradient is this square, at most */
     MT_GRADIENT_ROWS = 128, /* rows that it takes in at a time */
     MT_SUM_TASKS = 32,      /* a long sum is cut into at most this many */

@@ -67,7 +67,7 @@ static void close_device(mt_device *device)
     failures += !mt_lt_close(&gpu->on.lt);
     failures += stream && cudaStreamDestroy(stream) != cudaSuccess;
     if (failures > 0)
-        mt_say(&gpu->choices.voice, "CUDA failed %d time%s while releasing the GPU", failures,
+        mt_log(&gpu->choices.logger, "CUDA failed %d time%s while releasing the GPU", failures,
                failures == 1 ? "" : "s");
     mt_heap_free(&gpu->heap);
 }
@@ -90,7 +90,7 @@ static mt_status start(cuda_device *gpu, const mt_device_options *options, mt_er
 {
     cudaStream_t stream = NULL;
     void *verdict = NULL;
-    gpu->choices = (mt_choices){.on = &gpu->on, .voice = options->voice};
+    gpu->choices = (mt_choices){.on = &gpu->on, .logger = options->logger};
     MT_TRY(mt_card_open(&gpu->card, err));
     MT_TRY(mt_lt_open(&gpu->on.lt, err));
     MT_CUDA_TRY(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream", err);
@@ -269,8 +269,7 @@ static mt_algorithms *algorithms(mt_device *device)
 
 static mt_status tune(mt_device *device, const mt_call *call, mt_tuning *tuning, mt_error *err)
 {
-    return mt_is_product(call) ? mt_tune_product(&((cuda_device *)device)->choices, call, tuning, err)
-                               : MT_OK;
+    return mt_is_gemm(call) ? mt_tune_gemm(&((cuda_device *)device)->choices, call, tuning, err) : MT_OK;
 }
 
 static mt_status clear(mt_device *device, void *memory, int64_t bytes, mt_error *err)

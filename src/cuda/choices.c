@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-enum { MOST_REJECTIONS_SAID = 3 };
+enum { MOST_REJECTIONS_LOGGED = 3 };
 
 mt_status mt_choices_start(mt_choices *choices, mt_error *err)
 {
@@ -21,24 +21,24 @@ mt_status mt_choices_start(mt_choices *choices, mt_error *err)
     return MT_OK;
 }
 
-const mt_product *mt_chosen_product(const mt_choices *choices, const mt_call *call)
+const mt_gemm *mt_chosen_gemm(const mt_choices *choices, const mt_call *call)
 {
     mt_problem problem = mt_problem_of(call);
     for (const mt_choice *c = choices->newest; c; c = c->older)
-        if (c->product.problem.n == problem.n && memcmp(&c->product.problem, &problem, sizeof problem) == 0)
-            return &c->product;
+        if (c->gemm.problem.n == problem.n && memcmp(&c->gemm.problem, &problem, sizeof problem) == 0)
+            return &c->gemm;
     return NULL;
 }
 
 /* Whether the same kernel has run already: on a problem that differs only in having more rows. */
-static bool has_run(const mt_choices *choices, const mt_product *p)
+static bool has_run(const mt_choices *choices, const mt_gemm *p)
 {
     for (const mt_choice *c = choices->newest->older; c; c = c->older) {
-        mt_problem other = c->product.problem;
+        mt_problem other = c->gemm.problem;
         other.n = p->problem.n;
-        if (c->product.problem.n > p->problem.n && memcmp(&other, &p->problem, sizeof other) == 0 &&
-            c->product.fuses_bias == p->fuses_bias &&
-            memcmp(&c->product.algorithm, &p->algorithm, sizeof p->algorithm) == 0)
+        if (c->gemm.problem.n > p->problem.n && memcmp(&other, &p->problem, sizeof other) == 0 &&
+            c->gemm.fuses_bias == p->fuses_bias &&
+            memcmp(&c->gemm.algorithm, &p->algorithm, sizeof p->algorithm) == 0)
             return true;
     }
     return false;
@@ -46,8 +46,8 @@ static bool has_run(const mt_choices *choices, const mt_product *p)
 
 /* A, the bias and what D accumulates onto are ones. B has ones in as much of the end of k as D's
  * type can count exactly. *fault is what went wrong, or NULL. */
-static mt_status multiply_ones(mt_choices *choices, const mt_product *p, const mt_call *call,
-                               const char **fault, mt_error *err)
+static mt_status multiply_ones(mt_choices *choices, const mt_gemm *p, const mt_call *call, const char **fault,
+                               mt_error *err)
 {
     const mt_problem *problem = &p->problem;
     mt_queue *queue = &choices->on->queue;
@@ -60,7 +60,7 @@ static mt_status multiply_ones(mt_choices *choices, const mt_product *p, const m
         mt_launch_fill_ones(queue, o.bias, 1, 1, 0);
     MT_CUDA_TRY(queue->error, "preparing the check of a product", err);
     bool refused = false;
-    MT_TRY(mt_product_enqueue(p, choices->on, call, &refused, err));
+    MT_TRY(mt_gemm_enqueue(p, choices->on, call, &refused, err));
     if (refused)
         cudaGetLastError();                 /* or the next launch inside cuBLASLt could be blamed for it */
     int32_t *flag = choices->on->workspace; /* the product is done with it */
@@ -76,7 +76,7 @@ static mt_status multiply_ones(mt_choices *choices, const mt_product *p, const m
     return MT_OK;
 }
 
-static mt_status note_rejection(mt_choices *choices, const mt_product *p, int32_t splits, const char *fault,
+static mt_status note_rejection(mt_choices *choices, const mt_gemm *p, int32_t splits, const char *fault,
                                 mt_error *err)
 {
     int32_t id = 0;
@@ -88,14 +88,14 @@ static mt_status note_rejection(mt_choices *choices, const mt_product *p, int32_
         choices->rejections = json_array();
     json_array_append_new(choices->rejections, json_string(text));
     size_t count = json_array_size(choices->rejections);
-    if (count <= MOST_REJECTIONS_SAID)
-        mt_say(&choices->voice, "cuBLASLt's %s, so the next one is taken%s", text,
-               count == MOST_REJECTIONS_SAID ? "; run.json lists any more" : "");
+    if (count <= MOST_REJECTIONS_LOGGED)
+        mt_log(&choices->logger, "cuBLASLt's %s, so the next one is taken%s", text,
+               count == MOST_REJECTIONS_LOGGED ? "; run.json lists any more" : "");
     return MT_OK;
 }
 
-mt_status mt_check_product(mt_choices *choices, const mt_product *p, const mt_call *call, bool *works,
-                           mt_error *err)
+mt_status mt_check_gemm(mt_choices *choices, const mt_gemm *p, const mt_call *call, bool *works,
+                        mt_error *err)
 {
     int32_t splits = 0;
     const char *fault = NULL;
@@ -110,38 +110,38 @@ mt_status mt_check_product(mt_choices *choices, const mt_product *p, const mt_ca
 static mt_status try_candidates(mt_choices *choices, mt_choice *choice, const mt_call *call,
                                 bool allow_split_k, bool *found, mt_error *err)
 {
-    mt_product *p = &choice->product;
+    mt_gemm *p = &choice->gemm;
     cublasLtMatmulAlgo_t candidates[MT_MOST_CANDIDATES];
     int count = 0;
-    MT_TRY(mt_product_candidates(p, &choices->on->lt, allow_split_k, candidates, &count, err));
+    MT_TRY(mt_gemm_candidates(p, &choices->on->lt, allow_split_k, candidates, &count, err));
     for (int i = 0; i < count; i++) {
         if (*found) {
             choice->rivals[choice->rival_count++] = candidates[i];
             continue;
         }
         p->algorithm = candidates[i];
-        MT_TRY(mt_check_product(choices, p, call, found, err));
+        MT_TRY(mt_check_gemm(choices, p, call, found, err));
     }
     return MT_OK;
 }
 
-static mt_status describe_afresh(mt_choices *choices, mt_product *p, const mt_call *call, bool fuse_bias,
+static mt_status describe_afresh(mt_choices *choices, mt_gemm *p, const mt_call *call, bool fuse_bias,
                                  mt_error *err)
 {
-    if (mt_product_destroy(p, &choices->on->lt) > 0)
+    if (mt_gemm_destroy(p, &choices->on->lt) > 0)
         return mt_fail(err, MT_DEVICE_ERROR, "cuBLASLt failed to destroy a descriptor");
-    return mt_product_create(p, choices->on, call, fuse_bias, err);
+    return mt_gemm_create(p, choices->on, call, fuse_bias, err);
 }
 
 static mt_status try_form(mt_choices *choices, mt_choice *choice, const mt_call *call, bool fuse_bias,
                           bool *found, mt_error *err)
 {
-    MT_TRY(describe_afresh(choices, &choice->product, call, fuse_bias, err));
+    MT_TRY(describe_afresh(choices, &choice->gemm, call, fuse_bias, err));
     MT_TRY(try_candidates(choices, choice, call, true, found, err));
     return *found ? MT_OK : try_candidates(choices, choice, call, false, found, err);
 }
 
-static mt_status try_stored(mt_choices *choices, mt_product *p, const mt_call *call, const mt_stored *stored,
+static mt_status try_stored(mt_choices *choices, mt_gemm *p, const mt_call *call, const mt_stored *stored,
                             bool *found, mt_error *err)
 {
     bool accepted = false;
@@ -149,8 +149,8 @@ static mt_status try_stored(mt_choices *choices, mt_product *p, const mt_call *c
         return MT_OK;
     MT_TRY(describe_afresh(choices, p, call, stored->fuses_bias, err));
     p->algorithm = stored->algorithm;
-    MT_TRY(mt_product_accepts(p, choices->on, &accepted, err));
-    return accepted ? mt_check_product(choices, p, call, found, err) : MT_OK;
+    MT_TRY(mt_gemm_accepts(p, choices->on, &accepted, err));
+    return accepted ? mt_check_gemm(choices, p, call, found, err) : MT_OK;
 }
 
 static mt_status try_offers(mt_choices *choices, mt_choice *choice, const mt_call *call, bool *tuned,
@@ -163,7 +163,7 @@ static mt_status try_offers(mt_choices *choices, mt_choice *choice, const mt_cal
         const json_t *offered = json_object_get(offer->table, name.text);
         mt_stored stored = {.tuned = false};
         if (mt_stored_read(offered, &stored))
-            MT_TRY(try_stored(choices, &choice->product, call, &stored, &choice->was_offered, err));
+            MT_TRY(try_stored(choices, &choice->gemm, call, &stored, &choice->was_offered, err));
         offer->taken += choice->was_offered;
         offer->refused += offered && !choice->was_offered;
         *tuned = choice->was_offered && stored.tuned;
@@ -171,9 +171,9 @@ static mt_status try_offers(mt_choices *choices, mt_choice *choice, const mt_cal
     return MT_OK;
 }
 
-mt_status mt_choose_product(mt_choices *choices, const mt_call *call, mt_error *err)
+mt_status mt_choose_gemm(mt_choices *choices, const mt_call *call, mt_error *err)
 {
-    if (mt_chosen_product(choices, call))
+    if (mt_chosen_gemm(choices, call))
         return MT_OK;
     mt_choice *choice;
     MT_NEW(&choices->heap, choice, 1, err);
@@ -194,15 +194,15 @@ mt_status mt_choose_product(mt_choices *choices, const mt_call *call, mt_error *
             "are multiples of 8",
             (long long)problem.m, (long long)problem.n, (long long)problem.k);
     choices->count++;
-    choices->separate_biases += problem.bias_alignment > 0 && !choice->product.fuses_bias;
-    return mt_store_product(choices->algorithms.chosen, &choice->product, &choices->on->lt, tuned, err);
+    choices->separate_biases += problem.bias_alignment > 0 && !choice->gemm.fuses_bias;
+    return mt_store_gemm(choices->algorithms.chosen, &choice->gemm, &choices->on->lt, tuned, err);
 }
 
 int mt_choices_free(mt_choices *choices)
 {
     int failures = 0;
     for (mt_choice *c = choices->newest; c; c = c->older)
-        failures += mt_product_destroy(&c->product, &choices->on->lt);
+        failures += mt_gemm_destroy(&c->gemm, &choices->on->lt);
     for (int source = 0; source < MT_ALGORITHM_SOURCES; source++)
         json_decref(choices->algorithms.offers[source].table);
     json_decref(choices->algorithms.chosen);

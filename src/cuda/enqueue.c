@@ -54,17 +54,17 @@ static mt_launcher *const launchers[MT_OP_COUNT] = {
 static mt_status launch_kernels(const mt_choices *choices, const mt_call *call, mt_error *err)
 {
     mt_queue *queue = &choices->on->queue;
-    if (!mt_is_product(call))
+    if (!mt_is_gemm(call))
         launchers[call->op](queue, call);
-    else if (mt_operands_of(call).bias && !mt_chosen_product(choices, call)->fuses_bias)
+    else if (mt_operands_of(call).bias && !mt_chosen_gemm(choices, call)->fuses_bias)
         mt_launch_add_bias(queue, call);
     return mt_cuda_status(queue->error, queue->loading ? "loading a kernel" : "launching a kernel", err);
 }
 
 mt_status mt_cuda_prepare(mt_choices *choices, const mt_call *call, mt_error *err)
 {
-    if (mt_is_product(call))
-        MT_TRY(mt_choose_product(choices, call, err));
+    if (mt_is_gemm(call))
+        MT_TRY(mt_choose_gemm(choices, call, err));
     choices->on->queue.loading = true;
     mt_status status = launch_kernels(choices, call, err);
     choices->on->queue.loading = false;
@@ -73,7 +73,7 @@ mt_status mt_cuda_prepare(mt_choices *choices, const mt_call *call, mt_error *er
 
 mt_status mt_cuda_enqueue(const mt_choices *choices, const mt_call *call, mt_error *err)
 {
-    if (mt_is_product(call))
-        MT_TRY(mt_product_enqueue(mt_chosen_product(choices, call), choices->on, call, NULL, err));
+    if (mt_is_gemm(call))
+        MT_TRY(mt_gemm_enqueue(mt_chosen_gemm(choices, call), choices->on, call, NULL, err));
     return launch_kernels(choices, call, err);
 }

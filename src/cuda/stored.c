@@ -37,7 +37,7 @@ bool mt_stored_read(const json_t *choice, mt_stored *stored)
 }
 
 /* "id" and "splits" are for the reader: the bytes hold them too. */
-mt_status mt_store_product(json_t *table, const mt_product *p, const mt_lt *lt, bool tuned, mt_error *err)
+mt_status mt_store_gemm(json_t *table, const mt_gemm *p, const mt_lt *lt, bool tuned, mt_error *err)
 {
     int32_t id = 0;
     int32_t splits = 0;

@@ -12,7 +12,7 @@ static const double least_seconds = 1e-3;
 static const double clear_gain = 0.05;
 
 typedef struct entrant {
-    mt_product product;
+    mt_gemm gemm;
     cudaGraphExec_t graph;
     int repeats;
     double seconds[ROUNDS]; /* of one product */
@@ -37,7 +37,7 @@ static mt_status capture_repeats(const race *r, entrant *e, int repeats, mt_erro
     MT_CUDA_TRY(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal), "starting a capture", err);
     mt_status status = MT_OK;
     for (int i = 0; i < repeats && status == MT_OK; i++)
-        status = mt_product_enqueue(&e->product, r->on, r->call, NULL, err);
+        status = mt_gemm_enqueue(&e->gemm, r->on, r->call, NULL, err);
     cudaGraph_t graph = NULL;
     cudaGraphExec_t executable = NULL;
     cudaError_t ended = cudaStreamEndCapture(stream, &graph);
@@ -134,23 +134,23 @@ static const entrant *judge(race *r, mt_tuning *tuning)
 /* Entrants share the chosen product's descriptors. */
 static mt_status admit(mt_choices *choices, const mt_choice *choice, race *r, mt_error *err)
 {
-    r->entrants[r->count++].product = choice->product;
+    r->entrants[r->count++].gemm = choice->gemm;
     for (int i = 0; i < choice->rival_count; i++) {
-        mt_product rival = choice->product;
+        mt_gemm rival = choice->gemm;
         bool works = false;
         rival.algorithm = choice->rivals[i];
-        MT_TRY(mt_check_product(choices, &rival, r->call, &works, err));
+        MT_TRY(mt_check_gemm(choices, &rival, r->call, &works, err));
         if (works)
-            r->entrants[r->count++].product = rival;
+            r->entrants[r->count++].gemm = rival;
     }
     return MT_OK;
 }
 
-mt_status mt_tune_product(mt_choices *choices, const mt_call *call, mt_tuning *tuning, mt_error *err)
+mt_status mt_tune_gemm(mt_choices *choices, const mt_call *call, mt_tuning *tuning, mt_error *err)
 {
-    if (mt_chosen_product(choices, call))
+    if (mt_chosen_gemm(choices, call))
         return MT_OK;
-    MT_TRY(mt_choose_product(choices, call, err));
+    MT_TRY(mt_choose_gemm(choices, call, err));
     mt_choice *choice = choices->newest;
     if (choice->was_offered)
         return MT_OK;
@@ -160,6 +160,6 @@ mt_status mt_tune_product(mt_choices *choices, const mt_call *call, mt_tuning *t
     cudaError_t released = release(&r);
     MT_TRY(status);
     MT_CUDA_TRY(released, "releasing what timed a product", err);
-    choice->product = judge(&r, tuning)->product;
-    return mt_store_product(choices->algorithms.chosen, &choice->product, &choices->on->lt, true, err);
+    choice->gemm = judge(&r, tuning)->gemm;
+    return mt_store_gemm(choices->algorithms.chosen, &choice->gemm, &choices->on->lt, true, err);
 }

@@ -10,6 +10,6 @@
 
 /* Does nothing for a problem that is already decided, or that an offered table decides.
  * Overwrites the call's tensors, and waits. */
-mt_status mt_tune_product(mt_choices *choices, const mt_call *call, mt_tuning *tuning, mt_error *err);
+mt_status mt_tune_gemm(mt_choices *choices, const mt_call *call, mt_tuning *tuning, mt_error *err);
 
 #endif

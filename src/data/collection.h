@@ -2,8 +2,8 @@
 #ifndef MT_DATA_COLLECTION_H
 #define MT_DATA_COLLECTION_H
 
+#include "base/logger.h"
 #include "base/memory.h"
-#include "base/voice.h"
 
 enum { MT_SAMPLE_NAME_BYTES = 512 };
 enum { MT_FILES_INTRODUCED = 10 }; /* of a set, each by a notice of how it was read */
@@ -24,7 +24,7 @@ typedef struct mt_collection_spec {
     int64_t path_count;
     size_t folder_length; /* of their common start, if they were found in a folder; else 0 */
     mt_heap *heap;
-    const mt_voice *voice;
+    const mt_logger *logger;
 } mt_collection_spec;
 
 typedef struct mt_collecting {

@@ -1,7 +1,7 @@
 #include "data/loader.h"
 
 #include "base/system.h"
-#include "data/pack.h"
+#include "data/collate.h"
 
 #include <stdatomic.h>
 
@@ -38,7 +38,7 @@ static int64_t ring_samples(const mt_loader_spec *spec)
 int64_t mt_loader_slot_bytes(const mt_loader_spec *spec)
 {
     int64_t offsets[MT_MAX_INPUTS];
-    return mt_layout_place(spec->stream.layout, mt_ladder_top(spec->ladder), offsets);
+    return mt_layout_place(spec->stream.layout, mt_buckets_top(spec->buckets), offsets);
 }
 
 static int64_t most_skipped(const mt_loader_spec *spec)
@@ -54,10 +54,10 @@ int64_t mt_loader_host_bytes(const mt_loader_spec *spec)
            MT_STAGING_SLOTS * (mt_loader_slot_bytes(spec) + lists);
 }
 
-static void add_tallies(double *sums, const mt_sample *sample)
+static void add_counters(double *sums, const mt_sample *sample)
 {
-    for (int t = 0; t < MT_MAX_TALLIES; t++)
-        sums[t] += sample->tallies[t];
+    for (int t = 0; t < MT_MAX_COUNTERS; t++)
+        sums[t] += sample->counters[t];
 }
 
 /* NULL when the loader stops. */
@@ -83,22 +83,25 @@ static void advance(mt_loader *loader, int64_t *counter)
 static int64_t fill_slot(mt_loader *loader, mt_staged *slot, int64_t first, int64_t batch_size,
                          int64_t first_number)
 {
-    const mt_ladder *ladder = loader->spec.ladder;
+    const mt_buckets *buckets = loader->spec.buckets;
     int64_t end = first;
     for (; end < batch_size; end++) {
         mt_counts with_next = slot->counts;
         mt_counts_add(&with_next, &loader->batch[end]->counts);
-        if (!mt_counts_fit(&with_next, mt_ladder_top(ladder)))
+        if (!mt_counts_fit(&with_next, mt_buckets_top(buckets)))
             break;
         slot->counts = with_next;
         slot->indices[end - first] = loader->batch[end]->index;
-        add_tallies(slot->tallies, loader->batch[end]);
+        add_counters(slot->counters, loader->batch[end]);
     }
-    slot->bucket = mt_ladder_find(ladder, &slot->counts);
-    mt_packing packing = {loader->batch + first,          end - first,
-                          first_number + first,           slot->batch_tallies,
-                          &ladder->buckets[slot->bucket], loader->spec.stream.layout};
-    slot->bytes = mt_pack(&packing, slot->buffer);
+    slot->bucket = mt_buckets_find(buckets, &slot->counts);
+    mt_collation packing = {loader->batch + first,
+                            end - first,
+                            first_number + first,
+                            slot->batch_counters,
+                            &buckets->capacities[slot->bucket],
+                            loader->spec.stream.layout};
+    slot->bytes = mt_collate(&packing, slot->buffer);
     loader->staged_samples += end - first;
     return end;
 }
@@ -113,7 +116,7 @@ static int64_t gather_batch(mt_loader *loader, int64_t position, int64_t size, m
             slot->skipped[slot->skipped_count++] = (mt_skipped){sample->index, *sample->fault};
         } else {
             loader->batch[good++] = sample;
-            add_tallies(slot->batch_tallies, sample);
+            add_counters(slot->batch_counters, sample);
         }
     }
     return good;
@@ -124,7 +127,7 @@ static mt_status stage_batch(mt_loader *loader, int64_t *position, mt_error *err
     int64_t within_epoch = *position % mt_epoch_samples(&loader->spec.stream);
     int64_t left_in_epoch = mt_epoch_samples(&loader->spec.stream) - within_epoch;
     int64_t size = mt_min(loader->spec.batch_size, left_in_epoch);
-    double tallies[MT_MAX_TALLIES] = {0};
+    double counters[MT_MAX_COUNTERS] = {0};
     if (!mt_prefetch_wait(loader->prefetch, *position + size - 1, err))
         return err->status;
     int64_t good = 0;
@@ -134,10 +137,10 @@ static mt_status stage_batch(mt_loader *loader, int64_t *position, mt_error *err
         if (!slot)
             return mt_fail(err, MT_INTERNAL, "the loader has been stopped");
         *slot = (mt_staged){.buffer = slot->buffer, .indices = slot->indices, .skipped = slot->skipped};
-        memcpy(slot->batch_tallies, tallies, sizeof tallies);
+        memcpy(slot->batch_counters, counters, sizeof counters);
         if (done == 0)
             good = gather_batch(loader, *position, size, slot);
-        memcpy(tallies, slot->batch_tallies, sizeof tallies);
+        memcpy(counters, slot->batch_counters, sizeof counters);
         done = fill_slot(loader, slot, done, good, loader->spec.numbers_by_epoch ? within_epoch : 0);
         slot->ends_batch = done == good;
         slot->ends_epoch = slot->ends_batch && size == left_in_epoch;

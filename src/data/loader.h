@@ -6,7 +6,7 @@
 #ifndef MT_DATA_LOADER_H
 #define MT_DATA_LOADER_H
 
-#include "data/ladder.h"
+#include "data/buckets.h"
 
 enum { MT_STAGING_SLOTS = 4 };
 
@@ -20,8 +20,8 @@ typedef struct mt_staged {
     int64_t bytes;
     int bucket;
     mt_counts counts;
-    double tallies[MT_MAX_TALLIES];
-    double batch_tallies[MT_MAX_TALLIES];
+    double counters[MT_MAX_COUNTERS];
+    double batch_counters[MT_MAX_COUNTERS];
     bool ends_batch, ends_epoch;
     int64_t *indices;    /* of its samples, in the set */
     mt_skipped *skipped; /* the bad samples of a batch come with its first micro-batch */
@@ -30,7 +30,7 @@ typedef struct mt_staged {
 
 typedef struct mt_loader_spec {
     mt_stream_spec stream;
-    const mt_ladder *ladder;
+    const mt_buckets *buckets;
     int64_t batch_size;
     bool numbers_by_epoch; /* samples count from the epoch's start, so their draws do not depend on batch_size
                             */

@@ -48,10 +48,10 @@ static mt_status read_draft(worker *self, int64_t position, int64_t index, mt_er
     const mt_stream_spec *spec = &self->owner->spec;
     mt_source source;
     MT_TRY(mt_set_fetch(spec->set, index, &source, err));
-    source.varies = spec->varies;
-    source.draws = spec->varies ? mt_random_start(spec->seed, "variation", (uint64_t)position)
-                                : mt_random_start(0, "sample", (uint64_t)index);
-    if (spec->varies) {
+    source.augment = spec->augment;
+    source.draws = spec->augment ? mt_random_start(spec->seed, "variation", (uint64_t)position)
+                                 : mt_random_start(0, "sample", (uint64_t)index);
+    if (spec->augment) {
         int64_t within_epoch = position % mt_epoch_samples(spec);
         source.place = within_epoch % spec->batch_size;
         source.batch_size = mt_min(spec->batch_size, mt_epoch_samples(spec) - (within_epoch - source.place));

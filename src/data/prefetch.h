@@ -18,7 +18,7 @@ typedef struct mt_stream_spec {
     int workers;
     int64_t first_position;
     int64_t left_over;             /* an epoch leaves out this many samples, at the end of its order */
-    bool varies;                   /* see mt_source */
+    bool augment;                  /* see mt_source */
     bool skips_bad;                /* a bad sample is no failure, but one with a `fault` */
     const mt_recording *recording; /* not NULL: samples go through their records, for a checksum */
     int64_t batch_size;            /* only if it varies */

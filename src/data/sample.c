@@ -8,7 +8,7 @@ enum { WORD_BYTES = 4 };
 
 static int64_t words_per_element(const mt_input *input)
 {
-    if (input->role == MT_ROLE_RANGE || input->role == MT_ROLE_GIVEN)
+    if (input->role == MT_ROLE_RANGE || input->role == MT_ROLE_PROBE_INPUT)
         return 0;
     return input->role == MT_ROLE_IDENTITY ? 1 : input->shape.tokens * input->shape.cols;
 }
@@ -18,7 +18,7 @@ static int64_t place(const mt_layout *layout, const mt_counts *counts, int64_t s
     int64_t words = 0;
     for (int i = 0; i < layout->input_count; i++) {
         starts[i] = words;
-        words += counts->of[layout->inputs[i].shape.space] * words_per_element(&layout->inputs[i]);
+        words += counts->of[layout->inputs[i].shape.axis] * words_per_element(&layout->inputs[i]);
     }
     return words * WORD_BYTES;
 }
@@ -35,8 +35,8 @@ void mt_sample_start(mt_sample *sample, const mt_counts *counts)
     sample->counts = *counts;
     sample->counts.of[MT_SAMPLES] = 1;
     memset(sample->memory, 0, (size_t)place(sample->layout, &sample->counts, sample->starts));
-    memset(sample->tallies, 0, sizeof sample->tallies);
-    sample->tallies[MT_TALLY_SAMPLES] = 1;
+    memset(sample->counters, 0, sizeof sample->counters);
+    sample->counters[MT_COUNTER_SAMPLES] = 1;
 }
 
 static void *element_of(const mt_sample *sample, int input, int64_t element)
@@ -55,9 +55,9 @@ int32_t *mt_sample_integer(const mt_sample *sample, int input, int64_t element)
     return element_of(sample, input, element);
 }
 
-void mt_sample_set_slot(const mt_sample *sample, int space, int64_t element, int64_t slot)
+void mt_sample_set_slot(const mt_sample *sample, int axis, int64_t element, int64_t slot)
 {
-    *mt_sample_integer(sample, sample->layout->spaces[space].identity, element) = (int32_t)slot;
+    *mt_sample_integer(sample, sample->layout->axes[axis].identity, element) = (int32_t)slot;
 }
 
 #ifdef __SSE2__
@@ -95,7 +95,7 @@ void mt_sample_finish(mt_sample *to, const mt_sample *filled)
     int64_t words = 0;
     for (int i = 0; i < to->layout->input_count; i++) {
         const mt_input *input = &to->layout->inputs[i];
-        int64_t values = to->counts.of[input->shape.space] * words_per_element(input);
+        int64_t values = to->counts.of[input->shape.axis] * words_per_element(input);
         to->starts[i] = words;
         words += mt_ceil_div(values * mt_dtype_bytes(input->type), WORD_BYTES);
         if (input->type == MT_BF16)

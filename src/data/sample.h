@@ -9,7 +9,7 @@
 typedef struct mt_sample {
     const mt_layout *layout;
     mt_counts counts;
-    double tallies[MT_MAX_TALLIES];
+    double counters[MT_MAX_COUNTERS];
     int64_t starts[MT_MAX_INPUTS]; /* in four-byte words */
     void *memory;                  /* room for the largest sample, used from its start */
     int64_t index;                 /* in its set */
@@ -25,9 +25,9 @@ void mt_sample_start(mt_sample *sample, const mt_counts *counts);
 float *mt_sample_floats(const mt_sample *sample, int input, int64_t element);
 int32_t *mt_sample_integer(const mt_sample *sample, int input, int64_t element);
 /* Which slot of the source an element came from. Dropout and `probe` go by it. */
-void mt_sample_set_slot(const mt_sample *sample, int space, int64_t element, int64_t slot);
+void mt_sample_set_slot(const mt_sample *sample, int axis, int64_t element, int64_t slot);
 
-/* Copy a filled sample into to->memory with each input in its own type, as mt_pack takes it. Rounding
+/* Copy a filled sample into to->memory with each input in its own type, as mt_collate takes it. Rounding
  * here leaves the one thread that joins samples only to copy, and half as much. */
 void mt_sample_finish(mt_sample *to, const mt_sample *filled);
 

@@ -32,7 +32,7 @@ typedef struct mt_source {
     int64_t index;
     mt_bytes record;
     /* Whether to augment it. The draws then follow from its place in the run; else from its index alone. */
-    bool varies;
+    bool augment;
     mt_random draws;
     int64_t place, batch_size; /* if it varies: it is sample `place` of a batch of so many */
     const mt_collection *collection;

@@ -86,7 +86,7 @@ mt_status mt_algorithm_file_write(const char *path, const char *machine, json_t 
 }
 
 /* It may be a newer program's cache, or a file that was named by mistake. */
-static mt_status set_aside(const char *path, const mt_voice *voice, mt_error *err)
+static mt_status set_aside(const char *path, const mt_logger *logger, mt_error *err)
 {
     char aside[MT_PATH_MAX + 32];
     struct stat info;
@@ -98,29 +98,29 @@ static mt_status set_aside(const char *path, const mt_voice *voice, mt_error *er
     while (mt_file_exists(aside));
     if (rename(path, aside) != 0)
         return mt_fail(err, MT_IO_ERROR, "%s: cannot move it aside: %s", path, strerror(errno));
-    mt_say(voice, "the file that was ignored is now %s", aside);
+    mt_log(logger, "the file that was ignored is now %s", aside);
     return MT_OK;
 }
 
-static mt_status merge(const char *path, const char *machine, json_t *choices, const mt_voice *voice,
+static mt_status merge(const char *path, const char *machine, json_t *choices, const mt_logger *logger,
                        mt_error *err)
 {
     json_t *machines = NULL;
     mt_status status = mt_algorithm_file_read(path, &machines, err);
-    MT_TRY(status == MT_BAD_INPUT ? set_aside(path, voice, err) : status);
+    MT_TRY(status == MT_BAD_INPUT ? set_aside(path, logger, err) : status);
     return save_with(path, machines, machine, choices, err);
 }
 
 /* Writers take turns by a lock on the folder, where the file system has locks. Readers need none. */
 mt_status mt_algorithm_file_merge(const char *path, const char *machine, json_t *choices,
-                                  const mt_voice *voice, mt_error *err)
+                                  const mt_logger *logger, mt_error *err)
 {
     char folder[MT_PATH_MAX];
     MT_TRY(mt_path_folder(folder, path, err));
     int lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (lock >= 0)
         flock(lock, LOCK_EX);
-    mt_status status = merge(path, machine, choices, voice, err);
+    mt_status status = merge(path, machine, choices, logger, err);
     if (lock >= 0)
         close(lock);
     return status;

@@ -7,7 +7,7 @@
 #ifndef MT_FORMAT_ALGORITHM_FILE_H
 #define MT_FORMAT_ALGORITHM_FILE_H
 
-#include "base/voice.h"
+#include "base/logger.h"
 #include "format/json.h"
 
 /* *machines is a new reference, or NULL if there is no such file. Fails for a file that is damaged
@@ -17,6 +17,6 @@ mt_status mt_algorithm_file_read(const char *path, json_t **machines, mt_error *
 mt_status mt_algorithm_file_write(const char *path, const char *machine, json_t *choices, mt_error *err);
 /* Adds to what the file holds. A file that cannot be read is first renamed, with a notice. */
 mt_status mt_algorithm_file_merge(const char *path, const char *machine, json_t *choices,
-                                  const mt_voice *voice, mt_error *err);
+                                  const mt_logger *logger, mt_error *err);
 
 #endif

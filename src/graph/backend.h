@@ -5,7 +5,7 @@
 #ifndef MT_GRAPH_BACKEND_H
 #define MT_GRAPH_BACKEND_H
 
-#include "base/voice.h"
+#include "base/logger.h"
 #include "graph/algorithms.h"
 #include "graph/call.h"
 #include "graph/fusion.h"
@@ -19,7 +19,7 @@ typedef struct mt_fence mt_fence;
 typedef struct mt_device_options {
     int threads;
     const char *instructions; /* the CPU's vector instructions, or "auto" */
-    mt_voice voice;
+    mt_logger logger;
 } mt_device_options;
 
 /* The device memory that a run asks for. */

@@ -35,7 +35,7 @@ typedef enum mt_op_id {
     MT_OP_GATHER,          /* x, indices -> y[i] = row indices[i] of x, or 0 for -1; in y's type */
     MT_OP_SCATTER,         /* x0, indices0, x1, ... -> row indices[i] of y = x[i]; other rows 0 */
     MT_OP_PICK,            /* x -> some of its columns, as mt_picking says; other columns 0; in y's type */
-    MT_OP_SAMPLE_SUM,      /* x, ranges -> factor * the sum of a sample's rows, or their mean if `averages` */
+    MT_OP_SAMPLE_SUM,      /* x, ranges -> factor * the sum of a sample's rows, or their mean if `ema` */
     MT_OP_SAMPLE_SPREAD,   /* x per sample, ranges -> the same share of it in each of its rows; padding 0 */
     MT_OP_DRAW,            /* control, identity -> offset + factor * a random value of the kind `draw` */
     MT_OP_DIFFUSE,         /* see mt_diffuse_input -> noised paths; each step's time; both padded with 0 */
@@ -137,7 +137,7 @@ typedef struct mt_attributes {
     bool per_sample;  /* dropout: one decision for all of a sample's values */
     bool causal;      /* attention: query i sees keys 0 to i */
     bool over_tokens; /* mixer */
-    bool averages;    /* over a sample's rows */
+    bool ema;         /* over a sample's rows */
     bool is_doubled;  /* grid rope */
     mt_draw_kind draw;
     int edge_points;      /* intrusion */

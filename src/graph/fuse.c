@@ -62,8 +62,8 @@ static bool finish(const chain *c, mt_node *fused, const mt_node *dropout, const
 {
     mt_shape shape = mt_shape_of(c->s, fused->out[0]);
     bool has_norm = fused->op == &residual || fused->op == &residual_grad;
-    if (shape.space == MT_NO_SPACE ||
-        (has_norm && shape.cols > c->s.graph->blueprint->fusion->widest_residual))
+    if (shape.axis == MT_NO_AXIS ||
+        (has_norm && shape.cols > c->s.graph->model_spec->fusion->widest_residual))
         return false;
     fused->attributes.rate = dropout ? dropout->attributes.rate : 0;
     fused->attributes.salt = dropout ? dropout->attributes.salt : 0;
@@ -73,7 +73,7 @@ static bool finish(const chain *c, mt_node *fused, const mt_node *dropout, const
     while (fused->in[count].id)
         count++;
     fused->in[count] = mt_control_record(c->s);
-    fused->in[count + 1] = mt_identity_of(c->s, shape.space);
+    fused->in[count + 1] = mt_identity_of(c->s, shape.axis);
     return true;
 }
 
@@ -156,7 +156,7 @@ void mt_fuse(mt_scope root)
     static bool (*const matchers[])(chain *, mt_node *) = {match_activate, match_activate_grad,
                                                            match_residual, match_residual_grad};
     mt_graph *g = root.graph;
-    const int *readers = g->blueprint->fusion && g->error.status == MT_OK ? count_readers(g) : NULL;
+    const int *readers = g->model_spec->fusion && g->error.status == MT_OK ? count_readers(g) : NULL;
     if (!readers)
         return;
     /* The nodes are emitted again in place, which never overtakes the ones still to be read. */

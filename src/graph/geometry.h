@@ -39,15 +39,15 @@ MT_INLINE void mt_pose_errors(const float *pose, const float *target, float *err
     errors[MT_TURNED] = u * u + v * v;
 }
 
-MT_INLINE void mt_pose_error_slopes(const float *dy, const float *pose, const float *target, float *slopes)
+MT_INLINE void mt_pose_error_grads(const float *dy, const float *pose, const float *target, float *grads)
 {
     mt_point gap = mt_gap_in_frame(pose, target);
     float along = dy[MT_ALONG] * mt_sign_of(gap.x);
     float across = dy[MT_ACROSS] * mt_sign_of(gap.y);
-    slopes[0] = along * target[2] - across * target[3];
-    slopes[1] = along * target[3] + across * target[2];
-    slopes[2] = 2 * dy[MT_TURNED] * (pose[2] - target[2]);
-    slopes[3] = 2 * dy[MT_TURNED] * (pose[3] - target[3]);
+    grads[0] = along * target[2] - across * target[3];
+    grads[1] = along * target[3] + across * target[2];
+    grads[2] = 2 * dy[MT_TURNED] * (pose[2] - target[2]);
+    grads[3] = 2 * dy[MT_TURNED] * (pose[3] - target[3]);
 }
 
 #define MT_LEAST_SQUARE 1e-8F
@@ -88,7 +88,7 @@ MT_INLINE void mt_try_point(mt_nearest *n, float ahead, float left, mt_point sta
 /* How far a box at `pose` comes within `margin` of the segments, and that number's slopes by the pose. The
  * box's centre is half its wheelbase ahead. Each edge is tried at `edge_points` places, from a corner on. */
 MT_INLINE float mt_intrusion(const float *pose, const float *box, const float *segments, int64_t count,
-                             float margin, int edge_points, float *slopes)
+                             float margin, int edge_points, float *grads)
 {
     float length = sqrtf(pose[2] * pose[2] + pose[3] * pose[3]);
     float inverse = 1 / fmaxf(length, MT_LEAST_HEADING);
@@ -117,10 +117,10 @@ MT_INLINE float mt_intrusion(const float *pose, const float *box, const float *s
     float by_cos = pull * (n.gap.x * n.place.x + n.gap.y * n.place.y);
     float by_sin = pull * (n.gap.y * n.place.x - n.gap.x * n.place.y);
     float lengthwise = length >= MT_LEAST_HEADING ? by_cos * n.heading.x + by_sin * n.heading.y : 0;
-    slopes[0] = pull * n.gap.x;
-    slopes[1] = pull * n.gap.y;
-    slopes[2] = (by_cos - lengthwise * n.heading.x) * inverse;
-    slopes[3] = (by_sin - lengthwise * n.heading.y) * inverse;
+    grads[0] = pull * n.gap.x;
+    grads[1] = pull * n.gap.y;
+    grads[2] = (by_cos - lengthwise * n.heading.x) * inverse;
+    grads[3] = (by_sin - lengthwise * n.heading.y) * inverse;
     return fmaxf(margin - distance, 0);
 }
 

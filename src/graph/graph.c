@@ -22,13 +22,13 @@ static void *with_room(mt_graph *graph, void *items, int count, int *room, size_
     return larger && items ? memcpy(larger, items, (size_t)count * item_bytes) : larger;
 }
 
-mt_scope mt_graph_start(mt_graph *graph, mt_blueprint *blueprint, bool drops)
+mt_scope mt_graph_start(mt_graph *graph, mt_model_spec *model_spec, bool training)
 {
-    *graph = (mt_graph){.blueprint = blueprint, .drops = drops, .norm_epsilon = 1e-5F};
+    *graph = (mt_graph){.model_spec = model_spec, .training = training, .norm_epsilon = 1e-5F};
     mt_scope root = {graph, ""};
-    mt_add_tensor(root, (mt_tensor){.shape = {MT_NO_SPACE, 0, 0}});
-    mt_require(root, !blueprint->layout.overfull, "a batch may have %d spaces, %d inputs and %d tallies",
-               MT_MAX_SPACES, MT_MAX_INPUTS, MT_MAX_TALLIES);
+    mt_add_tensor(root, (mt_tensor){.shape = {MT_NO_AXIS, 0, 0}});
+    mt_require(root, !model_spec->layout.overfull, "a batch may have %d spaces, %d inputs and %d tallies",
+               MT_MAX_AXES, MT_MAX_INPUTS, MT_MAX_COUNTERS);
     return root;
 }
 
@@ -61,19 +61,19 @@ bool mt_require_alike(mt_scope s, mt_value a, mt_value b)
 {
     mt_tensor x = mt_tensor_of(s, a);
     mt_tensor y = mt_tensor_of(s, b);
-    bool alike = x.shape.space == y.shape.space && x.shape.tokens == y.shape.tokens &&
+    bool alike = x.shape.axis == y.shape.axis && x.shape.tokens == y.shape.tokens &&
                  x.shape.cols == y.shape.cols && x.type == y.type;
     return mt_require(s, alike,
                       "operands differ: [space %d, %lld, %lld] of type %d, [space %d, %lld, %lld] of type %d",
-                      x.shape.space, (long long)x.shape.tokens, (long long)x.shape.cols, x.type,
-                      y.shape.space, (long long)y.shape.tokens, (long long)y.shape.cols, y.type);
+                      x.shape.axis, (long long)x.shape.tokens, (long long)x.shape.cols, x.type, y.shape.axis,
+                      (long long)y.shape.tokens, (long long)y.shape.cols, y.type);
 }
 
-bool mt_are_ranges_of(mt_scope s, mt_value ranges, int space)
+bool mt_are_ranges_of(mt_scope s, mt_value ranges, int axis)
 {
     mt_tensor t = mt_tensor_of(s, ranges);
-    const mt_input *inputs = s.graph->blueprint->layout.inputs;
-    return t.storage == MT_BATCH && inputs[t.at].role == MT_ROLE_RANGE && inputs[t.at].refers_to == space;
+    const mt_input *inputs = s.graph->model_spec->layout.inputs;
+    return t.storage == MT_BATCH && inputs[t.at].role == MT_ROLE_RANGE && inputs[t.at].refers_to == axis;
 }
 
 mt_scope mt_sub(mt_scope s, const char *format, ...)
@@ -92,7 +92,7 @@ mt_scope mt_sub(mt_scope s, const char *format, ...)
 
 mt_tensor mt_tensor_of(mt_scope s, mt_value value)
 {
-    return value.id ? s.graph->tensors[value.id] : (mt_tensor){.shape = {MT_NO_SPACE, 0, 0}};
+    return value.id ? s.graph->tensors[value.id] : (mt_tensor){.shape = {MT_NO_AXIS, 0, 0}};
 }
 
 mt_shape mt_shape_of(mt_scope s, mt_value value)
@@ -124,7 +124,7 @@ mt_value mt_transient_like(mt_scope s, mt_value value)
 
 mt_value mt_absent(mt_scope s)
 {
-    return mt_transient(s, MT_F32, (mt_shape){MT_NO_SPACE, 0, 0});
+    return mt_transient(s, MT_F32, (mt_shape){MT_NO_AXIS, 0, 0});
 }
 
 bool mt_is_absent(mt_scope s, mt_value value)
@@ -135,7 +135,7 @@ bool mt_is_absent(mt_scope s, mt_value value)
 mt_value mt_parts(mt_scope s, int64_t width)
 {
     int64_t parts = mt_max(1, mt_min(MOST_PARTS, MOST_PART_VALUES / mt_max(width, 1)));
-    return mt_transient(s, MT_F32, (mt_shape){MT_NO_SPACE, parts, width});
+    return mt_transient(s, MT_F32, (mt_shape){MT_NO_AXIS, parts, width});
 }
 
 mt_value mt_emit(mt_scope s, mt_node node)
@@ -158,20 +158,20 @@ mt_value mt_emit(mt_scope s, mt_node node)
 
 mt_value mt_batch_input(mt_scope s, int input)
 {
-    const mt_input *declared = &s.graph->blueprint->layout.inputs[input];
+    const mt_input *declared = &s.graph->model_spec->layout.inputs[input];
     return mt_add_tensor(s, (mt_tensor){MT_BATCH, declared->type, declared->shape, input, false});
 }
 
-mt_value mt_identity_of(mt_scope s, int space)
+mt_value mt_identity_of(mt_scope s, int axis)
 {
-    if (!mt_require(s, space != MT_NO_SPACE, "only a batch's elements have an identity"))
+    if (!mt_require(s, axis != MT_NO_AXIS, "only a batch's elements have an identity"))
         return MT_NONE;
-    return mt_batch_input(s, s.graph->blueprint->layout.spaces[space].identity);
+    return mt_batch_input(s, s.graph->model_spec->layout.axes[axis].identity);
 }
 
 mt_value mt_control_record(mt_scope s)
 {
-    mt_shape words = {MT_NO_SPACE, 1, sizeof(mt_control) / sizeof(int32_t)};
+    mt_shape words = {MT_NO_AXIS, 1, sizeof(mt_control) / sizeof(int32_t)};
     return mt_add_tensor(s, (mt_tensor){MT_CONTROL, MT_I32, words, 0, false});
 }
 
@@ -189,9 +189,9 @@ mt_value mt_parameter_value(mt_scope s, mt_dims dims, int64_t stride, mt_init in
                            .stride = stride,
                            .init = init};
     const mt_parameter *p = NULL;
-    if (mt_blueprint_parameter(s.graph->blueprint, &wanted, &p, &s.graph->error) != MT_OK)
+    if (mt_model_spec_parameter(s.graph->model_spec, &wanted, &p, &s.graph->error) != MT_OK)
         return MT_NONE;
-    return mt_add_tensor(s, (mt_tensor){MT_WEIGHTS, MT_F32, {MT_NO_SPACE, p->rows, stride}, p->offset, true});
+    return mt_add_tensor(s, (mt_tensor){MT_WEIGHTS, MT_F32, {MT_NO_AXIS, p->rows, stride}, p->offset, true});
 }
 
 mt_value mt_parameter_part(mt_scope s, mt_value parameter, int64_t first, int64_t tokens, int64_t cols)
@@ -200,27 +200,27 @@ mt_value mt_parameter_part(mt_scope s, mt_value parameter, int64_t first, int64_
     mt_require(s, first >= 0 && first + tokens * cols <= part.shape.tokens * part.shape.cols,
                "a part exceeds its parameter");
     part.at += first;
-    part.shape = (mt_shape){MT_NO_SPACE, tokens, cols};
+    part.shape = (mt_shape){MT_NO_AXIS, tokens, cols};
     return mt_add_tensor(s, part);
 }
 
-static mt_value twin_of(mt_scope s, mt_value parameter, mt_storage storage, mt_dtype type)
+static mt_value view_of_parameter(mt_scope s, mt_value parameter, mt_storage storage, mt_dtype type)
 {
-    mt_tensor twin = mt_tensor_of(s, parameter);
-    mt_require(s, twin.storage == MT_WEIGHTS, "a parameter was expected");
-    twin.storage = storage;
-    twin.type = type;
-    return mt_add_tensor(s, twin);
+    mt_tensor view = mt_tensor_of(s, parameter);
+    mt_require(s, view.storage == MT_WEIGHTS, "a parameter was expected");
+    view.storage = storage;
+    view.type = type;
+    return mt_add_tensor(s, view);
 }
 
 mt_value mt_parameter_as(mt_scope s, mt_value parameter, mt_dtype type)
 {
-    return twin_of(s, parameter, MT_WEIGHTS, type);
+    return view_of_parameter(s, parameter, MT_WEIGHTS, type);
 }
 
 mt_value mt_gradient_of(mt_scope s, mt_value parameter)
 {
-    return twin_of(s, parameter, MT_GRADIENTS, MT_F32);
+    return view_of_parameter(s, parameter, MT_GRADIENTS, MT_F32);
 }
 
 mt_value mt_table_value(mt_scope s, const char *name, int64_t tokens, int64_t cols, float **fill)
@@ -230,11 +230,10 @@ mt_value mt_table_value(mt_scope s, const char *name, int64_t tokens, int64_t co
     bool is_new = false;
     *fill = NULL;
     if (failed(g) ||
-        mt_blueprint_table(g->blueprint, name, tokens * cols, &table, &is_new, &g->error) != MT_OK)
+        mt_model_spec_table(g->model_spec, name, tokens * cols, &table, &is_new, &g->error) != MT_OK)
         return MT_NONE;
     *fill = is_new ? table->values : NULL;
-    return mt_add_tensor(s,
-                         (mt_tensor){MT_TABLES, MT_F32, {MT_NO_SPACE, tokens, cols}, table->offset, false});
+    return mt_add_tensor(s, (mt_tensor){MT_TABLES, MT_F32, {MT_NO_AXIS, tokens, cols}, table->offset, false});
 }
 
 static void add_port(mt_scope s, mt_port *ports, int *count, mt_port port)
@@ -260,9 +259,9 @@ void mt_mark_output(mt_scope s, const char *name, mt_value value, int64_t slots)
                                         : (mt_dims){2, {shape.tokens, shape.cols}});
 }
 
-mt_value mt_given(mt_scope s, const char *name, int input, int64_t slots, mt_dims item)
+mt_value mt_probe_input(mt_scope s, const char *name, int input, int64_t slots, mt_dims item)
 {
     mt_value value = mt_batch_input(s, input);
-    add_port(s, s.graph->givens, &s.graph->given_count, (mt_port){name, value, slots, item});
+    add_port(s, s.graph->probe_inputs, &s.graph->probe_input_count, (mt_port){name, value, slots, item});
     return value;
 }

@@ -5,8 +5,8 @@
 #ifndef MT_GRAPH_GRAPH_H
 #define MT_GRAPH_GRAPH_H
 
-#include "graph/blueprint.h"
 #include "graph/call.h"
+#include "graph/model_spec.h"
 
 typedef struct mt_value {
     int id; /* 0: none */
@@ -23,7 +23,7 @@ typedef enum mt_storage {
     MT_GRADIENTS,
     MT_FIRST_MOMENTS,
     MT_SECOND_MOMENTS,
-    MT_AVERAGES, /* of the weights, in either type too */
+    MT_EMA, /* of the weights, in either type too */
     MT_TABLES,
     MT_REPORT
 } mt_storage;
@@ -78,22 +78,22 @@ typedef struct mt_port {
 enum { MT_MAX_PORTS = 8 };
 
 struct mt_graph {
-    mt_blueprint *blueprint;
-    bool drops;         /* whether dropout is on */
+    mt_model_spec *model_spec;
+    bool training;      /* whether dropout is on */
     bool predicts;      /* whether the model should mark its prediction as an output */
-    bool averaged;      /* whether its MT_WEIGHTS are the MT_AVERAGES */
+    bool ema;           /* whether its MT_WEIGHTS are the MT_EMA */
     float norm_epsilon; /* of the LayerNorms that are added next; at first PyTorch's */
     mt_heap heap;
     mt_tensor *tensors; /* tensors[0] stands for MT_NONE */
     mt_node *nodes;
     int tensor_count, node_count;
     int tensor_room, node_room;
-    mt_port outputs[MT_MAX_PORTS], givens[MT_MAX_PORTS];
-    int output_count, given_count;
+    mt_port outputs[MT_MAX_PORTS], probe_inputs[MT_MAX_PORTS];
+    int output_count, probe_input_count;
     mt_error error;
 };
 
-mt_scope mt_graph_start(mt_graph *graph, mt_blueprint *blueprint, bool drops);
+mt_scope mt_graph_start(mt_graph *graph, mt_model_spec *model_spec, bool training);
 void mt_graph_free(mt_graph *graph);
 mt_status mt_graph_check(const mt_graph *graph, mt_error *err);
 
@@ -103,7 +103,7 @@ mt_shape mt_shape_of(mt_scope s, mt_value value);
 
 /* Leaves. */
 mt_value mt_batch_input(mt_scope s, int input);
-mt_value mt_identity_of(mt_scope s, int space);
+mt_value mt_identity_of(mt_scope s, int axis);
 mt_value mt_control_record(mt_scope s);
 /* `stride` is the stored width of a row; 0 for the last of `dims`. */
 mt_value mt_parameter_value(mt_scope s, mt_dims dims, int64_t stride, mt_init init);
@@ -115,13 +115,13 @@ mt_value mt_table_value(mt_scope s, const char *name, int64_t tokens, int64_t co
 /* The item is [cols], or [tokens, cols] if there are several tokens. */
 void mt_mark_output(mt_scope s, const char *name, mt_value value, int64_t slots);
 void mt_mark_output_as(mt_scope s, const char *name, mt_value value, int64_t slots, mt_dims item);
-/* The layout's MT_ROLE_GIVEN input `input`, which `probe` reads from the tensor `name`. */
-mt_value mt_given(mt_scope s, const char *name, int input, int64_t slots, mt_dims item);
+/* The layout's MT_ROLE_PROBE_INPUT input `input`, which `probe` reads from the tensor `name`. */
+mt_value mt_probe_input(mt_scope s, const char *name, int input, int64_t slots, mt_dims item);
 
 /* For ops. mt_require records "scope: message" unless `holds`, and says whether all is well. */
 bool mt_require(mt_scope s, bool holds, const char *format, ...) MT_PRINTF(3, 4);
 bool mt_require_alike(mt_scope s, mt_value a, mt_value b);
-bool mt_are_ranges_of(mt_scope s, mt_value ranges, int space);
+bool mt_are_ranges_of(mt_scope s, mt_value ranges, int axis);
 mt_value mt_add_tensor(mt_scope s, mt_tensor tensor);
 mt_value mt_transient(mt_scope s, mt_dtype type, mt_shape shape);
 mt_value mt_transient_like(mt_scope s, mt_value value);

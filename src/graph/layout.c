@@ -13,8 +13,8 @@ static int next_index(mt_layout *layout, int *count, int limit)
 
 void mt_layout_start(mt_layout *layout)
 {
-    *layout = (mt_layout){.tally_count = 1};
-    mt_layout_space(layout, "samples", 1);
+    *layout = (mt_layout){.counter_count = 1};
+    mt_layout_axis(layout, "samples", 1);
 }
 
 int mt_layout_input(mt_layout *layout, mt_input input)
@@ -24,17 +24,17 @@ int mt_layout_input(mt_layout *layout, mt_input input)
     return index;
 }
 
-int mt_layout_space(mt_layout *layout, const char *name, int64_t most)
+int mt_layout_axis(mt_layout *layout, const char *name, int64_t most)
 {
-    int space = next_index(layout, &layout->space_count, MT_MAX_SPACES);
-    int identity = mt_layout_input(layout, (mt_input){MT_ROLE_IDENTITY, MT_I32, {space, 1, 2}, 0});
-    layout->spaces[space] = (mt_space){name, most, identity};
-    return space;
+    int axis = next_index(layout, &layout->axis_count, MT_MAX_AXES);
+    int identity = mt_layout_input(layout, (mt_input){MT_ROLE_IDENTITY, MT_I32, {axis, 1, 2}, 0});
+    layout->axes[axis] = (mt_ragged_axis){name, most, identity};
+    return axis;
 }
 
-int mt_layout_tally(mt_layout *layout)
+int mt_layout_counter(mt_layout *layout)
 {
-    return next_index(layout, &layout->tally_count, MT_MAX_TALLIES);
+    return next_index(layout, &layout->counter_count, MT_MAX_COUNTERS);
 }
 
 int mt_layout_data(mt_layout *layout, mt_dtype type, mt_shape shape)
@@ -42,32 +42,32 @@ int mt_layout_data(mt_layout *layout, mt_dtype type, mt_shape shape)
     return mt_layout_input(layout, (mt_input){MT_ROLE_DATA, type, shape, 0});
 }
 
-int mt_layout_weights(mt_layout *layout, mt_shape shape, int tally)
+int mt_layout_weights(mt_layout *layout, mt_shape shape, int counter)
 {
-    return mt_layout_input(layout, (mt_input){MT_ROLE_WEIGHT, MT_F32, shape, tally});
+    return mt_layout_input(layout, (mt_input){MT_ROLE_WEIGHT, MT_F32, shape, counter});
 }
 
-int mt_layout_labels(mt_layout *layout, int space)
+int mt_layout_labels(mt_layout *layout, int axis)
 {
-    return mt_layout_input(layout, (mt_input){MT_ROLE_LABEL, MT_I32, {space, 1, 1}, 0});
+    return mt_layout_input(layout, (mt_input){MT_ROLE_LABEL, MT_I32, {axis, 1, 1}, 0});
 }
 
-int mt_layout_indices(mt_layout *layout, int space, int into_space)
+int mt_layout_indices(mt_layout *layout, int axis, int into_axis)
 {
-    return mt_layout_input(layout, (mt_input){MT_ROLE_INDEX, MT_I32, {space, 1, 1}, into_space});
+    return mt_layout_input(layout, (mt_input){MT_ROLE_INDEX, MT_I32, {axis, 1, 1}, into_axis});
 }
 
-int mt_layout_ranges(mt_layout *layout, int of_space)
+int mt_layout_ranges(mt_layout *layout, int of_axis)
 {
-    return mt_layout_input(layout, (mt_input){MT_ROLE_RANGE, MT_I32, {MT_SAMPLES, 1, 2}, of_space});
+    return mt_layout_input(layout, (mt_input){MT_ROLE_RANGE, MT_I32, {MT_SAMPLES, 1, 2}, of_axis});
 }
 
-bool mt_layout_add_length(mt_layout *layout, int space, int64_t length)
+bool mt_layout_add_length(mt_layout *layout, int axis, int64_t length)
 {
     int64_t *lengths = layout->lengths;
-    layout->listed_space = space;
+    layout->listed_axis = axis;
     if (layout->length_count == 0)
-        lengths[layout->length_count++] = layout->spaces[space].most;
+        lengths[layout->length_count++] = layout->axes[axis].most;
     int at = 0;
     while (at < layout->length_count && lengths[at] < length)
         at++;
@@ -83,20 +83,20 @@ bool mt_layout_add_length(mt_layout *layout, int space, int64_t length)
 mt_counts mt_layout_largest_sample(const mt_layout *layout)
 {
     mt_counts counts = {{0}};
-    for (int s = 0; s < layout->space_count; s++)
-        counts.of[s] = layout->spaces[s].most;
+    for (int s = 0; s < layout->axis_count; s++)
+        counts.of[s] = layout->axes[s].most;
     return counts;
 }
 
 void mt_counts_add(mt_counts *sum, const mt_counts *more)
 {
-    for (int s = 0; s < MT_MAX_SPACES; s++)
+    for (int s = 0; s < MT_MAX_AXES; s++)
         sum->of[s] += more->of[s];
 }
 
 bool mt_counts_fit(const mt_counts *counts, const mt_counts *capacity)
 {
-    for (int s = 0; s < MT_MAX_SPACES; s++)
+    for (int s = 0; s < MT_MAX_AXES; s++)
         if (counts->of[s] > capacity->of[s])
             return false;
     return true;
@@ -104,7 +104,7 @@ bool mt_counts_fit(const mt_counts *counts, const mt_counts *capacity)
 
 int64_t mt_shape_elements(mt_shape shape, const mt_counts *capacity)
 {
-    int64_t elements = shape.space == MT_NO_SPACE ? 1 : capacity->of[shape.space];
+    int64_t elements = shape.axis == MT_NO_AXIS ? 1 : capacity->of[shape.axis];
     return shape.most_elements > 0 ? mt_min(elements, shape.most_elements) : elements;
 }
 

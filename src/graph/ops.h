@@ -45,7 +45,7 @@ mt_value mt_transpose(mt_scope s, mt_value x, int64_t tokens, int64_t cols);
 mt_value mt_mean_of_tokens(mt_scope s, mt_value x);
 /* For both, no two indices may name the same row: that makes each the other's gradient. */
 mt_value mt_gather(mt_scope s, mt_value x, mt_value indices);
-mt_value mt_scatter(mt_scope s, const mt_value *sources, const mt_value *indices, int count, int space);
+mt_value mt_scatter(mt_scope s, const mt_value *sources, const mt_value *indices, int count, int axis);
 /* Row labels[e] of a table of constants, in fp32. */
 mt_value mt_table_rows(mt_scope s, mt_value table, mt_value labels);
 /* Rows of `cols` columns. One run needs no strides. */
@@ -103,7 +103,7 @@ mt_value mt_argmax(mt_scope s, mt_value logits);
  * is an input of the batch; the tally that divides it, if any, is the metric's denominator. */
 void mt_measure(mt_scope s, const char *name, mt_value x, mt_value weights, double loss_share);
 /* Report the ratio of two tallies. In both, a denominator of -1 is 1. */
-void mt_measure_tally(mt_scope s, const char *name, int numerator, int denominator);
+void mt_measure_counter(mt_scope s, const char *name, int numerator, int denominator);
 /* Report the next of the numbers that the model works out on the host, from each sample's outputs. */
 void mt_measure_on_host(mt_scope s, const char *name, int denominator);
 
@@ -116,6 +116,6 @@ void mt_fuse(mt_scope root);
 /* optimizer.c. Call it once every program has declared its parameters. */
 void mt_optimize(mt_scope s, mt_adamw adamw);
 /* Make an empty program read the weights' moving averages, once another has declared the parameters. */
-void mt_use_averages(mt_scope root);
+void mt_use_ema(mt_scope root);
 
 #endif

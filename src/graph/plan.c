@@ -5,12 +5,12 @@ static int64_t offset_of(const mt_plan *plan, int program, const mt_counts *capa
     const mt_tensor *tensor = &plan->graphs[program]->tensors[value.id];
     int64_t within = tensor->at * mt_dtype_bytes(tensor->type);
     int64_t inputs[MT_MAX_INPUTS];
-    bool is_averaged = tensor->storage == MT_WEIGHTS && plan->graphs[program]->averaged;
-    switch (is_averaged ? MT_AVERAGES : tensor->storage) {
+    bool uses_ema = tensor->storage == MT_WEIGHTS && plan->graphs[program]->ema;
+    switch (uses_ema ? MT_EMA : tensor->storage) {
     case MT_TRANSIENT:
         return plan->transients + plan->placements[program][value.id].offset;
     case MT_BATCH:
-        mt_layout_place(&plan->blueprint->layout, capacity, inputs);
+        mt_layout_place(&plan->model_spec->layout, capacity, inputs);
         return plan->batch + inputs[tensor->at];
     case MT_CONTROL:
         return plan->batch;
@@ -22,8 +22,8 @@ static int64_t offset_of(const mt_plan *plan, int program, const mt_counts *capa
         return plan->first_moments + within;
     case MT_SECOND_MOMENTS:
         return plan->second_moments + within;
-    case MT_AVERAGES:
-        return (tensor->type == MT_F32 ? plan->averages : plan->half_averages) + within;
+    case MT_EMA:
+        return (tensor->type == MT_F32 ? plan->ema : plan->half_ema) + within;
     case MT_TABLES:
         return plan->tables + within;
     case MT_REPORT:
@@ -119,8 +119,8 @@ static mt_status largest_workspace(const mt_plan *plan, const mt_counts *largest
 mt_status mt_plan_build(mt_plan *plan, const mt_graph *graphs, int count, const mt_counts *largest,
                         const mt_backend *backend, int threads, mt_error *err)
 {
-    const mt_blueprint *blueprint = graphs[0].blueprint;
-    *plan = (mt_plan){.blueprint = blueprint, .program_count = count};
+    const mt_model_spec *model_spec = graphs[0].model_spec;
+    *plan = (mt_plan){.model_spec = model_spec, .program_count = count};
     int64_t transient_bytes = 0;
     for (int p = 0; p < count; p++) {
         int64_t bytes = 0;
@@ -133,19 +133,19 @@ mt_status mt_plan_build(mt_plan *plan, const mt_graph *graphs, int count, const 
     int64_t workspace_bytes = 0;
     MT_TRY(largest_workspace(plan, largest, backend, threads, &workspace_bytes, err));
 
-    int64_t flat = blueprint->parameter_values * mt_dtype_bytes(MT_F32);
+    int64_t flat = model_spec->parameter_values * mt_dtype_bytes(MT_F32);
     int64_t inputs[MT_MAX_INPUTS];
     plan->weights = append_region(plan, flat);
-    plan->half_weights = append_region(plan, blueprint->activation == MT_BF16 ? flat / 2 : 0);
-    plan->tables = append_region(plan, blueprint->table_values * mt_dtype_bytes(MT_F32));
+    plan->half_weights = append_region(plan, model_spec->activation == MT_BF16 ? flat / 2 : 0);
+    plan->tables = append_region(plan, model_spec->table_values * mt_dtype_bytes(MT_F32));
     plan->gradients = append_region(plan, any_program_uses(plan, MT_GRADIENTS) ? flat : 0);
     plan->first_moments = append_region(plan, any_program_uses(plan, MT_FIRST_MOMENTS) ? flat : 0);
     plan->second_moments = append_region(plan, any_program_uses(plan, MT_SECOND_MOMENTS) ? flat : 0);
-    int64_t averages = any_program_uses(plan, MT_AVERAGES) ? flat : 0;
-    plan->averages = append_region(plan, averages);
+    int64_t ema = any_program_uses(plan, MT_EMA) ? flat : 0;
+    plan->ema = append_region(plan, ema);
     plan->report = append_region(plan, sizeof(mt_report));
-    plan->batch = append_region(plan, mt_layout_place(&blueprint->layout, largest, inputs));
-    plan->half_averages = append_region(plan, blueprint->activation == MT_BF16 ? averages / 2 : 0);
+    plan->batch = append_region(plan, mt_layout_place(&model_spec->layout, largest, inputs));
+    plan->half_ema = append_region(plan, model_spec->activation == MT_BF16 ? ema / 2 : 0);
     plan->transients = append_region(plan, transient_bytes);
     plan->workspace = append_region(plan, workspace_bytes);
     return MT_OK;
@@ -156,9 +156,9 @@ void mt_plan_free(mt_plan *plan)
     mt_heap_free(&plan->heap);
 }
 
-bool mt_plan_has_averages(const mt_plan *plan)
+bool mt_plan_has_ema(const mt_plan *plan)
 {
-    return plan->report > plan->averages;
+    return plan->report > plan->ema;
 }
 
 int64_t mt_plan_most_rows(const mt_plan *plan, const mt_counts *capacity)

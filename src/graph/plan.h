@@ -15,13 +15,13 @@ enum { MT_MAX_PROGRAMS = 4 };
 
 typedef struct mt_plan {
     mt_heap heap;
-    const mt_blueprint *blueprint;
+    const mt_model_spec *model_spec;
     const mt_graph *graphs[MT_MAX_PROGRAMS];
     mt_placement *placements[MT_MAX_PROGRAMS];
     int program_count;
     /* Byte offsets of the regions. One that no program uses is empty. */
-    int64_t weights, half_weights, tables, gradients, first_moments, second_moments, averages, report;
-    int64_t batch, half_averages, transients, workspace, bytes;
+    int64_t weights, half_weights, tables, gradients, first_moments, second_moments, ema, report;
+    int64_t batch, half_ema, transients, workspace, bytes;
 } mt_plan;
 
 typedef struct mt_call_list {
@@ -35,7 +35,7 @@ typedef struct mt_call_list {
 mt_status mt_plan_build(mt_plan *plan, const mt_graph *graphs, int count, const mt_counts *largest,
                         const mt_backend *backend, int threads, mt_error *err);
 void mt_plan_free(mt_plan *plan);
-bool mt_plan_has_averages(const mt_plan *plan);
+bool mt_plan_has_ema(const mt_plan *plan);
 /* The rows of the tallest tensor. */
 int64_t mt_plan_most_rows(const mt_plan *plan, const mt_counts *capacity);
 

@@ -33,8 +33,8 @@ typedef struct mt_report {
 
 typedef struct mt_adamw {
     double beta1, beta2, epsilon, weight_decay;
-    double max_norm;     /* 0: no clipping */
-    double average_rate; /* 1 - the decay of the weights' moving average; 0: none is kept */
+    double max_norm; /* 0: no clipping */
+    double ema_rate; /* 1 - the decay of the weights' moving average; 0: none is kept */
 } mt_adamw;
 
 MT_INLINE bool mt_is_finite(float value)
@@ -68,7 +68,7 @@ MT_INLINE void mt_update_begin(mt_update *update, const mt_adamw *adamw, float s
  *   w = decay w - step m / (sqrt(second_correction v) + epsilon)
  *   average += average_rate (w - average) */
 typedef struct mt_update_factors {
-    float clip_scale, first_rate, second_rate, decay, step, second_correction, epsilon, average_rate;
+    float clip_scale, first_rate, second_rate, decay, step, second_correction, epsilon, ema_rate;
 } mt_update_factors;
 
 MT_INLINE mt_update_factors mt_update_factors_of(const mt_update *update, const mt_adamw *adamw, float rate)
@@ -81,7 +81,7 @@ MT_INLINE mt_update_factors mt_update_factors_of(const mt_update *update, const 
     factors.step = rate * update->first_correction;
     factors.second_correction = update->second_correction;
     factors.epsilon = (float)adamw->epsilon;
-    factors.average_rate = (float)adamw->average_rate;
+    factors.ema_rate = (float)adamw->ema_rate;
     return factors;
 }
 

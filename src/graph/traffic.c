@@ -38,7 +38,7 @@ static const launch launches_of[MT_OP_COUNT][MOST_LAUNCHES] = {
 };
 
 static const launch whole_call[MOST_LAUNCHES]        = {{ALL, 0, ALL}};
-static const launch product_then_bias[MOST_LAUNCHES] = {{SPAN(0, 1), 0, AT(0)}, {AT(2), AT(0), AT(0)}};
+static const launch gemm_then_bias[MOST_LAUNCHES] = {{SPAN(0, 1), 0, AT(0)}, {AT(2), AT(0), AT(0)}};
 /* clang-format on */
 
 /* With nothing to drop, the control record and the identities after it are not read. */
@@ -77,7 +77,7 @@ void mt_traffic_add(mt_traffic *sum, const mt_call *call, int64_t bias_offset)
 {
     const launch *list = launches_of[call->op]->results_written ? launches_of[call->op] : whole_call;
     if (call->op == MT_OP_LINEAR && bias_offset % MT_LEAST_BIAS_ALIGNMENT != 0)
-        list = product_then_bias;
+        list = gemm_then_bias;
     bool may_rest = call->op == MT_OP_GRADIENT_NORM || call->op == MT_OP_ADAMW;
     for (const launch *l = list; l < list + MOST_LAUNCHES && l->results_written; l++) {
         double bytes = bytes_of(call->in, call->in_count, l->inputs_read & ~inputs_ignored(call)) +

@@ -6,7 +6,7 @@
  *         tensor-core tiles of 16, in blocks of 64 and 128 rows */
 #include "selftest/cases.h"
 
-#include "trial/graphs.h"
+#include "opcheck/graphs.h"
 
 #define FUSED .fused = true
 
@@ -259,10 +259,10 @@ const mt_case mt_cases[] = {
     {"adamw, first update",                mt_case_optimizer, .cols = 100},
     {"adamw, under the clip",              mt_case_optimizer, .cols = 256, .max_norm = 100, .updates_so_far = 4},
     {"adamw, clipped, summed in parts",    mt_case_optimizer, .cols = 33000, .max_norm = 70, .updates_so_far = 2},
-    {"adamw, with a moving average",       mt_case_optimizer, .cols = 300, .updates_so_far = 1, .average_rate = 0.3},
+    {"adamw, with a moving average",       mt_case_optimizer, .cols = 300, .updates_so_far = 1, .ema_rate = 0.3},
     {"adamw, after 2^32 updates",          mt_case_optimizer, .cols = 300, .updates_so_far = 0xffffffff},
-    {"adamw, only accumulating",           mt_case_optimizer, .cols = 300, .max_norm = 5, .holds_back = true, .average_rate = 0.3},
-    {"adamw, infinite gradient",           mt_case_optimizer, .cols = 384, .max_norm = 5, .planted = INFINITY, .average_rate = 0.3},
+    {"adamw, only accumulating",           mt_case_optimizer, .cols = 300, .max_norm = 5, .holds_back = true, .ema_rate = 0.3},
+    {"adamw, infinite gradient",           mt_case_optimizer, .cols = 384, .max_norm = 5, .planted = INFINITY, .ema_rate = 0.3},
     {"adamw, NaN gradient",                mt_case_optimizer, .cols = 384, .updates_so_far = 3, .planted = NAN},
 };
 /* clang-format on */

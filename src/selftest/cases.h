@@ -2,7 +2,7 @@
 #ifndef MT_SELFTEST_CASES_H
 #define MT_SELFTEST_CASES_H
 
-#include "trial/case.h"
+#include "opcheck/case.h"
 
 extern const mt_case mt_cases[];
 extern const int mt_case_count;

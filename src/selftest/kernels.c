@@ -1,9 +1,9 @@
 /* kernels.c - run each call of each case on the device and on the portable CPU path, and compare. */
 #include "cpu/backend.h"
+#include "opcheck/compare.h"
+#include "opcheck/runner.h"
 #include "selftest/cases.h"
 #include "selftest/selftest.h"
-#include "trial/compare.h"
-#include "trial/rig.h"
 
 /* Sums in another order differ by about 1e-6, and somewhat more on tensor cores, which cut off
  * instead of rounding. One operand in TF32 or bf16 by mistake gives 2e-4 or more. */
@@ -13,8 +13,8 @@ static const double free_steps = 1;
 
 typedef struct comparison {
     mt_backend cpu; /* with the device's fusion */
-    mt_rig device, reference;
-    mt_trial trial;
+    mt_op_runner device, reference;
+    mt_op_check check;
     double *wanted; /* room for any result */
     double error, limit;
     mt_error finding; /* about the worst call so far */
@@ -23,11 +23,11 @@ typedef struct comparison {
 static void compare_results(comparison *c, const mt_call *call)
 {
     mt_result results[MT_MAX_RESULTS];
-    int count = mt_results_of(&c->trial, call, results);
+    int count = mt_results_of(&c->check, call, results);
     double limit = mt_rounds_within(c->device.backend, call) ? MT_MOST_ROUNDED_ERROR : most_error;
     for (int i = 0; i < count; i++) {
-        mt_view wanted = mt_trial_view_in(&c->trial, &results[i].view, c->reference.after);
-        mt_view got = mt_trial_view_in(&c->trial, &results[i].view, c->device.after);
+        mt_view wanted = mt_op_check_view_in(&c->check, &results[i].view, c->reference.after);
+        mt_view got = mt_op_check_view_in(&c->check, &results[i].view, c->device.after);
         mt_view_to_doubles(&wanted, c->wanted);
         double error = mt_result_error(&results[i], &got, c->wanted, free_steps);
         if (error / limit > c->error / c->limit) {
@@ -41,11 +41,11 @@ static void compare_results(comparison *c, const mt_call *call)
 
 static mt_status compare_call(comparison *c, const mt_call *call, mt_error *err)
 {
-    if (mt_rig_run(&c->device, &c->trial, call, err) != MT_OK) {
-        mt_rig_close(&c->device); /* an error may stick to it; the next case opens another */
+    if (mt_op_runner_run(&c->device, &c->check, call, err) != MT_OK) {
+        mt_op_runner_close(&c->device); /* an error may stick to it; the next case opens another */
         return err->status;
     }
-    int64_t stray = mt_trial_stray_write(&c->trial, call, c->device.after);
+    int64_t stray = mt_op_check_stray_write(&c->check, call, c->device.after);
     if (stray >= 0)
         return mt_fail(err, MT_DEVICE_ERROR, "wrote outside its results, at byte %lld", (long long)stray);
     compare_results(c, call);
@@ -54,23 +54,23 @@ static mt_status compare_call(comparison *c, const mt_call *call, mt_error *err)
 
 static mt_status take_call(comparison *c, const mt_call *call, mt_error *err)
 {
-    MT_TRY(mt_rig_run(&c->reference, &c->trial, call, err));
-    if (mt_trial_is_about(&c->trial, call))
+    MT_TRY(mt_op_runner_run(&c->reference, &c->check, call, err));
+    if (mt_op_check_is_about(&c->check, call))
         MT_TRY(compare_call(c, call, err));
-    mt_trial_advance(&c->trial, call, c->reference.after);
+    mt_op_check_advance(&c->check, call, c->reference.after);
     return MT_OK;
 }
 
-static mt_status compare_trial(comparison *c, const mt_selftest *test, mt_error *err)
+static mt_status compare_check(comparison *c, const mt_selftest *test, mt_error *err)
 {
     mt_device_options portable = mt_selftest_reference(test);
     if (!c->reference.device)
-        MT_TRY(mt_rig_open(&c->reference, &c->cpu, &portable, mt_cases, mt_case_count, err));
+        MT_TRY(mt_op_runner_open(&c->reference, &c->cpu, &portable, mt_cases, mt_case_count, err));
     if (!c->device.device)
-        MT_TRY(mt_rig_open(&c->device, test->backend, &test->options, mt_cases, mt_case_count, err));
-    MT_NEW(&c->trial.heap, c->wanted, c->trial.bytes / (int64_t)sizeof(mt_bf16), err);
-    mt_trial_seed(&c->trial);
-    const mt_call_list *list = &c->trial.list;
+        MT_TRY(mt_op_runner_open(&c->device, test->backend, &test->options, mt_cases, mt_case_count, err));
+    MT_NEW(&c->check.heap, c->wanted, c->check.bytes / (int64_t)sizeof(mt_bf16), err);
+    mt_op_check_seed(&c->check);
+    const mt_call_list *list = &c->check.list;
     for (const mt_call *call = list->calls; call < list->calls + list->count; call++)
         if (take_call(c, call, err) != MT_OK)
             return mt_error_prefix(err, "%s", call->op_name);
@@ -81,11 +81,11 @@ static void check_case(comparison *c, mt_selftest *test, const mt_case *spec, mt
 {
     c->error = 0;
     c->limit = most_error;
-    bool opened = mt_trial_open(&c->trial, spec, precision, test->backend->fusion, &c->finding) == MT_OK;
-    bool is_moot = opened && mt_trial_is_moot(&c->trial);
-    if (!opened || (!is_moot && compare_trial(c, test, &c->finding) != MT_OK))
+    bool opened = mt_op_check_open(&c->check, spec, precision, test->backend->fusion, &c->finding) == MT_OK;
+    bool is_moot = opened && mt_op_check_is_moot(&c->check);
+    if (!opened || (!is_moot && compare_check(c, test, &c->finding) != MT_OK))
         c->error = INFINITY;
-    mt_trial_free(&c->trial);
+    mt_op_check_free(&c->check);
     if (!is_moot)
         mt_selftest_report(test,
                            (mt_check){spec->name, precision, c->error, c->limit, .note = c->finding.message});
@@ -99,6 +99,6 @@ void mt_selftest_kernels(mt_selftest *test)
         check_case(&c, test, spec, MT_F32);
         check_case(&c, test, spec, MT_BF16);
     }
-    mt_rig_close(&c.device);
-    mt_rig_close(&c.reference);
+    mt_op_runner_close(&c.device);
+    mt_op_runner_close(&c.reference);
 }

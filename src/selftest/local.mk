@@ -1,3 +1,2 @@
 libmixtrain_a_SOURCES += \
 	src/selftest/cases.c src/selftest/kernels.c src/selftest/selftest.c src/selftest/steps.c
-cli_sources += src/cli/selftest.c

@@ -1,6 +1,6 @@
 #include "selftest/selftest.h"
 
-#include "train/engine.h"
+#include "runtime/engine.h"
 
 #include <stdio.h>
 
@@ -19,9 +19,9 @@ static mt_status read_config(mt_setup *setup, const mt_settings *settings, mt_er
     return mt_settings_bind(settings, mt_config_keys, &setup->config, &setup->heap, err);
 }
 
-mt_status mt_selftest_choose(mt_selftest *test, const mt_settings *settings, mt_voice voice, mt_error *err)
+mt_status mt_selftest_choose(mt_selftest *test, const mt_settings *settings, mt_logger logger, mt_error *err)
 {
-    mt_setup setup = {.options.voice = voice};
+    mt_setup setup = {.options.logger = logger};
     mt_engine engine = {0};
     mt_status status = read_config(&setup, settings, err);
     if (status == MT_OK)
@@ -30,7 +30,7 @@ mt_status mt_selftest_choose(mt_selftest *test, const mt_settings *settings, mt_
         snprintf(test->instructions, sizeof test->instructions, "%s", setup.config.cpu_instructions);
         snprintf(test->device, sizeof test->device, "%s", engine.backend->describe(engine.device));
         test->backend = engine.backend;
-        test->options = (mt_device_options){mt_setup_threads(&setup), test->instructions, voice};
+        test->options = (mt_device_options){mt_setup_threads(&setup), test->instructions, logger};
     }
     mt_engine_close(&engine);
     mt_heap_free(&setup.heap);
@@ -49,5 +49,5 @@ void mt_selftest_report(mt_selftest *test, mt_check check)
 /* One thread: the cases are small, and the reference should have little that can go wrong. */
 mt_device_options mt_selftest_reference(const mt_selftest *test)
 {
-    return (mt_device_options){1, "portable", test->options.voice};
+    return (mt_device_options){1, "portable", test->options.logger};
 }

@@ -25,7 +25,7 @@ typedef struct mt_selftest {
 } mt_selftest;
 
 /* Sets backend, options and device from the keys device, num_threads and cpu_instructions. */
-mt_status mt_selftest_choose(mt_selftest *test, const mt_settings *settings, mt_voice voice, mt_error *err);
+mt_status mt_selftest_choose(mt_selftest *test, const mt_settings *settings, mt_logger logger, mt_error *err);
 
 /* Both go on after a failure, even of the device: it is one more failed check. */
 

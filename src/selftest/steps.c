@@ -3,9 +3,9 @@
  * This drives the engine itself, since a run would write to its save_dir. Each step has two
  * micro-batches, and the model's dropout is on. */
 #include "cpu/backend.h"
+#include "runtime/engine.h"
+#include "runtime/weights.h"
 #include "selftest/selftest.h"
-#include "train/engine.h"
-#include "train/weights.h"
 
 #include <stdio.h>
 
@@ -36,16 +36,16 @@ typedef struct training {
     outcome *outcome;
 } training;
 
-static mt_status land(void *owner, const mt_flight *flight, mt_error *err)
+static mt_status complete(void *owner, const mt_in_flight_batch *batch, mt_error *err)
 {
     (void)err;
     training *t = owner;
-    mt_totals_add(&t->totals, &t->setup.blueprint, flight->staged, flight->report);
-    if (flight->staged->ends_batch) {
+    mt_totals_add(&t->totals, &t->setup.model_spec, batch->staged, batch->report);
+    if (batch->staged->ends_batch) {
         mt_figure_list list = {.count = 0};
-        mt_totals_list(&t->totals, &t->setup.blueprint, MT_LIST_TRAINING, &list);
-        t->outcome->figures[flight->step][0] = mt_figure_value(mt_figures_of(&list), "loss");
-        t->outcome->figures[flight->step][1] = flight->report->update.gradient_norm;
+        mt_totals_list(&t->totals, &t->setup.model_spec, MT_LIST_TRAINING, &list);
+        t->outcome->figures[batch->step][0] = mt_figure_value(mt_figures_of(&list), "loss");
+        t->outcome->figures[batch->step][1] = batch->report->update.gradient_norm;
         t->totals = (mt_totals){0};
     }
     return MT_OK;
@@ -54,19 +54,20 @@ static mt_status land(void *owner, const mt_flight *flight, mt_error *err)
 static mt_status take_steps(training *t, mt_error *err)
 {
     mt_engine *engine = &t->engine;
-    mt_flight flight = {t->setup.gradient_program, engine->train_loader,
-                        .learning_rate = t->setup.config.learning_rate};
-    while (flight.step < STEPS) {
-        MT_TRY(mt_engine_take(&flight, err));
-        bool ends_step = flight.staged->ends_batch;
-        MT_TRY(mt_engine_submit(engine, &flight, err));
-        flight.step += ends_step;
+    mt_in_flight_batch batch = {t->setup.gradient_program, engine->train_loader,
+                                .learning_rate = t->setup.config.learning_rate};
+    while (batch.step < STEPS) {
+        MT_TRY(mt_engine_take(&batch, err));
+        bool ends_step = batch.staged->ends_batch;
+        MT_TRY(mt_engine_submit(engine, &batch, err));
+        batch.step += ends_step;
     }
     int64_t bytes = t->setup.plan.half_weights;
-    MT_TRY(mt_engine_download(engine, engine->image, engine->arena, bytes, err));
+    MT_TRY(mt_engine_download(engine, engine->host_copy, engine->arena, bytes, err));
     const uint64_t odd_multiplier = 0x100000001b3U;
     for (int64_t i = 0; i < bytes; i++)
-        t->outcome->weights_hash = (t->outcome->weights_hash ^ (uint8_t)engine->image[i]) * odd_multiplier;
+        t->outcome->weights_hash =
+            (t->outcome->weights_hash ^ (uint8_t)engine->host_copy[i]) * odd_multiplier;
     return MT_OK;
 }
 
@@ -77,8 +78,8 @@ static mt_status start(training *t, const mt_settings *settings, mt_device_optio
     t->setup.config.num_threads = options.threads;
     MT_TRY(engine->backend->open(&engine->device, &options, err));
     MT_TRY(mt_setup_plan(&t->setup, engine->backend, err));
-    MT_TRY(mt_engine_start(engine, land, t, err));
-    MT_TRY(mt_weights_start(&t->setup, (void *)engine->image, err));
+    MT_TRY(mt_engine_start(engine, complete, t, err));
+    MT_TRY(mt_weights_start(&t->setup, (void *)engine->host_copy, err));
     return mt_engine_upload(engine, err);
 }
 

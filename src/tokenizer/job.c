@@ -3,6 +3,8 @@
 #include "base/system.h"
 #include "format/file.h"
 #include "format/utf8.h"
+
+#include <math.h>
 #include "tokenizer/codec.h"
 
 #include <fnmatch.h>
@@ -55,18 +57,18 @@ static mt_status read_settings(mt_tokenize_job *job, const mt_settings *settings
     return MT_OK;
 }
 
-static void say_unused(const mt_tokenize_job *job, const mt_settings *settings)
+static void log_unused(const mt_tokenize_job *job, const mt_settings *settings)
 {
     static const char *const framing_keys[] = {
         "prefix", "suffix", "lm_vocab_size", "skip_tokens", "max_action_tokens", "allow_truncation"};
     const bool frames = job->out && !job->decodes;
     for (int i = 0; i < MT_COUNT(framing_keys); i++)
         if (!frames && mt_settings_has(settings, framing_keys[i]))
-            mt_say(&job->voice, "%s has no effect: only encoding to --out frames rows", framing_keys[i]);
+            mt_log(&job->logger, "%s has no effect: only encoding to --out frames rows", framing_keys[i]);
     if (frames && job->config.lm_vocab_size == 0 && mt_settings_has(settings, "skip_tokens"))
-        mt_say(&job->voice, "skip_tokens has no effect without lm_vocab_size");
+        mt_log(&job->logger, "skip_tokens has no effect without lm_vocab_size");
     if (!job->is_recording && mt_settings_has(settings, "chunk_stride"))
-        mt_say(&job->voice, "chunk_stride has no effect: %s is in chunks already", job->config.in);
+        mt_log(&job->logger, "chunk_stride has no effect: %s is in chunks already", job->config.in);
 }
 
 /* After all that can be refused, and before any tokens that need it are written. */
@@ -89,7 +91,7 @@ static void report(mt_tokenize_job *job, const char *name, int64_t count, const 
 {
     mt_figure_add(&job->figures, name, (double)count);
     if (count > 0)
-        mt_say(&job->voice, "%s: %lld %s", job->config.in, (long long)count, meaning);
+        mt_log(&job->logger, "%s: %lld %s", job->config.in, (long long)count, meaning);
 }
 
 static mt_status write_rows(mt_tokenize_job *job, int64_t longest, mt_token_losses *losses, mt_error *err)
@@ -117,7 +119,7 @@ static mt_status write_rows(mt_tokenize_job *job, int64_t longest, mt_token_loss
             return mt_error_prefix(err, "%s: chunk %lld", c->in, (long long)chunk);
     }
     if (!mt_codec_is_unambiguous(codec))
-        mt_say(&job->voice,
+        mt_log(&job->logger,
                "prefix or suffix has tokens that are also ids, so only code_mask tells them apart");
     MT_TRY(save_if_fitted(job, err));
     return mt_tokenize_write_tokens(job, &framing, rows, err);
@@ -224,7 +226,7 @@ mt_status mt_tokenize(mt_tokenize_job *job, const mt_settings *settings, mt_erro
         return mt_error_prefix(err, "%s", c->in);
     mt_figure_add(&job->figures, "chunks", (double)job->chunks);
     mt_figure_add(&job->figures, "vocab_size", (double)job->tokenizer->size);
-    say_unused(job, settings);
+    log_unused(job, settings);
     return job->decodes ? decode(job, codec, err) : encode(job, codec, err);
 }
 

@@ -2,9 +2,9 @@
 #ifndef MT_TOKENIZER_JOB_H
 #define MT_TOKENIZER_JOB_H
 
-#include "base/voice.h"
+#include "base/figures.h"
+#include "base/logger.h"
 #include "settings/settings.h"
-#include "train/figures.h"
 
 typedef struct mt_tokenize_config {
     const char *tokenizer_path, *in;
@@ -22,7 +22,7 @@ typedef struct mt_tokenize_job {
     /* The caller's. */
     bool fits, decodes, is_relaxed;
     const char *out; /* may be NULL */
-    mt_voice voice;
+    mt_logger logger;
 
     mt_heap heap;
     mt_tokenize_config config;

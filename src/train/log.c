@@ -1,8 +1,8 @@
 #include "train/log.h"
 
+#include "checkpoint/folder.h"
 #include "format/utf8.h"
-#include "train/figures.h"
-#include "train/folder.h"
+#include "runtime/metrics.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -108,12 +108,12 @@ static mt_status find_kept(mt_table_file *file, const char *header, int64_t kept
     return is_foreign ? set_aside(file, kept, err) : MT_OK;
 }
 
-mt_status mt_log_open(mt_log *log, const char *save_dir, int64_t kept, bool owes_validation, mt_figures step,
-                      mt_figures valid, mt_error *err)
+mt_status mt_train_log_open(mt_train_log *log, const char *save_dir, int64_t kept, bool owes_validation,
+                            mt_figures step, mt_figures valid, mt_error *err)
 {
     row header = {0};
     int64_t unused = 0;
-    *log = (mt_log){.step_columns = step.count, .valid_columns = valid.count};
+    *log = (mt_train_log){.step_columns = step.count, .valid_columns = valid.count};
     put_figures(&header, step, step.count, "", true);
     put_figures(&header, valid, valid.count, "valid_", true);
     put(&header, "\n", 1);
@@ -130,7 +130,7 @@ mt_status mt_log_open(mt_log *log, const char *save_dir, int64_t kept, bool owes
     return mt_event_file_open(&log->events, events, kept + 1, err);
 }
 
-void mt_log_close(mt_log *log)
+void mt_train_log_close(mt_train_log *log)
 {
     mt_table_file *files[] = {&log->steps, &log->skipped};
     for (int i = 0; i < MT_COUNT(files); i++) {
@@ -141,7 +141,8 @@ void mt_log_close(mt_log *log)
     mt_event_file_close(&log->events);
 }
 
-mt_status mt_log_step(mt_log *log, int64_t number, mt_figures step, mt_figures valid, mt_error *err)
+mt_status mt_train_log_step(mt_train_log *log, int64_t number, mt_figures step, mt_figures valid,
+                            mt_error *err)
 {
     row r;
     r.size = 0;
@@ -157,8 +158,8 @@ mt_status mt_log_step(mt_log *log, int64_t number, mt_figures step, mt_figures v
     return mt_event_file_add(&log->events, number, "valid", valid, err);
 }
 
-mt_status mt_log_skipped(mt_log *log, int64_t step, const char *set, const char *sample, const char *why,
-                         mt_error *err)
+mt_status mt_train_log_skipped(mt_train_log *log, int64_t step, const char *set, const char *sample,
+                               const char *why, mt_error *err)
 {
     if (!log->skipped.is_open)
         MT_TRY(open_table(&log->skipped, skipped_header, err));
@@ -171,7 +172,7 @@ mt_status mt_log_skipped(mt_log *log, int64_t step, const char *set, const char 
     return append(&log->skipped, r.text, err);
 }
 
-void mt_log_sync(const mt_log *log)
+void mt_train_log_sync(const mt_train_log *log)
 {
     fdatasync(log->steps.fd);
 }

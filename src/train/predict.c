@@ -1,5 +1,5 @@
 /* predict.c - run the forward program over the validation set, and hand its output over sample by sample. */
-#include "train/outcome.h"
+#include "runtime/sample_outputs.h"
 #include "train/run.h"
 
 typedef struct predicting {
@@ -13,34 +13,34 @@ mt_status mt_predict_prepare(mt_run *run, mt_error *err)
     if (run->setup.forward_program < 0)
         return MT_OK;
     mt_prediction_form form = run->setup.model->predicting.form(run->setup.model_state);
-    MT_NEW(&run->heap, run->forecast.slots, form.most_elements, err);
-    MT_NEW(&run->heap, run->forecast.values, form.most_elements * form.rows * form.cols, err);
+    MT_NEW(&run->heap, run->buffer.slots, form.most_elements, err);
+    MT_NEW(&run->heap, run->buffer.values, form.most_elements * form.rows * form.cols, err);
     if (form.is_precise)
-        MT_NEW(&run->heap, run->forecast.precise, form.most_elements * form.rows * form.cols, err);
+        MT_NEW(&run->heap, run->buffer.precise, form.most_elements * form.rows * form.cols, err);
     return MT_OK;
 }
 
-static mt_status hand_over(void *owner, const mt_flight *flight, mt_error *err)
+static mt_status hand_over(void *owner, const mt_in_flight_batch *batch, mt_error *err)
 {
     const predicting *p = owner;
     const mt_setup *setup = &p->run->setup;
     mt_prediction_form form = setup->model->predicting.form(setup->model_state);
-    mt_forecast *f = &p->run->forecast;
-    mt_outcome_walk walk;
-    MT_TRY(mt_note_bad_samples(p->run, flight, err));
-    mt_totals_judge(&p->run->valid_totals, setup, flight);
-    mt_outcomes_start(&walk, setup, flight);
-    for (const mt_outcome *outcome; (outcome = mt_outcomes_next(&walk));) {
+    mt_prediction_buffer *f = &p->run->buffer;
+    mt_sample_iterator walk;
+    MT_TRY(mt_note_bad_samples(p->run, batch, err));
+    mt_totals_judge(&p->run->valid_totals, setup, batch);
+    mt_sample_iterator_start(&walk, setup, batch);
+    for (const mt_sample_outputs *sample; (sample = mt_sample_iterator_next(&walk));) {
         char room[MT_SAMPLE_NAME_BYTES];
         f->elements = 0;
         f->figures.count = 0;
-        setup->model->predicting.finish(setup->model_state, outcome, f);
+        setup->model->predicting.finish(setup->model_state, sample, f);
         for (int64_t i = 0; f->precise && i < f->elements * form.rows * form.cols; i++)
             f->values[i] = (float)f->precise[i];
-        mt_prediction out = {outcome->index, mt_set_name(&setup->valid_set, outcome->index, room),
-                             f->elements,    form.rows,
-                             form.cols,      f->slots,
-                             f->values,      mt_figures_of(&f->figures),
+        mt_prediction out = {sample->index, mt_set_name(&setup->valid_set, sample->index, room),
+                             f->elements,   form.rows,
+                             form.cols,     f->slots,
+                             f->values,     mt_figures_of(&f->figures),
                              f->precise};
         MT_TRY(p->receiver(p->user, &out, err));
     }
@@ -49,17 +49,17 @@ static mt_status hand_over(void *owner, const mt_flight *flight, mt_error *err)
 
 static mt_status run_epoch(mt_run *run, mt_error *err)
 {
-    mt_flight flight = {run->setup.forward_program, run->engine.valid_loader, .step = run->queued_steps - 1,
-                        .fetches = true};
+    mt_in_flight_batch batch = {run->setup.forward_program, run->engine.valid_loader,
+                                .step = run->queued_steps - 1, .fetches = true};
     for (bool done = false; !done;) {
         mt_error bad_sample;
-        if (mt_engine_take(&flight, &bad_sample) != MT_OK) {
+        if (mt_engine_take(&batch, &bad_sample) != MT_OK) {
             MT_TRY(mt_engine_drain(&run->engine, err));
             *err = bad_sample;
             return mt_setup_explain(&run->setup, err->status, err);
         }
-        done = flight.staged->ends_epoch;
-        MT_TRY(mt_engine_submit(&run->engine, &flight, err));
+        done = batch.staged->ends_epoch;
+        MT_TRY(mt_engine_submit(&run->engine, &batch, err));
     }
     return mt_engine_drain(&run->engine, err);
 }
@@ -73,10 +73,10 @@ mt_status mt_run_predict(mt_run *run, mt_receiver *receiver, void *user, mt_erro
     MT_TRY(mt_loader_finish_epoch(engine->valid_loader, err));
     predicting p = {run, receiver, user};
     run->valid_totals = (mt_totals){0};
-    engine->on_landing = hand_over;
+    engine->on_complete = hand_over;
     engine->owner = &p;
     mt_status status = run_epoch(run, err);
-    engine->on_landing = mt_loop_land;
+    engine->on_complete = mt_loop_complete;
     engine->owner = run;
     return status;
 }

@@ -2,29 +2,7 @@
 
 #include <stdio.h>
 
-enum { VALID_SAMPLES_READ = 64, VALUE_BYTES = 320 };
-
-static const char *text_of(const json_t *value, char text[VALUE_BYTES])
-{
-    size_t size = json_dumpb(value, text, VALUE_BYTES - 1, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
-    if (!value || json_is_null(value))
-        return "unset";
-    if (size == 0 || size >= VALUE_BYTES)
-        return mt_json_kind(value);
-    text[size] = '\0';
-    return text;
-}
-
-void mt_phrases_add(mt_phrases *p, const char *name, const json_t *now, const json_t *was)
-{
-    char now_text[VALUE_BYTES];
-    char was_text[VALUE_BYTES];
-    size_t used = strlen(p->text);
-    int size = snprintf(p->text + used, sizeof p->text - used, "%s%s is %s%s%s", p->count++ ? "; " : "", name,
-                        text_of(now, now_text), was ? ", but was " : "", was ? text_of(was, was_text) : "");
-    if (used + (size_t)size >= sizeof p->text)
-        memcpy(p->text + sizeof p->text - sizeof "...", "...", sizeof "...");
-}
+enum { VALID_SAMPLES_READ = 64 };
 
 static void add_keys(json_t *settings, const mt_key *table, const void *values)
 {
@@ -70,19 +48,20 @@ static bool is_same_or_longer(const mt_setup *setup, const mt_key *key, const js
 
 /* A key that an earlier release lacked had its default there. */
 static void compare_keys(const mt_setup *setup, const mt_key *table, const json_t *now, json_t *was,
-                         mt_phrases *out)
+                         mt_settings_diff *out)
 {
     for (const mt_key *key = table; key->name; key++) {
         const json_t *value = json_object_get(now, key->name);
         json_t *old = json_incref(json_object_get(was, key->name));
         old = old ? old : mt_key_default(key);
         if (value && !json_equal(value, old) && !is_same_or_longer(setup, key, old))
-            mt_phrases_add(out, key->name, value, old);
+            mt_settings_diff_add(out, key->name, value, old);
         json_decref(old);
     }
 }
 
-static void compare_part(const char *part, const char *prefix, json_t *now, json_t *was, mt_phrases *out)
+static void compare_part(const char *part, const char *prefix, json_t *now, json_t *was,
+                         mt_settings_diff *out)
 {
     json_t *sides[] = {json_object_get(now, part), json_object_get(was, part)};
     for (int side = 0; side < 2; side++) {
@@ -93,14 +72,14 @@ static void compare_part(const char *part, const char *prefix, json_t *now, json
             char name[96];
             snprintf(name, sizeof name, "%s%s", prefix, key);
             if (side == 0 ? !json_equal(value, old) : !value)
-                mt_phrases_add(out, name, value, old ? old : json_null());
+                mt_settings_diff_add(out, name, value, old ? old : json_null());
         }
     }
 }
 
 /* The later parts follow from the earlier ones too, so they would only repeat a difference. A checkpoint
  * from another program has none of them. */
-void mt_recipe_compare(const mt_setup *setup, json_t *now, json_t *was, mt_phrases *differences)
+void mt_recipe_compare(const mt_setup *setup, json_t *now, json_t *was, mt_settings_diff *differences)
 {
     const mt_key *tables[] = {mt_config_keys, setup->model->keys};
     for (int i = 0; i < MT_COUNT(tables); i++)

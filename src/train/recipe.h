@@ -9,21 +9,13 @@
 #ifndef MT_TRAIN_RECIPE_H
 #define MT_TRAIN_RECIPE_H
 
-#include "train/setup.h"
-
-/* A list for a message. */
-typedef struct mt_phrases {
-    int count;
-    char text[1200];
-} mt_phrases;
-
-/* Adds "NAME is NOW", and then "but was WAS" unless that is NULL. */
-void mt_phrases_add(mt_phrases *phrases, const char *name, const json_t *now, const json_t *was);
+#include "runtime/setup.h"
+#include "settings/diff.h"
 
 /* After mt_setup_plan. It reads a few of the validation set's samples. */
 mt_status mt_recipe_make(const mt_setup *setup, json_t **out, mt_error *err);
 /* A longer run is no difference. */
-void mt_recipe_compare(const mt_setup *setup, json_t *now, json_t *was, mt_phrases *differences);
+void mt_recipe_compare(const mt_setup *setup, json_t *now, json_t *was, mt_settings_diff *differences);
 /* The size of its training set. */
 int64_t mt_recipe_samples(const json_t *recipe);
 

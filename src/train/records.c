@@ -1,7 +1,7 @@
 #include "train/records.h"
 
+#include "checkpoint/folder.h"
 #include "format/algorithm_file.h"
-#include "train/folder.h"
 
 #include <libdeflate.h>
 #ifdef __GLIBC__
@@ -10,23 +10,23 @@
 
 static json_t *describe_buckets(const mt_setup *setup)
 {
-    const mt_layout *layout = &setup->blueprint.layout;
-    json_t *spaces = json_object();
-    for (int s = 0; s < layout->space_count; s++) {
+    const mt_layout *layout = &setup->model_spec.layout;
+    json_t *axes = json_object();
+    for (int s = 0; s < layout->axis_count; s++) {
         json_t *capacities = json_array();
-        for (int b = 0; b < setup->ladder.count; b++)
-            json_array_append_new(capacities, json_integer(setup->ladder.buckets[b].of[s]));
-        json_object_set_new(spaces, layout->spaces[s].name,
+        for (int b = 0; b < setup->buckets.count; b++)
+            json_array_append_new(capacities, json_integer(setup->buckets.capacities[b].of[s]));
+        json_object_set_new(axes, layout->axes[s].name,
                             json_pack("{s:f, s:f, s:o}", "mean", setup->survey.mean[s], "deviation",
                                       setup->survey.deviation[s], "capacities", capacities));
     }
-    return spaces;
+    return axes;
 }
 
 static json_t *describe_fusion(const mt_setup *setup)
 {
     const mt_fusion_verdict *verdict = &setup->fusion_verdict;
-    return json_pack("{s:b, s:i, s:o?, s:s?}", "on", setup->blueprint.fusion != NULL, "cases_checked",
+    return json_pack("{s:b, s:i, s:o?, s:s?}", "on", setup->model_spec.fusion != NULL, "cases_checked",
                      verdict->cases, "largest_error", verdict->cases > 0 ? json_real(verdict->error) : NULL,
                      "mismatch", *verdict->mismatch ? verdict->mismatch : NULL);
 }

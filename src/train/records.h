@@ -2,7 +2,7 @@
 #ifndef MT_TRAIN_RECORDS_H
 #define MT_TRAIN_RECORDS_H
 
-#include "train/engine.h"
+#include "runtime/engine.h"
 
 #define MT_ORIGIN_KEY "origin_crc32"
 

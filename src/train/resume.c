@@ -1,8 +1,8 @@
 /* resume.c - take up a checkpoint: in its own folder exactly, or as a branch with other settings. */
+#include "runtime/weights.h"
 #include "train/recipe.h"
 #include "train/records.h"
 #include "train/run.h"
-#include "train/weights.h"
 
 static bool has_checksum(const char *path, uint32_t checksum)
 {
@@ -16,17 +16,17 @@ static bool has_checksum(const char *path, uint32_t checksum)
 
 /* Under its old name the file may be gone or have changed. Under a new one it must be the same. */
 static void compare_path(const mt_run *run, const char *key, const char *now, const json_t *args,
-                         mt_phrases *differences)
+                         mt_settings_diff *differences)
 {
     const json_t *was = json_object_get(args, key);
     json_t *value = now ? json_string_nocheck(now) : json_null();
     if (was && !json_equal(value, was) && !has_checksum(now, run->setup.start.origin_checksum))
-        mt_phrases_add(differences, key, value, was);
+        mt_settings_diff_add(differences, key, value, was);
     json_decref(value);
 }
 
 /* Checkpoints hold no paths, so where the run began is asked of its args.json. */
-static mt_status compare_origin(mt_run *run, const json_t *args, mt_phrases *differences, mt_error *err)
+static mt_status compare_origin(mt_run *run, const json_t *args, mt_settings_diff *differences, mt_error *err)
 {
     mt_config *c = &run->setup.config;
     const char *branched_from = json_string_value(json_object_get(args, "resume_model_path"));
@@ -43,21 +43,21 @@ static mt_status compare_origin(mt_run *run, const json_t *args, mt_phrases *dif
 }
 
 /* Up to any comma: a CPU's threads follow it, and change nothing. */
-static void say_if_elsewhere(const mt_run *run, const json_t *args)
+static void log_if_elsewhere(const mt_run *run, const json_t *args)
 {
     const json_t *record = json_object_get(args, MT_RECORD_KEY);
     const char *was = json_string_value(json_object_get(record, "device"));
     const char *version = json_string_value(json_object_get(record, "version"));
     const char *now = run->engine.backend->describe(run->engine.device);
     if (was && version && (strncmp(was, now, strcspn(now, ",")) != 0 || strcmp(version, mt_version()) != 0))
-        mt_say(&run->setup.options.voice,
+        mt_log(&run->setup.options.logger,
                "the run so far was by mixtrain %s on %s, so its rounding may change", version, was);
 }
 
 static mt_status check_sameness(mt_run *run, mt_error *err)
 {
     const mt_setup *setup = &run->setup;
-    mt_phrases differences = {0};
+    mt_settings_diff differences = {0};
     char path[MT_PATH_MAX];
     json_t *args = NULL;
     MT_TRY(mt_path_join(path, setup->config.save_dir, MT_RUN_ARGS, err));
@@ -66,7 +66,7 @@ static mt_status check_sameness(mt_run *run, mt_error *err)
     mt_recipe_compare(setup, run->recipe, setup->start.recipe, &differences);
     mt_status status = compare_origin(run, args, &differences, err);
     if (differences.count == 0)
-        say_if_elsewhere(run, args);
+        log_if_elsewhere(run, args);
     json_decref(args);
     if (differences.count == 0)
         return status;
@@ -93,10 +93,10 @@ static double best_in_folder(const mt_config *c)
 static void branch(mt_run *run)
 {
     const mt_setup *setup = &run->setup;
-    mt_phrases differences = {0};
+    mt_settings_diff differences = {0};
     mt_recipe_compare(setup, run->recipe, setup->start.recipe, &differences);
     if (differences.count > 0)
-        mt_say(&setup->options.voice, "changed since %s: %s", setup->start.path, differences.text);
+        mt_log(&setup->options.logger, "changed since %s: %s", setup->start.path, differences.text);
     run->progress.best_metric = INFINITY;
     run->progress.owes_validation = run->progress.skips_in_a_row = 0;
     if (mt_recipe_samples(setup->start.recipe) != setup->train_set.count)

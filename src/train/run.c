@@ -1,15 +1,10 @@
 /* run.c - open, save and close the public run. */
 #include "train/run.h"
 
-#include "train/reuse.h"
-#include "train/weights.h"
+#include "runtime/algorithm_cache.h"
+#include "runtime/weights.h"
 
-const char *mt_version(void)
-{
-    return PACKAGE_VERSION;
-}
-
-static void say(void *listener, const char *text)
+static void write_line(void *listener, const char *text)
 {
     const mt_run *run = listener;
     if (run->listener)
@@ -23,45 +18,44 @@ mt_status mt_run_save(mt_run *run, const char *path, mt_error *err)
     MT_TRY(mt_engine_drain(engine, err));
     if (run->saver)
         MT_TRY(mt_saver_wait(run->saver, err));
-    MT_TRY(mt_engine_download(engine, engine->image, engine->arena, run->setup.plan.half_weights, err));
+    MT_TRY(mt_engine_download(engine, engine->host_copy, engine->arena, run->setup.plan.half_weights, err));
     return mt_weights_write(&run->setup, run->weights, run->queued_steps, path, err);
 }
 
 static mt_status load_state(mt_run *run, mt_purpose purpose, mt_error *err)
 {
     mt_setup *setup = &run->setup;
-    float *flat = (void *)run->engine.image;
+    float *flat = (void *)run->engine.host_copy;
     if (setup->start.kind == MT_START_WEIGHTS)
-        mt_say(&setup->options.voice, "weights: %s%s", setup->start.path,
+        mt_log(&setup->options.logger, "weights: %s%s", setup->start.path,
                setup->config.use_ema_weights ? ", their moving average" : "");
     else if (purpose == MT_TO_EVALUATE)
-        mt_say(&setup->options.voice,
+        mt_log(&setup->options.logger,
                "weights: UNTRAINED, as init_model_path is not set and save_dir has no checkpoint");
     MT_TRY(mt_weights_start(setup, flat, err));
-    bool has_averages = mt_plan_has_averages(&setup->plan);
-    if (purpose == MT_TO_TRAIN || has_averages)
+    bool has_ema = mt_plan_has_ema(&setup->plan);
+    if (purpose == MT_TO_TRAIN || has_ema)
         MT_TRY(mt_engine_allow_snapshots(&run->engine, err));
     if (purpose == MT_TO_TRAIN)
         MT_TRY(mt_resume_optimizer(run, err));
-    if (has_averages)
-        MT_TRY(
-            mt_averages_start(setup, flat, mt_engine_optimizer_at(&run->engine, setup->plan.averages), err));
+    if (has_ema)
+        MT_TRY(mt_ema_start(setup, flat, mt_engine_optimizer_at(&run->engine, setup->plan.ema), err));
     mt_start_close_file(&setup->start);
-    MT_NEW(&run->heap, run->weights, setup->blueprint.parameter_count, err);
-    MT_TRY(mt_weights_describe(&setup->blueprint, "", flat, &run->heap, run->weights, err));
+    MT_NEW(&run->heap, run->weights, setup->model_spec.parameter_count, err);
+    MT_TRY(mt_weights_describe(&setup->model_spec, "", flat, &run->heap, run->weights, err));
     return mt_engine_upload(&run->engine, err);
 }
 
 static mt_status start(mt_run *run, const mt_settings *settings, mt_purpose purpose, mt_error *err)
 {
     bool trains = purpose == MT_TO_TRAIN;
-    mt_job_options options = {trains ? MT_JOB_TRAIN : MT_JOB_EVALUATE, .voice = {say, run},
+    mt_job_options options = {trains ? MT_JOB_TRAIN : MT_JOB_EVALUATE, .logger = {write_line, run},
                               .owns_save_dir = trains};
     if (trains) {
         /* First of all, so that no other run changes the checkpoint once it has been read. */
         mt_config config = {0};
         MT_TRY(mt_settings_bind(settings, mt_config_keys, &config, &run->heap, err));
-        MT_TRY(mt_folder_inspect(&run->folder, config.save_dir, &options.voice, err));
+        MT_TRY(mt_folder_inspect(&run->folder, config.save_dir, &options.logger, err));
     }
     MT_TRY(mt_setup_open(&run->setup, settings, options, err));
     MT_TRY(mt_engine_open(&run->engine, &run->setup, err));
@@ -69,7 +63,7 @@ static mt_status start(mt_run *run, const mt_settings *settings, mt_purpose purp
     if (trains)
         MT_TRY(mt_resume_place(run, err));
     mt_reuse_algorithms(&run->engine, settings);
-    MT_TRY(mt_engine_start(&run->engine, mt_loop_land, run, err));
+    MT_TRY(mt_engine_start(&run->engine, mt_loop_complete, run, err));
     MT_TRY(mt_predict_prepare(run, err));
     MT_TRY(load_state(run, purpose, err));
     return trains ? mt_loop_begin(run, err) : MT_OK;
@@ -97,7 +91,7 @@ void mt_run_close(mt_run *run)
     if (!run)
         return;
     mt_saver_close(run->saver);
-    mt_log_close(&run->log);
+    mt_train_log_close(&run->log);
     mt_folder_close(&run->folder);
     json_decref(run->recipe);
     mt_engine_close(&run->engine);

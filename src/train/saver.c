@@ -3,7 +3,7 @@
 #include "base/pool.h"
 #include "base/system.h"
 #include "format/crc.h"
-#include "train/weights.h"
+#include "runtime/weights.h"
 
 #include <fcntl.h>
 #include <libdeflate.h>
@@ -21,7 +21,7 @@ struct mt_saver {
     mt_heap heap;
     const mt_setup *setup;
     mt_folder *folder;
-    const mt_log *log;
+    const mt_train_log *log;
     char *recipe;
     mt_named_tensor *tensors;
     int64_t tensor_count, data_bytes;
@@ -99,7 +99,7 @@ static mt_status write_file(mt_saver *s, const char *name, mt_error *err)
 static mt_status write_files(mt_saver *s, mt_error *err)
 {
     int64_t keep = s->setup->config.keep_checkpoints;
-    mt_log_sync(s->log);
+    mt_train_log_sync(s->log);
     if (s->save.is_best)
         MT_TRY(write_file(s, MT_BEST_CHECKPOINT, err));
     if (s->save.is_periodic && keep > 0) {
@@ -144,24 +144,24 @@ static void *serve(void *argument)
 static mt_status list_tensors(mt_saver *s, const mt_engine *engine, mt_error *err)
 {
     static const char *const prefixes[] = {"", MT_FIRST_MOMENT_PREFIX, MT_SECOND_MOMENT_PREFIX,
-                                           MT_AVERAGE_PREFIX};
-    const mt_blueprint *blueprint = &s->setup->blueprint;
+                                           MT_EMA_TENSOR_PREFIX};
+    const mt_model_spec *model_spec = &s->setup->model_spec;
     const mt_plan *plan = &s->setup->plan;
-    const void *flats[] = {engine->image, engine->optimizer,
+    const void *flats[] = {engine->host_copy, engine->optimizer,
                            mt_engine_optimizer_at(engine, plan->second_moments),
-                           mt_engine_optimizer_at(engine, plan->averages)};
-    int parts = MT_COUNT(prefixes) - !mt_plan_has_averages(plan);
-    s->tensor_count = parts * blueprint->parameter_count;
-    s->data_bytes = parts * mt_blueprint_count(blueprint, "") * (int64_t)sizeof(float);
+                           mt_engine_optimizer_at(engine, plan->ema)};
+    int parts = MT_COUNT(prefixes) - !mt_plan_has_ema(plan);
+    s->tensor_count = parts * model_spec->parameter_count;
+    s->data_bytes = parts * mt_model_spec_count(model_spec, "") * (int64_t)sizeof(float);
     MT_NEW(&s->heap, s->tensors, s->tensor_count, err);
     for (int i = 0; i < parts; i++)
-        MT_TRY(mt_weights_describe(blueprint, prefixes[i], flats[i], &s->heap,
-                                   s->tensors + i * blueprint->parameter_count, err));
+        MT_TRY(mt_weights_describe(model_spec, prefixes[i], flats[i], &s->heap,
+                                   s->tensors + i * model_spec->parameter_count, err));
     return MT_OK;
 }
 
 mt_status mt_saver_open(mt_saver **out, const mt_engine *engine, const json_t *recipe, mt_folder *folder,
-                        const mt_log *log, mt_error *err)
+                        const mt_train_log *log, mt_error *err)
 {
     mt_heap heap = {0};
     mt_saver *s;
@@ -213,7 +213,7 @@ void mt_saver_start(mt_saver *s, mt_save save)
     raise_flag(s, &s->busy);
 }
 
-static mt_status outcome(mt_saver *s, bool waits, mt_error *err)
+static mt_status sample(mt_saver *s, bool waits, mt_error *err)
 {
     pthread_mutex_lock(&s->lock);
     while (waits && s->busy)
@@ -227,10 +227,10 @@ static mt_status outcome(mt_saver *s, bool waits, mt_error *err)
 
 mt_status mt_saver_wait(mt_saver *s, mt_error *err)
 {
-    return outcome(s, true, err);
+    return sample(s, true, err);
 }
 
 mt_status mt_saver_check(mt_saver *s, mt_error *err)
 {
-    return outcome(s, false, err);
+    return sample(s, false, err);
 }

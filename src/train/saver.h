@@ -5,8 +5,8 @@
 #ifndef MT_TRAIN_SAVER_H
 #define MT_TRAIN_SAVER_H
 
-#include "train/engine.h"
-#include "train/folder.h"
+#include "checkpoint/folder.h"
+#include "runtime/engine.h"
 #include "train/log.h"
 
 typedef struct mt_saver mt_saver;
@@ -19,7 +19,7 @@ typedef struct mt_save {
 
 /* The engine, the folder and the log outlive it. On failure too, close *out. */
 mt_status mt_saver_open(mt_saver **out, const mt_engine *engine, const json_t *recipe, mt_folder *folder,
-                        const mt_log *log, mt_error *err);
+                        const mt_train_log *log, mt_error *err);
 /* Lets a save finish. */
 void mt_saver_close(mt_saver *saver);
 

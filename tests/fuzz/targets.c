@@ -1,13 +1,13 @@
 #include "fuzz/targets.h"
 
+#include "checkpoint/checkpoint.h"
 #include "format/idx.h"
 #include "format/npy.h"
 #include "format/packed.h"
 #include "format/zip.h"
-#include "scene_encoder/record.h"
+#include "scene/record.h"
 #include "scene_encoder/windows.h"
 #include "tokenizer/vocabulary.h"
-#include "train/checkpoint.h"
 
 #include <libdeflate.h>
 #include <stdio.h>
@@ -197,7 +197,7 @@ bool mt_fuzz_tracks(const uint8_t *bytes, size_t size)
     mt_set set;
     mt_error err;
     mt_normalizer normalizer = {false};
-    mt_collection_spec spec = {&config, "fuzz", .voice = &(mt_voice){NULL}};
+    mt_collection_spec spec = {&config, "fuzz", .logger = &(mt_logger){NULL}};
     bool ok = accepted(mt_set_collect(&set, as_file(bytes, size), &mt_track_collecting, spec, &err), &err);
     require(!ok || mt_windows_normalizer(&normalizer, &config, &set, &set.heap, &err) == MT_OK);
     for (int64_t i = 0; ok && i < set.count; i++)

@@ -1,7 +1,7 @@
 #include "ops/judge.h"
 
+#include "opcheck/compare.h"
 #include "support/suite.h"
-#include "trial/compare.h"
 
 /* A bf16 result must be the nearest one, give or take the error of fp32 arithmetic. */
 static const double free_steps = 0.5;
@@ -55,40 +55,41 @@ static bool any_attention(mt_dtype type, int64_t head_size)
 const mt_fusion mt_eager_fusion = {
     .mixer_parts = three_parts, .takes_attention = any_attention, .widest_residual = INT64_MAX};
 
-void mt_start_trial(mt_trial *trial, const mt_case *spec, mt_dtype precision, const mt_fusion *fusion)
+void mt_start_check(mt_op_check *check, const mt_case *spec, mt_dtype precision, const mt_fusion *fusion)
 {
     mt_error err;
-    mt_assert_ok(mt_trial_open(trial, spec, precision, fusion, &err), err);
-    mt_trial_seed(trial);
+    mt_assert_ok(mt_op_check_open(check, spec, precision, fusion, &err), err);
+    mt_op_check_seed(check);
 }
 
 bool mt_case_arises(const mt_case *spec, mt_dtype precision, const mt_fusion *fusion)
 {
     mt_error err;
-    mt_trial trial;
-    bool is_moot = mt_trial_open(&trial, spec, precision, fusion, &err) == MT_OK && mt_trial_is_moot(&trial);
-    mt_trial_free(&trial);
+    mt_op_check check;
+    bool is_moot =
+        mt_op_check_open(&check, spec, precision, fusion, &err) == MT_OK && mt_op_check_is_moot(&check);
+    mt_op_check_free(&check);
     return !is_moot;
 }
 
-void mt_start_rig(mt_rig *rig, const mt_backend *backend, int threads, const char *instructions,
-                  const mt_case *spec)
+void mt_start_runner(mt_op_runner *runner, const mt_backend *backend, int threads, const char *instructions,
+                     const mt_case *spec)
 {
     mt_error err;
     mt_device_options options = {threads, instructions};
-    mt_assert_ok(mt_rig_open(rig, backend, &options, spec, 1, &err), err);
+    mt_assert_ok(mt_op_runner_open(runner, backend, &options, spec, 1, &err), err);
 }
 
 #define PLACE "%s, in %s: %s on %s"
-#define PLACE_OF(rig, trial, call)                                                                  \
-    (trial)->spec->name, (trial)->blueprint.activation == MT_BF16 ? "bf16" : "fp32", call->op_name, \
-        (rig)->backend->describe((rig)->device)
+#define PLACE_OF(runner, check, call)                                                                \
+    (check)->spec->name, (check)->model_spec.activation == MT_BF16 ? "bf16" : "fp32", call->op_name, \
+        (runner)->backend->describe((runner)->device)
 
-void mt_run_call(mt_rig *rig, const mt_trial *trial, const mt_call *call)
+void mt_run_call(mt_op_runner *runner, const mt_op_check *check, const mt_call *call)
 {
     mt_error err;
-    mt_status status = mt_rig_run(rig, trial, call, &err);
-    ck_assert_msg(status == MT_OK, PLACE ": %s", PLACE_OF(rig, trial, call), err.message);
+    mt_status status = mt_op_runner_run(runner, check, call, &err);
+    ck_assert_msg(status == MT_OK, PLACE ": %s", PLACE_OF(runner, check, call), err.message);
 }
 
 void mt_expect(const mt_shadow *shadow, const mt_call *call)
@@ -100,34 +101,34 @@ void mt_expect(const mt_shadow *shadow, const mt_call *call)
     mt_reference_run(shadow, call);
 }
 
-void mt_assert_as_expected(const mt_rig *rig, const mt_trial *trial, const mt_shadow *shadow,
+void mt_assert_as_expected(const mt_op_runner *runner, const mt_op_check *check, const mt_shadow *shadow,
                            const mt_call *call)
 {
-    int64_t stray = mt_trial_stray_write(trial, call, rig->after);
-    ck_assert_msg(stray < 0, PLACE " wrote outside its results, at byte %lld", PLACE_OF(rig, trial, call),
+    int64_t stray = mt_op_check_stray_write(check, call, runner->after);
+    ck_assert_msg(stray < 0, PLACE " wrote outside its results, at byte %lld", PLACE_OF(runner, check, call),
                   (long long)stray);
     mt_result results[MT_MAX_RESULTS];
-    int count = mt_results_of(trial, call, results);
-    double limit = mt_rounds_within(rig->backend, call) ? MT_MOST_ROUNDED_ERROR : most_error(call->op);
+    int count = mt_results_of(check, call, results);
+    double limit = mt_rounds_within(runner->backend, call) ? MT_MOST_ROUNDED_ERROR : most_error(call->op);
     for (int i = 0; i < count; i++) {
-        mt_view got = mt_trial_view_in(trial, &results[i].view, rig->after);
+        mt_view got = mt_op_check_view_in(check, &results[i].view, runner->after);
         double error =
             mt_result_error(&results[i], &got, mt_shadow_values(shadow, &results[i].view), free_steps);
         ck_assert_msg(error <= limit, PLACE ": result %d has error %.2g, over %.2g",
-                      PLACE_OF(rig, trial, call), i + 1, error, limit);
+                      PLACE_OF(runner, check, call), i + 1, error, limit);
     }
 }
 
-void mt_assert_equal_bits(const mt_rig *rig, const mt_trial *trial, const mt_call *call, char *other,
-                          const char *circumstances)
+void mt_assert_equal_bits(const mt_op_runner *runner, const mt_op_check *check, const mt_call *call,
+                          char *other, const char *circumstances)
 {
     mt_result results[MT_MAX_RESULTS];
-    int count = mt_results_of(trial, call, results);
+    int count = mt_results_of(check, call, results);
     for (int i = 0; i < count; i++) {
-        mt_view a = mt_trial_view_in(trial, &results[i].view, rig->after);
-        mt_view b = mt_trial_view_in(trial, &results[i].view, other);
+        mt_view a = mt_op_check_view_in(check, &results[i].view, runner->after);
+        mt_view b = mt_op_check_view_in(check, &results[i].view, other);
         ck_assert_msg(memcmp(a.data, b.data, (size_t)mt_view_bytes(&a)) == 0,
-                      PLACE ": result %d has other bits %s", PLACE_OF(rig, trial, call), i + 1,
+                      PLACE ": result %d has other bits %s", PLACE_OF(runner, check, call), i + 1,
                       circumstances);
     }
 }

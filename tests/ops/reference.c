@@ -1,8 +1,8 @@
 /* reference.c - the ops that draw no random numbers. */
 #include "ops/reference.h"
 
+#include "opcheck/compare.h"
 #include "support/suite.h"
-#include "trial/compare.h"
 
 static void linear(const mt_operands *o)
 {
@@ -181,7 +181,7 @@ static void sample_sum(const mt_operands *o)
     for (int64_t i = 0; i < result_values(o); i++)
         o->out[0][i] = 0;
     for (int64_t sample = 0; sample < o->call->in[1].elements; sample++, ranges += 2) {
-        double count = o->call->attributes.averages ? ranges[1] - ranges[0] : 1;
+        double count = o->call->attributes.ema ? ranges[1] - ranges[0] : 1;
         for (int64_t i = ranges[0] * cols; i < ranges[1] * cols; i++) {
             int64_t total = sample * cols + i % cols;
             o->out[0][spreads ? i : total] +=
@@ -356,8 +356,8 @@ static void adamw(const mt_operands *o)
         w[i] -= control->learning_rate * (mean / (sqrt(square) + a->epsilon) + a->weight_decay * w[i]);
         if (o->call->out[4].cols > 0)
             o->out[4][i] = w[i];
-        if (a->average_rate > 0)
-            o->out[5][i] = (1 - a->average_rate) * o->out[5][i] + a->average_rate * w[i];
+        if (a->ema_rate > 0)
+            o->out[5][i] = (1 - a->ema_rate) * o->out[5][i] + a->ema_rate * w[i];
     }
 }
 
@@ -423,17 +423,17 @@ void mt_reference_run(const mt_shadow *shadow, const mt_call *call)
     ops[call->op](&o);
 }
 
-mt_shadow mt_shadow_of(mt_trial *trial)
+mt_shadow mt_shadow_of(mt_op_check *check)
 {
     mt_error err;
-    double *values = mt_heap_alloc(&trial->heap, (size_t)trial->bytes / 4 * 3, sizeof(double), &err);
+    double *values = mt_heap_alloc(&check->heap, (size_t)check->bytes / 4 * 3, sizeof(double), &err);
     ck_assert_msg(values, "%s", err.message);
-    return (mt_shadow){trial->image, values, values + trial->bytes / 4};
+    return (mt_shadow){check->host_copy, values, values + check->bytes / 4};
 }
 
 double *mt_shadow_values(const mt_shadow *shadow, const mt_view *view)
 {
-    int64_t offset = (const char *)view->data - shadow->image;
+    int64_t offset = (const char *)view->data - shadow->host_copy;
     return view->type == MT_BF16 ? shadow->narrow + offset / 2 : shadow->wide + offset / 4;
 }
 

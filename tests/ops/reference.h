@@ -5,15 +5,15 @@
 #ifndef MT_TESTS_REFERENCE_H
 #define MT_TESTS_REFERENCE_H
 
-#include "trial/trial.h"
+#include "opcheck/op_check.h"
 
 typedef struct mt_shadow {
-    const char *image;
+    const char *host_copy;
     double *wide, *narrow; /* for values of four bytes, and of two */
 } mt_shadow;
 
 /* It is freed with the trial. */
-mt_shadow mt_shadow_of(mt_trial *trial);
+mt_shadow mt_shadow_of(mt_op_check *check);
 double *mt_shadow_values(const mt_shadow *shadow, const mt_view *view);
 /* Copy a tensor from the image. */
 void mt_shadow_load(const mt_shadow *shadow, const mt_view *view);

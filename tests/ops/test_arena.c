@@ -5,15 +5,15 @@
 #include "base/random.h"
 #include "cpu/backend.h"
 #include "graph/plan.h"
+#include "opcheck/graphs.h"
 #include "support/suite.h"
-#include "trial/graphs.h"
 
 enum { GRAPHS = 200, MOST_STEPS = 60 };
 
 typedef struct sketch {
     mt_heap heap;
     mt_random random;
-    mt_blueprint blueprint;
+    mt_model_spec model_spec;
     mt_graph graph;
     mt_plan plan;
     mt_counts capacity;
@@ -40,7 +40,7 @@ static mt_value linear(mt_scope s, mt_value x, int64_t cols)
     mt_dims dims = {2, {cols, mt_shape_of(s, x).cols}};
     mt_value weight = mt_parameter_value(mt_sub(s, "weight"), dims, 0, MT_INIT_XAVIER);
     mt_value bias = mt_parameter_value(mt_sub(s, "bias"), (mt_dims){1, {cols}}, 0, MT_INIT_ZEROS);
-    return mt_affine(s, x, weight, bias, s.graph->blueprint->activation);
+    return mt_affine(s, x, weight, bias, s.graph->model_spec->activation);
 }
 
 /* The oldest value shaped like x: a long skip connection, or x itself. */
@@ -49,7 +49,7 @@ static mt_value partner_of(sketch *k, mt_scope s, mt_value x)
     mt_shape shape = mt_shape_of(s, x);
     for (const mt_value *other = k->values;; other++) {
         mt_shape its = mt_shape_of(s, *other);
-        if (its.space == shape.space && its.tokens == shape.tokens && its.cols == shape.cols)
+        if (its.axis == shape.axis && its.tokens == shape.tokens && its.cols == shape.cols)
             return *other;
     }
 }
@@ -58,7 +58,7 @@ static mt_value attend(mt_scope s, mt_value x)
 {
     mt_value q = mt_mean_of_tokens(s, x);
     mt_shape shape = mt_shape_of(s, q);
-    mt_value ranges = mt_batch_input(s, mt_layout_ranges(&s.graph->blueprint->layout, shape.space));
+    mt_value ranges = mt_batch_input(s, mt_layout_ranges(&s.graph->model_spec->layout, shape.axis));
     return mt_attend(s, q, linear(s, q, 2 * shape.cols), (mt_attention_spec){ranges, ranges, 1});
 }
 
@@ -87,15 +87,15 @@ static mt_value random_op(sketch *k, mt_scope s, mt_value x)
 /* Mostly a chain, with branches from anywhere; some of them lead to no loss. */
 static void draw_graph(sketch *k, bool backward)
 {
-    mt_layout *layout = &k->blueprint.layout;
-    mt_scope root = mt_graph_start(&k->graph, &k->blueprint, true);
+    mt_layout *layout = &k->model_spec.layout;
+    mt_scope root = mt_graph_start(&k->graph, &k->model_spec, true);
     k->capacity.of[MT_SAMPLES] = 2;
     for (; k->value_count < 2; k->value_count++) {
-        mt_shape shape = {mt_layout_space(layout, "space", 40), between(k, 1, 12)};
+        mt_shape shape = {mt_layout_axis(layout, "space", 40), between(k, 1, 12)};
         shape.cols = between(k, 1, 64);
-        k->capacity.of[shape.space] = between(k, 1, 80);
-        mt_value x = mt_batch_input(root, mt_layout_data(layout, k->blueprint.activation, shape));
-        k->values[k->value_count] = linear(mt_sub(root, "input%d", shape.space), x, between(k, 1, 64));
+        k->capacity.of[shape.axis] = between(k, 1, 80);
+        mt_value x = mt_batch_input(root, mt_layout_data(layout, k->model_spec.activation, shape));
+        k->values[k->value_count] = linear(mt_sub(root, "input%d", shape.axis), x, between(k, 1, 64));
     }
     for (int64_t steps = between(k, 5, MOST_STEPS); steps > 0; steps--) {
         int64_t from = between(k, 0, 3) ? k->value_count - 1 : between(k, 0, k->value_count - 1);
@@ -114,7 +114,7 @@ static void start(sketch *k, int seed)
 {
     mt_error err;
     *k = (sketch){.random = mt_random_start((uint64_t)seed, "graph", 0)};
-    mt_blueprint_start(&k->blueprint, seed % 2 ? MT_BF16 : MT_F32);
+    mt_model_spec_start(&k->model_spec, seed % 2 ? MT_BF16 : MT_F32);
     draw_graph(k, seed % 3 != 0);
     mt_assert_ok(mt_plan_build(&k->plan, &k->graph, 1, &k->capacity, &mt_cpu_backend, 1, &err), err);
     k->arena = allocate(k, k->plan.bytes, 1);
@@ -124,7 +124,7 @@ static void finish(sketch *k)
 {
     mt_plan_free(&k->plan);
     mt_graph_free(&k->graph);
-    mt_blueprint_free(&k->blueprint);
+    mt_model_spec_free(&k->model_spec);
     mt_heap_free(&k->heap);
 }
 
@@ -178,8 +178,8 @@ START_TEST(live_tensors_never_overlap_in_any_bucket)
     start(&k, _i);
     replay(&k, &k.capacity);
     mt_counts smaller = k.capacity;
-    for (int space = 1; space < k.blueprint.layout.space_count; space++)
-        smaller.of[space] = between(&k, 0, smaller.of[space]);
+    for (int axis = 1; axis < k.model_spec.layout.axis_count; axis++)
+        smaller.of[axis] = between(&k, 0, smaller.of[axis]);
     replay(&k, &smaller);
     finish(&k);
 }

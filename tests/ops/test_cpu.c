@@ -16,38 +16,39 @@ static int64_t guarded_workspace(const mt_call *call, int threads)
 }
 
 /* The CPU's arena is host memory, so its workspace can be poisoned and inspected in place. */
-static void run_in_own_workspace(mt_rig *rig, const mt_trial *trial, const mt_call *call, int threads)
+static void run_in_own_workspace(mt_op_runner *runner, const mt_op_check *check, const mt_call *call,
+                                 int threads)
 {
-    char *workspace = rig->arena + rig->image_bytes;
+    char *workspace = runner->arena + runner->host_copy_bytes;
     int64_t declared = mt_cpu_backend.workspace_bytes(call, threads);
     char guard[GUARD_BYTES];
     mt_poison(workspace, 0, declared + GUARD_BYTES);
     memcpy(guard, workspace + declared, sizeof guard);
-    mt_run_call(rig, trial, call);
+    mt_run_call(runner, check, call);
     ck_assert_msg(memcmp(guard, workspace + declared, sizeof guard) == 0, "%s: %s overran its workspace",
-                  trial->spec->name, call->op_name);
+                  check->spec->name, call->op_name);
 }
 
-static void walk(mt_rig rigs[RIGS], const mt_case *spec, mt_dtype precision)
+static void walk(mt_op_runner rigs[RIGS], const mt_case *spec, mt_dtype precision)
 {
-    mt_trial trial;
-    mt_start_trial(&trial, spec, precision, rigs[0].backend->fusion);
-    mt_shadow shadow = mt_shadow_of(&trial);
-    for (const mt_call *call = trial.list.calls; call < trial.list.calls + trial.list.count; call++) {
-        if (!mt_trial_is_about(&trial, call)) {
-            mt_run_call(&rigs[0], &trial, call);
-            mt_trial_advance(&trial, call, rigs[0].after);
+    mt_op_check check;
+    mt_start_check(&check, spec, precision, rigs[0].backend->fusion);
+    mt_shadow shadow = mt_shadow_of(&check);
+    for (const mt_call *call = check.list.calls; call < check.list.calls + check.list.count; call++) {
+        if (!mt_op_check_is_about(&check, call)) {
+            mt_run_call(&rigs[0], &check, call);
+            mt_op_check_advance(&check, call, rigs[0].after);
             continue;
         }
         mt_expect(&shadow, call);
         for (int r = 0; r < RIGS; r++)
-            run_in_own_workspace(&rigs[r], &trial, call, thread_counts[r]);
-        mt_assert_as_expected(&rigs[0], &trial, &shadow, call);
+            run_in_own_workspace(&rigs[r], &check, call, thread_counts[r]);
+        mt_assert_as_expected(&rigs[0], &check, &shadow, call);
         for (int r = 1; r < RIGS; r++)
-            mt_assert_equal_bits(&rigs[r], &trial, call, rigs[0].after, "than on one thread");
-        mt_trial_advance(&trial, call, rigs[0].after);
+            mt_assert_equal_bits(&rigs[r], &check, call, rigs[0].after, "than on one thread");
+        mt_op_check_advance(&check, call, rigs[0].after);
     }
-    mt_trial_free(&trial);
+    mt_op_check_free(&check);
 }
 
 static void check_case(const mt_case *spec, const char *instructions, const mt_fusion *fusion)
@@ -55,13 +56,13 @@ static void check_case(const mt_case *spec, const char *instructions, const mt_f
     mt_backend guarded = mt_cpu_backend;
     guarded.fusion = fusion;
     guarded.workspace_bytes = guarded_workspace;
-    mt_rig rigs[RIGS];
+    mt_op_runner rigs[RIGS];
     for (int r = 0; r < RIGS; r++)
-        mt_start_rig(&rigs[r], &guarded, thread_counts[r], instructions, spec);
+        mt_start_runner(&rigs[r], &guarded, thread_counts[r], instructions, spec);
     walk(rigs, spec, MT_F32);
     walk(rigs, spec, MT_BF16);
     for (int r = 0; r < RIGS; r++)
-        mt_rig_close(&rigs[r]);
+        mt_op_runner_close(&rigs[r]);
 }
 
 static const char *const instruction_sets[] = {"portable", "avx2", "avx512"};

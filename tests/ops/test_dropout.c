@@ -3,9 +3,9 @@
  * They are read from the CPU back end. Both back ends are held to the reference's masks elsewhere.
  * The seeds are fixed, and a count may be 4.5 standard deviations off. */
 #include "cpu/backend.h"
+#include "opcheck/graphs.h"
 #include "ops/judge.h"
 #include "support/suite.h"
-#include "trial/graphs.h"
 
 enum { ELEMENTS = 512, SIZE = 32, VALUES = ELEMENTS * SIZE };
 
@@ -51,11 +51,11 @@ static void read_mask(kind k, double rate, circumstances c, float factors[VALUES
 {
     mt_case_builder *const builders[KINDS] = {build_dropout, build_drop_path, build_attention};
     mt_case spec = {c.name, builders[k], {{ELEMENTS}}, 1, SIZE, 1, {{SIZE}}, .rate = rate};
-    mt_trial trial;
-    mt_rig rig;
-    mt_start_trial(&trial, &spec, MT_F32, NULL);
-    mt_start_rig(&rig, &mt_cpu_backend, 1, "auto", &spec);
-    const mt_call *call = trial.list.calls;
+    mt_op_check check;
+    mt_op_runner runner;
+    mt_start_check(&check, &spec, MT_F32, NULL);
+    mt_start_runner(&runner, &mt_cpu_backend, 1, "auto", &spec);
+    const mt_call *call = check.list.calls;
     while (call->op != (k == IN_ATTENTION ? MT_OP_ATTENTION : MT_OP_DROPOUT))
         call++;
     make_mask_visible(call);
@@ -67,10 +67,10 @@ static void read_mask(kind k, double rate, circumstances c, float factors[VALUES
         *identity++ = c.first_sample + e / c.slots;
         *identity++ = c.first_slot + e % c.slots;
     }
-    mt_run_call(&rig, &trial, call);
-    memcpy(factors, mt_trial_view_in(&trial, call->out, rig.after).data, VALUES * sizeof(float));
-    mt_rig_close(&rig);
-    mt_trial_free(&trial);
+    mt_run_call(&runner, &check, call);
+    memcpy(factors, mt_op_check_view_in(&check, call->out, runner.after).data, VALUES * sizeof(float));
+    mt_op_runner_close(&runner);
+    mt_op_check_free(&check);
 }
 
 /* From one decision to the next. */

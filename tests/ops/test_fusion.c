@@ -3,30 +3,30 @@
  * Both run in the float64 reference, so this tests the builders and mt_fuse, and no kernel. */
 #include "cpu/backend.h"
 #include "cuda/backend.h"
+#include "opcheck/graphs.h"
 #include "ops/judge.h"
 #include "support/suite.h"
-#include "trial/graphs.h"
 
 typedef struct evaluated {
-    mt_trial trial;
+    mt_op_check check;
     mt_shadow shadow;
 } evaluated;
 
 static mt_view floats_between(const evaluated *e, int64_t begin, int64_t end)
 {
-    return (mt_view){e->trial.image + begin, 1, 1, (end - begin) / (int64_t)sizeof(float), MT_F32};
+    return (mt_view){e->check.host_copy + begin, 1, 1, (end - begin) / (int64_t)sizeof(float), MT_F32};
 }
 
 static void evaluate(evaluated *e, const mt_case *spec, const mt_fusion *fusion)
 {
-    mt_start_trial(&e->trial, spec, MT_F32, fusion);
-    const mt_plan *plan = &e->trial.plan;
-    e->shadow = mt_shadow_of(&e->trial);
-    memset(e->trial.image + plan->gradients, 0, (size_t)(plan->batch - plan->gradients));
+    mt_start_check(&e->check, spec, MT_F32, fusion);
+    const mt_plan *plan = &e->check.plan;
+    e->shadow = mt_shadow_of(&e->check);
+    memset(e->check.host_copy + plan->gradients, 0, (size_t)(plan->batch - plan->gradients));
     mt_view before_transients = floats_between(e, 0, plan->transients);
     mt_shadow_load(&e->shadow, &before_transients);
-    for (int i = 0; i < e->trial.list.count; i++)
-        mt_reference_run(&e->shadow, &e->trial.list.calls[i]);
+    for (int i = 0; i < e->check.list.count; i++)
+        mt_reference_run(&e->shadow, &e->check.list.calls[i]);
 }
 
 static void assert_same(const evaluated runs[2], const mt_view views[2], const char *what)
@@ -36,7 +36,7 @@ static void assert_same(const evaluated runs[2], const mt_view views[2], const c
     ck_assert_int_eq(mt_values(&views[0]), mt_values(&views[1]));
     for (int64_t i = 0; i < mt_values(&views[0]); i++)
         if (!(fabs(fused[i] - plain[i]) <= 1e-10 * fmax(fabs(plain[i]), 1)))
-            ck_abort_msg("%s: value %lld of %s is %.12g fused, but %.12g plain", runs[0].trial.spec->name,
+            ck_abort_msg("%s: value %lld of %s is %.12g fused, but %.12g plain", runs[0].check.spec->name,
                          (long long)i, what, fused[i], plain[i]);
 }
 
@@ -47,17 +47,17 @@ static void assert_fusion_changes_nothing(const mt_case *spec, const mt_fusion *
     evaluate(&runs[0], spec, NULL);
     evaluate(&runs[1], spec, fusion);
     for (int r = 0; r < 2; r++)
-        views[r] = floats_between(&runs[r], runs[r].trial.plan.gradients, runs[r].trial.plan.batch);
+        views[r] = floats_between(&runs[r], runs[r].check.plan.gradients, runs[r].check.plan.batch);
     assert_same(runs, views, "the parameters' gradients and the losses");
-    for (int port = 0; port < runs[0].trial.graph.output_count; port++) {
+    for (int port = 0; port < runs[0].check.graph.output_count; port++) {
         for (int r = 0; r < 2; r++) {
-            const mt_trial *t = &runs[r].trial;
-            views[r] = mt_plan_view(&t->plan, 0, &t->capacity, t->image, t->graph.outputs[port].value);
+            const mt_op_check *t = &runs[r].check;
+            views[r] = mt_plan_view(&t->plan, 0, &t->capacity, t->host_copy, t->graph.outputs[port].value);
         }
-        assert_same(runs, views, runs[0].trial.graph.outputs[port].name);
+        assert_same(runs, views, runs[0].check.graph.outputs[port].name);
     }
-    mt_trial_free(&runs[0].trial);
-    mt_trial_free(&runs[1].trial);
+    mt_op_check_free(&runs[0].check);
+    mt_op_check_free(&runs[1].check);
 }
 
 static uint64_t bit_of(mt_op_id op)
@@ -69,12 +69,12 @@ static uint64_t bit_of(mt_op_id op)
 static uint64_t fused_ops_of(const mt_case *spec, mt_dtype precision, const mt_fusion *fusion)
 {
     mt_error err;
-    mt_trial trial;
+    mt_op_check check;
     uint64_t ops = 0;
-    mt_assert_ok(mt_trial_open(&trial, spec, precision, fusion, &err), err);
-    for (const mt_node *node = trial.graph.nodes; node < trial.graph.nodes + trial.graph.node_count; node++)
+    mt_assert_ok(mt_op_check_open(&check, spec, precision, fusion, &err), err);
+    for (const mt_node *node = check.graph.nodes; node < check.graph.nodes + check.graph.node_count; node++)
         ops |= mt_is_fused(node->op->id) ? bit_of(node->op->id) : 0;
-    mt_trial_free(&trial);
+    mt_op_check_free(&check);
     return ops;
 }
 

@@ -1,34 +1,34 @@
 /* test_graph.c - what the builders refuse, and what they share or leave out. */
 #include "cpu/backend.h"
 #include "graph/plan.h"
+#include "opcheck/graphs.h"
 #include "selftest/cases.h"
 #include "support/suite.h"
-#include "trial/graphs.h"
 
 enum { ROWS = 1, OTHERS = 2 };
 
-static mt_blueprint blueprint;
+static mt_model_spec model_spec;
 static mt_graph graphs[2];
 static mt_scope s;
 
 static void start(void)
 {
-    mt_blueprint_start(&blueprint, MT_BF16);
-    mt_layout_space(&blueprint.layout, "rows", 4);
-    mt_layout_space(&blueprint.layout, "others", 4);
-    s = mt_sub(mt_sub(mt_graph_start(&graphs[0], &blueprint, true), "model"), "layer%d", 2);
+    mt_model_spec_start(&model_spec, MT_BF16);
+    mt_layout_axis(&model_spec.layout, "rows", 4);
+    mt_layout_axis(&model_spec.layout, "others", 4);
+    s = mt_sub(mt_sub(mt_graph_start(&graphs[0], &model_spec, true), "model"), "layer%d", 2);
 }
 
 static void finish(void)
 {
     mt_graph_free(&graphs[0]);
     mt_graph_free(&graphs[1]);
-    mt_blueprint_free(&blueprint);
+    mt_model_spec_free(&model_spec);
 }
 
-static mt_value input(mt_dtype type, int space, int64_t tokens, int64_t cols)
+static mt_value input(mt_dtype type, int axis, int64_t tokens, int64_t cols)
 {
-    return mt_batch_input(s, mt_layout_data(&blueprint.layout, type, (mt_shape){space, tokens, cols}));
+    return mt_batch_input(s, mt_layout_data(&model_spec.layout, type, (mt_shape){axis, tokens, cols}));
 }
 
 static mt_value rows(int64_t tokens, int64_t cols)
@@ -36,14 +36,14 @@ static mt_value rows(int64_t tokens, int64_t cols)
     return input(MT_BF16, ROWS, tokens, cols);
 }
 
-static mt_value indices(int space)
+static mt_value indices(int axis)
 {
-    return mt_batch_input(s, mt_layout_indices(&blueprint.layout, space, OTHERS));
+    return mt_batch_input(s, mt_layout_indices(&model_spec.layout, axis, OTHERS));
 }
 
 static mt_value ranges(void)
 {
-    return mt_batch_input(s, mt_layout_ranges(&blueprint.layout, ROWS));
+    return mt_batch_input(s, mt_layout_ranges(&model_spec.layout, ROWS));
 }
 
 static mt_value parameter(const char *name, int64_t tokens, int64_t cols)
@@ -71,7 +71,7 @@ static void add_outputs(int count)
 static void add_metrics(int count)
 {
     while (count-- > 0)
-        mt_measure_tally(s, mt_sub(s, "%d", count).name, 0, 0);
+        mt_measure_counter(s, mt_sub(s, "%d", count).name, 0, 0);
 }
 
 static void add_inputs(int count)
@@ -89,12 +89,12 @@ static void table(int64_t cols)
 /* clang-format off */
 #define MISUSES(X)                                                                                          \
     X(add_widths, "at 'model.layer2': operands differ", mt_add(s, rows(1, 4), rows(1, 5)))                  \
-    X(add_spaces, "operands differ", mt_add(s, rows(1, 4), input(MT_BF16, OTHERS, 1, 4)))                   \
+    X(add_axes, "operands differ", mt_add(s, rows(1, 4), input(MT_BF16, OTHERS, 1, 4)))                   \
     X(add_types, "operands differ", mt_add(s, rows(1, 4), input(MT_F32, ROWS, 1, 4)))                       \
     X(weight_width, "4 columns do not suit a weight of [3, 5]",                                             \
       mt_affine(s, rows(1, 4), parameter("w", 3, 5), parameter("b", 1, 3), MT_BF16))                        \
     X(bias_length, "and its bias", mt_affine(s, rows(1, 5), parameter("w", 3, 5), parameter("b", 1, 2), MT_BF16)) \
-    X(product_of_fp32, "a product takes activations",                                                       \
+    X(gemm_of_fp32, "a product takes activations",                                                       \
       mt_affine(s, input(MT_F32, ROWS, 1, 5), parameter("w", 3, 5), parameter("b", 1, 3), MT_F32))          \
     X(data_as_weight, "a parameter was expected", mt_affine(s, rows(1, 5), rows(3, 5), parameter("b", 1, 3), MT_BF16)) \
     X(two_shapes, "model.layer2.w is used with two shapes", parameter("w", 3, 5); parameter("w", 5, 3))     \
@@ -117,7 +117,7 @@ static void table(int64_t cols)
     X(keys_alone, "keys with values", attend(rows(1, 8), rows(1, 8), 2, 0))                                 \
     X(attention_drops_everything, "a dropout rate of 1", attend(rows(1, 8), rows(1, 16), 2, 1))             \
     X(no_ranges, "ranges", mt_attend(s, rows(1, 8), rows(1, 16), (mt_attention_spec){.heads = 2}))          \
-    X(ranges_of_another_space, "ranges", attend(rows(1, 8), input(MT_BF16, OTHERS, 1, 16), 2, 0))           \
+    X(ranges_of_another_axis, "ranges", attend(rows(1, 8), input(MT_BF16, OTHERS, 1, 16), 2, 0))           \
     X(distance_in_bf16, "fp32 pairs", mt_distance(s, rows(1, 2), rows(1, 2), 0))                            \
     X(learnt_target, "a target may not depend",                                                             \
       mt_distance(s, input(MT_F32, ROWS, 1, 2), mt_layer_norm(s, input(MT_F32, ROWS, 1, 2)), 0))            \
@@ -126,7 +126,7 @@ static void table(int64_t cols)
     X(output_in_bf16, "y must be fp32", mt_mark_output(s, "y", rows(1, 2), 4))                              \
     X(many_outputs, "more than 8 outputs", add_outputs(MT_MAX_PORTS + 1))                                   \
     X(many_metrics, "one more than the limit", add_metrics(MT_MAX_METRICS + 1))                             \
-    X(many_inputs, "96 inputs", add_inputs(MT_MAX_INPUTS); mt_graph_free(s.graph); mt_graph_start(s.graph, &blueprint, true)) \
+    X(many_inputs, "96 inputs", add_inputs(MT_MAX_INPUTS); mt_graph_free(s.graph); mt_graph_start(s.graph, &model_spec, true)) \
     X(parameter_as_data, "gelu cannot take a parameter", differentiate_through(mt_gelu(s, parameter("w", 1, 4))))
 /* clang-format on */
 
@@ -183,8 +183,8 @@ START_TEST(the_rope_table_holds_each_angle)
     enum { TOKENS = 300, COLS = 6 };
     rope_table(TOKENS, COLS, 1000);
     const double per_token[COLS / 2] = {1, 0.1, 0.01};
-    const float *entry = blueprint.tables->values;
-    ck_assert_int_eq(blueprint.tables->count, TOKENS * COLS);
+    const float *entry = model_spec.tables->values;
+    ck_assert_int_eq(model_spec.tables->count, TOKENS * COLS);
     for (int token = 0; token < TOKENS; token++) {
         for (int pair = 0; pair < COLS / 2; pair++, entry += 2) {
             ck_assert_double_eq_tol(entry[0], cos(token * per_token[pair]), 3.1e-8);
@@ -197,13 +197,13 @@ END_TEST
 START_TEST(the_rope_table_is_built_once_for_all_programs)
 {
     int64_t first = rope_table(5, 8, 100);
-    int64_t values = blueprint.table_values;
-    blueprint.tables->values[0] = 42; /* building it again would restore the 1 */
+    int64_t values = model_spec.table_values;
+    model_spec.tables->values[0] = 42; /* building it again would restore the 1 */
     ck_assert_int_eq(rope_table(5, 8, 100), first);
-    s = mt_graph_start(&graphs[1], &blueprint, false);
+    s = mt_graph_start(&graphs[1], &model_spec, false);
     ck_assert_int_eq(rope_table(5, 8, 100), first);
-    ck_assert_int_eq(blueprint.table_values, values);
-    ck_assert_float_eq(blueprint.tables->values[0], 42);
+    ck_assert_int_eq(model_spec.table_values, values);
+    ck_assert_float_eq(model_spec.tables->values[0], 42);
 
     ck_assert_int_ne(rope_table(5, 8, 100.000001), first);
     ck_assert_int_ne(rope_table(10, 4, 100), first);
@@ -214,7 +214,7 @@ START_TEST(dropout_that_is_off_adds_nothing)
 {
     mt_value x = rows(1, 8);
     ck_assert_int_eq(mt_dropout(s, x, 0).id, x.id);
-    s = mt_graph_start(&graphs[1], &blueprint, false);
+    s = mt_graph_start(&graphs[1], &model_spec, false);
     x = rows(1, 8);
     ck_assert_int_eq(mt_dropout(s, x, 0.5).id, x.id);
     ck_assert_int_eq(mt_drop_path(s, x, 0.5).id, x.id);

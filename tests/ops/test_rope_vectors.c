@@ -3,10 +3,10 @@
 #include "cpu/backend.h"
 #include "cuda/backend.h"
 #include "format/safetensors.h"
+#include "opcheck/graphs.h"
 #include "ops/judge.h"
 #include "support/scratch.h"
 #include "support/suite.h"
-#include "trial/graphs.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -31,7 +31,7 @@ static void build(mt_scope s, const mt_case *c)
                               10000,
                               c->is_doubled};
     if (c->first == MT_GRID_AXES)
-        spec.places = mt_batch_input(s, mt_layout_input(&s.graph->blueprint->layout, places));
+        spec.places = mt_batch_input(s, mt_layout_input(&s.graph->model_spec->layout, places));
     mt_value x = mt_case_variable(s, "x", MT_F32, (mt_shape){MT_CASE_ROWS, 1, c->cols});
     mt_case_loss(s, "objective", mt_grid_rope(s, x, &spec), 1);
 }
@@ -84,12 +84,12 @@ START_TEST(both_passes_match)
                     size[1] * size[3],     .outputs = size[1],
                     .to_cols = size[3],    .is_doubled = is_doubled};
     spec.first = find(file, index, "grid", "") ? 2 : MT_GRID_AXES;
-    mt_rig rig;
-    mt_trial trial;
-    mt_start_rig(&rig, &BACKEND, 1, "auto", &spec);
-    mt_start_trial(&trial, &spec, MT_F32, NULL);
+    mt_op_runner runner;
+    mt_op_check check;
+    mt_start_runner(&runner, &BACKEND, 1, "auto", &spec);
+    mt_start_check(&check, &spec, MT_F32, NULL);
     int passes = 0;
-    for (const mt_call *call = trial.list.calls; call < trial.list.calls + trial.list.count; call++) {
+    for (const mt_call *call = check.list.calls; call < check.list.calls + check.list.count; call++) {
         if (call->op != MT_OP_GRID_ROPE)
             continue;
         const mt_array *in = find(file, index, passes ? "dy" : "x", "");
@@ -97,16 +97,16 @@ START_TEST(both_passes_match)
         place(file, index, size[2], &call->in[MT_GRID_ROPE_PLACES]);
         for (int64_t i = 0; i < mt_values(call->in); i++)
             ((float *)call->in[0].data)[i] = value_for(in, i);
-        mt_run_call(&rig, &trial, call);
-        const float *got = mt_trial_view_in(&trial, call->out, rig.after).data;
+        mt_run_call(&runner, &check, call);
+        const float *got = mt_op_check_view_in(&check, call->out, runner.after).data;
         for (int64_t i = 0; i < mt_values(call->out); i++)
             ck_assert_msg(fabsf(got[i] - value_for(want, i)) <= 1e-5F,
                           "%s, pass %d: value %lld is %g, not %g", names[index], passes, (long long)i,
                           (double)got[i], (double)value_for(want, i));
     }
     ck_assert_int_eq(passes, 2);
-    mt_trial_free(&trial);
-    mt_rig_close(&rig);
+    mt_op_check_free(&check);
+    mt_op_runner_close(&runner);
     mt_tensor_file_close(file);
 }
 END_TEST

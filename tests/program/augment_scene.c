@@ -4,7 +4,7 @@
  *   augment_prob num_refine ego_past_noise_std smooths chance place stretch <tab> SCENE.npz <tab>
  * OUT.safetensors */
 #include "diffusion_planner/planner.h"
-#include "scene_encoder/reader.h"
+#include "scene/reader.h"
 
 #include <stdio.h>
 #include <stdlib.h>

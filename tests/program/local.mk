@@ -3,12 +3,12 @@
 program_suites = \
 	tests/settings/test_settings \
 	tests/program/test_api \
-	tests/program/test_ladder \
+	tests/program/test_buckets \
 	tests/program/test_loader \
-	tests/program/test_pack \
+	tests/program/test_collate \
 	tests/program/test_set
 check_PROGRAMS += $(program_suites) tests/program/augment_scene
-tests_program_test_ladder_SOURCES = tests/program/test_ladder.c tests/program/toy_data.c
+tests_program_test_buckets_SOURCES = tests/program/test_buckets.c tests/program/toy_data.c
 tests_program_test_loader_SOURCES = tests/program/test_loader.c tests/program/toy_data.c
 
 # These run trainer, and tests/trainer-sim where it is built.

@@ -11,15 +11,15 @@ enum { SAMPLES = 103, BATCH = 10 };
 static mt_error err;
 static mt_heap heap;
 static toy_data toy;
-static mt_ladder ladder;
+static mt_buckets buckets;
 static mt_loader_spec spec;
 static mt_loader *loader;
 
 static void setup(void)
 {
     toy_start(&toy, SAMPLES);
-    ladder = (mt_ladder){2, {{{BATCH / 2, TOY_MOST_ITEMS}}, {{BATCH, BATCH * TOY_MOST_ITEMS}}}};
-    spec = (mt_loader_spec){toy_stream(&toy), &ladder, BATCH};
+    buckets = (mt_buckets){2, {{{BATCH / 2, TOY_MOST_ITEMS}}, {{BATCH, BATCH * TOY_MOST_ITEMS}}}};
+    spec = (mt_loader_spec){toy_stream(&toy), &buckets, BATCH};
 }
 
 static void stop(void)
@@ -47,7 +47,8 @@ static const mt_staged *take(void)
 static const void *input_of(const mt_staged *staged, int input)
 {
     int64_t offsets[MT_MAX_INPUTS];
-    ck_assert_int_eq(mt_layout_place(&toy.layout, &ladder.buckets[staged->bucket], offsets), staged->bytes);
+    ck_assert_int_eq(mt_layout_place(&toy.layout, &buckets.capacities[staged->bucket], offsets),
+                     staged->bytes);
     return staged->buffer + offsets[input];
 }
 
@@ -112,7 +113,7 @@ START_TEST(order_follows_from_the_seed_and_the_epoch_alone)
     ck_assert_int_lt(places_in_common(first[0], first[1]), 8);
     take_two_epochs(2, 1, other);
     ck_assert_int_lt(places_in_common(first[0], other[0]), 8);
-    ladder.count = 1;
+    buckets.count = 1;
     take_two_epochs(1, 9, other);
     ck_assert_mem_eq(first, other, sizeof first);
 }
@@ -133,7 +134,7 @@ END_TEST
 /* With a sample per micro-batch, the staging slots cannot be what holds the batches. */
 START_TEST(workers_read_three_batches_ahead_and_then_rest)
 {
-    ladder = (mt_ladder){1, {{{1, TOY_MOST_ITEMS}}}};
+    buckets = (mt_buckets){1, {{{1, TOY_MOST_ITEMS}}}};
     start();
     wait_for_reads(4 * BATCH + MT_STAGING_SLOTS);
     usleep(20000);
@@ -163,7 +164,7 @@ START_TEST(overflow_starts_another_micro_batch_under_the_denominators_of_the_who
         int samples, items, bucket;
     } parts[] = {{2, 100, 1}, {1, 1, 0}, {5, 100, 1}, {2, 49, 0}};
     toy.items_of = uneven_items;
-    ladder = (mt_ladder){2, {{{2, 50}}, {{5, TOY_MOST_ITEMS}}}};
+    buckets = (mt_buckets){2, {{{2, 50}}, {{5, TOY_MOST_ITEMS}}}};
     start();
     for (int p = 0, first = 0; p < MT_COUNT(parts); first += parts[p++].samples) {
         const mt_staged *staged = take();
@@ -171,11 +172,11 @@ START_TEST(overflow_starts_another_micro_batch_under_the_denominators_of_the_who
         ck_assert_int_eq(staged->counts.of[toy.items], parts[p].items);
         ck_assert_int_eq(staged->bucket, parts[p].bucket);
         ck_assert_int_eq(staged->ends_batch, p + 1 == MT_COUNT(parts));
-        ck_assert_double_eq(staged->tallies[toy.item_tally], parts[p].items);
-        ck_assert_double_eq(staged->batch_tallies[toy.item_tally], 250);
-        ck_assert_double_eq(staged->batch_tallies[MT_TALLY_SAMPLES], BATCH);
+        ck_assert_double_eq(staged->counters[toy.item_counter], parts[p].items);
+        ck_assert_double_eq(staged->batch_counters[toy.item_counter], 250);
+        ck_assert_double_eq(staged->batch_counters[MT_COUNTER_SAMPLES], BATCH);
         ck_assert_float_eq(*(const float *)input_of(staged, toy.item_weight), 0.004F);
-        ck_assert_int_eq(*(const int32_t *)input_of(staged, toy.layout.spaces[MT_SAMPLES].identity), first);
+        ck_assert_int_eq(*(const int32_t *)input_of(staged, toy.layout.axes[MT_SAMPLES].identity), first);
         mt_loader_give_back(loader);
     }
 }

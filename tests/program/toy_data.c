@@ -15,10 +15,10 @@ void toy_start(toy_data *toy, int64_t samples)
     *toy = (toy_data){
         {.count = samples, .synthetic = true}, .items_of = toy_scattered_items, .bad_from = samples};
     mt_layout_start(&toy->layout);
-    toy->items = mt_layout_space(&toy->layout, "items", TOY_MOST_ITEMS);
-    toy->item_tally = mt_layout_tally(&toy->layout);
+    toy->items = mt_layout_axis(&toy->layout, "items", TOY_MOST_ITEMS);
+    toy->item_counter = mt_layout_counter(&toy->layout);
     toy->index = mt_layout_labels(&toy->layout, MT_SAMPLES);
-    toy->item_weight = mt_layout_weights(&toy->layout, (mt_shape){toy->items, 1, 1}, toy->item_tally);
+    toy->item_weight = mt_layout_weights(&toy->layout, (mt_shape){toy->items, 1, 1}, toy->item_counter);
     toy_reads = 0;
 }
 
@@ -55,7 +55,7 @@ static mt_status read_sample(void *reader, mt_source source, mt_sample *sample, 
     *mt_sample_integer(sample, toy->index, 0) = (int32_t)source.index;
     for (int64_t item = 0; item < counts.of[toy->items]; item++)
         *mt_sample_floats(sample, toy->item_weight, item) = 1;
-    sample->tallies[toy->item_tally] = (double)counts.of[toy->items];
+    sample->counters[toy->item_counter] = (double)counts.of[toy->items];
     return MT_OK;
 }
 

@@ -3,11 +3,11 @@
  * The counts come from interposed allocators and from the GPU stand-in, never from the library. The
  * runs read real files and cross bucket changes, split batches, epoch ends, validation and saving. */
 #include "base/error.h"
+#include "commands/pack.h"
 #include "promise/allocations.h"
+#include "runtime/engine.h"
 #include "support/scratch.h"
 #include "support/suite.h"
-#include "train/engine.h"
-#include "train/pack_set.h"
 
 #if WITH_STAND_IN
 #include "gpusim/gpusim.h"
@@ -46,12 +46,12 @@ static int submitted, bucket_changes;
 
 __typeof__(mt_engine_submit) __real_mt_engine_submit, __wrap_mt_engine_submit;
 
-mt_status __wrap_mt_engine_submit(mt_engine *engine, const mt_flight *flight, mt_error *err)
+mt_status __wrap_mt_engine_submit(mt_engine *engine, const mt_in_flight_batch *batch, mt_error *err)
 {
     static int last_bucket;
-    bucket_changes += submitted++ > 0 && flight->staged->bucket != last_bucket;
-    last_bucket = flight->staged->bucket;
-    return __real_mt_engine_submit(engine, flight, err);
+    bucket_changes += submitted++ > 0 && batch->staged->bucket != last_bucket;
+    last_bucket = batch->staged->bucket;
+    return __real_mt_engine_submit(engine, batch, err);
 }
 
 static const char *write_list(const char *name, int count)

@@ -1,10 +1,10 @@
 /* test_settings.c - every way to write a value, every refusal, and where relative paths start. */
 #include "format/file.h"
+#include "model/config.h"
+#include "model/model.h"
 #include "settings/settings.h"
 #include "support/scratch.h"
 #include "support/suite.h"
-#include "train/config.h"
-#include "train/model.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -188,7 +188,7 @@ def launches_of(card: Card, multiprocessors: int, call: Json, cache: Cache) -> I
 
 
 def short_name(kernel: str) -> str:
-    for noise in ("(anonymous namespace)::", "(Packing)", " "):
+    for noise in ("(anonymous namespace)::", "(Vectorization)", " "):
         kernel = kernel.replace(noise, "")
     return kernel
 

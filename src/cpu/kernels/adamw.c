@@ -11,7 +11,7 @@ static void update_values(const mt_cpu_job *job, mt_range values)
     const operand gradients = operand_of(&call->out[1]);
     const operand first = operand_of(&call->out[2]);
     const operand second = operand_of(&call->out[3]);
-    const operand averages = operand_of(&call->out[5]);
+    const operand ema = operand_of(&call->out[5]);
     const bool usable = mt_is_finite(update->gradient_norm);
     for (int64_t i = values.begin; usable && i < values.end; i += LANES) {
         int64_t count = values.end - i;
@@ -28,7 +28,7 @@ static void update_values(const mt_cpu_job *job, mt_range values)
         if (call->out[4].cols > 0)
             store(operand_of(&call->out[4]), i, count, w);
         if (call->out[5].cols > 0)
-            add_to(averages, i, count, f.average_rate * (w - load(averages, i, count)));
+            add_to(ema, i, count, f.ema_rate * (w - load(ema, i, count)));
     }
     clear_values(advanced(gradients, values.begin), values.end - values.begin);
 }

@@ -197,7 +197,7 @@ void ISA(attention)(const mt_cpu_job *job)
 }
 
 /* In: a row of scores, and of dy . value. Out: dropped probabilities, and the scores' gradient. */
-static void softmax_grad_row(const head *h, float *scores, float *slopes, const float *dy, int64_t query)
+static void softmax_grad_row(const head *h, float *scores, float *grads, const float *dy, int64_t query)
 {
     const mt_call *call = h->call;
     const float factor = call->attributes.factor;
@@ -214,7 +214,7 @@ static void softmax_grad_row(const head *h, float *scores, float *slopes, const 
         vec p = only(first_lanes(visible - j), exp_of(loadf(scores + j) * factor - log_sum));
         vec keep = drop.threshold ? keep_factors(drop, key, j) : splat(1);
         storef(scores + j, p * keep);
-        storef(slopes + j, factor * p * (keep * loadf(slopes + j) - expected));
+        storef(grads + j, factor * p * (keep * loadf(grads + j) - expected));
     }
 }
 
@@ -233,7 +233,7 @@ static void differentiate(const mt_cpu_job *job, mt_range task)
     float *dk = take(&h, h.keys, h.size_row);
     float *dv = take(&h, h.keys, h.size_row);
     float *dy = take(&h, MT_QUERY_ROWS, h.size_row);
-    float *slopes = take(&h, MT_QUERY_ROWS, h.keys_row);
+    float *grads = take(&h, MT_QUERY_ROWS, h.keys_row);
     ISA(copy_block)(keys, h.size_row, key_part(&h, kv, false), 2 * h.width, h.keys, h.size);
     ISA(transpose_block)(values_across, h.keys_row, key_part(&h, kv, true), 2 * h.width, h.keys, h.size);
     clear_values(floats_at(dk), 2 * h.keys * h.size_row);
@@ -242,12 +242,12 @@ static void differentiate(const mt_cpu_job *job, mt_range task)
         score_block(&h, first, rows);
         ISA(copy_block)
         (dy, h.size_row, query_part(&h, &call->in[MT_ATTENTION_DY], first), h.width, rows, h.size);
-        against_keys(&h, slopes, dy, values_across, rows);
+        against_keys(&h, grads, dy, values_across, rows);
         for (int64_t i = 0; i < rows; i++)
-            softmax_grad_row(&h, h.scores + i * h.keys_row, slopes + i * h.keys_row, dy + i * h.size_row,
+            softmax_grad_row(&h, h.scores + i * h.keys_row, grads + i * h.keys_row, dy + i * h.size_row,
                              first + i);
-        over_keys(&h, query_part(&h, &call->out[0], first), slopes, keys, rows);
-        over_queries(&h, dk, slopes, h.q, rows);
+        over_keys(&h, query_part(&h, &call->out[0], first), grads, keys, rows);
+        over_queries(&h, dk, grads, h.q, rows);
         over_queries(&h, dv, h.scores, dy, rows);
     }
     for (int64_t j = 0; j < h.keys; j++) {

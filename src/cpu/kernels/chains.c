@@ -89,7 +89,7 @@ static void activate_grad_rows(const mt_cpu_job *job, mt_range rows)
         const operand x = row_of(&call->in[1], row);
         const operand dx = row_of(&call->out[0], row);
         for (int64_t j = 0; j < cols; j += LANES) {
-            vec d = masked(mask, j, load(dy, j, cols - j)) * gelu_slope(load(x, j, cols - j));
+            vec d = masked(mask, j, load(dy, j, cols - j)) * gelu_derivative(load(x, j, cols - j));
             store(dx, j, cols - j, d);
             add_to(sums, j, cols - j, d);
         }

@@ -42,7 +42,7 @@ ALWAYS_INLINE vec gelu_of(vec x)
     return x * normal_cdf(x, &density);
 }
 
-ALWAYS_INLINE vec gelu_slope(vec x)
+ALWAYS_INLINE vec gelu_derivative(vec x)
 {
     vec density;
     vec cdf = normal_cdf(x, &density);

@@ -25,10 +25,10 @@ static void differentiate_poses(const mt_cpu_job *job, mt_range r)
     const float *dy = job->call->in[0].data;
     const float *poses = job->call->in[1].data;
     const float *target = job->call->in[2].data;
-    float *slopes = job->call->out[0].data;
+    float *grads = job->call->out[0].data;
     for (int64_t i = r.begin; i < r.end; i++)
-        mt_pose_error_slopes(dy + i * MT_POSE_ERRORS, poses + i * MT_POSE, target + i * MT_POSE,
-                             slopes + i * MT_POSE);
+        mt_pose_error_grads(dy + i * MT_POSE_ERRORS, poses + i * MT_POSE, target + i * MT_POSE,
+                            grads + i * MT_POSE);
 }
 
 void ISA(pose_error_grad)(const mt_cpu_job *job)
@@ -59,16 +59,16 @@ void ISA(intrusion)(const mt_cpu_job *job)
     mt_cpu_for(job, job->call->out[0].elements, 1, measure_samples);
 }
 
-static void scale_slopes(const mt_cpu_job *job, mt_range r)
+static void scale_grads(const mt_cpu_job *job, mt_range r)
 {
     const float *dy = job->call->in[0].data;
-    const float *slopes = job->call->in[1].data;
+    const float *grads = job->call->in[1].data;
     float *dx = job->call->out[0].data;
     for (int64_t i = r.begin * MT_POSE; i < r.end * MT_POSE; i++)
-        dx[i] = dy[i / MT_POSE] * slopes[i];
+        dx[i] = dy[i / MT_POSE] * grads[i];
 }
 
 void ISA(intrusion_grad)(const mt_cpu_job *job)
 {
-    over_poses(job, &job->call->out[0], scale_slopes);
+    over_poses(job, &job->call->out[0], scale_grads);
 }

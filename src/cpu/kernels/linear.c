@@ -34,9 +34,9 @@ static void multiply_rows(const mt_cpu_job *job, mt_range rows)
     const mt_call *call = job->call;
     int64_t k = call->in[0].cols;
     int64_t n = call->out[0].cols;
-    for (int64_t row = rows.begin; row < rows.end; row += MT_PRODUCT_ROWS) {
+    for (int64_t row = rows.begin; row < rows.end; row += MT_GEMM_ROWS) {
         operand x = advanced(operand_of(&call->in[0]), row * k);
-        gemm p = {.m = mt_min(MT_PRODUCT_ROWS, rows.end - row),
+        gemm p = {.m = mt_min(MT_GEMM_ROWS, rows.end - row),
                   .k = k,
                   .a_row = k,
                   .a_col = 1,
@@ -60,9 +60,9 @@ void ISA(linear)(const mt_cpu_job *job)
 {
     int64_t k = job->call->in[0].cols;
     int64_t n = job->call->out[0].cols;
-    int64_t blocks_per_task = mt_cpu_grain(MT_PRODUCT_ROWS * k * n / 32);
+    int64_t blocks_per_task = mt_cpu_grain(MT_GEMM_ROWS * k * n / 32);
     mt_cpu_for(job, mt_ceil_div(n, PANEL), mt_cpu_grain(k * PANEL), pack_panels);
-    mt_cpu_for(job, mt_rows(&job->call->in[0]), blocks_per_task * MT_PRODUCT_ROWS, multiply_rows);
+    mt_cpu_for(job, mt_rows(&job->call->in[0]), blocks_per_task * MT_GEMM_ROWS, multiply_rows);
 }
 
 void ISA(linear_dx)(const mt_cpu_job *job)

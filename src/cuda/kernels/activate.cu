@@ -19,44 +19,44 @@ __global__ void __launch_bounds__(BLOCK) activate_kernel(Activate k)
     Piece p = my_piece(k.cut);
     if (p.count == 0)
         return;
-    Pack x = load_pack(k.x, p.at, p.count);
+    Vector x = load_vector(k.x, p.at, p.count);
 #pragma unroll
     for (float &value : x.at)
         value *= normal_cdf(value);
     k.drop.drop_from(x, {p.row, p.col});
-    store_pack(k.y, p.at, p.count, x);
+    store_vector(k.y, p.at, p.count, x);
 }
 
-template <Packing PACKING> struct ActivateGradient : ToParts {
+template <Vectorization VECTORIZATION> struct ActivateGradient : ToParts {
     Operand dy, x, dx;
     int64_t tokens;
     Dropper drop;
 
-    __device__ Pack term(const SumLayout &l, int64_t row, int64_t, int64_t col) const
+    __device__ Vector term(const SumLayout &l, int64_t row, int64_t, int64_t col) const
     {
         int64_t at = row * l.cols + col;
-        int64_t count = PACKING == Packing::ANY ? l.cols - col : PACK;
-        Pack d = load_pack<PACKING>(dy, at, count);
-        Pack values = load_pack<PACKING>(x, at, count);
+        int64_t count = VECTORIZATION == Vectorization::ANY ? l.cols - col : VECTOR;
+        Vector d = load_vector<VECTORIZATION>(dy, at, count);
+        Vector values = load_vector<VECTORIZATION>(x, at, count);
 #pragma unroll
-        for (int i = 0; i < PACK; i++)
-            d.at[i] *= gelu_slope(values.at[i]);
+        for (int i = 0; i < VECTOR; i++)
+            d.at[i] *= gelu_derivative(values.at[i]);
         drop.drop_from(d, place_of(row, col, tokens, l.cols));
-        store_pack(dx, at, count, d);
+        store_vector(dx, at, count, d);
         return d;
     }
 };
 
 /* A term is much work, so the rows are spread over as many parts as there are. */
-template <Packing PACKING> void launch_gradient(mt_queue *queue, const mt_call *call)
+template <Vectorization VECTORIZATION> void launch_gradient(mt_queue *queue, const mt_call *call)
 {
     const mt_view *in = call->in;
-    ActivateGradient<PACKING> terms = {{},
-                                       operand_of(in[0]),
-                                       operand_of(in[1]),
-                                       operand_of(call->out[0]),
-                                       in[0].tokens,
-                                       dropper_of(call->attributes, in[2], in[3])};
+    ActivateGradient<VECTORIZATION> terms = {{},
+                                             operand_of(in[0]),
+                                             operand_of(in[1]),
+                                             operand_of(call->out[0]),
+                                             in[0].tokens,
+                                             dropper_of(call->attributes, in[2], in[3])};
     sum_rows(queue, in[0], call->out[2], 1, terms, {data_of<float>(call->out[1]), in[0].cols, nullptr});
 }
 
@@ -71,8 +71,8 @@ void mt_launch_activate(mt_queue *queue, const mt_call *call)
 
 void mt_launch_activate_grad(mt_queue *queue, const mt_call *call)
 {
-    static mt_launcher *const by_packing[] = {launch_gradient<Packing::ANY>,
-                                              launch_gradient<Packing::WHOLE_F32>,
-                                              launch_gradient<Packing::WHOLE_BF16>};
-    by_packing[static_cast<int>(packing_of({call->in[0], call->in[1]}))](queue, call);
+    static mt_launcher *const by_vectorization[] = {launch_gradient<Vectorization::ANY>,
+                                                    launch_gradient<Vectorization::WHOLE_F32>,
+                                                    launch_gradient<Vectorization::WHOLE_BF16>};
+    by_vectorization[static_cast<int>(vectorization_of({call->in[0], call->in[1]}))](queue, call);
 }

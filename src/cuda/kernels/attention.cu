@@ -220,16 +220,16 @@ __global__ void __launch_bounds__(BLOCK) attention_dq_kernel(Attention k)
     for (int64_t first = w.other.begin; first < w.other.end; first += TILE) {
         Rows keys = key_rows(k, w, k.kv, KEYS, first, w.other.end);
         float scores[EACH];
-        float slopes[EACH];
+        float grads[EACH];
         products(tiles, query_rows(k, w, k.q, w.first, w.own.end), keys, scores);
-        products(tiles, dy, key_rows(k, w, k.kv, VALUES, first, w.other.end), slopes);
+        products(tiles, dy, key_rows(k, w, k.kv, VALUES, first, w.other.end), grads);
 #pragma unroll
         for (int i = 0; i < EACH; i++) {
             int64_t other = first + w.lane + GROUP * i;
             softmax_grad(k, w.row < w.own.end && sees(k, w.own, w.row, w.other, other),
-                         k.drop.factor(key, other - w.other.begin), log_sum, expected, scores[i], slopes[i]);
+                         k.drop.factor(key, other - w.other.begin), log_sum, expected, scores[i], grads[i]);
         }
-        accumulate(tiles, slopes, keys, w.col, dq);
+        accumulate(tiles, grads, keys, w.col, dq);
     }
     query_rows(k, w, k.dq, w.first, w.own.end).store(w.col, dq);
 }
@@ -247,9 +247,9 @@ __global__ void __launch_bounds__(BLOCK, 2) attention_dkv_kernel(Attention k)
         Rows q = query_rows(k, w, k.q, first, w.other.end);
         Rows dy = query_rows(k, w, k.dy, first, w.other.end);
         float scores[EACH];
-        float slopes[EACH];
+        float grads[EACH];
         products(tiles, key_rows(k, w, k.kv, KEYS, w.first, w.own.end), q, scores);
-        products(tiles, key_rows(k, w, k.kv, VALUES, w.first, w.own.end), dy, slopes);
+        products(tiles, key_rows(k, w, k.kv, VALUES, w.first, w.own.end), dy, grads);
 #pragma unroll
         for (int i = 0; i < EACH; i++) {
             int64_t other = first + w.lane + GROUP * i;
@@ -257,9 +257,9 @@ __global__ void __launch_bounds__(BLOCK, 2) attention_dkv_kernel(Attention k)
             softmax_grad(k, other == query && sees(k, w.other, query, w.own, w.row),
                          k.drop.factor(drop_key(k, w, query), w.row - w.own.begin),
                          k.log_sums[query * k.heads + w.head], k.expected[query * k.heads + w.head],
-                         scores[i], slopes[i]);
+                         scores[i], grads[i]);
         }
-        accumulate(tiles, slopes, q, w.col, dk);
+        accumulate(tiles, grads, q, w.col, dk);
         accumulate(tiles, scores, dy, w.col, dv);
     }
     key_rows(k, w, k.dkv, KEYS, w.first, w.own.end).store(w.col, dk);

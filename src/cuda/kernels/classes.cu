@@ -103,11 +103,11 @@ __global__ void __launch_bounds__(BLOCK) cross_entropy_grad_kernel(CrossEntropyG
     int32_t label = k.labels[p.row];
     float dy = k.dy[p.row];
     float log_sum = k.log_sums[p.row];
-    Pack x = load_pack(k.logits, p.at, p.count);
+    Vector x = load_vector(k.logits, p.at, p.count);
 #pragma unroll
-    for (int i = 0; i < PACK; i++)
+    for (int i = 0; i < VECTOR; i++)
         x.at[i] = label < 0 ? 0 : dy * (expf(x.at[i] - log_sum) - (p.col + i == label ? 1.0F : 0.0F));
-    store_pack(k.dx, p.at, p.count, x);
+    store_vector(k.dx, p.at, p.count, x);
 }
 
 } // namespace

@@ -10,10 +10,10 @@ struct LabelledRows : ToParts {
     Operand dy;
     const int32_t *labels; /* null: every row is in group 0 */
 
-    __device__ Pack term(const SumLayout &l, int64_t row, int64_t group, int64_t col) const
+    __device__ Vector term(const SumLayout &l, int64_t row, int64_t group, int64_t col) const
     {
         bool belongs = !labels || labels[row] == group;
-        return load_pack(dy, row * l.cols + col, belongs ? l.cols - col : 0);
+        return load_vector(dy, row * l.cols + col, belongs ? l.cols - col : 0);
     }
 };
 
@@ -22,15 +22,15 @@ struct NormRows : ToParts {
     Operand dy, x;
     const float2 *statistics;
 
-    __device__ Pack term(const SumLayout &l, int64_t row, int64_t group, int64_t col) const
+    __device__ Vector term(const SumLayout &l, int64_t row, int64_t group, int64_t col) const
     {
-        Pack d = load_pack(dy, row * l.cols + col, l.cols - col);
+        Vector d = load_vector(dy, row * l.cols + col, l.cols - col);
         if (group == 1)
             return d;
-        Pack values = load_pack(x, row * l.cols + col, l.cols - col);
+        Vector values = load_vector(x, row * l.cols + col, l.cols - col);
         float2 s = statistics[row];
 #pragma unroll
-        for (int i = 0; i < PACK; i++)
+        for (int i = 0; i < VECTOR; i++)
             d.at[i] *= (values.at[i] - s.x) * s.y;
         return d;
     }
@@ -40,9 +40,9 @@ struct Parts {
     float *parts;
     Gradients gradients;
 
-    __device__ Pack term(const SumLayout &l, int64_t part, int64_t group, int64_t col) const
+    __device__ Vector term(const SumLayout &l, int64_t part, int64_t group, int64_t col) const
     {
-        return load_pack({parts, MT_F32}, (part * l.groups + group) * l.cols + col, l.cols - col);
+        return load_vector({parts, MT_F32}, (part * l.groups + group) * l.cols + col, l.cols - col);
     }
 
     __device__ void put(const SumLayout &, int64_t, int64_t group, int64_t col, float sum) const

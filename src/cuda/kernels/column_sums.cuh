@@ -19,7 +19,7 @@ inline SumLayout sum_layout(int64_t rows, int64_t cols, int64_t groups, int lane
                             int64_t most_parts)
 {
     mt_split split = mt_split_sum(rows, rows_per_thread * BLOCK / lanes, most_parts);
-    return {rows, cols, groups, split, lanes, mt_ceil_div(cols, lanes * PACK)};
+    return {rows, cols, groups, split, lanes, mt_ceil_div(cols, lanes * VECTOR)};
 }
 
 struct Gradients {
@@ -41,12 +41,12 @@ struct ToParts {
 
 /* A pack of sums from each thread of a block. The spare values put 32 columns in different banks. */
 struct BlockSums {
-    float at[PACK][BLOCK + WARP / PACK];
+    float at[VECTOR][BLOCK + WARP / VECTOR];
 
-    __device__ void set(const Pack &sum)
+    __device__ void set(const Vector &sum)
     {
 #pragma unroll
-        for (int i = 0; i < PACK; i++)
+        for (int i = 0; i < VECTOR; i++)
             at[i][threadIdx.x] = sum.at[i];
     }
 
@@ -54,8 +54,8 @@ struct BlockSums {
     __device__ float of_column(int column, int lanes) const
     {
         float total = 0;
-        for (int thread = column / PACK; thread < BLOCK; thread += lanes)
-            total += at[column % PACK][thread];
+        for (int thread = column / VECTOR; thread < BLOCK; thread += lanes)
+            total += at[column % VECTOR][thread];
         return total;
     }
 };
@@ -70,22 +70,22 @@ template <class Terms> __global__ void __launch_bounds__(BLOCK) column_sum_kerne
 {
     __shared__ BlockSums sums;
     const SumLayout &l = k.layout;
-    int64_t left = blockIdx.x % l.chunks * l.lanes * PACK;
+    int64_t left = blockIdx.x % l.chunks * l.lanes * VECTOR;
     int64_t group = blockIdx.x / l.chunks % l.groups;
     int64_t part = blockIdx.x / l.chunks / l.groups;
-    int64_t col = left + threadIdx.x % l.lanes * PACK;
+    int64_t col = left + threadIdx.x % l.lanes * VECTOR;
     int64_t end = col < l.cols ? mt_min((part + 1) * l.split.per_part, l.rows) : 0;
-    Pack sum = {};
+    Vector sum = {};
     for (int64_t row = part * l.split.per_part + threadIdx.x / l.lanes; row < end; row += BLOCK / l.lanes) {
-        Pack term = k.terms.term(l, row, group, col);
+        Vector term = k.terms.term(l, row, group, col);
 #pragma unroll
-        for (int i = 0; i < PACK; i++)
+        for (int i = 0; i < VECTOR; i++)
             sum.at[i] += term.at[i];
     }
     sums.set(sum);
     __syncthreads();
     int column = static_cast<int>(threadIdx.x);
-    if (column < l.lanes * PACK && left + column < l.cols)
+    if (column < l.lanes * VECTOR && left + column < l.cols)
         k.terms.put(l, part, group, left + column, sums.of_column(column, l.lanes));
 }
 

@@ -49,14 +49,14 @@ struct Dropper {
     }
 
     /* At a rate of 0 nothing is drawn. */
-    __device__ void drop_from(Pack &pack, Place place) const
+    __device__ void drop_from(Vector &vector, Place place) const
     {
         if (threshold == 0)
             return;
         uint32_t key = element_key(place.element);
 #pragma unroll
-        for (int i = 0; i < PACK; i++)
-            pack.at[i] *= factor(key, place.coordinate + i);
+        for (int i = 0; i < VECTOR; i++)
+            vector.at[i] *= factor(key, place.coordinate + i);
     }
 };
 

@@ -15,7 +15,7 @@ struct Sum {
 struct GeluGradient {
     __device__ float operator()(float dy, float x) const
     {
-        return dy * gelu_slope(x);
+        return dy * gelu_derivative(x);
     }
 };
 
@@ -30,12 +30,12 @@ template <class Function> __global__ void __launch_bounds__(BLOCK) binary_kernel
     Piece p = my_piece(k.cut);
     if (p.count == 0)
         return;
-    Pack a = load_pack(k.a, p.at, p.count);
-    Pack b = load_pack(k.b, k.b_repeats ? p.col : p.at, p.count);
+    Vector a = load_vector(k.a, p.at, p.count);
+    Vector b = load_vector(k.b, k.b_repeats ? p.col : p.at, p.count);
 #pragma unroll
-    for (int i = 0; i < PACK; i++)
+    for (int i = 0; i < VECTOR; i++)
         a.at[i] = Function()(a.at[i], b.at[i]);
-    store_pack(k.y, p.at, p.count, a);
+    store_vector(k.y, p.at, p.count, a);
 }
 
 template <class Function> void launch_binary(mt_queue *queue, const mt_call *call)
@@ -57,11 +57,11 @@ __global__ void __launch_bounds__(BLOCK) gelu_kernel(Unary k)
     Piece p = my_piece(k.cut);
     if (p.count == 0)
         return;
-    Pack x = load_pack(k.x, p.at, p.count);
+    Vector x = load_vector(k.x, p.at, p.count);
 #pragma unroll
     for (float &value : x.at)
         value *= normal_cdf(value);
-    store_pack(k.y, p.at, p.count, x);
+    store_vector(k.y, p.at, p.count, x);
 }
 
 __global__ void __launch_bounds__(BLOCK) scale_kernel(Unary k)
@@ -69,12 +69,12 @@ __global__ void __launch_bounds__(BLOCK) scale_kernel(Unary k)
     Piece p = my_piece(k.cut);
     if (p.count == 0)
         return;
-    Pack x = load_pack(k.x, p.at, p.count);
-    Pack table = load_pack(k.table, p.col, k.table.data ? p.count : 0);
+    Vector x = load_vector(k.x, p.at, p.count);
+    Vector table = load_vector(k.table, p.col, k.table.data ? p.count : 0);
 #pragma unroll
-    for (int i = 0; i < PACK; i++)
+    for (int i = 0; i < VECTOR; i++)
         x.at[i] = k.factor * x.at[i] * (k.table.data ? table.at[i] : 1);
-    store_pack(k.y, p.at, p.count, x);
+    store_vector(k.y, p.at, p.count, x);
 }
 
 /* The table holds (cos, sin) at the pair's own place. */
@@ -83,17 +83,17 @@ __global__ void __launch_bounds__(BLOCK) rope_kernel(Unary k)
     Piece p = my_piece(k.cut);
     if (p.count == 0)
         return;
-    Pack x = load_pack(k.x, p.at, p.count);
-    Pack table = load_pack(k.table, p.col, p.count);
-    Pack y;
+    Vector x = load_vector(k.x, p.at, p.count);
+    Vector table = load_vector(k.table, p.col, p.count);
+    Vector y;
 #pragma unroll
-    for (int i = 0; i < PACK; i += 2) {
+    for (int i = 0; i < VECTOR; i += 2) {
         float cosine = table.at[i];
         float sine = k.factor * table.at[i + 1];
         y.at[i] = x.at[i] * cosine - x.at[i + 1] * sine;
         y.at[i + 1] = x.at[i + 1] * cosine + x.at[i] * sine;
     }
-    store_pack(k.y, p.at, p.count, y);
+    store_vector(k.y, p.at, p.count, y);
 }
 
 void launch_unary(mt_queue *queue, void (*kernel)(Unary), const mt_call *call)
@@ -116,10 +116,10 @@ template <bool GRADIENT> __global__ void __launch_bounds__(BLOCK) swish_kernel(S
     Piece p = my_piece(k.cut);
     if (p.count == 0)
         return;
-    Pack in = load_pack(k.x, p.at, p.count);
-    Pack out = load_pack(k.dy, p.at, GRADIENT ? p.count : 0);
+    Vector in = load_vector(k.x, p.at, p.count);
+    Vector out = load_vector(k.dy, p.at, GRADIENT ? p.count : 0);
 #pragma unroll
-    for (int i = 0; i < PACK; i++) {
+    for (int i = 0; i < VECTOR; i++) {
         float x = in.at[i];
         float small = expf(-fabsf(x * (k.factor + k.cubic * x * x)));
         float larger = 1 / (1 + small);
@@ -128,7 +128,7 @@ template <bool GRADIENT> __global__ void __launch_bounds__(BLOCK) swish_kernel(S
         out.at[i] =
             GRADIENT ? out.at[i] * gate * (1 + x * rest * (k.factor + 3 * k.cubic * x * x)) : x * gate;
     }
-    store_pack(k.out, p.at, p.count, out);
+    store_vector(k.out, p.at, p.count, out);
 }
 
 template <bool GRADIENT> void launch_swish(mt_queue *queue, const mt_call *call)
@@ -151,13 +151,13 @@ __global__ void __launch_bounds__(BLOCK) multiply_kernel(Multiply k)
     Piece p = my_piece(k.cut);
     if (p.count == 0)
         return;
-    Pack a = load_pack(k.a, p.at, p.count);
-    Pack b = load_pack(k.b, k.b_repeats ? p.col : p.at, p.count);
-    Pack c = load_pack(k.c, k.c_repeats ? p.col : p.at, k.c.data ? p.count : 0);
+    Vector a = load_vector(k.a, p.at, p.count);
+    Vector b = load_vector(k.b, k.b_repeats ? p.col : p.at, p.count);
+    Vector c = load_vector(k.c, k.c_repeats ? p.col : p.at, k.c.data ? p.count : 0);
 #pragma unroll
-    for (int i = 0; i < PACK; i++)
+    for (int i = 0; i < VECTOR; i++)
         a.at[i] = a.at[i] * (b.at[i] + k.offset) + c.at[i];
-    store_pack(k.y, p.at, p.count, a);
+    store_vector(k.y, p.at, p.count, a);
 }
 
 struct Dropout {
@@ -173,11 +173,11 @@ __global__ void __launch_bounds__(BLOCK) dropout_kernel(Dropout k)
     if (p.count == 0)
         return;
     uint32_t key = k.per_sample ? k.drop.sample_key(p.row) : k.drop.element_key(p.row);
-    Pack x = load_pack(k.x, p.at, p.count);
+    Vector x = load_vector(k.x, p.at, p.count);
 #pragma unroll
-    for (int i = 0; i < PACK; i++)
+    for (int i = 0; i < VECTOR; i++)
         x.at[i] *= k.per_sample ? k.drop.factor(key) : k.drop.factor(key, p.col + i);
-    store_pack(k.y, p.at, p.count, x);
+    store_vector(k.y, p.at, p.count, x);
 }
 
 struct Distance {

@@ -42,7 +42,7 @@ __device__ __forceinline__ void raise_peaks(Running<SIZE> &r, const Result<STEP>
 }
 
 /* Takes in the keys from `first_key`: a whole tile that every query sees, or one step of any. */
-template <int SIZE, bool DROPS, int STEPS>
+template <int SIZE, bool DROPOUT, int STEPS>
 __device__ __forceinline__ void attend(Running<SIZE> &r, const Arguments &k, const Queries &mine,
                                        const Held<SIZE> &q, const Stage<SIZE> &stage, int first_key)
 {
@@ -63,7 +63,7 @@ __device__ __forceinline__ void attend(Running<SIZE> &r, const Arguments &k, con
             for (int i = 0; i < 4; i++) {
                 float power = fast_exp2(fmaf(scores[s].at[n][i], to_log2, -r.peak[i / 2] * to_log2));
                 r.total[i / 2] += power;
-                bool kept = keeps<DROPS>(k, mine.drop_key[i / 2], first_key + s * STEP + lane_col(n, i));
+                bool kept = keeps<DROPOUT>(k, mine.drop_key[i / 2], first_key + s * STEP + lane_col(n, i));
                 scores[s].at[n][i] = kept ? power : 0;
             }
         accumulate(r.y, scores[s], stage.right, top + s * STEP);
@@ -71,7 +71,7 @@ __device__ __forceinline__ void attend(Running<SIZE> &r, const Arguments &k, con
 }
 
 /* Left to choose the blocks per SM, ptxas spills on sm_80 to fit one more of the widest. */
-template <int SIZE, bool DROPS>
+template <int SIZE, bool DROPOUT>
 __global__ void __launch_bounds__(THREADS, SIZE == 64 ? 3 : 4) flash_attention_kernel(Arguments k)
 {
     __shared__ Stage<SIZE> stages[2];
@@ -83,7 +83,7 @@ __global__ void __launch_bounds__(THREADS, SIZE == 64 ? 3 : 4) flash_attention_k
                            key_rows<SIZE>(k, w, k.kv, VALUES, keys)};
     fetch(stages[1].left, query_rows<SIZE>(k, w, k.q, w.own), 0);
     stream.request(0);
-    Queries mine = my_queries<DROPS>(k, w);
+    Queries mine = my_queries<DROPOUT>(k, w);
     stream.await();
     Held<SIZE> q = hold(stages[1].left);
 
@@ -91,10 +91,10 @@ __global__ void __launch_bounds__(THREADS, SIZE == 64 ? 3 : 4) flash_attention_k
     for (int first = 0; first < keys.count; first += TILE) {
         const Stage<SIZE> &stage = stream.advance(first);
         if (first + TILE <= mine.all_see)
-            attend<SIZE, DROPS, TILE / STEP>(r, k, mine, q, stage, first);
+            attend<SIZE, DROPOUT, TILE / STEP>(r, k, mine, q, stage, first);
         else
             for (int key = first; key < min(first + TILE, mine.any_sees); key += STEP)
-                attend<SIZE, DROPS, 1>(r, k, mine, q, stage, key);
+                attend<SIZE, DROPOUT, 1>(r, k, mine, q, stage, key);
     }
     __syncthreads();
 

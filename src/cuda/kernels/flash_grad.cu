@@ -19,12 +19,12 @@ struct alignas(16) Note {
 };
 
 /* In: a score, and dy . value. Out: the probability if it is kept, and the score's gradient. */
-template <bool DROPS>
+template <bool DROPOUT>
 __device__ __forceinline__ void softmax_grad(const Arguments &k, Note query, int key, float &score,
                                              float &slope)
 {
     float p = fast_exp2(fmaf(score, k.factor * LOG2_E, -query.log2_sum));
-    bool kept = keeps<DROPS>(k, query.drop_key, key);
+    bool kept = keeps<DROPOUT>(k, query.drop_key, key);
     score = kept ? p : 0;
     slope = p * fmaf(kept ? slope : 0, k.drop.scale, -query.expected);
 }
@@ -36,18 +36,18 @@ __device__ __forceinline__ float expected_of(const Arguments &k, const Work &w, 
     int64_t start = (query * k.heads + w.head) * SIZE;
     float sum = 0;
 #pragma unroll
-    for (int left = 0; left < SIZE; left += QUAD * PACK) {
-        int col = left + static_cast<int>(threadIdx.x % QUAD) * PACK;
-        Pack dy = load_pack<Packing::WHOLE_BF16>({k.dy, MT_BF16}, start + col, SIZE - col);
-        Pack y = load_pack<Packing::WHOLE_BF16>({k.y, MT_BF16}, start + col, SIZE - col);
+    for (int left = 0; left < SIZE; left += QUAD * VECTOR) {
+        int col = left + static_cast<int>(threadIdx.x % QUAD) * VECTOR;
+        Vector dy = load_vector<Vectorization::WHOLE_BF16>({k.dy, MT_BF16}, start + col, SIZE - col);
+        Vector y = load_vector<Vectorization::WHOLE_BF16>({k.y, MT_BF16}, start + col, SIZE - col);
 #pragma unroll
-        for (int i = 0; i < PACK; i++)
+        for (int i = 0; i < VECTOR; i++)
             sum += dy.at[i] * y.at[i];
     }
     return group_sum(sum, QUAD);
 }
 
-template <int SIZE, bool DROPS> __global__ void __launch_bounds__(THREADS) flash_dq_kernel(Arguments k)
+template <int SIZE, bool DROPOUT> __global__ void __launch_bounds__(THREADS) flash_dq_kernel(Arguments k)
 {
     __shared__ Stage<SIZE> stages[2];
     Work w = my_work(k, k.queries, k.keys);
@@ -59,7 +59,7 @@ template <int SIZE, bool DROPS> __global__ void __launch_bounds__(THREADS) flash
     fetch(stages[1].left, query_rows<SIZE>(k, w, k.q, w.own), 0);
     fetch(stages[1].right, query_rows<SIZE>(k, w, k.dy, w.own), 0);
     stream.request(0);
-    Queries mine = my_queries<DROPS>(k, w);
+    Queries mine = my_queries<DROPOUT>(k, w);
     Note notes[2];
 #pragma unroll
     for (int half = 0; half < 2; half++)
@@ -78,16 +78,16 @@ template <int SIZE, bool DROPS> __global__ void __launch_bounds__(THREADS) flash
         const Stage<SIZE> &stage = stream.advance(first);
         for (int top = 0; top < min(TILE, mine.any_sees - first); top += STEP) {
             Result<STEP> scores = products(q, stage.left, top);
-            Result<STEP> slopes = products(dy, stage.right, top);
+            Result<STEP> grads = products(dy, stage.right, top);
             if (first + top + STEP > mine.all_see)
                 mine.hide(scores, first + top);
 #pragma unroll
             for (int n = 0; n < 2; n++)
 #pragma unroll
                 for (int i = 0; i < 4; i++)
-                    softmax_grad<DROPS>(k, notes[i / 2], first + top + lane_col(n, i), scores.at[n][i],
-                                        slopes.at[n][i]);
-            accumulate(dq, slopes, stage.left, top);
+                    softmax_grad<DROPOUT>(k, notes[i / 2], first + top + lane_col(n, i), scores.at[n][i],
+                                          grads.at[n][i]);
+            accumulate(dq, grads, stage.left, top);
         }
     }
     __syncthreads();
@@ -101,7 +101,7 @@ struct RawNote {
 };
 
 /* Thread i reads for query first + i. An infinite log sum gives no weight to one past the end. */
-template <bool DROPS>
+template <bool DROPOUT>
 __device__ __forceinline__ RawNote read_note(const Arguments &k, const Work &w, Run queries, int first)
 {
     RawNote raw = {INFINITY, 0, 0, 0};
@@ -110,7 +110,7 @@ __device__ __forceinline__ RawNote read_note(const Arguments &k, const Work &w, 
         int64_t query = queries.first + place;
         raw.log_sum = k.log_sums[query * k.heads + w.head];
         raw.expected = k.expected[query * k.heads + w.head];
-        if constexpr (DROPS) {
+        if constexpr (DROPOUT) {
             raw.sample = k.drop.identity[2 * query];
             raw.slot = k.drop.identity[2 * query + 1];
         }
@@ -118,10 +118,11 @@ __device__ __forceinline__ RawNote read_note(const Arguments &k, const Work &w, 
     return raw;
 }
 
-template <bool DROPS> __device__ __forceinline__ Note note_of(const Arguments &k, const Work &w, RawNote raw)
+template <bool DROPOUT>
+__device__ __forceinline__ Note note_of(const Arguments &k, const Work &w, RawNote raw)
 {
     return {raw.log_sum * LOG2_E, raw.expected,
-            DROPS ? mt_draw(k.drop.key_of(raw.sample, raw.slot), w.head) : 0, 0};
+            DROPOUT ? mt_draw(k.drop.key_of(raw.sample, raw.slot), w.head) : 0, 0};
 }
 
 /* For the step whose queries have the places of the warp's keys. */
@@ -135,7 +136,7 @@ __device__ __forceinline__ void hide_earlier_queries(Result<STEP> &scores)
 }
 
 /* Here results are transposed: a row is a key, and a column a query. */
-template <int SIZE, bool DROPS> __global__ void __launch_bounds__(THREADS) flash_dkv_kernel(Arguments k)
+template <int SIZE, bool DROPOUT> __global__ void __launch_bounds__(THREADS) flash_dkv_kernel(Arguments k)
 {
     __shared__ Stage<SIZE> stages[2];
     __shared__ Note notes[2][TILE];
@@ -149,7 +150,7 @@ template <int SIZE, bool DROPS> __global__ void __launch_bounds__(THREADS) flash
     fetch(stages[1].left, key_rows<SIZE>(k, w, k.kv, KEYS, w.own), 0);
     fetch(stages[1].right, key_rows<SIZE>(k, w, k.kv, VALUES, w.own), 0);
     stream.request(0);
-    RawNote next = read_note<DROPS>(k, w, queries, 0);
+    RawNote next = read_note<DROPOUT>(k, w, queries, 0);
     stream.await();
     Held<SIZE> keys = hold(stages[1].left);
     Held<SIZE> values = hold(stages[1].right);
@@ -161,22 +162,22 @@ template <int SIZE, bool DROPS> __global__ void __launch_bounds__(THREADS) flash
     for (int first = 0; first < queries.count; first += TILE) {
         Note *tile_notes = notes[first / TILE % 2];
         if (threadIdx.x < TILE)
-            tile_notes[threadIdx.x] = note_of<DROPS>(k, w, next);
+            tile_notes[threadIdx.x] = note_of<DROPOUT>(k, w, next);
         const Stage<SIZE> &stage = stream.advance(first);
-        next = read_note<DROPS>(k, w, queries, first + TILE);
+        next = read_note<DROPOUT>(k, w, queries, first + TILE);
         for (int top = max(begin - first, 0); top < min(TILE, end - first); top += STEP) {
             Result<STEP> scores = products(keys, stage.left, top);
-            Result<STEP> slopes = products(values, stage.right, top);
+            Result<STEP> grads = products(values, stage.right, top);
             if (k.causal && first + top == begin)
                 hide_earlier_queries(scores);
 #pragma unroll
             for (int n = 0; n < 2; n++)
 #pragma unroll
                 for (int i = 0; i < 4; i++)
-                    softmax_grad<DROPS>(k, tile_notes[top + lane_col(n, i)],
-                                        w.place + warp_row() + lane_row(i / 2), scores.at[n][i],
-                                        slopes.at[n][i]);
-            accumulate(dk, slopes, stage.left, top);
+                    softmax_grad<DROPOUT>(k, tile_notes[top + lane_col(n, i)],
+                                          w.place + warp_row() + lane_row(i / 2), scores.at[n][i],
+                                          grads.at[n][i]);
+            accumulate(dk, grads, stage.left, top);
             accumulate(dv, scores, stage.right, top);
         }
     }

@@ -140,11 +140,11 @@ template <int SIZE> struct Stage {
 /* Starts copying the tile at row `first`, which must exist. Rows past the end become zeros. */
 template <int SIZE> __device__ __forceinline__ void fetch(Tile<SIZE> &tile, const Rows &rows, int first)
 {
-    constexpr unsigned PACKS = SIZE / PACK;
-    unsigned col = threadIdx.x % PACKS * PACK;
+    constexpr unsigned VECTORS = SIZE / VECTOR;
+    unsigned col = threadIdx.x % VECTORS * VECTOR;
 #pragma unroll
-    for (int top = 0; top < TILE; top += THREADS / PACKS) {
-        int row = top + static_cast<int>(threadIdx.x / PACKS);
+    for (int top = 0; top < TILE; top += THREADS / VECTORS) {
+        int row = top + static_cast<int>(threadIdx.x / VECTORS);
         bool exists = first + row < rows.count;
         copy_async(&tile.at[row][col], rows.data + (exists ? first + row : first) * rows.stride + col,
                    exists);
@@ -244,11 +244,11 @@ __device__ __forceinline__ void store(const Rows &rows, Tile<SIZE> &tile, const 
             *reinterpret_cast<uint32_t *>(&tile.at[warp_row() + lane_row(half)][lane_col(n, 0)]) =
                 bf16_pair(sums.at[n][2 * half] * factors[half], sums.at[n][2 * half + 1] * factors[half]);
     __syncwarp();
-    constexpr unsigned PACKS = SIZE / PACK;
-    unsigned col = threadIdx.x % PACKS * PACK;
+    constexpr unsigned VECTORS = SIZE / VECTOR;
+    unsigned col = threadIdx.x % VECTORS * VECTOR;
 #pragma unroll
-    for (int top = 0; top < STEP; top += WARP / PACKS) {
-        int row = warp_row() + top + static_cast<int>(threadIdx.x % WARP / PACKS);
+    for (int top = 0; top < STEP; top += WARP / VECTORS) {
+        int row = warp_row() + top + static_cast<int>(threadIdx.x % WARP / VECTORS);
         uint4 words = *reinterpret_cast<const uint4 *>(&tile.at[row][col]);
         if (row < rows.count)
             *reinterpret_cast<uint4 *>(rows.data + row * rows.stride + col) = words;
@@ -287,7 +287,7 @@ struct Queries {
     }
 };
 
-template <bool DROPS> __device__ __forceinline__ Queries my_queries(const Arguments &k, const Work &w)
+template <bool DROPOUT> __device__ __forceinline__ Queries my_queries(const Arguments &k, const Work &w)
 {
     Queries mine = {};
 #pragma unroll
@@ -295,7 +295,7 @@ template <bool DROPS> __device__ __forceinline__ Queries my_queries(const Argume
         int row = min(warp_row() + lane_row(half), w.own.count - 1);
         mine.row[half] = w.own.first + row;
         mine.sight[half] = sight_of(k, w, row);
-        if constexpr (DROPS)
+        if constexpr (DROPOUT)
             mine.drop_key[half] = mt_draw(k.drop.element_key(mine.row[half]), w.head);
     }
     bool has_rows = warp_row() < w.own.count;
@@ -304,9 +304,9 @@ template <bool DROPS> __device__ __forceinline__ Queries my_queries(const Argume
     return mine;
 }
 
-template <bool DROPS> __device__ __forceinline__ bool keeps(const Arguments &k, uint32_t drop_key, int key)
+template <bool DROPOUT> __device__ __forceinline__ bool keeps(const Arguments &k, uint32_t drop_key, int key)
 {
-    return !DROPS || mt_draw(drop_key, static_cast<uint32_t>(key)) >= k.drop.threshold;
+    return !DROPOUT || mt_draw(drop_key, static_cast<uint32_t>(key)) >= k.drop.threshold;
 }
 
 } // namespace flash

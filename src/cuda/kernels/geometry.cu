@@ -17,8 +17,8 @@ template <bool GRADIENT> __global__ void __launch_bounds__(BLOCK) pose_error_ker
     if (i >= k.poses)
         return;
     if constexpr (GRADIENT)
-        mt_pose_error_slopes(k.dy + i * MT_POSE_ERRORS, k.pose + i * MT_POSE, k.target + i * MT_POSE,
-                             k.out + i * MT_POSE);
+        mt_pose_error_grads(k.dy + i * MT_POSE_ERRORS, k.pose + i * MT_POSE, k.target + i * MT_POSE,
+                            k.out + i * MT_POSE);
     else
         mt_pose_errors(k.pose + i * MT_POSE, k.target + i * MT_POSE, k.out + i * MT_POSE_ERRORS);
 }
@@ -37,7 +37,7 @@ struct Intrusion {
     const int32_t *ranges;
     float margin;
     int edge_points;
-    float *y, *slopes;
+    float *y, *grads;
 };
 
 /* A block is one warp of one sample, so its lanes walk the same segments together. */
@@ -52,20 +52,20 @@ __global__ void __launch_bounds__(WARP) intrusion_kernel(Intrusion k)
     int64_t i = sample * k.steps + step;
     k.y[i] =
         mt_intrusion(k.poses + i * MT_POSE, k.boxes + sample * MT_BOX_SIZES, k.segments + first * MT_SEGMENT,
-                     end - first, k.margin, k.edge_points, k.slopes + i * MT_POSE);
+                     end - first, k.margin, k.edge_points, k.grads + i * MT_POSE);
 }
 
-struct Slopes {
+struct Grads {
     int64_t values;
-    const float *dy, *slopes;
+    const float *dy, *grads;
     float *dx;
 };
 
-__global__ void __launch_bounds__(BLOCK) intrusion_grad_kernel(Slopes k)
+__global__ void __launch_bounds__(BLOCK) intrusion_grad_kernel(Grads k)
 {
     int64_t i = thread_number();
     if (i < k.values)
-        k.dx[i] = k.dy[i / MT_POSE] * k.slopes[i];
+        k.dx[i] = k.dy[i / MT_POSE] * k.grads[i];
 }
 
 } // namespace
@@ -99,7 +99,7 @@ void mt_launch_intrusion(mt_queue *queue, const mt_call *call)
 
 void mt_launch_intrusion_grad(mt_queue *queue, const mt_call *call)
 {
-    Slopes k = {mt_values(&call->out[0]), data_of<const float>(call->in[0]),
-                data_of<const float>(call->in[1]), data_of<float>(call->out[0])};
+    Grads k = {mt_values(&call->out[0]), data_of<const float>(call->in[0]), data_of<const float>(call->in[1]),
+               data_of<float>(call->out[0])};
     launch_threads(queue, intrusion_grad_kernel, k.values, k);
 }

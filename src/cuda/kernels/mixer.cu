@@ -14,7 +14,7 @@ struct Forward : MixerInputs {
 };
 
 /* Thread blocks on one SM. Two have 128 registers a thread: too few to hold two large tiles. */
-template <class S> constexpr int FORWARD_RESIDENT = S::RESIDUAL &&Packs<S, S::IN>::PASSES > 2 ? 1 : 2;
+template <class S> constexpr int FORWARD_RESIDENT = S::RESIDUAL &&Vectors<S, S::IN>::PASSES > 2 ? 1 : 2;
 
 template <class S> struct ForwardMemory {
     struct Tiles {
@@ -28,7 +28,7 @@ template <class S> struct ForwardMemory {
         Matrix<S::WIDTH, S::WIDTH> w2;
         Tiles tiles;
     };
-    LineNorm<Packs<S, S::IN>::LANES> norm;
+    LineNorm<Vectors<S, S::IN>::LANES> norm;
     float b1[S::WIDTH], b2[S::WIDTH];
     Seeds<S> seeds[2]; /* in turn, as no barrier parts one tile's last stage from the next one's first */
 };
@@ -103,17 +103,17 @@ __device__ __forceinline__ void second_layer(ForwardMemory<S> &m, const WeightSl
 }
 
 template <class S>
-__device__ __forceinline__ void write_output(ForwardMemory<S> &m, const Forward &k, const Packs<S, S::IN> &x,
-                                             const Seeds<S> &seeds, Extent extent)
+__device__ __forceinline__ void write_output(ForwardMemory<S> &m, const Forward &k,
+                                             const Vectors<S, S::IN> &x, const Seeds<S> &seeds, Extent extent)
 {
-    using Out = Packs<S, S::WIDTH>;
+    using Out = Vectors<S, S::WIDTH>;
 #pragma unroll
     for (int pass = 0; pass < Out::PASSES; pass++) {
         uint4 y = Out::in(m.tiles.output, pass);
         if (k.dropout.is_on()) {
-            Pack pack = unpacked(y);
-            k.dropout.drop_output(pack, seeds, pass);
-            y = packed(pack);
+            Vector vector = unpacked(y);
+            k.dropout.drop_output(vector, seeds, pass);
+            y = packed(vector);
         }
         if constexpr (S::RESIDUAL)
             y = packed_sum(y, x.words[pass]);
@@ -123,7 +123,7 @@ __device__ __forceinline__ void write_output(ForwardMemory<S> &m, const Forward 
 
 template <class S> __global__ void __launch_bounds__(BLOCK, FORWARD_RESIDENT<S>) mixer_kernel(Forward k)
 {
-    using In = Packs<S, S::IN>;
+    using In = Vectors<S, S::IN>;
     auto &m = *static_cast<ForwardMemory<S> *>(dynamic_shared());
     int tile = static_cast<int>(blockIdx.x);
     In next;
@@ -137,7 +137,7 @@ template <class S> __global__ void __launch_bounds__(BLOCK, FORWARD_RESIDENT<S>)
     for (int turn = 0; tile < k.tiles; tile += gridDim.x, turn ^= 1) {
         In x = next;
         place_input(m.tiles.input, x, m.norm, k.epsilon);
-        k.dropout.sow(m.seeds[turn], step_key, name);
+        k.dropout.seed_rows(m.seeds[turn], step_key, name);
         Extent coming = k.extent<S>(tile + gridDim.x);
         next.fetch(k.x, coming, k.features<S>());
         name = k.dropout.fetch_name<S>(coming);

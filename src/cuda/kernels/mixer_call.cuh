@@ -57,9 +57,9 @@ template <class Launch> void with_mixer_shape(mt_queue *queue, const mt_call *ca
     bool is_residual = mt_values(&call->in[MT_MIXER_NORM_WEIGHT]) > 0;
     mt_mixer_form form = {x.type,     x.tokens, x.cols, w2.cols, w2.tokens, call->attributes.over_tokens,
                           is_residual};
-    bool has_whole_packs = call->in[MT_MIXER_W1].cols % PACK == 0;
-#define MT_LAUNCH_IF_TAKEN(...)                                       \
-    if (has_whole_packs && mt_mixer_size_takes({__VA_ARGS__}, &form)) \
+    bool has_whole_vectors = call->in[MT_MIXER_W1].cols % VECTOR == 0;
+#define MT_LAUNCH_IF_TAKEN(...)                                         \
+    if (has_whole_vectors && mt_mixer_size_takes({__VA_ARGS__}, &form)) \
         return launch(MixerShape<__VA_ARGS__>{});
     MT_MIXER_SIZES(MT_LAUNCH_IF_TAKEN)
 #undef MT_LAUNCH_IF_TAKEN

@@ -40,7 +40,7 @@ struct MixerDropout {
         return {name.x, name.y, S::OVER_TOKENS ? threadIdx.x % S::UNIT_ROWS : index % tokens};
     }
 
-    template <class S> __device__ void sow(Seeds<S> &seeds, uint32_t step_key, RowName name) const
+    template <class S> __device__ void seed_rows(Seeds<S> &seeds, uint32_t step_key, RowName name) const
     {
         if (!is_on() || my_thread() >= S::ROWS)
             return;
@@ -73,13 +73,13 @@ struct MixerDropout {
         return factors;
     }
 
-    template <class S> __device__ void drop_output(Pack &pack, const Seeds<S> &seeds, int pass) const
+    template <class S> __device__ void drop_output(Vector &vector, const Seeds<S> &seeds, int pass) const
     {
-        using Out = Packs<S, S::WIDTH>;
+        using Out = Vectors<S, S::WIDTH>;
         uint32_t seed = seeds.out[Out::row(pass)];
 #pragma unroll
-        for (int i = 0; i < PACK; i++)
-            pack.at[i] *= factor(seed, Out::feature(pass) + i * (S::OVER_TOKENS ? S::WIDTH : 1));
+        for (int i = 0; i < VECTOR; i++)
+            vector.at[i] *= factor(seed, Out::feature(pass) + i * (S::OVER_TOKENS ? S::WIDTH : 1));
     }
 };
 

@@ -29,7 +29,7 @@ template <class S> struct BackwardMemory {
     Tile<S, S::IN> input;                                /* then its gradient */
     Tile<S, S::WIDTH> doutputs[COPIES_EARLY<S> ? 2 : 1]; /* dy, then dropped like the output */
     HiddenTile<S> dhidden;
-    LineNorm<Packs<S, S::IN>::LANES> norm;
+    LineNorm<Vectors<S, S::IN>::LANES> norm;
     float b1[S::WIDTH];
     Seeds<S> seeds;
 };
@@ -38,25 +38,25 @@ template <class S> struct BackwardMemory {
 template <class S> union BackwardShared {
     BackwardMemory<S> memory;
     float squares[WARPS * SIDE * ((S::IN > S::WIDTH ? S::IN : S::WIDTH) + 1)];
-    float packs[BLOCK * PACK];
+    float vectors[BLOCK * VECTOR];
 };
 
 /* Running sums of a pack's columns, in half the registers: lanes 16 apart have the same columns, and
  * each keeps four of them for both. */
-struct HalfPack {
-    float at[PACK / 2];
+struct HalfVector {
+    float at[VECTOR / 2];
 
     static __device__ bool is_upper()
     {
         return my_thread() % WARP >= WARP / 2;
     }
 
-    __device__ void add(const Pack &terms)
+    __device__ void add(const Vector &terms)
     {
 #pragma unroll
-        for (int i = 0; i < PACK / 2; i++) {
+        for (int i = 0; i < VECTOR / 2; i++) {
             float lower = terms.at[i];
-            float upper = terms.at[i + PACK / 2];
+            float upper = terms.at[i + VECTOR / 2];
             float given = __shfl_xor_sync(WHOLE_WARP, is_upper() ? lower : upper, WARP / 2);
             at[i] += (is_upper() ? upper : lower) + given;
         }
@@ -65,7 +65,7 @@ struct HalfPack {
     /* 0 for the other lane's columns. */
     __device__ float of_column(int i) const
     {
-        return is_upper() == (i >= PACK / 2) ? at[i % (PACK / 2)] : 0;
+        return is_upper() == (i >= VECTOR / 2) ? at[i % (VECTOR / 2)] : 0;
     }
 };
 
@@ -73,8 +73,8 @@ struct HalfPack {
 template <class S> struct Gradients {
     Square w1[S::IN / SIDE], w2[S::SLICES]; /* both [slice, features] */
     float b1[2];
-    HalfPack b2; /* when mixing over tokens, plain sums by pass */
-    HalfPack norm_weight, norm_bias;
+    HalfVector b2; /* when mixing over tokens, plain sums by pass */
+    HalfVector norm_weight, norm_bias;
 };
 
 template <class S> __device__ __forceinline__ void load_parameters(BackwardMemory<S> &m, const Backward &k)
@@ -90,22 +90,22 @@ template <class S> __device__ __forceinline__ void load_parameters(BackwardMemor
     copy_wait<0>();
 }
 
-template <class S, class Out = Packs<S, S::WIDTH>>
+template <class S, class Out = Vectors<S, S::WIDTH>>
 __device__ __forceinline__ void drop_doutput(Tile<S, S::WIDTH> &doutput, const Seeds<S> &seeds,
-                                             const MixerDropout &dropout, HalfPack &db2)
+                                             const MixerDropout &dropout, HalfVector &db2)
 {
-    static_assert(Out::LANES <= WARP / 2 && Out::PASSES <= PACK / 2, "as HalfPack needs");
-    Pack columns = {};
+    static_assert(Out::LANES <= WARP / 2 && Out::PASSES <= VECTOR / 2, "as HalfPack needs");
+    Vector columns = {};
     copy_wait<0>(); /* this thread's packs of dy */
 #pragma unroll
     for (int pass = 0; pass < Out::PASSES; pass++) {
-        Pack d = unpacked(Out::in(doutput, pass));
+        Vector d = unpacked(Out::in(doutput, pass));
         if (dropout.is_on()) {
             dropout.drop_output(d, seeds, pass);
             Out::in(doutput, pass) = packed(d);
         }
 #pragma unroll
-        for (int i = 0; i < PACK; i++)
+        for (int i = 0; i < VECTOR; i++)
             (S::OVER_TOKENS ? db2.at[pass] : columns.at[i]) += d.at[i];
     }
     if constexpr (!S::OVER_TOKENS)
@@ -194,13 +194,13 @@ template <class S> __device__ __forceinline__ void input_gradient(BackwardMemory
     }
 }
 
-template <class S, class In = Packs<S, S::IN>>
+template <class S, class In = Vectors<S, S::IN>>
 __device__ __forceinline__ void write_dx(BackwardMemory<S> &m, Gradients<S> &sums, const Backward &k,
-                                         const Packs<S, S::IN> &x, const Packs<S, S::WIDTH> &dy,
+                                         const Vectors<S, S::IN> &x, const Vectors<S, S::WIDTH> &dy,
                                          Extent extent)
 {
-    Pack dweight = {};
-    Pack dbias = {};
+    Vector dweight = {};
+    Vector dbias = {};
 #pragma unroll
     for (int pass = 0; pass < In::PASSES; pass++) {
         if constexpr (S::RESIDUAL) {
@@ -232,12 +232,12 @@ template <int COPIES, int COUNT> __device__ __forceinline__ float *add_copies(fl
 }
 
 template <int LANES>
-__device__ __forceinline__ float *write_columns(float *to, float *scratch, const HalfPack &sums)
+__device__ __forceinline__ float *write_columns(float *to, float *scratch, const HalfVector &sums)
 {
 #pragma unroll
-    for (int i = 0; i < PACK; i++)
-        scratch[my_thread() * PACK + i] = sums.of_column(i);
-    return add_copies<BLOCK / LANES, LANES * PACK>(to, scratch);
+    for (int i = 0; i < VECTOR; i++)
+        scratch[my_thread() * VECTOR + i] = sums.of_column(i);
+    return add_copies<BLOCK / LANES, LANES * VECTOR>(to, scratch);
 }
 
 /* As [units, cols] with zeros beyond the features, or if TURNED as [features, units]. */
@@ -271,7 +271,7 @@ __device__ __forceinline__ float *write_weight(float *to, float *scratch, const 
 template <class S>
 __device__ __forceinline__ void write_part(float *to, float *scratch, const Gradients<S> &sums, int w1_cols)
 {
-    using Out = Packs<S, S::WIDTH>;
+    using Out = Vectors<S, S::WIDTH>;
     to = write_weight<S, false>(to, scratch, sums.w1, w1_cols);
 #pragma unroll
     for (int half = 0; half < 2; half++) {
@@ -300,8 +300,8 @@ __device__ __forceinline__ void write_part(float *to, float *scratch, const Grad
 
 template <class S> __global__ void __launch_bounds__(BLOCK, S::RESIDENT) mixer_grad_kernel(Backward k)
 {
-    using In = Packs<S, S::IN>;
-    using Out = Packs<S, S::WIDTH>;
+    using In = Vectors<S, S::IN>;
+    using Out = Vectors<S, S::WIDTH>;
     auto &m = *static_cast<BackwardMemory<S> *>(dynamic_shared());
     int tile = static_cast<int>(blockIdx.x);
     In next;
@@ -310,7 +310,7 @@ template <class S> __global__ void __launch_bounds__(BLOCK, S::RESIDENT) mixer_g
     RowName name = k.dropout.fetch_name<S>(k.extent<S>(tile));
     uint32_t step_key = k.dropout.control->step_key;
     load_parameters(m, k);
-    k.dropout.sow(m.seeds, step_key, name);
+    k.dropout.seed_rows(m.seeds, step_key, name);
     __syncthreads();
 
     Gradients<S> sums = {};
@@ -335,7 +335,7 @@ template <class S> __global__ void __launch_bounds__(BLOCK, S::RESIDENT) mixer_g
             fetch_coming();
         if (needs_dx)
             input_gradient(m);
-        k.dropout.sow(m.seeds, step_key, name);
+        k.dropout.seed_rows(m.seeds, step_key, name);
         /* Read again, from the L2 cache: the stages above have no registers to keep them in. */
         In x;
         Out dy;

@@ -8,15 +8,15 @@
 
 #include "cuda/kernels/mixer_tiles.cuh"
 
-__device__ __forceinline__ Pack unpacked(uint4 w)
+__device__ __forceinline__ Vector unpacked(uint4 w)
 {
     return {{first_of(w.x), second_of(w.x), first_of(w.y), second_of(w.y), first_of(w.z), second_of(w.z),
              first_of(w.w), second_of(w.w)}};
 }
 
-__device__ __forceinline__ uint4 packed(const Pack &pack)
+__device__ __forceinline__ uint4 packed(const Vector &vector)
 {
-    const float *v = pack.at;
+    const float *v = vector.at;
     return {bf16_pair(v[0], v[1]), bf16_pair(v[2], v[3]), bf16_pair(v[4], v[5]), bf16_pair(v[6], v[7])};
 }
 
@@ -42,15 +42,15 @@ struct Extent {
 };
 
 /* This thread's packs of a Tile<S, FEATURES>. In device memory a row has `features` values. */
-template <class S, int FEATURES> struct Packs {
+template <class S, int FEATURES> struct Vectors {
     using Shared = Tile<S, FEATURES>;
-    static constexpr int LANES = Shared::COLS / PACK, PASS_LINES = BLOCK / LANES;
+    static constexpr int LANES = Shared::COLS / VECTOR, PASS_LINES = BLOCK / LANES;
     static constexpr int PASSES = (Shared::LINES + PASS_LINES - 1) / PASS_LINES;
     uint4 words[PASSES];
 
     static __device__ int col()
     {
-        return my_thread() % LANES * PACK;
+        return my_thread() % LANES * VECTOR;
     }
 
     /* Where eight lanes span several lines, they take lines LANES apart, which share no bank. */
@@ -138,7 +138,7 @@ template <int LANES> struct ColumnValues {
             halves[i % 2][i / 2] = reinterpret_cast<const float4 *>(from)[i];
     }
 
-    __device__ Pack mine() const
+    __device__ Vector mine() const
     {
         float4 a = halves[0][my_thread() % LANES];
         float4 b = halves[1][my_thread() % LANES];
@@ -152,11 +152,11 @@ template <int LANES> struct LineNorm {
 
     static __device__ float line_mean(float sum)
     {
-        return group_sum(sum, LANES) * (1.0F / (LANES * PACK));
+        return group_sum(sum, LANES) * (1.0F / (LANES * VECTOR));
     }
 
     /* To a mean of 0 and a variance of 1. Returns 1 / deviation. */
-    static __device__ float standardise(Pack &x, float epsilon)
+    static __device__ float standardise(Vector &x, float epsilon)
     {
         float sum = 0;
 #pragma unroll
@@ -178,27 +178,27 @@ template <int LANES> struct LineNorm {
 
     __device__ uint4 apply(uint4 words, float epsilon) const
     {
-        Pack x = unpacked(words);
+        Vector x = unpacked(words);
         standardise(x, epsilon);
-        Pack y = bias.mine();
-        Pack w = weight.mine();
+        Vector y = bias.mine();
+        Vector w = weight.mine();
 #pragma unroll
-        for (int i = 0; i < PACK; i++)
+        for (int i = 0; i < VECTOR; i++)
             y.at[i] = fmaf(x.at[i], w.at[i], y.at[i]);
         return packed(y);
     }
 
     /* Returns dx, and adds to the parameters' gradients. */
-    __device__ uint4 differentiate(uint4 dy, uint4 words, float epsilon, Pack &dweight, Pack &dbias) const
+    __device__ uint4 differentiate(uint4 dy, uint4 words, float epsilon, Vector &dweight, Vector &dbias) const
     {
-        Pack x = unpacked(words);
+        Vector x = unpacked(words);
         float inverse_deviation = standardise(x, epsilon);
-        Pack d = unpacked(dy);
-        Pack w = weight.mine();
+        Vector d = unpacked(dy);
+        Vector w = weight.mine();
         float sum = 0;
         float along = 0;
 #pragma unroll
-        for (int i = 0; i < PACK; i++) {
+        for (int i = 0; i < VECTOR; i++) {
             dweight.at[i] = fmaf(d.at[i], x.at[i], dweight.at[i]);
             dbias.at[i] += d.at[i];
             d.at[i] *= w.at[i];
@@ -208,15 +208,15 @@ template <int LANES> struct LineNorm {
         sum = line_mean(sum) * inverse_deviation;
         along = line_mean(along) * inverse_deviation;
 #pragma unroll
-        for (int i = 0; i < PACK; i++)
+        for (int i = 0; i < VECTOR; i++)
             d.at[i] = fmaf(d.at[i], inverse_deviation, -fmaf(along, x.at[i], sum));
         return packed(d);
     }
 };
 
 /* Put the MLP's input into `tile`: x, normalised if the form is residual. */
-template <class S, class In = Packs<S, S::IN>>
-__device__ __forceinline__ void place_input(Tile<S, S::IN> &tile, const Packs<S, S::IN> &x,
+template <class S, class In = Vectors<S, S::IN>>
+__device__ __forceinline__ void place_input(Tile<S, S::IN> &tile, const Vectors<S, S::IN> &x,
                                             const LineNorm<In::LANES> &norm, float epsilon)
 {
 #pragma unroll

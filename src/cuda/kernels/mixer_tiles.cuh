@@ -109,7 +109,7 @@ template <int HEIGHT, int BREADTH> struct alignas(16) Matrix {
     __device__ void start_copy(const mt_bf16 *from, int cols)
     {
 #pragma unroll 1
-        for (int i = my_thread() * PACK; i < LINES * COLS; i += BLOCK * PACK) {
+        for (int i = my_thread() * VECTOR; i < LINES * COLS; i += BLOCK * VECTOR) {
             int line = i / COLS;
             int col = i % COLS;
             copy_async(at(line, col), from + line * cols + (col < cols ? col : 0), col < cols);

@@ -21,12 +21,12 @@ __global__ void __launch_bounds__(BLOCK) draw_kernel(Draw k)
         return;
     uint32_t step_key = k.control->step_key;
     int32_t identity[] = {k.identity[2 * p.row], k.identity[2 * p.row + 1]};
-    Pack y;
+    Vector y;
 #pragma unroll
-    for (int i = 0; i < PACK; i++)
+    for (int i = 0; i < VECTOR; i++)
         y.at[i] = k.offset + k.factor * mt_drawn_value(k.kind, step_key, k.salt, identity,
                                                        static_cast<uint32_t>(p.col + i));
-    store_pack(k.y, p.at, p.count, y);
+    store_vector(k.y, p.at, p.count, y);
 }
 
 struct Diffuse {

@@ -23,7 +23,7 @@ struct Share {
 __device__ Share my_share(const Norm &k)
 {
     int64_t row = thread_number() / k.lanes;
-    return {row, row * k.cols, threadIdx.x % k.lanes * PACK, k.lanes * PACK, row < k.rows ? k.cols : 0};
+    return {row, row * k.cols, threadIdx.x % k.lanes * VECTOR, k.lanes * VECTOR, row < k.rows ? k.cols : 0};
 }
 
 __global__ void __launch_bounds__(BLOCK) layer_norm_kernel(Norm k)
@@ -31,7 +31,7 @@ __global__ void __launch_bounds__(BLOCK) layer_norm_kernel(Norm k)
     Share s = my_share(k);
     float sum = 0;
     for (int64_t col = s.first; col < s.end; col += s.step) {
-        Pack x = load_pack(k.x, s.start + col, s.end - col);
+        Vector x = load_vector(k.x, s.start + col, s.end - col);
 #pragma unroll
         for (float value : x.at)
             sum += value;
@@ -39,35 +39,36 @@ __global__ void __launch_bounds__(BLOCK) layer_norm_kernel(Norm k)
     float mean = group_sum(sum, k.lanes) / static_cast<float>(k.cols);
     sum = 0;
     for (int64_t col = s.first; col < s.end; col += s.step) {
-        Pack x = load_pack(k.x, s.start + col, s.end - col);
+        Vector x = load_vector(k.x, s.start + col, s.end - col);
 #pragma unroll
-        for (int i = 0; i < PACK; i++)
+        for (int i = 0; i < VECTOR; i++)
             sum += col + i < s.end ? (x.at[i] - mean) * (x.at[i] - mean) : 0;
     }
     float scale = 1 / sqrtf(group_sum(sum, k.lanes) / static_cast<float>(k.cols) + k.epsilon);
     for (int64_t col = s.first; col < s.end; col += s.step) {
-        Pack x = load_pack(k.x, s.start + col, s.end - col);
-        Pack weight = load_pack(k.weight, col, s.end - col);
-        Pack bias = load_pack(k.other, col, s.end - col);
+        Vector x = load_vector(k.x, s.start + col, s.end - col);
+        Vector weight = load_vector(k.weight, col, s.end - col);
+        Vector bias = load_vector(k.other, col, s.end - col);
 #pragma unroll
-        for (int i = 0; i < PACK; i++)
+        for (int i = 0; i < VECTOR; i++)
             x.at[i] = (x.at[i] - mean) * scale * weight.at[i] + bias.at[i];
-        store_pack(k.out, s.start + col, s.end - col, x);
+        store_vector(k.out, s.start + col, s.end - col, x);
     }
     if (s.first == 0 && s.end > 0)
         k.statistics[s.row] = make_float2(mean, scale);
 }
 
 struct Terms {
-    Pack unit, g; /* the normalised x, and dy * weight */
+    Vector unit, g; /* the normalised x, and dy * weight */
 };
 
 __device__ Terms terms_at(const Norm &k, const Share &s, int64_t col, float2 statistics)
 {
-    Terms t = {load_pack(k.x, s.start + col, s.end - col), load_pack(k.other, s.start + col, s.end - col)};
-    Pack weight = load_pack(k.weight, col, s.end - col);
+    Terms t = {load_vector(k.x, s.start + col, s.end - col),
+               load_vector(k.other, s.start + col, s.end - col)};
+    Vector weight = load_vector(k.weight, col, s.end - col);
 #pragma unroll
-    for (int i = 0; i < PACK; i++) {
+    for (int i = 0; i < VECTOR; i++) {
         t.unit.at[i] = (t.unit.at[i] - statistics.x) * statistics.y;
         t.g.at[i] *= weight.at[i];
     }
@@ -84,7 +85,7 @@ __global__ void __launch_bounds__(BLOCK) layer_norm_grad_kernel(Norm k)
     for (int64_t col = s.first; col < s.end; col += s.step) {
         Terms t = terms_at(k, s, col, statistics);
 #pragma unroll
-        for (int i = 0; i < PACK; i++) {
+        for (int i = 0; i < VECTOR; i++) {
             g_sum += t.g.at[i];
             gu_sum += t.g.at[i] * t.unit.at[i];
         }
@@ -94,9 +95,9 @@ __global__ void __launch_bounds__(BLOCK) layer_norm_grad_kernel(Norm k)
     for (int64_t col = s.first; col < s.end; col += s.step) {
         Terms t = terms_at(k, s, col, statistics);
 #pragma unroll
-        for (int i = 0; i < PACK; i++)
+        for (int i = 0; i < VECTOR; i++)
             t.g.at[i] = (t.g.at[i] - g_mean - t.unit.at[i] * gu_mean) * statistics.y;
-        store_pack(k.out, s.start + col, s.end - col, t.g);
+        store_vector(k.out, s.start + col, s.end - col, t.g);
     }
 }
 

@@ -10,23 +10,24 @@
 namespace
 {
 
-static_assert(MT_WIDEST_RESIDUAL <= BLOCK * PACK, "a row must fit one block's registers");
+static_assert(MT_WIDEST_RESIDUAL <= BLOCK * VECTOR, "a row must fit one block's registers");
 
 /* Parameters are fp32, and aligned. Whole packs keep nested branches away from the shuffles. */
-template <Packing ROWS> constexpr Packing OF_PARAMETERS = ROWS == Packing::ANY ? ROWS : Packing::WHOLE_F32;
+template <Vectorization ROWS>
+constexpr Vectorization OF_PARAMETERS = ROWS == Vectorization::ANY ? ROWS : Vectorization::WHOLE_F32;
 
 /* What the branch loses on its way to the sum, and its gradient on the way back. */
 struct BranchDropper {
     Dropper values, path;
     int64_t tokens;
 
-    __device__ void drop_from(Pack &pack, int64_t row, int64_t col, int64_t cols) const
+    __device__ void drop_from(Vector &vector, int64_t row, int64_t col, int64_t cols) const
     {
         Place place = place_of(row, col, tokens, cols);
         float kept = path.threshold ? path.factor(path.sample_key(place.element)) : 1;
-        values.drop_from(pack, place);
+        values.drop_from(vector, place);
 #pragma unroll
-        for (float &value : pack.at)
+        for (float &value : vector.at)
             value *= kept;
     }
 };
@@ -81,39 +82,39 @@ struct Residual {
     BranchDropper drop;
 };
 
-template <Packing PACKING> __global__ void __launch_bounds__(BLOCK) residual_kernel(Residual k)
+template <Vectorization VECTORIZATION> __global__ void __launch_bounds__(BLOCK) residual_kernel(Residual k)
 {
     __shared__ float of_warps[1][BLOCK / WARP];
     int64_t row = int64_t{blockIdx.x} * (BLOCK / k.lanes) + threadIdx.x / k.lanes;
-    int col = static_cast<int>(threadIdx.x % k.lanes * PACK);
+    int col = static_cast<int>(threadIdx.x % k.lanes * VECTOR);
     int count = row < k.rows ? static_cast<int>(k.cols) - col : 0;
     int64_t at = row * k.cols + col;
-    Pack x = load_pack<PACKING>(k.skip, at, count);
-    Pack branch = load_pack<PACKING>(k.branch, at, count);
+    Vector x = load_vector<VECTORIZATION>(k.skip, at, count);
+    Vector branch = load_vector<VECTORIZATION>(k.branch, at, count);
     k.drop.drop_from(branch, mt_min(row, k.rows - 1), col, k.cols);
     float total[1] = {};
 #pragma unroll
-    for (int i = 0; i < PACK; i++) {
+    for (int i = 0; i < VECTOR; i++) {
         x.at[i] += branch.at[i];
         total[0] += x.at[i];
     }
-    store_pack<PACKING>(k.sum, at, count, x);
-    Pack weight = load_pack<OF_PARAMETERS<PACKING>>(k.weight, col, count);
-    Pack bias = load_pack<OF_PARAMETERS<PACKING>>(k.bias, col, count);
+    store_vector<VECTORIZATION>(k.sum, at, count, x);
+    Vector weight = load_vector<OF_PARAMETERS<VECTORIZATION>>(k.weight, col, count);
+    Vector bias = load_vector<OF_PARAMETERS<VECTORIZATION>>(k.bias, col, count);
     sum_over_row(total, k.lanes, of_warps);
     float mean = total[0] / static_cast<float>(k.cols);
     float squares[1] = {};
 #pragma unroll
-    for (int i = 0; i < PACK; i++) {
+    for (int i = 0; i < VECTOR; i++) {
         x.at[i] = i < count ? x.at[i] - mean : 0;
         squares[0] += x.at[i] * x.at[i];
     }
     sum_over_row(squares, k.lanes, of_warps);
     float scale = 1 / sqrtf(squares[0] / static_cast<float>(k.cols) + k.epsilon);
 #pragma unroll
-    for (int i = 0; i < PACK; i++)
+    for (int i = 0; i < VECTOR; i++)
         x.at[i] = x.at[i] * scale * weight.at[i] + bias.at[i];
-    store_pack<PACKING>(k.y, at, count, x);
+    store_vector<VECTORIZATION>(k.y, at, count, x);
     if (col == 0 && count > 0)
         k.statistics[row] = make_float2(mean, scale);
 }
@@ -131,9 +132,9 @@ struct ResidualGradient {
 
 /* One row's pack, if the row is before `end`. With g = dy weight, and unit the normalised sum:
  * dsum = other + (g - mean(g) - unit mean(g unit)) / deviation */
-template <Packing PACKING>
+template <Vectorization VECTORIZATION>
 __device__ __forceinline__ void differentiate(const ResidualGradient &k, int64_t row, int64_t end, int col,
-                                              const Pack &weight, Pack (&sums)[GROUPS],
+                                              const Vector &weight, Vector (&sums)[GROUPS],
                                               float (&of_warps)[2][BLOCK / WARP])
 {
     const SumLayout &l = k.layout;
@@ -141,12 +142,12 @@ __device__ __forceinline__ void differentiate(const ResidualGradient &k, int64_t
     int64_t at = row * l.cols + col;
     int64_t real_row = mt_min(row, end - 1);
     float2 statistics = k.statistics[real_row];
-    Pack g = load_pack<PACKING>(k.dy, at, count);
-    Pack unit = load_pack<PACKING>(k.sum, at, count);
-    Pack d = load_pack<PACKING>(k.other, at, k.other.data ? count : 0);
+    Vector g = load_vector<VECTORIZATION>(k.dy, at, count);
+    Vector unit = load_vector<VECTORIZATION>(k.sum, at, count);
+    Vector d = load_vector<VECTORIZATION>(k.other, at, k.other.data ? count : 0);
     float totals[2] = {};
 #pragma unroll
-    for (int i = 0; i < PACK; i++) {
+    for (int i = 0; i < VECTOR; i++) {
         unit.at[i] = (unit.at[i] - statistics.x) * statistics.y;
         sums[NORM_WEIGHT].at[i] += g.at[i] * unit.at[i];
         sums[NORM_BIAS].at[i] += g.at[i];
@@ -158,30 +159,30 @@ __device__ __forceinline__ void differentiate(const ResidualGradient &k, int64_t
     float g_mean = totals[0] / static_cast<float>(l.cols);
     float gu_mean = totals[1] / static_cast<float>(l.cols);
 #pragma unroll
-    for (int i = 0; i < PACK; i++)
+    for (int i = 0; i < VECTOR; i++)
         d.at[i] += (g.at[i] - g_mean - unit.at[i] * gu_mean) * statistics.y;
-    store_pack<PACKING>(k.dsum, at, count, d);
+    store_vector<VECTORIZATION>(k.dsum, at, count, d);
     k.drop.drop_from(d, real_row, col, l.cols);
-    store_pack<PACKING>(k.dbranch, at, k.dbranch.data ? count : 0, d);
+    store_vector<VECTORIZATION>(k.dbranch, at, k.dbranch.data ? count : 0, d);
 #pragma unroll
-    for (int i = 0; i < PACK; i++)
+    for (int i = 0; i < VECTOR; i++)
         sums[BRANCH_BIAS].at[i] += d.at[i];
 }
 
 /* Two blocks to an SM hold all the parts at once on the largest cards. */
-template <Packing PACKING>
+template <Vectorization VECTORIZATION>
 __global__ void __launch_bounds__(BLOCK, 2) residual_grad_kernel(ResidualGradient k)
 {
     __shared__ float of_warps[2][BLOCK / WARP];
     __shared__ BlockSums of_threads[GROUPS];
     const SumLayout &l = k.layout;
-    int col = static_cast<int>(threadIdx.x % l.lanes * PACK);
+    int col = static_cast<int>(threadIdx.x % l.lanes * VECTOR);
     int64_t begin = blockIdx.x * l.split.per_part;
     int64_t end = mt_min(begin + l.split.per_part, l.rows);
-    Pack weight = load_pack<OF_PARAMETERS<PACKING>>(k.weight, col, l.cols - col);
-    Pack sums[GROUPS] = {};
+    Vector weight = load_vector<OF_PARAMETERS<VECTORIZATION>>(k.weight, col, l.cols - col);
+    Vector sums[GROUPS] = {};
     for (int64_t top = begin; top < end; top += BLOCK / l.lanes)
-        differentiate<PACKING>(k, top + threadIdx.x / l.lanes, end, col, weight, sums, of_warps);
+        differentiate<VECTORIZATION>(k, top + threadIdx.x / l.lanes, end, col, weight, sums, of_warps);
 #pragma unroll
     for (int group = 0; group < GROUPS; group++)
         of_threads[group].set(sums[group]);
@@ -200,9 +201,9 @@ Operand operand_if_present(const mt_view &view)
 
 void mt_launch_residual(mt_queue *queue, const mt_call *call)
 {
-    static void (*const by_packing[])(Residual) = {residual_kernel<Packing::ANY>,
-                                                   residual_kernel<Packing::WHOLE_F32>,
-                                                   residual_kernel<Packing::WHOLE_BF16>};
+    static void (*const by_vectorization[])(Residual) = {residual_kernel<Vectorization::ANY>,
+                                                         residual_kernel<Vectorization::WHOLE_F32>,
+                                                         residual_kernel<Vectorization::WHOLE_BF16>};
     const mt_view *in = call->in;
     const mt_view *out = call->out;
     Residual k = {mt_rows(&in[0]),
@@ -217,15 +218,16 @@ void mt_launch_residual(mt_queue *queue, const mt_call *call)
                   data_of<float2>(out[2]),
                   call->attributes.epsilon,
                   branch_dropper_of(call)};
-    launch_threads(queue, by_packing[static_cast<int>(packing_of({in[0], in[1], out[0], out[1]}))],
+    launch_threads(queue,
+                   by_vectorization[static_cast<int>(vectorization_of({in[0], in[1], out[0], out[1]}))],
                    k.rows * k.lanes, k);
 }
 
 void mt_launch_residual_grad(mt_queue *queue, const mt_call *call)
 {
-    static void (*const by_packing[])(ResidualGradient) = {residual_grad_kernel<Packing::ANY>,
-                                                           residual_grad_kernel<Packing::WHOLE_F32>,
-                                                           residual_grad_kernel<Packing::WHOLE_BF16>};
+    static void (*const by_vectorization[])(ResidualGradient) = {
+        residual_grad_kernel<Vectorization::ANY>, residual_grad_kernel<Vectorization::WHOLE_F32>,
+        residual_grad_kernel<Vectorization::WHOLE_BF16>};
     const mt_view *in = call->in;
     const mt_view *out = call->out;
     int64_t cols = in[0].cols;
@@ -239,7 +241,8 @@ void mt_launch_residual_grad(mt_queue *queue, const mt_call *call)
                           data_of<const float2>(in[2]),
                           {data_of<float>(out[5])},
                           branch_dropper_of(call)};
-    launch_blocks(queue, by_packing[static_cast<int>(packing_of({in[0], in[1], in[4], out[0], out[4]}))],
+    launch_blocks(queue,
+                  by_vectorization[static_cast<int>(vectorization_of({in[0], in[1], in[4], out[0], out[4]}))],
                   k.layout.split.parts, k);
     auto *dweight = data_of<float>(out[1]);
     launch_sum_of_parts(queue, k.layout, k.to.parts,

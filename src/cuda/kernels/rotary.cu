@@ -16,19 +16,19 @@ __global__ void __launch_bounds__(BLOCK) grid_rope_kernel(GridRope k)
     Piece p = my_piece(k.cut);
     if (p.count == 0)
         return;
-    Pack x = load_pack(k.x, p.at, p.count);
-    Pack y = x;
+    Vector x = load_vector(k.x, p.at, p.count);
+    Vector y = x;
     if (p.col < k.turned) {
         mt_angles angles = mt_angles_of(&k.rotary, p.row);
         int32_t channel = static_cast<int32_t>(p.col) % mt_rotary_head_size(&k.rotary);
 #pragma unroll
-        for (int i = 0; i < PACK; i += 2) {
+        for (int i = 0; i < VECTOR; i += 2) {
             mt_turn turn = mt_turn_of(&k.rotary, angles, (channel + i) / 2);
             y.at[i] = x.at[i] * turn.own[0] + x.at[i + 1] * turn.other[0];
             y.at[i + 1] = x.at[i + 1] * turn.own[1] + x.at[i] * turn.other[1];
         }
     }
-    store_pack(k.y, p.at, p.count, y);
+    store_vector(k.y, p.at, p.count, y);
 }
 
 } // namespace

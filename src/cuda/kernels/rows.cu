@@ -42,17 +42,17 @@ __global__ void __launch_bounds__(BLOCK) pool_kernel(Tokens k)
     Piece p = my_piece(k.cut);
     if (p.count == 0)
         return;
-    Pack sum = {};
+    Vector sum = {};
     for (int64_t token = 0; token < k.tokens; token++) {
-        Pack x = load_pack(k.x, (p.row * k.tokens + token) * k.cut.width + p.col, p.count);
+        Vector x = load_vector(k.x, (p.row * k.tokens + token) * k.cut.width + p.col, p.count);
 #pragma unroll
-        for (int i = 0; i < PACK; i++)
+        for (int i = 0; i < VECTOR; i++)
             sum.at[i] += x.at[i];
     }
 #pragma unroll
     for (float &value : sum.at)
         value *= k.factor;
-    store_pack(k.y, p.at, p.count, sum);
+    store_vector(k.y, p.at, p.count, sum);
 }
 
 __global__ void __launch_bounds__(BLOCK) spread_kernel(Tokens k)
@@ -60,11 +60,11 @@ __global__ void __launch_bounds__(BLOCK) spread_kernel(Tokens k)
     Piece p = my_piece(k.cut);
     if (p.count == 0)
         return;
-    Pack x = load_pack(k.x, p.row / k.tokens * k.cut.width + p.col, p.count);
+    Vector x = load_vector(k.x, p.row / k.tokens * k.cut.width + p.col, p.count);
 #pragma unroll
     for (float &value : x.at)
         value *= k.factor;
-    store_pack(k.y, p.at, p.count, x);
+    store_vector(k.y, p.at, p.count, x);
 }
 
 void launch_tokens(mt_queue *queue, void (*kernel)(Tokens), const mt_call *call, int64_t tokens)
@@ -86,7 +86,7 @@ __global__ void __launch_bounds__(BLOCK) gather_kernel(Gather k)
     if (p.count == 0)
         return;
     int64_t from = k.indices[p.row];
-    store_pack(k.y, p.at, p.count, load_pack(k.x, from * k.cut.width + p.col, from >= 0 ? p.count : 0));
+    store_vector(k.y, p.at, p.count, load_vector(k.x, from * k.cut.width + p.col, from >= 0 ? p.count : 0));
 }
 
 struct Source {
@@ -113,8 +113,8 @@ __global__ void __launch_bounds__(BLOCK) scatter_kernel(Scatter k)
         source = p.row >= k.sources[i].first_row ? k.sources[i] : source;
     int64_t row = p.row - source.first_row;
     int64_t to = source.indices[row];
-    Pack x = load_pack({source.data, k.y.type}, row * k.cut.width + p.col, p.count);
-    store_pack(k.y, to * k.cut.width + p.col, to >= 0 ? p.count : 0, x);
+    Vector x = load_vector({source.data, k.y.type}, row * k.cut.width + p.col, p.count);
+    store_vector(k.y, to * k.cut.width + p.col, to >= 0 ? p.count : 0, x);
 }
 
 struct Pick {
@@ -143,11 +143,11 @@ struct Samples {
     Operand x, y;
     Segments segments;
     float factor;
-    bool averages;
+    bool ema;
 
     __device__ float share_in(Span rows) const
     {
-        return averages ? factor / static_cast<float>(mt_max(rows.end - rows.begin, 1)) : factor;
+        return ema ? factor / static_cast<float>(mt_max(rows.end - rows.begin, 1)) : factor;
     }
 };
 
@@ -157,17 +157,17 @@ __global__ void __launch_bounds__(BLOCK) sample_sum_kernel(Samples k)
     if (p.count == 0)
         return;
     Span rows = k.segments.of_sample(p.row);
-    Pack sum = {};
+    Vector sum = {};
     for (int64_t row = rows.begin; row < rows.end; row++) {
-        Pack x = load_pack(k.x, row * k.cut.width + p.col, p.count);
+        Vector x = load_vector(k.x, row * k.cut.width + p.col, p.count);
 #pragma unroll
-        for (int i = 0; i < PACK; i++)
+        for (int i = 0; i < VECTOR; i++)
             sum.at[i] += x.at[i];
     }
 #pragma unroll
     for (float &value : sum.at)
         value *= k.share_in(rows);
-    store_pack(k.y, p.at, p.count, sum);
+    store_vector(k.y, p.at, p.count, sum);
 }
 
 __global__ void __launch_bounds__(BLOCK) sample_spread_kernel(Samples k)
@@ -176,18 +176,18 @@ __global__ void __launch_bounds__(BLOCK) sample_spread_kernel(Samples k)
     if (p.count == 0)
         return;
     int64_t sample = k.segments.sample_of_row(p.row);
-    Pack x = load_pack(k.x, sample * k.cut.width + p.col, sample < k.segments.samples ? p.count : 0);
+    Vector x = load_vector(k.x, sample * k.cut.width + p.col, sample < k.segments.samples ? p.count : 0);
     float share = k.share_in(k.segments.of_sample(sample));
 #pragma unroll
     for (float &value : x.at)
         value *= share;
-    store_pack(k.y, p.at, p.count, x);
+    store_vector(k.y, p.at, p.count, x);
 }
 
 void launch_samples(mt_queue *queue, void (*kernel)(Samples), const mt_call *call, const mt_view &rows)
 {
     Samples k = {by_row(call->out[0]),           operand_of(call->in[0]), operand_of(call->out[0]),
-                 segments_of(call->in[1], rows), call->attributes.factor, call->attributes.averages};
+                 segments_of(call->in[1], rows), call->attributes.factor, call->attributes.ema};
     launch_threads(queue, kernel, k.cut.threads(), k);
 }
 

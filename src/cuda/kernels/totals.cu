@@ -37,11 +37,11 @@ __global__ void __launch_bounds__(BLOCK) dot_parts_kernel(Dot k)
     int64_t begin = blockIdx.x * k.split.per_part;
     int64_t end = mt_min(begin + k.split.per_part, k.count);
     float sum = 0;
-    for (int64_t at = begin + threadIdx.x * PACK; at < end; at += BLOCK * PACK) {
-        Pack a = load_pack(k.a, at, end - at);
-        Pack b = load_pack(k.b, at, end - at);
+    for (int64_t at = begin + threadIdx.x * VECTOR; at < end; at += BLOCK * VECTOR) {
+        Vector a = load_vector(k.a, at, end - at);
+        Vector b = load_vector(k.b, at, end - at);
 #pragma unroll
-        for (int i = 0; i < PACK; i++)
+        for (int i = 0; i < VECTOR; i++)
             sum += a.at[i] * b.at[i];
     }
     sum = block_sum(sum);
@@ -71,7 +71,7 @@ void launch_dot(mt_queue *queue, const mt_call *call, const mt_view &a, const mt
     Dot k = {operand_of(a),
              operand_of(call->in[1]),
              count,
-             mt_split_sum(count, BLOCK * PACK, call->out[1].tokens),
+             mt_split_sum(count, BLOCK * VECTOR, call->out[1].tokens),
              data_of<float>(call->out[1]),
              call->out[0].data,
              control,

@@ -10,15 +10,15 @@
 #include <cuda_bf16.h>
 #include <initializer_list>
 
-constexpr int PACK = 8;
+constexpr int VECTOR = 8;
 
 struct Operand {
     void *data;
     mt_dtype type;
 };
 
-struct Pack {
-    float at[PACK];
+struct Vector {
+    float at[VECTOR];
 };
 
 inline Operand operand_of(const mt_view &view)
@@ -62,49 +62,49 @@ __device__ __forceinline__ void store_value(Operand y, int64_t at, float value)
         static_cast<mt_bf16 *>(y.data)[at] = static_cast<mt_bf16>(bf16_pair(value, 0));
 }
 
-__device__ __forceinline__ bool is_whole_pack(Operand x, int64_t at, int64_t count)
+__device__ __forceinline__ bool is_whole_vector(Operand x, int64_t at, int64_t count)
 {
-    return count >= PACK && (reinterpret_cast<uintptr_t>(x.data) + at * mt_dtype_bytes(x.type)) % 16 == 0;
+    return count >= VECTOR && (reinterpret_cast<uintptr_t>(x.data) + at * mt_dtype_bytes(x.type)) % 16 == 0;
 }
 
 /* What a launcher knows of every pack. Loads that need no branch can all be in flight at once. */
-enum class Packing { ANY, WHOLE_F32, WHOLE_BF16 };
+enum class Vectorization { ANY, WHOLE_F32, WHOLE_BF16 };
 
 /* The first `count` values at `at`, and zeros after them. */
-template <Packing PACKING = Packing::ANY>
-__device__ __forceinline__ Pack load_pack(Operand x, int64_t at, int64_t count)
+template <Vectorization VECTORIZATION = Vectorization::ANY>
+__device__ __forceinline__ Vector load_vector(Operand x, int64_t at, int64_t count)
 {
-    if constexpr (PACKING == Packing::WHOLE_F32) {
+    if constexpr (VECTORIZATION == Vectorization::WHOLE_F32) {
         const auto *from = reinterpret_cast<const float4 *>(static_cast<const float *>(x.data) + at);
         float4 a = count > 0 ? from[0] : float4{};
         float4 b = count > 0 ? from[1] : float4{};
         return {{a.x, a.y, a.z, a.w, b.x, b.y, b.z, b.w}};
-    } else if constexpr (PACKING == Packing::WHOLE_BF16) {
+    } else if constexpr (VECTORIZATION == Vectorization::WHOLE_BF16) {
         const auto *from = reinterpret_cast<const uint4 *>(static_cast<const mt_bf16 *>(x.data) + at);
         uint4 w = count > 0 ? *from : uint4{};
         return {{first_of(w.x), second_of(w.x), first_of(w.y), second_of(w.y), first_of(w.z), second_of(w.z),
                  first_of(w.w), second_of(w.w)}};
     } else {
-        if (is_whole_pack(x, at, count))
-            return x.type == MT_F32 ? load_pack<Packing::WHOLE_F32>(x, at, PACK)
-                                    : load_pack<Packing::WHOLE_BF16>(x, at, PACK);
-        Pack pack;
+        if (is_whole_vector(x, at, count))
+            return x.type == MT_F32 ? load_vector<Vectorization::WHOLE_F32>(x, at, VECTOR)
+                                    : load_vector<Vectorization::WHOLE_BF16>(x, at, VECTOR);
+        Vector vector;
 #pragma unroll
-        for (int i = 0; i < PACK; i++)
-            pack.at[i] = i < count ? load_value(x, at + i) : 0;
-        return pack;
+        for (int i = 0; i < VECTOR; i++)
+            vector.at[i] = i < count ? load_value(x, at + i) : 0;
+        return vector;
     }
 }
 
 /* What holds for the rows of all of these. Absent ones do not count, and the first is present. */
-inline Packing packing_of(std::initializer_list<mt_view> views)
+inline Vectorization vectorization_of(std::initializer_list<mt_view> views)
 {
     mt_dtype type = views.begin()->type;
     for (const mt_view &view : views)
-        if (mt_values(&view) > 0 &&
-            (view.type != type || view.cols % PACK != 0 || reinterpret_cast<uintptr_t>(view.data) % 16 != 0))
-            return Packing::ANY;
-    return type == MT_F32 ? Packing::WHOLE_F32 : Packing::WHOLE_BF16;
+        if (mt_values(&view) > 0 && (view.type != type || view.cols % VECTOR != 0 ||
+                                     reinterpret_cast<uintptr_t>(view.data) % 16 != 0))
+            return Vectorization::ANY;
+    return type == MT_F32 ? Vectorization::WHOLE_F32 : Vectorization::WHOLE_BF16;
 }
 
 /* One 16-byte store. nvcc splits a uint4 or a float4 that shares values with the scalar path. */
@@ -114,29 +114,29 @@ __device__ __forceinline__ void store_words(void *to, uint32_t a, uint32_t b, ui
     *static_cast<Words *>(to) = a | Words{b} << 32 | Words{c} << 64 | Words{d} << 96;
 }
 
-template <Packing PACKING = Packing::ANY>
-__device__ __forceinline__ void store_pack(Operand y, int64_t at, int64_t count, const Pack &pack)
+template <Vectorization VECTORIZATION = Vectorization::ANY>
+__device__ __forceinline__ void store_vector(Operand y, int64_t at, int64_t count, const Vector &vector)
 {
-    const float *v = pack.at;
-    if constexpr (PACKING == Packing::WHOLE_F32) {
+    const float *v = vector.at;
+    if constexpr (VECTORIZATION == Vectorization::WHOLE_F32) {
 #pragma unroll
-        for (int i = 0; i < PACK; i += 4)
+        for (int i = 0; i < VECTOR; i += 4)
             if (count > 0)
                 store_words(static_cast<float *>(y.data) + at + i, __float_as_uint(v[i]),
                             __float_as_uint(v[i + 1]), __float_as_uint(v[i + 2]), __float_as_uint(v[i + 3]));
-    } else if constexpr (PACKING == Packing::WHOLE_BF16) {
+    } else if constexpr (VECTORIZATION == Vectorization::WHOLE_BF16) {
         if (count > 0)
             store_words(static_cast<mt_bf16 *>(y.data) + at, bf16_pair(v[0], v[1]), bf16_pair(v[2], v[3]),
                         bf16_pair(v[4], v[5]), bf16_pair(v[6], v[7]));
-    } else if (!is_whole_pack(y, at, count)) {
+    } else if (!is_whole_vector(y, at, count)) {
 #pragma unroll
-        for (int i = 0; i < PACK; i++)
+        for (int i = 0; i < VECTOR; i++)
             if (i < count)
                 store_value(y, at + i, v[i]);
     } else if (y.type == MT_F32) {
-        store_pack<Packing::WHOLE_F32>(y, at, PACK, pack);
+        store_vector<Vectorization::WHOLE_F32>(y, at, VECTOR, vector);
     } else {
-        store_pack<Packing::WHOLE_BF16>(y, at, PACK, pack);
+        store_vector<Vectorization::WHOLE_BF16>(y, at, VECTOR, vector);
     }
 }
 
@@ -144,14 +144,14 @@ __device__ __forceinline__ void store_pack(Operand y, int64_t at, int64_t count,
 struct Cut {
     int64_t rows, width;
 
-    __host__ __device__ int64_t packs_per_row() const
+    __host__ __device__ int64_t vectors_per_row() const
     {
-        return mt_ceil_div(width, PACK);
+        return mt_ceil_div(width, VECTOR);
     }
 
     int64_t threads() const
     {
-        return rows * packs_per_row();
+        return rows * vectors_per_row();
     }
 };
 
@@ -162,8 +162,8 @@ struct Piece {
 
 __device__ __forceinline__ Piece my_piece(Cut cut)
 {
-    int64_t row = thread_number() / cut.packs_per_row();
-    int64_t col = (thread_number() - row * cut.packs_per_row()) * PACK;
+    int64_t row = thread_number() / cut.vectors_per_row();
+    int64_t col = (thread_number() - row * cut.vectors_per_row()) * VECTOR;
     return {row, col, row * cut.width + col, row < cut.rows ? cut.width - col : 0};
 }
 
@@ -186,7 +186,7 @@ inline Cut by_row(const mt_view &view)
 inline int lanes_for(int64_t cols, int most = WARP)
 {
     int lanes = 1;
-    while (lanes < most && lanes * PACK < cols)
+    while (lanes < most && lanes * VECTOR < cols)
         lanes *= 2;
     return lanes;
 }

@@ -14,11 +14,11 @@ struct Fill {
 __global__ void __launch_bounds__(BLOCK) fill_ones_kernel(Fill k)
 {
     Piece p = my_piece(k.cut);
-    Pack ones;
+    Vector ones;
 #pragma unroll
-    for (int i = 0; i < PACK; i++)
+    for (int i = 0; i < VECTOR; i++)
         ones.at[i] = k.first == 0 || (p.at + i) / k.run % k.period >= k.first ? 1 : 0;
-    store_pack(k.y, p.at, p.count, ones);
+    store_vector(k.y, p.at, p.count, ones);
 }
 
 struct Noise {
@@ -30,11 +30,11 @@ struct Noise {
 __global__ void __launch_bounds__(BLOCK) fill_noise_kernel(Noise k)
 {
     Piece p = my_piece(k.cut);
-    Pack noise;
+    Vector noise;
 #pragma unroll
-    for (int i = 0; i < PACK; i++)
+    for (int i = 0; i < VECTOR; i++)
         noise.at[i] = static_cast<float>(mt_draw(k.key, static_cast<uint32_t>(p.at + i)) >> 8) * 0x1p-23F - 1;
-    store_pack(k.y, p.at, p.count, noise);
+    store_vector(k.y, p.at, p.count, noise);
 }
 
 struct Compare {
@@ -48,10 +48,10 @@ struct Compare {
 __global__ void __launch_bounds__(BLOCK) compare_kernel(Compare k)
 {
     Piece p = my_piece(k.cut);
-    Pack x = load_pack(k.x, p.at, p.count);
+    Vector x = load_vector(k.x, p.at, p.count);
     bool differs = false;
 #pragma unroll
-    for (int i = 0; i < PACK; i++)
+    for (int i = 0; i < VECTOR; i++)
         differs |= i < p.count && x.at[i] != k.expected;
     if (differs)
         *k.flag = 1;

@@ -48,28 +48,28 @@ mt_value mt_attend(mt_scope s, mt_value q, mt_value kv, mt_attention_spec spec)
                (long long)spec.heads, (long long)width);
     mt_require(s, spec.drop_rate >= 0 && (float)spec.drop_rate < 1, "a dropout rate of %g", spec.drop_rate);
     mt_require(s,
-               mt_are_ranges_of(s, spec.query_ranges, queries.shape.space) &&
-                   mt_are_ranges_of(s, spec.key_ranges, keys.shape.space),
+               mt_are_ranges_of(s, spec.query_ranges, queries.shape.axis) &&
+                   mt_are_ranges_of(s, spec.key_ranges, keys.shape.axis),
                "queries and keys each need the ranges of their own space");
     if (!mt_require(s,
                     queries.type == keys.type && keys.shape.cols == 2 * width && queries.shape.tokens == 1 &&
-                        keys.shape.tokens == 1 && keys.shape.space != MT_NO_SPACE,
+                        keys.shape.tokens == 1 && keys.shape.axis != MT_NO_AXIS,
                     "queries must be [elements, 1, width], and keys with values [elements, 1, 2 width]"))
         return MT_NONE;
     int64_t head_size = width / spec.heads;
-    const mt_fusion *fusion = s.graph->blueprint->fusion;
+    const mt_fusion *fusion = s.graph->model_spec->fusion;
     bool is_fused = fusion && fusion->takes_attention && fusion->takes_attention(queries.type, head_size);
     mt_node node = {.op = is_fused ? &flash_attention : &attention,
                     .in = {q, kv, spec.query_ranges, spec.key_ranges}};
     node.attributes = (mt_attributes){.factor = (float)(1 / sqrt((double)head_size)),
-                                      .rate = s.graph->drops ? (float)spec.drop_rate : 0,
+                                      .rate = s.graph->training ? (float)spec.drop_rate : 0,
                                       .salt = (uint32_t)mt_hash_text(s.name),
                                       .causal = spec.causal,
                                       .heads = spec.heads,
-                                      .most_keys = s.graph->blueprint->layout.spaces[keys.shape.space].most};
+                                      .most_keys = s.graph->model_spec->layout.axes[keys.shape.axis].most};
     node.in[MT_ATTENTION_CONTROL] = mt_control_record(s);
-    node.in[MT_ATTENTION_IDENTITY] = mt_identity_of(s, queries.shape.space);
+    node.in[MT_ATTENTION_IDENTITY] = mt_identity_of(s, queries.shape.axis);
     node.out[0] = mt_transient_like(s, q);
-    node.out[1] = mt_transient(s, MT_F32, (mt_shape){queries.shape.space, 1, spec.heads});
+    node.out[1] = mt_transient(s, MT_F32, (mt_shape){queries.shape.axis, 1, spec.heads});
     return mt_emit(s, node);
 }

@@ -64,7 +64,7 @@ static const mt_op multiply = {MT_OP_MULTIPLY, "multiply", differentiate_multipl
 static void require_alike_or_row(mt_scope s, mt_value a, mt_value other)
 {
     mt_shape shape = mt_shape_of(s, other);
-    if (shape.space != MT_NO_SPACE || shape.tokens != 1 || shape.cols != mt_shape_of(s, a).cols)
+    if (shape.axis != MT_NO_AXIS || shape.tokens != 1 || shape.cols != mt_shape_of(s, a).cols)
         mt_require_alike(s, a, other);
 }
 
@@ -128,13 +128,13 @@ static const mt_op dropout = {MT_OP_DROPOUT, "dropout", differentiate_diagonal, 
 static mt_value drop(mt_scope s, mt_value x, float rate, bool per_sample)
 {
     mt_require(s, rate >= 0 && rate < 1, "a dropout rate of %g", rate);
-    if (!s.graph->drops || rate == 0)
+    if (!s.graph->training || rate == 0)
         return x;
     mt_node node = {.op = &dropout, .in = {x}};
     node.attributes =
         (mt_attributes){.rate = rate, .salt = (uint32_t)mt_hash_text(s.name), .per_sample = per_sample};
     node.in[1] = mt_control_record(s);
-    node.in[2] = mt_identity_of(s, mt_shape_of(s, x).space);
+    node.in[2] = mt_identity_of(s, mt_shape_of(s, x).axis);
     node.out[0] = mt_transient_like(s, x);
     return mt_emit(s, node);
 }

@@ -45,10 +45,10 @@ mt_value mt_box_intrusion(mt_scope s, mt_value poses, const mt_intrusion_spec *s
     mt_tensor box = mt_tensor_of(s, spec->box);
     mt_tensor segments = mt_tensor_of(s, spec->segments);
     mt_require(s,
-               path.space == MT_SAMPLES && path.tokens == 1 && box.shape.space == MT_SAMPLES &&
+               path.axis == MT_SAMPLES && path.tokens == 1 && box.shape.axis == MT_SAMPLES &&
                    box.type == MT_F32 && box.shape.tokens * box.shape.cols == MT_BOX_SIZES &&
                    segments.type == MT_F32 && segments.shape.cols == MT_SEGMENT &&
-                   mt_are_ranges_of(s, spec->ranges, segments.shape.space) && spec->edge_points > 0,
+                   mt_are_ranges_of(s, spec->ranges, segments.shape.axis) && spec->edge_points > 0,
                "each sample needs a row of poses, a box and a range of segments, in fp32");
     mt_node node = {.op = &intrusion, .in = {poses, spec->box, spec->segments, spec->ranges}};
     node.attributes = (mt_attributes){.offset = (float)spec->margin, .edge_points = spec->edge_points};

@@ -43,12 +43,12 @@ mt_value mt_affine(mt_scope s, mt_value x, mt_value weight, mt_value bias, mt_dt
     mt_require(s, in.shape.cols == w.cols && mt_shape_of(s, bias).cols == w.tokens,
                "%lld columns do not suit a weight of [%lld, %lld] and its bias", (long long)in.shape.cols,
                (long long)w.tokens, (long long)w.cols);
-    mt_require(s, in.type == s.graph->blueprint->activation && (type == in.type || type == MT_F32),
+    mt_require(s, in.type == s.graph->model_spec->activation && (type == in.type || type == MT_F32),
                "a product takes activations, and gives activations or fp32");
     /* cuBLASLt wants the bias in the output's type. */
     weight = mt_parameter_as(s, weight, in.type);
     bias = mt_parameter_as(s, bias, type);
-    mt_value y = mt_transient(s, type, (mt_shape){in.shape.space, in.shape.tokens, w.tokens});
+    mt_value y = mt_transient(s, type, (mt_shape){in.shape.axis, in.shape.tokens, w.tokens});
     return mt_emit(s, (mt_node){.op = &linear, .in = {x, weight, bias}, .out = {y}});
 }
 
@@ -62,5 +62,5 @@ static const mt_op lookup = {MT_OP_GATHER, "gather", differentiate_lookup, NULL}
 
 mt_value mt_lookup(mt_scope s, mt_value table, mt_value labels)
 {
-    return mt_emit_gather(s, &lookup, table, labels, s.graph->blueprint->activation);
+    return mt_emit_gather(s, &lookup, table, labels, s.graph->model_spec->activation);
 }

@@ -21,7 +21,7 @@ mt_value mt_distance(mt_scope s, mt_value a, mt_value target, float epsilon)
     mt_require_alike(s, a, target);
     mt_require(s, in.type == MT_F32 && in.shape.cols % 2 == 0, "distances are between fp32 pairs");
     mt_require(s, !mt_tensor_of(s, target).needs_gradient, "a target may not depend on parameters");
-    mt_value y = mt_transient(s, MT_F32, (mt_shape){in.shape.space, in.shape.tokens, in.shape.cols / 2});
+    mt_value y = mt_transient(s, MT_F32, (mt_shape){in.shape.axis, in.shape.tokens, in.shape.cols / 2});
     return mt_emit(s,
                    (mt_node){.op = &distance, .attributes.epsilon = epsilon, .in = {a, target}, .out = {y}});
 }
@@ -42,12 +42,12 @@ mt_value mt_cross_entropy(mt_scope s, mt_value logits, mt_value labels, mt_value
     mt_tensor in = mt_tensor_of(s, logits);
     mt_tensor wanted = mt_tensor_of(s, labels);
     mt_require(s,
-               in.type == MT_F32 && wanted.type == MT_I32 && wanted.shape.space == in.shape.space &&
+               in.type == MT_F32 && wanted.type == MT_I32 && wanted.shape.axis == in.shape.axis &&
                    wanted.shape.tokens * wanted.shape.cols == in.shape.tokens,
                "fp32 logits were expected, with a label for each row");
     mt_node node = {.op = &cross_entropy, .in = {logits, labels}};
     for (int i = 0; i < 3; i++)
-        node.out[i] = mt_transient(s, MT_F32, (mt_shape){in.shape.space, in.shape.tokens, 1});
+        node.out[i] = mt_transient(s, MT_F32, (mt_shape){in.shape.axis, in.shape.tokens, 1});
     if (hits)
         *hits = node.out[1];
     return mt_emit(s, node);
@@ -59,7 +59,7 @@ mt_value mt_argmax(mt_scope s, mt_value logits)
 {
     mt_tensor in = mt_tensor_of(s, logits);
     mt_require(s, in.type == MT_F32 && in.shape.cols > 0, "fp32 logits were expected");
-    mt_value labels = mt_transient(s, MT_I32, (mt_shape){in.shape.space, in.shape.tokens, 1});
+    mt_value labels = mt_transient(s, MT_I32, (mt_shape){in.shape.axis, in.shape.tokens, 1});
     return mt_emit(s, (mt_node){.op = &argmax, .in = {logits}, .out = {labels}});
 }
 
@@ -80,33 +80,33 @@ static int add_metric(mt_scope s, mt_metric metric)
     mt_graph *g = s.graph;
     int index = 0;
     metric.only_validates = g->predicts;
-    return g->error.status == MT_OK && mt_blueprint_metric(g->blueprint, metric, &index, &g->error) == MT_OK
+    return g->error.status == MT_OK && mt_model_spec_metric(g->model_spec, metric, &index, &g->error) == MT_OK
                ? index
                : -1;
 }
 
 void mt_measure(mt_scope s, const char *name, mt_value x, mt_value weights, double loss_share)
 {
-    mt_blueprint *blueprint = s.graph->blueprint;
+    mt_model_spec *model_spec = s.graph->model_spec;
     mt_tensor w = mt_tensor_of(s, weights);
     mt_require_alike(s, x, weights);
     if (!mt_require(s, w.storage == MT_BATCH && w.type == MT_F32, "%s needs fp32 weights from the batch",
                     name))
         return;
-    const mt_input *input = &blueprint->layout.inputs[w.at];
+    const mt_input *input = &model_spec->layout.inputs[w.at];
     int denominator = input->role == MT_ROLE_WEIGHT ? input->refers_to : -1;
     int index = add_metric(s, (mt_metric){name, MT_SUMMED_ON_DEVICE, denominator, loss_share});
     if (index < 0)
         return;
     int64_t at = (int64_t)(offsetof(mt_report, sums) / sizeof(float)) + index;
-    mt_value sum = mt_add_tensor(s, (mt_tensor){MT_REPORT, MT_F32, {MT_NO_SPACE, 1, 1}, at, false});
+    mt_value sum = mt_add_tensor(s, (mt_tensor){MT_REPORT, MT_F32, {MT_NO_AXIS, 1, 1}, at, false});
     mt_emit(s, (mt_node){.op = &weighted_sum,
                          .attributes.factor = (float)loss_share,
                          .in = {x, weights},
                          .out = {sum, mt_parts(s, 1)}});
 }
 
-void mt_measure_tally(mt_scope s, const char *name, int numerator, int denominator)
+void mt_measure_counter(mt_scope s, const char *name, int numerator, int denominator)
 {
     add_metric(s, (mt_metric){name, numerator, denominator});
 }

@@ -49,7 +49,7 @@ static void differentiate(mt_scope s, const mt_node *node, mt_value dy, mt_value
         grad.out[i] = mt_is_absent(s, node->in[i]) ? mt_absent(s) : mt_gradient_of(s, node->in[i]);
         values += shape.tokens * shape.cols;
     }
-    mt_shape parts = {mt_shape_of(s, x).space, 1, values, s.graph->blueprint->fusion->mixer_parts(&form)};
+    mt_shape parts = {mt_shape_of(s, x).axis, 1, values, s.graph->model_spec->fusion->mixer_parts(&form)};
     grad.out[MT_MIXER_PARTS] = mt_transient(s, MT_F32, parts);
     mt_emit(s, grad);
     dx[MT_MIXER_X] = needs_dx ? grad.out[MT_MIXER_DX] : MT_NONE;
@@ -74,7 +74,7 @@ static mt_value plain_mixer(mt_scope s, mt_value x, const mt_mixer_spec *spec)
 
 mt_value mt_mixer(mt_scope s, mt_value x, const mt_mixer_spec *spec)
 {
-    const mt_fusion *fusion = s.graph->blueprint->fusion;
+    const mt_fusion *fusion = s.graph->model_spec->fusion;
     mt_tensor in = mt_tensor_of(s, x);
     mt_shape w1 = mt_shape_of(s, spec->w1);
     mt_shape w2 = mt_shape_of(s, spec->w2);
@@ -86,12 +86,12 @@ mt_value mt_mixer(mt_scope s, mt_value x, const mt_mixer_spec *spec)
                    (!form.is_residual || form.out == axis),
                "weights of [%lld, %lld] and [%lld, %lld] do not suit an axis of %lld", (long long)w1.tokens,
                (long long)w1.cols, (long long)w2.tokens, (long long)w2.cols, (long long)axis);
-    if (!fusion || in.shape.space == MT_NO_SPACE || fusion->mixer_parts(&form) == 0)
+    if (!fusion || in.shape.axis == MT_NO_AXIS || fusion->mixer_parts(&form) == 0)
         return plain_mixer(s, x, spec);
 
     mt_node node = {.op = &mixer, .in = {x}};
     node.attributes = (mt_attributes){.epsilon = s.graph->norm_epsilon,
-                                      .rate = s.graph->drops ? (float)spec->drop_rate : 0,
+                                      .rate = s.graph->training ? (float)spec->drop_rate : 0,
                                       .salt = (uint32_t)mt_hash_text(mt_sub(s, "drop1").name),
                                       .second_salt = (uint32_t)mt_hash_text(mt_sub(s, "drop2").name),
                                       .over_tokens = form.over_tokens};
@@ -102,10 +102,10 @@ mt_value mt_mixer(mt_scope s, mt_value x, const mt_mixer_spec *spec)
     node.in[MT_MIXER_NORM_WEIGHT] = form.is_residual ? spec->norm_weight : mt_absent(s);
     node.in[MT_MIXER_NORM_BIAS] = form.is_residual ? spec->norm_bias : mt_absent(s);
     node.in[MT_MIXER_CONTROL] = mt_control_record(s);
-    node.in[MT_MIXER_IDENTITY] = mt_identity_of(s, in.shape.space);
+    node.in[MT_MIXER_IDENTITY] = mt_identity_of(s, in.shape.axis);
     mt_shape y = in.shape;
     *(form.over_tokens ? &y.tokens : &y.cols) = form.out;
-    mt_shape hidden = {in.shape.space, form.over_tokens ? form.cols : form.tokens, form.hidden};
+    mt_shape hidden = {in.shape.axis, form.over_tokens ? form.cols : form.tokens, form.hidden};
     node.out[0] = mt_transient(s, in.type, y);
     node.out[1] = fusion->stores_hidden ? mt_transient(s, in.type, hidden) : mt_absent(s);
     return mt_emit(s, node);

@@ -5,7 +5,7 @@ static const mt_op draw = {MT_OP_DRAW, "draw", NULL, NULL};
 
 mt_value mt_random_values(mt_scope s, mt_shape shape, mt_draw_kind kind, double offset, double factor)
 {
-    mt_node node = {.op = &draw, .in = {mt_control_record(s), mt_identity_of(s, shape.space)}};
+    mt_node node = {.op = &draw, .in = {mt_control_record(s), mt_identity_of(s, shape.axis)}};
     node.attributes = (mt_attributes){.factor = (float)factor,
                                       .offset = (float)offset,
                                       .salt = (uint32_t)mt_hash_text(s.name),
@@ -16,10 +16,10 @@ mt_value mt_random_values(mt_scope s, mt_shape shape, mt_draw_kind kind, double 
 
 static const mt_op diffuse = {MT_OP_DIFFUSE, "diffuse", NULL, NULL};
 
-static bool is_row_of(mt_scope s, mt_value value, int space, int64_t cols)
+static bool is_row_of(mt_scope s, mt_value value, int axis, int64_t cols)
 {
     mt_tensor t = mt_tensor_of(s, value);
-    return t.type == MT_F32 && !t.needs_gradient && t.shape.space == space && t.shape.tokens == 1 &&
+    return t.type == MT_F32 && !t.needs_gradient && t.shape.axis == axis && t.shape.tokens == 1 &&
            t.shape.cols == cols;
 }
 
@@ -29,13 +29,13 @@ mt_value mt_diffuse(mt_scope s, const mt_diffusion *d, int64_t width, int64_t ti
     mt_node node = {.op = &diffuse,
                     .in = {d->clean, d->noise, d->time, d->delay, d->time_share, d->has_prefix}};
     bool fits = path.cols % MT_POSE == 0 && width >= path.cols && times_width >= path.cols / MT_POSE &&
-                is_row_of(s, d->clean, path.space, path.cols) &&
-                is_row_of(s, d->noise, path.space, path.cols - MT_POSE);
+                is_row_of(s, d->clean, path.axis, path.cols) &&
+                is_row_of(s, d->noise, path.axis, path.cols - MT_POSE);
     for (int i = MT_DIFFUSE_TIME; i <= MT_DIFFUSE_HAS_PREFIX; i++)
-        fits &= is_row_of(s, node.in[i], path.space, 1);
+        fits &= is_row_of(s, node.in[i], path.axis, 1);
     mt_require(s, fits, "paths need noise for all but their first pose, and one of each draw, in fp32");
-    mt_dtype type = s.graph->blueprint->activation;
-    node.out[0] = mt_transient(s, type, (mt_shape){path.space, 1, width});
-    node.out[1] = *times = mt_transient(s, type, (mt_shape){path.space, 1, times_width});
+    mt_dtype type = s.graph->model_spec->activation;
+    node.out[0] = mt_transient(s, type, (mt_shape){path.axis, 1, width});
+    node.out[1] = *times = mt_transient(s, type, (mt_shape){path.axis, 1, times_width});
     return mt_emit(s, node);
 }

@@ -25,7 +25,7 @@ mt_value mt_normalize(mt_scope s, mt_value x, mt_value weight, mt_value bias)
 {
     mt_shape shape = mt_shape_of(s, x);
     mt_value y = mt_transient_like(s, x);
-    mt_value statistics = mt_transient(s, MT_F32, (mt_shape){shape.space, shape.tokens, 2});
+    mt_value statistics = mt_transient(s, MT_F32, (mt_shape){shape.axis, shape.tokens, 2});
     return mt_emit(s, (mt_node){.op = &layer_norm,
                                 .attributes.epsilon = s.graph->norm_epsilon,
                                 .in = {x, weight, bias},

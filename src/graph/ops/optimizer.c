@@ -9,7 +9,7 @@ static const mt_op adamw_update = {MT_OP_ADAMW, "adamw", NULL, NULL};
 
 static mt_value whole(mt_scope s, mt_storage storage, mt_dtype type)
 {
-    mt_shape flat = {MT_NO_SPACE, 1, s.graph->blueprint->parameter_values};
+    mt_shape flat = {MT_NO_AXIS, 1, s.graph->model_spec->parameter_values};
     return mt_add_tensor(s, (mt_tensor){storage, type, flat, 0, false});
 }
 
@@ -17,7 +17,7 @@ void mt_optimize(mt_scope s, mt_adamw adamw)
 {
     s = mt_sub(s, "optimizer");
     mt_value control = mt_control_record(s);
-    mt_shape words = {MT_NO_SPACE, 1, sizeof(mt_update) / sizeof(int32_t)};
+    mt_shape words = {MT_NO_AXIS, 1, sizeof(mt_update) / sizeof(int32_t)};
     mt_value update = mt_add_tensor(s, (mt_tensor){MT_REPORT, MT_I32, words, 0, false});
     mt_value gradients = whole(s, MT_GRADIENTS, MT_F32);
     mt_emit(s, (mt_node){.op = &gradient_norm,
@@ -30,22 +30,22 @@ void mt_optimize(mt_scope s, mt_adamw adamw)
     node.out[1] = gradients;
     node.out[2] = whole(s, MT_FIRST_MOMENTS, MT_F32);
     node.out[3] = whole(s, MT_SECOND_MOMENTS, MT_F32);
-    node.out[4] = s.graph->blueprint->activation == MT_BF16 ? whole(s, MT_WEIGHTS, MT_BF16) : mt_absent(s);
-    node.out[5] = adamw.average_rate > 0 ? whole(s, MT_AVERAGES, MT_F32) : mt_absent(s);
+    node.out[4] = s.graph->model_spec->activation == MT_BF16 ? whole(s, MT_WEIGHTS, MT_BF16) : mt_absent(s);
+    node.out[5] = adamw.ema_rate > 0 ? whole(s, MT_EMA, MT_F32) : mt_absent(s);
     mt_emit(s, node);
 }
 
-static const mt_op round_averages = {MT_OP_SCALE, "scale", NULL, NULL};
+static const mt_op round_ema = {MT_OP_SCALE, "scale", NULL, NULL};
 
 /* Their bf16 copy is made here, so that training's steps need not keep it up. */
-void mt_use_averages(mt_scope root)
+void mt_use_ema(mt_scope root)
 {
     mt_scope s = mt_sub(root, "averages");
-    mt_value exact = whole(s, MT_AVERAGES, MT_F32);
-    s.graph->averaged = true;
-    if (s.graph->blueprint->activation == MT_BF16)
-        mt_emit(s, (mt_node){.op = &round_averages,
+    mt_value exact = whole(s, MT_EMA, MT_F32);
+    s.graph->ema = true;
+    if (s.graph->model_spec->activation == MT_BF16)
+        mt_emit(s, (mt_node){.op = &round_ema,
                              .attributes.factor = 1,
                              .in = {exact},
-                             .out = {whole(s, MT_AVERAGES, MT_BF16)}});
+                             .out = {whole(s, MT_EMA, MT_BF16)}});
 }

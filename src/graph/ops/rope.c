@@ -53,7 +53,7 @@ mt_value mt_grid_rope(mt_scope s, mt_value x, const mt_grid_rope_spec *spec)
                "%lld heads of %lld do not fit %lld columns in multiples of %d", (long long)spec->heads,
                (long long)spec->head_size, (long long)shape.cols, MT_ROPE_HEAD_UNIT);
     mt_require(s,
-               places.type == MT_I32 && places.shape.space == shape.space &&
+               places.type == MT_I32 && places.shape.axis == shape.axis &&
                    places.shape.tokens == shape.tokens && places.shape.cols <= MT_GRID_AXES,
                "each row needs its place");
     mt_node node = {.op = &grid_rope, .in = {x, spec->places}, .out = {mt_transient_like(s, x)}};

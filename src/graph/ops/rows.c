@@ -12,7 +12,7 @@ static const mt_op transpose = {MT_OP_TRANSPOSE, "transpose", differentiate_tran
 mt_value mt_transpose(mt_scope s, mt_value x, int64_t tokens, int64_t cols)
 {
     mt_tensor in = mt_tensor_of(s, x);
-    mt_value y = mt_transient(s, in.type, (mt_shape){in.shape.space, tokens, cols});
+    mt_value y = mt_transient(s, in.type, (mt_shape){in.shape.axis, tokens, cols});
     return mt_emit(s, (mt_node){.op = &transpose, .in = {x}, .out = {y}});
 }
 
@@ -30,7 +30,7 @@ mt_value mt_mean_of_tokens(mt_scope s, mt_value x)
 {
     mt_tensor in = mt_tensor_of(s, x);
     float share = 1.0F / (float)mt_max(in.shape.tokens, 1);
-    mt_value y = mt_transient(s, in.type, (mt_shape){in.shape.space, 1, in.shape.cols});
+    mt_value y = mt_transient(s, in.type, (mt_shape){in.shape.axis, 1, in.shape.cols});
     return mt_emit(s, (mt_node){.op = &pool, .attributes.factor = share, .in = {x}, .out = {y}});
 }
 
@@ -45,7 +45,7 @@ mt_value mt_emit_gather(mt_scope s, const mt_op *op, mt_value table, mt_value la
 {
     require_indices(s, labels);
     mt_value y =
-        mt_transient(s, type, (mt_shape){mt_shape_of(s, labels).space, 1, mt_shape_of(s, table).cols});
+        mt_transient(s, type, (mt_shape){mt_shape_of(s, labels).axis, 1, mt_shape_of(s, table).cols});
     return mt_emit(s, (mt_node){.op = op, .in = {table, labels}, .out = {y}});
 }
 
@@ -77,7 +77,7 @@ mt_value mt_table_rows(mt_scope s, mt_value table, mt_value labels)
     return mt_emit_gather(s, &gather, table, labels, MT_F32);
 }
 
-mt_value mt_scatter(mt_scope s, const mt_value *sources, const mt_value *indices, int count, int space)
+mt_value mt_scatter(mt_scope s, const mt_value *sources, const mt_value *indices, int count, int axis)
 {
     if (!mt_require(s, count >= 1 && count <= MT_MAX_SOURCES, "%d sources; the limit is %d", count,
                     MT_MAX_SOURCES))
@@ -90,12 +90,12 @@ mt_value mt_scatter(mt_scope s, const mt_value *sources, const mt_value *indices
         require_indices(s, indices[i]);
         mt_require(s,
                    t.type == first.type && t.shape.cols == first.shape.cols && t.shape.tokens == 1 &&
-                       t.shape.space == mt_shape_of(s, indices[i]).space,
+                       t.shape.axis == mt_shape_of(s, indices[i]).axis,
                    "source %d does not match the first source or its own indices", i);
         *operand++ = sources[i];
         *operand++ = indices[i];
     }
-    node.out[0] = mt_transient(s, first.type, (mt_shape){space, 1, first.shape.cols});
+    node.out[0] = mt_transient(s, first.type, (mt_shape){axis, 1, first.shape.cols});
     return mt_emit(s, node);
 }
 
@@ -141,7 +141,7 @@ static const mt_op sample_sum = {MT_OP_SAMPLE_SUM, "sample_sum", differentiate_s
 static mt_value sum_samples(mt_scope s, mt_value x, mt_value ranges, mt_attributes attributes)
 {
     mt_tensor in = mt_tensor_of(s, x);
-    mt_require(s, in.shape.tokens == 1 && mt_are_ranges_of(s, ranges, in.shape.space),
+    mt_require(s, in.shape.tokens == 1 && mt_are_ranges_of(s, ranges, in.shape.axis),
                "elements of one token were expected, with their ranges");
     mt_value y = mt_transient(s, in.type, (mt_shape){MT_SAMPLES, 1, in.shape.cols});
     return mt_emit(s, (mt_node){.op = &sample_sum, .attributes = attributes, .in = {x, ranges}, .out = {y}});
@@ -154,5 +154,5 @@ mt_value mt_sample_sum(mt_scope s, mt_value x, mt_value ranges, float factor)
 
 mt_value mt_sample_mean(mt_scope s, mt_value x, mt_value ranges)
 {
-    return sum_samples(s, x, ranges, (mt_attributes){.factor = 1, .averages = true});
+    return sum_samples(s, x, ranges, (mt_attributes){.factor = 1, .ema = true});
 }

@@ -71,7 +71,7 @@ static mt_status launch_kernels(const mt_call *call, const mt_traffic *traffic, 
     mt_lt_queue on = {0};
     mt_status status = MT_OK;
     counting.kernels = json_array();
-    if (!mt_is_product(call))
+    if (!mt_is_gemm(call))
         status = mt_cuda_enqueue(&(mt_choices){.on = &on}, call, err);
     else if (traffic->launches > 1)
         mt_launch_add_bias(&on.queue, call);
@@ -165,7 +165,7 @@ static json_t *describe_views(const mt_view *views, int count, const char *arena
 
 static json_t *describe_product(const mt_call *call)
 {
-    if (!mt_is_product(call))
+    if (!mt_is_gemm(call))
         return json_null();
     mt_problem problem = mt_problem_of(call);
     return json_pack("{s:I, s:I, s:I, s:b}", "m", (json_int_t)problem.m, "n", (json_int_t)problem.n, "k",
@@ -178,7 +178,7 @@ mt_status sass_count_calls(const sass_card *card, const sass_micro_batch *work, 
     counting.batch = work->batch;
     const mt_call *first = work->list.calls;
     for (const mt_call *call = first; call < first + work->list.count; call++) {
-        const mt_view *bias = mt_is_product(call) ? mt_operands_of(call).bias : NULL;
+        const mt_view *bias = mt_is_gemm(call) ? mt_operands_of(call).bias : NULL;
         mt_traffic traffic = {0};
         mt_traffic_add(&traffic, call, bias ? (const char *)bias->data - work->arena : 0);
         const mt_call *like = first;

@@ -5,8 +5,8 @@
  * SCENES is the train_set_list for settings that name none. The step is the run's first. Of its
  * micro-batches that share a bucket, the first stands for the rest. */
 #include "cli/arguments.h"
+#include "runtime/sizing.h"
 #include "sass/cost/count_calls.h"
-#include "train/sizing.h"
 
 #include <stdio.h>
 #include <sys/mman.h>
@@ -47,7 +47,7 @@ static mt_status count_micro_batch(step *s, mt_staged *staged, mt_error *err)
     memcpy(batch, &control, sizeof control);
     sass_micro_batch work = {
         .arena = s->arena, .batch = {(uintptr_t)batch, (size_t)staged->bytes}, .applies = staged->ends_batch};
-    MT_TRY(mt_plan_calls(&setup->plan, setup->gradient_program, &setup->ladder.buckets[staged->bucket],
+    MT_TRY(mt_plan_calls(&setup->plan, setup->gradient_program, &setup->buckets.capacities[staged->bucket],
                          s->arena, &setup->heap, &work.list, err));
     return sass_count_calls(s->card, &work, calls, err);
 }
@@ -61,7 +61,7 @@ static mt_status start(step *s, mt_settings *settings, const char *scenes, mt_er
     MT_TRY(mt_settings_set(settings, "device", "cuda", err));
     if (!mt_settings_has(settings, "train_set_list"))
         MT_TRY(mt_settings_set(settings, "train_set_list", scenes, err));
-    mt_job_options options = {MT_JOB_BENCH, .voice = {print_notice, NULL}, .trusts_fusion = true};
+    mt_job_options options = {MT_JOB_BENCH, .logger = {print_notice, NULL}, .trusts_fusion = true};
     MT_TRY(mt_setup_open(&s->setup, settings, options, err));
     MT_TRY(mt_plan_without_device(&s->setup, err));
     s->arena = mmap(NULL, (size_t)s->setup.plan.bytes, PROT_READ | PROT_WRITE,
@@ -83,7 +83,7 @@ static mt_status count_and_print(step *s, mt_error *err)
         mt_staged *staged = NULL;
         MT_TRY(mt_loader_take(s->loader, &staged, err));
         MT_TRY(count_micro_batch(s, staged, err));
-        samples += staged->tallies[MT_TALLY_SAMPLES];
+        samples += staged->counters[MT_COUNTER_SAMPLES];
         is_whole = staged->ends_batch;
     }
     json_t *result =

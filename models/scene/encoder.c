@@ -1,0 +1,133 @@
+#include "scene/encoder.h"
+
+#include "layers/layers.h"
+
+enum { VECTOR_WIDTH = 128 }; /* of the goal's, the shape's and the indicators' own MLP */
+
+/* [elements, points, features] -> [elements, 1, channels] */
+static mt_value mixer(mt_scope s, const mt_scene_config *c, const mt_kind *kind)
+{
+    int64_t channels = c->encoder_mixer_hidden_dim;
+    int64_t tokens = c->encoder_mixer_token_dim;
+    mt_value x = mt_batch_input(s, kind->values);
+    x = mt_mlp(mt_sub(s, "channel_pre_project"), x, (mt_mlp_spec){kind->features, channels, channels});
+    if (c->use_rope)
+        x = mt_rope(s, x, c->rope_theta);
+    x = mt_mlp_over_tokens(mt_sub(s, "token_pre_project"), x, (mt_mlp_spec){kind->points, tokens, tokens});
+    for (int i = 0; i < c->encoder_mixer_depth; i++)
+        x = mt_mixer_block(mt_sub(s, "blocks.%d", i), x, c->encoder_drop_path_rate);
+    return mt_mean_of_tokens(s, x);
+}
+
+static mt_value project(mt_scope s, const mt_scene_config *c, mt_value z)
+{
+    mt_mlp_spec spec = {mt_shape_of(s, z).cols, c->hidden_dim, c->hidden_dim, c->encoder_drop_path_rate};
+    z = mt_layer_norm(mt_sub(s, "norm"), z);
+    return mt_mlp(mt_sub(s, "emb_project"), z, spec);
+}
+
+static mt_value embed(mt_scope s, int input, int64_t features, int64_t width, mt_init init)
+{
+    return mt_linear(s, mt_batch_input(s, input), (mt_linear_spec){features, width, init});
+}
+
+static mt_value encode_neighbors(mt_scope s, const mt_scene_config *c, const mt_kind *kind)
+{
+    mt_value z = mixer(s, c, kind);
+    mt_value type = embed(mt_sub(s, "type_emb"), kind->extra, MT_NEIGHBOR_TYPES, c->encoder_mixer_hidden_dim,
+                          MT_INIT_SMALL_NORMAL);
+    return project(s, c, mt_add(s, z, type));
+}
+
+static mt_value encode_lanes(mt_scope s, const mt_scene_config *c, const mt_kind *kind, mt_init init)
+{
+    int64_t channels = c->encoder_mixer_hidden_dim;
+    mt_value z = mixer(s, c, kind);
+    mt_value limit = embed(mt_sub(s, "speed_limit_emb"), kind->limit, 1, channels, init);
+    limit = mt_gather(s, limit, mt_batch_input(s, kind->if_limit));
+    mt_value unknown = mt_embedding(mt_sub(s, "unknown_speed_emb.weight"), kind->if_none,
+                                    (mt_dims){2, {1, channels}}, MT_INIT_SMALL_NORMAL);
+    z = mt_add(s, z, mt_add(s, limit, unknown));
+    z = mt_add(s, z, embed(mt_sub(s, "attribute_emb"), kind->extra, MT_LANE_ATTRIBUTES, channels, init));
+    return project(s, c, z);
+}
+
+static mt_value encode_kind(mt_scope encoder, const mt_scene_config *c, const mt_kind *kind, mt_kind_id id)
+{
+    mt_scope s = mt_sub(encoder, "%s", kind->module);
+    switch (id) {
+    case MT_KIND_EGO: {
+        mt_value token = project(s, c, mixer(s, c, kind));
+        return mt_dropout(mt_sub(s, "drop"), token, c->ego_history_dropout_rate);
+    }
+    case MT_KIND_NEIGHBOR:
+        return encode_neighbors(s, c, kind);
+    case MT_KIND_STATIC: {
+        mt_mlp_spec spec = {kind->features, c->hidden_dim, c->hidden_dim, c->encoder_drop_path_rate};
+        mt_value x = mt_batch_input(s, kind->values);
+        return mt_mlp(mt_sub(s, "projection"), x, spec);
+    }
+    case MT_KIND_LANE:
+        return encode_lanes(s, c, kind, MT_INIT_SMALL_NORMAL);
+    case MT_KIND_ROUTE: {
+        mt_value token = encode_lanes(s, c, kind, MT_INIT_XAVIER);
+        mt_dims dims = {3, {1, c->route_num, c->hidden_dim}};
+        return mt_add(
+            s, token,
+            mt_embedding(mt_sub(encoder, "route_position_embedding"), kind->slot, dims, MT_INIT_NORMAL));
+    }
+    case MT_KIND_POLYGON:
+    case MT_KIND_LINE_STRING:
+        return project(s, c, mixer(s, c, kind));
+    default: {
+        mt_mlp_spec spec = {kind->features, VECTOR_WIDTH, VECTOR_WIDTH};
+        mt_value x = mt_batch_input(s, kind->values);
+        return project(s, c, mt_mlp(mt_sub(s, "channel_pre_project"), x, spec));
+    }
+    }
+}
+
+/* x = x + drop_path(attn(norm1(x), x, x))      sic: keys and values are not normalised
+ * x = x + drop_path(mlp(norm2(x))) */
+static mt_value fusion_block(mt_scope s, const mt_scene_config *c, mt_value x, mt_value ranges)
+{
+    double rate = c->encoder_drop_path_rate;
+    mt_value branch = mt_layer_norm(mt_sub(s, "norm1"), x);
+    branch = mt_multihead_attention(mt_sub(s, "attn"), branch, x,
+                                    (mt_attention_spec){ranges, ranges, c->num_heads, rate});
+    x = mt_add(s, x, mt_drop_path(mt_sub(s, "drop_path1"), branch, rate));
+    branch = mt_layer_norm(mt_sub(s, "norm2"), x);
+    branch = mt_mlp(mt_sub(s, "mlp"), branch,
+                    (mt_mlp_spec){c->hidden_dim, 4 * c->hidden_dim, c->hidden_dim, rate});
+    return mt_add(s, x, mt_drop_path(mt_sub(s, "drop_path2"), branch, rate));
+}
+
+mt_value mt_encode_scene(mt_scope s, const mt_scene_config *c, const mt_elements *elements)
+{
+    mt_value tokens[MT_KINDS];
+    mt_value indices[MT_KINDS];
+    for (mt_kind_id id = 0; id < MT_KINDS; id++) {
+        tokens[id] = encode_kind(s, c, &elements->kinds[id], id);
+        indices[id] = mt_batch_input(s, elements->kinds[id].token);
+    }
+    mt_value x = mt_scatter(s, tokens, indices, MT_KINDS, elements->tokens);
+    x = mt_add(s, x,
+               embed(mt_sub(s, "pos_emb"), elements->places, MT_PLACE_FEATURES, c->hidden_dim,
+                     MT_INIT_SMALL_NORMAL));
+    mt_value ranges = mt_batch_input(s, elements->ranges);
+    for (int i = 0; i < c->encoder_fusion_depth; i++)
+        x = fusion_block(mt_sub(s, "fusion.blocks.%d", i), c, x, ranges);
+    return mt_layer_norm(mt_sub(s, "fusion.norm"), x);
+}
+
+/* Every kind of element has the same Mixer, so the lanes' speaks for all. */
+void mt_encoder_sizes(const mt_tensor_file *weights, json_t *sizes)
+{
+    mt_size_from_width(weights, "encoder.lane_encoder.token_pre_project.fc1.weight", sizes,
+                       "encoder_mixer_token_dim");
+    if (mt_size_from_width(weights, "encoder.lane_encoder.channel_pre_project.fc1.weight", sizes,
+                           "encoder_mixer_hidden_dim"))
+        mt_size_from_depth(weights, "encoder.lane_encoder.blocks", sizes, "encoder_mixer_depth");
+    if (mt_size_from_width(weights, "encoder.fusion.norm.weight", sizes, "hidden_dim"))
+        mt_size_from_depth(weights, "encoder.fusion.blocks", sizes, "encoder_fusion_depth");
+}

@@ -1,0 +1,14 @@
+/* encoder.h - Diffusion Planner's encoder, with the tensor names of its PyTorch state dict. */
+#ifndef MT_SCENE_ENCODER_H
+#define MT_SCENE_ENCODER_H
+
+#include "graph/ops.h"
+#include "layers/sizes.h"
+#include "scene/elements.h"
+
+/* Returns the encoding of every valid token: [tokens, 1, hidden_dim]. */
+mt_value mt_encode_scene(mt_scope s, const mt_scene_config *config, const mt_elements *elements);
+/* The settings that its weights show. */
+void mt_encoder_sizes(const mt_tensor_file *weights, json_t *sizes);
+
+#endif

@@ -1,0 +1,202 @@
+#include "scene/normalizer.h"
+
+#include "base/numeric.h"
+
+#include <math.h>
+
+/* Diffusion Planner's: a bit for each column whose deviation is 20. Positions have x's mean 10. */
+static const unsigned scaled_columns[MT_SCENE_ARRAYS] = {
+    [MT_EGO_PAST] = 0x03,         [MT_GOAL] = 0x03,        [MT_POLYGONS] = 0x03,
+    [MT_LINE_STRINGS] = 0x03,     [MT_EGO_STATE] = 0xf3,   [MT_NEIGHBORS_PAST] = 0xf3,
+    [MT_STATIC_OBJECTS] = 0x33,   [MT_LANES] = 0xff,       [MT_ROUTE] = 0xff,
+    [MT_LANES_LIMIT] = 0x01,      [MT_ROUTE_LIMIT] = 0x01, [MT_EGO_FUTURE] = 0x03,
+    [MT_NEIGHBORS_FUTURE] = 0x03,
+};
+
+static bool is_future(int id)
+{
+    return id == MT_EGO_FUTURE || id == MT_NEIGHBORS_FUTURE;
+}
+
+/* Its arrays have the names of their entries. */
+static mt_scene form_of(const mt_scene_config *config)
+{
+    mt_scene form = mt_scene_form(config);
+    form.arrays[MT_EGO_FUTURE].name = "ego";
+    form.arrays[MT_NEIGHBORS_FUTURE].name = "neighbor";
+    return form;
+}
+
+static mt_status add_array(mt_normalizer *n, int id, int64_t cols, mt_heap *heap, mt_error *err)
+{
+    MT_NEW(heap, n->mean[id], cols, err);
+    MT_NEW(heap, n->deviation[id], cols, err);
+    return MT_OK;
+}
+
+static mt_status use_defaults(mt_normalizer *n, const mt_scene *form, bool futures_only, mt_heap *heap,
+                              mt_error *err)
+{
+    for (int id = 0; id < MT_SCENE_ARRAYS; id++) {
+        int64_t cols = form->arrays[id].cols;
+        if (!scaled_columns[id] || (is_future(id) ? !n->has_futures : futures_only))
+            continue;
+        MT_TRY(add_array(n, id, cols, heap, err));
+        n->mean[id][0] = cols > 1 ? 10 : 0;
+        for (int64_t col = 0; col < cols; col++)
+            n->deviation[id][col] = col < 8 && (scaled_columns[id] >> col & 1) ? 20 : 1;
+    }
+    return MT_OK;
+}
+
+/* One number, bare or in a list, stands for every column, as it would in PyTorch. */
+static mt_status read_column_values(const json_t *entry, const char *field, const mt_scene_array *array,
+                                    float *out, mt_error *err)
+{
+    const json_t *list = json_object_get(entry, field);
+    size_t count = json_is_number(list) ? 1 : json_array_size(list);
+    bool is_deviation = strcmp(field, "std") == 0;
+    if (count != 1 && count != (size_t)array->cols)
+        return mt_fail(err, MT_BAD_INPUT, "%s.%s has %zu numbers; expected a list of %lld, one per column",
+                       array->name, field, count, (long long)array->cols);
+    for (size_t col = 0; col < (size_t)array->cols; col++) {
+        const json_t *value = json_is_number(list) ? list : json_array_get(list, col % count);
+        out[col] = (float)json_number_value(value);
+        if (!json_is_number(value) || !isfinite(out[col]) || (is_deviation && out[col] <= 0))
+            return mt_fail(err, MT_BAD_INPUT, "%s.%s[%zu] is unusable; expected a finite number%s",
+                           array->name, field, col, is_deviation ? " above 0" : "");
+    }
+    return MT_OK;
+}
+
+static mt_status use_file(mt_normalizer *n, const mt_scene *form, const json_t *table, mt_heap *heap,
+                          mt_error *err)
+{
+    bool any = json_is_object(table) && json_object_size(table) == 0;
+    for (int id = 0; id < MT_SCENE_ARRAYS; id++) {
+        const mt_scene_array *array = &form->arrays[id];
+        const json_t *entry = json_object_get(table, array->name);
+        if (!entry || (is_future(id) && !n->has_futures))
+            continue;
+        any = true;
+        MT_TRY(add_array(n, id, array->cols, heap, err));
+        MT_TRY(read_column_values(entry, "mean", array, n->mean[id], err));
+        MT_TRY(read_column_values(entry, "std", array, n->deviation[id], err));
+    }
+    if (!any)
+        return mt_fail(
+            err, MT_BAD_INPUT,
+            "names no array of a scene; expected {\"lanes\": {\"mean\": [...], \"std\": [...]}, ...}");
+    return MT_OK;
+}
+
+mt_status mt_normalizer_from_json(mt_normalizer *n, const mt_scene_config *config, const json_t *table,
+                                  mt_heap *heap, mt_error *err)
+{
+    mt_scene form = form_of(config);
+    MT_TRY(use_file(n, &form, table, heap, err));
+    for (int id = 0; id < MT_SCENE_ARRAYS; id++)
+        if (is_future(id) && n->has_futures && !n->mean[id])
+            return mt_fail(err, MT_BAD_INPUT,
+                           "has no entry \"%s\", which this model needs for its futures; the usual one is "
+                           "{\"mean\": [10, 0, 0, 0], \"std\": [20, 20, 1, 1]}",
+                           form.arrays[id].name);
+    return MT_OK;
+}
+
+mt_status mt_normalizer_load(mt_normalizer *n, const mt_scene_config *config, const json_t *stored,
+                             mt_heap *heap, mt_error *err)
+{
+    const char *path = config->normalization_file_path;
+    mt_scene form = form_of(config);
+    if (!path) {
+        /* The checkpoint may be of a model that keeps its futures in metres. */
+        MT_TRY(use_defaults(n, &form, stored != NULL, heap, err));
+        return !stored || use_file(n, &form, stored, heap, err) == MT_OK
+                   ? MT_OK
+                   : mt_error_prefix(err, "the checkpoint's normalization");
+    }
+    json_t *table = NULL;
+    if (mt_json_load(path, &table, err) != MT_OK)
+        return mt_error_prefix(err, "normalization_file_path");
+    mt_status status = mt_normalizer_from_json(n, config, table, heap, err);
+    json_decref(table);
+    return status == MT_OK ? MT_OK : mt_error_prefix(err, "normalization_file_path: %s", path);
+}
+
+static json_t *list_of(const float *values, int64_t count)
+{
+    json_t *list = json_array();
+    for (int64_t i = 0; i < count; i++)
+        json_array_append_new(list, json_real(values[i]));
+    return list;
+}
+
+json_t *mt_normalizer_to_json(const mt_normalizer *n, const mt_scene_config *config)
+{
+    mt_scene form = form_of(config);
+    json_t *table = json_object();
+    for (int id = 0; id < MT_SCENE_ARRAYS; id++) {
+        const mt_scene_array *a = &form.arrays[id];
+        if (n->mean[id])
+            json_object_set_new(table, a->name,
+                                json_pack("{s:o, s:o}", "mean", list_of(n->mean[id], a->cols), "std",
+                                          list_of(n->deviation[id], a->cols)));
+    }
+    return table;
+}
+
+/* How many of an array's first points the settings hide. */
+static int64_t hidden_points(int id, const mt_scene_config *config)
+{
+    if ((id == MT_EGO_PAST && !config->use_ego_history) ||
+        (id == MT_TURN_INDICATORS && !config->use_turn_indicators))
+        return INT64_MAX;
+    return id == MT_EGO_PAST || id == MT_NEIGHBORS_PAST ? config->time_len - config->history_steps : 0;
+}
+
+/* The first columns, up to the last that normalising changes; in whole quads where the row has them. */
+static int64_t changed_cols(const float *mean, const float *deviation, int64_t cols)
+{
+    int64_t changed = cols;
+    while (changed > 0 && mt_float_bits(mean[changed - 1]) == 0 && deviation[changed - 1] == 1)
+        changed--;
+    return mt_min(mt_round_up(changed, MT_QUAD), cols);
+}
+
+/* A zero row is written too, since a file's -0 would turn a heading round in atan2. */
+static void normalize_rows(float *row, int64_t rows, int64_t cols, int64_t changed, const float *mean,
+                           const float *deviation)
+{
+    for (; rows > 0; rows--, row += cols) {
+        if (!mt_any_nonzero(row, cols)) {
+            memset(row, 0, (size_t)cols * sizeof *row);
+            continue;
+        }
+        int64_t col = 0;
+        for (; col + MT_QUAD <= changed; col += MT_QUAD) {
+            mt_quad *quad = (mt_quad *)(row + col);
+            *quad = (*quad - *(const mt_quad *)(mean + col)) / *(const mt_quad *)(deviation + col);
+        }
+        for (; col < changed; col++)
+            row[col] = (row[col] - mean[col]) / deviation[col];
+    }
+}
+
+void mt_scene_prepare(mt_scene *scene, const mt_normalizer *n, const mt_scene_config *config)
+{
+    for (int id = 0; id < MT_SCENE_ARRAYS; id++) {
+        const mt_scene_array *a = &scene->arrays[id];
+        if (is_future(id))
+            continue;
+        int64_t hidden = mt_min(mt_max(hidden_points(id, config), 0), a->points);
+        int64_t changed = n->mean[id] ? changed_cols(n->mean[id], n->deviation[id], a->cols) : 0;
+        for (int64_t slot = 0; slot < a->slots; slot++) {
+            if (a->used[slot] && hidden > 0)
+                memset(mt_scene_point(a, slot, 0), 0, (size_t)(hidden * a->cols) * sizeof(float));
+            if (a->used[slot] && n->mean[id])
+                normalize_rows(mt_scene_point(a, slot, hidden), a->points - hidden, a->cols, changed,
+                               n->mean[id], n->deviation[id]);
+        }
+    }
+}

@@ -1,0 +1,66 @@
+#include "scene/reader.h"
+
+int64_t mt_scene_reader_bytes(const void *model)
+{
+    mt_scene form = mt_scene_form(model);
+    return mt_scene_bytes(&form) + (int64_t)mt_npz_host_bytes(mt_scene_largest_member(&form));
+}
+
+mt_status mt_scene_reader_open(const void *model, size_t scratch_bytes, mt_heap *heap, void **reader,
+                               mt_error *err)
+{
+    mt_scene_reader *r;
+    MT_NEW(heap, r, 1, err);
+    r->model = model;
+    r->scene = mt_scene_form(model);
+    MT_TRY(mt_scene_allocate(&r->scene, heap, err));
+    r->scratch = mt_heap_alloc(heap, 1, scratch_bytes, err);
+    if (!r->scratch)
+        return MT_NO_MEMORY;
+    MT_TRY(mt_npz_create(&r->npz, mt_scene_largest_member(&r->scene), err));
+    *reader = r;
+    return MT_OK;
+}
+
+void mt_scene_reader_close(void *reader)
+{
+    mt_npz_destroy(((mt_scene_reader *)reader)->npz);
+}
+
+mt_status mt_scene_reader_load(mt_scene_reader *r, mt_source source, mt_error *err)
+{
+    if (source.record.data)
+        return mt_scene_from_record(&r->scene, source.record, err);
+    if (source.path)
+        return mt_scene_read(&r->scene, r->npz, source.path, err);
+    mt_scene_generate(&r->scene, source.seed, source.index);
+    return MT_OK;
+}
+
+mt_status mt_scene_blame(mt_source source, mt_error *err)
+{
+    return source.path ? mt_error_prefix(err, "%s", source.path) : err->status;
+}
+
+int64_t mt_scene_reader_record_bytes(const void *model)
+{
+    mt_scene form = mt_scene_form(model);
+    return mt_scene_record_most_bytes(&form);
+}
+
+mt_status mt_scene_reader_record(void *reader, mt_source source, void *record, int64_t *bytes, mt_error *err)
+{
+    mt_scene_reader *r = reader;
+    MT_TRY(mt_scene_reader_load(r, source, err));
+    *bytes = mt_scene_to_record(&r->scene, record);
+    return MT_OK;
+}
+
+mt_status mt_scene_reader_plot(void *reader, mt_source source, const mt_prediction *prediction, mt_svg *svg,
+                               mt_error *err)
+{
+    mt_scene_reader *r = reader;
+    MT_TRY(mt_scene_reader_load(r, source, err));
+    mt_scene_plot(&r->scene, prediction, (mt_plot_scale){1, "m", true}, svg);
+    return MT_OK;
+}

@@ -1,0 +1,203 @@
+/* scene.c - read a Diffusion Planner .npz file, and check it against the settings. */
+#include "scene/scene.h"
+
+#include "base/numeric.h"
+
+#include <math.h>
+#include <stdio.h>
+
+enum { HEADING_POSE = 3 };
+
+mt_scene mt_scene_form(const mt_scene_config *c)
+{
+    /* clang-format off */
+    return (mt_scene){{
+        [MT_EGO_PAST] = {"ego_agent_past", NULL, "time_len", NULL, 1, c->time_len, MT_POSE, true},
+        [MT_EGO_STATE] = {"ego_current_state", NULL, NULL, NULL, 1, 1, 10},
+        [MT_EGO_FUTURE] = {"ego_agent_future", NULL, "future_len", NULL, 1, c->future_len, MT_POSE, true},
+        [MT_NEIGHBORS_PAST] = {"neighbor_agents_past", "agent_num", "time_len", NULL, c->agent_num, c->time_len, 11},
+        [MT_NEIGHBORS_FUTURE] = {"neighbor_agents_future", "agent_num", "future_len", NULL, c->agent_num, c->future_len, MT_POSE, true},
+        [MT_STATIC_OBJECTS] = {"static_objects", "static_objects_num", NULL, NULL, c->static_objects_num, 1, 10},
+        [MT_LANES] = {"lanes", "lane_num", "lane_len", NULL, c->lane_num, c->lane_len, 33},
+        [MT_LANES_LIMIT] = {"lanes_speed_limit", "lane_num", NULL, NULL, c->lane_num, 1, 1},
+        [MT_LANES_HAVE_LIMIT] = {"lanes_has_speed_limit", "lane_num", NULL, NULL, c->lane_num, 1, 1},
+        [MT_ROUTE] = {"route_lanes", "route_num", "route_len", NULL, c->route_num, c->route_len, 33},
+        [MT_ROUTE_LIMIT] = {"route_lanes_speed_limit", "route_num", NULL, NULL, c->route_num, 1, 1},
+        [MT_ROUTE_HAS_LIMIT] = {"route_lanes_has_speed_limit", "route_num", NULL, NULL, c->route_num, 1, 1},
+        [MT_POLYGONS] = {"polygons", "polygon_num", "polygon_len", NULL, c->polygon_num, c->polygon_len, 3},
+        [MT_LINE_STRINGS] = {"line_strings", "line_string_num", "line_string_len", NULL, c->line_string_num, c->line_string_len, 4},
+        [MT_GOAL] = {"goal_pose", NULL, NULL, NULL, 1, 1, MT_POSE, true},
+        [MT_EGO_SHAPE] = {"ego_shape", NULL, NULL, NULL, 1, 1, 3},
+        [MT_TURN_INDICATORS] = {"turn_indicators", NULL, NULL, "time_len", 1, 1, c->time_len},
+    }};
+    /* clang-format on */
+}
+
+static int64_t most_values(const mt_scene_array *array)
+{
+    return array->most_slots * array->points * array->cols;
+}
+
+int64_t mt_scene_bytes(const mt_scene *form)
+{
+    int64_t bytes = 0;
+    for (const mt_scene_array *a = form->arrays; a < form->arrays + MT_SCENE_ARRAYS; a++)
+        bytes += most_values(a) * (int64_t)sizeof(float) + a->most_slots;
+    return bytes;
+}
+
+size_t mt_scene_largest_member(const mt_scene *form)
+{
+    /* The floor lets a file with too many slots be read far enough to say how many it has. */
+    int64_t values = 1 << 20;
+    for (const mt_scene_array *a = form->arrays; a < form->arrays + MT_SCENE_ARRAYS; a++)
+        values = mt_max(values, 2 * most_values(a));
+    return (size_t)values * sizeof(double);
+}
+
+mt_status mt_scene_allocate(mt_scene *scene, mt_heap *heap, mt_error *err)
+{
+    for (mt_scene_array *a = scene->arrays; a < scene->arrays + MT_SCENE_ARRAYS; a++) {
+        MT_NEW(heap, a->values, most_values(a), err);
+        MT_NEW(heap, a->used, a->most_slots, err);
+    }
+    return MT_OK;
+}
+
+/* The bits of all values together, without their signs. Most of a file is zeros, so this is hot. */
+static uint32_t joined_bits(const float *values, int64_t count)
+{
+    typedef uint32_t words __attribute__((vector_size(16)));
+    enum { WORDS = 4, BLOCK = 4 * WORDS };
+    words joined = {0};
+    int64_t i = 0;
+    for (; i + BLOCK <= count; i += BLOCK) {
+        words block[BLOCK / WORDS];
+        memcpy(block, values + i, sizeof block);
+        joined |= (block[0] | block[1]) | (block[2] | block[3]);
+    }
+    uint32_t bits = joined[0] | joined[1] | joined[2] | joined[3];
+    for (; i < count; i++) {
+        uint32_t word;
+        memcpy(&word, values + i, sizeof word);
+        bits |= word;
+    }
+    return bits & 0x7fffffffU;
+}
+
+static mt_status refuse_shape(const mt_scene_array *a, const mt_dims *dims, mt_error *err)
+{
+    char found[MT_SHAPE_TEXT];
+    char slots[64] = "";
+    char points[64] = "";
+    if (a->slots_key)
+        snprintf(slots, sizeof slots, "up to %s = %lld, ", a->slots_key, (long long)a->most_slots);
+    if (a->points_key)
+        snprintf(points, sizeof points, "%s = %lld, ", a->points_key, (long long)a->points);
+    const char *cols_note = a->is_pose ? "3 or " : "";
+    return mt_fail(
+        err, MT_BAD_INPUT, "%s has shape %s; expected [%s%s%s%s%lld]%s", a->name, mt_dims_text(dims, found),
+        slots, points, a->cols_key ? a->cols_key : "", a->cols_key ? " = " : cols_note, (long long)a->cols,
+        a->slots_key || a->points_key || a->cols_key ? ": change that setting, or mend the file" : "");
+}
+
+/* Sets a->slots, and *cols to the file's. */
+static mt_status check_shape(mt_scene_array *a, const mt_dims *dims, int64_t *cols, mt_error *err)
+{
+    int rank = (a->slots_key != NULL) + (a->points_key != NULL) + 1;
+    bool bare_column = a->cols == 1 && dims->rank == rank - 1;
+    if (dims->rank != rank && !bare_column)
+        return refuse_shape(a, dims, err);
+    a->slots = a->slots_key ? dims->size[0] : 1;
+    *cols = bare_column ? 1 : dims->size[rank - 1];
+    bool fits = a->slots <= a->most_slots && (!a->points_key || dims->size[rank - 2] == a->points) &&
+                (*cols == a->cols || (a->is_pose && *cols == HEADING_POSE));
+    return fits ? MT_OK : refuse_shape(a, dims, err);
+}
+
+static mt_status find_used_slots(mt_scene_array *a, const mt_dims *dims, int64_t cols, mt_error *err)
+{
+    int64_t size = a->points * cols;
+    for (int64_t slot = 0; slot < a->slots; slot++) {
+        a->used[slot] = joined_bits(a->values + slot * size, size) != 0;
+        if (!a->used[slot] || mt_all_finite(a->values + slot * size, size))
+            continue;
+        for (int64_t i = slot * size; i < (slot + 1) * size; i++) {
+            if (isfinite(a->values[i]))
+                continue;
+            mt_dims place = *dims;
+            char text[MT_SHAPE_TEXT];
+            int64_t rest = i;
+            for (int axis = dims->rank - 1; axis >= 0; rest /= dims->size[axis--])
+                place.size[axis] = rest % dims->size[axis];
+            return mt_fail(err, MT_BAD_INPUT,
+                           "%s%s is %g; expected a finite number: mend the scene or leave it out", a->name,
+                           mt_dims_text(&place, text), (double)a->values[i]);
+        }
+    }
+    return MT_OK;
+}
+
+/* In place, last row first. Only slotted poses can be missing: the ego's zeros are a pose. */
+static void widen_poses(mt_scene_array *a, int64_t cols)
+{
+    bool may_be_missing = a->slots_key != NULL;
+    for (int64_t slot = a->slots - 1; slot >= 0; slot--) {
+        a->used[slot] |= !may_be_missing && cols == HEADING_POSE;
+        for (int64_t point = a->points - 1; a->used[slot] && point >= 0; point--) {
+            const float *from = a->values + (slot * a->points + point) * cols;
+            float pose[MT_POSE] = {from[0], from[1], from[2], cols == MT_POSE ? from[3] : 0};
+            if (may_be_missing && !mt_any_nonzero(pose, HEADING_POSE)) {
+                pose[3] = 0;
+            } else if (cols == HEADING_POSE) {
+                pose[3] = sinf(pose[2]);
+                pose[2] = cosf(pose[2]);
+            }
+            memcpy(mt_scene_point(a, slot, point), pose, sizeof pose);
+        }
+    }
+}
+
+static mt_status take_array(mt_scene_array *a, const mt_array *stored, mt_error *err)
+{
+    int64_t cols = 0;
+    MT_TRY(check_shape(a, &stored->dims, &cols, err));
+    mt_array_to_floats(stored, a->values);
+    MT_TRY(find_used_slots(a, &stored->dims, cols, err));
+    if (a->is_pose)
+        widen_poses(a, cols);
+    return MT_OK;
+}
+
+static mt_status check_limits(const mt_scene_array *lanes, mt_error *err)
+{
+    for (const mt_scene_array *a = lanes + 1; a <= lanes + 2; a++)
+        if (a->slots != lanes->slots)
+            return mt_fail(err, MT_BAD_INPUT, "%s has %lld slots; expected %lld, one for each of %s", a->name,
+                           (long long)a->slots, (long long)lanes->slots, lanes->name);
+    return MT_OK;
+}
+
+mt_status mt_scene_complete(mt_scene *scene, mt_error *err)
+{
+    for (mt_scene_array *a = scene->arrays; a < scene->arrays + MT_SCENE_ARRAYS; a++) {
+        int64_t size = a->points * a->cols;
+        for (int64_t slot = 0; (!a->slots_key || size == 1) && slot < a->slots; slot++)
+            if (!a->used[slot])
+                memset(mt_scene_point(a, slot, 0), 0, (size_t)size * sizeof(float));
+    }
+    MT_TRY(check_limits(&scene->arrays[MT_LANES], err));
+    return check_limits(&scene->arrays[MT_ROUTE], err);
+}
+
+mt_status mt_scene_read(mt_scene *scene, mt_npz *npz, const char *path, mt_error *err)
+{
+    MT_TRY(mt_npz_open(npz, path, err));
+    for (mt_scene_array *a = scene->arrays; a < scene->arrays + MT_SCENE_ARRAYS; a++) {
+        mt_array stored;
+        MT_TRY(mt_npz_load(npz, a->name, &stored, err));
+        if (take_array(a, &stored, err) != MT_OK)
+            return mt_error_prefix(err, "%s", path);
+    }
+    return mt_scene_complete(scene, err) == MT_OK ? MT_OK : mt_error_prefix(err, "%s", path);
+}

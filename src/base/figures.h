@@ -1,0 +1,20 @@
+/* figures.h - a list of named numbers, such as a step's metrics or a command's result. */
+#ifndef MT_BASE_FIGURES_H
+#define MT_BASE_FIGURES_H
+
+#include "mixtrain.h"
+
+enum { MT_MAX_FIGURES = 64 };
+
+/* A zeroed list is empty. */
+typedef struct mt_figure_list {
+    mt_figure items[MT_MAX_FIGURES];
+    size_t count;
+} mt_figure_list;
+
+/* Appends a figure. `name` is not copied, so it must outlive the list. */
+void mt_figure_add(mt_figure_list *list, const char *name, double value);
+/* A view of the list, in the public API's type. */
+mt_figures mt_figures_of(const mt_figure_list *list);
+
+#endif

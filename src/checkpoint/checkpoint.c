@@ -1,0 +1,78 @@
+#include "checkpoint/checkpoint.h"
+
+#include "format/describe.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define COUNTER(field) #field, offsetof(mt_progress, field)
+
+static const struct counter {
+    const char *name;
+    size_t offset;
+    int64_t most;
+} counters[] = {
+    {COUNTER(step), 1LL << 52},    {COUNTER(epoch), 1 << 20},          {COUNTER(position), 1LL << 40},
+    {COUNTER(updates), 1LL << 52}, {COUNTER(skips_in_a_row), 1 << 20}, {COUNTER(owes_validation), 1},
+};
+
+static const char best_key[] = "best_metric", recipe_key[] = "recipe";
+
+_Static_assert(MT_COUNT(counters) + 5 == MT_CHECKPOINT_ENTRIES, "every entry is filled");
+
+void mt_checkpoint_describe(mt_checkpoint_metadata *out, const mt_progress *progress, const char *model,
+                            const char *recipe)
+{
+    mt_metadata *entry = out->entries;
+    *entry++ = (mt_metadata){MT_CHECKSUM_KEY, MT_BLANK_CHECKSUM};
+    *entry++ = (mt_metadata){MT_VERSION_KEY, MT_CHECKPOINT_VERSION};
+    *entry++ = (mt_metadata){"model", model};
+    for (int i = 0; i < MT_COUNT(counters); i++) {
+        const int64_t *value = (const void *)((const char *)progress + counters[i].offset);
+        snprintf(out->numbers[i], MT_NUMBER_BYTES, "%lld", (long long)*value);
+        *entry++ = (mt_metadata){counters[i].name, out->numbers[i]};
+    }
+    snprintf(out->numbers[MT_COUNT(counters)], MT_NUMBER_BYTES, "%.17g", progress->best_metric);
+    *entry++ = (mt_metadata){best_key, out->numbers[MT_COUNT(counters)]};
+    *entry = (mt_metadata){recipe_key, recipe};
+}
+
+static mt_status refuse(const char *key, const char *text, mt_error *err)
+{
+    char quote[MT_QUOTE_BYTES];
+    return mt_fail(err, MT_BAD_INPUT, "is corrupt: %s in its metadata is %s; use another checkpoint", key,
+                   text ? mt_quote(quote, text, strlen(text)) : "missing");
+}
+
+static mt_status parse_progress(const mt_tensor_file *file, mt_progress *progress, mt_error *err)
+{
+    char *end = NULL;
+    for (const struct counter *c = counters; c < counters + MT_COUNT(counters); c++) {
+        const char *text = mt_tensor_file_metadata(file, c->name);
+        int64_t value = text ? strtoll(text, &end, 10) : -1;
+        if (value < 0 || value > c->most || end == text || *end)
+            return refuse(c->name, text, err);
+        memcpy((char *)progress + c->offset, &value, sizeof value);
+    }
+    const char *text = mt_tensor_file_metadata(file, best_key);
+    progress->best_metric = text ? strtod(text, &end) : 0;
+    return text && end != text && !*end ? MT_OK : refuse(best_key, text, err);
+}
+
+mt_status mt_checkpoint_parse(const mt_tensor_file *file, mt_progress *progress, json_t **recipe,
+                              mt_error *err)
+{
+    char quote[MT_QUOTE_BYTES];
+    const char *version = mt_tensor_file_metadata(file, MT_VERSION_KEY);
+    if (!version || strcmp(version, MT_WEIGHTS_VERSION) == 0)
+        return MT_OK;
+    if (strcmp(version, MT_CHECKPOINT_VERSION) != 0)
+        return mt_fail(err, MT_BAD_INPUT,
+                       "has format version %s, and this release reads up to %s: use a newer mixtrain",
+                       mt_quote(quote, version, strlen(version)), MT_CHECKPOINT_VERSION);
+    MT_TRY(parse_progress(file, progress, err));
+    const char *text = mt_tensor_file_metadata(file, recipe_key);
+    *recipe = text ? json_loads(text, 0, NULL) : NULL;
+    return json_is_object(json_object_get(*recipe, "settings")) ? MT_OK : refuse(recipe_key, text, err);
+}

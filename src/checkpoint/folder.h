@@ -1,0 +1,44 @@
+/* folder.h - a run's save_dir: whose it is, its lock, and the names of its checkpoints. */
+#ifndef MT_CHECKPOINT_FOLDER_H
+#define MT_CHECKPOINT_FOLDER_H
+
+#include "base/logger.h"
+#include "base/memory.h"
+#include "format/file.h"
+
+#define MT_RUN_ARGS "args.json"
+#define MT_RUN_RECORD "run.json" /* it marks the folder as ours, so it is written first */
+#define MT_RUN_ALGORITHMS "algorithms.json"
+#define MT_RUN_LOG "train_log.tsv"
+#define MT_RUN_SKIPPED "skipped_samples.tsv"
+#define MT_RUN_EVENTS "tensorboard"
+#define MT_LATEST_CHECKPOINT "latest.safetensors"
+#define MT_BEST_CHECKPOINT "best.safetensors"
+#define MT_MILESTONE_FORMAT "epoch-%04lld.safetensors"
+
+typedef struct mt_folder {
+    const char *path;
+    bool is_locked;
+    int lock_fd;
+    /* The steps of its periodic checkpoints, oldest first. */
+    int64_t *periodic;
+    int64_t periodic_count;
+} mt_folder;
+
+bool mt_folder_is_ours(const char *save_dir);
+/* Whether `path` is the args.json in `save_dir`, which may be NULL. */
+bool mt_folder_owns(const char *save_dir, const char *path);
+
+/* Creates nothing new, but refuses another program's folder, and locks one of ours. */
+mt_status mt_folder_inspect(mt_folder *folder, const char *save_dir, const mt_logger *logger, mt_error *err);
+/* Makes and locks it, and lists its periodic checkpoints, with room for `keep` + 1 more. */
+mt_status mt_folder_claim(mt_folder *folder, bool expects_latest, int64_t keep, mt_heap *heap,
+                          const mt_logger *logger, mt_error *err);
+void mt_folder_close(mt_folder *folder);
+
+/* Neither allocates. The second notes a new periodic checkpoint, and removes all but the newest `keep`. */
+mt_status mt_folder_periodic_path(const mt_folder *folder, int64_t step, char path[MT_PATH_MAX],
+                                  mt_error *err);
+void mt_folder_prune(mt_folder *folder, int64_t step, int64_t keep);
+
+#endif

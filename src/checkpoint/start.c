@@ -1,0 +1,148 @@
+#include "checkpoint/start.h"
+
+#include "checkpoint/folder.h"
+#include "settings/diff.h"
+
+void mt_start_close_file(mt_start *start)
+{
+    mt_tensor_file_close(start->file);
+    start->file = NULL;
+}
+
+void mt_start_close(mt_start *start)
+{
+    mt_start_close_file(start);
+    json_decref(start->recipe);
+    json_decref(start->normalization);
+    *start = (mt_start){.saw_latest = start->saw_latest};
+}
+
+static mt_status open_file(mt_start *start, mt_start_kind kind, const char *path, mt_error *err)
+{
+    start->kind = kind;
+    start->lends_settings = true;
+    MT_TRY(mt_path_join(start->path, "", path, err));
+    MT_TRY(mt_tensor_file_open(&start->file, path, err));
+    start->origin_checksum = mt_tensor_file_checksum(start->file);
+    if (mt_checkpoint_parse(start->file, &start->progress, &start->recipe, err) != MT_OK)
+        return mt_error_prefix(err, "%s", path);
+    const char *text = start->recipe ? NULL : mt_tensor_file_metadata(start->file, MT_NORMALIZATION_KEY);
+    start->normalization =
+        text ? json_loads(text, 0, NULL) : json_incref(json_object_get(start->recipe, "normalization"));
+    if (text && !json_is_object(start->normalization))
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s: its " MT_NORMALIZATION_KEY " is no JSON object: save the weights again", path);
+    if (kind != MT_START_WEIGHTS && !start->recipe)
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s: holds only weights, so no run can go on from it: give it as init_model_path, "
+                       "with a new save_dir",
+                       path);
+    return MT_OK;
+}
+
+mt_status mt_start_from_weights(mt_start *start, const mt_config *c, mt_error *err)
+{
+    const char *path = c->resume_model_path ? c->resume_model_path : c->init_model_path;
+    return path ? open_file(start, MT_START_WEIGHTS, path, err) : MT_OK;
+}
+
+/* A checkpoint of step 0 holds nothing that its settings would not give again. */
+static mt_status open_latest(mt_start *start, mt_start_kind kind, const char *save_dir, mt_error *err)
+{
+    char path[MT_PATH_MAX];
+    MT_TRY(mt_path_join(path, save_dir, MT_LATEST_CHECKPOINT, err));
+    start->saw_latest = mt_folder_is_ours(save_dir) && mt_file_exists(path);
+    if (start->saw_latest)
+        MT_TRY(open_file(start, kind, path, err));
+    if (start->progress.step == 0)
+        mt_start_close(start);
+    return MT_OK;
+}
+
+mt_status mt_start_to_train(mt_start *start, const mt_config *c, mt_error *err)
+{
+    if (c->save_dir && open_latest(start, MT_START_CONTINUE, c->save_dir, err) != MT_OK)
+        return mt_error_prefix(err, "cannot go on with the run in save_dir (another of its checkpoints can, "
+                                    "if copied over this one)");
+    if (start->kind == MT_START_CONTINUE) {
+        /* It stands in for the file that the run began with, which may be gone by now. */
+        start->lends_settings = c->init_model_path || c->resume_model_path;
+        return MT_OK;
+    }
+    return c->resume_model_path ? open_file(start, MT_START_BRANCH, c->resume_model_path, err)
+                                : mt_start_from_weights(start, c, err);
+}
+
+mt_status mt_start_to_evaluate(mt_start *start, const mt_config *c, const mt_settings *settings,
+                               mt_error *err)
+{
+    /* In a run's args.json, these are where it began, not what it made. */
+    mt_config named = *c;
+    if (mt_settings_is_recorded(settings, "init_model_path"))
+        named.init_model_path = NULL;
+    if (mt_settings_is_recorded(settings, "resume_model_path"))
+        named.resume_model_path = NULL;
+    if (named.init_model_path || named.resume_model_path || !c->save_dir)
+        return mt_start_from_weights(start, &named, err);
+    char best[MT_PATH_MAX];
+    MT_TRY(mt_path_join(best, c->save_dir, MT_BEST_CHECKPOINT, err));
+    if (mt_file_exists(best))
+        return open_file(start, MT_START_WEIGHTS, best, err);
+    MT_TRY(open_latest(start, MT_START_WEIGHTS, c->save_dir, err));
+    return start->file ? MT_OK : mt_start_from_weights(start, c, err);
+}
+
+mt_status mt_start_complete(const mt_start *start, const mt_model *model, const mt_settings *settings,
+                            mt_settings **out, const mt_logger *logger, mt_error *err)
+{
+    json_t *offered = json_object();
+    json_t *taken = json_object();
+    mt_settings_diff said = {0};
+    if (start->lends_settings) {
+        model->read_sizes(start->file, offered);
+        json_object_update_missing(offered, json_object_get(start->recipe, "settings"));
+    }
+    for (const mt_key *key = model->keys; key->name; key++) {
+        json_t *value = json_object_get(offered, key->name);
+        json_t *fallback = mt_key_default(key);
+        if (value && !key->is_incidental && !mt_settings_has(settings, key->name) &&
+            !json_equal(value, fallback)) {
+            json_object_set(taken, key->name, value);
+            mt_settings_diff_add(&said, key->name, value, NULL);
+        }
+        json_decref(fallback);
+    }
+    if (said.count > 0)
+        mt_log(logger, "%s gives what the settings leave out: %s", start->path, said.text);
+    mt_status status = mt_settings_complete(out, settings, taken, start->path, err);
+    json_decref(taken);
+    json_decref(offered);
+    return status;
+}
+
+const char *mt_start_model(const mt_start *start)
+{
+    if (!start->lends_settings)
+        return NULL;
+    const char *name =
+        json_string_value(json_object_get(json_object_get(start->recipe, "settings"), "model"));
+    return name ? name : mt_tensor_file_metadata(start->file, "model");
+}
+
+const json_t *mt_start_normalization(const mt_start *start)
+{
+    return start->lends_settings ? start->normalization : NULL;
+}
+
+bool mt_start_has_prefix(const mt_start *start, const char *prefix)
+{
+    for (int64_t i = 0; start->file && i < mt_tensor_file_count(start->file); i++)
+        if (strncmp(mt_tensor_file_name(start->file, i), prefix, strlen(prefix)) == 0)
+            return true;
+    return false;
+}
+
+bool mt_start_has_ema(const mt_start *start)
+{
+    return mt_start_has_prefix(start, MT_EMA_TENSOR_PREFIX);
+}

@@ -1,0 +1,238 @@
+/* predict.c - values go to the file as they come; only slots and figures wait in memory. */
+#include "commands/predict.h"
+
+#include "format/npz_write.h"
+#include "format/utf8.h"
+#include "train/run.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+#include <stdio.h>
+
+enum { NAME_BYTES = 128, INDICES_AT_A_TIME = 1024 };
+
+typedef struct writing {
+    mt_heap heap;
+    const mt_setup *setup;
+    const mt_predict_options *options;
+    mt_prediction_form form;
+    void *reader;
+    mt_npz_writer npz;
+    mt_dims dims; /* of the values so far */
+    int64_t samples;
+    int32_t *slots;    /* room for the most there could be, of which only the used pages exist */
+    int64_t *elements; /* per sample */
+    mt_figure_list figure_names;
+    double *figures; /* [figure, sample] */
+    json_t *stems;   /* the name of the sample that each is taken by */
+} writing;
+
+/* The index keeps names apart and in order. Of the rest, only what is safe in any file name stays. */
+static void name_plot(const mt_prediction *p, char name[NAME_BYTES])
+{
+    const char *base = mt_path_name(p->name);
+    const char *dot = strrchr(base, '.');
+    int length = (int)mt_min(dot ? dot - base : (int64_t)strlen(base), NAME_BYTES - 32);
+    snprintf(name, NAME_BYTES, "%06lld-%.*s.svg", (long long)p->sample, length, base);
+    for (char *c = name; *c; c++)
+        if ((uint8_t)*c > 'z' || !(isalnum((uint8_t)*c) || *c == '-' || *c == '.'))
+            *c = '_';
+}
+
+static mt_status plot(writing *w, const mt_prediction *p, mt_error *err)
+{
+    char name[NAME_BYTES];
+    char path[MT_PATH_MAX];
+    mt_source source;
+    mt_svg svg;
+    name_plot(p, name);
+    MT_TRY(mt_path_join(path, w->options->plot_folder, name, err));
+    MT_TRY(mt_set_fetch(&w->setup->valid_set, p->sample, &source, err));
+    MT_TRY(mt_svg_start(&svg, err));
+    return mt_svg_finish(&svg, w->setup->model->predicting.plot(w->reader, source, p, &svg, err), path, err);
+}
+
+static mt_status claim_stem(writing *w, const mt_prediction *p, const char *stem, mt_error *err)
+{
+    char path[MT_PATH_MAX + sizeof ".npz"];
+    const char *earlier = json_string_value(json_object_get(w->stems, stem));
+    snprintf(path, sizeof path, "%s.npz", stem);
+    if (mt_is_same_file(path, p->name))
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s: is a sample, which its prediction would replace; choose another folder", path);
+    if (earlier && strcmp(earlier, p->name) != 0 && !mt_is_same_file(earlier, p->name))
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s and %s would share %s: predict for them apart, into two folders", earlier, p->name,
+                       path);
+    if (json_object_set_new_nocheck(w->stems, stem, json_string_nocheck(p->name)) != 0)
+        return mt_fail(err, MT_NO_MEMORY, "out of host memory for the names of the predictions");
+    return MT_OK;
+}
+
+static mt_status write_sample_files(writing *w, const mt_prediction *p, mt_error *err)
+{
+    const mt_sample_files *files = w->setup->model->predicting.files;
+    char part[MT_PATH_MAX];
+    char stem[MT_PATH_MAX];
+    MT_TRY(files->stem(p->name, part, err));
+    MT_TRY(mt_path_join(stem, w->options->sample_folder, part, err));
+    MT_TRY(claim_stem(w, p, stem, err));
+    MT_TRY(mt_path_folder(part, stem, err));
+    MT_TRY(mt_make_folders(part, err));
+    return files->write(w->setup->model_state, p, stem, err);
+}
+
+/* A sample that was skipped has NaN. */
+static mt_status keep_figures(writing *w, const mt_prediction *p, mt_error *err)
+{
+    const int64_t samples = w->setup->valid_set.count;
+    if (!w->figures) {
+        MT_NEW(&w->heap, w->figures, (int64_t)p->figures.count * samples, err);
+        for (int64_t i = 0; i < (int64_t)p->figures.count * samples; i++)
+            w->figures[i] = NAN;
+        for (size_t i = 0; i < p->figures.count; i++)
+            mt_figure_add(&w->figure_names, p->figures.items[i].name, 0);
+    }
+    for (size_t i = 0; i < w->figure_names.count; i++)
+        w->figures[(int64_t)i * samples + p->sample] =
+            mt_figure_value(p->figures, w->figure_names.items[i].name);
+    return MT_OK;
+}
+
+static mt_status write_figures(writing *w, mt_error *err)
+{
+    const int64_t samples = w->setup->valid_set.count;
+    for (size_t i = 0; i < w->figure_names.count; i++) {
+        MT_TRY(mt_npz_begin_array(&w->npz, w->figure_names.items[i].name, err));
+        MT_TRY(mt_npz_add_values(&w->npz, w->figures + (int64_t)i * samples, (size_t)samples * sizeof(double),
+                                 err));
+        MT_TRY(mt_npz_end_array(&w->npz, "<f8", (mt_dims){1, {samples}}, err));
+    }
+    return MT_OK;
+}
+
+static mt_status receive(void *user, const mt_prediction *p, mt_error *err)
+{
+    writing *w = user;
+    if (w->options->out) {
+        size_t count = (size_t)(p->elements * p->rows * p->cols);
+        memcpy(w->slots + w->dims.size[0], p->slots, (size_t)p->elements * sizeof *p->slots);
+        w->elements[p->sample] = p->elements;
+        MT_TRY(keep_figures(w, p, err));
+        MT_TRY(p->precise ? mt_npz_add_values(&w->npz, p->precise, count * sizeof(double), err)
+                          : mt_npz_add_values(&w->npz, p->values, count * sizeof(float), err));
+    }
+    int64_t elements = w->dims.size[0] + p->elements;
+    w->dims =
+        w->form.is_flat ? (mt_dims){2, {elements, p->cols}} : (mt_dims){3, {elements, p->rows, p->cols}};
+    w->samples++;
+    if (w->options->sample_folder)
+        MT_TRY(write_sample_files(w, p, err));
+    return w->options->plot_folder ? plot(w, p, err) : MT_OK;
+}
+
+static mt_status write_indices(writing *w, mt_error *err)
+{
+    mt_dims dims = {1, {w->dims.size[0]}};
+    MT_TRY(mt_npz_begin_array(&w->npz, "slot", err));
+    MT_TRY(mt_npz_add_values(&w->npz, w->slots, (size_t)dims.size[0] * sizeof *w->slots, err));
+    MT_TRY(mt_npz_end_array(&w->npz, "<i4", dims, err));
+    MT_TRY(mt_npz_begin_array(&w->npz, "sample", err));
+    for (int64_t sample = 0; sample < w->setup->valid_set.count; sample++) {
+        int64_t repeats[INDICES_AT_A_TIME];
+        for (int64_t left = w->elements[sample]; left > 0; left -= INDICES_AT_A_TIME) {
+            int64_t count = mt_min(left, INDICES_AT_A_TIME);
+            for (int64_t i = 0; i < count; i++)
+                repeats[i] = sample;
+            MT_TRY(mt_npz_add_values(&w->npz, repeats, (size_t)count * sizeof *repeats, err));
+        }
+    }
+    return mt_npz_end_array(&w->npz, "<i8", dims, err);
+}
+
+/* NumPy's text is UTF-32, padded to one length. */
+static mt_status write_names(writing *w, mt_error *err)
+{
+    const mt_set *set = &w->setup->valid_set;
+    char room[MT_SAMPLE_NAME_BYTES];
+    int64_t longest = 1;
+    for (int64_t i = 0; i < set->count; i++)
+        longest = mt_max(longest, (int64_t)strnlen(mt_set_name(set, i, room), MT_PATH_MAX));
+    MT_TRY(mt_npz_begin_array(&w->npz, "name", err));
+    for (int64_t i = 0; i < set->count; i++) {
+        uint32_t codes[MT_PATH_MAX];
+        const char *name = mt_set_name(set, i, room);
+        for (int64_t at = 0; at < longest; at++)
+            codes[at] = *name ? mt_utf8_next(&name) : 0;
+        MT_TRY(mt_npz_add_values(&w->npz, codes, (size_t)longest * sizeof *codes, err));
+    }
+    char type[24];
+    snprintf(type, sizeof type, "<U%lld", (long long)longest);
+    return mt_npz_end_array(&w->npz, type, (mt_dims){1, {set->count}}, err);
+}
+
+static mt_status write_arrays(writing *w, mt_run *run, mt_error *err)
+{
+    MT_TRY(mt_npz_begin_array(&w->npz, w->form.name, err));
+    MT_TRY(mt_run_predict(run, receive, w, err));
+    MT_TRY(mt_npz_end_array(&w->npz, w->form.is_precise ? "<f8" : "<f4", w->dims, err));
+    MT_TRY(write_figures(w, err));
+    MT_TRY(write_indices(w, err));
+    return write_names(w, err);
+}
+
+static mt_status write_all(writing *w, mt_run *run, mt_error *err)
+{
+    const mt_setup *setup = w->setup;
+    const char *out = w->options->out;
+    if (setup->start.kind == MT_START_SEEDED)
+        return mt_fail(err, MT_BAD_INPUT,
+                       "there are no weights to predict with: give a run's args.json as --config, or "
+                       "--init_model_path FILE");
+    if (out && mt_file_exists(out) && fnmatch("*.npz", out, FNM_CASEFOLD) != 0)
+        return mt_fail(err, MT_BAD_INPUT, "%s: exists, and is no .npz file; choose another --out", out);
+    if (w->options->sample_folder && !setup->model->predicting.files)
+        return mt_fail(err, MT_BAD_INPUT, "model %s has no files for --save_predictions_dir: use --out FILE",
+                       setup->model->name);
+    if (w->options->plot_folder && !setup->model->predicting.plot)
+        return mt_fail(err, MT_BAD_INPUT, "model %s has no pictures for --plot: use --out FILE",
+                       setup->model->name);
+    if (w->options->plot_folder) {
+        MT_TRY(mt_make_folders(w->options->plot_folder, err));
+        MT_TRY(setup->model->reading.open(setup->model_state, &w->heap, &w->reader, err));
+    }
+    if (!out)
+        return mt_run_predict(run, receive, w, err);
+    if (mt_is_same_file(out, setup->config.valid_set_list) || mt_is_same_file(out, setup->start.path) ||
+        mt_is_same_file(out, w->options->settings_path) || mt_set_lists(&setup->valid_set, out))
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s: is an input, which the predictions would replace; choose another --out", out);
+    MT_NEW(&w->heap, w->slots, setup->valid_set.count * w->form.most_elements, err);
+    MT_NEW(&w->heap, w->elements, setup->valid_set.count, err);
+    MT_TRY(mt_npz_start(&w->npz, out, err));
+    return mt_npz_finish(&w->npz, write_arrays(w, run, err), err);
+}
+
+mt_status mt_predict_to_files(mt_run *run, const mt_predict_options *options, mt_figure_list *figures,
+                              mt_error *err)
+{
+    const mt_predicting *model = &run->setup.model->predicting;
+    writing w = {.setup = &run->setup,
+                 .options = options,
+                 .form = model->form(run->setup.model_state),
+                 .stems = json_object()};
+    mt_status status = write_all(&w, run, err);
+    if (status == MT_OK && options->sample_folder) {
+        mt_figure_list metrics = {.count = 0};
+        mt_totals_list(&run->valid_totals, &run->setup.model_spec, MT_LIST_VALIDATION, &metrics);
+        status = model->files->conclude(mt_figures_of(&metrics), options->sample_folder, err);
+    }
+    json_decref(w.stems);
+    mt_figure_add(figures, "samples", (double)w.samples);
+    mt_figure_add(figures, "skipped_samples", (double)(run->setup.valid_set.count - w.samples));
+    mt_figure_add(figures, "elements", (double)w.dims.size[0]);
+    if (w.reader)
+        run->setup.model->reading.close(w.reader);
+    mt_heap_free(&w.heap);
+    return status;
+}

@@ -1,0 +1,206 @@
+#include "data/buckets.h"
+
+#include "base/random.h"
+
+#include <math.h>
+
+/* In deviations of a micro-batch's count from its mean. */
+static const double lowest = -2, usual = 1, highest = 5;
+
+enum { HALVINGS = 3 };
+
+mt_survey mt_survey_of_largest(const mt_layout *layout)
+{
+    mt_survey survey = {.least = mt_layout_largest_sample(layout), .most = mt_layout_largest_sample(layout)};
+    for (int s = 0; s < layout->axis_count; s++)
+        survey.mean[s] = (double)survey.most.of[s];
+    return survey;
+}
+
+static uint64_t mark_of(uint64_t value, int64_t index)
+{
+    mt_random random = mt_random_start(value, "fingerprint", (uint64_t)index);
+    return mt_random_next(&random);
+}
+
+/* Names count without their folders, so that a set may be moved, mounted elsewhere or packed. */
+static uint64_t fingerprint_of_whole(const mt_set *set)
+{
+    if (set->collection)
+        return mark_of(set->collection->checksum, set->count);
+    uint64_t sum = 0;
+    for (int64_t i = 0; !set->synthetic && i < set->count; i++) {
+        char room[MT_SAMPLE_NAME_BYTES];
+        sum += mark_of(mt_hash_text(mt_path_name(mt_set_name(set, i, room))), i);
+    }
+    return sum;
+}
+
+/* Leaves sums in `mean`, and sums of squares in `deviation`. */
+static mt_status add_up(mt_survey *survey, mt_prefetch *prefetch, int64_t count, mt_error *err)
+{
+    for (int64_t position = 0; position < count; mt_prefetch_release(prefetch, ++position)) {
+        const mt_sample *sample = mt_prefetch_wait(prefetch, position, err);
+        if (!sample)
+            return err->status;
+        if (sample->fault) {
+            *err = *sample->fault;
+            survey->bad_samples++;
+            continue;
+        }
+        survey->samples++;
+        survey->fingerprint += mark_of(sample->checksum, sample->index);
+        for (int s = 0; s < MT_MAX_AXES; s++) {
+            int64_t elements = sample->counts.of[s];
+            survey->mean[s] += (double)elements;
+            survey->deviation[s] += (double)elements * (double)elements;
+            survey->least.of[s] = mt_min(survey->least.of[s], elements);
+            survey->most.of[s] = mt_max(survey->most.of[s], elements);
+        }
+    }
+    return survey->samples > 0
+               ? MT_OK
+               : mt_error_prefix(err, "all %lld samples tried are bad; the last", (long long)count);
+}
+
+mt_status mt_survey_first(mt_survey *survey, const mt_stream_spec *spec, int64_t most, mt_error *err)
+{
+    mt_prefetch *prefetch = NULL;
+    MT_TRY(mt_prefetch_start(&prefetch, spec, (int64_t)4 * spec->workers, err));
+    *survey = (mt_survey){.least = mt_layout_largest_sample(spec->layout)};
+    mt_status status = add_up(survey, prefetch, mt_min(spec->set->count, most), err);
+    mt_prefetch_destroy(prefetch);
+    MT_TRY(status);
+    for (int s = 0; s < MT_MAX_AXES; s++) {
+        survey->mean[s] /= (double)survey->samples;
+        survey->deviation[s] =
+            sqrt(fmax(0, survey->deviation[s] / (double)survey->samples - survey->mean[s] * survey->mean[s]));
+    }
+    survey->fingerprint +=
+        spec->set->count > most || spec->set->collection ? fingerprint_of_whole(spec->set) : 0;
+    return MT_OK;
+}
+
+mt_status mt_survey_stream(mt_survey *survey, const mt_stream_spec *spec, mt_error *err)
+{
+    return mt_survey_first(survey, spec, MT_SURVEY_SAMPLES, err);
+}
+
+/* The count that lies `deviations` from a micro-batch's mean, within what its samples could give. */
+static double count_at(const mt_survey *survey, int axis, int64_t micro_batch, double deviations)
+{
+    double samples = (double)micro_batch;
+    double count = samples * survey->mean[axis] + deviations * sqrt(samples) * survey->deviation[axis];
+    return fmin(fmax(count, samples * (double)survey->least.of[axis]),
+                samples * (double)survey->most.of[axis]);
+}
+
+/* Long sums over rows suit cuBLASLt in multiples of 64; short ones are not worth the padding. */
+static int64_t capacity_for(double count, int axis)
+{
+    int64_t whole = (int64_t)ceil(count);
+    if (axis == MT_SAMPLES || whole < 256)
+        return whole;
+    return mt_round_up(whole, whole < 2048 ? 16 : 64);
+}
+
+/* Keeps the ladder rising and free of repeats. */
+static void add_bucket(mt_buckets *buckets, mt_counts bucket)
+{
+    if (buckets->count > 0) {
+        const mt_counts *below = mt_buckets_top(buckets);
+        if (mt_counts_fit(&bucket, below))
+            return;
+        for (int s = 0; s < MT_MAX_AXES; s++)
+            bucket.of[s] = mt_max(bucket.of[s], below->of[s]);
+    }
+    buckets->capacities[buckets->count++] = bucket;
+}
+
+static mt_counts bucket_at(const mt_survey *survey, int64_t micro_batch, double scale)
+{
+    mt_counts bucket;
+    for (int s = 0; s < MT_MAX_AXES; s++) {
+        double count =
+            fmax(scale * count_at(survey, s, micro_batch, usual), count_at(survey, s, micro_batch, lowest));
+        bucket.of[s] = capacity_for(fmin(count, count_at(survey, s, micro_batch, highest)), s);
+    }
+    return bucket;
+}
+
+static void follow_list(mt_buckets *buckets, const mt_layout *layout, int64_t micro_batch)
+{
+    for (int i = 0; i < layout->length_count; i++) {
+        mt_counts bucket = mt_layout_largest_sample(layout);
+        bucket.of[layout->listed_axis] = layout->lengths[i];
+        for (int s = 0; s < MT_MAX_AXES; s++)
+            bucket.of[s] *= micro_batch;
+        add_bucket(buckets, bucket);
+    }
+}
+
+static const double smallest_scale = 0.75;
+static const double largest_scale = 2;
+
+int mt_buckets_most_buckets(const mt_layout *layout, double growth)
+{
+    if (layout->length_count > 0)
+        return layout->length_count;
+    int scales = (int)(log(largest_scale / smallest_scale) / log(growth)) + 1;
+    return (int)mt_min(HALVINGS + scales + 2, MT_MAX_BUCKETS);
+}
+
+void mt_buckets_build(mt_buckets *buckets, const mt_layout *layout, const mt_survey *survey,
+                      int64_t micro_batch, double growth)
+{
+    buckets->count = 0;
+    if (layout->length_count > 0) {
+        follow_list(buckets, layout, micro_batch);
+        return;
+    }
+    for (int halvings = HALVINGS; halvings > 0; halvings--)
+        if (micro_batch >> halvings > 0)
+            add_bucket(buckets, bucket_at(survey, micro_batch >> halvings, smallest_scale));
+    for (int power = (int)ceil(log(smallest_scale) / log(growth)); buckets->count < MT_MAX_BUCKETS - 2;
+         power++) {
+        add_bucket(buckets, bucket_at(survey, micro_batch, pow(growth, power)));
+        if (pow(growth, power + 1) > largest_scale)
+            break;
+    }
+    add_bucket(buckets, bucket_at(survey, micro_batch, 1e9));
+    add_bucket(buckets, mt_layout_largest_sample(layout));
+}
+
+const mt_counts *mt_buckets_top(const mt_buckets *buckets)
+{
+    return &buckets->capacities[buckets->count - 1];
+}
+
+int mt_buckets_find(const mt_buckets *buckets, const mt_counts *counts)
+{
+    for (int b = 0; b < buckets->count; b++)
+        if (mt_counts_fit(counts, &buckets->capacities[b]))
+            return b;
+    return -1;
+}
+
+int mt_buckets_typical(const mt_buckets *buckets, const mt_survey *survey, int64_t micro_batch)
+{
+    mt_counts counts;
+    for (int s = 0; s < MT_MAX_AXES; s++)
+        counts.of[s] = (int64_t)count_at(survey, s, micro_batch, 0);
+    return mt_buckets_find(buckets, &counts);
+}
+
+void mt_padding_add(mt_padding *padding, const mt_counts *counts, const mt_counts *bucket)
+{
+    for (int s = 0; s < MT_MAX_AXES; s++) {
+        padding->used_rows += counts->of[s];
+        padding->rows += bucket->of[s];
+    }
+}
+
+double mt_padding_share(const mt_padding *padding)
+{
+    return (double)(padding->rows - padding->used_rows) / (double)mt_max(padding->rows, 1);
+}

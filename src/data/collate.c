@@ -1,0 +1,86 @@
+#include "data/collate.h"
+
+static void scale(float *restrict to, const float *restrict from, int64_t count, float factor)
+{
+    enum { BLOCK = 8 }; /* a fixed length is what compilers vectorise at -O2 */
+    int64_t i = 0;
+    for (; i + BLOCK <= count; i += BLOCK)
+        for (int j = 0; j < BLOCK; j++)
+            to[i + j] = from[i + j] * factor;
+    for (; i < count; i++)
+        to[i] = from[i] * factor;
+}
+
+/* `before` counts the elements of the samples before this one. */
+static void pack_sample(const mt_collation *collation, int64_t index, int input_index,
+                        const mt_counts *before, void *to)
+{
+    const mt_sample *sample = collation->samples[index];
+    const mt_input *input = &sample->layout->inputs[input_index];
+    int64_t values = mt_shape_values(input->shape, &sample->counts);
+    const float *floats = mt_sample_floats(sample, input_index, 0);
+    const int32_t *integers = mt_sample_integer(sample, input_index, 0);
+    int32_t *out = to;
+    switch (input->role) {
+    case MT_ROLE_DATA:
+    case MT_ROLE_LABEL:
+        memcpy(to, floats, (size_t)(values * mt_dtype_bytes(input->type)));
+        break;
+    case MT_ROLE_WEIGHT: {
+        double counter = collation->batch_counters[input->refers_to];
+        scale(to, floats, values, counter > 0 ? (float)(1 / counter) : 0);
+        break;
+    }
+    case MT_ROLE_INDEX:
+        for (int64_t i = 0; i < values; i++)
+            out[i] = integers[i] < 0 ? -1 : (int32_t)(before->of[input->refers_to] + integers[i]);
+        break;
+    case MT_ROLE_IDENTITY:
+        for (int64_t e = 0; e < values / 2; e++) {
+            out[2 * e] = (int32_t)(collation->first_index + index);
+            out[2 * e + 1] = integers[e];
+        }
+        break;
+    case MT_ROLE_RANGE:
+        out[0] = (int32_t)before->of[input->refers_to];
+        out[1] = (int32_t)(before->of[input->refers_to] + sample->counts.of[input->refers_to]);
+        break;
+    case MT_ROLE_PROBE_INPUT:
+        memset(to, 0, (size_t)values * sizeof(float));
+        break;
+    }
+}
+
+static void pad(const mt_input *input, const mt_counts *used, const mt_counts *capacity, void *to)
+{
+    int64_t values = mt_shape_values(input->shape, capacity) - mt_shape_values(input->shape, used);
+    if (input->role == MT_ROLE_RANGE) {
+        for (int64_t i = 0; i < values; i++)
+            ((int32_t *)to)[i] = (int32_t)used->of[input->refers_to];
+    } else {
+        bool minus_one = input->role == MT_ROLE_INDEX || input->role == MT_ROLE_LABEL;
+        memset(to, minus_one ? 0xff : 0, (size_t)(values * mt_dtype_bytes(input->type)));
+    }
+}
+
+static char *after(char *start, const mt_input *input, const mt_counts *counts)
+{
+    return start + mt_shape_values(input->shape, counts) * mt_dtype_bytes(input->type);
+}
+
+int64_t mt_collate(const mt_collation *collation, char *buffer)
+{
+    const mt_layout *layout = collation->layout;
+    int64_t offsets[MT_MAX_INPUTS];
+    int64_t bytes = mt_layout_place(layout, collation->capacity, offsets);
+    mt_counts used = {{0}};
+    for (int64_t n = 0; n < collation->count; n++) {
+        for (int i = 0; i < layout->input_count; i++)
+            pack_sample(collation, n, i, &used, after(buffer + offsets[i], &layout->inputs[i], &used));
+        mt_counts_add(&used, &collation->samples[n]->counts);
+    }
+    for (int i = 0; i < layout->input_count; i++)
+        pad(&layout->inputs[i], &used, collation->capacity,
+            after(buffer + offsets[i], &layout->inputs[i], &used));
+    return bytes;
+}

@@ -1,0 +1,86 @@
+#include "graph/model_spec.h"
+
+/* Keeps every tensor MT_ALIGNMENT-aligned, in the bf16 copy too. */
+enum { VALUE_ALIGNMENT = MT_ALIGNMENT / sizeof(mt_bf16) };
+
+void mt_model_spec_start(mt_model_spec *model_spec, mt_dtype activation)
+{
+    *model_spec = (mt_model_spec){.activation = activation};
+    mt_layout_start(&model_spec->layout);
+}
+
+void mt_model_spec_free(mt_model_spec *model_spec)
+{
+    mt_heap_free(&model_spec->heap);
+}
+
+mt_status mt_model_spec_parameter(mt_model_spec *model_spec, const mt_parameter *wanted,
+                                  const mt_parameter **out, mt_error *err)
+{
+    mt_parameter **link = &model_spec->parameters;
+    while (*link && strcmp((*link)->name, wanted->name) != 0)
+        link = &(*link)->next;
+    if (!*link) {
+        const char *name = mt_heap_format(&model_spec->heap, err, "%s", wanted->name);
+        if (!name)
+            return MT_NO_MEMORY;
+        MT_NEW(&model_spec->heap, *link, 1, err);
+        **link = *wanted;
+        (*link)->next = NULL;
+        (*link)->name = name;
+        (*link)->offset = model_spec->parameter_values;
+        model_spec->parameter_values += mt_round_up(wanted->rows * wanted->stride, VALUE_ALIGNMENT);
+        model_spec->parameter_count++;
+    }
+    if (!mt_dims_equal(&(*link)->dims, &wanted->dims) || (*link)->stride != wanted->stride)
+        return mt_fail(err, MT_INTERNAL, "parameter %s is used with two shapes", wanted->name);
+    *out = *link;
+    return MT_OK;
+}
+
+mt_status mt_model_spec_table(mt_model_spec *model_spec, const char *name, int64_t count, mt_table **out,
+                              bool *is_new, mt_error *err)
+{
+    mt_table *table = model_spec->tables;
+    while (table && strcmp(table->name, name) != 0)
+        table = table->next;
+    *is_new = !table;
+    if (!table) {
+        MT_NEW(&model_spec->heap, table, 1, err);
+        MT_NEW(&model_spec->heap, table->values, count, err);
+        table->name = mt_heap_format(&model_spec->heap, err, "%s", name);
+        if (!table->name)
+            return MT_NO_MEMORY;
+        table->count = count;
+        table->offset = model_spec->table_values;
+        table->next = model_spec->tables;
+        model_spec->tables = table;
+        model_spec->table_values += mt_round_up(count, VALUE_ALIGNMENT);
+    }
+    if (table->count != count)
+        return mt_fail(err, MT_INTERNAL, "table %s is used with two sizes", name);
+    *out = table;
+    return MT_OK;
+}
+
+mt_status mt_model_spec_metric(mt_model_spec *model_spec, mt_metric metric, int *index, mt_error *err)
+{
+    for (*index = 0; *index < model_spec->metric_count; (*index)++)
+        if (strcmp(model_spec->metrics[*index].name, metric.name) == 0)
+            return MT_OK;
+    if (model_spec->metric_count == MT_MAX_METRICS)
+        return mt_fail(err, MT_INTERNAL, "metric %s is one more than the limit of %d", metric.name,
+                       MT_MAX_METRICS);
+    metric.ema_name = mt_heap_format(&model_spec->heap, err, MT_EMA_METRIC_PREFIX "%s", metric.name);
+    model_spec->metrics[model_spec->metric_count++] = metric;
+    return metric.ema_name ? MT_OK : MT_NO_MEMORY;
+}
+
+int64_t mt_model_spec_count(const mt_model_spec *model_spec, const char *prefix)
+{
+    int64_t count = 0;
+    for (const mt_parameter *p = model_spec->parameters; p; p = p->next)
+        if (strncmp(p->name, prefix, strlen(prefix)) == 0)
+            count += p->rows * p->cols;
+    return count;
+}

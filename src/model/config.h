@@ -1,0 +1,31 @@
+/* config.h - the settings that every model has. */
+#ifndef MT_MODEL_CONFIG_H
+#define MT_MODEL_CONFIG_H
+
+#include "settings/key.h"
+
+typedef struct mt_config {
+    const char *model, *device, *cpu_instructions;
+    const char *train_set_list, *valid_set_list, *save_dir, *init_model_path, *resume_model_path;
+    int64_t save_every_steps, keep_checkpoints, save_utd, train_subsample_step;
+    int64_t batch_size, micro_batch_size, memory_budget;
+    int64_t train_epochs, max_steps, seed;
+    int64_t num_threads, num_workers;
+    double learning_rate, warm_up_epoch;
+    const char *lr_schedule;
+    double weight_decay, adam_beta1, adam_beta2, adam_epsilon, max_grad_norm, ema_decay;
+    double bucket_growth;
+    const char *algorithm_cache;
+    double tune_seconds;
+    bool use_amp, use_fusion, shuffle, drop_last, skip_bad_samples;
+    bool use_ema, use_ema_weights, validate_first;
+} mt_config;
+
+extern const mt_key mt_config_keys[];
+
+enum { MT_STAGED_ENDING = 10 }; /* epochs at a lower rate */
+
+/* The rate of optimiser step `step`, counted from 0. */
+double mt_learning_rate(const mt_config *config, int64_t step, int64_t steps_per_epoch);
+
+#endif

@@ -1,0 +1,2 @@
+libmixtrain_a_SOURCES += \
+	src/model/config.c

@@ -1,0 +1,126 @@
+#include "opcheck/miniatures.h"
+
+#include "opcheck/graphs.h"
+
+#include <stdio.h>
+
+enum { NAME_BYTES = 160 };
+
+/* High enough that a few elements have both dropped and kept values. */
+static double rate_like(float rate)
+{
+    return rate > 0 ? 0.4 : 0;
+}
+
+static const char *if_so(bool holds, const char *text)
+{
+    return holds ? text : "";
+}
+
+static const mt_tensor *input_of(const mt_graph *graph, const mt_node *node, int index)
+{
+    return &graph->tensors[node->in[index].id];
+}
+
+/* Two parts share five tiles or more, so that each goes round its loop and reuses its buffers. */
+static mt_case mixer_miniature(const mt_graph *graph, const mt_node *node, char *name)
+{
+    const mt_tensor *x = input_of(graph, node, MT_MIXER_X);
+    mt_shape w2 = input_of(graph, node, MT_MIXER_W2)->shape;
+    bool is_residual = input_of(graph, node, MT_MIXER_NORM_WEIGHT)->shape.cols > 0;
+    /* A GPU's tile holds 4,096 hidden values, or one element if that is more. */
+    int64_t rows = node->attributes.over_tokens ? x->shape.cols : x->shape.tokens;
+    int64_t per_tile = mt_ceil_div(4096, rows * w2.cols);
+    mt_case c = {name,
+                 is_residual ? mt_case_half_block : mt_case_mlp,
+                 {{4 * per_tile, 1}},
+                 x->shape.tokens,
+                 x->shape.cols,
+                 w2.cols};
+    c.outputs = w2.tokens;
+    c.most_parts = 2;
+    c.over_tokens = node->attributes.over_tokens;
+    c.without_dx = !is_residual && !x->needs_gradient;
+    snprintf(name, NAME_BYTES, "mixer on %lld x %lld, over %s to %lld to %lld%s%s", (long long)c.tokens,
+             (long long)c.cols, c.over_tokens ? "tokens" : "cols", (long long)c.count, (long long)c.outputs,
+             if_so(is_residual, ", residual"), if_so(c.without_dx, ", no dx"));
+    return c;
+}
+
+/* Both sides of one sample are longer than two tiles, so that the first buffer is refilled. */
+static mt_case attention_miniature(const mt_graph *graph, const mt_node *node, char *name)
+{
+    int64_t head_size = input_of(graph, node, MT_ATTENTION_Q)->shape.cols / node->attributes.heads;
+    mt_case c = {name, mt_case_cross_attention, {{131, 5}, 1}, 1, 2 * head_size, 2, {{134, 9}, 1}};
+    c.causal = node->attributes.causal;
+    snprintf(name, NAME_BYTES, "flash attention with heads of %lld%s", (long long)head_size,
+             if_so(c.causal, ", causal"));
+    return c;
+}
+
+static mt_case chain_miniature(const mt_graph *graph, const mt_node *node, char *name)
+{
+    mt_op_id op = node->op->id;
+    mt_shape shape = input_of(graph, node, 0)->shape;
+    bool has_norm = op == MT_OP_RESIDUAL || op == MT_OP_RESIDUAL_GRAD;
+    mt_case c = {name,
+                 has_norm ? mt_case_add_and_norm : mt_case_activate,
+                 {{1, 2, 1, 1, 2, 1, 1}},
+                 mt_min(shape.tokens, 2),
+                 shape.cols};
+    c.path_rate = rate_like(node->attributes.path_rate);
+    c.reads_sum = op == MT_OP_RESIDUAL || (has_norm && input_of(graph, node, 4)->shape.cols > 0);
+    snprintf(name, NAME_BYTES, "%s on %lld x %lld%s%s", has_norm ? "residual" : "activate",
+             (long long)c.tokens, (long long)c.cols, if_so(has_norm && !c.reads_sum, ", last"),
+             if_so(c.path_rate > 0, ", drop path"));
+    return c;
+}
+
+/* Every case has a backward pass, so an op and its gradient have the same twin. The name tells twins apart.
+ */
+static mt_case view_of_parameter(const mt_graph *graph, const mt_node *node, char name[NAME_BYTES])
+{
+    mt_op_id op = node->op->id;
+    mt_case miniature;
+    if (op == MT_OP_MIXER || op == MT_OP_MIXER_GRAD)
+        miniature = mixer_miniature(graph, node, name);
+    else if (op == MT_OP_FLASH_ATTENTION || op == MT_OP_FLASH_ATTENTION_GRAD)
+        miniature = attention_miniature(graph, node, name);
+    else
+        miniature = chain_miniature(graph, node, name);
+    miniature.fused = true;
+    miniature.rate = rate_like(node->attributes.rate);
+    size_t length = strlen(name);
+    snprintf(name + length, NAME_BYTES - length, "%s", if_so(miniature.rate > 0, ", dropout"));
+    return miniature;
+}
+
+static mt_status add_if_new(mt_case miniature, mt_heap *heap, mt_case *miniatures, int *count, mt_error *err)
+{
+    for (int i = 0; i < *count; i++)
+        if (strcmp(miniatures[i].name, miniature.name) == 0)
+            return MT_OK;
+    miniature.name = mt_heap_format(heap, err, "%s", miniature.name);
+    if (!miniature.name)
+        return MT_NO_MEMORY;
+    miniatures[(*count)++] = miniature;
+    return MT_OK;
+}
+
+mt_status mt_miniatures_of(const mt_graph *graphs, int graph_count, mt_heap *heap, mt_case **miniatures,
+                           int *count, mt_error *err)
+{
+    int nodes = 0;
+    for (int g = 0; g < graph_count; g++)
+        nodes += graphs[g].node_count;
+    *count = 0;
+    MT_NEW(heap, *miniatures, nodes, err);
+    for (const mt_graph *graph = graphs; graph < graphs + graph_count; graph++) {
+        for (const mt_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+            char name[NAME_BYTES];
+            if (mt_is_fused(node->op->id))
+                MT_TRY(add_if_new(view_of_parameter(graph, node, name), heap, *miniatures, count, err));
+        }
+    }
+    return MT_OK;
+}

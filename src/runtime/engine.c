@@ -1,0 +1,276 @@
+#include "runtime/engine.h"
+
+#include "base/random.h"
+#include "base/system.h"
+#include "cpu/backend.h"
+#include "cuda/backend.h"
+#include "runtime/algorithm_cache.h"
+
+/* Besides those in flight, one slot is being launched and one packed. */
+_Static_assert(MT_CUDA_QUEUE_DEPTH + 2 <= MT_STAGING_SLOTS, "the loader would wait for the device");
+
+mt_status mt_engine_open(mt_engine *engine, mt_setup *setup, mt_error *err)
+{
+    const char *wanted = setup->config.device;
+    const mt_logger *logger = &setup->options.logger;
+    mt_device_options options = {mt_setup_threads(setup), setup->config.cpu_instructions, *logger};
+    *engine = (mt_engine){.setup = setup,
+                          .backend = strcmp(wanted, "cpu") == 0 ? &mt_cpu_backend : &mt_cuda_backend};
+    mt_status status = engine->backend->open(&engine->device, &options, err);
+    if (status != MT_OK && strcmp(wanted, "auto") == 0) {
+        mt_error no_gpu = *err;
+        engine->backend = &mt_cpu_backend;
+        MT_TRY(engine->backend->open(&engine->device, &options, err));
+        mt_log(logger, "device: %s, because %s", engine->backend->describe(engine->device), no_gpu.message);
+        return MT_OK;
+    }
+    if (status != MT_OK)
+        return mt_error_prefix(err, "device %s", wanted);
+    mt_log(logger, "device: %s%s", engine->backend->describe(engine->device),
+           strcmp(wanted, "auto") == 0 ? ", because it is a usable GPU" : "");
+    return MT_OK;
+}
+
+static mt_status host_buffer(mt_engine *engine, int64_t bytes, void *pointer_to_fill, mt_error *err)
+{
+    void *buffer = NULL;
+    MT_TRY(engine->backend->host_buffer(engine->device, bytes, &buffer, err));
+    memcpy(pointer_to_fill, &buffer, sizeof buffer);
+    return MT_OK;
+}
+
+static mt_status start_loader(mt_engine *engine, mt_loader_spec spec, mt_loader **out, mt_error *err)
+{
+    char *slots = NULL;
+    if (spec.stream.set->count == 0)
+        return MT_OK;
+    MT_TRY(host_buffer(engine, MT_STAGING_SLOTS * mt_loader_slot_bytes(&spec), &slots, err));
+    return mt_loader_start(out, &spec, slots, err);
+}
+
+static mt_status compile_all(mt_engine *engine, mt_error *err)
+{
+    const mt_setup *setup = engine->setup;
+    for (int p = 0; p < setup->program_count; p++) {
+        /* Largest first: what a back end has checked on more rows need not be checked on fewer. */
+        for (int b = setup->buckets.count - 1; b >= 0; b--) {
+            mt_call_list list;
+            MT_TRY(mt_plan_calls(&setup->plan, p, &setup->buckets.capacities[b], engine->arena, &engine->heap,
+                                 &list, err));
+            MT_TRY(engine->backend->compile(engine->device, list.calls, list.count,
+                                            &engine->executables[p][b], err));
+        }
+    }
+    mt_log_reused_algorithms(engine);
+    return MT_OK;
+}
+
+mt_status mt_engine_reserve(mt_engine *engine, mt_error *err)
+{
+    void *arena = NULL;
+    MT_TRY(mt_setup_reserve(engine->setup, engine->device, &arena, err));
+    engine->arena = arena;
+    return MT_OK;
+}
+
+/* The most that any program's output of that number takes. */
+static int64_t output_room(const mt_setup *setup, int output)
+{
+    int64_t values = 0;
+    for (const mt_graph *g = setup->graphs; g < setup->graphs + setup->program_count; g++)
+        if (output < g->output_count)
+            values = mt_max(values, mt_shape_values(g->tensors[g->outputs[output].value.id].shape,
+                                                    mt_buckets_top(&setup->buckets)));
+    return values * (int64_t)sizeof(float);
+}
+
+int64_t mt_output_bytes(const mt_setup *setup)
+{
+    int64_t bytes = 0;
+    for (int i = 0; i < MT_MAX_PORTS; i++)
+        bytes += MT_STAGING_SLOTS * output_room(setup, i);
+    return bytes;
+}
+
+static mt_status equip(mt_engine *engine, mt_in_flight_batch *batch, mt_error *err)
+{
+    MT_TRY(host_buffer(engine, sizeof(mt_report), &batch->report, err));
+    for (int i = 0; i < MT_MAX_PORTS; i++)
+        if (output_room(engine->setup, i) > 0)
+            MT_TRY(host_buffer(engine, output_room(engine->setup, i), &batch->outputs[i], err));
+    return engine->backend->new_fence(engine->device, &batch->fence, err);
+}
+
+mt_status mt_engine_start(mt_engine *engine, mt_completion *on_complete, void *owner, mt_error *err)
+{
+    const mt_plan *plan = &engine->setup->plan;
+    engine->on_complete = on_complete;
+    engine->owner = owner;
+    MT_TRY(mt_engine_reserve(engine, err));
+    MT_TRY(host_buffer(engine, plan->gradients, &engine->host_copy, err));
+    memset(engine->host_copy, 0, (size_t)plan->gradients);
+    for (mt_in_flight_batch *batch = engine->in_flight; batch < engine->in_flight + MT_STAGING_SLOTS; batch++)
+        MT_TRY(equip(engine, batch, err));
+    MT_TRY(start_loader(engine, mt_setup_train_loader(engine->setup), &engine->train_loader, err));
+    MT_TRY(start_loader(engine, mt_setup_valid_loader(engine->setup), &engine->valid_loader, err));
+    return compile_all(engine, err);
+}
+
+int64_t mt_optimizer_bytes(const mt_plan *plan)
+{
+    return plan->batch - plan->first_moments;
+}
+
+mt_status mt_engine_allow_snapshots(mt_engine *engine, mt_error *err)
+{
+    MT_TRY(host_buffer(engine, mt_optimizer_bytes(&engine->setup->plan), &engine->optimizer, err));
+    memset(engine->optimizer, 0, (size_t)mt_optimizer_bytes(&engine->setup->plan));
+    return MT_OK;
+}
+
+void *mt_engine_optimizer_at(const mt_engine *engine, int64_t region)
+{
+    return engine->optimizer + (region - engine->setup->plan.first_moments);
+}
+
+void mt_engine_close(mt_engine *engine)
+{
+    mt_loader_destroy(engine->train_loader);
+    mt_loader_destroy(engine->valid_loader);
+    if (engine->device)
+        engine->backend->close(engine->device);
+    mt_heap_free(&engine->heap);
+}
+
+/* With nothing in flight, every fence is free. */
+static mt_status finish_queued(mt_engine *engine, mt_error *err)
+{
+    MT_TRY(engine->backend->signal(engine->device, engine->in_flight[0].fence, err));
+    return engine->backend->wait(engine->device, engine->in_flight[0].fence, err);
+}
+
+mt_status mt_engine_upload(mt_engine *engine, mt_error *err)
+{
+    const mt_plan *plan = &engine->setup->plan;
+    const mt_model_spec *model_spec = plan->model_spec;
+    const float *weights = (void *)(engine->host_copy + plan->weights);
+    mt_bf16 *halves = (void *)(engine->host_copy + plan->half_weights);
+    float *tables = (void *)(engine->host_copy + plan->tables);
+    for (int64_t i = 0; model_spec->activation == MT_BF16 && i < model_spec->parameter_values; i++)
+        halves[i] = mt_to_bf16(weights[i]);
+    for (const mt_table *table = model_spec->tables; table; table = table->next)
+        memcpy(tables + table->offset, table->values, (size_t)table->count * sizeof(float));
+    MT_TRY(mt_engine_drain(engine, err));
+    MT_TRY(engine->backend->copy_in(engine->device, engine->arena, engine->host_copy, plan->gradients, err));
+    MT_TRY(engine->backend->clear(engine->device, engine->arena + plan->gradients,
+                                  plan->batch - plan->gradients, err));
+    if (engine->optimizer)
+        MT_TRY(engine->backend->copy_in(engine->device, engine->arena + plan->first_moments,
+                                        engine->optimizer, mt_optimizer_bytes(plan), err));
+    return finish_queued(engine, err);
+}
+
+static mt_status queue_snapshot(mt_engine *engine, mt_error *err)
+{
+    const mt_plan *plan = &engine->setup->plan;
+    MT_TRY(
+        engine->backend->copy_out(engine->device, engine->host_copy, engine->arena, plan->half_weights, err));
+    return engine->backend->copy_out(engine->device, engine->optimizer, engine->arena + plan->first_moments,
+                                     mt_optimizer_bytes(plan), err);
+}
+
+mt_status mt_engine_snapshot(mt_engine *engine, mt_error *err)
+{
+    MT_TRY(mt_engine_drain(engine, err));
+    MT_TRY(queue_snapshot(engine, err));
+    return finish_queued(engine, err);
+}
+
+mt_status mt_engine_download(mt_engine *engine, void *host, const void *from, int64_t bytes, mt_error *err)
+{
+    MT_TRY(mt_engine_drain(engine, err));
+    MT_TRY(engine->backend->copy_out(engine->device, host, from, bytes, err));
+    return finish_queued(engine, err);
+}
+
+mt_status mt_engine_take(mt_in_flight_batch *batch, mt_error *err)
+{
+    double start = mt_seconds();
+    MT_TRY(mt_loader_take(batch->loader, &batch->staged, err));
+    batch->waited = mt_seconds() - start;
+    return MT_OK;
+}
+
+void *mt_staged_input(const mt_setup *setup, const mt_staged *staged, int64_t input)
+{
+    int64_t offsets[MT_MAX_INPUTS];
+    mt_layout_place(&setup->model_spec.layout, &setup->buckets.capacities[staged->bucket], offsets);
+    return staged->buffer + offsets[input];
+}
+
+static mt_status queue_outputs(mt_engine *engine, const mt_in_flight_batch *batch, mt_error *err)
+{
+    const mt_setup *setup = engine->setup;
+    const mt_graph *graph = &setup->graphs[batch->program];
+    for (int i = 0; i < graph->output_count; i++) {
+        mt_view view = mt_plan_view(&setup->plan, batch->program, &batch->staged->counts, engine->arena,
+                                    graph->outputs[i].value);
+        if (mt_values(&view) > 0)
+            MT_TRY(engine->backend->copy_out(engine->device, batch->outputs[i], view.data,
+                                             mt_view_bytes(&view), err));
+    }
+    return MT_OK;
+}
+
+mt_status mt_engine_submit(mt_engine *engine, const mt_in_flight_batch *batch, mt_error *err)
+{
+    const mt_backend *backend = engine->backend;
+    const mt_plan *plan = &engine->setup->plan;
+    const mt_staged *staged = batch->staged;
+    mt_in_flight_batch *slot = &engine->in_flight[engine->submitted % MT_STAGING_SLOTS];
+    mt_in_flight_batch filled = *batch;
+    filled.report = slot->report;
+    filled.fence = slot->fence;
+    memcpy(filled.outputs, slot->outputs, sizeof filled.outputs);
+    *slot = filled;
+
+    /* Every validation gets the same draws, so that their losses can be compared. */
+    int64_t step = batch->program == engine->setup->gradient_program ? batch->step : -1;
+    mt_random draws = mt_random_start((uint64_t)engine->setup->config.seed, "step", (uint64_t)step);
+    bool applies = staged->ends_batch && staged->batch_counters[MT_COUNTER_SAMPLES] > 0;
+    mt_control control = {(uint32_t)mt_random_next(&draws), applies, (float)batch->learning_rate};
+    memcpy(staged->buffer, &control, sizeof control);
+    MT_TRY(backend->copy_in(engine->device, engine->arena + plan->batch, staged->buffer, staged->bytes, err));
+    MT_TRY(backend->launch(engine->device, engine->executables[batch->program][staged->bucket], err));
+    MT_TRY(backend->copy_out(engine->device, slot->report, engine->arena + plan->report, sizeof(mt_report),
+                             err));
+    if (batch->fetches)
+        MT_TRY(queue_outputs(engine, slot, err));
+    if (batch->snapshot) {
+        double start = mt_seconds();
+        MT_TRY(queue_snapshot(engine, err));
+        slot->held += mt_seconds() - start;
+    }
+    MT_TRY(backend->signal(engine->device, slot->fence, err));
+    engine->submitted++;
+    while (engine->submitted - engine->completed > backend->queue_depth)
+        MT_TRY(mt_engine_complete_oldest(engine, err));
+    return MT_OK;
+}
+
+mt_status mt_engine_complete_oldest(mt_engine *engine, mt_error *err)
+{
+    const mt_in_flight_batch *batch = &engine->in_flight[engine->completed % MT_STAGING_SLOTS];
+    MT_TRY(engine->backend->wait(engine->device, batch->fence, err));
+    engine->completed++;
+    mt_status status = engine->on_complete(engine->owner, batch, err);
+    mt_loader_give_back(batch->loader);
+    return status;
+}
+
+mt_status mt_engine_drain(mt_engine *engine, mt_error *err)
+{
+    while (engine->completed < engine->submitted)
+        MT_TRY(mt_engine_complete_oldest(engine, err));
+    return MT_OK;
+}

@@ -1,0 +1,49 @@
+#include "runtime/metrics.h"
+
+_Static_assert(MT_MAX_FIGURES >= 2 * MT_MAX_METRICS + 16,
+               "a list holds each metric, its value with EMA, and the figures of a step");
+
+static double denominator(const mt_metric *metric, const double *counters)
+{
+    return metric->denominator_counter < 0 ? 1 : counters[metric->denominator_counter];
+}
+
+void mt_totals_add(mt_totals *totals, const mt_model_spec *model_spec, const mt_staged *staged,
+                   const mt_report *report)
+{
+    totals->skipped += staged->skipped_count;
+    for (int t = 0; t < MT_MAX_COUNTERS; t++)
+        totals->counters[t] += staged->counters[t];
+    for (int m = 0; m < model_spec->metric_count; m++) {
+        const mt_metric *metric = &model_spec->metrics[m];
+        if (metric->numerator_counter >= 0)
+            totals->sums[m] += staged->counters[metric->numerator_counter];
+        /* The device's weights were already divided by the batch's tally. */
+        if (metric->numerator_counter == MT_SUMMED_ON_DEVICE)
+            totals->sums[m] += (double)report->sums[m] * denominator(metric, staged->batch_counters);
+    }
+}
+
+static double metric_value(const mt_totals *totals, const mt_model_spec *model_spec, int index)
+{
+    double count = denominator(&model_spec->metrics[index], totals->counters);
+    return count > 0 ? totals->sums[index] / count : 0;
+}
+
+void mt_totals_list(const mt_totals *totals, const mt_model_spec *model_spec, mt_listing listing,
+                    mt_figure_list *list)
+{
+    double loss = 0;
+    for (int m = 0; m < model_spec->metric_count; m++)
+        if (model_spec->metrics[m].loss_share != 0)
+            loss += model_spec->metrics[m].loss_share * metric_value(totals, model_spec, m);
+    mt_figure_add(list, listing == MT_LIST_EMA ? MT_EMA_METRIC_PREFIX "loss" : "loss", loss);
+    for (int m = 0; m < model_spec->metric_count; m++) {
+        const mt_metric *metric = &model_spec->metrics[m];
+        if (listing == MT_LIST_TRAINING ? metric->only_validates
+                                        : listing == MT_LIST_EMA && metric->numerator_counter >= 0)
+            continue;
+        mt_figure_add(list, listing == MT_LIST_EMA ? metric->ema_name : metric->name,
+                      metric_value(totals, model_spec, m));
+    }
+}

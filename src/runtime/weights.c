@@ -1,0 +1,214 @@
+#include "runtime/weights.h"
+
+#include "base/random.h"
+#include "checkpoint/checkpoint.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { NAME_BYTES = 256, MOST_NAMED = 6 };
+
+static double initial_value(const mt_parameter *p, mt_random *random)
+{
+    double xavier = sqrt(6.0 / (double)(p->rows + p->cols));
+    switch (p->init) {
+    case MT_INIT_XAVIER:
+        return mt_random_uniform(random, -xavier, xavier);
+    case MT_INIT_SMALL_NORMAL:
+        return 0.02 * mt_random_normal(random);
+    case MT_INIT_NORMAL:
+        return mt_random_normal(random);
+    case MT_INIT_FAN_IN:
+        return mt_random_normal(random) / sqrt((double)mt_dims_count(&p->dims) / (double)p->dims.size[0]);
+    case MT_INIT_ONES:
+        return 1;
+    default:
+        return 0;
+    }
+}
+
+/* Each parameter has its own sequence, so its values do not depend on what else the model holds. */
+static void draw(const mt_parameter *p, uint64_t seed, float *flat)
+{
+    mt_random random = mt_random_start(seed, p->name, 0);
+    for (int64_t row = 0; row < p->rows; row++)
+        for (int64_t col = 0; col < p->cols; col++)
+            flat[p->offset + row * p->stride + col] = (float)initial_value(p, &random);
+}
+
+static mt_status read_parameter(const mt_parameter *p, const char *name, const mt_array *array, float *flat,
+                                mt_error *err)
+{
+    float *values = flat + p->offset;
+    mt_array_to_floats(array, values);
+    for (int64_t i = 0; i < p->rows * p->cols; i++)
+        if (!isfinite(values[i]))
+            return mt_fail(err, MT_BAD_INPUT, "%s holds %g at index %lld; expected finite weights", name,
+                           (double)values[i], (long long)i);
+    /* Spread the rows out to their stride, last first. */
+    for (int64_t row = p->rows - 1; p->stride > p->cols && row >= 0; row--) {
+        memmove(values + row * p->stride, values + row * p->cols, (size_t)p->cols * sizeof(float));
+        memset(values + row * p->stride + p->cols, 0, (size_t)(p->stride - p->cols) * sizeof(float));
+    }
+    return MT_OK;
+}
+
+static bool starts_with(const char *name, const char *prefix)
+{
+    return prefix && strncmp(name, prefix, strlen(prefix)) == 0;
+}
+
+/* Another part of a larger model may be left over. More of one of our own parts means other sizes. */
+static mt_status check_unused(const mt_setup *setup, const mt_tensor_file *file, const char *path,
+                              mt_error *err)
+{
+    int64_t unused = 0;
+    const char *example = NULL;
+    for (int64_t i = 0; i < mt_tensor_file_count(file); i++) {
+        const char *name = mt_tensor_file_name(file, i);
+        bool used = starts_with(name, MT_OPTIMIZER_PREFIX) || starts_with(name, MT_EMA_TENSOR_PREFIX);
+        bool ours = false;
+        for (const mt_parameter *p = setup->model_spec.parameters; p && !used; p = p->next) {
+            used = strcmp(p->name, name) == 0;
+            ours |= strncmp(p->name, name, strcspn(name, ".") + 1) == 0;
+        }
+        if (!used && ours)
+            return mt_fail(
+                err, MT_BAD_INPUT,
+                "has %s, for which the settings leave no place: use the depths it was trained with", name);
+        unused += !used;
+        example = used || example ? example : name;
+    }
+    if (unused > 0)
+        mt_log(&setup->options.logger, "%s: %lld tensors are not used here, such as %s", path,
+               (long long)unused, example);
+    return MT_OK;
+}
+
+static const mt_array *find(const mt_tensor_file *file, const char *prefix, const mt_parameter *p,
+                            char name[NAME_BYTES])
+{
+    snprintf(name, NAME_BYTES, "%s%s", prefix, p->name);
+    return mt_tensor_file_find(file, name);
+}
+
+/* Those that start with `absent`, unless that is NULL, may be missing. */
+static mt_status check_shapes(const mt_setup *setup, const char *prefix, const char *absent, mt_error *err)
+{
+    char list[MOST_NAMED * (NAME_BYTES + 2 * MT_SHAPE_TEXT + 48)] = "";
+    long long wrong = 0;
+    for (const mt_parameter *p = setup->model_spec.parameters; p; p = p->next) {
+        char name[NAME_BYTES];
+        char found[MT_SHAPE_TEXT];
+        char wanted[MT_SHAPE_TEXT];
+        const mt_array *array = find(setup->start.file, prefix, p, name);
+        if ((array ? mt_dims_equal(&array->dims, &p->dims) : starts_with(p->name, absent)) ||
+            ++wrong > MOST_NAMED)
+            continue;
+        size_t used = strlen(list);
+        if (array)
+            snprintf(list + used, sizeof list - used, "%s is %s, but the settings make it %s; ", name,
+                     mt_dims_text(&array->dims, found), mt_dims_text(&p->dims, wanted));
+        else
+            snprintf(list + used, sizeof list - used, "lacks %s; ", name);
+    }
+    if (wrong == 0)
+        return MT_OK;
+    return mt_fail(err, MT_BAD_INPUT,
+                   "%sin all, %lld of %lld tensors do not fit: leave the sizes out of the settings, or use "
+                   "those it was trained with",
+                   list, wrong, (long long)setup->model_spec.parameter_count);
+}
+
+static mt_status read_all(const mt_setup *setup, const char *prefix, const char *absent, float *flat,
+                          mt_error *err)
+{
+    MT_TRY(check_shapes(setup, prefix, absent, err));
+    for (const mt_parameter *p = setup->model_spec.parameters; p; p = p->next) {
+        char name[NAME_BYTES];
+        const mt_array *array = find(setup->start.file, prefix, p, name);
+        if (array)
+            MT_TRY(read_parameter(p, name, array, flat, err));
+    }
+    return MT_OK;
+}
+
+mt_status mt_weights_read(const mt_setup *setup, const char *prefix, float *flat, mt_error *err)
+{
+    return read_all(setup, prefix, NULL, flat, err) == MT_OK ? MT_OK
+                                                             : mt_error_prefix(err, "%s", setup->start.path);
+}
+
+static const char *absent_prefix(const mt_setup *setup)
+{
+    const char *optional = setup->model->optional_prefix;
+    return optional && mt_start_has_prefix(&setup->start, optional) ? NULL : optional;
+}
+
+mt_status mt_ema_start(const mt_setup *setup, const float *weights, float *flat, mt_error *err)
+{
+    const mt_start *start = &setup->start;
+    bool begins_anew = start->kind < MT_START_BRANCH && setup->options.job != MT_JOB_EVALUATE;
+    memcpy(flat, weights, (size_t)setup->model_spec.parameter_values * sizeof *flat);
+    if (begins_anew || !mt_start_has_ema(start) ||
+        read_all(setup, MT_EMA_TENSOR_PREFIX, absent_prefix(setup), flat, err) == MT_OK)
+        return MT_OK;
+    return mt_error_prefix(err, "%s", start->path);
+}
+
+mt_status mt_weights_start(const mt_setup *setup, float *flat, mt_error *err)
+{
+    const mt_start *start = &setup->start;
+    for (const mt_parameter *p = setup->model_spec.parameters; p; p = p->next)
+        draw(p, (uint64_t)setup->config.seed, flat);
+    if (!start->file)
+        return MT_OK;
+    bool ema = setup->config.use_ema_weights && start->kind == MT_START_WEIGHTS;
+    if (ema && !mt_start_has_ema(start))
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s: has no " MT_EMA_TENSOR_PREFIX
+                       "* tensors for use_ema_weights: set that to false, or use a "
+                       "checkpoint of a run with use_ema",
+                       start->path);
+    const char *absent = absent_prefix(setup);
+    if (read_all(setup, ema ? MT_EMA_TENSOR_PREFIX : "", absent, flat, err) != MT_OK ||
+        check_unused(setup, start->file, start->path, err) != MT_OK)
+        return mt_error_prefix(err, "%s", start->path);
+    if (absent && mt_model_spec_count(&setup->model_spec, absent) > 0)
+        mt_log(&setup->options.logger, "%s: has no %s* tensors, so those start untrained", start->path,
+               absent);
+    return MT_OK;
+}
+
+mt_status mt_weights_describe(const mt_model_spec *model_spec, const char *prefix, const float *flat,
+                              mt_heap *heap, mt_named_tensor *tensors, mt_error *err)
+{
+    for (const mt_parameter *p = model_spec->parameters; p; p = p->next) {
+        const char *name = mt_heap_format(heap, err, "%s%s", prefix, p->name);
+        if (!name)
+            return MT_NO_MEMORY;
+        *tensors++ = (mt_named_tensor){name, p->dims, flat + p->offset, p->stride};
+    }
+    return MT_OK;
+}
+
+mt_status mt_weights_write(const mt_setup *setup, const mt_named_tensor *tensors, int64_t steps,
+                           const char *path, mt_error *err)
+{
+    char step_text[24];
+    snprintf(step_text, sizeof step_text, "%lld", (long long)steps);
+    json_t *table =
+        setup->model->normalization ? setup->model->normalization(setup->model_state) : json_object();
+    char *normalization = json_dumps(table, JSON_COMPACT);
+    json_decref(table);
+    if (!normalization)
+        return mt_fail(err, MT_NO_MEMORY, "%s: out of host memory for the normalisation", path);
+    mt_metadata metadata[] = {{MT_VERSION_KEY, MT_WEIGHTS_VERSION},
+                              {"model", setup->model->name},
+                              {"step", step_text},
+                              {MT_NORMALIZATION_KEY, normalization}};
+    mt_status status = mt_tensor_file_write(path, tensors, setup->model_spec.parameter_count, metadata,
+                                            MT_COUNT(metadata), err);
+    free(normalization);
+    return status;
+}

@@ -1,0 +1,2 @@
+libmixtrain_a_SOURCES += \
+	src/settings/diff.c src/settings/key.c src/settings/settings.c
