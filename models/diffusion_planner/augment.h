@@ -7,7 +7,12 @@
 #define MT_DIFFUSION_PLANNER_AUGMENT_H
 
 #include "base/random.h"
+#include "graph/geometry.h"
 #include "scene/scene.h"
+
+/* A scene's ego_shape is (wheelbase, length, width), and the ego's pose is that of its rear axle. So it
+ * serves as a box for mt_box_intrusion, with the wheelbase as the span. */
+enum { MT_WHEELBASE = MT_BOX_SPAN };
 
 typedef struct mt_augment_config {
     double augment_prob, ego_past_noise_std;

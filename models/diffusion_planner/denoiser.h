@@ -4,6 +4,11 @@
 
 #include "diffusion_planner/planner.h"
 
+/* The noise schedule: beta rises linearly from the first value at time 0 to the last at time 1. Times are
+ * drawn from [MT_LEAST_TIME, 1), and the sampler stops at MT_LEAST_TIME. */
+#define MT_FIRST_BETA 0.1
+#define MT_LAST_BETA 20.0
+
 /* For one encoding, whose keys and values serve every pass. */
 typedef struct mt_denoiser {
     mt_scope s;

@@ -73,7 +73,7 @@ static void take_probe_draws(const building *b, mt_diffusion *draws)
     mt_dims future = {2, {b->m->config.scene.future_len, MT_POSE}};
     draws->noise = mt_probe_input(b->s, "noise", a->noise, mt_agent_slots(&b->m->config), future);
     draws->time = mt_probe_input(b->s, "t", a->time, MT_ONE_PER_SAMPLE, (mt_dims){0});
-    draws->delay = mt_probe_input(b->s, "delay", a->delay, MT_ONE_PER_SAMPLE, (mt_dims){0});
+    draws->prefix_end = mt_probe_input(b->s, "delay", a->delay, MT_ONE_PER_SAMPLE, (mt_dims){0});
     draws->time_share =
         mt_probe_input(b->s, "mask_coeff", a->time_share, MT_ONE_PER_BATCH, (mt_dims){1, {1}});
 }
@@ -86,7 +86,8 @@ static void draw(const building *b, mt_diffusion *draws)
     draws->noise = mt_random_values(mt_sub(b->s, "noise"), future, MT_DRAW_NORMAL, 0, 1);
     draws->time =
         mt_random_values(mt_sub(b->s, "t"), one, MT_DRAW_PER_SAMPLE, MT_LEAST_TIME, 1 - MT_LEAST_TIME);
-    draws->delay = mt_random_values(mt_sub(b->s, "delay"), one, MT_DRAW_PER_SAMPLE, 0, LONGEST_DELAY + 1);
+    draws->prefix_end =
+        mt_random_values(mt_sub(b->s, "delay"), one, MT_DRAW_PER_SAMPLE, 0, LONGEST_DELAY + 1);
     draws->time_share = mt_random_values(mt_sub(b->s, "mask_coeff"), one, MT_DRAW_PER_STEP, 0, 1);
 }
 
@@ -95,7 +96,7 @@ static void build_loss(const building *b)
     mt_scope s = b->s;
     const mt_planner_config *c = &b->m->config;
     const mt_agents *a = &b->m->agents;
-    mt_diffusion from = {.clean = input(b, a->path)};
+    mt_diffusion from = {.clean = input(b, a->path), .first_beta = MT_FIRST_BETA, .last_beta = MT_LAST_BETA};
     from.has_prefix = input(b, a->has_prefix);
     (b->m->is_probed ? take_probe_draws : draw)(b, &from);
     mt_value times;

@@ -18,15 +18,15 @@ typedef struct level {
 
 static double lambda_at(double time)
 {
-    double log_alpha = -time * ((MT_LAST_RATE - MT_FIRST_RATE) / 4 * time + MT_FIRST_RATE / 2);
+    double log_alpha = -time * ((MT_LAST_BETA - MT_FIRST_BETA) / 4 * time + MT_FIRST_BETA / 2);
     return log_alpha - log(-expm1(2 * log_alpha)) / 2;
 }
 
 static level level_at(double lambda)
 {
-    const double rise = MT_LAST_RATE - MT_FIRST_RATE;
+    const double rise = MT_LAST_BETA - MT_FIRST_BETA;
     double alpha = 1 / sqrt(1 + exp(-2 * lambda));
-    double time = (sqrt(MT_FIRST_RATE * MT_FIRST_RATE - 4 * rise * log(alpha)) - MT_FIRST_RATE) / rise;
+    double time = (sqrt(MT_FIRST_BETA * MT_FIRST_BETA - 4 * rise * log(alpha)) - MT_FIRST_BETA) / rise;
     return (level){time, alpha, alpha * exp(-lambda)};
 }
 

@@ -92,7 +92,7 @@ typedef enum mt_diffuse_input {
     MT_DIFFUSE_CLEAN,
     MT_DIFFUSE_NOISE, /* for all but the first pose */
     MT_DIFFUSE_TIME,
-    MT_DIFFUSE_DELAY,
+    MT_DIFFUSE_PREFIX_END,
     MT_DIFFUSE_TIME_SHARE,
     MT_DIFFUSE_HAS_PREFIX
 } mt_diffuse_input;
@@ -147,6 +147,7 @@ typedef struct mt_attributes {
     int64_t most_keys;   /* in one sample */
     int64_t most_blocks; /* mixer, on a GPU: if not 0, the thread blocks that share its tiles */
     mt_picking picking;
+    mt_noise_schedule schedule;
     mt_adamw adamw;
 } mt_attributes;
 

@@ -8,7 +8,7 @@
 
 enum { MT_POSE = 4 }; /* x, y, cos, sin */
 enum { MT_ALONG, MT_ACROSS, MT_TURNED, MT_POSE_ERRORS };
-enum { MT_WHEELBASE, MT_BOX_LENGTH, MT_BOX_WIDTH, MT_BOX_SIZES };
+enum { MT_BOX_SPAN, MT_BOX_LENGTH, MT_BOX_WIDTH, MT_BOX_SIZES };
 enum { MT_SEGMENT = 4 }; /* x and y of its start, then of its end */
 
 typedef struct mt_point {
@@ -86,13 +86,13 @@ MT_INLINE void mt_try_point(mt_nearest *n, float ahead, float left, mt_point sta
 }
 
 /* How far a box at `pose` comes within `margin` of the segments, and that number's slopes by the pose. The
- * box's centre is half its wheelbase ahead. Each edge is tried at `edge_points` places, from a corner on. */
+ * box's centre is half its span ahead. Each edge is tried at `edge_points` places, from a corner on. */
 MT_INLINE float mt_intrusion(const float *pose, const float *box, const float *segments, int64_t count,
                              float margin, int edge_points, float *grads)
 {
     float length = sqrtf(pose[2] * pose[2] + pose[3] * pose[3]);
     float inverse = 1 / fmaxf(length, MT_LEAST_HEADING);
-    float middle = box[MT_WHEELBASE] / 2;
+    float middle = box[MT_BOX_SPAN] / 2;
     float front = box[MT_BOX_LENGTH] / 2;
     float side = box[MT_BOX_WIDTH] / 2;
     float reach = 1.001F * (margin + sqrtf(front * front + side * side));

@@ -39,7 +39,7 @@ typedef struct mt_tensor {
 typedef struct mt_graph mt_graph;
 typedef struct mt_node mt_node;
 
-/* Builders name what they add by their scope: "encoder.fusion.norm". */
+/* Builders name what they add by their scope: "blocks.0.norm1". */
 typedef struct mt_scope {
     mt_graph *graph;
     const char *name;

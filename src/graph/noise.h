@@ -12,10 +12,15 @@ typedef enum mt_draw_kind {
     MT_DRAW_PER_STEP    /* likewise, by all of an optimiser step's */
 } mt_draw_kind;
 
-/* The variance-preserving schedule, with a rate that rises linearly over the times (0, 1]. */
+/* A variance-preserving noise schedule over the times (0, 1]:
+ *   log alpha(t) = -t (quadratic t + linear),  sigma(t) = sqrt(1 - alpha(t)^2) */
+typedef struct mt_noise_schedule {
+    float quadratic, linear;
+} mt_noise_schedule;
+
+/* The least time that MT_OP_DIFFUSE reports for a step. At time 0, sigma is 0 and log(alpha / sigma) is
+ * infinite, so diffusion models stay above it. */
 #define MT_LEAST_TIME 0.001
-#define MT_FIRST_RATE 0.1
-#define MT_LAST_RATE 20.0
 
 MT_INLINE float mt_unit_of(uint32_t draw)
 {
@@ -51,11 +56,11 @@ typedef struct mt_noising {
     float last_kept, kept_time; /* steps up to the first stay clean, and get the second; -1: none do */
 } mt_noising;
 
-MT_INLINE mt_noising mt_noising_of(float time, float delay, float time_share, float has_prefix)
+MT_INLINE mt_noising mt_noising_of(mt_noise_schedule schedule, float time, float prefix_end, float time_share,
+                                   float has_prefix)
 {
-    float log_alpha =
-        -time * ((float)((MT_LAST_RATE - MT_FIRST_RATE) / 4) * time + (float)(MT_FIRST_RATE / 2));
-    mt_noising n = {expf(log_alpha), sqrtf(-expm1f(2 * log_alpha)), time, has_prefix > 0 ? delay : -1,
+    float log_alpha = -time * (schedule.quadratic * time + schedule.linear);
+    mt_noising n = {expf(log_alpha), sqrtf(-expm1f(2 * log_alpha)), time, has_prefix > 0 ? prefix_end : -1,
                     fmaxf(time * time_share, (float)MT_LEAST_TIME)};
     return n;
 }

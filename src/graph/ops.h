@@ -79,7 +79,8 @@ mt_value mt_attend(mt_scope s, mt_value q, mt_value kv, mt_attention_spec spec);
 mt_value mt_random_values(mt_scope s, mt_shape shape, mt_draw_kind kind, double offset, double factor);
 /* As mt_diffuse_input describes it. The results are activations of these widths. */
 typedef struct mt_diffusion {
-    mt_value clean, noise, time, delay, time_share, has_prefix;
+    mt_value clean, noise, time, prefix_end, time_share, has_prefix;
+    double first_beta, last_beta;
 } mt_diffusion;
 mt_value mt_diffuse(mt_scope s, const mt_diffusion *d, int64_t width, int64_t times_width, mt_value *times);
 

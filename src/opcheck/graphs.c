@@ -151,11 +151,11 @@ void mt_case_diffuse(mt_scope s, const mt_case *c)
 {
     mt_shape one = {MT_CASE_ROWS, 1, 1};
     mt_shape noise = {MT_CASE_ROWS, 1, MT_POSE * (c->count - 1)};
-    mt_diffusion from;
+    mt_diffusion from = {.first_beta = 0.1, .last_beta = 20};
     from.clean = constant(s, MT_F32, (mt_shape){MT_CASE_ROWS, 1, MT_POSE * c->count});
     from.noise = mt_random_values(mt_sub(s, "noise"), noise, MT_DRAW_NORMAL, 0, 1);
     from.time = mt_random_values(mt_sub(s, "time"), one, MT_DRAW_PER_SAMPLE, MT_LEAST_TIME, c->rate);
-    from.delay = mt_random_values(mt_sub(s, "delay"), one, MT_DRAW_PER_SAMPLE, 0, 6);
+    from.prefix_end = mt_random_values(mt_sub(s, "delay"), one, MT_DRAW_PER_SAMPLE, 0, 6);
     from.time_share = mt_random_values(mt_sub(s, "share"), one, MT_DRAW_PER_STEP, 0, 1);
     from.has_prefix = constant(s, MT_F32, one);
     mt_value times;

@@ -186,15 +186,16 @@ void mt_reference_draw(const mt_operands *o)
 void mt_reference_diffuse(const mt_operands *o)
 {
     const mt_view *x = &o->call->out[0], *times = &o->call->out[1];
+    const mt_noise_schedule *schedule = &o->call->attributes.schedule;
     int64_t steps = o->call->in[MT_DIFFUSE_CLEAN].cols / 4;
     memset(o->out[0], 0, (size_t)mt_values(x) * sizeof(double));
     memset(o->out[1], 0, (size_t)mt_values(times) * sizeof(double));
     for (int64_t e = 0; e < x->elements; e++) {
         double t = o->in[MT_DIFFUSE_TIME][e];
-        double alpha = exp(-0.25 * t * t * (20 - 0.1) - 0.5 * 0.1 * t);
+        double alpha = exp(-t * t * schedule->quadratic - t * schedule->linear);
         for (int64_t step = 0; step < steps; step++) {
             bool is_kept =
-                o->in[MT_DIFFUSE_HAS_PREFIX][e] > 0 && (double)step <= floor(o->in[MT_DIFFUSE_DELAY][e]);
+                o->in[MT_DIFFUSE_HAS_PREFIX][e] > 0 && (double)step <= floor(o->in[MT_DIFFUSE_PREFIX_END][e]);
             o->out[1][e * times->cols + step] =
                 is_kept ? fmax(t * o->in[MT_DIFFUSE_TIME_SHARE][e], 0.001) : t;
             for (int64_t i = 4 * step; i < 4 * step + 4; i++) {

@@ -35,9 +35,10 @@ static void diffuse_elements(const mt_cpu_job *job, mt_range r)
     for (int64_t e = r.begin; e < r.end; e++) {
         const float *clean = floats_of(call, MT_DIFFUSE_CLEAN, e);
         const float *noise = floats_of(call, MT_DIFFUSE_NOISE, e);
-        mt_noising n = mt_noising_of(
-            *floats_of(call, MT_DIFFUSE_TIME, e), *floats_of(call, MT_DIFFUSE_DELAY, e),
-            *floats_of(call, MT_DIFFUSE_TIME_SHARE, e), *floats_of(call, MT_DIFFUSE_HAS_PREFIX, e));
+        mt_noising n = mt_noising_of(call->attributes.schedule, *floats_of(call, MT_DIFFUSE_TIME, e),
+                                     *floats_of(call, MT_DIFFUSE_PREFIX_END, e),
+                                     *floats_of(call, MT_DIFFUSE_TIME_SHARE, e),
+                                     *floats_of(call, MT_DIFFUSE_HAS_PREFIX, e));
         for (int64_t i = 0; i < x->cols; i++)
             store_one(operand_of(x), e * x->cols + i,
                       i < size ? mt_noised(&n, i / MT_POSE, clean[i], i < MT_POSE ? 0 : noise[i - MT_POSE])

@@ -32,8 +32,9 @@ __global__ void __launch_bounds__(BLOCK) draw_kernel(Draw k)
 struct Diffuse {
     int64_t elements, size;     /* of the clean paths */
     int64_t x_cols, times_cols; /* an element has a thread for each column of the wider */
-    const float *clean, *noise, *time, *delay, *time_share, *has_prefix;
+    const float *clean, *noise, *time, *prefix_end, *time_share, *has_prefix;
     Operand x, times;
+    mt_noise_schedule schedule;
 };
 
 __global__ void __launch_bounds__(BLOCK) diffuse_kernel(Diffuse k)
@@ -43,7 +44,7 @@ __global__ void __launch_bounds__(BLOCK) diffuse_kernel(Diffuse k)
     int64_t i = thread_number() - e * cols;
     if (e >= k.elements)
         return;
-    mt_noising n = mt_noising_of(k.time[e], k.delay[e], k.time_share[e], k.has_prefix[e]);
+    mt_noising n = mt_noising_of(k.schedule, k.time[e], k.prefix_end[e], k.time_share[e], k.has_prefix[e]);
     float clean = i < k.size ? k.clean[e * k.size + i] : 0;
     float noise = i >= MT_POSE && i < k.size ? k.noise[e * (k.size - MT_POSE) + i - MT_POSE] : 0;
     if (i < k.x_cols)
@@ -78,10 +79,11 @@ void mt_launch_diffuse(mt_queue *queue, const mt_call *call)
                  data_of<const float>(in[MT_DIFFUSE_CLEAN]),
                  data_of<const float>(in[MT_DIFFUSE_NOISE]),
                  data_of<const float>(in[MT_DIFFUSE_TIME]),
-                 data_of<const float>(in[MT_DIFFUSE_DELAY]),
+                 data_of<const float>(in[MT_DIFFUSE_PREFIX_END]),
                  data_of<const float>(in[MT_DIFFUSE_TIME_SHARE]),
                  data_of<const float>(in[MT_DIFFUSE_HAS_PREFIX]),
                  operand_of(call->out[0]),
-                 operand_of(call->out[1])};
+                 operand_of(call->out[1]),
+                 call->attributes.schedule};
     launch_threads(queue, diffuse_kernel, k.elements * mt_max(k.x_cols, k.times_cols), k);
 }

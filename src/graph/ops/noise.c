@@ -27,7 +27,9 @@ mt_value mt_diffuse(mt_scope s, const mt_diffusion *d, int64_t width, int64_t ti
 {
     mt_shape path = mt_shape_of(s, d->clean);
     mt_node node = {.op = &diffuse,
-                    .in = {d->clean, d->noise, d->time, d->delay, d->time_share, d->has_prefix}};
+                    .in = {d->clean, d->noise, d->time, d->prefix_end, d->time_share, d->has_prefix}};
+    node.attributes.schedule =
+        (mt_noise_schedule){(float)((d->last_beta - d->first_beta) / 4), (float)(d->first_beta / 2)};
     bool fits = path.cols % MT_POSE == 0 && width >= path.cols && times_width >= path.cols / MT_POSE &&
                 is_row_of(s, d->clean, path.axis, path.cols) &&
                 is_row_of(s, d->noise, path.axis, path.cols - MT_POSE);
