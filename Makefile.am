@@ -102,7 +102,7 @@ endif
 
 EXTRA_DIST = .ci/run .clang-format .clang-tidy pyproject.toml tools $(model_settings) \
 	$(call source_files,*.md LICENSE* Dockerfile .dockerignore docs tests/data tests/*/data) \
-	$(call source_files,$(foreach kind,h cuh py sh md,$(addsuffix /*.$(kind),$(code_folders))))
+	$(call source_files,$(foreach kind,h cuh def py sh md,$(addsuffix /*.$(kind),$(code_folders))))
 
 dist-hook:
 	chmod -R u+w "$(distdir)"

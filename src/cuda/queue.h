@@ -24,20 +24,10 @@ typedef struct mt_queue {
 
 typedef void mt_launcher(mt_queue *queue, const mt_call *call);
 
-mt_launcher mt_launch_add, mt_launch_scale, mt_launch_gelu, mt_launch_gelu_grad, mt_launch_dropout;
-mt_launcher mt_launch_rope, mt_launch_grid_rope, mt_launch_distance, mt_launch_distance_grad;
-mt_launcher mt_launch_transpose, mt_launch_pool, mt_launch_spread, mt_launch_gather, mt_launch_scatter;
-mt_launcher mt_launch_swish, mt_launch_swish_grad, mt_launch_multiply;
-mt_launcher mt_launch_pick, mt_launch_sample_sum, mt_launch_sample_spread;
-mt_launcher mt_launch_draw, mt_launch_diffuse;
-mt_launcher mt_launch_pose_error, mt_launch_pose_error_grad, mt_launch_intrusion, mt_launch_intrusion_grad;
-mt_launcher mt_launch_argmax, mt_launch_cross_entropy, mt_launch_cross_entropy_grad;
-mt_launcher mt_launch_layer_norm, mt_launch_layer_norm_grad;
-mt_launcher mt_launch_mixer, mt_launch_mixer_grad;
-mt_launcher mt_launch_column_sum, mt_launch_weighted_sum, mt_launch_gradient_norm, mt_launch_adamw;
-mt_launcher mt_launch_attention, mt_launch_attention_grad;
-mt_launcher mt_launch_flash_attention, mt_launch_flash_attention_grad;
-mt_launcher mt_launch_activate, mt_launch_activate_grad, mt_launch_residual, mt_launch_residual_grad;
+/* The launcher of each op: mt_launch_gelu and so on. The three GEMM ops go to cuBLASLt, and have none. */
+#define MT_OP(id, name, ...) mt_launcher mt_launch_##name;
+#include "graph/ops.def"
+
 /* Adds a linear call's bias to its output, where cuBLASLt will not. */
 mt_launcher mt_launch_add_bias;
 /* The weight and bias gradients of a layer_norm_grad call. */

@@ -1,9 +1,8 @@
-/* call.h - the contract between the graph and the back ends: each op's operands, in order.
+/* call.h - the contract between the graph and the back ends.
  *
- * Tensors are dense [elements, tokens, cols]; a row is one token. "+=" adds to an fp32 parameter
- * gradient. `parts` is fp32 scratch for partial sums, which are added in a fixed order. `control`,
- * `update` and `identity` hold an mt_control, an mt_update and each element's (sample, slot). The
- * operands after "[," may be left off; one in brackets of its own may be absent: a view of no values. */
+ * A call is one op with its tensors placed in memory, and is all that a kernel is given. ops.def lists the
+ * ops, with each one's operands in order and the attributes that it reads; the ids, operand indices and
+ * attributes below are generated from it. Host code in C and GPU kernels both compile this header. */
 #ifndef MT_GRAPH_CALL_H
 #define MT_GRAPH_CALL_H
 
@@ -12,161 +11,75 @@
 #include "graph/rotary.h"
 #include "graph/state.h"
 
+enum {
+    MT_MAX_SOURCES = 12,                  /* tensors that one scatter can join */
+    MT_MAX_OPERANDS = 2 * MT_MAX_SOURCES, /* inputs of one op; a scatter has the most */
+    MT_MAX_RESULTS = 8,                   /* results of one op */
+    MT_MAX_LAUNCHES = 3                   /* GPU launches of one op */
+};
+
+/* MT_OP_LINEAR, MT_OP_GELU and so on. No file stores these numbers, so rows of ops.def may move. */
 typedef enum mt_op_id {
-    MT_OP_LINEAR,          /* x, w, bias -> x w' + bias */
-    MT_OP_LINEAR_DX,       /* dy, w -> dy w */
-    MT_OP_LINEAR_DW,       /* dy, x -> dw += dy' x */
-    MT_OP_COLUMN_SUM,      /* dy [, labels] -> row `label` (or 0) of sums += row of dy; parts */
-    MT_OP_LAYER_NORM,      /* x, weight, bias -> y; (mean, 1 / deviation) per row */
-    MT_OP_LAYER_NORM_GRAD, /* dy, x, statistics, weight -> dx; dweight +=; dbias +=; parts */
-    MT_OP_ADD,             /* a, b -> a + b */
-    MT_OP_SCALE,           /* x [, table of one element] -> factor x table, in the output's type */
-    MT_OP_GELU,            /* x -> x Phi(x) */
-    MT_OP_GELU_GRAD,       /* dy, x -> dx */
-    MT_OP_SWISH,           /* x -> x sigmoid(factor x + cubic x^3) */
-    MT_OP_SWISH_GRAD,      /* dy, x -> dx */
-    MT_OP_MULTIPLY,        /* a, b [, c] -> a (b + offset) + c; b and c may be one row, for all of a's */
-    MT_OP_DROPOUT,         /* x, control, identity -> x or 0, over 1 - rate */
-    MT_OP_ROPE,            /* x, table of (cos, sin) per token and pair -> pairs turned by factor * angle */
-    MT_OP_GRID_ROPE,       /* see mt_grid_rope_input -> y; with a factor below 0, by the transpose */
-    MT_OP_TRANSPOSE,       /* x -> y[e, i, j] = x[e, j, i], or 0 beyond x */
-    MT_OP_POOL,            /* x -> factor * the sum over tokens */
-    MT_OP_SPREAD,          /* x of one token -> factor * x in every token */
-    MT_OP_GATHER,          /* x, indices -> y[i] = row indices[i] of x, or 0 for -1; in y's type */
-    MT_OP_SCATTER,         /* x0, indices0, x1, ... -> row indices[i] of y = x[i]; other rows 0 */
-    MT_OP_PICK,            /* x -> some of its columns, as mt_picking says; other columns 0; in y's type */
-    MT_OP_SAMPLE_SUM,      /* x, ranges -> factor * the sum of a sample's rows, or their mean if `ema` */
-    MT_OP_SAMPLE_SPREAD,   /* x per sample, ranges -> the same share of it in each of its rows; padding 0 */
-    MT_OP_DRAW,            /* control, identity -> offset + factor * a random value of the kind `draw` */
-    MT_OP_DIFFUSE,         /* see mt_diffuse_input -> noised paths; each step's time; both padded with 0 */
-    MT_OP_ATTENTION,       /* see mt_attention_input -> y; log of the softmax's sum per row and head */
-    MT_OP_ATTENTION_GRAD,  /* see mt_attention_input -> dq; dkv; scratch like the log sums */
-    MT_OP_DISTANCE,        /* a, b -> sqrt(|a - b|^2 + epsilon^2) - epsilon for each pair of columns */
-    MT_OP_DISTANCE_GRAD,   /* dy, a, b -> da */
-    MT_OP_POSE_ERROR,      /* poses, target -> MT_POSE_ERRORS for each; see geometry.h */
-    MT_OP_POSE_ERROR_GRAD, /* dy, poses, target -> dposes */
-    MT_OP_INTRUSION, /* poses, box, segments, ranges -> mt_intrusion, `offset` being the margin; slopes */
-    MT_OP_INTRUSION_GRAD, /* dy, slopes -> dposes */
-    MT_OP_CROSS_ENTROPY,  /* logits, labels -> loss, or 0 for -1; 1 if the label is the first largest; log sum
-                           */
-    MT_OP_CROSS_ENTROPY_GRAD, /* dy, logits, labels, log sums -> dlogits */
-    MT_OP_ARGMAX,             /* logits -> each row's first largest; -1 if one is not finite */
-    MT_OP_WEIGHTED_SUM,       /* x, weights -> one number; parts */
-    MT_OP_GRADIENT_NORM,      /* control, gradients -> update; parts. Only if control says apply */
-    MT_OP_ADAMW, /* control, update -> weights; gradients; m; v; [bf16 weights]; [averages]. Likewise */
-    /* Fused ops; see fusion.h. */
-    MT_OP_MIXER,                /* see mt_mixer_operand -> y; [hidden] */
-    MT_OP_MIXER_GRAD,           /* see mt_mixer_operand, for the results too */
-    MT_OP_FLASH_ATTENTION,      /* as MT_OP_ATTENTION, but probabilities may be rounded to bf16 */
-    MT_OP_FLASH_ATTENTION_GRAD, /* as MT_OP_ATTENTION_GRAD, likewise */
-    MT_OP_ACTIVATE,             /* x, control, identity -> dropout(gelu(x)) */
-    MT_OP_ACTIVATE_GRAD,        /* dy, x, control, identity -> dx; sums += its rows; parts */
-    /* skip, branch, weight, bias, control, identity
-     * -> sum = skip + drop_path(dropout(branch)); layer_norm(sum); its statistics */
-    MT_OP_RESIDUAL,
-    /* dy of the norm, sum, statistics, weight, [the sum's other gradient], control, identity
-     * -> dsum; dweight +=; dbias +=; sums += the rows of dbranch; [dbranch, else it is dsum]; parts */
-    MT_OP_RESIDUAL_GRAD,
+#define MT_OP(id, name, ...) MT_OP_##id,
+#include "graph/ops.def"
     MT_OP_COUNT
 } mt_op_id;
 
-MT_INLINE bool mt_is_fused(mt_op_id op)
-{
-    return op >= MT_OP_MIXER;
-}
+#define MT_TYPES(...) __VA_ARGS__
+#include "graph/ops.def"
 
-typedef enum mt_attention_input {
-    MT_ATTENTION_Q,
-    MT_ATTENTION_KV, /* a row is its keys for all heads, then its values */
-    MT_ATTENTION_QUERY_RANGES,
-    MT_ATTENTION_KEY_RANGES,
-    MT_ATTENTION_CONTROL,
-    MT_ATTENTION_IDENTITY, /* of the queries */
-    MT_ATTENTION_Y,        /* this and the rest: for the gradient only */
-    MT_ATTENTION_LOG_SUMS,
-    MT_ATTENTION_DY
-} mt_attention_input;
-
-/* A path is a row of poses. The last four inputs are one number per path; see mt_noising. */
-typedef enum mt_diffuse_input {
-    MT_DIFFUSE_CLEAN,
-    MT_DIFFUSE_NOISE, /* for all but the first pose */
-    MT_DIFFUSE_TIME,
-    MT_DIFFUSE_PREFIX_END,
-    MT_DIFFUSE_TIME_SHARE,
-    MT_DIFFUSE_HAS_PREFIX
-} mt_diffuse_input;
-
-/* y[to + r to_stride + i] = x[from + r from_stride + i], for r below `runs` and i below `length`. */
-typedef struct mt_picking {
-    int64_t length, runs;
-    int64_t from, from_stride, to, to_stride;
-} mt_picking;
-
-/* Within each element, with m = x or, given a norm, LayerNorm(x) over cols, transposed if over_tokens:
- *
- *   hidden = m w1' + b1                               [rows, w1's rows]; w1 may have spare zero columns
- *   r = dropout(dropout(gelu(hidden)) w2' + b2)       salt, then second_salt; coordinates are flat
- *   y = r, transposed back, plus x if there is a norm
- *
- * The gradient's results 1 to 6 are added to the gradients of inputs 1 to 6. */
-typedef enum mt_mixer_operand {
-    MT_MIXER_X,
-    MT_MIXER_W1, /* the weights have x's type; all other parameters are fp32 */
-    MT_MIXER_B1,
-    MT_MIXER_W2,
-    MT_MIXER_B2,
-    MT_MIXER_NORM_WEIGHT, /* both may be absent */
-    MT_MIXER_NORM_BIAS,
-    MT_MIXER_CONTROL,
-    MT_MIXER_IDENTITY,
-    MT_MIXER_DY, /* this and the next: for the gradient only */
-    MT_MIXER_HIDDEN,
-    MT_MIXER_DX = 0,   /* absent if x needs none and there is no norm */
-    MT_MIXER_PARTS = 7 /* [parts, 1, results 1 to 6 end to end]; no more parts than elements */
-} mt_mixer_operand;
-
-enum { MT_MAX_SOURCES = 12, MT_MAX_OPERANDS = 2 * MT_MAX_SOURCES, MT_MAX_RESULTS = 8 };
-
+/* The constants of one node. An op reads those that its row in ops.def names, and the rest are 0. */
 typedef struct mt_attributes {
-    float factor, offset;
-    float cubic;
-    float epsilon;
-    float rate;       /* of dropout */
-    uint32_t salt;    /* a hash of the op's name */
-    bool per_sample;  /* dropout: one decision for all of a sample's values */
-    bool causal;      /* attention: query i sees keys 0 to i */
-    bool over_tokens; /* mixer */
-    bool ema;         /* over a sample's rows */
-    bool is_doubled;  /* grid rope */
-    mt_draw_kind draw;
-    int edge_points;      /* intrusion */
-    float path_rate;      /* residual: of its drop path */
-    uint32_t second_salt; /* of that, or of a mixer's second dropout */
-    int64_t heads;
-    int64_t most_keys;   /* in one sample */
-    int64_t most_blocks; /* mixer, on a GPU: if not 0, the thread blocks that share its tiles */
-    mt_picking picking;
-    mt_noise_schedule schedule;
-    mt_adamw adamw;
+#define MT_ATTRIBUTES(...) __VA_ARGS__
+#include "graph/ops.def"
 } mt_attributes;
 
+/* The tensors that one GPU launch touches. Each member is a set, with bit i for input i or for result i. */
+typedef struct mt_launch_access {
+    uint32_t inputs_read, results_read, results_written;
+} mt_launch_access;
+
+/* What plans and checks need to know about an op. Its row in ops.def sets the members that are not 0. */
+typedef struct mt_op_info {
+    /* The op's name in profiles and messages. */
+    const char *name;
+    /* It stands for several plain ops, and appears only where the back end's mt_fusion offers it. */
+    bool is_fused;
+    /* Its last result is scratch, whose contents no check compares. */
+    bool ends_in_scratch;
+    /* In bf16 a GPU rounds the values between its GEMMs, so checks allow it a larger error. */
+    bool rounds_within;
+    /* It does nothing unless mt_control.apply is set, as on the last micro-batch of a step. */
+    bool awaits_apply;
+    /* The set of results that are sums over all the rows of input 0. Checks scale their error to match. */
+    uint32_t row_sums;
+    /* The set of inputs that a GPU reads only if `rate` or `path_rate` is above 0. */
+    uint32_t dropout_inputs;
+    /* Its launches on a GPU, in order, from which a plan counts memory traffic. If there are none here, it is
+     * one launch that reads every input and writes every result. */
+    mt_launch_access launches[MT_MAX_LAUNCHES];
+} mt_op_info;
+
+/* Indexed by mt_op_id. */
+extern const mt_op_info mt_ops[MT_OP_COUNT];
+
+/* A dense tensor [elements, tokens, cols] in a device's memory. An absent operand has no values. */
 typedef struct mt_view {
-    void *data;
-    int64_t elements, tokens, cols;
+    void *data;                     /* NULL in a plan that is only being sized */
+    int64_t elements, tokens, cols; /* `elements` is the bucket's capacity, so it includes padding */
     mt_dtype type;
-    bool last_use; /* after this call the memory may go to another tensor */
+    bool last_use; /* no later call uses this tensor, so its memory may go to another */
 } mt_view;
 
-/* One node with its tensors placed, for one bucket. At least one result is not empty. */
+/* One node of a graph, with its tensors placed for one bucket. At least one result is not empty. */
 typedef struct mt_call {
     mt_op_id op;
-    const char *name;
+    const char *name; /* the node's scope, such as "blocks.0.norm1" */
     mt_attributes attributes;
-    const mt_view *in;
-    const mt_view *out;
+    const mt_view *in;  /* the inputs, in the order of the op's row in ops.def */
+    const mt_view *out; /* the results, in that row's order too. None overlaps a transient input */
     int in_count, out_count;
-    const char *op_name;
+    const char *op_name; /* the op's name in profiles and messages */
 } mt_call;
 
 MT_INLINE int64_t mt_rows(const mt_view *view)

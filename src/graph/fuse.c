@@ -8,11 +8,6 @@
  * A chain is joined only if nothing else reads the values that it no longer stores. */
 #include "graph/ops.h"
 
-static const mt_op activate = {MT_OP_ACTIVATE, "activate", NULL, NULL};
-static const mt_op activate_grad = {MT_OP_ACTIVATE_GRAD, "activate_grad", NULL, NULL};
-static const mt_op residual = {MT_OP_RESIDUAL, "residual", NULL, NULL};
-static const mt_op residual_grad = {MT_OP_RESIDUAL_GRAD, "residual_grad", NULL, NULL};
-
 /* A match under way. `value` is what the nodes taken so far produce. */
 typedef struct chain {
     mt_scope s;
@@ -30,7 +25,7 @@ static bool is_private(const chain *c, mt_value value)
 static const mt_node *take(chain *c, mt_op_id op, bool alone)
 {
     const mt_node *node = c->next;
-    if (node == c->end || node->op->id != op || (c->value.id && alone && !is_private(c, c->value)))
+    if (node == c->end || node->op != op || (c->value.id && alone && !is_private(c, c->value)))
         return NULL;
     bool reads =
         !c->value.id || node->in[0].id == c->value.id || (op == MT_OP_ADD && node->in[1].id == c->value.id);
@@ -61,7 +56,7 @@ static mt_value other_term(const mt_node *add, mt_value one)
 static bool finish(const chain *c, mt_node *fused, const mt_node *dropout, const mt_node *path)
 {
     mt_shape shape = mt_shape_of(c->s, fused->out[0]);
-    bool has_norm = fused->op == &residual || fused->op == &residual_grad;
+    bool has_norm = fused->op == MT_OP_RESIDUAL || fused->op == MT_OP_RESIDUAL_GRAD;
     if (shape.axis == MT_NO_AXIS ||
         (has_norm && shape.cols > c->s.graph->model_spec->fusion->widest_residual))
         return false;
@@ -83,7 +78,7 @@ static bool match_activate(chain *c, mt_node *fused)
     const mt_node *dropout = gelu ? take_dropout(c, false, true) : NULL;
     if (!dropout)
         return false;
-    *fused = (mt_node){.op = &activate, .in = {gelu->in[0]}, .out = {c->value}};
+    *fused = (mt_node){MT_OP_ACTIVATE, .in = {gelu->in[0]}, .out = {c->value}};
     return finish(c, fused, dropout, NULL);
 }
 
@@ -95,8 +90,8 @@ static bool match_activate_grad(chain *c, mt_node *fused)
     if (!sum)
         return false;
     mt_value dy = (dropout ? dropout : gelu)->in[0];
-    *fused = (mt_node){
-        .op = &activate_grad, .in = {dy, gelu->in[1]}, .out = {gelu->out[0], sum->out[0], sum->out[1]}};
+    *fused = (mt_node){MT_OP_ACTIVATE_GRAD, .in = {dy, gelu->in[1]},
+                       .out = {gelu->out[0], sum->out[0], sum->out[1]}};
     return finish(c, fused, dropout, NULL);
 }
 
@@ -111,8 +106,7 @@ static bool match_residual(chain *c, mt_node *fused)
     if (!norm)
         return false;
     mt_value skip = other_term(add, first == add ? add->in[0] : dropped);
-    *fused = (mt_node){.op = &residual,
-                       .attributes = norm->attributes,
+    *fused = (mt_node){MT_OP_RESIDUAL, .attributes = norm->attributes,
                        .in = {skip, first->in[0], norm->in[1], norm->in[2]},
                        .out = {add->out[0], norm->out[0], norm->out[1]}};
     return finish(c, fused, dropout, path);
@@ -131,8 +125,7 @@ static bool match_residual_grad(chain *c, mt_node *fused)
     const mt_node *sum = take_bias_sum(c);
     if (!sum)
         return false;
-    *fused = (mt_node){.op = &residual_grad,
-                       .in = {norm->in[0], norm->in[1], norm->in[2], norm->in[3]},
+    *fused = (mt_node){MT_OP_RESIDUAL_GRAD, .in = {norm->in[0], norm->in[1], norm->in[2], norm->in[3]},
                        .out = {dsum, norm->out[1], norm->out[2], sum->out[0]}};
     fused->in[4] = add ? other_term(add, norm->out[0]) : mt_absent(c->s);
     fused->out[4] = dbranch.id != dsum.id ? dbranch : mt_absent(c->s);

@@ -17,17 +17,17 @@ void mt_differentiate(mt_scope root)
         mt_value dy = gradients[node.out[0].id];
         if (!result.needs_gradient || (!dy.id && result.storage != MT_REPORT))
             continue;
-        if (!mt_require(s, node.op->differentiate != NULL, "%s has no gradient", node.op->name) ||
-            !node.op->differentiate)
+        if (!mt_require(s, node.differentiate != NULL, "%s has no gradient", mt_ops[node.op].name) ||
+            !node.differentiate)
             return;
         mt_value dx[MT_MAX_OPERANDS] = {{0}};
-        node.op->differentiate(s, &node, dy, dx);
+        node.differentiate(s, &node, dy, dx);
         for (int i = 0; i < node.in_count; i++) {
             mt_tensor input = mt_tensor_of(s, node.in[i]);
             if (!dx[i].id || !input.needs_gradient)
                 continue;
             mt_require(s, input.storage != MT_WEIGHTS, "%s cannot take a parameter as input %d",
-                       node.op->name, i);
+                       mt_ops[node.op].name, i);
             mt_value *sum = &gradients[node.in[i].id];
             *sum = sum->id ? mt_add(s, *sum, dx[i]) : dx[i];
         }

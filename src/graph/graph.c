@@ -156,6 +156,13 @@ mt_value mt_emit(mt_scope s, mt_node node)
     return node.out[0];
 }
 
+mt_value mt_emit_grad(mt_scope s, const mt_node *forward, mt_node grad)
+{
+    grad.attributes = forward->attributes;
+    grad.out[0] = mt_transient_like(s, forward->in[0]);
+    return mt_emit(s, grad);
+}
+
 mt_value mt_batch_input(mt_scope s, int input)
 {
     const mt_input *declared = &s.graph->model_spec->layout.inputs[input];

@@ -45,23 +45,22 @@ typedef struct mt_scope {
     const char *name;
 } mt_scope;
 
-typedef struct mt_op {
-    mt_op_id id;
-    const char *name;
-    /* Append the nodes that turn dy, the gradient of out[0], into one gradient per input that
-     * needs one. A parameter's gradient is added in place and left out of dx. */
-    void (*differentiate)(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[]);
-    /* Arithmetic in matrix products; NULL for none. */
-    double (*flops)(const mt_call *call);
-} mt_op;
+/* The rule for an op's gradient. Given dy, the gradient of node->out[0], it appends the nodes that compute
+ * the gradient of each input i that needs one, and sets dx[i] to it. The gradient of a parameter is instead
+ * added to mt_gradient_of(parameter), and left out of dx. */
+typedef void mt_gradient_rule(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[]);
 
+/* One use of an op. A builder fills the members down to `out`, and mt_emit the rest. */
 struct mt_node {
-    const mt_op *op;
-    const char *name;
+    mt_op_id op;
+    mt_gradient_rule *differentiate;      /* NULL if no gradient may pass through this node */
+    double (*flops)(const mt_call *call); /* counts the arithmetic in its GEMMs; NULL if it has none */
+    const char *op_name;                  /* a name to print in place of the op's own; usually NULL */
     mt_attributes attributes;
-    mt_value in[MT_MAX_OPERANDS]; /* both end at the first MT_NONE */
-    mt_value out[MT_MAX_RESULTS];
+    mt_value in[MT_MAX_OPERANDS]; /* the inputs, up to the first MT_NONE */
+    mt_value out[MT_MAX_RESULTS]; /* the results, up to the first MT_NONE. Only out[0] can get a gradient */
     int in_count, out_count;
+    const char *name; /* of the scope in which it was added */
 };
 
 enum { MT_ONE_PER_SAMPLE = 0, MT_ONE_PER_BATCH = -1 };
@@ -134,5 +133,8 @@ mt_value mt_parameter_as(mt_scope s, mt_value parameter, mt_dtype type);
 mt_value mt_gradient_of(mt_scope s, mt_value parameter);
 /* Append a node, and return its out[0]. */
 mt_value mt_emit(mt_scope s, mt_node node);
+/* For a gradient rule: append `grad`, which needs only its op and inputs, and return its one result. That is
+ * shaped like the first input of `forward`, whose attributes it also takes. */
+mt_value mt_emit_grad(mt_scope s, const mt_node *forward, mt_node grad);
 
 #endif

@@ -71,14 +71,15 @@ mt_status mt_plan_calls(const mt_plan *plan, int program, const mt_counts *capac
         if (!has_work(graph, node, capacity))
             continue;
         mt_call *call = &out->calls[out->count++];
-        *call = (mt_call){node->op->id,          node->name,     node->attributes, view,
-                          view + node->in_count, node->in_count, node->out_count,  node->op->name};
+        *call = (mt_call){node->op,       node->name,     node->attributes, view, view + node->in_count,
+                          node->in_count, node->out_count};
+        call->op_name = node->op_name ? node->op_name : mt_ops[node->op].name;
         for (int i = 0; i < node->in_count + node->out_count; i++, view++) {
             mt_value value = i < node->in_count ? node->in[i] : node->out[i - node->in_count];
             *view = mt_plan_view(plan, program, capacity, arena, value);
             view->last_use = plan->placements[program][value.id].last_node == n;
         }
-        out->flops += node->op->flops ? node->op->flops(call) : 0;
+        out->flops += node->flops ? node->flops(call) : 0;
         mt_traffic_add(&out->traffic, call,
                        call->op == MT_OP_LINEAR ? offset_of(plan, program, capacity, node->in[2]) : 0);
     }

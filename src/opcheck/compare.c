@@ -18,58 +18,29 @@ static int update_fields(const mt_op_check *check, const mt_view *update, mt_res
     return 5;
 }
 
-static bool ends_in_scratch(mt_op_id op)
-{
-    switch (op) {
-    case MT_OP_COLUMN_SUM:
-    case MT_OP_LAYER_NORM_GRAD:
-    case MT_OP_ATTENTION_GRAD:
-    case MT_OP_WEIGHTED_SUM:
-    case MT_OP_MIXER_GRAD:
-    case MT_OP_FLASH_ATTENTION_GRAD:
-    case MT_OP_ACTIVATE_GRAD:
-    case MT_OP_RESIDUAL_GRAD:
-        return true;
-    default:
-        return false;
-    }
-}
-
 /* Seeded values are of size 1, so a sum of n of them is of size sqrt(n). */
 static int64_t terms_in(const mt_call *call, int result)
 {
     const mt_view *x = &call->in[0];
-    switch (call->op) {
-    case MT_OP_WEIGHTED_SUM:
+    if (call->op == MT_OP_WEIGHTED_SUM)
         return mt_values(x);
-    case MT_OP_LINEAR_DW:
-    case MT_OP_COLUMN_SUM:
-        return mt_rows(x);
-    case MT_OP_MIXER_GRAD:
-        if (call->attributes.over_tokens && result >= MT_MIXER_W1 && result <= MT_MIXER_B2)
-            return x->elements * x->cols;
-        return result == MT_MIXER_DX ? 1 : mt_rows(x);
-    case MT_OP_LAYER_NORM_GRAD:
-    case MT_OP_ACTIVATE_GRAD:
-    case MT_OP_RESIDUAL_GRAD:
-        return result >= 1 && result <= 3 ? mt_rows(x) : 1;
-    default:
+    if (!((mt_ops[call->op].row_sums >> result) & 1))
         return 1;
-    }
+    /* A Mixer over tokens gives its MLP one row for each column of each element. */
+    return call->attributes.over_tokens && result <= MT_MIXER_B2 ? x->elements * x->cols : mt_rows(x);
 }
 
 bool mt_rounds_within(const mt_backend *backend, const mt_call *call)
 {
-    bool multiplies = call->op == MT_OP_MIXER || call->op == MT_OP_MIXER_GRAD ||
-                      call->op == MT_OP_FLASH_ATTENTION || call->op == MT_OP_FLASH_ATTENTION_GRAD;
-    return multiplies && call->in[0].type == MT_BF16 && strcmp(backend->name, mt_cpu_backend.name) != 0;
+    return mt_ops[call->op].rounds_within && call->in[0].type == MT_BF16 &&
+           strcmp(backend->name, mt_cpu_backend.name) != 0;
 }
 
 int mt_results_of(const mt_op_check *check, const mt_call *call, mt_result results[MT_MAX_RESULTS])
 {
     if (call->op == MT_OP_GRADIENT_NORM)
         return update_fields(check, &call->out[0], results);
-    int count = call->out_count - ends_in_scratch(call->op);
+    int count = call->out_count - mt_ops[call->op].ends_in_scratch;
     for (int i = 0; i < count; i++)
         results[i] = (mt_result){call->out[i], sqrt((double)mt_max(terms_in(call, i), 1))};
     results[0].bias = call->op == MT_OP_LINEAR ? &call->in[2] : NULL;

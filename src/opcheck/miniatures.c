@@ -60,7 +60,7 @@ static mt_case attention_miniature(const mt_graph *graph, const mt_node *node, c
 
 static mt_case chain_miniature(const mt_graph *graph, const mt_node *node, char *name)
 {
-    mt_op_id op = node->op->id;
+    mt_op_id op = node->op;
     mt_shape shape = input_of(graph, node, 0)->shape;
     bool has_norm = op == MT_OP_RESIDUAL || op == MT_OP_RESIDUAL_GRAD;
     mt_case c = {name,
@@ -80,7 +80,7 @@ static mt_case chain_miniature(const mt_graph *graph, const mt_node *node, char 
  */
 static mt_case view_of_parameter(const mt_graph *graph, const mt_node *node, char name[NAME_BYTES])
 {
-    mt_op_id op = node->op->id;
+    mt_op_id op = node->op;
     mt_case miniature;
     if (op == MT_OP_MIXER || op == MT_OP_MIXER_GRAD)
         miniature = mixer_miniature(graph, node, name);
@@ -118,7 +118,7 @@ mt_status mt_miniatures_of(const mt_graph *graphs, int graph_count, mt_heap *hea
     for (const mt_graph *graph = graphs; graph < graphs + graph_count; graph++) {
         for (const mt_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
             char name[NAME_BYTES];
-            if (mt_is_fused(node->op->id))
+            if (mt_ops[node->op].is_fused)
                 MT_TRY(add_if_new(view_of_parameter(graph, node, name), heap, *miniatures, count, err));
         }
     }

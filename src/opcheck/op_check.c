@@ -29,9 +29,9 @@ static void add_axis(mt_op_check *check, const char *name, const mt_population *
 static void limit_parts(mt_graph *graph, int64_t most)
 {
     for (mt_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
-        if (node->op->id == MT_OP_MIXER)
+        if (node->op == MT_OP_MIXER)
             node->attributes.most_blocks = most;
-        if (node->op->id == MT_OP_MIXER_GRAD) {
+        if (node->op == MT_OP_MIXER_GRAD) {
             mt_shape *parts = &graph->tensors[node->out[MT_MIXER_PARTS].id].shape;
             parts->most_elements = mt_min(parts->most_elements, most);
         }
@@ -71,13 +71,13 @@ void mt_op_check_free(mt_op_check *check)
 
 bool mt_op_check_is_about(const mt_op_check *check, const mt_call *call)
 {
-    return !check->spec->fused || mt_is_fused(call->op);
+    return !check->spec->fused || mt_ops[call->op].is_fused;
 }
 
 bool mt_op_check_is_moot(const mt_op_check *check)
 {
     for (int n = 0; n < check->graph.node_count; n++)
-        if (mt_is_fused(check->graph.nodes[n].op->id))
+        if (mt_ops[check->graph.nodes[n].op].is_fused)
             return false;
     return check->spec->fused;
 }

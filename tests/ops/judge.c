@@ -6,39 +6,6 @@
 /* A bf16 result must be the nearest one, give or take the error of fp32 arithmetic. */
 static const double free_steps = 0.5;
 
-/* As compare.h measures it. One fp32 rounding is up to 6e-8. */
-static double most_error(mt_op_id op)
-{
-    switch (op) {
-    case MT_OP_TRANSPOSE:
-    case MT_OP_GATHER:
-    case MT_OP_SCATTER:
-        return 0;
-    case MT_OP_ATTENTION: /* sharp scores reach 100, and a probability takes on their absolute error */
-    case MT_OP_ATTENTION_GRAD:
-    case MT_OP_FLASH_ATTENTION:
-    case MT_OP_FLASH_ATTENTION_GRAD:
-        return 1e-5;
-    case MT_OP_INTRUSION: /* a short gap is the difference of long ones */
-    case MT_OP_LINEAR:    /* sums of thousands */
-    case MT_OP_LINEAR_DX:
-    case MT_OP_LINEAR_DW:
-    case MT_OP_WEIGHTED_SUM:
-    case MT_OP_LAYER_NORM: /* a mean of 30 deviations */
-    case MT_OP_RESIDUAL:
-    case MT_OP_MIXER:
-    case MT_OP_MIXER_GRAD:
-        return 5e-6;
-    case MT_OP_COLUMN_SUM:
-    case MT_OP_LAYER_NORM_GRAD:
-    case MT_OP_ACTIVATE_GRAD:
-    case MT_OP_RESIDUAL_GRAD:
-        return 2e-6;
-    default:
-        return 5e-7;
-    }
-}
-
 static int64_t three_parts(const mt_mixer_form *form)
 {
     (void)form;
@@ -109,7 +76,8 @@ void mt_assert_as_expected(const mt_op_runner *runner, const mt_op_check *check,
                   (long long)stray);
     mt_result results[MT_MAX_RESULTS];
     int count = mt_results_of(check, call, results);
-    double limit = mt_rounds_within(runner->backend, call) ? MT_MOST_ROUNDED_ERROR : most_error(call->op);
+    double limit =
+        mt_rounds_within(runner->backend, call) ? MT_MOST_ROUNDED_ERROR : mt_reference_tolerance(call->op);
     for (int i = 0; i < count; i++) {
         mt_view got = mt_op_check_view_in(check, &results[i].view, runner->after);
         double error =

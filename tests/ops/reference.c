@@ -4,7 +4,7 @@
 #include "opcheck/compare.h"
 #include "support/suite.h"
 
-static void linear(const mt_operands *o)
+void mt_reference_linear(const mt_operands *o)
 {
     int64_t k = o->call->in[0].cols, n = o->call->out[0].cols;
     for (int64_t row = 0; row < mt_rows(&o->call->in[0]); row++) {
@@ -17,7 +17,7 @@ static void linear(const mt_operands *o)
     }
 }
 
-static void linear_dx(const mt_operands *o)
+void mt_reference_linear_dx(const mt_operands *o)
 {
     int64_t n = o->call->in[0].cols, k = o->call->out[0].cols;
     for (int64_t row = 0; row < mt_rows(&o->call->in[0]); row++) {
@@ -30,7 +30,7 @@ static void linear_dx(const mt_operands *o)
     }
 }
 
-static void linear_dw(const mt_operands *o)
+void mt_reference_linear_dw(const mt_operands *o)
 {
     int64_t n = o->call->in[0].cols, k = o->call->in[1].cols;
     for (int64_t row = 0; row < mt_rows(&o->call->in[0]); row++)
@@ -39,7 +39,7 @@ static void linear_dw(const mt_operands *o)
                 o->out[0][j * k + i] += o->in[0][row * n + j] * o->in[1][row * k + i];
 }
 
-static void column_sum(const mt_operands *o)
+void mt_reference_column_sum(const mt_operands *o)
 {
     int64_t cols = o->call->in[0].cols;
     for (int64_t row = 0; row < mt_rows(&o->call->in[0]); row++) {
@@ -93,13 +93,13 @@ static int64_t result_values(const mt_operands *o)
     return mt_values(&o->call->out[0]);
 }
 
-static void add(const mt_operands *o)
+void mt_reference_add(const mt_operands *o)
 {
     for (int64_t i = 0; i < result_values(o); i++)
         o->out[0][i] = o->in[0][i] + o->in[1][i];
 }
 
-static void scale(const mt_operands *o)
+void mt_reference_scale(const mt_operands *o)
 {
     for (int64_t i = 0; i < result_values(o); i++) {
         double entry = o->call->in_count > 1 ? o->in[1][i % mt_values(&o->call->in[1])] : 1;
@@ -107,26 +107,26 @@ static void scale(const mt_operands *o)
     }
 }
 
-double mt_reference_gelu(double x)
+double mt_exact_gelu(double x)
 {
     return x * erfc(-x / M_SQRT2) / 2;
 }
 
-double mt_reference_gelu_slope(double x)
+double mt_exact_gelu_derivative(double x)
 {
     return erfc(-x / M_SQRT2) / 2 + x * exp(-x * x / 2) / sqrt(2 * M_PI);
 }
 
-static void gelu(const mt_operands *o)
+void mt_reference_gelu(const mt_operands *o)
 {
     for (int64_t i = 0; i < result_values(o); i++)
-        o->out[0][i] = mt_reference_gelu(o->in[0][i]);
+        o->out[0][i] = mt_exact_gelu(o->in[0][i]);
 }
 
-static void gelu_grad(const mt_operands *o)
+void mt_reference_gelu_grad(const mt_operands *o)
 {
     for (int64_t i = 0; i < result_values(o); i++)
-        o->out[0][i] = o->in[0][i] * mt_reference_gelu_slope(o->in[1][i]);
+        o->out[0][i] = o->in[0][i] * mt_exact_gelu_derivative(o->in[1][i]);
 }
 
 static double swish_argument(const mt_operands *o, double x)
@@ -134,13 +134,13 @@ static double swish_argument(const mt_operands *o, double x)
     return o->call->attributes.factor * x + o->call->attributes.cubic * x * x * x;
 }
 
-static void swish(const mt_operands *o)
+void mt_reference_swish(const mt_operands *o)
 {
     for (int64_t i = 0; i < result_values(o); i++)
         o->out[0][i] = o->in[0][i] * (1 + tanh(swish_argument(o, o->in[0][i]) / 2)) / 2;
 }
 
-static void swish_grad(const mt_operands *o)
+void mt_reference_swish_grad(const mt_operands *o)
 {
     const mt_attributes *a = &o->call->attributes;
     for (int64_t i = 0; i < result_values(o); i++) {
@@ -150,7 +150,7 @@ static void swish_grad(const mt_operands *o)
     }
 }
 
-static void multiply(const mt_operands *o)
+void mt_reference_multiply(const mt_operands *o)
 {
     for (int64_t i = 0; i < result_values(o); i++) {
         double c = o->call->in_count > 2 ? o->in[2][i % mt_values(&o->call->in[2])] : 0;
@@ -159,7 +159,7 @@ static void multiply(const mt_operands *o)
     }
 }
 
-static void pick(const mt_operands *o)
+void mt_reference_pick(const mt_operands *o)
 {
     const mt_picking *p = &o->call->attributes.picking;
     int64_t x_cols = o->call->in[0].cols, y_cols = o->call->out[0].cols;
@@ -173,7 +173,7 @@ static void pick(const mt_operands *o)
 }
 
 /* Both directions: the spread is the sum's transpose. */
-static void sample_sum(const mt_operands *o)
+void mt_reference_sample_sum(const mt_operands *o)
 {
     const int32_t *ranges = o->call->in[1].data;
     int64_t cols = o->call->out[0].cols;
@@ -181,7 +181,7 @@ static void sample_sum(const mt_operands *o)
     for (int64_t i = 0; i < result_values(o); i++)
         o->out[0][i] = 0;
     for (int64_t sample = 0; sample < o->call->in[1].elements; sample++, ranges += 2) {
-        double count = o->call->attributes.ema ? ranges[1] - ranges[0] : 1;
+        double count = o->call->attributes.is_mean ? ranges[1] - ranges[0] : 1;
         for (int64_t i = ranges[0] * cols; i < ranges[1] * cols; i++) {
             int64_t total = sample * cols + i % cols;
             o->out[0][spreads ? i : total] +=
@@ -190,7 +190,12 @@ static void sample_sum(const mt_operands *o)
     }
 }
 
-static void rope(const mt_operands *o)
+void mt_reference_sample_spread(const mt_operands *o)
+{
+    mt_reference_sample_sum(o);
+}
+
+void mt_reference_rope(const mt_operands *o)
 {
     for (int64_t i = 0; i < result_values(o); i += 2) {
         const double *entry = o->in[1] + i % mt_values(&o->call->in[1]);
@@ -216,7 +221,7 @@ static double grid_angle(const mt_operands *o, int64_t row, int64_t index)
     return atan2(entry[1], entry[0]);
 }
 
-static void grid_rope(const mt_operands *o)
+void mt_reference_grid_rope(const mt_operands *o)
 {
     const mt_attributes *at = &o->call->attributes;
     const mt_view *tables = &o->call->in[MT_GRID_ROPE_TABLES];
@@ -234,7 +239,7 @@ static void grid_rope(const mt_operands *o)
     }
 }
 
-static void transpose(const mt_operands *o)
+void mt_reference_transpose(const mt_operands *o)
 {
     const mt_view *x = &o->call->in[0], *y = &o->call->out[0];
     double *next = o->out[0];
@@ -244,7 +249,7 @@ static void transpose(const mt_operands *o)
                 *next++ = j < x->tokens && i < x->cols ? o->in[0][(e * x->tokens + j) * x->cols + i] : 0;
 }
 
-static void pool(const mt_operands *o)
+void mt_reference_pool(const mt_operands *o)
 {
     const mt_view *x = &o->call->in[0];
     for (int64_t i = 0; i < result_values(o); i++) {
@@ -255,7 +260,7 @@ static void pool(const mt_operands *o)
     }
 }
 
-static void spread(const mt_operands *o)
+void mt_reference_spread(const mt_operands *o)
 {
     const mt_view *y = &o->call->out[0];
     for (int64_t i = 0; i < result_values(o); i++)
@@ -263,7 +268,7 @@ static void spread(const mt_operands *o)
             o->call->attributes.factor * o->in[0][i / (y->tokens * y->cols) * y->cols + i % y->cols];
 }
 
-static void gather(const mt_operands *o)
+void mt_reference_gather(const mt_operands *o)
 {
     const int32_t *indices = o->call->in[1].data;
     int64_t cols = o->call->out[0].cols;
@@ -271,7 +276,7 @@ static void gather(const mt_operands *o)
         o->out[0][i] = indices[i / cols] < 0 ? 0 : o->in[0][indices[i / cols] * cols + i % cols];
 }
 
-static void scatter(const mt_operands *o)
+void mt_reference_scatter(const mt_operands *o)
 {
     int64_t cols = o->call->out[0].cols;
     for (int64_t i = 0; i < result_values(o); i++)
@@ -289,13 +294,13 @@ static double smooth_length(const mt_operands *o, const double *a, const double 
     return hypot(hypot(a[0] - b[0], a[1] - b[1]), o->call->attributes.epsilon);
 }
 
-static void distance(const mt_operands *o)
+void mt_reference_distance(const mt_operands *o)
 {
     for (int64_t i = 0; i < result_values(o); i++)
         o->out[0][i] = smooth_length(o, o->in[0] + 2 * i, o->in[1] + 2 * i) - o->call->attributes.epsilon;
 }
 
-static void distance_grad(const mt_operands *o)
+void mt_reference_distance_grad(const mt_operands *o)
 {
     for (int64_t i = 0; i < result_values(o); i++) {
         double length = smooth_length(o, o->in[1] + i / 2 * 2, o->in[2] + i / 2 * 2);
@@ -303,7 +308,7 @@ static void distance_grad(const mt_operands *o)
     }
 }
 
-static void weighted_sum(const mt_operands *o)
+void mt_reference_weighted_sum(const mt_operands *o)
 {
     o->out[0][0] = 0;
     for (int64_t i = 0; i < mt_values(&o->call->in[0]); i++)
@@ -313,7 +318,7 @@ static void weighted_sum(const mt_operands *o)
 #define WORD_OF(field) (offsetof(mt_update, field) / sizeof(int32_t))
 
 /* As PyTorch's clip_grad_norm_, except that a step whose norm is not finite is not counted. */
-static void gradient_norm(const mt_operands *o)
+void mt_reference_gradient_norm(const mt_operands *o)
 {
     const mt_control *control = o->call->in[0].data;
     const mt_adamw *adamw = &o->call->attributes.adamw;
@@ -338,7 +343,7 @@ static void gradient_norm(const mt_operands *o)
 }
 
 /* Algorithm 2 of Loshchilov and Hutter, with the decay scaled by the rate as in PyTorch. */
-static void adamw(const mt_operands *o)
+void mt_reference_adamw(const mt_operands *o)
 {
     const mt_control *control = o->call->in[0].data;
     const mt_update *update = o->call->in[1].data;
@@ -361,55 +366,41 @@ static void adamw(const mt_operands *o)
     }
 }
 
+double mt_reference_tolerance(mt_op_id op)
+{
+    switch (op) {
+    case MT_OP_TRANSPOSE:
+    case MT_OP_GATHER:
+    case MT_OP_SCATTER:
+        return 0;
+    case MT_OP_ATTENTION: /* sharp scores reach 100, and a probability takes on their absolute error */
+    case MT_OP_ATTENTION_GRAD:
+    case MT_OP_FLASH_ATTENTION:
+    case MT_OP_FLASH_ATTENTION_GRAD:
+        return 1e-5;
+    case MT_OP_INTRUSION: /* a short gap is the difference of long ones */
+    case MT_OP_LINEAR:    /* sums of thousands */
+    case MT_OP_LINEAR_DX:
+    case MT_OP_LINEAR_DW:
+    case MT_OP_WEIGHTED_SUM:
+    case MT_OP_LAYER_NORM: /* a mean of 30 deviations */
+    case MT_OP_RESIDUAL:
+    case MT_OP_MIXER:
+    case MT_OP_MIXER_GRAD:
+        return 5e-6;
+    case MT_OP_COLUMN_SUM:
+    case MT_OP_LAYER_NORM_GRAD:
+    case MT_OP_ACTIVATE_GRAD:
+    case MT_OP_RESIDUAL_GRAD:
+        return 2e-6;
+    default:
+        return 5e-7;
+    }
+}
+
 static mt_reference_op *const ops[MT_OP_COUNT] = {
-    [MT_OP_LINEAR] = linear,
-    [MT_OP_LINEAR_DX] = linear_dx,
-    [MT_OP_LINEAR_DW] = linear_dw,
-    [MT_OP_COLUMN_SUM] = column_sum,
-    [MT_OP_LAYER_NORM] = mt_reference_layer_norm,
-    [MT_OP_LAYER_NORM_GRAD] = mt_reference_layer_norm_grad,
-    [MT_OP_ADD] = add,
-    [MT_OP_SCALE] = scale,
-    [MT_OP_GELU] = gelu,
-    [MT_OP_GELU_GRAD] = gelu_grad,
-    [MT_OP_DROPOUT] = mt_reference_dropout,
-    [MT_OP_ROPE] = rope,
-    [MT_OP_GRID_ROPE] = grid_rope,
-    [MT_OP_TRANSPOSE] = transpose,
-    [MT_OP_POOL] = pool,
-    [MT_OP_SPREAD] = spread,
-    [MT_OP_GATHER] = gather,
-    [MT_OP_SCATTER] = scatter,
-    [MT_OP_ATTENTION] = mt_reference_attention,
-    [MT_OP_ATTENTION_GRAD] = mt_reference_attention_grad,
-    [MT_OP_DISTANCE] = distance,
-    [MT_OP_DISTANCE_GRAD] = distance_grad,
-    [MT_OP_SWISH] = swish,
-    [MT_OP_SWISH_GRAD] = swish_grad,
-    [MT_OP_MULTIPLY] = multiply,
-    [MT_OP_PICK] = pick,
-    [MT_OP_SAMPLE_SUM] = sample_sum,
-    [MT_OP_SAMPLE_SPREAD] = sample_sum,
-    [MT_OP_DRAW] = mt_reference_draw,
-    [MT_OP_DIFFUSE] = mt_reference_diffuse,
-    [MT_OP_POSE_ERROR] = mt_reference_pose_error,
-    [MT_OP_POSE_ERROR_GRAD] = mt_reference_pose_error_grad,
-    [MT_OP_INTRUSION] = mt_reference_intrusion,
-    [MT_OP_INTRUSION_GRAD] = mt_reference_intrusion_grad,
-    [MT_OP_ARGMAX] = mt_reference_argmax,
-    [MT_OP_CROSS_ENTROPY] = mt_reference_cross_entropy,
-    [MT_OP_CROSS_ENTROPY_GRAD] = mt_reference_cross_entropy_grad,
-    [MT_OP_WEIGHTED_SUM] = weighted_sum,
-    [MT_OP_GRADIENT_NORM] = gradient_norm,
-    [MT_OP_ADAMW] = adamw,
-    [MT_OP_MIXER] = mt_reference_mixer,
-    [MT_OP_MIXER_GRAD] = mt_reference_mixer_grad,
-    [MT_OP_FLASH_ATTENTION] = mt_reference_attention,
-    [MT_OP_FLASH_ATTENTION_GRAD] = mt_reference_attention_grad,
-    [MT_OP_ACTIVATE] = mt_reference_activate,
-    [MT_OP_ACTIVATE_GRAD] = mt_reference_activate_grad,
-    [MT_OP_RESIDUAL] = mt_reference_residual,
-    [MT_OP_RESIDUAL_GRAD] = mt_reference_residual_grad,
+#define MT_OP(id, name, ...) mt_reference_##name,
+#include "graph/ops.def"
 };
 
 void mt_reference_run(const mt_shadow *shadow, const mt_call *call)
@@ -419,7 +410,6 @@ void mt_reference_run(const mt_shadow *shadow, const mt_call *call)
         o.in[i] = mt_shadow_values(shadow, &call->in[i]);
     for (int i = 0; i < call->out_count; i++)
         o.out[i] = mt_shadow_values(shadow, &call->out[i]);
-    ck_assert_msg(ops[call->op], "op %d has no reference", call->op);
     ops[call->op](&o);
 }
 

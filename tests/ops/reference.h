@@ -21,6 +21,10 @@ void mt_shadow_load(const mt_shadow *shadow, const mt_view *view);
 /* Floats are read from the shadow, integers and records from the image. Results go to the shadow. */
 void mt_reference_run(const mt_shadow *shadow, const mt_call *call);
 
+/* The error that a kernel of `op` may have against its reference, as compare.h measures it. One rounding to
+ * fp32 is up to 6e-8. */
+double mt_reference_tolerance(mt_op_id op);
+
 /* For the reference's own files. */
 typedef struct mt_operands {
     const mt_call *call;
@@ -29,18 +33,13 @@ typedef struct mt_operands {
 } mt_operands;
 
 typedef void mt_reference_op(const mt_operands *o);
-mt_reference_op mt_reference_dropout, mt_reference_attention, mt_reference_attention_grad;
-mt_reference_op mt_reference_layer_norm, mt_reference_layer_norm_grad;
-mt_reference_op mt_reference_mixer, mt_reference_mixer_grad, mt_reference_activate,
-    mt_reference_activate_grad;
-mt_reference_op mt_reference_residual, mt_reference_residual_grad;
-mt_reference_op mt_reference_draw, mt_reference_diffuse;
-mt_reference_op mt_reference_pose_error, mt_reference_pose_error_grad;
-mt_reference_op mt_reference_intrusion, mt_reference_intrusion_grad;
-mt_reference_op mt_reference_argmax, mt_reference_cross_entropy, mt_reference_cross_entropy_grad;
 
-double mt_reference_gelu(double x);
-double mt_reference_gelu_slope(double x);
+/* The reference of each op: mt_reference_linear, mt_reference_gelu and so on. */
+#define MT_OP(id, name, ...) mt_reference_op mt_reference_##name;
+#include "graph/ops.def"
+
+double mt_exact_gelu(double x);
+double mt_exact_gelu_derivative(double x);
 
 /* One dropout of a call, whose control record is input `control_at`, with the identities after it. */
 typedef struct mt_mask {

@@ -15,13 +15,13 @@ static double chain_factor(const mt_call *call, int64_t index)
 void mt_reference_activate(const mt_operands *o)
 {
     for (int64_t i = 0; i < mt_values(&o->call->in[0]); i++)
-        o->out[0][i] = mt_reference_gelu(o->in[0][i]) * chain_factor(o->call, i);
+        o->out[0][i] = mt_exact_gelu(o->in[0][i]) * chain_factor(o->call, i);
 }
 
 void mt_reference_activate_grad(const mt_operands *o)
 {
     for (int64_t i = 0; i < mt_values(&o->call->in[0]); i++) {
-        o->out[0][i] = o->in[0][i] * chain_factor(o->call, i) * mt_reference_gelu_slope(o->in[1][i]);
+        o->out[0][i] = o->in[0][i] * chain_factor(o->call, i) * mt_exact_gelu_derivative(o->in[1][i]);
         o->out[1][i % o->call->in[0].cols] += o->out[0][i];
     }
 }
@@ -121,7 +121,7 @@ static void first_product(const mixer *m, int64_t line)
 static void activate(const mixer *m, int64_t line, double *active)
 {
     for (int64_t h = 0; h < m->hidden; h++)
-        active[h] = mt_reference_gelu(m->pre[h]) * keep(m, m->drop1, line, h, m->hidden);
+        active[h] = mt_exact_gelu(m->pre[h]) * keep(m, m->drop1, line, h, m->hidden);
 }
 
 void mt_reference_mixer(const mt_operands *o)
@@ -164,7 +164,7 @@ static void first_product_grad(const mixer *m, int64_t line, double *dm)
 {
     const mt_operands *o = m->o;
     for (int64_t h = 0; h < m->hidden; h++) {
-        m->dhidden[h] *= keep(m, m->drop1, line, h, m->hidden) * mt_reference_gelu_slope(m->pre[h]);
+        m->dhidden[h] *= keep(m, m->drop1, line, h, m->hidden) * mt_exact_gelu_derivative(m->pre[h]);
         o->out[MT_MIXER_B1][h] += m->dhidden[h];
     }
     for (int64_t i = 0; i < m->in; i++) {

@@ -161,6 +161,16 @@ void mt_reference_attention_grad(const mt_operands *o)
     for_each_query(o, differentiate);
 }
 
+void mt_reference_flash_attention(const mt_operands *o)
+{
+    mt_reference_attention(o);
+}
+
+void mt_reference_flash_attention_grad(const mt_operands *o)
+{
+    mt_reference_attention_grad(o);
+}
+
 static double unit_of(uint32_t draw)
 {
     return ldexp(draw >> 8, -24);

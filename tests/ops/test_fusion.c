@@ -73,7 +73,7 @@ static uint64_t fused_ops_of(const mt_case *spec, mt_dtype precision, const mt_f
     uint64_t ops = 0;
     mt_assert_ok(mt_op_check_open(&check, spec, precision, fusion, &err), err);
     for (const mt_node *node = check.graph.nodes; node < check.graph.nodes + check.graph.node_count; node++)
-        ops |= mt_is_fused(node->op->id) ? bit_of(node->op->id) : 0;
+        ops |= mt_ops[node->op].is_fused ? bit_of(node->op) : 0;
     mt_op_check_free(&check);
     return ops;
 }

@@ -142,7 +142,8 @@ START_TEST(the_cases_reach_every_op)
     for (int i = 0; i < mt_case_count; i++)
         count_calls(&mt_cases[i], _i ? MT_BF16 : MT_F32, calls);
     for (int op = 0; op < MT_OP_COUNT; op++)
-        ck_assert_msg(calls[op] > 0, "no case reaches op %d: add one to src/selftest/cases.c", op);
+        ck_assert_msg(calls[op] > 0, "no case reaches the op %s: add one to src/selftest/cases.c",
+                      mt_ops[op].name);
 }
 END_TEST
 

@@ -228,7 +228,7 @@ static int nodes_of(mt_op_id op)
 {
     int count = 0;
     for (int n = 0; n < s.graph->node_count; n++)
-        count += s.graph->nodes[n].op->id == op;
+        count += s.graph->nodes[n].op == op;
     return count;
 }
 

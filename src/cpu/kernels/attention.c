@@ -262,3 +262,14 @@ void ISA(attention_grad)(const mt_cpu_job *job)
 {
     mt_cpu_for(job, head_count(job->call) + 1, 1, differentiate);
 }
+
+/* The CPU's fusion never asks for the flash ops. It runs them so that the self-test can check a GPU's. */
+void ISA(flash_attention)(const mt_cpu_job *job)
+{
+    ISA(attention)(job);
+}
+
+void ISA(flash_attention_grad)(const mt_cpu_job *job)
+{
+    ISA(attention_grad)(job);
+}

@@ -12,20 +12,9 @@
 #define ISA_EXPAND(name, isa) ISA_JOIN(name, isa)
 #define ISA(name) ISA_EXPAND(name, MT_ISA)
 
-mt_cpu_kernel ISA(linear), ISA(linear_dx), ISA(linear_dw);
-mt_cpu_kernel ISA(column_sum), ISA(weighted_sum), ISA(gradient_norm), ISA(adamw);
-mt_cpu_kernel ISA(layer_norm), ISA(layer_norm_grad);
-mt_cpu_kernel ISA(add), ISA(scale), ISA(gelu), ISA(gelu_grad), ISA(dropout), ISA(rope), ISA(grid_rope);
-mt_cpu_kernel ISA(distance), ISA(distance_grad);
-mt_cpu_kernel ISA(transpose), ISA(pool), ISA(spread), ISA(gather), ISA(scatter);
-mt_cpu_kernel ISA(swish), ISA(swish_grad), ISA(multiply);
-mt_cpu_kernel ISA(pick), ISA(sample_sum), ISA(sample_spread);
-mt_cpu_kernel ISA(draw), ISA(diffuse);
-mt_cpu_kernel ISA(pose_error), ISA(pose_error_grad), ISA(intrusion), ISA(intrusion_grad);
-mt_cpu_kernel ISA(argmax), ISA(cross_entropy), ISA(cross_entropy_grad);
-mt_cpu_kernel ISA(attention), ISA(attention_grad);
-mt_cpu_kernel ISA(mixer), ISA(mixer_grad);
-mt_cpu_kernel ISA(activate), ISA(activate_grad), ISA(residual), ISA(residual_grad);
+/* The kernel of each op: ISA(linear), ISA(gelu) and so on. */
+#define MT_OP(id, name, ...) mt_cpu_kernel ISA(name);
+#include "graph/ops.def"
 
 /* sums[i] += parts[0][i] + parts[1][i] + ..., for i below `width`; parts are `stride` apart. */
 void ISA(add_parts)(float *sums, float *parts, int64_t count, int64_t stride, int64_t width);

@@ -145,7 +145,7 @@ static const int32_t *range_of(const mt_call *call, int64_t sample)
 static float share_in(const mt_call *call, const int32_t *range)
 {
     float factor = call->attributes.factor;
-    return call->attributes.ema ? factor / (float)mt_max(range[1] - range[0], 1) : factor;
+    return call->attributes.is_mean ? factor / (float)mt_max(range[1] - range[0], 1) : factor;
 }
 
 static void sum_samples(const mt_cpu_job *job, mt_range r)

@@ -143,11 +143,11 @@ struct Samples {
     Operand x, y;
     Segments segments;
     float factor;
-    bool ema;
+    bool is_mean;
 
     __device__ float share_in(Span rows) const
     {
-        return ema ? factor / static_cast<float>(mt_max(rows.end - rows.begin, 1)) : factor;
+        return is_mean ? factor / static_cast<float>(mt_max(rows.end - rows.begin, 1)) : factor;
     }
 };
 
@@ -187,7 +187,7 @@ __global__ void __launch_bounds__(BLOCK) sample_spread_kernel(Samples k)
 void launch_samples(mt_queue *queue, void (*kernel)(Samples), const mt_call *call, const mt_view &rows)
 {
     Samples k = {by_row(call->out[0]),           operand_of(call->in[0]), operand_of(call->out[0]),
-                 segments_of(call->in[1], rows), call->attributes.factor, call->attributes.ema};
+                 segments_of(call->in[1], rows), call->attributes.factor, call->attributes.is_mean};
     launch_threads(queue, kernel, k.cut.threads(), k);
 }
 

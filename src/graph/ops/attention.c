@@ -18,15 +18,11 @@ static double backward_flops(const mt_call *call)
     return 2 * forward_flops(call);
 }
 
-static const mt_op attention_grad = {MT_OP_ATTENTION_GRAD, "attention_grad", NULL, backward_flops};
-
-static const mt_op flash_attention_grad = {MT_OP_FLASH_ATTENTION_GRAD, "flash_attention_grad", NULL,
-                                           backward_flops};
-
 static void differentiate(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
 {
     mt_node grad = *node;
-    grad.op = node->op->id == MT_OP_ATTENTION ? &attention_grad : &flash_attention_grad;
+    grad.op = node->op == MT_OP_ATTENTION ? MT_OP_ATTENTION_GRAD : MT_OP_FLASH_ATTENTION_GRAD;
+    grad.flops = backward_flops;
     grad.in[MT_ATTENTION_Y] = node->out[0];
     grad.in[MT_ATTENTION_LOG_SUMS] = node->out[1];
     grad.in[MT_ATTENTION_DY] = dy;
@@ -35,9 +31,6 @@ static void differentiate(mt_scope s, const mt_node *node, mt_value dy, mt_value
     grad.out[2] = mt_transient_like(s, node->out[1]);
     mt_emit(s, grad);
 }
-
-static const mt_op attention = {MT_OP_ATTENTION, "attention", differentiate, forward_flops};
-static const mt_op flash_attention = {MT_OP_FLASH_ATTENTION, "flash_attention", differentiate, forward_flops};
 
 mt_value mt_attend(mt_scope s, mt_value q, mt_value kv, mt_attention_spec spec)
 {
@@ -59,7 +52,7 @@ mt_value mt_attend(mt_scope s, mt_value q, mt_value kv, mt_attention_spec spec)
     int64_t head_size = width / spec.heads;
     const mt_fusion *fusion = s.graph->model_spec->fusion;
     bool is_fused = fusion && fusion->takes_attention && fusion->takes_attention(queries.type, head_size);
-    mt_node node = {.op = is_fused ? &flash_attention : &attention,
+    mt_node node = {is_fused ? MT_OP_FLASH_ATTENTION : MT_OP_ATTENTION, differentiate, forward_flops,
                     .in = {q, kv, spec.query_ranges, spec.key_ranges}};
     node.attributes = (mt_attributes){.factor = (float)(1 / sqrt((double)head_size)),
                                       .rate = s.graph->training ? (float)spec.drop_rate : 0,

@@ -9,12 +9,11 @@ static void differentiate_add(mt_scope s, const mt_node *node, mt_value dy, mt_v
     dx[0] = dx[1] = dy;
 }
 
-static const mt_op add = {MT_OP_ADD, "add", differentiate_add, NULL};
-
 mt_value mt_add(mt_scope s, mt_value a, mt_value b)
 {
     mt_require_alike(s, a, b);
-    return mt_emit(s, (mt_node){.op = &add, .in = {a, b}, .out = {mt_transient_like(s, a)}});
+    return mt_emit(s,
+                   (mt_node){MT_OP_ADD, differentiate_add, .in = {a, b}, .out = {mt_transient_like(s, a)}});
 }
 
 /* Multiplying each value by a factor is its own transpose: run the same node on dy. */
@@ -26,15 +25,14 @@ static void differentiate_diagonal(mt_scope s, const mt_node *node, mt_value dy,
     dx[0] = mt_emit(s, again);
 }
 
-static const mt_op scale = {MT_OP_SCALE, "scale", differentiate_diagonal, NULL};
-
 mt_value mt_convert(mt_scope s, mt_value x, mt_dtype type)
 {
     mt_tensor in = mt_tensor_of(s, x);
     if (in.type == type)
         return x;
     mt_value y = mt_transient(s, type, in.shape);
-    return mt_emit(s, (mt_node){.op = &scale, .attributes.factor = 1, .in = {x}, .out = {y}});
+    return mt_emit(
+        s, (mt_node){MT_OP_SCALE, differentiate_diagonal, .attributes.factor = 1, .in = {x}, .out = {y}});
 }
 
 mt_value mt_scale(mt_scope s, mt_value x, float factor, mt_value table)
@@ -46,7 +44,8 @@ mt_value mt_scale(mt_scope s, mt_value x, float factor, mt_value table)
                    (t.storage == MT_TABLES && t.shape.tokens == shape.tokens && t.shape.cols == shape.cols),
                "factors must be a table shaped like one element");
     mt_value y = mt_transient_like(s, x);
-    return mt_emit(s, (mt_node){.op = &scale, .attributes.factor = factor, .in = {x, table}, .out = {y}});
+    return mt_emit(s, (mt_node){MT_OP_SCALE, differentiate_diagonal, .attributes.factor = factor,
+                                .in = {x, table}, .out = {y}});
 }
 
 static void differentiate_multiply(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
@@ -58,8 +57,6 @@ static void differentiate_multiply(mt_scope s, const mt_node *node, mt_value dy,
     if (mt_tensor_of(s, node->in[2]).needs_gradient && mt_require_alike(s, dy, node->in[2]))
         dx[2] = dy;
 }
-
-static const mt_op multiply = {MT_OP_MULTIPLY, "multiply", differentiate_multiply, NULL};
 
 static void require_alike_or_row(mt_scope s, mt_value a, mt_value other)
 {
@@ -74,41 +71,30 @@ mt_value mt_multiply(mt_scope s, mt_value a, mt_value b, float offset, mt_value 
     if (c.id)
         require_alike_or_row(s, a, c);
     mt_value y = mt_transient_like(s, a);
-    return mt_emit(s, (mt_node){.op = &multiply, .attributes.offset = offset, .in = {a, b, c}, .out = {y}});
+    return mt_emit(s, (mt_node){MT_OP_MULTIPLY, differentiate_multiply, .attributes.offset = offset,
+                                .in = {a, b, c}, .out = {y}});
 }
-
-static const mt_op gelu_grad = {MT_OP_GELU_GRAD, "gelu_grad", NULL, NULL};
 
 static void differentiate_gelu(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
 {
-    dx[0] =
-        mt_emit(s, (mt_node){.op = &gelu_grad, .in = {dy, node->in[0]}, .out = {mt_transient_like(s, dy)}});
+    dx[0] = mt_emit_grad(s, node, (mt_node){MT_OP_GELU_GRAD, .in = {dy, node->in[0]}});
 }
-
-static const mt_op gelu = {MT_OP_GELU, "gelu", differentiate_gelu, NULL};
 
 mt_value mt_gelu(mt_scope s, mt_value x)
 {
-    return mt_emit(s, (mt_node){.op = &gelu, .in = {x}, .out = {mt_transient_like(s, x)}});
+    return mt_emit(s, (mt_node){MT_OP_GELU, differentiate_gelu, .in = {x}, .out = {mt_transient_like(s, x)}});
 }
-
-static const mt_op swish_grad = {MT_OP_SWISH_GRAD, "swish_grad", NULL, NULL};
 
 static void differentiate_swish(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
 {
-    dx[0] = mt_emit(s, (mt_node){.op = &swish_grad,
-                                 .attributes = node->attributes,
-                                 .in = {dy, node->in[0]},
-                                 .out = {mt_transient_like(s, dy)}});
+    dx[0] = mt_emit_grad(s, node, (mt_node){MT_OP_SWISH_GRAD, .in = {dy, node->in[0]}});
 }
-
-static const mt_op swish = {MT_OP_SWISH, "swish", differentiate_swish, NULL};
 
 static mt_value emit_swish(mt_scope s, mt_value x, double factor, double cubic)
 {
     mt_attributes attributes = {.factor = (float)factor, .cubic = (float)cubic};
-    return mt_emit(
-        s, (mt_node){.op = &swish, .attributes = attributes, .in = {x}, .out = {mt_transient_like(s, x)}});
+    return mt_emit(s, (mt_node){MT_OP_SWISH, differentiate_swish, .attributes = attributes, .in = {x},
+                                .out = {mt_transient_like(s, x)}});
 }
 
 /* (1 + tanh u) / 2 is sigmoid(2 u). */
@@ -123,14 +109,12 @@ mt_value mt_silu(mt_scope s, mt_value x)
     return emit_swish(s, x, 1, 0);
 }
 
-static const mt_op dropout = {MT_OP_DROPOUT, "dropout", differentiate_diagonal, NULL};
-
 static mt_value drop(mt_scope s, mt_value x, float rate, bool per_sample)
 {
     mt_require(s, rate >= 0 && rate < 1, "a dropout rate of %g", rate);
     if (!s.graph->training || rate == 0)
         return x;
-    mt_node node = {.op = &dropout, .in = {x}};
+    mt_node node = {MT_OP_DROPOUT, differentiate_diagonal, .in = {x}};
     node.attributes =
         (mt_attributes){.rate = rate, .salt = (uint32_t)mt_hash_text(s.name), .per_sample = per_sample};
     node.in[1] = mt_control_record(s);

@@ -9,35 +9,23 @@ static mt_value per_pose(mt_scope s, mt_value poses, int64_t values)
     return mt_transient(s, MT_F32, in.shape);
 }
 
-static const mt_op pose_error_grad = {MT_OP_POSE_ERROR_GRAD, "pose_error_grad", NULL, NULL};
-
 static void differentiate_error(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
 {
-    dx[0] = mt_emit(s, (mt_node){.op = &pose_error_grad,
-                                 .in = {dy, node->in[0], node->in[1]},
-                                 .out = {mt_transient_like(s, node->in[0])}});
+    dx[0] = mt_emit_grad(s, node, (mt_node){MT_OP_POSE_ERROR_GRAD, .in = {dy, node->in[0], node->in[1]}});
 }
-
-static const mt_op pose_error = {MT_OP_POSE_ERROR, "pose_error", differentiate_error, NULL};
 
 mt_value mt_pose_error(mt_scope s, mt_value poses, mt_value target)
 {
     mt_require_alike(s, poses, target);
     mt_require(s, !mt_tensor_of(s, target).needs_gradient, "a target may not depend on parameters");
     mt_value y = per_pose(s, poses, MT_POSE_ERRORS);
-    return mt_emit(s, (mt_node){.op = &pose_error, .in = {poses, target}, .out = {y}});
+    return mt_emit(s, (mt_node){MT_OP_POSE_ERROR, differentiate_error, .in = {poses, target}, .out = {y}});
 }
-
-static const mt_op intrusion_grad = {MT_OP_INTRUSION_GRAD, "intrusion_grad", NULL, NULL};
 
 static void differentiate_intrusion(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
 {
-    dx[0] = mt_emit(s, (mt_node){.op = &intrusion_grad,
-                                 .in = {dy, node->out[1]},
-                                 .out = {mt_transient_like(s, node->in[0])}});
+    dx[0] = mt_emit_grad(s, node, (mt_node){MT_OP_INTRUSION_GRAD, .in = {dy, node->out[1]}});
 }
-
-static const mt_op intrusion = {MT_OP_INTRUSION, "intrusion", differentiate_intrusion, NULL};
 
 mt_value mt_box_intrusion(mt_scope s, mt_value poses, const mt_intrusion_spec *spec)
 {
@@ -50,7 +38,8 @@ mt_value mt_box_intrusion(mt_scope s, mt_value poses, const mt_intrusion_spec *s
                    segments.type == MT_F32 && segments.shape.cols == MT_SEGMENT &&
                    mt_are_ranges_of(s, spec->ranges, segments.shape.axis) && spec->edge_points > 0,
                "each sample needs a row of poses, a box and a range of segments, in fp32");
-    mt_node node = {.op = &intrusion, .in = {poses, spec->box, spec->segments, spec->ranges}};
+    mt_node node = {MT_OP_INTRUSION, differentiate_intrusion,
+                    .in = {poses, spec->box, spec->segments, spec->ranges}};
     node.attributes = (mt_attributes){.offset = (float)spec->margin, .edge_points = spec->edge_points};
     node.out[0] = per_pose(s, poses, 1);
     node.out[1] = mt_transient_like(s, poses);

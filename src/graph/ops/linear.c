@@ -11,16 +11,12 @@ static double weight_flops(const mt_call *call)
     return 2.0 * (double)mt_rows(&call->in[0]) * (double)mt_values(&call->out[0]);
 }
 
-static const mt_op linear_dx = {MT_OP_LINEAR_DX, "linear_dx", NULL, forward_flops};
-static const mt_op linear_dw = {MT_OP_LINEAR_DW, "linear_dw", NULL, weight_flops};
-static const mt_op column_sum = {MT_OP_COLUMN_SUM, "column_sum", NULL, NULL};
-
 static void add_rows_to_gradient(mt_scope s, mt_value dy, mt_value labels, mt_value parameter)
 {
     mt_shape shape = mt_shape_of(s, parameter);
     mt_value sums = mt_gradient_of(s, parameter);
     mt_value parts = mt_parts(s, shape.tokens * shape.cols);
-    mt_emit(s, (mt_node){.op = &column_sum, .in = {dy, labels}, .out = {sums, parts}});
+    mt_emit(s, (mt_node){MT_OP_COLUMN_SUM, .in = {dy, labels}, .out = {sums, parts}});
 }
 
 static void differentiate_linear(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
@@ -29,12 +25,12 @@ static void differentiate_linear(mt_scope s, const mt_node *node, mt_value dy, m
     mt_value weight = node->in[1];
     add_rows_to_gradient(s, dy, MT_NONE, node->in[2]);
     dy = mt_convert(s, dy, mt_tensor_of(s, x).type);
-    mt_emit(s, (mt_node){.op = &linear_dw, .in = {dy, x}, .out = {mt_gradient_of(s, weight)}});
+    mt_emit(s, (mt_node){MT_OP_LINEAR_DW, .flops = weight_flops, .in = {dy, x},
+                         .out = {mt_gradient_of(s, weight)}});
     if (mt_tensor_of(s, x).needs_gradient)
-        dx[0] = mt_emit(s, (mt_node){.op = &linear_dx, .in = {dy, weight}, .out = {mt_transient_like(s, x)}});
+        dx[0] = mt_emit(s, (mt_node){MT_OP_LINEAR_DX, .flops = forward_flops, .in = {dy, weight},
+                                     .out = {mt_transient_like(s, x)}});
 }
-
-static const mt_op linear = {MT_OP_LINEAR, "linear", differentiate_linear, forward_flops};
 
 mt_value mt_affine(mt_scope s, mt_value x, mt_value weight, mt_value bias, mt_dtype type)
 {
@@ -49,7 +45,8 @@ mt_value mt_affine(mt_scope s, mt_value x, mt_value weight, mt_value bias, mt_dt
     weight = mt_parameter_as(s, weight, in.type);
     bias = mt_parameter_as(s, bias, type);
     mt_value y = mt_transient(s, type, (mt_shape){in.shape.axis, in.shape.tokens, w.tokens});
-    return mt_emit(s, (mt_node){.op = &linear, .in = {x, weight, bias}, .out = {y}});
+    return mt_emit(
+        s, (mt_node){MT_OP_LINEAR, differentiate_linear, forward_flops, .in = {x, weight, bias}, .out = {y}});
 }
 
 static void differentiate_lookup(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
@@ -58,9 +55,7 @@ static void differentiate_lookup(mt_scope s, const mt_node *node, mt_value dy, m
     add_rows_to_gradient(s, dy, node->in[1], node->in[0]);
 }
 
-static const mt_op lookup = {MT_OP_GATHER, "gather", differentiate_lookup, NULL};
-
 mt_value mt_lookup(mt_scope s, mt_value table, mt_value labels)
 {
-    return mt_emit_gather(s, &lookup, table, labels, s.graph->model_spec->activation);
+    return mt_emit_gather(s, differentiate_lookup, table, labels, s.graph->model_spec->activation);
 }

@@ -3,17 +3,10 @@
 
 #include <stddef.h>
 
-static const mt_op distance_grad = {MT_OP_DISTANCE_GRAD, "distance_grad", NULL, NULL};
-
 static void differentiate_distance(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
 {
-    dx[0] = mt_emit(s, (mt_node){.op = &distance_grad,
-                                 .attributes = node->attributes,
-                                 .in = {dy, node->in[0], node->in[1]},
-                                 .out = {mt_transient_like(s, node->in[0])}});
+    dx[0] = mt_emit_grad(s, node, (mt_node){MT_OP_DISTANCE_GRAD, .in = {dy, node->in[0], node->in[1]}});
 }
-
-static const mt_op distance = {MT_OP_DISTANCE, "distance", differentiate_distance, NULL};
 
 mt_value mt_distance(mt_scope s, mt_value a, mt_value target, float epsilon)
 {
@@ -22,20 +15,15 @@ mt_value mt_distance(mt_scope s, mt_value a, mt_value target, float epsilon)
     mt_require(s, in.type == MT_F32 && in.shape.cols % 2 == 0, "distances are between fp32 pairs");
     mt_require(s, !mt_tensor_of(s, target).needs_gradient, "a target may not depend on parameters");
     mt_value y = mt_transient(s, MT_F32, (mt_shape){in.shape.axis, in.shape.tokens, in.shape.cols / 2});
-    return mt_emit(s,
-                   (mt_node){.op = &distance, .attributes.epsilon = epsilon, .in = {a, target}, .out = {y}});
+    return mt_emit(s, (mt_node){MT_OP_DISTANCE, differentiate_distance, .attributes.epsilon = epsilon,
+                                .in = {a, target}, .out = {y}});
 }
-
-static const mt_op cross_entropy_grad = {MT_OP_CROSS_ENTROPY_GRAD, "cross_entropy_grad", NULL, NULL};
 
 static void differentiate_entropy(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
 {
-    dx[0] = mt_emit(s, (mt_node){.op = &cross_entropy_grad,
-                                 .in = {dy, node->in[0], node->in[1], node->out[2]},
-                                 .out = {mt_transient_like(s, node->in[0])}});
+    dx[0] = mt_emit_grad(
+        s, node, (mt_node){MT_OP_CROSS_ENTROPY_GRAD, .in = {dy, node->in[0], node->in[1], node->out[2]}});
 }
-
-static const mt_op cross_entropy = {MT_OP_CROSS_ENTROPY, "cross_entropy", differentiate_entropy, NULL};
 
 mt_value mt_cross_entropy(mt_scope s, mt_value logits, mt_value labels, mt_value *hits)
 {
@@ -45,7 +33,7 @@ mt_value mt_cross_entropy(mt_scope s, mt_value logits, mt_value labels, mt_value
                in.type == MT_F32 && wanted.type == MT_I32 && wanted.shape.axis == in.shape.axis &&
                    wanted.shape.tokens * wanted.shape.cols == in.shape.tokens,
                "fp32 logits were expected, with a label for each row");
-    mt_node node = {.op = &cross_entropy, .in = {logits, labels}};
+    mt_node node = {MT_OP_CROSS_ENTROPY, differentiate_entropy, .in = {logits, labels}};
     for (int i = 0; i < 3; i++)
         node.out[i] = mt_transient(s, MT_F32, (mt_shape){in.shape.axis, in.shape.tokens, 1});
     if (hits)
@@ -53,14 +41,12 @@ mt_value mt_cross_entropy(mt_scope s, mt_value logits, mt_value labels, mt_value
     return mt_emit(s, node);
 }
 
-static const mt_op argmax = {MT_OP_ARGMAX, "argmax", NULL, NULL};
-
 mt_value mt_argmax(mt_scope s, mt_value logits)
 {
     mt_tensor in = mt_tensor_of(s, logits);
     mt_require(s, in.type == MT_F32 && in.shape.cols > 0, "fp32 logits were expected");
     mt_value labels = mt_transient(s, MT_I32, (mt_shape){in.shape.axis, in.shape.tokens, 1});
-    return mt_emit(s, (mt_node){.op = &argmax, .in = {logits}, .out = {labels}});
+    return mt_emit(s, (mt_node){MT_OP_ARGMAX, .in = {logits}, .out = {labels}});
 }
 
 /* The loss is linear in this sum, so the gradient starts here and there is no dy. */
@@ -71,8 +57,6 @@ static void differentiate_sum(mt_scope s, const mt_node *node, mt_value dy, mt_v
     if (share != 0)
         dx[0] = share == 1 ? node->in[1] : mt_scale(s, node->in[1], share, MT_NONE);
 }
-
-static const mt_op weighted_sum = {MT_OP_WEIGHTED_SUM, "weighted_sum", differentiate_sum, NULL};
 
 /* Returns its index, or -1 once the graph has failed. Training's program is built first. */
 static int add_metric(mt_scope s, mt_metric metric)
@@ -100,10 +84,8 @@ void mt_measure(mt_scope s, const char *name, mt_value x, mt_value weights, doub
         return;
     int64_t at = (int64_t)(offsetof(mt_report, sums) / sizeof(float)) + index;
     mt_value sum = mt_add_tensor(s, (mt_tensor){MT_REPORT, MT_F32, {MT_NO_AXIS, 1, 1}, at, false});
-    mt_emit(s, (mt_node){.op = &weighted_sum,
-                         .attributes.factor = (float)loss_share,
-                         .in = {x, weights},
-                         .out = {sum, mt_parts(s, 1)}});
+    mt_emit(s, (mt_node){MT_OP_WEIGHTED_SUM, differentiate_sum, .attributes.factor = (float)loss_share,
+                         .in = {x, weights}, .out = {sum, mt_parts(s, 1)}});
 }
 
 void mt_measure_counter(mt_scope s, const char *name, int numerator, int denominator)

@@ -18,8 +18,6 @@ static double backward_flops(const mt_call *call)
     return forward_flops(call) * (mt_values(&call->out[MT_MIXER_DX]) > 0 ? 2 : 2 - first_share);
 }
 
-static const mt_op mixer_grad = {MT_OP_MIXER_GRAD, "mixer_grad", NULL, backward_flops};
-
 static mt_mixer_form form_of(mt_scope s, const mt_node *node)
 {
     mt_tensor x = mt_tensor_of(s, node->in[MT_MIXER_X]);
@@ -38,7 +36,8 @@ static void differentiate(mt_scope s, const mt_node *node, mt_value dy, mt_value
     mt_value x = node->in[MT_MIXER_X];
     mt_mixer_form form = form_of(s, node);
     mt_node grad = *node;
-    grad.op = &mixer_grad;
+    grad.op = MT_OP_MIXER_GRAD;
+    grad.flops = backward_flops;
     grad.in[MT_MIXER_DY] = dy;
     grad.in[MT_MIXER_HIDDEN] = node->out[1];
     bool needs_dx = form.is_residual || mt_tensor_of(s, x).needs_gradient;
@@ -54,8 +53,6 @@ static void differentiate(mt_scope s, const mt_node *node, mt_value dy, mt_value
     mt_emit(s, grad);
     dx[MT_MIXER_X] = needs_dx ? grad.out[MT_MIXER_DX] : MT_NONE;
 }
-
-static const mt_op mixer = {MT_OP_MIXER, "mixer", differentiate, forward_flops};
 
 static mt_value plain_mixer(mt_scope s, mt_value x, const mt_mixer_spec *spec)
 {
@@ -89,7 +86,7 @@ mt_value mt_mixer(mt_scope s, mt_value x, const mt_mixer_spec *spec)
     if (!fusion || in.shape.axis == MT_NO_AXIS || fusion->mixer_parts(&form) == 0)
         return plain_mixer(s, x, spec);
 
-    mt_node node = {.op = &mixer, .in = {x}};
+    mt_node node = {MT_OP_MIXER, differentiate, forward_flops, .in = {x}};
     node.attributes = (mt_attributes){.epsilon = s.graph->norm_epsilon,
                                       .rate = s.graph->training ? (float)spec->drop_rate : 0,
                                       .salt = (uint32_t)mt_hash_text(mt_sub(s, "drop1").name),

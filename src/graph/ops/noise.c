@@ -1,11 +1,9 @@
 /* noise.c - random values, and the noising of paths for a diffusion model. Neither has a gradient. */
 #include "graph/ops.h"
 
-static const mt_op draw = {MT_OP_DRAW, "draw", NULL, NULL};
-
 mt_value mt_random_values(mt_scope s, mt_shape shape, mt_draw_kind kind, double offset, double factor)
 {
-    mt_node node = {.op = &draw, .in = {mt_control_record(s), mt_identity_of(s, shape.axis)}};
+    mt_node node = {MT_OP_DRAW, .in = {mt_control_record(s), mt_identity_of(s, shape.axis)}};
     node.attributes = (mt_attributes){.factor = (float)factor,
                                       .offset = (float)offset,
                                       .salt = (uint32_t)mt_hash_text(s.name),
@@ -13,8 +11,6 @@ mt_value mt_random_values(mt_scope s, mt_shape shape, mt_draw_kind kind, double 
     node.out[0] = mt_transient(s, MT_F32, shape);
     return mt_emit(s, node);
 }
-
-static const mt_op diffuse = {MT_OP_DIFFUSE, "diffuse", NULL, NULL};
 
 static bool is_row_of(mt_scope s, mt_value value, int axis, int64_t cols)
 {
@@ -26,7 +22,7 @@ static bool is_row_of(mt_scope s, mt_value value, int axis, int64_t cols)
 mt_value mt_diffuse(mt_scope s, const mt_diffusion *d, int64_t width, int64_t times_width, mt_value *times)
 {
     mt_shape path = mt_shape_of(s, d->clean);
-    mt_node node = {.op = &diffuse,
+    mt_node node = {MT_OP_DIFFUSE,
                     .in = {d->clean, d->noise, d->time, d->prefix_end, d->time_share, d->has_prefix}};
     node.attributes.schedule =
         (mt_noise_schedule){(float)((d->last_beta - d->first_beta) / 4), (float)(d->first_beta / 2)};

@@ -4,9 +4,6 @@
  * graph serves for accumulating and for updating. The update also clears the gradients. */
 #include "graph/ops.h"
 
-static const mt_op gradient_norm = {MT_OP_GRADIENT_NORM, "gradient_norm", NULL, NULL};
-static const mt_op adamw_update = {MT_OP_ADAMW, "adamw", NULL, NULL};
-
 static mt_value whole(mt_scope s, mt_storage storage, mt_dtype type)
 {
     mt_shape flat = {MT_NO_AXIS, 1, s.graph->model_spec->parameter_values};
@@ -20,12 +17,10 @@ void mt_optimize(mt_scope s, mt_adamw adamw)
     mt_shape words = {MT_NO_AXIS, 1, sizeof(mt_update) / sizeof(int32_t)};
     mt_value update = mt_add_tensor(s, (mt_tensor){MT_REPORT, MT_I32, words, 0, false});
     mt_value gradients = whole(s, MT_GRADIENTS, MT_F32);
-    mt_emit(s, (mt_node){.op = &gradient_norm,
-                         .attributes.adamw = adamw,
-                         .in = {control, gradients},
+    mt_emit(s, (mt_node){MT_OP_GRADIENT_NORM, .attributes.adamw = adamw, .in = {control, gradients},
                          .out = {update, mt_parts(s, 1)}});
 
-    mt_node node = {.op = &adamw_update, .attributes.adamw = adamw, .in = {control, update}};
+    mt_node node = {MT_OP_ADAMW, .attributes.adamw = adamw, .in = {control, update}};
     node.out[0] = whole(s, MT_WEIGHTS, MT_F32);
     node.out[1] = gradients;
     node.out[2] = whole(s, MT_FIRST_MOMENTS, MT_F32);
@@ -35,8 +30,6 @@ void mt_optimize(mt_scope s, mt_adamw adamw)
     mt_emit(s, node);
 }
 
-static const mt_op round_ema = {MT_OP_SCALE, "scale", NULL, NULL};
-
 /* Their bf16 copy is made here, so that training's steps need not keep it up. */
 void mt_use_ema(mt_scope root)
 {
@@ -44,8 +37,6 @@ void mt_use_ema(mt_scope root)
     mt_value exact = whole(s, MT_EMA, MT_F32);
     s.graph->ema = true;
     if (s.graph->model_spec->activation == MT_BF16)
-        mt_emit(s, (mt_node){.op = &round_ema,
-                             .attributes.factor = 1,
-                             .in = {exact},
+        mt_emit(s, (mt_node){MT_OP_SCALE, .attributes.factor = 1, .in = {exact},
                              .out = {whole(s, MT_EMA, MT_BF16)}});
 }

@@ -29,18 +29,15 @@ static void differentiate(mt_scope s, const mt_node *node, mt_value dy, mt_value
     dx[0] = mt_emit(s, back);
 }
 
-static const mt_op rope = {MT_OP_ROPE, "rope", differentiate, NULL};
-
 mt_value mt_rope(mt_scope s, mt_value x, double theta)
 {
     mt_shape shape = mt_shape_of(s, x);
     mt_require(s, shape.cols % 2 == 0, "RoPE turns pairs, and %lld is odd", (long long)shape.cols);
     mt_value table = cached_table(s, shape.tokens, shape.cols / 2, theta);
     mt_value y = mt_transient_like(s, x);
-    return mt_emit(s, (mt_node){.op = &rope, .attributes.factor = 1, .in = {x, table}, .out = {y}});
+    return mt_emit(
+        s, (mt_node){MT_OP_ROPE, differentiate, .attributes.factor = 1, .in = {x, table}, .out = {y}});
 }
-
-static const mt_op grid_rope = {MT_OP_GRID_ROPE, "grid_rope", differentiate, NULL};
 
 mt_value mt_grid_rope(mt_scope s, mt_value x, const mt_grid_rope_spec *spec)
 {
@@ -56,7 +53,8 @@ mt_value mt_grid_rope(mt_scope s, mt_value x, const mt_grid_rope_spec *spec)
                places.type == MT_I32 && places.shape.axis == shape.axis &&
                    places.shape.tokens == shape.tokens && places.shape.cols <= MT_GRID_AXES,
                "each row needs its place");
-    mt_node node = {.op = &grid_rope, .in = {x, spec->places}, .out = {mt_transient_like(s, x)}};
+    mt_node node = {MT_OP_GRID_ROPE, differentiate, .in = {x, spec->places},
+                    .out = {mt_transient_like(s, x)}};
     node.attributes = (mt_attributes){.factor = 1, .heads = spec->heads, .is_doubled = spec->is_doubled};
     for (int axis = 0; axis < MT_GRID_AXES; axis++)
         node.in[MT_GRID_ROPE_TABLES + axis] = cached_table(

@@ -7,31 +7,25 @@ static void differentiate_transpose(mt_scope s, const mt_node *node, mt_value dy
     dx[0] = mt_transpose(s, dy, shape.tokens, shape.cols);
 }
 
-static const mt_op transpose = {MT_OP_TRANSPOSE, "transpose", differentiate_transpose, NULL};
-
 mt_value mt_transpose(mt_scope s, mt_value x, int64_t tokens, int64_t cols)
 {
     mt_tensor in = mt_tensor_of(s, x);
     mt_value y = mt_transient(s, in.type, (mt_shape){in.shape.axis, tokens, cols});
-    return mt_emit(s, (mt_node){.op = &transpose, .in = {x}, .out = {y}});
+    return mt_emit(s, (mt_node){MT_OP_TRANSPOSE, differentiate_transpose, .in = {x}, .out = {y}});
 }
-
-static const mt_op spread = {MT_OP_SPREAD, "spread", NULL, NULL};
 
 static void differentiate_pool(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
 {
-    mt_value out = mt_transient_like(s, node->in[0]);
-    dx[0] = mt_emit(s, (mt_node){.op = &spread, .attributes = node->attributes, .in = {dy}, .out = {out}});
+    dx[0] = mt_emit_grad(s, node, (mt_node){MT_OP_SPREAD, .in = {dy}});
 }
-
-static const mt_op pool = {MT_OP_POOL, "pool", differentiate_pool, NULL};
 
 mt_value mt_mean_of_tokens(mt_scope s, mt_value x)
 {
     mt_tensor in = mt_tensor_of(s, x);
     float share = 1.0F / (float)mt_max(in.shape.tokens, 1);
     mt_value y = mt_transient(s, in.type, (mt_shape){in.shape.axis, 1, in.shape.cols});
-    return mt_emit(s, (mt_node){.op = &pool, .attributes.factor = share, .in = {x}, .out = {y}});
+    return mt_emit(
+        s, (mt_node){MT_OP_POOL, differentiate_pool, .attributes.factor = share, .in = {x}, .out = {y}});
 }
 
 static void require_indices(mt_scope s, mt_value indices)
@@ -41,12 +35,12 @@ static void require_indices(mt_scope s, mt_value indices)
                "one integer per element was expected");
 }
 
-mt_value mt_emit_gather(mt_scope s, const mt_op *op, mt_value table, mt_value labels, mt_dtype type)
+mt_value mt_emit_gather(mt_scope s, mt_gradient_rule *rule, mt_value table, mt_value labels, mt_dtype type)
 {
     require_indices(s, labels);
     mt_value y =
         mt_transient(s, type, (mt_shape){mt_shape_of(s, labels).axis, 1, mt_shape_of(s, table).cols});
-    return mt_emit(s, (mt_node){.op = op, .in = {table, labels}, .out = {y}});
+    return mt_emit(s, (mt_node){MT_OP_GATHER, rule, .in = {table, labels}, .out = {y}});
 }
 
 static void differentiate_scatter(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
@@ -56,25 +50,20 @@ static void differentiate_scatter(mt_scope s, const mt_node *node, mt_value dy, 
             dx[i] = mt_gather(s, dy, node->in[i + 1]);
 }
 
-static const mt_op scatter = {MT_OP_SCATTER, "scatter", differentiate_scatter, NULL};
-
 static void differentiate_gather(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
 {
-    dx[0] = mt_emit(
-        s, (mt_node){.op = &scatter, .in = {dy, node->in[1]}, .out = {mt_transient_like(s, node->in[0])}});
+    dx[0] = mt_emit_grad(s, node, (mt_node){MT_OP_SCATTER, .in = {dy, node->in[1]}});
 }
-
-static const mt_op gather = {MT_OP_GATHER, "gather", differentiate_gather, NULL};
 
 mt_value mt_gather(mt_scope s, mt_value x, mt_value indices)
 {
-    return mt_emit_gather(s, &gather, x, indices, mt_tensor_of(s, x).type);
+    return mt_emit_gather(s, differentiate_gather, x, indices, mt_tensor_of(s, x).type);
 }
 
 mt_value mt_table_rows(mt_scope s, mt_value table, mt_value labels)
 {
     mt_require(s, mt_tensor_of(s, table).storage == MT_TABLES, "a table was expected");
-    return mt_emit_gather(s, &gather, table, labels, MT_F32);
+    return mt_emit_gather(s, differentiate_gather, table, labels, MT_F32);
 }
 
 mt_value mt_scatter(mt_scope s, const mt_value *sources, const mt_value *indices, int count, int axis)
@@ -83,7 +72,7 @@ mt_value mt_scatter(mt_scope s, const mt_value *sources, const mt_value *indices
                     MT_MAX_SOURCES))
         return MT_NONE;
     mt_tensor first = mt_tensor_of(s, sources[0]);
-    mt_node node = {.op = &scatter};
+    mt_node node = {MT_OP_SCATTER, differentiate_scatter};
     mt_value *operand = node.in;
     for (int i = 0; i < count; i++) {
         mt_tensor t = mt_tensor_of(s, sources[i]);
@@ -107,8 +96,6 @@ static void differentiate_pick(mt_scope s, const mt_node *node, mt_value dy, mt_
                     x.shape.cols, x.type);
 }
 
-static const mt_op pick = {MT_OP_PICK, "pick", differentiate_pick, NULL};
-
 mt_value mt_pick(mt_scope s, mt_value x, mt_picking p, int64_t cols, mt_dtype type)
 {
     mt_shape shape = mt_shape_of(s, x);
@@ -122,21 +109,14 @@ mt_value mt_pick(mt_scope s, mt_value x, mt_picking p, int64_t cols, mt_dtype ty
                    p.to + last * p.to_stride + p.length <= cols,
                "runs of columns overlap, or do not fit their rows");
     shape.cols = cols;
-    return mt_emit(
-        s, (mt_node){.op = &pick, .attributes.picking = p, .in = {x}, .out = {mt_transient(s, type, shape)}});
+    return mt_emit(s, (mt_node){MT_OP_PICK, differentiate_pick, .attributes.picking = p, .in = {x},
+                                .out = {mt_transient(s, type, shape)}});
 }
-
-static const mt_op sample_spread = {MT_OP_SAMPLE_SPREAD, "sample_spread", NULL, NULL};
 
 static void differentiate_sample_sum(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
 {
-    dx[0] = mt_emit(s, (mt_node){.op = &sample_spread,
-                                 .attributes = node->attributes,
-                                 .in = {dy, node->in[1]},
-                                 .out = {mt_transient_like(s, node->in[0])}});
+    dx[0] = mt_emit_grad(s, node, (mt_node){MT_OP_SAMPLE_SPREAD, .in = {dy, node->in[1]}});
 }
-
-static const mt_op sample_sum = {MT_OP_SAMPLE_SUM, "sample_sum", differentiate_sample_sum, NULL};
 
 static mt_value sum_samples(mt_scope s, mt_value x, mt_value ranges, mt_attributes attributes)
 {
@@ -144,7 +124,8 @@ static mt_value sum_samples(mt_scope s, mt_value x, mt_value ranges, mt_attribut
     mt_require(s, in.shape.tokens == 1 && mt_are_ranges_of(s, ranges, in.shape.axis),
                "elements of one token were expected, with their ranges");
     mt_value y = mt_transient(s, in.type, (mt_shape){MT_SAMPLES, 1, in.shape.cols});
-    return mt_emit(s, (mt_node){.op = &sample_sum, .attributes = attributes, .in = {x, ranges}, .out = {y}});
+    return mt_emit(s, (mt_node){MT_OP_SAMPLE_SUM, differentiate_sample_sum, .attributes = attributes,
+                                .in = {x, ranges}, .out = {y}});
 }
 
 mt_value mt_sample_sum(mt_scope s, mt_value x, mt_value ranges, float factor)
@@ -154,5 +135,5 @@ mt_value mt_sample_sum(mt_scope s, mt_value x, mt_value ranges, float factor)
 
 mt_value mt_sample_mean(mt_scope s, mt_value x, mt_value ranges)
 {
-    return sum_samples(s, x, ranges, (mt_attributes){.factor = 1, .ema = true});
+    return sum_samples(s, x, ranges, (mt_attributes){.factor = 1, .is_mean = true});
 }
