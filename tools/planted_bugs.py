@@ -45,7 +45,7 @@ MACHINES = "tests/cuda/test_machines.py"
 ENGINE = "src/runtime/engine.c"
 BACKEND = "src/cuda/backend.c"
 CHOICES = "src/cuda/choices.c"
-PRODUCT = "src/cuda/gemm.c"
+GEMM = "src/cuda/gemm.c"
 ADAMW = "src/cuda/kernels/adamw.cu"
 ATTENTION = "src/cuda/kernels/attention.cu"
 COLUMN_SUMS = "src/cuda/kernels/column_sums.cuh"
@@ -88,24 +88,24 @@ BUGS = [
     Bug("mixer-swapped-fragment-index", [OPS],
         Edit(MIXER_GRAD, "sums.b1[i % 4 / 2]", "sums.b1[i % 2]")),
     Bug("mixer-missing-cp-async-wait", [OPS],
-        Edit(MIXER_GRAD, "    copy_wait<0>(); /* this thread's packs of dy */\n", "")),
+        Edit(MIXER_GRAD, "    copy_wait<0>(); /* this thread's Vectors of dy */\n", "")),
     Bug("mixer-missing-barrier-before-the-output", [OPS],
         Edit(MIXER, "        __syncthreads();\n        write_output(", "        write_output(")),
 
     # cuBLASLt
     Bug("wrong-leading-dimension", [PARITY],
-        Edit(PRODUCT, "              view->cols);", "              mt_round_up(view->cols, 8));")),
+        Edit(GEMM, "              view->cols);", "              mt_round_up(view->cols, 8));")),
     Bug("wrong-transpose-flag", [PARITY],
-        Edit(PRODUCT, ".transpose_a = call->op == MT_OP_LINEAR,", ".transpose_a = !of_weight,")),
+        Edit(GEMM, ".transpose_a = call->op == MT_OP_LINEAR,", ".transpose_a = !of_weight,")),
     Bug("weight-gradient-overwritten", [PARITY],
-        Edit(PRODUCT, ".accumulate = of_weight,", ".accumulate = false,")),
+        Edit(GEMM, ".accumulate = of_weight,", ".accumulate = false,")),
     Bug("misaligned-bias-in-an-epilogue", [OPS],
         Edit(CHOICES, "problem.bias_alignment >= MT_LEAST_BIAS_ALIGNMENT", "problem.bias_alignment > 0")),
     Bug("tf32-by-accident", [PARITY],
-        Edit(PRODUCT, "CUBLAS_COMPUTE_32F,",
+        Edit(GEMM, "CUBLAS_COMPUTE_32F,",
              "p->problem.in_type == MT_F32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F,")),
     Bug("bias-pointer-of-another-layer", [PARITY],
-        Edit(PRODUCT, "    if (p->fuses_bias)\n        MT_TRY(set_bias(lt, p, call, err));\n", "")),
+        Edit(GEMM, "    if (p->fuses_bias)\n        MT_TRY(set_bias(lt, p, call, err));\n", "")),
     Bug("fp32-bias-under-bf16-output", [OPS],
         Edit("src/graph/ops/linear.c", "mt_parameter_as(s, bias, type)", "mt_parameter_as(s, bias, MT_F32)")),
     Bug("split-k-never-checked", [f"{MACHINES} -k split_k"],
@@ -113,7 +113,7 @@ BUGS = [
 
     # Streams, graphs and the step
     Bug("synchronise-inside-capture", [PARITY],
-        Edit(PRODUCT, "    if (refused)\n",
+        Edit(GEMM, "    if (refused)\n",
              "    cudaStreamSynchronize(on->queue.stream);\n    if (refused)\n")),
     Bug("learning-rate-frozen-by-capture", [f"{PARITY}.test_twenty_steps"],
         Edit(ENGINE, "mt_status mt_engine_open(", "float mt_rate;\n\nmt_status mt_engine_open("),

@@ -1,4 +1,5 @@
-/* graph.c - the planner's programs: the four terms of the loss and, to predict, the sampler's outputs. */
+/* graph.c - the planner's programs: the four terms of the loss and, in a program that predicts, the
+ * sampler's outputs. */
 #include "diffusion_planner/denoiser.h"
 
 #include "layers/layers.h"
@@ -23,7 +24,8 @@ static mt_value of_ego(const building *b, mt_value of_agents)
     return mt_gather(b->s, of_agents, input(b, b->m->agents.ego));
 }
 
-/* Each agent's own values, for all of a path's steps. */
+/* A row for each agent, which repeats the statistics of its role (ego or neighbour) for every step of a
+ * path. `of_array` is the normaliser's means or its deviations. */
 static mt_value by_role(const building *b, const char *name, float *const of_array[MT_SCENE_ARRAYS])
 {
     int64_t cols = MT_POSE * mt_path_steps(&b->m->config);
@@ -51,7 +53,8 @@ static mt_value border_intrusion(const building *b, mt_value paths_in_metres)
     return mt_box_intrusion(b->s, of_ego(b, paths_in_metres), &spec);
 }
 
-/* From the ego's x and y at steps 1, 11, 21, ..., followed by the pooled encoding. */
+/* The turn indicator's logits, from the ego's x and y at steps 1, 11, 21, ..., followed by the pooled
+ * encoding. */
 static mt_value turn_logits(const building *b, mt_value paths)
 {
     mt_scope s = mt_sub(b->s, "turn_indicator_predictor");
@@ -78,7 +81,8 @@ static void take_probe_draws(const building *b, mt_diffusion *draws)
         mt_probe_input(b->s, "mask_coeff", a->time_share, MT_ONE_PER_BATCH, (mt_dims){1, {1}});
 }
 
-/* Only the delay's whole part counts. */
+/* Draw the noise, the diffusion time, and the delay: the last step that stays clean. The delay is drawn as
+ * a real number, of which only the whole part counts. */
 static void draw(const building *b, mt_diffusion *draws)
 {
     mt_shape one = {b->m->agents.all, 1, 1};

@@ -12,6 +12,7 @@
 
 enum { SOLVER_STEPS = 10 };
 
+/* A point on the noise schedule. */
 typedef struct level {
     double time, alpha, sigma;
 } level;
@@ -43,6 +44,7 @@ static mt_value two_valued_row(mt_scope s, int64_t cols, int64_t count, double f
     return row;
 }
 
+/* Multiply a path's first pose by `present`, and all later poses by `future`. */
 static mt_value scale_path(mt_scope s, mt_value path, double present, double future)
 {
     return mt_scale(s, path, 1, two_valued_row(s, mt_shape_of(s, path).cols, MT_POSE, present, future));
@@ -69,11 +71,11 @@ mt_value mt_sample_paths(const mt_denoiser *d)
     mt_value newer = denoise_at(d, x, before.time);
     for (int i = 1; i <= SOLVER_STEPS; i++) {
         level now = level_at(first + i * h);
-        double pull = -now.alpha * expm1(-h);
+        double weight = -now.alpha * expm1(-h);
         x = scale_path(s, x, 1, now.sigma / before.sigma);
-        x = mt_add(s, x, scale_path(s, newer, 0, older.id ? 1.5 * pull : pull));
+        x = mt_add(s, x, scale_path(s, newer, 0, older.id ? 1.5 * weight : weight));
         if (older.id)
-            x = mt_add(s, x, scale_path(s, older, 0, -0.5 * pull));
+            x = mt_add(s, x, scale_path(s, older, 0, -0.5 * weight));
         older = newer;
         newer = denoise_at(d, x, now.time);
         before = now;

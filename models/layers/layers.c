@@ -35,7 +35,7 @@ mt_value mt_embedding(mt_scope s, int labels, mt_dims dims, mt_init init)
     return mt_lookup(s, table, mt_batch_input(s, labels));
 }
 
-/* `mixer` brings the axis and any norm. */
+/* Declare fc1 and fc2, and run the MLP. The caller sets `mixer`'s axis, and its norm if it has one. */
 static mt_value mlp(mt_scope s, mt_value x, mt_mlp_spec spec, mt_mixer_spec mixer)
 {
     int64_t stride = mixer.over_tokens ? mt_padded(spec.in) : mt_shape_of(s, x).cols;

@@ -22,7 +22,7 @@ typedef struct cpu_executable {
 
 typedef struct instruction_set {
     const char *name;
-    mt_cpu_kernel *const *kernels; /* NULL if this processor lacks it */
+    mt_cpu_kernel *const *kernels; /* NULL if this processor lacks the instruction set */
 } instruction_set;
 
 typedef struct range_job {
@@ -202,7 +202,8 @@ static mt_status time_calls(mt_device *device, const mt_call *calls, int count, 
     return MT_OK;
 }
 
-/* Wider weights no longer stay in cache beside the elements, and single tokens gain nothing. */
+/* Fuse a Mixer up to a width of 256, beyond which its weights no longer stay in cache beside the elements.
+ * An element of one token gains nothing from fusion. */
 static int64_t mixer_parts(const mt_mixer_form *form)
 {
     enum { WIDEST = 256 };
@@ -210,7 +211,7 @@ static int64_t mixer_parts(const mt_mixer_form *form)
     return fits && form->tokens > 1 ? MT_SUM_TASKS : 0;
 }
 
-/* Attention needs no other form: the plain kernel holds no score matrix either. */
+/* There is no fused attention here, since the plain kernel stores no score matrix either. */
 static const mt_fusion fusion = {
     .mixer_parts = mixer_parts, .stores_hidden = true, .widest_residual = INT64_MAX};
 

@@ -5,21 +5,23 @@
 #include "base/pool.h"
 #include "cpu/tiles.h"
 
+/* One call, with the threads and the scratch to run it on. */
 typedef struct mt_cpu_job {
     const mt_call *call;
     mt_pool *pool;
-    float *shared;     /* scratch, as sized by mt_cpu_scratch */
-    float *of_threads; /* thread t's starts at t * per_thread */
+    float *shared;     /* the scratch that all threads share; mt_cpu_scratch gives its size */
+    float *of_threads; /* the threads' own scratch; thread t's starts at t * per_thread */
     int64_t per_thread;
 } mt_cpu_job;
 
 typedef void mt_cpu_kernel(const mt_cpu_job *job);
 
+/* The kernels of each instruction set, indexed by mt_op_id. Only builds for x86 have the last two. */
 extern mt_cpu_kernel *const mt_cpu_kernels_portable[MT_OP_COUNT];
 extern mt_cpu_kernel *const mt_cpu_kernels_avx2[MT_OP_COUNT];
 extern mt_cpu_kernel *const mt_cpu_kernels_avx512[MT_OP_COUNT];
 
-/* Items [begin, end), which are task number `part`. */
+/* One task of mt_cpu_for: the items [begin, end), the task's number `part`, and its thread's own scratch. */
 typedef struct mt_range {
     int64_t begin, end, part;
     float *scratch;
@@ -27,10 +29,10 @@ typedef struct mt_range {
 
 typedef void mt_range_body(const mt_cpu_job *job, mt_range range);
 
-/* Run `body` over [0, total) in tasks of `per_task` items. */
+/* Run `body` over the items [0, total) on the pool, in tasks of `per_task` items, and wait for them all. */
 void mt_cpu_for(const mt_cpu_job *job, int64_t total, int64_t per_task, mt_range_body *body);
 
-/* Items per task, so that a task of items with `item_values` values each outweighs handing it out. */
+/* How many items of `item_values` values make a task that is worth handing to a thread. */
 static inline int64_t mt_cpu_grain(int64_t item_values)
 {
     return mt_ceil_div(16384, mt_max(item_values, 1));

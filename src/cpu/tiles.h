@@ -8,11 +8,11 @@
 #include "graph/call.h"
 
 enum {
-    MT_WIDEST_PANEL = 64,   /* columns that the product's inner loop covers, at most */
-    MT_GEMM_ROWS = 96,      /* rows converted and multiplied at a time */
-    MT_GRADIENT_TILE = 256, /* a task's share of a weight gradient is this square, at most */
-    MT_GRADIENT_ROWS = 128, /* rows that it takes in at a time */
-    MT_SUM_TASKS = 32,      /* a long sum is cut into at most this many */
+    MT_WIDEST_PANEL = 64,   /* the most columns that the GEMM's inner loop covers */
+    MT_GEMM_ROWS = 96,      /* rows of a Linear layer that are converted and multiplied at a time */
+    MT_GRADIENT_TILE = 256, /* the longest side of one task's tile of a weight gradient */
+    MT_GRADIENT_ROWS = 128, /* rows of the batch that such a task takes in at a time */
+    MT_SUM_TASKS = 32,      /* the most parts into which a long sum is cut */
     MT_QUERY_ROWS = 48      /* queries whose scores exist at a time */
 };
 
@@ -20,14 +20,16 @@ typedef struct mt_scratch {
     int64_t shared, per_thread;
 } mt_scratch;
 
+/* The floats of scratch that a call needs: shared by all threads, and for each thread. Most ops need none. */
 mt_scratch mt_cpu_scratch(const mt_call *call);
 
-/* The side of equal tiles that cover `size`, in whole panels. */
+/* The side of the fewest equal tiles that cover `size`, rounded up to whole panels. */
 int64_t mt_gradient_tile(int64_t size);
-/* Into how many sums over rows a [rows, cols] weight gradient may be cut. */
+/* The most parts into which the batch's rows are cut, to sum a weight gradient of this shape. */
 int64_t mt_gradient_parts(const mt_view *gradient);
 
-/* A fused Mixer takes `group` elements at a time, each as `rows` rows of `in` values. */
+/* How a fused Mixer cuts its work. It takes `group` elements at a time, each as `rows` rows, which the MLP
+ * takes from `in` values through `hidden` to `out`. */
 typedef struct mt_mixer_tiles {
     int64_t rows, in, hidden, out, group;
 } mt_mixer_tiles;

@@ -12,7 +12,7 @@ static mt_launcher *const launchers[MT_OP_COUNT] = {
 #include "graph/ops.def"
 };
 
-/* Everything but the product itself. */
+/* Launch the call's own kernels. For a GEMM, that is only the bias, and only if cuBLASLt does not add it. */
 static mt_status launch_kernels(const mt_choices *choices, const mt_call *call, mt_error *err)
 {
     mt_queue *queue = &choices->on->queue;

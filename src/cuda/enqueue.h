@@ -1,12 +1,12 @@
-/* enqueue.h - one call, as kernels and products on the stream. */
+/* enqueue.h - put one call on the stream, as our own kernels or as a cuBLASLt GEMM. */
 #ifndef MT_CUDA_ENQUEUE_H
 #define MT_CUDA_ENQUEUE_H
 
 #include "cuda/choices.h"
 
-/* Before capture: choose the call's algorithm and load its kernels. */
+/* Choose the call's GEMM algorithm, if it has one, and load its kernels. Do this before capture. */
 mt_status mt_cuda_prepare(mt_choices *choices, const mt_call *call, mt_error *err);
-/* Allocates nothing and never waits, so it can be captured. */
+/* Enqueue a call that has been prepared. This allocates nothing and never waits, so it can be captured. */
 mt_status mt_cuda_enqueue(const mt_choices *choices, const mt_call *call, mt_error *err);
 
 #endif

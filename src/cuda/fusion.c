@@ -1,4 +1,5 @@
-/* fusion.c - the sizes that the fused GPU kernels exist for. Plans need this even without CUDA. */
+/* fusion.c - the sizes that the fused GPU kernels exist for. A build without CUDA has this file too, so
+ * that it can plan a run for a GPU. */
 #include "cuda/backend.h"
 #include "cuda/mixer_sizes.h"
 #include "cuda/sizes.h"

@@ -1,4 +1,5 @@
-/* queue.h - the launchers of the GPU kernels, for host code in C. They only enqueue. */
+/* queue.h - the launchers of the GPU kernels, as host code in C calls them. A launcher only enqueues work
+ * on a stream: it never allocates or waits, so it can be captured in a CUDA graph. */
 #ifndef MT_CUDA_QUEUE_H
 #define MT_CUDA_QUEUE_H
 
@@ -10,13 +11,14 @@
 extern "C" {
 #endif
 
+/* Kernels that a queue remembers as loaded. Any more are just loaded again. */
 enum { MT_MAX_KERNELS = 128 };
 
 typedef struct mt_queue {
     cudaStream_t stream;
-    cudaError_t error; /* the first; launchers do nothing after it */
-    /* Kernels load lazily, and take memory when they do. While `loading` is set, launchers only
-     * force that, so that it cannot happen during a capture. */
+    cudaError_t error; /* the first error; once it is set, launchers do nothing */
+    /* CUDA loads a kernel at its first use, and takes device memory to do so. While `loading` is set,
+     * launchers load their kernels and launch nothing, so that no load happens during a capture. */
     bool loading;
     const void *loaded[MT_MAX_KERNELS];
     int loaded_count;
@@ -28,16 +30,16 @@ typedef void mt_launcher(mt_queue *queue, const mt_call *call);
 #define MT_OP(id, name, ...) mt_launcher mt_launch_##name;
 #include "graph/ops.def"
 
-/* Adds a linear call's bias to its output, where cuBLASLt will not. */
+/* Adds the bias of an MT_OP_LINEAR call to its result, for when cuBLASLt's epilogue cannot. */
 mt_launcher mt_launch_add_bias;
-/* The weight and bias gradients of a layer_norm_grad call. */
+/* Computes the weight's and the bias's gradients of an MT_OP_LAYER_NORM_GRAD call. */
 mt_launcher mt_launch_layer_norm_sums;
 
-/* For checking a product. Value i becomes 1 if i / run % period >= first, else 0. */
+/* For checking a GEMM: set value i of `view` to 1 if i / run % period >= first, and else to 0. */
 void mt_launch_fill_ones(mt_queue *queue, const mt_view *view, int64_t run, int64_t period, int64_t first);
-/* For timing a product: values spread evenly over [-1, 1). */
+/* For timing a GEMM: fill `view` with values that are uniform in [-1, 1). */
 void mt_launch_fill_noise(mt_queue *queue, const mt_view *view, uint32_t seed);
-/* Sets *flag, on the device, to whether any value differs from `expected`. */
+/* Set *flag, which is in device memory, to whether any value of `view` differs from `expected`. */
 void mt_launch_compare(mt_queue *queue, const mt_view *view, float expected, int32_t *flag);
 
 #ifdef __cplusplus

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+/* Extend the lifetime of a transient to `node`, and set its size. */
 static void touch(const mt_graph *graph, const mt_counts *capacity, mt_placement *placements, mt_value value,
                   int node)
 {
@@ -40,7 +41,8 @@ static int larger_first(const void *left, const void *right)
     return a < b ? -1 : 1;
 }
 
-/* placed[0 .. count) is sorted by offset, and stays so with `next` inserted. */
+/* Give `next` the lowest offset that is free for its whole life, and insert it into placed[0 .. count),
+ * which is sorted by offset. */
 static void place(mt_placement **placed, int count, mt_placement *next)
 {
     next->offset = 0;

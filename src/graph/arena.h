@@ -8,13 +8,15 @@
 
 #include "graph/graph.h"
 
+/* Where one tensor lies among the transients, and when it is alive. */
 typedef struct mt_placement {
-    int first_node, last_node; /* last_node is node_count for an output */
+    int first_node, last_node; /* the first and last nodes that use it; node_count for a graph's output */
     int64_t bytes;             /* 0 if the tensor is not transient, or is unused */
-    int64_t offset;
+    int64_t offset;            /* in bytes, from the start of the block */
 } mt_placement;
 
-/* Fills one placement per tensor. The offsets also serve every smaller capacity. */
+/* Fill placements[id] for each of the graph's tensors, and set *total_bytes to the block's size. The
+ * offsets also serve every smaller capacity. */
 mt_status mt_arena_place(const mt_graph *graph, const mt_counts *capacity, mt_placement *placements,
                          int64_t *total_bytes, mt_error *err);
 

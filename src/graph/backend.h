@@ -18,16 +18,17 @@ typedef struct mt_fence mt_fence;
 
 typedef struct mt_device_options {
     int threads;
-    const char *instructions; /* the CPU's vector instructions, or "auto" */
+    /* The CPU's instruction set, as the key cpu_instructions names it, or "auto". */
+    const char *instructions;
     mt_logger logger;
 } mt_device_options;
 
 /* The device memory that a run asks for. */
 typedef struct mt_reservation {
-    int64_t bytes;           /* of the arena */
-    int64_t workspace_bytes; /* at the arena's end, for the back end's own use */
-    /* Launches in all the executables that will be compiled, over every program and bucket. On a GPU
-     * each takes memory beside the arena. 0 if they are too few to matter. */
+    int64_t bytes;           /* the size of the arena, with the workspace */
+    int64_t workspace_bytes; /* the size of the workspace: the arena's end, which is the back end's own */
+    /* The launches in all the executables that will be compiled, over every program and bucket. On a GPU
+     * each takes memory outside the arena. May be 0 if they are too few to matter. */
     int64_t launches;
     /* The most that `launches` could become under another memory_budget, which changes the buckets. */
     int64_t most_launches;
@@ -35,44 +36,53 @@ typedef struct mt_reservation {
 
 typedef struct mt_backend {
     const char *name;
-    int queue_depth; /* launches that the host runs ahead of the device */
-    const mt_fusion *fusion;
-    bool checks_fusion; /* a run first compares its fused kernels with the plain ones, on the device */
-    /* What the workspace counts as against memory_budget. It is fixed, since the thread count must
-     * not decide how a batch is split. */
+    int queue_depth;         /* how many launches the host queues ahead of the device */
+    const mt_fusion *fusion; /* the fused ops that it has */
+    bool checks_fusion;      /* whether a run must first compare the fused kernels with the plain ones */
+    /* The bytes that the workspace is charged against memory_budget. This is a constant, because the true
+     * size follows the thread count, which must not decide how a batch is split. */
     int64_t budgeted_workspace;
-    /* Scratch that a call needs beside its tensors. Works without the device, and on no data. */
+    /* The workspace that a call needs beside its tensors. This needs no device, and reads no tensor's
+     * data. */
     int64_t (*workspace_bytes)(const mt_call *call, int threads);
 
+    /* Opens the device. On failure there is nothing to close. */
     mt_status (*open)(mt_device **out, const mt_device_options *options, mt_error *err);
     /* Waits for queued work, then frees all that the functions below handed out. */
     void (*close)(mt_device *device);
+    /* The device's name for messages. The text lasts as long as the device. */
     const char *(*describe)(const mt_device *device);
-    /* Versions and start-up findings, as a new JSON object for the run's record. May be NULL. */
+    /* Returns versions and start-up findings as a new JSON object, for the run's record. The member may be
+     * NULL. */
     json_t *(*record)(const mt_device *device);
 
-    /* Allocates the arena, the one block of device memory. */
+    /* Allocates the arena, which is the run's one block of device memory. Call it once. */
     mt_status (*reserve)(mt_device *device, const mt_reservation *wanted, void **arena, mt_error *err);
-    /* Host memory for the copies below. */
+    /* Allocates host memory for copy_in and copy_out. On a GPU it is pinned. */
     mt_status (*host_buffer)(mt_device *device, int64_t bytes, void **out, mt_error *err);
     mt_status (*new_fence)(mt_device *device, mt_fence **out, mt_error *err);
-    /* May overwrite the arena. The calls must last as long as the device. */
+    /* Turns a list of calls into something that `launch` can run: on a GPU, a captured CUDA graph. It may
+     * overwrite the arena. The calls must last as long as the device. */
     mt_status (*compile)(mt_device *device, const mt_call *calls, int count, mt_executable **out,
                          mt_error *err);
-    /* Runs calls that have been compiled, one at a time, and waits. For profiles; may allocate. */
+    /* For profiles: runs calls that have been compiled, one at a time, and sets seconds[i] for each. It
+     * waits, and may allocate. */
     mt_status (*time_calls)(mt_device *device, const mt_call *calls, int count, double *seconds,
                             mt_error *err);
 
-    /* Both NULL if there are no algorithms to choose from. `tune` decides a call's by timing, unless
-     * it is decided already, and adds to *tuning. It may overwrite the arena, and waits. */
+    /* Returns the device's choices of algorithm. This and `tune` are NULL if the back end has none to
+     * make. */
     mt_algorithms *(*algorithms)(mt_device *device);
+    /* Chooses a call's algorithm by timing, unless it is already chosen, and adds to *tuning. It may
+     * overwrite the arena, and waits. */
     mt_status (*tune)(mt_device *device, const mt_call *call, mt_tuning *tuning, mt_error *err);
 
+    /* These four only queue their work. A host buffer must be left alone until a later fence has passed. */
     mt_status (*clear)(mt_device *device, void *memory, int64_t bytes, mt_error *err);
     mt_status (*copy_in)(mt_device *device, void *to, const void *host, int64_t bytes, mt_error *err);
     mt_status (*copy_out)(mt_device *device, void *host, const void *from, int64_t bytes, mt_error *err);
     mt_status (*launch)(mt_device *device, const mt_executable *executable, mt_error *err);
-    /* Queue the fence; `wait` returns once all that was queued before it is done. */
+    /* `signal` queues the fence, and `wait` returns once all that was queued before the fence is done. */
     mt_status (*signal)(mt_device *device, mt_fence *fence, mt_error *err);
     mt_status (*wait)(mt_device *device, mt_fence *fence, mt_error *err);
 } mt_backend;

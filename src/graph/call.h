@@ -82,6 +82,7 @@ typedef struct mt_call {
     const char *op_name; /* the op's name in profiles and messages */
 } mt_call;
 
+/* A view's tokens, over all its elements. */
 MT_INLINE int64_t mt_rows(const mt_view *view)
 {
     return view->elements * view->tokens;
@@ -97,12 +98,14 @@ MT_INLINE int64_t mt_view_bytes(const mt_view *view)
     return mt_values(view) * mt_dtype_bytes(view->type);
 }
 
+/* One of MT_OP_GRID_ROPE's three tables, in the form that rotary.h reads. */
 MT_INLINE mt_axis_table mt_axis_table_of(const mt_view *view)
 {
     mt_axis_table table = {(const float *)view->data, (int32_t)view->tokens, (int32_t)(view->cols / 2)};
     return table;
 }
 
+/* All that rotary.h needs from a call of MT_OP_GRID_ROPE. */
 MT_INLINE mt_rotary mt_rotary_of(const mt_call *call)
 {
     const mt_view *tables = &call->in[MT_GRID_ROPE_TABLES];
@@ -114,11 +117,13 @@ MT_INLINE mt_rotary mt_rotary_of(const mt_call *call)
     return rotary;
 }
 
-/* How a sum over `total` items is cut: by shape alone, so that its bits repeat. */
+/* A long sum, cut into `parts` runs of `per_part` items; the last run may be shorter. */
 typedef struct mt_split {
     int64_t parts, per_part;
 } mt_split;
 
+/* Cut a sum over `total` items into 1 to `most_parts` parts, each a multiple of `least_per_part` long. The
+ * cut depends on these sizes alone, never on the threads, so the sum's bits repeat. */
 MT_INLINE mt_split mt_split_sum(int64_t total, int64_t least_per_part, int64_t most_parts)
 {
     mt_split split;

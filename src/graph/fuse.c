@@ -8,24 +8,26 @@
  * A chain is joined only if nothing else reads the values that it no longer stores. */
 #include "graph/ops.h"
 
-/* A match under way. `value` is what the nodes taken so far produce. */
+/* A chain that is being matched. `value` is the result of the nodes taken so far, or MT_NONE before the
+ * first. */
 typedef struct chain {
     mt_scope s;
-    const int *readers; /* per tensor */
+    const int *readers; /* how many nodes and outputs read each tensor */
     const mt_node *next, *end;
     mt_value value;
 } chain;
 
-static bool is_private(const chain *c, mt_value value)
+static bool has_one_reader(const chain *c, mt_value value)
 {
     return c->readers[value.id] == 1;
 }
 
-/* Takes the next node if it is `op` and reads the chain's value, which it alone may read if `alone`. */
+/* Take the next node if it is `op` and reads the chain's value. If `alone`, it must also be that value's
+ * only reader. Returns the node, or NULL. */
 static const mt_node *take(chain *c, mt_op_id op, bool alone)
 {
     const mt_node *node = c->next;
-    if (node == c->end || node->op != op || (c->value.id && alone && !is_private(c, c->value)))
+    if (node == c->end || node->op != op || (c->value.id && alone && !has_one_reader(c, c->value)))
         return NULL;
     bool reads =
         !c->value.id || node->in[0].id == c->value.id || (op == MT_OP_ADD && node->in[1].id == c->value.id);
@@ -52,7 +54,9 @@ static mt_value other_term(const mt_node *add, mt_value one)
     return add->in[add->in[0].id == one.id ? 1 : 0];
 }
 
-/* Gives the fused node its dropouts, either of which may be NULL, and the inputs that they need. */
+/* Give the fused node the rates and salts of `dropout` and `path`, either of which may be NULL, and append
+ * the control record and the identities to its inputs. Returns false if the back end cannot fuse this
+ * shape. */
 static bool finish(const chain *c, mt_node *fused, const mt_node *dropout, const mt_node *path)
 {
     mt_shape shape = mt_shape_of(c->s, fused->out[0]);
@@ -152,7 +156,8 @@ void mt_fuse(mt_scope root)
     const int *readers = g->model_spec->fusion && g->error.status == MT_OK ? count_readers(g) : NULL;
     if (!readers)
         return;
-    /* The nodes are emitted again in place, which never overtakes the ones still to be read. */
+    /* The nodes are emitted again into the same array. Fusing only shortens it, so no unread node is
+     * overwritten. */
     const mt_node *end = g->nodes + g->node_count;
     const mt_node *next = g->nodes;
     for (g->node_count = 0; next < end;) {

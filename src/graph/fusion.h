@@ -1,28 +1,33 @@
-/* fusion.h - which fused ops a back end offers. It is known without the device, as plans are.
+/* fusion.h - which fused ops a back end offers. This needs no device, so a run can be planned without one.
  *
- * A fused op computes what a run of plain ops does, with the same dropout masks, but keeps the
- * values between them out of memory. Builders choose the Mixer and attention forms, which have
- * gradients of their own; mt_fuse then joins the short chains that remain, in both passes. */
+ * A fused op computes what a run of plain ops does, with the same dropout masks, but keeps the values
+ * between them out of memory. The Mixer and attention forms have gradients of their own, so their builders
+ * choose them. Afterwards mt_fuse joins the short chains that remain, in both the forward and the backward
+ * pass. */
 #ifndef MT_GRAPH_FUSION_H
 #define MT_GRAPH_FUSION_H
 
 #include "base/numeric.h"
 
-/* An MLP within each element of x: [elements, tokens, cols]. */
+/* The sizes of an MLP within each element of x, which is [elements, tokens, cols]. */
 typedef struct mt_mixer_form {
     mt_dtype type;
     int64_t tokens, cols;
-    int64_t hidden, out;
-    bool over_tokens; /* else over cols */
-    bool is_residual; /* y = x + mlp(LayerNorm(x)); else y = mlp(x) */
+    int64_t hidden, out; /* the outputs of fc1 and of fc2 */
+    bool over_tokens;    /* it mixes each column's tokens, not each token's columns */
+    bool is_residual;    /* y = x + mlp(LayerNorm(x)), not y = mlp(x) */
 } mt_mixer_form;
 
 typedef struct mt_fusion {
-    /* Into how many parts, at most, a Mixer's parameter gradients are cut; 0 to refuse the form. */
+    /* Returns 0 if the back end has no fused kernel for `form`. Otherwise returns the most partial sums
+     * into which that kernel cuts the parameters' gradients, which sizes their scratch. */
     int64_t (*mixer_parts)(const mt_mixer_form *form);
-    bool stores_hidden; /* keep fc1's result for the gradient, instead of computing it again */
-    bool (*takes_attention)(mt_dtype type, int64_t head_size); /* NULL: none */
-    int64_t widest_residual; /* in cols; the GELU chains may have any width */
+    /* Whether a fused Mixer stores fc1's result for the backward pass, instead of recomputing it. */
+    bool stores_hidden;
+    /* Whether there is a flash attention kernel for this type and head size. May be NULL, for none. */
+    bool (*takes_attention)(mt_dtype type, int64_t head_size);
+    /* The most columns that a fused residual and LayerNorm may have. The GELU chains have no limit. */
+    int64_t widest_residual;
 } mt_fusion;
 
 #endif

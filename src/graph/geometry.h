@@ -1,4 +1,5 @@
-/* geometry.h - errors of poses in the plane, one pose at a time. Both back ends compile this. */
+/* geometry.h - errors of poses in the plane, one pose at a time. Both back ends compile these functions,
+ * so that they do the same arithmetic. */
 #ifndef MT_GRAPH_GEOMETRY_H
 #define MT_GRAPH_GEOMETRY_H
 
@@ -6,10 +7,14 @@
 
 #include <math.h>
 
-enum { MT_POSE = 4 }; /* x, y, cos, sin */
+enum { MT_POSE = 4 }; /* floats in a pose: x, y, and its heading's cosine and sine */
+/* A pose's errors: its absolute offset along the target's heading and across it, and the squared distance
+ * between the two headings as vectors. */
 enum { MT_ALONG, MT_ACROSS, MT_TURNED, MT_POSE_ERRORS };
+/* A box is a rectangle that moves with a pose. The pose is one end of a span that lies along the heading,
+ * and the rectangle's centre is the middle of that span. With a span of 0, the box is centred on the pose. */
 enum { MT_BOX_SPAN, MT_BOX_LENGTH, MT_BOX_WIDTH, MT_BOX_SIZES };
-enum { MT_SEGMENT = 4 }; /* x and y of its start, then of its end */
+enum { MT_SEGMENT = 4 }; /* floats in a segment: x and y of its start, then of its end */
 
 typedef struct mt_point {
     float x, y;
@@ -20,7 +25,7 @@ MT_INLINE float mt_sign_of(float value)
     return (float)((value > 0) - (value < 0));
 }
 
-/* The gap in position, along the target's heading and to its left. */
+/* The pose's position in the target's frame: x along the target's heading, and y to its left. */
 MT_INLINE mt_point mt_gap_in_frame(const float *pose, const float *target)
 {
     float x = pose[0] - target[0];
@@ -29,6 +34,7 @@ MT_INLINE mt_point mt_gap_in_frame(const float *pose, const float *target)
     return gap;
 }
 
+/* Write the pose's MT_POSE_ERRORS errors. */
 MT_INLINE void mt_pose_errors(const float *pose, const float *target, float *errors)
 {
     mt_point gap = mt_gap_in_frame(pose, target);
@@ -39,6 +45,7 @@ MT_INLINE void mt_pose_errors(const float *pose, const float *target, float *err
     errors[MT_TURNED] = u * u + v * v;
 }
 
+/* Given dy, the gradients of the errors, write the gradients of the pose's MT_POSE floats. */
 MT_INLINE void mt_pose_error_grads(const float *dy, const float *pose, const float *target, float *grads)
 {
     mt_point gap = mt_gap_in_frame(pose, target);
@@ -50,10 +57,12 @@ MT_INLINE void mt_pose_error_grads(const float *dy, const float *pose, const flo
     grads[3] = 2 * dy[MT_TURNED] * (pose[3] - target[3]);
 }
 
+/* Floors under a squared length and under a heading's length, which keep divisions finite. */
 #define MT_LEAST_SQUARE 1e-8F
 #define MT_LEAST_HEADING 1e-6F
 
-/* From the nearest point of a segment to `point`. */
+/* The vector to `point` from the nearest point of a segment. The segment runs from `start` to start +
+ * along, and `inverse_square` is 1 / |along|^2. */
 MT_INLINE mt_point mt_gap_to_segment(mt_point point, mt_point start, mt_point along, float inverse_square)
 {
     float x = point.x - start.x;
@@ -63,15 +72,16 @@ MT_INLINE mt_point mt_gap_to_segment(mt_point point, mt_point start, mt_point al
     return gap;
 }
 
-/* The search for the point of a box's outline that is nearest to any segment. Positions are relative to
- * the pose's, where floats are finest. */
+/* The state of a search for the point on a box's outline that is nearest to any segment. Positions are
+ * relative to the pose, since floats are most precise near 0. */
 typedef struct mt_nearest {
-    mt_point heading; /* of length 1 */
-    float square;
-    mt_point place; /* in the box's frame */
-    mt_point gap;
+    mt_point heading; /* the pose's heading, scaled to length 1 */
+    float square;     /* the least squared distance so far */
+    mt_point place;   /* the point of the outline that has it, in the box's frame */
+    mt_point gap;     /* the vector from the segment to that point */
 } mt_nearest;
 
+/* Keep the point (ahead, left) of the box's frame if it is the nearest to a segment so far. */
 MT_INLINE void mt_try_point(mt_nearest *n, float ahead, float left, mt_point start, mt_point along,
                             float inverse_square)
 {
@@ -85,8 +95,9 @@ MT_INLINE void mt_try_point(mt_nearest *n, float ahead, float left, mt_point sta
     n->gap = is_nearer ? gap : n->gap;
 }
 
-/* How far a box at `pose` comes within `margin` of the segments, and that number's slopes by the pose. The
- * box's centre is half its span ahead. Each edge is tried at `edge_points` places, from a corner on. */
+/* Returns max(0, margin - distance), for the distance from a box at `pose` to the nearest of `count`
+ * segments, and writes that result's gradient by the pose to `grads`. The distance is measured from
+ * `edge_points` evenly spaced points on each edge, starting at a corner. */
 MT_INLINE float mt_intrusion(const float *pose, const float *box, const float *segments, int64_t count,
                              float margin, int edge_points, float *grads)
 {
@@ -113,12 +124,12 @@ MT_INLINE float mt_intrusion(const float *pose, const float *box, const float *s
         }
     }
     float distance = sqrtf(fmaxf(n.square, MT_LEAST_SQUARE));
-    float pull = distance < margin && n.square >= MT_LEAST_SQUARE ? -1 / distance : 0;
-    float by_cos = pull * (n.gap.x * n.place.x + n.gap.y * n.place.y);
-    float by_sin = pull * (n.gap.y * n.place.x - n.gap.x * n.place.y);
+    float scale = distance < margin && n.square >= MT_LEAST_SQUARE ? -1 / distance : 0;
+    float by_cos = scale * (n.gap.x * n.place.x + n.gap.y * n.place.y);
+    float by_sin = scale * (n.gap.y * n.place.x - n.gap.x * n.place.y);
     float lengthwise = length >= MT_LEAST_HEADING ? by_cos * n.heading.x + by_sin * n.heading.y : 0;
-    grads[0] = pull * n.gap.x;
-    grads[1] = pull * n.gap.y;
+    grads[0] = scale * n.gap.x;
+    grads[1] = scale * n.gap.y;
     grads[2] = (by_cos - lengthwise * n.heading.x) * inverse;
     grads[3] = (by_sin - lengthwise * n.heading.y) * inverse;
     return fmaxf(margin - distance, 0);

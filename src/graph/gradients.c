@@ -1,7 +1,7 @@
 /* gradients.c - derive the backward pass, as ordinary nodes.
  *
  * The forward nodes are visited last to first. A value with several readers gets the sum of their
- * gradients, added in that order. Values that no parameter leads to get none. */
+ * gradients, added in that order. A value that depends on no parameter gets no gradient. */
 #include "graph/ops.h"
 
 void mt_differentiate(mt_scope root)
@@ -11,7 +11,7 @@ void mt_differentiate(mt_scope root)
         return;
     mt_value *gradients = mt_heap_alloc(&g->heap, (size_t)g->tensor_count, sizeof *gradients, &g->error);
     for (int n = g->node_count - 1; gradients && n >= 0; n--) {
-        mt_node node = g->nodes[n]; /* a copy: appending moves the array */
+        mt_node node = g->nodes[n]; /* a copy, since appending may move the array */
         mt_scope s = {g, node.name};
         mt_tensor result = mt_tensor_of(s, node.out[0]);
         mt_value dy = gradients[node.out[0].id];

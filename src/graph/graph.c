@@ -27,8 +27,9 @@ mt_scope mt_graph_start(mt_graph *graph, mt_model_spec *model_spec, bool trainin
     *graph = (mt_graph){.model_spec = model_spec, .training = training, .norm_epsilon = 1e-5F};
     mt_scope root = {graph, ""};
     mt_add_tensor(root, (mt_tensor){.shape = {MT_NO_AXIS, 0, 0}});
-    mt_require(root, !model_spec->layout.overfull, "a batch may have %d spaces, %d inputs and %d tallies",
-               MT_MAX_AXES, MT_MAX_INPUTS, MT_MAX_COUNTERS);
+    mt_require(root, !model_spec->layout.overfull,
+               "a batch may have %d ragged axes, %d inputs and %d counters", MT_MAX_AXES, MT_MAX_INPUTS,
+               MT_MAX_COUNTERS);
     return root;
 }
 
@@ -64,7 +65,7 @@ bool mt_require_alike(mt_scope s, mt_value a, mt_value b)
     bool alike = x.shape.axis == y.shape.axis && x.shape.tokens == y.shape.tokens &&
                  x.shape.cols == y.shape.cols && x.type == y.type;
     return mt_require(s, alike,
-                      "operands differ: [space %d, %lld, %lld] of type %d, [space %d, %lld, %lld] of type %d",
+                      "operands differ: [axis %d, %lld, %lld] of type %d, [axis %d, %lld, %lld] of type %d",
                       x.shape.axis, (long long)x.shape.tokens, (long long)x.shape.cols, x.type, y.shape.axis,
                       (long long)y.shape.tokens, (long long)y.shape.cols, y.type);
 }
@@ -246,7 +247,7 @@ mt_value mt_table_value(mt_scope s, const char *name, int64_t tokens, int64_t co
 static void add_port(mt_scope s, mt_port *ports, int *count, mt_port port)
 {
     mt_tensor t = mt_tensor_of(s, port.value);
-    if (mt_require(s, *count < MT_MAX_PORTS, "more than %d outputs or givens", MT_MAX_PORTS) &&
+    if (mt_require(s, *count < MT_MAX_PORTS, "more than %d outputs or probe inputs", MT_MAX_PORTS) &&
         mt_require(s, t.type == MT_F32, "%s must be fp32", port.name) &&
         mt_require(s, mt_dims_count(&port.item) == t.shape.tokens * t.shape.cols,
                    "%s has another size in files", port.name))

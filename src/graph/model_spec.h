@@ -10,56 +10,59 @@
 
 enum { MT_MAX_METRICS = MT_MAX_SUMS };
 
+/* How a parameter's first values are drawn. */
 typedef enum mt_init {
     MT_INIT_XAVIER,
     MT_INIT_ZEROS,
     MT_INIT_ONES,
-    MT_INIT_SMALL_NORMAL, /* deviation 0.02 */
-    MT_INIT_NORMAL,
-    MT_INIT_FAN_IN /* variance 1 over the inputs of an output */
+    MT_INIT_SMALL_NORMAL, /* normal, with a standard deviation of 0.02 */
+    MT_INIT_NORMAL,       /* standard normal */
+    MT_INIT_FAN_IN        /* with a variance of 1 / fan-in */
 } mt_init;
 
-/* Weights, gradients and moments are flat buffers with the same offsets. A row may be stored
- * wider than it is, to suit tensor cores; those columns meet only zeros, and so stay zero. */
+/* A trainable tensor. Weights, gradients, moments and the EMA are flat buffers, in which it has the same
+ * offset. Its rows may be stored wider than they are, to suit tensor cores. The spare columns are only
+ * ever multiplied by zeros, and so stay zero. */
 typedef struct mt_parameter {
     struct mt_parameter *next;
     const char *name;
-    mt_dims dims;
-    int64_t rows, cols, stride;
-    int64_t offset; /* in values */
+    mt_dims dims;               /* its true shape, as files hold it */
+    int64_t rows, cols, stride; /* as a matrix: cols is the last of dims, and rows lie `stride` apart */
+    int64_t offset;             /* where it starts in the flat buffers, in values */
     mt_init init;
 } mt_parameter;
 
-/* fp32 values computed once on the host, and found again by name. */
+/* A table of fp32 constants, computed once on the host and shared by name. */
 typedef struct mt_table {
     struct mt_table *next;
     const char *name;
     float *values;
     int64_t count;
-    int64_t offset; /* in values */
+    int64_t offset; /* where it starts in the arena's region of tables, in values */
 } mt_table;
 
 #define MT_EMA_METRIC_PREFIX "ema_"
 
-/* Numerators that are no tally. The device's for metric i is mt_report.sums[i]. */
+/* Values of numerator_counter for a numerator that is not a counter. For metric i, a sum on the device
+ * arrives in mt_report.sums[i]. A sum on the host is computed by the model from each sample's outputs. */
 enum { MT_SUMMED_ON_DEVICE = -1, MT_SUMMED_ON_HOST = -2 };
 
-/* A ratio of two sums over samples. */
+/* A metric: the ratio of two sums over samples. */
 typedef struct mt_metric {
     const char *name;
-    int numerator_counter;
-    int denominator_counter; /* -1 for a plain sum */
+    int numerator_counter;   /* a counter of the layout, or one of the two values above */
+    int denominator_counter; /* a counter of the layout, or -1 for a plain sum */
     double loss_share;       /* its coefficient in the loss; 0 if it is only reported */
-    bool only_validates;
-    const char *ema_name; /* of its value for the weights' moving average */
+    bool only_validates;     /* validation reports it, but training does not */
+    const char *ema_name;    /* the name under which its value for the weights' EMA is reported */
 } mt_metric;
 
 typedef struct mt_model_spec {
     mt_heap heap;
-    mt_dtype activation;     /* of matrix operands and stored activations */
-    const mt_fusion *fusion; /* NULL: plain ops only */
+    mt_dtype activation;     /* the type of GEMM operands and stored activations */
+    const mt_fusion *fusion; /* the back end's fused ops, or NULL to use plain ops only */
     mt_layout layout;
-    mt_parameter *parameters; /* in order of first use */
+    mt_parameter *parameters; /* a list, in the order of first use */
     int64_t parameter_count;
     int64_t parameter_values; /* the flat buffers' length, with padding */
     mt_table *tables;
@@ -68,17 +71,19 @@ typedef struct mt_model_spec {
     int metric_count;
 } mt_model_spec;
 
+/* Start a spec that has no parameters and no fusion, and whose layout has only the axis MT_SAMPLES. */
 void mt_model_spec_start(mt_model_spec *model_spec, mt_dtype activation);
 void mt_model_spec_free(mt_model_spec *model_spec);
 
-/* Each of these returns the entry of that name, adding it if it is new. */
+/* Each of these finds the entry of that name, and adds it if it is new. A parameter or table that is asked
+ * for again with another size is an error. */
 mt_status mt_model_spec_parameter(mt_model_spec *model_spec, const mt_parameter *wanted,
                                   const mt_parameter **out, mt_error *err);
 mt_status mt_model_spec_table(mt_model_spec *model_spec, const char *name, int64_t count, mt_table **out,
                               bool *is_new, mt_error *err);
 mt_status mt_model_spec_metric(mt_model_spec *model_spec, mt_metric metric, int *index, mt_error *err);
 
-/* Trainable numbers whose names start with `prefix`, without padding. */
+/* The number of trainable values, without padding, in the parameters whose names start with `prefix`. */
 int64_t mt_model_spec_count(const mt_model_spec *model_spec, const char *prefix);
 
 #endif

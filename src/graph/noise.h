@@ -1,4 +1,5 @@
-/* noise.h - random values and the forward diffusion, one value at a time. Both back ends compile this. */
+/* noise.h - random values and the forward diffusion, one value at a time. Both back ends compile these
+ * functions, so that they do the same arithmetic. */
 #ifndef MT_GRAPH_NOISE_H
 #define MT_GRAPH_NOISE_H
 
@@ -7,9 +8,9 @@
 #include <math.h>
 
 typedef enum mt_draw_kind {
-    MT_DRAW_NORMAL,     /* each value its own */
-    MT_DRAW_PER_SAMPLE, /* uniform in [0, 1), and shared by a sample's values */
-    MT_DRAW_PER_STEP    /* likewise, by all of an optimiser step's */
+    MT_DRAW_NORMAL,     /* standard normal, drawn separately for each value */
+    MT_DRAW_PER_SAMPLE, /* uniform in [0, 1), with one draw for all of a sample's values */
+    MT_DRAW_PER_STEP    /* uniform in [0, 1), with one draw for the whole optimiser step */
 } mt_draw_kind;
 
 /* A variance-preserving noise schedule over the times (0, 1]:
@@ -22,12 +23,14 @@ typedef struct mt_noise_schedule {
  * infinite, so diffusion models stay above it. */
 #define MT_LEAST_TIME 0.001
 
+/* The top 24 bits of a hash, as a number in [0, 1). */
 MT_INLINE float mt_unit_of(uint32_t draw)
 {
     return (float)(draw >> 8) * 0x1p-24F;
 }
 
-/* Box and Muller's. Half a turn has the distribution of a whole one, and needs no range reduction. */
+/* A standard normal value from two hashes, by the Box-Muller transform. The sine of an angle within half a
+ * turn has the same distribution as over a whole turn, and its series needs no range reduction. */
 MT_INLINE float mt_normal_of(uint32_t first, uint32_t second)
 {
     float angle = 3.14159265F * (mt_unit_of(second) - 0.5F + 0x1p-25F);
@@ -37,7 +40,7 @@ MT_INLINE float mt_normal_of(uint32_t first, uint32_t second)
     return sqrtf(-2 * logf(1 - mt_unit_of(first))) * angle * sine;
 }
 
-/* `identity` is the element's (sample, slot). */
+/* The random value at `coordinate` within an element, whose (sample, slot) is `identity`. */
 MT_INLINE float mt_drawn_value(mt_draw_kind kind, uint32_t step_key, uint32_t salt, const int32_t *identity,
                                uint32_t coordinate)
 {
@@ -50,10 +53,11 @@ MT_INLINE float mt_drawn_value(mt_draw_kind kind, uint32_t step_key, uint32_t sa
                : mt_unit_of(key);
 }
 
-/* What one element's draws come to. */
+/* How one path is noised. A step is one pose of the path. */
 typedef struct mt_noising {
     float alpha, sigma, time;
-    float last_kept, kept_time; /* steps up to the first stay clean, and get the second; -1: none do */
+    /* Steps up to prefix_end stay clean, and are given prefix_time. Without a prefix the end is -1. */
+    float prefix_end, prefix_time;
 } mt_noising;
 
 MT_INLINE mt_noising mt_noising_of(mt_noise_schedule schedule, float time, float prefix_end, float time_share,
@@ -65,14 +69,15 @@ MT_INLINE mt_noising mt_noising_of(mt_noise_schedule schedule, float time, float
     return n;
 }
 
+/* One value of the path after noising. Step 0 and the prefix stay clean. */
 MT_INLINE float mt_noised(const mt_noising *n, int64_t step, float clean, float noise)
 {
-    return step == 0 || (float)step <= n->last_kept ? clean : n->alpha * clean + n->sigma * noise;
+    return step == 0 || (float)step <= n->prefix_end ? clean : n->alpha * clean + n->sigma * noise;
 }
 
 MT_INLINE float mt_time_of_step(const mt_noising *n, int64_t step)
 {
-    return (float)step <= n->last_kept ? n->kept_time : n->time;
+    return (float)step <= n->prefix_end ? n->prefix_time : n->time;
 }
 
 #endif

@@ -42,7 +42,8 @@ mt_view mt_plan_view(const mt_plan *plan, int program, const mt_counts *capacity
                      .type = tensor->type};
 }
 
-/* Sums into a gradient are work only if there is something to add up. */
+/* Whether a node must run in this bucket. One that adds to a parameter's gradient must if its first input
+ * has any values, and any other node if a result has. */
 static bool has_work(const mt_graph *graph, const mt_node *node, const mt_counts *capacity)
 {
     bool has_results = false;

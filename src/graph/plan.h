@@ -1,9 +1,11 @@
-/* plan.h - all of a run's device memory, and each program's calls for a bucket.
+/* plan.h - the layout of all of a run's device memory, and each program's calls for a bucket.
  *
- *   weights | bf16 weights | tables | gradients | moments | averages | report |
- *   batch | bf16 averages | transients | workspace
+ * The arena holds these regions, in order:
  *
- * Programs run one at a time, so they share the second line. No device is needed. */
+ *   weights | bf16 weights | tables | gradients | moments | EMA | report |
+ *   batch | bf16 EMA | transients | workspace
+ *
+ * Programs run one at a time, so they share the regions of the second line. Planning needs no device. */
 #ifndef MT_GRAPH_PLAN_H
 #define MT_GRAPH_PLAN_H
 
@@ -19,29 +21,33 @@ typedef struct mt_plan {
     const mt_graph *graphs[MT_MAX_PROGRAMS];
     mt_placement *placements[MT_MAX_PROGRAMS];
     int program_count;
-    /* Byte offsets of the regions. One that no program uses is empty. */
+    /* The byte offset of each region, and last the arena's size. A region that no program uses is empty. */
     int64_t weights, half_weights, tables, gradients, first_moments, second_moments, ema, report;
     int64_t batch, half_ema, transients, workspace, bytes;
 } mt_plan;
 
+/* One program's calls for one bucket, in the order in which they run. */
 typedef struct mt_call_list {
     mt_call *calls;
     int count;
-    double flops; /* in matrix products */
+    double flops; /* the arithmetic in their GEMMs */
     mt_traffic traffic;
 } mt_call_list;
 
-/* `largest` is at least every bucket in every space. On failure too, free the plan. */
+/* Plan `count` programs, which share one model spec and must outlive the plan. `largest` is a capacity
+ * that covers every bucket on every axis. Free the plan even if this fails. */
 mt_status mt_plan_build(mt_plan *plan, const mt_graph *graphs, int count, const mt_counts *largest,
                         const mt_backend *backend, int threads, mt_error *err);
 void mt_plan_free(mt_plan *plan);
 bool mt_plan_has_ema(const mt_plan *plan);
-/* The rows of the tallest tensor. */
+/* The most rows that any tensor has at this capacity. */
 int64_t mt_plan_most_rows(const mt_plan *plan, const mt_counts *capacity);
 
-/* Calls that have nothing to do in this bucket are left out. With no arena, views hold no data. */
+/* List a program's calls for one bucket, allocated from `heap`. Nodes that have nothing to do in this
+ * bucket are left out. If `arena` is NULL, the views have their sizes but no data. */
 mt_status mt_plan_calls(const mt_plan *plan, int program, const mt_counts *capacity, char *arena,
                         mt_heap *heap, mt_call_list *out, mt_error *err);
+/* Where one value of a program lies in `arena`, for one bucket. */
 mt_view mt_plan_view(const mt_plan *plan, int program, const mt_counts *capacity, char *arena,
                      mt_value value);
 

@@ -1,22 +1,25 @@
 /* traffic.h - the launches that a call takes on a GPU, and the device memory that they move.
  *
- * A launch is charged the whole of each tensor that it reads, and again of each that it writes:
- * once, as if the caches kept all that it reads twice. cuBLASLt's workspace is not counted. */
+ * A launch is charged once for the whole of each tensor that it reads, and once for each that it writes,
+ * as if the caches served every repeated read. cuBLASLt's workspace is not counted. Each op's launches
+ * come from ops.def, and the tests compare them with what the kernels touch under the GPU stand-in. */
 #ifndef MT_GRAPH_TRAFFIC_H
 #define MT_GRAPH_TRAFFIC_H
 
 #include "graph/call.h"
 
-/* A product adds its own bias only at this alignment in bytes; else a second launch does. */
+/* cuBLASLt adds a GEMM's bias only if it has this alignment in bytes. Otherwise a second launch adds it. */
 enum { MT_LEAST_BIAS_ALIGNMENT = 16 };
 
 typedef struct mt_traffic {
-    int64_t launches; /* kernels, products and fills */
+    int64_t launches; /* kernels, GEMMs and fills */
     double bytes;
-    double idle_bytes; /* in a micro-batch that does not end its step, so that the optimiser rests */
+    /* The bytes in a micro-batch that does not end its step, where the optimiser does nothing. */
+    double idle_bytes;
 } mt_traffic;
 
-/* Adds the call's. `bias_offset` is where a product's bias lies in the arena; other ops ignore it. */
+/* Add a call's traffic to *sum. For MT_OP_LINEAR, `bias_offset` is the bias's byte offset in the arena;
+ * other ops ignore it. */
 void mt_traffic_add(mt_traffic *sum, const mt_call *call, int64_t bias_offset);
 
 #endif

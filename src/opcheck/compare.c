@@ -18,7 +18,8 @@ static int update_fields(const mt_op_check *check, const mt_view *update, mt_res
     return 5;
 }
 
-/* Seeded values are of size 1, so a sum of n of them is of size sqrt(n). */
+/* How many terms are summed in each value of a result. Seeded values are about 1, so a sum of n is about
+ * sqrt(n). */
 static int64_t terms_in(const mt_call *call, int result)
 {
     const mt_view *x = &call->in[0];

@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-/* In bf16 the plain path rounds after every step, and most of the difference is its own. */
+/* In bf16 the plain path rounds after every op, and that causes most of the difference. */
 static const double most_bf16_error = 3e-2, most_fp32_error = 1e-4;
 
 enum { FUSED, PLAIN, PATHS };

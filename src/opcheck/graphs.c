@@ -1,4 +1,3 @@
-/* graphs.c - put one op between seeded inputs and a loss. A builder declares its batch as it goes. */
 #include "opcheck/graphs.h"
 
 mt_layout *mt_case_layout(mt_scope s)
@@ -16,6 +15,7 @@ mt_value mt_case_constant(mt_scope s, mt_dtype type, mt_shape shape)
     return mt_batch_input(s, mt_layout_data(mt_case_layout(s), type, shape));
 }
 
+/* The gradient rule of a variable: make dy an output of the graph. */
 static void keep_gradient(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
 {
     (void)dx;
@@ -95,7 +95,7 @@ void mt_case_dropout(mt_scope s, const mt_case *c)
     mt_case_finish(s, mt_dropout(mt_sub(s, "drop"), mt_case_input(s, c), c->rate));
 }
 
-/* Several, since one makes only a decision per sample. */
+/* There are three drop paths, since each makes only one decision per sample. */
 void mt_case_drop_path(mt_scope s, const mt_case *c)
 {
     mt_value x = mt_case_input(s, c);
@@ -163,7 +163,8 @@ void mt_case_mlp(mt_scope s, const mt_case *c)
     mix(s, c, c->outputs, (mt_mixer_spec){.norm_weight = MT_NONE});
 }
 
-/* A chain's gradient ends in a product's bias. A narrow input keeps that product cheap. */
+/* A Linear layer for a chain to follow, since a chain's fused gradient includes that of the layer's bias.
+ * A narrow input keeps the GEMM cheap. */
 static mt_value widened(mt_scope s, const mt_case *c)
 {
     mt_value narrow = mt_case_constant(s, mt_case_activation(s), (mt_shape){MT_CASE_ROWS, c->tokens, 8});
@@ -185,7 +186,7 @@ void mt_case_add_and_norm(mt_scope s, const mt_case *c)
         mt_case_loss(s, "of the sum", sum, 1);
 }
 
-/* Far from the usual values, so that each shows in a single update. */
+/* The settings are far from the usual ones, so that each has a visible effect in a single update. */
 void mt_case_optimizer(mt_scope s, const mt_case *c)
 {
     mt_case_parameter(s, "weight", (mt_dims){1, {c->cols}});

@@ -6,7 +6,8 @@
 
 enum { NAME_BYTES = 160 };
 
-/* High enough that a few elements have both dropped and kept values. */
+/* A miniature's dropout rate: 0 if the node's is, and else high enough that a few elements have both
+ * dropped and kept values. */
 static double rate_like(float rate)
 {
     return rate > 0 ? 0.4 : 0;
@@ -22,7 +23,7 @@ static const mt_tensor *input_of(const mt_graph *graph, const mt_node *node, int
     return &graph->tensors[node->in[index].id];
 }
 
-/* Two parts share five tiles or more, so that each goes round its loop and reuses its buffers. */
+/* Two thread blocks share five tiles or more, so that each goes round its loop and reuses its buffers. */
 static mt_case mixer_miniature(const mt_graph *graph, const mt_node *node, char *name)
 {
     const mt_tensor *x = input_of(graph, node, MT_MIXER_X);
@@ -47,7 +48,7 @@ static mt_case mixer_miniature(const mt_graph *graph, const mt_node *node, char 
     return c;
 }
 
-/* Both sides of one sample are longer than two tiles, so that the first buffer is refilled. */
+/* One sample has more than two tiles of both queries and keys, so that the first buffer is refilled. */
 static mt_case attention_miniature(const mt_graph *graph, const mt_node *node, char *name)
 {
     int64_t head_size = input_of(graph, node, MT_ATTENTION_Q)->shape.cols / node->attributes.heads;
@@ -76,9 +77,9 @@ static mt_case chain_miniature(const mt_graph *graph, const mt_node *node, char 
     return c;
 }
 
-/* Every case has a backward pass, so an op and its gradient have the same twin. The name tells twins apart.
- */
-static mt_case view_of_parameter(const mt_graph *graph, const mt_node *node, char name[NAME_BYTES])
+/* Every case has a backward pass, so an op and its gradient have the same miniature. Two miniatures are
+ * the same if their names are. */
+static mt_case miniature_of(const mt_graph *graph, const mt_node *node, char name[NAME_BYTES])
 {
     mt_op_id op = node->op;
     mt_case miniature;
@@ -119,7 +120,7 @@ mt_status mt_miniatures_of(const mt_graph *graphs, int graph_count, mt_heap *hea
         for (const mt_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
             char name[NAME_BYTES];
             if (mt_ops[node->op].is_fused)
-                MT_TRY(add_if_new(view_of_parameter(graph, node, name), heap, *miniatures, count, err));
+                MT_TRY(add_if_new(miniature_of(graph, node, name), heap, *miniatures, count, err));
         }
     }
     return MT_OK;

@@ -5,7 +5,7 @@
 /* Room for a write past the last tensor to be seen. */
 enum { MARGIN_BYTES = 4096 };
 
-/* Samples up to the last that has any element. */
+/* The number of samples, counted up to the last that has any element. */
 static int64_t sample_count(const mt_case *c)
 {
     int64_t count = MT_CASE_SAMPLES;
@@ -14,13 +14,13 @@ static int64_t sample_count(const mt_case *c)
     return count;
 }
 
-static void add_axis(mt_op_check *check, const char *name, const mt_population *population)
+static void add_axis(mt_op_check *check, const char *name, const mt_case_elements *elements)
 {
     int64_t most = 1;
-    int64_t capacity = population->padding;
+    int64_t capacity = elements->padding;
     for (int sample = 0; sample < MT_CASE_SAMPLES; sample++) {
-        most = mt_max(most, population->of_sample[sample]);
-        capacity += population->of_sample[sample];
+        most = mt_max(most, elements->of_sample[sample]);
+        capacity += elements->of_sample[sample];
     }
     check->capacity.of[mt_layout_axis(&check->model_spec.layout, name, most)] = capacity;
 }
@@ -53,7 +53,7 @@ mt_status mt_op_check_open(mt_op_check *check, const mt_case *spec, mt_dtype act
     mt_fuse(root);
     if (spec->most_parts > 0)
         limit_parts(&check->graph, spec->most_parts);
-    /* The back end decides only the workspace, which is no part of the image. */
+    /* The back end decides only the workspace, which is no part of the host copy. */
     MT_TRY(mt_plan_build(&check->plan, &check->graph, 1, &check->capacity, &mt_cpu_backend, 1, err));
     check->bytes = check->plan.workspace + MARGIN_BYTES;
     MT_NEW(&check->heap, check->host_copy, check->bytes, err);
@@ -69,12 +69,12 @@ void mt_op_check_free(mt_op_check *check)
     mt_heap_free(&check->heap);
 }
 
-bool mt_op_check_is_about(const mt_op_check *check, const mt_call *call)
+bool mt_op_check_covers(const mt_op_check *check, const mt_call *call)
 {
     return !check->spec->fused || mt_ops[call->op].is_fused;
 }
 
-bool mt_op_check_is_moot(const mt_op_check *check)
+bool mt_op_check_is_empty(const mt_op_check *check)
 {
     for (int n = 0; n < check->graph.node_count; n++)
         if (mt_ops[check->graph.nodes[n].op].is_fused)

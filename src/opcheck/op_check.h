@@ -1,7 +1,8 @@
-/* op_check.h - a case, planned in one precision, with an image of its arena on the host.
+/* op_check.h - an op check: one case, planned in one precision, with a host copy of its arena.
  *
- * A trial is walked a call at a time, and all that run a call start from the same image. So
- * rounding never builds up, bounds can be tight, and a mismatch names the kernel at fault. */
+ * The caller walks through the calls one at a time, and every device that runs a call starts from the same
+ * host copy. So rounding errors never build up, bounds can be tight, and a mismatch names the kernel at
+ * fault. */
 #ifndef MT_OPCHECK_OP_CHECK_H
 #define MT_OPCHECK_OP_CHECK_H
 
@@ -15,34 +16,38 @@ typedef struct mt_op_check {
     mt_graph graph;
     mt_counts capacity;
     mt_plan plan;
-    char *host_copy;   /* the arena without its workspace, then a margin */
-    int64_t bytes;     /* of the image */
-    mt_call_list list; /* its views point into the image */
+    char *host_copy;   /* the arena without its workspace, followed by a margin */
+    int64_t bytes;     /* the size of the host copy */
+    mt_call_list list; /* the calls, whose views point into the host copy */
 } mt_op_check;
 
-/* `fusion` may be NULL, and counts only for a fused case. The image still needs mt_op_check_seed.
- * On failure too, free the trial. It may not be moved. */
+/* Build and plan a case. `fusion` may be NULL, and is used only for a fused case. Call mt_op_check_seed
+ * next. Free the check even if this fails. It points into itself, so it must not be moved. */
 mt_status mt_op_check_open(mt_op_check *check, const mt_case *spec, mt_dtype activation,
                            const mt_fusion *fusion, mt_error *err);
 void mt_op_check_free(mt_op_check *check);
 
-/* A fused case is about its fused calls alone: the plain cases cover the others. */
-bool mt_op_check_is_about(const mt_op_check *check, const mt_call *call);
-/* A fused case of which the fusion takes nothing. */
-bool mt_op_check_is_moot(const mt_op_check *check);
+/* Whether `call` should be compared. In a fused case only the fused calls are, since plain cases cover the
+ * rest. */
+bool mt_op_check_covers(const mt_op_check *check, const mt_call *call);
+/* Whether this is a fused case in which nothing was fused, so that there is nothing to compare. */
+bool mt_op_check_is_empty(const mt_op_check *check);
 
-/* seed.c. Fill inputs, weights and state from the case's name, and all else with NaN. */
+/* Fill the inputs, weights and optimiser state with values seeded by the case's name, and all else with
+ * NaN. */
 void mt_op_check_seed(mt_op_check *check);
-/* seed.c. NaN in either type, and unlike its neighbours, so that a copy of it shows as a write. */
+/* Fill memory with words that are NaN as both fp32 and bf16. Neighbouring words differ, so that even a
+ * stray copy of one shows as a write. */
 void mt_poison(char *arena, int64_t offset, int64_t bytes);
 
-/* Below, `after` is the image as some device left it after `call`. */
+/* In the functions below, `after` is a copy of the arena as some device left it after running `call`. */
 
-/* The same tensor in `after`. */
+/* The view of the same tensor in `after`. */
 mt_view mt_op_check_view_in(const mt_op_check *check, const mt_view *view, char *after);
 /* The offset of the first changed byte that is in none of the call's results, or -1. */
 int64_t mt_op_check_stray_write(const mt_op_check *check, const mt_call *call, const char *after);
-/* Take over the call's results, and turn the tensors whose life ends with it to NaN. */
+/* Move on to the next call: copy this call's results into the host copy, and fill the tensors whose life
+ * ends here with NaN. */
 void mt_op_check_advance(mt_op_check *check, const mt_call *call, const char *after);
 
 #endif

@@ -52,7 +52,7 @@ void mt_op_runner_close(mt_op_runner *runner)
     mt_heap_free(&runner->heap);
 }
 
-/* The copy lasts as long as the device, and its views point into the arena. */
+/* Copy a call, with views that point into the device's arena. The copy lasts as long as the device. */
 static mt_status copy_call(mt_op_runner *runner, const mt_op_check *check, const mt_call *call, mt_call *copy,
                            mt_error *err)
 {
@@ -76,7 +76,7 @@ static mt_status run_calls(mt_op_runner *runner, const mt_op_check *check, const
     const mt_backend *backend = runner->backend;
     mt_executable *executable = NULL;
     if (check->bytes > runner->host_copy_bytes)
-        return mt_fail(err, MT_INTERNAL, "the rig was not opened for case \"%s\"", check->spec->name);
+        return mt_fail(err, MT_INTERNAL, "the op runner was not opened for case \"%s\"", check->spec->name);
     mt_call *copies;
     MT_NEW(&runner->heap, copies, count, err);
     for (int i = 0; i < count; i++)

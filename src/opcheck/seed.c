@@ -1,7 +1,8 @@
-/* seed.c - a trial's first image: a batch packed as layout.h describes, weights and optimiser state.
+/* seed.c - the first contents of an op check's host copy: a batch laid out as layout.h describes, weights
+ * and optimiser state.
  *
- * Unlike in a real batch, data and loss weights are not 0 in padding rows, and gradients do not
- * start at 0. Zeros would hide a kernel that skips its last rows, or overwrites where it should add. */
+ * Unlike in a real batch, data and loss weights are not 0 in padding rows, and gradients do not start at
+ * 0. Zeros would hide a kernel that skips its last rows, or overwrites where it should add. */
 #include "base/random.h"
 #include "opcheck/op_check.h"
 
@@ -11,7 +12,8 @@ enum { FIRST_SAMPLE = 5 };
 typedef struct seeder {
     mt_op_check *check;
     mt_random random;
-    int64_t named[MT_MAX_AXES][MT_CASE_SAMPLES]; /* elements that some index already names */
+    /* How many elements of each axis and sample an index already names. */
+    int64_t named[MT_MAX_AXES][MT_CASE_SAMPLES];
 } seeder;
 
 void mt_poison(char *arena, int64_t offset, int64_t bytes)
@@ -53,7 +55,7 @@ static int32_t first_of(const mt_op_check *check, int axis, int64_t sample)
     return (int32_t)first;
 }
 
-/* No element is named twice, and some indices name none. */
+/* The next index into `axis` for a sample. No element is named twice, and about one index in five is -1. */
 static int32_t next_index(seeder *s, int axis, int sample)
 {
     int64_t count = elements_of(s->check, axis, sample);
@@ -103,7 +105,7 @@ static void fill_batch(seeder *s)
 {
     const mt_layout *layout = &s->check->model_spec.layout;
     char *batch = s->check->host_copy + s->check->plan.batch;
-    mt_control control = {(uint32_t)mt_random_next(&s->random), !s->check->spec->holds_back, 0.25F};
+    mt_control control = {(uint32_t)mt_random_next(&s->random), !s->check->spec->only_accumulates, 0.25F};
     memcpy(batch, &control, sizeof control);
     int64_t offsets[MT_MAX_INPUTS];
     mt_layout_place(layout, &s->check->capacity, offsets);

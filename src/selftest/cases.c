@@ -1,4 +1,7 @@
-/* cases.c - the table of cases. Sizes lie below, at and above those at which kernels cut their work:
+/* cases.c - the self-test's cases: a builder for each op's graph, and the table of sizes at which it runs.
+ * The tests in tests/ops run the same table, and fail until it reaches every op.
+ *
+ * Sizes lie below, at and above those at which kernels cut their work:
  *
  *   CPU   vectors of 4, 8 and 16; panels of 32 and 64; blocks of 48 queries and of 96 and 128 rows;
  *         gradient tiles of 256; tasks of 16,384 values
@@ -102,7 +105,8 @@ static void build_intrusion(mt_scope s, const mt_case *c)
     mt_intrusion_spec spec = {.margin = c->rate, .edge_points = (int)c->count};
     spec.box =
         mt_scale(s, mt_case_constant(s, MT_F32, (mt_shape){MT_SAMPLES, 1, MT_BOX_SIZES}), 0.3F, MT_NONE);
-    /* To one side, since the direction of a tiny distance is mostly rounding. */
+    /* The segments lie to one side of the poses, since the direction of a tiny distance is mostly
+     * rounding. */
     float *fill = NULL;
     mt_value aside = mt_table_value(s, "aside", 1, MT_SEGMENT, &fill);
     if (fill)
@@ -439,7 +443,7 @@ const mt_case mt_cases[] = {
     {"adamw, clipped, summed in parts",    mt_case_optimizer, .cols = 33000, .max_norm = 70, .updates_so_far = 2},
     {"adamw, with a moving average",       mt_case_optimizer, .cols = 300, .updates_so_far = 1, .ema_rate = 0.3},
     {"adamw, after 2^32 updates",          mt_case_optimizer, .cols = 300, .updates_so_far = 0xffffffff},
-    {"adamw, only accumulating",           mt_case_optimizer, .cols = 300, .max_norm = 5, .holds_back = true, .ema_rate = 0.3},
+    {"adamw, only accumulating",           mt_case_optimizer, .cols = 300, .max_norm = 5, .only_accumulates = true, .ema_rate = 0.3},
     {"adamw, infinite gradient",           mt_case_optimizer, .cols = 384, .max_norm = 5, .planted = INFINITY, .ema_rate = 0.3},
     {"adamw, NaN gradient",                mt_case_optimizer, .cols = 384, .updates_so_far = 3, .planted = NAN},
 };

@@ -1,4 +1,4 @@
-/* cases.h - small graphs that between them reach every kernel and every form of matrix product. */
+/* cases.h - small graphs that between them reach every kernel and every form of GEMM. */
 #ifndef MT_SELFTEST_CASES_H
 #define MT_SELFTEST_CASES_H
 

@@ -5,14 +5,14 @@
 #include "selftest/cases.h"
 #include "selftest/selftest.h"
 
-/* Sums in another order differ by about 1e-6, and somewhat more on tensor cores, which cut off
- * instead of rounding. One operand in TF32 or bf16 by mistake gives 2e-4 or more. */
+/* Sums in another order differ by about 1e-6, and somewhat more on tensor cores, which truncate instead of
+ * rounding. One operand in TF32 or bf16 by mistake gives 2e-4 or more. */
 static const double most_error = 5e-5;
 /* Both sides round, so they may land on neighbouring bf16 values. */
 static const double free_steps = 1;
 
 typedef struct comparison {
-    mt_backend cpu; /* with the device's fusion */
+    mt_backend cpu; /* the CPU back end, but with the fusion of the device under test */
     mt_op_runner device, reference;
     mt_op_check check;
     double *wanted; /* room for any result */
@@ -42,7 +42,7 @@ static void compare_results(comparison *c, const mt_call *call)
 static mt_status compare_call(comparison *c, const mt_call *call, mt_error *err)
 {
     if (mt_op_runner_run(&c->device, &c->check, call, err) != MT_OK) {
-        mt_op_runner_close(&c->device); /* an error may stick to it; the next case opens another */
+        mt_op_runner_close(&c->device); /* a device may stay failed, so the next case opens another */
         return err->status;
     }
     int64_t stray = mt_op_check_stray_write(&c->check, call, c->device.after);
@@ -55,7 +55,7 @@ static mt_status compare_call(comparison *c, const mt_call *call, mt_error *err)
 static mt_status take_call(comparison *c, const mt_call *call, mt_error *err)
 {
     MT_TRY(mt_op_runner_run(&c->reference, &c->check, call, err));
-    if (mt_op_check_is_about(&c->check, call))
+    if (mt_op_check_covers(&c->check, call))
         MT_TRY(compare_call(c, call, err));
     mt_op_check_advance(&c->check, call, c->reference.after);
     return MT_OK;
@@ -82,11 +82,11 @@ static void check_case(comparison *c, mt_selftest *test, const mt_case *spec, mt
     c->error = 0;
     c->limit = most_error;
     bool opened = mt_op_check_open(&c->check, spec, precision, test->backend->fusion, &c->finding) == MT_OK;
-    bool is_moot = opened && mt_op_check_is_moot(&c->check);
-    if (!opened || (!is_moot && compare_check(c, test, &c->finding) != MT_OK))
+    bool is_empty = opened && mt_op_check_is_empty(&c->check);
+    if (!opened || (!is_empty && compare_check(c, test, &c->finding) != MT_OK))
         c->error = INFINITY;
     mt_op_check_free(&c->check);
-    if (!is_moot)
+    if (!is_empty)
         mt_selftest_report(test,
                            (mt_check){spec->name, precision, c->error, c->limit, .note = c->finding.message});
 }

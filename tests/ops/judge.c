@@ -33,10 +33,10 @@ bool mt_case_arises(const mt_case *spec, mt_dtype precision, const mt_fusion *fu
 {
     mt_error err;
     mt_op_check check;
-    bool is_moot =
-        mt_op_check_open(&check, spec, precision, fusion, &err) == MT_OK && mt_op_check_is_moot(&check);
+    bool is_empty =
+        mt_op_check_open(&check, spec, precision, fusion, &err) == MT_OK && mt_op_check_is_empty(&check);
     mt_op_check_free(&check);
-    return !is_moot;
+    return !is_empty;
 }
 
 void mt_start_runner(mt_op_runner *runner, const mt_backend *backend, int threads, const char *instructions,

@@ -1,4 +1,5 @@
-/* reference.c - the ops that draw no random numbers. */
+/* reference.c - the references of the ops that draw no random numbers, each op's tolerance, and the
+ * shadow. */
 #include "ops/reference.h"
 
 #include "opcheck/compare.h"
@@ -172,7 +173,7 @@ void mt_reference_pick(const mt_operands *o)
                     o->in[0][row * x_cols + p->from + run * p->from_stride + i];
 }
 
-/* Both directions: the spread is the sum's transpose. */
+/* This also serves for the spread, which is the sum's transpose. */
 void mt_reference_sample_sum(const mt_operands *o)
 {
     const int32_t *ranges = o->call->in[1].data;

@@ -1,7 +1,8 @@
-/* reference.h - every op in float64, as plain loops written from its definition in call.h.
+/* reference.h - every op in float64, as plain loops written from its definition in ops.def.
  *
- * It shares no arithmetic with the back ends. It works on a shadow of a trial's image, with one
- * double per stored value, so that tensors overlap in the shadow just as they do in the arena. */
+ * The references share no arithmetic with the back ends. They work on a shadow of an op check's host copy,
+ * which has one double for each stored value, so that tensors overlap in the shadow just as they do in the
+ * arena. */
 #ifndef MT_TESTS_REFERENCE_H
 #define MT_TESTS_REFERENCE_H
 
@@ -12,20 +13,21 @@ typedef struct mt_shadow {
     double *wide, *narrow; /* for values of four bytes, and of two */
 } mt_shadow;
 
-/* It is freed with the trial. */
+/* Allocate a shadow, which is freed with the check. */
 mt_shadow mt_shadow_of(mt_op_check *check);
 double *mt_shadow_values(const mt_shadow *shadow, const mt_view *view);
-/* Copy a tensor from the image. */
+/* Copy a tensor from the host copy into the shadow. */
 void mt_shadow_load(const mt_shadow *shadow, const mt_view *view);
 
-/* Floats are read from the shadow, integers and records from the image. Results go to the shadow. */
+/* Run a call's reference. It reads floats from the shadow, and integers and records from the host copy.
+ * Its results go to the shadow. */
 void mt_reference_run(const mt_shadow *shadow, const mt_call *call);
 
 /* The error that a kernel of `op` may have against its reference, as compare.h measures it. One rounding to
  * fp32 is up to 6e-8. */
 double mt_reference_tolerance(mt_op_id op);
 
-/* For the reference's own files. */
+/* What a reference is given: the call, and where its inputs and results lie in the shadow. */
 typedef struct mt_operands {
     const mt_call *call;
     const double *in[MT_MAX_OPERANDS];

@@ -107,7 +107,7 @@ static double keep(const mixer *m, mt_mask mask, int64_t line, int64_t i, int64_
     return mt_mask_factor(mask, line / m->lines, line % m->lines * length + i);
 }
 
-static void first_product(const mixer *m, int64_t line)
+static void first_gemm(const mixer *m, int64_t line)
 {
     const double *w1 = m->o->in[MT_MIXER_W1];
     memcpy(m->pre, m->o->in[MT_MIXER_B1], (size_t)m->hidden * sizeof *m->pre);
@@ -130,7 +130,7 @@ void mt_reference_mixer(const mt_operands *o)
     start(&m, o);
     double *active = zeros(&m, m.hidden);
     for (int64_t line = 0; line < o->call->in[MT_MIXER_X].elements * m.lines; line++) {
-        first_product(&m, line);
+        first_gemm(&m, line);
         if (mt_values(&o->call->out[1]) > 0)
             memcpy(o->out[1] + line * m.hidden, m.pre, (size_t)m.hidden * sizeof *m.pre);
         activate(&m, line, active);
@@ -146,7 +146,7 @@ void mt_reference_mixer(const mt_operands *o)
     mt_heap_free(&m.heap);
 }
 
-static void second_product_grad(const mixer *m, int64_t line, const double *active)
+static void second_gemm_grad(const mixer *m, int64_t line, const double *active)
 {
     const mt_operands *o = m->o;
     memset(m->dhidden, 0, (size_t)m->hidden * sizeof *m->dhidden);
@@ -160,7 +160,7 @@ static void second_product_grad(const mixer *m, int64_t line, const double *acti
     }
 }
 
-static void first_product_grad(const mixer *m, int64_t line, double *dm)
+static void first_gemm_grad(const mixer *m, int64_t line, double *dm)
 {
     const mt_operands *o = m->o;
     for (int64_t h = 0; h < m->hidden; h++) {
@@ -189,10 +189,10 @@ void mt_reference_mixer_grad(const mt_operands *o)
         if (mt_values(&call->in[MT_MIXER_HIDDEN]) > 0)
             memcpy(m.pre, o->in[MT_MIXER_HIDDEN] + line * m.hidden, (size_t)m.hidden * sizeof *m.pre);
         else
-            first_product(&m, line);
+            first_gemm(&m, line);
         activate(&m, line, active);
-        second_product_grad(&m, line, active);
-        first_product_grad(&m, line, dm);
+        second_gemm_grad(&m, line, active);
+        first_gemm_grad(&m, line, dm);
     }
     if (m.is_residual)
         mt_reference_layer_norm_grad(

@@ -1,7 +1,7 @@
-/* reference_random.c - the ops that draw random numbers: dropout and attention.
+/* reference_random.c - the ops that draw random numbers: dropout, attention, draws and the diffusion.
  *
- * The hash is spelt out again, constants and all. A back end that matches it drops the same values
- * as every other, and as earlier releases did. */
+ * The hash is spelt out again, constants and all. A back end that matches it drops the same values as
+ * every other, and as earlier releases did. */
 #include "ops/reference.h"
 
 static uint32_t scramble(uint32_t x)
@@ -56,7 +56,7 @@ typedef struct query {
     const mt_operands *o;
     int64_t size, width;
     int64_t at;      /* where its part of q and y starts */
-    int64_t sum_at;  /* its place among the log sums */
+    int64_t sum_at;  /* its place in the log-sum-exp */
     int64_t keys_at; /* where its part of the first key starts */
     int64_t keys;
     uint32_t drop_key;
@@ -138,7 +138,7 @@ void mt_reference_attention(const mt_operands *o)
     for_each_query(o, attend);
 }
 
-/* The op is given y and the log sums, so their rounding is part of its input. */
+/* The op is given y and the log-sum-exp, so their rounding is part of its input. */
 static void differentiate(const query *q)
 {
     const mt_operands *o = q->o;

@@ -91,7 +91,7 @@ static void draw_graph(sketch *k, bool backward)
     mt_scope root = mt_graph_start(&k->graph, &k->model_spec, true);
     k->capacity.of[MT_SAMPLES] = 2;
     for (; k->value_count < 2; k->value_count++) {
-        mt_shape shape = {mt_layout_axis(layout, "space", 40), between(k, 1, 12)};
+        mt_shape shape = {mt_layout_axis(layout, "ragged", 40), between(k, 1, 12)};
         shape.cols = between(k, 1, 64);
         k->capacity.of[shape.axis] = between(k, 1, 80);
         mt_value x = mt_batch_input(root, mt_layout_data(layout, k->model_spec.activation, shape));

@@ -8,7 +8,7 @@
 enum { GUARD_BYTES = 4096 };
 
 static const int thread_counts[] = {1, 2, 5};
-enum { RIGS = MT_COUNT(thread_counts) };
+enum { RUNNERS = MT_COUNT(thread_counts) };
 
 static int64_t guarded_workspace(const mt_call *call, int threads)
 {
@@ -29,24 +29,24 @@ static void run_in_own_workspace(mt_op_runner *runner, const mt_op_check *check,
                   check->spec->name, call->op_name);
 }
 
-static void walk(mt_op_runner rigs[RIGS], const mt_case *spec, mt_dtype precision)
+static void walk(mt_op_runner runners[RUNNERS], const mt_case *spec, mt_dtype precision)
 {
     mt_op_check check;
-    mt_start_check(&check, spec, precision, rigs[0].backend->fusion);
+    mt_start_check(&check, spec, precision, runners[0].backend->fusion);
     mt_shadow shadow = mt_shadow_of(&check);
     for (const mt_call *call = check.list.calls; call < check.list.calls + check.list.count; call++) {
-        if (!mt_op_check_is_about(&check, call)) {
-            mt_run_call(&rigs[0], &check, call);
-            mt_op_check_advance(&check, call, rigs[0].after);
+        if (!mt_op_check_covers(&check, call)) {
+            mt_run_call(&runners[0], &check, call);
+            mt_op_check_advance(&check, call, runners[0].after);
             continue;
         }
         mt_expect(&shadow, call);
-        for (int r = 0; r < RIGS; r++)
-            run_in_own_workspace(&rigs[r], &check, call, thread_counts[r]);
-        mt_assert_as_expected(&rigs[0], &check, &shadow, call);
-        for (int r = 1; r < RIGS; r++)
-            mt_assert_equal_bits(&rigs[r], &check, call, rigs[0].after, "than on one thread");
-        mt_op_check_advance(&check, call, rigs[0].after);
+        for (int r = 0; r < RUNNERS; r++)
+            run_in_own_workspace(&runners[r], &check, call, thread_counts[r]);
+        mt_assert_as_expected(&runners[0], &check, &shadow, call);
+        for (int r = 1; r < RUNNERS; r++)
+            mt_assert_equal_bits(&runners[r], &check, call, runners[0].after, "than on one thread");
+        mt_op_check_advance(&check, call, runners[0].after);
     }
     mt_op_check_free(&check);
 }
@@ -56,13 +56,13 @@ static void check_case(const mt_case *spec, const char *instructions, const mt_f
     mt_backend guarded = mt_cpu_backend;
     guarded.fusion = fusion;
     guarded.workspace_bytes = guarded_workspace;
-    mt_op_runner rigs[RIGS];
-    for (int r = 0; r < RIGS; r++)
-        mt_start_runner(&rigs[r], &guarded, thread_counts[r], instructions, spec);
-    walk(rigs, spec, MT_F32);
-    walk(rigs, spec, MT_BF16);
-    for (int r = 0; r < RIGS; r++)
-        mt_op_runner_close(&rigs[r]);
+    mt_op_runner runners[RUNNERS];
+    for (int r = 0; r < RUNNERS; r++)
+        mt_start_runner(&runners[r], &guarded, thread_counts[r], instructions, spec);
+    walk(runners, spec, MT_F32);
+    walk(runners, spec, MT_BF16);
+    for (int r = 0; r < RUNNERS; r++)
+        mt_op_runner_close(&runners[r]);
 }
 
 static const char *const instruction_sets[] = {"portable", "avx2", "avx512"};

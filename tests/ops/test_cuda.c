@@ -27,7 +27,7 @@ static void assert_traffic_as_planned(const mt_op_check *check, const mt_call *c
     mt_traffic planned = {0};
     mt_traffic_add(&planned, call,
                    call->op == MT_OP_LINEAR ? (char *)call->in[2].data - check->host_copy : 0);
-    double planned_bytes = check->spec->holds_back ? planned.idle_bytes : planned.bytes;
+    double planned_bytes = check->spec->only_accumulates ? planned.idle_bytes : planned.bytes;
     ck_assert_msg(launches == planned.launches && (double)bytes == planned_bytes,
                   "%s: %s moved %lld bytes in %lld launches, but graph/traffic.c says %.0f in %lld",
                   check->spec->name, call->op_name, (long long)bytes, (long long)launches, planned_bytes,
@@ -46,7 +46,7 @@ static void walk(mt_op_runner *runner, mt_op_runner *cpu, const mt_case *spec, m
     char *first = mt_heap_alloc(&check.heap, (size_t)check.bytes, 1, &err);
     ck_assert_ptr_nonnull(first);
     for (const mt_call *call = check.list.calls; call < check.list.calls + check.list.count; call++) {
-        if (!mt_op_check_is_about(&check, call)) {
+        if (!mt_op_check_covers(&check, call)) {
             mt_run_call(cpu, &check, call);
             mt_op_check_advance(&check, call, cpu->after);
             continue;

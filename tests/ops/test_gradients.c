@@ -7,9 +7,9 @@
 #include "ops/judge.h"
 #include "support/suite.h"
 
-/* Small beside the sharpest bend: LayerNorm's, within 3e-3 of a constant row. The fused
- * cases and the products have no such row unless they are all zeros, and their larger losses need a longer
- * step. */
+/* The step must be small beside the sharpest bend, which is LayerNorm's within 3e-3 of a constant row. The
+ * fused cases and the multiplications have no such row unless they are all zeros, and their larger losses
+ * need a longer step. */
 static double step_of(const mt_case *spec)
 {
     bool has_norm = spec->build == mt_case_half_block || spec->build == mt_case_add_and_norm;
@@ -68,7 +68,8 @@ static void check_gradient(subject *s, const char *name, mt_view input, mt_view 
         mt_shadow_load(&s->moved, &input);
     }
     double error = fabs(measured - derived) / sqrt(fmax(squares, 1));
-    ck_assert_msg(error <= most_error, "%s: the slope along %s is %.9g, but %.9g was derived: error %.2g",
+    ck_assert_msg(error <= most_error,
+                  "%s: the derivative along %s is %.9g, but %.9g was derived: error %.2g",
                   s->check.spec->name, name, measured, derived, error);
 }
 

@@ -94,7 +94,7 @@ static void table(int64_t cols)
     X(weight_width, "4 columns do not suit a weight of [3, 5]",                                             \
       mt_affine(s, rows(1, 4), parameter("w", 3, 5), parameter("b", 1, 3), MT_BF16))                        \
     X(bias_length, "and its bias", mt_affine(s, rows(1, 5), parameter("w", 3, 5), parameter("b", 1, 2), MT_BF16)) \
-    X(gemm_of_fp32, "a product takes activations",                                                       \
+    X(gemm_of_fp32, "a GEMM takes activations",                                                       \
       mt_affine(s, input(MT_F32, ROWS, 1, 5), parameter("w", 3, 5), parameter("b", 1, 3), MT_F32))          \
     X(data_as_weight, "a parameter was expected", mt_affine(s, rows(1, 5), rows(3, 5), parameter("b", 1, 3), MT_BF16)) \
     X(two_shapes, "model.layer2.w is used with two shapes", parameter("w", 3, 5); parameter("w", 5, 3))     \

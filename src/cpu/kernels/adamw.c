@@ -1,4 +1,5 @@
-/* adamw.c - one pass over the flat buffers: update, round, average, and clear the gradients. */
+/* adamw.c - one pass over the flat buffers: update the weights, their bf16 copy and their EMA, and clear
+ * the gradients. */
 #include "cpu/kernels/kernels.h"
 
 static void update_values(const mt_cpu_job *job, mt_range values)

@@ -1,4 +1,5 @@
-/* attention.c - a task is one head of one sample; a last task zeroes the padding rows.
+/* attention.c - attention and its gradient. A task is one head of one sample, and one more task zeroes the
+ * padding rows.
  *
  * The head's keys and values are copied to scratch as fp32. Queries then pass in blocks, so only
  * MT_QUERY_ROWS rows of scores exist at a time. */
@@ -7,12 +8,12 @@
 
 typedef struct head {
     const mt_call *call;
-    int64_t index, size, width;   /* which head, its columns, and those of all heads */
+    int64_t index, size, width;   /* the head's number, its columns, and the columns of all heads */
     int64_t first_query, queries; /* the sample's rows */
     int64_t first_key, keys;
     int64_t size_row, keys_row; /* row strides in scratch, in whole vectors */
-    float *scratch;             /* what is not yet taken */
-    float *keys_across;         /* [size][keys] */
+    float *scratch;             /* the part of the thread's scratch that is still free */
+    float *keys_across;         /* the keys transposed, as [size][keys] */
     float *q, *scores;          /* [block][size] and [block][keys] */
 } head;
 
@@ -130,7 +131,7 @@ static uint32_t drop_key(const head *h, int64_t query)
                    (uint32_t)h->index);
 }
 
-/* Turns a row of scores into dropped probabilities, and returns the log of the softmax's sum. */
+/* Turn a row of scores into probabilities with dropout applied, and return the scores' log-sum-exp. */
 static float softmax_row(const head *h, float *row, int64_t query)
 {
     const float factor = h->call->attributes.factor;
@@ -196,7 +197,8 @@ void ISA(attention)(const mt_cpu_job *job)
     mt_cpu_for(job, head_count(job->call) + 1, 1, attend);
 }
 
-/* In: a row of scores, and of dy . value. Out: dropped probabilities, and the scores' gradient. */
+/* On entry, `scores` is a row of q . key and `grads` a row of dy . value. On return they are the
+ * probabilities after dropout, and the scores' gradient. */
 static void softmax_grad_row(const head *h, float *scores, float *grads, const float *dy, int64_t query)
 {
     const mt_call *call = h->call;
@@ -209,12 +211,12 @@ static void softmax_grad_row(const head *h, float *scores, float *grads, const f
     vec sum = splat(0);
     for (int64_t j = 0; j < h->size; j += LANES)
         sum = fma_of(loadf(dy + j), load(y, j, h->size - j), sum);
-    const float expected = lane_sum(sum);
+    const float delta = lane_sum(sum);
     for (int64_t j = 0; j < h->keys; j += LANES) {
         vec p = only(first_lanes(visible - j), exp_of(loadf(scores + j) * factor - log_sum));
         vec keep = drop.threshold ? keep_factors(drop, key, j) : splat(1);
         storef(scores + j, p * keep);
-        storef(grads + j, factor * p * (keep * loadf(grads + j) - expected));
+        storef(grads + j, factor * p * (keep * loadf(grads + j) - delta));
     }
 }
 

@@ -3,12 +3,13 @@
 #include "cpu/kernels/kernels.h"
 #include "cpu/kernels/norm.h"
 
-/* A chain's last two inputs are the control record and the identities. */
+/* One row's dropout and drop path. Every fused chain ends its inputs with the control record and the
+ * identities, from which these come. */
 typedef struct row_mask {
     dropper drop;
     uint32_t key;
     int64_t first; /* the row's first coordinate in its element */
-    float path;    /* 0, or what drop path keeps */
+    float path;    /* drop path's factor: 0, or 1 / (1 - path_rate) */
 } row_mask;
 
 ALWAYS_INLINE row_mask mask_of(const mt_call *call, int64_t row)

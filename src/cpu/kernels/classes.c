@@ -1,4 +1,4 @@
-/* classes.c - kernels on rows of fp32 logits. */
+/* classes.c - argmax and cross-entropy, on rows of fp32 logits. */
 #include "cpu/kernels/functions.h"
 #include "cpu/kernels/kernels.h"
 
@@ -10,7 +10,7 @@ static int64_t first_largest(const float *logits, int64_t classes)
     return best;
 }
 
-static void choose_in_rows(const mt_cpu_job *job, mt_range rows)
+static void argmax_rows(const mt_cpu_job *job, mt_range rows)
 {
     const mt_view *logits = &job->call->in[0];
     int32_t *labels = job->call->out[0].data;
@@ -26,10 +26,10 @@ static void choose_in_rows(const mt_cpu_job *job, mt_range rows)
 void ISA(argmax)(const mt_cpu_job *job)
 {
     const mt_view *logits = &job->call->in[0];
-    mt_cpu_for(job, mt_rows(logits), mt_cpu_grain(logits->cols), choose_in_rows);
+    mt_cpu_for(job, mt_rows(logits), mt_cpu_grain(logits->cols), argmax_rows);
 }
 
-static void judge_rows(const mt_cpu_job *job, mt_range rows)
+static void cross_entropy_rows(const mt_cpu_job *job, mt_range rows)
 {
     const mt_call *call = job->call;
     const int64_t classes = call->in[0].cols;
@@ -51,7 +51,7 @@ static void judge_rows(const mt_cpu_job *job, mt_range rows)
 void ISA(cross_entropy)(const mt_cpu_job *job)
 {
     const mt_view *logits = &job->call->in[0];
-    mt_cpu_for(job, mt_rows(logits), mt_cpu_grain(logits->cols), judge_rows);
+    mt_cpu_for(job, mt_rows(logits), mt_cpu_grain(logits->cols), cross_entropy_rows);
 }
 
 static void differentiate_rows(const mt_cpu_job *job, mt_range rows)

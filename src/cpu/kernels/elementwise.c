@@ -102,8 +102,8 @@ static void swish_grad_values(const mt_cpu_job *job, mt_range r)
         vec x = load(in, i, r.end - i);
         vec rest;
         vec gate = sigmoid_of(x * (a->factor + a->cubic * x * x), &rest);
-        vec slope = gate * (1.0F + x * rest * (a->factor + 3 * a->cubic * x * x));
-        store(dx, i, r.end - i, load(dy, i, r.end - i) * slope);
+        vec derivative = gate * (1.0F + x * rest * (a->factor + 3 * a->cubic * x * x));
+        store(dx, i, r.end - i, load(dy, i, r.end - i) * derivative);
     }
 }
 
@@ -162,8 +162,9 @@ void ISA(dropout)(const mt_cpu_job *job)
     over_elements(job, drop_elements);
 }
 
-/* (a, b) becomes (a cos - b sin, b cos + a sin); the table holds (cos, sin) at the pair's place. */
-static void turn_elements(const mt_cpu_job *job, mt_range r)
+/* Each pair (a, b) becomes (a cos - b sin, b cos + a sin). The table holds (cos, sin) at the same offsets
+ * as the pair has in its element. */
+static void rotate_elements(const mt_cpu_job *job, mt_range r)
 {
     const mt_call *call = job->call;
     const operand x = operand_of(&call->in[0]);
@@ -184,7 +185,7 @@ static void turn_elements(const mt_cpu_job *job, mt_range r)
 
 void ISA(rope)(const mt_cpu_job *job)
 {
-    over_elements(job, turn_elements);
+    over_elements(job, rotate_elements);
 }
 
 static void measure_pairs(const mt_cpu_job *job, mt_range r)
@@ -216,9 +217,9 @@ static void differentiate_pairs(const mt_cpu_job *job, mt_range r)
         float u = a[2 * i] - b[2 * i];
         float v = a[2 * i + 1] - b[2 * i + 1];
         float length = sqrtf(u * u + v * v + epsilon * epsilon);
-        float slope = length > 0 ? dy[i] / length : 0;
-        da[2 * i] = slope * u;
-        da[2 * i + 1] = slope * v;
+        float scale = length > 0 ? dy[i] / length : 0;
+        da[2 * i] = scale * u;
+        da[2 * i + 1] = scale * v;
     }
 }
 

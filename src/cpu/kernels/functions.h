@@ -4,7 +4,8 @@
 
 #include "cpu/kernels/vector.h"
 
-/* For x below 88, to 2e-7 relative. Below -60 it gives 0, which keeps slow subnormals away. */
+/* exp(x) for x below 88, with a relative error of 2e-7. Below -60 it gives 0, which avoids slow
+ * subnormals. */
 ALWAYS_INLINE vec exp_of(vec x)
 {
     const float round_to_whole = 0x1.8p23F;
@@ -22,7 +23,8 @@ ALWAYS_INLINE vec exp_of(vec x)
     return only(~(x < -60.0F), series * power);
 }
 
-/* The standard normal distribution at x, to 1e-7, by Abramowitz and Stegun's formula 26.2.17. */
+/* The standard normal CDF at x, to 1e-7, by Abramowitz and Stegun's formula 26.2.17. Also sets the
+ * density. */
 ALWAYS_INLINE vec normal_cdf(vec x, vec *density)
 {
     vec size = (vec)((uvec)x & 0x7fffffffU);
@@ -49,7 +51,7 @@ ALWAYS_INLINE vec gelu_derivative(vec x)
     return fma_of(x, density, cdf);
 }
 
-/* Also gives 1 minus it, which would lose its digits if it were subtracted. */
+/* sigmoid(x). Also sets *rest to 1 - sigmoid(x), without the cancellation of a subtraction. */
 ALWAYS_INLINE vec sigmoid_of(vec x, vec *rest)
 {
     vec small = exp_of((vec)((uvec)x | 0x80000000U));
@@ -68,7 +70,8 @@ ALWAYS_INLINE dropper dropper_of(float rate)
     return (dropper){mt_drop_threshold(rate), 1 / (1 - rate)};
 }
 
-/* 0 or 1 / (1 - rate) for coordinates first, first + 1, ...; the draws are mt_draw's. */
+/* The dropout factors, 0 or 1 / (1 - rate), of the coordinates first, first + 1, ... This is mt_draw in
+ * vectors. */
 ALWAYS_INLINE vec keep_factors(dropper drop, uint32_t key, int64_t first)
 {
     uvec x = (uvec)lane_numbers() * MT_GOLDEN + (key + ((uint32_t)first + 1U) * MT_GOLDEN);
@@ -83,7 +86,8 @@ ALWAYS_INLINE vec dropped(dropper drop, uint32_t key, int64_t first, vec x)
     return drop.threshold ? x * keep_factors(drop, key, first) : x;
 }
 
-/* `control` is a call's control record, which the elements' identities follow. */
+/* The key of an element's random numbers. `control` points at a call's control record, and the identities
+ * must be the next input. */
 ALWAYS_INLINE uint32_t element_key(const mt_view *control, uint32_t salt, int64_t element, bool per_sample)
 {
     const int32_t *identity = (const int32_t *)control[1].data + 2 * element;

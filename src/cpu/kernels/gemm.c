@@ -1,7 +1,7 @@
-/* gemm.c - the matrix product under every CPU kernel, for operands that sit in cache.
+/* gemm.c - the GEMM that all CPU kernels use, for operands that sit in cache.
  *
- * A tile of c stays in registers for the whole of k: 24 vectors with AVX-512, else 12. Values of a
- * are broadcast, so a may lie either way; b and c are row-major, and c may be bf16. */
+ * A tile of c stays in registers for the whole of k: 24 vectors with AVX-512, else 12. Values of a are
+ * broadcast, so a may be row-major or column-major; b and c are row-major, and c may be bf16. */
 #include "cpu/kernels/kernels.h"
 
 enum {
@@ -64,7 +64,7 @@ ALWAYS_INLINE void store_tile(float *c, int64_t c_row, const vec sum[TILE_VECTOR
     }
 }
 
-/* A partial or bf16 tile goes through memory, which keeps the code small. */
+/* Store a partial or bf16 tile. Its sums pass through memory, which keeps the unrolled code small. */
 static void store_ragged(const gemm *p, operand c, const vec *sum, int rows, int vectors, int64_t cols)
 {
     for (int i = 0; i < rows; i++) {
@@ -117,7 +117,8 @@ ALWAYS_INLINE void panel(const gemm *p, int64_t col, const int vectors)
     const int tall = vectors == 1 ? TALLEST : TILE_VECTORS / vectors;
     const int middling = tall * 2 / 3;
     int64_t row = 0;
-    /* 64 rows end as 6 + 4 and 32 as 4 + 4, since a short tile cannot keep the multipliers busy. */
+    /* Avoid ending on single rows, which cannot keep the multipliers busy. With tiles of 6 rows, 64 rows
+     * end as 6 + 4, and 32 as 4 + 4. */
     for (; row + tall <= p->m && p->m - row != 2 * middling; row += tall)
         tile(p, row, col, tall, vectors);
     for (; row + middling <= p->m; row += middling)
@@ -126,15 +127,15 @@ ALWAYS_INLINE void panel(const gemm *p, int64_t col, const int vectors)
         tile(p, row, col, 1, vectors);
 }
 
-void ISA(gemm)(const gemm *product)
+void ISA(gemm)(const gemm *p)
 {
     int64_t col = 0;
-    for (; WIDEST > 2 && col + (WIDEST - 1) * LANES < product->n; col += WIDEST * LANES)
-        panel(product, col, WIDEST);
-    for (; col + LANES < product->n; col += 2 * LANES)
-        panel(product, col, 2);
-    if (col < product->n)
-        panel(product, col, 1);
+    for (; WIDEST > 2 && col + (WIDEST - 1) * LANES < p->n; col += WIDEST * LANES)
+        panel(p, col, WIDEST);
+    for (; col + LANES < p->n; col += 2 * LANES)
+        panel(p, col, 2);
+    if (col < p->n)
+        panel(p, col, 1);
 }
 
 void ISA(copy_block)(float *to, int64_t to_row, operand from, int64_t from_row, int64_t rows, int64_t cols)

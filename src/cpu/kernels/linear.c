@@ -1,7 +1,7 @@
-/* linear.c - a Linear layer's three products.
+/* linear.c - a Linear layer's three GEMMs: y, dx and dw.
  *
- * For y and dx, the weight is laid out once as fp32 panels, and tasks take blocks of rows. For dw,
- * a task takes a tile of the weight and a part of the rows; the parts are then added in order. */
+ * For y and dx, the weight is packed once into fp32 panels, and tasks take blocks of rows. For dw, a task
+ * takes a tile of the weight and a part of the rows; the parts are then added in order. */
 #include "cpu/kernels/kernels.h"
 
 enum { PANEL = LANES == 16 ? 4 * LANES : 2 * LANES };
@@ -71,9 +71,9 @@ void ISA(linear_dx)(const mt_cpu_job *job)
 }
 
 typedef struct gradient_cut {
-    int64_t tile_rows, tile_cols; /* of the weight */
+    int64_t tile_rows, tile_cols; /* the size of one task's tile of the weight */
     int64_t across, tiles;
-    mt_split rows; /* of the batch */
+    mt_split rows; /* the parts into which the batch's rows are cut */
 } gradient_cut;
 
 static gradient_cut cut_gradient(const mt_call *call)

@@ -1,7 +1,7 @@
 /* mixer.c - the fused MLP within each element, forward and backward.
  *
- * A few elements at a time pass through scratch that stays in cache, as one matrix of rows; over
- * tokens, each is transposed on the way in and out. In the gradient a task sums its elements'
+ * A few elements at a time pass through scratch that stays in cache, as one matrix of rows; when mixing
+ * over tokens, each is transposed on the way in and out. In the gradient a task sums its elements'
  * parameter gradients into its own part. */
 #include "cpu/kernels/functions.h"
 #include "cpu/kernels/kernels.h"
@@ -18,9 +18,10 @@ typedef struct mixer {
     bool over_tokens, is_residual;
     norm norm;
     dropper drop;
-    /* Shared: each weight as the right-hand operand of the forward product, and of the backward one. */
+    /* In shared scratch: each weight as the right-hand operand of its forward GEMM (across) and of its
+     * backward GEMM, and the biases. */
     matrix w1_across, w2_across, w1, w2, b1, b2;
-    /* A thread's own, for the elements in hand. */
+    /* In the thread's own scratch, for the current group: the `count` elements from element `first`. */
     matrix in, hidden, active, out;
     matrix element; /* one element, as x and y hold it */
     float *statistics;
@@ -90,7 +91,7 @@ ALWAYS_INLINE uint32_t key_of(const mixer *m, uint32_t salt, int64_t e)
     return element_key(&m->call->in[MT_MIXER_CONTROL], salt, m->first + e, false);
 }
 
-/* c = a b + bias, for the rows in hand. */
+/* c = a b + bias, for the rows of the current group. */
 static void multiply(const mixer *m, matrix c, matrix a, matrix b, const float *bias)
 {
     ISA(gemm)
@@ -107,8 +108,8 @@ static void multiply(const mixer *m, matrix c, matrix a, matrix b, const float *
              .bias = bias});
 }
 
-/* An element of `view` into the rows of element e of `to`. */
-static void bring_in(const mixer *m, matrix to, int64_t e, const mt_view *view)
+/* Copy the group's element e from `view` into its rows of `to`, transposed if the MLP mixes over tokens. */
+static void load_element(const mixer *m, matrix to, int64_t e, const mt_view *view)
 {
     (m->over_tokens ? ISA(transpose_block) : ISA(copy_block))(at_row(to, e * m->size.rows), to.stride,
                                                               element_of(view, m->first + e, 0), view->cols,
@@ -116,7 +117,7 @@ static void bring_in(const mixer *m, matrix to, int64_t e, const mt_view *view)
 }
 
 /* Element e of `from`, in the orientation of x and y. */
-static matrix turned_back(const mixer *m, matrix from, int64_t e)
+static matrix transposed_back(const mixer *m, matrix from, int64_t e)
 {
     matrix rows = {at_row(from, e * m->size.rows), from.cols, from.stride};
     if (!m->over_tokens)
@@ -132,7 +133,7 @@ static void read_input(const mixer *m)
     const norm n = m->norm;
     for (int64_t e = 0; e < m->count; e++) {
         if (!m->is_residual) {
-            bring_in(m, m->in, e, x);
+            load_element(m, m->in, e, x);
             continue;
         }
         float *rows = at_row(m->in, e * m->size.rows);
@@ -145,8 +146,8 @@ static void read_input(const mixer *m)
     }
 }
 
-/* The second dropout, on the result or on its gradient. */
-static void drop_out(const mixer *m, int64_t e)
+/* Apply the second dropout to element e of m->out, which holds fc2's result or its gradient. */
+static void drop_output(const mixer *m, int64_t e)
 {
     const dropper drop = m->drop;
     const uint32_t key = key_of(m, m->call->attributes.second_salt, e);
@@ -175,7 +176,7 @@ static void activate(const mixer *m, int64_t e)
 
 static void write_result(const mixer *m, const mt_view *view, matrix from, int64_t e, bool adds_x)
 {
-    const matrix rows = turned_back(m, from, e);
+    const matrix rows = transposed_back(m, from, e);
     const int64_t cols = view->cols;
     for (int64_t t = 0; t < view->tokens; t++) {
         const operand x = element_of(&m->call->in[MT_MIXER_X], m->first + e, adds_x ? t : 0);
@@ -198,7 +199,7 @@ static void mix_elements(const mt_cpu_job *job, mt_range elements)
             activate(&m, e);
         multiply(&m, m.out, m.hidden, m.w2_across, m.b2.data);
         for (int64_t e = 0; e < m.count; e++) {
-            drop_out(&m, e);
+            drop_output(&m, e);
             write_result(&m, &job->call->out[0], m.out, e, m.is_residual);
         }
     }
@@ -212,7 +213,7 @@ void ISA(mixer)(const mt_cpu_job *job)
                size.group * mt_cpu_grain(size.group * size.rows * size.hidden), mix_elements);
 }
 
-/* dweight += d' input and dbias += d's rows, where `sums` is the one and then the other. */
+/* dweight += d' input, and dbias += the rows of d. `sums` holds dweight, followed by dbias. */
 static void add_gradients(const mixer *m, float *sums, const mt_view *weight, matrix d, matrix input)
 {
     const int64_t rows = m->count * m->size.rows;
@@ -239,7 +240,8 @@ static void add_gradients(const mixer *m, float *sums, const mt_view *weight, ma
     }
 }
 
-/* In: the activation's gradient in `active`. Out: the activation there, and hidden's gradient in `hidden`. */
+/* On entry, `active` holds the activation's gradient. On return it holds the activation itself, and
+ * `hidden` holds the gradient of fc1's result. */
 static void differentiate_activation(const mixer *m, int64_t e)
 {
     const mt_view *kept = &m->call->in[MT_MIXER_HIDDEN];
@@ -265,7 +267,7 @@ static void differentiate_norm(const mixer *m, int64_t e, float *sums)
 {
     const mt_call *call = m->call;
     const mt_view *x = &call->in[MT_MIXER_X];
-    const matrix d = turned_back(m, m->in, e);
+    const matrix d = transposed_back(m, m->in, e);
     const norm n = m->norm;
     for (int64_t t = 0; t < x->tokens; t++)
         differentiate_row(n, element_of(&call->out[MT_MIXER_DX], m->first + e, t), floats_at(at_row(d, t)),
@@ -296,8 +298,8 @@ static void differentiate_elements(const mt_cpu_job *job, mt_range elements)
         if (call->in[MT_MIXER_HIDDEN].cols == 0)
             multiply(&m, m.hidden, m.in, m.w1_across, m.b1.data);
         for (int64_t e = 0; e < m.count; e++) {
-            bring_in(&m, m.out, e, &call->in[MT_MIXER_DY]);
-            drop_out(&m, e);
+            load_element(&m, m.out, e, &call->in[MT_MIXER_DY]);
+            drop_output(&m, e);
         }
         multiply(&m, m.active, m.out, m.w2, NULL);
         for (int64_t e = 0; e < m.count; e++)
@@ -323,7 +325,8 @@ static mt_split split_elements(const mt_call *call)
                         mt_min(call->out[MT_MIXER_PARTS].elements, MT_SUM_TASKS));
 }
 
-/* The range is of a part's values, and may span several results. */
+/* Add the parts to the parameters' gradients. The range counts a part's values, and may span several
+ * gradients. */
 static void add_mixer_parts(const mt_cpu_job *job, mt_range values)
 {
     const mt_call *call = job->call;

@@ -16,7 +16,7 @@ ALWAYS_INLINE norm norm_of(const mt_call *call, const mt_view *weight, const mt_
                   floats_at(bias ? bias->data : NULL)};
 }
 
-/* Also writes the row's mean and 1 / deviation to `statistics`. */
+/* LayerNorm of one row. Also writes the row's mean and 1 / deviation to `statistics`. */
 ALWAYS_INLINE void normalise_row(norm n, operand y, operand x, float *statistics)
 {
     const int64_t cols = n.cols;
@@ -40,8 +40,9 @@ ALWAYS_INLINE void normalise_row(norm n, operand y, operand x, float *statistics
     statistics[1] = scale;
 }
 
-/* With u the normalised x and g = dy * weight:  dx = (g - mean(g) - u mean(g u)) / deviation, plus
- * `other` if that has data. `sums` is the weight's gradient, then the bias's. */
+/* LayerNorm's gradient for one row. With u the normalised x and g = dy * weight:
+ *   dx = (g - mean(g) - u mean(g u)) / deviation, plus `other` if that has data
+ * The row's share of the weight's gradient, followed by the bias's, is added to `sums`. */
 ALWAYS_INLINE void differentiate_row(norm n, operand dx, operand dy, operand x, const float *statistics,
                                      operand other, operand sums)
 {

@@ -47,10 +47,10 @@ void ISA(column_sum)(const mt_cpu_job *job)
     ISA(add_parts)(job->call->out[0].data, parts->data, split.parts, parts->cols, parts->cols);
 }
 
-/* The last input with itself for a norm, else with the first. */
+/* One part of a dot product: the gradients with themselves for their norm, or else x with its weights. */
 static void dot_part(const mt_cpu_job *job, mt_range values)
 {
-    enum { BLOCK = 4096 }; /* short runs in fp32, joined in double, keep a long sum exact enough */
+    enum { BLOCK = 4096 }; /* short runs in fp32, added up in double, keep a long sum accurate */
     const mt_call *call = job->call;
     const operand b = operand_of(&call->in[1]);
     const operand a = call->op == MT_OP_GRADIENT_NORM ? b : operand_of(&call->in[0]);

@@ -80,6 +80,7 @@ ALWAYS_INLINE ivec first_lanes(int64_t count)
     return lane_numbers() < (int32_t)mt_max(0, mt_min(count, LANES));
 }
 
+/* x in the lanes where `mask` is set, and 0 in the others. */
 ALWAYS_INLINE vec only(ivec mask, vec x)
 {
     return (vec)(mask & (ivec)x);
@@ -245,7 +246,7 @@ ALWAYS_INLINE vec load(operand x, int64_t at, int64_t count)
     return (vec)(widen(halves) << 16);
 }
 
-/* Rounds as mt_to_bf16 does. */
+/* Store the first `count` lanes. To bf16, this rounds as mt_to_bf16 does. */
 ALWAYS_INLINE void store(operand y, int64_t at, int64_t count, vec values)
 {
     if (y.type == MT_F32) {

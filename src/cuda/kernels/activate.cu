@@ -1,4 +1,5 @@
-/* activate.cu - GELU and dropout in one pass, and their gradient with that of the bias before them.
+/* activate.cu - GELU and dropout in one pass, and their gradient together with that of the preceding
+ * Linear layer's bias.
  *
  * The gradient is a column sum whose terms are computed, and stored, as they are summed. */
 #include "cuda/kernels/column_sums.cuh"
@@ -9,7 +10,7 @@ namespace
 {
 
 struct Activate {
-    Cut cut; /* by element */
+    Cut cut; /* a row of the cut is one element */
     Operand x, y;
     Dropper drop;
 };
@@ -47,7 +48,8 @@ template <Vectorization VECTORIZATION> struct ActivateGradient : ToParts {
     }
 };
 
-/* A term is much work, so the rows are spread over as many parts as there are. */
+/* Each term is costly to compute, so ask for one row per thread and use as many parts as there is room
+ * for. */
 template <Vectorization VECTORIZATION> void launch_gradient(mt_queue *queue, const mt_call *call)
 {
     const mt_view *in = call->in;

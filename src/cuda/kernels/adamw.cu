@@ -1,4 +1,5 @@
-/* adamw.cu - one pass over the flat buffers: update, round, average, and clear the gradients. */
+/* adamw.cu - one pass over the flat buffers: update the weights, their bf16 copy and their EMA, and clear
+ * the gradients. */
 #include "cuda/kernels/values.cuh"
 
 namespace
@@ -10,7 +11,7 @@ struct AdamW {
     const mt_update *update;
     mt_adamw adamw;
     Operand weights, gradients, first, second;
-    Operand rounded, ema; /* either may be null */
+    Operand rounded, ema; /* the bf16 weights and the EMA; either may have null data */
 };
 
 __global__ void __launch_bounds__(BLOCK) adamw_kernel(AdamW k)
@@ -40,11 +41,11 @@ __global__ void __launch_bounds__(BLOCK) adamw_kernel(AdamW k)
     store_vector(k.rounded, at, k.rounded.data ? count : 0, w);
     if (!k.ema.data)
         return;
-    Vector average = load_vector(k.ema, at, count);
+    Vector ema = load_vector(k.ema, at, count);
 #pragma unroll
     for (int i = 0; i < VECTOR; i++)
-        average.at[i] += f.ema_rate * (w.at[i] - average.at[i]);
-    store_vector(k.ema, at, count, average);
+        ema.at[i] += f.ema_rate * (w.at[i] - ema.at[i]);
+    store_vector(k.ema, at, count, ema);
 }
 
 } // namespace

@@ -14,7 +14,7 @@ constexpr int TILE = 32;
 constexpr int GROUP = BLOCK / TILE; /* lanes per row */
 constexpr int EACH = TILE / GROUP;  /* scores, and output columns, per lane */
 
-/* The spare float4 puts a group's rows in different banks. */
+/* A block's shared memory. The spare float4 puts the rows that a group reads in different banks. */
 struct Tiles {
     float4 left[TILE][GROUP + 1], right[TILE][GROUP + 1];
     float weights[TILE][TILE + 1];
@@ -27,7 +27,7 @@ struct Attention {
     bool causal;
     Dropper drop;
     Operand q, kv, y, dy, dq, dkv;
-    float *log_sums, *expected; /* per query and head; the latter is dy . y */
+    float *log_sums, *delta; /* for each query and head: the scores' log-sum-exp, and dy . y */
 };
 
 /* One head's columns of a tensor, from row `first` to before row `end`. */
@@ -35,7 +35,8 @@ struct Rows {
     Operand x;
     int64_t stride, left, size, first, end;
 
-    /* Whether this thread's value i of the tile that starts at column `col` exists, and where. */
+    /* Whether this thread's value i exists, in the tile that starts at column `col`. at() gives its
+     * offset. */
     __device__ bool has(int64_t col, int i) const
     {
         return first + threadIdx.x / GROUP < end && col + threadIdx.x % GROUP * EACH + i < size;
@@ -93,8 +94,8 @@ __device__ float dot4(float4 a, float4 b)
     return a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w;
 }
 
-/* out[i] = this thread's row of a, times row lane + GROUP i of b. */
-__device__ void products(Tiles &tiles, const Rows &a, const Rows &b, float (&out)[EACH])
+/* out[i] = the dot product of this thread's row of a with row lane + GROUP i of b. */
+__device__ void dot_products(Tiles &tiles, const Rows &a, const Rows &b, float (&out)[EACH])
 {
     unsigned row = threadIdx.x / GROUP;
     unsigned lane = threadIdx.x % GROUP;
@@ -160,8 +161,8 @@ __global__ void __launch_bounds__(BLOCK) attention_kernel(Attention k)
     float y[EACH] = {};
     for (int64_t first = w.other.begin; first < w.other.end; first += TILE) {
         float p[EACH];
-        products(tiles, query_rows(k, w, k.q, w.first, w.own.end),
-                 key_rows(k, w, k.kv, KEYS, first, w.other.end), p);
+        dot_products(tiles, query_rows(k, w, k.q, w.first, w.own.end),
+                     key_rows(k, w, k.kv, KEYS, first, w.other.end), p);
         float new_peak = peak;
 #pragma unroll
         for (int i = 0; i < EACH; i++) {
@@ -169,12 +170,12 @@ __global__ void __launch_bounds__(BLOCK) attention_kernel(Attention k)
             new_peak = fmaxf(new_peak, p[i]);
         }
         new_peak = group_max(new_peak, GROUP); /* finite, since every query sees key 0 */
-        float fade = expf(peak - new_peak);
+        float rescale = expf(peak - new_peak);
         peak = new_peak;
-        total *= fade;
+        total *= rescale;
 #pragma unroll
         for (int i = 0; i < EACH; i++) {
-            y[i] *= fade;
+            y[i] *= rescale;
             p[i] = expf(p[i] - peak);
             total += p[i];
             p[i] *= k.drop.factor(key, first - w.other.begin + w.lane + GROUP * i);
@@ -191,13 +192,14 @@ __global__ void __launch_bounds__(BLOCK) attention_kernel(Attention k)
         k.log_sums[w.row * k.heads + w.head] = has_keys ? peak + logf(total) : 0;
 }
 
-/* In: a score, and dy . value. Out: the dropped probability, and the score's gradient. */
-__device__ void softmax_grad(const Attention &k, bool visible, float keep, float log_sum, float expected,
-                             float &score, float &slope)
+/* On entry, `score` is q . key and `grad` is dy . value. On return they are the probability after dropout,
+ * and the score's gradient. */
+__device__ void softmax_grad(const Attention &k, bool visible, float keep, float log_sum, float delta,
+                             float &score, float &grad)
 {
     float p = visible ? expf(score * k.factor - log_sum) : 0;
     score = p * keep;
-    slope = k.factor * p * (keep * slope - expected);
+    grad = k.factor * p * (keep * grad - delta);
 }
 
 __global__ void __launch_bounds__(BLOCK) attention_dq_kernel(Attention k)
@@ -208,12 +210,12 @@ __global__ void __launch_bounds__(BLOCK) attention_dq_kernel(Attention k)
         return;
     int64_t query = mt_min(w.row, w.own.end - 1);
     Rows dy = query_rows(k, w, k.dy, w.first, w.own.end);
-    float expected = 0;
+    float delta = 0;
     for (int64_t col = 0; col < k.size; col += TILE)
-        expected += dot4(dy.load(col), query_rows(k, w, k.y, w.first, w.own.end).load(col));
-    expected = group_sum(expected, GROUP);
+        delta += dot4(dy.load(col), query_rows(k, w, k.y, w.first, w.own.end).load(col));
+    delta = group_sum(delta, GROUP);
     if (w.col == 0 && w.lane == 0 && w.row < w.own.end)
-        k.expected[w.row * k.heads + w.head] = expected;
+        k.delta[w.row * k.heads + w.head] = delta;
     float log_sum = k.log_sums[query * k.heads + w.head];
     uint32_t key = drop_key(k, w, query);
     float dq[EACH] = {};
@@ -221,20 +223,20 @@ __global__ void __launch_bounds__(BLOCK) attention_dq_kernel(Attention k)
         Rows keys = key_rows(k, w, k.kv, KEYS, first, w.other.end);
         float scores[EACH];
         float grads[EACH];
-        products(tiles, query_rows(k, w, k.q, w.first, w.own.end), keys, scores);
-        products(tiles, dy, key_rows(k, w, k.kv, VALUES, first, w.other.end), grads);
+        dot_products(tiles, query_rows(k, w, k.q, w.first, w.own.end), keys, scores);
+        dot_products(tiles, dy, key_rows(k, w, k.kv, VALUES, first, w.other.end), grads);
 #pragma unroll
         for (int i = 0; i < EACH; i++) {
             int64_t other = first + w.lane + GROUP * i;
             softmax_grad(k, w.row < w.own.end && sees(k, w.own, w.row, w.other, other),
-                         k.drop.factor(key, other - w.other.begin), log_sum, expected, scores[i], grads[i]);
+                         k.drop.factor(key, other - w.other.begin), log_sum, delta, scores[i], grads[i]);
         }
         accumulate(tiles, grads, keys, w.col, dq);
     }
     query_rows(k, w, k.dq, w.first, w.own.end).store(w.col, dq);
 }
 
-/* Left to itself, ptxas aims at 64 registers on sm_86 and sm_89, and spills. */
+/* Without the bound of 2 blocks, ptxas aims at 64 registers on sm_86 and sm_89, and spills. */
 __global__ void __launch_bounds__(BLOCK, 2) attention_dkv_kernel(Attention k)
 {
     __shared__ Tiles tiles;
@@ -248,16 +250,16 @@ __global__ void __launch_bounds__(BLOCK, 2) attention_dkv_kernel(Attention k)
         Rows dy = query_rows(k, w, k.dy, first, w.other.end);
         float scores[EACH];
         float grads[EACH];
-        products(tiles, key_rows(k, w, k.kv, KEYS, w.first, w.own.end), q, scores);
-        products(tiles, key_rows(k, w, k.kv, VALUES, w.first, w.own.end), dy, grads);
+        dot_products(tiles, key_rows(k, w, k.kv, KEYS, w.first, w.own.end), q, scores);
+        dot_products(tiles, key_rows(k, w, k.kv, VALUES, w.first, w.own.end), dy, grads);
 #pragma unroll
         for (int i = 0; i < EACH; i++) {
             int64_t other = first + w.lane + GROUP * i;
             int64_t query = mt_min(other, w.other.end - 1);
             softmax_grad(k, other == query && sees(k, w.other, query, w.own, w.row),
                          k.drop.factor(drop_key(k, w, query), w.row - w.own.begin),
-                         k.log_sums[query * k.heads + w.head], k.expected[query * k.heads + w.head],
-                         scores[i], grads[i]);
+                         k.log_sums[query * k.heads + w.head], k.delta[query * k.heads + w.head], scores[i],
+                         grads[i]);
         }
         accumulate(tiles, grads, q, w.col, dk);
         accumulate(tiles, scores, dy, w.col, dv);
@@ -304,7 +306,7 @@ void mt_launch_attention_grad(mt_queue *queue, const mt_call *call)
     k.dy = operand_of(call->in[MT_ATTENTION_DY]);
     k.dq = operand_of(call->out[0]);
     k.dkv = operand_of(call->out[1]);
-    k.expected = data_of<float>(call->out[2]);
+    k.delta = data_of<float>(call->out[2]);
     launch_over(queue, attention_dq_kernel, k, k.queries);
     launch_over(queue, attention_dkv_kernel, k, k.keys);
 }

@@ -1,6 +1,7 @@
-/* classes.cu - kernels on rows of fp32 logits.
+/* classes.cu - argmax and cross-entropy, on rows of fp32 logits.
  *
- * Where a group of lanes shares a row, threads past the last row stay for the shuffles. */
+ * A group of lanes shares each row. Threads past the last row do not return early, since every lane must
+ * reach the shuffles. */
 #include "cuda/kernels/values.cuh"
 
 namespace
@@ -17,7 +18,7 @@ Logits logits_of(const mt_view &view)
     return {mt_rows(&view), view.cols, lanes_for(view.cols), data_of<const float>(view)};
 }
 
-/* A thread's logits are at first, first + lanes, ..., below end. */
+/* One thread's part of a row: the logits at first, first + lanes, ..., below end. */
 struct Share {
     int64_t row, first, end;
     const float *logits;
@@ -32,7 +33,7 @@ __device__ Share my_share(const Logits &l)
 
 struct Peak {
     float value;
-    int index; /* the first that has it */
+    int index; /* of the first logit with that value */
 };
 
 __device__ Peak peak_of(const Share &s, int lanes)

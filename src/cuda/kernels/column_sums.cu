@@ -1,6 +1,7 @@
 /* column_sums.cu - sums over rows: the gradients of biases, embeddings and LayerNorm's parameters.
  *
- * An embedding has one group of sums per row, and LayerNorm two; see column_sums.cuh. */
+ * An embedding has one group of sums per row, of its table, and LayerNorm has two groups; see
+ * column_sums.cuh. */
 #include "cuda/kernels/column_sums.cuh"
 
 namespace
@@ -8,7 +9,7 @@ namespace
 
 struct LabelledRows : ToParts {
     Operand dy;
-    const int32_t *labels; /* null: every row is in group 0 */
+    const int32_t *labels; /* each row's group; if null, every row is in group 0 */
 
     __device__ Vector term(const SumLayout &l, int64_t row, int64_t group, int64_t col) const
     {
@@ -17,7 +18,7 @@ struct LabelledRows : ToParts {
     }
 };
 
-/* Group 0 is the weight's, group 1 the bias's. */
+/* The terms of LayerNorm's parameter gradients: group 0 is the weight's, and group 1 the bias's. */
 struct NormRows : ToParts {
     Operand dy, x;
     const float2 *statistics;
@@ -36,6 +37,7 @@ struct NormRows : ToParts {
     }
 };
 
+/* The terms of the second launch: the first one's partial sums, which end up in the gradients. */
 struct Parts {
     float *parts;
     Gradients gradients;
@@ -56,7 +58,8 @@ constexpr int ROWS_PER_THREAD = 8;
 
 } // namespace
 
-/* Few lanes along a row leave each thread few parts to wait for, one after another. */
+/* With at most 4 lanes along a row, more threads share the parts, so each has few loads to wait for in
+ * turn. */
 void launch_sum_of_parts(mt_queue *queue, const SumLayout &rows, float *parts, Gradients gradients)
 {
     SumLayout l = sum_layout(rows.split.parts, rows.cols, rows.groups, lanes_for(rows.cols, 4), 1, 1);

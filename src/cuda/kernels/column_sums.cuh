@@ -8,6 +8,8 @@
 
 #include "cuda/kernels/values.cuh"
 
+/* How one launch shares out its sums. A block takes one part of the rows, one group, and one of the
+ * `chunks` into which the columns are cut. */
 struct SumLayout {
     int64_t rows, cols, groups;
     mt_split split;
@@ -22,14 +24,17 @@ inline SumLayout sum_layout(int64_t rows, int64_t cols, int64_t groups, int lane
     return {rows, cols, groups, split, lanes, mt_ceil_div(cols, lanes * VECTOR)};
 }
 
+/* Where each group's sums are added. */
 struct Gradients {
-    float *first;   /* of group 0 */
-    int64_t stride; /* from one group's to the next */
-    float *third;   /* of group 2, if the stride does not lead there; else null */
+    float *first;   /* the gradient of group 0 */
+    int64_t stride; /* from one group's gradient to the next */
+    float *third;   /* the gradient of group 2, if the stride does not lead there; else null */
 };
 
+/* The second launch: add up the `parts` that a launch with the layout `rows` wrote. */
 void launch_sum_of_parts(mt_queue *queue, const SumLayout &rows, float *parts, Gradients gradients);
 
+/* The base of a first launch's terms: it puts each block's sums into `parts`. */
 struct ToParts {
     float *parts; /* [part, group, col] */
 
@@ -39,7 +44,7 @@ struct ToParts {
     }
 };
 
-/* A pack of sums from each thread of a block. The spare values put 32 columns in different banks. */
+/* A Vector of sums from each thread of a block. The spare values put 32 columns in different banks. */
 struct BlockSums {
     float at[VECTOR][BLOCK + WARP / VECTOR];
 
@@ -50,7 +55,7 @@ struct BlockSums {
             at[i][threadIdx.x] = sum.at[i];
     }
 
-    /* After a barrier: the total over the threads that had this column in their packs. */
+    /* The total of one column over all the threads that hold it. Call it after a barrier. */
     __device__ float of_column(int column, int lanes) const
     {
         float total = 0;
@@ -65,7 +70,8 @@ template <class Terms> struct Sums {
     Terms terms;
 };
 
-/* Asks once for each term, so `term` may also store it. At most a warp's lanes lie along a row. */
+/* Sums Terms::term over a part of the rows, and hands each sum to Terms::put. It asks for each term
+ * exactly once, so `term` may also store it. At most a warp's lanes lie along a row. */
 template <class Terms> __global__ void __launch_bounds__(BLOCK) column_sum_kernel(Sums<Terms> k)
 {
     __shared__ BlockSums sums;
@@ -95,7 +101,7 @@ template <class Terms> void launch_sums(mt_queue *queue, const SumLayout &l, Ter
                   Sums<Terms>{l, terms});
 }
 
-/* Both launches, for terms that have dy's shape and derive from ToParts. */
+/* Enqueue both launches. The terms have dy's shape, and their type derives from ToParts. */
 template <class Terms>
 void sum_rows(mt_queue *queue, const mt_view &dy, const mt_view &parts, int rows_per_thread, Terms terms,
               Gradients gradients)

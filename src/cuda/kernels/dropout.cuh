@@ -1,11 +1,11 @@
-/* dropout.cuh - an op's dropout decisions; see base/random.h. */
+/* dropout.cuh - an op's dropout decisions, each a hash as base/random.h defines it. */
 #ifndef MT_CUDA_DROPOUT_CUH
 #define MT_CUDA_DROPOUT_CUH
 
 #include "base/random.h"
 #include "cuda/kernels/values.cuh"
 
-/* Where the pack at (row, col) of [elements, tokens, cols] lies in its element. */
+/* A value's element, and its flat index within that element. */
 struct Place {
     int64_t element, coordinate;
 };
@@ -37,7 +37,7 @@ struct Dropper {
         return key_of(identity[2 * element], 0);
     }
 
-    /* 0 or 1 / (1 - rate) */
+    /* What to multiply a value by: 0 if `draw` drops it, else 1 / (1 - rate). */
     __device__ float factor(uint32_t draw) const
     {
         return draw >= threshold ? scale : 0;
@@ -48,7 +48,7 @@ struct Dropper {
         return factor(mt_draw(key, static_cast<uint32_t>(coordinate)));
     }
 
-    /* At a rate of 0 nothing is drawn. */
+    /* Apply dropout to the Vector that starts at `place`. At a rate of 0 nothing is hashed. */
     __device__ void drop_from(Vector &vector, Place place) const
     {
         if (threshold == 0)

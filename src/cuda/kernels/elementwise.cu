@@ -22,7 +22,7 @@ struct GeluGradient {
 struct Binary {
     Cut cut;
     Operand a, b, y;
-    bool b_repeats; /* b is one row, for all of a's */
+    bool b_repeats; /* b is a single row, broadcast over a's rows */
 };
 
 template <class Function> __global__ void __launch_bounds__(BLOCK) binary_kernel(Binary k)
@@ -48,7 +48,7 @@ template <class Function> void launch_binary(mt_queue *queue, const mt_call *cal
 struct Unary {
     Cut cut;
     Operand x, y;
-    Operand table; /* of one row; may be null */
+    Operand table; /* shaped like one element; its data may be null */
     float factor;
 };
 
@@ -77,7 +77,7 @@ __global__ void __launch_bounds__(BLOCK) scale_kernel(Unary k)
     store_vector(k.y, p.at, p.count, x);
 }
 
-/* The table holds (cos, sin) at the pair's own place. */
+/* The table holds each pair's (cos, sin) at the same offsets as the pair has in its element. */
 __global__ void __launch_bounds__(BLOCK) rope_kernel(Unary k)
 {
     Piece p = my_piece(k.cut);
@@ -124,7 +124,8 @@ template <bool GRADIENT> __global__ void __launch_bounds__(BLOCK) swish_kernel(S
         float small = expf(-fabsf(x * (k.factor + k.cubic * x * x)));
         float larger = 1 / (1 + small);
         float gate = x < 0 ? small * larger : larger;
-        float rest = x < 0 ? larger : small * larger; /* 1 - gate, with all its digits */
+        /* 1 - gate, without the cancellation of a subtraction */
+        float rest = x < 0 ? larger : small * larger;
         out.at[i] =
             GRADIENT ? out.at[i] * gate * (1 + x * rest * (k.factor + 3 * k.cubic * x * x)) : x * gate;
     }
@@ -141,7 +142,7 @@ template <bool GRADIENT> void launch_swish(mt_queue *queue, const mt_call *call)
 
 struct Multiply {
     Cut cut;
-    Operand a, b, c, y; /* c may be null */
+    Operand a, b, c, y; /* c's data may be null */
     bool b_repeats, c_repeats;
     float offset;
 };
@@ -199,8 +200,8 @@ template <bool GRADIENT> __global__ void __launch_bounds__(BLOCK) distance_kerne
     float v = a.y - b.y;
     float length = sqrtf(u * u + v * v + k.epsilon * k.epsilon);
     if constexpr (GRADIENT) {
-        float slope = k.dy[i] / (length > 0 ? length : INFINITY);
-        reinterpret_cast<float2 *>(k.out)[i] = make_float2(slope * u, slope * v);
+        float scale = k.dy[i] / (length > 0 ? length : INFINITY);
+        reinterpret_cast<float2 *>(k.out)[i] = make_float2(scale * u, scale * v);
     } else {
         k.out[i] = length - k.epsilon;
     }

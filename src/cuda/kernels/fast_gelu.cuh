@@ -1,14 +1,14 @@
-/* fast_gelu.cuh - x Phi(x) and its slope, for results that are rounded to bf16.
+/* fast_gelu.cuh - GELU, x Phi(x), and its derivative, for results that are rounded to bf16.
  *
- * The logarithm of the normal tail Phi(-|x|) is close to a polynomial. This minimax fit is off by
- * 1e-6 at most in both results, and it falls without limit, so x needs no clamp. */
+ * The logarithm of the normal tail Phi(-|x|) is close to a polynomial. This minimax fit is off by 1e-6 at
+ * most in both results, and it falls without limit, so x needs no clamp. */
 #ifndef MT_CUDA_FAST_GELU_CUH
 #define MT_CUDA_FAST_GELU_CUH
 
 #include "cuda/kernels/ptx.cuh"
 
 struct Gelu {
-    float value, slope;
+    float value, derivative;
 };
 
 __device__ __forceinline__ Gelu fast_gelu(float x)
@@ -21,8 +21,8 @@ __device__ __forceinline__ Gelu fast_gelu(float x)
     float tail = fast_exp2(fmaf(size, power, -1));
     /* exp(-x^2 / 2) / sqrt(2 pi) */
     float density = fast_exp2(fmaf(x * x, -0.72134752F, -1.3257481F));
-    float slope_below_zero = fmaf(-size, density, tail);
-    return {fmaf(-size, tail, fmaxf(x, 0.0F)), x < 0 ? slope_below_zero : 1 - slope_below_zero};
+    float derivative_below_zero = fmaf(-size, density, tail);
+    return {fmaf(-size, tail, fmaxf(x, 0.0F)), x < 0 ? derivative_below_zero : 1 - derivative_below_zero};
 }
 
 #endif

@@ -1,7 +1,7 @@
 /* flash.cu - attention on tensor cores, in bf16, with no score matrix in memory.
  *
- * A warp keeps a running softmax for its queries: the largest score so far, and the sum of powers
- * and of weighted values relative to it. Dividing by the sum, and dropout's scale, wait for the end. */
+ * A warp keeps a running softmax for its queries: the largest score so far, and the sums of exponentials
+ * and of weighted values, both relative to it. Dividing by the sum, and dropout's scale, wait for the end. */
 #include "cuda/kernels/flash_tiles.cuh"
 
 namespace
@@ -10,13 +10,13 @@ namespace
 using namespace flash;
 
 template <int SIZE> struct Running {
-    float peak[2];  /* of the scores before their factor */
-    float total[2]; /* over this lane's keys only */
+    float peak[2];  /* the largest score so far in each of the lane's two rows, before `factor` */
+    float total[2]; /* the sum of exponentials, over this lane's keys only */
     Result<SIZE> y;
 };
 
-/* Raises the peaks to cover `scores`, and fades the sums to match. Every query sees key 0, so a peak
- * is finite from the first call on. */
+/* Raises the peaks to cover `scores`, and rescales the sums to match. Every query sees key 0, so a peak is
+ * finite from the first call on. */
 template <int SIZE, int STEPS>
 __device__ __forceinline__ void raise_peaks(Running<SIZE> &r, const Result<STEP> (&scores)[STEPS],
                                             float to_log2)
@@ -30,18 +30,19 @@ __device__ __forceinline__ void raise_peaks(Running<SIZE> &r, const Result<STEP>
             for (const auto &four : step.at)
                 peak = fmaxf(peak, fmaxf(four[2 * half], four[2 * half + 1]));
         peak = group_max(peak, QUAD);
-        float fade = fast_exp2((r.peak[half] - peak) * to_log2);
+        float rescale = fast_exp2((r.peak[half] - peak) * to_log2);
         r.peak[half] = peak;
-        r.total[half] *= fade;
+        r.total[half] *= rescale;
 #pragma unroll
         for (auto &four : r.y.at) {
-            four[2 * half] *= fade;
-            four[2 * half + 1] *= fade;
+            four[2 * half] *= rescale;
+            four[2 * half + 1] *= rescale;
         }
     }
 }
 
-/* Takes in the keys from `first_key`: a whole tile that every query sees, or one step of any. */
+/* Add the keys from `first_key` on to the running softmax: either a whole tile that every query sees, or a
+ * single step, which is masked. */
 template <int SIZE, bool DROPOUT, int STEPS>
 __device__ __forceinline__ void attend(Running<SIZE> &r, const Arguments &k, const Queries &mine,
                                        const Held<SIZE> &q, const Stage<SIZE> &stage, int first_key)
@@ -51,7 +52,7 @@ __device__ __forceinline__ void attend(Running<SIZE> &r, const Arguments &k, con
     Result<STEP> scores[STEPS];
 #pragma unroll
     for (int s = 0; s < STEPS; s++)
-        scores[s] = products(q, stage.left, top + s * STEP);
+        scores[s] = dot_products(q, stage.left, top + s * STEP);
     if constexpr (STEPS == 1)
         mine.hide(scores[0], first_key);
     raise_peaks(r, scores, to_log2);
@@ -70,7 +71,8 @@ __device__ __forceinline__ void attend(Running<SIZE> &r, const Arguments &k, con
     }
 }
 
-/* Left to choose the blocks per SM, ptxas spills on sm_80 to fit one more of the widest. */
+/* The bound on blocks per SM is needed: without it, ptxas spills on sm_80 to fit one more block at SIZE
+ * 64. */
 template <int SIZE, bool DROPOUT>
 __global__ void __launch_bounds__(THREADS, SIZE == 64 ? 3 : 4) flash_attention_kernel(Arguments k)
 {
@@ -78,7 +80,7 @@ __global__ void __launch_bounds__(THREADS, SIZE == 64 ? 3 : 4) flash_attention_k
     Work w = my_work(k, k.queries, k.keys);
     if (w.own.count <= 0)
         return;
-    Run keys = keys_in_sight(k, w);
+    Run keys = visible_keys(k, w);
     Stream<SIZE> stream = {stages, key_rows<SIZE>(k, w, k.kv, KEYS, keys),
                            key_rows<SIZE>(k, w, k.kv, VALUES, keys)};
     fetch(stages[1].left, query_rows<SIZE>(k, w, k.q, w.own), 0);
@@ -90,10 +92,10 @@ __global__ void __launch_bounds__(THREADS, SIZE == 64 ? 3 : 4) flash_attention_k
     Running<SIZE> r = {{-INFINITY, -INFINITY}, {}, {}};
     for (int first = 0; first < keys.count; first += TILE) {
         const Stage<SIZE> &stage = stream.advance(first);
-        if (first + TILE <= mine.all_see)
+        if (first + TILE <= mine.seen_by_all)
             attend<SIZE, DROPOUT, TILE / STEP>(r, k, mine, q, stage, first);
         else
-            for (int key = first; key < min(first + TILE, mine.any_sees); key += STEP)
+            for (int key = first; key < min(first + TILE, mine.seen_by_any); key += STEP)
                 attend<SIZE, DROPOUT, 1>(r, k, mine, q, stage, key);
     }
     __syncthreads();
@@ -102,7 +104,7 @@ __global__ void __launch_bounds__(THREADS, SIZE == 64 ? 3 : 4) flash_attention_k
 #pragma unroll
     for (int half = 0; half < 2; half++) {
         float total = group_sum(r.total[half], QUAD);
-        bool has_keys = mine.any_sees > 0;
+        bool has_keys = mine.seen_by_any > 0;
         factors[half] = has_keys ? k.drop.scale / total : 0;
         float log_sum = has_keys ? r.peak[half] * k.factor + logf(total) : 0;
         if (threadIdx.x % QUAD == 0 && warp_row() + lane_row(half) < w.own.count)

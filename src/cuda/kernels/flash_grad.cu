@@ -1,8 +1,8 @@
 /* flash_grad.cu - flash attention's gradient: one kernel that owns queries, then one that owns keys.
  *
- * Each rebuilds the probabilities p from the log sums, so no two blocks add to the same place. With
- * m the dropout factor, a score's gradient is factor p (m dy . value - dy . y). Factors that all
- * terms of a sum share are applied as it is stored. */
+ * Each rebuilds the probabilities p from the log-sum-exp, so no two blocks add to the same place. With m
+ * the dropout factor, a score's gradient is factor p (m dy . value - dy . y). Factors that all terms of a
+ * sum share are applied as it is stored. */
 #include "cuda/kernels/flash_tiles.cuh"
 
 namespace
@@ -11,27 +11,28 @@ namespace
 using namespace flash;
 
 /* What the gradient needs of one query and head. */
-struct alignas(16) Note {
+struct alignas(16) QueryState {
     float log2_sum;
-    float expected; /* dy . y */
+    float delta; /* dy . y */
     uint32_t drop_key;
     uint32_t unused; /* fills one 16-byte access */
 };
 
-/* In: a score, and dy . value. Out: the probability if it is kept, and the score's gradient. */
+/* On entry, `score` is q . key and `grad` is dy . value. On return they are the probability, or 0 if it is
+ * dropped, and the score's gradient. */
 template <bool DROPOUT>
-__device__ __forceinline__ void softmax_grad(const Arguments &k, Note query, int key, float &score,
-                                             float &slope)
+__device__ __forceinline__ void softmax_grad(const Arguments &k, QueryState query, int key, float &score,
+                                             float &grad)
 {
     float p = fast_exp2(fmaf(score, k.factor * LOG2_E, -query.log2_sum));
     bool kept = keeps<DROPOUT>(k, query.drop_key, key);
     score = kept ? p : 0;
-    slope = p * fmaf(kept ? slope : 0, k.drop.scale, -query.expected);
+    grad = p * fmaf(kept ? grad : 0, k.drop.scale, -query.delta);
 }
 
-/* dy . y, shared out among the row's quad. */
+/* dy . y for one query and head. The four lanes of the row's quad share the work. */
 template <int SIZE>
-__device__ __forceinline__ float expected_of(const Arguments &k, const Work &w, int64_t query)
+__device__ __forceinline__ float delta_of(const Arguments &k, const Work &w, int64_t query)
 {
     int64_t start = (query * k.heads + w.head) * SIZE;
     float sum = 0;
@@ -53,22 +54,22 @@ template <int SIZE, bool DROPOUT> __global__ void __launch_bounds__(THREADS) fla
     Work w = my_work(k, k.queries, k.keys);
     if (w.own.count <= 0)
         return;
-    Run keys = keys_in_sight(k, w);
+    Run keys = visible_keys(k, w);
     Stream<SIZE> stream = {stages, key_rows<SIZE>(k, w, k.kv, KEYS, keys),
                            key_rows<SIZE>(k, w, k.kv, VALUES, keys)};
     fetch(stages[1].left, query_rows<SIZE>(k, w, k.q, w.own), 0);
     fetch(stages[1].right, query_rows<SIZE>(k, w, k.dy, w.own), 0);
     stream.request(0);
     Queries mine = my_queries<DROPOUT>(k, w);
-    Note notes[2];
+    QueryState states[2];
 #pragma unroll
     for (int half = 0; half < 2; half++)
-        notes[half] = {k.log_sums[mine.row[half] * k.heads + w.head] * LOG2_E,
-                       expected_of<SIZE>(k, w, mine.row[half]), mine.drop_key[half], 0};
+        states[half] = {k.log_sums[mine.row[half] * k.heads + w.head] * LOG2_E,
+                        delta_of<SIZE>(k, w, mine.row[half]), mine.drop_key[half], 0};
 #pragma unroll
     for (int half = 0; half < 2; half++)
         if (threadIdx.x % QUAD == 0 && warp_row() + lane_row(half) < w.own.count)
-            k.expected[mine.row[half] * k.heads + w.head] = notes[half].expected;
+            k.delta[mine.row[half] * k.heads + w.head] = states[half].delta;
     stream.await();
     Held<SIZE> q = hold(stages[1].left);
     Held<SIZE> dy = hold(stages[1].right);
@@ -76,16 +77,16 @@ template <int SIZE, bool DROPOUT> __global__ void __launch_bounds__(THREADS) fla
     Result<SIZE> dq = {};
     for (int first = 0; first < keys.count; first += TILE) {
         const Stage<SIZE> &stage = stream.advance(first);
-        for (int top = 0; top < min(TILE, mine.any_sees - first); top += STEP) {
-            Result<STEP> scores = products(q, stage.left, top);
-            Result<STEP> grads = products(dy, stage.right, top);
-            if (first + top + STEP > mine.all_see)
+        for (int top = 0; top < min(TILE, mine.seen_by_any - first); top += STEP) {
+            Result<STEP> scores = dot_products(q, stage.left, top);
+            Result<STEP> grads = dot_products(dy, stage.right, top);
+            if (first + top + STEP > mine.seen_by_all)
                 mine.hide(scores, first + top);
 #pragma unroll
             for (int n = 0; n < 2; n++)
 #pragma unroll
                 for (int i = 0; i < 4; i++)
-                    softmax_grad<DROPOUT>(k, notes[i / 2], first + top + lane_col(n, i), scores.at[n][i],
+                    softmax_grad<DROPOUT>(k, states[i / 2], first + top + lane_col(n, i), scores.at[n][i],
                                           grads.at[n][i]);
             accumulate(dq, grads, stage.left, top);
         }
@@ -94,22 +95,24 @@ template <int SIZE, bool DROPOUT> __global__ void __launch_bounds__(THREADS) fla
     store(query_rows<SIZE>(k, w, k.dq, w.own), stages[0].left, dq, {k.factor, k.factor});
 }
 
-/* A note as memory has it. It is read a tile ahead, and not touched until that tile is due. */
-struct RawNote {
-    float log_sum, expected;
+/* A QueryState as device memory holds it. It is loaded a tile ahead and converted only when that tile is
+ * due, which hides the load's latency. */
+struct RawQueryState {
+    float log_sum, delta;
     int32_t sample, slot;
 };
 
-/* Thread i reads for query first + i. An infinite log sum gives no weight to one past the end. */
+/* Thread i loads the state of query first + i. A query past the end gets an infinite log-sum-exp, which
+ * makes its probabilities 0. */
 template <bool DROPOUT>
-__device__ __forceinline__ RawNote read_note(const Arguments &k, const Work &w, Run queries, int first)
+__device__ __forceinline__ RawQueryState read_state(const Arguments &k, const Work &w, Run queries, int first)
 {
-    RawNote raw = {INFINITY, 0, 0, 0};
+    RawQueryState raw = {INFINITY, 0, 0, 0};
     int place = first + static_cast<int>(threadIdx.x);
     if (threadIdx.x < TILE && place < queries.count) {
         int64_t query = queries.first + place;
         raw.log_sum = k.log_sums[query * k.heads + w.head];
-        raw.expected = k.expected[query * k.heads + w.head];
+        raw.delta = k.delta[query * k.heads + w.head];
         if constexpr (DROPOUT) {
             raw.sample = k.drop.identity[2 * query];
             raw.slot = k.drop.identity[2 * query + 1];
@@ -119,13 +122,14 @@ __device__ __forceinline__ RawNote read_note(const Arguments &k, const Work &w, 
 }
 
 template <bool DROPOUT>
-__device__ __forceinline__ Note note_of(const Arguments &k, const Work &w, RawNote raw)
+__device__ __forceinline__ QueryState state_of(const Arguments &k, const Work &w, RawQueryState raw)
 {
-    return {raw.log_sum * LOG2_E, raw.expected,
+    return {raw.log_sum * LOG2_E, raw.delta,
             DROPOUT ? mt_draw(k.drop.key_of(raw.sample, raw.slot), w.head) : 0, 0};
 }
 
-/* For the step whose queries have the places of the warp's keys. */
+/* The causal mask for the step on the diagonal, where the queries have the same positions as the warp's
+ * keys. */
 __device__ __forceinline__ void hide_earlier_queries(Result<STEP> &scores)
 {
 #pragma unroll
@@ -135,22 +139,22 @@ __device__ __forceinline__ void hide_earlier_queries(Result<STEP> &scores)
             scores.at[n][i] = lane_col(n, i) < lane_row(i / 2) ? -INFINITY : scores.at[n][i];
 }
 
-/* Here results are transposed: a row is a key, and a column a query. */
+/* In this kernel scores are transposed: a row is a key, and a column is a query. */
 template <int SIZE, bool DROPOUT> __global__ void __launch_bounds__(THREADS) flash_dkv_kernel(Arguments k)
 {
     __shared__ Stage<SIZE> stages[2];
-    __shared__ Note notes[2][TILE];
+    __shared__ QueryState states[2][TILE];
     Work w = my_work(k, k.keys, k.queries);
     if (w.own.count <= 0)
         return;
-    int blind = k.causal ? min(w.place, w.other.count) : 0; /* queries that see none of the block's keys */
-    Run queries = {w.other.first + blind, w.other.count - blind};
+    int skipped = k.causal ? min(w.place, w.other.count) : 0; /* queries that see none of the block's keys */
+    Run queries = {w.other.first + skipped, w.other.count - skipped};
     Stream<SIZE> stream = {stages, query_rows<SIZE>(k, w, k.q, queries),
                            query_rows<SIZE>(k, w, k.dy, queries)};
     fetch(stages[1].left, key_rows<SIZE>(k, w, k.kv, KEYS, w.own), 0);
     fetch(stages[1].right, key_rows<SIZE>(k, w, k.kv, VALUES, w.own), 0);
     stream.request(0);
-    RawNote next = read_note<DROPOUT>(k, w, queries, 0);
+    RawQueryState next = read_state<DROPOUT>(k, w, queries, 0);
     stream.await();
     Held<SIZE> keys = hold(stages[1].left);
     Held<SIZE> values = hold(stages[1].right);
@@ -160,21 +164,21 @@ template <int SIZE, bool DROPOUT> __global__ void __launch_bounds__(THREADS) fla
     Result<SIZE> dk = {};
     Result<SIZE> dv = {};
     for (int first = 0; first < queries.count; first += TILE) {
-        Note *tile_notes = notes[first / TILE % 2];
+        QueryState *tile_states = states[first / TILE % 2];
         if (threadIdx.x < TILE)
-            tile_notes[threadIdx.x] = note_of<DROPOUT>(k, w, next);
+            tile_states[threadIdx.x] = state_of<DROPOUT>(k, w, next);
         const Stage<SIZE> &stage = stream.advance(first);
-        next = read_note<DROPOUT>(k, w, queries, first + TILE);
+        next = read_state<DROPOUT>(k, w, queries, first + TILE);
         for (int top = max(begin - first, 0); top < min(TILE, end - first); top += STEP) {
-            Result<STEP> scores = products(keys, stage.left, top);
-            Result<STEP> grads = products(values, stage.right, top);
+            Result<STEP> scores = dot_products(keys, stage.left, top);
+            Result<STEP> grads = dot_products(values, stage.right, top);
             if (k.causal && first + top == begin)
                 hide_earlier_queries(scores);
 #pragma unroll
             for (int n = 0; n < 2; n++)
 #pragma unroll
                 for (int i = 0; i < 4; i++)
-                    softmax_grad<DROPOUT>(k, tile_notes[top + lane_col(n, i)],
+                    softmax_grad<DROPOUT>(k, tile_states[top + lane_col(n, i)],
                                           w.place + warp_row() + lane_row(i / 2), scores.at[n][i],
                                           grads.at[n][i]);
             accumulate(dk, grads, stage.left, top);
@@ -202,7 +206,7 @@ void mt_launch_flash_attention_grad(mt_queue *queue, const mt_call *call)
     k.dy = data_of<mt_bf16>(call->in[MT_ATTENTION_DY]);
     k.dq = data_of<mt_bf16>(call->out[0]);
     k.dkv = data_of<mt_bf16>(call->out[1]);
-    k.expected = data_of<float>(call->out[2]);
+    k.delta = data_of<float>(call->out[2]);
     launch_over(queue, dq_instances, call, k, k.queries);
     launch_over(queue, dkv_instances, call, k, k.keys);
 }

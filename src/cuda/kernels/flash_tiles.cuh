@@ -27,7 +27,7 @@ struct Arguments {
     bool causal;
     Dropper drop;
     mt_bf16 *q, *kv, *y, *dy, *dq, *dkv;
-    float *log_sums, *expected; /* per query and head; the latter is dy . y */
+    float *log_sums, *delta; /* for each query and head: the scores' log-sum-exp, and dy . y */
 };
 
 inline Arguments arguments_of(const mt_call *call, const mt_view &y, const mt_view &log_sums)
@@ -60,7 +60,7 @@ inline void launch_over(mt_queue *queue, const Instances &instances, const mt_ca
                   THREADS);
 }
 
-/* Places in a 16 x 16 result */
+/* ---- Positions in a 16 x 16 result ---- */
 
 /* The block's row at which this warp's rows start. */
 __device__ __forceinline__ int warp_row()
@@ -74,13 +74,13 @@ __device__ __forceinline__ int lane_row(int half)
     return static_cast<int>(threadIdx.x % WARP / QUAD) + 8 * half;
 }
 
-/* Of float i of the n-th 16 x 8 result. */
+/* The column of this lane's float i in the n-th 16 x 8 result. */
 __device__ __forceinline__ int lane_col(int n, int i)
 {
     return 8 * n + static_cast<int>(threadIdx.x % QUAD) * 2 + i % 2;
 }
 
-/* Rows of the tensors */
+/* ---- Rows of the tensors ---- */
 
 /* `count` consecutive rows of a tensor, from row `first`. */
 struct Run {
@@ -89,8 +89,8 @@ struct Run {
 };
 
 struct Work {
-    Run own, other; /* the block's rows, which may be none, and all of the sample's other side */
-    int place;      /* of the block's first row in its sample */
+    Run own, other; /* the block's rows, if any, and all the sample's rows on the other side */
+    int place;      /* the position of the block's first row within its sample */
     unsigned head;
 };
 
@@ -126,13 +126,13 @@ __device__ __forceinline__ Rows key_rows(const Arguments &k, const Work &w, mt_b
     return {x + run.first * stride + (half * k.heads + w.head) * SIZE, stride, run.count};
 }
 
-/* Shared memory */
+/* ---- Shared memory ---- */
 
 template <int SIZE> struct alignas(16) Tile {
     mt_bf16 at[TILE][SIZE + SKEW];
 };
 
-/* Keys and values, or queries and dy. */
+/* One buffer of the stream: a tile of keys and one of values, or of queries and of dy. */
 template <int SIZE> struct Stage {
     Tile<SIZE> left, right;
 };
@@ -172,7 +172,8 @@ template <int SIZE> struct Stream {
         __syncthreads();
     }
 
-    /* The tile at row `first`. The barrier also says that every warp has left the stage before it. */
+    /* Wait for the tile at row `first`, request the next, and return the former. The barrier also ensures
+     * that no warp still reads the stage that the request overwrites. */
     __device__ const Stage<SIZE> &advance(int first) const
     {
         await();
@@ -181,7 +182,7 @@ template <int SIZE> struct Stream {
     }
 };
 
-/* A warp's STEP rows */
+/* ---- A warp's STEP rows ---- */
 
 template <int SIZE> struct Held {
     uint32_t at[SIZE / STEP][4];
@@ -200,9 +201,9 @@ template <int COLS> struct Result {
     float at[COLS / 8][4];
 };
 
-/* Each held row times each of the tile's STEP rows from `first`. */
+/* The dot product of each held row with each of the tile's STEP rows from `first`. */
 template <int SIZE>
-__device__ __forceinline__ Result<STEP> products(const Held<SIZE> &own, const Tile<SIZE> &tile, int first)
+__device__ __forceinline__ Result<STEP> dot_products(const Held<SIZE> &own, const Tile<SIZE> &tile, int first)
 {
     Result<STEP> out = {};
 #pragma unroll
@@ -231,8 +232,8 @@ __device__ __forceinline__ void accumulate(Result<SIZE> &sums, const Result<STEP
     }
 }
 
-/* Stores the sums, times a factor for each of the lane's rows. They pass through this warp's rows of
- * a tile that nobody still reads, so as to leave in 16-byte pieces. */
+/* Stores the sums, times a factor for each of the lane's rows. They pass through this warp's rows of a
+ * tile that nobody still reads, so that they reach device memory in 16-byte stores. */
 template <int SIZE>
 __device__ __forceinline__ void store(const Rows &rows, Tile<SIZE> &tile, const Result<SIZE> &sums,
                                       const float (&factors)[2])
@@ -255,35 +256,36 @@ __device__ __forceinline__ void store(const Rows &rows, Tile<SIZE> &tile, const 
     }
 }
 
-/* For the kernels that own queries */
+/* ---- For the kernels that own queries ---- */
 
 /* The keys that a block's queries see. */
-__device__ __forceinline__ Run keys_in_sight(const Arguments &k, const Work &w)
+__device__ __forceinline__ Run visible_keys(const Arguments &k, const Work &w)
 {
     return {w.other.first, k.causal ? min(w.other.count, w.place + TILE) : w.other.count};
 }
 
 /* How many keys the block's query `row` sees. */
-__device__ __forceinline__ int sight_of(const Arguments &k, const Work &w, int row)
+__device__ __forceinline__ int visible_key_count(const Arguments &k, const Work &w, int row)
 {
     return k.causal ? min(w.other.count, w.place + row + 1) : w.other.count;
 }
 
-/* A lane's two queries. The block's last stands in for any past its end. */
+/* A lane's two queries. One that is past the block's end is replaced by the block's last. */
 struct Queries {
     int64_t row[2]; /* in the tensors */
-    int sight[2];
+    int visible[2];
     uint32_t drop_key[2];
-    int all_see, any_sees; /* counts of keys, over the warp's queries */
+    /* how many keys all of the warp's queries see, and how many any of them sees */
+    int seen_by_all, seen_by_any;
 
-    /* Scores of keys out of sight become -infinity. */
+    /* Set the scores of keys that a query does not see to -infinity. */
     __device__ void hide(Result<STEP> &scores, int first_key) const
     {
 #pragma unroll
         for (int n = 0; n < 2; n++)
 #pragma unroll
             for (int i = 0; i < 4; i++)
-                scores.at[n][i] = first_key + lane_col(n, i) < sight[i / 2] ? scores.at[n][i] : -INFINITY;
+                scores.at[n][i] = first_key + lane_col(n, i) < visible[i / 2] ? scores.at[n][i] : -INFINITY;
     }
 };
 
@@ -294,13 +296,13 @@ template <bool DROPOUT> __device__ __forceinline__ Queries my_queries(const Argu
     for (int half = 0; half < 2; half++) {
         int row = min(warp_row() + lane_row(half), w.own.count - 1);
         mine.row[half] = w.own.first + row;
-        mine.sight[half] = sight_of(k, w, row);
+        mine.visible[half] = visible_key_count(k, w, row);
         if constexpr (DROPOUT)
             mine.drop_key[half] = mt_draw(k.drop.element_key(mine.row[half]), w.head);
     }
     bool has_rows = warp_row() < w.own.count;
-    mine.all_see = has_rows ? sight_of(k, w, warp_row()) : 0;
-    mine.any_sees = has_rows ? sight_of(k, w, warp_row() + STEP - 1) : 0;
+    mine.seen_by_all = has_rows ? visible_key_count(k, w, warp_row()) : 0;
+    mine.seen_by_any = has_rows ? visible_key_count(k, w, warp_row() + STEP - 1) : 0;
     return mine;
 }
 

@@ -19,21 +19,22 @@ __device__ __forceinline__ void load_block(uint32_t (&r)[4], const mt_bf16 *bloc
     ldmatrix<TRANSPOSED>(r, block + row * stride + col);
 }
 
-/* A, stored as [m][k], or as [k][m] if K_MAJOR. */
+/* Load mma's A operand, which is stored as [m][k], or as [k][m] if K_MAJOR. */
 template <bool K_MAJOR>
 __device__ __forceinline__ void load_a(uint32_t (&a)[4], const mt_bf16 *block, int stride)
 {
     load_block<K_MAJOR, !K_MAJOR>(a, block, stride);
 }
 
-/* Two B tiles side by side, in b[0..1] and b[2..3]; stored as [n][k], or as [k][n] if K_MAJOR. */
+/* Load two B operands side by side, into b[0..1] and b[2..3]. They are stored as [n][k], or as [k][n] if
+ * K_MAJOR. */
 template <bool K_MAJOR>
 __device__ __forceinline__ void load_b(uint32_t (&b)[4], const mt_bf16 *block, int stride)
 {
     load_block<K_MAJOR, K_MAJOR>(b, block, stride);
 }
 
-/* Two results side by side, rounded to be the next product's A. */
+/* Round two results that lie side by side to bf16, as the A operand of the next mma. */
 __device__ __forceinline__ void as_a(uint32_t (&a)[4], const float (&left)[4], const float (&right)[4])
 {
     a[0] = bf16_pair(left[0], left[1]);

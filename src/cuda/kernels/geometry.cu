@@ -55,13 +55,13 @@ __global__ void __launch_bounds__(WARP) intrusion_kernel(Intrusion k)
                      end - first, k.margin, k.edge_points, k.grads + i * MT_POSE);
 }
 
-struct Grads {
+struct IntrusionGrad {
     int64_t values;
     const float *dy, *grads;
     float *dx;
 };
 
-__global__ void __launch_bounds__(BLOCK) intrusion_grad_kernel(Grads k)
+__global__ void __launch_bounds__(BLOCK) intrusion_grad_kernel(IntrusionGrad k)
 {
     int64_t i = thread_number();
     if (i < k.values)
@@ -99,7 +99,7 @@ void mt_launch_intrusion(mt_queue *queue, const mt_call *call)
 
 void mt_launch_intrusion_grad(mt_queue *queue, const mt_call *call)
 {
-    Grads k = {mt_values(&call->out[0]), data_of<const float>(call->in[0]), data_of<const float>(call->in[1]),
-               data_of<float>(call->out[0])};
+    IntrusionGrad k = {mt_values(&call->out[0]), data_of<const float>(call->in[0]),
+                       data_of<const float>(call->in[1]), data_of<float>(call->out[0])};
     launch_threads(queue, intrusion_grad_kernel, k.values, k);
 }

@@ -1,5 +1,7 @@
-/* launch.cuh - start a kernel. Each takes one struct, on a grid of one dimension: only x has room
- * for every size. */
+/* launch.cuh - launch a kernel, and reduce within a warp.
+ *
+ * Every kernel takes one struct as its argument. Grids have one dimension, since only x has room for more
+ * than 65,535 blocks. */
 #ifndef MT_CUDA_LAUNCH_CUH
 #define MT_CUDA_LAUNCH_CUH
 
@@ -11,7 +13,8 @@ constexpr int BLOCK = 256;
 constexpr int WARP = 32;
 constexpr unsigned WHOLE_WARP = 0xffffffffU;
 
-/* A kernel must ask for more than 48 KiB of shared memory, and each always takes the same amount. */
+/* Make CUDA load the kernel now, and opt in to its dynamic shared memory, as more than 48 KiB requires.
+ * Once is enough, since a kernel always takes the same amount. */
 template <class Arguments> void load_kernel(mt_queue *queue, void (*kernel)(Arguments), int shared_bytes)
 {
     const void *address = reinterpret_cast<const void *>(kernel);
@@ -45,9 +48,9 @@ void launch_blocks(mt_queue *queue, void (*kernel)(Arguments), int64_t blocks, A
                                                 pointers, static_cast<size_t>(shared_bytes), queue->stream);
 }
 
-/* For a kernel whose dynamic shared memory is one `Shared`. */
+/* Launch a kernel whose dynamic shared memory is one `Shared`. */
 template <class Shared, class Arguments>
-void launch_sharing(mt_queue *queue, void (*kernel)(Arguments), int64_t blocks, Arguments arguments)
+void launch_with_shared(mt_queue *queue, void (*kernel)(Arguments), int64_t blocks, Arguments arguments)
 {
     static_assert(sizeof(Shared) <= 99 * 1024, "sm_86, sm_89 and sm_120 give a block no more");
     launch_blocks(queue, kernel, blocks, arguments, BLOCK, sizeof(Shared));
@@ -59,18 +62,20 @@ void launch_threads(mt_queue *queue, void (*kernel)(Arguments), int64_t threads,
     launch_blocks(queue, kernel, mt_ceil_div(threads, BLOCK), arguments);
 }
 
+/* Enqueue a fill with zeros. */
 inline void launch_clear(mt_queue *queue, void *memory, int64_t bytes)
 {
     if (queue->error == cudaSuccess && !queue->loading && bytes > 0)
         queue->error = cudaMemsetAsync(memory, 0, static_cast<size_t>(bytes), queue->stream);
 }
 
+/* This thread's index in the whole grid, for blocks of BLOCK threads. */
 __device__ __forceinline__ int64_t thread_number()
 {
     return static_cast<int64_t>(blockIdx.x) * BLOCK + threadIdx.x;
 }
 
-/* Over each aligned group of `lanes` lanes, a power of two. The whole warp must call it. */
+/* The sum over each aligned group of `lanes` lanes, which is a power of two. The whole warp must call it. */
 __device__ __forceinline__ float group_sum(float value, int lanes)
 {
     for (int distance = lanes / 2; distance > 0; distance /= 2)
@@ -78,6 +83,7 @@ __device__ __forceinline__ float group_sum(float value, int lanes)
     return value;
 }
 
+/* The maximum over each aligned group of `lanes` lanes. The whole warp must call it. */
 __device__ __forceinline__ float group_max(float value, int lanes)
 {
     for (int distance = lanes / 2; distance > 0; distance /= 2)

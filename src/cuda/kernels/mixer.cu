@@ -13,7 +13,7 @@ struct Forward : MixerInputs {
     mt_bf16 *y;
 };
 
-/* Thread blocks on one SM. Two have 128 registers a thread: too few to hold two large tiles. */
+/* Thread blocks on one SM. Two blocks leave a thread 128 registers, which cannot hold two large tiles. */
 template <class S> constexpr int FORWARD_RESIDENT = S::RESIDUAL &&Vectors<S, S::IN>::PASSES > 2 ? 1 : 2;
 
 template <class S> struct ForwardMemory {
@@ -30,7 +30,8 @@ template <class S> struct ForwardMemory {
     };
     LineNorm<Vectors<S, S::IN>::LANES> norm;
     float b1[S::WIDTH], b2[S::WIDTH];
-    Seeds<S> seeds[2]; /* in turn, as no barrier parts one tile's last stage from the next one's first */
+    /* used alternately, since no barrier separates one tile's last stage from the next tile's first */
+    Seeds<S> seeds[2];
 };
 
 template <class S> struct WeightSlices {
@@ -111,12 +112,12 @@ __device__ __forceinline__ void write_output(ForwardMemory<S> &m, const Forward 
     for (int pass = 0; pass < Out::PASSES; pass++) {
         uint4 y = Out::in(m.tiles.output, pass);
         if (k.dropout.is_on()) {
-            Vector vector = unpacked(y);
+            Vector vector = widened(y);
             k.dropout.drop_output(vector, seeds, pass);
-            y = packed(vector);
+            y = narrowed(vector);
         }
         if constexpr (S::RESIDUAL)
-            y = packed_sum(y, x.words[pass]);
+            y = bf16_sum(y, x.words[pass]);
         Out::write(k.y, extent, S::WIDTH, pass, y);
     }
 }
@@ -128,29 +129,29 @@ template <class S> __global__ void __launch_bounds__(BLOCK, FORWARD_RESIDENT<S>)
     int tile = static_cast<int>(blockIdx.x);
     In next;
     next.fetch(k.x, k.extent<S>(tile), k.features<S>());
-    RowName name = k.dropout.fetch_name<S>(k.extent<S>(tile));
+    RowIdentity identity = k.dropout.fetch_identity<S>(k.extent<S>(tile));
     uint32_t step_key = k.dropout.control->step_key;
     WeightSlices<S> weights;
     load_parameters(weights, m, k);
 
     int first_row = my_group<S>() * S::GROUP_ROWS;
-    for (int turn = 0; tile < k.tiles; tile += gridDim.x, turn ^= 1) {
+    for (int buffer = 0; tile < k.tiles; tile += gridDim.x, buffer ^= 1) {
         In x = next;
         place_input(m.tiles.input, x, m.norm, k.epsilon);
-        k.dropout.seed_rows(m.seeds[turn], step_key, name);
+        k.dropout.seed_rows(m.seeds[buffer], step_key, identity);
         Extent coming = k.extent<S>(tile + gridDim.x);
         next.fetch(k.x, coming, k.features<S>());
-        name = k.dropout.fetch_name<S>(coming);
+        identity = k.dropout.fetch_identity<S>(coming);
         __syncthreads();
 #pragma unroll
         for (int row = 0; row < S::GROUP_ROWS; row += S::DEPTH * SIDE)
-            first_layer(m, weights, k.dropout, m.seeds[turn], first_row + row);
+            first_layer(m, weights, k.dropout, m.seeds[buffer], first_row + row);
         __syncthreads();
 #pragma unroll
         for (int row = 0; row < S::GROUP_ROWS; row += S::DEPTH * SIDE)
             second_layer(m, weights, first_row + row);
         __syncthreads();
-        write_output(m, k, x, m.seeds[turn], k.extent<S>(tile));
+        write_output(m, k, x, m.seeds[buffer], k.extent<S>(tile));
     }
 }
 
@@ -163,6 +164,6 @@ void mt_launch_mixer(mt_queue *queue, const mt_call *call)
         Forward k = {mixer_inputs<S>(call), data_of<mt_bf16>(call->out[0])};
         int64_t most = call->attributes.most_blocks;
         int64_t blocks = mt_min(k.tiles, most > 0 ? most : MT_MIXER_SMS * FORWARD_RESIDENT<S>);
-        launch_sharing<ForwardMemory<S>>(queue, mixer_kernel<S>, blocks, k);
+        launch_with_shared<ForwardMemory<S>>(queue, mixer_kernel<S>, blocks, k);
     });
 }

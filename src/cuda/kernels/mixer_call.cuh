@@ -49,7 +49,8 @@ template <class S> MixerInputs mixer_inputs(const mt_call *call)
              1 / (1 - a.rate)}};
 }
 
-/* Calls launch(MixerShape<...>{}) for the call's form. */
+/* Call launch(MixerShape<...>{}) with the shape that takes the call's form. If none does, set the queue's
+ * error. */
 template <class Launch> void with_mixer_shape(mt_queue *queue, const mt_call *call, Launch launch)
 {
     const mt_view &x = call->in[MT_MIXER_X];

@@ -1,14 +1,15 @@
-/* mixer_dropout.cuh - a Mixer's two dropouts, with mt_draw's decisions for fewer instructions.
+/* mixer_dropout.cuh - a Mixer's two dropouts, which make mt_draw's decisions in fewer instructions.
  *
- * A draw is mt_mix32(key + (coordinate + 1) MT_GOLDEN). One thread per row works out that argument
- * for the row's first value, its "seed"; any other value of the row is then an addition away. */
+ * A draw is mt_mix32(key + (coordinate + 1) MT_GOLDEN). One thread per row works out that argument for the
+ * row's first value, its "seed"; any other value of the row is then an addition away. */
 #ifndef MT_CUDA_MIXER_DROPOUT_CUH
 #define MT_CUDA_MIXER_DROPOUT_CUH
 
 #include "base/random.h"
 #include "cuda/kernels/mixer_lines.cuh"
 
-struct RowName {
+/* What a row's dropout decisions depend on, beside the step and the salt. */
+struct RowIdentity {
     int32_t sample, slot;
     uint32_t row; /* within its element */
 };
@@ -29,28 +30,30 @@ struct MixerDropout {
         return threshold != 0;
     }
 
-    /* Apart from sow(), so that other work can hide the load. */
-    template <class S> __device__ RowName fetch_name(Extent extent) const
+    /* Load the identity of this thread's row. This is separate from seed_rows, so that other work can hide
+     * the load's latency. */
+    template <class S> __device__ RowIdentity fetch_identity(Extent extent) const
     {
         int unit = my_thread() / S::UNIT_ROWS;
         if (!is_on() || unit >= extent.count)
             return {};
         auto index = static_cast<uint32_t>(extent.first + unit); /* a plan's rows fit 31 bits */
-        int2 name = identity[S::OVER_TOKENS ? index : index / tokens];
-        return {name.x, name.y, S::OVER_TOKENS ? threadIdx.x % S::UNIT_ROWS : index % tokens};
+        int2 id = identity[S::OVER_TOKENS ? index : index / tokens];
+        return {id.x, id.y, S::OVER_TOKENS ? threadIdx.x % S::UNIT_ROWS : index % tokens};
     }
 
-    template <class S> __device__ void seed_rows(Seeds<S> &seeds, uint32_t step_key, RowName name) const
+    template <class S> __device__ void seed_rows(Seeds<S> &seeds, uint32_t step_key, RowIdentity id) const
     {
         if (!is_on() || my_thread() >= S::ROWS)
             return;
-        uint32_t start = (name.row * S::WIDTH + 1) * MT_GOLDEN;
-        seeds.hidden[my_thread()] = mt_element_key(step_key, hidden_salt, name.sample, name.slot) + start;
-        seeds.out[my_thread()] = mt_element_key(step_key, out_salt, name.sample, name.slot) + start;
+        uint32_t start = (id.row * S::WIDTH + 1) * MT_GOLDEN;
+        seeds.hidden[my_thread()] = mt_element_key(step_key, hidden_salt, id.sample, id.slot) + start;
+        seeds.out[my_thread()] = mt_element_key(step_key, out_salt, id.sample, id.slot) + start;
     }
 
-    /* 0 or 1 / (1 - rate). mt_mix32 ends with x ^ (x >> 16), whose low half matters only where the
-     * high half equals the threshold's, so the threshold's high half serves instead. */
+    /* The dropout factor, 0 or 1 / (1 - rate), of value `index` in a row. mt_mix32 ends with x ^ (x >>
+     * 16). That changes only the low half, which matters only where the high half equals the threshold's.
+     * So the threshold's high half can stand in for x >> 16. */
     __device__ float factor(uint32_t seed, int index) const
     {
         uint32_t x = seed + static_cast<uint32_t>(index) * MT_GOLDEN;
@@ -59,7 +62,7 @@ struct MixerDropout {
         return (x ^ (threshold >> 16)) >= threshold ? scale : 0;
     }
 
-    /* For this warp's hidden units of 16 rows. */
+    /* The dropout factors of this warp's hidden units, for the 16 rows from `row`. */
     template <class S> __device__ Square hidden_factors(const Seeds<S> &seeds, int row) const
     {
         Square factors;

@@ -1,11 +1,11 @@
 /* mixer_grad.cu - a Mixer's backward pass on tensor cores, from its input and dy alone.
  *
- * A tile passes through four stages with a barrier between each: place the input and the gradient
- * of fc2's result; compute the hidden layer again, with its gradient and both weights'; the input's
- * gradient; the norm's, and store. A warp has hidden units down its squares and rows across them, so
- * they are A operands for the weights' gradients as they stand. Those stay in registers until the
- * thread block's last tile and then become its part, and a second kernel adds the parts in order.
- * mixer_tiles.cuh explains the terms. */
+ * A tile passes through four stages with a barrier between each: place the input and the gradient of fc2's
+ * result; compute the hidden layer again, with its gradient and the gradients of both weights; compute the
+ * input's gradient; apply the norm's gradient, and store. A warp has hidden units down its squares and
+ * rows across them, so they are A operands for the weights' gradients without a transpose. The weights'
+ * gradients stay in registers until the thread block's last tile and then become its part, and a second
+ * kernel adds the parts in order. mixer_tiles.cuh explains the terms. */
 #include "cuda/kernels/fast_gelu.cuh"
 #include "cuda/kernels/mixer_call.cuh"
 
@@ -19,15 +19,15 @@ struct Backward : MixerInputs {
     int64_t part_values;
 };
 
-/* The next dy is copied during the last two stages. These forms usually have no dx, and so no such
- * stages; they copy it earlier, into a second buffer. */
+/* The next tile's dy is normally copied during the last two stages. An MLP over channels without a
+ * residual usually has no dx, and so lacks those stages. It copies dy earlier, into a second buffer. */
 template <class S> constexpr bool COPIES_EARLY = !S::RESIDUAL && !S::OVER_TOKENS;
 
 template <class S> struct BackwardMemory {
     Matrix<S::WIDTH, S::IN> w1;
     Matrix<S::WIDTH, S::WIDTH> w2;
-    Tile<S, S::IN> input;                                /* then its gradient */
-    Tile<S, S::WIDTH> doutputs[COPIES_EARLY<S> ? 2 : 1]; /* dy, then dropped like the output */
+    Tile<S, S::IN> input;                                /* later, its gradient */
+    Tile<S, S::WIDTH> doutputs[COPIES_EARLY<S> ? 2 : 1]; /* dy; later, with the second dropout applied */
     HiddenTile<S> dhidden;
     LineNorm<Vectors<S, S::IN>::LANES> norm;
     float b1[S::WIDTH];
@@ -41,7 +41,7 @@ template <class S> union BackwardShared {
     float vectors[BLOCK * VECTOR];
 };
 
-/* Running sums of a pack's columns, in half the registers: lanes 16 apart have the same columns, and
+/* Running sums of a Vector's columns, in half the registers: lanes 16 apart have the same columns, and
  * each keeps four of them for both. */
 struct HalfVector {
     float at[VECTOR / 2];
@@ -57,12 +57,12 @@ struct HalfVector {
         for (int i = 0; i < VECTOR / 2; i++) {
             float lower = terms.at[i];
             float upper = terms.at[i + VECTOR / 2];
-            float given = __shfl_xor_sync(WHOLE_WARP, is_upper() ? lower : upper, WARP / 2);
-            at[i] += (is_upper() ? upper : lower) + given;
+            float received = __shfl_xor_sync(WHOLE_WARP, is_upper() ? lower : upper, WARP / 2);
+            at[i] += (is_upper() ? upper : lower) + received;
         }
     }
 
-    /* 0 for the other lane's columns. */
+    /* The sum of column i if this lane keeps it, or 0 if the other lane does. */
     __device__ float of_column(int i) const
     {
         return is_upper() == (i >= VECTOR / 2) ? at[i % (VECTOR / 2)] : 0;
@@ -73,7 +73,7 @@ struct HalfVector {
 template <class S> struct Gradients {
     Square w1[S::IN / SIDE], w2[S::SLICES]; /* both [slice, features] */
     float b1[2];
-    HalfVector b2; /* when mixing over tokens, plain sums by pass */
+    HalfVector b2; /* when mixing over tokens, b2.at[pass] is instead this thread's sum for that pass */
     HalfVector norm_weight, norm_bias;
 };
 
@@ -94,15 +94,15 @@ template <class S, class Out = Vectors<S, S::WIDTH>>
 __device__ __forceinline__ void drop_doutput(Tile<S, S::WIDTH> &doutput, const Seeds<S> &seeds,
                                              const MixerDropout &dropout, HalfVector &db2)
 {
-    static_assert(Out::LANES <= WARP / 2 && Out::PASSES <= VECTOR / 2, "as HalfPack needs");
+    static_assert(Out::LANES <= WARP / 2 && Out::PASSES <= VECTOR / 2, "as HalfVector needs");
     Vector columns = {};
-    copy_wait<0>(); /* this thread's packs of dy */
+    copy_wait<0>(); /* this thread's Vectors of dy */
 #pragma unroll
     for (int pass = 0; pass < Out::PASSES; pass++) {
-        Vector d = unpacked(Out::in(doutput, pass));
+        Vector d = widened(Out::in(doutput, pass));
         if (dropout.is_on()) {
             dropout.drop_output(d, seeds, pass);
-            Out::in(doutput, pass) = packed(d);
+            Out::in(doutput, pass) = narrowed(d);
         }
 #pragma unroll
         for (int i = 0; i < VECTOR; i++)
@@ -112,7 +112,7 @@ __device__ __forceinline__ void drop_doutput(Tile<S, S::WIDTH> &doutput, const S
         db2.add(columns);
 }
 
-/* sums, [slice, features], += left, [slice, 16 rows], x those rows of the tile. */
+/* sums [slice, features] += left [slice, 16 rows] times the tile's 16 rows from `row`. */
 template <class S, int FEATURES>
 __device__ __forceinline__ void add_over_rows(Square (&sums)[FEATURES / SIDE], const Square &left,
                                               Tile<S, FEATURES> &tile, int row)
@@ -123,7 +123,7 @@ __device__ __forceinline__ void add_over_rows(Square (&sums)[FEATURES / SIDE], c
     for (int i = 0; i < FEATURES / SIDE; i++) {
         uint32_t b[4];
         tile.load_by_row(b, row, i * SIDE);
-        sums[i].add_product(a, b);
+        sums[i].add_mma(a, b);
     }
 }
 
@@ -153,7 +153,7 @@ __device__ __forceinline__ void hidden_gradients(BackwardMemory<S> &m, Tile<S, S
         for (int i = 0; i < 8; i++) {
             Gelu gelu = fast_gelu(hidden[d].at[i / 4][i % 4]);
             hidden[d].at[i / 4][i % 4] = gelu.value;
-            dhidden[d].at[i / 4][i % 4] *= gelu.slope;
+            dhidden[d].at[i / 4][i % 4] *= gelu.derivative;
         }
         if (dropout.is_on()) {
             Square factors = dropout.hidden_factors(m.seeds, row + d * SIDE);
@@ -169,7 +169,8 @@ __device__ __forceinline__ void hidden_gradients(BackwardMemory<S> &m, Tile<S, S
     }
 }
 
-/* The warps share out the input's squares afresh, as it need not have the hidden layer's width. */
+/* Compute the gradient of the MLP's input. Its squares are shared out among the warps afresh, since the
+ * input need not be as wide as the hidden layer. */
 template <class S> __device__ __forceinline__ void input_gradient(BackwardMemory<S> &m)
 {
     constexpr int ACROSS = S::IN / SIDE;
@@ -205,7 +206,7 @@ __device__ __forceinline__ void write_dx(BackwardMemory<S> &m, Gradients<S> &sum
     for (int pass = 0; pass < In::PASSES; pass++) {
         if constexpr (S::RESIDUAL) {
             uint4 dx = m.norm.differentiate(In::in(m.input, pass), x.words[pass], k.epsilon, dweight, dbias);
-            In::write(k.dx, extent, S::IN, pass, packed_sum(dx, dy.words[pass]));
+            In::write(k.dx, extent, S::IN, pass, bf16_sum(dx, dy.words[pass]));
         } else if (In::in_tile(pass)) {
             In::write(k.dx, extent, k.axis, pass, In::in(m.input, pass));
         }
@@ -216,7 +217,8 @@ __device__ __forceinline__ void write_dx(BackwardMemory<S> &m, Gradients<S> &sum
     }
 }
 
-/* to[i] = the sum of copies[c][i], for i below COUNT. Frees `copies`, and returns the end of `to`. */
+/* to[i] = the sum of copies[c][i], for i below COUNT. Afterwards `copies` may be overwritten. Returns the
+ * end of what it wrote. */
 template <int COPIES, int COUNT> __device__ __forceinline__ float *add_copies(float *to, const float *copies)
 {
     __syncthreads();
@@ -240,8 +242,9 @@ __device__ __forceinline__ float *write_columns(float *to, float *scratch, const
     return add_copies<BLOCK / LANES, LANES * VECTOR>(to, scratch);
 }
 
-/* As [units, cols] with zeros beyond the features, or if TURNED as [features, units]. */
-template <class S, bool TURNED, int COUNT>
+/* Add up the groups' sums for a weight, and write them as [units, cols] with zeros beyond the features, or
+ * if TRANSPOSED as [features, units]. Returns the end of what it wrote. */
+template <class S, bool TRANSPOSED, int COUNT>
 __device__ __forceinline__ float *write_weight(float *to, float *scratch, const Square (&sums)[COUNT],
                                                int cols)
 {
@@ -255,8 +258,8 @@ __device__ __forceinline__ float *write_weight(float *to, float *scratch, const 
                 sums[n].at[i / 4][i % 4];
     __syncthreads();
     for (int i = my_thread(); i < S::WIDTH * cols; i += BLOCK) {
-        int unit = TURNED ? i % cols : i / cols;
-        int feature = TURNED ? i / cols : i % cols;
+        int unit = TRANSPOSED ? i % cols : i / cols;
+        int feature = TRANSPOSED ? i / cols : i % cols;
         float sum = 0;
         if (feature < COUNT * SIDE)
 #pragma unroll
@@ -307,36 +310,37 @@ template <class S> __global__ void __launch_bounds__(BLOCK, S::RESIDENT) mixer_g
     In next;
     next.fetch(k.x, k.extent<S>(tile), k.features<S>());
     Out::start_copy(m.doutputs[0], k.dy, k.extent<S>(tile));
-    RowName name = k.dropout.fetch_name<S>(k.extent<S>(tile));
+    RowIdentity identity = k.dropout.fetch_identity<S>(k.extent<S>(tile));
     uint32_t step_key = k.dropout.control->step_key;
     load_parameters(m, k);
-    k.dropout.seed_rows(m.seeds, step_key, name);
+    k.dropout.seed_rows(m.seeds, step_key, identity);
     __syncthreads();
 
     Gradients<S> sums = {};
     bool needs_dx = S::RESIDUAL || k.dx != nullptr;
-    for (int turn = 0; tile < k.tiles; tile += gridDim.x, turn ^= COPIES_EARLY<S>) {
+    for (int buffer = 0; tile < k.tiles; tile += gridDim.x, buffer ^= COPIES_EARLY<S>) {
         Extent coming = k.extent<S>(tile + gridDim.x);
         auto fetch_coming = [&] {
             next.fetch(k.x, coming, k.features<S>());
-            Out::start_copy(m.doutputs[turn ^ COPIES_EARLY<S>], k.dy, coming);
-            name = k.dropout.fetch_name<S>(coming);
+            Out::start_copy(m.doutputs[buffer ^ COPIES_EARLY<S>], k.dy, coming);
+            identity = k.dropout.fetch_identity<S>(coming);
         };
         place_input(m.input, next, m.norm, k.epsilon);
-        drop_doutput(m.doutputs[turn], m.seeds, k.dropout, sums.b2);
+        drop_doutput(m.doutputs[buffer], m.seeds, k.dropout, sums.b2);
         if constexpr (COPIES_EARLY<S>)
             fetch_coming();
         __syncthreads();
 #pragma unroll 1
         for (int row = 0; row < S::GROUP_ROWS; row += S::DEPTH * SIDE)
-            hidden_gradients(m, m.doutputs[turn], sums, k.dropout, my_group<S>() * S::GROUP_ROWS + row);
+            hidden_gradients(m, m.doutputs[buffer], sums, k.dropout, my_group<S>() * S::GROUP_ROWS + row);
         __syncthreads();
         if constexpr (!COPIES_EARLY<S>)
             fetch_coming();
         if (needs_dx)
             input_gradient(m);
-        k.dropout.seed_rows(m.seeds, step_key, name);
-        /* Read again, from the L2 cache: the stages above have no registers to keep them in. */
+        k.dropout.seed_rows(m.seeds, step_key, identity);
+        /* x and dy are read again, from the L2 cache, since the stages above have no registers to keep
+         * them in. */
         In x;
         Out dy;
         if constexpr (S::RESIDUAL) {
@@ -347,7 +351,7 @@ template <class S> __global__ void __launch_bounds__(BLOCK, S::RESIDENT) mixer_g
         if (needs_dx)
             write_dx(m, sums, k, x, dy, k.extent<S>(tile));
     }
-    copy_wait<0>(); /* the zeros of the tile after the last */
+    copy_wait<0>(); /* the loop also requested the tile after the last, as zeros */
     __syncthreads();
     write_part(k.parts + blockIdx.x * k.part_values, static_cast<float *>(dynamic_shared()), sums, k.w1_cols);
 }
@@ -358,7 +362,7 @@ struct PartSums {
     const float *parts;
     int64_t count, values;
     float *gradients[PARAMETERS];
-    int64_t starts[PARAMETERS + 1]; /* within a part */
+    int64_t starts[PARAMETERS + 1]; /* where each parameter's gradient starts within a part */
 };
 
 /* A thread block adds up WARP adjacent values, four to a thread, of WARP parts at a time. */
@@ -411,7 +415,7 @@ void mt_launch_mixer_grad(mt_queue *queue, const mt_call *call)
         Backward k = {mixer_inputs<S>(call), data_of<const mt_bf16>(call->in[MT_MIXER_DY]),
                       mt_values(&dx) > 0 ? data_of<mt_bf16>(dx) : nullptr, data_of<float>(parts), parts.cols};
         int64_t blocks = mt_min(k.tiles, parts.elements);
-        launch_sharing<BackwardShared<S>>(queue, mixer_grad_kernel<S>, blocks, k);
+        launch_with_shared<BackwardShared<S>>(queue, mixer_grad_kernel<S>, blocks, k);
         add_parts(queue, call, blocks);
     });
 }

@@ -1,6 +1,6 @@
 /* mixer_lines.cuh - move a Mixer's tiles between device and shared memory, with LayerNorm on the way.
  *
- * A thread owns the same packs of every tile: one in each pass over the lines, always in the same
+ * A thread owns the same Vectors of every tile: one in each pass over the lines, always in the same
  * columns. So it needs no barrier to read what it copied itself. The next tile's x waits in registers:
  * at 128 channels there is no room for another buffer, and the norm needs it there anyway. */
 #ifndef MT_CUDA_MIXER_LINES_CUH
@@ -8,13 +8,14 @@
 
 #include "cuda/kernels/mixer_tiles.cuh"
 
-__device__ __forceinline__ Vector unpacked(uint4 w)
+/* Eight bf16 values as floats. narrowed() rounds them back. */
+__device__ __forceinline__ Vector widened(uint4 w)
 {
     return {{first_of(w.x), second_of(w.x), first_of(w.y), second_of(w.y), first_of(w.z), second_of(w.z),
              first_of(w.w), second_of(w.w)}};
 }
 
-__device__ __forceinline__ uint4 packed(const Vector &vector)
+__device__ __forceinline__ uint4 narrowed(const Vector &vector)
 {
     const float *v = vector.at;
     return {bf16_pair(v[0], v[1]), bf16_pair(v[2], v[3]), bf16_pair(v[4], v[5]), bf16_pair(v[6], v[7])};
@@ -30,18 +31,18 @@ __device__ __forceinline__ uint32_t pair_sum(uint32_t a, uint32_t b)
     return sum.x | static_cast<uint32_t>(sum.y) << 16;
 }
 
-__device__ __forceinline__ uint4 packed_sum(uint4 a, uint4 b)
+__device__ __forceinline__ uint4 bf16_sum(uint4 a, uint4 b)
 {
     return {pair_sum(a.x, b.x), pair_sum(a.y, b.y), pair_sum(a.z, b.z), pair_sum(a.w, b.w)};
 }
 
-/* The units of one tile that exist: none, for a tile beyond the last. */
+/* The units that exist in one tile. A tile beyond the last has none. */
 struct Extent {
     int64_t first;
     int count;
 };
 
-/* This thread's packs of a Tile<S, FEATURES>. In device memory a row has `features` values. */
+/* This thread's Vectors of a Tile<S, FEATURES>. In device memory a row has `features` values. */
 template <class S, int FEATURES> struct Vectors {
     using Shared = Tile<S, FEATURES>;
     static constexpr int LANES = Shared::COLS / VECTOR, PASS_LINES = BLOCK / LANES;
@@ -71,7 +72,7 @@ template <class S, int FEATURES> struct Vectors {
         return S::OVER_TOKENS ? line(pass) / FEATURES : line(pass);
     }
 
-    /* Of the pack's first value. */
+    /* The feature of the Vector's first value. */
     static __device__ int feature(int pass)
     {
         return S::OVER_TOKENS ? line(pass) % FEATURES : col();
@@ -98,7 +99,7 @@ template <class S, int FEATURES> struct Vectors {
         return extent.first * (features * S::UNIT_ROWS) + within;
     }
 
-    /* What does not exist reads as zeros. */
+    /* Load this thread's Vectors into registers. Those that do not exist become zeros. */
     __device__ void fetch(const mt_bf16 *from, Extent extent, int features)
     {
 #pragma unroll
@@ -109,7 +110,7 @@ template <class S, int FEATURES> struct Vectors {
         }
     }
 
-    /* Likewise, but into shared memory. */
+    /* Start copying this thread's Vectors into shared memory. Those that do not exist become zeros. */
     static __device__ void start_copy(Shared &tile, const mt_bf16 *from, Extent extent)
     {
 #pragma unroll
@@ -146,7 +147,7 @@ template <int LANES> struct ColumnValues {
     }
 };
 
-/* LayerNorm of lines that LANES lanes share. */
+/* LayerNorm over a line, which LANES lanes share. */
 template <int LANES> struct LineNorm {
     ColumnValues<LANES> weight, bias;
 
@@ -155,7 +156,7 @@ template <int LANES> struct LineNorm {
         return group_sum(sum, LANES) * (1.0F / (LANES * VECTOR));
     }
 
-    /* To a mean of 0 and a variance of 1. Returns 1 / deviation. */
+    /* Shift and scale the line to a mean of 0 and a variance of 1. Returns 1 / deviation. */
     static __device__ float standardise(Vector &x, float epsilon)
     {
         float sum = 0;
@@ -178,22 +179,22 @@ template <int LANES> struct LineNorm {
 
     __device__ uint4 apply(uint4 words, float epsilon) const
     {
-        Vector x = unpacked(words);
+        Vector x = widened(words);
         standardise(x, epsilon);
         Vector y = bias.mine();
         Vector w = weight.mine();
 #pragma unroll
         for (int i = 0; i < VECTOR; i++)
             y.at[i] = fmaf(x.at[i], w.at[i], y.at[i]);
-        return packed(y);
+        return narrowed(y);
     }
 
     /* Returns dx, and adds to the parameters' gradients. */
     __device__ uint4 differentiate(uint4 dy, uint4 words, float epsilon, Vector &dweight, Vector &dbias) const
     {
-        Vector x = unpacked(words);
+        Vector x = widened(words);
         float inverse_deviation = standardise(x, epsilon);
-        Vector d = unpacked(dy);
+        Vector d = widened(dy);
         Vector w = weight.mine();
         float sum = 0;
         float along = 0;
@@ -210,7 +211,7 @@ template <int LANES> struct LineNorm {
 #pragma unroll
         for (int i = 0; i < VECTOR; i++)
             d.at[i] = fmaf(d.at[i], inverse_deviation, -fmaf(along, x.at[i], sum));
-        return packed(d);
+        return narrowed(d);
     }
 };
 

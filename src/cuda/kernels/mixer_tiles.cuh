@@ -1,9 +1,9 @@
-/* mixer_tiles.cuh - how the fused Mixer kernels cut their work, and the products that both make.
+/* mixer_tiles.cuh - how the fused Mixer kernels cut their work, and the GEMMs that both do.
  *
  * A "row" is one input of the MLP: a token when mixing over channels, one channel of an element when
  * mixing over tokens. A thread block takes a tile of rows at a time. Shared memory holds the tile as
- * device memory does, a "line" per token, so the two axes differ only in which ldmatrix transposes.
- * A warp owns a slice of 16 hidden units, for all rows of its group. */
+ * device memory does, a "line" per token, so the two axes differ only in which ldmatrix transposes. A warp
+ * owns a slice of 16 hidden units, for all rows of its group. */
 #ifndef MT_CUDA_MIXER_TILES_CUH
 #define MT_CUDA_MIXER_TILES_CUH
 
@@ -12,7 +12,7 @@
 constexpr int WARPS = BLOCK / WARP;
 constexpr int SIDE = 16;
 
-/* The arguments are an mt_mixer_size. */
+/* The sizes of one kernel instance. The template arguments are the members of an mt_mixer_size, in order. */
 template <bool TOKENS, bool NORM, int CHANNELS, int INPUTS, int OUTPUTS, int BLOCKS> struct MixerShape {
     static constexpr bool OVER_TOKENS = TOKENS, RESIDUAL = NORM;
     static constexpr int IN = INPUTS, WIDTH = OUTPUTS, RESIDENT = BLOCKS;
@@ -21,7 +21,7 @@ template <bool TOKENS, bool NORM, int CHANNELS, int INPUTS, int OUTPUTS, int BLO
     static constexpr int UNIT_ROWS = OVER_TOKENS ? CHANNELS : 1;
     static constexpr int ROWS = 2 * SIDE * GROUPS > UNIT_ROWS ? 2 * SIDE *GROUPS : UNIT_ROWS;
     static constexpr int UNITS = ROWS / UNIT_ROWS, GROUP_ROWS = ROWS / GROUPS;
-    /* Squares of rows that share one load of the weights. */
+    /* How many squares of 16 rows share one load of the weights. */
     static constexpr int DEPTH = WIDTH >= 64 ? 2 : 1;
 };
 
@@ -55,7 +55,7 @@ struct Square {
         return 8 * j + 2 * (my_thread() % 4) + i % 2;
     }
 
-    __device__ void add_product(const uint32_t (&a)[4], const uint32_t (&b)[4])
+    __device__ void add_mma(const uint32_t (&a)[4], const uint32_t (&b)[4])
     {
         mma(at[0], a, b[0], b[1]);
         mma(at[1], a, b[2], b[3]);
@@ -83,7 +83,7 @@ struct Square {
     }
 };
 
-/* bias[i] throughout row i of the square, or else throughout column i. */
+/* A square with bias[i] throughout row i if DOWN, or else throughout column i. */
 template <bool DOWN> __device__ __forceinline__ Square bias_square(const float *bias)
 {
     Square square;
@@ -95,7 +95,7 @@ template <bool DOWN> __device__ __forceinline__ Square bias_square(const float *
     return square;
 }
 
-/* bf16 in shared memory, skewed for ldmatrix. */
+/* A bf16 matrix in shared memory. Its rows are padded by SKEW, so that ldmatrix meets no bank conflict. */
 template <int HEIGHT, int BREADTH> struct alignas(16) Matrix {
     static constexpr int LINES = HEIGHT, COLS = BREADTH, STRIDE = COLS + SKEW;
     mt_bf16 values[LINES * STRIDE];
@@ -128,7 +128,8 @@ struct Tile
                               : this->at(row, feature);
     }
 
-    /* B operands, for a sum over features or over rows. */
+    /* Load a square as B operands: load_by_feature for a sum over features, and load_by_row for one over
+     * rows. */
     __device__ void load_by_feature(uint32_t (&b)[4], int row, int feature)
     {
         load_b<S::OVER_TOKENS>(b, square(row, feature), this->STRIDE);
@@ -142,7 +143,8 @@ struct Tile
 
 template <class S> using HiddenTile = Matrix<S::WIDTH, S::ROWS>;
 
-/* sums[d], [slice, rows from row + 16 d], += weights [slice, features] x the tile's features. */
+/* sums[d] [slice, 16 rows] += weights [slice, 16 features] times those features of the tile's rows from
+ * row + 16 d. */
 template <class S, int FEATURES>
 __device__ __forceinline__ void add_to_hidden(Square (&sums)[S::DEPTH], const uint32_t (&weights)[4],
                                               Tile<S, FEATURES> &tile, int row, int feature)
@@ -151,11 +153,12 @@ __device__ __forceinline__ void add_to_hidden(Square (&sums)[S::DEPTH], const ui
     for (int d = 0; d < S::DEPTH; d++) {
         uint32_t b[4];
         tile.load_by_feature(b, row + d * SIDE, feature);
-        sums[d].add_product(weights, b);
+        sums[d].add_mma(weights, b);
     }
 }
 
-/* The weights for add_from_hidden, stored as [features][units], or as [units][features] if K_MAJOR. */
+/* Load the weights for add_from_hidden. They are stored as [features][units], or as [units][features] if
+ * K_MAJOR. */
 template <class S, bool K_MAJOR>
 __device__ __forceinline__ void load_from_hidden(uint32_t (&weights)[4], const mt_bf16 *square, int stride)
 {
@@ -165,7 +168,8 @@ __device__ __forceinline__ void load_from_hidden(uint32_t (&weights)[4], const m
         load_b<K_MAJOR>(weights, square, stride);
 }
 
-/* sums[d] += weights x 16 hidden units of the rows from row + 16 d, turned as a Tile stores it. */
+/* sums[d] += the weights times 16 hidden units of the rows from row + 16 d. The result is oriented as a
+ * Tile stores it. */
 template <class S>
 __device__ __forceinline__ void add_from_hidden(Square (&sums)[S::DEPTH], const uint32_t (&weights)[4],
                                                 HiddenTile<S> &hidden, int row, int unit)
@@ -175,10 +179,10 @@ __device__ __forceinline__ void add_from_hidden(Square (&sums)[S::DEPTH], const 
         uint32_t values[4];
         if constexpr (S::OVER_TOKENS) {
             load_b<true>(values, hidden.at(unit, row + d * SIDE), hidden.STRIDE);
-            sums[d].add_product(weights, values);
+            sums[d].add_mma(weights, values);
         } else {
             load_a<true>(values, hidden.at(unit, row + d * SIDE), hidden.STRIDE);
-            sums[d].add_product(values, weights);
+            sums[d].add_mma(values, weights);
         }
     }
 }

@@ -10,12 +10,12 @@ struct Norm {
     int64_t rows, cols;
     int lanes;
     Operand x, weight, out;
-    Operand other; /* the bias; for the gradient, dy */
+    Operand other; /* the bias in the forward kernel, and dy in the gradient's */
     float2 *statistics;
     float epsilon;
 };
 
-/* A thread's packs start at first, first + step, ..., below end. */
+/* One thread's part of a row: the Vectors at columns first, first + step, ..., below end. */
 struct Share {
     int64_t row, start, first, step, end;
 };

@@ -10,7 +10,7 @@
 
 #include "cuda/kernels/launch.cuh"
 
-/* 16-byte aligned. */
+/* The block's dynamic shared memory, which is 16-byte aligned. */
 __device__ __forceinline__ void *dynamic_shared()
 {
 #ifdef MT_GPUSIM
@@ -40,7 +40,7 @@ __device__ __forceinline__ float fast_exp2(float x)
 #endif
 }
 
-/* c += a b, from bf16 into fp32. */
+/* c += a b on tensor cores, with bf16 operands and fp32 sums. */
 __device__ __forceinline__ void mma(float (&c)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1)
 {
 #ifdef MT_GPUSIM
@@ -54,7 +54,8 @@ __device__ __forceinline__ void mma(float (&c)[4], const uint32_t (&a)[4], uint3
 #endif
 }
 
-/* Four 8 x 8 tiles of bf16 from shared memory. Lane 8j + i points at row i of tile j, 16-byte aligned. */
+/* Load four 8 x 8 tiles of bf16 from shared memory. Lane 8j + i passes the address of row i of tile j,
+ * which must be 16-byte aligned. */
 template <bool TRANSPOSED> __device__ __forceinline__ void ldmatrix(uint32_t (&r)[4], const void *row)
 {
 #ifdef MT_GPUSIM
@@ -73,7 +74,8 @@ template <bool TRANSPOSED> __device__ __forceinline__ void ldmatrix(uint32_t (&r
 #endif
 }
 
-/* Start copying 16 bytes to shared memory, or zeros if not `valid`. `global` is a real address either way. */
+/* Start copying 16 bytes to shared memory, or zeros if not `valid`. `global` must be a real address either
+ * way. */
 __device__ __forceinline__ void copy_async(void *shared, const void *global, bool valid)
 {
     int bytes = valid ? 16 : 0;

@@ -1,8 +1,8 @@
 /* residual.cu - dropout, drop path, the residual sum and LayerNorm in one pass, and their gradient.
  *
- * A thread has one pack of a row, so the row stays in registers: up to a whole block shares it. In the
+ * A thread has one Vector of a row, so the row stays in registers: up to a whole block shares it. In the
  * gradient a block takes one part of the rows, and a thread keeps the sums of its columns as it goes.
- * Threads without a pack hold zeros and stay, since all must reach the shuffles and barriers. */
+ * Threads without a Vector hold zeros and stay, since all must reach the shuffles and barriers. */
 #include "cuda/kernels/column_sums.cuh"
 #include "cuda/kernels/dropout.cuh"
 #include "cuda/sizes.h"
@@ -12,11 +12,12 @@ namespace
 
 static_assert(MT_WIDEST_RESIDUAL <= BLOCK * VECTOR, "a row must fit one block's registers");
 
-/* Parameters are fp32, and aligned. Whole packs keep nested branches away from the shuffles. */
+/* How to load the parameters, which are always fp32 and aligned. Loading whole Vectors keeps nested
+ * branches away from the shuffles. */
 template <Vectorization ROWS>
 constexpr Vectorization OF_PARAMETERS = ROWS == Vectorization::ANY ? ROWS : Vectorization::WHOLE_F32;
 
-/* What the branch loses on its way to the sum, and its gradient on the way back. */
+/* Dropout and drop path together, as applied to the branch and to its gradient. */
 struct BranchDropper {
     Dropper values, path;
     int64_t tokens;
@@ -124,14 +125,15 @@ enum Group { NORM_WEIGHT, NORM_BIAS, BRANCH_BIAS, GROUPS };
 struct ResidualGradient {
     SumLayout layout;
     Operand dy, sum, weight, dsum;
-    Operand other, dbranch; /* null if absent */
+    Operand other, dbranch; /* either has null data if it is absent */
     const float2 *statistics;
     ToParts to;
     BranchDropper drop;
 };
 
-/* One row's pack, if the row is before `end`. With g = dy weight, and unit the normalised sum:
- * dsum = other + (g - mean(g) - unit mean(g unit)) / deviation */
+/* Differentiate this thread's Vector of one row, if the row is before `end`. With g = dy weight, and unit
+ * the normalised sum:
+ *   dsum = other + (g - mean(g) - unit mean(g unit)) / deviation */
 template <Vectorization VECTORIZATION>
 __device__ __forceinline__ void differentiate(const ResidualGradient &k, int64_t row, int64_t end, int col,
                                               const Vector &weight, Vector (&sums)[GROUPS],
@@ -169,7 +171,7 @@ __device__ __forceinline__ void differentiate(const ResidualGradient &k, int64_t
         sums[BRANCH_BIAS].at[i] += d.at[i];
 }
 
-/* Two blocks to an SM hold all the parts at once on the largest cards. */
+/* With two blocks on each SM, the largest cards run all the parts at once. */
 template <Vectorization VECTORIZATION>
 __global__ void __launch_bounds__(BLOCK, 2) residual_grad_kernel(ResidualGradient k)
 {

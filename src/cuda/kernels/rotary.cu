@@ -1,4 +1,4 @@
-/* rotary.cu - turn each head's channels by its token's place in a grid. A pack lies within one head. */
+/* rotary.cu - rotate each head's channels by its token's place in a grid. A Vector lies within one head. */
 #include "cuda/kernels/values.cuh"
 
 namespace
@@ -8,7 +8,7 @@ struct GridRope {
     Cut cut;
     Operand x, y;
     mt_rotary rotary;
-    int64_t turned; /* columns; the others are copied */
+    int64_t rotated; /* leading columns that are rotated; the others are copied */
 };
 
 __global__ void __launch_bounds__(BLOCK) grid_rope_kernel(GridRope k)
@@ -18,14 +18,14 @@ __global__ void __launch_bounds__(BLOCK) grid_rope_kernel(GridRope k)
         return;
     Vector x = load_vector(k.x, p.at, p.count);
     Vector y = x;
-    if (p.col < k.turned) {
+    if (p.col < k.rotated) {
         mt_angles angles = mt_angles_of(&k.rotary, p.row);
         int32_t channel = static_cast<int32_t>(p.col) % mt_rotary_head_size(&k.rotary);
 #pragma unroll
         for (int i = 0; i < VECTOR; i += 2) {
-            mt_turn turn = mt_turn_of(&k.rotary, angles, (channel + i) / 2);
-            y.at[i] = x.at[i] * turn.own[0] + x.at[i + 1] * turn.other[0];
-            y.at[i + 1] = x.at[i + 1] * turn.own[1] + x.at[i] * turn.other[1];
+            mt_rotation rotation = mt_rotation_of(&k.rotary, angles, (channel + i) / 2);
+            y.at[i] = x.at[i] * rotation.own[0] + x.at[i + 1] * rotation.other[0];
+            y.at[i + 1] = x.at[i + 1] * rotation.own[1] + x.at[i] * rotation.other[1];
         }
     }
     store_vector(k.y, p.at, p.count, y);

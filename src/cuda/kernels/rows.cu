@@ -92,7 +92,7 @@ __global__ void __launch_bounds__(BLOCK) gather_kernel(Gather k)
 struct Source {
     void *data;
     const int32_t *indices;
-    int64_t first_row; /* counting through all sources */
+    int64_t first_row; /* its first row, when the rows of all sources are counted in turn */
 };
 
 struct Scatter {
@@ -106,7 +106,7 @@ __global__ void __launch_bounds__(BLOCK) scatter_kernel(Scatter k)
     Piece p = my_piece(k.cut);
     if (p.count == 0)
         return;
-    /* Fixed indices keep the argument out of local memory. */
+    /* Indexing only by constants keeps the kernel's argument out of local memory. */
     Source source = k.sources[0];
 #pragma unroll
     for (int i = 1; i < MT_MAX_SOURCES; i++)

@@ -31,7 +31,8 @@ struct Segments {
         return sample < samples ? of_sample(sample) : Span{0, 0};
     }
 
-    /* The first sample that ends after `row`. Every thread takes as many turns. */
+    /* The first sample that ends after `row`. Every thread loops equally often, so the warp does not
+     * diverge. */
     __device__ int64_t sample_of_row(int64_t row) const
     {
         int64_t first = 0;
@@ -60,7 +61,8 @@ inline Segments segments_of(const mt_view &ranges, const mt_view &rows)
     return {data_of<const int32_t>(ranges), ranges.elements, rows.elements};
 }
 
-/* A block's rows start at `first`, and are none if that is not below own.end. */
+/* One block's work: its sample's rows on both sides, and its own first row. If `first` is not below
+ * own.end, the block has nothing to do. */
 struct Assignment {
     Span own, other;
     int64_t first;

@@ -16,7 +16,7 @@ struct Dot {
     mt_adamw adamw;
 };
 
-/* Thread 0 gets the total. */
+/* The sum over the block. Only thread 0 gets it; the others get 0. */
 __device__ float block_sum(float value)
 {
     __shared__ float of_warp[BLOCK / WARP];

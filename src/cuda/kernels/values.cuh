@@ -1,7 +1,7 @@
-/* values.cuh - read and write fp32 or bf16 tensors, a pack of eight values at a time.
+/* values.cuh - read and write fp32 or bf16 tensors, a Vector of eight values at a time.
  *
- * The type is an argument, not a template: the branch is uniform, and these kernels wait on memory.
- * A whole pack at an aligned address moves in 16-byte accesses; any other, value by value. */
+ * The type is an argument, not a template: the branch is uniform, and these kernels wait on memory. A
+ * whole Vector at an aligned address moves in 16-byte accesses; any other moves value by value. */
 #ifndef MT_CUDA_VALUES_CUH
 #define MT_CUDA_VALUES_CUH
 
@@ -31,7 +31,7 @@ template <class Item> Item *data_of(const mt_view &view)
     return static_cast<Item *>(view.data);
 }
 
-/* Two values in one word, the first in its low half. */
+/* Round two values to bf16 and put them in one word, the first in its low half. */
 __device__ __forceinline__ uint32_t bf16_pair(float first, float second)
 {
     __nv_bfloat162_raw pair = __floats2bfloat162_rn(first, second);
@@ -67,10 +67,11 @@ __device__ __forceinline__ bool is_whole_vector(Operand x, int64_t at, int64_t c
     return count >= VECTOR && (reinterpret_cast<uintptr_t>(x.data) + at * mt_dtype_bytes(x.type)) % 16 == 0;
 }
 
-/* What a launcher knows of every pack. Loads that need no branch can all be in flight at once. */
+/* What a launcher can promise of every Vector: nothing, or that it is whole, aligned and of one type.
+ * Loads then need no branch, and can all be in flight at once. */
 enum class Vectorization { ANY, WHOLE_F32, WHOLE_BF16 };
 
-/* The first `count` values at `at`, and zeros after them. */
+/* Load the first `count` values at `at`, up to VECTOR, and zeros after them. */
 template <Vectorization VECTORIZATION = Vectorization::ANY>
 __device__ __forceinline__ Vector load_vector(Operand x, int64_t at, int64_t count)
 {
@@ -96,7 +97,8 @@ __device__ __forceinline__ Vector load_vector(Operand x, int64_t at, int64_t cou
     }
 }
 
-/* What holds for the rows of all of these. Absent ones do not count, and the first is present. */
+/* The Vectorization that holds for the rows of all these views. Absent views do not count; the first must
+ * be present. */
 inline Vectorization vectorization_of(std::initializer_list<mt_view> views)
 {
     mt_dtype type = views.begin()->type;
@@ -107,7 +109,8 @@ inline Vectorization vectorization_of(std::initializer_list<mt_view> views)
     return type == MT_F32 ? Vectorization::WHOLE_F32 : Vectorization::WHOLE_BF16;
 }
 
-/* One 16-byte store. nvcc splits a uint4 or a float4 that shares values with the scalar path. */
+/* One 16-byte store. A uint4 or a float4 will not do: nvcc splits it if it shares values with the scalar
+ * path. */
 __device__ __forceinline__ void store_words(void *to, uint32_t a, uint32_t b, uint32_t c, uint32_t d)
 {
     using Words = __uint128_t;
@@ -140,7 +143,7 @@ __device__ __forceinline__ void store_vector(Operand y, int64_t at, int64_t coun
     }
 }
 
-/* [rows, width] values, cut into one pack per thread. No pack crosses into the next row. */
+/* [rows, width] values, cut into one Vector per thread. No Vector crosses into the next row. */
 struct Cut {
     int64_t rows, width;
 
@@ -155,9 +158,10 @@ struct Cut {
     }
 };
 
+/* One thread's Vector in a Cut: its row, its first column, and its offset in the tensor. */
 struct Piece {
     int64_t row, col, at;
-    int64_t count; /* to the end of the row; 0 for a thread beyond the last row */
+    int64_t count; /* values up to the end of the row; 0 for a thread beyond the last row */
 };
 
 __device__ __forceinline__ Piece my_piece(Cut cut)
@@ -167,6 +171,7 @@ __device__ __forceinline__ Piece my_piece(Cut cut)
     return {row, col, row * cut.width + col, row < cut.rows ? cut.width - col : 0};
 }
 
+/* Three ways to cut a tensor: as one long row, with a row for each element, or with a row for each token. */
 inline Cut flat(const mt_view &view)
 {
     return {1, mt_values(&view)};
@@ -182,7 +187,7 @@ inline Cut by_row(const mt_view &view)
     return {mt_rows(&view), view.cols};
 }
 
-/* How many lanes share a row: the least power of two with a pack each, up to `most`. */
+/* How many lanes share a row: the least power of two with a Vector each, up to `most`. */
 inline int lanes_for(int64_t cols, int most = WARP)
 {
     int lanes = 1;

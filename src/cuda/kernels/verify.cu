@@ -1,4 +1,5 @@
-/* verify.cu - inputs for trying a product: ones, whose result is known exactly, and noise, for timing. */
+/* verify.cu - inputs for trying out a GEMM algorithm: ones, whose result is known exactly, and noise, for
+ * timing. */
 #include "base/random.h"
 #include "cuda/kernels/values.cuh"
 

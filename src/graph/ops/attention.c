@@ -1,11 +1,11 @@
 /* attention.c - multi-head attention within each sample, over its valid elements alone.
  *
- * No score matrix is stored: the gradient rebuilds the probabilities from each row's log sum.
- * A query that is padding, or has no key, gives zeros. */
+ * No score matrix is stored: the gradient rebuilds the probabilities from each row's log-sum-exp. A query
+ * that is padding, or has no key, gives zeros. */
 #include "base/random.h"
 #include "graph/ops.h"
 
-/* Counts every sample as equally long, since true lengths are known only to a batch. */
+/* This counts all samples as equally long, since only a batch knows their true lengths. */
 static double forward_flops(const mt_call *call)
 {
     const mt_view *in = call->in;
@@ -43,7 +43,7 @@ mt_value mt_attend(mt_scope s, mt_value q, mt_value kv, mt_attention_spec spec)
     mt_require(s,
                mt_are_ranges_of(s, spec.query_ranges, queries.shape.axis) &&
                    mt_are_ranges_of(s, spec.key_ranges, keys.shape.axis),
-               "queries and keys each need the ranges of their own space");
+               "queries and keys each need the ranges of their own axis");
     if (!mt_require(s,
                     queries.type == keys.type && keys.shape.cols == 2 * width && queries.shape.tokens == 1 &&
                         keys.shape.tokens == 1 && keys.shape.axis != MT_NO_AXIS,

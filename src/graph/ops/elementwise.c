@@ -16,7 +16,8 @@ mt_value mt_add(mt_scope s, mt_value a, mt_value b)
                    (mt_node){MT_OP_ADD, differentiate_add, .in = {a, b}, .out = {mt_transient_like(s, a)}});
 }
 
-/* Multiplying each value by a factor is its own transpose: run the same node on dy. */
+/* An op that multiplies each value by its own factor is its own transpose, so its gradient is the same
+ * node on dy. */
 static void differentiate_diagonal(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
 {
     mt_node again = *node;
@@ -97,7 +98,7 @@ static mt_value emit_swish(mt_scope s, mt_value x, double factor, double cubic)
                                 .out = {mt_transient_like(s, x)}});
 }
 
-/* (1 + tanh u) / 2 is sigmoid(2 u). */
+/* This is a swish, since (1 + tanh u) / 2 equals sigmoid(2 u). */
 mt_value mt_tanh_gelu(mt_scope s, mt_value x)
 {
     double factor = 2 * sqrt(2 / M_PI);

@@ -40,7 +40,7 @@ mt_value mt_affine(mt_scope s, mt_value x, mt_value weight, mt_value bias, mt_dt
                "%lld columns do not suit a weight of [%lld, %lld] and its bias", (long long)in.shape.cols,
                (long long)w.tokens, (long long)w.cols);
     mt_require(s, in.type == s.graph->model_spec->activation && (type == in.type || type == MT_F32),
-               "a product takes activations, and gives activations or fp32");
+               "a GEMM takes activations, and gives activations or fp32");
     /* cuBLASLt wants the bias in the output's type. */
     weight = mt_parameter_as(s, weight, in.type);
     bias = mt_parameter_as(s, bias, type);

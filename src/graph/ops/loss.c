@@ -49,7 +49,8 @@ mt_value mt_argmax(mt_scope s, mt_value logits)
     return mt_emit(s, (mt_node){MT_OP_ARGMAX, .in = {logits}, .out = {labels}});
 }
 
-/* The loss is linear in this sum, so the gradient starts here and there is no dy. */
+/* The backward pass starts here, so there is no dy: the gradient of x is its weights, times the loss's
+ * share. */
 static void differentiate_sum(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
 {
     (void)dy;
@@ -58,7 +59,8 @@ static void differentiate_sum(mt_scope s, const mt_node *node, mt_value dy, mt_v
         dx[0] = share == 1 ? node->in[1] : mt_scale(s, node->in[1], share, MT_NONE);
 }
 
-/* Returns its index, or -1 once the graph has failed. Training's program is built first. */
+/* Returns the metric's index, or -1 once the graph has failed. The training program is built first, so a
+ * metric that a predicting program is the first to add belongs to validation alone. */
 static int add_metric(mt_scope s, mt_metric metric)
 {
     mt_graph *g = s.graph;

@@ -10,7 +10,7 @@ static double forward_flops(const mt_call *call)
            (double)(mt_values(&call->in[MT_MIXER_W1]) + mt_values(&call->in[MT_MIXER_W2]));
 }
 
-/* What is computed again is not counted. */
+/* Only the needed arithmetic is counted, not a hidden layer that is computed again. */
 static double backward_flops(const mt_call *call)
 {
     const mt_view *w1 = &call->in[MT_MIXER_W1];

@@ -4,7 +4,8 @@
  * graph serves for accumulating and for updating. The update also clears the gradients. */
 #include "graph/ops.h"
 
-static mt_value whole(mt_scope s, mt_storage storage, mt_dtype type)
+/* One of the flat buffers, as a single row. */
+static mt_value flat_buffer(mt_scope s, mt_storage storage, mt_dtype type)
 {
     mt_shape flat = {MT_NO_AXIS, 1, s.graph->model_spec->parameter_values};
     return mt_add_tensor(s, (mt_tensor){storage, type, flat, 0, false});
@@ -16,27 +17,28 @@ void mt_optimize(mt_scope s, mt_adamw adamw)
     mt_value control = mt_control_record(s);
     mt_shape words = {MT_NO_AXIS, 1, sizeof(mt_update) / sizeof(int32_t)};
     mt_value update = mt_add_tensor(s, (mt_tensor){MT_REPORT, MT_I32, words, 0, false});
-    mt_value gradients = whole(s, MT_GRADIENTS, MT_F32);
+    mt_value gradients = flat_buffer(s, MT_GRADIENTS, MT_F32);
     mt_emit(s, (mt_node){MT_OP_GRADIENT_NORM, .attributes.adamw = adamw, .in = {control, gradients},
                          .out = {update, mt_parts(s, 1)}});
 
     mt_node node = {MT_OP_ADAMW, .attributes.adamw = adamw, .in = {control, update}};
-    node.out[0] = whole(s, MT_WEIGHTS, MT_F32);
+    node.out[0] = flat_buffer(s, MT_WEIGHTS, MT_F32);
     node.out[1] = gradients;
-    node.out[2] = whole(s, MT_FIRST_MOMENTS, MT_F32);
-    node.out[3] = whole(s, MT_SECOND_MOMENTS, MT_F32);
-    node.out[4] = s.graph->model_spec->activation == MT_BF16 ? whole(s, MT_WEIGHTS, MT_BF16) : mt_absent(s);
-    node.out[5] = adamw.ema_rate > 0 ? whole(s, MT_EMA, MT_F32) : mt_absent(s);
+    node.out[2] = flat_buffer(s, MT_FIRST_MOMENTS, MT_F32);
+    node.out[3] = flat_buffer(s, MT_SECOND_MOMENTS, MT_F32);
+    node.out[4] =
+        s.graph->model_spec->activation == MT_BF16 ? flat_buffer(s, MT_WEIGHTS, MT_BF16) : mt_absent(s);
+    node.out[5] = adamw.ema_rate > 0 ? flat_buffer(s, MT_EMA, MT_F32) : mt_absent(s);
     mt_emit(s, node);
 }
 
-/* Their bf16 copy is made here, so that training's steps need not keep it up. */
+/* The program rounds the EMA to bf16 itself, so that training steps need not keep that copy up to date. */
 void mt_use_ema(mt_scope root)
 {
     mt_scope s = mt_sub(root, "averages");
-    mt_value exact = whole(s, MT_EMA, MT_F32);
+    mt_value exact = flat_buffer(s, MT_EMA, MT_F32);
     s.graph->ema = true;
     if (s.graph->model_spec->activation == MT_BF16)
         mt_emit(s, (mt_node){MT_OP_SCALE, .attributes.factor = 1, .in = {exact},
-                             .out = {whole(s, MT_EMA, MT_BF16)}});
+                             .out = {flat_buffer(s, MT_EMA, MT_BF16)}});
 }

@@ -41,7 +41,8 @@ mt_value mt_rope(mt_scope s, mt_value x, double theta)
 
 mt_value mt_grid_rope(mt_scope s, mt_value x, const mt_grid_rope_spec *spec)
 {
-    static const int64_t shares[MT_GRID_AXES] = {4, 6, 6}; /* of the 16 angles of each 32 channels */
+    /* How time, row and column share the 16 angles of each 32 channels. */
+    static const int64_t shares[MT_GRID_AXES] = {4, 6, 6};
     mt_shape shape = mt_shape_of(s, x);
     mt_tensor places = mt_tensor_of(s, spec->places);
     mt_require(s,

@@ -65,7 +65,7 @@ cudaError_t __wrap_cudaMemsetAsync(void *memory, int value, size_t bytes, cudaSt
     return cudaSuccess;
 }
 
-/* Leaves the estimates in counting.kernels. A product itself is cuBLASLt's, and is not run. */
+/* Leaves the estimates in counting.kernels. A GEMM itself is cuBLASLt's, and is not run. */
 static mt_status launch_kernels(const mt_call *call, const mt_traffic *traffic, mt_error *err)
 {
     mt_lt_queue on = {0};
@@ -126,7 +126,8 @@ static double attention_scores(const mt_call *call)
 }
 
 /* What "instructions per value" divides by: attention's scores, the first input of any other op, or its
- * result if that input is not what it works through. An optimiser that rests has none. */
+ * result if that input is not what it works through. The optimiser has none in a micro-batch that applies
+ * no update. */
 static double values_of(const mt_call *call, bool applies)
 {
     switch (call->op) {
@@ -163,7 +164,7 @@ static json_t *describe_views(const mt_view *views, int count, const char *arena
     return spans;
 }
 
-static json_t *describe_product(const mt_call *call)
+static json_t *describe_gemm(const mt_call *call)
 {
     if (!mt_is_gemm(call))
         return json_null();
@@ -198,7 +199,7 @@ mt_status sass_count_calls(const sass_card *card, const sass_micro_batch *work, 
                                         values_of(call, work->applies), "inputs",
                                         describe_views(call->in, call->in_count, work->arena), "results",
                                         describe_views(call->out, call->out_count, work->arena), "product",
-                                        describe_product(call), "kernels", counting.kernels));
+                                        describe_gemm(call), "kernels", counting.kernels));
     }
     return MT_OK;
 }
