@@ -4,5 +4,6 @@ TESTS += \
 	tests/tools/test_configure.py \
 	tests/tools/test_gpu_report.py \
 	tests/tools/test_kernel_limits.py \
+	tests/tools/test_layers.py \
 	tests/tools/test_planted_bugs.py \
 	tests/tools/test_quickstart.py
