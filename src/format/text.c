@@ -5,6 +5,7 @@
 #include "format/file.h"
 #include "format/utf8.h"
 
+#include <iconv.h>
 #include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
@@ -31,24 +32,24 @@ static mt_status read_text(mt_heap *heap, int fd, const char *path, const char *
     return mt_file_read_at(fd, path, out->bytes, out->size, 0, err);
 }
 
-/* A lone surrogate comes out as invalid UTF-8, which a parser can report with its position. */
+/* Two bytes of UTF-16 never take more than three of UTF-8, so iconv stops only at a lone surrogate. That is
+ * written out as invalid UTF-8, which the parser then reports with its line and column. */
 static mt_status convert_utf16(mt_heap *heap, const char *path, bool big_endian, mt_text *t, mt_error *err)
 {
     if (t->size % 2 != 0)
         return mt_fail(err, MT_BAD_INPUT, "%s: starts as UTF-16 but has an odd size; save it as UTF-8", path);
-    uint64_t (*unit)(const uint8_t *, int) = big_endian ? mt_big_endian : mt_little_endian;
-    const uint8_t *in = (const uint8_t *)t->bytes;
-    const uint8_t *end = in + t->size;
-    MT_NEW(heap, t->bytes, t->size / 2 * 3 + 1, err);
+    char *in = t->bytes;
+    size_t left = t->size;
+    size_t room = t->size / 2 * 3;
+    MT_NEW(heap, t->bytes, room + 1, err);
+    iconv_t converter = iconv_open("UTF-8", big_endian ? "UTF-16BE" : "UTF-16LE");
+    if ((intptr_t)converter == -1)
+        return mt_fail(err, MT_BAD_INPUT, "%s: is UTF-16, which iconv cannot convert here; save it as UTF-8",
+                       path);
     char *out = t->bytes;
-    for (; in < end; in += 2) {
-        uint64_t code = unit(in, 2);
-        if (code >> 10 == 0xd800 >> 10 && in + 2 < end && unit(in + 2, 2) >> 10 == 0xdc00 >> 10) {
-            in += 2;
-            code = 0x10000 + ((code & 0x3ff) << 10 | (unit(in, 2) & 0x3ff));
-        }
-        out = mt_utf8_put(out, (uint32_t)code);
-    }
+    for (; iconv(converter, &in, &left, &out, &room) == (size_t)-1; in += 2, left -= 2, room -= 3)
+        out = mt_utf8_put(out, (uint32_t)(big_endian ? mt_big_endian : mt_little_endian)((uint8_t *)in, 2));
+    iconv_close(converter);
     t->size = (size_t)(out - t->bytes);
     return MT_OK;
 }

@@ -53,6 +53,25 @@ START_TEST(utf16_loads_in_either_order_with_or_without_a_mark)
 }
 END_TEST
 
+/* Half of the pair 0xd83d 0xde97: the first, the second, and the first as the file's last unit. */
+static const char16_t lone_surrogates[][10] = {
+    {'[', '\n', '"', 0x4eac, 0xd83d, 0x4eac, '"', ']'},
+    {'[', '\n', '"', 0x4eac, 0xde97, 0xd83d, 0xde97, '"', ']'},
+    {'[', '\n', '"', 0x4eac, 0xd83d},
+};
+
+START_TEST(lone_surrogate_in_utf16_is_located)
+{
+    buffer file = {0};
+    for (const char16_t *unit = lone_surrogates[_i / 2]; *unit; unit++)
+        buffer_add_number(&file, _i % 2 ? __builtin_bswap16(*unit) : *unit, 2);
+    json_t *value = NULL;
+    mt_assert_fails(mt_json_load(mt_scratch_write_bytes("a.json", file.data, file.size), &value, &err), err,
+                    MT_BAD_INPUT, "line 2, column 2: unable to decode byte 0xed");
+    buffer_free(&file);
+}
+END_TEST
+
 static const char *const refused[][3] = {
     {"{\r\n \"a\": 1\r\n \"b\": 2}", "a.json: line 3, column 4", "'}' expected"},
     {"{\"a\": 1,\n \"a\": 2}", "line 2, column 4", "keep only one"},
@@ -132,6 +151,7 @@ Suite *mt_test_suite(void)
     TCase *all = tcase_create("all");
     tcase_add_loop_test(all, variant_loads_as_strict_json, 0, MT_COUNT(accepted));
     tcase_add_loop_test(all, utf16_loads_in_either_order_with_or_without_a_mark, 0, 4);
+    tcase_add_loop_test(all, lone_surrogate_in_utf16_is_located, 0, 2 * MT_COUNT(lone_surrogates));
     tcase_add_loop_test(all, mistake_is_located_and_explained, 0, MT_COUNT(refused));
     tcase_add_test(all, limits_are_stated);
     tcase_add_loop_test(all, saved_number_is_short_and_exact, 0, MT_COUNT(saved));
