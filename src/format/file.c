@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <linux/magic.h>
 #include <stdio.h>
 #include <string.h>
@@ -50,17 +51,7 @@ mt_status mt_path_join(char out[MT_PATH_MAX], const char *folder, const char *na
 mt_status mt_path_folder(char out[MT_PATH_MAX], const char *path, mt_error *err)
 {
     MT_TRY(format_path(out, path, "", "", err));
-    size_t end = strlen(out);
-    while (end > 1 && out[end - 1] == '/')
-        end--;
-    while (end > 0 && out[end - 1] != '/')
-        end--;
-    while (end > 1 && out[end - 1] == '/')
-        end--;
-    if (end == 0)
-        out[end++] = '.';
-    out[end] = '\0';
-    return MT_OK;
+    return format_path(out, dirname(out), "", "", err);
 }
 
 static mt_status make_folder(const char *path, mt_error *err)

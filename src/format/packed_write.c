@@ -8,7 +8,6 @@
 #include <errno.h>
 #include <libdeflate.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum { PENDING_ROOM = 1 << 20 };
@@ -35,10 +34,6 @@ static mt_status append(mt_packed_writer *w, const void *data, size_t size, mt_e
 mt_status mt_packed_start(mt_packed_writer *w, const char *path, const char *record_kind,
                           uint32_t record_version, int64_t count, mt_heap *heap, mt_error *err)
 {
-    struct stat old;
-    if (stat(path, &old) == 0 && !S_ISREG(old.st_mode) && !S_ISDIR(old.st_mode))
-        return mt_fail(err, MT_BAD_INPUT, "%s: is a pipe or a device; give the name of a file to write",
-                       path);
     *w = (mt_packed_writer){.header = {.version = MT_PACKED_VERSION,
                                        .record_version = record_version,
                                        .count = (uint64_t)count,
@@ -48,7 +43,7 @@ mt_status mt_packed_start(mt_packed_writer *w, const char *path, const char *rec
     snprintf(w->header.record_kind, sizeof w->header.record_kind, "%s", record_kind);
     MT_NEW(heap, w->entries, count, err);
     MT_NEW(heap, w->pending, PENDING_ROOM, err);
-    MT_TRY(mt_new_file_open(&w->file, path, err));
+    MT_TRY(mt_new_file_open_seekable(&w->file, path, err));
     if (w->file.temporary[0] != '\0')
         return MT_OK;
     mt_error_set(err, MT_BAD_INPUT, "%s: stands for an open descriptor; give the name of a file to write",
