@@ -143,6 +143,8 @@ Suite *mt_test_suite(void)
     tcase_add_loop_test(tests, numbers_out_of_range_are_refused_despite_right_checksums, 0, 3);
     if (kernel_reports_lost_pages())
         tcase_add_test(tests, a_file_that_is_cut_while_open_gives_an_error);
+    else
+        mt_report_skipped(1, "this kernel does not report the lost pages of a mapped file");
     Suite *suite = suite_create("packed");
     suite_add_tcase(suite, tests);
     return suite;

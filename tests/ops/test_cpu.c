@@ -95,7 +95,12 @@ Suite *mt_test_suite(void)
     Suite *suite = suite_create("ops on the CPU");
     for (int set = 0; set < MT_COUNT(instruction_sets); set++) {
         if (set > 0 && machine_lacks(instruction_sets[set])) {
-            printf("this machine has no %s, so those kernels are not tested\n", instruction_sets[set]);
+            int skipped = 0;
+            for (int i = 0; i < mt_case_count; i++)
+                skipped += mt_case_arises(&mt_cases[i], MT_F32, mt_cpu_backend.fusion);
+            char reason[64];
+            snprintf(reason, sizeof reason, "this machine has no %s", instruction_sets[set]);
+            mt_report_skipped(skipped, reason);
             continue;
         }
         TCase *cases = tcase_create(instruction_sets[set]);

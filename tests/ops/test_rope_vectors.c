@@ -117,6 +117,8 @@ Suite *mt_test_suite(void)
     TCase *cases = tcase_create("vectors");
     if (mt_source_has(VECTORS))
         tcase_add_loop_test(cases, both_passes_match, 0, 2 * MT_COUNT(names));
+    else
+        mt_report_skipped(2 * MT_COUNT(names), "there is no ../shared/vectors beside the source folder");
     suite_add_tcase(suite, cases);
     return suite;
 }

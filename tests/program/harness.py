@@ -307,7 +307,11 @@ def main():
     """Run the file's tests, and count them in Check's words, which tools/check reads."""
     result = unittest.main(exit=False, verbosity=2).result
     unsound = {getattr(test, "test_case", test).id() for test, _ in result.failures + result.errors}
-    checks = max(result.testsRun - len(result.skipped), len(unsound))
+    # A skipped subtest, or a skip in setUpClass, is not one of testsRun.
+    skipped_tests = sum(
+        isinstance(test, unittest.TestCase) and not hasattr(test, "test_case") for test, _ in result.skipped
+    )
+    checks = max(result.testsRun - skipped_tests, len(unsound))
     print(f"Skipped: {len(result.skipped)}")
     if checks == 0:
         sys.exit(EXIT_SKIPPED)

@@ -203,7 +203,7 @@ Suite *mt_test_suite(void)
     if (mt_source_has(driving_set))
         tcase_add_test(tests, the_driving_set_gets_little_padding);
     else
-        printf("there is no %s beside the source folder, so its padding is not measured\n", driving_set);
+        mt_report_skipped(1, "there is no ../shared/data/driving beside the source folder");
     Suite *suite = suite_create("ladder");
     suite_add_tcase(suite, tests);
     return suite;

@@ -360,6 +360,11 @@ Suite *mt_test_suite(void)
 #if WITH_STAND_IN
     tcase_add_loop_test(tests, a_micro_batch_is_one_copy_and_one_launch_with_no_wait_or_allocation,
                         FORMS_PER_DEVICE, MT_COUNT(forms));
+    if (!getenv("MT_THOROUGH"))
+        mt_report_skipped(1, "the long run on the stand-in is slow: `tools/check thorough` runs it");
+#else
+    /* The long run, packed sets, each other model and each form of micro-batch. */
+    mt_report_skipped(2 + MT_COUNT(other_models) + FORMS_PER_DEVICE, "the stand-in is not built");
 #endif
     suite_add_tcase(suite, tests);
     return suite;

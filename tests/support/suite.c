@@ -18,6 +18,12 @@ void mt_assert_failure(mt_status got, const mt_error *err, mt_status wanted, con
     ck_assert_msg(strstr(err->message, words), "%s:%d: no \"%s\" in: %s", file, line, words, err->message);
 }
 
+void mt_report_skipped(int cases, const char *reason)
+{
+    printf("Skipped: %d (%s)\n", cases, reason);
+    fflush(stdout); /* or each test's process would inherit the line, and print it again */
+}
+
 int main(void)
 {
     /* Only to end a hang: sanitizers on a busy machine are many times slower. Read by tcase_create. */

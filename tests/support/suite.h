@@ -13,6 +13,10 @@ extern "C" {
 
 Suite *mt_test_suite(void);
 
+/* Call this from mt_test_suite for the cases that it leaves out because something is absent or they are slow.
+ * It prints "Skipped: CASES (REASON)", which tools/check adds to its total. */
+void mt_report_skipped(int cases, const char *reason);
+
 /* Fail unless `call` gives MT_OK. `err` is the mt_error that it fills. */
 #define mt_assert_ok(call, err)                                            \
     do {                                                                   \

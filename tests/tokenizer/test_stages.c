@@ -247,6 +247,8 @@ Suite *mt_test_suite(void)
     tcase_add_loop_test(tests, pieces_follow_the_text_rule, 0, 2 * MT_COUNT(split_texts));
     if (mt_source_has(classes_file))
         tcase_add_test(tests, classes_are_those_of_the_text_rule);
+    else
+        mt_report_skipped(1, "there is no ../shared/vectors beside the source folder");
     tcase_add_loop_test(tests, merging_runs_is_merging_a_pair_at_a_time, 0, 2);
     suite_add_tcase(suite, tests);
     return suite;

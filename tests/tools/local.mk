@@ -1,6 +1,7 @@
 # The scripts in tools/.
 TESTS += \
 	tests/tools/test_bench.py \
+	tests/tools/test_check.py \
 	tests/tools/test_configure.py \
 	tests/tools/test_gpu_report.py \
 	tests/tools/test_kernel_limits.py \

@@ -27,8 +27,23 @@ stage_sanitize() {
     build_and_test sanitize "${one_arch[@]}" --enable-sanitizers
 }
 
+thread_options=(--without-cuda --enable-sanitizers=thread)
+# By name alone, without folder or suffix.
+threaded_tests=(test_base test_loader test_api test_invariance)
+
 stage_threads() {
-    build_and_test threads --without-cuda --enable-sanitizers=thread
+    build_and_test threads "${thread_options[@]}"
+}
+
+stage_brief_threads() {
+    local name test tests=()
+    for name in "${threaded_tests[@]}"; do
+        test=$(listed_tests | grep -E "/$name(\.|$)") || die "there is no test $name: update threaded_tests"
+        tests+=("$test")
+    done
+    configure_build threads "${thread_options[@]}" --enable-werror
+    run_make -C build/threads
+    test_only build/threads "${tests[*]}"
 }
 
 stage_cpu() {
@@ -51,24 +66,22 @@ stage_faults() {
     needs_cuda
     configure_check
     run_make -C build/check tests/trainer-sim
-    MT_BUILD_DIR=build/check MT_EVERY_CALL=1 python3 -B tests/cuda/test_machines.py
+    MT_EVERY_CALL=1 run_scripts python3 tests/cuda/test_machines.py
 }
 
 stage_pytorch() {
     install_wheels numpy safetensors torch timm onnx onnxruntime scipy einops tqdm
     configure_check
     run_make -C build/check trainer tests/program/augment_scene
-    MT_BUILD_DIR=build/check "$venv/bin/python" -B tests/program/with_pytorch.py
-    MT_BUILD_DIR=build/check "$venv/bin/python" -B tests/program/with_timm.py
-    MT_BUILD_DIR=build/check "$venv/bin/python" -B tests/program/with_twin.py
+    run_scripts "$venv/bin/python" tests/program/with_pytorch.py tests/program/with_timm.py \
+        tests/program/with_twin.py
 }
 
 stage_python() {
     install_wheels numpy safetensors scipy tensorboard tokenizers
     configure_check
     run_make -C build/check trainer
-    MT_BUILD_DIR=build/check "$venv/bin/python" -B tests/program/with_python_readers.py
-    MT_BUILD_DIR=build/check "$venv/bin/python" -B tests/program/with_tokenizers.py
+    run_scripts "$venv/bin/python" tests/program/with_python_readers.py tests/program/with_tokenizers.py
 }
 
 # fuzz TARGET SEED-FILE...: what it finds goes to build/fuzz/TARGET, and any crash beside that.
@@ -80,6 +93,7 @@ fuzz() {
         -timeout=10 -malloc_limit_mb=1024 -artifact_prefix="$corpus-" 2>"$corpus.log" ||
         { tail -n 50 "$corpus.log" && return 1; }
     say "$1: $(tail -n 1 "$corpus.log")"
+    count_pass
 }
 
 stage_fuzz() {
@@ -95,6 +109,10 @@ stage_fuzz() {
     wait $! && ((status == 0)) && fuzz_decoder
 }
 
+stage_brief_fuzz() {
+    FUZZ_SECONDS=10 stage_fuzz
+}
+
 # The interpreter needs CUDA's headers, so it has a build of its own.
 fuzz_decoder() {
     needs_cuda
@@ -103,8 +121,22 @@ fuzz_decoder() {
         FUZZER=build/fuzz-sass/tests/sass/tests/fuzzer fuzz sass tests/sass/tests/fuzz_seeds.txt
 }
 
-stage_bugs() {
+# plant_bugs [NAME]...: all of them if none is named.
+plant_bugs() {
     needs_cuda
     install_packages autoconf automake
-    NVCC=$nvcc PATH=$PATH:$PWD/build/cuobjdump/nvidia/cu13/bin python3 -B tools/plant-bugs
+    NVCC=$nvcc PATH=$PATH:$PWD/build/cuobjdump/nvidia/cu13/bin python3 -B tools/plant-bugs "$@"
+    count_pass
+}
+
+stage_bugs() {
+    plant_bugs
+}
+
+# One each in a kernel, a call of cuBLASLt, the step and the arena plan. None is in a header, so no bug
+# rebuilds more than one file.
+brief_bugs=(missing-barrier weight-gradient-overwritten malloc-in-the-step output-placed-on-its-input)
+
+stage_brief_bugs() {
+    plant_bugs "${brief_bugs[@]}"
 }

@@ -108,5 +108,5 @@ void add_real_library_tests(Suite *suite)
     if (access(REAL_LIBRARY, R_OK) == 0)
         tcase_add_test(new_case(suite, "real_library"), setters_match_the_real_library);
     else
-        fprintf(stderr, "skipped: there is no " REAL_LIBRARY " to compare with\n");
+        mt_report_skipped(1, "there is no " REAL_LIBRARY " to compare with");
 }
