@@ -12,9 +12,10 @@ typedef struct mt_figure_list {
     size_t count;
 } mt_figure_list;
 
-/* Appends a figure. `name` is not copied, so it must outlive the list. */
+/* Appends a figure; one beyond MT_MAX_FIGURES is dropped. `name` is not copied, so it must outlive the
+ * list. */
 void mt_figure_add(mt_figure_list *list, const char *name, double value);
-/* A view of the list, in the public API's type. */
+/* Returns a view of the list in the public API's type. The view points into the list. */
 mt_figures mt_figures_of(const mt_figure_list *list);
 
 #endif

@@ -6,13 +6,14 @@
 #include <string.h>
 #include <sys/mman.h>
 
-/* Sits in the MT_ALIGNMENT bytes before what the caller gets. */
+/* A block's header. It takes the MT_ALIGNMENT bytes before the memory that the caller gets. */
 struct mt_heap_block {
     struct mt_heap_block *older;
-    size_t mapped_bytes; /* 0 if it came from malloc */
+    size_t mapped_bytes; /* the size to unmap; 0 if the block came from malloc */
 };
 
-/* AddressSanitizer guards only what comes from malloc. */
+/* Blocks of this many bytes or more come from mmap. AddressSanitizer guards only memory from malloc, so its
+ * limit is higher. */
 #ifdef __SANITIZE_ADDRESS__
 static const size_t map_from = (size_t)64 << 20;
 #else
@@ -74,7 +75,7 @@ void mt_prefer_huge_pages(void *block, size_t bytes)
 
 void mt_heap_free(mt_heap *heap)
 {
-    /* The heap may live inside one of its own blocks. */
+    /* Read the list's head first, since *heap may lie inside one of the blocks. */
     struct mt_heap_block *block = heap->newest;
     heap->newest = NULL;
     while (block) {

@@ -1,7 +1,8 @@
-/* memory.h - start-up allocation.
+/* memory.h - host memory that is allocated at start-up and freed all at once.
  *
- * A heap owns many blocks and frees them together, so an object that fails half built needs no
- * unwinding. Large blocks are mapped: a page takes memory only once it is written. */
+ * A heap owns many blocks and frees them together, so an object that fails half built needs no unwinding.
+ * Large blocks come from mmap, so a page takes memory only once it is written. A heap is for one thread at a
+ * time. */
 #ifndef MT_BASE_MEMORY_H
 #define MT_BASE_MEMORY_H
 
@@ -9,18 +10,24 @@
 
 enum { MT_ALIGNMENT = 256 };
 
+/* A zeroed mt_heap is empty and ready to use. */
 typedef struct mt_heap {
-    struct mt_heap_block *newest; /* a zeroed mt_heap is an empty one */
+    struct mt_heap_block *newest; /* the head of the list of blocks */
 } mt_heap;
 
-/* `count` zeroed items, aligned to MT_ALIGNMENT. On failure: NULL, and MT_NO_MEMORY in *err. */
+/* Returns `count` zeroed items, aligned to MT_ALIGNMENT bytes. On failure, returns NULL and stores
+ * MT_NO_MEMORY in *err. */
 void *mt_heap_alloc(mt_heap *heap, size_t count, size_t item_bytes, mt_error *err);
+/* Returns printf-formatted text that the heap owns. On failure, returns NULL and stores MT_NO_MEMORY in
+ * *err. */
 char *mt_heap_format(mt_heap *heap, mt_error *err, const char *format, ...) MT_PRINTF(3, 4);
-/* Ask for huge pages under a block that will be used in full. Only speed depends on the answer. */
+/* Asks the kernel for huge pages under a block that will be used in full. A refusal costs only speed. */
 void mt_prefer_huge_pages(void *block, size_t bytes);
+/* Frees every block and leaves the heap empty. The mt_heap itself may lie inside one of its blocks. */
 void mt_heap_free(mt_heap *heap);
 
-/* Point `pointer` at `count` new items, or return MT_NO_MEMORY from the caller. */
+/* Points `pointer` at `count` new zeroed items of its type, or returns MT_NO_MEMORY from the calling
+ * function. */
 #define MT_NEW(heap, pointer, count, err)                                                      \
     do {                                                                                       \
         (pointer) = mt_heap_alloc(heap, (size_t)(count), sizeof(__typeof__(*(pointer))), err); \

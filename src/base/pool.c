@@ -1,7 +1,8 @@
-/* pool.c - tasks are tickets of one counter that only grows.
+/* pool.c - threads claim tasks by taking tickets from one atomic counter, which never goes back.
  *
- * A step hands out a thousand short jobs, so idle threads spin a little before they sleep. The
- * caller waits for tasks, never for threads: one that the system has put aside holds nothing up. */
+ * A training step runs about a thousand short jobs, so an idle thread spins a little before it sleeps. The
+ * caller waits for tasks, never for threads, so an idle thread that the kernel has descheduled delays
+ * nothing. */
 #include "base/pool.h"
 
 #include "base/memory.h"
@@ -20,16 +21,17 @@ typedef struct worker {
 
 struct mt_pool {
     _Alignas(CACHE_LINE) atomic_int_fast64_t next; /* the next ticket to take */
-    atomic_int_fast64_t end;                       /* tickets below this are published */
-    /* Whoever holds an unfinished ticket may read these three: the job cannot end without it. */
+    atomic_int_fast64_t end;                       /* one past the current job's last ticket */
+    /* The current job, and the ticket of its task 0. A thread may read these three while it holds an
+     * unfinished ticket, since the job cannot end before that ticket does. */
     mt_task *task;
     const void *job;
     int64_t first;
     worker *workers;
     mt_heap heap;
-    int started;
-    atomic_int sleepers;
-    _Alignas(CACHE_LINE) atomic_int_fast64_t done;
+    int started;                                   /* worker threads that are running */
+    atomic_int sleepers;                           /* workers that wait on `wake` */
+    _Alignas(CACHE_LINE) atomic_int_fast64_t done; /* tickets finished, over all jobs */
     pthread_mutex_t lock;
     pthread_cond_t wake;
     atomic_bool stopping;

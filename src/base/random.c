@@ -44,7 +44,8 @@ double mt_random_normal(mt_random *random)
     return radius * cos(mt_random_uniform(random, 0, 2 * M_PI));
 }
 
-/* A Feistel network permutes the next power of four; repeating it walks back into [0, count). */
+/* A Feistel network permutes the range up to the next power of four. Applying it again until the value is
+ * below `count` (cycle walking) makes that a permutation of [0, count). */
 int64_t mt_shuffled(uint64_t key, int64_t index, int64_t count)
 {
     enum { ROUNDS = 8 };

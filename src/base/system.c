@@ -12,6 +12,7 @@
 #include <time.h>
 #include <unistd.h>
 
+/* Leaves `text` empty if the file cannot be read. */
 static void read_small_file(const char *folder, const char *name, char *text, size_t room)
 {
     char path[2 * PATH_MAX];
@@ -23,7 +24,8 @@ static void read_small_file(const char *folder, const char *name, char *text, si
         close(fd);
 }
 
-/* Version 2 has "QUOTA PERIOD" in one file, version 1 a file for each. "max" and -1 mean no limit. */
+/* Returns one cgroup's quota in cores. cgroup v2 has "QUOTA PERIOD" in one file, and v1 has a file for each.
+ * A quota of "max" or -1 means no limit. */
 static double quota_of_group(const char *folder)
 {
     char text[64];
@@ -40,7 +42,8 @@ static double quota_of_group(const char *folder)
     return quota > 0 && period > 0 ? ceil(quota / period) : INFINITY;
 }
 
-/* The least from the group up to the mount, which in a container may be all there is to see. */
+/* Returns the lowest quota of a cgroup and its ancestors, up to the mount point. In a container, the mount
+ * point may be the only one of them that is visible. */
 static double quota_along(const char *root, const char *mount, const char *group)
 {
     char folder[PATH_MAX];
@@ -96,18 +99,19 @@ double mt_thread_seconds(pthread_t thread)
     return pthread_getcpuclockid(thread, &clock) == 0 ? seconds_on(clock) : 0;
 }
 
-typedef struct departure {
+/* Lies on the stack of mt_thread_start, which waits until the new thread has copied it. */
+typedef struct start_request {
     void *(*body)(void *);
     void *argument;
-    sem_t has_left;
-} departure;
+    sem_t has_started;
+} start_request;
 
-static void *depart(void *pointer)
+static void *enter_thread(void *pointer)
 {
-    departure *d = pointer;
-    void *(*body)(void *) = d->body;
-    void *argument = d->argument;
-    sem_post(&d->has_left);
+    start_request *request = pointer;
+    void *(*body)(void *) = request->body;
+    void *argument = request->argument;
+    sem_post(&request->has_started);
     return body(argument);
 }
 
@@ -119,12 +123,12 @@ mt_status mt_thread_start(pthread_t *thread, void *(*body)(void *), void *argume
     sigdelset(&blocked, SIGSEGV); /* faults belong to the thread that causes them */
     sigdelset(&blocked, SIGBUS);
     pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    departure d = {body, argument};
-    sem_init(&d.has_left, 0, 0);
-    int failure = pthread_create(thread, NULL, depart, &d);
-    while (!failure && sem_wait(&d.has_left) != 0)
+    start_request request = {body, argument};
+    sem_init(&request.has_started, 0, 0);
+    int failure = pthread_create(thread, NULL, enter_thread, &request);
+    while (!failure && sem_wait(&request.has_started) != 0)
         continue;
-    sem_destroy(&d.has_left);
+    sem_destroy(&request.has_started);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (failure)
         return mt_fail(err, MT_NO_MEMORY, "cannot start a thread (%s): lower num_threads or num_workers",

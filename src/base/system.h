@@ -1,4 +1,4 @@
-/* system.h - what the process may use, and the clock. */
+/* system.h - the processors that this process may use, clocks, and starting threads. */
 #ifndef MT_BASE_SYSTEM_H
 #define MT_BASE_SYSTEM_H
 
@@ -6,16 +6,18 @@
 
 #include <pthread.h>
 
-/* The processors in the affinity mask, lowered to a container's CPU quota. At least 1. */
+/* Returns the number of processors in the affinity mask, or a container's CPU quota if that is lower. At
+ * least 1. */
 int mt_usable_cores(void);
-/* That quota, from the cgroup files under the folder `root`. Infinite if there is none. */
+/* Returns the cgroup CPU quota, rounded up to whole cores, or infinity if there is none. `root` is put before
+ * /proc and /sys; it is "" except in tests. */
 double mt_quota_in_cores(const char *root);
-/* Seconds on a clock that never steps. */
+/* Returns seconds on a monotonic clock. Only differences mean anything. */
 double mt_seconds(void);
-/* The processor time that a running thread has used. */
+/* Returns the CPU time that a running thread has used, or 0 if that cannot be read. */
 double mt_thread_seconds(pthread_t thread);
-/* Start a thread that leaves every signal to the program's own threads. Returns once it runs, so that
- * whatever its start allocates is part of start-up. */
+/* Starts a thread with asynchronous signals blocked, so that they reach the host program's own threads.
+ * Returns only once the thread runs, so that whatever its start allocates counts as start-up. */
 mt_status mt_thread_start(pthread_t *thread, void *(*body)(void *), void *argument, mt_error *err);
 
 #endif

@@ -61,7 +61,8 @@ mt_status mt_algorithm_file_read(const char *path, json_t **machines, mt_error *
     return status;
 }
 
-/* Takes over `machines`, which may be NULL. */
+/* Adds `choices` to `machines` and saves the result. Steals the reference to `machines`, which may be
+ * NULL. */
 static mt_status save_with(const char *path, json_t *machines, const char *machine, json_t *choices,
                            mt_error *err)
 {
@@ -85,7 +86,8 @@ mt_status mt_algorithm_file_write(const char *path, const char *machine, json_t 
     return save_with(path, NULL, machine, choices, err);
 }
 
-/* It may be a newer program's cache, or a file that was named by mistake. */
+/* Renames an unreadable file instead of overwriting it. It may be a newer release's cache, or a file that the
+ * user named by mistake. */
 static mt_status set_aside(const char *path, const mt_logger *logger, mt_error *err)
 {
     char aside[MT_PATH_MAX + 32];
@@ -111,7 +113,8 @@ static mt_status merge(const char *path, const char *machine, json_t *choices, c
     return save_with(path, machines, machine, choices, err);
 }
 
-/* Writers take turns by a lock on the folder, where the file system has locks. Readers need none. */
+/* Writers take turns through a lock on the folder, where the file system has locks. Readers need no lock,
+ * since the file is replaced atomically. */
 mt_status mt_algorithm_file_merge(const char *path, const char *machine, json_t *choices,
                                   const mt_logger *logger, mt_error *err)
 {

@@ -1,7 +1,7 @@
-/* array.c - shapes, and stored numbers as float32.
+/* array.c - shapes, and the conversion of stored numbers to float32.
  *
- * Row-major little-endian float32 and float64, which is nearly all real data, have loops of their
- * own. Everything else goes one value at a time through its bits. */
+ * Nearly all real data is row-major little-endian float32 or float64, so those two have fast paths. Any other
+ * array is converted one value at a time, from its bits. */
 #include "format/array.h"
 
 #include "base/numeric.h"
@@ -100,7 +100,7 @@ float mt_array_stored_value(const mt_array *array, int64_t index)
     return bits ? 1.0F : 0.0F;
 }
 
-/* Count through the row-major positions like an odometer, keeping the column-major index in step. */
+/* Visits the positions in row-major order, and updates the column-major index along with them. */
 static void from_fortran_order(const mt_array *array, int64_t count, float *out)
 {
     const mt_dims *dims = &array->dims;

@@ -1,4 +1,4 @@
-/* array.h - an array as some file stores it, and its conversion to float32. */
+/* array.h - a view of an array in the number type and order that its file has, and conversion to float32. */
 #ifndef MT_FORMAT_ARRAY_H
 #define MT_FORMAT_ARRAY_H
 
@@ -6,6 +6,7 @@
 
 enum { MT_MAX_RANK = 8, MT_SHAPE_TEXT = 192 };
 
+/* A shape. Rank 0 is a scalar, with one value. */
 typedef struct mt_dims {
     int rank;
     int64_t size[MT_MAX_RANK];
@@ -22,23 +23,25 @@ typedef enum mt_number_kind {
 typedef struct mt_array {
     mt_dims dims;
     mt_number_kind kind;
-    int item_bytes;
+    int item_bytes; /* the size of one value: 1, 2, 4 or 8 */
     bool big_endian;
-    bool fortran_order;
-    const void *data; /* may be unaligned */
+    bool fortran_order; /* column-major; otherwise row-major */
+    const void *data;   /* the values, which the array does not own; may be unaligned */
 } mt_array;
 
+/* Returns the number of values: the product of the sizes. */
 int64_t mt_dims_count(const mt_dims *dims);
 bool mt_dims_equal(const mt_dims *a, const mt_dims *b);
-/* Writes "[320, 31, 11]" and returns `text`. */
+/* Formats a shape as "[320, 31, 11]", and returns `text`. */
 const char *mt_dims_text(const mt_dims *dims, char text[MT_SHAPE_TEXT]);
 
-/* The size of the values, or -1 if a length is negative or their product overflows. Readers check
- * this first, so mt_dims_count is safe on any array that they return. */
+/* Returns the size of the values in bytes, or -1 if a length is negative or the product overflows. Every
+ * reader checks this, so mt_dims_count cannot overflow on an array that a reader returns. */
 int64_t mt_array_bytes(const mt_array *array);
-/* `index` counts in the order in which they are stored. */
+/* Returns one value as a float. `index` counts in storage order, which is column-major if fortran_order is
+ * set. */
 float mt_array_stored_value(const mt_array *array, int64_t index);
-/* Write all values in row-major order. */
+/* Converts all mt_dims_count values to float32, and writes them to `out` in row-major order. */
 void mt_array_to_floats(const mt_array *array, float *out);
 
 #endif

@@ -1,10 +1,10 @@
-/* bytes.h - unsigned integers of 1 to 8 bytes, at any address. */
+/* bytes.h - read unsigned integers of 1 to 8 bytes, in either byte order, from any address. */
 #ifndef MT_FORMAT_BYTES_H
 #define MT_FORMAT_BYTES_H
 
 #include <stdint.h>
 
-/* Files are read into float arrays, and written from them, by plain copies. */
+/* Floats and integers are copied between memory and little-endian files without swapping their bytes. */
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "mixtrain needs a little-endian processor");
 
 static inline uint64_t mt_little_endian(const uint8_t *bytes, int count)

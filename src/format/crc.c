@@ -1,4 +1,4 @@
-/* crc.c - a CRC is a polynomial over GF(2), stored with x^0 in its top bit. */
+/* crc.c - arithmetic on CRCs. A CRC is a polynomial over GF(2), stored with x^0 in its top bit. */
 #include "format/crc.h"
 
 static const uint32_t zip_polynomial = 0xedb88320U, castagnoli_polynomial = 0x82f63b78U;
@@ -8,7 +8,7 @@ static uint32_t times_x(uint32_t value, uint32_t polynomial)
     return value >> 1 ^ (value & 1 ? polynomial : 0);
 }
 
-static uint32_t product(uint32_t a, uint32_t b)
+static uint32_t multiply_mod(uint32_t a, uint32_t b)
 {
     uint32_t sum = 0;
     for (; a; a <<= 1, b = times_x(b, zip_polynomial))
@@ -16,11 +16,12 @@ static uint32_t product(uint32_t a, uint32_t b)
     return sum;
 }
 
-/* Each byte that follows multiplies the first piece's share by x^8. */
+/* Each byte of the second piece multiplies the first piece's CRC by x^8. The power is built by repeated
+ * squaring. */
 uint32_t mt_crc32_join(uint32_t first, uint32_t second, uint64_t second_bytes)
 {
-    for (uint32_t power = 1U << (31 - 8); second_bytes; second_bytes /= 2, power = product(power, power))
-        first = second_bytes % 2 ? product(first, power) : first;
+    for (uint32_t power = 1U << (31 - 8); second_bytes; second_bytes /= 2, power = multiply_mod(power, power))
+        first = second_bytes % 2 ? multiply_mod(first, power) : first;
     return first ^ second;
 }
 

@@ -1,3 +1,5 @@
+/* csv.c - choose the delimiter that yields the most numbers, look for a header above the first row, and then
+ * read the rows. */
 #include "format/csv.h"
 
 #include "base/numeric.h"
@@ -8,25 +10,25 @@
 #include <math.h>
 #include <stdio.h>
 
-enum { LINES_TO_JUDGE = 200, MOST_TITLES = 8, HEADING_BYTES = 48, MOST_GIB = 64, NONE = -1 };
+enum { LINES_TO_SCORE = 200, MOST_TITLES = 8, HEADING_BYTES = 48, MOST_GIB = 64, NONE = -1 };
 
-/* Of two that suit a table equally, the earlier is its own. */
+/* When two delimiters yield equally many numbers, the earlier one is chosen. */
 static const char delimiters[] = {'\t', ';', '|', ',', MT_BLANKS};
 
 typedef struct header {
-    int64_t line; /* 0: there is none */
+    int64_t line; /* its line number; 0 if there is no header */
     mt_span text;
-    int found, fields;
-    int place[MT_MOST_COLUMNS];
-    int repeated; /* a column that it names twice, or NONE */
+    int found, fields;          /* the wanted columns that it names, and all its fields */
+    int place[MT_MOST_COLUMNS]; /* for each wanted column, the index of its field, or NONE */
+    int repeated;               /* a column that it names twice, or NONE */
 } header;
 
-/* What the numbers show of one of the two marks. */
-typedef struct mark_use {
-    bool is_decimal;
-    int64_t doubtful_line; /* the first where it could set off thousands */
-    mt_span doubtful;
-} mark_use;
+/* What the numbers so far show about how the file uses the point, or the comma. */
+typedef struct separator_use {
+    bool is_decimal;        /* some number can only be read with it as the decimal separator */
+    int64_t ambiguous_line; /* the first line where it could also separate thousands, or 0 */
+    mt_span ambiguous;      /* the field in question on that line */
+} separator_use;
 
 typedef struct parser {
     const mt_column *columns;
@@ -36,8 +38,9 @@ typedef struct parser {
     int64_t line;
     mt_fields fields;
     header header;
-    header stranger; /* the latest line above the rows that looks like a header, but is not a whole one */
-    mark_use point, comma;
+    /* The latest line above the rows that looks like a header but lacks a column. */
+    header partial_header;
+    separator_use point, comma;
     mt_csv *csv;
 } parser;
 
@@ -54,7 +57,7 @@ static char choose_delimiter(parser *p, mt_span text)
     int64_t scores[MT_COUNT(delimiters)] = {0};
     int best = 0;
     mt_span line;
-    for (int64_t judged = 0; judged < LINES_TO_JUDGE && mt_next_line(&text, &line);) {
+    for (int64_t scored = 0; scored < LINES_TO_SCORE && mt_next_line(&text, &line);) {
         bool is_row = false;
         for (int i = 0; i < MT_COUNT(delimiters); i++) {
             mt_split_fields(line, delimiters[i], &p->fields);
@@ -62,14 +65,14 @@ static char choose_delimiter(parser *p, mt_span text)
             scores[i] += numbers;
             is_row |= numbers > 1;
         }
-        judged += is_row;
+        scored += is_row;
     }
     for (int i = 1; i < MT_COUNT(delimiters); i++)
         best = scores[i] > scores[best] ? i : best;
     return delimiters[best];
 }
 
-/* How far along the column's headings this one is, or NONE. */
+/* Returns the heading's position in the column's list, where lower is a better match, or NONE. */
 static int64_t rank_of(const mt_column *column, mt_span heading)
 {
     char word[HEADING_BYTES];
@@ -84,19 +87,21 @@ static int64_t rank_of(const mt_column *column, mt_span heading)
     return NONE;
 }
 
-static header header_by(const parser *p, mt_span line, char delimiter)
+/* Reads a line as if it were the header, and finds the wanted columns in it. */
+static header parse_header(const parser *p, mt_span line, char delimiter)
 {
     mt_fields fields;
     mt_split_fields(line, delimiter, &fields);
-    /* Between blanks, a unit in brackets and a comment's sign are no columns. */
+    /* With blanks as the delimiter, a unit in brackets or a lone # is split off as a field, but is not a
+     * column. */
     int kept = 0;
     for (int i = 0; i < mt_min(fields.filled, MT_MOST_FIELDS); i++) {
         mt_span field = fields.of[i];
-        bool is_aside =
+        bool is_annotation =
             delimiter == MT_BLANKS && field.size > 0 &&
             (*field.start == '(' || *field.start == '[' || (field.size == 1 && *field.start == '#'));
         fields.of[kept] = field;
-        kept += !is_aside;
+        kept += !is_annotation;
     }
     header h = {p->line, line, .fields = kept, .repeated = NONE};
     for (int c = 0; c < p->count; c++) {
@@ -117,14 +122,15 @@ static header header_by(const parser *p, mt_span line, char delimiter)
     return h;
 }
 
-/* NumPy writes a header as it is given, so it may have another delimiter than the rows. */
+/* Classifies a line above the rows as the header, a partial header or a title. numpy.savetxt writes a header
+ * just as it is given, so the header may have another delimiter than the rows. */
 static void note_heading(parser *p, mt_span line, bool is_comment)
 {
-    header best = header_by(p, line, p->delimiter);
+    header best = parse_header(p, line, p->delimiter);
     for (int i = 0; i < MT_COUNT(delimiters) && best.found < p->count; i++) {
-        header other = header_by(p, line, delimiters[i]);
-        bool is_bare = other.found == p->count && other.fields == p->count;
-        best = is_bare ? other : best;
+        header other = parse_header(p, line, delimiters[i]);
+        bool is_exact = other.found == p->count && other.fields == p->count;
+        best = is_exact ? other : best;
     }
     bool has_words = !is_comment && best.fields == p->count;
     bool has_columns = !is_comment && p->delimiter != MT_BLANKS && best.fields >= p->count;
@@ -132,7 +138,7 @@ static void note_heading(parser *p, mt_span line, bool is_comment)
         p->header = best;
     else if (has_columns || (best.found >= 2 && 2 * best.found >= best.fields) ||
              (has_words && best.found > 0))
-        p->stranger = best;
+        p->partial_header = best;
     else if (has_words)
         p->csv->doubtful_title = p->line;
 }
@@ -142,7 +148,9 @@ static const char *quoted(char room[MT_QUOTE_BYTES], mt_span span)
     return mt_quote(room, span.start, span.size);
 }
 
-static mt_status settle_header(parser *p, mt_error *err)
+/* At the first row, fixes which field holds each column: as the header says, or else in the caller's
+ * order. */
+static mt_status resolve_header(parser *p, mt_error *err)
 {
     char quote[MT_QUOTE_BYTES];
     if (p->header.line && p->header.repeated != NONE)
@@ -154,12 +162,13 @@ static mt_status settle_header(parser *p, mt_error *err)
         return MT_OK;
     }
     for (int c = 0; c < p->count; c++) {
-        if (p->stranger.line && p->stranger.place[c] == NONE)
+        if (p->partial_header.line && p->partial_header.place[c] == NONE)
             return mt_fail(
                 err, MT_BAD_INPUT,
                 "line %lld: the header \"%s\" has no column %s: name the columns %s, in any order, or "
                 "remove the line if they are just those",
-                (long long)p->stranger.line, quoted(quote, p->stranger.text), p->columns[c].name, p->names);
+                (long long)p->partial_header.line, quoted(quote, p->partial_header.text), p->columns[c].name,
+                p->names);
         p->header.place[c] = c;
     }
     p->header.fields = p->count;
@@ -187,12 +196,12 @@ static mt_status check_width(const parser *p, mt_span line, mt_error *err)
         (long long)p->line, quoted(quote, line), found, p->count, p->names, hint);
 }
 
-static void note_mark(parser *p, mt_field_value value, mt_span field)
+static void note_separator(parser *p, mt_field_value value, mt_span field)
 {
-    mark_use *use = value.mark == ',' ? &p->comma : &p->point;
+    separator_use *use = value.mark == ',' ? &p->comma : &p->point;
     use->is_decimal |= value.mark && !value.may_group;
-    if (value.may_group && !use->doubtful_line)
-        *use = (mark_use){use->is_decimal, p->line, field};
+    if (value.may_group && !use->ambiguous_line)
+        *use = (separator_use){use->is_decimal, p->line, field};
 }
 
 static mt_status add_row(parser *p, mt_span line, mt_error *err)
@@ -213,7 +222,7 @@ static mt_status add_row(parser *p, mt_span line, mt_error *err)
                 "line %lld: %s is \"%s\"; expected a finite number, with no unit and no mark between "
                 "thousands: mend the line or remove it",
                 (long long)p->line, column->name, quoted(quote, field));
-        note_mark(p, value, field);
+        note_separator(p, value, field);
         bool is_whole = value.number == floor(value.number) && fabs(value.number) < 0x1p53;
         value.kind = column->may_be_text && !is_whole ? MT_FIELD_TEXT : value.kind;
         p->csv->cells[p->csv->rows * p->count + c] =
@@ -224,14 +233,15 @@ static mt_status add_row(parser *p, mt_span line, mt_error *err)
     return MT_OK;
 }
 
-/* A damaged first row must count as a row, or it would pass for a title. */
+/* Returns whether the line in p->fields is the first row. The test is lenient, since a damaged first row must
+ * be reported and not skipped as a title. */
 static bool starts_rows(const parser *p, mt_span rest)
 {
     int numbers = numbers_in(&p->fields);
     mt_span line;
     for (int i = 0; !p->header.line && numbers < p->count && i < MOST_TITLES && mt_next_line(&rest, &line);
          i++)
-        if (header_by(p, line, p->delimiter).found == p->count)
+        if (parse_header(p, line, p->delimiter).found == p->count)
             return false;
     if (p->header.line)
         return numbers > 0;
@@ -255,24 +265,25 @@ static mt_status take_line(parser *p, mt_span line, mt_span rest, mt_error *err)
         note_heading(p, line, is_comment);
         return MT_OK;
     }
-    MT_TRY(settle_header(p, err));
+    MT_TRY(resolve_header(p, err));
     return add_row(p, line, err);
 }
 
-/* With nothing to tell, a point is decimal; but between semicolons a comma is. */
-static mt_status check_marks(parser *p, mt_error *err)
+/* Refuses a file in which a number such as 1,250 stays ambiguous. Without other evidence the decimal
+ * separator is the point, or the comma if the delimiter is the semicolon. */
+static mt_status check_separators(parser *p, mt_error *err)
 {
     char quote[MT_QUOTE_BYTES];
-    p->comma.is_decimal |= p->delimiter == ';' && !p->point.is_decimal && !p->point.doubtful_line;
+    p->comma.is_decimal |= p->delimiter == ';' && !p->point.is_decimal && !p->point.ambiguous_line;
     p->point.is_decimal |= !p->comma.is_decimal;
-    const mark_use *use = p->comma.is_decimal ? &p->point : &p->comma;
-    if (use->is_decimal || !use->doubtful_line)
+    const separator_use *use = p->comma.is_decimal ? &p->point : &p->comma;
+    if (use->is_decimal || !use->ambiguous_line)
         return MT_OK;
     return mt_fail(
         err, MT_BAD_INPUT,
         "line %lld: the mark in \"%s\" could be a decimal one or set off thousands: save the table "
         "with decimal points, and no mark between thousands",
-        (long long)use->doubtful_line, quoted(quote, use->doubtful));
+        (long long)use->ambiguous_line, quoted(quote, use->ambiguous));
 }
 
 static mt_status parse(parser p, char delimiter, mt_span text, mt_error *err)
@@ -289,7 +300,7 @@ static mt_status parse(parser p, char delimiter, mt_span text, mt_error *err)
     if (p.csv->rows == 0)
         return mt_fail(err, MT_BAD_INPUT, "none of its %lld lines is a row of numbers; expected rows of %s",
                        (long long)p.line, p.names);
-    return check_marks(&p, err);
+    return check_separators(&p, err);
 }
 
 mt_status mt_csv_load(mt_heap *heap, const char *path, const mt_column *columns, int count, mt_csv *csv,

@@ -1,4 +1,4 @@
-/* describe.c - recognise, by signature, what people have when they expect another kind of file. */
+/* describe.c - recognise, by their signatures, the files that people give in place of the expected kind. */
 #include "format/describe.h"
 
 #include "format/packed.h"
@@ -36,7 +36,8 @@ const char *mt_describe_head(const void *head, size_t size)
 {
     if (size == 0)
         return "empty; copy or generate it again";
-    /* The upper half of a header's length, then the header. The lower half can mimic any signature. */
+    /* A safetensors file starts with an 8-byte length, whose upper half is zero, and then '{'. Test it first,
+     * since the lower half can look like any signature. */
     if (size >= 9 && memcmp((const char *)head + 4, "\0\0\0\0{", 5) == 0)
         return "a safetensors file";
     for (int i = 0; i < MT_COUNT(signatures); i++) {

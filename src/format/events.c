@@ -43,6 +43,7 @@ static void put_field(message *m, unsigned number, unsigned type, const void *da
     put(m, data, size);
 }
 
+/* Appends data and its masked CRC-32C, as a TFRecord has for both its length and its payload. */
 static void put_checked(message *record, const void *data, size_t size)
 {
     uint32_t crc = mt_crc32c(data, size);
@@ -84,7 +85,7 @@ mt_status mt_event_file_add(const mt_event_file *file, int64_t step, const char 
     return summary.size > 0 ? write_event(file, step, 5, summary.bytes, summary.size, err) : MT_OK;
 }
 
-/* Readers take a folder's files in the order of their names. */
+/* TensorBoard reads a folder's files in the order of their names, so a name holds the time and a counter. */
 static mt_status create(mt_event_file *file, const char *folder, mt_error *err)
 {
     long long now = (long long)time(NULL);

@@ -31,7 +31,8 @@ bool mt_next_line(mt_span *rest, mt_span *line)
     return true;
 }
 
-/* The bytes of the blank that `span` starts with. Joined files have byte-order marks within. */
+/* Returns the size in bytes of the blank that `span` starts with, or 0. A no-break space is a blank. So is a
+ * byte-order mark, since concatenated files have them in the middle. */
 static size_t blank_bytes(mt_span span, char delimiter)
 {
     if (span.size == 0 || (*span.start == delimiter && delimiter != MT_BLANKS))
@@ -50,7 +51,7 @@ static mt_span after_blanks(mt_span span, char delimiter)
     return span;
 }
 
-/* Leaves `rest` at the delimiter after the field, or empty. */
+/* Returns the next field. Leaves *rest at the delimiter that follows it, or empty. */
 static mt_span take_field(mt_span *rest, char delimiter)
 {
     mt_span field = {rest->start, 0};
@@ -98,7 +99,8 @@ static bool is_missing(mt_span field)
     return false;
 }
 
-/* Whatever locale the host program has set. The C library keeps this one without allocating. */
+/* strtod, regardless of the locale that the host program has set. The C library has a static "C" locale, so
+ * newlocale does not allocate. */
 static double number_in_c_locale(const char *text, char **end)
 {
     locale_t c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
@@ -114,17 +116,17 @@ mt_field_value mt_read_field(mt_span field)
     static const char digits[] = "0123456789";
     if (is_missing(field))
         return (mt_field_value){MT_FIELD_MISSING};
-    const mt_field_value words = {MT_FIELD_TEXT};
+    const mt_field_value not_a_number = {MT_FIELD_TEXT};
     char text[NUMBER_BYTES] = "-";
     bool has_minus_sign = starts_with(field, "\xe2\x88\x92");
     field = after(field, has_minus_sign ? 3 : 0);
     if (field.size + 2 > sizeof text)
-        return words;
+        return not_a_number;
     memcpy(text + has_minus_sign, field.start, field.size);
     size_t size = has_minus_sign + field.size;
     text[size] = '\0';
     if (strspn(text, "0123456789+-.,eE") != size)
-        return words;
+        return not_a_number;
 
     mt_field_value value = {MT_FIELD_NUMBER};
     char *whole = text + (text[0] == '-' || text[0] == '+');
@@ -132,12 +134,12 @@ mt_field_value mt_read_field(mt_span field)
     if (*mark == '.' || *mark == ',') {
         size_t decimals = strspn(mark + 1, digits);
         if (*mark == ',' && decimals == 0)
-            return words;
+            return not_a_number;
         value.mark = *mark;
         value.may_group = mark > whole && mark - whole <= 3 && *whole != '0' && decimals == 3 && !mark[4];
         *mark = '.';
     }
     char *end = NULL;
     value.number = number_in_c_locale(text, &end);
-    return end == text + size && isfinite(value.number) ? value : words;
+    return end == text + size && isfinite(value.number) ? value : not_a_number;
 }

@@ -1,37 +1,44 @@
-/* fields.h - the lines of a text table, the fields of a line, and the number in a field. */
+/* fields.h - split a text table into lines and fields, and parse a field as a number. Nothing here
+ * allocates. */
 #ifndef MT_FORMAT_FIELDS_H
 #define MT_FORMAT_FIELDS_H
 
 #include "base/error.h"
 
-enum { MT_MOST_FIELDS = 256, MT_BLANKS = ' ' }; /* the delimiter that stands for any run of blanks */
+/* As a delimiter, MT_BLANKS stands for any run of spaces and tabs. */
+enum { MT_MOST_FIELDS = 256, MT_BLANKS = ' ' };
 
+/* A part of some text. It does not end with a NUL. */
 typedef struct mt_span {
     const char *start;
     size_t size;
 } mt_span;
 
-/* Takes the first line off `rest`. It may end in LF, CRLF or CR. False if none is left. */
+/* Moves the first line of *rest to *line, without its ending, which may be LF, CRLF or CR. Returns false if
+ * *rest is empty. */
 bool mt_next_line(mt_span *rest, mt_span *line);
 
-/* Each is without its quotes and the blanks around it. */
+/* The fields of one line, each without its quotes and the blanks around it. */
 typedef struct mt_fields {
-    int count;  /* may exceed MT_MOST_FIELDS */
-    int filled; /* up to the last that is not empty */
+    int count;  /* the number of fields; MT_MOST_FIELDS + 1 if there are more than `of` holds */
+    int filled; /* the number of fields up to the last one that is not empty */
     mt_span of[MT_MOST_FIELDS];
 } mt_fields;
 
+/* Splits a line at each `delimiter` that is not inside double quotes. The fields point into the line. */
 void mt_split_fields(mt_span line, char delimiter, mt_fields *fields);
 
 typedef enum mt_field_kind { MT_FIELD_MISSING, MT_FIELD_NUMBER, MT_FIELD_TEXT } mt_field_kind;
 
 typedef struct mt_field_value {
-    mt_field_kind kind; /* missing: empty, NaN, NA, null and the like */
-    double number;      /* finite */
-    char mark;          /* '.' or ',' if it has either, which was taken as the decimal one */
-    bool may_group;     /* the mark could as well set off thousands, as in 1,250 */
+    mt_field_kind kind; /* MT_FIELD_MISSING stands for an empty field, NaN, NA, null and the like */
+    double number;      /* finite; 0 unless the kind is MT_FIELD_NUMBER */
+    char mark;          /* the character that was read as the decimal separator: '.', ',' or 0 for none */
+    bool may_group;     /* that character could also be a thousands separator, as in 1,250 */
 } mt_field_value;
 
+/* Parses a field in the same way in every locale. A field that is neither missing nor a finite number is
+ * text. */
 mt_field_value mt_read_field(mt_span field);
 
 #endif

@@ -1,7 +1,7 @@
-/* file.c - whole reads and writes on descriptors, files that appear atomically, and paths.
+/* file.c - complete reads and writes on descriptors, atomic replacement of files, and paths.
  *
- * A new file has one fixed temporary name, so a writer that is killed leaves at most one stray file,
- * which the next write replaces. */
+ * A new file has one fixed temporary name, so a writer that is killed leaves at most one stray file, which
+ * the next write replaces. */
 #include "format/file.h"
 
 #include <errno.h>
@@ -128,7 +128,7 @@ mt_status mt_file_read_at(int fd, const char *path, void *out, size_t size, int6
     return MT_OK;
 }
 
-/* A negative offset means the descriptor's own position, which is all that a pipe has. */
+/* A negative offset means the descriptor's current position, which also works for a pipe. */
 static mt_status write_whole(int fd, const char *path, const char *data, size_t size, int64_t offset,
                              mt_error *err)
 {
@@ -167,8 +167,8 @@ bool mt_is_same_file(const char *path, const char *other)
            a.st_ino == b.st_ino;
 }
 
-/* Replace a link by what it names, since a rename would destroy the link itself. Links in /proc, where
- * /dev/stdout leads, stand for open descriptors and stay. */
+/* Replaces a symbolic link in `path` with its target, since the rename would otherwise destroy the link.
+ * Links in /proc, where /dev/stdout leads, stand for open descriptors and are not followed. */
 static mt_status follow_links(char path[MT_PATH_MAX], mt_error *err)
 {
     for (int hops = 0; hops < MAX_LINKS; hops++) {
@@ -235,7 +235,8 @@ mt_status mt_new_file_open_seekable(mt_new_file *file, const char *path, mt_erro
     return mt_new_file_open(file, path, err);
 }
 
-/* Make a rename outlast a power cut. The file is in place either way, so failure is no error. */
+/* Syncs the folder so that a rename survives a power cut. The file is in place either way, so a failure is
+ * ignored. */
 static void sync_folder_of(const char *path)
 {
     char folder[MT_PATH_MAX];

@@ -1,4 +1,7 @@
-/* file.h - files through descriptors. Nothing here allocates, so it may run between steps. */
+/* file.h - read and write files through descriptors, replace files atomically, and build paths.
+ *
+ * Nothing here allocates, so all of it may run between training steps. A function that takes both a
+ * descriptor and a path uses the path only in messages. */
 #ifndef MT_FORMAT_FILE_H
 #define MT_FORMAT_FILE_H
 
@@ -13,43 +16,53 @@ typedef struct mt_bytes {
     size_t size;
 } mt_bytes;
 
-/* Open a regular file for reading. MT_BAD_INPUT if it is missing, a folder, a pipe or unreadable. */
+/* Opens a regular file for reading, and gives its size. The caller closes *fd. Fails with MT_BAD_INPUT if the
+ * file is missing, unreadable, a folder or a pipe. */
 mt_status mt_file_open(const char *path, int *fd, int64_t *size, mt_error *err);
+/* Reads exactly `size` bytes at `offset`. A file that ends sooner is reported as truncated. */
 mt_status mt_file_read_at(int fd, const char *path, void *out, size_t size, int64_t offset, mt_error *err);
+/* Writes all `size` bytes at the descriptor's current position. */
 mt_status mt_file_write_all(int fd, const char *path, const void *data, size_t size, mt_error *err);
+/* Writes all `size` bytes at `offset`, and leaves the descriptor's position as it is. */
 mt_status mt_file_write_at(int fd, const char *path, const void *data, size_t size, int64_t offset,
                            mt_error *err);
-/* "PATH: cannot ACTION: ...", with the way out for that errno. */
+/* Fails with MT_IO_ERROR and "PATH: cannot ACTION: ...". `cause` is an errno value; the message gives the
+ * remedy for a full disk or a lack of permission. */
 mt_status mt_fail_to_write(const char *path, const char *action, int cause, mt_error *err);
 
-/* A file that appears whole or not at all: written to NAME.partial, synced, then renamed. One writer
- * per name at a time. Links are followed, and a replaced file keeps its permissions.
- * A name that exists and is no regular file, such as /dev/stdout, is written directly. */
+/* A file that appears whole or not at all: it is written to NAME.partial, synced, and then renamed. Only one
+ * writer may use a name at a time. Symbolic links are followed, and a replaced file keeps its permissions. An
+ * existing name that is not a regular file, such as /dev/stdout, is written directly. */
 typedef struct mt_new_file {
-    int fd;
-    char path[MT_PATH_MAX];
-    char temporary[MT_PATH_MAX]; /* empty if written directly */
+    int fd;                      /* write the contents here */
+    char path[MT_PATH_MAX];      /* the final name, after following links */
+    char temporary[MT_PATH_MAX]; /* NAME.partial; empty if the file is written directly */
 } mt_new_file;
 
+/* Starts a new file. If this or either variant below succeeds, mt_new_file_finish must follow. */
 mt_status mt_new_file_open(mt_new_file *file, const char *path, mt_error *err);
-/* For a writer that jumps about, and so cannot serve a pipe or a device. */
+/* Starts a new file for a writer that seeks. Refuses a pipe or a device. */
 mt_status mt_new_file_open_seekable(mt_new_file *file, const char *path, mt_error *err);
-/* For a name that is ours alone: a link there is replaced, and what it leads to is left alone. */
+/* Starts a new file under a name that the program chose, such as a checkpoint's. A symbolic link of that name
+ * is replaced, and its target is left alone. */
 mt_status mt_new_file_open_own(mt_new_file *file, const char *path, mt_error *err);
-/* Publish the file if `written` is MT_OK; else remove it and return `written`. */
+/* Closes the file. If `written`, the status of the writes, is MT_OK, gives the file its final name. Otherwise
+ * removes it and returns `written`. */
 mt_status mt_new_file_finish(mt_new_file *file, mt_status written, mt_error *err);
+/* Writes `count` parts, one after another, as an mt_new_file. */
 mt_status mt_file_replace(const char *path, const mt_bytes *parts, int count, mt_error *err);
 
 bool mt_file_exists(const char *path);
-/* False if either is NULL or missing. */
+/* Returns whether two paths lead to the same file or folder. False if either is NULL or does not exist. */
 bool mt_is_same_file(const char *path, const char *other);
-/* Like `mkdir -p`. */
+/* Creates a folder and any missing folders above it, like `mkdir -p`. */
 mt_status mt_make_folders(const char *path, mt_error *err);
-/* out = folder/name, or just `name` if that is absolute. */
+/* Writes FOLDER/NAME to `out`, or only NAME if that is absolute or `folder` is empty. `out` may be one of the
+ * inputs. Fails if the path does not fit. */
 mt_status mt_path_join(char out[MT_PATH_MAX], const char *folder, const char *name, mt_error *err);
-/* What follows its last slash. */
+/* Returns the part of `path` after its last slash, or all of it if it has none. */
 const char *mt_path_name(const char *path);
-/* The folder that holds `path`; "." if it names none. */
+/* Writes the folder that holds `path` to `out`, as dirname does: "." for a bare name. */
 mt_status mt_path_folder(char out[MT_PATH_MAX], const char *path, mt_error *err);
 
 #endif

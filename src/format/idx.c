@@ -1,4 +1,5 @@
-/* idx.c - two zero bytes, a type, a rank, each size in four bytes, then the values; all big-endian. */
+/* idx.c - an IDX file has two zero bytes, a type code, the rank, each axis's size in four bytes, and then the
+ * values. All numbers are big-endian. */
 #include "format/idx.h"
 
 #include "base/numeric.h"
@@ -36,7 +37,7 @@ bool mt_may_be_idx(const void *head, size_t size)
     return is_gzip(head, size) || type_of(head, size) >= 0;
 }
 
-/* A gzip file may be several, end to end. */
+/* Decompresses every member, since a gzip file may be several concatenated. */
 static enum libdeflate_result inflate_members(struct libdeflate_decompressor *inflater, mt_bytes in,
                                               uint8_t *out, size_t room, size_t *size)
 {
@@ -54,24 +55,25 @@ static enum libdeflate_result inflate_members(struct libdeflate_decompressor *in
     return result;
 }
 
-/* Its last four bytes give the size, but only of the last member and below 4 GiB. */
-static mt_status inflate(mt_heap *heap, mt_bytes packed, mt_bytes *out, mt_error *err)
+/* Decompresses a gzip file into `heap`. Its last four bytes give the size of only the last member, modulo 4
+ * GiB, so they are a first guess, and the buffer grows until the data fits. */
+static mt_status inflate(mt_heap *heap, mt_bytes compressed, mt_bytes *out, mt_error *err)
 {
     struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
     if (!inflater)
         return mt_fail(err, MT_NO_MEMORY, "out of host memory for unpacking it");
-    const size_t most = packed.size * MT_MOST_INFLATION;
-    size_t room = packed.size < LEAST_GZIP_BYTES
+    const size_t most = compressed.size * MT_MOST_INFLATION;
+    size_t room = compressed.size < LEAST_GZIP_BYTES
                       ? 0
-                      : mt_little_endian((const uint8_t *)packed.data + packed.size - 4, 4);
-    room = (size_t)mt_max((int64_t)packed.size, mt_min((int64_t)room, (int64_t)most));
+                      : mt_little_endian((const uint8_t *)compressed.data + compressed.size - 4, 4);
+    room = (size_t)mt_max((int64_t)compressed.size, mt_min((int64_t)room, (int64_t)most));
     enum libdeflate_result result = LIBDEFLATE_INSUFFICIENT_SPACE;
     uint8_t *bytes = NULL;
     for (; result == LIBDEFLATE_INSUFFICIENT_SPACE && room / 4 <= most; room *= 4) {
         out->data = bytes = mt_heap_alloc(heap, room, 1, err);
         if (!bytes)
             break;
-        result = inflate_members(inflater, packed, bytes, room, &out->size);
+        result = inflate_members(inflater, compressed, bytes, room, &out->size);
     }
     libdeflate_free_decompressor(inflater);
     if (!bytes)
@@ -113,12 +115,12 @@ static mt_status read_array(mt_heap *heap, mt_heap *scratch, int fd, const char 
 {
     uint8_t head[2] = {0};
     MT_TRY(mt_file_read_at(fd, path, head, size < sizeof head ? size : sizeof head, 0, err));
-    bool is_packed = is_gzip(head, sizeof head);
+    bool is_compressed = is_gzip(head, sizeof head);
     uint8_t *bytes = NULL;
-    MT_NEW(is_packed ? scratch : heap, bytes, size, err);
+    MT_NEW(is_compressed ? scratch : heap, bytes, size, err);
     MT_TRY(mt_file_read_at(fd, path, bytes, size, 0, err));
     mt_bytes file = {bytes, size};
-    if ((is_packed && inflate(heap, file, &file, err) != MT_OK) || parse(file, array, err) != MT_OK)
+    if ((is_compressed && inflate(heap, file, &file, err) != MT_OK) || parse(file, array, err) != MT_OK)
         return mt_error_prefix(err, "%s", path);
     return MT_OK;
 }

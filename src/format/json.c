@@ -1,7 +1,7 @@
-/* json.c - bring a file to strict UTF-8 JSON, then let Jansson parse it.
+/* json.c - turn a file into strict UTF-8 JSON, and let Jansson parse that.
  *
- * Numbers that only Python reads are respelled. Lines and columns in messages are
- * those of the file as its author sees it. */
+ * Numbers that only Python can read are rewritten on the way. Lines and columns in messages are those of the
+ * original file. */
 #include "format/json.h"
 
 #include "format/describe.h"
@@ -18,18 +18,18 @@ static bool starts_with(const char *bytes, const char *prefix)
     return strncmp(bytes, prefix, strlen(prefix)) == 0;
 }
 
-/* Hands Jansson the text with null for each non-finite number, and "e0" after each integer that is
- * beyond 64 bits. */
-typedef struct respeller {
+/* Streams the text to Jansson with null in place of each non-finite number, and with "e0" after each integer
+ * that is beyond 64 bits, which makes it a real. */
+typedef struct rewriter {
     const char *next, *end;
-    const char *pending; /* the rest of a replacement */
+    const char *pending; /* the part of a replacement that is still to be sent */
     const char *number_end;
     bool number_too_large;
     bool in_string, escaped;
-    int gained_columns; /* on this line */
-} respeller;
+    int gained_columns; /* characters that replacements have added to the current line */
+} rewriter;
 
-static void begin_number(respeller *r)
+static void begin_number(rewriter *r)
 {
     char *integer_end = NULL;
     errno = 0;
@@ -38,7 +38,7 @@ static void begin_number(respeller *r)
     r->number_too_large = errno == ERANGE && integer_end == r->number_end;
 }
 
-static char respell_next(respeller *r)
+static char rewrite_next(rewriter *r)
 {
     static const char *const spellings[][2] = {
         {"NaN", "null"}, {"Infinity", "null    "}, {"-Infinity", "null     "}};
@@ -69,16 +69,16 @@ static char respell_next(respeller *r)
     return c;
 }
 
-static bool respeller_done(const respeller *r)
+static bool rewriter_done(const rewriter *r)
 {
     return r->next == r->end && !*r->pending;
 }
 
-static size_t respell_into(void *buffer, size_t room, void *state)
+static size_t rewrite_into(void *buffer, size_t room, void *state)
 {
     size_t count = 0;
-    while (count < room && !respeller_done(state))
-        ((char *)buffer)[count++] = respell_next(state);
+    while (count < room && !rewriter_done(state))
+        ((char *)buffer)[count++] = rewrite_next(state);
     return count;
 }
 
@@ -108,27 +108,27 @@ static const char *remedy_for(const json_error_t *cause)
 
 static mt_status parse(const char *path, const mt_text *t, json_t **out, mt_error *err)
 {
-    const respeller start = {
+    const rewriter start = {
         .next = t->bytes, .end = t->bytes + t->size, .pending = "", .number_end = t->bytes};
-    respeller r = start;
+    rewriter r = start;
     json_error_t cause;
-    *out = json_load_callback(respell_into, &r, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &cause);
+    *out = json_load_callback(rewrite_into, &r, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &cause);
     if (*out)
         return MT_OK;
     if (cause.text[0] == '\0') /* Jansson says nothing when malloc fails */
         return mt_fail(err, MT_NO_MEMORY, "%s: out of host memory while parsing it", path);
 
-    /* Jansson reads ahead, so replay up to the error to learn what its line gained. */
+    /* Jansson reads ahead, so replay the text up to the error to learn how many columns its line gained. */
     r = start;
-    for (int i = 0; i < cause.position && !respeller_done(&r); i++)
-        respell_next(&r);
+    for (int i = 0; i < cause.position && !rewriter_done(&r); i++)
+        rewrite_next(&r);
     char quote[MT_QUOTE_BYTES];
     return mt_fail(err, MT_BAD_INPUT, "%s: line %d, column %d: %s%s", path, cause.line,
                    cause.column - r.gained_columns, mt_quote(quote, cause.text, strlen(cause.text)),
                    remedy_for(&cause));
 }
 
-/* Both are the four digits of a \u escape. */
+/* Changes every escape \uFROM to \uTO, in place. `from` and `to` are four hex digits each. */
 static void replace_escapes(char *text, const char *from, const char *to)
 {
     for (char *at = text; (at = strchr(at, '\\')) && at[1]; at += 2)

@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 enum { SIGNATURE_BYTES = 6, LENGTH_AT = 8 };
-enum { HEADER_MAX = 12 + 0xffff }; /* NumPy itself stops at 10,000 */
+enum { HEADER_MAX = 12 + 0xffff }; /* NumPy itself refuses a header above 10,000 bytes */
 
 typedef struct scanner {
     const char *start, *next, *end;
@@ -188,7 +188,8 @@ static mt_status parse_dictionary(scanner *s, mt_array *array, mt_error *err)
     return MT_OK;
 }
 
-/* Fill in all of *array but its data. `head` holds the first HEADER_MAX of the file's `size` bytes. */
+/* Fills in *array except for its data, which starts at byte *data_at. `size` is that of the whole file, and
+ * `head` holds its first HEADER_MAX bytes, or all of a shorter file. */
 static mt_status parse_header(const uint8_t *head, uint64_t size, mt_array *array, size_t *data_at,
                               mt_error *err)
 {

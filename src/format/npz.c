@@ -1,5 +1,7 @@
-/* npz.c - a .npz file is a ZIP archive of .npy files. Names resolve as in NumPy: a member called
- * exactly NAME comes before NAME.npy, and of two with one name the later counts. */
+/* npz.c - a .npz file is a ZIP archive of .npy files.
+ *
+ * Names resolve as in NumPy: a member called exactly NAME is preferred to NAME.npy, and if two members have
+ * the same name, the later one is used. */
 #include "format/npz.h"
 
 #include "format/describe.h"

@@ -1,7 +1,7 @@
-/* npz.h - read arrays from NumPy .npz archives into buffers that are allocated once.
+/* npz.h - read arrays from NumPy .npz archives, into buffers that are allocated once.
  *
- * One reader serves one thread, for any number of files. Only creating it allocates.
- * Members that are never asked for are never decoded. Every message starts with the file's path. */
+ * A reader serves one thread, and any number of files in turn. Only creating it allocates. An array is
+ * decompressed only when it is asked for. Every message starts with the file's path. */
 #ifndef MT_FORMAT_NPZ_H
 #define MT_FORMAT_NPZ_H
 
@@ -11,20 +11,25 @@ enum { MT_NPZ_NAMES_BYTES = 640 };
 
 typedef struct mt_npz mt_npz;
 
-/* `max_array_bytes` bounds one member, inflated. Pages take memory only once a file needs them. */
+/* Creates a reader for arrays of up to `max_array_bytes` each, uncompressed and with the .npy header. The
+ * buffers' pages take memory only once a file needs them. */
 mt_status mt_npz_create(mt_npz **out, size_t max_array_bytes, mt_error *err);
-/* One for this file alone, already open. On failure too, destroy it. */
+/* Creates a reader that fits the largest array of one file, and opens that file. The caller must destroy *out
+ * even if this fails. */
 mt_status mt_npz_create_for(mt_npz **out, const char *path, mt_error *err);
+/* Closes the open file, if any, and frees the reader. `npz` may be NULL. */
 void mt_npz_destroy(mt_npz *npz);
-/* The most host memory that such a reader can take. */
+/* Returns the most host memory that a reader created with `max_array_bytes` can take. */
 size_t mt_npz_host_bytes(size_t max_array_bytes);
 
-/* Close the file before, if any, and read this one's directory. */
+/* Closes the reader's previous file, if any, and reads the list of arrays in this one. */
 mt_status mt_npz_open(mt_npz *npz, const char *path, mt_error *err);
+/* Returns whether the open file has an array `name`, given without ".npy". */
 bool mt_npz_has(const mt_npz *npz, const char *name);
-/* Its arrays, as a list for messages. Returns `names`. */
+/* Lists the open file's arrays for a message, as "a, b, c" or "none", and returns `names`. */
 const char *mt_npz_names(const mt_npz *npz, char names[MT_NPZ_NAMES_BYTES]);
-/* Inflate member `name` (without ".npy") and check its CRC. *array lasts until the next call. */
+/* Decompresses the array `name`, given without ".npy", and checks its CRC. The array's data is valid until
+ * the reader next loads an array or opens a file. */
 mt_status mt_npz_load(mt_npz *npz, const char *name, mt_array *array, mt_error *err);
 
 #endif

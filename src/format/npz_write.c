@@ -1,4 +1,5 @@
-/* npz_write.c - a stored ZIP64 archive. Room is left for each array's headers, which are written last. */
+/* npz_write.c - write an uncompressed ZIP64 archive. Room is left before each array for its ZIP and .npy
+ * headers, which are written once its size and CRC are known. */
 #include "format/npz_write.h"
 
 #include "format/bytes.h"
@@ -27,7 +28,7 @@ static void put(record *r, size_t width, uint64_t value)
     put_bytes(r, &value, width);
 }
 
-/* A local header, or a directory entry: the same fields, with more around them. */
+/* Builds a member's local header or its directory entry. The entry has the same fields and a few more. */
 static record header_of(const mt_npz_member *m, bool in_directory)
 {
     record r = {0};

@@ -1,7 +1,7 @@
-/* packed.c - open a packed set, and hand out its records.
+/* packed.c - open a packed set, and read its records.
  *
- * The index is copied into memory and checked whole, so nothing that later happens to the file can
- * change where a record is looked for. Records stay in the map, and are checked on every read. */
+ * The index is copied into memory and checked in full, so a later change to the file cannot move where a
+ * record is looked for. Records stay in the memory map, and their CRC is checked on every read. */
 #include "format/packed.h"
 
 #include "format/bytes.h"
@@ -28,7 +28,8 @@ bool mt_is_packed(const char *path)
     mt_error ignored;
     if (mt_file_open(path, &fd, &size, &ignored) != MT_OK)
         return false;
-    /* A file that is cut within its magic is still ours. No text starts with that first byte. */
+    /* A file that is truncated within the magic number still counts, since no text starts with its first
+     * byte. */
     char head[MAGIC_BYTES];
     ssize_t got = read(fd, head, sizeof head);
     close(fd);
@@ -71,7 +72,8 @@ static mt_status read_index(mt_packed *p, int fd, mt_error *err)
 {
     const mt_packed_header *h = &p->header;
     size_t bytes = h->file_bytes - h->index_offset;
-    char *index = mt_heap_alloc(&p->heap, bytes + 1, 1, err); /* so the last name ends, come what may */
+    /* The extra NUL ends even a damaged last name. */
+    char *index = mt_heap_alloc(&p->heap, bytes + 1, 1, err);
     if (!index)
         return mt_fail(err, MT_NO_MEMORY, "%s: out of host memory for its index of %zu bytes", p->path,
                        bytes);
@@ -143,9 +145,9 @@ const char *mt_packed_name(const mt_packed *p, int64_t index)
     return p->names + p->entries[index].name_offset;
 }
 
-/* One request to the disk and one call to map, instead of a fault every few pages. False where
- * touching the pages would raise SIGBUS. */
-static bool bring_in(const mt_packed *p, const mt_packed_entry *entry)
+/* Reads and maps a record's pages with one request each, instead of a page fault every few pages. Returns
+ * false if touching the pages would raise SIGBUS. */
+static bool prefault(const mt_packed *p, const mt_packed_entry *entry)
 {
     size_t into_page = entry->offset % (size_t)sysconf(_SC_PAGESIZE);
     char *first_page = p->map + entry->offset - into_page;
@@ -156,7 +158,7 @@ static bool bring_in(const mt_packed *p, const mt_packed_entry *entry)
 mt_status mt_packed_read(const mt_packed *p, int64_t index, mt_bytes *record, mt_error *err)
 {
     const mt_packed_entry *entry = &p->entries[index];
-    if (!bring_in(p, entry))
+    if (!prefault(p, entry))
         return mt_fail(err, MT_BAD_INPUT,
                        "cannot be read at byte %" PRIu64
                        ": the file was truncated while in use, or its disk fails; %s",

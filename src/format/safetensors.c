@@ -63,7 +63,7 @@ static mt_status parse_type(const char *name, mt_array *array, mt_error *err)
                    mt_quote(quote, name, strlen(name)));
 }
 
-/* -1 unless the item is a whole number from 0 up. */
+/* Returns an item of a JSON list, or -1 unless it is a whole number from 0 up. */
 static int64_t size_at(const json_t *list, size_t index)
 {
     const json_t *item = json_array_get(list, index);
@@ -231,8 +231,8 @@ char *mt_tensor_checksum_digits(char *header, size_t size)
     return has_room ? found + strlen(before) : NULL;
 }
 
-static mt_status check_sum(mt_tensor_file *file, const char *path, uint64_t header_bytes, mt_bytes data,
-                           mt_error *err)
+static mt_status verify_checksum(mt_tensor_file *file, const char *path, uint64_t header_bytes, mt_bytes data,
+                                 mt_error *err)
 {
     const char *stated = mt_tensor_file_metadata(file, MT_CHECKSUM_KEY);
     char *digits = stated ? mt_tensor_checksum_digits(file->header_text, header_bytes) : NULL;
@@ -266,8 +266,8 @@ static mt_status read_file(mt_tensor_file *file, int fd, const char *path, int64
     for (int64_t i = 0; i < file->count; i++)
         file->tensors[i].array.data = data + file->tensors[i].begin;
     MT_TRY(mt_file_read_at(fd, path, data, (size_t)(size - data_at), data_at, err));
-    return check_sum(file, path, (uint64_t)data_at - LENGTH_BYTES, (mt_bytes){data, (size_t)(size - data_at)},
-                     err);
+    return verify_checksum(file, path, (uint64_t)data_at - LENGTH_BYTES,
+                           (mt_bytes){data, (size_t)(size - data_at)}, err);
 }
 
 mt_status mt_tensor_file_open(mt_tensor_file **out, const char *path, mt_error *err)

@@ -13,9 +13,10 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Gathers small pieces into large writes, and remembers its first failure. */
+/* A buffered output that keeps its first failure. It writes to `file` or to `memory`; if both are NULL, it
+ * only counts bytes. */
 typedef struct sink {
-    const mt_new_file *file; /* with neither this nor `memory`, it only counts */
+    const mt_new_file *file;
     char *memory;
     mt_error *err;
     mt_status status;
@@ -66,7 +67,8 @@ static void put_number(sink *s, const char *before, int64_t value)
     put_text(s, digits);
 }
 
-/* Bytes that are not UTF-8, as in a Latin-1 path, become U+FFFD: else no reader would open the file. */
+/* Writes a JSON string. Bytes that are not UTF-8, as in a Latin-1 path, become U+FFFD, since no reader would
+ * open the file otherwise. */
 static void put_string(sink *s, const char *text)
 {
     put_text(s, "\"");
@@ -117,8 +119,9 @@ static void put_header(sink *s, const mt_named_tensor *tensors, int64_t tensor_c
         put_text(s, " ");
 }
 
-/* How many values follow one another in memory. */
-static int64_t run_of(const mt_named_tensor *tensor)
+/* Returns how many of the tensor's values are contiguous in memory: one row if rows are padded, or else
+ * all. */
+static int64_t contiguous_values(const mt_named_tensor *tensor)
 {
     const mt_dims *dims = &tensor->dims;
     bool strided =
@@ -128,7 +131,7 @@ static int64_t run_of(const mt_named_tensor *tensor)
 
 static void put_values(sink *s, const mt_named_tensor *tensor)
 {
-    int64_t run = run_of(tensor);
+    int64_t run = contiguous_values(tensor);
     for (int64_t row = 0; row * run < mt_dims_count(&tensor->dims); row++)
         put(s, tensor->data + row * tensor->row_stride, (size_t)run * sizeof(float));
 }
@@ -147,7 +150,7 @@ void mt_tensor_data(char *out, const mt_named_tensor *tensors, int64_t begin, in
 {
     for (const mt_named_tensor *tensor = tensors; size > 0; tensor++) {
         int64_t bytes = mt_dims_count(&tensor->dims) * (int64_t)sizeof(float);
-        int64_t run = run_of(tensor) * (int64_t)sizeof(float);
+        int64_t run = contiguous_values(tensor) * (int64_t)sizeof(float);
         while (begin < bytes && size > 0) {
             int64_t piece = mt_min(run - begin % run, size);
             memcpy(out, (const char *)(tensor->data + begin / run * tensor->row_stride) + begin % run,

@@ -67,7 +67,8 @@ void mt_svg_end_line(mt_svg *svg, const mt_pen *pen)
     fprintf(svg->out, "%s\"/>\n", pen->fill && svg->points ? "Z" : "");
 }
 
-/* All but plain ASCII becomes a reference, and what XML forbids even so becomes U+FFFD. */
+/* Writes a text element. Markup and non-ASCII characters become character references. Characters that XML
+ * forbids even as references become U+FFFD. */
 static void put_text(mt_svg *svg, int x, int y, const char *text)
 {
     fprintf(svg->out, "<text x=\"%d\" y=\"%d\">", x, y);

@@ -1,4 +1,7 @@
-/* svg.h - draw a square view of the plane, with y upwards, as an SVG file. Allocates. */
+/* svg.h - draw lines in a square view of the plane, with y upwards, and save them as an SVG file.
+ *
+ * The order of calls is mt_svg_start, mt_svg_view, the lines, the legend and scale bar, and mt_svg_finish.
+ * Allocates. */
 #ifndef MT_FORMAT_SVG_H
 #define MT_FORMAT_SVG_H
 
@@ -7,36 +10,39 @@
 #include <stdio.h>
 
 typedef struct mt_pen {
-    const char *colour;
-    double width; /* in pixels */
+    const char *colour; /* any SVG colour, such as "black" or "#1f77b4" */
+    double width;       /* in pixels */
     bool is_dashed;
-    const char *fill; /* not NULL: the line is closed and filled */
+    const char *fill; /* the colour to close and fill the line with; NULL leaves it open */
 } mt_pen;
 
 typedef struct mt_svg {
-    FILE *out;
+    FILE *out; /* a memory stream that writes to `text` and `size` */
     char *text;
     size_t size;
-    double left, top, scale;
-    int points, legend_lines;
+    double left, top, scale;  /* the view's top left corner in the plane, and pixels per unit */
+    int points, legend_lines; /* points of the current stroke, and lines of the legend so far */
 } mt_svg;
 
-/* If this succeeds, mt_svg_finish must follow. */
+/* Starts a picture in memory. If this succeeds, mt_svg_finish must follow. */
 mt_status mt_svg_start(mt_svg *svg, mt_error *err);
-/* If `drawn` is MT_OK, writes the file. */
+/* Frees the picture. If `drawn` is MT_OK, saves it to `path` first; otherwise returns `drawn`. */
 mt_status mt_svg_finish(mt_svg *svg, mt_status drawn, const char *path, mt_error *err);
 
-/* Before any line: show the square of side `span` around (x, y). */
+/* Shows the square of side `span` that is centred on (x, y). */
 void mt_svg_view(mt_svg *svg, double x, double y, double span);
-/* A line is a pen, any number of points, and an end. `role` becomes its class. */
+/* Begins a line. Give its points, and then call mt_svg_end_line with the same pen. `role` becomes the path's
+ * class attribute. */
 void mt_svg_line(mt_svg *svg, const char *role, const mt_pen *pen);
+/* Adds a point to the current line. A point that is not finite, or is a million pixels away, is left out. */
 void mt_svg_point(mt_svg *svg, double x, double y);
-/* The next point starts a new stroke. */
+/* Lifts the pen: the next point is not joined to the previous one. */
 void mt_svg_gap(mt_svg *svg);
 void mt_svg_end_line(mt_svg *svg, const mt_pen *pen);
 
-/* After the lines. Any bytes may be given as text. `pen` may be NULL. */
+/* Adds a line to the legend, with a sample of `pen` unless that is NULL. `text` may hold any bytes. */
 void mt_svg_legend(mt_svg *svg, const mt_pen *pen, const char *text);
+/* Draws a bar of `length` units at the bottom left, labelled "LENGTH UNIT". */
 void mt_svg_scale_bar(mt_svg *svg, double length, const char *unit);
 
 #endif

@@ -54,7 +54,7 @@ static mt_status convert_utf16(mt_heap *heap, const char *path, bool big_endian,
     return MT_OK;
 }
 
-/* A zero beside an ASCII character reveals UTF-16 that has no mark. */
+/* UTF-16 is recognised by its byte-order mark, or else by a zero byte in its first character. */
 static mt_status convert_to_utf8(mt_heap *heap, const char *path, mt_text *t, mt_error *err)
 {
     const char *b = t->bytes;

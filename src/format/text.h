@@ -1,4 +1,4 @@
-/* text.h - a text file in memory, as UTF-8 without a byte-order mark. Allocates: for start-up only. */
+/* text.h - load a text file as UTF-8 without a byte-order mark. Allocates: for start-up only. */
 #ifndef MT_FORMAT_TEXT_H
 #define MT_FORMAT_TEXT_H
 
@@ -6,10 +6,12 @@
 
 typedef struct mt_text {
     char *bytes; /* followed by a NUL */
-    size_t size;
+    size_t size; /* in bytes, without that NUL */
 } mt_text;
 
-/* UTF-16 is converted. `kind` is what messages say that it should have been: "JSON". */
+/* Reads the file into `heap`. UTF-16 of either byte order is converted; other bytes are not checked for being
+ * valid UTF-8. The file must be under `most_gib` GiB. `kind` names the expected content for messages, such as
+ * "JSON". */
 mt_status mt_text_load(mt_heap *heap, const char *path, const char *kind, int64_t most_gib, mt_text *out,
                        mt_error *err);
 

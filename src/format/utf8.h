@@ -1,4 +1,4 @@
-/* utf8.h - write UTF-8, and walk text that may not be, such as a path. */
+/* utf8.h - encode UTF-8, and decode text that may not be valid UTF-8, such as a path. */
 #ifndef MT_FORMAT_UTF8_H
 #define MT_FORMAT_UTF8_H
 
@@ -6,7 +6,8 @@
 
 enum { MT_REPLACEMENT_CHARACTER = 0xfffd, MT_UTF8_BYTES = 4 };
 
-/* The character at *text, which moves past it. A byte that starts none gives the replacement. */
+/* Returns the code point at *text, and moves *text past it. A byte that does not start a valid sequence is
+ * skipped, and gives MT_REPLACEMENT_CHARACTER. The text must end with a NUL. */
 static inline uint32_t mt_utf8_next(const char **text)
 {
     static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
@@ -28,7 +29,7 @@ static inline uint32_t mt_utf8_next(const char **text)
     return code;
 }
 
-/* Returns the end of what it wrote. */
+/* Writes a code point as 1 to MT_UTF8_BYTES bytes, with no NUL, and returns the end of them. */
 static inline char *mt_utf8_put(char *out, uint32_t code)
 {
     static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};

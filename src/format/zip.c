@@ -1,10 +1,10 @@
-/* zip.c - find an archive's directory, and unpack its members with libdeflate.
+/* zip.c - find an archive's directory, and decompress its members with libdeflate.
  *
  *   [local header, data]...  [directory entry]...  [ZIP64 end record, its locator]  end record, comment
  *
- * One read takes the file's tail, which holds the directory and, for a small scene, every member.
- * A member outside it costs one more. Numbers from the file are compared with what is known to fit
- * before they are added to anything. */
+ * One read takes the file's tail, which holds the directory and, for a small scene, every member. A member
+ * outside the tail costs one more read. To rule out overflow, a number from the file is checked against a
+ * known bound before it is added to anything. */
 #include "format/zip.h"
 
 #include "format/bytes.h"
@@ -16,7 +16,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* The fixed parts of the records, and the limit of a name, an extra field or a comment. */
+/* The sizes of the records' fixed parts, and the largest size of a name, an extra field or a comment. */
 enum { LOCAL_BYTES = 30, ENTRY_BYTES = 46, END64_BYTES = 56, LOCATOR_BYTES = 20, END_BYTES = 22 };
 enum { FIELD_MAX = 0xffff };
 enum { TAIL_BYTES = END64_BYTES + LOCATOR_BYTES + END_BYTES + FIELD_MAX };
@@ -33,7 +33,7 @@ static bool has_signature(const uint8_t *record, const char *signature)
 }
 
 /* Deflate spends at most 9 bits on a byte, and a little on each block. */
-static size_t max_packed_bytes(size_t max_member_bytes)
+static size_t max_compressed_bytes(size_t max_member_bytes)
 {
     return max_member_bytes + max_member_bytes / 4 + 1024;
 }
@@ -41,14 +41,14 @@ static size_t max_packed_bytes(size_t max_member_bytes)
 size_t mt_zip_buffer_bytes(size_t max_member_bytes)
 {
     return TAIL_BYTES + MT_ZIP_DIRECTORY_MAX + INFLATER_BYTES + USUAL_LOCAL_BYTES +
-           max_packed_bytes(max_member_bytes) + max_member_bytes;
+           max_compressed_bytes(max_member_bytes) + max_member_bytes;
 }
 
 mt_status mt_zip_init(mt_zip *zip, mt_heap *heap, size_t max_member_bytes, mt_error *err)
 {
     *zip = (mt_zip){.fd = -1, .max_member_bytes = max_member_bytes};
     MT_NEW(heap, zip->inflated, max_member_bytes, err); /* first: it refuses a size that would overflow */
-    MT_NEW(heap, zip->packed, USUAL_LOCAL_BYTES + max_packed_bytes(max_member_bytes), err);
+    MT_NEW(heap, zip->compressed, USUAL_LOCAL_BYTES + max_compressed_bytes(max_member_bytes), err);
     MT_NEW(heap, zip->tail, TAIL_BYTES, err);
     MT_NEW(heap, zip->large_directory, MT_ZIP_DIRECTORY_MAX, err);
     zip->inflater = libdeflate_alloc_decompressor();
@@ -70,7 +70,8 @@ void mt_zip_release(mt_zip *zip)
     zip->inflater = NULL;
 }
 
-/* Point at a range that lies within the file: in the tail if it is there, else read into `buffer`. */
+/* Points *out at a range of the file: into the tail if the range is there, or else at `buffer` after reading
+ * it. The caller has checked that the range lies within the file. */
 static mt_status fetch(const mt_zip *zip, uint64_t offset, size_t size, uint8_t *buffer, const uint8_t **out,
                        mt_error *err)
 {
@@ -150,15 +151,16 @@ static mt_status load_directory(mt_zip *zip, const uint8_t *end, mt_error *err)
     return MT_OK;
 }
 
-/* The ZIP64 extra field lists, in this order, only those values that did not fit in the entry. */
-static void widen(mt_zip_member *member, const uint8_t *extra, size_t size)
+/* Applies an entry's ZIP64 extra field. It lists only the values that did not fit in 32 bits, in the order
+ * below. */
+static void read_zip64_extra(mt_zip_member *member, const uint8_t *extra, size_t size)
 {
     while (size >= 4) {
         size_t length = mt_little_endian(extra + 2, 2);
         if (length > size - 4)
             return;
         if (mt_little_endian(extra, 2) == ZIP64_EXTRA_ID) {
-            uint64_t *values[] = {&member->bytes, &member->packed_bytes, &member->header_offset};
+            uint64_t *values[] = {&member->bytes, &member->compressed_bytes, &member->header_offset};
             size_t used = 0;
             for (int i = 0; i < MT_COUNT(values) && used + 8 <= length; i++) {
                 if (*values[i] == UINT32_MAX) {
@@ -189,11 +191,11 @@ bool mt_zip_next(const mt_zip *zip, size_t *cursor, mt_zip_member *member)
         .flags = (unsigned)mt_little_endian(entry + 8, 2),
         .method = (unsigned)mt_little_endian(entry + 10, 2),
         .crc = (uint32_t)mt_little_endian(entry + 16, 4),
-        .packed_bytes = mt_little_endian(entry + 20, 4),
+        .compressed_bytes = mt_little_endian(entry + 20, 4),
         .bytes = mt_little_endian(entry + 24, 4),
         .header_offset = mt_little_endian(entry + 42, 4),
     };
-    widen(member, entry + ENTRY_BYTES + name_bytes, extra_bytes);
+    read_zip64_extra(member, entry + ENTRY_BYTES + name_bytes, extra_bytes);
     *cursor += length;
     return true;
 }
@@ -263,11 +265,11 @@ static mt_status check_supported(const mt_zip *zip, const mt_zip_member *member,
                        "%s: %s has %" PRIu64
                        " bytes unpacked, and the limit is %zu; check its shape and type",
                        zip->path, name, member->bytes, zip->max_member_bytes);
-    if (member->method == STORED ? member->packed_bytes != member->bytes
-                                 : member->packed_bytes > max_packed_bytes(zip->max_member_bytes))
+    if (member->method == STORED ? member->compressed_bytes != member->bytes
+                                 : member->compressed_bytes > max_compressed_bytes(zip->max_member_bytes))
         return mt_fail(err, MT_BAD_INPUT,
                        "%s: %s is corrupt: %" PRIu64 " bytes cannot pack into %" PRIu64 "; %s", zip->path,
-                       name, member->bytes, member->packed_bytes, try_again);
+                       name, member->bytes, member->compressed_bytes, try_again);
     return MT_OK;
 }
 
@@ -277,34 +279,35 @@ static mt_status fail_misplaced(const mt_zip *zip, const mt_zip_member *member, 
     return mt_fail(err, MT_BAD_INPUT,
                    "%s: %s is corrupt: its %" PRIu64 " bytes are not at byte %" PRIu64
                    ", as the ZIP directory says; %s",
-                   zip->path, name, member->packed_bytes, member->header_offset, try_again);
+                   zip->path, name, member->compressed_bytes, member->header_offset, try_again);
 }
 
-/* Only the local header knows its own length. Guess it, so that one read brings the data too. */
-static mt_status fetch_packed(mt_zip *zip, const mt_zip_member *member, const char *name, const uint8_t **out,
-                              mt_error *err)
+/* Points *out at a member's compressed data. The local header's length is known only once the header is read,
+ * so assume USUAL_LOCAL_BYTES, and one read usually brings the data too. */
+static mt_status fetch_compressed(mt_zip *zip, const mt_zip_member *member, const char *name,
+                                  const uint8_t **out, mt_error *err)
 {
     if (member->header_offset > zip->members_end - zip->prefix_bytes)
         return fail_misplaced(zip, member, name, err);
     uint64_t offset = zip->prefix_bytes + member->header_offset;
     uint64_t room = zip->members_end - offset;
-    size_t size = USUAL_LOCAL_BYTES + member->packed_bytes;
+    size_t size = USUAL_LOCAL_BYTES + member->compressed_bytes;
     size = size < room ? size : room;
     const uint8_t *header = NULL;
-    MT_TRY(fetch(zip, offset, size, zip->packed, &header, err));
+    MT_TRY(fetch(zip, offset, size, zip->compressed, &header, err));
     if (size < LOCAL_BYTES || !has_signature(header, "PK\3\4"))
         return fail_misplaced(zip, member, name, err);
 
     size_t name_bytes = mt_little_endian(header + 26, 2);
     size_t header_bytes = LOCAL_BYTES + name_bytes + mt_little_endian(header + 28, 2);
-    if (header_bytes + member->packed_bytes > room)
+    if (header_bytes + member->compressed_bytes > room)
         return fail_misplaced(zip, member, name, err);
-    /* No CRC covers a name, but a damaged one differs from its copy here. */
+    /* No CRC covers a name, so damage to it is found by comparing the directory's copy with this one. */
     size_t compared = name_bytes < size - LOCAL_BYTES ? name_bytes : size - LOCAL_BYTES;
     if (name_bytes != member->name.size || memcmp(header + LOCAL_BYTES, member->name.data, compared) != 0)
         return fail_misplaced(zip, member, name, err);
     if (header_bytes > USUAL_LOCAL_BYTES)
-        return fetch(zip, offset + header_bytes, member->packed_bytes, zip->packed, out, err);
+        return fetch(zip, offset + header_bytes, member->compressed_bytes, zip->compressed, out, err);
     *out = header + header_bytes;
     return MT_OK;
 }
@@ -315,9 +318,9 @@ mt_status mt_zip_read(mt_zip *zip, const mt_zip_member *member, mt_bytes *out, m
     mt_quote(name, member->name.data, member->name.size);
     MT_TRY(check_supported(zip, member, name, err));
     const uint8_t *data = NULL;
-    MT_TRY(fetch_packed(zip, member, name, &data, err));
+    MT_TRY(fetch_compressed(zip, member, name, &data, err));
     if (member->method == DEFLATED) {
-        if (libdeflate_deflate_decompress(zip->inflater, data, member->packed_bytes, zip->inflated,
+        if (libdeflate_deflate_decompress(zip->inflater, data, member->compressed_bytes, zip->inflated,
                                           member->bytes, NULL) != LIBDEFLATE_SUCCESS)
             return mt_fail(err, MT_BAD_INPUT,
                            "%s: %s is corrupt: it does not inflate to its %" PRIu64 " bytes; %s", zip->path,

@@ -1,4 +1,4 @@
-/* key.c - read one value as people write it: 64.0 or "64" for an integer, "True", 1e-4, "12GiB". */
+/* key.c - parse one value as people write it: 64.0 or "64" for an integer, "True", 1e-4, "12GiB". */
 #include "settings/key.h"
 
 #include "format/file.h"
@@ -57,7 +57,8 @@ static bool is_one_of(const char *word, const char *choices)
     return false;
 }
 
-/* Bytes in "GiB", "G" (both binary), "GB" or ""; NaN for anything else. */
+/* Returns the bytes in a unit: 2^30 for "GiB" or "G", 10^9 for "GB", 1 for "B" or "". NaN for an unknown
+ * unit. */
 static double unit_bytes(const char *unit)
 {
     static const char prefixes[] = "KMGT";
@@ -69,7 +70,7 @@ static double unit_bytes(const char *unit)
     return pow(toupper((unsigned char)unit[1]) == 'B' ? 1000 : 1024, (double)(prefix - prefixes + 1));
 }
 
-/* NaN if the value is no number. */
+/* Returns a JSON number, or the number that a string spells. NaN for any other value. */
 static double number_of(const mt_key *key, const json_t *value)
 {
     if (!json_is_string(value))
@@ -108,7 +109,7 @@ static bool add_number(const mt_key *key, double number, mt_numbers *list)
     return true;
 }
 
-/* As JSON, or as text: "[1, 2]", "1,2" or "1 2". */
+/* Accepts a JSON list, a single number, or text such as "[1, 2]", "1,2" or "1 2". */
 static bool parse_list(const mt_key *key, const json_t *value, mt_numbers *list)
 {
     static const char between[] = " ,[]";

@@ -1,10 +1,13 @@
-/* key.h - one row of a settings table. Tables drive parsing, `--help` and the reference page. */
+/* key.h - describe one setting: its name, type, default, range and help.
+ *
+ * A table of keys drives parsing, `--help` and the reference page. Each key fills one field of a struct. */
 #ifndef MT_SETTINGS_KEY_H
 #define MT_SETTINGS_KEY_H
 
 #include "base/memory.h"
 #include "format/json.h"
 
+/* Each comment gives the C type of the field, and the values that the key accepts. */
 typedef enum mt_key_type {
     MT_KEY_INT,    /* int64_t in [least, most] */
     MT_KEY_REAL,   /* double in [least, most] */
@@ -12,15 +15,16 @@ typedef enum mt_key_type {
     MT_KEY_BYTES,  /* int64_t in [least, most], written as a number or as "12GiB" */
     MT_KEY_BOOL,   /* bool */
     MT_KEY_CHOICE, /* const char *, one of `choices` */
-    MT_KEY_PATH,   /* const char *, absolute; NULL if unset */
-    MT_KEY_PLACE,  /* a path, MT_PLACE_AUTO or MT_PLACE_OFF; never NULL */
-    MT_KEY_SET,    /* a path, or a generated data set */
+    MT_KEY_PATH,   /* const char *, an absolute path; NULL if unset */
+    MT_KEY_PLACE,  /* const char *: an absolute path, MT_PLACE_AUTO or MT_PLACE_OFF; never NULL */
+    MT_KEY_SET,    /* const char *, a data set: an absolute path or "synthetic:..."; NULL if unset */
     MT_KEY_LIST,   /* mt_numbers, each in [least, most]; empty if unset */
-    MT_KEY_OBJECT  /* const json_t *, which lasts as long as the settings; NULL if unset */
+    MT_KEY_OBJECT  /* const json_t *, owned by the settings; NULL if unset */
 } mt_key_type;
 
 enum { MT_MOST_NUMBERS = 256 };
 
+/* The value of an MT_KEY_LIST: the first `count` items of `of`. */
 typedef struct mt_numbers {
     int64_t count;
     double of[MT_MOST_NUMBERS];
@@ -30,34 +34,40 @@ typedef struct mt_numbers {
 #define MT_PLACE_AUTO "auto"
 #define MT_PLACE_OFF "off"
 
-/* A table ends with a row that has no name. */
+/* One row of a table of keys. A table ends with a row whose name is NULL. */
 typedef struct mt_key {
-    const char *name;
-    size_t offset; /* of its field in the struct that the table fills */
+    const char *name; /* the key in a settings file, and the flag after "--" */
+    size_t offset;    /* where the key's field is in the struct that the table fills */
     mt_key_type type;
-    const char *fallback; /* the default, as a user would write it; NULL: unset */
-    const char *help;
-    double least, most;
-    const char *choices; /* "auto, cpu, cuda" */
-    /* It changes no trained weight, or only through what it resolves to. So checkpoints leave it out. */
+    const char *fallback; /* the default, as a user would write it; NULL if the default is unset */
+    const char *help;     /* what the setting does, in whole sentences */
+    double least, most;   /* the range, with both ends, for the types that have one */
+    const char *choices;  /* for MT_KEY_CHOICE, in lower case: "auto, cpu, cuda" */
+    /* The setting does not affect the trained weights, or does so only through something that is recorded
+     * separately, as `device` does through the chosen back end. A checkpoint's recipe leaves it out, so it
+     * may change when a run is resumed. */
     bool is_incidental;
 } mt_key;
 
-/* The first two columns of a row, for a field named like its key. */
+/* Expands to a row's name and offset, for a field of `type` that is named like its key. */
 #define MT_FIELD(type, field) #field, offsetof(type, field)
 #define MT_INCIDENTAL .is_incidental = true
 
-/* Whether null, as well as "", leaves it unset. */
+/* Returns whether the key is a path or has no default. For such a key, a JSON null stands for the default
+ * instead of being an error. */
 bool mt_key_may_be_unset(const mt_key *key);
-/* Writes what the key accepts, such as "a whole number from 1 to 64", and returns `text`. */
+/* Describes the values that the key accepts, such as "a whole number from 1 to 64", and returns `text`. */
 const char *mt_key_accepts(const mt_key *key, char *text, size_t size);
 
-/* Store `value` in the key's field of `target`. A relative path starts at `folder`. */
+/* Checks `value` and stores it in the key's field of `target`. A relative path is resolved against `folder`.
+ * Strings are allocated in `heap`. A refusal names the key, the value and what is accepted. */
 mt_status mt_key_parse(const mt_key *key, const json_t *value, const char *folder, void *target,
                        mt_heap *heap, mt_error *err);
-/* The key's field of `target` as a new JSON value that parses back to the same. */
+/* Returns the key's field of `target` as a new JSON value, which mt_key_parse turns back into the same field.
+ * Returns NULL for a path that is not valid UTF-8. */
 json_t *mt_key_to_json(const mt_key *key, const void *target);
-/* Likewise its default. NULL if that is a path. */
+/* Returns the key's default as a new JSON value, in the form that mt_key_to_json gives. Returns NULL if the
+ * key is a path, or has no default that parses. */
 json_t *mt_key_default(const mt_key *key);
 
 #endif

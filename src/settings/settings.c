@@ -9,8 +9,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Each key maps to [value, where it came from, the folder that its relative paths start at], and in a
- * file that a run wrote, to a fourth item too. */
+/* `entries` maps each key to a list: its value, where it came from, and the folder that a relative path is
+ * resolved against. A key from a run's args.json has a fourth item, which marks it as recorded. */
 struct mt_settings {
     json_t *entries;
 };
@@ -50,7 +50,7 @@ static mt_status working_folder(char folder[MT_PATH_MAX], mt_error *err)
     return MT_OK;
 }
 
-/* Takes over `value`. Paths need not be UTF-8, hence the unchecked strings. */
+/* Steals the reference to `value`. The strings are not checked, since a path need not be valid UTF-8. */
 static mt_status put(mt_settings *settings, const char *key, json_t *value, const char *origin,
                      const char *folder, mt_error *err)
 {
@@ -171,7 +171,7 @@ mt_status mt_settings_bind(const mt_settings *settings, const mt_key *table, voi
     return MT_OK;
 }
 
-/* Levenshtein's, over the first LONGEST characters. */
+/* Returns the Levenshtein distance between the first LONGEST characters of each string. */
 static int64_t edit_distance(const char *a, const char *b)
 {
     enum { LONGEST = 63 };
@@ -208,7 +208,7 @@ static const char *nearest_key(const char *name, const mt_key *const *tables, in
             /* "epochs" means train_epochs, though shorter keys are fewer edits away. */
             if (strlen(name) > 3 && strstr(key->name, name))
                 distance = mt_min(distance, 2);
-            /* Likewise "lr" means learning_rate. */
+            /* Initials count as a near match too: "lr" means learning_rate. */
             if (spells_initials(name, key->name))
                 distance = mt_min(distance, 1);
             if (distance < least) {

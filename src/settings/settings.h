@@ -1,36 +1,44 @@
-/* settings.h - judge the values that files and flags gave against tables of keys. */
+/* settings.h - collect the values from settings files and flags, and check them against tables of keys.
+ *
+ * An mt_settings holds each value as it was given, unchecked, together with where it came from. mixtrain.h
+ * declares the functions that create and fill one. */
 #ifndef MT_SETTINGS_SETTINGS_H
 #define MT_SETTINGS_SETTINGS_H
 
 #include "settings/key.h"
 
-/* In a settings file, what a run recorded of itself. It is no setting. */
+/* The key under which a run describes itself in the args.json that it writes. It is not a setting: loading a
+ * file removes it, and marks the file's other keys as recorded. */
 #define MT_RECORD_KEY "mixtrain"
 
-/* A copy of `settings` in which the object `fallbacks`, from the file `origin`, gives the keys left out.
- * It may be NULL. */
+/* Makes a copy of `settings`, and adds the keys that it lacks from the JSON object `fallbacks`, which may be
+ * NULL. `origin` is the file that the fallbacks came from. The caller destroys *out. */
 mt_status mt_settings_complete(mt_settings **out, const mt_settings *settings, json_t *fallbacks,
                                const char *origin, mt_error *err);
-/* Set a key, which is no path, unless it is set already. */
+/* Sets `key` unless it is set already. Messages will name `origin` as the value's source. Not for a path,
+ * since there is no folder to resolve it against. */
 mt_status mt_settings_suggest(mt_settings *settings, const char *key, const char *value, const char *origin,
                               mt_error *err);
-/* Remove the keys that match a shell pattern, and append them to the list in the text `names`. */
+/* Removes the keys that match a shell pattern. Appends their names to the comma-separated list in `names`, a
+ * string with `room` bytes. */
 void mt_settings_drop(mt_settings *settings, const char *pattern, char *names, size_t room);
-/* As it was given; NULL if it was not. */
+/* Returns the value of `key` as it was given, or NULL if it was not. A flag's value is always a string. */
 const json_t *mt_settings_value(const mt_settings *settings, const char *key);
 bool mt_settings_has(const mt_settings *settings, const char *key);
-/* Whether its value comes from a run's args.json, and not from the user. */
+/* Returns whether the value of `key` comes from a run's args.json, and not from the user. */
 bool mt_settings_is_recorded(const mt_settings *settings, const char *key);
 
-/* Fill `target` from the settings and the table's defaults. Text is kept in `heap`. */
+/* Parses every key of `table` into the struct `target`, using the default of each that was not given. Strings
+ * are allocated in `heap`. A message starts with where the bad value came from. */
 mt_status mt_settings_bind(const mt_settings *settings, const mt_key *table, void *target, mt_heap *heap,
                            mt_error *err);
-/* Refuse a key that none of the tables has, naming the nearest that one does. */
+/* Fails if a key was given that none of the `count` tables has. The message suggests the nearest known
+ * key. */
 mt_status mt_settings_check_keys(const mt_settings *settings, const mt_key *const *tables, int count,
                                  mt_error *err);
-/* The file that gave `key`, "command line", or "defaults". For messages. */
+/* Returns where `key` came from, for a message: a file's path, "command line" or "defaults". */
 const char *mt_settings_origin(const mt_settings *settings, const char *key);
-/* Add every key of the table to a JSON object, with its value in `target`. */
+/* Adds every key of `table` to the JSON `object`, with the value that it has in the struct `target`. */
 mt_status mt_settings_export(const mt_key *table, const void *target, json_t *object, mt_error *err);
 
 #endif

@@ -1,5 +1,5 @@
-/* dct.c - a basis vector is symmetric for an even frequency and antisymmetric for an odd one, so folding the
- * steps in two halves the work. */
+/* dct.c - a basis vector is symmetric for an even frequency and antisymmetric for an odd one. So the
+ * transform first folds the steps into sums and differences of mirrored pairs, which halves the work. */
 #include "tokenizer/dct.h"
 
 #include "base/numeric.h"
@@ -37,7 +37,7 @@ mt_status mt_dct_start(mt_dct *dct, int64_t steps, int64_t dims, mt_heap *heap, 
     return MT_OK;
 }
 
-/* Frequencies first, first + 2, ... of a block of columns. */
+/* Computes BLOCK_FREQUENCIES frequencies (first, first + 2, ...) for BLOCK_COLS columns from `col` on. */
 static ALWAYS_INLINE void transform_block(const mt_dct *dct, int64_t first, int64_t col)
 {
     const int64_t half = half_of(dct);
@@ -85,7 +85,7 @@ static ALWAYS_INLINE void transform(const mt_dct *dct, const float *values)
 }
 
 #if MT_HAVE_X86
-/* With no fused multiply-add, so the bits are the same. */
+/* FMA is left off, so that this gives the same bits as the portable code. */
 __attribute__((target("avx2"))) static void transform_with_avx2(const mt_dct *dct, const float *values)
 {
     transform(dct, values);

@@ -1,14 +1,15 @@
-/* decode.c - from a row of tokens back to a chunk. The entries' bytes stream through a UTF-8 reader. */
+/* decode.c - turn a row of tokens back into a chunk of actions. The tokens' bytes stream through a UTF-8
+ * decoder, and each code point gives one DCT coefficient. */
 #include "base/numeric.h"
 #include "format/utf8.h"
 #include "tokenizer/codec.h"
 
 typedef struct reader {
     mt_codec *codec;
-    int64_t symbols, broken;
+    int64_t symbols, broken; /* symbols so far, and how many of them were invalid UTF-8 */
     uint32_t code;
-    int missing;         /* bytes of the symbol in the making */
-    uint8_t least, most; /* for the next of them */
+    int missing;         /* bytes that the current symbol still needs */
+    uint8_t least, most; /* the valid range of the next of those bytes */
 } reader;
 
 static void put_symbol(reader *r, uint32_t symbol)
@@ -28,7 +29,7 @@ static void put_broken(reader *r)
     put_symbol(r, MT_REPLACEMENT_CHARACTER);
 }
 
-/* The longest start of a symbol that goes wrong counts as one, as in Python and Rust. */
+/* An invalid sequence's longest valid prefix becomes one U+FFFD, as in Python and Rust. */
 static void read_byte(reader *r, uint8_t byte)
 {
     if (r->missing > 0 && byte >= r->least && byte <= r->most) {
@@ -48,7 +49,7 @@ static void read_byte(reader *r, uint8_t byte)
     } else {
         r->missing = 1 + (byte >= 0xe0) + (byte >= 0xf0);
         r->code = byte & (0x3fU >> r->missing);
-        /* Neither a longer form than is needed, nor a surrogate, nor beyond the last code point. */
+        /* The second byte's range rules out overlong forms, surrogates and values above U+10FFFF. */
         r->least = (uint8_t)(0x80 + 0x20 * (byte == 0xe0) + 0x10 * (byte == 0xf0));
         r->most = (uint8_t)(0xbf - 0x20 * (byte == 0xed) - 0x30 * (byte == 0xf4));
     }
@@ -59,7 +60,8 @@ static bool starts_with(const int32_t *tokens, int64_t count, const int32_t *par
     return size > 0 && size <= count && memcmp(tokens, part, (size_t)size * sizeof *tokens) == 0;
 }
 
-/* A model may repeat the prefix without its start token. */
+/* Returns the length of the prefix at the start of `tokens`, or 0. A model may repeat the prefix without its
+ * first token, so that matches too. */
 static int64_t prefix_at(const mt_framing *f, const int32_t *tokens, int64_t count)
 {
     for (int64_t skipped = 0; skipped < mt_min(2, f->prefix_count); skipped++)
@@ -129,7 +131,7 @@ mt_status mt_codec_decode(mt_codec *c, const int32_t *tokens, int64_t count, boo
                        (long long)wanted);
     losses->broken_symbols += r.broken;
     losses->miscounted_chunks += r.symbols != wanted || has_negative;
-    if (has_negative) /* as FAST's decoders have it */
+    if (has_negative) /* a negative id gives a chunk of zeros, as in FAST's decoders */
         memset(c->dct.coefficients, 0, all_bytes);
     mt_dct_inverse(&c->dct, actions);
     return MT_OK;

@@ -1,4 +1,4 @@
-/* encode.c - a codec, and its way from chunks to framed rows. */
+/* encode.c - create a codec, and turn chunks of actions into framed rows of tokens. */
 #include "base/numeric.h"
 #include "format/utf8.h"
 #include "tokenizer/codec.h"
@@ -26,7 +26,7 @@ static mt_status check_framing(const mt_framing *f, int64_t ids, mt_error *err)
     return MT_OK;
 }
 
-static mt_status keep(const int32_t **tokens, int64_t count, mt_heap *heap, mt_error *err)
+static mt_status copy_tokens(const int32_t **tokens, int64_t count, mt_heap *heap, mt_error *err)
 {
     int32_t *copy = NULL;
     MT_NEW(heap, copy, count, err);
@@ -42,8 +42,8 @@ mt_status mt_codec_start(mt_codec **out, const mt_tokenizer *tokenizer, int64_t 
     MT_NEW(heap, c, 1, err);
     c->tokenizer = tokenizer;
     c->framing = *framing;
-    MT_TRY(keep(&c->framing.prefix, framing->prefix_count, heap, err));
-    MT_TRY(keep(&c->framing.suffix, framing->suffix_count, heap, err));
+    MT_TRY(copy_tokens(&c->framing.prefix, framing->prefix_count, heap, err));
+    MT_TRY(copy_tokens(&c->framing.suffix, framing->suffix_count, heap, err));
     MT_TRY(mt_dct_start(&c->dct, steps, dims, heap, err));
     MT_TRY(mt_merger_start(&c->merger, tokenizer, steps * dims, heap, err));
     MT_NEW(heap, c->runs, steps * dims, err);
@@ -108,7 +108,7 @@ mt_status mt_codec_ids(mt_codec *c, const float *actions, int64_t *count, mt_tok
     return MT_OK;
 }
 
-static void mark(bool *mask, int64_t first, int64_t end, int64_t size)
+static void fill_mask(bool *mask, int64_t first, int64_t end, int64_t size)
 {
     if (!mask)
         return;
@@ -134,8 +134,8 @@ mt_status mt_codec_frame(const mt_codec *c, const int32_t *ids, int64_t count, m
         row.tokens[i] = f->lm_vocab_size ? (int32_t)(f->lm_vocab_size - 1 - f->skip - *ids) : *ids;
     memcpy(row.tokens + ids_end, f->suffix, (size_t)(*length - ids_end) * sizeof *row.tokens);
     memset(row.tokens + *length, 0, (size_t)(f->max_tokens - *length) * sizeof *row.tokens);
-    mark(row.mask, 0, *length, f->max_tokens);
-    mark(row.code_mask, f->prefix_count, ids_end, f->max_tokens);
+    fill_mask(row.mask, 0, *length, f->max_tokens);
+    fill_mask(row.code_mask, f->prefix_count, ids_end, f->max_tokens);
     return MT_OK;
 }
 

@@ -1,4 +1,5 @@
-/* files.c - a tokenizer's folder, as Python's `tokenizers` and FAST's processor read and write it. */
+/* files.c - load and save a tokenizer's folder, in the form that Python's `tokenizers` and FAST's processor
+ * use. */
 #include "format/file.h"
 #include "tokenizer/vocabulary.h"
 
@@ -7,7 +8,8 @@
 #define VOCABULARY_FILE "tokenizer.json"
 #define PROCESSOR_FILE "processor_config.json"
 
-/* Any other value would give other ids. One that is null may also be left out, empty or false. */
+/* The values that tokenizer.json must have, since any other would give different ids. Where the value is
+ * null, the key may also be absent, empty, false or 0. */
 static const struct {
     const char *part, *key, *value;
 } required[] = {
@@ -91,7 +93,7 @@ mt_status mt_tokenizer_load(mt_tokenizer **out, const char *folder, mt_error *er
     return mt_tokenizer_own(out, object, err) == MT_OK ? MT_OK : mt_error_prefix(err, "%s", folder);
 }
 
-/* Takes over `value`. */
+/* Steals the reference to `value`. NULL means that building it ran out of memory. */
 static mt_status save(const char *folder, const char *name, json_t *value, mt_error *err)
 {
     char path[MT_PATH_MAX];

@@ -1,5 +1,8 @@
-/* fit.c - learn merges by FAST's rule: take the most frequent pair within pieces, with ties to the lower
- * ids, until the vocabulary is full or no pair comes twice. Unlike there, the first ids are all 256 bytes. */
+/* fit.c - learn BPE merges by FAST's rule.
+ *
+ * Merge the most frequent pair within pieces, with ties going to the lower ids, until the vocabulary is full
+ * or no pair occurs twice. Unlike in FAST, the first 256 ids are all the bytes, so that any symbol can be
+ * encoded. */
 #include "base/numeric.h"
 #include "format/utf8.h"
 #include "tokenizer/symbols.h"
@@ -12,7 +15,7 @@ enum { BETWEEN_PIECES = -1, FIRST_BITS = 12 };
 typedef struct pair_count {
     uint64_t pair; /* 0: the slot is empty */
     int64_t count;
-    bool is_listed;
+    bool is_listed; /* the pair is in `merges` already */
 } pair_count;
 
 typedef struct fitter {
@@ -23,11 +26,11 @@ typedef struct fitter {
     mt_dct dct;
     mt_symbol_run *runs, *piece;
     int64_t min_token;
-    int64_t least_at; /* its first place among all values */
+    int64_t least_at; /* for messages: the index of the first coefficient whose level is min_token */
     int32_t id_of_byte[MT_BYTES];
-    int32_t *text; /* all pieces, with BETWEEN_PIECES around each */
+    int32_t *text; /* the tokens of all pieces, with BETWEEN_PIECES around each piece */
     int64_t length;
-    pair_count *table;
+    pair_count *table; /* a hash table of 2^bits slots, of which `pairs` are in use */
     int bits;
     int64_t pairs;
     json_t *spellings, *vocab, *merges;
@@ -100,7 +103,7 @@ static void put_symbols(fitter *f, mt_symbol_run run)
             put(f, f->id_of_byte[(uint8_t)*byte]);
 }
 
-/* Only measures it, while there is no room for it. */
+/* Tokenises every chunk into single bytes in f->text. While that is NULL, only sets f->length. */
 static mt_status write_text(fitter *f, mt_error *err)
 {
     f->length = 0;
@@ -116,7 +119,8 @@ static mt_status write_text(fitter *f, mt_error *err)
     return MT_OK;
 }
 
-/* Takes over `spelling`. */
+/* Gives the id of a spelling, adding it to the vocabulary if it is new. Steals the reference to
+ * `spelling`. */
 static mt_status id_for(fitter *f, json_t *spelling, int32_t *id, mt_error *err)
 {
     const char *key = json_string_value(spelling);
@@ -128,7 +132,7 @@ static mt_status id_for(fitter *f, json_t *spelling, int32_t *id, mt_error *err)
     return is_kept ? MT_OK : mt_fail(err, MT_NO_MEMORY, "out of host memory for the vocabulary");
 }
 
-/* In the order of their spellings. */
+/* Gives all 256 bytes their ids, in the order of the code points that spell them. */
 static mt_status add_bytes(fitter *f, mt_error *err)
 {
     for (int is_respelled = 0; is_respelled < 2; is_respelled++) {
@@ -143,6 +147,7 @@ static mt_status add_bytes(fitter *f, mt_error *err)
     return MT_OK;
 }
 
+/* Applies one merge to the whole text, and updates the counts of the pairs around each occurrence. */
 static mt_status join_all(fitter *f, int32_t left, int32_t right, int32_t joined, mt_error *err)
 {
     int32_t *text = f->text;

@@ -3,16 +3,20 @@
 #include "base/numeric.h"
 #include "format/utf8.h"
 
-enum { NO_TOKEN = -1, WORD_BITS = 64, PAIRS_PER_BYTE = 6 }; /* two at first, and four for each merge */
+/* A byte queues 2 at first, and a merge 4. */
+enum { NO_TOKEN = -1, WORD_BITS = 64, PAIRS_PER_BYTE = 6 };
 
-/* Its index is 1 + the offset of its first byte, so indices are in order and a split finds room. The list
- * starts and ends with a run of NO_TOKEN, and one that is gone has that too. */
+/* A run of equal tokens. Its index in `runs` is 1 + the offset of its first byte. So indices are in text
+ * order, and a run that splits always finds a free slot. The list starts and ends with a run of NO_TOKEN. A
+ * run that has been merged away has NO_TOKEN too. */
 typedef struct mt_token_run {
-    int32_t token, count, width; /* bytes per token */
+    int32_t token, count, width; /* `width` is the bytes per token */
     int32_t previous;
 } token_run;
 
-/* The run's first token and the one before it, or two of its own. It may be out of date. */
+/* A candidate pair: the first token of `run` and the token before it, or two tokens within `run`. Other
+ * merges may have changed the run since, so apply() checks the pair again. `next` links the pairs of one
+ * rank. */
 typedef struct mt_waiting_pair {
     int32_t run, next;
 } waiting_pair;
@@ -46,7 +50,8 @@ static inline int32_t after(const token_run *runs, int32_t run)
     return run + runs[run].count * runs[run].width;
 }
 
-/* Returns the last run now. */
+/* Appends tokens after the run `last`, extending that run if it has the same token. Returns the new last
+ * run. */
 static inline int32_t append(token_run *runs, int32_t last, int32_t token, int32_t count, int32_t width)
 {
     if (runs[last].token == token) {
@@ -58,7 +63,7 @@ static inline int32_t append(token_run *runs, int32_t last, int32_t token, int32
     return added;
 }
 
-static inline void wait_for(mt_merger *m, int32_t rank, int32_t run)
+static inline void enqueue(mt_merger *m, int32_t rank, int32_t run)
 {
     if (rank == MT_NO_RANK)
         return;
@@ -68,41 +73,44 @@ static inline void wait_for(mt_merger *m, int32_t rank, int32_t run)
     m->lowest_word = (int32_t)mt_min(m->lowest_word, rank / WORD_BITS);
 }
 
-static inline void offer_own(mt_merger *m, int32_t run)
+/* Queues the merge of two tokens within a run, if the vocabulary has one. */
+static inline void enqueue_within(mt_merger *m, int32_t run)
 {
     if (m->runs[run].count > 1)
-        wait_for(m, m->tokenizer->entries[m->runs[run].token].doubling, run);
+        enqueue(m, m->tokenizer->entries[m->runs[run].token].doubling, run);
 }
 
-/* No pair has NO_TOKEN. */
-static inline void offer_across(mt_merger *m, int32_t left, int32_t right, int32_t run)
+/* Queues the merge of `left` with `right`, the first token of `run`, if the vocabulary has one. Either may be
+ * NO_TOKEN, since that is in no merge. */
+static inline void enqueue_across(mt_merger *m, int32_t left, int32_t right, int32_t run)
 {
-    wait_for(m, mt_slot_of(m->tokenizer, left, right)->rank, run);
+    enqueue(m, mt_slot_of(m->tokenizer, left, right)->rank, run);
 }
 
-/* Puts `joined` after the run `last`, and then what is left of the run that gave its end. They reach up to
- * `end`. A pair whose place and tokens stay as they were is waiting already. */
-static inline void settle(mt_merger *m, int32_t last, token_run joined, token_run rest, int32_t end)
+/* Rebuilds the list after a merge. `joined` follows the run `last`, then comes `rest`, the remainder of the
+ * merge's right-hand run, and then the run `end`. Queues the pairs that are new; a pair whose place and
+ * tokens did not change is queued already. */
+static inline void relink(mt_merger *m, int32_t last, token_run joined, token_run rest, int32_t end)
 {
     token_run *runs = m->runs;
     const int32_t before = runs[last].token;
     last = append(runs, last, joined.token, joined.count, joined.width);
     const int32_t own = last;
     if (before != joined.token)
-        offer_across(m, before, joined.token, own);
+        enqueue_across(m, before, joined.token, own);
     if (rest.count > 0) {
         last = append(runs, last, rest.token, rest.count, rest.width);
-        offer_across(m, joined.token, rest.token, last);
-        offer_own(m, last);
+        enqueue_across(m, joined.token, rest.token, last);
+        enqueue_within(m, last);
     } else if (runs[end].token != joined.token) {
-        offer_across(m, joined.token, runs[end].token, end);
+        enqueue_across(m, joined.token, runs[end].token, end);
     } else {
         runs[own].count += runs[end].count;
         runs[end].token = NO_TOKEN;
         end = after(runs, own);
     }
     runs[end].previous = last;
-    offer_own(m, own);
+    enqueue_within(m, own);
 }
 
 static inline void apply(mt_merger *m, const mt_merge *merge, int32_t at)
@@ -110,14 +118,14 @@ static inline void apply(mt_merger *m, const mt_merge *merge, int32_t at)
     token_run *runs = m->runs;
     token_run rest = runs[at];
     token_run *left = &runs[rest.previous];
-    const bool is_own = merge->left == merge->right;
-    if (rest.token != merge->right || (is_own ? rest.count < 2 : left->token != merge->left))
+    const bool is_within_run = merge->left == merge->right;
+    if (rest.token != merge->right || (is_within_run ? rest.count < 2 : left->token != merge->left))
         return;
     const int32_t end = after(runs, at);
-    token_run joined = {merge->joined, 1, rest.width + (is_own ? rest.width : left->width)};
+    token_run joined = {merge->joined, 1, rest.width + (is_within_run ? rest.width : left->width)};
     int32_t last = rest.previous;
     runs[at].token = NO_TOKEN;
-    if (is_own) {
+    if (is_within_run) {
         joined.count = merge->is_orderly ? rest.count / 2 : 1;
         rest.count -= 2 * joined.count;
     } else {
@@ -126,10 +134,11 @@ static inline void apply(mt_merger *m, const mt_merge *merge, int32_t at)
         last = left->count > 0 ? last : left->previous;
         left->token = left->count > 0 ? left->token : NO_TOKEN;
     }
-    settle(m, last, joined, rest, end);
+    relink(m, last, joined, rest, end);
 }
 
-/* An orderly merge makes no pair that is due sooner, so its own may come in any order. */
+/* Removes a pair from a rank's list, and returns its run. An orderly merge creates no pair of lower rank, so
+ * its pairs may be taken in any order. For any other merge, the leftmost is taken. */
 static int32_t take_pair(mt_merger *m, int32_t rank)
 {
     int32_t *link = &m->first_pair[rank];
@@ -142,11 +151,12 @@ static int32_t take_pair(mt_merger *m, int32_t rank)
     return taken.run;
 }
 
-/* Does at once the doublings that nothing can come before. No equal token may be on either side. */
+/* Appends a run, after applying the merges of two equal tokens that no other merge can precede (see
+ * mt_entry.doubled). The runs on either side must have other tokens. */
 static int32_t append_doubled(const mt_merger *m, int32_t last, token_run run)
 {
     const int32_t count = run.count;
-    int32_t halves[32]; /* by level */
+    int32_t halves[32]; /* the token before each doubling */
     int level = 0;
     for (; run.count > 1 && m->tokenizer->entries[run.token].doubled >= 0; run.count /= 2) {
         halves[level++] = run.token;
@@ -159,11 +169,13 @@ static int32_t append_doubled(const mt_merger *m, int32_t last, token_run run)
     return last;
 }
 
-/* Returns the last run, or -1 if a byte is lacking and may not be dropped. */
+/* Appends the tokens for a run of symbols, and returns the new last run. Returns -1 if the vocabulary lacks
+ * one of their bytes and `dropped` is NULL. */
 static int32_t append_symbols(const mt_merger *m, int32_t last, mt_symbol_run symbols, int64_t *dropped)
 {
     const mt_tokenizer *t = m->tokenizer;
-    /* Where bytes are dropped, a neighbour can become this symbol too. */
+    /* The shortcut is not safe where bytes may be dropped, since what is left of a neighbour can equal this
+     * symbol. */
     if (symbols.symbol < MT_TWO_BYTE_SYMBOLS && !dropped) {
         const mt_whole_symbol whole = t->wholes[symbols.symbol];
         if (whole.rank != MT_NO_RANK &&
@@ -188,7 +200,7 @@ static int32_t append_symbols(const mt_merger *m, int32_t last, mt_symbol_run sy
 int64_t mt_merge_piece(const mt_merger *merger, const mt_symbol_run *piece, int64_t count, int32_t *ids,
                        int64_t *dropped)
 {
-    mt_merger own = *merger; /* no store can alias a copy, so it stays in registers */
+    mt_merger own = *merger; /* no store can alias a local copy, so it stays in registers */
     mt_merger *m = &own;
     token_run *runs = m->runs;
     int32_t last = 0;
@@ -207,8 +219,8 @@ int64_t mt_merge_piece(const mt_merger *merger, const mt_symbol_run *piece, int6
     m->pair_count = 0;
     m->lowest_word = m->words;
     for (int32_t run = last; run > 0; run = runs[run].previous) {
-        offer_own(m, run);
-        offer_across(m, runs[runs[run].previous].token, runs[run].token, run);
+        enqueue_within(m, run);
+        enqueue_across(m, runs[runs[run].previous].token, runs[run].token, run);
     }
     while (m->lowest_word < m->words) {
         const uint64_t word = m->waiting[m->lowest_word];

@@ -25,17 +25,17 @@ mt_symbol_class mt_class_of(int32_t symbol)
     return class_runs[low] & ((1 << CLASS_BITS) - 1);
 }
 
-static uint8_t usual_classes[TABLED_SYMBOLS];
+static uint8_t low_classes[TABLED_SYMBOLS];
 
-static void table_usual_classes(void)
+static void tabulate_low_classes(void)
 {
     for (int32_t symbol = 0; symbol < TABLED_SYMBOLS; symbol++)
-        usual_classes[symbol] = (uint8_t)mt_class_of(symbol);
+        low_classes[symbol] = (uint8_t)mt_class_of(symbol);
 }
 
 static mt_symbol_class class_of(const mt_symbol_run *run)
 {
-    return run->symbol < TABLED_SYMBOLS ? usual_classes[run->symbol] : mt_class_of(run->symbol);
+    return run->symbol < TABLED_SYMBOLS ? low_classes[run->symbol] : mt_class_of(run->symbol);
 }
 
 static mt_status refuse_column(const mt_dct *dct, const float *actions, int64_t col, double level,
@@ -55,7 +55,7 @@ mt_status mt_quantize(mt_dct *dct, const float *actions, double scale, mt_symbol
                       mt_error *err)
 {
     const double rounder = 0x1.8p52; /* adding it rounds to a whole number, with ties to even */
-    const double least = -0x1p30;    /* all below min_token are clamped alike */
+    const double least = -0x1p30;    /* fits an int32, and no min_token is lower */
     mt_dct_forward(dct, actions);
     int64_t used = 0;
     int32_t zeros = 0;
@@ -99,7 +99,7 @@ mt_status mt_levels_to_symbols(const mt_dct *dct, int64_t min_token, mt_symbol_r
     return MT_OK;
 }
 
-/* The symbol `ahead` places on, or -1. */
+/* Returns the symbol `ahead` places from the start of the text, or -1 beyond its end. */
 static int32_t peek(const mt_symbol_text *text, int64_t ahead)
 {
     for (const mt_symbol_run *run = text->next; run < text->end; ahead -= run++->count)
@@ -108,6 +108,7 @@ static int32_t peek(const mt_symbol_text *text, int64_t ahead)
     return -1;
 }
 
+/* Returns the length of an English contraction, such as 're, at the start of the text, or 0. */
 static int64_t contraction_length(const mt_symbol_text *text)
 {
     static const char *const endings[] = {"s", "t", "re", "ve", "m", "ll", "d"};
@@ -117,6 +118,8 @@ static int64_t contraction_length(const mt_symbol_text *text)
     return 0;
 }
 
+/* Returns the number of symbols in the next piece. That is a contraction, or an optional space and then
+ * symbols of one class. A run of white space leaves its last symbol to the piece that follows. */
 static int64_t piece_length(const mt_symbol_text *text)
 {
     int64_t length = contraction_length(text);
@@ -134,7 +137,7 @@ static int64_t piece_length(const mt_symbol_text *text)
 int64_t mt_take_piece(mt_symbol_text *text, mt_symbol_run *piece)
 {
     static pthread_once_t tabled = PTHREAD_ONCE_INIT;
-    pthread_once(&tabled, table_usual_classes);
+    pthread_once(&tabled, tabulate_low_classes);
     int64_t count = 0;
     for (int64_t left = text->next < text->end ? piece_length(text) : 0; left > 0;
          left -= piece[count++].count) {

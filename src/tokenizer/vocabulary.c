@@ -8,7 +8,8 @@
 
 enum { SPELLINGS = 324, SLOTS_PER_MERGE = 8, FIRST_LEAD = 0xc2, LAST_LEAD = 0xdf };
 
-/* The other 68 bytes are spelled from 256 on. */
+/* Returns whether a byte is spelled by the code point of the same number. The other 68 bytes are spelled by
+ * code points from 256 on. */
 static bool spells_itself(uint32_t byte)
 {
     return (byte >= 33 && byte <= 126) || (byte >= 161 && byte <= 255 && byte != 173);
@@ -24,8 +25,9 @@ uint32_t mt_spelling_of(uint8_t byte)
     return code;
 }
 
-/* An entry with a character that spells no byte stands for its own UTF-8. True if it has none. */
-static bool unspell(mt_entry *entry, const int16_t byte_of[SPELLINGS], uint8_t *bytes)
+/* Writes the bytes that an entry's spelling stands for, and returns true. If some character spells no byte,
+ * the entry stands for its own UTF-8 instead, and the result is false. */
+static bool decode_spelling(mt_entry *entry, const int16_t byte_of[SPELLINGS], uint8_t *bytes)
 {
     bool is_spelled = true;
     for (const char *text = entry->spelling; *text;) {
@@ -84,7 +86,7 @@ static mt_status take_entries(mt_tokenizer *t, json_t *vocab, mt_heap *heap, mt_
                            quoted(quote, key));
         *entry = (mt_entry){memcpy(text, key, strlen(key) + 1), .doubling = MT_NO_RANK, .doubled = -1,
                             .takes_lead = MT_NO_RANK};
-        if (unspell(entry, byte_of, bytes) && entry->size == 1)
+        if (decode_spelling(entry, byte_of, bytes) && entry->size == 1)
             t->id_of_byte[bytes[0]] = id;
         text += strlen(key) + 1;
         bytes += entry->size;
@@ -98,7 +100,7 @@ static int32_t id_of(const json_t *vocab, const json_t *spelling)
     return id ? (int32_t)json_integer_value(id) : -1;
 }
 
-/* It is "left right", or a list of the two. */
+/* Parses a merge, which is "LEFT RIGHT" or a list of the two. `joined` is -1 if the merge is not valid. */
 static mt_merge merge_of(const json_t *vocab, const json_t *item)
 {
     const char *text = json_string_value(item);
@@ -134,7 +136,7 @@ static mt_status take_merges(mt_tokenizer *t, const json_t *vocab, const json_t 
             return mt_fail(err, MT_BAD_INPUT, "merge %d is not two entries of vocab that join to a third",
                            rank + 1);
         mt_pair_slot *slot = mt_slot_of(t, merge.left, merge.right);
-        /* Of a pair that is listed twice, Python's `tokenizers` keeps the later rank too. */
+        /* If a pair is listed twice, the later rank wins, as in Python's `tokenizers`. */
         *slot = (mt_pair_slot){mt_pair_of(merge.left, merge.right), rank};
         if (merge.left == merge.right)
             t->entries[merge.left].doubling = slot->rank;
@@ -142,7 +144,7 @@ static mt_status take_merges(mt_tokenizer *t, const json_t *vocab, const json_t 
     return MT_OK;
 }
 
-/* The first ranks that take an id on either side. */
+/* The lowest ranks of the merges that use a token as their left part, and as their right part. */
 typedef struct first_use {
     int32_t as_left, as_right;
 } first_use;
@@ -163,9 +165,10 @@ static void find_whole_symbols(mt_tokenizer *t, const first_use *uses)
     }
 }
 
-static void find_lead_takers(mt_tokenizer *t)
+/* Sets mt_entry.takes_lead for every token. */
+static void find_lead_ranks(mt_tokenizer *t)
 {
-    /* A second pass only changes anything if some merge is not orderly. */
+    /* A second pass changes something only if some merge is not orderly. */
     for (bool changed = true; changed;) {
         changed = false;
         for (int32_t rank = (int32_t)t->merge_count - 1; rank >= 0; rank--) {
@@ -201,7 +204,7 @@ static mt_status find_shortcuts(mt_tokenizer *t, mt_error *err)
             t->entries[id].doubled = t->merges[rank].joined;
     }
     find_whole_symbols(t, uses);
-    find_lead_takers(t);
+    find_lead_ranks(t);
     mt_heap_free(&scratch);
     return MT_OK;
 }
