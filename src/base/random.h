@@ -1,8 +1,9 @@
 /* random.h - random numbers as hashes, shared by host code and GPU kernels.
  *
- * A dropout decision is a function of seed, optimiser step, op name, the sample's index in the
- * whole batch, the element's slot and the coordinate within it. The packed row plays no part, so
- * masks are never stored and agree between back ends, buckets and micro-batch splits. */
+ * A dropout decision is a function of the seed, the optimiser step, the op's name, the sample's index in the
+ * whole batch, the element's slot and the coordinate within the element. The row that the element has in its
+ * micro-batch plays no part. So masks are never stored, and they agree between back ends, buckets and
+ * micro-batch splits. */
 #ifndef MT_BASE_RANDOM_H
 #define MT_BASE_RANDOM_H
 
@@ -20,18 +21,20 @@ MT_INLINE uint32_t mt_mix32(uint32_t x)
     return x ^ (x >> 16);
 }
 
-/* The `index`-th number of the sequence named by `key`; itself usable as a key. */
+/* Returns number `index` of the random sequence that `key` selects. The result can serve as another key. */
 MT_INLINE uint32_t mt_draw(uint32_t key, uint32_t index)
 {
     return mt_mix32(key + (index + 1U) * MT_GOLDEN);
 }
 
+/* Returns the key of one element's random numbers in one op. `step_key` is mt_control's, `salt` is a hash of
+ * the op's name, and `sample` and `slot` are the element's identity. */
 MT_INLINE uint32_t mt_element_key(uint32_t step_key, uint32_t salt, int32_t sample, int32_t slot)
 {
     return mt_draw(mt_draw(mt_mix32(step_key ^ salt), (uint32_t)sample), (uint32_t)slot);
 }
 
-/* A value is dropped when its draw is below this. rate is in [0, 1). */
+/* Dropout zeroes a value whose mt_draw is below this threshold. `rate` is in [0, 1). */
 MT_INLINE uint32_t mt_drop_threshold(float rate)
 {
     return (uint32_t)((double)rate * 4294967296.0);
@@ -42,16 +45,18 @@ typedef struct mt_random {
     uint64_t state;
 } mt_random;
 
-/* Different purposes and indices give unrelated sequences from one seed. */
+/* Starts a sequence. With one seed, each pair of `purpose` and `index` gives an unrelated sequence. */
 mt_random mt_random_start(uint64_t seed, const char *purpose, uint64_t index);
 uint64_t mt_random_next(mt_random *random);
+/* Returns an integer in [0, bound). `bound` must be positive. */
 int64_t mt_random_below(mt_random *random, int64_t bound);
 double mt_random_uniform(mt_random *random, double low, double high);
+/* Returns a normal value with mean 0 and variance 1. */
 double mt_random_normal(mt_random *random);
 uint64_t mt_hash_text(const char *text);
 
-/* Where `index` lands in the seeded permutation `key` of [0, count). Needs no table, so a million
- * files shuffle for free and any position of any epoch can be had directly. */
+/* Returns item `index` of the permutation of [0, count) that `key` selects. It needs no table, so shuffling a
+ * million files takes no memory, and any position of any epoch can be computed directly. */
 int64_t mt_shuffled(uint64_t key, int64_t index, int64_t count);
 
 #endif

@@ -2,6 +2,7 @@
 #ifndef MT_CUDA_SIZES_H
 #define MT_CUDA_SIZES_H
 
+/* The most columns that a row of MT_OP_RESIDUAL may have on a GPU. */
 enum { MT_WIDEST_RESIDUAL = 2048 };
 
 #endif

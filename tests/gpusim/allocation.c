@@ -17,7 +17,7 @@
 
 enum {
     CHUNK_BYTES = 1 << 18,
-    GAP_BYTES = 1 << 20, /* on both sides, so that an overrun does not land in another allocation */
+    GAP_BYTES = 1 << 20, /* on both sides, so that an overrun does not reach another allocation */
     ALIGNMENT = 256      /* what CUDA promises, and deliberately no more */
 };
 

@@ -1,4 +1,4 @@
-/* async_copy.c - cp.async: a copy lands only at the wait that must cover it.
+/* async_copy.c - cp.async: a copy completes only at the wait that must cover it.
  *
  * Until then any access to its destination is a fault, and so is a change to its source. */
 #include "async_copy.h"
@@ -74,19 +74,19 @@ void gpusim_cp_async_wait(int pending)
     if (pending < 0)
         gpusim_kernel_fault(cudaErrorIllegalInstruction, "cp.async cannot leave %d groups pending", pending);
     copy_queue *queue = &queues[gpusim_thread];
-    size_t landed = 0;
-    for (; landed < queue->count && queue->copies[landed].group < queue->committed_groups - pending;
-         landed++) {
-        const pending_copy *copy = &queue->copies[landed];
+    size_t completed = 0;
+    for (; completed < queue->count && queue->copies[completed].group < queue->committed_groups - pending;
+         completed++) {
+        const pending_copy *copy = &queue->copies[completed];
         if (memcmp(copy->data, copy->global, copy->source_bytes) != 0)
             gpusim_kernel_fault(cudaErrorLaunchFailure, "cp.async: the source %p changed before the wait",
                                 copy->global);
         gpusim_shared_access_as(gpusim_thread % GPUSIM_WARP, copy->shared, copy->bytes, GPUSIM_ASYNC_LAND);
         memcpy(copy->shared, copy->data, copy->bytes);
     }
-    if (landed == 0)
+    if (completed == 0)
         return;
-    queue->count -= landed;
-    copies_in_flight -= landed;
-    memmove(queue->copies, queue->copies + landed, queue->count * sizeof(pending_copy));
+    queue->count -= completed;
+    copies_in_flight -= completed;
+    memmove(queue->copies, queue->copies + completed, queue->count * sizeof(pending_copy));
 }

@@ -1,8 +1,8 @@
 /* copy.c - copies, memsets and poison, in stream order.
  *
- * A pageable source is read at the call but lands late. A pinned one is read only when the copy
- * runs, and must not change until then: it is hashed at both moments. A pinned destination holds
- * poison until the copy has run, so that reading it too early shows. */
+ * A pageable source is read at the call but written to the device late. A pinned one is read only when the
+ * copy runs, and must not change until then: it is hashed at both moments. A pinned destination holds poison
+ * until the copy has run, so that reading it too early shows. */
 #include "capture.h"
 
 #include <stdlib.h>
@@ -62,7 +62,7 @@ static void run_watch(gpusim_work *work)
     const watch_work *watch = (watch_work *)work;
     gpusim_allocation *pinned = find_pinned(watch->address, watch->bytes);
     pinned->queued_reads--;
-    /* If a copy has landed in this allocation meanwhile, a change need not be the host's. */
+    /* If a copy has written to this allocation meanwhile, a change need not be the host's. */
     if (pinned->device_writes == watch->device_writes &&
         hash_bytes(watch->address, watch->bytes) != watch->hash)
         gpusim_fatal(cudaErrorLaunchFailure,

@@ -1,6 +1,6 @@
 /* gpusim.h - control and observe the GPU stand-in.
  *
- * The stand-in implements the CUDA runtime and cuBLASLt calls that the product makes, and runs its
+ * The stand-in implements the CUDA runtime and cuBLASLt calls that mixtrain makes, and runs its
  * kernels on the CPU. It refuses what a GPU refuses, what is undefined on one, and what it does not
  * model. Each refusal is a fault: one line on standard error, and the error code CUDA would give.
  * Queued work runs only when the host waits for it, so its faults surface at that wait.
@@ -27,7 +27,7 @@ typedef enum gpusim_machine {
     GPUSIM_NO_CUBLASLT
 } gpusim_machine;
 
-/* How the heuristic answers a product that has an epilogue. */
+/* How the heuristic answers a GEMM that has an epilogue. */
 typedef enum gpusim_epilogues {
     GPUSIM_EPILOGUES_OFFERED,
     GPUSIM_EPILOGUES_NOT_SUPPORTED,
@@ -63,7 +63,7 @@ void gpusim_reset(void);
     X(copies_to_host)                                                                     \
     X(blocking_copies) /* cudaMemcpy, and any copy from or to pageable memory */          \
     X(graph_launches)                                                                     \
-    X(direct_launches) /* kernels, memsets and products queued outside a graph */         \
+    X(direct_launches) /* kernels, memsets and GEMMs queued outside a graph */            \
     X(kernels_run)                                                                        \
     X(fills_run) /* by cudaMemsetAsync */                                                 \
     X(matmuls_run)                                                                        \
@@ -76,7 +76,7 @@ void gpusim_reset(void);
     X(event_queries)                                                                      \
     X(event_waits)   /* cudaEventSynchronize on an event that has been recorded */        \
     X(bytes_read)    /* per launch, the whole size of each declared range that it read */ \
-    X(bytes_written) /* likewise */
+    X(bytes_written) /* per launch, the whole size of each declared range that it wrote */
 
 #define GPUSIM_COUNTER_FIELD(name) int64_t name;
 typedef struct gpusim_counters {
@@ -112,7 +112,7 @@ typedef struct gpusim_range {
     bool writable;
 } gpusim_range;
 
-/* Confine the kernels, memsets and products queued or captured from now on to these ranges, which
+/* Confine the kernels, memsets and GEMMs queued or captured from now on to these ranges, which
  * are copied. A count of 0 lifts the limit. Copies and cuBLASLt's workspace are exempt. */
 void gpusim_declare_access(const gpusim_range *ranges, int count);
 

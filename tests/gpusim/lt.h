@@ -63,7 +63,7 @@ cublasStatus_t gpusim_read_problem(cublasLtMatmulDesc_t operation, const cublasL
 cublasStatus_t gpusim_read_preference(cublasLtMatmulPreference_t handle, gpusim_preference *preference);
 
 /* Unpack an algorithm, if it can solve the problem. */
-cublasStatus_t gpusim_read_algorithm(const cublasLtMatmulAlgo_t *packed, const gpusim_problem *problem,
+cublasStatus_t gpusim_read_algorithm(const cublasLtMatmulAlgo_t *opaque, const gpusim_problem *problem,
                                      gpusim_algorithm *algorithm);
 size_t gpusim_workspace_bytes(const gpusim_algorithm *algorithm, const gpusim_problem *problem);
 /* A made-up duration that differs by algorithm. */
@@ -71,16 +71,16 @@ int64_t gpusim_modelled_ns(const gpusim_algorithm *algorithm, const gpusim_probl
 /* How much of k each split sums; the last may get less. */
 int64_t gpusim_split_length(const gpusim_algorithm *algorithm, int64_t k);
 
-typedef struct gpusim_product {
+typedef struct gpusim_gemm {
     gpusim_problem problem;
     gpusim_algorithm algorithm;
     float alpha;
     float beta;
     const void *inputs[GPUSIM_D]; /* A, B and C */
     void *d;
-} gpusim_product;
+} gpusim_gemm;
 
 /* The memory must have been checked. */
-void gpusim_multiply(const gpusim_product *product);
+void gpusim_multiply(const gpusim_gemm *gemm);
 
 #endif

@@ -12,7 +12,7 @@ enum {
     MIN_SPLIT_LENGTH = 16,
     LONG_K = 512,
     FAULTY_ID = 66,
-    FAULTY_K_TILE = 4, /* far below a real tile, so that small products show the fault too */
+    FAULTY_K_TILE = 4, /* far below a real tile, so that small GEMMs show the fault too */
     FAULTY_MAX_SPLITS = 256
 };
 
@@ -160,11 +160,11 @@ static bool same_configuration(const gpusim_algorithm *a, const gpusim_algorithm
 }
 
 /* The bytes may come from a file, so none is trusted. */
-static cublasStatus_t unpack(const cublasLtMatmulAlgo_t *packed, gpusim_algorithm *algorithm)
+static cublasStatus_t decode(const cublasLtMatmulAlgo_t *opaque, gpusim_algorithm *algorithm)
 {
-    if (!packed)
+    if (!opaque)
         return gpusim_lt_refuse(NOT_SUPPORTED, "a NULL algorithm, which hides a heuristic, is not modelled");
-    memcpy(algorithm, packed, sizeof *algorithm);
+    memcpy(algorithm, opaque, sizeof *algorithm);
     gpusim_algorithm faulty = faulty_algorithm(algorithm->splits);
     bool known =
         same_configuration(algorithm, &faulty) && faulty.splits > 1 && faulty.splits <= FAULTY_MAX_SPLITS;
@@ -177,10 +177,10 @@ static cublasStatus_t unpack(const cublasLtMatmulAlgo_t *packed, gpusim_algorith
     return CUBLAS_STATUS_SUCCESS;
 }
 
-cublasStatus_t gpusim_read_algorithm(const cublasLtMatmulAlgo_t *packed, const gpusim_problem *problem,
+cublasStatus_t gpusim_read_algorithm(const cublasLtMatmulAlgo_t *opaque, const gpusim_problem *problem,
                                      gpusim_algorithm *algorithm)
 {
-    GPUSIM_TRY(unpack(packed, algorithm));
+    GPUSIM_TRY(decode(opaque, algorithm));
     const char *reason = objection(algorithm, problem);
     if (reason)
         return gpusim_lt_refuse(NOT_SUPPORTED, "algorithm %d does not apply: %s", algorithm->id, reason);
@@ -200,7 +200,7 @@ cublasStatus_t cublasLtMatmulAlgoCheck(cublasLtHandle_t lightHandle, cublasLtMat
     GPUSIM_TRY(gpusim_lt_check_handle(lightHandle));
     GPUSIM_TRY(
         gpusim_read_problem(operationDesc, (cublasLtMatrixLayout_t[]){Adesc, Bdesc, Cdesc, Ddesc}, &problem));
-    GPUSIM_TRY(unpack(algo, &algorithm));
+    GPUSIM_TRY(decode(algo, &algorithm));
     if (!result)
         return gpusim_lt_refuse(INVALID_VALUE, "the result pointer is NULL");
     if (objection(&algorithm, &problem)) /* an answer to the question, and so no fault */
@@ -215,7 +215,7 @@ cublasStatus_t cublasLtMatmulAlgoConfigGetAttribute(const cublasLtMatmulAlgo_t *
 {
     GPUSIM_LT_ENTER();
     gpusim_algorithm algorithm;
-    GPUSIM_TRY(unpack(algo, &algorithm));
+    GPUSIM_TRY(decode(algo, &algorithm));
     const uint32_t values[] = {
         [CUBLASLT_ALGO_CONFIG_ID] = (uint32_t)algorithm.id,
         [CUBLASLT_ALGO_CONFIG_TILE_ID] = algorithm.tile,

@@ -1,6 +1,6 @@
 /* lt_library.c - cuBLASLt as a library: its handle, and its loading.
  *
- * The linker's --wrap sends dlopen and its companions here. The one name that the product asks for
+ * The linker's --wrap sends dlopen and its companions here. The one name that mixtrain asks for
  * yields the stand-in; any other goes on to the real loader. The real library really is unloaded by
  * dlclose, and a crash may follow, so the stand-in opens only with RTLD_NODELETE. */
 #include "lt_library.h"

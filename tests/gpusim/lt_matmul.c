@@ -1,4 +1,4 @@
-/* lt_matmul.c - check a product's pointers and workspace, and queue it. */
+/* lt_matmul.c - check a GEMM's pointers and workspace, and queue it. */
 #include "capture.h"
 #include "lt.h"
 
@@ -18,7 +18,7 @@ typedef struct operand {
 
 typedef struct matmul_work {
     gpusim_work work;
-    gpusim_product product;
+    gpusim_gemm gemm;
     operand operands[OPERANDS];
     void *workspace;
 } matmul_work;
@@ -44,39 +44,39 @@ static bool overlap(const operand *a, const operand *b)
 
 static void list_operands(matmul_work *matmul)
 {
-    const gpusim_product *product = &matmul->product;
-    const gpusim_matrix *matrices = product->problem.matrices;
+    const gpusim_gemm *gemm = &matmul->gemm;
+    const gpusim_matrix *matrices = gemm->problem.matrices;
     for (int i = 0; i < GPUSIM_MATRICES; i++) {
         size_t element = gpusim_element_bytes(&matrices[i]);
         matmul->operands[i] =
-            (operand){i == GPUSIM_D ? product->d : product->inputs[i], (size_t)matrices[i].columns,
+            (operand){i == GPUSIM_D ? gemm->d : gemm->inputs[i], (size_t)matrices[i].columns,
                       (size_t)matrices[i].rows * element, (size_t)matrices[i].ld * element};
     }
-    if (product->beta == 0)
+    if (gemm->beta == 0)
         matmul->operands[GPUSIM_C].columns = 0;
     size_t bias_bytes = matmul->operands[GPUSIM_D].column_bytes;
-    size_t workspace_bytes = gpusim_workspace_bytes(&product->algorithm, &product->problem);
+    size_t workspace_bytes = gpusim_workspace_bytes(&gemm->algorithm, &gemm->problem);
     matmul->operands[BIAS] =
-        (operand){product->problem.bias, product->problem.bias != NULL, bias_bytes, bias_bytes};
+        (operand){gemm->problem.bias, gemm->problem.bias != NULL, bias_bytes, bias_bytes};
     matmul->operands[WORKSPACE] =
         (operand){matmul->workspace, workspace_bytes > 0, workspace_bytes, workspace_bytes};
 }
 
 static cublasStatus_t check_pointers(const matmul_work *matmul)
 {
-    const gpusim_product *product = &matmul->product;
+    const gpusim_gemm *gemm = &matmul->gemm;
     for (int i = 0; i < GPUSIM_MATRICES; i++) {
         const void *start = matmul->operands[i].start;
-        uint32_t promised = product->algorithm.promised_alignments[i];
+        uint32_t promised = gemm->algorithm.promised_alignments[i];
         if (!start && matmul->operands[i].columns)
             return gpusim_lt_refuse(INVALID_VALUE, "%s is NULL", operand_names[i]);
         if ((uintptr_t)start % promised ||
-            (uintptr_t)start % gpusim_element_bytes(&product->problem.matrices[i]))
+            (uintptr_t)start % gpusim_element_bytes(&gemm->problem.matrices[i]))
             return gpusim_lt_refuse(NOT_SUPPORTED, "%s at %p is misaligned: the preference promised %u bytes",
                                     operand_names[i], start, promised);
     }
-    if ((uintptr_t)product->problem.bias % gpusim_element_bytes(&product->problem.matrices[GPUSIM_D]))
-        return gpusim_lt_refuse(NOT_SUPPORTED, "the bias at %p is misaligned", product->problem.bias);
+    if ((uintptr_t)gemm->problem.bias % gpusim_element_bytes(&gemm->problem.matrices[GPUSIM_D]))
+        return gpusim_lt_refuse(NOT_SUPPORTED, "the bias at %p is misaligned", gemm->problem.bias);
     return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -112,7 +112,7 @@ static cublasStatus_t check_workspace(const operand *workspace, size_t offered)
 static bool claim_operand(const matmul_work *matmul, int index)
 {
     const operand *claimed = &matmul->operands[index];
-    const gpusim_problem *problem = &matmul->product.problem;
+    const gpusim_problem *problem = &matmul->gemm.problem;
     if (!claimed->columns)
         return true;
     char what[128];
@@ -137,20 +137,20 @@ static void run_matmul(gpusim_work *work)
     for (int i = 0; i < OPERANDS; i++)
         if (!claim_operand(matmul, i))
             return;
-    gpusim_multiply(&matmul->product);
+    gpusim_multiply(&matmul->gemm);
     gpusim_write_pattern(matmul->workspace, extent(&matmul->operands[WORKSPACE]), GPUSIM_POISON);
-    gpusim_clock_ns += gpusim_modelled_ns(&matmul->product.algorithm, &matmul->product.problem);
+    gpusim_clock_ns += gpusim_modelled_ns(&matmul->gemm.algorithm, &matmul->gemm.problem);
     gpusim_tally.matmuls_run++;
 }
 
 /* Host alpha and beta are read now, and so are frozen by a capture. */
-static cublasStatus_t read_scales(const float *alpha, const float *beta, gpusim_product *product)
+static cublasStatus_t read_scales(const float *alpha, const float *beta, gpusim_gemm *gemm)
 {
     const gpusim_allocation *homes[] = {gpusim_find_allocation(alpha), gpusim_find_allocation(beta)};
     if (!alpha || !beta || (homes[0] && !homes[0]->pinned) || (homes[1] && !homes[1]->pinned))
         return gpusim_lt_refuse(INVALID_VALUE, "alpha and beta must be in host memory");
-    product->alpha = *alpha;
-    product->beta = *beta;
+    gemm->alpha = *alpha;
+    gemm->beta = *beta;
     return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -164,13 +164,13 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t
     static const gpusim_work_type type = {
         .node_type = cudaGraphNodeTypeKernel, .guarded = true, .run = run_matmul};
     GPUSIM_LT_ENTER();
-    matmul_work wanted = {.product = {.inputs = {A, B, C}, .d = D}, .workspace = workspace};
-    gpusim_problem *problem = &wanted.product.problem;
+    matmul_work wanted = {.gemm = {.inputs = {A, B, C}, .d = D}, .workspace = workspace};
+    gpusim_problem *problem = &wanted.gemm.problem;
     GPUSIM_TRY(gpusim_lt_check_handle(lightHandle));
     GPUSIM_TRY(
         gpusim_read_problem(computeDesc, (cublasLtMatrixLayout_t[]){Adesc, Bdesc, Cdesc, Ddesc}, problem));
-    GPUSIM_TRY(gpusim_read_algorithm(algo, problem, &wanted.product.algorithm));
-    GPUSIM_TRY(read_scales(alpha, beta, &wanted.product));
+    GPUSIM_TRY(gpusim_read_algorithm(algo, problem, &wanted.gemm.algorithm));
+    GPUSIM_TRY(read_scales(alpha, beta, &wanted.gemm));
     list_operands(&wanted);
     GPUSIM_TRY(check_pointers(&wanted));
     GPUSIM_TRY(check_workspace(&wanted.operands[WORKSPACE], workspaceSizeInBytes));

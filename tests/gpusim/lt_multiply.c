@@ -1,4 +1,4 @@
-/* lt_multiply.c - the arithmetic of a product, from the column-major definition:
+/* lt_multiply.c - the arithmetic of a GEMM, from the column-major definition:
  *
  *   D(i, j) = alpha * sum over p of op(A)(i, p) * op(B)(p, j)  +  beta * C(i, j)  +  bias(i)
  *
@@ -59,7 +59,8 @@ static int64_t round_up(int64_t value, int64_t step)
 }
 
 /* panel[p][line], for `width` lines from `first`. Lines beyond the last are zero. */
-HOT void pack(const factor *from, int64_t first, int64_t width, int64_t start, int64_t depth, float *panel)
+HOT void fill_panel(const factor *from, int64_t first, int64_t width, int64_t start, int64_t depth,
+                    float *panel)
 {
     int64_t present = from->lines - first < width ? from->lines - first : width;
     for (int64_t p = 0; p < depth; p++) {
@@ -107,9 +108,9 @@ HOT void add_slab(const job *work, int64_t start, int64_t depth, float *sums)
     float b_panel[SLAB_DEPTH * TILE_COLUMNS];
     int64_t ld = work->padded_rows;
     for (int64_t row = 0; row < ld; row += TILE_ROWS)
-        pack(&work->a, row, TILE_ROWS, start, depth, work->a_panels + row * depth);
+        fill_panel(&work->a, row, TILE_ROWS, start, depth, work->a_panels + row * depth);
     for (int64_t column = 0; column < work->b.lines; column += TILE_COLUMNS) {
-        pack(&work->b, column, TILE_COLUMNS, start, depth, b_panel);
+        fill_panel(&work->b, column, TILE_COLUMNS, start, depth, b_panel);
         for (int64_t row = 0; row < ld; row += TILE_ROWS)
             add_tile(work->a_panels + row * depth, b_panel, depth, sums + row + column * ld, ld);
     }
@@ -139,13 +140,13 @@ static void add_range(const job *work, int64_t start, int64_t end, float *sums)
         add(work, start, end - start < SLAB_DEPTH ? end - start : SLAB_DEPTH, sums);
 }
 
-static void add_splits(const gpusim_product *product, const job *work, float *sums, size_t count)
+static void add_splits(const gpusim_gemm *gemm, const job *work, float *sums, size_t count)
 {
-    int64_t k = product->problem.k;
-    int64_t length = gpusim_split_length(&product->algorithm, k);
-    bool narrow = product->algorithm.reduction == CUBLASLT_REDUCTION_SCHEME_OUTPUT_TYPE &&
-                  product->problem.matrices[GPUSIM_D].type == CUDA_R_16BF;
-    for (int64_t split = 0; split < product->algorithm.splits; split++) {
+    int64_t k = gemm->problem.k;
+    int64_t length = gpusim_split_length(&gemm->algorithm, k);
+    bool narrow = gemm->algorithm.reduction == CUBLASLT_REDUCTION_SCHEME_OUTPUT_TYPE &&
+                  gemm->problem.matrices[GPUSIM_D].type == CUDA_R_16BF;
+    for (int64_t split = 0; split < gemm->algorithm.splits; split++) {
         float *partial = gpusim_zeroed(count * sizeof *partial);
         add_range(work, split * length, (split + 1) * length < k ? (split + 1) * length : k, partial);
         for (size_t i = 0; i < count; i++)
@@ -154,57 +155,57 @@ static void add_splits(const gpusim_product *product, const job *work, float *su
     }
 }
 
-static UNSANITIZED void store_result(const gpusim_product *product, const float *sums, int64_t padded_rows)
+static UNSANITIZED void store_result(const gpusim_gemm *gemm, const float *sums, int64_t padded_rows)
 {
-    const gpusim_problem problem = product->problem;
+    const gpusim_problem problem = gemm->problem;
     bool bf16 = problem.matrices[GPUSIM_D].type == CUDA_R_16BF;
     for (int64_t j = 0; j < problem.n; j++) {
         for (int64_t i = 0; i < problem.m; i++) {
-            float value = product->alpha * sums[i + j * padded_rows];
-            if (product->beta != 0)
-                value += product->beta *
-                         load(product->inputs[GPUSIM_C], bf16, i + j * problem.matrices[GPUSIM_C].ld);
+            float value = gemm->alpha * sums[i + j * padded_rows];
+            if (gemm->beta != 0)
+                value +=
+                    gemm->beta * load(gemm->inputs[GPUSIM_C], bf16, i + j * problem.matrices[GPUSIM_C].ld);
             if (problem.bias)
                 value += load(problem.bias, bf16, i);
             int64_t at = i + j * problem.matrices[GPUSIM_D].ld;
             if (bf16)
-                ((uint16_t *)product->d)[at] =
+                ((uint16_t *)gemm->d)[at] =
                     (uint16_t)((number){.value = round_off(value, BF16_DROPPED_BITS)}.bits >> 16);
             else
-                ((float *)product->d)[at] = value;
+                ((float *)gemm->d)[at] = value;
         }
     }
 }
 
-static factor factor_of(const gpusim_product *product, int which, int64_t lines, bool lines_are_columns)
+static factor factor_of(const gpusim_gemm *gemm, int which, int64_t lines, bool lines_are_columns)
 {
-    const gpusim_matrix *stored = &product->problem.matrices[which];
+    const gpusim_matrix *stored = &gemm->problem.matrices[which];
     return (factor){
-        .data = product->inputs[which],
+        .data = gemm->inputs[which],
         .bf16 = stored->type == CUDA_R_16BF,
-        .tf32 = product->problem.tf32,
+        .tf32 = gemm->problem.tf32,
         .lines = lines,
         .line_step = lines_are_columns ? stored->ld : 1,
         .depth_step = lines_are_columns ? 1 : stored->ld,
     };
 }
 
-void gpusim_multiply(const gpusim_product *product)
+void gpusim_multiply(const gpusim_gemm *gemm)
 {
-    const gpusim_problem *problem = &product->problem;
+    const gpusim_problem *problem = &gemm->problem;
     job work = {
-        .a = factor_of(product, GPUSIM_A, problem->m, problem->transpose_a),
-        .b = factor_of(product, GPUSIM_B, problem->n, !problem->transpose_b),
+        .a = factor_of(gemm, GPUSIM_A, problem->m, problem->transpose_a),
+        .b = factor_of(gemm, GPUSIM_B, problem->n, !problem->transpose_b),
         .padded_rows = round_up(problem->m, TILE_ROWS),
     };
     size_t count = (size_t)(work.padded_rows * round_up(problem->n, TILE_COLUMNS));
     float *sums = gpusim_zeroed(count * sizeof *sums);
     work.a_panels = gpusim_resize(NULL, (size_t)work.padded_rows * SLAB_DEPTH * sizeof(float));
-    if (product->algorithm.splits == 1)
+    if (gemm->algorithm.splits == 1)
         add_range(&work, 0, problem->k, sums);
     else
-        add_splits(product, &work, sums, count);
-    store_result(product, sums, work.padded_rows);
+        add_splits(gemm, &work, sums, count);
+    store_result(gemm, sums, work.padded_rows);
     free(work.a_panels);
     free(sums);
 }

@@ -42,7 +42,7 @@ typedef struct gpusim_milestone {
     int64_t count;
 } gpusim_milestone;
 
-/* The modelled time that events read. All work takes some, and a product more, by its algorithm. */
+/* The modelled time that events read. All work takes some, and a GEMM more, by its algorithm. */
 extern int64_t gpusim_clock_ns;
 
 /* Slot 0 is the legacy stream. */

@@ -22,18 +22,19 @@ template <class Item> Item *new_array(size_t count)
 }
 
 /* The argument of most kernels that test a rule. */
-struct trial {
+struct rule_input {
     float *data;
     bool broken;
 };
 
-constexpr int trial_floats = 256;
+constexpr int scenario_floats = 256;
 
 /* A rule's scenario: one block, on an array of zeros. */
-template <void (*Kernel)(trial), unsigned Threads = 64, size_t SharedBytes = 0> int run_trial(bool broken)
+template <void (*Kernel)(rule_input), unsigned Threads = 64, size_t SharedBytes = 0>
+int run_scenario(bool broken)
 {
-    const float zeros[trial_floats] = {};
-    return run(Kernel, 1, Threads, trial{static_cast<float *>(upload(zeros, sizeof zeros)), broken},
+    const float zeros[scenario_floats] = {};
+    return run(Kernel, 1, Threads, rule_input{static_cast<float *>(upload(zeros, sizeof zeros)), broken},
                SharedBytes);
 }
 

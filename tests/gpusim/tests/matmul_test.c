@@ -1,4 +1,4 @@
-/* matmul_test.c - products against the definition, and cuBLASLt's rules.
+/* matmul_test.c - GEMMs against the definition, and cuBLASLt's rules.
  *
  * Operands are small integers, so every sum is exact in any order and in bf16. */
 #include "harness.h"
@@ -12,14 +12,14 @@ enum { MAX_ALGORITHMS = 8, WORKSPACE_BYTES = 1 << 20, SLACK_BYTES = 256 };
 #define BF16 CUDA_R_16BF
 #define FP32 CUDA_R_32F
 
-typedef struct product {
+typedef struct gemm_case {
     int m, n, k;
     cudaDataType input, output;
     bool transpose_a, transpose_b, bias;
     float beta;
     int padding;    /* of each leading dimension */
     int algorithms; /* on offer */
-} product;
+} gemm_case;
 
 /* A prepared call. Scenarios spoil one field of it. */
 static struct {
@@ -65,7 +65,7 @@ static char *upload_elements(int matrix, cudaDataType type, int count)
     return device;
 }
 
-static void prepare(const product *p)
+static void prepare(const gemm_case *p)
 {
     const int rows[] = {p->transpose_a ? p->k : p->m, p->transpose_b ? p->n : p->k, p->m, p->m};
     const int columns[] = {p->transpose_a ? p->m : p->k, p->transpose_b ? p->k : p->n, p->n, p->n};
@@ -106,7 +106,7 @@ static int multiply(int offer)
     return status ? status : (int)cudaDeviceSynchronize();
 }
 
-static float expected_at(const product *p, int i, int j)
+static float expected_at(const gemm_case *p, int i, int j)
 {
     float sum = p->beta * element(C, i + j * call.lds[C]) + (p->bias ? element(D, i) : 0);
     for (int depth = 0; depth < p->k; depth++)
@@ -116,7 +116,7 @@ static float expected_at(const product *p, int i, int j)
 }
 
 /* The padding between D's columns must keep what it held. */
-static int count_errors(const product *p)
+static int count_errors(const gemm_case *p)
 {
     size_t bytes = p->output == BF16 ? 2 : 4;
     int count = call.lds[D] * p->n, errors = 0;
@@ -132,7 +132,7 @@ static int count_errors(const product *p)
     return errors;
 }
 
-static const product products[] = {
+static const gemm_case gemm_cases[] = {
     /* m, n, k, types, transposes, bias, beta, padding, algorithms */
     {1, 1, 1, FP32, FP32, false, false, false, 0, 0, 1},
     {15, 3, 9, BF16, BF16, true, false, true, 0, 2, 1},
@@ -145,7 +145,7 @@ static const product products[] = {
 
 START_TEST(every_algorithm_gives_the_product)
 {
-    const product *p = &products[_i];
+    const gemm_case *p = &gemm_cases[_i];
     prepare(p);
     OK(ask());
     ck_assert_int_eq(call.offer_count, p->algorithms);
@@ -159,8 +159,8 @@ START_TEST(every_algorithm_gives_the_product)
 }
 END_TEST
 
-static const product linear = {16, 8, 32, BF16, BF16, true, false, true};
-static const product weight_gradient = {8, 8, 1024, BF16, FP32, false, true, false, 1};
+static const gemm_case linear = {16, 8, 32, BF16, BF16, true, false, true};
+static const gemm_case weight_gradient = {8, 8, 1024, BF16, FP32, false, true, false, 1};
 
 #define SPOILED_DESCRIPTOR(name, change) \
     static int name(bool broken)         \
@@ -293,7 +293,7 @@ START_TEST(tf32_rounds_the_inputs)
 {
     const float fine = 1 + 0x1p-12F;
     float got = 0;
-    prepare(&products[0]);
+    prepare(&gemm_cases[0]);
     SET_OPERATION(COMPUTE_TYPE, int32_t, _i ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F);
     call.data[A] = upload(&fine, sizeof fine);
     call.data[B] = upload(&(float){1}, sizeof(float));
@@ -304,11 +304,11 @@ START_TEST(tf32_rounds_the_inputs)
 }
 END_TEST
 
-/* Two blocks of rows in one wider matrix, as in a packed QKV buffer. */
+/* Two blocks of rows in one wider matrix, as in a fused QKV buffer. */
 START_TEST(interleaved_slices_do_not_overlap)
 {
     const int shifts[] = {8, -8, 4, -4, 12};
-    prepare(&(product){8, 4, 8, FP32, FP32, .padding = 8});
+    prepare(&(gemm_case){8, 4, 8, FP32, FP32, .padding = 8});
     SET_PREFERENCE(MIN_ALIGNMENT_B_BYTES, uint32_t, 16);
     OK(ask());
     call.data[D] = call.workspace + 256;
@@ -322,7 +322,7 @@ START_TEST(the_faulty_split_drops_the_end_of_k)
     gpusim_settings()->faulty_split_k = true;
     prepare(&weight_gradient);
     ck_assert_uint_eq(first_offer(CUBLASLT_ALGO_CONFIG_ID), 66);
-    product shortened = weight_gradient;
+    gemm_case shortened = weight_gradient;
     shortened.k -= weight_gradient.k % (int)first_offer(CUBLASLT_ALGO_CONFIG_SPLITK_NUM);
     OK(multiply(0));
     ck_assert(count_errors(&weight_gradient) > 0 && count_errors(&shortened) == 0);
@@ -348,7 +348,7 @@ END_TEST
 void add_matmul_tests(Suite *suite)
 {
     TCase *tests = new_case(suite, "matmul");
-    tcase_add_loop_test(tests, every_algorithm_gives_the_product, 0, COUNT(products));
+    tcase_add_loop_test(tests, every_algorithm_gives_the_product, 0, COUNT(gemm_cases));
     tcase_add_loop_test(tests, rule_is_enforced, 0, COUNT(rules));
     tcase_add_test(tests, preferences_narrow_the_offer);
     tcase_add_loop_test(tests, tf32_rounds_the_inputs, 0, 2);

@@ -7,52 +7,52 @@
 namespace
 {
 
-__global__ void write_last(trial a)
+__global__ void write_last(rule_input a)
 {
-    a.data[trial_floats - 1 + a.broken] = 1;
+    a.data[scenario_floats - 1 + a.broken] = 1;
 }
 
-__global__ void read_first(trial a)
+__global__ void read_first(rule_input a)
 {
     a.data[1] = a.data[a.broken ? -1 : 0];
 }
 
 /* The optimiser narrows this load to one float, which is aligned either way. */
-__global__ void load_vector(trial a)
+__global__ void load_vector(rule_input a)
 {
     float4 vector = *reinterpret_cast<const float4 *>(a.data + (a.broken ? 2 : 4));
     a.data[0] = vector.y;
 }
 
-__global__ void store_pair(trial a)
+__global__ void store_pair(rule_input a)
 {
     auto *halves = reinterpret_cast<__nv_bfloat16 *>(a.data);
     *reinterpret_cast<__nv_bfloat162 *>(halves + (a.broken ? 1 : 2)) = __floats2bfloat162_rn(1, 2);
 }
 
-__global__ void copy_bytes(trial a)
+__global__ void copy_bytes(rule_input a)
 {
-    memcpy(a.data + trial_floats - 12 + a.broken, a.data, 12 * sizeof(float));
+    memcpy(a.data + scenario_floats - 12 + a.broken, a.data, 12 * sizeof(float));
 }
 
-__global__ void index_shared(trial a)
+__global__ void index_shared(rule_input a)
 {
     __shared__ float tile[2][32];
     tile[threadIdx.x / 32][threadIdx.x % 32 + a.broken] = 1;
 }
 
-__global__ void overrun_dynamic(trial a)
+__global__ void overrun_dynamic(rule_input a)
 {
     static_cast<float *>(gpusim_dynamic_shared())[threadIdx.x + a.broken] = 1;
 }
 
-__global__ void index_local(trial a)
+__global__ void index_local(rule_input a)
 {
     float local[4] = {1, 2, 3, 4};
     a.data[0] = local[threadIdx.x % 4 + a.broken];
 }
 
-__global__ void read_shared(trial a)
+__global__ void read_shared(rule_input a)
 {
     __shared__ float values[64];
     if (blockIdx.x == 0 || !a.broken)
@@ -136,10 +136,10 @@ int poison_trap(bool broken)
 int shared_poison_trap(bool broken)
 {
     gpusim_settings()->trap_poison = true;
-    return run(read_shared, 2, 64, trial{new_array<float>(128), broken});
+    return run(read_shared, 2, 64, rule_input{new_array<float>(128), broken});
 }
 
-__global__ void write_by_row(trial a)
+__global__ void write_by_row(rule_input a)
 {
     int64_t offset = int64_t{blockIdx.x} * 1024;
     a.data[a.broken ? static_cast<int32_t>(offset) : offset] = 1;
@@ -149,21 +149,21 @@ int offset_overflow(bool broken)
 {
     const unsigned rows = (1U << 21) + 1;
     gpusim_settings()->last_block_only = true;
-    return run(write_by_row, rows, 1, trial{new_array<float>(size_t{rows} * 1024), broken});
+    return run(write_by_row, rows, 1, rule_input{new_array<float>(size_t{rows} * 1024), broken});
 }
 
 constexpr int illegal = cudaErrorIllegalAddress;
 
 constexpr rule rules[] = {
-    {"past the end", run_trial<write_last, 1>, illegal,
+    {"past the end", run_scenario<write_last, 1>, illegal,
      "kernel write_last, block (0,0,0), thread (0,0,0): write"},
-    {"before the start", run_trial<read_first>, illegal, "read of 4 bytes"},
-    {"float4", run_trial<load_vector>, cudaErrorMisalignedAddress, "16-byte aligned"},
-    {"bf16 pair", run_trial<store_pair>, cudaErrorMisalignedAddress, "4-byte aligned"},
-    {"memcpy", run_trial<copy_bytes>, illegal, "past the end"},
-    {"static shared", run_trial<index_shared>, illegal, "index 32"},
-    {"dynamic shared", run_trial<overrun_dynamic, 64, 256>, illegal, "offset 256"},
-    {"local array", run_trial<index_local>, illegal, "index 4"},
+    {"before the start", run_scenario<read_first>, illegal, "read of 4 bytes"},
+    {"float4", run_scenario<load_vector>, cudaErrorMisalignedAddress, "16-byte aligned"},
+    {"bf16 pair", run_scenario<store_pair>, cudaErrorMisalignedAddress, "4-byte aligned"},
+    {"memcpy", run_scenario<copy_bytes>, illegal, "past the end"},
+    {"static shared", run_scenario<index_shared>, illegal, "index 32"},
+    {"dynamic shared", run_scenario<overrun_dynamic, 64, 256>, illegal, "offset 256"},
+    {"local array", run_scenario<index_local>, illegal, "index 4"},
     {"pageable", pageable_memory, illegal, "pageable"},
     {"pinned", pinned_memory, illegal, "pinned"},
     {"freed", freed_memory, illegal, "freed"},
@@ -184,7 +184,7 @@ END_TEST
 
 START_TEST(a_bad_access_is_sticky)
 {
-    ck_assert_int_eq(run_trial<write_last>(true), illegal);
+    ck_assert_int_eq(run_scenario<write_last>(true), illegal);
     void *more = nullptr;
     ck_assert_int_eq(cudaGetLastError(), illegal);
     ck_assert_int_eq(cudaMalloc(&more, 4), illegal);
@@ -205,7 +205,7 @@ END_TEST
 
 START_TEST(shared_memory_is_poison_in_each_block)
 {
-    trial a = {new_array<float>(256), true};
+    rule_input a = {new_array<float>(256), true};
     OK(cudaMemsetAsync(a.data, 0, 256 * sizeof(float), nullptr));
     OK(run(read_shared, 4, 64, a));
     ck_assert_uint_eq(word_at(a.data), __float_as_uint(1));

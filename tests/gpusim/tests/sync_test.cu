@@ -4,7 +4,7 @@
 namespace
 {
 
-__global__ void read_after_write(trial a)
+__global__ void read_after_write(rule_input a)
 {
     __shared__ float values[64];
     values[threadIdx.x] = 1;
@@ -14,7 +14,7 @@ __global__ void read_after_write(trial a)
 }
 
 /* The barrier that is missing when a buffer is reused. Its owner is one of many readers. */
-__global__ void write_after_read(trial a)
+__global__ void write_after_read(rule_input a)
 {
     __shared__ float total;
     if (threadIdx.x == 5)
@@ -27,13 +27,13 @@ __global__ void write_after_read(trial a)
         total = 2;
 }
 
-__global__ void write_after_write(trial a)
+__global__ void write_after_write(rule_input a)
 {
     auto *values = static_cast<uint16_t *>(gpusim_dynamic_shared());
     values[threadIdx.x / (1 + a.broken)] = 1;
 }
 
-__global__ void lanes_out_of_step(trial a)
+__global__ void lanes_out_of_step(rule_input a)
 {
     __shared__ float values[64];
     values[threadIdx.x] = 1;
@@ -42,7 +42,7 @@ __global__ void lanes_out_of_step(trial a)
     a.data[threadIdx.x] = values[threadIdx.x ^ 1];
 }
 
-__global__ void warp_sync_across_warps(trial a)
+__global__ void warp_sync_across_warps(rule_input a)
 {
     __shared__ float values[64];
     values[threadIdx.x] = 1;
@@ -50,7 +50,7 @@ __global__ void warp_sync_across_warps(trial a)
     a.data[threadIdx.x] = values[threadIdx.x ^ (a.broken ? 32 : 16)];
 }
 
-__global__ void divergent_barrier(trial a)
+__global__ void divergent_barrier(rule_input a)
 {
     if (threadIdx.x < (a.broken ? 40U : 64U)) {
         a.data[threadIdx.x] = 1;
@@ -59,32 +59,32 @@ __global__ void divergent_barrier(trial a)
     __syncthreads();
 }
 
-__global__ void shuffle_in_branch(trial a)
+__global__ void shuffle_in_branch(rule_input a)
 {
     if (threadIdx.x < 16)
         a.data[threadIdx.x] = __shfl_xor_sync(a.broken ? all_lanes : 0xffffU, 1.0F, 1);
     __syncthreads();
 }
 
-__global__ void shuffle_after_exit(trial a)
+__global__ void shuffle_after_exit(rule_input a)
 {
     if (threadIdx.x >= 16)
         return;
     a.data[threadIdx.x] = __shfl_xor_sync(all_lanes, 1.0F, a.broken ? 16 : 8);
 }
 
-__global__ void caller_outside_mask(trial a)
+__global__ void caller_outside_mask(rule_input a)
 {
     __syncwarp(a.broken ? 0xffffU : all_lanes);
 }
 
-__global__ void source_outside_mask(trial a)
+__global__ void source_outside_mask(rule_input a)
 {
     unsigned own_half = threadIdx.x % 32 < 16 ? 0xffffU : 0xffff0000U;
     a.data[threadIdx.x] = __shfl_down_sync(own_half, 1.0F, 1, a.broken ? 32 : 16);
 }
 
-__global__ void shuffle_width(trial a)
+__global__ void shuffle_width(rule_input a)
 {
     a.data[threadIdx.x] = __shfl_sync(all_lanes, 1.0F, 0, a.broken ? 12 : 8);
 }
@@ -92,19 +92,19 @@ __global__ void shuffle_width(trial a)
 constexpr int undefined = cudaErrorLaunchFailure;
 
 constexpr rule rules[] = {
-    {"read after write", run_trial<read_after_write>, undefined, "race on shared memory 'values'"},
-    {"write after read", run_trial<write_after_read>, undefined, "race on shared memory 'total'"},
-    {"write after read, one warp", run_trial<write_after_read, 32>, undefined, "race"},
-    {"write after write", run_trial<write_after_write, 64, 128>, undefined, "wrote"},
-    {"no lockstep", run_trial<lanes_out_of_step>, undefined, "race"},
-    {"__syncwarp orders one warp", run_trial<warp_sync_across_warps>, undefined, "race"},
-    {"divergent barrier", run_trial<divergent_barrier>, undefined, "divergent barrier"},
-    {"shuffle in a branch", run_trial<shuffle_in_branch>, undefined, "never join"},
-    {"shuffle after an exit", run_trial<shuffle_after_exit>, undefined, "inactive"},
-    {"shuffle in a partial warp", run_trial<shuffle_after_exit, 16>, undefined, "inactive"},
-    {"caller outside the mask", run_trial<caller_outside_mask>, undefined, "caller is outside"},
-    {"source outside the mask", run_trial<source_outside_mask>, undefined, "outside the mask"},
-    {"width", run_trial<shuffle_width>, undefined, "width 12"},
+    {"read after write", run_scenario<read_after_write>, undefined, "race on shared memory 'values'"},
+    {"write after read", run_scenario<write_after_read>, undefined, "race on shared memory 'total'"},
+    {"write after read, one warp", run_scenario<write_after_read, 32>, undefined, "race"},
+    {"write after write", run_scenario<write_after_write, 64, 128>, undefined, "wrote"},
+    {"no lockstep", run_scenario<lanes_out_of_step>, undefined, "race"},
+    {"__syncwarp orders one warp", run_scenario<warp_sync_across_warps>, undefined, "race"},
+    {"divergent barrier", run_scenario<divergent_barrier>, undefined, "divergent barrier"},
+    {"shuffle in a branch", run_scenario<shuffle_in_branch>, undefined, "never join"},
+    {"shuffle after an exit", run_scenario<shuffle_after_exit>, undefined, "inactive"},
+    {"shuffle in a partial warp", run_scenario<shuffle_after_exit, 16>, undefined, "inactive"},
+    {"caller outside the mask", run_scenario<caller_outside_mask>, undefined, "caller is outside"},
+    {"source outside the mask", run_scenario<source_outside_mask>, undefined, "outside the mask"},
+    {"width", run_scenario<shuffle_width>, undefined, "width 12"},
 };
 
 START_TEST(rule_is_enforced)

@@ -26,7 +26,7 @@ __device__ void load_block(uint32_t registers[4], const uint16_t *block, bool do
     gpusim_ldmatrix(registers, 4, transposed, block + row * side + column);
 }
 
-__device__ uint32_t pack(float low, float high)
+__device__ uint32_t bf16_pair(float low, float high)
 {
     return __float_as_uint(low) >> 16 | (__float_as_uint(high) & 0xffff0000U);
 }
@@ -50,7 +50,7 @@ __global__ void multiply_squares(square_product p)
         for (int tile = 0; tile < 2; tile++)
             gpusim_mma_m16n8k16_bf16(d[tile], a, b + 2 * tile, ones);
         for (int r = 0; r < 4; r++)
-            a[r] = pack(d[r / 2][2 * (r % 2)], d[r / 2][2 * (r % 2) + 1]);
+            a[r] = bf16_pair(d[r / 2][2 * (r % 2)], d[r / 2][2 * (r % 2) + 1]);
     }
     for (int tile = 0; tile < 2; tile++)
         for (int i = 0; i < 4; i++)
@@ -156,7 +156,7 @@ __device__ void copy_and_wait(void *shared, const void *global, int bytes, int s
     gpusim_cp_async_wait(0);
 }
 
-__global__ void copy_half(trial a)
+__global__ void copy_half(rule_input a)
 {
     copy_and_wait(shared_floats(), a.data, 16, 8);
     *reinterpret_cast<float4 *>(a.data) = *reinterpret_cast<const float4 *>(shared_floats());
@@ -165,14 +165,14 @@ __global__ void copy_half(trial a)
 START_TEST(a_short_source_is_padded_with_zeros)
 {
     float values[4] = {1, 2, 3, 4};
-    trial a = {static_cast<float *>(upload(values, sizeof values)), false};
+    rule_input a = {static_cast<float *>(upload(values, sizeof values)), false};
     OK(run(copy_half, 1, 1, a, 16));
     download(values, a.data, sizeof values);
     ck_assert(values[0] == 1 && values[1] == 2 && values[2] == 0 && values[3] == 0);
 }
 END_TEST
 
-__global__ void mma_after_exit(trial a)
+__global__ void mma_after_exit(rule_input a)
 {
     if (a.broken && threadIdx.x == 31)
         return;
@@ -181,19 +181,19 @@ __global__ void mma_after_exit(trial a)
     gpusim_mma_m16n8k16_bf16(d, zeros, zeros, d);
 }
 
-__global__ void ldmatrix_alignment(trial a)
+__global__ void ldmatrix_alignment(rule_input a)
 {
     uint32_t registers[1];
     gpusim_ldmatrix(registers, 1, false, own_vector(shared_floats()) + 2 * a.broken);
 }
 
-__global__ void ldmatrix_space(trial a)
+__global__ void ldmatrix_space(rule_input a)
 {
     uint32_t registers[1];
     gpusim_ldmatrix(registers, 1, false, own_vector(a.broken ? a.data : shared_floats()));
 }
 
-__global__ void ldmatrix_race(trial a)
+__global__ void ldmatrix_race(rule_input a)
 {
     uint32_t registers[4];
     *own_vector(shared_floats()) = 1;
@@ -202,7 +202,7 @@ __global__ void ldmatrix_race(trial a)
     gpusim_ldmatrix(registers, 4, false, shared_floats() + 4 * (threadIdx.x ^ 32));
 }
 
-__global__ void barrier_for_wait(trial a)
+__global__ void barrier_for_wait(rule_input a)
 {
     gpusim_cp_async(own_vector(shared_floats()), own_vector(a.data), 16, 16);
     gpusim_cp_async_commit();
@@ -212,7 +212,7 @@ __global__ void barrier_for_wait(trial a)
     *own_vector(a.data) = *own_vector(shared_floats());
 }
 
-__global__ void wait_for_barrier(trial a)
+__global__ void wait_for_barrier(rule_input a)
 {
     copy_and_wait(own_vector(shared_floats()), own_vector(a.data), 16, 16);
     if (!a.broken)
@@ -221,7 +221,7 @@ __global__ void wait_for_barrier(trial a)
 }
 
 /* The empty second group is what pushes the first out of the newest one. */
-__global__ void newest_group_stays(trial a)
+__global__ void newest_group_stays(rule_input a)
 {
     gpusim_cp_async(own_vector(shared_floats()), own_vector(a.data), 8, 8);
     gpusim_cp_async_commit();
@@ -231,7 +231,7 @@ __global__ void newest_group_stays(trial a)
     *own_vector(a.data) = *own_vector(shared_floats());
 }
 
-__global__ void uncommitted_copy(trial a)
+__global__ void uncommitted_copy(rule_input a)
 {
     gpusim_cp_async(own_vector(shared_floats()), own_vector(a.data), 4, 4);
     if (!a.broken)
@@ -240,13 +240,13 @@ __global__ void uncommitted_copy(trial a)
     *own_vector(a.data) = *own_vector(shared_floats());
 }
 
-__global__ void one_place_twice(trial a)
+__global__ void one_place_twice(rule_input a)
 {
     gpusim_cp_async(own_vector(shared_floats()), a.data, 4, 4);
     copy_and_wait(own_vector(shared_floats()) + !a.broken, a.data, 4, 4);
 }
 
-__global__ void source_changes(trial a)
+__global__ void source_changes(rule_input a)
 {
     gpusim_cp_async(own_vector(shared_floats()), own_vector(a.data), 4, 4);
     gpusim_cp_async_commit();
@@ -254,30 +254,30 @@ __global__ void source_changes(trial a)
     gpusim_cp_async_wait(0);
 }
 
-__global__ void copy_alignment(trial a)
+__global__ void copy_alignment(rule_input a)
 {
     copy_and_wait(own_vector(shared_floats()), a.data + 2, a.broken ? 16 : 8, 8);
 }
 
-__global__ void copy_size(trial a)
+__global__ void copy_size(rule_input a)
 {
     copy_and_wait(own_vector(shared_floats()), a.data, 8, a.broken ? 16 : 8);
 }
 
-__global__ void empty_source(trial a)
+__global__ void empty_source(rule_input a)
 {
     copy_and_wait(own_vector(shared_floats()), a.broken ? nullptr : a.data, 16, 0);
 }
 
-template <void (*Kernel)(trial)> int with_shared(bool broken)
+template <void (*Kernel)(rule_input)> int with_shared(bool broken)
 {
-    return run_trial<Kernel, 64, 2048>(broken);
+    return run_scenario<Kernel, 64, 2048>(broken);
 }
 
 constexpr int undefined = cudaErrorLaunchFailure;
 
 constexpr rule rules[] = {
-    {"mma after an exit", run_trial<mma_after_exit>, undefined, "all 32 lanes"},
+    {"mma after an exit", run_scenario<mma_after_exit>, undefined, "all 32 lanes"},
     {"ldmatrix alignment", with_shared<ldmatrix_alignment>, cudaErrorMisalignedAddress, "16-byte"},
     {"ldmatrix from global", with_shared<ldmatrix_space>, cudaErrorIllegalAddress, "not in shared"},
     {"ldmatrix without a barrier", with_shared<ldmatrix_race>, undefined, "race"},

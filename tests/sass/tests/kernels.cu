@@ -231,14 +231,14 @@ __global__ void skips_a_barrier(test_data k)
 /* It reads the older of two groups of copies, or the newer, which is still in flight. */
 __global__ void skips_a_copy_wait(test_data k)
 {
-    __shared__ uint4 landed[2][64];
-    for (auto &group : landed) {
+    __shared__ uint4 copied[2][64];
+    for (auto &group : copied) {
         group[threadIdx.x] = {};
         copy_async(&group[threadIdx.x], k.in, true);
         copy_commit();
     }
     copy_wait<1>();
-    k.out[threadIdx.x] = landed[k.choice][threadIdx.x].x;
+    k.out[threadIdx.x] = copied[k.choice][threadIdx.x].x;
 }
 
 __global__ void exits_before_mma(test_data k)
@@ -264,7 +264,7 @@ __global__ void traps(test_data k)
         __trap();
 }
 
-/* No kernel of the product may, so it is not modelled. */
+/* No kernel of mixtrain's may, so it is not modelled. */
 __global__ void uses_an_atomic(test_data k)
 {
     if (k.choice)
