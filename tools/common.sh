@@ -5,7 +5,7 @@ build_packages=(gcc libc6-dev make libjansson-dev libdeflate-dev)
 venv=build/venv
 # The pinned toolkit: NVIDIA's own wheels, in the versions of its cuda-toolkit 13.4.3. Before it, nvcc 12.8
 # to 13.2 can miscompile nested divergence, 13.0's headers clash with glibc 2.42, and cuBLAS 12.6.3 to 13.7
-# can drop the end of k in a split-K product. cuBLASLt loads NVRTC from its own folder.
+# can drop the end of k in a split-K GEMM. cuBLASLt loads NVRTC from its own folder.
 pinned_cuda_version=13.4
 pinned_cuda_wheels=(
     nvidia-cuda-nvcc==13.4.92 nvidia-cuda-crt==13.4.92 nvidia-nvvm==13.4.92 nvidia-cuda-runtime==13.4.92

@@ -10,7 +10,7 @@
 
 typedef enum resource_kind { DEVICE_MEMORY, PINNED_MEMORY, EVENT, GRAPH } resource_kind;
 
-/* What `close` must give back. Its handle stays NULL if making it failed. */
+/* A CUDA object that close_device must release. `handle` stays NULL if creating the object failed. */
 typedef struct resource {
     struct resource *older;
     resource_kind kind;
@@ -23,7 +23,7 @@ typedef struct cuda_device {
     mt_lt_queue on;
     mt_choices choices;
     resource *newest;
-    int64_t overhead_bytes; /* of kernels and graphs, so far */
+    int64_t overhead_bytes; /* device memory that kernels and graphs have taken beside the arena */
     char description[sizeof(mt_card) + 64];
 } cuda_device;
 
@@ -55,7 +55,7 @@ static cudaError_t release(const resource *r)
     }
 }
 
-/* A failure here spoils no result, so it is only a notice, and the rest is still released. */
+/* A failure to release something spoils no result. It is only logged, and the rest is still released. */
 static void close_device(mt_device *device)
 {
     cuda_device *gpu = (cuda_device *)device;
@@ -168,7 +168,7 @@ static mt_status new_fence(mt_device *device, mt_fence **out, mt_error *err)
     return MT_OK;
 }
 
-/* Thread-local mode, so that other threads of the host program may go on using CUDA. */
+/* Captures in thread-local mode, so that other threads of the host program may go on using CUDA. */
 static mt_status capture(cuda_device *gpu, const mt_call *calls, int count, cudaGraph_t *graph, mt_error *err)
 {
     cudaStream_t stream = gpu->on.queue.stream;
@@ -183,7 +183,8 @@ static mt_status capture(cuda_device *gpu, const mt_call *calls, int count, cuda
     return status != MT_OK ? status : mt_cuda_status(ended, "ending a capture", err);
 }
 
-/* cuBLASLt is given a workspace, but does not promise that it then adds no allocation of its own. */
+/* Refuses a graph that allocates or calls the host. cuBLASLt is given a workspace, but does not promise to
+ * allocate nothing more. */
 static mt_status check_nodes(cudaGraph_t graph, mt_heap *heap, mt_error *err)
 {
     size_t count = 0;
@@ -239,7 +240,7 @@ static mt_status compile(mt_device *device, const mt_call *calls, int count, mt_
     return status != MT_OK ? status : mt_cuda_status(destroyed, "releasing a graph", err);
 }
 
-/* Outside a graph, so a call that is shorter than its launch is charged for the launch. */
+/* Runs the calls outside a graph, so the time of a very short call is that of its launch. */
 static mt_status time_calls(mt_device *device, const mt_call *calls, int count, double *seconds,
                             mt_error *err)
 {

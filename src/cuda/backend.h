@@ -4,9 +4,11 @@
 
 #include "graph/backend.h"
 
-/* What NVIDIA recommends for cuBLASLt on the newest cards. One size for all keeps plans alike. */
+/* The size of cuBLASLt's workspace, as NVIDIA recommends it for the newest cards. Every card gets this size,
+ * so that a plan does not depend on the card. */
 enum { MT_CUDA_WORKSPACE_BYTES = 32 << 20 };
 
+/* Micro-batches that the host may queue before it waits for the oldest: mt_backend's queue_depth. */
 enum { MT_CUDA_QUEUE_DEPTH = 2 };
 
 static inline int64_t mt_cuda_workspace_bytes(const mt_call *call, int threads)
@@ -16,9 +18,10 @@ static inline int64_t mt_cuda_workspace_bytes(const mt_call *call, int threads)
     return MT_CUDA_WORKSPACE_BYTES;
 }
 
+/* The fused ops that the GPU kernels offer, and the sizes that they take. */
 extern const mt_fusion mt_cuda_fusion;
 
-/* The fields of the back end that a plan needs. */
+/* Initialises the members of mt_cuda_backend that sizing a plan needs, in builds with and without CUDA. */
 #define MT_CUDA_SIZING                                                             \
     .name = "cuda", .fusion = &mt_cuda_fusion, .queue_depth = MT_CUDA_QUEUE_DEPTH, \
     .budgeted_workspace = MT_CUDA_WORKSPACE_BYTES, .workspace_bytes = mt_cuda_workspace_bytes

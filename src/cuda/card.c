@@ -7,9 +7,9 @@
 #include <stdlib.h>
 
 enum { OLDEST_ARCHITECTURE = 80 };
-/* What a run takes beside its arena. Both are estimates: run.json records what it really took. */
+/* Estimates of the device memory that a run takes beside its arena. run.json records the real amount. */
 enum {
-    SPARE_MIB = 512,            /* for kernels, cuBLASLt's own among them, and the nodes that it adds */
+    SPARE_MIB = 512,            /* for our kernels' code, and for cuBLASLt's code and extra graph nodes */
     GRAPH_NODE_BYTES = 10 << 10 /* for each node of an instantiated graph */
 };
 

@@ -1,4 +1,4 @@
-/* card.h - find the GPU, or say what was found and what is needed instead. */
+/* card.h - open the GPU and check its memory. Each error says what was found and what is needed. */
 #ifndef MT_CUDA_CARD_H
 #define MT_CUDA_CARD_H
 
@@ -9,15 +9,17 @@ typedef struct mt_card {
     int architecture; /* 90 for sm_90 */
     int multiprocessors;
     int64_t memory_bytes;
-    int64_t free_beside_plan;            /* bytes, at mt_card_check_memory */
+    int64_t free_beside_plan;            /* bytes that the arena leaves free; set by mt_card_check_memory */
     int driver_version, runtime_version; /* 13000 for 13.0 */
 } mt_card;
 
-/* Makes the first visible card current. */
+/* Makes the first visible card current and fills *card. Fails if the driver is absent or too old, or if this
+ * build has no code that the card can run. */
 mt_status mt_card_open(mt_card *card, mt_error *err);
-/* Refuses a plan that would not leave the card room for kernels and graphs. */
+/* Fails with MT_NO_MEMORY unless the card has room for the arena, the CUDA graphs and the kernels' code. */
 mt_status mt_card_check_memory(mt_card *card, const mt_reservation *wanted, mt_error *err);
-/* What has been taken since then, beside the plan. Other programs on the card count too. */
+/* Sets *bytes to the device memory taken since mt_card_check_memory, apart from the arena. Memory that other
+ * programs took on the card counts too. */
 mt_status mt_card_overhead(const mt_card *card, int64_t *bytes, mt_error *err);
 
 #endif

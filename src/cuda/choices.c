@@ -30,41 +30,43 @@ const mt_gemm *mt_chosen_gemm(const mt_choices *choices, const mt_call *call)
     return NULL;
 }
 
-/* Whether the same kernel has run already: on a problem that differs only in having more rows. */
-static bool has_run(const mt_choices *choices, const mt_gemm *p)
+/* Whether this algorithm has already passed the check on a problem that differs only in having more rows. */
+static bool has_run(const mt_choices *choices, const mt_gemm *gemm)
 {
     for (const mt_choice *c = choices->newest->older; c; c = c->older) {
         mt_problem other = c->gemm.problem;
-        other.n = p->problem.n;
-        if (c->gemm.problem.n > p->problem.n && memcmp(&other, &p->problem, sizeof other) == 0 &&
-            c->gemm.fuses_bias == p->fuses_bias &&
-            memcmp(&c->gemm.algorithm, &p->algorithm, sizeof p->algorithm) == 0)
+        other.n = gemm->problem.n;
+        if (c->gemm.problem.n > gemm->problem.n && memcmp(&other, &gemm->problem, sizeof other) == 0 &&
+            c->gemm.fuses_bias == gemm->fuses_bias &&
+            memcmp(&c->gemm.algorithm, &gemm->algorithm, sizeof gemm->algorithm) == 0)
             return true;
     }
     return false;
 }
 
-/* A, the bias and what D accumulates onto are ones. B has ones in as much of the end of k as D's
- * type can count exactly. *fault is what went wrong, or NULL. */
-static mt_status multiply_ones(mt_choices *choices, const mt_gemm *p, const mt_call *call, const char **fault,
-                               mt_error *err)
+/* Runs the GEMM on operands whose result is known exactly. A, the bias and an accumulated D are all ones. B
+ * is ones at the end of k, as many as D's type can count exactly, and zeros before. Sets *fault to a
+ * description of what went wrong, or to NULL. */
+static mt_status multiply_ones(mt_choices *choices, const mt_gemm *gemm, const mt_call *call,
+                               const char **fault, mt_error *err)
 {
-    const mt_problem *problem = &p->problem;
+    const mt_problem *problem = &gemm->problem;
     mt_queue *queue = &choices->on->queue;
     mt_operands o = mt_operands_of(call);
     int64_t ones = mt_min(problem->k, (problem->out_type == MT_BF16 ? 1 << 8 : 1 << 24) - 1);
     mt_launch_fill_ones(queue, o.a, 1, 1, 0);
     mt_launch_fill_ones(queue, o.b, problem->transpose_b ? problem->n : 1, problem->k, problem->k - ones);
     mt_launch_fill_ones(queue, o.d, 1, 1, problem->accumulate ? 0 : 1);
-    if (p->fuses_bias)
+    if (gemm->fuses_bias)
         mt_launch_fill_ones(queue, o.bias, 1, 1, 0);
     MT_CUDA_TRY(queue->error, "preparing the check of a product", err);
     bool refused = false;
-    MT_TRY(mt_gemm_enqueue(p, choices->on, call, &refused, err));
+    MT_TRY(mt_gemm_enqueue(gemm, choices->on, call, &refused, err));
+    /* Clear CUDA's last error, or cuBLASLt could blame its next launch for this one. */
     if (refused)
-        cudaGetLastError();                 /* or the next launch inside cuBLASLt could be blamed for it */
-    int32_t *flag = choices->on->workspace; /* the product is done with it */
-    mt_launch_compare(queue, o.d, (float)(ones + problem->accumulate + p->fuses_bias), flag);
+        cudaGetLastError();
+    int32_t *flag = choices->on->workspace; /* the GEMM no longer needs the workspace */
+    mt_launch_compare(queue, o.d, (float)(ones + problem->accumulate + gemm->fuses_bias), flag);
     MT_CUDA_TRY(queue->error, "checking a product", err);
     MT_CUDA_TRY(cudaMemcpyAsync(choices->verdict, flag, sizeof *flag, cudaMemcpyDeviceToHost, queue->stream),
                 "checking a product", err);
@@ -76,14 +78,14 @@ static mt_status multiply_ones(mt_choices *choices, const mt_gemm *p, const mt_c
     return MT_OK;
 }
 
-static mt_status note_rejection(mt_choices *choices, const mt_gemm *p, int32_t splits, const char *fault,
+static mt_status note_rejection(mt_choices *choices, const mt_gemm *gemm, int32_t splits, const char *fault,
                                 mt_error *err)
 {
     int32_t id = 0;
     char text[192];
-    MT_TRY(mt_algorithm_number(p, &choices->on->lt, CUBLASLT_ALGO_CONFIG_ID, &id, err));
+    MT_TRY(mt_algorithm_number(gemm, &choices->on->lt, CUBLASLT_ALGO_CONFIG_ID, &id, err));
     snprintf(text, sizeof text, "algorithm %d (split-K %d) %s for m=%lld n=%lld k=%lld", id, splits, fault,
-             (long long)p->problem.m, (long long)p->problem.n, (long long)p->problem.k);
+             (long long)gemm->problem.m, (long long)gemm->problem.n, (long long)gemm->problem.k);
     if (!choices->rejections)
         choices->rejections = json_array();
     json_array_append_new(choices->rejections, json_string(text));
@@ -94,63 +96,65 @@ static mt_status note_rejection(mt_choices *choices, const mt_gemm *p, int32_t s
     return MT_OK;
 }
 
-mt_status mt_check_gemm(mt_choices *choices, const mt_gemm *p, const mt_call *call, bool *works,
+mt_status mt_check_gemm(mt_choices *choices, const mt_gemm *gemm, const mt_call *call, bool *works,
                         mt_error *err)
 {
     int32_t splits = 0;
     const char *fault = NULL;
-    MT_TRY(mt_algorithm_number(p, &choices->on->lt, CUBLASLT_ALGO_CONFIG_SPLITK_NUM, &splits, err));
-    /* A weight gradient's k is its rows, so every one of those is a new problem here. */
-    if ((splits != 0 && splits != 1) || !has_run(choices, p))
-        MT_TRY(multiply_ones(choices, p, call, &fault, err));
+    MT_TRY(mt_algorithm_number(gemm, &choices->on->lt, CUBLASLT_ALGO_CONFIG_SPLITK_NUM, &splits, err));
+    /* Split-K algorithms always run. So does every weight gradient, since its rows are k and not n. */
+    if ((splits != 0 && splits != 1) || !has_run(choices, gemm))
+        MT_TRY(multiply_ones(choices, gemm, call, &fault, err));
     *works = !fault;
-    return fault ? note_rejection(choices, p, splits, fault, err) : MT_OK;
+    return fault ? note_rejection(choices, gemm, splits, fault, err) : MT_OK;
 }
 
 static mt_status try_candidates(mt_choices *choices, mt_choice *choice, const mt_call *call,
                                 bool allow_split_k, bool *found, mt_error *err)
 {
-    mt_gemm *p = &choice->gemm;
+    mt_gemm *gemm = &choice->gemm;
     cublasLtMatmulAlgo_t candidates[MT_MOST_CANDIDATES];
     int count = 0;
-    MT_TRY(mt_gemm_candidates(p, &choices->on->lt, allow_split_k, candidates, &count, err));
+    MT_TRY(mt_gemm_candidates(gemm, &choices->on->lt, allow_split_k, candidates, &count, err));
     for (int i = 0; i < count; i++) {
         if (*found) {
             choice->rivals[choice->rival_count++] = candidates[i];
             continue;
         }
-        p->algorithm = candidates[i];
-        MT_TRY(mt_check_gemm(choices, p, call, found, err));
+        gemm->algorithm = candidates[i];
+        MT_TRY(mt_check_gemm(choices, gemm, call, found, err));
     }
     return MT_OK;
 }
 
-static mt_status describe_afresh(mt_choices *choices, mt_gemm *p, const mt_call *call, bool fuse_bias,
-                                 mt_error *err)
+static mt_status recreate_gemm(mt_choices *choices, mt_gemm *gemm, const mt_call *call, bool fuse_bias,
+                               mt_error *err)
 {
-    if (mt_gemm_destroy(p, &choices->on->lt) > 0)
+    if (mt_gemm_destroy(gemm, &choices->on->lt) > 0)
         return mt_fail(err, MT_DEVICE_ERROR, "cuBLASLt failed to destroy a descriptor");
-    return mt_gemm_create(p, choices->on, call, fuse_bias, err);
+    return mt_gemm_create(gemm, choices->on, call, fuse_bias, err);
 }
 
+/* Tries the heuristic's candidates with or without the bias epilogue: first all, then those without
+ * split-K. */
 static mt_status try_form(mt_choices *choices, mt_choice *choice, const mt_call *call, bool fuse_bias,
                           bool *found, mt_error *err)
 {
-    MT_TRY(describe_afresh(choices, &choice->gemm, call, fuse_bias, err));
+    MT_TRY(recreate_gemm(choices, &choice->gemm, call, fuse_bias, err));
     MT_TRY(try_candidates(choices, choice, call, true, found, err));
     return *found ? MT_OK : try_candidates(choices, choice, call, false, found, err);
 }
 
-static mt_status try_stored(mt_choices *choices, mt_gemm *p, const mt_call *call, const mt_stored *stored,
+static mt_status try_stored(mt_choices *choices, mt_gemm *gemm, const mt_call *call, const mt_stored *stored,
                             bool *found, mt_error *err)
 {
     bool accepted = false;
     if (stored->fuses_bias && mt_problem_of(call).bias_alignment < MT_LEAST_BIAS_ALIGNMENT)
         return MT_OK;
-    MT_TRY(describe_afresh(choices, p, call, stored->fuses_bias, err));
-    p->algorithm = stored->algorithm;
-    MT_TRY(mt_gemm_accepts(p, choices->on, &accepted, err));
-    return accepted ? mt_check_gemm(choices, p, call, found, err) : MT_OK;
+    MT_TRY(recreate_gemm(choices, gemm, call, stored->fuses_bias, err));
+    gemm->algorithm = stored->algorithm;
+    MT_TRY(mt_gemm_accepts(gemm, choices->on, &accepted, err));
+    return accepted ? mt_check_gemm(choices, gemm, call, found, err) : MT_OK;
 }
 
 static mt_status try_offers(mt_choices *choices, mt_choice *choice, const mt_call *call, bool *tuned,

@@ -53,103 +53,104 @@ static mt_status create_layout(const mt_lt *lt, const mt_view *view, cublasLtMat
     return MT_OK;
 }
 
-static mt_status set_operation(const mt_lt *lt, const mt_gemm *p, cublasLtMatmulDescAttributes_t attribute,
+static mt_status set_operation(const mt_lt *lt, const mt_gemm *gemm, cublasLtMatmulDescAttributes_t attribute,
                                int32_t value, mt_error *err)
 {
-    MT_LT_TRY(lt, err, MatmulDescSetAttribute, p->operation, attribute, &value, sizeof value);
+    MT_LT_TRY(lt, err, MatmulDescSetAttribute, gemm->operation, attribute, &value, sizeof value);
     return MT_OK;
 }
 
-static mt_status set_bias(const mt_lt *lt, const mt_gemm *p, const mt_call *call, mt_error *err)
+static mt_status set_bias(const mt_lt *lt, const mt_gemm *gemm, const mt_call *call, mt_error *err)
 {
     const mt_view *view = mt_operands_of(call).bias;
     const void *bias = view ? view->data : NULL;
-    MT_LT_TRY(lt, err, MatmulDescSetAttribute, p->operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, &bias,
+    MT_LT_TRY(lt, err, MatmulDescSetAttribute, gemm->operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, &bias,
               sizeof bias);
     return MT_OK;
 }
 
-static mt_status create_operation(const mt_lt *lt, mt_gemm *p, const mt_call *call, mt_error *err)
+static mt_status create_operation(const mt_lt *lt, mt_gemm *gemm, const mt_call *call, mt_error *err)
 {
     cublasLtMatmulDesc_t operation = NULL;
     /* Plain 32F: fp32 sums for bf16 inputs, and no TF32 for fp32 ones. */
     MT_LT_TRY(lt, err, MatmulDescCreate, &operation, CUBLAS_COMPUTE_32F, CUDA_R_32F);
-    p->operation = operation;
-    MT_TRY(set_operation(lt, p, CUBLASLT_MATMUL_DESC_TRANSA,
-                         p->problem.transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N, err));
-    MT_TRY(set_operation(lt, p, CUBLASLT_MATMUL_DESC_TRANSB,
-                         p->problem.transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N, err));
-    if (!p->fuses_bias)
+    gemm->operation = operation;
+    MT_TRY(set_operation(lt, gemm, CUBLASLT_MATMUL_DESC_TRANSA,
+                         gemm->problem.transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N, err));
+    MT_TRY(set_operation(lt, gemm, CUBLASLT_MATMUL_DESC_TRANSB,
+                         gemm->problem.transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N, err));
+    if (!gemm->fuses_bias)
         return MT_OK;
-    MT_TRY(set_operation(lt, p, CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_BIAS, err));
-    return set_bias(lt, p, call, err); /* the heuristic reads its alignment */
+    MT_TRY(set_operation(lt, gemm, CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_BIAS, err));
+    return set_bias(lt, gemm, call, err); /* the heuristic reads its alignment */
 }
 
-static mt_status prefer(const mt_lt *lt, const mt_gemm *p, cublasLtMatmulPreferenceAttributes_t attribute,
+static mt_status prefer(const mt_lt *lt, const mt_gemm *gemm, cublasLtMatmulPreferenceAttributes_t attribute,
                         int64_t value, mt_error *err)
 {
     uint32_t word = (uint32_t)value;
-    MT_LT_TRY(lt, err, MatmulPreferenceSetAttribute, p->preference, attribute, &word, sizeof word);
+    MT_LT_TRY(lt, err, MatmulPreferenceSetAttribute, gemm->preference, attribute, &word, sizeof word);
     return MT_OK;
 }
 
-static mt_status create_preference(const mt_lt *lt, mt_gemm *p, uint64_t workspace_bytes, mt_error *err)
+static mt_status create_preference(const mt_lt *lt, mt_gemm *gemm, uint64_t workspace_bytes, mt_error *err)
 {
     cublasLtMatmulPreference_t preference = NULL;
     MT_LT_TRY(lt, err, MatmulPreferenceCreate, &preference);
-    p->preference = preference;
+    gemm->preference = preference;
     MT_LT_TRY(lt, err, MatmulPreferenceSetAttribute, preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
               &workspace_bytes, sizeof workspace_bytes);
-    MT_TRY(prefer(lt, p, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, p->problem.a_alignment, err));
-    MT_TRY(prefer(lt, p, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, p->problem.b_alignment, err));
-    MT_TRY(prefer(lt, p, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, p->problem.d_alignment, err));
-    return prefer(lt, p, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, p->problem.d_alignment, err);
+    MT_TRY(prefer(lt, gemm, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, gemm->problem.a_alignment, err));
+    MT_TRY(prefer(lt, gemm, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, gemm->problem.b_alignment, err));
+    MT_TRY(prefer(lt, gemm, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, gemm->problem.d_alignment, err));
+    return prefer(lt, gemm, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, gemm->problem.d_alignment, err);
 }
 
-mt_status mt_gemm_create(mt_gemm *p, const mt_lt_queue *on, const mt_call *call, bool fuse_bias,
+mt_status mt_gemm_create(mt_gemm *gemm, const mt_lt_queue *on, const mt_call *call, bool fuse_bias,
                          mt_error *err)
 {
     mt_operands o = mt_operands_of(call);
-    p->problem = mt_problem_of(call);
-    p->fuses_bias = fuse_bias;
-    MT_TRY(create_layout(&on->lt, o.a, &p->a, err));
-    MT_TRY(create_layout(&on->lt, o.b, &p->b, err));
-    MT_TRY(create_layout(&on->lt, o.d, &p->d, err));
-    MT_TRY(create_operation(&on->lt, p, call, err));
-    return create_preference(&on->lt, p, on->workspace_bytes, err);
+    gemm->problem = mt_problem_of(call);
+    gemm->fuses_bias = fuse_bias;
+    MT_TRY(create_layout(&on->lt, o.a, &gemm->a, err));
+    MT_TRY(create_layout(&on->lt, o.b, &gemm->b, err));
+    MT_TRY(create_layout(&on->lt, o.d, &gemm->d, err));
+    MT_TRY(create_operation(&on->lt, gemm, call, err));
+    return create_preference(&on->lt, gemm, on->workspace_bytes, err);
 }
 
-int mt_gemm_destroy(mt_gemm *p, const mt_lt *lt)
+int mt_gemm_destroy(mt_gemm *gemm, const mt_lt *lt)
 {
-    cublasLtMatrixLayout_t layouts[] = {p->a, p->b, p->d};
+    cublasLtMatrixLayout_t layouts[] = {gemm->a, gemm->b, gemm->d};
     int failures = 0;
     for (int i = 0; i < MT_COUNT(layouts); i++)
         failures += layouts[i] && lt->MatrixLayoutDestroy(layouts[i]) != CUBLAS_STATUS_SUCCESS;
-    failures += p->operation && lt->MatmulDescDestroy(p->operation) != CUBLAS_STATUS_SUCCESS;
-    failures += p->preference && lt->MatmulPreferenceDestroy(p->preference) != CUBLAS_STATUS_SUCCESS;
-    *p = (mt_gemm){.fuses_bias = false};
+    failures += gemm->operation && lt->MatmulDescDestroy(gemm->operation) != CUBLAS_STATUS_SUCCESS;
+    failures += gemm->preference && lt->MatmulPreferenceDestroy(gemm->preference) != CUBLAS_STATUS_SUCCESS;
+    *gemm = (mt_gemm){.fuses_bias = false};
     return failures;
 }
 
-/* The ways in which cuBLASLt has been seen to say that it cannot do one particular product. */
+/* The statuses with which cuBLASLt has been reported to refuse one particular GEMM. */
 static bool is_refusal(cublasStatus_t status)
 {
     return status == CUBLAS_STATUS_NOT_SUPPORTED || status == CUBLAS_STATUS_INVALID_VALUE ||
            status == CUBLAS_STATUS_EXECUTION_FAILED;
 }
 
-mt_status mt_gemm_candidates(const mt_gemm *p, const mt_lt *lt, bool allow_split_k,
+mt_status mt_gemm_candidates(const mt_gemm *gemm, const mt_lt *lt, bool allow_split_k,
                              cublasLtMatmulAlgo_t candidates[MT_MOST_CANDIDATES], int *count, mt_error *err)
 {
-    /* The other schemes keep partial sums in D's type. */
-    int64_t in_fp32 = p->problem.out_type == MT_F32 ? CUBLASLT_REDUCTION_SCHEME_MASK
-                                                    : CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE;
+    /* Split-K's partial sums must be fp32. Every scheme but COMPUTE_TYPE keeps them in D's type. */
+    int64_t in_fp32 = gemm->problem.out_type == MT_F32 ? CUBLASLT_REDUCTION_SCHEME_MASK
+                                                       : CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE;
     int64_t schemes = allow_split_k ? in_fp32 : CUBLASLT_REDUCTION_SCHEME_NONE;
-    MT_TRY(prefer(lt, p, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, schemes, err));
+    MT_TRY(prefer(lt, gemm, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, schemes, err));
     cublasLtMatmulHeuristicResult_t results[MT_MOST_CANDIDATES];
     int found = 0;
-    cublasStatus_t status = lt->MatmulAlgoGetHeuristic(lt->handle, p->operation, p->a, p->b, p->d, p->d,
-                                                       p->preference, MT_MOST_CANDIDATES, results, &found);
+    cublasStatus_t status =
+        lt->MatmulAlgoGetHeuristic(lt->handle, gemm->operation, gemm->a, gemm->b, gemm->d, gemm->d,
+                                   gemm->preference, MT_MOST_CANDIDATES, results, &found);
     *count = 0;
     if (is_refusal(status))
         return MT_OK;
@@ -160,12 +161,12 @@ mt_status mt_gemm_candidates(const mt_gemm *p, const mt_lt *lt, bool allow_split
     return MT_OK;
 }
 
-mt_status mt_gemm_accepts(const mt_gemm *p, const mt_lt_queue *on, bool *accepted, mt_error *err)
+mt_status mt_gemm_accepts(const mt_gemm *gemm, const mt_lt_queue *on, bool *accepted, mt_error *err)
 {
     const mt_lt *lt = &on->lt;
     cublasLtMatmulHeuristicResult_t result = {.state = CUBLAS_STATUS_SUCCESS};
-    cublasStatus_t status =
-        lt->MatmulAlgoCheck(lt->handle, p->operation, p->a, p->b, p->d, p->d, &p->algorithm, &result);
+    cublasStatus_t status = lt->MatmulAlgoCheck(lt->handle, gemm->operation, gemm->a, gemm->b, gemm->d,
+                                                gemm->d, &gemm->algorithm, &result);
     *accepted = status == CUBLAS_STATUS_SUCCESS && result.state == CUBLAS_STATUS_SUCCESS &&
                 result.workspaceSize <= on->workspace_bytes;
     if (is_refusal(status) || status == CUBLAS_STATUS_ARCH_MISMATCH)
@@ -173,27 +174,27 @@ mt_status mt_gemm_accepts(const mt_gemm *p, const mt_lt_queue *on, bool *accepte
     return mt_lt_status(lt, status, "cublasLtMatmulAlgoCheck", err);
 }
 
-mt_status mt_algorithm_number(const mt_gemm *p, const mt_lt *lt,
+mt_status mt_algorithm_number(const mt_gemm *gemm, const mt_lt *lt,
                               cublasLtMatmulAlgoConfigAttributes_t attribute, int32_t *value, mt_error *err)
 {
     size_t written = 0;
-    MT_LT_TRY(lt, err, MatmulAlgoConfigGetAttribute, &p->algorithm, attribute, value, sizeof *value,
+    MT_LT_TRY(lt, err, MatmulAlgoConfigGetAttribute, &gemm->algorithm, attribute, value, sizeof *value,
               &written);
     return MT_OK;
 }
 
-mt_status mt_gemm_enqueue(const mt_gemm *p, const mt_lt_queue *on, const mt_call *call, bool *refused,
+mt_status mt_gemm_enqueue(const mt_gemm *gemm, const mt_lt_queue *on, const mt_call *call, bool *refused,
                           mt_error *err)
 {
     const mt_lt *lt = &on->lt;
     mt_operands o = mt_operands_of(call);
     const float alpha = 1;
-    const float beta = p->problem.accumulate ? 1 : 0;
-    if (p->fuses_bias)
-        MT_TRY(set_bias(lt, p, call, err));
-    cublasStatus_t status =
-        lt->Matmul(lt->handle, p->operation, &alpha, o.a->data, p->a, o.b->data, p->b, &beta, o.d->data, p->d,
-                   o.d->data, p->d, &p->algorithm, on->workspace, on->workspace_bytes, on->queue.stream);
+    const float beta = gemm->problem.accumulate ? 1 : 0;
+    if (gemm->fuses_bias)
+        MT_TRY(set_bias(lt, gemm, call, err));
+    cublasStatus_t status = lt->Matmul(
+        lt->handle, gemm->operation, &alpha, o.a->data, gemm->a, o.b->data, gemm->b, &beta, o.d->data,
+        gemm->d, o.d->data, gemm->d, &gemm->algorithm, on->workspace, on->workspace_bytes, on->queue.stream);
     if (refused)
         *refused = is_refusal(status);
     return refused && *refused ? MT_OK : mt_lt_status(lt, status, "cublasLtMatmul", err);

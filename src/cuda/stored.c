@@ -36,20 +36,20 @@ bool mt_stored_read(const json_t *choice, mt_stored *stored)
     return true;
 }
 
-/* "id" and "splits" are for the reader: the bytes hold them too. */
-mt_status mt_store_gemm(json_t *table, const mt_gemm *p, const mt_lt *lt, bool tuned, mt_error *err)
+/* "id" and "splits" are only for a person who reads the file, since "bytes" holds them too. */
+mt_status mt_store_gemm(json_t *table, const mt_gemm *gemm, const mt_lt *lt, bool tuned, mt_error *err)
 {
     int32_t id = 0;
     int32_t splits = 0;
-    MT_TRY(mt_algorithm_number(p, lt, CUBLASLT_ALGO_CONFIG_ID, &id, err));
-    MT_TRY(mt_algorithm_number(p, lt, CUBLASLT_ALGO_CONFIG_SPLITK_NUM, &splits, err));
-    const uint8_t *bytes = (const uint8_t *)&p->algorithm;
+    MT_TRY(mt_algorithm_number(gemm, lt, CUBLASLT_ALGO_CONFIG_ID, &id, err));
+    MT_TRY(mt_algorithm_number(gemm, lt, CUBLASLT_ALGO_CONFIG_SPLITK_NUM, &splits, err));
+    const uint8_t *bytes = (const uint8_t *)&gemm->algorithm;
     char hex[HEX_DIGITS + 1] = {0};
     for (int i = 0; i < HEX_DIGITS; i++)
         hex[i] = digits[i % 2 ? bytes[i / 2] & 15 : bytes[i / 2] >> 4];
     json_t *choice = json_pack("{s:i, s:i, s:b, s:b, s:s}", "id", id, "splits", splits, "fuses_bias",
-                               p->fuses_bias, MT_TUNED, tuned, "bytes", hex);
-    mt_problem_name name = mt_name_problem(&p->problem);
+                               gemm->fuses_bias, MT_TUNED, tuned, "bytes", hex);
+    mt_problem_name name = mt_name_problem(&gemm->problem);
     if (json_object_set_new(table, name.text, choice) != 0)
         return mt_fail(err, MT_NO_MEMORY, "out of host memory for the list of algorithms");
     return MT_OK;

@@ -6,38 +6,39 @@
 #include <stdlib.h>
 
 enum { ROUNDS = 5, MOST_REPEATS = 256 };
-/* Of one timed graph: about a hundred times what its launch costs. */
+/* The shortest that a timed graph should run: about a hundred times the cost of its launch. */
 static const double least_seconds = 1e-3;
-/* A rival must save this share of the time. Less may be noise, and changes bits for nothing. */
+/* The share of the time that a candidate must save to replace the heuristic's choice. A smaller gain may be
+ * noise, and would change the results' bits for nothing. */
 static const double clear_gain = 0.05;
 
-typedef struct entrant {
+typedef struct candidate {
     mt_gemm gemm;
     cudaGraphExec_t graph;
     int repeats;
-    double seconds[ROUNDS]; /* of one product */
-} entrant;
+    double seconds[ROUNDS]; /* the time of one GEMM, in each round */
+} candidate;
 
-typedef struct race {
+typedef struct comparison {
     mt_lt_queue *on;
     const mt_call *call;
     cudaEvent_t start, end;
-    entrant entrants[MT_MOST_CANDIDATES]; /* the heuristic's choice is the first */
+    candidate candidates[MT_MOST_CANDIDATES]; /* the heuristic's choice is the first */
     int count;
-} race;
+} comparison;
 
-static mt_status capture_repeats(const race *r, entrant *e, int repeats, mt_error *err)
+static mt_status capture_repeats(const comparison *c, candidate *one, int repeats, mt_error *err)
 {
-    cudaStream_t stream = r->on->queue.stream;
-    cudaGraphExec_t earlier = e->graph;
-    e->graph = NULL;
-    e->repeats = repeats;
+    cudaStream_t stream = c->on->queue.stream;
+    cudaGraphExec_t earlier = one->graph;
+    one->graph = NULL;
+    one->repeats = repeats;
     if (earlier)
         MT_CUDA_TRY(cudaGraphExecDestroy(earlier), "releasing a graph", err);
     MT_CUDA_TRY(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal), "starting a capture", err);
     mt_status status = MT_OK;
     for (int i = 0; i < repeats && status == MT_OK; i++)
-        status = mt_gemm_enqueue(&e->gemm, r->on, r->call, NULL, err);
+        status = mt_gemm_enqueue(&one->gemm, c->on, c->call, NULL, err);
     cudaGraph_t graph = NULL;
     cudaGraphExec_t executable = NULL;
     cudaError_t ended = cudaStreamEndCapture(stream, &graph);
@@ -45,63 +46,63 @@ static mt_status capture_repeats(const race *r, entrant *e, int repeats, mt_erro
         status = mt_cuda_status(ended, "ending a capture", err);
     if (status == MT_OK)
         status = mt_cuda_status(cudaGraphInstantiate(&executable, graph, 0), "instantiating a graph", err);
-    e->graph = status == MT_OK ? executable : NULL;
+    one->graph = status == MT_OK ? executable : NULL;
     cudaError_t destroyed = ended == cudaSuccess ? cudaGraphDestroy(graph) : cudaSuccess;
     return status != MT_OK ? status : mt_cuda_status(destroyed, "releasing a graph", err);
 }
 
 /* The first launch warms the caches, and keeps the card busy while the host queues the second. */
-static mt_status time_once(const race *r, const entrant *e, double *seconds, mt_error *err)
+static mt_status time_once(const comparison *c, const candidate *one, double *seconds, mt_error *err)
 {
-    cudaStream_t stream = r->on->queue.stream;
+    cudaStream_t stream = c->on->queue.stream;
     float milliseconds = 0;
-    MT_CUDA_TRY(cudaGraphLaunch(e->graph, stream), "timing a product", err);
-    MT_CUDA_TRY(cudaEventRecord(r->start, stream), "timing a product", err);
-    MT_CUDA_TRY(cudaGraphLaunch(e->graph, stream), "timing a product", err);
-    MT_CUDA_TRY(cudaEventRecord(r->end, stream), "timing a product", err);
-    MT_CUDA_TRY(cudaEventSynchronize(r->end), "timing a product", err);
-    MT_CUDA_TRY(cudaEventElapsedTime(&milliseconds, r->start, r->end), "reading a time", err);
-    *seconds = 1e-3 * milliseconds / e->repeats;
+    MT_CUDA_TRY(cudaGraphLaunch(one->graph, stream), "timing a product", err);
+    MT_CUDA_TRY(cudaEventRecord(c->start, stream), "timing a product", err);
+    MT_CUDA_TRY(cudaGraphLaunch(one->graph, stream), "timing a product", err);
+    MT_CUDA_TRY(cudaEventRecord(c->end, stream), "timing a product", err);
+    MT_CUDA_TRY(cudaEventSynchronize(c->end), "timing a product", err);
+    MT_CUDA_TRY(cudaEventElapsedTime(&milliseconds, c->start, c->end), "reading a time", err);
+    *seconds = 1e-3 * milliseconds / one->repeats;
     return MT_OK;
 }
 
-static mt_status warm_up(const race *r, entrant *e, mt_error *err)
+static mt_status warm_up(const comparison *c, candidate *one, mt_error *err)
 {
     double seconds = 0;
-    MT_TRY(capture_repeats(r, e, 1, err));
-    MT_TRY(time_once(r, e, &seconds, err));
+    MT_TRY(capture_repeats(c, one, 1, err));
+    MT_TRY(time_once(c, one, &seconds, err));
     int repeats = (int)ceil(least_seconds / fmax(seconds, least_seconds / MOST_REPEATS));
-    return repeats > 1 ? capture_repeats(r, e, repeats, err) : MT_OK;
+    return repeats > 1 ? capture_repeats(c, one, repeats, err) : MT_OK;
 }
 
-static mt_status run_race(race *r, mt_error *err)
+static mt_status time_candidates(comparison *c, mt_error *err)
 {
-    mt_operands o = mt_operands_of(r->call);
+    mt_operands o = mt_operands_of(c->call);
     const mt_view *operands[] = {o.a, o.b, o.d, o.bias};
     for (int i = 0; i < MT_COUNT(operands) && operands[i]; i++)
-        mt_launch_fill_noise(&r->on->queue, operands[i], (uint32_t)i);
-    MT_CUDA_TRY(r->on->queue.error, "preparing to time a product", err);
-    MT_CUDA_TRY(cudaEventCreateWithFlags(&r->start, cudaEventDefault), "creating an event", err);
-    MT_CUDA_TRY(cudaEventCreateWithFlags(&r->end, cudaEventDefault), "creating an event", err);
-    for (entrant *e = r->entrants; e < r->entrants + r->count; e++)
-        MT_TRY(warm_up(r, e, err));
+        mt_launch_fill_noise(&c->on->queue, operands[i], (uint32_t)i);
+    MT_CUDA_TRY(c->on->queue.error, "preparing to time a product", err);
+    MT_CUDA_TRY(cudaEventCreateWithFlags(&c->start, cudaEventDefault), "creating an event", err);
+    MT_CUDA_TRY(cudaEventCreateWithFlags(&c->end, cudaEventDefault), "creating an event", err);
+    for (candidate *one = c->candidates; one < c->candidates + c->count; one++)
+        MT_TRY(warm_up(c, one, err));
     for (int turn = 0; turn < ROUNDS; turn++)
-        for (entrant *e = r->entrants; e < r->entrants + r->count; e++)
-            MT_TRY(time_once(r, e, &e->seconds[turn], err));
+        for (candidate *one = c->candidates; one < c->candidates + c->count; one++)
+            MT_TRY(time_once(c, one, &one->seconds[turn], err));
     return MT_OK;
 }
 
 /* Releases everything, and returns the last failure. */
-static cudaError_t release(const race *r)
+static cudaError_t release(const comparison *c)
 {
     cudaError_t failure = cudaSuccess;
-    cudaEvent_t events[] = {r->start, r->end};
+    cudaEvent_t events[] = {c->start, c->end};
     for (int i = 0; i < MT_COUNT(events); i++) {
         cudaError_t result = events[i] ? cudaEventDestroy(events[i]) : cudaSuccess;
         failure = result != cudaSuccess ? result : failure;
     }
-    for (const entrant *e = r->entrants; e < r->entrants + r->count; e++) {
-        cudaError_t result = e->graph ? cudaGraphExecDestroy(e->graph) : cudaSuccess;
+    for (const candidate *one = c->candidates; one < c->candidates + c->count; one++) {
+        cudaError_t result = one->graph ? cudaGraphExecDestroy(one->graph) : cudaSuccess;
         failure = result != cudaSuccess ? result : failure;
     }
     return failure;
@@ -112,36 +113,36 @@ static int ascending(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-static const entrant *judge(race *r, mt_tuning *tuning)
+static const candidate *pick_fastest(comparison *c, mt_tuning *tuning)
 {
     enum { MEDIAN = ROUNDS / 2 };
-    const entrant *first = r->entrants;
-    const entrant *best = first;
-    for (entrant *e = r->entrants; e < r->entrants + r->count; e++) {
-        qsort(e->seconds, ROUNDS, sizeof *e->seconds, ascending);
-        best = e->seconds[MEDIAN] < best->seconds[MEDIAN] ? e : best;
+    const candidate *first = c->candidates;
+    const candidate *best = first;
+    for (candidate *one = c->candidates; one < c->candidates + c->count; one++) {
+        qsort(one->seconds, ROUNDS, sizeof *one->seconds, ascending);
+        best = one->seconds[MEDIAN] < best->seconds[MEDIAN] ? one : best;
     }
     if (best->seconds[MEDIAN] > (1 - clear_gain) * first->seconds[MEDIAN])
         best = first;
     tuning->timed++;
-    tuning->candidates += r->count;
+    tuning->candidates += c->count;
     tuning->changed += best != first;
     tuning->untuned_seconds += first->seconds[MEDIAN];
     tuning->tuned_seconds += best->seconds[MEDIAN];
     return best;
 }
 
-/* Entrants share the chosen product's descriptors. */
-static mt_status admit(mt_choices *choices, const mt_choice *choice, race *r, mt_error *err)
+/* Lists the chosen algorithm, then each rival that passes the check. All share the choice's descriptors. */
+static mt_status list_candidates(mt_choices *choices, const mt_choice *choice, comparison *c, mt_error *err)
 {
-    r->entrants[r->count++].gemm = choice->gemm;
+    c->candidates[c->count++].gemm = choice->gemm;
     for (int i = 0; i < choice->rival_count; i++) {
         mt_gemm rival = choice->gemm;
         bool works = false;
         rival.algorithm = choice->rivals[i];
-        MT_TRY(mt_check_gemm(choices, &rival, r->call, &works, err));
+        MT_TRY(mt_check_gemm(choices, &rival, c->call, &works, err));
         if (works)
-            r->entrants[r->count++].gemm = rival;
+            c->candidates[c->count++].gemm = rival;
     }
     return MT_OK;
 }
@@ -154,12 +155,12 @@ mt_status mt_tune_gemm(mt_choices *choices, const mt_call *call, mt_tuning *tuni
     mt_choice *choice = choices->newest;
     if (choice->was_offered)
         return MT_OK;
-    race r = {.on = choices->on, .call = call};
-    MT_TRY(admit(choices, choice, &r, err));
-    mt_status status = run_race(&r, err);
-    cudaError_t released = release(&r);
+    comparison c = {.on = choices->on, .call = call};
+    MT_TRY(list_candidates(choices, choice, &c, err));
+    mt_status status = time_candidates(&c, err);
+    cudaError_t released = release(&c);
     MT_TRY(status);
     MT_CUDA_TRY(released, "releasing what timed a product", err);
-    choice->gemm = judge(&r, tuning)->gemm;
+    choice->gemm = pick_fastest(&c, tuning)->gemm;
     return mt_store_gemm(choices->algorithms.chosen, &choice->gemm, &choices->on->lt, true, err);
 }

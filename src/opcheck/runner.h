@@ -21,7 +21,7 @@ mt_status mt_op_runner_open(mt_op_runner *runner, const mt_backend *backend, con
 void mt_op_runner_close(mt_op_runner *runner);
 
 /* Copy the check's host copy to the device, run one of its calls, and wait until runner->after holds the
- * outcome. */
+ * result. */
 mt_status mt_op_runner_run(mt_op_runner *runner, const mt_op_check *check, const mt_call *call,
                            mt_error *err);
 /* Run as mt_op_runner_run does, but with all of the check's calls as one program. */

@@ -19,7 +19,7 @@ from harness import read_json
 
 FASTEST, BARELY_FASTER, FAULTY = 23, 1, 66
 SLOTS = ["agent_num", "lane_num", "route_num", "polygon_num", "line_string_num", "static_objects_num"]
-# One bucket and few products, some of them aligned and long enough to split.
+# One bucket and few GEMMs, some of them aligned and long enough to split.
 TINY = {
     "train_set_list": "synthetic:1",
     "valid_set_list": "",

@@ -55,19 +55,20 @@ buffer build_vector(int count, int first)
     return build_npy(1, header, count, first);
 }
 
-static buffer pack(const zip_style *style, const buffer *contents)
+static buffer compress(const zip_style *style, const buffer *contents)
 {
-    buffer packed = {0};
+    buffer compressed = {0};
     if (!style->deflated) {
-        buffer_add(&packed, contents->data, contents->size);
-        return packed;
+        buffer_add(&compressed, contents->data, contents->size);
+        return compressed;
     }
     struct libdeflate_compressor *deflater = libdeflate_alloc_compressor(1);
     size_t room = libdeflate_deflate_compress_bound(deflater, contents->size);
-    buffer_grow(&packed, room);
-    packed.size = libdeflate_deflate_compress(deflater, contents->data, contents->size, packed.data, room);
+    buffer_grow(&compressed, room);
+    compressed.size =
+        libdeflate_deflate_compress(deflater, contents->data, contents->size, compressed.data, room);
     libdeflate_free_compressor(deflater);
-    return packed;
+    return compressed;
 }
 
 /* The fields that a local header and a directory entry share. */
@@ -98,16 +99,16 @@ static buffer padding_field(const zip_style *style)
 /* Append a member to `zip` and return its directory entry. */
 static buffer add_member(buffer *zip, const zip_style *style, const zip_input *input)
 {
-    buffer packed = pack(style, &input->contents);
+    buffer compressed = compress(style, &input->contents);
     buffer extra = padding_field(style);
     uint64_t offset = zip->size - style->prefix_bytes;
-    uint64_t facts[] = {libdeflate_crc32(0, input->contents.data, input->contents.size), packed.size,
+    uint64_t facts[] = {libdeflate_crc32(0, input->contents.data, input->contents.size), compressed.size,
                         input->contents.size};
     buffer_add(zip, "PK\3\4", 4);
     add_shared_fields(zip, style, style->streamed ? (uint64_t[3]){0} : facts, input->name, extra.size);
     buffer_add(zip, input->name, strlen(input->name));
     buffer_add(zip, extra.data, extra.size);
-    buffer_add(zip, packed.data, packed.size);
+    buffer_add(zip, compressed.data, compressed.size);
     if (style->streamed) {
         buffer_add(zip, "PK\7\10", 4);
         for (int i = 0; i < 3; i++)
@@ -120,7 +121,7 @@ static buffer add_member(buffer *zip, const zip_style *style, const zip_input *i
     }
     if (style->zip64_sizes) {
         buffer_add_number(&extra, input->contents.size, 8);
-        buffer_add_number(&extra, packed.size, 8);
+        buffer_add_number(&extra, compressed.size, 8);
         facts[1] = facts[2] = UINT32_MAX;
     }
     if (style->zip64_offsets) {
@@ -135,7 +136,7 @@ static buffer add_member(buffer *zip, const zip_style *style, const zip_input *i
     buffer_add(&entry, input->name, strlen(input->name));
     buffer_add(&entry, extra.data, extra.size);
     buffer_free(&extra);
-    buffer_free(&packed);
+    buffer_free(&compressed);
     return entry;
 }
 

@@ -22,8 +22,8 @@ buffer build_vector(int count, int first);
 typedef struct zip_style {
     bool deflated;
     bool streamed;         /* sizes and CRC follow the data */
-    bool zip64_sizes;      /* in an extra field of the directory entry */
-    bool zip64_offsets;    /* likewise */
+    bool zip64_sizes;      /* sizes are in an extra field of the directory entry */
+    bool zip64_offsets;    /* offsets are in an extra field of the directory entry */
     bool zip64_end;        /* the end record defers to a ZIP64 one */
     bool reversed;         /* the directory's order, against the file's */
     size_t padding_bytes;  /* of an unrelated extra field, in both headers */

@@ -16,7 +16,7 @@ typedef struct circumstances {
     uint32_t step_key;
     const char *name;
     int32_t first_sample, first_slot, slots;
-    bool reversed; /* the elements are packed last first */
+    bool reversed; /* the elements lie in reverse order */
 } circumstances;
 
 static const circumstances usual = {1, "drop", 0, 0, 1, false};

@@ -12,7 +12,7 @@ TRAINING = read_json(EXPECTED / "training.json")
 # The fp32 limits also judge a real GPU, where cuBLASLt's split-K and contracted multiply-adds round
 # differently. So each is about 10 times the worst error of other sound orders of summation: the CPU's
 # three instruction sets, plain kernels, micro-batches, the stand-in, and the PyTorch twin with every
-# product's k shuffled and split. Faults planted in the twin gave the whole gradient an error of 2e-3 or
+# GEMM's k shuffled and split. Faults planted in the twin gave the whole gradient an error of 2e-3 or
 # more: TF32 products, GELU by tanh, a LayerNorm epsilon of 1e-6, and a product that drops its last k.
 #
 # For an output, for the whole gradient, and for one tensor's gradient. Worst: 5e-7, 2.3e-6, 1.6e-4.

@@ -110,8 +110,8 @@ typedef struct sass_instruction sass_instruction;
  *   D  a register that is written      w  a word: register, constant or immediate
  *   Q  a predicate that is written     i  an integer word, which may have - or ~
  *   p  a predicate                     f  a float, which may have - and | |
- *   c  a carry; false if absent        d  a double, likewise
- *   n  an immediate                    h  two bf16 values, likewise, or with a choice of halves
+ *   c  a carry; false if absent        d  a double, which may have - and | |
+ *   n  an immediate                    h  two bf16 values, which may have -, | | or a choice of halves
  *   k  a constant                      y  a word, or one of its bytes
  *   a  an address                      z  RZ, of either sign
  *   s  a special register              b  a convergence barrier or a scoreboard

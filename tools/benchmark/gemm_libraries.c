@@ -1,4 +1,4 @@
-/* gemm_libraries.c - the CPU back end's product beside OpenBLAS's and LIBXSMM's, on one thread, for
+/* gemm_libraries.c - the CPU back end's GEMM beside OpenBLAS's and LIBXSMM's, on one thread, for
  * the blocks that a step multiplies. It needs AVX-512, libopenblas-serial-dev and libxsmm-dev.
  * From a build folder:
  *

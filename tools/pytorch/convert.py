@@ -45,9 +45,9 @@ def model_of(state: State, weights: Tensors, path: Path) -> DiffusionPlanner:
 def write_onnx(state: State, path: Path, use_ema: bool, folder: Path) -> None:
     from bridge.graphs import write_graphs  # only this needs onnx
 
-    if use_ema and not state.averages:
+    if use_ema and not state.ema:
         raise Refusal(f"{path}: has no moving average: leave out --ema")
-    write_graphs(model_of(state, state.averages if use_ema else state.weights, path), folder)
+    write_graphs(model_of(state, state.ema if use_ema else state.weights, path), folder)
 
 
 def refuse_to_replace(out: Path, options: argparse.Namespace) -> None:
@@ -67,10 +67,10 @@ def import_pth(options: argparse.Namespace) -> None:
             f"{args}: is missing, and a .pth holds neither its settings nor its normalisers: give --args FILE"
         )
     take_upstream_arguments(state, read_json(args), args)
-    for weights in (state.weights, state.averages or state.weights):
+    for weights in (state.weights, state.ema or state.weights):
         model_of(state, weights, options.source)
     write_checkpoint(state, options.out)
-    parts = ["weights", *["moving average"] * bool(state.averages), *["optimiser"] * bool(state.updates)]
+    parts = ["weights", *["moving average"] * bool(state.ema), *["optimiser"] * bool(state.updates)]
     print(f"{options.out}: {', '.join(parts)}, after {state.epoch} epochs and {state.updates} steps")
 
 

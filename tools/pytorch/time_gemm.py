@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Time a large square matrix product on random values, and print its best rate as JSON.
+"""Time a large square GEMM on random values, and print its best rate as JSON.
 
-The CPU multiplies 2048^3 in fp32. A GPU multiplies 8192^3 in bf16: a smaller product would not fill it.
+The CPU multiplies 2048^3 in fp32. A GPU multiplies 8192^3 in bf16: a smaller GEMM would not fill it.
 """
 
 import argparse

@@ -1,6 +1,6 @@
 /* linear.c - a Linear layer's three GEMMs: y, dx and dw.
  *
- * For y and dx, the weight is packed once into fp32 panels, and tasks take blocks of rows. For dw, a task
+ * For y and dx, the weight is copied once into fp32 panels, and tasks take blocks of rows. For dw, a task
  * takes a tile of the weight and a part of the rows; the parts are then added in order. */
 #include "cpu/kernels/kernels.h"
 
@@ -12,7 +12,7 @@ static float *panel_at(const mt_cpu_job *job, int64_t col)
     return job->shared + mt_round_up(job->call->out[0].cols, MT_WIDEST_PANEL) + col * job->call->in[0].cols;
 }
 
-static void pack_panels(const mt_cpu_job *job, mt_range panels)
+static void fill_panels(const mt_cpu_job *job, mt_range panels)
 {
     const mt_call *call = job->call;
     operand weight = operand_of(&call->in[1]);
@@ -61,7 +61,7 @@ void ISA(linear)(const mt_cpu_job *job)
     int64_t k = job->call->in[0].cols;
     int64_t n = job->call->out[0].cols;
     int64_t blocks_per_task = mt_cpu_grain(MT_GEMM_ROWS * k * n / 32);
-    mt_cpu_for(job, mt_ceil_div(n, PANEL), mt_cpu_grain(k * PANEL), pack_panels);
+    mt_cpu_for(job, mt_ceil_div(n, PANEL), mt_cpu_grain(k * PANEL), fill_panels);
     mt_cpu_for(job, mt_rows(&job->call->in[0]), blocks_per_task * MT_GEMM_ROWS, multiply_rows);
 }
 

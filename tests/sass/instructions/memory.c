@@ -1,6 +1,6 @@
 /* memory.c - loads and stores in global, shared and local memory, and copies from global to shared.
  *
- * Every access must be aligned to its full width and lie within what the kernel may touch. A copy lands
+ * Every access must be aligned to its full width and lie within what the kernel may touch. A copy completes
  * only at the wait that must cover it, and until then its destination holds poison. */
 #include "sass/instructions/memory.h"
 
@@ -238,21 +238,21 @@ static void commit_copies(sass_warp *warp, const sass_instruction *in)
 }
 
 /* DEPBAR.LE scoreboard, count: wait until the scoreboard counts no more than that. Any other load has
- * already landed here. */
+ * already completed here. */
 static void await_copies(sass_warp *warp, const sass_instruction *in)
 {
     if (in->operands[0].index != warp->commit_scoreboard)
         return;
     int64_t first_pending = warp->committed_groups - in->operands[1].value;
-    int landed = 0;
-    for (; landed < warp->copy_count && warp->copies[landed].group < first_pending; landed++) {
-        const sass_pending_copy *copy = &warp->copies[landed];
+    int completed = 0;
+    for (; completed < warp->copy_count && warp->copies[completed].group < first_pending; completed++) {
+        const sass_pending_copy *copy = &warp->copies[completed];
         SASS_LANES_OF(l, copy->lanes)
             memcpy(warp->block->shared + copy->to.u[l], copy->data[l], (size_t)copy->bytes);
     }
-    warp->copy_count -= landed;
-    if (landed > 0)
-        memmove(warp->copies, warp->copies + landed, (size_t)warp->copy_count * sizeof *warp->copies);
+    warp->copy_count -= completed;
+    if (completed > 0)
+        memmove(warp->copies, warp->copies + completed, (size_t)warp->copy_count * sizeof *warp->copies);
 }
 
 #define SIZES "U8 S8 U16 S16 64 128"

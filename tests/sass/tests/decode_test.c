@@ -72,7 +72,7 @@ START_TEST(what_is_not_modelled_is_named)
 }
 END_TEST
 
-/* The kernels that the product launches are linked in, each for every architecture that was built. */
+/* The kernels that mixtrain launches are linked in, each for every architecture that was built. */
 static bool is_product_kernel(const sass_listed *listed)
 {
     return !memmem(listed->name, listed->name_length, "test_data", strlen("test_data"));

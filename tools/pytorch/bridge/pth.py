@@ -173,7 +173,7 @@ def write_pth(state: State, settings: Settings, loss: float | None, prefix: str,
     saved = {
         "epoch": state.epoch,
         "model": {prefix + name: v for name, v in weights.items()},
-        "ema_state_dict": {prefix + name: state.averages.get(name, v) for name, v in weights.items()},
+        "ema_state_dict": {prefix + name: state.ema.get(name, v) for name, v in weights.items()},
         **optimizer_and_schedule(state, weights, settings),
         "loss": loss,
         "wandb_id": None,

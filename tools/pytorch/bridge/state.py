@@ -19,7 +19,7 @@ from bridge import Refusal
 
 Tensors = dict[str, Tensor]
 PREFIXES = {
-    "averages": "ema.",
+    "ema": "ema.",
     "first_moments": "optimizer.exp_avg.",
     "second_moments": "optimizer.exp_avg_sq.",
 }
@@ -31,7 +31,7 @@ WEIGHTS_FORMAT, CHECKPOINT_FORMAT = "1", "2"
 @dataclass
 class State:
     weights: Tensors
-    averages: Tensors = field(default_factory=dict)
+    ema: Tensors = field(default_factory=dict)
     first_moments: Tensors = field(default_factory=dict)
     second_moments: Tensors = field(default_factory=dict)
     updates: int = 0
