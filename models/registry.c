@@ -1,9 +1,22 @@
-/* registry.c - the models that the `model` key can name. */
-#include "model/model.h"
+/* registry.c - the models that come with mixtrain. */
+#include "model/registry.h"
 
-extern const mt_model mt_scene_encoder_model, mt_diffusion_planner_model, mt_patch_mixer_model,
-    mt_token_planner_model;
+/* A line for each model, whose folder defines `mt_NAME_model`. The first is the default. */
+#define EACH_MODEL(X)    \
+    X(scene_encoder)     \
+    X(diffusion_planner) \
+    X(patch_mixer)       \
+    X(token_planner)     \
+    /* the end of the list */
 
-const mt_model *const mt_models[] = {&mt_scene_encoder_model, &mt_diffusion_planner_model,
-                                     &mt_patch_mixer_model, &mt_token_planner_model, NULL};
-const char mt_model_names[] = "scene_encoder, diffusion_planner, patch_mixer, token_planner";
+#define DECLARATION(name) extern const mt_model mt_##name##_model;
+#define ADDRESS(name) &mt_##name##_model,
+
+EACH_MODEL(DECLARATION)
+extern const mt_schedule mt_staged_schedule;
+
+const mt_registry mt_builtin_registry = {
+    .models = (const mt_model *const[]){EACH_MODEL(ADDRESS) NULL},
+    .schedules = (const mt_schedule *const[]){&mt_staged_schedule, NULL},
+    .parameter_groups = (const mt_parameter_group[]){{"encoder_parameters", "encoder."}, {NULL}},
+};

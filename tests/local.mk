@@ -19,6 +19,7 @@ endif
 
 include tests/cuda/local.mk
 include tests/fuzz/local.mk
+include tests/model/local.mk
 include tests/promise/local.mk
 include tests/ops/local.mk
 include tests/program/local.mk

@@ -116,7 +116,7 @@ BUGS = [
         Edit(GEMM, "    if (refused)\n",
              "    cudaStreamSynchronize(on->queue.stream);\n    if (refused)\n")),
     Bug("learning-rate-frozen-by-capture", [f"{PARITY}.test_twenty_steps"],
-        Edit(ENGINE, "mt_status mt_engine_open(", "float mt_rate;\n\nmt_status mt_engine_open("),
+        Edit(ENGINE, "mt_status mt_engine_start(", "float mt_rate;\n\nmt_status mt_engine_start("),
         Edit(ENGINE, "    return compile_all(",
              "    mt_rate = (float)engine->setup->config.learning_rate;\n    return compile_all("),
         Edit(ENGINE, "    memcpy(staged->buffer,",

@@ -62,7 +62,7 @@ static mt_prediction_form prediction_form(const void *state)
 }
 
 /* Diffusion Planner's recipe. */
-static const char *const defaults[][2] = {
+static const mt_setting defaults[] = {
     {"batch_size", "512"},
     {"drop_last", "true"},
     {"lr_schedule", "staged"},
@@ -72,7 +72,7 @@ static const char *const defaults[][2] = {
     {NULL},
 };
 
-static const char *const selftest_settings[][2] = {
+static const mt_setting selftest_settings[] = {
     /* The border's gradient jumps as an untrained box moves, so at full weight rounding alone would part two
      * devices. Over 20 seeds, these keep bf16 within 0.6% of fp32, and half an update is off by 7% or more.
      */
@@ -90,23 +90,17 @@ static const char *const selftest_settings[][2] = {
 
 const mt_model mt_diffusion_planner_model = {
     .name = "diffusion_planner",
-    .keys = mt_planner_keys,
     .state_bytes = sizeof(mt_planner),
-    .best_metric = "ego_position_lat_loss",
-    .headlines = "loss ade fde ego_position_lat_loss ego_position_lon_loss constant_velocity_ade ema_ade",
-    .optional_prefix = "decoder.",
-    .selftest_settings = selftest_settings,
-    .defaults = defaults,
-    .claims = mt_planner_claims,
-    .adopt = mt_planner_adopt,
-    .annotate = mt_planner_annotate,
-    .read_sizes = read_sizes,
-    .check = mt_planner_config_check,
-    .declare = declare,
-    .normalization = normalization,
-    .build = mt_planner_build,
-    .reading = {mt_scene_reader_bytes, open_reader, mt_scene_reader_close, read_sample},
-    .recording = MT_SCENE_RECORDING,
-    .predicting = {prediction_form, mt_planner_finish, mt_planner_measure, mt_scene_reader_plot,
-                   &mt_planner_files},
+    .settings = {mt_planner_keys, defaults, selftest_settings, mt_planner_config_check, read_sizes,
+                 mt_planner_claims, mt_planner_adopt, mt_planner_annotate},
+    .data = {{read_sample, open_reader, mt_scene_reader_close, mt_scene_reader_bytes},
+             mt_scene_format,
+             .records = &mt_scene_records,
+             .normalization = normalization},
+    .graph = {declare, mt_planner_build, .optional_prefix = "decoder."},
+    .metrics = {.best = "ego_position_lat_loss",
+                .headlines =
+                    "loss ade fde ego_position_lat_loss ego_position_lon_loss constant_velocity_ade ema_ade",
+                .measure = mt_planner_measure},
+    .exports = {prediction_form, mt_planner_finish, mt_scene_reader_plot, &mt_planner_files},
 };

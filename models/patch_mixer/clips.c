@@ -243,8 +243,7 @@ static mt_status survey_sample(mt_clip_file *file, int64_t sample, int64_t patch
     return MT_OK;
 }
 
-static mt_status take_file(mt_clip_file *file, const mt_collection_spec *spec, const char *path,
-                           mt_error *err)
+static mt_status take_file(mt_clip_file *file, const mt_set_spec *spec, const char *path, mt_error *err)
 {
     const mt_patch_config *c = spec->model;
     const char *const *origin = file->arrays.origin;
@@ -268,7 +267,7 @@ static mt_status take_file(mt_clip_file *file, const mt_collection_spec *spec, c
     return MT_OK;
 }
 
-static void introduce(const mt_clip_file *file, const mt_collection_spec *spec)
+static void introduce(const mt_clip_file *file, const mt_set_spec *spec)
 {
     const int64_t *size = file->form.size;
     const int64_t patch_size = ((const mt_patch_config *)spec->model)->patch_size;
@@ -306,16 +305,16 @@ static void name_sample(const mt_collection *collection, int64_t index, char roo
              (long long)(index - file->first));
 }
 
-static mt_split_name split_of(const mt_collection_spec *spec, int64_t file)
+static mt_split_name split_of(const mt_set_spec *spec, int64_t file)
 {
-    return mt_split_named(spec->paths[file] + spec->folder_length);
+    return mt_split_named(mt_file_list_path(spec->files, file) + spec->files->folder_length);
 }
 
 /* Of a folder that has files for training and others, only one split is wanted. Else MT_NAMED_NOTHING. */
-static mt_split_name wanted_split(const mt_collection_spec *spec)
+static mt_split_name wanted_split(const mt_set_spec *spec)
 {
     bool has[MT_NAMED_NOTHING + 1] = {false};
-    for (int64_t i = 0; spec->folder_length > 0 && i < spec->path_count; i++)
+    for (int64_t i = 0; spec->files->folder_length > 0 && i < spec->files->count; i++)
         has[split_of(spec, i)] = true;
     if (!has[MT_NAMED_TRAIN] || !(has[MT_NAMED_VALID] || has[MT_NAMED_TEST]))
         return MT_NAMED_NOTHING;
@@ -324,19 +323,19 @@ static mt_split_name wanted_split(const mt_collection_spec *spec)
     return has[MT_NAMED_VALID] ? MT_NAMED_VALID : MT_NAMED_TEST;
 }
 
-static mt_status open_clips(const mt_collection_spec *spec, const mt_collection **out, mt_error *err)
+static mt_status open_clips(const mt_set_spec *spec, const mt_collection **out, mt_error *err)
 {
     mt_clips *clips;
     MT_NEW(spec->heap, clips, 1, err);
-    MT_NEW(spec->heap, clips->files, spec->path_count, err);
+    MT_NEW(spec->heap, clips->files, spec->files->count, err);
     mt_collection *all = &clips->collection;
     all->name = name_sample;
     const mt_split_name wanted = wanted_split(spec);
-    for (int64_t i = 0; i < spec->path_count; i++) {
+    for (int64_t i = 0; i < spec->files->count; i++) {
         if (wanted != MT_NAMED_NOTHING && split_of(spec, i) != wanted)
             continue;
         mt_clip_file *file = &clips->files[clips->file_count++];
-        MT_TRY(take_file(file, spec, spec->paths[i], err));
+        MT_TRY(take_file(file, spec, mt_file_list_path(spec->files, i), err));
         if (clips->file_count <= MT_FILES_INTRODUCED)
             introduce(file, spec);
         if (!file->labels)
@@ -352,11 +351,11 @@ static mt_status open_clips(const mt_collection_spec *spec, const mt_collection 
                 bytes ? libdeflate_crc32(all->checksum, array->data, (size_t)bytes) : all->checksum;
         }
     }
-    if (clips->file_count < spec->path_count)
+    if (clips->file_count < spec->files->count)
         mt_log(spec->logger, "%s: left out %lld files that are not named for this split", spec->key,
-               (long long)(spec->path_count - clips->file_count));
+               (long long)(spec->files->count - clips->file_count));
     *out = all;
     return MT_OK;
 }
 
-const mt_collecting mt_clip_collecting = {".npz, .npy or IDX", mt_is_clip_file, open_clips};
+const mt_data_format mt_clip_format = {{".npz, .npy or IDX", mt_is_clip_file}, open_clips};

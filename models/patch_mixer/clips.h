@@ -2,7 +2,7 @@
 #ifndef MT_PATCH_MIXER_CLIPS_H
 #define MT_PATCH_MIXER_CLIPS_H
 
-#include "data/set.h"
+#include "data/kinds.h"
 #include "patch_mixer/arrays.h"
 #include "patch_mixer/config.h"
 
@@ -39,7 +39,7 @@ typedef struct mt_clips {
 } mt_clips;
 
 /* For a model whose state starts with an mt_patch_config. */
-extern const mt_collecting mt_clip_collecting;
+extern const mt_data_format mt_clip_format;
 
 /* The patches on each axis of a clip's grid. A remainder of pixels is left out, as a convolution would. */
 void mt_clip_grid(const mt_clip *clip, int64_t patch_size, int64_t grid[MT_GRID_AXES]);

@@ -121,7 +121,7 @@ mt_status mt_patch_mixer_fit(mt_patch_mixer *m, const mt_declaration *from, mt_e
     fitting f = {m, from->settings, .given = *c};
     const mt_set *sets[] = {from->train_set, from->valid_set};
     for (int i = 0; i < MT_COUNT(sets); i++) {
-        const mt_clips *clips = (const mt_clips *)sets[i]->collection;
+        const mt_clips *clips = (const mt_clips *)sets[i]->common.collection;
         for (int64_t n = 0; clips && n < clips->file_count; n++) {
             const mt_clip_arrays *arrays = &clips->files[n].arrays;
             if (!arrays->origin[MT_LABELS] && from->train_set->count > 0)
@@ -133,7 +133,7 @@ mt_status mt_patch_mixer_fit(mt_patch_mixer *m, const mt_declaration *from, mt_e
         }
     }
     /* A plan without data is for the sizes in the settings. */
-    if (sets[0]->synthetic || sets[1]->synthetic || m->most_patches == 0)
+    if (sets[0]->kind == &mt_synthetic_set || sets[1]->kind == &mt_synthetic_set || m->most_patches == 0)
         MT_TRY(fit_synthetic(&f, err));
     c->num_classes = c->num_classes ? c->num_classes : f.classes;
     if (c->num_classes == 0)

@@ -34,10 +34,9 @@ mt_status mt_patch_mixer_fit(mt_patch_mixer *m, const mt_declaration *from, mt_e
 /* graph.c */
 void mt_patch_mixer_build(const void *state, mt_scope root);
 
-/* tokens.c. As mt_reading wants them. */
+/* tokens.c. The model's mt_sample_reader. */
 int64_t mt_patch_reader_bytes(const void *state);
 mt_status mt_patch_reader_open(const void *state, mt_heap *heap, void **out, mt_error *err);
-void mt_patch_reader_close(void *opened);
 mt_status mt_patch_reader_read(void *opened, mt_source source, mt_sample *sample, mt_error *err);
 
 #endif

@@ -68,10 +68,10 @@ static void read_sizes(const mt_tensor_file *weights, json_t *sizes)
     mt_size_from_width(weights, "head.weight", sizes, "num_classes");
 }
 
-static const mt_collecting *collecting(const void *state)
+static const mt_data_format *data_format(const void *state)
 {
     (void)state;
-    return &mt_clip_collecting;
+    return &mt_clip_format;
 }
 
 static mt_prediction_form prediction_form(const void *state)
@@ -96,9 +96,9 @@ static void finish_prediction(const void *state, const mt_sample_outputs *sample
     mt_figure_add(&buffer->figures, "label", *(const int32_t *)sample->inputs[m->labels]);
 }
 
-static const char *const defaults[][2] = {{"learning_rate", "1e-3"}, {"lr_schedule", "cosine"}, {NULL}};
+static const mt_setting defaults[] = {{"learning_rate", "1e-3"}, {"lr_schedule", "cosine"}, {NULL}};
 
-static const char *const selftest_settings[][2] = {
+static const mt_setting selftest_settings[] = {
     {"patch_size", "3"},
     {"image_height", "9"},
     {"image_width", "6"},
@@ -114,19 +114,10 @@ static const char *const selftest_settings[][2] = {
 
 const mt_model mt_patch_mixer_model = {
     .name = "patch_mixer",
-    .keys = mt_patch_keys,
     .state_bytes = sizeof(mt_patch_mixer),
-    .best_metric = "accuracy",
-    .best_is_greatest = true,
-    .headlines = "loss accuracy ema_accuracy",
-    .optional_prefix = "head.",
-    .selftest_settings = selftest_settings,
-    .defaults = defaults,
-    .read_sizes = read_sizes,
-    .collecting = collecting,
-    .check = mt_patch_config_check,
-    .declare = declare,
-    .build = mt_patch_mixer_build,
-    .reading = {mt_patch_reader_bytes, mt_patch_reader_open, mt_patch_reader_close, mt_patch_reader_read},
-    .predicting = {prediction_form, finish_prediction},
+    .settings = {mt_patch_keys, defaults, selftest_settings, mt_patch_config_check, read_sizes},
+    .data = {{mt_patch_reader_read, mt_patch_reader_open, .bytes = mt_patch_reader_bytes}, data_format},
+    .graph = {declare, mt_patch_mixer_build, .optional_prefix = "head."},
+    .metrics = {.best = "accuracy", .best_is_greatest = true, .headlines = "loss accuracy ema_accuracy"},
+    .exports = {prediction_form, finish_prediction},
 };

@@ -38,11 +38,6 @@ mt_status mt_patch_reader_open(const void *state, mt_heap *heap, void **out, mt_
     return MT_OK;
 }
 
-void mt_patch_reader_close(void *opened)
-{
-    (void)opened;
-}
-
 static int64_t per_frame(const reader *r)
 {
     return r->grid[MT_HEIGHT] * r->grid[MT_WIDTH];

@@ -1,5 +1,38 @@
 #include "scene/reader.h"
 
+#include <fnmatch.h>
+#include <stdio.h>
+#include <strings.h>
+
+static bool is_scene_file(const char *path)
+{
+    return fnmatch("*.npz", path, FNM_CASEFOLD) == 0;
+}
+
+/* Converters mark a frame unfit for training in NAME.json beside NAME.npz. */
+static mt_status is_marked_skipped(const char *path, bool *skipped, mt_error *err)
+{
+    char beside[MT_PATH_MAX + sizeof ".json"];
+    snprintf(beside, sizeof beside, "%.*s.json", (int)(strlen(path) - strlen(".npz")), path);
+    *skipped = false;
+    if (!mt_file_exists(beside))
+        return MT_OK;
+    json_t *notes = NULL;
+    MT_TRY(mt_json_load(beside, &notes, err));
+    const json_t *mark = json_object_get(notes, "is_skipped");
+    *skipped = json_is_true(mark) || json_number_value(mark) != 0 ||
+               (json_is_string(mark) && strcasecmp(json_string_value(mark), "true") == 0);
+    json_decref(notes);
+    return MT_OK;
+}
+
+const mt_data_format *mt_scene_format(const void *model)
+{
+    static const mt_data_format format = {{".npz", is_scene_file, "is_skipped", is_marked_skipped}};
+    (void)model;
+    return &format;
+}
+
 int64_t mt_scene_reader_bytes(const void *model)
 {
     mt_scene form = mt_scene_form(model);
@@ -42,19 +75,22 @@ mt_status mt_scene_blame(mt_source source, mt_error *err)
     return source.path ? mt_error_prefix(err, "%s", source.path) : err->status;
 }
 
-int64_t mt_scene_reader_record_bytes(const void *model)
+static int64_t record_bytes(const void *model)
 {
     mt_scene form = mt_scene_form(model);
     return mt_scene_record_most_bytes(&form);
 }
 
-mt_status mt_scene_reader_record(void *reader, mt_source source, void *record, int64_t *bytes, mt_error *err)
+static mt_status write_record(void *reader, mt_source source, void *record, int64_t *bytes, mt_error *err)
 {
     mt_scene_reader *r = reader;
     MT_TRY(mt_scene_reader_load(r, source, err));
     *bytes = mt_scene_to_record(&r->scene, record);
     return MT_OK;
 }
+
+const mt_record_format mt_scene_records = {MT_SCENE_RECORD_KIND, MT_SCENE_RECORD_VERSION, record_bytes,
+                                           write_record};
 
 mt_status mt_scene_reader_plot(void *reader, mt_source source, const mt_prediction *prediction, mt_svg *svg,
                                mt_error *err)

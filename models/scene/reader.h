@@ -2,7 +2,7 @@
 #ifndef MT_SCENE_READER_H
 #define MT_SCENE_READER_H
 
-#include "data/sample.h"
+#include "data/kinds.h"
 #include "scene/plot.h"
 #include "scene/record.h"
 
@@ -19,17 +19,13 @@ mt_status mt_scene_reader_load(mt_scene_reader *reader, mt_source source, mt_err
 /* Puts the file's name before the message, as a record's is later. */
 mt_status mt_scene_blame(mt_source source, mt_error *err);
 
-/* As mt_reading, mt_recording and mt_predicting want them. */
+/* The members that the models of scenes share in their mt_model. */
 int64_t mt_scene_reader_bytes(const void *model);
 void mt_scene_reader_close(void *reader);
-int64_t mt_scene_reader_record_bytes(const void *model);
-mt_status mt_scene_reader_record(void *reader, mt_source source, void *record, int64_t *bytes, mt_error *err);
 mt_status mt_scene_reader_plot(void *reader, mt_source source, const mt_prediction *prediction, mt_svg *svg,
                                mt_error *err);
-
-#define MT_SCENE_RECORDING                                                                                  \
-    {                                                                                                       \
-        MT_SCENE_RECORD_KIND, MT_SCENE_RECORD_VERSION, mt_scene_reader_record_bytes, mt_scene_reader_record \
-    }
+/* A NAME.npz per scene. In a folder, a scene is left out if NAME.json marks it is_skipped. */
+const mt_data_format *mt_scene_format(const void *model);
+extern const mt_record_format mt_scene_records;
 
 #endif

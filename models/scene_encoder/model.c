@@ -38,14 +38,15 @@ static bool reads_tracks(const model *m)
     return strcmp(m->tracks.data_format, "tracks") == 0;
 }
 
-static const mt_collecting *collecting(const void *state)
+static const mt_data_format *data_format(const void *state)
 {
-    return reads_tracks(state) ? &mt_track_collecting : NULL;
+    return reads_tracks(state) ? &mt_track_format : mt_scene_format(state);
 }
 
 static mt_status load_normalizer(model *m, const mt_declaration *from, mt_heap *heap, mt_error *err)
 {
-    if (reads_tracks(m) && (from->train_set->synthetic || from->valid_set->synthetic))
+    if (reads_tracks(m) &&
+        (from->train_set->kind == &mt_synthetic_set || from->valid_set->kind == &mt_synthetic_set))
         return mt_fail(err, MT_BAD_INPUT,
                        "%s: data_format is tracks, and synthetic sets are scenes: give tables",
                        mt_settings_origin(from->settings, "data_format"));
@@ -162,7 +163,7 @@ static mt_status plot(void *opened, mt_source source, const mt_prediction *predi
 }
 
 /* Few elements, in sizes that have fused kernels on every back end; only some of the lengths do. */
-static const char *const selftest_settings[][2] = {
+static const mt_setting selftest_settings[] = {
     {"encoder_mixer_hidden_dim", "32"},
     {"encoder_mixer_token_dim", "32"},
     {"hidden_dim", "32"},
@@ -175,20 +176,16 @@ static const char *const selftest_settings[][2] = {
 
 const mt_model mt_scene_encoder_model = {
     .name = "scene_encoder",
-    .keys = keys,
     .state_bytes = sizeof(model),
-    .best_metric = "ade",
-    .headlines = "loss ade fde constant_velocity_ade constant_velocity_fde ema_ade ema_fde",
-    .optional_prefix = "head.",
-    .selftest_settings = selftest_settings,
-    .read_sizes = mt_encoder_sizes,
-    .collecting = collecting,
-    .collecting_hint = "for tables of tracks, set data_format to tracks",
-    .check = mt_scene_config_check,
-    .declare = declare,
-    .normalization = normalization,
-    .build = build,
-    .reading = {mt_scene_reader_bytes, open_reader, mt_scene_reader_close, read_sample},
-    .recording = MT_SCENE_RECORDING,
-    .predicting = {prediction_form, finish_prediction, .plot = plot},
+    .settings = {keys, .selftest = selftest_settings, .check = mt_scene_config_check,
+                 .read_sizes = mt_encoder_sizes},
+    .data = {{read_sample, open_reader, mt_scene_reader_close, mt_scene_reader_bytes},
+             data_format,
+             "for tables of tracks, set data_format to tracks",
+             &mt_scene_records,
+             normalization},
+    .graph = {declare, build, .optional_prefix = "head."},
+    .metrics = {.best = "ade",
+                .headlines = "loss ade fde constant_velocity_ade constant_velocity_fde ema_ade ema_fde"},
+    .exports = {prediction_form, finish_prediction, plot},
 };

@@ -200,7 +200,7 @@ static mt_status gather_crowds(track_file *file, mt_heap *heap, mt_error *err)
     return MT_OK;
 }
 
-static mt_status read_file(track_file *file, const mt_collection_spec *spec, mt_heap *scratch, mt_error *err)
+static mt_status read_file(track_file *file, const mt_set_spec *spec, mt_heap *scratch, mt_error *err)
 {
     const mt_track_config *c = spec->model;
     mt_csv csv;
@@ -243,13 +243,13 @@ static void name_window(const mt_collection *collection, int64_t index, char roo
              id_of(now, id), now->frame);
 }
 
-static mt_status find_windows(mt_tracks *tracks, const track_file *files, const mt_collection_spec *spec,
+static mt_status find_windows(mt_tracks *tracks, const track_file *files, const mt_set_spec *spec,
                               mt_error *err)
 {
     const mt_scene_config *c = spec->model;
     const track_file *best = files;
     int64_t longest = 0;
-    for (const track_file *file = files; file < files + spec->path_count; file++) {
+    for (const track_file *file = files; file < files + spec->files->count; file++) {
         int64_t before = tracks->collection.count;
         int64_t steps = add_windows(tracks, file, c);
         best = steps > longest ? file : best;
@@ -272,16 +272,16 @@ static mt_status find_windows(mt_tracks *tracks, const track_file *files, const 
         best->path, (long long)longest, best->step, (long long)c->time_len, (long long)c->future_len);
 }
 
-static mt_status open_tracks(const mt_collection_spec *spec, const mt_collection **out, mt_error *err)
+static mt_status open_tracks(const mt_set_spec *spec, const mt_collection **out, mt_error *err)
 {
     mt_tracks *tracks;
     track_file *files;
     int64_t points = 0;
     MT_NEW(spec->heap, tracks, 1, err);
-    MT_NEW(spec->heap, files, spec->path_count, err);
-    for (int64_t i = 0; i < spec->path_count; i++) {
+    MT_NEW(spec->heap, files, spec->files->count, err);
+    for (int64_t i = 0; i < spec->files->count; i++) {
         mt_heap scratch = {0};
-        files[i].path = spec->paths[i];
+        files[i].path = mt_file_list_path(spec->files, i);
         mt_status status = read_file(&files[i], spec, &scratch, err);
         mt_heap_free(&scratch);
         MT_TRY(status);
@@ -293,4 +293,4 @@ static mt_status open_tracks(const mt_collection_spec *spec, const mt_collection
     return find_windows(tracks, files, spec, err);
 }
 
-const mt_collecting mt_track_collecting = {".txt, .csv or .tsv", is_table, open_tracks};
+const mt_data_format mt_track_format = {{".txt, .csv or .tsv", is_table}, open_tracks};

@@ -5,7 +5,7 @@
 #ifndef MT_SCENE_ENCODER_TRACKS_H
 #define MT_SCENE_ENCODER_TRACKS_H
 
-#include "data/collection.h"
+#include "data/kinds.h"
 #include "scene/config.h"
 
 typedef struct mt_track_config {
@@ -33,6 +33,6 @@ typedef struct mt_tracks {
 } mt_tracks;
 
 /* For a model whose state starts with an mt_track_config. */
-extern const mt_collecting mt_track_collecting;
+extern const mt_data_format mt_track_format;
 
 #endif

@@ -206,7 +206,7 @@ static void finish_prediction(const void *state, const mt_sample_outputs *sample
     }
 }
 
-static const char *const selftest_settings[][2] = {
+static const mt_setting selftest_settings[] = {
     {"encoder_mixer_depth", "0"},
     {"hidden_dim", "32"},
     {"num_heads", "2"},
@@ -217,7 +217,7 @@ static const char *const selftest_settings[][2] = {
     {NULL},
 };
 
-static const char *const data_losses[][2] = {
+static const mt_data_warning data_warnings[] = {
     {"truncated_futures", "raise max_action_tokens"},
     {"clamped_coefficients", "fit the tokenizer to more scenes, with tokenizer_fit_samples"},
     {NULL},
@@ -225,22 +225,19 @@ static const char *const data_losses[][2] = {
 
 const mt_model mt_token_planner_model = {
     .name = "token_planner",
-    .keys = keys,
     .state_bytes = sizeof(mt_token_planner),
-    .best_metric =
-        "cross_entropy", /* ade favours early weights, whose short rows stay near constant velocity */
-    .headlines = "loss token_accuracy ade fde malformed_share quantization_ade constant_velocity_ade "
-                 "truncated_futures "
-                 "clamped_coefficients",
-    .data_losses = data_losses,
-    .optional_prefix = "token_decoder.",
-    .selftest_settings = selftest_settings,
-    .read_sizes = read_sizes,
-    .check = mt_scene_config_check,
-    .declare = declare,
-    .normalization = mt_token_planner_normalization,
-    .build = mt_token_planner_build,
-    .reading = {reader_bytes, open_reader, mt_scene_reader_close, read_sample},
-    .recording = MT_SCENE_RECORDING,
-    .predicting = {prediction_form, finish_prediction, measure, mt_scene_reader_plot},
+    .settings = {keys, .selftest = selftest_settings, .check = mt_scene_config_check,
+                 .read_sizes = read_sizes},
+    .data = {{read_sample, open_reader, mt_scene_reader_close, reader_bytes},
+             mt_scene_format,
+             .records = &mt_scene_records,
+             .normalization = mt_token_planner_normalization},
+    .graph = {declare, mt_token_planner_build, .optional_prefix = "token_decoder."},
+    /* ade would favour early weights, whose short rows stay near constant velocity. */
+    .metrics = {.best = "cross_entropy",
+                .headlines = "loss token_accuracy ade fde malformed_share quantization_ade "
+                             "constant_velocity_ade truncated_futures clamped_coefficients",
+                .measure = measure,
+                .data_warnings = data_warnings},
+    .exports = {prediction_form, finish_prediction, mt_scene_reader_plot},
 };

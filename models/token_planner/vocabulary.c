@@ -63,7 +63,7 @@ static mt_status from_data(mt_token_planner *m, const mt_declaration *from, futu
                            mt_error *err)
 {
     const mt_token_config *c = &m->config;
-    const mt_set made_up = {SCENES_WITHOUT_DATA, .synthetic = true};
+    const mt_set made_up = {SCENES_WITHOUT_DATA, &mt_synthetic_set};
     const mt_set *set = from->train_set->count > 0 ? from->train_set : from->valid_set;
     if (c->tokenizer_path && mt_tokenizer_read(c->tokenizer_path, tokenizer, err) != MT_OK)
         return mt_error_prefix(err, "tokenizer_path");

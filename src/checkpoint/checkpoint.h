@@ -6,37 +6,43 @@
 
 #include <jansson.h>
 
-/* A file of weights alone, and a checkpoint. A change that an earlier release would misread needs another. */
-#define MT_NORMALIZATION_KEY "mixtrain_normalization" /* in a file of weights */
+/* The metadata entry that gives a file's format, and its values for a file of weights alone and for a whole
+ * checkpoint. A change that an earlier release would misread needs a new value. */
 #define MT_VERSION_KEY "mixtrain_format"
 #define MT_WEIGHTS_VERSION "1"
 #define MT_CHECKPOINT_VERSION "2"
+/* The entry that holds the model's normalisation in a file of weights. A checkpoint has it in its recipe. */
+#define MT_NORMALIZATION_KEY "mixtrain_normalization"
 
+/* Beside each parameter NAME, a checkpoint has AdamW's moments, and any EMA, as PREFIX + NAME. */
 #define MT_OPTIMIZER_PREFIX "optimizer."
 #define MT_FIRST_MOMENT_PREFIX MT_OPTIMIZER_PREFIX "exp_avg."
 #define MT_SECOND_MOMENT_PREFIX MT_OPTIMIZER_PREFIX "exp_avg_sq."
 #define MT_EMA_TENSOR_PREFIX "ema."
 
+/* How far a run has come. With the tensors and the settings, this is all that resuming needs. */
 typedef struct mt_progress {
-    int64_t step;            /* steps taken */
-    int64_t epoch, position; /* epochs finished, and samples taken of the next */
-    int64_t updates;         /* steps that changed the weights: Adam's t */
-    int64_t skips_in_a_row;
-    int64_t owes_validation; /* 1 if the one that follows this step was cut short */
-    double best_metric;      /* the least is best, so one that should be great is negated */
+    int64_t step;            /* optimiser steps taken */
+    int64_t epoch, position; /* epochs finished, and samples taken from the next one */
+    int64_t updates;         /* steps that changed the weights, which is Adam's t */
+    int64_t skips_in_a_row;  /* latest steps whose gradient was not finite */
+    int64_t owes_validation; /* 1 if the validation that follows this step was cut short; else 0 */
+    double best_metric;      /* the best so far, negated if greater is better; infinite at first */
 } mt_progress;
 
 enum { MT_CHECKPOINT_ENTRIES = 11, MT_NUMBER_BYTES = 32 };
 
+/* A checkpoint's metadata entries, with room for the text of their numbers. */
 typedef struct mt_checkpoint_metadata {
     mt_metadata entries[MT_CHECKPOINT_ENTRIES];
     char numbers[MT_CHECKPOINT_ENTRIES][MT_NUMBER_BYTES];
 } mt_checkpoint_metadata;
 
-/* With a blank checksum. It keeps pointers to the two texts. Does not allocate. */
+/* Fills the metadata, with a blank checksum. It points to `model` and `recipe`. Does not allocate. */
 void mt_checkpoint_describe(mt_checkpoint_metadata *out, const mt_progress *progress, const char *model,
                             const char *recipe);
-/* *recipe stays NULL for a file of weights alone, ours or not. Messages have no subject. */
+/* Reads a checkpoint's progress and recipe. For a file of weights alone, from any program, it succeeds and
+ * leaves both as they are. The caller puts the file's name before an error's message. */
 mt_status mt_checkpoint_parse(const mt_tensor_file *file, mt_progress *progress, json_t **recipe,
                               mt_error *err);
 

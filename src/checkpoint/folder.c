@@ -16,7 +16,7 @@ enum { NAME_BYTES = 64 };
 
 static const char periodic_prefix[] = "step-";
 
-/* What we would overwrite, and what other trainers leave. */
+/* Patterns for the files that a run would overwrite, and for those that other trainers leave. */
 static const char *const signs_of_a_run[] = {
     MT_RUN_ARGS,           MT_RUN_RECORD, MT_RUN_ALGORITHMS,     MT_RUN_LOG,
     MT_RUN_SKIPPED,        MT_RUN_EVENTS, MT_LATEST_CHECKPOINT,  MT_BEST_CHECKPOINT,
@@ -38,7 +38,7 @@ bool mt_folder_owns(const char *save_dir, const char *path)
            mt_is_same_file(args, path);
 }
 
-/* Other programs write a run.json too. */
+/* The name run.json is not enough, since other programs write one too. */
 bool mt_folder_is_ours(const char *save_dir)
 {
     char path[MT_PATH_MAX];
@@ -65,8 +65,8 @@ static mt_status refuse_if_foreign(const char *save_dir, mt_error *err)
     return status;
 }
 
-/* The kernel drops the lock with the process, so none is ever stale. NFS locks only files open for writing.
- */
+/* The kernel drops the lock with the process, so none is ever stale. The file is opened for writing
+ * because NFS locks no other. */
 static mt_status lock(mt_folder *folder, const mt_logger *logger, mt_error *err)
 {
     char path[MT_PATH_MAX];
@@ -120,7 +120,7 @@ static void note_periodic(mt_folder *folder, int64_t step)
     folder->periodic[at] = step;
 }
 
-/* Also removes what a killed run left half written. */
+/* Also removes the periodic checkpoints that a killed run left half written. */
 static mt_status list_periodic(mt_folder *folder, DIR *entries, int64_t keep, mt_heap *heap, mt_error *err)
 {
     int64_t files = 0;
@@ -158,7 +158,7 @@ mt_status mt_folder_claim(mt_folder *folder, bool expects_latest, int64_t keep, 
         return mt_fail_to_write(folder->path, "list", errno, err);
     mt_status status = list_periodic(folder, entries, keep, heap, err);
     closedir(entries);
-    /* A run writes its latest first of all, so somebody has removed it. */
+    /* A run writes its latest checkpoint before any other, so somebody has removed it. */
     if (status == MT_OK && !expects_latest &&
         (folder->periodic_count > 0 || holds(folder->path, MT_BEST_CHECKPOINT)))
         return mt_fail(err, MT_BAD_INPUT,

@@ -16,29 +16,35 @@
 #define MT_BEST_CHECKPOINT "best.safetensors"
 #define MT_MILESTONE_FORMAT "epoch-%04lld.safetensors"
 
+/* A zeroed folder may be closed. */
 typedef struct mt_folder {
     const char *path;
     bool is_locked;
     int lock_fd;
-    /* The steps of its periodic checkpoints, oldest first. */
-    int64_t *periodic;
+    int64_t *periodic; /* the steps of its periodic checkpoints, oldest first */
     int64_t periodic_count;
 } mt_folder;
 
+/* Whether a run of mixtrain's has written there. */
 bool mt_folder_is_ours(const char *save_dir);
 /* Whether `path` is the args.json in `save_dir`, which may be NULL. */
 bool mt_folder_owns(const char *save_dir, const char *path);
 
-/* Creates nothing new, but refuses another program's folder, and locks one of ours. */
+/* The first look, before a run is known to be able to start. Locks the folder if it is ours, and refuses
+ * one that holds another program's run. Creates no folder. `save_dir` must outlive `folder`. */
 mt_status mt_folder_inspect(mt_folder *folder, const char *save_dir, const mt_logger *logger, mt_error *err);
-/* Makes and locks it, and lists its periodic checkpoints, with room for `keep` + 1 more. */
+/* Creates and locks the folder, and lists its periodic checkpoints, with room for `keep` + 1 more.
+ * `expects_latest` says whether it had a latest checkpoint when the run looked; a change is refused. */
 mt_status mt_folder_claim(mt_folder *folder, bool expects_latest, int64_t keep, mt_heap *heap,
                           const mt_logger *logger, mt_error *err);
+/* Releases the lock. */
 void mt_folder_close(mt_folder *folder);
 
-/* Neither allocates. The second notes a new periodic checkpoint, and removes all but the newest `keep`. */
+/* The path of the periodic checkpoint of `step`. Does not allocate. */
 mt_status mt_folder_periodic_path(const mt_folder *folder, int64_t step, char path[MT_PATH_MAX],
                                   mt_error *err);
+/* Notes the new periodic checkpoint of `step`, and of those up to it removes all but the newest `keep`.
+ * Does not allocate. */
 void mt_folder_prune(mt_folder *folder, int64_t step, int64_t keep);
 
 #endif

@@ -65,7 +65,7 @@ mt_status mt_start_to_train(mt_start *start, const mt_config *c, mt_error *err)
         return mt_error_prefix(err, "cannot go on with the run in save_dir (another of its checkpoints can, "
                                     "if copied over this one)");
     if (start->kind == MT_START_CONTINUE) {
-        /* It stands in for the file that the run began with, which may be gone by now. */
+        /* The checkpoint stands in for the file that the run began with, which may be gone by now. */
         start->lends_settings = c->init_model_path || c->resume_model_path;
         return MT_OK;
     }
@@ -76,7 +76,7 @@ mt_status mt_start_to_train(mt_start *start, const mt_config *c, mt_error *err)
 mt_status mt_start_to_evaluate(mt_start *start, const mt_config *c, const mt_settings *settings,
                                mt_error *err)
 {
-    /* In a run's args.json, these are where it began, not what it made. */
+    /* In a run's args.json these paths are where the run began, and the user wants what it made. */
     mt_config named = *c;
     if (mt_settings_is_recorded(settings, "init_model_path"))
         named.init_model_path = NULL;
@@ -97,23 +97,23 @@ mt_status mt_start_complete(const mt_start *start, const mt_model *model, const 
 {
     json_t *offered = json_object();
     json_t *taken = json_object();
-    mt_settings_diff said = {0};
-    if (start->lends_settings) {
-        model->read_sizes(start->file, offered);
+    mt_settings_diff diff = {0};
+    if (start->lends_settings && model->settings.read_sizes)
+        model->settings.read_sizes(start->file, offered);
+    if (start->lends_settings)
         json_object_update_missing(offered, json_object_get(start->recipe, "settings"));
-    }
-    for (const mt_key *key = model->keys; key->name; key++) {
+    for (const mt_key *key = mt_model_keys(model); key->name; key++) {
         json_t *value = json_object_get(offered, key->name);
         json_t *fallback = mt_key_default(key);
         if (value && !key->is_incidental && !mt_settings_has(settings, key->name) &&
             !json_equal(value, fallback)) {
             json_object_set(taken, key->name, value);
-            mt_settings_diff_add(&said, key->name, value, NULL);
+            mt_settings_diff_add(&diff, key->name, value, NULL);
         }
         json_decref(fallback);
     }
-    if (said.count > 0)
-        mt_log(logger, "%s gives what the settings leave out: %s", start->path, said.text);
+    if (diff.count > 0)
+        mt_log(logger, "%s gives what the settings leave out: %s", start->path, diff.text);
     mt_status status = mt_settings_complete(out, settings, taken, start->path, err);
     json_decref(taken);
     json_decref(offered);
@@ -127,11 +127,6 @@ const char *mt_start_model(const mt_start *start)
     const char *name =
         json_string_value(json_object_get(json_object_get(start->recipe, "settings"), "model"));
     return name ? name : mt_tensor_file_metadata(start->file, "model");
-}
-
-const json_t *mt_start_normalization(const mt_start *start)
-{
-    return start->lends_settings ? start->normalization : NULL;
 }
 
 bool mt_start_has_prefix(const mt_start *start, const char *prefix)

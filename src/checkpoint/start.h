@@ -1,4 +1,4 @@
-/* start.h - the file that a job starts from, and the settings that it takes from there. */
+/* start.h - the file that a job starts from, and the settings that the job takes from that file. */
 #ifndef MT_CHECKPOINT_START_H
 #define MT_CHECKPOINT_START_H
 
@@ -8,44 +8,55 @@
 #include "model/config.h"
 #include "model/model.h"
 
+/* In order of how much is taken from the file. */
 typedef enum mt_start_kind {
-    MT_START_SEEDED,
-    MT_START_WEIGHTS, /* a file's weights, and nothing else of it */
-    MT_START_BRANCH,  /* all the state of resume_model_path, under these settings */
-    MT_START_CONTINUE /* all the state of the run in save_dir, whose settings must be these */
+    MT_START_SEEDED,  /* no file: the weights are drawn from the seed */
+    MT_START_WEIGHTS, /* a file's weights, without its optimiser state or its progress */
+    MT_START_BRANCH,  /* all the state of resume_model_path, under settings that may differ */
+    MT_START_CONTINUE /* all the state of the run in save_dir, whose settings must be the same */
 } mt_start_kind;
 
 typedef struct mt_start {
     mt_start_kind kind;
     char path[MT_PATH_MAX];
-    mt_tensor_file *file;  /* until its tensors have been read */
-    json_t *recipe;        /* NULL unless it is a checkpoint; see recipe.h */
-    json_t *normalization; /* of the recipe, or of a file of weights; or NULL */
-    mt_progress progress;
+    mt_tensor_file *file;     /* open until its tensors have been read; NULL if there is none */
+    json_t *recipe;           /* NULL unless the file is a checkpoint; see train/recipe.h */
+    json_t *normalization;    /* the model's, as the file stores it; or NULL */
+    mt_progress progress;     /* zero unless the file is a checkpoint */
     uint32_t origin_checksum; /* of the file that the run began with; 0 for none */
+    /* Whether the file fills in the model, its keys and its normalisation where the settings leave them
+     * out. A run that began from the seed does not get them from its own checkpoint: were a key dropped from
+     * its settings, that should be noticed as a change. */
     bool lends_settings;
-    bool saw_latest; /* save_dir had a latest checkpoint, if only of step 0 */
+    bool saw_latest; /* save_dir had a latest checkpoint, even if only that of step 0 */
 } mt_start;
 
-/* Each of these three takes a zeroed start. On failure too, close it. This one goes by the settings alone. */
+/* Each of the next three fills a zeroed start, from the keys save_dir, init_model_path and
+ * resume_model_path. After a failure too, close it. */
+
+/* Takes the weights of resume_model_path, else those of init_model_path, else none. */
 mt_status mt_start_from_weights(mt_start *start, const mt_config *config, mt_error *err);
-/* The run in save_dir comes first. */
+/* Continues the run in save_dir, else branches from resume_model_path, else takes init_model_path. */
 mt_status mt_start_to_train(mt_start *start, const mt_config *config, mt_error *err);
-/* Weights that the user names come first, and then what the run in save_dir has made. */
+/* Takes the weights that the user names, else the best or the latest in save_dir, else those that a run's
+ * args.json says it began with. */
 mt_status mt_start_to_evaluate(mt_start *start, const mt_config *config, const mt_settings *settings,
                                mt_error *err);
+/* Closes only the file, once its tensors have been read. */
 void mt_start_close_file(mt_start *start);
 void mt_start_close(mt_start *start);
 
-/* The settings, with the model's keys that they leave out taken from the file. On failure too, destroy *out.
- */
+/* The rest need the file to be still open, if there is one. */
+
+/* Copies the settings, adding the model's keys that they leave out and the file gives, and tells the user
+ * which those are. After a failure too, destroy *out. */
 mt_status mt_start_complete(const mt_start *start, const mt_model *model, const mt_settings *settings,
                             mt_settings **out, const mt_logger *logger, mt_error *err);
-/* Likewise the normalisation, or NULL. */
-const json_t *mt_start_normalization(const mt_start *start);
-/* While its file is open. The model that wrote it, or NULL. */
+/* The name of the model that wrote the file, if the file lends its settings; else NULL. */
 const char *mt_start_model(const mt_start *start);
+/* Whether the file has a tensor whose name begins with `prefix`. */
 bool mt_start_has_prefix(const mt_start *start, const char *prefix);
+/* Whether the file has an EMA of its weights. */
 bool mt_start_has_ema(const mt_start *start);
 
 #endif

@@ -1,17 +1,15 @@
-/* arguments.h - the command line: a command, a few options, and settings as --key value. */
+/* arguments.h - parse the command line: a command, its flags, and settings as --key value, in any order. */
 #ifndef MT_CLI_ARGUMENTS_H
 #define MT_CLI_ARGUMENTS_H
 
-#include "base/error.h"
+#include "commands/table.h"
 
-typedef struct mt_arguments {
-    const char *command; /* "train" if none is named */
-    const char *config, *given, *out, *plot, *save_predictions_dir, *call_times;
-    bool json, dropout, profile, data_only, fit, decode, relaxed, help, markdown, version;
-    mt_settings *settings; /* the file's, then the flags' over them */
-} mt_arguments;
+/* The flags that every command takes, ended by a zeroed entry. */
+extern const mt_flag mt_common_flags[];
 
-/* On failure too, destroy arguments->settings. */
-mt_status mt_parse_arguments(mt_arguments *arguments, int count, char **words, mt_error *err);
+/* Fills the options and the settings of a zeroed `call`, and finds the command. Refuses another command's
+ * flags. With --help or --version it only fills the options. After a failure too, close the invocation. */
+mt_status mt_parse_arguments(mt_invocation *call, const mt_command **command, int count, char **words,
+                             mt_error *err);
 
 #endif

@@ -1,42 +1,39 @@
 #include "cli/display.h"
 
 #include "base/system.h"
+#include "cli/signals.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+/* The seconds between two progress lines. */
 static const double terminal_period = 0.25, plain_period = 10;
 
-void mt_display_start(mt_display *d)
+static void begin_training(void *display, mt_run *run)
 {
-    const char *terminal = getenv("TERM");
-    *d = (mt_display){.is_terminal = isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0)};
-}
-
-void mt_display_begin_training(mt_display *d, int64_t steps_done, int64_t steps_left)
-{
-    d->step = d->first_step = (double)steps_done;
-    d->total_steps = (double)(steps_done + steps_left);
+    mt_display *d = display;
+    d->step = d->first_step = (double)mt_run_steps_done(run);
+    d->total_steps = d->step + (double)mt_run_steps_left(run);
     d->last_loss = NAN;
     d->started = d->shown = mt_seconds();
+    mt_signals_stop(run);
 }
 
-void mt_display_end_line(mt_display *d)
+static void end_line(mt_display *d)
 {
     if (d->line_is_open)
         fputs("\r\033[K", stderr);
     d->line_is_open = false;
 }
 
-void mt_display_notice(void *display, const char *text)
+static void show_notice(void *display, const char *text)
 {
-    mt_display_end_line(display);
+    end_line(display);
     fprintf(stderr, "%s\n", text);
 }
 
-/* A line that wraps could not be rewritten. */
+/* The columns that a progress line may fill. One that wrapped could not be rewritten. */
 static int line_width(void)
 {
     struct winsize window;
@@ -86,7 +83,7 @@ static bool is_among(const char *word, const char *words)
 
 static void note_validation(mt_display *d, mt_figures figures, const char *headlines)
 {
-    mt_display_end_line(d);
+    end_line(d);
     d->validation.count = 0;
     d->skipped += mt_figure_value(figures, "skipped_samples");
     if (d->epoch > 0) /* a resumed run may begin with a validation */
@@ -102,18 +99,22 @@ static void note_validation(mt_display *d, mt_figures figures, const char *headl
     fputc('\n', stderr);
 }
 
-void mt_display_event(void *display, const mt_event *event)
+static void show_event(void *display, const mt_event *event)
 {
     if (event->kind == MT_EVENT_NOTICE)
-        mt_display_notice(display, event->text);
+        show_notice(display, event->text);
     else if (event->kind == MT_EVENT_STEP)
         note_step(display, event->figures);
     else if (event->kind == MT_EVENT_VALIDATION)
         note_validation(display, event->figures, event->text);
 }
 
-void mt_display_summary(const mt_display *d, mt_figure_list *summary)
+/* The last validation's metrics keep their own names, so the training loss is "train_loss". */
+static void end_training(void *display, mt_figure_list *summary)
 {
+    mt_display *d = display;
+    end_line(d);
+    mt_signals_stop(NULL);
     double seconds = fmax(mt_seconds() - d->started, 1e-9);
     mt_figure_add(summary, "steps", d->step);
     mt_figure_add(summary, "new_steps", d->step - d->first_step);
@@ -125,68 +126,9 @@ void mt_display_summary(const mt_display *d, mt_figure_list *summary)
         mt_figure_add(summary, d->validation.items[i].name, d->validation.items[i].value);
 }
 
-static void print_number(double value, bool as_json)
+mt_console mt_display_start(mt_display *d)
 {
-    if (as_json && !isfinite(value))
-        printf("null");
-    else if (value == floor(value) && fabs(value) < 1e18)
-        printf("%.0f", value);
-    else
-        printf("%.*g", as_json ? 9 : 6, value);
-}
-
-static void print_device(const char *device, bool as_json)
-{
-    if (!as_json) {
-        printf("%-24s%s\n", "device", device);
-        return;
-    }
-    printf("\"device\": \"");
-    for (const char *c = device; *c; c++)
-        putchar(*c == '"' || *c == '\\' || (unsigned char)*c < ' ' ? ' ' : *c);
-    printf("\"");
-}
-
-void mt_print_figures(mt_figures figures, bool as_json)
-{
-    mt_print_device_figures(NULL, figures, as_json);
-}
-
-void mt_print_device_figures(const char *device, mt_figures figures, bool as_json)
-{
-    printf("%s", as_json ? "{" : "");
-    if (device)
-        print_device(device, as_json);
-    int width = 23;
-    for (size_t i = 0; i < figures.count; i++)
-        width = (int)mt_max(width, (int64_t)strlen(figures.items[i].name));
-    for (size_t i = 0; i < figures.count; i++) {
-        if (as_json)
-            printf("%s\"%s\": ", i > 0 || device ? ", " : "", figures.items[i].name);
-        else
-            printf("%-*s ", width, figures.items[i].name);
-        print_number(figures.items[i].value, as_json);
-        printf("%s", as_json ? "" : "\n");
-    }
-    printf("%s", as_json ? "}\n" : "");
-}
-
-static int slower_first(const void *left, const void *right)
-{
-    double a = ((const mt_op_time *)left)->seconds;
-    double b = ((const mt_op_time *)right)->seconds;
-    return (a < b) - (a > b);
-}
-
-void mt_print_profile(mt_op_time *profile)
-{
-    double total = 0;
-    for (int op = 0; op < MT_OP_COUNT; op++)
-        total += profile[op].seconds;
-    qsort(profile, MT_OP_COUNT, sizeof *profile, slower_first);
-    fprintf(stderr, "%-24s %6s %10s %6s\n", "op", "calls", "ms", "share");
-    for (const mt_op_time *time = profile; time < profile + MT_OP_COUNT; time++)
-        if (time->name)
-            fprintf(stderr, "%-24s %6lld %10.3f %5.1f%%\n", time->name, (long long)time->calls,
-                    1e3 * time->seconds, 100 * time->seconds / fmax(total, 1e-12));
+    const char *terminal = getenv("TERM");
+    *d = (mt_display){.is_terminal = isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0)};
+    return (mt_console){{show_notice, d}, show_event, begin_training, end_training, stdout};
 }

@@ -1,10 +1,10 @@
-/* help.h - `--help` and `--version`. The settings come from the tables that parse them. */
+/* help.h - write --help from the tables that parse the commands, the flags and the settings. */
 #ifndef MT_CLI_HELP_H
 #define MT_CLI_HELP_H
 
-void mt_print_help(void);
-/* docs/settings.md. */
-void mt_print_settings_page(void);
-void mt_print_version(void);
+#include "commands/command.h"
+
+/* With the option --markdown, it prints only the settings, as docs/settings.md. */
+mt_status mt_print_help(mt_invocation *call, mt_error *err);
 
 #endif

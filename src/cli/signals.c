@@ -16,7 +16,8 @@ static void handle(int number)
     struct timespec now = {0};
     clock_gettime(CLOCK_MONOTONIC, &now);
     mt_run *run = stoppable;
-    /* Wrappers pass on what the terminal has sent already, so an echo within a second or two is no order. */
+    /* A wrapper script may pass on a SIGINT that the terminal has sent already, so a repeat within a second
+     * or two does not count. */
     bool insists = first_signal && number == SIGINT && now.tv_sec > first_second + 1;
     if (!run || insists)
         _exit(SIGNALLED + number);

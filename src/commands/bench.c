@@ -1,40 +1,44 @@
-/* bench.c - a step's time is the gap between its landing and that of the step before, so on a GPU
- * it is the pace of the full pipeline. */
-#include "commands/bench.h"
-
+/* bench.c - `trainer bench`: time whole training steps, data loading included.
+ *
+ * A step's time is the gap between its completion and that of the step before, so on a GPU it is the pace of
+ * the full pipeline. The first steps are a warm-up, and are not counted. */
 #include "base/system.h"
-#include "format/json.h"
-#include "runtime/algorithm_cache.h"
-#include "runtime/engine.h"
+#include "commands/bench_data.h"
+#include "runtime/pass.h"
 #include "runtime/sizing.h"
-#include "runtime/weights.h"
 
 #include <stdlib.h>
 #include <sys/resource.h>
 
 enum { WARM_STEPS = 2, LEAST_STEPS = 5, MOST_STEPS = 100000 };
-static const double enough_seconds = 3;
 
 typedef struct bench {
-    mt_heap heap;
-    mt_setup setup;
-    mt_engine engine;
-    int64_t completed;
-    int last_bucket;
-    double *completion_times; /* seconds, per step */
-    double samples, waited;   /* after the warm-up */
-    mt_padding padding;       /* likewise */
+    const mt_setup *setup;
+    int64_t completed;        /* steps */
+    double *completion_times; /* of each step, in seconds */
+    int last_bucket;          /* of the last micro-batch */
+    /* Summed over the steps after the warm-up. */
+    double samples, waited;
+    mt_padding padding;
 } bench;
+
+/* The calls of one op in a micro-batch, for --profile. */
+typedef struct op_time {
+    const char *name; /* NULL if the op did not run */
+    int calls;
+    double seconds;
+} op_time;
 
 static mt_status complete(void *owner, const mt_in_flight_batch *batch, mt_error *err)
 {
     (void)err;
     bench *b = owner;
-    if (batch->step >= WARM_STEPS) {
+    b->last_bucket = batch->staged->bucket;
+    if (batch->work.step >= WARM_STEPS) {
         b->samples += batch->staged->counters[MT_COUNTER_SAMPLES];
         b->waited += batch->waited;
         mt_padding_add(&b->padding, &batch->staged->counts,
-                       &b->setup.buckets.capacities[batch->staged->bucket]);
+                       &b->setup->buckets.capacities[batch->staged->bucket]);
     }
     if (batch->staged->ends_batch)
         b->completion_times[b->completed++] = mt_seconds();
@@ -43,25 +47,11 @@ static mt_status complete(void *owner, const mt_in_flight_batch *batch, mt_error
 
 static bool has_enough(const bench *b, int64_t queued)
 {
-    int64_t wanted = b->setup.config.max_steps;
+    int64_t wanted = b->setup->config.max_steps;
     if (queued - WARM_STEPS >= mt_min(wanted > 0 ? wanted : INT64_MAX, MOST_STEPS))
         return true;
     return wanted == 0 && b->completed >= WARM_STEPS + LEAST_STEPS &&
-           mt_seconds() - b->completion_times[WARM_STEPS - 1] >= enough_seconds;
-}
-
-static mt_status take_steps(bench *b, mt_error *err)
-{
-    mt_in_flight_batch batch = {b->setup.gradient_program, b->engine.train_loader,
-                                .learning_rate = b->setup.config.learning_rate};
-    while (!has_enough(b, batch.step)) {
-        MT_TRY(mt_engine_take(&batch, err));
-        bool ends_step = batch.staged->ends_batch;
-        b->last_bucket = batch.staged->bucket;
-        MT_TRY(mt_engine_submit(&b->engine, &batch, err));
-        batch.step += ends_step;
-    }
-    return mt_engine_drain(&b->engine, err);
+           mt_seconds() - b->completion_times[WARM_STEPS - 1] >= MT_BENCH_SECONDS;
 }
 
 static int ascending(const void *a, const void *b)
@@ -99,61 +89,84 @@ static mt_status save_call_times(const char *path, const mt_call_list *list, con
     return status;
 }
 
-/* The last micro-batch is still on the device. */
-static mt_status profile_calls(bench *b, mt_profile *profile, mt_error *err)
+static int slower_first(const void *a, const void *b)
 {
-    mt_call_list list;
-    MT_TRY(mt_plan_calls(&b->setup.plan, b->setup.gradient_program,
-                         &b->setup.buckets.capacities[b->last_bucket], b->engine.arena, &b->heap, &list,
-                         err));
-    double *seconds;
-    MT_NEW(&b->heap, seconds, list.count, err);
-    MT_TRY(b->engine.backend->time_calls(b->engine.device, list.calls, list.count, seconds, err));
-    for (int i = 0; i < list.count; i++) {
-        mt_op_time *time = &profile->ops[list.calls[i].op];
-        *time = (mt_op_time){list.calls[i].op_name, time->calls + 1, time->seconds + seconds[i]};
-    }
-    return profile->calls_path ? save_call_times(profile->calls_path, &list, seconds, err) : MT_OK;
+    return ascending(&((const op_time *)b)->seconds, &((const op_time *)a)->seconds);
 }
 
-static mt_status run_bench(bench *b, const mt_settings *settings, mt_logger logger, mt_figure_list *figures,
-                           mt_profile *profile, mt_error *err)
+/* Runs the calls of the last micro-batch, which is still on the device, one at a time. */
+static mt_status profile(mt_invocation *call, int bucket, mt_error *err)
 {
-    if (profile && profile->calls_path) /* so that a file which cannot be written is refused at once */
-        MT_TRY(save_call_times(profile->calls_path, &(mt_call_list){0}, NULL, err));
-    MT_NEW(&b->heap, b->completion_times, WARM_STEPS + MOST_STEPS, err);
-    MT_TRY(mt_setup_open(&b->setup, settings, (mt_job_options){MT_JOB_BENCH, .logger = logger}, err));
-    if (b->setup.train_set.count < b->setup.config.batch_size)
-        mt_log(&logger, "train_set_list has only %lld samples, so that is the batch that is timed",
-               (long long)b->setup.train_set.count);
-    else
-        b->setup.train_set.count -=
-            b->setup.train_set.count % b->setup.config.batch_size; /* whole batches only */
-    MT_TRY(mt_engine_open(&b->engine, &b->setup, err));
-    MT_TRY(mt_setup_plan(&b->setup, b->engine.backend, err));
-    mt_reuse_algorithms(&b->engine, settings);
-    MT_TRY(mt_engine_start(&b->engine, complete, b, err));
-    MT_TRY(mt_weights_start(&b->setup, (void *)b->engine.host_copy, err));
-    MT_TRY(mt_engine_upload(&b->engine, err));
-    MT_TRY(take_steps(b, err));
-    list_times(b, figures);
-    MT_TRY(mt_size_setup(&b->setup, figures, err));
+    const mt_setup *setup = &call->runtime.setup;
+    const mt_engine *engine = &call->runtime.engine;
+    mt_call_list list;
+    MT_TRY(mt_plan_calls(&setup->plan, setup->gradient_program, &setup->buckets.capacities[bucket],
+                         engine->arena, &call->heap, &list, err));
+    double *seconds;
+    MT_NEW(&call->heap, seconds, list.count, err);
+    MT_TRY(engine->backend->time_calls(engine->device, list.calls, list.count, seconds, err));
+    op_time ops[MT_OP_COUNT] = {{NULL}};
+    double total = 0;
+    for (int i = 0; i < list.count; i++) {
+        op_time *op = &ops[list.calls[i].op];
+        *op = (op_time){list.calls[i].op_name, op->calls + 1, op->seconds + seconds[i]};
+        total += seconds[i];
+    }
+    qsort(ops, MT_OP_COUNT, sizeof *ops, slower_first);
+    mt_log(&call->console.logger, "%-24s %6s %10s %6s", "op", "calls", "ms", "share");
+    for (const op_time *op = ops; op < ops + MT_OP_COUNT; op++)
+        if (op->name)
+            mt_log(&call->console.logger, "%-24s %6d %10.3f %5.1f%%", op->name, op->calls, 1e3 * op->seconds,
+                   100 * op->seconds / fmax(total, 1e-12));
+    const char *path = mt_option(call, "call_times");
+    return path ? save_call_times(path, &list, seconds, err) : MT_OK;
+}
+
+static mt_status time_steps(mt_invocation *call, mt_error *err)
+{
+    mt_setup *setup = &call->runtime.setup;
+    bench b = {setup};
+    MT_NEW(&call->heap, b.completion_times, WARM_STEPS + MOST_STEPS, err);
+    MT_TRY(mt_invocation_start(call, (mt_job_options){.train_set = MT_REQUIRED, .trains = true},
+                               MT_STAGE_DATA, err));
+    if (setup->train_set.count < setup->config.batch_size)
+        mt_log(&call->console.logger,
+               "train_set_list has only %lld samples, so that is the batch that is timed",
+               (long long)setup->train_set.count);
+    else /* time whole batches only */
+        setup->train_set.count -= setup->train_set.count % setup->config.batch_size;
+    MT_TRY(mt_runtime_advance(&call->runtime, MT_STAGE_READY, err));
+    mt_pass pass = {{setup->gradient_program, complete, &b, .learning_rate = setup->config.learning_rate}};
+    for (; !has_enough(&b, pass.work.step); pass.work.step++)
+        MT_TRY(mt_submit_pass(&call->runtime.engine, &pass, err));
+    MT_TRY(mt_engine_drain(&call->runtime.engine, err));
+    list_times(&b, &call->figures);
+    MT_TRY(mt_size_setup(setup, &call->figures, err));
     struct rusage usage;
     if (getrusage(RUSAGE_SELF, &usage) == 0)
-        mt_figure_add(figures, "peak_resident_bytes", 1024.0 * (double)usage.ru_maxrss);
-    return profile ? profile_calls(b, profile, err) : MT_OK;
+        mt_figure_add(&call->figures, "peak_resident_bytes", 1024.0 * (double)usage.ru_maxrss);
+    return mt_option(call, "profile") ? profile(call, b.last_bucket, err) : MT_OK;
 }
 
-mt_status mt_bench(const mt_settings *settings, mt_logger logger, mt_figure_list *figures,
-                   mt_profile *profile, mt_error *err)
+static mt_status run_bench(mt_invocation *call, mt_error *err)
 {
-    mt_heap heap = {0};
-    bench *b;
-    MT_NEW(&heap, b, 1, err);
-    b->heap = heap;
-    mt_status status = run_bench(b, settings, logger, figures, profile, err);
-    mt_engine_close(&b->engine);
-    mt_setup_free(&b->setup);
-    mt_heap_free(&b->heap);
-    return status;
+    const char *call_times = mt_option(call, "call_times");
+    if (call_times && !mt_option(call, "profile"))
+        return mt_fail(err, MT_BAD_INPUT, "--call_times belongs to bench --profile");
+    if (mt_option(call, "profile") && mt_option(call, "data_only"))
+        return mt_fail(err, MT_BAD_INPUT, "--data_only runs no op for --profile to time; keep one");
+    if (call_times) /* so that a file which cannot be written is refused at once */
+        MT_TRY(save_call_times(call_times, &(mt_call_list){0}, NULL, err));
+    return mt_option(call, "data_only") ? mt_bench_data(call, err) : time_steps(call, err);
 }
+
+static const mt_flag flags[] = {
+    {"profile", NULL, "also lists the time per op, for one micro-batch"},
+    {"call_times", "FILE", "with --profile, writes each call's time as JSON"},
+    {"data_only", NULL, "times the loader alone, and needs no device"},
+    {NULL},
+};
+
+const mt_command mt_bench_command = {
+    "bench", run_bench,
+    "Time whole training steps: max_steps of them, or a few seconds' worth. Saves no run.", flags};

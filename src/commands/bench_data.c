@@ -1,11 +1,8 @@
-/* bench_data.c - besides the pace by the clock, each stage's pace by its threads' processor time,
- * which says what one such thread could do with a core to itself. */
+/* bench_data.c - besides the rate by the clock, this reports each stage's rate per second of its threads'
+ * processor time. That is what one such thread could do with a core to itself. */
 #include "commands/bench_data.h"
 
 #include "base/system.h"
-#include "runtime/sizing.h"
-
-static const double enough_seconds = 3;
 
 static mt_status take_batches(const mt_setup *setup, mt_loader *loader, mt_figure_list *figures,
                               mt_error *err)
@@ -15,7 +12,7 @@ static mt_status take_batches(const mt_setup *setup, mt_loader *loader, mt_figur
     int64_t samples = 0;
     mt_padding padding = {0};
     double started = mt_seconds();
-    while (wanted > 0 ? steps < wanted : steps == 0 || mt_seconds() - started < enough_seconds) {
+    while (wanted > 0 ? steps < wanted : steps == 0 || mt_seconds() - started < MT_BENCH_SECONDS) {
         mt_staged *staged = NULL;
         MT_TRY(mt_loader_take(loader, &staged, err));
         steps += staged->ends_batch;
@@ -36,30 +33,14 @@ static mt_status take_batches(const mt_setup *setup, mt_loader *loader, mt_figur
     return MT_OK;
 }
 
-static mt_status run_loader(mt_setup *setup, mt_figure_list *figures, mt_error *err)
+mt_status mt_bench_data(mt_invocation *call, mt_error *err)
 {
-    mt_loader_spec spec = mt_setup_train_loader(setup);
-    char *slots;
-    MT_NEW(&setup->heap, slots, MT_STAGING_SLOTS * mt_loader_slot_bytes(&spec), err);
+    mt_job_options needs = {.train_set = MT_REQUIRED, .trains = true, .without_device = true};
+    MT_TRY(mt_invocation_start(call, needs, MT_STAGE_PLAN, err));
+    mt_loader_spec spec = mt_setup_train_loader(&call->runtime.setup);
     mt_loader *loader = NULL;
-    MT_TRY(mt_loader_start(&loader, &spec, slots, err));
-    mt_status status = take_batches(setup, loader, figures, err);
+    MT_TRY(mt_loader_start(&loader, &spec, NULL, err));
+    mt_status status = take_batches(&call->runtime.setup, loader, &call->figures, err);
     mt_loader_destroy(loader);
-    return status;
-}
-
-mt_status mt_bench_data(const mt_settings *settings, mt_logger logger, mt_figure_list *figures, mt_error *err)
-{
-    mt_heap heap = {0};
-    mt_setup *setup;
-    MT_NEW(&heap, setup, 1, err);
-    mt_status status = mt_setup_open(
-        setup, settings, (mt_job_options){MT_JOB_BENCH, .logger = logger, .trusts_fusion = true}, err);
-    if (status == MT_OK)
-        status = mt_plan_without_device(setup, err);
-    if (status == MT_OK)
-        status = run_loader(setup, figures, err);
-    mt_setup_free(setup);
-    mt_heap_free(&heap);
     return status;
 }

@@ -1,3 +1,20 @@
-libmixtrain_a_SOURCES += \
-	src/commands/bench.c src/commands/bench_data.c src/commands/pack.c src/commands/predict.c \
-	src/commands/probe.c src/commands/tune.c
+# A file for each command, in the order of --help. NAME.c defines mt_NAME_command; see command.h.
+command_sources = \
+	src/commands/train.c \
+	src/commands/plan.c \
+	src/commands/pack.c \
+	src/commands/eval.c \
+	src/commands/predict.c \
+	src/commands/probe.c \
+	src/commands/bench.c \
+	src/commands/tune.c \
+	src/commands/tokenize.c \
+	src/commands/selftest.c
+
+libmixtrain_a_SOURCES += $(command_sources) \
+	src/commands/bench_data.c src/commands/command.c src/commands/table.c
+
+# table.c gets the list above as a macro. Through a variable, Automake keeps its own rule for the object.
+command_table = src/commands/table.$(OBJEXT)
+$(command_table): Makefile
+$(command_table): private DEFS += '-DMT_EACH_COMMAND(X)=$(patsubst src/commands/%.c,X(%),$(command_sources))'

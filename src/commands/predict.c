@@ -1,22 +1,23 @@
-/* predict.c - values go to the file as they come; only slots and figures wait in memory. */
-#include "commands/predict.h"
-
+/* predict.c - `trainer predict`: write a run's predictions as one .npz file, as a picture of each sample, or
+ * as the model's own files. Values go to the .npz file as they come; only slots and figures wait in memory.
+ */
+#include "train/predict.h"
+#include "commands/command.h"
 #include "format/npz_write.h"
 #include "format/utf8.h"
-#include "train/run.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
-#include <stdio.h>
 
 enum { NAME_BYTES = 128, INDICES_AT_A_TIME = 1024 };
 
 typedef struct writing {
     mt_heap heap;
     const mt_setup *setup;
-    const mt_predict_options *options;
+    const char *out, *plot_folder, *sample_folder; /* where to write; NULL for what is not wanted */
+    const char *settings_path;                     /* which `out` must not replace; may be NULL */
     mt_prediction_form form;
-    void *reader;
+    void *reader; /* the model's, which the plots read their samples with */
     mt_npz_writer npz;
     mt_dims dims; /* of the values so far */
     int64_t samples;
@@ -24,7 +25,7 @@ typedef struct writing {
     int64_t *elements; /* per sample */
     mt_figure_list figure_names;
     double *figures; /* [figure, sample] */
-    json_t *stems;   /* the name of the sample that each is taken by */
+    json_t *stems;   /* for each stem of the model's own files, the name of the sample that has taken it */
 } writing;
 
 /* The index keeps names apart and in order. Of the rest, only what is safe in any file name stays. */
@@ -46,12 +47,13 @@ static mt_status plot(writing *w, const mt_prediction *p, mt_error *err)
     mt_source source;
     mt_svg svg;
     name_plot(p, name);
-    MT_TRY(mt_path_join(path, w->options->plot_folder, name, err));
+    MT_TRY(mt_path_join(path, w->plot_folder, name, err));
     MT_TRY(mt_set_fetch(&w->setup->valid_set, p->sample, &source, err));
     MT_TRY(mt_svg_start(&svg, err));
-    return mt_svg_finish(&svg, w->setup->model->predicting.plot(w->reader, source, p, &svg, err), path, err);
+    return mt_svg_finish(&svg, w->setup->model->exports.plot(w->reader, source, p, &svg, err), path, err);
 }
 
+/* Refuses a stem whose files would replace the sample itself, or the files of another sample. */
 static mt_status claim_stem(writing *w, const mt_prediction *p, const char *stem, mt_error *err)
 {
     char path[MT_PATH_MAX + sizeof ".npz"];
@@ -71,18 +73,18 @@ static mt_status claim_stem(writing *w, const mt_prediction *p, const char *stem
 
 static mt_status write_sample_files(writing *w, const mt_prediction *p, mt_error *err)
 {
-    const mt_sample_files *files = w->setup->model->predicting.files;
+    const mt_sample_files *files = w->setup->model->exports.files;
     char part[MT_PATH_MAX];
     char stem[MT_PATH_MAX];
     MT_TRY(files->stem(p->name, part, err));
-    MT_TRY(mt_path_join(stem, w->options->sample_folder, part, err));
+    MT_TRY(mt_path_join(stem, w->sample_folder, part, err));
     MT_TRY(claim_stem(w, p, stem, err));
     MT_TRY(mt_path_folder(part, stem, err));
     MT_TRY(mt_make_folders(part, err));
     return files->write(w->setup->model_state, p, stem, err);
 }
 
-/* A sample that was skipped has NaN. */
+/* Keeps a sample's figures until all values are written. A sample that was skipped keeps NaN. */
 static mt_status keep_figures(writing *w, const mt_prediction *p, mt_error *err)
 {
     const int64_t samples = w->setup->valid_set.count;
@@ -114,7 +116,7 @@ static mt_status write_figures(writing *w, mt_error *err)
 static mt_status receive(void *user, const mt_prediction *p, mt_error *err)
 {
     writing *w = user;
-    if (w->options->out) {
+    if (w->out) {
         size_t count = (size_t)(p->elements * p->rows * p->cols);
         memcpy(w->slots + w->dims.size[0], p->slots, (size_t)p->elements * sizeof *p->slots);
         w->elements[p->sample] = p->elements;
@@ -126,9 +128,9 @@ static mt_status receive(void *user, const mt_prediction *p, mt_error *err)
     w->dims =
         w->form.is_flat ? (mt_dims){2, {elements, p->cols}} : (mt_dims){3, {elements, p->rows, p->cols}};
     w->samples++;
-    if (w->options->sample_folder)
+    if (w->sample_folder)
         MT_TRY(write_sample_files(w, p, err));
-    return w->options->plot_folder ? plot(w, p, err) : MT_OK;
+    return w->plot_folder ? plot(w, p, err) : MT_OK;
 }
 
 static mt_status write_indices(writing *w, mt_error *err)
@@ -184,27 +186,27 @@ static mt_status write_arrays(writing *w, mt_run *run, mt_error *err)
 static mt_status write_all(writing *w, mt_run *run, mt_error *err)
 {
     const mt_setup *setup = w->setup;
-    const char *out = w->options->out;
+    const char *out = w->out;
     if (setup->start.kind == MT_START_SEEDED)
         return mt_fail(err, MT_BAD_INPUT,
                        "there are no weights to predict with: give a run's args.json as --config, or "
                        "--init_model_path FILE");
     if (out && mt_file_exists(out) && fnmatch("*.npz", out, FNM_CASEFOLD) != 0)
         return mt_fail(err, MT_BAD_INPUT, "%s: exists, and is no .npz file; choose another --out", out);
-    if (w->options->sample_folder && !setup->model->predicting.files)
+    if (w->sample_folder && !setup->model->exports.files)
         return mt_fail(err, MT_BAD_INPUT, "model %s has no files for --save_predictions_dir: use --out FILE",
                        setup->model->name);
-    if (w->options->plot_folder && !setup->model->predicting.plot)
+    if (w->plot_folder && !setup->model->exports.plot)
         return mt_fail(err, MT_BAD_INPUT, "model %s has no pictures for --plot: use --out FILE",
                        setup->model->name);
-    if (w->options->plot_folder) {
-        MT_TRY(mt_make_folders(w->options->plot_folder, err));
-        MT_TRY(setup->model->reading.open(setup->model_state, &w->heap, &w->reader, err));
+    if (w->plot_folder) {
+        MT_TRY(mt_make_folders(w->plot_folder, err));
+        MT_TRY(mt_reader_open(&setup->model->data.reader, setup->model_state, &w->heap, &w->reader, err));
     }
     if (!out)
         return mt_run_predict(run, receive, w, err);
     if (mt_is_same_file(out, setup->config.valid_set_list) || mt_is_same_file(out, setup->start.path) ||
-        mt_is_same_file(out, w->options->settings_path) || mt_set_lists(&setup->valid_set, out))
+        mt_is_same_file(out, w->settings_path) || mt_file_list_has(&setup->valid_set.files, out))
         return mt_fail(err, MT_BAD_INPUT,
                        "%s: is an input, which the predictions would replace; choose another --out", out);
     MT_NEW(&w->heap, w->slots, setup->valid_set.count * w->form.most_elements, err);
@@ -213,26 +215,43 @@ static mt_status write_all(writing *w, mt_run *run, mt_error *err)
     return mt_npz_finish(&w->npz, write_arrays(w, run, err), err);
 }
 
-mt_status mt_predict_to_files(mt_run *run, const mt_predict_options *options, mt_figure_list *figures,
-                              mt_error *err)
+static mt_status predict(mt_invocation *call, mt_error *err)
 {
-    const mt_predicting *model = &run->setup.model->predicting;
-    writing w = {.setup = &run->setup,
-                 .options = options,
-                 .form = model->form(run->setup.model_state),
-                 .stems = json_object()};
-    mt_status status = write_all(&w, run, err);
-    if (status == MT_OK && options->sample_folder) {
+    writing w = {.out = mt_option(call, "out"),
+                 mt_option(call, "plot"),
+                 mt_option(call, "save_predictions_dir"),
+                 mt_option(call, "config")};
+    if (!w.out && !w.plot_folder && !w.sample_folder)
+        return mt_fail(err, MT_BAD_INPUT,
+                       "predict needs --out FILE for the predictions, or --plot FOLDER, or "
+                       "--save_predictions_dir FOLDER");
+    MT_TRY(mt_invocation_open_run(call, MT_TO_EVALUATE, err));
+    MT_TRY(mt_check_can_predict(call->run, err));
+    w.setup = call->run->setup;
+    const mt_model *model = w.setup->model;
+    w.form = model->exports.form(w.setup->model_state);
+    w.stems = json_object();
+    mt_status status = write_all(&w, call->run, err);
+    if (status == MT_OK && w.sample_folder) {
         mt_figure_list metrics = {.count = 0};
-        mt_totals_list(&run->valid_totals, &run->setup.model_spec, MT_LIST_VALIDATION, &metrics);
-        status = model->files->conclude(mt_figures_of(&metrics), options->sample_folder, err);
+        mt_totals_list(&call->run->valid_totals, &w.setup->model_spec, MT_LIST_VALIDATION, &metrics);
+        status = model->exports.files->conclude(mt_figures_of(&metrics), w.sample_folder, err);
     }
+    mt_figure_add(&call->figures, "samples", (double)w.samples);
+    mt_figure_add(&call->figures, "skipped_samples", (double)(w.setup->valid_set.count - w.samples));
+    mt_figure_add(&call->figures, "elements", (double)w.dims.size[0]);
     json_decref(w.stems);
-    mt_figure_add(figures, "samples", (double)w.samples);
-    mt_figure_add(figures, "skipped_samples", (double)(run->setup.valid_set.count - w.samples));
-    mt_figure_add(figures, "elements", (double)w.dims.size[0]);
-    if (w.reader)
-        run->setup.model->reading.close(w.reader);
+    mt_reader_close(&model->data.reader, w.reader);
     mt_heap_free(&w.heap);
     return status;
 }
+
+static const mt_flag flags[] = {
+    {"out", "FILE", "gets the predictions, as .npz"},
+    {"plot", "DIR", "gets an SVG picture of each sample"},
+    {"save_predictions_dir", "DIR", "gets the files that the model's own visualiser reads"},
+    {NULL},
+};
+
+const mt_command mt_predict_command = {"predict", predict,
+                                       "What the weights that eval takes predict for valid_set_list.", flags};

@@ -1,28 +1,26 @@
-#include "commands/probe.h"
-
-#include "runtime/algorithm_cache.h"
+/* probe.c - `trainer probe`: one forward and backward pass on the first batch, written out for comparison.
+ *
+ * --out gets the outputs, the metrics and grad.NAME, as fp32 safetensors. Files hold every slot of every
+ * sample, as other frameworks do, whereas the device holds only the valid elements. */
+#include "commands/command.h"
+#include "runtime/metrics.h"
+#include "runtime/pass.h"
 #include "runtime/weights.h"
 
 typedef struct probe {
-    mt_heap heap;
-    mt_setup setup;
-    mt_engine engine;
+    mt_setup *setup;
+    mt_engine *engine;
     const mt_graph *graph;
     float *probe_inputs[MT_MAX_PORTS], *outputs[MT_MAX_PORTS]; /* [samples, slots, ...], as in files */
     mt_totals totals;
     int64_t micro_batches;
 } probe;
 
-static mt_shape port_shape(const probe *p, const mt_port *port)
-{
-    return p->graph->tensors[port->value.id].shape;
-}
-
 static mt_dims file_dims(const probe *p, const mt_port *port)
 {
     mt_dims dims = {0};
     if (port->slots != MT_ONE_PER_BATCH)
-        dims.size[dims.rank++] = p->setup.train_set.count;
+        dims.size[dims.rank++] = p->setup->train_set.count;
     if (port->slots > 0)
         dims.size[dims.rank++] = port->slots;
     for (int i = 0; i < port->item.rank; i++)
@@ -30,6 +28,7 @@ static mt_dims file_dims(const probe *p, const mt_port *port)
     return dims;
 }
 
+/* The index in the file's array of the element with this (sample, slot) pair. */
 static int64_t item_of(const mt_port *port, const int32_t *identity)
 {
     if (port->slots > 0)
@@ -37,17 +36,17 @@ static int64_t item_of(const mt_port *port, const int32_t *identity)
     return port->slots == MT_ONE_PER_SAMPLE ? identity[0] : 0;
 }
 
-/* Copies each valid element between its packed row and its place in the file's array. */
-static void exchange(const probe *p, const mt_staged *staged, const mt_port *port, float *packed,
+/* Copies each valid element between its row of the micro-batch and its slot in the file's array. */
+static void exchange(const probe *p, const mt_staged *staged, const mt_port *port, float *rows,
                      float *slotted, bool to_slots)
 {
-    mt_shape shape = port_shape(p, port);
+    mt_shape shape = p->graph->tensors[port->value.id].shape;
     int64_t size = shape.tokens * shape.cols;
     const int32_t *identity =
-        mt_staged_input(&p->setup, staged, p->setup.model_spec.layout.axes[shape.axis].identity);
+        mt_staged_input(p->setup, staged, p->setup->model_spec.layout.axes[shape.axis].identity);
     for (int64_t e = 0; e < staged->counts.of[shape.axis]; e++) {
         float *slot = slotted + item_of(port, identity + 2 * e) * size;
-        memcpy(to_slots ? slot : packed + e * size, to_slots ? packed + e * size : slot,
+        memcpy(to_slots ? slot : rows + e * size, to_slots ? rows + e * size : slot,
                (size_t)size * sizeof(float));
     }
 }
@@ -65,7 +64,7 @@ static mt_status copy_probe_inputs(probe *p, const mt_tensor_file *file, const c
                            "%s: %s is %s; expected %s, for the first batch of train_set_list", path,
                            port->name, array ? mt_dims_text(&array->dims, found) : "missing",
                            mt_dims_text(&dims, wanted));
-        MT_NEW(&p->heap, p->probe_inputs[i], mt_dims_count(&dims), err);
+        MT_NEW(&p->setup->heap, p->probe_inputs[i], mt_dims_count(&dims), err);
         mt_array_to_floats(array, p->probe_inputs[i]);
     }
     return MT_OK;
@@ -80,51 +79,38 @@ static mt_status read_probe_inputs(probe *p, const char *path, mt_error *err)
     return status;
 }
 
-static mt_status allocate_outputs(probe *p, mt_error *err)
-{
-    for (int i = 0; i < p->graph->output_count; i++) {
-        mt_dims dims = file_dims(p, &p->graph->outputs[i]);
-        MT_NEW(&p->heap, p->outputs[i], mt_dims_count(&dims), err);
-    }
-    return MT_OK;
-}
-
 static mt_status collect(void *owner, const mt_in_flight_batch *batch, mt_error *err)
 {
     (void)err;
     probe *p = owner;
-    mt_totals_add(&p->totals, &p->setup.model_spec, batch->staged, batch->report);
+    mt_totals_add(&p->totals, &p->setup->model_spec, batch->staged, batch->report);
     for (int i = 0; i < p->graph->output_count; i++)
         exchange(p, batch->staged, &p->graph->outputs[i], batch->outputs[i], p->outputs[i], true);
     return MT_OK;
 }
 
-static mt_status run_batch(probe *p, mt_error *err)
+static mt_status fill_probe_inputs(void *owner, mt_in_flight_batch *batch, mt_error *err)
 {
-    mt_in_flight_batch batch = {
-        .program = p->setup.gradient_program, .loader = p->engine.train_loader, .fetches = true};
-    for (bool done = false; !done; p->micro_batches++) {
-        MT_TRY(mt_engine_take(&batch, err));
-        done = batch.staged->ends_batch;
-        for (int i = 0; i < p->graph->probe_input_count; i++) {
-            const mt_port *port = &p->graph->probe_inputs[i];
-            float *packed = mt_staged_input(&p->setup, batch.staged, p->graph->tensors[port->value.id].at);
-            exchange(p, batch.staged, port, packed, p->probe_inputs[i], false);
-        }
-        MT_TRY(mt_engine_submit(&p->engine, &batch, err));
+    (void)err;
+    probe *p = owner;
+    p->micro_batches++;
+    for (int i = 0; i < p->graph->probe_input_count; i++) {
+        const mt_port *port = &p->graph->probe_inputs[i];
+        float *rows = mt_staged_input(p->setup, batch->staged, p->graph->tensors[port->value.id].at);
+        exchange(p, batch->staged, port, rows, p->probe_inputs[i], false);
     }
-    return mt_engine_drain(&p->engine, err);
+    return MT_OK;
 }
 
 static mt_status write_results(probe *p, const char *path, mt_error *err)
 {
-    const mt_model_spec *model_spec = &p->setup.model_spec;
+    const mt_model_spec *model_spec = &p->setup->model_spec;
     mt_named_tensor *tensors;
-    MT_NEW(&p->heap, tensors, model_spec->parameter_count + MT_MAX_PORTS + MT_MAX_FIGURES, err);
-    float *gradients = (void *)p->engine.host_copy; /* the weights there have been uploaded */
-    MT_TRY(mt_engine_download(&p->engine, gradients, p->engine.arena + p->setup.plan.gradients,
+    MT_NEW(&p->setup->heap, tensors, model_spec->parameter_count + MT_MAX_PORTS + MT_MAX_FIGURES, err);
+    float *gradients = (void *)p->engine->host_copy; /* free, since the device has the weights */
+    MT_TRY(mt_engine_download(p->engine, gradients, p->engine->arena + p->setup->plan.gradients,
                               model_spec->parameter_values * (int64_t)sizeof(float), err));
-    MT_TRY(mt_weights_describe(model_spec, "grad.", gradients, &p->heap, tensors, err));
+    MT_TRY(mt_weights_describe(model_spec, "grad.", gradients, &p->setup->heap, tensors, err));
     int64_t count = model_spec->parameter_count;
     for (int i = 0; i < p->graph->output_count; i++)
         tensors[count++] = (mt_named_tensor){p->graph->outputs[i].name, file_dims(p, &p->graph->outputs[i]),
@@ -139,38 +125,43 @@ static mt_status write_results(probe *p, const char *path, mt_error *err)
     return mt_tensor_file_write(path, tensors, count, NULL, 0, err);
 }
 
-static mt_status run_probe(probe *p, const mt_settings *settings, const mt_probe_options *options,
-                           mt_figure_list *figures, mt_error *err)
+static mt_status run_probe(mt_invocation *call, mt_error *err)
 {
-    mt_job_options job = {MT_JOB_PROBE, options->given != NULL, options->training, options->logger};
-    MT_TRY(mt_setup_open(&p->setup, settings, job, err));
-    MT_TRY(mt_engine_open(&p->engine, &p->setup, err));
-    MT_TRY(mt_setup_plan(&p->setup, p->engine.backend, err));
-    p->graph = &p->setup.graphs[p->setup.gradient_program];
-    if (options->given)
-        MT_TRY(read_probe_inputs(p, options->given, err));
-    mt_reuse_algorithms(&p->engine, settings);
-    MT_TRY(mt_engine_start(&p->engine, collect, p, err));
-    MT_TRY(allocate_outputs(p, err));
-    MT_TRY(mt_weights_start(&p->setup, (void *)p->engine.host_copy, err));
-    MT_TRY(mt_engine_upload(&p->engine, err));
-    MT_TRY(run_batch(p, err));
-    mt_figure_add(figures, "samples", p->totals.counters[MT_COUNTER_SAMPLES]);
-    mt_figure_add(figures, "micro_batches", (double)p->micro_batches);
-    mt_totals_list(&p->totals, &p->setup.model_spec, MT_LIST_TRAINING, figures);
-    return write_results(p, options->out, err);
+    const char *given = mt_option(call, "given");
+    if (!mt_option(call, "out"))
+        return mt_fail(err, MT_BAD_INPUT, "probe needs --out FILE, for the outputs and gradients");
+    mt_job_options needs = {.train_set = MT_REQUIRED,
+                            .differentiates = true,
+                            .dropout = mt_option(call, "dropout") != NULL,
+                            .with_probe_inputs = given != NULL};
+    MT_TRY(mt_invocation_start(call, needs, MT_STAGE_DATA, err));
+    mt_setup *setup = &call->runtime.setup;
+    setup->train_set.count = mt_min(setup->train_set.count, setup->config.batch_size);
+    MT_TRY(mt_runtime_advance(&call->runtime, MT_STAGE_PLAN, err));
+    probe p = {setup, &call->runtime.engine, &setup->graphs[setup->gradient_program]};
+    if (given)
+        MT_TRY(read_probe_inputs(&p, given, err));
+    for (int i = 0; i < p.graph->output_count; i++) {
+        mt_dims dims = file_dims(&p, &p.graph->outputs[i]);
+        MT_NEW(&setup->heap, p.outputs[i], mt_dims_count(&dims), err);
+    }
+    MT_TRY(mt_runtime_advance(&call->runtime, MT_STAGE_READY, err));
+    mt_pass pass = {{setup->gradient_program, collect, &p, .fetches = true}, fill_probe_inputs};
+    MT_TRY(mt_submit_pass(p.engine, &pass, err));
+    MT_TRY(mt_engine_drain(p.engine, err));
+    mt_figure_add(&call->figures, "samples", p.totals.counters[MT_COUNTER_SAMPLES]);
+    mt_figure_add(&call->figures, "micro_batches", (double)p.micro_batches);
+    mt_totals_list(&p.totals, &setup->model_spec, MT_LIST_TRAINING, &call->figures);
+    return write_results(&p, mt_option(call, "out"), err);
 }
 
-mt_status mt_probe(const mt_settings *settings, const mt_probe_options *options, mt_figure_list *figures,
-                   mt_error *err)
-{
-    mt_heap heap = {0};
-    probe *p;
-    MT_NEW(&heap, p, 1, err);
-    p->heap = heap;
-    mt_status status = run_probe(p, settings, options, figures, err);
-    mt_engine_close(&p->engine);
-    mt_setup_free(&p->setup);
-    mt_heap_free(&p->heap);
-    return status;
-}
+static const mt_flag flags[] = {
+    {"out", "FILE", "gets the outputs and grad.NAME, as safetensors"},
+    {"given", "FILE", "fixes a model's draws, or gives its outputs' gradients in place of the loss"},
+    {"dropout", NULL, "uses the first step's dropout instead of none"},
+    {NULL},
+};
+
+const mt_command mt_probe_command = {
+    "probe", run_probe,
+    "One forward and backward pass on the first batch, for comparing with another framework.", flags};

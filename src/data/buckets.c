@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-/* In deviations of a micro-batch's count from its mean. */
+/* The counts that buckets are sized for, in standard deviations from a full micro-batch's mean. */
 static const double lowest = -2, usual = 1, highest = 5;
 
 enum { HALVINGS = 3 };
@@ -15,25 +15,6 @@ mt_survey mt_survey_of_largest(const mt_layout *layout)
     for (int s = 0; s < layout->axis_count; s++)
         survey.mean[s] = (double)survey.most.of[s];
     return survey;
-}
-
-static uint64_t mark_of(uint64_t value, int64_t index)
-{
-    mt_random random = mt_random_start(value, "fingerprint", (uint64_t)index);
-    return mt_random_next(&random);
-}
-
-/* Names count without their folders, so that a set may be moved, mounted elsewhere or packed. */
-static uint64_t fingerprint_of_whole(const mt_set *set)
-{
-    if (set->collection)
-        return mark_of(set->collection->checksum, set->count);
-    uint64_t sum = 0;
-    for (int64_t i = 0; !set->synthetic && i < set->count; i++) {
-        char room[MT_SAMPLE_NAME_BYTES];
-        sum += mark_of(mt_hash_text(mt_path_name(mt_set_name(set, i, room))), i);
-    }
-    return sum;
 }
 
 /* Leaves sums in `mean`, and sums of squares in `deviation`. */
@@ -49,7 +30,7 @@ static mt_status add_up(mt_survey *survey, mt_prefetch *prefetch, int64_t count,
             continue;
         }
         survey->samples++;
-        survey->fingerprint += mark_of(sample->checksum, sample->index);
+        survey->fingerprint += mt_fingerprint_term(sample->checksum, sample->index);
         for (int s = 0; s < MT_MAX_AXES; s++) {
             int64_t elements = sample->counts.of[s];
             survey->mean[s] += (double)elements;
@@ -63,7 +44,7 @@ static mt_status add_up(mt_survey *survey, mt_prefetch *prefetch, int64_t count,
                : mt_error_prefix(err, "all %lld samples tried are bad; the last", (long long)count);
 }
 
-mt_status mt_survey_first(mt_survey *survey, const mt_stream_spec *spec, int64_t most, mt_error *err)
+mt_status mt_survey_stream(mt_survey *survey, const mt_stream_spec *spec, int64_t most, mt_error *err)
 {
     mt_prefetch *prefetch = NULL;
     MT_TRY(mt_prefetch_start(&prefetch, spec, (int64_t)4 * spec->workers, err));
@@ -76,14 +57,9 @@ mt_status mt_survey_first(mt_survey *survey, const mt_stream_spec *spec, int64_t
         survey->deviation[s] =
             sqrt(fmax(0, survey->deviation[s] / (double)survey->samples - survey->mean[s] * survey->mean[s]));
     }
-    survey->fingerprint +=
-        spec->set->count > most || spec->set->collection ? fingerprint_of_whole(spec->set) : 0;
+    if (spec->set->kind->fingerprint)
+        survey->fingerprint += spec->set->kind->fingerprint(spec->set, spec->set->count <= most);
     return MT_OK;
-}
-
-mt_status mt_survey_stream(mt_survey *survey, const mt_stream_spec *spec, mt_error *err)
-{
-    return mt_survey_first(survey, spec, MT_SURVEY_SAMPLES, err);
 }
 
 /* The count that lies `deviations` from a micro-batch's mean, within what its samples could give. */
@@ -104,7 +80,7 @@ static int64_t capacity_for(double count, int axis)
     return mt_round_up(whole, whole < 2048 ? 16 : 64);
 }
 
-/* Keeps the ladder rising and free of repeats. */
+/* Keeps the buckets rising and free of repeats. */
 static void add_bucket(mt_buckets *buckets, mt_counts bucket)
 {
     if (buckets->count > 0) {
@@ -142,7 +118,7 @@ static void follow_list(mt_buckets *buckets, const mt_layout *layout, int64_t mi
 static const double smallest_scale = 0.75;
 static const double largest_scale = 2;
 
-int mt_buckets_most_buckets(const mt_layout *layout, double growth)
+int mt_most_buckets(const mt_layout *layout, double growth)
 {
     if (layout->length_count > 0)
         return layout->length_count;

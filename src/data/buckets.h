@@ -1,52 +1,55 @@
-/* buckets.h - the buckets: the few shapes that every micro-batch is padded to.
+/* buckets.h - the few shapes that every micro-batch is padded to, chosen from a survey of the data.
  *
- * A survey of some samples gives each space's mix, the count that a full micro-batch rarely
- * exceeds. A bucket is that mix times a scale that grows geometrically, with each space held to
- * the range that a full micro-batch can be expected in. Three halvings serve short micro-batches,
- * and the last bucket also holds the largest legal sample, so that anything fits somewhere.
- * A layout that lists lengths gets just those. */
+ * A bucket is a capacity for each ragged axis. The survey gives, for each axis, the count that a full
+ * micro-batch rarely exceeds. The buckets are those counts times a scale that grows geometrically, with
+ * each axis held to the range in which a full micro-batch can be expected. Three smaller buckets serve
+ * short micro-batches, and the last also holds the largest legal sample, so that anything fits somewhere.
+ * A layout that lists its own lengths gets just those. */
 #ifndef MT_DATA_BUCKETS_H
 #define MT_DATA_BUCKETS_H
 
 #include "data/prefetch.h"
 
-enum { MT_SURVEY_SAMPLES = 1000 };
+enum { MT_SURVEY_SAMPLES = 1000 }; /* that a run's buckets are chosen from */
 
-/* Elements per sample, in each space. */
+/* What reading some of a set's samples showed. */
 typedef struct mt_survey {
-    int64_t samples, bad_samples;
+    int64_t samples, bad_samples; /* that were read, and that could not be */
+    /* The elements of one sample, on each ragged axis. */
     double mean[MT_MAX_AXES], deviation[MT_MAX_AXES];
     mt_counts least, most;
-    uint64_t fingerprint; /* of the records of the samples read, and of the names of any others */
+    uint64_t fingerprint; /* the checksums of the samples read, plus the set's own fingerprint */
 } mt_survey;
 
 typedef struct mt_buckets {
     int count;
-    mt_counts capacities[MT_MAX_BUCKETS]; /* each at least the one before, in every space */
+    mt_counts capacities[MT_MAX_BUCKETS]; /* each at least the one before, on every axis */
 } mt_buckets;
 
-/* Reads the stream's first MT_SURVEY_SAMPLES samples, or all if there are fewer. */
-mt_status mt_survey_stream(mt_survey *survey, const mt_stream_spec *spec, mt_error *err);
-mt_status mt_survey_first(mt_survey *survey, const mt_stream_spec *spec, int64_t most, mt_error *err);
-/* With no data to look at: every sample is the largest. */
+/* Reads the stream's first `most` samples, or a whole epoch if that is shorter. Fails if all are bad. */
+mt_status mt_survey_stream(mt_survey *survey, const mt_stream_spec *spec, int64_t most, mt_error *err);
+/* A survey for a plan without data: every sample is the largest legal one. */
 mt_survey mt_survey_of_largest(const mt_layout *layout);
 
+/* Chooses buckets for micro-batches of up to `micro_batch` samples. `growth` is the ratio of two scales. */
 void mt_buckets_build(mt_buckets *buckets, const mt_layout *layout, const mt_survey *survey,
                       int64_t micro_batch, double growth);
 /* The most buckets that mt_buckets_build makes, whatever the survey and the micro-batch size. */
-int mt_buckets_most_buckets(const mt_layout *layout, double growth);
+int mt_most_buckets(const mt_layout *layout, double growth);
+/* The largest bucket. */
 const mt_counts *mt_buckets_top(const mt_buckets *buckets);
 /* The smallest bucket that holds `counts`, or -1. */
 int mt_buckets_find(const mt_buckets *buckets, const mt_counts *counts);
 /* The bucket of an average full micro-batch. */
 int mt_buckets_typical(const mt_buckets *buckets, const mt_survey *survey, int64_t micro_batch);
 
-/* Over some micro-batches. A row is one element, of any space. */
+/* How full the buckets of some micro-batches were. A row is one element, of any axis. */
 typedef struct mt_padding {
     int64_t used_rows, rows;
 } mt_padding;
 
 void mt_padding_add(mt_padding *padding, const mt_counts *counts, const mt_counts *bucket);
+/* The share of the rows that were padding, from 0 to 1. */
 double mt_padding_share(const mt_padding *padding);
 
 #endif

@@ -11,9 +11,9 @@ static void scale(float *restrict to, const float *restrict from, int64_t count,
         to[i] = from[i] * factor;
 }
 
-/* `before` counts the elements of the samples before this one. */
-static void pack_sample(const mt_collation *collation, int64_t index, int input_index,
-                        const mt_counts *before, void *to)
+/* Writes one input of sample `index`. `before` counts the elements of the samples before this one. */
+static void collate_input(const mt_collation *collation, int64_t index, int input_index,
+                          const mt_counts *before, void *to)
 {
     const mt_sample *sample = collation->samples[index];
     const mt_input *input = &sample->layout->inputs[input_index];
@@ -76,7 +76,7 @@ int64_t mt_collate(const mt_collation *collation, char *buffer)
     mt_counts used = {{0}};
     for (int64_t n = 0; n < collation->count; n++) {
         for (int i = 0; i < layout->input_count; i++)
-            pack_sample(collation, n, i, &used, after(buffer + offsets[i], &layout->inputs[i], &used));
+            collate_input(collation, n, i, &used, after(buffer + offsets[i], &layout->inputs[i], &used));
         mt_counts_add(&used, &collation->samples[n]->counts);
     }
     for (int i = 0; i < layout->input_count; i++)

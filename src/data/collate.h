@@ -1,19 +1,20 @@
-/* collate.h - join finished samples into one staged micro-batch, laid out for a bucket. */
+/* collate.h - join samples into one micro-batch, padded to a bucket, as mt_role says for each input. */
 #ifndef MT_DATA_COLLATE_H
 #define MT_DATA_COLLATE_H
 
 #include "data/sample.h"
 
 typedef struct mt_collation {
-    const mt_sample *const *samples;
+    const mt_sample *const *samples; /* as mt_sample_finish leaves them */
     int64_t count;
-    int64_t first_index;          /* of samples[0] in the whole batch */
-    const double *batch_counters; /* of the whole batch */
-    const mt_counts *capacity;
+    int64_t first_index;          /* the number of samples[0] in the whole batch */
+    const double *batch_counters; /* summed over the whole batch; they divide the loss's weights */
+    const mt_counts *capacity;    /* the bucket, which must hold all the samples */
     const mt_layout *layout;
 } mt_collation;
 
-/* Writes every input, padding included, and leaves the mt_control alone. Returns the bytes to copy. */
-int64_t mt_collate(const mt_collation *packing, char *buffer);
+/* Writes every input to `buffer`, padding included, and leaves the mt_control at its head alone. Returns
+ * the bytes to copy to the device. */
+int64_t mt_collate(const mt_collation *collation, char *buffer);
 
 #endif

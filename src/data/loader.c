@@ -15,12 +15,13 @@ struct mt_loader {
     mt_staged slots[MT_STAGING_SLOTS];
     pthread_t thread;
     bool running;
-    bool is_within_epoch; /* the taker's */
+    bool is_within_epoch; /* the last micro-batch taken did not end its epoch. Only the taker uses this */
     atomic_int_fast64_t staged_samples;
-    /* The lock guards all that follows. Counters only grow; slot = counter % MT_STAGING_SLOTS. */
+    /* The lock guards all that follows. Counts of micro-batches only grow: slot = count % MT_STAGING_SLOTS.
+     */
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    int64_t packed, taken, given_back;
+    int64_t staged, taken, given_back;
     bool stopping;
     mt_error failure;
 };
@@ -60,13 +61,13 @@ static void add_counters(double *sums, const mt_sample *sample)
         sums[t] += sample->counters[t];
 }
 
-/* NULL when the loader stops. */
+/* Waits for a free slot. Returns NULL when the loader stops. */
 static mt_staged *free_slot(mt_loader *loader)
 {
     pthread_mutex_lock(&loader->lock);
-    while (loader->packed - loader->given_back == MT_STAGING_SLOTS && !loader->stopping)
+    while (loader->staged - loader->given_back == MT_STAGING_SLOTS && !loader->stopping)
         pthread_cond_wait(&loader->changed, &loader->lock);
-    mt_staged *slot = loader->stopping ? NULL : &loader->slots[loader->packed % MT_STAGING_SLOTS];
+    mt_staged *slot = loader->stopping ? NULL : &loader->slots[loader->staged % MT_STAGING_SLOTS];
     pthread_mutex_unlock(&loader->lock);
     return slot;
 }
@@ -79,7 +80,7 @@ static void advance(mt_loader *loader, int64_t *counter)
     pthread_mutex_unlock(&loader->lock);
 }
 
-/* Packs as many of the batch's samples from `first` on as the largest bucket holds: one at least. */
+/* Collates as many of the batch's samples from `first` on as the largest bucket holds: one at least. */
 static int64_t fill_slot(mt_loader *loader, mt_staged *slot, int64_t first, int64_t batch_size,
                          int64_t first_number)
 {
@@ -95,13 +96,13 @@ static int64_t fill_slot(mt_loader *loader, mt_staged *slot, int64_t first, int6
         add_counters(slot->counters, loader->batch[end]);
     }
     slot->bucket = mt_buckets_find(buckets, &slot->counts);
-    mt_collation packing = {loader->batch + first,
-                            end - first,
-                            first_number + first,
-                            slot->batch_counters,
-                            &buckets->capacities[slot->bucket],
-                            loader->spec.stream.layout};
-    slot->bytes = mt_collate(&packing, slot->buffer);
+    mt_collation collation = {loader->batch + first,
+                              end - first,
+                              first_number + first,
+                              slot->batch_counters,
+                              &buckets->capacities[slot->bucket],
+                              loader->spec.stream.layout};
+    slot->bytes = mt_collate(&collation, slot->buffer);
     loader->staged_samples += end - first;
     return end;
 }
@@ -145,7 +146,7 @@ static mt_status stage_batch(mt_loader *loader, int64_t *position, mt_error *err
         slot->ends_batch = done == good;
         slot->ends_epoch = slot->ends_batch && size == left_in_epoch;
         mt_prefetch_release(loader->prefetch, *position + (slot->ends_batch ? size : done));
-        advance(loader, &loader->packed);
+        advance(loader, &loader->staged);
     } while (done < good);
     *position += size;
     return MT_OK;
@@ -167,6 +168,8 @@ static void *stage_batches(void *argument)
 
 static mt_status start(mt_loader *loader, char *slots, mt_error *err)
 {
+    if (!slots)
+        MT_NEW(&loader->heap, slots, MT_STAGING_SLOTS * mt_loader_slot_bytes(&loader->spec), err);
     for (int i = 0; i < MT_STAGING_SLOTS; i++) {
         loader->slots[i].buffer = slots + i * mt_loader_slot_bytes(&loader->spec);
         MT_NEW(&loader->heap, loader->slots[i].indices, largest_batch(&loader->spec), err);
@@ -217,9 +220,9 @@ void mt_loader_destroy(mt_loader *loader)
 mt_status mt_loader_take(mt_loader *loader, mt_staged **out, mt_error *err)
 {
     pthread_mutex_lock(&loader->lock);
-    while (loader->taken == loader->packed && loader->failure.status == MT_OK)
+    while (loader->taken == loader->staged && loader->failure.status == MT_OK)
         pthread_cond_wait(&loader->changed, &loader->lock);
-    bool ready = loader->taken < loader->packed;
+    bool ready = loader->taken < loader->staged;
     if (ready)
         *out = &loader->slots[loader->taken++ % MT_STAGING_SLOTS];
     else

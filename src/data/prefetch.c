@@ -9,7 +9,7 @@ typedef struct worker {
     mt_prefetch *owner;
     void *reader;
     void *record;
-    mt_sample draft; /* stays in cache, as a place in the ring would not */
+    mt_sample draft; /* the reader fills this: it stays in cache, as a place in the ring would not */
     pthread_t thread;
     bool running;
 } worker;
@@ -24,7 +24,8 @@ struct mt_prefetch {
     /* The lock guards all that follows. */
     pthread_mutex_t lock;
     pthread_cond_t room, filled;
-    int64_t *position_in; /* per place in the ring; -1 before its first sample */
+    int64_t *position_in; /* the position that each place in the ring holds; -1 at first */
+    /* Positions: the next to be read, the first still in use, and the one being waited for. */
     int64_t next, released, wanted;
     int64_t ready; /* every position below this has been read */
     int64_t first_failure;
@@ -56,13 +57,13 @@ static mt_status read_draft(worker *self, int64_t position, int64_t index, mt_er
         source.place = within_epoch % spec->batch_size;
         source.batch_size = mt_min(spec->batch_size, mt_epoch_samples(spec) - (within_epoch - source.place));
     }
-    if (spec->recording) {
+    if (spec->records) {
         int64_t bytes = 0;
-        MT_TRY(spec->recording->write(self->reader, source, self->record, &bytes, err));
+        MT_TRY(spec->records->write(self->reader, source, self->record, &bytes, err));
         source.record = (mt_bytes){self->record, (size_t)bytes};
         self->draft.checksum = libdeflate_crc32(0, self->record, (size_t)bytes);
     }
-    return spec->reading->read(self->reader, source, &self->draft, err);
+    return spec->reader->read(self->reader, source, &self->draft, err);
 }
 
 static mt_status read_position(worker *self, int64_t position, mt_sample *sample, mt_error *err)
@@ -125,9 +126,10 @@ static int64_t sample_room(const mt_layout *layout)
 
 int64_t mt_prefetch_host_bytes(const mt_stream_spec *spec, int64_t ring_samples)
 {
+    int64_t reader_bytes = spec->reader->bytes ? spec->reader->bytes(spec->model) : 0;
     return ring_samples * (sample_room(spec->layout) +
                            (int64_t)(sizeof(mt_sample) + spec->skips_bad * sizeof(mt_error))) +
-           spec->workers * (sample_room(spec->layout) + spec->reading->reader_bytes(spec->model));
+           spec->workers * (sample_room(spec->layout) + reader_bytes);
 }
 
 static mt_status start(mt_prefetch *p, mt_error *err)
@@ -147,11 +149,11 @@ static mt_status start(mt_prefetch *p, mt_error *err)
     for (worker *w = p->workers; w < p->workers + p->spec.workers; w++) {
         w->owner = p;
         w->draft = (mt_sample){p->spec.layout, .memory = mt_heap_alloc(&p->heap, 1, (size_t)room, err)};
-        int64_t record_bytes = p->spec.recording ? p->spec.recording->most_bytes(p->spec.model) : 0;
+        int64_t record_bytes = p->spec.records ? p->spec.records->most_bytes(p->spec.model) : 0;
         w->record = mt_heap_alloc(&p->heap, 1, (size_t)record_bytes, err);
         if (!w->draft.memory || !w->record)
             return MT_NO_MEMORY;
-        MT_TRY(p->spec.reading->open(p->spec.model, &p->heap, &w->reader, err));
+        MT_TRY(mt_reader_open(p->spec.reader, p->spec.model, &p->heap, &w->reader, err));
         MT_TRY(mt_thread_start(&w->thread, work, w, err));
         w->running = true;
     }
@@ -194,8 +196,7 @@ void mt_prefetch_destroy(mt_prefetch *p)
     for (int i = 0; p->workers && i < p->spec.workers; i++) {
         if (p->workers[i].running)
             pthread_join(p->workers[i].thread, NULL);
-        if (p->workers[i].reader)
-            p->spec.reading->close(p->workers[i].reader);
+        mt_reader_close(p->spec.reader, p->workers[i].reader);
     }
     pthread_cond_destroy(&p->filled);
     pthread_cond_destroy(&p->room);

@@ -1,27 +1,29 @@
-/* prefetch.h - worker threads read a data set, epoch after epoch, into a ring of samples.
+/* prefetch.h - worker threads that read a data set, epoch after epoch, into a ring of samples.
  *
- * A position counts samples from the start of the first epoch. Which sample stands at a position
- * follows from the seed alone, so neither the number of workers nor their timing matters. A bad
- * sample is reported when its position is asked for, not when a worker meets it. */
+ * A position counts samples from the start of the first epoch. Which sample stands at a position follows
+ * from the seed alone, so neither the number of workers nor their timing changes the result. A bad sample
+ * is reported when its position is asked for, not when a worker meets it. */
 #ifndef MT_DATA_PREFETCH_H
 #define MT_DATA_PREFETCH_H
 
 #include "data/sample.h"
 
+/* An endless stream of samples: which ones, in what order, and how they are read. */
 typedef struct mt_stream_spec {
     const mt_set *set;
     const mt_layout *layout;
-    const mt_reading *reading;
-    const void *model;
-    bool shuffle;
-    uint64_t seed;
-    int workers;
-    int64_t first_position;
-    int64_t left_over;             /* an epoch leaves out this many samples, at the end of its order */
-    bool augment;                  /* see mt_source */
-    bool skips_bad;                /* a bad sample is no failure, but one with a `fault` */
-    const mt_recording *recording; /* not NULL: samples go through their records, for a checksum */
-    int64_t batch_size;            /* only if it varies */
+    const mt_sample_reader *reader;
+    const void *model;      /* the model's state, for opening readers */
+    bool shuffle;           /* each epoch has a new order; else the set's own */
+    uint64_t seed;          /* of the order and of augmentation */
+    int workers;            /* threads that read */
+    int64_t first_position; /* where the stream starts; above 0 in a resumed run */
+    int64_t left_over;      /* samples that each epoch leaves out at the end of its order, for drop_last */
+    bool augment;           /* becomes each source's `augment` */
+    bool skips_bad;         /* a bad sample is delivered with a `fault`; else it ends the stream */
+    /* If not NULL, each sample is read by way of its record, whose CRC becomes the sample's `checksum`. */
+    const mt_record_format *records;
+    int64_t batch_size; /* with `augment`, gives each source its place in its batch */
 } mt_stream_spec;
 
 static inline int64_t mt_epoch_samples(const mt_stream_spec *spec)
@@ -29,7 +31,7 @@ static inline int64_t mt_epoch_samples(const mt_stream_spec *spec)
     return spec->set->count - spec->left_over;
 }
 
-/* What some threads have done since they started. */
+/* The samples that some threads have handled since they started, and the processor time that took. */
 typedef struct mt_effort {
     int64_t samples;
     double cpu_seconds;
@@ -37,20 +39,24 @@ typedef struct mt_effort {
 
 typedef struct mt_prefetch mt_prefetch;
 
+/* An upper bound on the memory of the ring and the workers. */
 int64_t mt_prefetch_host_bytes(const mt_stream_spec *spec, int64_t ring_samples);
+/* Starts the workers, which read up to `ring_samples` positions beyond the last that was released. */
 mt_status mt_prefetch_start(mt_prefetch **out, const mt_stream_spec *spec, int64_t ring_samples,
                             mt_error *err);
 /* Makes every wait, now and later, return NULL. */
 void mt_prefetch_interrupt(mt_prefetch *prefetch);
+/* Stops the workers and closes their readers. Accepts NULL. */
 void mt_prefetch_destroy(mt_prefetch *prefetch);
 
-/* Waits for a position within the ring's reach, and for all before it. NULL, with *err filled, if
- * one of them is a bad sample: the first. */
+/* Waits for a position within the ring's reach, and for all before it. If one of them failed, returns NULL
+ * with the first such failure in *err. */
 const mt_sample *mt_prefetch_wait(mt_prefetch *prefetch, int64_t position, mt_error *err);
-/* A position that a wait has covered. Takes no lock. */
+/* The sample at a position that a wait has covered. Takes no lock. */
 const mt_sample *mt_prefetch_sample(const mt_prefetch *prefetch, int64_t position);
-/* Positions below `end` are no longer needed. */
+/* Lets the workers overwrite the samples at positions below `end`. */
 void mt_prefetch_release(mt_prefetch *prefetch, int64_t end);
+/* The effort of all workers together. */
 mt_effort mt_prefetch_effort(mt_prefetch *prefetch);
 
 #endif

@@ -61,7 +61,7 @@ void mt_sample_set_slot(const mt_sample *sample, int axis, int64_t element, int6
 }
 
 #ifdef __SSE2__
-/* Sign-extended, so that packing to 16 bits does not saturate. */
+/* Sign-extended, so that narrowing to 16 bits does not saturate. */
 static __m128i rounded_halves(__m128 values)
 {
     __m128i bits = _mm_castps_si128(values);
@@ -74,7 +74,7 @@ static void round_to_bf16(mt_bf16 *restrict to, const float *restrict from, int6
 {
     int64_t i = 0;
 #ifdef __SSE2__
-    /* A third of the instructions that compilers make of mt_to_bf16. A NaN leaves the rest to it. */
+    /* A third of the instructions that compilers make of mt_to_bf16, which takes over at the first NaN. */
     for (; i + 8 <= count; i += 8) {
         __m128 low = _mm_loadu_ps(from + i);
         __m128 high = _mm_loadu_ps(from + i + 4);
@@ -103,4 +103,17 @@ void mt_sample_finish(mt_sample *to, const mt_sample *filled)
         else
             memcpy(element_of(to, i, 0), element_of(filled, i, 0), (size_t)values * WORD_BYTES);
     }
+}
+
+mt_status mt_reader_open(const mt_sample_reader *kind, const void *model, mt_heap *heap, void **reader,
+                         mt_error *err)
+{
+    *reader = kind->open ? NULL : (void *)model;
+    return kind->open ? kind->open(model, heap, reader, err) : MT_OK;
+}
+
+void mt_reader_close(const mt_sample_reader *kind, void *reader)
+{
+    if (reader && kind->close)
+        kind->close(reader);
 }

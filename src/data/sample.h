@@ -1,52 +1,69 @@
-/* sample.h - one prepared sample: its share of every input, as a model's reader writes it. */
+/* sample.h - one sample in memory, and the reader with which a model makes it from a source.
+ *
+ * A reader counts the sample's elements on each ragged axis, calls mt_sample_start, and then writes each
+ * element's values. It writes fp32 and int32 whatever an input's type is: rounding to bf16 comes later. */
 #ifndef MT_DATA_SAMPLE_H
 #define MT_DATA_SAMPLE_H
 
-#include "base/memory.h"
 #include "data/set.h"
 #include "graph/layout.h"
 
+/* One sample's share of every input of the batch layout. A reader may set `counters`; the rest is ours. */
 typedef struct mt_sample {
     const mt_layout *layout;
-    mt_counts counts;
-    double counters[MT_MAX_COUNTERS];
-    int64_t starts[MT_MAX_INPUTS]; /* in four-byte words */
-    void *memory;                  /* room for the largest sample, used from its start */
-    int64_t index;                 /* in its set */
-    uint32_t checksum;             /* of its record, if the stream has a `recording` */
-    const mt_error *fault;         /* not NULL: it is bad, and holds nothing but `index` */
+    mt_counts counts;                 /* its elements on each ragged axis */
+    double counters[MT_MAX_COUNTERS]; /* what it adds to each of the layout's counters */
+    int64_t starts[MT_MAX_INPUTS];    /* where each input lies in `memory`, in four-byte words */
+    void *memory;                     /* room for the largest sample, used from its start */
+    int64_t index;                    /* in its set */
+    uint32_t checksum;                /* of its record, if the stream has `records`; else 0 */
+    const mt_error *fault;            /* if not NULL, why it could not be read. Only `index` is then valid */
 } mt_sample;
 
+/* The `memory` that the layout's largest legal sample needs. */
 int64_t mt_sample_most_bytes(const mt_layout *layout);
 
-/* Lay out zeroed inputs for these counts, none above its space's limit. MT_SAMPLES counts as 1. */
+/* Lays out zeroed inputs for these counts, and zeroes the counters. No count may exceed its axis's limit.
+ * The count of MT_SAMPLES, and the counter MT_COUNTER_SAMPLES, become 1. */
 void mt_sample_start(mt_sample *sample, const mt_counts *counts);
-/* Where one element of an input goes. */
+/* Where to write one element of an input: [tokens, cols] floats, or integers for a label or an index. */
 float *mt_sample_floats(const mt_sample *sample, int input, int64_t element);
 int32_t *mt_sample_integer(const mt_sample *sample, int input, int64_t element);
-/* Which slot of the source an element came from. Dropout and `probe` go by it. */
+/* Records which slot of the source an element came from. Dropout masks and `probe`'s files go by the slot,
+ * so that they do not depend on which other slots are in use. */
 void mt_sample_set_slot(const mt_sample *sample, int axis, int64_t element, int64_t slot);
 
-/* Copy a filled sample into to->memory with each input in its own type, as mt_collate takes it. Rounding
- * here leaves the one thread that joins samples only to copy, and half as much. */
+/* Copies a filled sample into to->memory with each input in its own type, as mt_collate takes it. Workers
+ * round to bf16 here so that the single thread which collates has only to copy, and half as much. */
 void mt_sample_finish(mt_sample *to, const mt_sample *filled);
 
-/* A model's way from a source to a sample. Each loader thread opens a reader of its own. */
-typedef struct mt_reading {
-    int64_t (*reader_bytes)(const void *model);
-    mt_status (*open)(const void *model, mt_heap *heap, void **reader, mt_error *err);
-    void (*close)(void *reader);
-    /* Must not allocate. */
+/* How a model turns a source into a sample. Each loader thread opens a reader of its own. */
+typedef struct mt_sample_reader {
+    /* Fills `sample`. Must not allocate. MT_BAD_INPUT marks a bad sample, which a run may skip. */
     mt_status (*read)(void *reader, mt_source source, mt_sample *sample, mt_error *err);
-} mt_reading;
+    /* Makes one thread's working memory, in `heap`. If this is NULL, `read` gets the model's state as its
+     * `reader`, and must not change it. */
+    mt_status (*open)(const void *model, mt_heap *heap, void **reader, mt_error *err);
+    /* Releases what `open` took outside the heap. May be NULL. */
+    void (*close)(void *reader);
+    /* The host memory that one open reader takes, for `trainer plan`. NULL for none. */
+    int64_t (*bytes)(const void *model);
+} mt_sample_reader;
 
-/* A model's way from a source to a record of a packed set, which its `read` takes as a source. */
-typedef struct mt_recording {
-    const char *kind; /* models that read the same files share it; NULL: the model has no records */
-    uint32_t version;
+/* Call a reader's `open` and `close`, or stand in for them. Closing NULL does nothing. */
+mt_status mt_reader_open(const mt_sample_reader *kind, const void *model, mt_heap *heap, void **reader,
+                         mt_error *err);
+void mt_reader_close(const mt_sample_reader *kind, void *reader);
+
+/* How a model stores a sample in a packed set. Its reader must take such a record as a source. */
+typedef struct mt_record_format {
+    const char *kind; /* stored in the file. Models that read the same records share it */
+    uint32_t version; /* the one that is written, and the highest that is read */
+    /* The size of the largest record under the model's settings. */
     int64_t (*most_bytes)(const void *model);
-    /* `reader` is one of its mt_reading. Nothing that settings could change goes into a record. */
+    /* Writes the source's record, using one of the model's open readers. A record holds the sample as it
+     * was read, before anything that a setting could change, such as normalisation. */
     mt_status (*write)(void *reader, mt_source source, void *record, int64_t *bytes, mt_error *err);
-} mt_recording;
+} mt_record_format;
 
 #endif

@@ -1,64 +1,79 @@
-/* set.h - a data set: which samples there are, and where each comes from. */
+/* set.h - a data set: how many samples there are, what each is called, and where each comes from.
+ *
+ * A set is a count and a table of functions. Each kind of set fills that table in a file of its own (see
+ * kinds.h). A set never parses a sample: it gives an mt_source, which the model's reader turns into one.
+ * Once a set is open, its functions do not allocate and may be called from any thread. */
 #ifndef MT_DATA_SET_H
 #define MT_DATA_SET_H
 
+#include "base/memory.h"
 #include "base/random.h"
-#include "data/collection.h"
-#include "format/packed.h"
+#include "data/files.h"
 
-typedef struct mt_set {
-    int64_t count;
-    int64_t gap;      /* of the samples that were opened, this many lie between two that it holds */
-    int64_t left_out; /* frames of a folder that are marked is_skipped */
-    bool synthetic, is_folder;
-    uint64_t seed;     /* of a synthetic set */
-    mt_packed *packed; /* NULL unless the set is a packed file */
-    /* NULL unless its files each hold many samples. */
-    const mt_collecting *collecting;
-    const mt_collection *collection;
-    mt_heap heap;
-    int64_t path_count;
-    /* Paths, each ended by a NUL, and where each starts. Two blocks hold a million of them. */
-    char *text;
-    size_t *starts;
-    size_t text_size, text_room, start_room;
-} mt_set;
+enum { MT_SAMPLE_NAME_BYTES = 512 };
 
-/* A file, or a record, or sample `index` of a collection, or with none of these, sample `index` of the
- * synthetic set `seed`. */
+/* Where one sample comes from, and how to augment it. A reader takes the first of `record`, `path` and
+ * `collection` that is set. If none is, it makes up sample `index` of the synthetic set `seed`. */
 typedef struct mt_source {
-    const char *path;
+    const char *path; /* a file that holds this sample alone */
     uint64_t seed;
-    int64_t index;
-    mt_bytes record;
-    /* Whether to augment it. The draws then follow from its place in the run; else from its index alone. */
-    bool augment;
+    int64_t index;                          /* in the set as it was opened, before any thinning */
+    mt_bytes record;                        /* the sample as a packed set stores it */
+    const struct mt_collection *collection; /* samples in memory, of which this is number `index` */
+    bool augment;                           /* true in training, false in validation and prediction */
+    /* Random numbers for this sample. With `augment` they follow from the seed and the sample's position
+     * in the run, so they differ each epoch. Without it they follow from its index alone. */
     mt_random draws;
-    int64_t place, batch_size; /* if it varies: it is sample `place` of a batch of so many */
-    const mt_collection *collection;
+    int64_t place, batch_size; /* with `augment`: it is sample `place` of a batch of `batch_size` */
 } mt_source;
 
-/* `where` is a folder (searched recursively, then sorted), a JSON list of paths relative to that
- * list, one .npz file, a packed file of any name, or "synthetic:COUNT[:SEED]". An empty set is an
- * error. On failure too, free it. */
-mt_status mt_set_open(mt_set *set, const char *where, mt_error *err);
-/* Likewise, but the files are a collection's, and cannot be packed. `spec` lacks its paths and heap. */
-mt_status mt_set_collect(mt_set *set, const char *where, const mt_collecting *collecting,
-                         mt_collection_spec spec, mt_error *err);
-/* Keep every step-th sample. Only once. */
+typedef struct mt_set mt_set;
+
+/* What one kind of set does. An `index` here is that of mt_source: thinning has been undone. */
+typedef struct mt_set_kind {
+    /* The sample's name, for messages and predictions. It may be written in `room`. */
+    const char *(*name)(const mt_set *set, int64_t index, char room[MT_SAMPLE_NAME_BYTES]);
+    /* Adds the sample's path or record to `source`. NULL if the set's `common` source says it all. */
+    mt_status (*fetch)(const mt_set *set, mt_source *source, mt_error *err);
+    /* A hash by which a resumed run notices other data. It is added to the checksums of the samples that
+     * the survey read, and `all_read` says whether those were all. It must not change when the set is
+     * moved. NULL for 0. */
+    uint64_t (*fingerprint)(const mt_set *set, bool all_read);
+    /* Puts the sample's name before a reader's error. NULL if such errors say which sample it was. */
+    mt_status (*blame)(const mt_set *set, int64_t index, mt_error *err);
+    /* Releases `state`. May be NULL. */
+    void (*close)(void *state);
+} mt_set_kind;
+
+/* A zeroed set is an empty one, which stands for a set that a job does not have. */
+struct mt_set {
+    int64_t count; /* samples in use. It may be lowered, to use only the first ones */
+    const mt_set_kind *kind;
+    void *state;        /* the kind's own */
+    mt_source common;   /* what the sources of all its samples share */
+    int64_t gap;        /* after thinning, the samples left out between two that are in use */
+    int64_t host_bytes; /* taken by samples that stay in memory */
+    mt_file_list files; /* those that hold its samples; empty for a packed or synthetic set */
+    mt_heap heap;
+};
+
+/* Keeps every step-th sample, starting with the first. Call it at most once. */
 void mt_set_thin(mt_set *set, int64_t step);
 void mt_set_free(mt_set *set);
 
-/* The rest do not allocate, and serve any thread. This one reads nothing, so it gives no record. */
+/* A sample's source without its path or record. It reads nothing and cannot fail. */
 mt_source mt_set_source(const mt_set *set, int64_t index);
-/* With the record, checked, if the set is packed. */
+/* A sample's whole source. A record's checksum has been verified. */
 mt_status mt_set_fetch(const mt_set *set, int64_t index, mt_source *source, mt_error *err);
-/* The sample's path, or the one that it was packed from. `room` is used for one that has no file to itself.
- */
+/* The sample's path, or the path that it was packed from, or else a description written in `room`. */
 const char *mt_set_name(const mt_set *set, int64_t index, char room[MT_SAMPLE_NAME_BYTES]);
-/* Whether `path` is one of its samples' files. */
-bool mt_set_lists(const mt_set *set, const char *path);
-/* A message about a file names it, but one about any other sample cannot: say which it was. */
+/* Makes a reader's error say which sample it is about, and returns the error's status. */
 mt_status mt_set_blame(const mt_set *set, int64_t index, mt_error *err);
+
+/* One term of a fingerprint. Terms are summed, so the order in which threads deliver them is no matter. */
+uint64_t mt_fingerprint_term(uint64_t value, int64_t index);
+/* A kind's `fingerprint`, from the samples' names without their folders; 0 if all samples were read. So a
+ * set keeps its fingerprint when it is moved or packed. */
+uint64_t mt_fingerprint_of_names(const mt_set *set, bool all_read);
 
 #endif

@@ -1,14 +1,10 @@
 #include "model/config.h"
 
-#include "model/model.h"
-
-#include <math.h>
-
 #define KEY(field) MT_FIELD(mt_config, field)
 
 /* clang-format off */
 const mt_key mt_config_keys[] = {
-    {KEY(model), MT_KEY_CHOICE, "scene_encoder", "What to train.", .choices = mt_model_names},
+    {KEY(model), MT_KEY_CHOICE, NULL, "What to train.", .choices = ""},
     {KEY(device), MT_KEY_CHOICE, "auto", "auto takes a usable GPU, else the CPU; cuda never falls back.", .choices = "auto, cpu, cuda", MT_INCIDENTAL},
     {KEY(use_amp), MT_KEY_BOOL, "true", "Keep matrix operands and activations in bf16; else all is fp32."},
     {KEY(use_fusion), MT_KEY_BOOL, "true", "Use fused kernels where the sizes have them; else only the plain ones."},
@@ -35,7 +31,7 @@ const mt_key mt_config_keys[] = {
     {KEY(max_steps), MT_KEY_INT, "0", "Stop early after this many steps, on the same schedule. 0: no limit.", 0, 1e12, MT_INCIDENTAL},
     {KEY(learning_rate), MT_KEY_REAL, "1e-4", "The peak rate.", 0, 100},
     {KEY(warm_up_epoch), MT_KEY_REAL, "5", "Epochs over which the rate rises to its peak.", 0, 1e6},
-    {KEY(lr_schedule), MT_KEY_CHOICE, "constant", "After the warm-up: stay, or fall towards 0 at the last epoch's end. staged is Diffusion Planner's.", .choices = "constant, cosine, linear, staged"},
+    {KEY(lr_schedule), MT_KEY_CHOICE, "constant", "After the warm-up: stay, or fall towards 0 at the last epoch's end. staged is Diffusion Planner's.", .choices = "constant, cosine, linear"},
     {KEY(weight_decay), MT_KEY_REAL, "0.01", "AdamW's decoupled decay, on every parameter.", 0, 10},
     {KEY(adam_beta1), MT_KEY_RATE, "0.9", "Decay of the gradient's running mean."},
     {KEY(adam_beta2), MT_KEY_RATE, "0.999", "Decay of the squared gradient's running mean."},
@@ -55,29 +51,3 @@ const mt_key mt_config_keys[] = {
     {NULL},
 };
 /* clang-format on */
-
-/* The ending overrides the warm-up. */
-static double staged_share(const mt_config *config, int64_t epoch)
-{
-    int64_t left = config->train_epochs - epoch;
-    if (left <= MT_STAGED_ENDING)
-        return left <= MT_STAGED_ENDING / 2 ? 0.01 : 0.1;
-    double rising = config->warm_up_epoch - 1;
-    return (double)epoch < rising ? 0.1 + 0.9 * (double)epoch / rising : 1;
-}
-
-double mt_learning_rate(const mt_config *config, int64_t step, int64_t steps_per_epoch)
-{
-    if (strcmp(config->lr_schedule, "staged") == 0)
-        return config->learning_rate * staged_share(config, step / steps_per_epoch);
-    double warm_steps = round(config->warm_up_epoch * (double)steps_per_epoch);
-    if ((double)step < warm_steps)
-        return config->learning_rate * (double)(step + 1) / warm_steps;
-    double progress =
-        ((double)step - warm_steps) / ((double)(config->train_epochs * steps_per_epoch) - warm_steps);
-    if (strcmp(config->lr_schedule, "cosine") == 0)
-        return config->learning_rate * (1 + cos(M_PI * progress)) / 2;
-    if (strcmp(config->lr_schedule, "linear") == 0)
-        return config->learning_rate * (1 - progress);
-    return config->learning_rate;
-}

@@ -1,4 +1,4 @@
-/* config.h - the settings that every model has. */
+/* config.h - the settings that every model has. Each field is a key, which its help in config.c explains. */
 #ifndef MT_MODEL_CONFIG_H
 #define MT_MODEL_CONFIG_H
 
@@ -21,11 +21,8 @@ typedef struct mt_config {
     bool use_ema, use_ema_weights, validate_first;
 } mt_config;
 
+/* The keys that fill an mt_config. The choices of `model` and `lr_schedule` depend on a registry, so parse
+ * settings with the copy that mt_registry_keys completes. */
 extern const mt_key mt_config_keys[];
-
-enum { MT_STAGED_ENDING = 10 }; /* epochs at a lower rate */
-
-/* The rate of optimiser step `step`, counted from 0. */
-double mt_learning_rate(const mt_config *config, int64_t step, int64_t steps_per_epoch);
 
 #endif

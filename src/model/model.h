@@ -1,119 +1,194 @@
-/* model.h - what a model gives the runtime: keys, a batch layout, forward graphs and a reader. */
+/* model.h - what a model gives the runtime.
+ *
+ * A model says what a batch holds, how a source becomes a sample, and what its forward graph is. The
+ * runtime derives the rest: gradients, batching, the memory plan, checkpoints and both back ends.
+ *
+ * Only `name`, `state_bytes`, `data.reader.read`, `graph.declare` and `graph.build` are required. Any other
+ * member may be left zero; a command that needs it then says so. tests/model/example_model.c is a whole
+ * model.
+ *
+ * The runtime allocates the model's `state`, zeroed, and calls the model in this order:
+ *
+ *   settings.claims, adopt, read_sizes     while the settings are resolved; then `keys` fill the state
+ *   settings.check, data.format            before the data sets are opened
+ *   graph.declare                          once; the last function that may change the state
+ *   graph.build                            once for each program: training, validation, validation with EMA
+ *   data.reader                            on loader threads, for as long as the job runs
+ *   metrics.measure, exports               on the caller's thread, as results come back */
 #ifndef MT_MODEL_MODEL_H
 #define MT_MODEL_MODEL_H
 
 #include "base/figures.h"
-#include "base/logger.h"
-#include "data/sample.h"
+#include "data/kinds.h"
 #include "format/safetensors.h"
 #include "format/svg.h"
 #include "graph/ops.h"
 #include "settings/settings.h"
 
+/* A key with a value, written as on the command line. A list of them ends with a zeroed entry. */
+typedef struct mt_setting {
+    const char *key, *value;
+} mt_setting;
+
+/* A model's keys, and where their values may come from. runtime/resolve.h gives the order of precedence. */
+typedef struct mt_model_settings {
+    /* Its own keys. Their offsets count from the start of its state. */
+    const mt_key *keys;
+    /* Its own defaults for keys that every model has, such as learning_rate. Not for paths. */
+    const mt_setting *defaults;
+    /* Settings that make it tiny for `trainer selftest`, which trains it on synthetic samples. They should
+     * still reach every op that the model can use. */
+    const mt_setting *selftest;
+    /* Refuses values that do not go together. The keys have been filled in, and no data has been read. */
+    mt_status (*check)(const void *state, const mt_settings *settings, mt_error *err);
+    /* Adds to the JSON object `sizes` the values of the keys that a file of weights shows by its shapes, so
+     * that the user need not repeat them. */
+    void (*read_sizes)(const mt_tensor_file *weights, json_t *sizes);
+
+    /* The last three are for exchanging settings files with another trainer of the same model. */
+
+    /* Whether settings that name no model were saved by that trainer, and so choose this model. */
+    bool (*claims)(const mt_settings *settings);
+    /* Drops or translates that trainer's keys, and refuses those that cannot be honoured. */
+    mt_status (*adopt)(mt_settings *settings, const mt_logger *logger, mt_error *err);
+    /* Adds to a run's args.json what that trainer needs in order to read it. */
+    void (*annotate)(const void *state, json_t *args);
+} mt_model_settings;
+
+/* How a model gets its samples. */
+typedef struct mt_model_data {
+    mt_sample_reader reader;
+    /* The files that it reads under its present settings. Without this it takes only synthetic sets. */
+    const mt_data_format *(*format)(const void *state);
+    /* Advice that is added when a set of one file per sample cannot be opened, such as a key that selects
+     * another format. */
+    const char *format_hint;
+    /* Its records in a packed set. Without them `trainer pack` refuses the model, and a resumed run
+     * recognises its files by their count, and beyond the survey by their names. */
+    const mt_record_format *records;
+    /* What `declare` worked out from the data, such as means and deviations, as a new JSON object.
+     * Checkpoints store it, and hand it back as mt_declaration's `normalization`. */
+    json_t *(*normalization)(const void *state);
+} mt_model_data;
+
+/* What a model may look at while it declares its batch layout. */
 typedef struct mt_declaration {
-    const mt_settings *settings; /* for messages */
-    const json_t *normalization; /* of the checkpoint that the run starts from; or NULL */
-    const json_t *resumed;    /* that of the run that goes on, for what is slow to work out anew; or NULL */
-    const char *bare_weights; /* the file that it starts from, if that has no normalisation; or NULL */
+    const mt_settings *settings; /* as resolved; for telling the user where a value came from */
     const mt_logger *logger;
-    bool with_probe_inputs;              /* `probe` will supply the model's given tensors from a file */
-    const mt_set *train_set, *valid_set; /* either may be empty */
-    const char
-        *weights_with_head; /* the file that it starts from, if that has the optional_prefix; or NULL */
-    bool only_packs;        /* no sample will be read, and no graph built */
+    const mt_set *train_set, *valid_set; /* a set that the job lacks has a count of 0 */
+    /* What data.normalization gave when the weights that the job starts from were saved. NULL if the job
+     * names no such file, or if the file has none. */
+    const json_t *normalization;
+    /* The same from the checkpoint in save_dir, if the job continues that run; else NULL. It spares work
+     * that is slow to do again. */
+    const json_t *resumed;
+    /* The path of the starting weights, if that file has no normalisation; else NULL. */
+    const char *bare_weights;
+    /* The path of the starting weights, if that file has tensors under graph.optional_prefix; else NULL. */
+    const char *weights_with_head;
+    bool with_probe_inputs; /* `trainer probe --given` will fill the graph's mt_probe_input tensors */
+    bool only_packs;        /* the job only writes records: it reads no sample and builds no graph */
 } mt_declaration;
 
-/* One sample's share of a micro-batch that has been run. Indices still count through the micro-batch. */
+/* What a model computes. */
+typedef struct mt_model_graph {
+    /* Declares the batch's ragged axes, inputs and counters in model_spec->layout, and keeps their numbers
+     * in the state. Also settles whatever depends on the data. Memory may come from model_spec->heap. */
+    mt_status (*declare)(void *state, const mt_declaration *from, mt_model_spec *model_spec, mt_error *err);
+    /* Builds the forward graph, which ends in mt_measure calls: those with a share make up the loss. If
+     * root.graph->predicts, it also marks the outputs that metrics.measure and exports.finish read. */
+    void (*build)(const void *state, mt_scope root);
+    /* A file of starting weights may lack all the parameters whose names begin with this, such as "head.".
+     * They then start untrained. */
+    const char *optional_prefix;
+} mt_model_graph;
+
+/* One sample's part of a micro-batch that the device has run. */
 typedef struct mt_sample_outputs {
     int64_t index;    /* in its set */
-    mt_source source; /* without a record */
-    mt_counts counts;
-    const int32_t *identities[MT_MAX_AXES]; /* (sample, slot) per element */
+    mt_source source; /* without its path or record */
+    mt_counts counts; /* its elements on each ragged axis */
+    /* For each axis, a (sample, slot) pair per element. */
+    const int32_t *identities[MT_MAX_AXES];
+    /* Its rows of each input, in the input's type. Indices and ranges count through the whole micro-batch. */
     const void *inputs[MT_MAX_INPUTS];
-    const float *outputs[MT_MAX_PORTS]; /* in the order in which the graph marked them */
+    /* Its rows of each output, in the order in which the graph marked them. */
+    const float *outputs[MT_MAX_PORTS];
 } mt_sample_outputs;
 
+/* A metric that counts data lost while reading, such as truncated rows, and what the user can do about it. */
+typedef struct mt_data_warning {
+    const char *metric, *advice;
+} mt_data_warning;
+
+/* What the runtime does with the metrics that the graph measures. */
+typedef struct mt_model_metrics {
+    /* The validation metric that chooses best.safetensors. NULL for "loss". */
+    const char *best;
+    bool best_is_greatest; /* else its least value is the best */
+    /* The metrics that are shown after each validation, with spaces between them. NULL for "loss". */
+    const char *headlines;
+    /* Works out the metrics that the graph declared with mt_measure_on_host: writes the sample's numerator
+     * for each to `numbers`, in the order of those calls. Must not allocate. */
+    void (*measure)(const void *state, const mt_sample_outputs *sample, double *numbers);
+    /* The first time that one of these metrics is above 0 in training, the run prints its advice. At most
+     * 32, ended by a zeroed entry. */
+    const mt_data_warning *data_warnings;
+} mt_model_metrics;
+
+/* The shape of one sample's prediction: up to `most_elements` elements, each of [rows, cols] values. */
 typedef struct mt_prediction_form {
-    const char *name; /* of the array that predictions become */
+    const char *name; /* of the array that `trainer predict --out` writes */
     int64_t most_elements, rows, cols;
-    bool is_flat;    /* an element is one row, so the array has no axis for rows */
-    bool is_precise; /* the model gives doubles, which the values then round */
+    bool is_flat;    /* `rows` is 1, and the array has no axis for it */
+    bool is_precise; /* the model fills the buffer's `precise`, and the runtime rounds that to `values` */
 } mt_prediction_form;
 
-/* An mt_prediction in the making. */
+/* Where a model writes one sample's prediction. It comes with no elements and no figures. */
 typedef struct mt_prediction_buffer {
-    int64_t elements;
-    int32_t *slots;
-    float *values;
-    double *precise;
-    mt_figure_list figures; /* the same names for every sample */
+    int64_t elements;       /* that have been written */
+    int32_t *slots;         /* [elements]: the slot of the source that each is for */
+    float *values;          /* [elements, rows, cols] */
+    double *precise;        /* the same shape; NULL unless the form is_precise */
+    mt_figure_list figures; /* numbers about the whole sample. Every sample must give the same names */
 } mt_prediction_buffer;
 
-/* Files that a model's own tools read: some for each sample, and some for the whole set. Both may allocate.
- */
+/* The files of `trainer predict --save_predictions_dir`, for a model's own tools. These may allocate. */
 typedef struct mt_sample_files {
-    /* The path of the sample's files below the folder, without their endings. */
+    /* Gives the path of a sample's files below the folder, without their endings. */
     mt_status (*stem)(const char *sample_name, char stem[MT_PATH_MAX], mt_error *err);
+    /* Writes one sample's files. Here `stem` includes the folder, which exists. */
     mt_status (*write)(const void *state, const mt_prediction *prediction, const char *stem, mt_error *err);
+    /* After the last sample, writes what concerns the whole set. */
     mt_status (*conclude)(mt_figures metrics, const char *folder, mt_error *err);
 } mt_sample_files;
 
-/* A graph that `predicts` marks the outputs that these read. They run on the caller's thread alone. */
-typedef struct mt_predicting {
+/* How a model's outputs reach the user. A model without `form` and `finish` cannot predict. */
+typedef struct mt_model_exports {
     mt_prediction_form (*form)(const void *state);
-    /* Fills an empty forecast. Does not allocate. */
+    /* Turns a sample's outputs into its prediction, in the user's units. Must not allocate. */
     void (*finish)(const void *state, const mt_sample_outputs *sample, mt_prediction_buffer *buffer);
-    /* The sample's numerators, in the order of the mt_measure_on_host calls; NULL if there are none.
-     * Likewise. */
-    void (*measure)(const void *state, const mt_sample_outputs *sample, double *numbers);
-    /* `reader` is one of the model's mt_reading. */
+    /* Draws a sample with its prediction, for --plot. `reader` is one of the model's open readers. */
     mt_status (*plot)(void *reader, mt_source source, const mt_prediction *prediction, mt_svg *svg,
                       mt_error *err);
-    const mt_sample_files *files; /* may be NULL */
-} mt_predicting;
+    const mt_sample_files *files;
+} mt_model_exports;
 
 typedef struct mt_model {
-    const char *name;
-    const mt_key *keys; /* they fill a zeroed state of `state_bytes`, which the functions get */
-    size_t state_bytes;
-    const char *best_metric;     /* the least of it on valid_set_list marks the best weights */
-    bool best_is_greatest;       /* or else the greatest */
-    const char *headlines;       /* see mt_event */
-    const char *optional_prefix; /* parameters that init_model_path may lack altogether; or NULL */
-    /* {key, value} pairs, ended by {NULL}, that make the model tiny for `selftest`. It trains on
-     * synthetic samples, and should reach every op that the model can use. */
-    const char *const (*selftest_settings)[2];
-    const char *const (*defaults)[2]; /* likewise, its own for keys that every model has; or NULL */
-    /* {metric, the way out} likewise, for counts of what reading lost; or NULL. */
-    const char *const (*data_losses)[2];
-
-    /* For settings that another program saved; all three may be NULL. Whether they are for this model,
-     * though they name none. */
-    bool (*claims)(const mt_settings *settings);
-    /* Make them the model's own, or refuse them. */
-    mt_status (*adopt)(mt_settings *settings, const mt_logger *logger, mt_error *err);
-    /* Add what that program needs to a run's args.json. */
-    void (*annotate)(const void *state, json_t *args);
-    /* Add to the object `sizes` the keys that a file of weights shows by its shapes. */
-    void (*read_sizes)(const mt_tensor_file *weights, json_t *sizes);
-    /* The rules that tie one key to another. No data has been read yet. */
-    mt_status (*check)(const void *state, const mt_settings *settings, mt_error *err);
-    /* How it reads files of many samples, under these settings. It, or its result, may be NULL. */
-    const mt_collecting *(*collecting)(const void *state);
-    const char *collecting_hint; /* the way out when a set fails without it; or NULL */
-    /* Resolve what depends on the data, and declare the batch layout. */
-    mt_status (*declare)(void *state, const mt_declaration *from, mt_model_spec *model_spec, mt_error *err);
-    /* What `declare` resolved, as a new object for checkpoints; may be NULL. */
-    json_t *(*normalization)(const void *state);
-    /* The forward graph, ending in mt_measure calls. It is built once per program. */
-    void (*build)(const void *state, mt_scope root);
-    mt_reading reading;
-    mt_recording recording;
-    mt_predicting predicting;
+    const char *name;   /* the value of the key `model`, in lower case. Checkpoints store it */
+    size_t state_bytes; /* of the struct that its functions get as `state` */
+    mt_model_settings settings;
+    mt_model_data data;
+    mt_model_graph graph;
+    mt_model_metrics metrics;
+    mt_model_exports exports;
 } mt_model;
 
-/* Defined in models/registry.c: the models, ended by NULL, and the key that chooses one. */
-extern const mt_model *const mt_models[];
-extern const char mt_model_names[];
+/* The model's own keys: an empty table if it has none. */
+static inline const mt_key *mt_model_keys(const mt_model *model)
+{
+    static const mt_key none[] = {{NULL}};
+    return model->settings.keys ? model->settings.keys : none;
+}
 
 #endif

@@ -1,6 +1,5 @@
 #include "runtime/algorithm_cache.h"
 
-#include "checkpoint/folder.h"
 #include "format/algorithm_file.h"
 
 #include <errno.h>
@@ -10,7 +9,7 @@
 
 #define CACHE_NAME "algorithm-cache.json"
 
-/* Where two files disagree, the later one wins. */
+/* The files of one source. Where two disagree, the later one wins. */
 typedef struct places {
     char paths[3][MT_PATH_MAX];
     int count;
@@ -28,7 +27,8 @@ static bool is_folder(const char *path)
     return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
 }
 
-/* In a container, save_dir may be the only folder that can be written to. */
+/* The default has a second place because in a container, save_dir may be the only folder that can be written
+ * to. */
 static void find_caches(const mt_config *c, places *p)
 {
     const char *xdg = getenv("XDG_CACHE_HOME");
@@ -47,8 +47,9 @@ static void find_caches(const mt_config *c, places *p)
     add_place(p, c->save_dir, CACHE_NAME);
 }
 
-/* Flags may override any key, so each is asked where it came from. */
-static void find_records(const mt_setup *setup, const mt_settings *settings, places *p)
+/* The records of the run that this one branches from, of the run in save_dir, and of the run whose args.json
+ * gave the settings. Flags may override any key, so all keys are asked for that file's name. */
+static void find_records(const mt_setup *setup, places *p)
 {
     const mt_config *c = &setup->config;
     char folder[MT_PATH_MAX];
@@ -58,7 +59,7 @@ static void find_records(const mt_setup *setup, const mt_settings *settings, pla
         add_place(p, folder, MT_RUN_ALGORITHMS);
     add_place(p, c->save_dir, MT_RUN_ALGORITHMS);
     for (const mt_key *key = mt_config_keys; key->name; key++) {
-        const char *origin = mt_settings_origin(settings, key->name);
+        const char *origin = mt_settings_origin(setup->settings, key->name);
         if (mt_path_folder(folder, origin, &too_long) != MT_OK || !mt_folder_owns(folder, origin))
             continue;
         if (!mt_folder_owns(c->save_dir, origin) && setup->start.kind != MT_START_CONTINUE)
@@ -85,15 +86,15 @@ static void offer(mt_algorithms *algorithms, mt_algorithm_source source, const c
     json_decref(machines);
 }
 
-void mt_reuse_algorithms(const mt_engine *engine, const mt_settings *settings)
+void mt_offer_stored_algorithms(const mt_engine *engine)
 {
     if (!engine->backend->algorithms)
         return;
     mt_algorithms *algorithms = engine->backend->algorithms(engine->device);
     const mt_setup *setup = engine->setup;
     places files[MT_ALGORITHM_SOURCES] = {0};
-    if (setup->options.job == MT_JOB_TRAIN || setup->options.job == MT_JOB_EVALUATE)
-        find_records(setup, settings, &files[MT_FROM_RECORD]);
+    if (setup->options.start != MT_NAMED_WEIGHTS)
+        find_records(setup, &files[MT_FROM_RECORD]);
     find_caches(&setup->config, &files[MT_FROM_CACHE]);
     for (mt_algorithm_source source = 0; source < MT_ALGORITHM_SOURCES; source++)
         for (int i = 0; i < files[source].count; i++)
@@ -114,7 +115,7 @@ static int64_t count_overruled(const mt_algorithms *algorithms)
     return count;
 }
 
-void mt_log_reused_algorithms(const mt_engine *engine)
+void mt_log_algorithm_sources(const mt_engine *engine)
 {
     if (!engine->backend->algorithms)
         return;

@@ -2,34 +2,10 @@
 
 #include "base/random.h"
 #include "base/system.h"
-#include "cpu/backend.h"
 #include "cuda/backend.h"
-#include "runtime/algorithm_cache.h"
 
-/* Besides those in flight, one slot is being launched and one packed. */
+/* Besides those in flight, one slot is being launched and one collated. */
 _Static_assert(MT_CUDA_QUEUE_DEPTH + 2 <= MT_STAGING_SLOTS, "the loader would wait for the device");
-
-mt_status mt_engine_open(mt_engine *engine, mt_setup *setup, mt_error *err)
-{
-    const char *wanted = setup->config.device;
-    const mt_logger *logger = &setup->options.logger;
-    mt_device_options options = {mt_setup_threads(setup), setup->config.cpu_instructions, *logger};
-    *engine = (mt_engine){.setup = setup,
-                          .backend = strcmp(wanted, "cpu") == 0 ? &mt_cpu_backend : &mt_cuda_backend};
-    mt_status status = engine->backend->open(&engine->device, &options, err);
-    if (status != MT_OK && strcmp(wanted, "auto") == 0) {
-        mt_error no_gpu = *err;
-        engine->backend = &mt_cpu_backend;
-        MT_TRY(engine->backend->open(&engine->device, &options, err));
-        mt_log(logger, "device: %s, because %s", engine->backend->describe(engine->device), no_gpu.message);
-        return MT_OK;
-    }
-    if (status != MT_OK)
-        return mt_error_prefix(err, "device %s", wanted);
-    mt_log(logger, "device: %s%s", engine->backend->describe(engine->device),
-           strcmp(wanted, "auto") == 0 ? ", because it is a usable GPU" : "");
-    return MT_OK;
-}
 
 static mt_status host_buffer(mt_engine *engine, int64_t bytes, void *pointer_to_fill, mt_error *err)
 {
@@ -61,19 +37,10 @@ static mt_status compile_all(mt_engine *engine, mt_error *err)
                                             &engine->executables[p][b], err));
         }
     }
-    mt_log_reused_algorithms(engine);
     return MT_OK;
 }
 
-mt_status mt_engine_reserve(mt_engine *engine, mt_error *err)
-{
-    void *arena = NULL;
-    MT_TRY(mt_setup_reserve(engine->setup, engine->device, &arena, err));
-    engine->arena = arena;
-    return MT_OK;
-}
-
-/* The most that any program's output of that number takes. */
+/* The most bytes that output number `output` takes in any program. */
 static int64_t output_room(const mt_setup *setup, int output)
 {
     int64_t values = 0;
@@ -92,7 +59,7 @@ int64_t mt_output_bytes(const mt_setup *setup)
     return bytes;
 }
 
-static mt_status equip(mt_engine *engine, mt_in_flight_batch *batch, mt_error *err)
+static mt_status allocate_results(mt_engine *engine, mt_in_flight_batch *batch, mt_error *err)
 {
     MT_TRY(host_buffer(engine, sizeof(mt_report), &batch->report, err));
     for (int i = 0; i < MT_MAX_PORTS; i++)
@@ -101,16 +68,13 @@ static mt_status equip(mt_engine *engine, mt_in_flight_batch *batch, mt_error *e
     return engine->backend->new_fence(engine->device, &batch->fence, err);
 }
 
-mt_status mt_engine_start(mt_engine *engine, mt_completion *on_complete, void *owner, mt_error *err)
+mt_status mt_engine_start(mt_engine *engine, mt_error *err)
 {
     const mt_plan *plan = &engine->setup->plan;
-    engine->on_complete = on_complete;
-    engine->owner = owner;
-    MT_TRY(mt_engine_reserve(engine, err));
     MT_TRY(host_buffer(engine, plan->gradients, &engine->host_copy, err));
     memset(engine->host_copy, 0, (size_t)plan->gradients);
     for (mt_in_flight_batch *batch = engine->in_flight; batch < engine->in_flight + MT_STAGING_SLOTS; batch++)
-        MT_TRY(equip(engine, batch, err));
+        MT_TRY(allocate_results(engine, batch, err));
     MT_TRY(start_loader(engine, mt_setup_train_loader(engine->setup), &engine->train_loader, err));
     MT_TRY(start_loader(engine, mt_setup_valid_loader(engine->setup), &engine->valid_loader, err));
     return compile_all(engine, err);
@@ -142,7 +106,7 @@ void mt_engine_close(mt_engine *engine)
     mt_heap_free(&engine->heap);
 }
 
-/* With nothing in flight, every fence is free. */
+/* Waits for all queued copies. Nothing is in flight, so any fence is free for this. */
 static mt_status finish_queued(mt_engine *engine, mt_error *err)
 {
     MT_TRY(engine->backend->signal(engine->device, engine->in_flight[0].fence, err));
@@ -193,14 +157,6 @@ mt_status mt_engine_download(mt_engine *engine, void *host, const void *from, in
     return finish_queued(engine, err);
 }
 
-mt_status mt_engine_take(mt_in_flight_batch *batch, mt_error *err)
-{
-    double start = mt_seconds();
-    MT_TRY(mt_loader_take(batch->loader, &batch->staged, err));
-    batch->waited = mt_seconds() - start;
-    return MT_OK;
-}
-
 void *mt_staged_input(const mt_setup *setup, const mt_staged *staged, int64_t input)
 {
     int64_t offsets[MT_MAX_INPUTS];
@@ -211,9 +167,9 @@ void *mt_staged_input(const mt_setup *setup, const mt_staged *staged, int64_t in
 static mt_status queue_outputs(mt_engine *engine, const mt_in_flight_batch *batch, mt_error *err)
 {
     const mt_setup *setup = engine->setup;
-    const mt_graph *graph = &setup->graphs[batch->program];
+    const mt_graph *graph = &setup->graphs[batch->work.program];
     for (int i = 0; i < graph->output_count; i++) {
-        mt_view view = mt_plan_view(&setup->plan, batch->program, &batch->staged->counts, engine->arena,
+        mt_view view = mt_plan_view(&setup->plan, batch->work.program, &batch->staged->counts, engine->arena,
                                     graph->outputs[i].value);
         if (mt_values(&view) > 0)
             MT_TRY(engine->backend->copy_out(engine->device, batch->outputs[i], view.data,
@@ -235,16 +191,16 @@ mt_status mt_engine_submit(mt_engine *engine, const mt_in_flight_batch *batch, m
     *slot = filled;
 
     /* Every validation gets the same draws, so that their losses can be compared. */
-    int64_t step = batch->program == engine->setup->gradient_program ? batch->step : -1;
+    int64_t step = batch->work.program == engine->setup->gradient_program ? batch->work.step : -1;
     mt_random draws = mt_random_start((uint64_t)engine->setup->config.seed, "step", (uint64_t)step);
     bool applies = staged->ends_batch && staged->batch_counters[MT_COUNTER_SAMPLES] > 0;
-    mt_control control = {(uint32_t)mt_random_next(&draws), applies, (float)batch->learning_rate};
+    mt_control control = {(uint32_t)mt_random_next(&draws), applies, (float)batch->work.learning_rate};
     memcpy(staged->buffer, &control, sizeof control);
     MT_TRY(backend->copy_in(engine->device, engine->arena + plan->batch, staged->buffer, staged->bytes, err));
-    MT_TRY(backend->launch(engine->device, engine->executables[batch->program][staged->bucket], err));
+    MT_TRY(backend->launch(engine->device, engine->executables[batch->work.program][staged->bucket], err));
     MT_TRY(backend->copy_out(engine->device, slot->report, engine->arena + plan->report, sizeof(mt_report),
                              err));
-    if (batch->fetches)
+    if (batch->work.fetches)
         MT_TRY(queue_outputs(engine, slot, err));
     if (batch->snapshot) {
         double start = mt_seconds();
@@ -263,7 +219,7 @@ mt_status mt_engine_complete_oldest(mt_engine *engine, mt_error *err)
     const mt_in_flight_batch *batch = &engine->in_flight[engine->completed % MT_STAGING_SLOTS];
     MT_TRY(engine->backend->wait(engine->device, batch->fence, err));
     engine->completed++;
-    mt_status status = engine->on_complete(engine->owner, batch, err);
+    mt_status status = batch->work.on_complete(batch->work.owner, batch, err);
     mt_loader_give_back(batch->loader);
     return status;
 }

@@ -18,7 +18,7 @@ void mt_totals_add(mt_totals *totals, const mt_model_spec *model_spec, const mt_
         const mt_metric *metric = &model_spec->metrics[m];
         if (metric->numerator_counter >= 0)
             totals->sums[m] += staged->counters[metric->numerator_counter];
-        /* The device's weights were already divided by the batch's tally. */
+        /* The loader had divided the loss's weights by the whole batch's counter, so undo that. */
         if (metric->numerator_counter == MT_SUMMED_ON_DEVICE)
             totals->sums[m] += (double)report->sums[m] * denominator(metric, staged->batch_counters);
     }

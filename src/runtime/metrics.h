@@ -1,4 +1,7 @@
-/* metrics.h - the metrics that micro-batches add up to. */
+/* metrics.h - add up the reports of micro-batches, and turn the sums into metrics.
+ *
+ * A metric is a ratio of two sums over samples. The two are added up apart, in double precision, so the
+ * result does not depend on how the samples were batched. */
 #ifndef MT_RUNTIME_METRICS_H
 #define MT_RUNTIME_METRICS_H
 
@@ -6,23 +9,25 @@
 #include "data/loader.h"
 #include "graph/model_spec.h"
 
-/* Numerators and denominators stay apart, so the result does not depend on how samples were batched. */
+/* Zeroed, it covers no samples. */
 typedef struct mt_totals {
-    double sums[MT_MAX_METRICS];
-    double counters[MT_MAX_COUNTERS];
-    int64_t skipped; /* bad samples */
+    double sums[MT_MAX_METRICS];      /* each metric's numerator */
+    double counters[MT_MAX_COUNTERS]; /* the layout's counters, among which are the denominators */
+    int64_t skipped;                  /* bad samples that were left out */
 } mt_totals;
 
+/* Adds one micro-batch: its counters, and the sums in its report. */
 void mt_totals_add(mt_totals *totals, const mt_model_spec *model_spec, const mt_staged *staged,
                    const mt_report *report);
 
+/* Which metrics to list. */
 typedef enum mt_listing {
-    MT_LIST_TRAINING,
-    MT_LIST_VALIDATION,
-    MT_LIST_EMA /* the validation of the weights' moving average, without what no weight changes */
+    MT_LIST_TRAINING,   /* all but those that only validation measures */
+    MT_LIST_VALIDATION, /* all */
+    MT_LIST_EMA         /* those that depend on the weights, under their names for the EMA */
 } mt_listing;
 
-/* Appends "loss" and each metric. A ratio over nothing is 0. */
+/* Appends "loss" and each metric. A ratio whose denominator is 0 is listed as 0. */
 void mt_totals_list(const mt_totals *totals, const mt_model_spec *model_spec, mt_listing listing,
                     mt_figure_list *list);
 

@@ -1,76 +1,108 @@
-/* setup.h - all that is decided before a device does any work:
+/* setup.h - what a job asks for, and all that is decided for it before a device does any work.
  *
- *   settings -> data sets -> model graphs -> gradients -> fusion -> buckets -> memory plan */
+ *   settings -> data sets -> batch layout -> graphs -> gradients -> fusion -> buckets -> memory plan
+ *   resolve.h   datasets.h                   programs.h                       planning.h
+ *
+ * Those modules fill an mt_setup in that order, and runtime.h calls them. */
 #ifndef MT_RUNTIME_SETUP_H
 #define MT_RUNTIME_SETUP_H
 
-#include "base/logger.h"
+#include "checkpoint/folder.h"
 #include "checkpoint/start.h"
+#include "data/loader.h"
 #include "graph/plan.h"
-#include "model/config.h"
-#include "model/model.h"
+#include "model/registry.h"
 #include "opcheck/fusion_check.h"
-#include "runtime/metrics.h"
 
-typedef enum mt_job {
-    MT_JOB_TRAIN,
-    MT_JOB_SIZE,  /* as for training, but data sets are optional */
-    MT_JOB_BENCH, /* as for training, without validation */
-    MT_JOB_TUNE,  /* as for training, with no steps */
-    MT_JOB_PACK,  /* only opens train_set_list */
-    MT_JOB_EVALUATE,
-    MT_JOB_PROBE
-} mt_job;
+/* Whether a job opens one of the data sets. */
+typedef enum mt_need {
+    MT_UNUSED,   /* never, whatever the settings name */
+    MT_OPTIONAL, /* if the settings name one */
+    MT_REQUIRED
+} mt_need;
 
+/* Where a job's weights come from. checkpoint/start.h has each rule in full. */
+typedef enum mt_start_rule {
+    MT_NAMED_WEIGHTS,  /* the file that the settings name, else the seed. save_dir is not read */
+    MT_RUN_TO_TRAIN,   /* first the run in save_dir, which the job locks and continues */
+    MT_RUN_TO_EVALUATE /* the file that the user names, else the best weights in save_dir */
+} mt_start_rule;
+
+/* What a job needs. Apart from `registry`, any member may be left zero. */
 typedef struct mt_job_options {
-    mt_job job;
-    bool with_probe_inputs; /* for a probe */
-    bool training;          /* for a probe: use the dropout of the first step */
+    const mt_registry *registry;
     mt_logger logger;
-    bool trusts_fusion; /* for a job that runs no kernel, or must not work round a faulty one */
-    bool owns_save_dir; /* for training that goes on with the run there, if any */
+    mt_start_rule start;
+    /* A job with a valid_set gets a forward program for it, and a second for the weights' EMA if it has one.
+     */
+    mt_need train_set, valid_set;
+
+    /* The job takes optimiser steps on train_set, with shuffling, augmentation and dropout. */
+    bool trains;
+    /* The job wants gradients on train_set but no update, with samples in order and as they are. */
+    bool differentiates;
+    bool dropout;           /* with `differentiates`: turn dropout on nevertheless */
+    bool with_probe_inputs; /* the job will fill the graph's mt_probe_input tensors */
+    /* The job only copies train_set's samples to records: it reads no weights and thins no set. */
+    bool only_packs;
+
+    /* The job runs no kernel, so it can plan for a device that this machine lacks. */
+    bool without_device;
+    /* For testing a back end: open this one, with these options, whatever the settings say. Its fused
+     * kernels are then used unchecked, so that a faulty one shows. */
+    const mt_backend *backend;
+    mt_device_options device;
 } mt_job_options;
 
+/* It points into itself, so it must not be moved. A zeroed one may be freed. */
 typedef struct mt_setup {
-    mt_heap heap;
+    mt_heap heap; /* for anything that lasts as long as the job */
     mt_job_options options;
-    mt_config config;
+
+    /* From mt_resolve_settings. */
+    mt_settings *settings;       /* the user's, with all that other sources added */
+    const mt_key *keys;          /* mt_config_keys, completed from the registry */
+    mt_config config;            /* the values of those keys */
+    const mt_schedule *schedule; /* the registry's that lr_schedule names; NULL for a built-in one */
     const mt_model *model;
     void *model_state;
+    mt_folder folder; /* save_dir, only under MT_RUN_TO_TRAIN */
     mt_start start;
-    mt_settings *adopted;   /* the settings as the model takes them, with its defaults */
-    mt_settings *completed; /* and with what the start gave */
-    mt_model_spec model_spec;
+
+    /* From mt_open_datasets. */
+    mt_set train_set, valid_set; /* one that the job lacks has a count of 0 */
+    bool reads_collections;      /* the model's files each hold many samples */
+    mt_model_spec model_spec;    /* so far the batch layout; building the graphs adds the parameters */
+
+    /* From choosing a device. */
+    const mt_backend *backend;
+    mt_device_options device_options;
+
+    /* From mt_plan_job. */
+    int workers; /* threads that read each data set */
     mt_graph graphs[MT_MAX_PROGRAMS];
     int program_count;
-    int gradient_program, forward_program, ema_program; /* -1 if the job has none */
-    mt_set train_set, valid_set;                        /* count 0 if the job has none */
-    /* Filled by mt_setup_plan. */
-    const mt_backend *backend;
-    int threads, workers;
+    int gradient_program, forward_program, ema_program; /* indices in `graphs`; -1 if the job has none */
     mt_fusion_verdict fusion_verdict;
-    mt_survey survey;
-    int64_t micro_batch;
+    mt_survey survey;    /* of the training set, or else of the validation set */
+    int64_t micro_batch; /* the most samples in one launch */
     mt_buckets buckets;
     mt_plan plan;
-    int64_t first_position; /* of the training set's loader; a resumed run sets it */
+
+    /* Where the training loader starts. A resumed run sets it before the loaders are started. */
+    int64_t first_position;
 } mt_setup;
 
-/* Settings, the batch layout and the lists of files. On failure too, free the setup. It may not be moved. */
-mt_status mt_setup_open(mt_setup *setup, const mt_settings *settings, mt_job_options options, mt_error *err);
-/* Builds the graphs and surveys the data, then finds the micro-batch size, the buckets and the plan.
- * If the job will run, and its fused kernels fail the back end's check, the graphs are plain. */
-mt_status mt_setup_plan(mt_setup *setup, const mt_backend *backend, mt_error *err);
-/* Allocates the plan's arena, if the device also has room for every program's executable in every bucket. */
-mt_status mt_setup_reserve(const mt_setup *setup, mt_device *device, void **arena, mt_error *err);
 void mt_setup_free(mt_setup *setup);
 
-/* Adds the way out to a loader's failure, and returns its status. */
-mt_status mt_setup_explain(const mt_setup *setup, mt_status status, mt_error *err);
-int mt_setup_threads(const mt_setup *setup);
-/* For a run that saves, it gives checksums too. */
+/* A stream for surveying one of the job's sets, on as many cores as help. For a job that saves checkpoints
+ * it also checksums the samples. */
 mt_stream_spec mt_setup_survey_stream(const mt_setup *setup, const mt_set *set, bool shuffle);
+/* The job's two loaders, once it has been planned. */
 mt_loader_spec mt_setup_train_loader(const mt_setup *setup);
 mt_loader_spec mt_setup_valid_loader(const mt_setup *setup);
+/* Given the status of a survey or a loader, adds advice to an error about a bad sample. Returns the status.
+ */
+mt_status mt_explain_bad_sample(const mt_setup *setup, mt_status status, mt_error *err);
 
 #endif

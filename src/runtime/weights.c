@@ -1,7 +1,6 @@
 #include "runtime/weights.h"
 
 #include "base/random.h"
-#include "checkpoint/checkpoint.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -58,7 +57,8 @@ static bool starts_with(const char *name, const char *prefix)
     return prefix && strncmp(name, prefix, strlen(prefix)) == 0;
 }
 
-/* Another part of a larger model may be left over. More of one of our own parts means other sizes. */
+/* Tensors that the model does not use are fine if they belong to another part of a larger model. If they
+ * share their first name with one of ours, the file has more blocks than the settings, and is refused. */
 static mt_status check_unused(const mt_setup *setup, const mt_tensor_file *file, const char *path,
                               mt_error *err)
 {
@@ -92,7 +92,8 @@ static const mt_array *find(const mt_tensor_file *file, const char *prefix, cons
     return mt_tensor_file_find(file, name);
 }
 
-/* Those that start with `absent`, unless that is NULL, may be missing. */
+/* Every parameter must be in the file with its shape. Those whose names start with `absent`, unless that is
+ * NULL, may be missing. */
 static mt_status check_shapes(const mt_setup *setup, const char *prefix, const char *absent, mt_error *err)
 {
     char list[MOST_NAMED * (NAME_BYTES + 2 * MT_SHAPE_TEXT + 48)] = "";
@@ -120,6 +121,7 @@ static mt_status check_shapes(const mt_setup *setup, const char *prefix, const c
                    list, wrong, (long long)setup->model_spec.parameter_count);
 }
 
+/* Reads the starting file's tensors named prefix + name into `flat`. `absent` is as for check_shapes. */
 static mt_status read_all(const mt_setup *setup, const char *prefix, const char *absent, float *flat,
                           mt_error *err)
 {
@@ -133,50 +135,74 @@ static mt_status read_all(const mt_setup *setup, const char *prefix, const char 
     return MT_OK;
 }
 
-mt_status mt_weights_read(const mt_setup *setup, const char *prefix, float *flat, mt_error *err)
-{
-    return read_all(setup, prefix, NULL, flat, err) == MT_OK ? MT_OK
-                                                             : mt_error_prefix(err, "%s", setup->start.path);
-}
-
+/* The prefix of the parameters that the file may lack: the model's optional one, unless the file has some. */
 static const char *absent_prefix(const mt_setup *setup)
 {
-    const char *optional = setup->model->optional_prefix;
+    const char *optional = setup->model->graph.optional_prefix;
     return optional && mt_start_has_prefix(&setup->start, optional) ? NULL : optional;
 }
 
-mt_status mt_ema_start(const mt_setup *setup, const float *weights, float *flat, mt_error *err)
+static mt_status read_weights(const mt_setup *setup, float *flat, mt_error *err)
 {
     const mt_start *start = &setup->start;
-    bool begins_anew = start->kind < MT_START_BRANCH && setup->options.job != MT_JOB_EVALUATE;
-    memcpy(flat, weights, (size_t)setup->model_spec.parameter_values * sizeof *flat);
-    if (begins_anew || !mt_start_has_ema(start) ||
-        read_all(setup, MT_EMA_TENSOR_PREFIX, absent_prefix(setup), flat, err) == MT_OK)
-        return MT_OK;
-    return mt_error_prefix(err, "%s", start->path);
-}
-
-mt_status mt_weights_start(const mt_setup *setup, float *flat, mt_error *err)
-{
-    const mt_start *start = &setup->start;
-    for (const mt_parameter *p = setup->model_spec.parameters; p; p = p->next)
-        draw(p, (uint64_t)setup->config.seed, flat);
-    if (!start->file)
-        return MT_OK;
     bool ema = setup->config.use_ema_weights && start->kind == MT_START_WEIGHTS;
     if (ema && !mt_start_has_ema(start))
         return mt_fail(err, MT_BAD_INPUT,
-                       "%s: has no " MT_EMA_TENSOR_PREFIX
+                       "has no " MT_EMA_TENSOR_PREFIX
                        "* tensors for use_ema_weights: set that to false, or use a "
-                       "checkpoint of a run with use_ema",
-                       start->path);
+                       "checkpoint of a run with use_ema");
     const char *absent = absent_prefix(setup);
-    if (read_all(setup, ema ? MT_EMA_TENSOR_PREFIX : "", absent, flat, err) != MT_OK ||
-        check_unused(setup, start->file, start->path, err) != MT_OK)
-        return mt_error_prefix(err, "%s", start->path);
+    MT_TRY(read_all(setup, ema ? MT_EMA_TENSOR_PREFIX : "", absent, flat, err));
+    MT_TRY(check_unused(setup, start->file, start->path, err));
     if (absent && mt_model_spec_count(&setup->model_spec, absent) > 0)
         mt_log(&setup->options.logger, "%s: has no %s* tensors, so those start untrained", start->path,
                absent);
+    return MT_OK;
+}
+
+static mt_status read_moments(const mt_engine *engine, mt_error *err)
+{
+    const mt_setup *setup = engine->setup;
+    mt_report report = {.update.applied = setup->start.progress.updates};
+    memcpy(mt_engine_optimizer_at(engine, setup->plan.report), &report, sizeof report);
+    float *first = mt_engine_optimizer_at(engine, setup->plan.first_moments);
+    float *second = mt_engine_optimizer_at(engine, setup->plan.second_moments);
+    MT_TRY(read_all(setup, MT_FIRST_MOMENT_PREFIX, NULL, first, err));
+    return read_all(setup, MT_SECOND_MOMENT_PREFIX, NULL, second, err);
+}
+
+/* The EMA is the file's if the job resumes from the file or evaluates it. Else it starts as the weights. */
+static mt_status start_ema(const mt_engine *engine, mt_error *err)
+{
+    const mt_setup *setup = engine->setup;
+    float *ema = mt_engine_optimizer_at(engine, setup->plan.ema);
+    memcpy(ema, engine->host_copy, (size_t)setup->model_spec.parameter_values * sizeof *ema);
+    if ((setup->start.kind < MT_START_BRANCH && setup->options.trains) || !mt_start_has_ema(&setup->start))
+        return MT_OK;
+    return read_all(setup, MT_EMA_TENSOR_PREFIX, absent_prefix(setup), ema, err);
+}
+
+mt_status mt_load_state(mt_engine *engine, mt_error *err)
+{
+    const mt_setup *setup = engine->setup;
+    const mt_start *start = &setup->start;
+    const mt_start_rule rule = setup->options.start;
+    const bool has_ema = rule != MT_NAMED_WEIGHTS && mt_plan_has_ema(&setup->plan);
+    float *weights = (void *)engine->host_copy;
+    if (rule != MT_NAMED_WEIGHTS && start->kind == MT_START_WEIGHTS)
+        mt_log(&setup->options.logger, "weights: %s%s", start->path,
+               setup->config.use_ema_weights ? ", their moving average" : "");
+    else if (rule == MT_RUN_TO_EVALUATE)
+        mt_log(&setup->options.logger,
+               "weights: UNTRAINED, as init_model_path is not set and save_dir has no checkpoint");
+    if (rule == MT_RUN_TO_TRAIN || has_ema)
+        MT_TRY(mt_engine_allow_snapshots(engine, err));
+    for (const mt_parameter *p = setup->model_spec.parameters; p; p = p->next)
+        draw(p, (uint64_t)setup->config.seed, weights);
+    if ((start->file && read_weights(setup, weights, err) != MT_OK) ||
+        (start->kind >= MT_START_BRANCH && read_moments(engine, err) != MT_OK) ||
+        (has_ema && start_ema(engine, err) != MT_OK))
+        return mt_error_prefix(err, "%s", start->path);
     return MT_OK;
 }
 
@@ -197,8 +223,8 @@ mt_status mt_weights_write(const mt_setup *setup, const mt_named_tensor *tensors
 {
     char step_text[24];
     snprintf(step_text, sizeof step_text, "%lld", (long long)steps);
-    json_t *table =
-        setup->model->normalization ? setup->model->normalization(setup->model_state) : json_object();
+    json_t *table = setup->model->data.normalization ? setup->model->data.normalization(setup->model_state)
+                                                     : json_object();
     char *normalization = json_dumps(table, JSON_COMPACT);
     json_decref(table);
     if (!normalization)

@@ -1,21 +1,22 @@
-/* weights.h - the flat fp32 weights on the host: drawn, read and written under their names. */
+/* weights.h - the weights on the host: drawn from the seed, read from a file, and written under their names.
+ *
+ * Weights, gradients, moments and the EMA are each one flat fp32 buffer, in which a parameter lies at its
+ * `offset` with rows of its `stride`. Files hold the true shapes, without that padding. */
 #ifndef MT_RUNTIME_WEIGHTS_H
 #define MT_RUNTIME_WEIGHTS_H
 
-#include "format/safetensors.h"
-#include "runtime/setup.h"
+#include "runtime/engine.h"
 
-/* Seeded initial values, then those of the setup's start, if it has a file. `flat` starts zeroed. */
-mt_status mt_weights_start(const mt_setup *setup, float *flat, mt_error *err);
-/* Their moving average: the file's where the job goes on from it or judges it, or else `weights`. */
-mt_status mt_ema_start(const mt_setup *setup, const float *weights, float *flat, mt_error *err);
-/* The start's tensors named prefix + name, one for every parameter. */
-mt_status mt_weights_read(const mt_setup *setup, const char *prefix, float *flat, mt_error *err);
+/* Fills a started engine's host copies, ready for mt_engine_upload. The weights are seeded, then replaced by
+ * those of the starting file. A job that trains or evaluates a run also gets the EMA, and one that resumes
+ * gets the optimiser's state. */
+mt_status mt_load_state(mt_engine *engine, mt_error *err);
 
-/* One entry per parameter, named prefix + name, for values in the flat buffer `flat`. */
+/* Fills one entry of `tensors` for each parameter, named prefix + name, that points into `flat`. */
 mt_status mt_weights_describe(const mt_model_spec *model_spec, const char *prefix, const float *flat,
                               mt_heap *heap, mt_named_tensor *tensors, mt_error *err);
-/* `steps` is how many optimiser steps made them. Does not allocate. */
+/* Writes such tensors as a file of weights, with the model's name and normalisation. `steps` is how many
+ * optimiser steps made them. */
 mt_status mt_weights_write(const mt_setup *setup, const mt_named_tensor *tensors, int64_t steps,
                            const char *path, mt_error *err);
 

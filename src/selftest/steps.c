@@ -1,10 +1,11 @@
 /* steps.c - train each model for a few steps: twice on the device, and once on the reference.
  *
- * This drives the engine itself, since a run would write to its save_dir. Each step has two
+ * This uses the runtime without an mt_run, which would write to its save_dir. Each step has two
  * micro-batches, and the model's dropout is on. */
 #include "cpu/backend.h"
-#include "runtime/engine.h"
-#include "runtime/weights.h"
+#include "runtime/metrics.h"
+#include "runtime/pass.h"
+#include "runtime/runtime.h"
 #include "selftest/selftest.h"
 
 #include <stdio.h>
@@ -13,39 +14,40 @@ enum { STEPS = 3 };
 
 /* The rate is high, so that a faulty update shows in the next loss. The epsilon is large, so that
  * a gradient that is only rounding noise moves no weight. */
-static const char *const common_settings[][2] = {
+static const mt_setting common_settings[] = {
     {"train_set_list", "synthetic:9:1"},
     {"batch_size", "3"},
     {"micro_batch_size", "2"},
     {"bucket_growth", "4"},
     {"num_workers", "1"},
+    {"algorithm_cache", MT_PLACE_OFF},
     {"learning_rate", "0.02"},
     {"adam_epsilon", "1e-3"},
     {NULL},
 };
 
-typedef struct outcome {
-    double figures[STEPS][2]; /* loss, and gradient norm */
-    uint64_t weights_hash;
-} outcome;
+/* What a few steps gave. */
+typedef struct trace {
+    double figures[STEPS][2]; /* each step's loss and gradient norm */
+    uint64_t weights_hash;    /* after the last step */
+} trace;
 
 typedef struct training {
-    mt_setup setup;
-    mt_engine engine;
+    mt_runtime runtime;
     mt_totals totals;
-    outcome *outcome;
+    trace *trace;
 } training;
 
 static mt_status complete(void *owner, const mt_in_flight_batch *batch, mt_error *err)
 {
     (void)err;
     training *t = owner;
-    mt_totals_add(&t->totals, &t->setup.model_spec, batch->staged, batch->report);
+    mt_totals_add(&t->totals, &t->runtime.setup.model_spec, batch->staged, batch->report);
     if (batch->staged->ends_batch) {
         mt_figure_list list = {.count = 0};
-        mt_totals_list(&t->totals, &t->setup.model_spec, MT_LIST_TRAINING, &list);
-        t->outcome->figures[batch->step][0] = mt_figure_value(mt_figures_of(&list), "loss");
-        t->outcome->figures[batch->step][1] = batch->report->update.gradient_norm;
+        mt_totals_list(&t->totals, &t->runtime.setup.model_spec, MT_LIST_TRAINING, &list);
+        t->trace->figures[batch->work.step][0] = mt_figure_value(mt_figures_of(&list), "loss");
+        t->trace->figures[batch->work.step][1] = batch->report->update.gradient_norm;
         t->totals = (mt_totals){0};
     }
     return MT_OK;
@@ -53,70 +55,55 @@ static mt_status complete(void *owner, const mt_in_flight_batch *batch, mt_error
 
 static mt_status take_steps(training *t, mt_error *err)
 {
-    mt_engine *engine = &t->engine;
-    mt_in_flight_batch batch = {t->setup.gradient_program, engine->train_loader,
-                                .learning_rate = t->setup.config.learning_rate};
-    while (batch.step < STEPS) {
-        MT_TRY(mt_engine_take(&batch, err));
-        bool ends_step = batch.staged->ends_batch;
-        MT_TRY(mt_engine_submit(engine, &batch, err));
-        batch.step += ends_step;
-    }
-    int64_t bytes = t->setup.plan.half_weights;
+    const mt_setup *setup = &t->runtime.setup;
+    mt_engine *engine = &t->runtime.engine;
+    mt_pass pass = {{setup->gradient_program, complete, t, .learning_rate = setup->config.learning_rate}};
+    for (; pass.work.step < STEPS; pass.work.step++)
+        MT_TRY(mt_submit_pass(engine, &pass, err));
+    int64_t bytes = setup->plan.half_weights; /* the fp32 weights end there */
     MT_TRY(mt_engine_download(engine, engine->host_copy, engine->arena, bytes, err));
     const uint64_t odd_multiplier = 0x100000001b3U;
     for (int64_t i = 0; i < bytes; i++)
-        t->outcome->weights_hash =
-            (t->outcome->weights_hash ^ (uint8_t)engine->host_copy[i]) * odd_multiplier;
+        t->trace->weights_hash = (t->trace->weights_hash ^ (uint8_t)engine->host_copy[i]) * odd_multiplier;
     return MT_OK;
 }
 
-static mt_status start(training *t, const mt_settings *settings, mt_device_options options, mt_error *err)
+static mt_status train(const mt_settings *settings, const mt_job_options *job, trace *out, mt_error *err)
 {
-    mt_engine *engine = &t->engine;
-    MT_TRY(mt_setup_open(&t->setup, settings, (mt_job_options){MT_JOB_TRAIN, .trusts_fusion = true}, err));
-    t->setup.config.num_threads = options.threads;
-    MT_TRY(engine->backend->open(&engine->device, &options, err));
-    MT_TRY(mt_setup_plan(&t->setup, engine->backend, err));
-    MT_TRY(mt_engine_start(engine, complete, t, err));
-    MT_TRY(mt_weights_start(&t->setup, (void *)engine->host_copy, err));
-    return mt_engine_upload(engine, err);
-}
-
-static mt_status train(const mt_settings *settings, const mt_backend *backend, mt_device_options options,
-                       outcome *out, mt_error *err)
-{
-    training t = {.engine = {.setup = &t.setup, .backend = backend}, .outcome = out};
-    mt_status status = start(&t, settings, options, err);
+    training t = {.trace = out};
+    mt_status status = mt_runtime_open(&t.runtime, settings, job, MT_STAGE_READY, err);
     if (status == MT_OK)
         status = take_steps(&t, err);
-    mt_engine_close(&t.engine);
-    mt_setup_free(&t.setup);
+    mt_runtime_close(&t.runtime);
     return status;
 }
 
-static mt_status set_all(mt_settings *settings, const char *const (*pairs)[2], mt_error *err)
+static mt_status set_all(mt_settings *settings, const mt_setting *list, mt_error *err)
 {
-    for (; pairs && (*pairs)[0]; pairs++)
-        MT_TRY(mt_settings_set(settings, (*pairs)[0], (*pairs)[1], err));
+    for (; list && list->key; list++)
+        MT_TRY(mt_settings_set(settings, list->key, list->value, err));
     return MT_OK;
 }
 
 enum { FIRST, SECOND, REFERENCE, RUNS };
 
 static mt_status train_thrice(const mt_selftest *test, mt_settings *settings, const mt_model *model,
-                              mt_dtype precision, outcome runs[RUNS], mt_error *err)
+                              mt_dtype precision, trace runs[RUNS], mt_error *err)
 {
     MT_TRY(mt_settings_set(settings, "model", model->name, err));
     MT_TRY(mt_settings_set(settings, "use_amp", precision == MT_BF16 ? "true" : "false", err));
     MT_TRY(set_all(settings, common_settings, err));
-    MT_TRY(set_all(settings, model->selftest_settings, err));
-    MT_TRY(train(settings, test->backend, test->options, &runs[FIRST], err));
-    MT_TRY(train(settings, test->backend, test->options, &runs[SECOND], err));
-    return train(settings, &mt_cpu_backend, mt_selftest_reference(test), &runs[REFERENCE], err);
+    MT_TRY(set_all(settings, model->settings.selftest, err));
+    mt_job_options job = {test->registry, .train_set = MT_REQUIRED, .trains = true, .backend = test->backend,
+                          .device = test->options};
+    MT_TRY(train(settings, &job, &runs[FIRST], err));
+    MT_TRY(train(settings, &job, &runs[SECOND], err));
+    job.backend = &mt_cpu_backend;
+    job.device = mt_selftest_reference(test);
+    return train(settings, &job, &runs[REFERENCE], err);
 }
 
-static double relative_error(const outcome *got, const outcome *wanted)
+static double relative_error(const trace *got, const trace *wanted)
 {
     double worst = 0;
     for (int step = 0; step < STEPS; step++) {
@@ -130,7 +117,7 @@ static double relative_error(const outcome *got, const outcome *wanted)
 
 static void check_model(mt_selftest *test, const mt_model *model, mt_dtype precision)
 {
-    outcome runs[RUNS] = {{.weights_hash = 0}};
+    trace runs[RUNS] = {{.weights_hash = 0}};
     mt_settings *settings = NULL;
     mt_error err;
     bool ran = mt_settings_create(&settings, &err) == MT_OK &&
@@ -158,7 +145,7 @@ static void check_model(mt_selftest *test, const mt_model *model, mt_dtype preci
 
 void mt_selftest_steps(mt_selftest *test)
 {
-    for (const mt_model *const *model = mt_models; *model; model++) {
+    for (const mt_model *const *model = test->registry->models; *model; model++) {
         check_model(test, *model, MT_F32);
         check_model(test, *model, MT_BF16);
     }

@@ -28,7 +28,8 @@ static void put(row *r, const char *text, size_t size)
     r->text[r->size] = '\0';
 }
 
-/* The cells follow others, unless `prefix` is empty. Those beyond the figures stay empty. */
+/* Appends `columns` cells: the figures' names behind `prefix`, or their values. Cells beyond the figures stay
+ * empty. An empty prefix means that these cells start the row. */
 static void put_figures(row *r, mt_figures figures, size_t columns, const char *prefix, bool names)
 {
     for (size_t i = 0; i < columns; i++) {
@@ -42,7 +43,7 @@ static void put_figures(row *r, mt_figures figures, size_t columns, const char *
     }
 }
 
-/* It stays one cell of UTF-8, which no reader takes for a quotation or a formula. */
+/* Appends any text as one cell of UTF-8, escaped so that no reader takes it for a quotation or a formula. */
 static void put_text(row *r, const char *text)
 {
     put(r, "\t'", *text && strchr("\"=+-@", *text) ? 2 : 1);
@@ -73,7 +74,7 @@ static mt_status open_table(mt_table_file *file, const char *header, mt_error *e
     return file->size > 0 ? MT_OK : append(file, header, err);
 }
 
-/* Other columns, as of an earlier release, cannot be continued. */
+/* Renames a log that cannot be continued because it has other columns, such as an earlier release's. */
 static mt_status set_aside(const mt_table_file *file, int64_t kept, mt_error *err)
 {
     char other[MT_PATH_MAX + 32];

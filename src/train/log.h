@@ -6,33 +6,39 @@
 
 #include "format/events.h"
 
+/* A file of tab-separated rows under a header. */
 typedef struct mt_table_file {
     bool is_open;
     int fd;
-    int64_t size;
+    int64_t size; /* where the next row goes */
     char path[MT_PATH_MAX];
 } mt_table_file;
 
+/* A zeroed log may be closed. */
 typedef struct mt_train_log {
-    mt_table_file steps, skipped;
+    mt_table_file steps;   /* train_log.tsv: a step's figures, then those of the validation after it */
+    mt_table_file skipped; /* skipped_samples.tsv, which is created with its first row */
     size_t step_columns, valid_columns;
-    int64_t last_valid_cells; /* where those of the last step before resuming start; 0 if it has no row */
+    /* In a resumed run, where the validation's cells start in the checkpoint's own row; 0 if it has none. */
+    int64_t last_valid_cells;
     mt_event_file events;
 } mt_train_log;
 
-/* Keeps the rows up to step `kept`, and drops the rest, which the run will repeat. The figures give the
- * columns by their names. On failure too, close it. */
+/* Keeps the rows up to step `kept`, and drops the later ones, which the run will repeat. If the run
+ * `owes_validation`, it will also repeat the validation of step `kept`. The names of `step` and `valid` give
+ * the columns. After a failure too, close the log. */
 mt_status mt_train_log_open(mt_train_log *log, const char *save_dir, int64_t kept, bool owes_validation,
                             mt_figures step, mt_figures valid, mt_error *err);
 void mt_train_log_close(mt_train_log *log);
 
-/* `valid` is empty for a step that no validation follows. With `step` empty, it completes row `kept`. */
+/* Adds the row of step `number`. `valid` is empty if no validation follows the step. If `step` is empty,
+ * this fills in the validation of the row that the run resumed from. */
 mt_status mt_train_log_step(mt_train_log *log, int64_t number, mt_figures step, mt_figures valid,
                             mt_error *err);
-/* Any bytes may be given as text. */
+/* Lists a sample that was left out of the set "train" or "valid". The texts may hold any bytes. */
 mt_status mt_train_log_skipped(mt_train_log *log, int64_t step, const char *set, const char *sample,
                                const char *why, mt_error *err);
-/* Makes the steps' rows outlast a power cut. For any thread. */
+/* Makes the rows of train_log.tsv outlast a power cut. Any thread may call it. */
 void mt_train_log_sync(const mt_train_log *log);
 
 #endif

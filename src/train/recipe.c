@@ -25,16 +25,17 @@ mt_status mt_recipe_make(const mt_setup *setup, json_t **out, mt_error *err)
     mt_survey valid = {0};
     mt_stream_spec stream = mt_setup_survey_stream(setup, &setup->valid_set, false);
     if (setup->valid_set.count > 0)
-        MT_TRY(mt_setup_explain(setup, mt_survey_first(&valid, &stream, VALID_SAMPLES_READ, err), err));
+        MT_TRY(mt_explain_bad_sample(setup, mt_survey_stream(&valid, &stream, VALID_SAMPLES_READ, err), err));
     json_t *settings = json_object();
-    add_keys(settings, mt_config_keys, &setup->config);
-    add_keys(settings, setup->model->keys, setup->model_state);
-    *out = json_pack(
-        "{s:o, s:{s:s, s:I}, s:o, s:{s:o, s:o}}", "settings", settings, "resolved", "device",
-        setup->backend->name, "micro_batch_size", (json_int_t)setup->micro_batch, "normalization",
-        setup->model->normalization ? setup->model->normalization(setup->model_state) : json_object(), "data",
-        "train_set_list", describe_set(&setup->train_set, &setup->survey), "valid_set_list",
-        describe_set(&setup->valid_set, &valid));
+    add_keys(settings, setup->keys, &setup->config);
+    add_keys(settings, mt_model_keys(setup->model), setup->model_state);
+    *out =
+        json_pack("{s:o, s:{s:s, s:I}, s:o, s:{s:o, s:o}}", "settings", settings, "resolved", "device",
+                  setup->backend->name, "micro_batch_size", (json_int_t)setup->micro_batch, "normalization",
+                  setup->model->data.normalization ? setup->model->data.normalization(setup->model_state)
+                                                   : json_object(),
+                  "data", "train_set_list", describe_set(&setup->train_set, &setup->survey), "valid_set_list",
+                  describe_set(&setup->valid_set, &valid));
     return *out ? MT_OK : mt_fail(err, MT_NO_MEMORY, "out of host memory while recording the settings");
 }
 
@@ -77,11 +78,11 @@ static void compare_part(const char *part, const char *prefix, json_t *now, json
     }
 }
 
-/* The later parts follow from the earlier ones too, so they would only repeat a difference. A checkpoint
- * from another program has none of them. */
+/* The parts `data` and `resolved` also depend on the settings, so once those differ they would only repeat
+ * the difference. A checkpoint that was converted from another program has neither part. */
 void mt_recipe_compare(const mt_setup *setup, json_t *now, json_t *was, mt_settings_diff *differences)
 {
-    const mt_key *tables[] = {mt_config_keys, setup->model->keys};
+    const mt_key *tables[] = {setup->keys, mt_model_keys(setup->model)};
     for (int i = 0; i < MT_COUNT(tables); i++)
         compare_keys(setup, tables[i], json_object_get(now, "settings"), json_object_get(was, "settings"),
                      differences);

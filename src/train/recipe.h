@@ -1,8 +1,8 @@
 /* recipe.h - all that decides a run's result, as JSON, and how two recipes differ.
  *
  *   settings        every key that is not incidental
- *   resolved        what incidental ones came to: the kind of device, and the micro-batch's size
- *   normalization   the model's
+ *   resolved        what the incidental keys came to: the kind of device, and the micro-batch's size
+ *   normalization   what the model worked out from the data
  *   data            for each set, its count and fingerprint
  *
  * It has no path, time or thread count, so equal runs write equal checkpoints. */
@@ -12,11 +12,11 @@
 #include "runtime/setup.h"
 #include "settings/diff.h"
 
-/* After mt_setup_plan. It reads a few of the validation set's samples. */
+/* Makes the recipe of a planned job. It reads a few samples of the validation set, for their fingerprint. */
 mt_status mt_recipe_make(const mt_setup *setup, json_t **out, mt_error *err);
-/* A longer run is no difference. */
+/* Adds to `differences` how the recipe `now` differs from a checkpoint's. More epochs are no difference. */
 void mt_recipe_compare(const mt_setup *setup, json_t *now, json_t *was, mt_settings_diff *differences);
-/* The size of its training set. */
+/* The number of samples in a recipe's training set. */
 int64_t mt_recipe_samples(const json_t *recipe);
 
 #endif

@@ -31,7 +31,7 @@ static json_t *describe_fusion(const mt_setup *setup)
                      "mismatch", *verdict->mismatch ? verdict->mismatch : NULL);
 }
 
-/* Takes over `value`. */
+/* Saves `value` and releases it. NULL stands for a value that ran out of memory. */
 static mt_status save(const char *save_dir, const char *name, json_t *value, mt_error *err)
 {
     char path[MT_PATH_MAX];
@@ -68,12 +68,12 @@ static json_t *describe_libraries(const json_t *of_device)
 
 static mt_status export_settings(const mt_setup *setup, json_t *args, mt_error *err)
 {
-    MT_TRY(mt_settings_export(mt_config_keys, &setup->config, args, err));
-    /* So that a folder that is moved or copied speaks of itself. */
+    MT_TRY(mt_settings_export(setup->keys, &setup->config, args, err));
+    /* Relative, so that a folder that is moved or copied still names itself. */
     json_object_set_new(args, "save_dir", json_string("."));
-    MT_TRY(mt_settings_export(setup->model->keys, setup->model_state, args, err));
-    if (setup->model->annotate)
-        setup->model->annotate(setup->model_state, args);
+    MT_TRY(mt_settings_export(mt_model_keys(setup->model), setup->model_state, args, err));
+    if (setup->model->settings.annotate)
+        setup->model->settings.annotate(setup->model_state, args);
     return MT_OK;
 }
 

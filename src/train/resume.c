@@ -1,8 +1,7 @@
-/* resume.c - take up a checkpoint: in its own folder exactly, or as a branch with other settings. */
-#include "runtime/weights.h"
+#include "train/resume.h"
+
 #include "train/recipe.h"
 #include "train/records.h"
-#include "train/run.h"
 
 static bool has_checksum(const char *path, uint32_t checksum)
 {
@@ -14,13 +13,14 @@ static bool has_checksum(const char *path, uint32_t checksum)
     return has;
 }
 
-/* Under its old name the file may be gone or have changed. Under a new one it must be the same. */
+/* Compares the path of the file that the run began with. If the path is as it was, the file may be gone or
+ * have changed since. If it is another, the file must have the same contents. */
 static void compare_path(const mt_run *run, const char *key, const char *now, const json_t *args,
                          mt_settings_diff *differences)
 {
     const json_t *was = json_object_get(args, key);
     json_t *value = now ? json_string_nocheck(now) : json_null();
-    if (was && !json_equal(value, was) && !has_checksum(now, run->setup.start.origin_checksum))
+    if (was && !json_equal(value, was) && !has_checksum(now, run->setup->start.origin_checksum))
         mt_settings_diff_add(differences, key, value, was);
     json_decref(value);
 }
@@ -28,13 +28,13 @@ static void compare_path(const mt_run *run, const char *key, const char *now, co
 /* Checkpoints hold no paths, so where the run began is asked of its args.json. */
 static mt_status compare_origin(mt_run *run, const json_t *args, mt_settings_diff *differences, mt_error *err)
 {
-    mt_config *c = &run->setup.config;
+    mt_config *c = &run->setup->config;
     const char *branched_from = json_string_value(json_object_get(args, "resume_model_path"));
-    run->setup.start.origin_checksum =
+    run->setup->start.origin_checksum =
         (uint32_t)json_integer_value(json_object_get(json_object_get(args, MT_RECORD_KEY), MT_ORIGIN_KEY));
     if (!branched_from)
         compare_path(run, "init_model_path", c->init_model_path, args, differences);
-    if (c->resume_model_path && !mt_is_same_file(c->resume_model_path, run->setup.start.path)) {
+    if (c->resume_model_path && !mt_is_same_file(c->resume_model_path, run->setup->start.path)) {
         compare_path(run, "resume_model_path", c->resume_model_path, args, differences);
         return MT_OK;
     }
@@ -42,21 +42,21 @@ static mt_status compare_origin(mt_run *run, const json_t *args, mt_settings_dif
     return branched_from && !c->resume_model_path ? MT_NO_MEMORY : MT_OK;
 }
 
-/* Up to any comma: a CPU's threads follow it, and change nothing. */
+/* Devices are compared up to the first comma: after it comes a CPU's thread count, which changes no bit. */
 static void log_if_elsewhere(const mt_run *run, const json_t *args)
 {
     const json_t *record = json_object_get(args, MT_RECORD_KEY);
     const char *was = json_string_value(json_object_get(record, "device"));
     const char *version = json_string_value(json_object_get(record, "version"));
-    const char *now = run->engine.backend->describe(run->engine.device);
+    const char *now = run->engine->backend->describe(run->engine->device);
     if (was && version && (strncmp(was, now, strcspn(now, ",")) != 0 || strcmp(version, mt_version()) != 0))
-        mt_log(&run->setup.options.logger,
+        mt_log(&run->setup->options.logger,
                "the run so far was by mixtrain %s on %s, so its rounding may change", version, was);
 }
 
 static mt_status check_sameness(mt_run *run, mt_error *err)
 {
-    const mt_setup *setup = &run->setup;
+    const mt_setup *setup = run->setup;
     mt_settings_diff differences = {0};
     char path[MT_PATH_MAX];
     json_t *args = NULL;
@@ -89,10 +89,11 @@ static double best_in_folder(const mt_config *c)
     return metric;
 }
 
-/* The best so far is another folder's, and a place within the epoch means nothing in other data. */
+/* A branch forgets the best metric, whose weights are in another folder. With other data it also starts its
+ * epoch again, since the position there would mean nothing. */
 static void branch(mt_run *run)
 {
-    const mt_setup *setup = &run->setup;
+    const mt_setup *setup = run->setup;
     mt_settings_diff differences = {0};
     mt_recipe_compare(setup, run->recipe, setup->start.recipe, &differences);
     if (differences.count > 0)
@@ -105,7 +106,7 @@ static void branch(mt_run *run)
 
 mt_status mt_resume_place(mt_run *run, mt_error *err)
 {
-    mt_setup *setup = &run->setup;
+    mt_setup *setup = run->setup;
     const mt_config *c = &setup->config;
     mt_progress *p = &run->progress;
     MT_TRY(mt_recipe_make(setup, &run->recipe, err));
@@ -127,21 +128,5 @@ mt_status mt_resume_place(mt_run *run, mt_error *err)
                             c->max_steps ? c->max_steps : INT64_MAX);
     run->last_step = mt_max(run->last_step, p->step);
     run->queued_steps = run->saved_step = p->step;
-    return MT_OK;
-}
-
-mt_status mt_resume_optimizer(mt_run *run, mt_error *err)
-{
-    const mt_setup *setup = &run->setup;
-    const mt_plan *plan = &setup->plan;
-    const mt_engine *engine = &run->engine;
-    if (setup->start.kind < MT_START_BRANCH)
-        return MT_OK;
-    MT_TRY(mt_weights_read(setup, MT_FIRST_MOMENT_PREFIX, mt_engine_optimizer_at(engine, plan->first_moments),
-                           err));
-    MT_TRY(mt_weights_read(setup, MT_SECOND_MOMENT_PREFIX,
-                           mt_engine_optimizer_at(engine, plan->second_moments), err));
-    mt_report report = {.update.applied = run->progress.updates};
-    memcpy(mt_engine_optimizer_at(engine, plan->report), &report, sizeof report);
     return MT_OK;
 }

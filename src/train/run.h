@@ -1,61 +1,59 @@
-/* run.h - the inside of an mt_run, and the parts that its files share. */
+/* run.h - the state of an mt_run, which the modules of this folder share. It declares no functions.
+ *
+ *   open      builds a run, and closes it            loop      steps, validation, and when to save
+ *   resume    where in its epochs a run starts       skips     samples and updates that are left out
+ *   predict   hands predictions to the caller        saver, log, records, recipe   the run's files
+ *
+ * On a GPU, results come a few launches after their work was submitted. So a run is at two places at once:
+ * the submitting side is at `queued_steps`, and the completing side, which logs and saves, at `progress`.
+ * Both run on the caller's thread. */
 #ifndef MT_TRAIN_RUN_H
 #define MT_TRAIN_RUN_H
 
+#include "runtime/metrics.h"
+#include "runtime/runtime.h"
 #include "train/saver.h"
 
 #include <stdatomic.h>
 
 struct mt_run {
     mt_heap heap;
-    mt_setup setup;
-    mt_engine engine;
-    mt_listener *listener;
+    mt_runtime runtime;
+    mt_setup *setup;       /* short for &runtime.setup */
+    mt_engine *engine;     /* short for &runtime.engine */
+    mt_listener *listener; /* may be NULL */
     void *user;
-    mt_named_tensor *weights; /* in the engine's image */
-    mt_prediction_buffer buffer;
-    /* Only for training. */
-    mt_folder folder;
-    json_t *recipe;
+    mt_named_tensor *weights;    /* the parameters in the engine's host copy, for mt_run_save */
+    mt_prediction_buffer buffer; /* for mt_run_predict; empty if the run cannot predict */
+
+    /* Only a run that trains has these. */
+    json_t *recipe; /* all that decides its result; see recipe.h */
     mt_train_log log;
-    mt_saver *saver; /* NULL if there is nothing to train */
-    int64_t steps_per_epoch, last_step;
-    int64_t schedule_shift; /* a step's place in the epochs is its number plus this; 0 unless the run is a
-                               branch */
-    atomic_bool must_stop;
-    /* The queueing side. */
-    int64_t queued_steps;
-    bool snapshot_pending; /* one has been queued, and the saver has not been given it */
-    /* The landing side. */
-    mt_progress progress;
-    int64_t saved_step;
-    double best_in_folder; /* a run that has gone back must not replace a later, better one */
-    mt_totals step_totals, valid_totals, ema_totals;
-    mt_figure_list step_figures, valid_figures;
-    double waited, held, last_completion;
-    int64_t *step_samples; /* indices in the training set */
-    int64_t skips_logged;
-    uint32_t data_losses_logged; /* a bit for each of the model's */
+    mt_saver *saver; /* NULL if there was nothing to train, and then the log is not open either */
+    int64_t steps_per_epoch;
+    int64_t last_step; /* the number of steps done at which the run ends */
+    /* Added to a step's number to give its place in the epochs. It is 0 unless the run is a branch with
+     * another batch size or other data. */
+    int64_t schedule_shift;
+    atomic_bool must_stop; /* set by mt_run_stop, from any thread or a signal handler */
+
+    /* The submitting side. */
+    int64_t queued_steps;  /* steps whose last micro-batch has been submitted, counting earlier starts' */
+    bool snapshot_pending; /* a snapshot has been submitted, and not yet handed to the saver */
+
+    /* The completing side. */
+    mt_progress progress; /* after the last completed step */
+    int64_t saved_step;   /* of the last snapshot that was handed to the saver */
+    /* The metric of the best.safetensors that was there at the start. A run that the user has taken back to
+     * an earlier checkpoint must not replace that file with a worse one. */
+    double best_in_folder;
+    mt_totals step_totals, valid_totals, ema_totals; /* of the step and the validation under way */
+    mt_figure_list step_figures, valid_figures;      /* of the last step and the last validation */
+    double waited, held;          /* seconds that this step has lost to waiting for data, and to saving */
+    double last_completion;       /* when the last step or validation completed, by mt_seconds */
+    int64_t *step_samples;        /* this step's samples so far, as indices in the training set */
+    int64_t skips_logged;         /* bad samples so far. Only the first few get a notice */
+    uint32_t data_warnings_given; /* a bit for each of the model's data_warnings */
 };
-
-/* resume.c. After the plan: refuse a run that may not go on, and set its progress and where its data starts.
- */
-mt_status mt_resume_place(mt_run *run, mt_error *err);
-/* Fill the engine's `optimizer` from the checkpoint, if the run has one. */
-mt_status mt_resume_optimizer(mt_run *run, mt_error *err);
-
-/* loop.c. With the state on the device: open the run's files, and settle what its checkpoint left undone. */
-mt_status mt_loop_begin(mt_run *run, mt_error *err);
-mt_completion mt_loop_complete;
-
-/* mishaps.c. The first and the last list samples in the log, if the run has one. */
-mt_status mt_note_bad_samples(mt_run *run, const mt_in_flight_batch *batch, mt_error *err);
-/* Say each of the model's data_losses, the first time that it is not 0. */
-void mt_note_data_losses(mt_run *run, mt_figures figures);
-/* At a step's end. Fails after too many in a row that are not finite. */
-mt_status mt_check_gradient(mt_run *run, const mt_in_flight_batch *batch, int64_t samples, mt_error *err);
-
-/* predict.c */
-mt_status mt_predict_prepare(mt_run *run, mt_error *err);
 
 #endif

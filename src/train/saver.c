@@ -13,7 +13,7 @@
 enum { RANGE_BYTES = 512 << 10, MOST_THREADS = 4 };
 
 typedef struct worker {
-    char *buffer; /* of one range */
+    char *buffer; /* room for one range */
     mt_error failure;
 } worker;
 
@@ -29,7 +29,7 @@ struct mt_saver {
     worker workers[MOST_THREADS];
     pthread_t thread;
     bool running;
-    /* Of the save under way. */
+    /* The save that is under way. */
     mt_save save;
     char *header;
     size_t header_bytes;
@@ -213,7 +213,7 @@ void mt_saver_start(mt_saver *s, mt_save save)
     raise_flag(s, &s->busy);
 }
 
-static mt_status sample(mt_saver *s, bool waits, mt_error *err)
+static mt_status outcome_so_far(mt_saver *s, bool waits, mt_error *err)
 {
     pthread_mutex_lock(&s->lock);
     while (waits && s->busy)
@@ -227,10 +227,10 @@ static mt_status sample(mt_saver *s, bool waits, mt_error *err)
 
 mt_status mt_saver_wait(mt_saver *s, mt_error *err)
 {
-    return sample(s, true, err);
+    return outcome_so_far(s, true, err);
 }
 
 mt_status mt_saver_check(mt_saver *s, mt_error *err)
 {
-    return sample(s, false, err);
+    return outcome_so_far(s, false, err);
 }

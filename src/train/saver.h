@@ -1,6 +1,6 @@
 /* saver.h - write the engine's snapshot as checkpoints, while training goes on.
  *
- * A pool copies, checksums and writes flat ranges of a file's bytes, whatever tensors they cut through.
+ * A pool of threads copies, checksums and writes equal ranges of the file, whatever tensors they cut through.
  * After mt_saver_open nothing allocates. */
 #ifndef MT_TRAIN_SAVER_H
 #define MT_TRAIN_SAVER_H
@@ -11,22 +11,27 @@
 
 typedef struct mt_saver mt_saver;
 
-/* The latest checkpoint is always written, and last: it is what a restarted run believes. */
+/* Which files one snapshot becomes. The latest checkpoint is always written, and after the others, since a
+ * restarted run takes it as proof that they are there. */
 typedef struct mt_save {
-    mt_progress progress;
-    bool is_best, is_periodic, is_milestone;
+    mt_progress progress; /* of the run when the snapshot was taken */
+    bool is_best;         /* also write best.safetensors */
+    bool is_periodic;     /* also write step-N.safetensors, and remove the oldest beyond keep_checkpoints */
+    bool is_milestone;    /* also write epoch-N.safetensors, which is kept for good */
 } mt_save;
 
-/* The engine, the folder and the log outlive it. On failure too, close *out. */
+/* The engine, the folder and the log must outlive the saver. After a failure too, close *out. */
 mt_status mt_saver_open(mt_saver **out, const mt_engine *engine, const json_t *recipe, mt_folder *folder,
                         const mt_train_log *log, mt_error *err);
-/* Lets a save finish. */
+/* Lets a save that is under way finish. Accepts NULL. */
 void mt_saver_close(mt_saver *saver);
 
-/* Only after a wait. The snapshot must stay as it is until the next one. */
+/* Starts writing the engine's host copies, and returns at once. No save may be under way, and the copies must
+ * stay as they are until mt_saver_wait has returned. */
 void mt_saver_start(mt_saver *saver, mt_save save);
-/* Both give the failure of any save so far. */
+/* Waits until no save is under way, and returns the failure of any save so far. */
 mt_status mt_saver_wait(mt_saver *saver, mt_error *err);
+/* Returns the failure of any save so far, without waiting. */
 mt_status mt_saver_check(mt_saver *saver, mt_error *err);
 
 #endif

@@ -1,6 +1,7 @@
 #include "fuzz/targets.h"
 
 #include "checkpoint/checkpoint.h"
+#include "data/open.h"
 #include "format/idx.h"
 #include "format/npy.h"
 #include "format/packed.h"
@@ -197,8 +198,8 @@ bool mt_fuzz_tracks(const uint8_t *bytes, size_t size)
     mt_set set;
     mt_error err;
     mt_normalizer normalizer = {false};
-    mt_collection_spec spec = {&config, "fuzz", .logger = &(mt_logger){NULL}};
-    bool ok = accepted(mt_set_collect(&set, as_file(bytes, size), &mt_track_collecting, spec, &err), &err);
+    mt_set_spec spec = {&mt_track_format, .model = &config, "fuzz", .logger = &(mt_logger){NULL}};
+    bool ok = accepted(mt_set_open(&set, as_file(bytes, size), &spec, &err), &err);
     require(!ok || mt_windows_normalizer(&normalizer, &config, &set, &set.heap, &err) == MT_OK);
     for (int64_t i = 0; ok && i < set.count; i++)
         require(*mt_set_name(&set, i, (char[MT_SAMPLE_NAME_BYTES]){0}));

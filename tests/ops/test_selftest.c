@@ -110,7 +110,7 @@ static mt_selftest run(const scenario *s, void (*part)(mt_selftest *test))
     faulty.launch = launch;
     planted = s->flaw;
     victim = s->victim;
-    mt_selftest test = {&faulty, {1, "auto"}, expect, (void *)s};
+    mt_selftest test = {&faulty, {1, "auto"}, expect, (void *)s, &mt_builtin_registry};
     part(&test);
     ck_assert_int_eq(test.failed > 0, s->failing != NULL);
     return test;

@@ -1,7 +1,7 @@
 /* test_buckets.c - the survey of a data set, and the buckets built from it. */
 #include "cuda/backend.h"
 #include "data/buckets.h"
-#include "runtime/setup.h"
+#include "runtime/runtime.h"
 #include "support/scratch.h"
 #include "support/suite.h"
 
@@ -36,7 +36,7 @@ static void take_survey(int64_t samples, int64_t (*items_of)(int64_t))
     toy_start(&toy, samples);
     toy.items_of = items_of;
     mt_stream_spec stream = toy_stream(&toy);
-    mt_assert_ok(mt_survey_stream(&survey, &stream, &err), err);
+    mt_assert_ok(mt_survey_stream(&survey, &stream, MT_SURVEY_SAMPLES, &err), err);
 }
 
 START_TEST(survey_measures_a_small_set_whole)
@@ -63,7 +63,8 @@ START_TEST(survey_stops_at_a_bad_sample)
     toy_start(&toy, 10);
     toy.bad_from = 4;
     mt_stream_spec stream = toy_stream(&toy);
-    mt_assert_fails(mt_survey_stream(&survey, &stream, &err), err, MT_BAD_INPUT, "sample 4 is bad");
+    mt_assert_fails(mt_survey_stream(&survey, &stream, MT_SURVEY_SAMPLES, &err), err, MT_BAD_INPUT,
+                    "sample 4 is bad");
 }
 END_TEST
 
@@ -171,28 +172,28 @@ static double padding_share_of_epoch(const mt_setup *setup, mt_loader *loader)
 START_TEST(the_driving_set_gets_little_padding)
 {
     mt_settings *settings = NULL;
-    mt_setup setup;
+    mt_runtime runtime;
     mt_loader *loader = NULL;
     mt_assert_ok(mt_settings_create(&settings, &err), err);
     mt_assert_ok(mt_settings_load(settings, mt_source_path("models/scene_encoder/mixer-32.json"), &err), err);
     mt_assert_ok(mt_settings_set(settings, "train_set_list", mt_source_path(driving_set), &err), err);
     mt_assert_ok(mt_settings_set(settings, "batch_size", "64", &err), err);
-    mt_assert_ok(mt_setup_open(&setup, settings, (mt_job_options){MT_JOB_SIZE}, &err), err);
-    mt_assert_ok(mt_setup_plan(&setup, &mt_cuda_backend, &err), err);
-    mt_loader_spec spec = mt_setup_train_loader(&setup);
-    char *slots = mt_heap_alloc(&setup.heap, MT_STAGING_SLOTS, (size_t)mt_loader_slot_bytes(&spec), &err);
-    ck_assert_ptr_nonnull(slots);
-    mt_assert_ok(mt_loader_start(&loader, &spec, slots, &err), err);
-    ck_assert_double_lt(padding_share_of_epoch(&setup, loader), 0.15);
+    mt_assert_ok(mt_settings_set(settings, "device", "cuda", &err), err);
+    mt_job_options needs = {&mt_builtin_registry, .train_set = MT_REQUIRED, .trains = true,
+                            .without_device = true};
+    mt_assert_ok(mt_runtime_open(&runtime, settings, &needs, MT_STAGE_PLAN, &err), err);
+    mt_loader_spec spec = mt_setup_train_loader(&runtime.setup);
+    mt_assert_ok(mt_loader_start(&loader, &spec, NULL, &err), err);
+    ck_assert_double_lt(padding_share_of_epoch(&runtime.setup, loader), 0.15);
     mt_loader_destroy(loader);
-    mt_setup_free(&setup);
+    mt_runtime_close(&runtime);
     mt_settings_destroy(settings);
 }
 END_TEST
 
 Suite *mt_test_suite(void)
 {
-    TCase *tests = tcase_create("ladder");
+    TCase *tests = tcase_create("buckets");
     tcase_add_test(tests, survey_measures_a_small_set_whole);
     tcase_add_test(tests, survey_does_not_scan_a_large_set);
     tcase_add_test(tests, survey_stops_at_a_bad_sample);
@@ -204,7 +205,7 @@ Suite *mt_test_suite(void)
         tcase_add_test(tests, the_driving_set_gets_little_padding);
     else
         mt_report_skipped(1, "there is no ../shared/data/driving beside the source folder");
-    Suite *suite = suite_create("ladder");
+    Suite *suite = suite_create("buckets");
     suite_add_tcase(suite, tests);
     return suite;
 }

@@ -26,7 +26,7 @@ BAD_WORDS = [
     (["plan", "--config", CONFIG, "--config", CONFIG], "--config is given twice"),
     (["plan", "--config", "absent.json"], "absent.json: cannot open"),
     (["plan", "--out", "a"], "belongs to pack, predict, probe and tokenize, not to plan"),
-    (["plan", "--dropout"], "belong to probe, not to plan"),
+    (["plan", "--dropout"], "--dropout belongs to probe, not to plan"),
     (["probe", "--config", CONFIG], "probe needs --out"),
     (["train"], "train_set_list is not set"),
     (["eval"], "valid_set_list is not set"),

@@ -1,5 +1,6 @@
 /* test_set.c - which files a list or a folder gives, and in what order. */
-#include "data/set.h"
+#include "data/open.h"
+#include "scene/reader.h"
 #include "support/scratch.h"
 #include "support/suite.h"
 
@@ -12,6 +13,20 @@ static mt_set set;
 static void teardown(void)
 {
     mt_set_free(&set);
+}
+
+/* As the models of scenes do. */
+static mt_status open_set(const char *where)
+{
+    mt_set_spec spec = {mt_scene_format(NULL), .key = "train_set_list", .logger = &(mt_logger){0}};
+    return mt_set_open(&set, where, &spec, &err);
+}
+
+static mt_source source_of(int64_t index)
+{
+    mt_source source;
+    mt_assert_ok(mt_set_fetch(&set, index, &source, &err), err);
+    return source;
 }
 
 static void touch(const char *const *names)
@@ -28,11 +43,11 @@ static void make_link(const char *name, const char *target)
 /* All names are within the scratch folder. */
 static void assert_gives(const char *where, const char *const *names)
 {
-    mt_assert_ok(mt_set_open(&set, mt_scratch_path(where), &err), err);
+    mt_assert_ok(open_set(mt_scratch_path(where)), err);
     int64_t count = 0;
     for (; names[count]; count++) {
         ck_assert_int_lt(count, set.count);
-        ck_assert_str_eq(mt_set_source(&set, count).path, mt_scratch_path(names[count]));
+        ck_assert_str_eq(source_of(count).path, mt_scratch_path(names[count]));
     }
     ck_assert_int_eq(set.count, count);
 }
@@ -101,7 +116,7 @@ START_TEST(frame_marked_is_skipped_is_left_out)
     touch(NAMES("d/a.npz", "d/b.1.npz"));
     mt_scratch_write("d/b.1.json", marks[_i].notes);
     assert_gives("d", marks[_i].skipped ? NAMES("d/a.npz") : NAMES("d/a.npz", "d/b.1.npz"));
-    ck_assert_int_eq(set.left_out, marks[_i].skipped);
+    ck_assert_int_eq(set.files.marked, marks[_i].skipped);
 }
 END_TEST
 
@@ -120,15 +135,14 @@ START_TEST(refusal_says_what_was_expected)
 {
     touch(NAMES("e/a.npz"));
     mt_scratch_write(refused[_i][0], refused[_i][1]);
-    mt_assert_fails(mt_set_open(&set, mt_scratch_path(refused[_i][2]), &err), err, MT_BAD_INPUT,
-                    refused[_i][3]);
+    mt_assert_fails(open_set(mt_scratch_path(refused[_i][2])), err, MT_BAD_INPUT, refused[_i][3]);
 }
 END_TEST
 
 START_TEST(synthetic_set_has_a_count_and_a_seed)
 {
-    mt_assert_ok(mt_set_open(&set, _i ? "synthetic:12:34" : "synthetic:12", &err), err);
-    mt_source source = mt_set_source(&set, 5);
+    mt_assert_ok(open_set(_i ? "synthetic:12:34" : "synthetic:12"), err);
+    mt_source source = source_of(5);
     ck_assert_int_eq(set.count, 12);
     ck_assert_ptr_null(source.path);
     ck_assert_uint_eq(source.seed, _i ? 34 : 0);
@@ -141,8 +155,7 @@ static const char *const bad_synthetic[] = {"synthetic:",   "synthetic:0",    "s
 
 START_TEST(bad_synthetic_set_is_refused)
 {
-    mt_assert_fails(mt_set_open(&set, bad_synthetic[_i], &err), err, MT_BAD_INPUT,
-                    "expected synthetic:COUNT");
+    mt_assert_fails(open_set(bad_synthetic[_i]), err, MT_BAD_INPUT, "expected synthetic:COUNT");
 }
 END_TEST
 

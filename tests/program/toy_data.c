@@ -1,6 +1,6 @@
 #include "toy_data.h"
 
-#include "base/random.h"
+#include "data/kinds.h"
 
 atomic_long toy_reads, toy_open_readers;
 
@@ -12,20 +12,13 @@ int64_t toy_scattered_items(int64_t index)
 
 void toy_start(toy_data *toy, int64_t samples)
 {
-    *toy = (toy_data){
-        {.count = samples, .synthetic = true}, .items_of = toy_scattered_items, .bad_from = samples};
+    *toy = (toy_data){{samples, &mt_synthetic_set}, .items_of = toy_scattered_items, .bad_from = samples};
     mt_layout_start(&toy->layout);
     toy->items = mt_layout_axis(&toy->layout, "items", TOY_MOST_ITEMS);
     toy->item_counter = mt_layout_counter(&toy->layout);
     toy->index = mt_layout_labels(&toy->layout, MT_SAMPLES);
     toy->item_weight = mt_layout_weights(&toy->layout, (mt_shape){toy->items, 1, 1}, toy->item_counter);
     toy_reads = 0;
-}
-
-static int64_t reader_bytes(const void *model)
-{
-    (void)model;
-    return 0;
 }
 
 static mt_status open_reader(const void *model, mt_heap *heap, void **reader, mt_error *err)
@@ -61,6 +54,6 @@ static mt_status read_sample(void *reader, mt_source source, mt_sample *sample, 
 
 mt_stream_spec toy_stream(const toy_data *toy)
 {
-    static const mt_reading reading = {reader_bytes, open_reader, close_reader, read_sample};
-    return (mt_stream_spec){&toy->set, &toy->layout, &reading, toy, .workers = 3};
+    static const mt_sample_reader reader = {read_sample, open_reader, close_reader};
+    return (mt_stream_spec){&toy->set, &toy->layout, &reader, toy, .workers = 3};
 }

@@ -11,10 +11,10 @@ enum { TOY_MOST_ITEMS = 100 };
 typedef struct toy_data {
     mt_set set;
     mt_layout layout;
-    int items;        /* a space */
+    int items;        /* a ragged axis */
     int item_counter; /* counts them */
     int index;        /* an input: each sample's place in the set */
-    int item_weight;  /* an input: 1 for each item, over item_tally */
+    int item_weight;  /* an input: 1 for each item, over item_counter */
     int64_t (*items_of)(int64_t index);
     int64_t bad_from; /* samples from here on cannot be read */
 } toy_data;

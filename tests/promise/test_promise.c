@@ -3,7 +3,7 @@
  * The counts come from interposed allocators and from the GPU stand-in, never from the library. The
  * runs read real files and cross bucket changes, split batches, epoch ends, validation and saving. */
 #include "base/error.h"
-#include "commands/pack.h"
+#include "commands/command.h"
 #include "promise/allocations.h"
 #include "runtime/engine.h"
 #include "support/scratch.h"
@@ -137,12 +137,13 @@ static const char *write_packed(const char *name, int count)
 {
     mt_settings *settings =
         settings_for(0, (const char *[]){"train_set_list", write_list("all.json", count), NULL});
-    mt_pack_options options = {mt_scratch_path(name)};
-    mt_figure_list figures = {.count = 0};
+    extern const mt_command mt_pack_command;
+    const char *out = mt_scratch_path(name);
+    mt_invocation call = {&mt_builtin_registry, settings, json_pack("{s:s}", "out", out)};
     mt_error err;
-    mt_assert_ok(mt_pack_set(settings, &options, &figures, &err), err);
-    mt_settings_destroy(settings);
-    return options.out;
+    mt_assert_ok(mt_pack_command.run(&call, &err), err);
+    mt_invocation_close(&call);
+    return out;
 }
 
 static void assert_steps_allocate_nothing(mt_run *run, const int *events)

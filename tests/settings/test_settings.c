@@ -1,7 +1,6 @@
 /* test_settings.c - every way to write a value, every refusal, and where relative paths start. */
 #include "format/file.h"
-#include "model/config.h"
-#include "model/model.h"
+#include "model/registry.h"
 #include "settings/settings.h"
 #include "support/scratch.h"
 #include "support/suite.h"
@@ -306,10 +305,10 @@ END_TEST
 
 START_TEST(no_model_repeats_a_key_and_every_default_is_legal)
 {
-    for (const mt_model *const *model = mt_models; *model; model++) {
+    for (const mt_model *const *model = mt_builtin_registry.models; *model; model++) {
         void *state = mt_heap_alloc(&heap, 1, (*model)->state_bytes, &err);
-        mt_assert_ok(mt_settings_bind(settings, (*model)->keys, state, &heap, &err), err);
-        for (const mt_key *own = (*model)->keys; own->name; own++)
+        mt_assert_ok(mt_settings_bind(settings, mt_model_keys(*model), state, &heap, &err), err);
+        for (const mt_key *own = mt_model_keys(*model); own->name; own++)
             for (const mt_key *common = mt_config_keys; common->name; common++)
                 ck_assert_str_ne(own->name, common->name);
     }

@@ -5,7 +5,6 @@
  * SCENES is the train_set_list for settings that name none. The step is the run's first. Of its
  * micro-batches that share a bucket, the first stands for the rest. */
 #include "cli/arguments.h"
-#include "runtime/sizing.h"
 #include "sass/cost/count_calls.h"
 
 #include <stdio.h>
@@ -13,7 +12,7 @@
 
 typedef struct step {
     const sass_card *card;
-    mt_setup setup;
+    mt_invocation call;
     mt_loader *loader;
     char *arena;
     json_t *micro_batches;
@@ -40,7 +39,7 @@ static mt_status count_micro_batch(step *s, mt_staged *staged, mt_error *err)
         json_pack("{s:i, s:I, s:o}", "repeats", 1, "copied_bytes", (json_int_t)staged->bytes, "calls", calls);
     json_array_append_new(s->micro_batches, *entry);
 
-    mt_setup *setup = &s->setup;
+    mt_setup *setup = &s->call.runtime.setup;
     char *batch = s->arena + setup->plan.batch;
     mt_control control = {.step_key = 1, .apply = staged->ends_batch, (float)setup->config.learning_rate};
     memcpy(batch, staged->buffer, (size_t)staged->bytes);
@@ -61,19 +60,17 @@ static mt_status start(step *s, mt_settings *settings, const char *scenes, mt_er
     MT_TRY(mt_settings_set(settings, "device", "cuda", err));
     if (!mt_settings_has(settings, "train_set_list"))
         MT_TRY(mt_settings_set(settings, "train_set_list", scenes, err));
-    mt_job_options options = {MT_JOB_BENCH, .logger = {print_notice, NULL}, .trusts_fusion = true};
-    MT_TRY(mt_setup_open(&s->setup, settings, options, err));
-    MT_TRY(mt_plan_without_device(&s->setup, err));
-    s->arena = mmap(NULL, (size_t)s->setup.plan.bytes, PROT_READ | PROT_WRITE,
+    mt_job_options needs = {.train_set = MT_REQUIRED, .trains = true, .without_device = true};
+    MT_TRY(mt_invocation_start(&s->call, needs, MT_STAGE_PLAN, err));
+    const mt_setup *setup = &s->call.runtime.setup;
+    s->arena = mmap(NULL, (size_t)setup->plan.bytes, PROT_READ | PROT_WRITE,
                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (s->arena == MAP_FAILED)
         return mt_fail(err, MT_NO_MEMORY,
                        "cannot reserve addresses for an arena of %lld bytes: lower memory_budget",
-                       (long long)s->setup.plan.bytes);
-    mt_loader_spec spec = mt_setup_train_loader(&s->setup);
-    char *slots;
-    MT_NEW(&s->setup.heap, slots, MT_STAGING_SLOTS * mt_loader_slot_bytes(&spec), err);
-    return mt_loader_start(&s->loader, &spec, slots, err);
+                       (long long)setup->plan.bytes);
+    mt_loader_spec spec = mt_setup_train_loader(setup);
+    return mt_loader_start(&s->loader, &spec, NULL, err);
 }
 
 static mt_status count_and_print(step *s, mt_error *err)
@@ -94,32 +91,31 @@ static mt_status count_and_print(step *s, mt_error *err)
     return printed ? MT_OK : mt_fail(err, MT_IO_ERROR, "cannot write the counts to standard output");
 }
 
-static mt_status run(step *s, mt_arguments *arguments, int count, char **words, mt_error *err)
+static mt_status run(step *s, int count, char **words, mt_error *err)
 {
     for (s->card = sass_cards; count >= 3 && s->card->name && strcmp(s->card->name, words[1]) != 0;)
         s->card++;
     if (count < 3 || !s->card->name)
         return mt_fail(err, MT_BAD_INPUT, "usage: count-step h100|rtx4080 SCENES [--KEY VALUE]...");
-    MT_TRY(mt_parse_arguments(arguments, count - 2, words + 2, err));
-    const mt_arguments *a = arguments;
-    if (strcmp(a->command, "train") != 0 || a->given || a->out || a->plot || a->save_predictions_dir ||
-        a->call_times || a->dropout || a->profile || a->data_only || a->fit || a->decode || a->relaxed ||
-        a->markdown || a->version)
+    const mt_command *command = NULL;
+    mt_status status = mt_parse_arguments(&s->call, &command, count - 2, words + 2, err);
+    json_object_del(s->call.options, "config");
+    json_object_del(s->call.options, "json");
+    if (json_object_size(s->call.options) > 0 || (command && command != mt_commands[0]))
         return mt_fail(err, MT_BAD_INPUT, "a training step is costed, so give only --config and settings");
-    MT_TRY(start(s, arguments->settings, words[2], err));
+    MT_TRY(status);
+    MT_TRY(start(s, s->call.settings, words[2], err));
     return count_and_print(s, err);
 }
 
 int main(int argc, char **argv)
 {
-    static step s;
+    static step s = {.call = {&mt_builtin_registry, .console.logger = {print_notice}}};
     mt_error err;
-    mt_arguments arguments = {0};
     s.micro_batches = json_array();
-    mt_status status = run(&s, &arguments, argc, argv, &err);
+    mt_status status = run(&s, argc, argv, &err);
     mt_loader_destroy(s.loader);
-    mt_setup_free(&s.setup);
-    mt_settings_destroy(arguments.settings);
+    mt_invocation_close(&s.call);
     json_decref(s.micro_batches);
     if (status != MT_OK)
         fprintf(stderr, "%s\n", err.message);

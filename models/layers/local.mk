@@ -1,0 +1,2 @@
+libmixtrain_a_SOURCES += \
+	models/layers/layers.c models/layers/sizes.c

@@ -1,0 +1,32 @@
+#include "cli/result.h"
+
+static void print_table(const char *device, mt_figures figures)
+{
+    if (device)
+        printf("%-24s%s\n", "device", device);
+    int width = 23;
+    for (size_t i = 0; i < figures.count; i++)
+        width = (int)mt_max(width, (int64_t)strlen(figures.items[i].name));
+    for (const mt_figure *f = figures.items; f < figures.items + figures.count; f++)
+        printf(f->value == floor(f->value) && fabs(f->value) < 1e18 ? "%-*s %.0f\n" : "%-*s %.6g\n", width,
+               f->name, f->value);
+}
+
+mt_status mt_print_result(mt_invocation *call, mt_status status, mt_error *err)
+{
+    const mt_figures figures = mt_figures_of(&call->figures);
+    int failed = 0;
+    if (status == MT_OK && !mt_option(call, "json")) {
+        print_table(call->device, figures);
+    } else if (status == MT_OK && !call->json) {
+        call->json = json_pack("{s:s*}", "device", call->device);
+        for (const mt_figure *f = figures.items; f < figures.items + figures.count; f++)
+            failed |= json_object_set_new(call->json, f->name, mt_json_number(f->value, 9));
+    }
+    if (failed)
+        return mt_fail(err, MT_NO_MEMORY, "out of host memory for the result");
+    /* A failed write shows when main flushes the stream. */
+    if (call->json && json_dumpf(call->json, stdout, JSON_REAL_PRECISION(9)) == 0)
+        putchar('\n');
+    return status;
+}

@@ -1,0 +1,42 @@
+#include "commands/command.h"
+
+#include "train/open.h"
+
+#include <stdlib.h>
+
+const char *mt_option(const mt_invocation *call, const char *name)
+{
+    return json_string_value(json_object_get(call->options, name));
+}
+
+mt_status mt_invocation_start(mt_invocation *call, mt_job_options needs, mt_stage stage, mt_error *err)
+{
+    needs.registry = call->registry;
+    needs.logger = call->console.logger;
+    return mt_runtime_open(&call->runtime, call->settings, &needs, stage, err);
+}
+
+mt_status mt_invocation_open_run(mt_invocation *call, mt_purpose purpose, mt_error *err)
+{
+    return mt_run_open_with(&call->run, call->registry, call->settings, purpose, call->console.on_event,
+                            call->console.logger.listener, err);
+}
+
+void mt_invocation_close(mt_invocation *call)
+{
+    mt_run_close(call->run);
+    mt_runtime_close(&call->runtime);
+    mt_heap_free(&call->heap);
+    mt_settings_destroy(call->settings);
+    json_decref(call->options);
+    json_decref(call->json);
+}
+
+json_t *mt_json_number(double value, int digits)
+{
+    if (value == floor(value) && fabs(value) < 1e18)
+        return json_integer((json_int_t)value);
+    char text[32];
+    snprintf(text, sizeof text, "%.*g", digits, value);
+    return isfinite(value) ? json_real(strtod(text, NULL)) : json_null();
+}

@@ -1,0 +1,15 @@
+/* eval.c - `trainer eval`: the metrics of some weights on the validation set. */
+#include "commands/command.h"
+
+static mt_status evaluate(mt_invocation *call, mt_error *err)
+{
+    mt_figures metrics;
+    MT_TRY(mt_invocation_open_run(call, MT_TO_EVALUATE, err));
+    MT_TRY(mt_run_evaluate(call->run, &metrics, err));
+    for (size_t i = 0; i < metrics.count; i++)
+        mt_figure_add(&call->figures, metrics.items[i].name, metrics.items[i].value);
+    return MT_OK;
+}
+
+const mt_command mt_eval_command = {
+    "eval", evaluate, "Metrics on valid_set_list, for init_model_path or else the best weights in save_dir."};

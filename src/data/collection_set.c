@@ -1,0 +1,40 @@
+/* collection_set.c - a set whose files each hold many samples, which the model reads into memory. */
+#include "data/kinds.h"
+#include "format/describe.h"
+
+static const char *name(const mt_set *set, int64_t index, char room[MT_SAMPLE_NAME_BYTES])
+{
+    set->common.collection->name(set->common.collection, index, room);
+    return room;
+}
+
+/* A collection's samples have no records for a survey to checksum, so this is all that identifies it. */
+static uint64_t fingerprint(const mt_set *set, bool all_read)
+{
+    (void)all_read;
+    return mt_fingerprint_term(set->common.collection->checksum, set->count);
+}
+
+static mt_status blame(const mt_set *set, int64_t index, mt_error *err)
+{
+    char room[MT_SAMPLE_NAME_BYTES];
+    return mt_error_prefix(err, "%s", name(set, index, room));
+}
+
+mt_status mt_open_collection(mt_set *set, mt_set_spec spec, mt_error *err)
+{
+    static const mt_set_kind kind = {name, NULL, fingerprint, blame};
+    spec.files = &set->files;
+    spec.heap = &set->heap;
+    MT_TRY(spec.format->collect(&spec, &set->common.collection, err));
+    set->kind = &kind;
+    set->count = set->common.collection->count;
+    set->host_bytes = set->common.collection->host_bytes;
+    return MT_OK;
+}
+
+const char *mt_path_for_name(const char *path)
+{
+    const size_t most = MT_SAMPLE_NAME_BYTES - 2 * MT_QUOTE_BYTES;
+    return path + (strlen(path) > most ? strlen(path) - most : 0);
+}

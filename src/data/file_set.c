@@ -1,0 +1,23 @@
+/* file_set.c - a set with a file per sample. A sample's name is its path. */
+#include "data/kinds.h"
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): other kinds write to `room` */
+static const char *name(const mt_set *set, int64_t index, char room[MT_SAMPLE_NAME_BYTES])
+{
+    (void)room;
+    return mt_file_list_path(&set->files, index);
+}
+
+static mt_status fetch(const mt_set *set, mt_source *source, mt_error *err)
+{
+    (void)err;
+    source->path = mt_file_list_path(&set->files, source->index);
+    return MT_OK;
+}
+
+void mt_open_file_set(mt_set *set)
+{
+    static const mt_set_kind kind = {name, fetch, mt_fingerprint_of_names};
+    set->kind = &kind;
+    set->count = set->files.count;
+}

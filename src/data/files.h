@@ -1,0 +1,43 @@
+/* files.h - list a data set's files: those below a folder, those in a JSON list, or a single one. */
+#ifndef MT_DATA_FILES_H
+#define MT_DATA_FILES_H
+
+#include "format/file.h"
+
+/* Which files a model reads. */
+typedef struct mt_file_filter {
+    const char *kinds; /* their endings, for messages: ".txt or .csv" */
+    /* Whether a file that is found in a folder is of this kind. */
+    bool (*accepts)(const char *path);
+    /* For data whose makers can mark a file as unfit for training: the mark's name, for messages, and a
+     * test for it. A marked file is left out of a folder's files. Both may be NULL. */
+    const char *mark;
+    mt_status (*is_marked)(const char *path, bool *marked, mt_error *err);
+} mt_file_filter;
+
+/* Paths in two growing blocks, so that a million of them take no million allocations. Zeroed, it is empty. */
+typedef struct mt_file_list {
+    int64_t count;
+    int64_t marked;       /* files that a folder's search left out because of their mark */
+    size_t folder_length; /* of the folder's path, with which all paths then start; else 0 */
+    char *text;           /* the paths, each ended by a NUL */
+    size_t *starts;       /* where each path starts in `text` */
+    size_t text_size, text_room, start_room;
+} mt_file_list;
+
+/* Adds one path, without looking at its file. */
+mt_status mt_file_list_add(mt_file_list *list, const char *path, mt_error *err);
+/* Fills an empty list with the filter's files at any depth below `folder`, sorted by path. Links are
+ * followed, but not round a loop. Hidden names and lost+found are passed over. Finding none is an error. */
+mt_status mt_file_list_search(mt_file_list *list, const char *folder, const mt_file_filter *filter,
+                              mt_error *err);
+/* Adds the paths in a JSON list, in its order. Relative ones start at the list's own folder. */
+mt_status mt_file_list_load(mt_file_list *list, const char *json_path, const mt_file_filter *filter,
+                            mt_error *err);
+void mt_file_list_free(mt_file_list *list);
+
+const char *mt_file_list_path(const mt_file_list *list, int64_t index);
+/* Whether `path` leads to one of the listed files, under any name. */
+bool mt_file_list_has(const mt_file_list *list, const char *path);
+
+#endif

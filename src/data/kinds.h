@@ -1,0 +1,62 @@
+/* kinds.h - the kinds of data set, and what a model says about its files so that a set can be opened.
+ *
+ *   synthetic    samples that the model makes up from a seed
+ *   files        a file per sample
+ *   packed       one file of records, written by `trainer pack`
+ *   collection   files that each hold many samples, which the model reads into memory at start-up
+ *
+ * open.h chooses among them. */
+#ifndef MT_DATA_KINDS_H
+#define MT_DATA_KINDS_H
+
+#include "base/logger.h"
+#include "data/sample.h"
+
+enum { MT_FILES_INTRODUCED = 10 }; /* how many of a collection's files get a notice of how they were read */
+
+/* A collection in memory. It is the first member of the model's own struct, which holds the samples. */
+typedef struct mt_collection {
+    int64_t count;      /* of samples; at least 1 */
+    int64_t host_bytes; /* that they take */
+    uint32_t checksum;  /* of their contents, wherever their files are */
+    void (*name)(const struct mt_collection *collection, int64_t index, char room[MT_SAMPLE_NAME_BYTES]);
+} mt_collection;
+
+/* What a set is opened for. */
+typedef struct mt_set_spec {
+    const struct mt_data_format *format; /* NULL if the model reads no files */
+    const mt_record_format *records;     /* the records that a packed set must hold */
+    const char *model_name;              /* for messages */
+    const void *model;                   /* the model's state, with its keys filled in */
+    const char *key;                     /* the setting that names the set, for messages */
+    bool is_for_training;                /* else it is for validation or prediction */
+    const mt_logger *logger;
+    /* Filled in for a format's `collect`: the files to read, and a heap that lasts as long as the set. */
+    const mt_file_list *files;
+    mt_heap *heap;
+} mt_set_spec;
+
+/* How a model's samples are kept in files. */
+typedef struct mt_data_format {
+    mt_file_filter filter;
+    /* Reads spec->files into a collection in spec->heap. NULL if each file holds one sample, which is then
+     * read when it is needed. */
+    mt_status (*collect)(const mt_set_spec *spec, const mt_collection **out, mt_error *err);
+} mt_data_format;
+
+/* Each of these fills a zeroed set. After a failure too, free the set. */
+
+/* `where` is "synthetic:COUNT" or "synthetic:COUNT:SEED". */
+mt_status mt_open_synthetic_set(mt_set *set, const char *where, const mt_set_spec *spec, mt_error *err);
+/* Refuses records that the model does not read. */
+mt_status mt_open_packed_set(mt_set *set, const char *path, const mt_set_spec *spec, mt_error *err);
+/* For these two, the caller has listed set->files. */
+void mt_open_file_set(mt_set *set);
+mt_status mt_open_collection(mt_set *set, mt_set_spec spec, mt_error *err);
+
+/* A set is synthetic if this is its kind. */
+extern const mt_set_kind mt_synthetic_set;
+/* For the name of a collection's sample: as much of the end of a path as leaves room for a few words. */
+const char *mt_path_for_name(const char *path);
+
+#endif

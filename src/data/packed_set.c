@@ -1,0 +1,55 @@
+/* packed_set.c - a set in one packed file. A sample's name is the path that it was packed from. */
+#include "data/kinds.h"
+#include "format/describe.h"
+#include "format/packed.h"
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): other kinds write to `room` */
+static const char *name(const mt_set *set, int64_t index, char room[MT_SAMPLE_NAME_BYTES])
+{
+    (void)room;
+    return mt_packed_name(set->state, index);
+}
+
+static mt_status fetch(const mt_set *set, mt_source *source, mt_error *err)
+{
+    return mt_packed_read(set->state, source->index, &source->record, err);
+}
+
+/* A long name loses its start, since the end of a path tells more. */
+static mt_status blame(const mt_set *set, int64_t index, mt_error *err)
+{
+    const mt_packed *packed = set->state;
+    const char *path = mt_packed_name(packed, index);
+    size_t length = strlen(path);
+    size_t cut = length > MT_QUOTE_BYTES - sizeof "..." ? length - (MT_QUOTE_BYTES - sizeof "...") : 0;
+    char quote[MT_QUOTE_BYTES];
+    return mt_error_prefix(err, "%s: sample %lld (%s%s)", packed->path, (long long)index, cut ? "..." : "",
+                           mt_quote(quote, path + cut, length - cut));
+}
+
+static void close_file(void *packed)
+{
+    mt_packed_close(packed);
+}
+
+mt_status mt_open_packed_set(mt_set *set, const char *path, const mt_set_spec *spec, mt_error *err)
+{
+    static const mt_set_kind kind = {name, fetch, mt_fingerprint_of_names, blame, close_file};
+    mt_packed *packed = NULL;
+    MT_TRY(mt_packed_open(&packed, path, err));
+    const mt_packed_header *header = &packed->header;
+    *set = (mt_set){(int64_t)header->count, &kind, packed};
+    char quote[MT_QUOTE_BYTES];
+    mt_quote(quote, header->record_kind, strlen(header->record_kind));
+    if (!spec->records || strcmp(header->record_kind, spec->records->kind) != 0)
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s: holds \"%s\" records, which model %s does not read: choose the model that it was "
+                       "packed for, or another set",
+                       packed->path, quote, spec->model_name);
+    if (header->record_version > spec->records->version)
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s: holds %s records of version %u, and this release reads up to %u: use a newer "
+                       "mixtrain, or pack the set again",
+                       packed->path, quote, header->record_version, spec->records->version);
+    return MT_OK;
+}

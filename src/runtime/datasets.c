@@ -1,0 +1,73 @@
+#include "runtime/datasets.h"
+
+#include "data/open.h"
+#include "format/packed.h"
+
+#include <stdio.h>
+
+static mt_status open_set(mt_setup *setup, const mt_data_format *format, bool for_training, mt_error *err)
+{
+    const mt_model *model = setup->model;
+    const char *key = for_training ? "train_set_list" : "valid_set_list";
+    const char *where = for_training ? setup->config.train_set_list : setup->config.valid_set_list;
+    mt_need need = for_training ? setup->options.train_set : setup->options.valid_set;
+    if (!where && need == MT_REQUIRED && !format)
+        return mt_fail(err, MT_BAD_INPUT, "%s is not set: give " MT_SYNTHETIC_PREFIX "COUNT", key);
+    if (!where && need == MT_REQUIRED)
+        return mt_fail(
+            err, MT_BAD_INPUT,
+            "%s is not set: give a folder of %s files or a JSON list of them, in the settings file or "
+            "as --%s PATH",
+            key, format->filter.kinds, key);
+    mt_set_spec spec = {format, model->data.records, model->name,           setup->model_state,
+                        key,    for_training,        &setup->options.logger};
+    if (!where || need == MT_UNUSED ||
+        mt_set_open(for_training ? &setup->train_set : &setup->valid_set, where, &spec, err) == MT_OK)
+        return MT_OK;
+    size_t used = strlen(err->message);
+    if (!setup->reads_collections && model->data.format_hint && mt_file_exists(where) && !mt_is_packed(where))
+        snprintf(err->message + used, sizeof err->message - used, " (%s)", model->data.format_hint);
+    return mt_error_prefix(err, "%s", key);
+}
+
+static mt_status declare_layout(mt_setup *setup, mt_error *err)
+{
+    const mt_start *start = &setup->start;
+    const char *head = setup->model->graph.optional_prefix;
+    mt_declaration from = {setup->settings,
+                           &setup->options.logger,
+                           &setup->train_set,
+                           &setup->valid_set,
+                           .normalization = start->lends_settings ? start->normalization : NULL,
+                           .resumed = start->kind == MT_START_CONTINUE ? start->normalization : NULL,
+                           .bare_weights = start->file && !start->normalization ? start->path : NULL,
+                           .weights_with_head = head && mt_start_has_prefix(start, head) ? start->path : NULL,
+                           .with_probe_inputs = setup->options.with_probe_inputs,
+                           .only_packs = setup->options.only_packs};
+    mt_model_spec_start(&setup->model_spec, setup->config.use_amp ? MT_BF16 : MT_F32);
+    return setup->model->graph.declare(setup->model_state, &from, &setup->model_spec, err);
+}
+
+mt_status mt_open_datasets(mt_setup *setup, mt_error *err)
+{
+    const mt_config *c = &setup->config;
+    const mt_model_data *data = &setup->model->data;
+    const mt_data_format *format = data->format ? data->format(setup->model_state) : NULL;
+    setup->reads_collections = format && format->collect;
+    MT_TRY(open_set(setup, format, true, err));
+    MT_TRY(open_set(setup, format, false, err));
+    const mt_collection *train = setup->train_set.common.collection;
+    const mt_collection *valid = setup->valid_set.common.collection;
+    if (train && valid && train->count == valid->count && train->checksum == valid->checksum)
+        mt_log(&setup->options.logger,
+               "valid_set_list has the very samples of train_set_list, so nothing is held out");
+    if (!setup->options.only_packs)
+        mt_set_thin(&setup->train_set, c->train_subsample_step);
+    if (setup->options.start == MT_RUN_TO_TRAIN && c->drop_last && setup->train_set.count < c->batch_size)
+        return mt_fail(
+            err, MT_BAD_INPUT,
+            "train_set_list gives %lld samples, so with drop_last an epoch has no batch of %lld: lower "
+            "batch_size, or set drop_last to false",
+            (long long)setup->train_set.count, (long long)c->batch_size);
+    return declare_layout(setup, err);
+}

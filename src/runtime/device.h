@@ -1,0 +1,16 @@
+/* device.h - open the device that the settings ask for. */
+#ifndef MT_RUNTIME_DEVICE_H
+#define MT_RUNTIME_DEVICE_H
+
+#include "graph/backend.h"
+#include "model/config.h"
+
+/* The options that the keys num_threads and cpu_instructions give. They point into `config`. */
+mt_device_options mt_device_options_of(const mt_config *config, mt_logger logger);
+/* The back end that a value of the key `device` tries first: CUDA's, unless it is "cpu". */
+const mt_backend *mt_backend_named(const char *name);
+/* Opens "cpu", "cuda" or "auto", which falls back to the CPU, and tells the user which it is and why. */
+mt_status mt_open_device(const char *name, const mt_device_options *options, const mt_backend **backend,
+                         mt_device **device, mt_error *err);
+
+#endif

@@ -1,0 +1,32 @@
+/* pass.h - the loop that takes micro-batches from a loader and submits them to the engine.
+ *
+ * A pass of the gradient program covers the training set's next batch. A pass of any other program covers
+ * the whole validation set, from its start. */
+#ifndef MT_RUNTIME_PASS_H
+#define MT_RUNTIME_PASS_H
+
+#include "runtime/engine.h"
+
+#include <stdatomic.h>
+
+typedef enum mt_pass_end {
+    MT_PASS_FINISHED, /* its last micro-batch has been submitted */
+    MT_PASS_STOPPED,  /* `stop` was set before that */
+    MT_PASS_NO_DATA,  /* the loader failed. The engine is sound, so earlier work can still be saved */
+    MT_PASS_FAILED    /* the device or a callback failed */
+} mt_pass_end;
+
+typedef struct mt_pass {
+    mt_work work;
+    /* Called with work.owner before each micro-batch is submitted. It may change the staged inputs, or ask
+     * for a snapshot. May be NULL. */
+    mt_status (*prepare)(void *owner, mt_in_flight_batch *batch, mt_error *err);
+    const atomic_bool *stop; /* if not NULL, it is checked before each micro-batch */
+    mt_pass_end end;         /* set by mt_submit_pass */
+} mt_pass;
+
+/* Returns with the last micro-batches still in flight; mt_engine_drain waits for them. Being stopped is no
+ * failure. Does not allocate. */
+mt_status mt_submit_pass(mt_engine *engine, mt_pass *pass, mt_error *err);
+
+#endif

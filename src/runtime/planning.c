@@ -1,0 +1,160 @@
+#include "runtime/planning.h"
+
+#include "base/system.h"
+#include "runtime/programs.h"
+
+static const double bytes_per_mib = 1 << 20;
+
+/* The set that the buckets and the micro-batch size are chosen for. */
+static const mt_set *main_set(const mt_setup *setup)
+{
+    return setup->options.train_set == MT_UNUSED ? &setup->valid_set : &setup->train_set;
+}
+
+static mt_status survey_data(mt_setup *setup, mt_error *err)
+{
+    if (main_set(setup)->count == 0) {
+        mt_log(&setup->options.logger,
+               "train_set_list is not set, so this plan is for samples with every slot in use");
+        setup->survey = mt_survey_of_largest(&setup->model_spec.layout);
+        return MT_OK;
+    }
+    mt_stream_spec stream = mt_setup_survey_stream(setup, main_set(setup), true);
+    /* Augmentation changes a sample's counts only in a collection, so elsewhere it is spared. */
+    stream.augment = main_set(setup) == &setup->train_set && setup->reads_collections;
+    return mt_explain_bad_sample(setup, mt_survey_stream(&setup->survey, &stream, MT_SURVEY_SAMPLES, err),
+                                 err);
+}
+
+/* Plans for one micro-batch size. *fits says whether the plan is within the budget, and its row numbers
+ * within the 32 bits that indices and cuBLASLt give them. */
+static mt_status plan_for(mt_setup *setup, int64_t micro_batch, bool *fits, mt_error *err)
+{
+    setup->micro_batch = micro_batch;
+    mt_buckets_build(&setup->buckets, &setup->model_spec.layout, &setup->survey, micro_batch,
+                     setup->config.bucket_growth);
+    const mt_counts *top = mt_buckets_top(&setup->buckets);
+    mt_plan_free(&setup->plan);
+    MT_TRY(mt_plan_build(&setup->plan, setup->graphs, setup->program_count, top, setup->backend,
+                         setup->device_options.threads, err));
+    *fits = setup->plan.workspace + setup->backend->budgeted_workspace <= setup->config.memory_budget &&
+            mt_plan_most_rows(&setup->plan, top) <= INT32_MAX;
+    return MT_OK;
+}
+
+/* Finds the largest size below `too_large` that fits, by bisection; 0 if none does. */
+static mt_status largest_fit(mt_setup *setup, int64_t too_large, int64_t *largest, mt_error *err)
+{
+    *largest = 0;
+    while (too_large - *largest > 1) {
+        int64_t middle = (*largest + too_large) / 2;
+        bool fits = false;
+        MT_TRY(plan_for(setup, middle, &fits, err));
+        *(fits ? largest : &too_large) = middle;
+    }
+    return MT_OK;
+}
+
+static mt_status fit_micro_batch(mt_setup *setup, mt_error *err)
+{
+    const mt_config *c = &setup->config;
+    int64_t batch =
+        main_set(setup)->count > 0 ? mt_min(c->batch_size, main_set(setup)->count) : c->batch_size;
+    int64_t wanted = c->micro_batch_size > 0 ? mt_min(c->micro_batch_size, batch) : batch;
+    bool fits = false;
+    MT_TRY(plan_for(setup, wanted, &fits, err));
+    if (fits)
+        return MT_OK;
+    double wanted_mib = (double)setup->plan.bytes / bytes_per_mib;
+    double budget_mib = (double)c->memory_budget / bytes_per_mib;
+    int64_t largest = 0;
+    MT_TRY(largest_fit(setup, wanted, &largest, err));
+    if (largest == 0)
+        return mt_fail(
+            err, MT_BAD_INPUT,
+            "memory_budget is %.1f MiB, but this model needs %.1f MiB for even one sample: raise it, or "
+            "make the model smaller",
+            budget_mib, (double)setup->plan.bytes / bytes_per_mib);
+    if (c->micro_batch_size > 0)
+        return mt_fail(
+            err, MT_BAD_INPUT,
+            "micro_batch_size %lld needs %.1f MiB, and memory_budget is %.1f MiB: lower it to %lld, leave "
+            "it at 0, or raise the budget",
+            (long long)c->micro_batch_size, wanted_mib, budget_mib, (long long)largest);
+    /* Equal parts need less memory than full ones with a remainder, in as many launches. */
+    MT_TRY(plan_for(setup, mt_ceil_div(batch, mt_ceil_div(batch, largest)), &fits, err));
+    return fits ? MT_OK : plan_for(setup, largest, &fits, err);
+}
+
+/* The kernel launches of all programs together, in one bucket. */
+static mt_status count_launches(const mt_plan *plan, const mt_counts *bucket, int64_t *launches,
+                                mt_error *err)
+{
+    mt_heap heap = {0};
+    mt_status status = MT_OK;
+    *launches = 0;
+    for (int p = 0; p < plan->program_count && status == MT_OK; p++) {
+        mt_call_list list;
+        status = mt_plan_calls(plan, p, bucket, NULL, &heap, &list, err);
+        *launches += list.traffic.launches;
+    }
+    mt_heap_free(&heap);
+    return status;
+}
+
+mt_status mt_reserve_arena(const mt_setup *setup, mt_device *device, void **arena, mt_error *err)
+{
+    const mt_plan *plan = &setup->plan;
+    mt_reservation wanted = {.bytes = plan->bytes, .workspace_bytes = plan->bytes - plan->workspace};
+    int most_buckets = mt_most_buckets(&setup->model_spec.layout, setup->config.bucket_growth);
+    for (int b = 0; b < setup->buckets.count; b++) {
+        int64_t launches = 0;
+        MT_TRY(count_launches(plan, &setup->buckets.capacities[b], &launches, err));
+        wanted.launches += launches;
+        wanted.most_launches = mt_max(wanted.most_launches, most_buckets * launches);
+    }
+    return setup->backend->reserve(device, &wanted, arena, err);
+}
+
+/* If even the fusion check finds no room, the user needs the run's numbers and not the check's. */
+static mt_status try_to_reserve(const mt_setup *setup, mt_error *err)
+{
+    mt_device *device = NULL;
+    void *arena = NULL;
+    MT_TRY(setup->backend->open(&device, &setup->device_options, err));
+    mt_status status = mt_reserve_arena(setup, device, &arena, err);
+    setup->backend->close(device);
+    return status;
+}
+
+static mt_status check_fusion(mt_setup *setup, mt_error *err)
+{
+    mt_fusion_verdict *verdict = &setup->fusion_verdict;
+    mt_status status = mt_check_fusion(setup->graphs, setup->program_count, setup->backend,
+                                       &setup->device_options, verdict, err);
+    if (status == MT_NO_MEMORY)
+        MT_TRY(try_to_reserve(setup, err));
+    if (status != MT_OK)
+        return mt_error_prefix(err, "checking the fused kernels, which --use_fusion false does without");
+    if (!*verdict->mismatch)
+        return MT_OK;
+    mt_log(&setup->options.logger,
+           "a fused kernel disagrees with the plain ones, so this run is planned without fusion: %s",
+           verdict->mismatch);
+    MT_TRY(mt_build_programs(setup, NULL, err));
+    return fit_micro_batch(setup, err);
+}
+
+mt_status mt_plan_job(mt_setup *setup, mt_error *err)
+{
+    const mt_backend *backend = setup->backend;
+    /* Reading takes a small share of a CPU step, but a GPU can outrun every core. */
+    int cores = mt_usable_cores();
+    int64_t workers = backend->queue_depth > 0 ? mt_min(cores, 16) : mt_ceil_div(cores, 4);
+    setup->workers = (int)(setup->config.num_workers > 0 ? setup->config.num_workers : workers);
+    MT_TRY(mt_build_programs(setup, setup->config.use_fusion ? backend->fusion : NULL, err));
+    MT_TRY(survey_data(setup, err));
+    MT_TRY(fit_micro_batch(setup, err));
+    bool checks = backend->checks_fusion && !setup->options.without_device && !setup->options.backend;
+    return checks ? check_fusion(setup, err) : MT_OK;
+}

@@ -1,0 +1,41 @@
+#include "runtime/programs.h"
+
+typedef enum program_kind { WITHOUT_DROPOUT, WITH_DROPOUT, PREDICTING, PREDICTING_WITH_EMA } program_kind;
+
+static int add_program(mt_setup *setup, program_kind kind)
+{
+    mt_scope root =
+        mt_graph_start(&setup->graphs[setup->program_count], &setup->model_spec, kind == WITH_DROPOUT);
+    root.graph->predicts = kind >= PREDICTING;
+    if (kind == PREDICTING_WITH_EMA)
+        mt_use_ema(root);
+    setup->model->graph.build(setup->model_state, root);
+    return setup->program_count++;
+}
+
+mt_status mt_build_programs(mt_setup *setup, const mt_fusion *fusion, mt_error *err)
+{
+    const mt_config *c = &setup->config;
+    const mt_job_options *job = &setup->options;
+    bool evaluates = setup->valid_set.count > 0;
+    bool has_ema = job->trains ? c->use_ema : mt_start_has_ema(&setup->start) && !c->use_ema_weights;
+    program_kind with_gradients = job->trains || job->dropout ? WITH_DROPOUT : WITHOUT_DROPOUT;
+    while (setup->program_count > 0)
+        mt_graph_free(&setup->graphs[--setup->program_count]);
+    setup->model_spec.fusion = fusion;
+    setup->gradient_program = job->trains || job->differentiates ? add_program(setup, with_gradients) : -1;
+    setup->forward_program = evaluates ? add_program(setup, PREDICTING) : -1;
+    setup->ema_program = evaluates && has_ema ? add_program(setup, PREDICTING_WITH_EMA) : -1;
+    if (setup->gradient_program >= 0) {
+        mt_scope root = {&setup->graphs[setup->gradient_program], ""};
+        mt_differentiate(root);
+        if (job->trains)
+            mt_optimize(root, (mt_adamw){c->adam_beta1, c->adam_beta2, c->adam_epsilon, c->weight_decay,
+                                         c->max_grad_norm, c->use_ema ? 1 - c->ema_decay : 0});
+    }
+    for (int p = 0; p < setup->program_count; p++) {
+        mt_fuse((mt_scope){&setup->graphs[p], ""});
+        MT_TRY(mt_graph_check(&setup->graphs[p], err));
+    }
+    return MT_OK;
+}

@@ -1,0 +1,105 @@
+#include "runtime/resolve.h"
+
+/* The keys that every model has are parsed in three groups, since each group decides where the next one's
+ * values may come from. */
+typedef enum key_group { START_KEYS, MODEL_KEY, OTHER_KEYS } key_group;
+
+static key_group group_of(const mt_key *key)
+{
+    if (key->offset == offsetof(mt_config, save_dir) || key->offset == offsetof(mt_config, init_model_path) ||
+        key->offset == offsetof(mt_config, resume_model_path))
+        return START_KEYS;
+    return key->offset == offsetof(mt_config, model) ? MODEL_KEY : OTHER_KEYS;
+}
+
+static mt_status parse_group(mt_setup *setup, key_group group, mt_error *err)
+{
+    for (const mt_key *key = setup->keys; key->name; key++)
+        if (group_of(key) == group)
+            MT_TRY(mt_settings_bind(setup->settings, (mt_key[]){*key, {NULL}}, &setup->config, &setup->heap,
+                                    err));
+    return MT_OK;
+}
+
+static mt_status open_start(mt_setup *setup, mt_error *err)
+{
+    mt_config *c = &setup->config;
+    MT_TRY(parse_group(setup, START_KEYS, err));
+    /* Weights that the user names win over the checkpoint that an args.json says its run branched from. */
+    if (c->init_model_path && !mt_settings_is_recorded(setup->settings, "init_model_path") &&
+        mt_settings_is_recorded(setup->settings, "resume_model_path"))
+        c->resume_model_path = NULL;
+    if (setup->options.start == MT_RUN_TO_EVALUATE)
+        return mt_start_to_evaluate(&setup->start, c, setup->settings, err);
+    if (setup->options.start == MT_NAMED_WEIGHTS)
+        return setup->options.only_packs ? MT_OK : mt_start_from_weights(&setup->start, c, err);
+    /* The lock comes first, so that no other run replaces the checkpoint once it has been read. */
+    MT_TRY(mt_folder_inspect(&setup->folder, c->save_dir, &setup->options.logger, err));
+    return mt_start_to_train(&setup->start, c, err);
+}
+
+static mt_status choose_model(mt_setup *setup, mt_error *err)
+{
+    const mt_model *const *models = setup->options.registry->models;
+    const char *of_weights = mt_start_model(&setup->start);
+    for (const mt_model *const *model = models; *model; model++)
+        if ((*model)->settings.claims && (*model)->settings.claims(setup->settings))
+            MT_TRY(mt_settings_suggest(setup->settings, "model", (*model)->name, "defaults", err));
+    if (of_weights)
+        MT_TRY(mt_settings_suggest(setup->settings, "model", of_weights, setup->start.path, err));
+    MT_TRY(parse_group(setup, MODEL_KEY, err));
+    while (*models && strcmp((*models)->name, setup->config.model) != 0)
+        models++;
+    setup->model = *models;
+    return *models ? MT_OK
+                   : mt_fail(err, MT_INTERNAL, "model %s needs a name in lower case", setup->config.model);
+}
+
+static mt_status resolve_common_keys(mt_setup *setup, mt_error *err)
+{
+    const mt_model_settings *own = &setup->model->settings;
+    mt_settings *settings = setup->settings;
+    mt_config *c = &setup->config;
+    if (own->adopt)
+        MT_TRY(own->adopt(settings, &setup->options.logger, err));
+    for (const mt_setting *s = own->defaults; s && s->key; s++)
+        MT_TRY(mt_settings_suggest(settings, s->key, s->value, "defaults", err));
+    MT_TRY(parse_group(setup, OTHER_KEYS, err));
+    /* In a run's args.json, use_ema_weights is about the file that the run began with, and no other. */
+    if (setup->options.start == MT_RUN_TO_EVALUATE && mt_settings_is_recorded(settings, "use_ema_weights") &&
+        !(mt_settings_is_recorded(settings, "init_model_path") &&
+          mt_is_same_file(setup->start.path, c->init_model_path)))
+        c->use_ema_weights = false;
+    for (const mt_schedule *const *added = setup->options.registry->schedules; added && *added; added++)
+        if (strcmp((*added)->name, c->lr_schedule) == 0)
+            setup->schedule = *added;
+    return MT_OK;
+}
+
+static mt_status resolve_model_keys(mt_setup *setup, mt_error *err)
+{
+    const mt_model *model = setup->model;
+    const mt_key *tables[] = {setup->keys, mt_model_keys(model)};
+    MT_TRY(mt_settings_check_keys(setup->settings, tables, MT_COUNT(tables), err));
+    mt_settings *so_far = setup->settings;
+    setup->settings = NULL;
+    mt_status status =
+        mt_start_complete(&setup->start, model, so_far, &setup->settings, &setup->options.logger, err);
+    mt_settings_destroy(so_far);
+    MT_TRY(status);
+    setup->model_state = mt_heap_alloc(&setup->heap, 1, model->state_bytes, err);
+    if (!setup->model_state)
+        return MT_NO_MEMORY;
+    MT_TRY(mt_settings_bind(setup->settings, mt_model_keys(model), setup->model_state, &setup->heap, err));
+    return model->settings.check ? model->settings.check(setup->model_state, setup->settings, err) : MT_OK;
+}
+
+mt_status mt_resolve_settings(mt_setup *setup, const mt_settings *given, mt_error *err)
+{
+    MT_TRY(mt_settings_complete(&setup->settings, given, NULL, NULL, err)); /* a copy to add to */
+    MT_TRY(mt_registry_keys(setup->options.registry, &setup->heap, &setup->keys, err));
+    MT_TRY(open_start(setup, err));
+    MT_TRY(choose_model(setup, err));
+    MT_TRY(resolve_common_keys(setup, err));
+    return resolve_model_keys(setup, err);
+}
