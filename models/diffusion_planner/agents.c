@@ -57,7 +57,8 @@ size_t mt_observed_room(const mt_planner_config *c)
     return (size_t)(segments * MT_SEGMENT + 2 * mt_agent_slots(c)) * sizeof(float);
 }
 
-/* False if the line string is no border, or has no segment. Repeats fill the rest, and change no distance. */
+/* Writes a road border's segments, padded with repeats, which change no distance. Returns false if the line
+ * string is no border or has no segment. */
 static bool write_border(const mt_scene_array *lines, int64_t slot, float *segments)
 {
     bool is_border = false;
@@ -133,7 +134,7 @@ void mt_agents_count(const mt_agents *a, const mt_planner_config *c, const mt_sc
     }
 }
 
-/* A step's weights, before any mean is taken. */
+/* Writes the weights of each future step's errors, not yet divided for a mean. */
 static void write_step_weights(const mt_planner_config *c, const mt_scene *scene, float *weights)
 {
     double speed = fmax(fabs(c->coeff_velocity * scene->arrays[MT_EGO_STATE].values[EGO_SPEED]), 1);

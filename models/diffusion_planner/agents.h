@@ -1,4 +1,4 @@
-/* agents.h - the decoder's share of a batch: the agents' paths, the road borders, and the loss's weights. */
+/* agents.h - the decoder's part of a batch: the agents' paths, the road borders, and the loss's weights. */
 #ifndef MT_DIFFUSION_PLANNER_AGENTS_H
 #define MT_DIFFUSION_PLANNER_AGENTS_H
 
@@ -8,49 +8,57 @@
 #include "scene/normalizer.h"
 
 enum { MT_ROLE_EGO, MT_ROLE_NEIGHBOR, MT_AGENT_ROLES };
+/* The classes of the turn indicator: its four states, for when it changes to one, and "it stays as it is". */
 enum { MT_TURN_KEPT = 4, MT_TURN_CLASSES };
 
 typedef struct mt_agents {
-    /* Spaces. A neighbour that has only a future is an agent, but is not present, and so is no key. */
+    /* Ragged axes: all agents, those of them that are present now, and road borders. A neighbour that has
+     * only a future is not present, so attention does not use it as a key. */
     int all, present, borders;
-    int all_ranges, present_ranges, border_ranges;
+    int all_ranges, present_ranges, border_ranges; /* inputs per scene: its range on each of those axes */
     /* Inputs per agent. */
-    int path; /* normalised; a missing step is zero */
+    int path; /* its true poses, normalised; a missing step is zero */
+    /* Its MT_ROLE_ label; 1 if its path may start with steps that stay free of noise, as the ego's does; and
+     * the weights of a neighbour's errors in the loss. */
     int role, has_prefix, neighbor_weights;
     int body; /* its length and width with their margins, which only the host reads */
-    int noise, time, delay, time_share; /* given to a probe */
-    /* Per present agent: which agent it is. Per road border: its segments. */
+    int noise, time, delay, time_share; /* the random draws, which only `probe --given` supplies */
+    /* An input per present agent, its index among all agents; and one per road border, its segments. */
     int agent, segments;
-    /* Per scene. */
+    /* Inputs per scene: the ego's index, the weights of its errors, its box's sizes, the weights of the
+     * border penalty, and the turn indicator's class and weight. */
     int ego, ego_weights, box, border_weights, turn, turn_weight;
-    /* Tallies. */
+    /* Counters: the neighbours' known future steps, the scenes whose turn indicator changes, and the
+     * baseline's errors. */
     int neighbor_steps, turn_changes;
     mt_baseline baseline;
 } mt_agents;
 
-/* What preparing a scene loses. */
+/* What the decoder needs of a scene in metres, taken before mt_scene_prepare normalises it. */
 typedef struct mt_observed {
     mt_motion ego;
-    int32_t turn;
+    int32_t turn; /* the turn indicator's class */
     int64_t border_count;
-    float *segments; /* per border */
-    float *bodies;   /* per agent slot */
+    float *segments; /* of each road border */
+    float *bodies;   /* each agent slot's length and width, with their margins */
 } mt_observed;
 
+/* Adds the decoder's axes, inputs and counters to the batch layout. */
 void mt_agents_declare(mt_agents *agents, const mt_planner_config *config, bool with_probe_inputs,
                        mt_layout *layout);
 
-/* Before the scene is prepared. `room` is aligned for floats. Messages have no subject. */
+/* Call mt_agents_observe before mt_scene_prepare. `room` has mt_observed_room bytes, aligned for floats. The
+ * caller puts the scene's name before an error's message. */
 size_t mt_observed_room(const mt_planner_config *config);
 mt_status mt_agents_observe(mt_observed *out, const mt_planner_config *config, const mt_scene *scene,
                             void *room, mt_error *err);
-/* After it. */
+/* Call these two after mt_scene_prepare, and on either side of mt_sample_start. */
 void mt_agents_count(const mt_agents *agents, const mt_planner_config *config, const mt_scene *scene,
                      const mt_observed *observed, mt_counts *counts);
 void mt_agents_fill(const mt_agents *agents, const mt_planner_config *config, const mt_normalizer *normalizer,
                     const mt_scene *scene, const mt_observed *observed, mt_sample *sample);
 
-/* The array whose entry normalises a role's future. */
+/* The array whose mean and deviation normalise the future of an agent with this role. */
 static inline mt_scene_array_id mt_future_of(int role)
 {
     return role == MT_ROLE_EGO ? MT_EGO_FUTURE : MT_NEIGHBORS_FUTURE;

@@ -24,7 +24,7 @@ size_t mt_augment_room(int64_t future_len)
     return (size_t)future_len * sizeof(mt_waypoint) + mt_smoothing_room(future_len);
 }
 
-/* `side` is in [-1, 1). */
+/* Perturbs the ego's state. `side`, in [-1, 1), is the share of its reach by which each column moves. */
 static void perturb(float *state, float side, float wheelbase)
 {
     static const float reach[STATE_COLS] = {0, 0.75F, 0.2F, 0, 1, 0.5F, 0.2F, 0.1F};
@@ -60,7 +60,8 @@ static bool has_edge(const float *point, int edge)
            least_edge_offset * least_edge_offset;
 }
 
-/* No corner of the box is further than `reach` from the origin along either axis. */
+/* Whether a segment of a lane's edge meets the ego's box. For a quick rejection, `reach` bounds the box's
+ * distance from the origin along either axis. */
 static bool meets_edge(const mt_box *ego, float reach, const float *from, const float *to, int edge)
 {
     float start[] = {from[0] + from[edge], from[1] + from[edge + 1]};
@@ -72,7 +73,8 @@ static bool meets_edge(const mt_box *ego, float reach, const float *from, const 
            mt_segment_meets_box(mt_complex_at(start), mt_complex_at(end), ego);
 }
 
-/* Sic: this box is centred on the rear axle. */
+/* Whether the ego in this state touches a neighbour or a lane's edge. Sic: its box is centred on the rear
+ * axle. */
 static bool collides(const mt_scene *scene, const float *state)
 {
     const float *shape = scene->arrays[MT_EGO_SHAPE].values;
@@ -140,8 +142,8 @@ static void stretch(mt_scene *scene, float factor)
         scene->arrays[MT_EGO_STATE].values[col] *= factor;
 }
 
-/* Each row starts with a position, then `vectors` vectors. A row whose first `telling` columns are zero is
- * unused. */
+/* Moves an array into `frame`. Each row starts with a position, followed by `vectors` vectors. A row whose
+ * first `telling` columns are zero is unused. */
 static void move_rows(const mt_scene_array *a, const float frame[MT_POSE], int vectors, int64_t telling)
 {
     const float cosine = frame[2];
@@ -164,7 +166,8 @@ static void move_rows(const mt_scene_array *a, const float frame[MT_POSE], int v
     }
 }
 
-/* A file may give any cosine and sine, and upstream works on their angle. */
+/* Scales each heading to length 1. A file may give any cosine and sine, and Diffusion Planner uses only their
+ * angle. */
 static void keep_only_angles(const mt_scene_array *future)
 {
     for (int64_t slot = 0; slot < future->slots; slot++) {

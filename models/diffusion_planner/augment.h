@@ -14,20 +14,25 @@
  * serves as a box for mt_box_intrusion, with the wheelbase as the span. */
 enum { MT_WHEELBASE = MT_BOX_SPAN };
 
+/* Each field is a key, which its help in config.c explains. */
 typedef struct mt_augment_config {
     double augment_prob, ego_past_noise_std;
     int64_t num_refine;
     bool use_smoothing_future_trajectory;
 } mt_augment_config;
 
+/* The random numbers of one scene's augmentation. */
 typedef struct mt_augment_draws {
-    double chance, place; /* uniform in [0, 1); sic, the second drives all perturbations */
-    double stretch;       /* standard normal */
+    /* Both are uniform in [0, 1). `chance` decides whether to perturb the state. Sic: `place` alone sets
+     * every part of the perturbation. */
+    double chance, place;
+    double stretch; /* standard normal; it sets the factor on the ego's past */
 } mt_augment_draws;
 
 mt_augment_draws mt_augment_draw(mt_random *random);
 size_t mt_augment_room(int64_t future_len);
-/* Says whether the state was perturbed. `room` is aligned for doubles. Does not allocate. */
+/* Augments the scene, and returns whether the ego's state was perturbed. `room` has mt_augment_room bytes,
+ * aligned for doubles. Does not allocate. */
 bool mt_augment(mt_scene *scene, const mt_augment_config *config, mt_augment_draws draws, void *room);
 
 #endif

@@ -15,7 +15,8 @@ static inline double complex mt_complex_at(const float *pair)
 }
 
 mt_box mt_box_around(double complex centre, double complex heading, double length, double width);
-/* The least overlap of their shadows along any of their edges; 0 if they are apart. */
+/* How deep two boxes overlap, by the separating axis test: the least overlap of their projections on any
+ * edge. 0 if they are apart. */
 double mt_boxes_overlap(const mt_box *a, const mt_box *b);
 bool mt_segment_meets_box(double complex start, double complex end, const mt_box *box);
 

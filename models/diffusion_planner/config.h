@@ -1,4 +1,5 @@
-/* config.h - the planner's settings, under Diffusion Planner's names. */
+/* config.h - the planner's settings, under Diffusion Planner's names. Each field is a key, which its help in
+ * config.c explains. */
 #ifndef MT_DIFFUSION_PLANNER_CONFIG_H
 #define MT_DIFFUSION_PLANNER_CONFIG_H
 
@@ -7,7 +8,7 @@
 enum { MT_MOST_DECODER_BLOCKS = 64 };
 
 typedef struct mt_planner_config {
-    mt_scene_config scene; /* first; see scene_encoder/keys.h */
+    mt_scene_config scene; /* first, since the rows of scene/keys.h fill it by offset */
     int64_t decoder_depth, predicted_neighbor_num, ego_prediction_horizon, road_border_n_interp;
     double decoder_drop_path_rate, alpha_planning_loss;
     double coeff_position_lat_loss, coeff_position_lon_loss, coeff_heading_l2_loss, coeff_velocity;
@@ -22,15 +23,16 @@ typedef struct mt_planner_config {
 
 extern const mt_key mt_planner_keys[];
 
+/* The model's settings.check: refuses values that do not go together. */
 mt_status mt_planner_config_check(const void *config, const mt_settings *settings, mt_error *err);
 
-/* The ego and the neighbour slots that are predicted. */
+/* The most agents whose futures are predicted: the ego and its neighbour slots. */
 static inline int64_t mt_agent_slots(const mt_planner_config *c)
 {
     return 1 + mt_min(c->predicted_neighbor_num, c->scene.agent_num);
 }
 
-/* A path's poses: the present one, then the future's. */
+/* The number of poses in a path: the present one, then the future's. */
 static inline int64_t mt_path_steps(const mt_planner_config *c)
 {
     return 1 + c->scene.future_len;

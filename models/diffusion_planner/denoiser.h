@@ -9,7 +9,8 @@
 #define MT_FIRST_BETA 0.1
 #define MT_LAST_BETA 20.0
 
-/* For one encoding, whose keys and values serve every pass. */
+/* The denoiser for one encoding of the scenes. Each block's keys and values of that encoding are computed
+ * once, and serve every pass. */
 typedef struct mt_denoiser {
     mt_scope s;
     const mt_planner *model;
@@ -17,10 +18,10 @@ typedef struct mt_denoiser {
 } mt_denoiser;
 
 void mt_denoiser_start(mt_denoiser *denoiser, mt_scope s, const mt_planner *model, mt_value encoding);
-/* From noised paths and each step's time, both padded activations, to clean fp32 paths. `times` may be one
- * row for all agents. */
+/* Predicts clean fp32 paths from noised `paths` and each step's diffusion time. Both are in the type of
+ * activations, with padded rows. `times` may be one row for all agents. */
 mt_value mt_denoise(const mt_denoiser *denoiser, mt_value paths, mt_value times);
-/* Normalised paths, by DPM-Solver++ from zeros. */
+/* Samples normalised paths with DPM-Solver++, starting from zeros in place of noise. */
 mt_value mt_sample_paths(const mt_denoiser *denoiser);
 
 #endif

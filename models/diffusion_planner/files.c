@@ -16,7 +16,8 @@ static bool is_word(part p, const char *word)
     return (size_t)p.length == strlen(word) && strncmp(p.text, word, strlen(word)) == 0;
 }
 
-/* With "." and ".." worked out, so that no part can lead out of the folder. */
+/* Splits a path into parts, with "." and ".." resolved so that no part can lead out of the folder. Returns
+ * their number. */
 static int split_path(const char *path, part parts[MOST_PARTS])
 {
     int count = 0;
@@ -31,7 +32,8 @@ static int split_path(const char *path, part parts[MOST_PARTS])
     return count;
 }
 
-/* From the folder above the first that is called valid or train, or else from the fifth part from the end. */
+/* The stem is the end of the sample's path. It starts at the folder above the first one called valid or
+ * train, or else at the fifth part from the end. */
 static mt_status stem_of(const char *name, char stem[MT_PATH_MAX], mt_error *err)
 {
     part parts[MOST_PARTS];
@@ -52,7 +54,7 @@ static mt_status stem_of(const char *name, char stem[MT_PATH_MAX], mt_error *err
     return MT_OK;
 }
 
-/* Every slot has its rows; an absent agent's are zero. */
+/* The file has rows for every agent slot, and those of an absent agent are zero. */
 static mt_status write_arrays(mt_npz_writer *npz, const mt_prediction *p, int64_t slots, const float *zeros,
                               mt_error *err)
 {

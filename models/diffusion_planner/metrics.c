@@ -72,7 +72,7 @@ static pose predicted(const mt_planner *m, const mt_sample_outputs *o, int64_t a
     return (pose){mt_complex_at(values), mt_complex_at(values + 2)};
 }
 
-/* False for a neighbour's missing step. */
+/* Gives an agent's true pose at a step, in metres. Returns false if that step of a neighbour is missing. */
 static bool find_truth(const mt_planner *m, const mt_sample_outputs *o, int64_t agent, int64_t step,
                        pose *truth)
 {
@@ -136,7 +136,7 @@ static double neighbor_squares(const mt_planner *m, const mt_sample_outputs *o)
     return sum / MT_POSE;
 }
 
-/* How deep the ego's box is in any neighbour's true one, with its margin. */
+/* The deepest overlap of the ego's predicted box with any neighbour's true box, margin included. */
 static double deepest_overlap(const mt_planner *m, const mt_sample_outputs *o, int64_t step)
 {
     const float *sizes = o->inputs[m->agents.box];

@@ -61,7 +61,7 @@ static mt_prediction_form prediction_form(const void *state)
     return (mt_prediction_form){"poses", mt_agent_slots(c), c->scene.future_len, MT_POSE};
 }
 
-/* Diffusion Planner's recipe. */
+/* The defaults of Diffusion Planner's own trainer. */
 static const mt_setting defaults[] = {
     {"batch_size", "512"},
     {"drop_last", "true"},

@@ -11,28 +11,30 @@ typedef struct mt_planner {
     mt_normalizer normalizer;
     mt_elements elements;
     mt_agents agents;
-    bool is_probed; /* the draws are given, and one graph has both the loss and the sampler */
+    /* `probe --given` supplies the random draws, and one graph has both the loss and the sampler */
+    bool is_probed;
 } mt_planner;
 
-/* What a graph that predicts marks, in order. Paths include the present, and are in metres. */
+/* The outputs of a graph that predicts, in the order in which it marks them. Paths include the present pose,
+ * and are in metres. */
 enum { MT_OUTPUT_PATHS, MT_OUTPUT_TURN_LOGITS, MT_OUTPUT_BORDER };
 
-/* upstream.c: the settings that Diffusion Planner's trainer saves. */
+/* In upstream.c: reading and writing the settings of Diffusion Planner's own trainer. */
 bool mt_planner_claims(const mt_settings *settings);
 mt_status mt_planner_adopt(mt_settings *settings, const mt_logger *logger, mt_error *err);
 mt_status mt_planner_load_normalizer(mt_planner *m, const mt_declaration *from, mt_heap *heap, mt_error *err);
 void mt_planner_annotate(const void *state, json_t *args);
 
-/* graph.c */
+/* In graph.c: the model's graph.build. */
 void mt_planner_build(const void *state, mt_scope root);
 
-/* metrics.c */
+/* In metrics.c: the validation metrics that are worked out on the host, and the prediction. */
 void mt_planner_declare_metrics(mt_scope s, const mt_planner *m);
 void mt_planner_measure(const void *state, const mt_sample_outputs *sample, double *numbers);
 void mt_planner_finish(const void *state, const mt_sample_outputs *sample, mt_prediction_buffer *buffer);
 #define MT_TURN_FIGURE "turn_indicator"
 
-/* files.c */
+/* In files.c: what `predict --save_predictions_dir` writes. */
 extern const mt_sample_files mt_planner_files;
 
 #endif

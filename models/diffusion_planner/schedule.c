@@ -4,7 +4,7 @@
 
 enum { ENDING = 10 }; /* epochs at a lower rate */
 
-/* The ending overrides the warm-up. */
+/* The share of learning_rate in an epoch. In a short run the last ten epochs override the warm-up. */
 static double staged_share(const mt_config *config, int64_t epoch)
 {
     int64_t left = config->train_epochs - epoch;
@@ -29,6 +29,7 @@ static bool warn(const mt_config *config, const mt_logger *logger)
     return config->train_epochs <= ENDING;
 }
 
-const mt_schedule mt_staged_schedule = {
-    "staged", "staged is Diffusion Planner's: a tenth, then a hundredth, over the last ten epochs.", rate,
-    warn};
+const mt_schedule mt_staged_schedule = {"staged",
+                                        "staged is Diffusion Planner's schedule, whose last ten epochs have "
+                                        "a tenth and then a hundredth of the rate.",
+                                        rate, warn};

@@ -13,7 +13,7 @@ static const double dt = MT_STEP_SECONDS, ridge = 1e-4;
 static const double heading_weight = 1e-2, speed_weight = 1e-6, acceleration_weight = 1e-4,
                     curvature_weight = 1e-4;
 
-/* A x = b. rows[i][k] is A's entry (i, i - k). */
+/* A symmetric banded system A x = b. rows[i][k] is A's entry (i, i - k). */
 typedef struct fit {
     int64_t count;
     double (*rows)[BAND];
@@ -50,7 +50,7 @@ static void fix_first(fit *f, double value)
     f->x[0] = value;
 }
 
-/* The rows become those of L, with A = L L'. */
+/* Solves the system by Cholesky's method. The rows become those of L, with A = L L'. */
 static void solve(fit *f)
 {
     for (int64_t i = 0; i < f->count; i++) {
@@ -82,7 +82,7 @@ static void fit_headings(fit f, const mt_waypoint *path)
     solve(&f);
 }
 
-/* Each step should be the mean of the velocities at its ends. */
+/* Fits the speeds so that each step's displacement matches the mean of the velocities at its ends. */
 static void fit_speeds(fit f, const mt_waypoint *path, const double *headings, double complex before,
                        double first)
 {

@@ -10,12 +10,13 @@
 #define MT_STEP_SECONDS 0.1
 
 typedef struct mt_waypoint {
-    double complex place;
+    double complex place; /* x + iy, in metres */
     double heading;
 } mt_waypoint;
 
 size_t mt_smoothing_room(int64_t steps);
-/* The path is fitted as if it came from `before`. The unicycle starts at the origin, along x, at `speed`. */
+/* Replaces the path by a smooth one. `before` is taken as the position before its first step, and the
+ * unicycle starts at the origin, along x, at `speed`. `room` has mt_smoothing_room bytes. */
 void mt_smooth(mt_waypoint *path, int64_t steps, double complex before, double speed, void *room);
 
 #endif

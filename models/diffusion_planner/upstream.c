@@ -6,13 +6,14 @@
 #define VERSION_KEY "major_version"
 enum { MAJOR_VERSION = 5 };
 
-/* None of these changes what is trained here. */
+/* Patterns for that trainer's keys which are dropped, since none of them changes what is trained here. */
 static const char *const ignored[] = {"exp_name", "notes",         "*wandb*",       "ddp",           "port",
                                       "pin_mem",  "closed_loop_*", "hybrid_loss_*", "guidance_scale"};
 
+/* A key of that trainer for which only one value is supported. */
 typedef struct fixed_setting {
-    mt_key key; /* its fallback is the one value that is supported */
-    const char *otherwise;
+    mt_key key;            /* its default is the supported value */
+    const char *otherwise; /* why any other value is refused */
 } fixed_setting;
 
 /* clang-format off */
@@ -85,7 +86,8 @@ static mt_status refuse_unsupported(mt_settings *settings, mt_error *err)
     return MT_OK;
 }
 
-/* Its trainer had fixed Mixer widths, and fp32, before it had these keys. */
+/* An older args.json lacks the keys for the Mixer's widths and for use_amp. The trainer that wrote it had
+ * fixed widths, and used fp32. */
 static mt_status fill_in_older_file(mt_settings *settings, const mt_logger *logger, mt_error *err)
 {
     const char *origin = mt_settings_origin(settings, VERSION_KEY);
@@ -115,7 +117,7 @@ mt_status mt_planner_adopt(mt_settings *settings, const mt_logger *logger, mt_er
     return MT_OK;
 }
 
-/* A row is [[x, y, cos, sin]]. */
+/* Returns one agent's [x, y, cos, sin] from state_normalizer, which may wrap it in one more list. */
 static json_t *row_of(const json_t *state, const char *field, size_t agent)
 {
     json_t *row = json_array_get(json_object_get(state, field), agent);
@@ -186,7 +188,7 @@ void mt_planner_annotate(const void *state, json_t *args)
                         json_pack("{s:o, s:o}", "mean", rows_of(table, "mean", agents), "std",
                                   rows_of(table, "std", agents)));
     json_object_del(table, "ego");
-    if (agents > 1) /* else it has no row above */
+    if (agents > 1) /* with only the ego, state_normalizer has no neighbour's row, so the entry stays */
         json_object_del(table, "neighbor");
     json_object_set_new(args, "observation_normalizer", table);
     json_object_set_new(args, VERSION_KEY, json_integer(MAJOR_VERSION));

@@ -23,7 +23,7 @@ static const char *const words[MT_CLIP_ARRAYS][10] = {
     [MT_PATCH_POSITIONS] = {"patch_positions"},
 };
 
-/* What may stand around a word in a .npz, as Keras and MedMNIST have it. */
+/* The prefix and suffix that name a split's arrays in a .npz, as Keras and MedMNIST write them. */
 static const char *const training_splits[][2] = {{"train_", ""}, {"", "_train"}, {"", ""}, {NULL}};
 static const char *const other_splits[][2] = {{"valid_", ""}, {"", "_valid"}, {"val_", ""}, {"", "_val"},
                                               {"test_", ""},  {"", "_test"},  {"", ""},     {NULL}};
@@ -82,7 +82,8 @@ static bool is_letter(char c)
     return (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
 }
 
-/* Where a name has one of the words, in any case and with no letter on either side. */
+/* Finds one of the `known` words in a name, in any case and with no letter on either side. Returns where it
+ * starts, or NULL. */
 static const char *find_word(const char *name, const char *const *known, const char **word)
 {
     for (; *known; known++) {
@@ -147,7 +148,8 @@ static mt_status load_bare(mt_heap *heap, const char *path, mt_array *array, con
                                      : mt_npy_load(heap, path, array, err);
 }
 
-/* `word` takes the place of the pixels' own word, or else follows the file's stem. */
+/* Gives the path of another array's file beside the pixels' file. If `replaces`, `word` takes the place of
+ * the pixels' own word in the name; else it follows the name's stem. */
 static void name_beside(const char *path, const char *word, bool replaces, char out[MT_PATH_MAX])
 {
     const char *name = mt_path_name(path);
@@ -157,7 +159,8 @@ static void name_beside(const char *path, const char *word, bool replaces, char 
     if (!at)
         at = rest = strrchr(name, '.') ? strrchr(name, '.') : rest;
     snprintf(out, MT_PATH_MAX, "%.*s%s%s%s", (int)(at - path), path, at == rest ? "_" : "", word, rest);
-    /* It takes the capitals of the word that it replaces, unless that is the X beside a y. */
+    /* The new word takes the capitals of the one that it replaces, unless that is a lone X, which goes with a
+     * small y. */
     for (size_t i = 0; rest - at > 1 && word[i] && at - path + i < MT_PATH_MAX - 1; i++)
         if (isupper((uint8_t)at[i > 0]))
             out[at - path + i] = (char)toupper((uint8_t)word[i]);
@@ -166,7 +169,7 @@ static void name_beside(const char *path, const char *word, bool replaces, char 
         rank[3] = '1';
 }
 
-/* Of two IDX files, only one may have been unpacked. */
+/* Tries the path with and without ".gz", since only one of two IDX files may have been decompressed. */
 static bool exists_in_some_form(char path[MT_PATH_MAX])
 {
     size_t length = strlen(path);

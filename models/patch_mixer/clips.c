@@ -14,7 +14,7 @@ static bool may_be_channels(int64_t known, int64_t size, bool is_last)
     return known > 0 ? size == known : size == 1 || size == 3 || (is_last && size <= MOST_USUAL_CHANNELS);
 }
 
-/* NULL if the shape does not tell. */
+/* Guesses the order of the axes from the pixels' shape. Returns NULL if the shape does not tell. */
 static const char *guess_axes(const mt_patch_config *c, const mt_clip_arrays *arrays)
 {
     const mt_dims *dims = &arrays->of[MT_PIXELS].dims;
@@ -95,7 +95,7 @@ static mt_status refuse_shape(const mt_clip_file *file, mt_clip_array_id id, con
                    (long long)file->count, rest, file->arrays.origin[MT_PIXELS]);
 }
 
-/* The array's first axis is the file's samples. */
+/* Converts one of the file's arrays, whose first axis is the samples, to integers from `least` to `most`. */
 static mt_status take_integers(const mt_clip_file *file, mt_clip_array_id id, int64_t least, int64_t most,
                                mt_heap *heap, int32_t **out, mt_error *err)
 {
@@ -310,7 +310,8 @@ static mt_split_name split_of(const mt_set_spec *spec, int64_t file)
     return mt_split_named(mt_file_list_path(spec->files, file) + spec->files->folder_length);
 }
 
-/* Of a folder that has files for training and others, only one split is wanted. Else MT_NAMED_NOTHING. */
+/* If a folder has both training files and others, returns the split that this set takes. Else returns
+ * MT_NAMED_NOTHING, and all files are taken. */
 static mt_split_name wanted_split(const mt_set_spec *spec)
 {
     bool has[MT_NAMED_NOTHING + 1] = {false};

@@ -8,28 +8,31 @@
 
 enum { MT_TIME, MT_HEIGHT, MT_WIDTH, MT_CHANNEL, MT_CLIP_AXES };
 
+/* One sample, as a view into its file's pixels. */
 typedef struct mt_clip {
     const mt_array *pixels;
-    int64_t first; /* its first value's index among them */
+    int64_t first; /* the index in `pixels` of its first value */
     int64_t size[MT_CLIP_AXES], stride[MT_CLIP_AXES];
-    float full_scale; /* the stored value that means 1 */
+    float full_scale; /* the stored value that is scaled to 1 */
     int32_t label;    /* -1 if its file has none */
-    /* Either may be NULL; both have `listed` entries, and -1 for padding. */
+    /* The patches that the file lists as visible, and their positions. Either may be NULL. Both have `listed`
+     * entries, with -1 for padding. */
     const int32_t *visible_indices, *positions;
     int64_t listed;
-    bool is_selected; /* its patches are the visible ones already, so the indices only place them */
+    bool is_selected; /* it stores only the visible patches, so the indices just say where they belong */
 } mt_clip;
 
 typedef struct mt_clip_file {
     mt_clip_arrays arrays;
-    int64_t first, count; /* its samples within the set */
-    const char *axes;
-    int64_t sample_stride;
-    mt_clip form; /* of its first sample, at the full length */
-    int32_t *labels, *lengths;
-    /* Over its samples. */
+    int64_t first, count;      /* the range of its samples in the set */
+    const char *axes;          /* their order, as the key image_axes writes it */
+    int64_t sample_stride;     /* values from one sample's start to the next */
+    mt_clip form;              /* its first sample, with all its frames */
+    int32_t *labels, *lengths; /* each sample's class and number of frames; NULL if not given */
+    /* Over all its samples: one more than the greatest label, the fewest frames, and the most visible
+     * patches. */
     int64_t classes, least_frames, most_visible;
-    int64_t reach[MT_GRID_AXES]; /* of the patches' places */
+    int64_t reach[MT_GRID_AXES]; /* the size of the grid that its patches' positions need */
 } mt_clip_file;
 
 typedef struct mt_clips {
@@ -38,18 +41,20 @@ typedef struct mt_clips {
     int64_t file_count;
 } mt_clips;
 
-/* For a model whose state starts with an mt_patch_config. */
+/* The format of such files, for a model whose state starts with an mt_patch_config. */
 extern const mt_data_format mt_clip_format;
 
 /* The patches on each axis of a clip's grid. A remainder of pixels is left out, as a convolution would. */
 void mt_clip_grid(const mt_clip *clip, int64_t patch_size, int64_t grid[MT_GRID_AXES]);
+/* Sample `index` of the set. */
 mt_clip mt_clips_at(const mt_clips *clips, int64_t index);
 
-/* synthetic.c. A bright square moves a patch a frame, and the label is its direction. */
+/* The rest is in synthetic.c. In a synthetic clip a bright square moves one patch per frame, and the label is
+ * its direction. */
 enum { MT_DIRECTIONS = 4 };
-/* The largest, without pixels. */
+/* The sizes of the largest synthetic clip, without pixels. */
 mt_clip mt_synthetic_form(const mt_patch_config *config);
-/* `pixels` gets the values, in `room`. */
+/* Makes up the source's clip. Its values go in `room`, and `pixels` is filled in to describe them. */
 mt_clip mt_synthetic_clip(const mt_patch_config *config, mt_source source, mt_array *pixels, uint8_t *room);
 
 #endif

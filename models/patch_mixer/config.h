@@ -7,6 +7,8 @@
 
 enum { MT_MOST_CLASSES = 1 << 20 };
 
+/* Each field is a key, which its help in config.c explains. fit.c fills in the sizes that are left to the
+ * data. */
 typedef struct mt_patch_config {
     int64_t patch_size, hidden_dim;
     int64_t mixer_depth, token_mlp_dim, channel_mlp_dim;
@@ -27,9 +29,9 @@ typedef struct mt_patch_config {
 
 extern const mt_key mt_patch_keys[];
 
-/* The rules that tie one key to another. */
+/* The model's settings.check: refuses values that do not go together. */
 mt_status mt_patch_config_check(const void *config, const mt_settings *settings, mt_error *err);
-/* How many of a sample's patches the model gets. */
+/* How many of a sample's patches the model gets under visible_share. */
 int64_t mt_visible_count(const mt_patch_config *config, int64_t patches);
 
 #endif

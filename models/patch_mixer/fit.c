@@ -1,4 +1,5 @@
-/* fit.c - size the model to its data. A size that is 0 takes the first file's, and then binds the rest. */
+/* fit.c - size the model to its data. A size that the settings leave at 0 is taken from the first file, and
+ * the other files must then agree with it. */
 #include "patch_mixer/mixer.h"
 
 enum { MOST_PATCHES = 1 << 24 };
@@ -10,7 +11,8 @@ typedef struct fitting {
     mt_patch_config given;
 } fitting;
 
-/* `unit` is what the size is counted in: a remainder does not matter. */
+/* Sets a size that is still 0, or checks that the file agrees with it. Sizes are compared in whole `unit`s,
+ * so a remainder does not matter. */
 static mt_status agree(const fitting *f, const char *origin, const char *key, int64_t given, int64_t *setting,
                        int64_t size, int64_t unit, mt_error *err)
 {
@@ -85,7 +87,7 @@ static mt_status fit_file(fitting *f, const mt_clip_file *file, const char *orig
                 file->arrays.origin[form->positions ? MT_PATCH_POSITIONS : MT_VISIBLE_INDICES]);
         patches = mt_max(form->visible_indices ? patches : 0,
                          c->sampled_frames * reach[MT_HEIGHT] * reach[MT_WIDTH]);
-        reach[MT_HEIGHT] *= c->sampled_frames; /* for the tall image */
+        reach[MT_HEIGHT] *= c->sampled_frames; /* sampled frames may be stacked into one tall image */
     }
     if (patches > MOST_PATCHES)
         return mt_fail(err, MT_BAD_INPUT,
@@ -145,7 +147,8 @@ mt_status mt_patch_mixer_fit(mt_patch_mixer *m, const mt_declaration *from, mt_e
                        (long long)c->in_channels, MT_MOST_NUMBERS);
     c->token_mlp_dim = c->token_mlp_dim ? c->token_mlp_dim : mt_max(c->hidden_dim / 2, 1);
     c->channel_mlp_dim = c->channel_mlp_dim ? c->channel_mlp_dim : 4 * c->hidden_dim;
-    /* A token's number in a larger grid would not fit its slot. */
+    /* In so large a grid a token's number would not fit the 32 bits of its slot, so positions are an
+     * input. */
     m->has_positions |= (double)m->grid[0] * (double)m->grid[1] * (double)m->grid[2] > INT32_MAX;
     MT_TRY(check_per_channel(&f, "pixel_mean", &c->pixel_mean, err));
     return check_per_channel(&f, "pixel_std", &c->pixel_std, err);

@@ -2,7 +2,7 @@
 #include "layers/layers.h"
 #include "patch_mixer/mixer.h"
 
-/* A convolution whose stride is its size is a product with each patch. */
+/* A convolution whose stride equals its size is one GEMM over the patches. */
 static mt_value embed_patches(mt_scope s, const mt_patch_config *c, mt_value patches)
 {
     mt_dims kernel = {4, {c->hidden_dim, c->in_channels, c->patch_size, c->patch_size}};

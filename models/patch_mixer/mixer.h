@@ -6,16 +6,18 @@
 #include "patch_mixer/clips.h"
 
 typedef struct mt_patch_mixer {
-    mt_patch_config config; /* first, since the keys fill it by offset */
-    int64_t most_patches;   /* of a sample, before visible_share */
-    int64_t grid[MT_GRID_AXES];
-    bool has_positions; /* else a token's slot, its number in `grid`, gives its angles */
-    bool has_synthetic;
-    int tokens; /* a space; without attention blocks only if there are no Mixer blocks either */
+    mt_patch_config config;     /* first, since the keys fill it by offset */
+    int64_t most_patches;       /* the most patches in a sample, before visible_share drops any */
+    int64_t grid[MT_GRID_AXES]; /* the frames, rows and columns of RoPE's table */
+    bool has_positions; /* the batch has `positions`. If not, a token's slot is its number in `grid` */
+    bool has_synthetic; /* one of the sets is synthetic, so a reader needs room for a clip */
+    int tokens;         /* the ragged axis of the visible patches, if mt_has_token_axis */
     /* Inputs. With Mixer blocks the patches are per sample, and else per token. */
     int patches, labels, weights;
+    /* Inputs for the axis `tokens`: each sample's range, each token's row in the Mixer's output, and its
+     * time, row and column. */
     int ranges, mixer_rows, positions;
-    int labelled; /* a tally */
+    int labelled; /* a counter of the samples that have a label */
 } mt_patch_mixer;
 
 static inline int64_t mt_patch_values(const mt_patch_config *c)
@@ -23,18 +25,21 @@ static inline int64_t mt_patch_values(const mt_patch_config *c)
     return c->in_channels * c->patch_size * c->patch_size;
 }
 
+/* Whether the graph has tokens on a ragged axis. Mixer blocks alone need none, since all samples then have
+ * the same patches. */
 static inline bool mt_has_token_axis(const mt_patch_config *c)
 {
     return c->attention_depth > 0 || c->mixer_depth == 0;
 }
 
-/* fit.c. Fill in the sizes that the settings leave to the data, and check the data against the others. */
+/* In fit.c: fills in the sizes that the settings leave to the data, and checks the data against the
+ * others. */
 mt_status mt_patch_mixer_fit(mt_patch_mixer *m, const mt_declaration *from, mt_error *err);
 
-/* graph.c */
+/* In graph.c: the model's graph.build. */
 void mt_patch_mixer_build(const void *state, mt_scope root);
 
-/* tokens.c. The model's mt_sample_reader. */
+/* In tokens.c: the model's mt_sample_reader. */
 int64_t mt_patch_reader_bytes(const void *state);
 mt_status mt_patch_reader_open(const void *state, mt_heap *heap, void **out, mt_error *err);
 mt_status mt_patch_reader_read(void *opened, mt_source source, mt_sample *sample, mt_error *err);

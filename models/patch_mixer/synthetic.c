@@ -24,7 +24,8 @@ mt_clip mt_synthetic_form(const mt_patch_config *c)
     return form;
 }
 
-/* It stays within the grid if it can, and else comes back on the other side. */
+/* Draws where the square starts on one axis. It stays within the grid if there is room, and otherwise wraps
+ * round. */
 static int64_t first_place(mt_random *random, int64_t patches, int64_t travel)
 {
     int64_t choices = patches - SQUARE_PATCHES - mt_max(travel, -travel) + 1;

@@ -66,7 +66,7 @@ static void take_as_listed(reader *r)
     }
 }
 
-/* One frame from each of n equal parts: a random one in training, else the middle one. */
+/* Takes one frame from each of sampled_frames equal parts: a random one in training, else the middle one. */
 static void take_frames(reader *r, mt_source *source, bool as_tall_image)
 {
     int64_t wanted = r->model->config.sampled_frames;
@@ -85,7 +85,7 @@ static void take_frames(reader *r, mt_source *source, bool as_tall_image)
     }
 }
 
-/* 0.29 * 100 is just below 29. */
+/* Rounds down, but allows for rounding errors: in floating point, 0.29 * 100 is just below 29. */
 static int64_t share_of(double share, int64_t samples)
 {
     return (int64_t)(share * (double)samples + 1e-9);
@@ -111,7 +111,8 @@ static void choose_tokens(reader *r, mt_source source)
     r->count = wanted;
 }
 
-/* In the order of a convolution's weights: channel, row, column. False if a pixel is not finite. */
+/* Copies a patch's pixels in the order of a convolution's weights: channel, row, column. Returns false if one
+ * is not finite. */
 static bool copy_patch(const reader *r, int64_t patch, float *out)
 {
     const mt_patch_config *c = &r->model->config;

@@ -1,4 +1,5 @@
-/* config.h - the scene encoder's settings, under Diffusion Planner's names. */
+/* config.h - the settings of every model of scenes, under Diffusion Planner's names. Each field is a key,
+ * which its help in keys.h explains. */
 #ifndef MT_SCENE_CONFIG_H
 #define MT_SCENE_CONFIG_H
 
@@ -16,7 +17,7 @@ typedef struct mt_scene_config {
     bool use_ego_history, use_turn_indicators, use_rope;
 } mt_scene_config;
 
-/* Rows of a model's selftest_settings. */
+/* Settings for scenes with few and short elements, as rows of a model's settings.selftest. */
 /* clang-format off */
 #define MT_TINY_SCENES                                                                                   \
     {"agent_num", "3"}, {"static_objects_num", "1"}, {"lane_num", "4"}, {"route_num", "2"},              \
@@ -24,7 +25,7 @@ typedef struct mt_scene_config {
     {"lane_len", "5"}, {"route_len", "20"}, {"polygon_len", "4"}, {"line_string_len", "3"}
 /* clang-format on */
 
-/* The rules that tie one key to another. */
+/* A model's settings.check: refuses values that do not go together. */
 mt_status mt_scene_config_check(const void *config, const mt_settings *settings, mt_error *err);
 
 #endif

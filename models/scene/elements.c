@@ -70,7 +70,7 @@ void mt_elements_declare(mt_elements *e, const mt_scene_config *config, mt_model
         declare_inputs(&e->kinds[id], id, e->tokens, model_spec);
 }
 
-/* `out` takes the element's features, in rows of `stride`. */
+/* Writes an element's features to `out`, a row of `stride` values for each point. */
 static void write_features(const mt_kind *kind, mt_kind_id id, const mt_scene_array *array, int64_t slot,
                            float *out, int64_t stride)
 {
@@ -105,7 +105,8 @@ bool mt_element_is_valid(const mt_elements *e, const mt_scene *scene, mt_kind_id
     const mt_scene_array *array = &scene->arrays[kind->array];
     if (kind->axis == MT_SAMPLES)
         return true;
-    /* An outline's steps to the next point are zero wherever all its points are. */
+    /* An element is valid if any point has geometry. An outline's steps to the next point need no test, since
+     * they are zero if all its points are. */
     int64_t telling = mt_min(array->cols, id == MT_KIND_STATIC ? array->cols : GEOMETRY);
     for (int64_t point = array->points - 1; mt_scene_uses(array, slot) && point >= 0; point--)
         if (mt_any_nonzero(mt_scene_point(array, slot, point), telling))
@@ -124,7 +125,7 @@ void mt_elements_count(const mt_elements *e, const mt_scene *scene, mt_counts *c
     }
 }
 
-/* `features` are the element's, in rows of `stride`. */
+/* Writes the pose and the class of an element's token, from its `features` in rows of `stride` values. */
 static void write_place(const mt_kind *kind, mt_kind_id id, const float *features, int64_t stride,
                         float *place)
 {

@@ -1,4 +1,6 @@
-/* elements.h - the encoder's share of a batch: each kind's valid elements, and the scene's tokens. */
+/* elements.h - the encoder's part of a batch: the valid elements of each kind, and the scene's tokens.
+ *
+ * An element is one thing in a scene, such as a neighbour or a lane. The encoder makes one token of each. */
 #ifndef MT_SCENE_ELEMENTS_H
 #define MT_SCENE_ELEMENTS_H
 
@@ -6,7 +8,7 @@
 #include "graph/model_spec.h"
 #include "scene/scene.h"
 
-/* In the order of their slots. */
+/* The kinds of element, in the order in which their tokens stand in a scene. */
 typedef enum mt_kind_id {
     MT_KIND_EGO,
     MT_KIND_NEIGHBOR,
@@ -23,33 +25,36 @@ typedef enum mt_kind_id {
 
 enum { MT_NEIGHBOR_TYPES = 3, MT_LANE_ATTRIBUTES = 25, MT_PLACE_FEATURES = MT_POSE + MT_KINDS };
 
+/* One kind of element, and its inputs in the batch layout. */
 typedef struct mt_kind {
-    const char *module;
-    mt_scene_array_id array;
-    int64_t features;
-    int64_t points, first_slot;
-    int axis;
-    /* Inputs, with one element for each of the kind's. */
+    const char *module;         /* the name of its encoder in the state dict */
+    mt_scene_array_id array;    /* the scene's array that holds it */
+    int64_t features;           /* values per point */
+    int64_t points, first_slot; /* points per element; and where its slots start among those of all kinds */
+    int axis;                   /* its ragged axis; MT_SAMPLES if every scene has exactly one */
+    /* Inputs on that axis. */
     int values;   /* [points, features] */
-    int token;    /* its index among the tokens */
+    int token;    /* the index of its token, on the axis `tokens` */
     int extra;    /* a neighbour's type, or a lane's attributes */
     int limit;    /* a lane's speed limit */
-    int if_limit; /* its own index if it has one, else -1 */
-    int if_none;  /* the label 0 if it has none, else -1 */
+    int if_limit; /* a lane's own index if it has a speed limit, else -1 */
+    int if_none;  /* the label 0 if a lane has no speed limit, else -1 */
     int slot;     /* a route lane's slot, as a label */
 } mt_kind;
 
 typedef struct mt_elements {
     mt_kind kinds[MT_KINDS];
-    int tokens; /* the space of all valid elements, scene by scene in slot order */
-    int64_t slots;
-    int places; /* per token: its pose, then a one-hot of its class */
-    int ranges;
+    int tokens;    /* the ragged axis of all valid elements, scene by scene in the order of their slots */
+    int64_t slots; /* of all kinds together */
+    int places;    /* an input per token: its pose, then its class as a one-hot vector */
+    int ranges;    /* an input per scene: the range of its tokens */
 } mt_elements;
 
+/* Adds the encoder's axes and inputs to the batch layout. */
 void mt_elements_declare(mt_elements *elements, const mt_scene_config *config, mt_model_spec *model_spec);
 
-/* These take a prepared scene. */
+/* These three take a scene that mt_scene_prepare has normalised. A reader counts the elements, starts the
+ * sample, and then fills it. */
 bool mt_element_is_valid(const mt_elements *elements, const mt_scene *scene, mt_kind_id kind, int64_t slot);
 void mt_elements_count(const mt_elements *elements, const mt_scene *scene, mt_counts *counts);
 void mt_elements_fill(const mt_elements *elements, const mt_scene *scene, const mt_sample *sample);

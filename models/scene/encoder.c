@@ -2,7 +2,7 @@
 
 #include "layers/layers.h"
 
-enum { VECTOR_WIDTH = 128 }; /* of the goal's, the shape's and the indicators' own MLP */
+enum { VECTOR_WIDTH = 128 }; /* the width of the MLPs for the goal, the ego's shape and the turn indicators */
 
 /* [elements, points, features] -> [elements, 1, channels] */
 static mt_value mixer(mt_scope s, const mt_scene_config *c, const mt_kind *kind)
@@ -120,7 +120,7 @@ mt_value mt_encode_scene(mt_scope s, const mt_scene_config *c, const mt_elements
     return mt_layer_norm(mt_sub(s, "fusion.norm"), x);
 }
 
-/* Every kind of element has the same Mixer, so the lanes' speaks for all. */
+/* All kinds of element have Mixers of the same sizes, so those of the lanes are enough. */
 void mt_encoder_sizes(const mt_tensor_file *weights, json_t *sizes)
 {
     mt_size_from_width(weights, "encoder.lane_encoder.token_pre_project.fc1.weight", sizes,

@@ -8,7 +8,7 @@
 
 /* Returns the encoding of every valid token: [tokens, 1, hidden_dim]. */
 mt_value mt_encode_scene(mt_scope s, const mt_scene_config *config, const mt_elements *elements);
-/* The settings that its weights show. */
+/* For a model's settings.read_sizes: adds the keys whose values the encoder's weights show. */
 void mt_encoder_sizes(const mt_tensor_file *weights, json_t *sizes);
 
 #endif

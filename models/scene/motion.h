@@ -1,4 +1,5 @@
-/* motion.h - constant velocity: an agent's last step, repeated. Every model of scenes reports its error. */
+/* motion.h - the constant-velocity baseline, which repeats an agent's last step. Every model of scenes
+ * reports its error. */
 #ifndef MT_SCENE_MOTION_H
 #define MT_SCENE_MOTION_H
 
@@ -11,16 +12,18 @@ typedef struct mt_motion {
     float pose[MT_POSE], step[2];
 } mt_motion;
 
-/* Before the scene is prepared. */
+/* Reads the motion of one slot of an array of past steps. Call it before mt_scene_prepare, while the scene is
+ * in metres. The step is 0 if the pose before the present one is missing. */
 mt_motion mt_motion_of(const mt_scene_array *past, int64_t slot);
-/* What is left of the pose `truth` after constant velocity, `step` steps ahead. */
+/* Writes the pose `truth` minus the constant-velocity pose `step` steps ahead. */
 void mt_motion_offset(const mt_motion *motion, const float *truth, int64_t step, float *offset);
 
-/* The tallies of the ego's errors. */
+/* The layout's counters for the baseline's average and final displacement error (ADE, FDE) on the ego. */
 typedef struct mt_baseline {
     int ade, fde;
 } mt_baseline;
 
+/* These declare the counters, report them as constant_velocity_ade and _fde, and set them for one sample. */
 mt_baseline mt_baseline_declare(mt_layout *layout);
 void mt_baseline_measure(mt_scope s, mt_baseline baseline);
 void mt_baseline_fill(mt_baseline baseline, const mt_motion *ego, const mt_scene *scene, mt_sample *sample);

@@ -4,7 +4,8 @@
 
 #include <math.h>
 
-/* Diffusion Planner's: a bit for each column whose deviation is 20. Positions have x's mean 10. */
+/* Diffusion Planner's default normalisation: a bit for each column whose deviation is 20. The x of a position
+ * also has the mean 10. */
 static const unsigned scaled_columns[MT_SCENE_ARRAYS] = {
     [MT_EGO_PAST] = 0x03,         [MT_GOAL] = 0x03,        [MT_POLYGONS] = 0x03,
     [MT_LINE_STRINGS] = 0x03,     [MT_EGO_STATE] = 0xf3,   [MT_NEIGHBORS_PAST] = 0xf3,
@@ -18,7 +19,7 @@ static bool is_future(int id)
     return id == MT_EGO_FUTURE || id == MT_NEIGHBORS_FUTURE;
 }
 
-/* Its arrays have the names of their entries. */
+/* A scene's form, with each array named as its entry in a normalisation file is. */
 static mt_scene form_of(const mt_scene_config *config)
 {
     mt_scene form = mt_scene_form(config);
@@ -155,7 +156,7 @@ static int64_t hidden_points(int id, const mt_scene_config *config)
     return id == MT_EGO_PAST || id == MT_NEIGHBORS_PAST ? config->time_len - config->history_steps : 0;
 }
 
-/* The first columns, up to the last that normalising changes; in whole quads where the row has them. */
+/* How many leading columns normalising must touch, rounded up to whole quads where the row is long enough. */
 static int64_t changed_cols(const float *mean, const float *deviation, int64_t cols)
 {
     int64_t changed = cols;
@@ -164,7 +165,8 @@ static int64_t changed_cols(const float *mean, const float *deviation, int64_t c
     return mt_min(mt_round_up(changed, MT_QUAD), cols);
 }
 
-/* A zero row is written too, since a file's -0 would turn a heading round in atan2. */
+/* Normalises the rows that are not all zero. The others are set to +0, since a file's -0 would reverse a
+ * heading in atan2. */
 static void normalize_rows(float *row, int64_t rows, int64_t cols, int64_t changed, const float *mean,
                            const float *deviation)
 {

@@ -1,19 +1,24 @@
-/* normalizer.h - means and deviations per array, and the preparation of a scene's inputs. */
+/* normalizer.h - the means and standard deviations of a scene's arrays, and the step that applies them. */
 #ifndef MT_SCENE_NORMALIZER_H
 #define MT_SCENE_NORMALIZER_H
 
 #include "scene/scene.h"
 
-/* Per column; NULL for an array that is left alone. */
+/* For each array, one mean and one deviation per column. Both are NULL for an array that is not
+ * normalised. */
 typedef struct mt_normalizer {
-    bool has_futures; /* set it before loading to need the entries "ego" and "neighbor", which are theirs */
+    /* Set this before loading if the model normalises futures. A file must then have their entries, "ego" and
+     * "neighbor". */
+    bool has_futures;
     float *mean[MT_SCENE_ARRAYS], *deviation[MT_SCENE_ARRAYS];
 } mt_normalizer;
 
-/* From normalization_file_path, or else from `stored` unless that is NULL, or else the defaults. */
+/* Loads normalization_file_path if that is set; else `stored`, a checkpoint's normalisation, unless it is
+ * NULL; else Diffusion Planner's defaults. */
 mt_status mt_normalizer_load(mt_normalizer *normalizer, const mt_scene_config *config, const json_t *stored,
                              mt_heap *heap, mt_error *err);
-/* Both in the file's form. Messages have no subject. */
+/* These two convert from and to the JSON of a normalisation file. The caller puts the file's name before an
+ * error's message. */
 mt_status mt_normalizer_from_json(mt_normalizer *normalizer, const mt_scene_config *config,
                                   const json_t *table, mt_heap *heap, mt_error *err);
 json_t *mt_normalizer_to_json(const mt_normalizer *normalizer, const mt_scene_config *config);

@@ -15,7 +15,8 @@ static const mt_pen truth_pens[] = {{"#0072b2", 3}, {"#56b4e9", 1.2}};
 static const mt_pen prediction_pens[] = {{"#d55e00", 3, true}, {"#e69f00", 1.2, true}};
 static const mt_pen body_pens[] = {{"black", 1, .fill = "#333333"}, {"#555555", 1, .fill = "#d5d8dd"}};
 
-/* An all-zero point is an unused one. `offset`, unless 0, names columns to add to the position. */
+/* Draws one slot as a line through its points that are not all zero. Unless `offset` is 0, it is the first of
+ * two columns to add to the position. */
 static void draw_slot(mt_svg *svg, const char *role, const mt_pen *pen, const mt_scene_array *a, int64_t slot,
                       int offset)
 {
@@ -60,7 +61,7 @@ static void draw_bodies(mt_svg *svg, const mt_scene_array *a, int size_at)
     }
 }
 
-/* The ego comes last, and so on top. */
+/* The ego is drawn last, so that it lies on top. */
 static void draw_prediction(mt_svg *svg, const mt_prediction *p)
 {
     for (int64_t e = p->elements - 1; e >= 0; e--) {

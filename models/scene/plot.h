@@ -6,12 +6,13 @@
 #include "scene/scene.h"
 
 typedef struct mt_plot_scale {
-    double zoom; /* 1 suits a car, in metres */
-    const char *unit;
-    bool has_map;
+    double zoom;      /* the factor on the picture's lengths. 1 suits cars, in metres */
+    const char *unit; /* the name of the unit of length, for the scale bar */
+    bool has_map;     /* false for tracks, which have none */
 } mt_plot_scale;
 
-/* The scene is as read. The prediction's slot 0 is the ego, and 1 + i neighbour i. */
+/* Draws a scene that has not been normalised. In the prediction, slot 0 is the ego and slot 1 + i is
+ * neighbour i. */
 void mt_scene_plot(const mt_scene *scene, const mt_prediction *prediction, mt_plot_scale scale, mt_svg *svg);
 
 #endif

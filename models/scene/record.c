@@ -2,17 +2,17 @@
 
 _Static_assert(MT_SCENE_ARRAYS == 17, "another array needs another version of the record");
 
-/* These two are the bytes on disk. */
+/* These two structs are stored in the record as they are. */
 typedef struct array_head {
     uint32_t slots, points, cols, used_slots;
 } array_head;
 
-/* Followed by the shared columns, then by each point's own. */
+/* In the record it is followed by the columns that all points share, and then by each point's own. */
 typedef struct slot_head {
     uint32_t index, own_cols;
 } slot_head;
 
-enum { LEAST_SHARED_COLS = 8 }; /* fewer save less than it costs to copy point by point */
+enum { LEAST_SHARED_COLS = 8 }; /* sharing fewer saves less than copying point by point costs */
 
 int64_t mt_scene_record_most_bytes(const mt_scene *form)
 {
@@ -23,7 +23,8 @@ int64_t mt_scene_record_most_bytes(const mt_scene *form)
     return bytes;
 }
 
-/* The first columns, up to the last in which any point's bits differ from the first point's. */
+/* How many leading columns each point must store itself: up to the last in which any point's bits differ from
+ * the first point's. */
 static int64_t own_cols_of(const mt_scene_array *a, int64_t slot)
 {
     const float *first = mt_scene_point(a, slot, 0);
@@ -67,7 +68,7 @@ int64_t mt_scene_to_record(const mt_scene *scene, void *record)
     return out - (char *)record;
 }
 
-/* NULL if the record has fewer bytes left. */
+/* Takes the record's next `bytes`. Returns NULL if it has fewer left. */
 static const void *take(mt_bytes *rest, size_t bytes)
 {
     const char *taken = rest->data;

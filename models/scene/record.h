@@ -12,10 +12,12 @@
 #define MT_SCENE_RECORD_KIND "scene"
 enum { MT_SCENE_RECORD_VERSION = 1 };
 
+/* The size of the largest record of a scene of this form. */
 int64_t mt_scene_record_most_bytes(const mt_scene *form);
-/* Returns the record's size. Records are aligned as floats are. */
+/* Writes the scene to `record`, which must be aligned for floats, and returns the record's size. */
 int64_t mt_scene_to_record(const mt_scene *scene, void *record);
-/* Gives what mt_scene_read gave, and refuses what it would. Trusts nothing in the record. */
+/* Gives the scene that mt_scene_read gave, and refuses what that would refuse. It checks every size in the
+ * record. */
 mt_status mt_scene_from_record(mt_scene *scene, mt_bytes record, mt_error *err);
 
 #endif

@@ -64,7 +64,8 @@ mt_status mt_scene_allocate(mt_scene *scene, mt_heap *heap, mt_error *err)
     return MT_OK;
 }
 
-/* The bits of all values together, without their signs. Most of a file is zeros, so this is hot. */
+/* The OR of all values' bits, without their signs. Most of a file is zeros, so much of the reading time is
+ * spent here. */
 static uint32_t joined_bits(const float *values, int64_t count)
 {
     typedef uint32_t words __attribute__((vector_size(16)));
@@ -101,7 +102,7 @@ static mt_status refuse_shape(const mt_scene_array *a, const mt_dims *dims, mt_e
         a->slots_key || a->points_key || a->cols_key ? ": change that setting, or mend the file" : "");
 }
 
-/* Sets a->slots, and *cols to the file's. */
+/* Checks a file's shape for one array. Sets a->slots, and sets *cols to the file's number of columns. */
 static mt_status check_shape(mt_scene_array *a, const mt_dims *dims, int64_t *cols, mt_error *err)
 {
     int rank = (a->slots_key != NULL) + (a->points_key != NULL) + 1;
@@ -138,7 +139,8 @@ static mt_status find_used_slots(mt_scene_array *a, const mt_dims *dims, int64_t
     return MT_OK;
 }
 
-/* In place, last row first. Only slotted poses can be missing: the ego's zeros are a pose. */
+/* Turns x, y, heading into x, y, cos, sin, in place and so from the last row back. All zeros mean a missing
+ * pose, except for the ego, whose pose they can be. */
 static void widen_poses(mt_scene_array *a, int64_t cols)
 {
     bool may_be_missing = a->slots_key != NULL;

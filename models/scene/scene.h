@@ -14,7 +14,7 @@ typedef enum mt_scene_array_id {
     MT_NEIGHBORS_PAST,
     MT_NEIGHBORS_FUTURE,
     MT_STATIC_OBJECTS,
-    MT_LANES, /* both kinds of lane are followed by their limit, then by whether they have one */
+    MT_LANES, /* This and MT_ROUTE are each followed by their speed limits, then by whether they have one. */
     MT_LANES_LIMIT,
     MT_LANES_HAVE_LIMIT,
     MT_ROUTE,
@@ -30,14 +30,15 @@ typedef enum mt_scene_array_id {
 
 /* [slots, points, cols]. An array whose file has no such axis has one slot, or one point. */
 typedef struct mt_scene_array {
-    const char *name;
+    const char *name;                              /* in the .npz file */
     const char *slots_key, *points_key, *cols_key; /* the settings behind the sizes; NULL if none */
     int64_t most_slots, points, cols;
-    bool is_pose; /* a file may give x, y, heading instead */
-    int64_t slots;
+    bool is_pose;  /* its rows are x, y, cos, sin, which a file may give as x, y, heading */
+    int64_t slots; /* in this scene; at most `most_slots` */
     float *values;
-    /* Per slot: is any value not zero? Other slots' values mean nothing, except that they are +0 in an
-     * array without slots_key and in one of single numbers, which may be read without asking. */
+    /* For each slot, whether any of its values is not zero. An unused slot's values are undefined, with two
+     * exceptions in which they are +0: an array without `slots_key`, and an array with one number per
+     * slot. */
     bool *used;
 } mt_scene_array;
 
@@ -45,20 +46,23 @@ typedef struct mt_scene {
     mt_scene_array arrays[MT_SCENE_ARRAYS];
 } mt_scene;
 
-/* Names and sizes only. */
+/* Returns a scene's form: its arrays' names and sizes, without memory. */
 mt_scene mt_scene_form(const mt_scene_config *config);
+/* The memory that mt_scene_allocate takes for this form. */
 int64_t mt_scene_bytes(const mt_scene *form);
-/* The most that one of its arrays takes in a file, inflated. */
+/* The most bytes that one array may take in a file, once inflated. */
 size_t mt_scene_largest_member(const mt_scene *form);
+/* Gives a form the memory for its values. */
 mt_status mt_scene_allocate(mt_scene *scene, mt_heap *heap, mt_error *err);
 
-/* Neither allocates. Poses come out as x, y, cos, sin; a neighbour's missing future step as zeros. */
+/* Reads a .npz file. Poses come out as x, y, cos, sin, and a neighbour's missing future step as zeros. Does
+ * not allocate. */
 mt_status mt_scene_read(mt_scene *scene, mt_npz *npz, const char *path, mt_error *err);
-/* Synthetic scene `index` of the set `seed`. */
+/* Makes up scene `index` of the synthetic set `seed`. Does not allocate. */
 void mt_scene_generate(mt_scene *scene, uint64_t seed, int64_t index);
 
-/* For readers, once the used slots are in: checks the arrays against each other, and writes the
- * zeros that `used` promises. */
+/* For code that fills a scene, once the used slots are in: checks the arrays against each other, and writes
+ * the zeros that `used` promises. */
 mt_status mt_scene_complete(mt_scene *scene, mt_error *err);
 
 static inline float *mt_scene_point(const mt_scene_array *array, int64_t slot, int64_t point)
@@ -71,7 +75,7 @@ static inline bool mt_scene_uses(const mt_scene_array *array, int64_t slot)
     return slot < array->slots && array->used[slot];
 }
 
-/* Whether a slot of an array of past steps has a pose now. */
+/* Whether a slot of an array of past steps has a pose at the present step. */
 static inline bool mt_is_present(const mt_scene_array *past, int64_t slot)
 {
     return mt_scene_uses(past, slot) && mt_any_nonzero(mt_scene_point(past, slot, past->points - 1), MT_POSE);

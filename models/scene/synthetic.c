@@ -19,7 +19,7 @@ typedef struct road {
     bool shows_limit;
 } road;
 
-/* `along` the ego's lane from the ego, and `left` of it. */
+/* The pose that lies `along` metres down the ego's lane from the ego, and `left` metres to the left of it. */
 static void pose_on(const road *r, double along, double left, float pose[MT_POSE])
 {
     double heading = r->curvature * fmax(along, 0);
@@ -50,7 +50,7 @@ static int64_t add_slot(mt_scene_array *a)
     return a->slots++;
 }
 
-/* Returns the one slot of an array that has no others. */
+/* Adds and returns the single slot of an array that has only one. */
 static float *only_slot(mt_scene *scene, mt_scene_array_id id)
 {
     return mt_scene_point(&scene->arrays[id], add_slot(&scene->arrays[id]), 0);

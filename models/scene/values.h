@@ -15,7 +15,7 @@ static inline uint32_t mt_float_bits(float value)
     return bits;
 }
 
-/* -0 is zero. */
+/* -0 counts as zero. */
 static inline bool mt_any_nonzero(const float *values, int64_t count)
 {
     for (int64_t i = 0; i < count; i++)
@@ -41,7 +41,8 @@ static inline bool mt_all_finite(const float *values, int64_t count)
     return carry >> 31 == 0;
 }
 
-/* For rows so short that a call to memcpy would cost more than the copy. The last moves overlap. */
+/* Copies a row so short that a call to memcpy would cost more than the copy. Its fixed-size moves may overlap
+ * each other. */
 static inline void mt_copy_row(float *to, const float *from, int64_t count)
 {
     enum { PAIR = 2 * MT_QUAD };

@@ -74,7 +74,8 @@ void mt_head_count(const mt_head *head, const mt_scene *scene, mt_counts *counts
         counts->of[head->agents] += mt_is_present(past, slot);
 }
 
-/* The head may not start from a step that the settings hide from the encoder. */
+/* Zeroes a motion's step if the settings hide the previous pose from the encoder, since the head may not use
+ * it either. */
 static mt_motion as_seen(mt_motion motion, const mt_scene_array *prepared_past, int64_t slot)
 {
     if (!mt_any_nonzero(mt_scene_point(prepared_past, slot, prepared_past->points - 2), MT_POSE))

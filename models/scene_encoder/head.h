@@ -20,30 +20,34 @@
 #define MT_DRIVING_UNIT 0.1F
 
 typedef struct mt_head {
-    int agents; /* a space: the ego, then its neighbours */
-    /* Inputs per agent. */
+    int agents; /* the ragged axis of each scene's ego, followed by its neighbours that are present */
+    /* Inputs per agent: the index of its token, its true offsets, and the weights of a neighbour's steps in
+     * the loss. */
     int token, target, neighbor_weights;
     int motion; /* an mt_motion, which only the host reads */
-    /* Inputs per scene. */
+    /* Inputs per scene: the index of its ego among the agents, and the weights of the ego's steps in the
+     * loss, the ADE and the FDE. */
     int ego, ego_weights, ade_weights, fde_weights;
-    /* Tallies. */
+    /* Counters: the neighbours' known future steps, and the baseline's errors. */
     int neighbor_steps;
     mt_baseline baseline;
-    float unit; /* a length; see above */
+    float unit; /* the length that scales the offsets: MT_DRIVING_UNIT, or for tracks one from the data */
 } mt_head;
 
+/* Adds the head's axis, inputs and counters to the batch layout. */
 void mt_head_declare(mt_head *head, const mt_scene_config *config, const mt_elements *elements, float unit,
                      mt_layout *layout);
+/* Builds the head, its loss and its metrics on the encoder's tokens. */
 void mt_head_build(mt_scope s, const mt_head *head, const mt_scene_config *config, mt_value encoding);
 
-/* Before the scene is prepared: one motion for the ego, then one per neighbour slot. */
+/* Call it before mt_scene_prepare. Writes one motion for the ego, then one for each neighbour slot. */
 void mt_head_observe(const mt_scene *scene, mt_motion *motions);
-/* After it. */
+/* Call these two after mt_scene_prepare, and on either side of mt_sample_start. */
 void mt_head_count(const mt_head *head, const mt_scene *scene, mt_counts *counts);
 void mt_head_fill(const mt_head *head, const mt_elements *elements, const mt_scene *scene,
                   const mt_motion *motions, mt_sample *sample);
 
-/* The agents' poses, from the offsets that the graph gives. */
+/* Writes the agents' predicted poses, from the offsets that the graph gives. */
 void mt_head_finish(const mt_head *head, int64_t steps, const mt_sample_outputs *sample,
                     mt_prediction_buffer *buffer);
 

@@ -14,7 +14,7 @@ typedef struct model {
     mt_normalizer normalizer;
     mt_elements elements;
     mt_head head;
-    bool probes_encoder; /* no head: the encoding's gradient is given */
+    bool probes_encoder; /* `probe --given` supplies the encoding's gradient, so there is no head */
     int probe_gradient;
 } model;
 
@@ -23,15 +23,16 @@ typedef struct model {
 /* clang-format off */
 static const mt_key keys[] = {
 #include "scene/keys.h"
-    {KEY(data_format), MT_KEY_CHOICE, "scenes", "Diffusion Planner's .npz scenes, or text tables of frame, id, x, y.", .choices = "scenes, tracks"},
-    {KEY(track_frame_step), MT_KEY_REAL, "0", "Frames between two steps of a track. 0: each file's most usual difference.", 0, 1e15},
-    {KEY(track_mirror_prob), MT_KEY_REAL, "0.5", "The chance that a window of a track is mirrored in training.", 0, 1},
-    {KEY(track_noise), MT_KEY_REAL, "0", "In training, half of the agents' pasts get noise, with a deviation up to this, in the file's units.", 0, 1e9},
+    {KEY(data_format), MT_KEY_CHOICE, "scenes", "The kind of data: scenes for Diffusion Planner's .npz files, or tracks for text tables of frame, id, x, y.", .choices = "scenes, tracks"},
+    {KEY(track_frame_step), MT_KEY_REAL, "0", "The difference in frame between two steps of a track. 0 takes each file's most common difference.", 0, 1e15},
+    {KEY(track_mirror_prob), MT_KEY_REAL, "0.5", "The probability that a window of a track is mirrored in training.", 0, 1},
+    {KEY(track_noise), MT_KEY_REAL, "0", "In training, add noise to half of the agents' pasts, with a standard deviation of up to this, in the file's units.", 0, 1e9},
     {NULL},
 };
 /* clang-format on */
 
-static const float unit_per_step = 0.3F; /* the head's; for a walker it is about that for driving */
+/* The head's unit, as a share of the data's usual step. For a walker that comes to about MT_DRIVING_UNIT. */
+static const float unit_per_step = 0.3F;
 
 static bool reads_tracks(const model *m)
 {
@@ -162,7 +163,7 @@ static mt_status plot(void *opened, mt_source source, const mt_prediction *predi
                           &r->scene, svg, err);
 }
 
-/* Few elements, in sizes that have fused kernels on every back end; only some of the lengths do. */
+/* The widths have fused kernels on every back end. Only some of the lengths do, so both paths run. */
 static const mt_setting selftest_settings[] = {
     {"encoder_mixer_hidden_dim", "32"},
     {"encoder_mixer_token_dim", "32"},

@@ -22,7 +22,9 @@ static const mt_column columns[COLUMNS] = {
 };
 /* clang-format on */
 
-static const double frame_slack = 0.22; /* in steps: 30 frames a second may be written 0.03, 0.07, 0.10 */
+/* How far a frame may lie from a whole step, as a share of a step. Times at 30 frames a second may be written
+ * 0.03, 0.07, 0.10. */
+static const double frame_slack = 0.22;
 static const double farthest = 1e12;
 
 typedef struct track_file {
@@ -141,7 +143,8 @@ static mt_status drop_repeats(track_file *file, mt_error *err)
     return MT_OK;
 }
 
-/* The most usual difference between an agent's frames; the least, if several are. */
+/* Sets the file's step: `given`, or else the most common difference between an agent's frames. A tie goes to
+ * the smallest. */
 static mt_status find_step(track_file *file, double given, mt_heap *scratch, mt_error *err)
 {
     double *gaps = NULL;
@@ -219,7 +222,7 @@ static mt_status read_file(track_file *file, const mt_set_spec *spec, mt_heap *s
     return gather_crowds(file, spec->heap, err);
 }
 
-/* Returns the most consecutive steps of any agent. */
+/* Adds the file's windows and its checksum. Returns the most consecutive steps that any agent has. */
 static int64_t add_windows(mt_tracks *tracks, const track_file *file, const mt_scene_config *c)
 {
     mt_collection *all = &tracks->collection;

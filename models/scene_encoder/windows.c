@@ -4,11 +4,12 @@
 
 enum { PEDESTRIAN_COLUMN = 9, MOST_MEASURED = 20000 };
 
-static const double car_step = 2; /* metres, which the plot of a scene suits */
+static const double car_step = 2; /* a car's step in metres, which a scene's plot is scaled for */
 
+/* The ego's frame: its origin and its x axis, in the file's coordinates. */
 typedef struct viewpoint {
     double x, y, cos, sin;
-    double side; /* -1 mirrors */
+    double side; /* 1, or -1 to mirror the scene */
 } viewpoint;
 
 typedef struct neighbor {
@@ -26,7 +27,7 @@ static const mt_track_point *present_of(mt_source source)
     return ((const mt_tracks *)source.collection)->windows[source.index];
 }
 
-/* Steps that the settings hide may not show through the frame, or through a later pose. */
+/* The past steps that the encoder sees. Earlier ones must affect neither the ego's frame nor a later pose. */
 static int64_t seen_steps(const mt_scene_config *c)
 {
     return mt_min(c->time_len, c->history_steps);
@@ -67,7 +68,7 @@ static void write_agent(const mt_scene_config *c, const viewpoint *v, const mt_t
         if (past->cols > PEDESTRIAN_COLUMN)
             pose[PEDESTRIAN_COLUMN] = 1;
     }
-    /* The head learns no change of the last two columns. */
+    /* Future poses repeat the present one's last two columns, so the head's target for them is 0. */
     const float *present = mt_scene_point(past, slot, past->points - 1);
     for (int64_t t = 0; next && t < future->points; t++, next = next->after) {
         float *pose = mt_scene_point(future, slot, t);
@@ -76,7 +77,7 @@ static void write_agent(const mt_scene_config *c, const viewpoint *v, const mt_t
     }
 }
 
-/* Of two equally near, the lower id comes first. */
+/* Finds up to `most` neighbours, nearest first, and returns their number. A tie goes to the lower id. */
 static int64_t find_nearest(const mt_track_point *now, int64_t most, neighbor *nearest)
 {
     int64_t count = 0;
@@ -96,7 +97,8 @@ static int64_t find_nearest(const mt_track_point *now, int64_t most, neighbor *n
     return count;
 }
 
-/* `seen` is the ego's present point, as its history is to be shown. */
+/* `now` is the ego's true present point. `seen` is the one whose history the model gets, which may have
+ * noise. */
 static void write_scene(const mt_scene_config *c, const viewpoint *v, const mt_track_point *now,
                         const mt_track_point *seen, neighbor *nearest, mt_scene *scene)
 {
@@ -115,7 +117,8 @@ static void write_scene(const mt_scene_config *c, const viewpoint *v, const mt_t
                     &arrays[MT_NEIGHBORS_FUTURE]);
 }
 
-/* A copy of the history with noise of its own strength, so that the model learns to judge that. */
+/* Returns a noisy copy of the history. Each copy draws its own noise level, so that the model learns to judge
+ * the level. */
 static const mt_track_point *shaken(const mt_track_config *c, const mt_track_point *now, mt_random *draws,
                                     mt_track_point *copies)
 {
@@ -141,7 +144,8 @@ void mt_window_to_scene(const mt_track_config *c, mt_source source, void *scratc
     write_scene(&c->scene, &v, now, seen, nearest, scene);
 }
 
-/* Sums of squares of a pose's two pairs, and how many poses there were. */
+/* Adds to sums[0] and sums[1] the squares of each pose's position and step, and to sums[2] the number of
+ * poses. */
 static void add_squares(const mt_scene_array *past, double sums[3])
 {
     for (int64_t row = 0; row < past->slots * past->points; row++) {

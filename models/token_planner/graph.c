@@ -6,7 +6,7 @@
 typedef struct decoder {
     mt_scope s;
     const mt_token_planner *model;
-    int64_t classes; /* with some that no token has, for the sake of tensor cores */
+    int64_t classes; /* padded for tensor cores, so no token has the last few */
     mt_value table;
     mt_value scene_keys[MT_MOST_TOKEN_BLOCKS];
 } decoder;
@@ -53,8 +53,9 @@ static mt_value logits_of(const decoder *d, const mt_sequence *tokens, mt_value 
                      (mt_linear_spec){c->scene.hidden_dim, d->classes, MT_INIT_SMALL_NORMAL, true});
 }
 
-/* Each pass reads the one before's choices, a place later. A place sees only earlier ones, so pass n settles
- * choice n for good: this is greedy decoding, with no cache and no return to the host. */
+/* Greedy decoding inside the graph, with no cache and no return to the host. Each pass takes the previous
+ * pass's choices as its input, shifted by one position. A position attends only to earlier ones, so after
+ * pass n the first n choices are final. */
 static mt_value decode_greedily(const decoder *d)
 {
     const mt_token_planner *m = d->model;

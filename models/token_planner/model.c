@@ -8,14 +8,14 @@
 /* clang-format off */
 static const mt_key keys[] = {
 #include "scene/keys.h"
-    {KEY(decoder_depth), MT_KEY_INT, "2", "Blocks of the causal decoder.", 1, MT_MOST_TOKEN_BLOCKS},
-    {KEY(decoder_drop_path_rate), MT_KEY_RATE, "0.1", "Dropout in its attention and its MLPs."},
-    {KEY(tokenizer_path), MT_KEY_PATH, NULL, "A FAST tokenizer's folder. Unset: one is fitted to the training data. A checkpoint's own wins.", MT_INCIDENTAL},
-    {KEY(tokenizer_scale), MT_KEY_REAL, "10", "For fitting: levels per unit of a coefficient.", 1e-3, 1e4},
-    {KEY(tokenizer_vocab_size), MT_KEY_INT, "1024", "For fitting: the most ids, of which 256 are the bytes.", MT_BYTES, 65536},
-    {KEY(tokenizer_fit_samples), MT_KEY_INT, "4096", "The most scenes that fitting and the actions' percentiles look at.", 1, 1e8},
-    {KEY(max_action_tokens), MT_KEY_INT, "32", "Tokens of a future, with its start and end. Decoding's time grows with the square.", 3, MT_MOST_ACTION_TOKENS},
-    {KEY(allow_truncation), MT_KEY_BOOL, "true", "Cut a longer future's last tokens, and count it; else it is a bad sample."},
+    {KEY(decoder_depth), MT_KEY_INT, "2", "The number of blocks in the causal decoder.", 1, MT_MOST_TOKEN_BLOCKS},
+    {KEY(decoder_drop_path_rate), MT_KEY_RATE, "0.1", "The rate of dropout in the decoder's attention and MLPs."},
+    {KEY(tokenizer_path), MT_KEY_PATH, NULL, "The folder of a FAST tokenizer. If unset, one is fitted to the training set. A checkpoint's own tokenizer overrides both.", MT_INCIDENTAL},
+    {KEY(tokenizer_scale), MT_KEY_REAL, "10", "When a tokenizer is fitted, the factor by which DCT coefficients are multiplied before rounding.", 1e-3, 1e4},
+    {KEY(tokenizer_vocab_size), MT_KEY_INT, "1024", "When a tokenizer is fitted, the largest size of its vocabulary. 256 of its ids are the single bytes.", MT_BYTES, 65536},
+    {KEY(tokenizer_fit_samples), MT_KEY_INT, "4096", "The most scenes that are read to fit the tokenizer and to find the actions' percentiles.", 1, 1e8},
+    {KEY(max_action_tokens), MT_KEY_INT, "32", "The most tokens in a future, its start and end tokens included. Decoding time grows with the square of this.", 3, MT_MOST_ACTION_TOKENS},
+    {KEY(allow_truncation), MT_KEY_BOOL, "true", "Cut a future that needs more than max_action_tokens, and count it. If false, such a scene is a bad sample."},
     {NULL},
 };
 /* clang-format on */
@@ -73,10 +73,11 @@ static mt_status declare(void *state, const mt_declaration *from, mt_model_spec 
     return MT_OK;
 }
 
+/* A reader's scratch memory, for tokenising one future. */
 typedef struct future {
     mt_codec *codec;
     int32_t tokens[MT_MOST_ACTION_TOKENS];
-    float values[]; /* the offsets, then room for as many */
+    float values[]; /* the ego's offsets, followed by as much room to work in */
 } future;
 
 static int64_t reader_bytes(const void *state)
@@ -92,7 +93,7 @@ static mt_status open_reader(const void *state, mt_heap *heap, void **out, mt_er
                                 heap, out, err));
     future *f = ((mt_scene_reader *)*out)->scratch;
     const mt_token_planner *m = state;
-    return m->tokenizer ? mt_token_codec_start(m, heap, &f->codec, err) : MT_OK; /* packing has none */
+    return m->tokenizer ? mt_token_codec_start(m, heap, &f->codec, err) : MT_OK; /* `pack` has no tokenizer */
 }
 
 static void fill_place(const mt_sequence *s, const mt_sample *sample, int32_t place, int32_t id)
@@ -156,7 +157,7 @@ static mt_status read_sample(void *opened, mt_source source, mt_sample *sample, 
     return MT_OK;
 }
 
-/* Into m->actions. */
+/* Decodes a sample's predicted tokens into offsets in m->actions. Returns false if they are malformed. */
 static bool decode_sample(const mt_token_planner *m, const mt_sample_outputs *sample)
 {
     int32_t tokens[MT_MOST_ACTION_TOKENS];
@@ -233,7 +234,7 @@ const mt_model mt_token_planner_model = {
              .records = &mt_scene_records,
              .normalization = mt_token_planner_normalization},
     .graph = {declare, mt_token_planner_build, .optional_prefix = "token_decoder."},
-    /* ade would favour early weights, whose short rows stay near constant velocity. */
+    /* The ADE would favour early weights, whose short rows of tokens stay near constant velocity. */
     .metrics = {.best = "cross_entropy",
                 .headlines = "loss token_accuracy ade fde malformed_share quantization_ade "
                              "constant_velocity_ade truncated_futures clamped_coefficients",

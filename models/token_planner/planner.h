@@ -13,6 +13,7 @@
 
 enum { MT_ACTION_COLS = 2, MT_MOST_TOKEN_BLOCKS = 32, MT_MOST_ACTION_TOKENS = 256 };
 
+/* Each field is a key, which its help in model.c explains. */
 typedef struct mt_token_config {
     mt_scene_config scene;
     int64_t decoder_depth;
@@ -24,7 +25,8 @@ typedef struct mt_token_config {
     bool allow_truncation;
 } mt_token_config;
 
-/* A space of tokens in order, with its inputs. */
+/* A sequence of tokens in each sample: its ragged axis, and the inputs for each sample's range and each
+ * token's id and position. */
 typedef struct mt_sequence {
     int axis, ranges;
     int ids, positions;
@@ -36,40 +38,48 @@ typedef struct mt_token_planner {
     mt_elements elements;
 
     mt_tokenizer *tokenizer;
-    double low[MT_ACTION_COLS], high[MT_ACTION_COLS];
-    int32_t start, end;
-    /* For the thread that judges predictions. */
+    double low[MT_ACTION_COLS], high[MT_ACTION_COLS]; /* each column's 1st and 99th percentile, in metres */
+    int32_t start, end;                               /* the classes of the start and end tokens */
+    /* Working memory for decoding predictions, which only the caller's thread uses. */
     mt_codec *codec;
     float *actions;
 
-    mt_sequence known; /* the true tokens, from the start to before the last */
-    int next_ids, weights;
-    mt_sequence guessed; /* a place for each that decoding may write; only the first has an id */
-    int earlier;         /* per place: the one before it */
-    int motion, offsets; /* per scene, for the host: an mt_motion, and the true offsets from it in metres */
-    /* Tallies. */
+    mt_sequence known;     /* the decoder's input in training: the true tokens, without the last */
+    int next_ids, weights; /* inputs per known token: its target, and its weight in the loss */
+    mt_sequence guessed;   /* the positions that greedy decoding fills; only the first has an id */
+    int earlier;           /* an input per guessed token: the index of the one before it */
+    /* Inputs per scene that only the host reads: an mt_motion, and the true offsets from it in metres. */
+    int motion, offsets;
+    /* Counters: target tokens, the ADE that quantisation alone causes, clamped coefficients, truncated
+     * futures, and the baseline's errors. */
     int token_count, quantization_ade, clamped, truncated;
     mt_baseline baseline;
 } mt_token_planner;
 
-/* actions.c. Offsets may not start from a step that the settings hide from the encoder. */
+/* The next six are in actions.c.
+ * Whether the encoder sees the ego's last step. If it does not, offsets are from standing still. */
 bool mt_sees_velocity(const mt_scene_config *config);
-/* Before the scene is prepared. Returns the motion that the offsets are from. */
+/* Writes the ego's future as offsets, and returns the motion that they are from. Call it before
+ * mt_scene_prepare. */
 mt_motion mt_ego_offsets(const mt_scene_config *config, const mt_scene *scene, float *offsets);
+/* Scales offsets in metres to actions, by the percentiles. */
 void mt_offsets_to_actions(const mt_token_planner *m, const float *offsets, int64_t steps, float *actions);
-/* Relaxed, and into metres. False if the tokens are not those of one whole future. */
+/* Decodes tokens into offsets in metres, accepting a wrong number of coefficients. Returns false if the
+ * tokens are not those of one whole future. */
 bool mt_tokens_to_offsets(const mt_token_planner *m, mt_codec *codec, const int32_t *tokens, int64_t count,
                           float *offsets);
 /* The mean distance between two paths of offsets, and in *last the final one. */
 double mt_mean_distance(const float *offsets, const float *others, int64_t steps, double *last);
+/* Makes one thread's codec for futures, in `heap`. */
 mt_status mt_token_codec_start(const mt_token_planner *m, mt_heap *heap, mt_codec **out, mt_error *err);
 
-/* vocabulary.c. The tokenizer and the percentiles: a checkpoint's, or else from the settings and the data. */
+/* In vocabulary.c: sets the tokenizer and the percentiles, from the checkpoint or else from the settings and
+ * the data; and gives them as JSON for a checkpoint to store. */
 mt_status mt_token_planner_adopt_vocabulary(mt_token_planner *m, const mt_declaration *from, mt_heap *heap,
                                             mt_error *err);
 json_t *mt_token_planner_normalization(const void *state);
 
-/* graph.c */
+/* In graph.c: the model's graph.build. */
 void mt_token_planner_build(const void *state, mt_scope root);
 
 #endif

@@ -1,5 +1,5 @@
-/* vocabulary.c - the tokenizer and the actions' percentiles. Weights mean nothing under others, so a
- * checkpoint keeps both in its normalisation. */
+/* vocabulary.c - the tokenizer and the actions' percentiles. Weights are useless with any others than they
+ * were trained with, so a checkpoint stores both in its normalisation. */
 #include "scene/reader.h"
 #include "token_planner/planner.h"
 
@@ -17,7 +17,8 @@ typedef struct futures {
     int64_t count;
 } futures;
 
-/* A bad scene is left for the loader to report. */
+/* Reads the ego's offsets from up to tokenizer_fit_samples scenes. A bad scene is passed over, and left for
+ * the loader to report. */
 static mt_status read_futures(futures *f, const mt_token_planner *m, const mt_set *set, mt_error *err)
 {
     const int64_t size = MT_ACTION_COLS * m->config.scene.future_len;

@@ -107,7 +107,7 @@ mt_status mt_folder_periodic_path(const mt_folder *folder, int64_t step, char pa
     return mt_path_join(path, folder->path, periodic_name(step, "", name), err);
 }
 
-/* Keeps the list sorted, and free of repeats. */
+/* Adds a step to the list of periodic checkpoints, which stays sorted and free of repeats. */
 static void note_periodic(mt_folder *folder, int64_t step)
 {
     int64_t at = folder->periodic_count;
@@ -120,7 +120,7 @@ static void note_periodic(mt_folder *folder, int64_t step)
     folder->periodic[at] = step;
 }
 
-/* Also removes the periodic checkpoints that a killed run left half written. */
+/* Lists the folder's periodic checkpoints, and removes those that a killed run left half written. */
 static mt_status list_periodic(mt_folder *folder, DIR *entries, int64_t keep, mt_heap *heap, mt_error *err)
 {
     int64_t files = 0;
@@ -178,7 +178,8 @@ void mt_folder_close(mt_folder *folder)
 void mt_folder_prune(mt_folder *folder, int64_t step, int64_t keep)
 {
     note_periodic(folder, step);
-    /* Later steps are there if the user has gone back, and wait for the run to reach them again. */
+    /* Checkpoints of later steps exist if the user has gone back. They stay until the run reaches them
+     * again. */
     int64_t surplus = -keep;
     for (int64_t i = 0; i < folder->periodic_count; i++)
         surplus += folder->periodic[i] <= step;

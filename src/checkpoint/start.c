@@ -46,7 +46,8 @@ mt_status mt_start_from_weights(mt_start *start, const mt_config *c, mt_error *e
     return path ? open_file(start, MT_START_WEIGHTS, path, err) : MT_OK;
 }
 
-/* A checkpoint of step 0 holds nothing that its settings would not give again. */
+/* Opens the latest checkpoint in save_dir. One of step 0 is passed over, since it holds nothing that the
+ * settings would not give again. */
 static mt_status open_latest(mt_start *start, mt_start_kind kind, const char *save_dir, mt_error *err)
 {
     char path[MT_PATH_MAX];

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-/* The counts that buckets are sized for, in standard deviations from a full micro-batch's mean. */
+/* The counts that buckets are sized for, in standard deviations from the mean of a full micro-batch. */
 static const double lowest = -2, usual = 1, highest = 5;
 
 enum { HALVINGS = 3 };
@@ -17,7 +17,7 @@ mt_survey mt_survey_of_largest(const mt_layout *layout)
     return survey;
 }
 
-/* Leaves sums in `mean`, and sums of squares in `deviation`. */
+/* Reads `count` samples. For now the survey's `mean` gets sums, and its `deviation` sums of squares. */
 static mt_status add_up(mt_survey *survey, mt_prefetch *prefetch, int64_t count, mt_error *err)
 {
     for (int64_t position = 0; position < count; mt_prefetch_release(prefetch, ++position)) {
@@ -71,7 +71,8 @@ static double count_at(const mt_survey *survey, int axis, int64_t micro_batch, d
                 samples * (double)survey->most.of[axis]);
 }
 
-/* Long sums over rows suit cuBLASLt in multiples of 64; short ones are not worth the padding. */
+/* Rounds a count up to a capacity. cuBLASLt prefers long sums over rows to be multiples of 64; short ones are
+ * not worth the padding. */
 static int64_t capacity_for(double count, int axis)
 {
     int64_t whole = (int64_t)ceil(count);
@@ -80,7 +81,7 @@ static int64_t capacity_for(double count, int axis)
     return mt_round_up(whole, whole < 2048 ? 16 : 64);
 }
 
-/* Keeps the buckets rising and free of repeats. */
+/* Appends a bucket, raised to the one before on every axis. Drops it if the one before holds as much. */
 static void add_bucket(mt_buckets *buckets, mt_counts bucket)
 {
     if (buckets->count > 0) {

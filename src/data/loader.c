@@ -80,7 +80,8 @@ static void advance(mt_loader *loader, int64_t *counter)
     pthread_mutex_unlock(&loader->lock);
 }
 
-/* Collates as many of the batch's samples from `first` on as the largest bucket holds: one at least. */
+/* Collates as many of the batch's samples, from `first` on, as the largest bucket holds. That is at least
+ * one. */
 static int64_t fill_slot(mt_loader *loader, mt_staged *slot, int64_t first, int64_t batch_size,
                          int64_t first_number)
 {
@@ -107,7 +108,8 @@ static int64_t fill_slot(mt_loader *loader, mt_staged *slot, int64_t first, int6
     return end;
 }
 
-/* Sorts `size` positions into loader->batch and the slot's skipped ones. Returns how many are good. */
+/* Divides `size` positions between loader->batch and the slot's skipped samples. Returns how many are
+ * good. */
 static int64_t gather_batch(mt_loader *loader, int64_t position, int64_t size, mt_staged *slot)
 {
     int64_t good = 0;

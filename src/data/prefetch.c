@@ -9,7 +9,9 @@ typedef struct worker {
     mt_prefetch *owner;
     void *reader;
     void *record;
-    mt_sample draft; /* the reader fills this: it stays in cache, as a place in the ring would not */
+    /* The reader fills this sample, which is then copied to the ring. Unlike a place in the ring, it stays in
+     * the cache. */
+    mt_sample draft;
     pthread_t thread;
     bool running;
 } worker;
@@ -19,7 +21,7 @@ struct mt_prefetch {
     mt_stream_spec spec;
     worker *workers;
     mt_sample *ring;
-    mt_error *faults; /* per place in the ring, if bad samples are skipped */
+    mt_error *faults; /* one for each place in the ring, if bad samples are skipped */
     int64_t ring_samples;
     /* The lock guards all that follows. */
     pthread_mutex_t lock;
@@ -27,8 +29,8 @@ struct mt_prefetch {
     int64_t *position_in; /* the position that each place in the ring holds; -1 at first */
     /* Positions: the next to be read, the first still in use, and the one being waited for. */
     int64_t next, released, wanted;
-    int64_t ready; /* every position below this has been read */
-    int64_t first_failure;
+    int64_t ready;         /* every position below this has been read */
+    int64_t first_failure; /* the lowest position whose reading failed, with `failure` as its error */
     mt_error failure;
     bool interrupted;
 };

@@ -61,7 +61,8 @@ void mt_sample_set_slot(const mt_sample *sample, int axis, int64_t element, int6
 }
 
 #ifdef __SSE2__
-/* Sign-extended, so that narrowing to 16 bits does not saturate. */
+/* Rounds four floats to bf16, to nearest even. The results are sign-extended, so that narrowing them to 16
+ * bits does not saturate. */
 static __m128i rounded_halves(__m128 values)
 {
     __m128i bits = _mm_castps_si128(values);
@@ -74,7 +75,8 @@ static void round_to_bf16(mt_bf16 *restrict to, const float *restrict from, int6
 {
     int64_t i = 0;
 #ifdef __SSE2__
-    /* A third of the instructions that compilers make of mt_to_bf16, which takes over at the first NaN. */
+    /* This takes a third of the instructions that compilers make of mt_to_bf16. That function takes over at
+     * the first NaN. */
     for (; i + 8 <= count; i += 8) {
         __m128 low = _mm_loadu_ps(from + i);
         __m128 high = _mm_loadu_ps(from + i + 4);

@@ -4,8 +4,8 @@
 #include "format/file.h"
 #include "format/utf8.h"
 
-#include <math.h>
 #include "tokenizer/codec.h"
+#include <math.h>
 
 #include <fnmatch.h>
 
@@ -13,20 +13,20 @@
 
 /* clang-format off */
 const mt_key mt_tokenize_keys[] = {
-    {KEY(tokenizer_path), MT_KEY_PATH, NULL, "The tokenizer's folder: read, or with --fit written."},
-    {KEY(in), MT_KEY_PATH, NULL, "Actions [chunks, steps, dims] as .npy or .npz; with --decode, the .npz or JSON that encoding gave."},
-    {KEY(time_horizon), MT_KEY_INT, "0", "Steps of a chunk, to cut a recording [steps, dims] or to decode. 0: as the files say.", 0, MT_MOST_STEPS},
-    {KEY(action_dim), MT_KEY_INT, "0", "Its columns, to decode. 0: as the files say.", 0, MT_MOST_COEFFICIENTS},
-    {KEY(chunk_stride), MT_KEY_INT, "1", "Steps between the starts of a recording's chunks.", 1, 1e12},
-    {KEY(scale), MT_KEY_REAL, "10", "With --fit: levels per unit of a coefficient.", 1e-6, 1e6},
-    {KEY(vocab_size), MT_KEY_INT, "1024", "With --fit: the most ids, of which 256 are the bytes.", MT_BYTES, MT_MOST_IDS},
-    {KEY(prefix), MT_KEY_LIST, NULL, "Tokens before the ids in each row of --out.", 0, INT32_MAX},
-    {KEY(suffix), MT_KEY_LIST, NULL, "Tokens after them.", 0, INT32_MAX},
-    {KEY(lm_vocab_size), MT_KEY_INT, "0", "If not 0, a row has this - 1 - skip_tokens - i for id i.", 0, INT32_MAX},
-    {KEY(skip_tokens), MT_KEY_INT, "128", "The language model's last ids, which that leaves alone.", 0, INT32_MAX},
-    {KEY(max_action_tokens), MT_KEY_INT, "0", "The length of a row. 0: that of the longest.", 0, 1 << 24},
-    {KEY(allow_truncation), MT_KEY_BOOL, "false", "Cut a longer row, and count it; else refuse it."},
-    {KEY(allow_dropped_bytes), MT_KEY_BOOL, "false", "Give FAST's ids even where the vocabulary lacks a byte, though they no longer decode to the chunk."},
+    {KEY(tokenizer_path), MT_KEY_PATH, NULL, "The tokenizer's folder. It is read, or with --fit it is written."},
+    {KEY(in), MT_KEY_PATH, NULL, "The input: actions [chunks, steps, dims] as .npy or .npz, or with --decode the .npz or JSON that encoding gave."},
+    {KEY(time_horizon), MT_KEY_INT, "0", "The number of steps in a chunk, for cutting a recording [steps, dims] or for decoding. 0 takes it from the files.", 0, MT_MOST_STEPS},
+    {KEY(action_dim), MT_KEY_INT, "0", "The number of values in one step's action, for decoding. 0 takes it from the files.", 0, MT_MOST_COEFFICIENTS},
+    {KEY(chunk_stride), MT_KEY_INT, "1", "When a recording is cut into chunks, the number of steps between their starts.", 1, 1e12},
+    {KEY(scale), MT_KEY_REAL, "10", "With --fit, the factor by which DCT coefficients are multiplied before rounding. A larger one is more exact, and gives more tokens.", 1e-6, 1e6},
+    {KEY(vocab_size), MT_KEY_INT, "1024", "With --fit, the largest size of the vocabulary. 256 of its ids are the single bytes.", MT_BYTES, MT_MOST_IDS},
+    {KEY(prefix), MT_KEY_LIST, NULL, "Tokens to put before the ids in each row of --out.", 0, INT32_MAX},
+    {KEY(suffix), MT_KEY_LIST, NULL, "Tokens to put after the ids in each row of --out.", 0, INT32_MAX},
+    {KEY(lm_vocab_size), MT_KEY_INT, "0", "Map action id i to token lm_vocab_size - 1 - skip_tokens - i, at the end of a language model's vocabulary. 0 leaves ids as they are.", 0, INT32_MAX},
+    {KEY(skip_tokens), MT_KEY_INT, "128", "With lm_vocab_size, how many of the language model's last tokens are kept free of action ids.", 0, INT32_MAX},
+    {KEY(max_action_tokens), MT_KEY_INT, "0", "The length of each row of --out, with its prefix and suffix. 0 takes that of the longest row.", 0, 1 << 24},
+    {KEY(allow_truncation), MT_KEY_BOOL, "false", "Cut a row that is longer than max_action_tokens, and count it. If false, such a row is an error."},
+    {KEY(allow_dropped_bytes), MT_KEY_BOOL, "false", "Leave out a byte that the vocabulary lacks, as FAST does, though the ids then no longer decode to the chunk. If false, such a byte is an error."},
     {NULL},
 };
 /* clang-format on */
@@ -57,6 +57,7 @@ static mt_status read_settings(mt_tokenize_job *job, const mt_settings *settings
     return MT_OK;
 }
 
+/* Tells the user of settings that were given but have no effect. */
 static void log_unused(const mt_tokenize_job *job, const mt_settings *settings)
 {
     static const char *const framing_keys[] = {
@@ -71,7 +72,8 @@ static void log_unused(const mt_tokenize_job *job, const mt_settings *settings)
         mt_log(&job->logger, "chunk_stride has no effect: %s is in chunks already", job->config.in);
 }
 
-/* After all that can be refused, and before any tokens that need it are written. */
+/* Saves a tokenizer that was fitted. Call it after everything that can be refused, and before writing tokens
+ * that need it. */
 static mt_status save_if_fitted(const mt_tokenize_job *job, mt_error *err)
 {
     return job->fits ? mt_tokenizer_save(job->tokenizer, job->config.tokenizer_path, err) : MT_OK;
@@ -87,6 +89,7 @@ static mt_status whole_numbers(const char *key, const mt_numbers *list, int32_t 
     return MT_OK;
 }
 
+/* Adds a count to the figures, and explains it to the user if it is above 0. */
 static void report(mt_tokenize_job *job, const char *name, int64_t count, const char *meaning)
 {
     mt_figure_add(&job->figures, name, (double)count);
@@ -136,6 +139,7 @@ static mt_status decode_chunk(const mt_tokenize_job *job, mt_codec *codec, int64
                : mt_error_prefix(err, "%s: chunk %lld", job->config.in, (long long)chunk);
 }
 
+/* Decodes every chunk again, and adds the errors to the figures. */
 static mt_status measure_round_trip(mt_tokenize_job *job, mt_codec *codec, mt_error *err)
 {
     const int64_t size = job->steps * job->dims;
@@ -170,7 +174,7 @@ static mt_status encode(mt_tokenize_job *job, mt_codec *codec, mt_error *err)
     const int64_t size = job->steps * job->dims;
     mt_token_losses losses = {0};
     int64_t longest = 0;
-    /* Room for an id per byte, of which only the used pages exist. */
+    /* A chunk has at most one id per byte. Only the pages that are written take memory. */
     MT_NEW(&job->heap, job->ids, job->chunks * size * MT_UTF8_BYTES, err);
     MT_NEW(&job->heap, job->starts, job->chunks + 1, err);
     const double started = mt_seconds();

@@ -12,6 +12,7 @@ static bool is_archive(const char *path)
     return fnmatch("*.npz", path, FNM_CASEFOLD) == 0;
 }
 
+/* Replaces the job's actions, one recording of `length` steps, by the chunks that it holds. */
 static mt_status cut_recording(mt_tokenize_job *job, int64_t length, mt_error *err)
 {
     const mt_tokenize_config *c = &job->config;
@@ -102,7 +103,8 @@ static mt_status take_json(mt_tokenize_job *job, const json_t *file, mt_error *e
                          "%s: expected {\"ids\": [[...], ...]}, with a list for each chunk", job->config.in);
 }
 
-/* `wanted` has -1 for any size. */
+/* Loads an array of int32 or bool as int32. A size of -1 in `wanted` accepts any size, and is replaced by
+ * it. */
 static mt_status load_integers(mt_tokenize_job *job, mt_npz *npz, const char *name, mt_dims *wanted,
                                int32_t **out, mt_error *err)
 {

@@ -35,7 +35,7 @@ static bool is_milestone(const mt_run *run)
     return period > 0 && run->progress.position == 0 && run->progress.epoch % period == 0;
 }
 
-/* Also resets the totals. */
+/* Appends the totals' figures to `list`, and resets the totals. */
 static void list_totals(const mt_run *run, mt_totals *totals, mt_listing listing, mt_figure_list *list)
 {
     mt_figure_add(list, "samples", totals->counters[MT_COUNTER_SAMPLES]);

@@ -39,7 +39,8 @@ mt_status mt_recipe_make(const mt_setup *setup, json_t **out, mt_error *err)
     return *out ? MT_OK : mt_fail(err, MT_NO_MEMORY, "out of host memory while recording the settings");
 }
 
-/* Fewer epochs matter only to a rate that falls towards their end. */
+/* Whether the key is train_epochs, with a change that is allowed: more epochs, or fewer under a constant
+ * learning rate. */
 static bool is_same_or_longer(const mt_setup *setup, const mt_key *key, const json_t *was)
 {
     const mt_config *c = &setup->config;
@@ -47,7 +48,8 @@ static bool is_same_or_longer(const mt_setup *setup, const mt_key *key, const js
            (c->train_epochs >= json_integer_value(was) || strcmp(c->lr_schedule, "constant") == 0);
 }
 
-/* A key that an earlier release lacked had its default there. */
+/* Adds the table's keys whose values differ. A key that the older recipe lacks is taken to have had its
+ * default. */
 static void compare_keys(const mt_setup *setup, const mt_key *table, const json_t *now, json_t *was,
                          mt_settings_diff *out)
 {

@@ -69,7 +69,7 @@ static json_t *describe_libraries(const json_t *of_device)
 static mt_status export_settings(const mt_setup *setup, json_t *args, mt_error *err)
 {
     MT_TRY(mt_settings_export(setup->keys, &setup->config, args, err));
-    /* Relative, so that a folder that is moved or copied still names itself. */
+    /* The path is relative, so that a folder which is moved or copied still names itself. */
     json_object_set_new(args, "save_dir", json_string("."));
     MT_TRY(mt_settings_export(mt_model_keys(setup->model), setup->model_state, args, err));
     if (setup->model->settings.annotate)
