@@ -93,9 +93,10 @@ mt_status mt_start_to_evaluate(mt_start *start, const mt_config *c, const mt_set
     return start->file ? MT_OK : mt_start_from_weights(start, c, err);
 }
 
-mt_status mt_start_complete(const mt_start *start, const mt_model *model, const mt_settings *settings,
-                            mt_settings **out, const mt_logger *logger, mt_error *err)
+mt_status mt_start_complete(const mt_start *start, const mt_model *model, mt_settings **settings,
+                            const mt_logger *logger, mt_error *err)
 {
+    mt_settings *given = *settings;
     json_t *offered = json_object();
     json_t *taken = json_object();
     mt_settings_diff diff = {0};
@@ -106,7 +107,7 @@ mt_status mt_start_complete(const mt_start *start, const mt_model *model, const 
     for (const mt_key *key = mt_model_keys(model); key->name; key++) {
         json_t *value = json_object_get(offered, key->name);
         json_t *fallback = mt_key_default(key);
-        if (value && !key->is_incidental && !mt_settings_has(settings, key->name) &&
+        if (value && !key->is_incidental && !mt_settings_has(given, key->name) &&
             !json_equal(value, fallback)) {
             json_object_set(taken, key->name, value);
             mt_settings_diff_add(&diff, key->name, value, NULL);
@@ -115,7 +116,9 @@ mt_status mt_start_complete(const mt_start *start, const mt_model *model, const 
     }
     if (diff.count > 0)
         mt_log(logger, "%s gives what the settings leave out: %s", start->path, diff.text);
-    mt_status status = mt_settings_complete(out, settings, taken, start->path, err);
+    *settings = NULL;
+    mt_status status = mt_settings_complete(settings, given, taken, start->path, err);
+    mt_settings_destroy(given);
     json_decref(taken);
     json_decref(offered);
     return status;

@@ -48,10 +48,10 @@ void mt_start_close(mt_start *start);
 
 /* The rest need the file to be still open, if there is one. */
 
-/* Copies the settings, adding the model's keys that they leave out and the file gives, and tells the user
- * which those are. After a failure too, destroy *out. */
-mt_status mt_start_complete(const mt_start *start, const mt_model *model, const mt_settings *settings,
-                            mt_settings **out, const mt_logger *logger, mt_error *err);
+/* Replaces *settings by a copy that also has the model's keys which they leave out and the file gives, and
+ * tells the user which those are. After a failure too, destroy *settings. */
+mt_status mt_start_complete(const mt_start *start, const mt_model *model, mt_settings **settings,
+                            const mt_logger *logger, mt_error *err);
 /* The name of the model that wrote the file, if the file lends its settings; else NULL. */
 const char *mt_start_model(const mt_start *start);
 /* Whether the file has a tensor whose name begins with `prefix`. */

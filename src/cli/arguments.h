@@ -2,7 +2,7 @@
 #ifndef MT_CLI_ARGUMENTS_H
 #define MT_CLI_ARGUMENTS_H
 
-#include "commands/table.h"
+#include "commands/command.h"
 
 /* The flags that every command takes, ended by a zeroed entry. */
 extern const mt_flag mt_common_flags[];

@@ -56,6 +56,10 @@ typedef struct mt_command {
     const mt_key *keys;   /* for --help, if it has keys of its own in place of a model's; else NULL */
 } mt_command;
 
+/* The table of commands, ended by NULL. Its order is that of `command_sources`, and the first is the default.
+ */
+extern const mt_command *const mt_commands[];
+
 /* Returns the value of a flag, "" for a switch that was given, or NULL if the flag was not given. */
 const char *mt_option(const mt_invocation *call, const char *name);
 /* Starts call->runtime as far as `stage`. The invocation supplies the settings, the registry and the logger.

@@ -12,7 +12,7 @@ enum { SAMPLES_PER_WORKER = 8, MOST_DEFAULT_WORKERS = 32 };
 static const double progress_period = 5; /* seconds */
 
 typedef struct record {
-    void *memory;
+    char *memory;
     int64_t bytes;
     mt_error failure; /* MT_OK if the sample was read */
 } record;
@@ -45,21 +45,17 @@ static mt_status refuse_if_input(const packer *p, const char *path, const char *
 
 static mt_status start_workers(packer *p, mt_error *err)
 {
-    const mt_setup *setup = p->setup;
+    mt_setup *setup = p->setup;
     int64_t wanted = setup->config.num_workers;
     int workers = (int)(wanted > 0 ? wanted : mt_min(mt_usable_cores(), MOST_DEFAULT_WORKERS));
-    MT_NEW(&p->setup->heap, p->readers, workers, err);
+    MT_NEW(&setup->heap, p->readers, workers, err);
     for (; p->workers < workers; p->workers++)
-        MT_TRY(mt_reader_open(&setup->model->data.reader, setup->model_state, &p->setup->heap,
+        MT_TRY(mt_reader_open(&setup->model->data.reader, setup->model_state, &setup->heap,
                               &p->readers[p->workers], err));
     p->round_samples = mt_min((int64_t)SAMPLES_PER_WORKER * workers, setup->train_set.count);
-    MT_NEW(&p->setup->heap, p->records, 2 * p->round_samples, err);
-    size_t room = (size_t)setup->model->data.records->most_bytes(setup->model_state);
-    for (record *r = p->records; r < p->records + 2 * p->round_samples; r++) {
-        r->memory = mt_heap_alloc(&p->setup->heap, 1, room, err);
-        if (!r->memory)
-            return MT_NO_MEMORY;
-    }
+    MT_NEW(&setup->heap, p->records, 2 * p->round_samples, err);
+    for (record *r = p->records; r < p->records + 2 * p->round_samples; r++)
+        MT_NEW(&setup->heap, r->memory, setup->model->data.records->most_bytes(setup->model_state), err);
     return mt_pool_create(&p->pool, workers, err);
 }
 

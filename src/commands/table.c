@@ -1,4 +1,5 @@
-#include "commands/table.h"
+/* table.c - the table of commands, from which the program parses its arguments and writes its help. */
+#include "commands/command.h"
 
 /* local.mk defines MT_EACH_COMMAND(X) as X(train) X(plan) and so on, from the names of the commands' files.
  */

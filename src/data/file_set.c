@@ -15,9 +15,4 @@ static mt_status fetch(const mt_set *set, mt_source *source, mt_error *err)
     return MT_OK;
 }
 
-void mt_open_file_set(mt_set *set)
-{
-    static const mt_set_kind kind = {name, fetch, mt_fingerprint_of_names};
-    set->kind = &kind;
-    set->count = set->files.count;
-}
+const mt_set_kind mt_file_set = {name, fetch, mt_fingerprint_of_names};

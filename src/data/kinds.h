@@ -50,12 +50,11 @@ typedef struct mt_data_format {
 mt_status mt_open_synthetic_set(mt_set *set, const char *where, const mt_set_spec *spec, mt_error *err);
 /* Refuses records that the model does not read. */
 mt_status mt_open_packed_set(mt_set *set, const char *path, const mt_set_spec *spec, mt_error *err);
-/* For these two, the caller has listed set->files. */
-void mt_open_file_set(mt_set *set);
+/* Reads the files that the caller has listed in set->files. */
 mt_status mt_open_collection(mt_set *set, mt_set_spec spec, mt_error *err);
 
-/* A set is synthetic if this is its kind. */
-extern const mt_set_kind mt_synthetic_set;
+/* A set is synthetic if its kind is the first of these. The second needs only set->files and a count. */
+extern const mt_set_kind mt_synthetic_set, mt_file_set;
 /* For the name of a collection's sample: as much of the end of a path as leaves room for a few words. */
 const char *mt_path_for_name(const char *path);
 

@@ -33,8 +33,7 @@ mt_status mt_set_open(mt_set *set, const char *where, const mt_set_spec *spec, m
     if (set->files.marked > 0)
         mt_log(spec->logger, "%s: left out %lld marked %s", spec->key, (long long)set->files.marked,
                format->filter.mark);
-    if (format->collect)
-        return mt_open_collection(set, *spec, err);
-    mt_open_file_set(set);
-    return MT_OK;
+    set->kind = &mt_file_set;
+    set->count = set->files.count;
+    return format->collect ? mt_open_collection(set, *spec, err) : MT_OK;
 }

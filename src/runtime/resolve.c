@@ -81,12 +81,7 @@ static mt_status resolve_model_keys(mt_setup *setup, mt_error *err)
     const mt_model *model = setup->model;
     const mt_key *tables[] = {setup->keys, mt_model_keys(model)};
     MT_TRY(mt_settings_check_keys(setup->settings, tables, MT_COUNT(tables), err));
-    mt_settings *so_far = setup->settings;
-    setup->settings = NULL;
-    mt_status status =
-        mt_start_complete(&setup->start, model, so_far, &setup->settings, &setup->options.logger, err);
-    mt_settings_destroy(so_far);
-    MT_TRY(status);
+    MT_TRY(mt_start_complete(&setup->start, model, &setup->settings, &setup->options.logger, err));
     setup->model_state = mt_heap_alloc(&setup->heap, 1, model->state_bytes, err);
     if (!setup->model_state)
         return MT_NO_MEMORY;

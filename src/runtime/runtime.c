@@ -68,6 +68,16 @@ mt_status mt_runtime_open(mt_runtime *runtime, const mt_settings *settings, cons
 
 void mt_runtime_close(mt_runtime *runtime)
 {
+    mt_setup *setup = &runtime->setup;
     mt_engine_close(&runtime->engine);
-    mt_setup_free(&runtime->setup);
+    mt_plan_free(&setup->plan);
+    mt_set_free(&setup->valid_set);
+    mt_set_free(&setup->train_set);
+    for (int p = 0; p < setup->program_count; p++)
+        mt_graph_free(&setup->graphs[p]);
+    mt_model_spec_free(&setup->model_spec);
+    mt_settings_destroy(setup->settings);
+    mt_start_close(&setup->start);
+    mt_folder_close(&setup->folder);
+    mt_heap_free(&setup->heap);
 }

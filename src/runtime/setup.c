@@ -2,20 +2,6 @@
 
 #include "base/system.h"
 
-void mt_setup_free(mt_setup *setup)
-{
-    mt_plan_free(&setup->plan);
-    mt_set_free(&setup->valid_set);
-    mt_set_free(&setup->train_set);
-    for (int p = 0; p < setup->program_count; p++)
-        mt_graph_free(&setup->graphs[p]);
-    mt_model_spec_free(&setup->model_spec);
-    mt_settings_destroy(setup->settings);
-    mt_start_close(&setup->start);
-    mt_folder_close(&setup->folder);
-    mt_heap_free(&setup->heap);
-}
-
 static mt_stream_spec stream_of(const mt_setup *setup, const mt_set *set, bool shuffle)
 {
     const mt_config *c = &setup->config;

@@ -54,7 +54,7 @@ typedef struct mt_job_options {
     mt_device_options device;
 } mt_job_options;
 
-/* It points into itself, so it must not be moved. A zeroed one may be freed. */
+/* It points into itself, so it must not be moved. mt_runtime_close releases what it holds. */
 typedef struct mt_setup {
     mt_heap heap; /* for anything that lasts as long as the job */
     mt_job_options options;
@@ -92,8 +92,6 @@ typedef struct mt_setup {
     /* Where the training loader starts. A resumed run sets it before the loaders are started. */
     int64_t first_position;
 } mt_setup;
-
-void mt_setup_free(mt_setup *setup);
 
 /* A stream for surveying one of the job's sets, on as many cores as help. For a job that saves checkpoints
  * it also checksums the samples. */
