@@ -23,7 +23,6 @@ static void setup(void)
 {
     mt_assert_ok(mt_settings_create(&settings, &err), err);
     set("device", "cpu");
-    set("save_dir", mt_scratch_path("run"));
     set("train_set_list", "synthetic:192:1");
     set("valid_set_list", "synthetic:90:2");
     set("batch_size", "32");
@@ -42,6 +41,7 @@ static mt_status open_run(const mt_registry *models, mt_purpose purpose)
 {
     mt_run_close(run);
     run = NULL;
+    set("save_dir", mt_scratch_path("run"));
     return mt_run_open_with(&run, models, settings, purpose, NULL, NULL, &err);
 }
 
