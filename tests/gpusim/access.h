@@ -18,7 +18,7 @@ void gpusim_count_touched(gpusim_guard *guard);
 const char *gpusim_check_access(gpusim_guard *guard, const void *address, size_t bytes, bool write,
                                 gpusim_span *allowed);
 
-/* The same for work other than a kernel: makes the bytes ready, or raises a sticky fault. */
+/* Checks an access by work other than a kernel. Makes the bytes ready, or raises a sticky fault. */
 bool gpusim_claim(gpusim_guard *guard, const char *what, const void *address, size_t bytes, bool write);
 
 /* Whether these bytes include a whole value of poison. */

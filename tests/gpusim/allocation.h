@@ -44,7 +44,7 @@ gpusim_span gpusim_materialise(gpusim_allocation *allocation, const void *addres
 
 /* Repeat a word, aligned to addresses, over device bytes without making untouched pages resident. */
 void gpusim_fill(gpusim_allocation *allocation, void *address, size_t bytes, uint32_t word);
-/* The same for memory that is ready for use. */
+/* Repeat a word as gpusim_fill does, over memory that is already ready for use. */
 void gpusim_write_pattern(void *address, size_t bytes, uint32_t word);
 
 /* Device memory is accessible only while queued work runs. */

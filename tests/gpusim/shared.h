@@ -28,7 +28,8 @@ gpusim_shared_array *gpusim_find_shared(const void *address, size_t bytes, gpusi
 /* Check and record an access by the running thread. Call these just before it. */
 void gpusim_shared_read(gpusim_shared_array *array, const void *address, size_t bytes);
 void gpusim_shared_write(gpusim_shared_array *array, const void *address, size_t bytes);
-/* The same for a lane of its warp, and for an address that may not be shared at all. */
+/* Check and record an access by `lane` of the running thread's warp. The address is not yet known to lie in
+ * shared memory. */
 void gpusim_shared_access_as(unsigned lane, const void *address, size_t bytes, gpusim_shared_use use);
 
 #endif

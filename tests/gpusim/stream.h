@@ -53,7 +53,7 @@ void gpusim_run_work(gpusim_work *work);
 void gpusim_free_work(gpusim_work *work);
 
 cudaError_t gpusim_find_stream(cudaStream_t handle, gpusim_stream **stream);
-/* The same, if no capture forbids using the stream now. */
+/* Find the stream as gpusim_find_stream does, but fail if a capture forbids using it now. */
 cudaError_t gpusim_open_stream(cudaStream_t handle, gpusim_stream **stream);
 
 /* Queue or capture the work, and own it. */

@@ -100,7 +100,7 @@ static bool parse_register_suffixes(const char *at, sass_operand *operand)
         operand->halves = SASS_HIGH_TWICE;
     else if (take_numbered(&at, ".B", 4, 0, &byte))
         operand->byte = (uint8_t)byte;
-    else if (!take(&at, ".ROW")) /* .ROW and .COL only label the operands of a matrix product */
+    else if (!take(&at, ".ROW")) /* .ROW and .COL only label the operands of a matrix multiplication */
         take(&at, ".COL");
     return !*at;
 }

@@ -54,12 +54,17 @@ def broken_rule(path, header, layers):
     return None
 
 
+def module_of(path):
+    """A module is a source file together with the header of the same name. A .def table stands alone."""
+    return str(path if path.suffix == ".def" else path.with_suffix(""))
+
+
 def circles(includes):
-    """Yield circles of modules. A module is a source file together with the header of the same name."""
+    """Yield circles of modules."""
     uses = {}
     for path, header in includes:
-        if path.with_suffix("") != header.with_suffix(""):
-            uses.setdefault(str(path.with_suffix("")), set()).add(str(header.with_suffix("")))
+        if module_of(path) != module_of(header):
+            uses.setdefault(module_of(path), set()).add(module_of(header))
     while True:
         try:
             graphlib.TopologicalSorter({module: sorted(used) for module, used in uses.items()}).prepare()
@@ -99,7 +104,8 @@ SOUND_TREE = {
     "src/local.mk": "".join(f"include src/{layer}/local.mk\n" for layer in LAYERS),
     "include/api.h": "",
     "tests/support/suite.h": "",
-    "src/base/error.h": '#include "api.h"\n#include <stdio.h>\n',
+    "src/base/log.def": "",
+    "src/base/error.h": '#include "api.h"\n#include "base/log.def"\n#include <stdio.h>\n',
     "src/base/error.c": '#include "base/error.h"\n',
     "src/base/log.h": '#include "base/error.h"\n',
     "src/cpu/backend.h": '#include "base/log.h"\n',
@@ -129,6 +135,7 @@ PLANTED = [
     ("models/second/graph.c", '#include "first/first.h"', "another model's folder"),
     ("models/scene/scene.h", '#include "second/second.h"', "another model's folder"),
     ("src/base/error.c", '#include "base/log.h"', "src/base/error -> src/base/log"),
+    ("src/base/log.def", '#include "base/error.h"', "in a circle"),
     ("src/cuda/kernels/rows.cu", '#include "sums.cuh"', "in a circle"),
     ("models/layers/layers.c", '#include "scene/scene.h"', "in a circle"),
     ("src/cpu/backend.h", "enum { MT_WHEELBASE };", "src/cpu/backend.h:2: WHEELBASE"),
