@@ -4,8 +4,8 @@
 #include "format/file.h"
 #include "format/utf8.h"
 
-#include <math.h>
 #include "tokenizer/codec.h"
+#include <math.h>
 
 #include <fnmatch.h>
 
