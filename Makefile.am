@@ -74,7 +74,8 @@ LDADD = tests/libsupport.a libmixtrain.a $(CUDA_LIBS) $(MT_LIBS) $(CHECK_LIBS)
 TESTS =
 TEST_EXTENSIONS = .sh .py
 AM_TESTS_ENVIRONMENT = export MT_SOURCE_DIR='$(abs_top_srcdir)' MT_BUILD_DIR='$(abs_top_builddir)' \
-	MT_CC='$(CC)' PYTHONDONTWRITEBYTECODE=1 XDG_CACHE_HOME=/dev/null;
+	MT_CC='$(CC)' PYTHONPATH='$(abs_top_srcdir)/tests/support' \
+	PYTHONDONTWRITEBYTECODE=1 XDG_CACHE_HOME=/dev/null;
 SH_LOG_COMPILER = bash
 if HAVE_PYTHON
 PY_LOG_COMPILER = $(PYTHON)
@@ -101,7 +102,7 @@ endif
 ## Distribution
 
 EXTRA_DIST = .ci/run .clang-format .clang-tidy pyproject.toml tools $(model_settings) \
-	$(call source_files,*.md LICENSE* Dockerfile .dockerignore docs tests/data tests/*/data) \
+	$(call source_files,*.md LICENSE* Dockerfile .dockerignore docs tests/fixtures tests/*/data) \
 	$(call source_files,$(foreach kind,h cuh def py sh md,$(addsuffix /*.$(kind),$(code_folders))))
 
 dist-hook:
@@ -112,7 +113,6 @@ include src/local.mk
 include models/local.mk
 include tools/local.mk
 include tests/local.mk
-include tests/format/local.mk
 if HAVE_GPUSIM
 include tests/gpusim/local.mk
 include tests/sass/local.mk

@@ -1,4 +1,5 @@
-# A Check suite joins check_PROGRAMS and TESTS; the default LDADD gives it main() and the library.
+# The folders here are those of src/, and models/. A Check suite joins check_PROGRAMS and TESTS; the default
+# LDADD gives it main() and the library. A Python test runs trainer, and tests/trainer-sim where it is built.
 
 ## Programs on the GPU stand-in. Their kernels come before the library, so its own are not linked.
 
@@ -9,6 +10,8 @@ sim_objects = $(cuda_kernels:.cu=.sim.o) $(tests_libsimguards_a_OBJECTS) libmixt
 	tests/gpusim/libgpusim.a
 sim_ldadd = $(sim_objects) $(MT_LIBS) $(GPUSIM_LIBS)
 sim_ldflags = $(GPUSIM_LDFLAGS) -Wl,--wrap=mt_cuda_enqueue
+sim_suite_objects = tests/libsupport.a $(sim_objects)
+sim_suite_ldadd = tests/libsupport.a $(sim_ldadd) $(CHECK_LIBS)
 
 check_PROGRAMS += tests/trainer-sim
 tests_trainer_sim_SOURCES = $(cli_sources)
@@ -17,11 +20,23 @@ tests_trainer_sim_LDADD = $(sim_ldadd)
 tests_trainer_sim_LDFLAGS = $(sim_ldflags)
 endif
 
+include tests/reference/local.mk
+include tests/base/local.mk
+include tests/format/local.mk
+include tests/settings/local.mk
+include tests/graph/local.mk
+include tests/cpu/local.mk
 include tests/cuda/local.mk
-include tests/fuzz/local.mk
-include tests/model/local.mk
-include tests/promise/local.mk
-include tests/ops/local.mk
-include tests/program/local.mk
+include tests/opcheck/local.mk
+include tests/data/local.mk
 include tests/tokenizer/local.mk
+include tests/model/local.mk
+include tests/checkpoint/local.mk
+include tests/runtime/local.mk
+include tests/train/local.mk
+include tests/selftest/local.mk
+include tests/commands/local.mk
+include tests/cli/local.mk
+include tests/models/local.mk
+include tests/fuzz/local.mk
 include tests/tools/local.mk

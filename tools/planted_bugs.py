@@ -34,11 +34,11 @@ class Bug:
         return texts
 
 
-OPS = "tests/ops/test_cuda"
-ARENA = "tests/ops/test_arena"
-PROMISE = "tests/promise/test_promise"
+OPS = "tests/cuda/test_cuda"
+ARENA = "tests/graph/test_arena"
+PROMISE = "tests/runtime/test_promise"
 LARGE = "tests/cuda/test_large_offsets"
-PARITY = "tests/program/test_parity.py ParityOnStandIn"
+PARITY = "tests/models/test_parity.py ParityOnStandIn"
 MACHINE_CODE = "tests/sass/test_machine_code.py OnSm90.test_fused_gradients_at_the_small_size"
 MACHINES = "tests/cuda/test_machines.py"
 
@@ -125,7 +125,7 @@ BUGS = [
         Edit(ADAMW, "    int64_t count;\n", "    float rate;\n    int64_t count;\n"),
         Edit(ADAMW, "{mt_values(out),", "{mt_rate, mt_values(out),"),
         Edit(ADAMW, "k.control->learning_rate", "k.rate")),
-    Bug("staging-slot-reused-too-early", ["tests/program/test_invariance.py BackEnds"],
+    Bug("staging-slot-reused-too-early", ["tests/runtime/test_invariance.py BackEnds"],
         Edit(ENGINE, "    mt_loader_give_back(batch->loader);\n", ""),
         Edit(ENGINE, "    engine->submitted++;\n",
              "    engine->submitted++;\n    mt_loader_give_back(batch->loader);\n")),

@@ -1,5 +1,5 @@
 /* cases.c - the self-test's cases: a builder for each op's graph, and the table of sizes at which it runs.
- * The tests in tests/ops run the same table, and fail until it reaches every op.
+ * The tests of both back ends and of the gradients run the same table, and fail until it reaches every op.
  *
  * Sizes lie below, at and above those at which kernels cut their work:
  *

@@ -6,12 +6,8 @@ MT_EVERY_CALL=1 makes every CUDA call of a run fail in turn, instead of a few of
 import collections
 import os
 import re
-import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from subprocess import run
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "program"))
 
 import harness
 from harness import stand_in

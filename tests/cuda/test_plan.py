@@ -1,10 +1,5 @@
 """`trainer plan --device cuda`: its counts are the stand-in's, and the ready models keep their limits."""
 
-import sys
-from pathlib import Path
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "program"))
-
 import harness
 from harness import DROPOUT, FUSED_SIZES, PLAIN
 
@@ -36,7 +31,9 @@ class Counts(harness.OnStandIn, harness.Test):
 
     @harness.slow
     def test_the_planner(self):
-        self.assert_counts_as_planned(config=harness.SOURCE / "tests/data/planner/config.json", use_amp=True)
+        self.assert_counts_as_planned(
+            config=harness.SOURCE / "tests/fixtures/planner/config.json", use_amp=True
+        )
 
     def test_fp32_in_micro_batches(self):
         self.assert_counts_as_planned(batch_size=2, micro_batch_size=1)

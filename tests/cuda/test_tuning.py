@@ -7,12 +7,9 @@ MT_EVERY_CALL=1 makes every CUDA call of a tuning fail in turn, instead of a few
 import collections
 import json
 import os
-import sys
 import zlib
 from pathlib import Path
 from unittest import mock
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "program"))
 
 import harness
 from harness import read_json

@@ -125,7 +125,7 @@ static void mend_checksums(uint8_t *file, size_t size)
     memcpy(file, &h, sizeof h);
 }
 
-/* The sizes of tests/data/case. */
+/* The sizes of tests/fixtures/case. */
 static mt_scene *scene_to_fill(void)
 {
     static const mt_scene_config config = {.agent_num = 11,

@@ -17,11 +17,11 @@ static const struct {
     {mt_fuzz_zip, "tests/format/data/streamed.npz"},
     {mt_fuzz_npy, "tests/format/data/fortran.npy"},
     {mt_fuzz_safetensors, "tests/format/data/types.safetensors"},
-    {mt_fuzz_packed, "tests/data/case/scenes-format-1.pack"},
+    {mt_fuzz_packed, "tests/fixtures/case/scenes-format-1.pack"},
     {mt_fuzz_idx, "tests/format/data/images.idx"},
     {mt_fuzz_idx, "tests/format/data/images.idx.gz"},
-    {mt_fuzz_tracks, "tests/data/tracks.csv"},
-    {mt_fuzz_tokenizer, "tests/data/action_tokenizer.json"},
+    {mt_fuzz_tracks, "tests/fixtures/tracks.csv"},
+    {mt_fuzz_tokenizer, "tests/fixtures/action_tokenizer.json"},
 };
 
 /* Headers and indices lie at a file's ends. */

@@ -1,10 +1,6 @@
 """What the tests of the machine code share: the programs, and the architectures that they were built for."""
 
-import sys
 import unittest
-from pathlib import Path
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tools"))
 
 from scripts import harness
 

@@ -1,7 +1,7 @@
 /* test_codec.c - the public functions, on a tokenizer fitted to waves. */
 #include "base/error.h"
 #include "base/random.h"
-#include "promise/allocations.h"
+#include "support/allocations.h"
 #include "support/scratch.h"
 #include "support/suite.h"
 

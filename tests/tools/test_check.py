@@ -25,9 +25,8 @@ check:
 \tfor result in tests/*.result; do cp $$result $${result%.result}.trs; done; echo done
 \t! grep -q FAIL tests/*.result
 """
-SCRIPT = f"""
-import sys, unittest
-sys.path.insert(0, {str(harness.SOURCE / "tests/program")!r})
+SCRIPT = """
+import unittest
 import harness
 class Cases(unittest.TestCase):
     def test_with_subtests(self):

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Write the numbers in tests/data/case/expected again, from the twin in float64.
+"""Write the numbers in tests/fixtures/case/expected again, from the twin in float64.
 
 The scenes, the settings and the weights beside that folder are inputs, and stay as they are.
 """
@@ -14,7 +14,7 @@ from twin.scenes import Batch, list_scenes, load_batch
 from twin.settings import Settings, read_settings
 from twin.training import train
 
-CASE = Path(__file__).resolve().parents[2] / "tests/data/case"
+CASE = Path(__file__).resolve().parents[2] / "tests/fixtures/case"
 EXPECTED = CASE / "expected"
 
 # Settings that change what is computed, but not the parameters.

@@ -72,16 +72,16 @@ stage_faults() {
 stage_pytorch() {
     install_wheels numpy safetensors torch timm onnx onnxruntime scipy einops tqdm
     configure_check
-    run_make -C build/check trainer tests/program/augment_scene
-    run_scripts "$venv/bin/python" tests/program/with_pytorch.py tests/program/with_timm.py \
-        tests/program/with_twin.py
+    run_make -C build/check trainer tests/models/augment_scene
+    run_scripts "$venv/bin/python" tests/models/with_pytorch.py tests/models/with_timm.py \
+        tests/models/with_twin.py
 }
 
 stage_python() {
     install_wheels numpy safetensors scipy tensorboard tokenizers
     configure_check
     run_make -C build/check trainer
-    run_scripts "$venv/bin/python" tests/program/with_python_readers.py tests/program/with_tokenizers.py
+    run_scripts "$venv/bin/python" tests/format/with_python_readers.py tests/tokenizer/with_tokenizers.py
 }
 
 # fuzz TARGET SEED-FILE...: what it finds goes to build/fuzz/TARGET, and any crash beside that.
@@ -101,11 +101,11 @@ stage_fuzz() {
     configure_build fuzz --without-cuda --enable-sanitizers CC=clang "CFLAGS=-g -O1 -fsanitize=fuzzer-no-link"
     run_make -C build/fuzz config.h
     run_make -C build/fuzz tests/fuzz/fuzzer
-    local data=tests/format/data case=tests/data/case status=0
+    local data=tests/format/data case=tests/fixtures/case status=0
     { fuzz zip "$data"/*.npz && fuzz npy "$data"/*.npy && fuzz idx "$data"/*.idx* &&
-        fuzz tokenizer tests/data/action_tokenizer.json; } &
+        fuzz tokenizer tests/fixtures/action_tokenizer.json; } &
     fuzz safetensors "$data"/*.safetensors "$case"/checkpoint-*.safetensors && fuzz packed "$case"/*.pack &&
-        fuzz tracks tests/data/tracks.csv || status=1
+        fuzz tracks tests/fixtures/tracks.csv || status=1
     wait $! && ((status == 0)) && fuzz_decoder
 }
 

@@ -42,7 +42,7 @@ stage_cuda12() {
     configure_build cuda12 --with-cuda "NVCC=$old_nvcc" --with-cuda-arch=87 CXX=g++-12 --enable-werror
     run_make -C build/cuda12
     count_pass
-    test_only build/cuda12 "tests/gpusim/tests/test_gpusim tests/ops/test_cuda"
+    test_only build/cuda12 "tests/gpusim/tests/test_gpusim tests/cuda/test_cuda"
 }
 
 # The build of the pinned stage, which the bundle stage borrows. Sets $pinned_nvcc.

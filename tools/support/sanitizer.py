@@ -20,8 +20,8 @@ EXIT_FINDINGS = 9
 # How each tool begins a finding. They are printed as they come, so a run that is cut short has them too.
 FINDING = re.compile(r"^=+ (Invalid |Uninitialized |Barrier error|Error: (Race|Potential)).*", re.MULTILINE)
 
-SMALL_ENCODER = SOURCE / "tests/data/case/config.json"
-SMALL_PLANNER = SOURCE / "tests/data/planner/config.json"
+SMALL_ENCODER = SOURCE / "tests/fixtures/case/config.json"
+SMALL_PLANNER = SOURCE / "tests/fixtures/planner/config.json"
 SMALL_CLIPS = {
     "config": SOURCE / "models/patch_mixer/moving-square.json",
     "train_set_list": "synthetic:3:1",
@@ -67,7 +67,7 @@ CASES: dict[str, dict[str, object]] = {
     "token planner": {
         "config": SMALL_ENCODER,
         "model": "token_planner",
-        "valid_set_list": SOURCE / "tests/data/case/valid.json",
+        "valid_set_list": SOURCE / "tests/fixtures/case/valid.json",
         "encoder_mixer_depth": 0,
         "encoder_fusion_depth": 0,
         "hidden_dim": 16,

@@ -1,0 +1,2 @@
+check_PROGRAMS += tests/base/test_base
+TESTS += tests/base/test_base

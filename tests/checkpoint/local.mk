@@ -1,0 +1,1 @@
+TESTS += tests/checkpoint/test_run_files.py

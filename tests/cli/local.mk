@@ -1,0 +1,1 @@
+TESTS += tests/cli/test_command_line.py

@@ -1,0 +1,2 @@
+check_PROGRAMS += tests/cpu/test_cpu
+TESTS += tests/cpu/test_cpu

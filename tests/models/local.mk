@@ -1,0 +1,11 @@
+check_PROGRAMS += tests/models/augment_scene
+TESTS += \
+	tests/models/test_parity.py \
+	tests/models/test_patch_files.py \
+	tests/models/test_patch_mixer.py \
+	tests/models/test_planner.py \
+	tests/models/test_planner_recipe.py \
+	tests/models/test_scenes.py \
+	tests/models/test_token_planner.py \
+	tests/models/test_tracks.py \
+	tests/models/test_upstream_cases.py

@@ -1,0 +1,61 @@
+"""The planner's small case: seeded weights and draws, and short summaries of large results."""
+
+import array
+import math
+import random
+
+import harness
+from scene_file import read_scene, write_scene
+
+FOLDER = harness.SOURCE / "tests/fixtures/planner"
+CONFIG = FOLDER / "config.json"
+EXPECTED = FOLDER / "expected.json"
+AUGMENTER = harness.BUILD / "tests/models/augment_scene"
+AGENTS, STEPS = 12, 80
+# Per scene; the last is of the batch.
+DRAWS = {"t": [0.9, 0.03, 0.4], "delay": [0, 5, 2], "mask_coeff": [0.02]}
+AUGMENT_KEYS = ("augment_prob", "num_refine", "ego_past_noise_std", "use_smoothing_future_trajectory")
+# Scene; the ego's speed, length and width; the values of AUGMENT_KEYS; the draws: chance, place, stretch.
+AUGMENTATIONS = [
+    (scene, speed, size, settings, draws)
+    for scene in range(3)
+    for speed, size, settings, draws in (
+        (8, (0.2, 0.1), (0.5, 20, 0.1, 1), (0.3, 0.9, 0.7)),
+        (8, (0.2, 0.1), (0.5, 20, 0.1, 1), (0.6, 0.9, 0.7)),
+        (1.9, (0.2, 0.1), (0.5, 20, 0.1, 1), (0.3, 0.9, 0.7)),
+        (-3, (0.2, 0.1), (1, 7, 0.3, 0), (0.9, 0.1, -2.5)),
+        (12, (4.5, 1.9), (0.5, 20, 0.1, 1), (0.1, 0.25, 0)),
+        (12, (30, 30), (0.5, 20, 0.1, 1), (0.1, 0.25, 0)),
+    )
+]
+
+
+def uniform(name, count):
+    draws = random.Random(name)
+    return [2 * draws.random() - 1 for _ in range(count)]
+
+
+def weight_values(name, shape):
+    reach = math.sqrt(3 / shape[-1]) if len(shape) > 1 else 0.2
+    middle = 1 if len(shape) == 1 and name.endswith(".weight") else 0
+    return array.array("f", (middle + reach * v for v in uniform(name, math.prod(shape))))
+
+
+def given_values():
+    """Return {name: (shape, values)}."""
+    shape = [3, AGENTS, STEPS, 4]
+    noise = {"noise": (shape, array.array("f", (1.7 * v for v in uniform("noise", math.prod(shape)))))}
+    return noise | {name: ([len(values)], array.array("f", values)) for name, values in DRAWS.items()}
+
+
+def summary(name, values):
+    """Return the length, and the product with a seeded direction, which a change in any value would move."""
+    direction = uniform(f"direction of {name}", len(values))
+    return [math.hypot(*values), math.fsum(a * b for a, b in zip(values, direction, strict=True))]
+
+
+def write_varied_scene(path, index, speed, size):
+    scene = read_scene(harness.SCENES[index])
+    scene["ego_current_state"].values[4] = speed
+    scene["ego_shape"].values[1:] = size
+    return write_scene(path, scene)

@@ -1,0 +1,1 @@
+TESTS += tests/opcheck/test_start_up_check.py

@@ -1,0 +1,86 @@
+"""Before a run on a GPU, its fused kernels are compared with the plain ones.
+
+tests/support/sim_guards.c plays the faulty kernel.
+"""
+
+import os
+from unittest import mock
+
+import harness
+from harness import FUSION_REFUSED, PLAIN, read_json
+
+
+def spoilt(result):
+    return mock.patch.dict(os.environ, {"MT_SPOILT_RESULT": result})
+
+
+class StartUpCheck(harness.OnStandIn, harness.Test):
+    flags = (
+        harness.FUSED_SIZES
+        | harness.DROPOUT
+        | {
+            "train_set_list": harness.SCENES[1],
+            "valid_set_list": "",
+            "batch_size": 1,
+            "max_steps": 1,
+            "use_amp": True,
+        }
+    )
+
+    def record(self, **flags):
+        return read_json(self.trainer.train(**flags) / "run.json")["fusion"]
+
+    def test_a_sound_card_is_recorded_as_checked(self):
+        record = self.record()
+        self.assertEqual((record["on"], record["mismatch"]), (True, None))
+        self.assertGreater(record["cases_checked"], 5)
+        self.assertTrue(0 < record["largest_error"] < 2e-2, record)
+        deeper = self.record(encoder_mixer_depth=3)
+        self.assertEqual(deeper["cases_checked"], record["cases_checked"])
+
+    def test_nothing_is_checked_without_fusion_or_on_the_cpu(self):
+        unchecked = {"cases_checked": 0, "largest_error": None, "mismatch": None}
+        self.assertEqual(self.record(**PLAIN), unchecked | {"on": False})
+        self.assertEqual(self.record(device="cpu"), unchecked | {"on": True})
+
+    def test_a_mismatch_is_said_and_recorded_and_the_run_is_the_plain_one(self):
+        with spoilt("mixer_grad:3"):
+            said = self.trainer.run(save_dir="run").stderr
+        run, plain = self.folder / "run", self.trainer.train(**PLAIN)
+        record = read_json(run / "run.json")
+        self.assertFalse(record["fusion"]["on"])
+        self.assertRegex(record["fusion"]["mismatch"], "^mixer on .*: the gradient of w2 is off")
+        self.assertIn(f"{FUSION_REFUSED}: {record['fusion']['mismatch']}", said)
+        self.assertEqual(record["arena_bytes"], read_json(plain / "run.json")["arena_bytes"])
+        self.assertTrue(
+            harness.Tensors(run / "latest.safetensors") == harness.Tensors(plain / "latest.safetensors")
+        )
+
+    @harness.slow
+    def test_one_wrong_row_in_any_result_is_found(self):
+        results = {
+            "mixer": [0],
+            "mixer_grad": range(7),
+            "flash_attention": range(2),
+            "flash_attention_grad": range(2),
+            "activate": [0],
+            "activate_grad": range(2),
+            "residual": range(3),
+            "residual_grad": range(5),
+        }
+        for op, indices in results.items():
+            for index in indices:
+                with self.subTest(op=op, index=index), spoilt(f"{op}:{index}"):
+                    self.assertTrue(self.record()["mismatch"].startswith(op.split("_")[0]))
+
+    def test_every_command_that_runs_is_checked_and_plan_is_not(self):
+        with spoilt("mixer:0"):
+            self.assertIn(FUSION_REFUSED, self.trainer.run("eval", valid_set_list=harness.SCENES[1]).stderr)
+            self.assertIn(FUSION_REFUSED, self.trainer.run("probe", out="probe.safetensors").stderr)
+            self.assertIn(FUSION_REFUSED, self.trainer.run("bench").stderr)
+        for device in ("cuda", "auto"):
+            self.assertEqual(self.trainer.report("plan", device=device).counters["kernels_run"], 0)
+
+
+if __name__ == "__main__":
+    harness.main()

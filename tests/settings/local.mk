@@ -1,0 +1,2 @@
+check_PROGRAMS += tests/settings/test_settings
+TESTS += tests/settings/test_settings

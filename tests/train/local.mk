@@ -1,0 +1,12 @@
+check_PROGRAMS += tests/train/test_api
+TESTS += tests/train/test_api tests/train/test_faults.py tests/train/test_resume.py tests/train/test_training.py
+
+if HAVE_GPUSIM
+check_PROGRAMS += tests/train/test_api_sim
+TESTS += tests/train/test_api_sim
+tests_train_test_api_sim_SOURCES = tests/train/test_api.c
+tests_train_test_api_sim_CPPFLAGS = $(AM_CPPFLAGS) -DDEVICE='"cuda"'
+tests_train_test_api_sim_DEPENDENCIES = $(sim_suite_objects)
+tests_train_test_api_sim_LDADD = $(sim_suite_ldadd)
+tests_train_test_api_sim_LDFLAGS = $(sim_ldflags)
+endif
