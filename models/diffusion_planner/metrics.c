@@ -66,17 +66,17 @@ static int64_t start_of(const mt_planner *m, int64_t agent, int64_t step)
     return (agent * mt_path_steps(&m->config) + step) * MT_POSE;
 }
 
-static pose predicted(const mt_planner *m, const mt_sample_outputs *o, int64_t agent, int64_t step)
+static pose predicted(const mt_planner *m, const mt_sample_outputs *sample, int64_t agent, int64_t step)
 {
-    const float *values = o->outputs[MT_OUTPUT_PATHS] + start_of(m, agent, step);
+    const float *values = sample->outputs[MT_OUTPUT_PATHS] + start_of(m, agent, step);
     return (pose){mt_complex_at(values), mt_complex_at(values + 2)};
 }
 
 /* Gives an agent's true pose at a step, in metres. Returns false if that step of a neighbour is missing. */
-static bool find_truth(const mt_planner *m, const mt_sample_outputs *o, int64_t agent, int64_t step,
+static bool find_truth(const mt_planner *m, const mt_sample_outputs *sample, int64_t agent, int64_t step,
                        pose *truth)
 {
-    const float *normalised = (const float *)o->inputs[m->agents.path] + start_of(m, agent, step);
+    const float *normalised = (const float *)sample->inputs[m->agents.path] + start_of(m, agent, step);
     mt_scene_array_id id = mt_future_of(agent == 0 ? MT_ROLE_EGO : MT_ROLE_NEIGHBOR);
     float values[MT_POSE];
     for (int i = 0; i < MT_POSE; i++)
@@ -95,41 +95,41 @@ static double complex direction_of(double complex heading)
     return heading / fmax(sqrt(square_of(heading)), MT_LEAST_HEADING);
 }
 
-static double miss_at(const mt_planner *m, const mt_sample_outputs *o, int64_t step)
+static double miss_at(const mt_planner *m, const mt_sample_outputs *sample, int64_t step)
 {
     pose truth;
-    find_truth(m, o, 0, step, &truth);
-    return sqrt(square_of(predicted(m, o, 0, step).place - truth.place));
+    find_truth(m, sample, 0, step, &truth);
+    return sqrt(square_of(predicted(m, sample, 0, step).place - truth.place));
 }
 
-static void measure_ego(const mt_planner *m, const mt_sample_outputs *o, double *numbers)
+static void measure_ego(const mt_planner *m, const mt_sample_outputs *sample, double *numbers)
 {
     double share = 1 / (double)m->config.scene.future_len;
     for (int64_t step = 1; step <= m->config.scene.future_len; step++) {
         pose truth;
-        pose got = predicted(m, o, 0, step);
-        find_truth(m, o, 0, step, &truth);
+        pose got = predicted(m, sample, 0, step);
+        find_truth(m, sample, 0, step, &truth);
         double complex gap = (got.place - truth.place) * conj(truth.heading);
-        numbers[FDE] = miss_at(m, o, step);
+        numbers[FDE] = miss_at(m, sample, step);
         numbers[ADE] += share * numbers[FDE];
         numbers[LATERAL] += share * fabs(cimag(gap));
         numbers[LONGITUDINAL] += share * fabs(creal(gap));
         numbers[POSITION_L2] += share * square_of(got.place - truth.place);
         numbers[HEADING_L2] += share * square_of(got.heading - truth.heading);
         numbers[COSINE] += share * (1 - creal(got.heading * conj(truth.heading)));
-        numbers[ROAD_BORDER] += share * o->outputs[MT_OUTPUT_BORDER][step];
+        numbers[ROAD_BORDER] += share * sample->outputs[MT_OUTPUT_BORDER][step];
     }
     numbers[EGO] = numbers[SIMPLE_L2] = (numbers[POSITION_L2] + numbers[HEADING_L2]) / MT_POSE;
 }
 
-static double neighbor_squares(const mt_planner *m, const mt_sample_outputs *o)
+static double neighbor_squares(const mt_planner *m, const mt_sample_outputs *sample)
 {
     double sum = 0;
-    for (int64_t agent = 1; agent < o->counts.of[m->agents.all]; agent++) {
+    for (int64_t agent = 1; agent < sample->counts.of[m->agents.all]; agent++) {
         for (int64_t step = 1; step <= m->config.scene.future_len; step++) {
             pose truth;
-            pose got = predicted(m, o, agent, step);
-            if (find_truth(m, o, agent, step, &truth))
+            pose got = predicted(m, sample, agent, step);
+            if (find_truth(m, sample, agent, step, &truth))
                 sum += square_of(got.place - truth.place) + square_of(got.heading - truth.heading);
         }
     }
@@ -137,18 +137,18 @@ static double neighbor_squares(const mt_planner *m, const mt_sample_outputs *o)
 }
 
 /* The deepest overlap of the ego's predicted box with any neighbour's true box, margin included. */
-static double deepest_overlap(const mt_planner *m, const mt_sample_outputs *o, int64_t step)
+static double deepest_overlap(const mt_planner *m, const mt_sample_outputs *sample, int64_t step)
 {
-    const float *sizes = o->inputs[m->agents.box];
-    pose ego = predicted(m, o, 0, step);
+    const float *sizes = sample->inputs[m->agents.box];
+    pose ego = predicted(m, sample, 0, step);
     double complex ahead = direction_of(ego.heading);
     mt_box own = mt_box_around(ego.place + ahead * (sizes[MT_WHEELBASE] / 2), ahead, sizes[MT_BOX_LENGTH],
                                sizes[MT_BOX_WIDTH]);
     double deepest = 0;
-    for (int64_t agent = 1; agent < o->counts.of[m->agents.all]; agent++) {
-        const float *body = (const float *)o->inputs[m->agents.body] + 2 * agent;
+    for (int64_t agent = 1; agent < sample->counts.of[m->agents.all]; agent++) {
+        const float *body = (const float *)sample->inputs[m->agents.body] + 2 * agent;
         pose truth;
-        if (!find_truth(m, o, agent, step, &truth))
+        if (!find_truth(m, sample, agent, step, &truth))
             continue;
         mt_box other = mt_box_around(truth.place, direction_of(truth.heading), body[0], body[1]);
         deepest = fmax(deepest, mt_boxes_overlap(&own, &other));
@@ -156,50 +156,51 @@ static double deepest_overlap(const mt_planner *m, const mt_sample_outputs *o, i
     return deepest;
 }
 
-static int predicted_turn(const mt_sample_outputs *o)
+static int predicted_turn(const mt_sample_outputs *sample)
 {
-    const float *logits = o->outputs[MT_OUTPUT_TURN_LOGITS];
+    const float *logits = sample->outputs[MT_OUTPUT_TURN_LOGITS];
     int best = 0;
     for (int turn = 1; turn < MT_TURN_CLASSES; turn++)
         best = logits[turn] > logits[best] ? turn : best;
     return best;
 }
 
-void mt_planner_measure(const void *state, const mt_sample_outputs *o, double *numbers)
+void mt_planner_measure(const void *state, const mt_sample_outputs *sample, double *numbers)
 {
     const mt_planner *m = state;
     int64_t steps = m->config.scene.future_len;
-    int32_t turn = *(const int32_t *)o->inputs[m->agents.turn];
-    measure_ego(m, o, numbers);
-    numbers[NEIGHBOR] = neighbor_squares(m, o);
+    int32_t turn = *(const int32_t *)sample->inputs[m->agents.turn];
+    measure_ego(m, sample, numbers);
+    numbers[NEIGHBOR] = neighbor_squares(m, sample);
     for (int i = 0; i < MT_COUNT(margin_steps) && margin_steps[i] <= steps; i++)
-        numbers[NEIGHBOR_MARGIN] += deepest_overlap(m, o, margin_steps[i]) / (double)steps;
-    numbers[TURN] = predicted_turn(o) == turn;
+        numbers[NEIGHBOR_MARGIN] += deepest_overlap(m, sample, margin_steps[i]) / (double)steps;
+    numbers[TURN] = predicted_turn(sample) == turn;
     numbers[TURN_CHANGE] = turn == MT_TURN_KEPT ? 0 : numbers[TURN];
 }
 
-static void list_figures(const mt_planner *m, const mt_sample_outputs *o, mt_figure_list *figures)
+static void list_figures(const mt_planner *m, const mt_sample_outputs *sample, mt_figure_list *figures)
 {
     double numbers[METRICS] = {0};
-    mt_planner_measure(m, o, numbers);
-    mt_figure_add(figures, MT_TURN_FIGURE, predicted_turn(o));
+    mt_planner_measure(m, sample, numbers);
+    mt_figure_add(figures, MT_TURN_FIGURE, predicted_turn(sample));
     mt_figure_add(figures, "loss_ego_total", numbers[EGO]);
     for (int i = 0; i < MT_COUNT(horizons) && horizons[i].step <= m->config.scene.future_len; i++)
-        mt_figure_add(figures, horizons[i].name, miss_at(m, o, horizons[i].step));
+        mt_figure_add(figures, horizons[i].name, miss_at(m, sample, horizons[i].step));
     for (int i = LATERAL; i <= ROAD_BORDER; i++)
         mt_figure_add(figures, names[i], numbers[i]);
 }
 
-void mt_planner_finish(const void *state, const mt_sample_outputs *o, mt_prediction_buffer *buffer)
+void mt_planner_finish(const void *state, const mt_sample_outputs *sample, mt_prediction_buffer *buffer)
 {
     const mt_planner *m = state;
-    const int32_t *agents = o->inputs[m->agents.agent];
+    const int32_t *agents = sample->inputs[m->agents.agent];
     int64_t size = MT_POSE * m->config.scene.future_len;
-    buffer->elements = o->counts.of[m->agents.present];
+    buffer->elements = sample->counts.of[m->agents.present];
     for (int64_t e = 0; e < buffer->elements; e++) {
-        buffer->slots[e] = o->identities[m->agents.present][2 * e + 1];
-        memcpy(buffer->values + e * size, o->outputs[MT_OUTPUT_PATHS] + start_of(m, agents[e] - agents[0], 1),
+        buffer->slots[e] = sample->identities[m->agents.present][2 * e + 1];
+        memcpy(buffer->values + e * size,
+               sample->outputs[MT_OUTPUT_PATHS] + start_of(m, agents[e] - agents[0], 1),
                (size_t)size * sizeof(float));
     }
-    list_figures(m, o, &buffer->figures);
+    list_figures(m, sample, &buffer->figures);
 }

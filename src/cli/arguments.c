@@ -68,7 +68,7 @@ static mt_status read_words(mt_invocation *call, const char **name, int count, c
     return MT_OK;
 }
 
-static mt_status refuse_flag(const char *flag, const mt_command *chosen, mt_error *err)
+static mt_status refuse_flag(const char *flag, const char *chosen, mt_error *err)
 {
     char owners[256] = "";
     const char *last = "";
@@ -79,7 +79,7 @@ static mt_status refuse_flag(const char *flag, const mt_command *chosen, mt_erro
         last = (*command)->name;
     }
     return mt_fail(err, MT_BAD_INPUT, "--%s belongs to %s%s%s, not to %s", flag, owners,
-                   *owners ? " and " : "", last, chosen->name);
+                   *owners ? " and " : "", last, chosen);
 }
 
 /* The words are read twice, so that flags override the file wherever --config stands. */
@@ -107,7 +107,7 @@ mt_status mt_parse_arguments(mt_invocation *call, const mt_command **command, in
     for (void *at = json_object_iter(call->options); at; at = json_object_iter_next(call->options, at)) {
         const char *flag = json_object_iter_key(at);
         if (!find_flag(mt_common_flags, flag) && !find_flag((*chosen)->flags, flag))
-            return refuse_flag(flag, *chosen, err);
+            return refuse_flag(flag, (*command)->name, err);
     }
     return MT_OK;
 }

@@ -25,8 +25,9 @@ check:
 \tfor result in tests/*.result; do cp $$result $${result%.result}.trs; done; echo done
 \t! grep -q FAIL tests/*.result
 """
-SCRIPT = """
-import unittest
+SCRIPT = f"""
+import sys, unittest
+sys.path.insert(0, {str(harness.SOURCE / "tests/support")!r})
 import harness
 class Cases(unittest.TestCase):
     def test_with_subtests(self):

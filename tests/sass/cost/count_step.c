@@ -110,7 +110,7 @@ static mt_status run(step *s, int count, char **words, mt_error *err)
 
 int main(int argc, char **argv)
 {
-    static step s = {.call = {&mt_builtin_registry, .console.logger = {print_notice}}};
+    step s = {.call = {&mt_builtin_registry, .console.logger = {print_notice}}};
     mt_error err;
     s.micro_batches = json_array();
     mt_status status = run(&s, argc, argv, &err);
