@@ -5,7 +5,7 @@
 #include "graph/ops.h"
 
 /* The width in which to store `features` values: the next multiple of 8, since tensor cores want rows of
- * whole 16-byte units. The spare columns hold zeros. */
+ * whole 16-byte units. The spare columns hold zeros. Padding an input is for speed; any width is correct. */
 int64_t mt_padded(int64_t features);
 
 typedef struct mt_linear_spec {
@@ -14,7 +14,7 @@ typedef struct mt_linear_spec {
     bool f32;        /* give an fp32 result, whatever the type of activations */
 } mt_linear_spec;
 
-/* torch.nn.Linear, with the parameters "weight" and "bias" in scope s. */
+/* torch.nn.Linear, with the parameters "weight" and "bias" in scope s. The result has `out` columns. */
 mt_value mt_linear(mt_scope s, mt_value x, mt_linear_spec spec);
 /* The same layer's outputs cut into `parts` equal chunks, of which only chunk `part` is computed. */
 mt_value mt_linear_part(mt_scope s, mt_value x, mt_linear_spec spec, int part, int parts);

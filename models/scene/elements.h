@@ -37,8 +37,8 @@ typedef struct mt_kind {
     int token;    /* the index of its token, on the axis `tokens` */
     int extra;    /* a neighbour's type, or a lane's attributes */
     int limit;    /* a lane's speed limit */
-    int if_limit; /* a lane's own index if it has a speed limit, else -1 */
-    int if_none;  /* the label 0 if a lane has no speed limit, else -1 */
+    int if_limit; /* indices that gather the lanes with a speed limit: a lane's own, or -1 */
+    int if_none;  /* labels for the embedding of "no speed limit": 0, or -1 if it has one */
     int slot;     /* a route lane's slot, as a label */
 } mt_kind;
 

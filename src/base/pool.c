@@ -31,7 +31,7 @@ struct mt_pool {
     mt_heap heap;
     int started;                                   /* worker threads that are running */
     atomic_int sleepers;                           /* workers that wait on `wake` */
-    _Alignas(CACHE_LINE) atomic_int_fast64_t done; /* tickets finished, over all jobs */
+    _Alignas(CACHE_LINE) atomic_int_fast64_t done; /* tasks finished since the pool started */
     pthread_mutex_t lock;
     pthread_cond_t wake;
     atomic_bool stopping;

@@ -254,4 +254,4 @@ static const mt_flag flags[] = {
 };
 
 const mt_command mt_predict_command = {"predict", predict,
-                                       "What the weights that eval takes predict for valid_set_list.", flags};
+                                       "Predict for valid_set_list, with the same weights as eval.", flags};

@@ -8,7 +8,8 @@
 #include "data/set.h"
 #include "graph/layout.h"
 
-/* One sample's share of every input of the batch layout. A reader may set `counters`; the rest is ours. */
+/* One sample's share of every input of the batch layout. A reader may set `counters`; the loader fills the
+ * rest. */
 typedef struct mt_sample {
     const mt_layout *layout;
     mt_counts counts;                 /* its elements on each ragged axis */
@@ -16,8 +17,8 @@ typedef struct mt_sample {
     int64_t starts[MT_MAX_INPUTS];    /* where each input lies in `memory`, in four-byte words */
     void *memory;                     /* room for the largest sample, used from its start */
     int64_t index;                    /* in its set */
-    uint32_t checksum;                /* of its record, if the stream has `records`; else 0 */
-    const mt_error *fault;            /* if not NULL, why it could not be read. Only `index` is then valid */
+    uint32_t checksum;     /* the CRC of its packed record, if mt_stream_spec asks for it; else 0 */
+    const mt_error *fault; /* if not NULL, why it could not be read. Only `index` is then valid */
 } mt_sample;
 
 /* The `memory` that the layout's largest legal sample needs. */

@@ -23,7 +23,8 @@ static const mt_tensor *input_of(const mt_graph *graph, const mt_node *node, int
     return &graph->tensors[node->in[index].id];
 }
 
-/* Two thread blocks share five tiles or more, so that each goes round its loop and reuses its buffers. */
+/* A small case with the form of a Mixer node. It has at least five tiles for two thread blocks, so that each
+ * block goes round its loop and reuses its buffers. */
 static mt_case mixer_miniature(const mt_graph *graph, const mt_node *node, char *name)
 {
     const mt_tensor *x = input_of(graph, node, MT_MIXER_X);

@@ -51,9 +51,9 @@ struct MixerDropout {
         seeds.out[my_thread()] = mt_element_key(step_key, out_salt, id.sample, id.slot) + start;
     }
 
-    /* The dropout factor, 0 or 1 / (1 - rate), of value `index` in a row. mt_mix32 ends with x ^ (x >>
-     * 16). That changes only the low half, which matters only where the high half equals the threshold's.
-     * So the threshold's high half can stand in for x >> 16. */
+    /* The dropout factor, 0 or 1 / (1 - rate), of value `index` in a row. This is mt_mix32 with one shift
+     * saved. Its last step, x ^ (x >> 16), changes only the low half, which matters only where the high half
+     * equals the threshold's. So the threshold's high half can stand in for the shifted x. */
     __device__ float factor(uint32_t seed, int index) const
     {
         uint32_t x = seed + static_cast<uint32_t>(index) * MT_GOLDEN;
