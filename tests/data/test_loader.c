@@ -113,6 +113,7 @@ START_TEST(order_follows_from_the_seed_and_the_epoch_alone)
     ck_assert_int_lt(places_in_common(first[0], first[1]), 8);
     take_two_epochs(2, 1, other);
     ck_assert_int_lt(places_in_common(first[0], other[0]), 8);
+    stop(); /* the loader still reads the buckets */
     buckets.count = 1;
     take_two_epochs(1, 9, other);
     ck_assert_mem_eq(first, other, sizeof first);
