@@ -34,12 +34,6 @@ MT_INLINE uint32_t mt_element_key(uint32_t step_key, uint32_t salt, int32_t samp
     return mt_draw(mt_draw(mt_mix32(step_key ^ salt), (uint32_t)sample), (uint32_t)slot);
 }
 
-/* Dropout zeroes a value whose mt_draw is below this threshold. `rate` is in [0, 1). */
-MT_INLINE uint32_t mt_drop_threshold(float rate)
-{
-    return (uint32_t)((double)rate * 4294967296.0);
-}
-
 /* A SplitMix64 sequence, for the host's initial values, shuffles and synthetic data. */
 typedef struct mt_random {
     uint64_t state;

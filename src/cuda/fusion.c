@@ -4,15 +4,28 @@
 #include "cuda/mixer_sizes.h"
 #include "cuda/sizes.h"
 
-static int64_t mixer_parts(const mt_mixer_form *form)
+/* A plan that is made without a card is for an H100. */
+enum { USUAL_MULTIPROCESSORS = 132 };
+
+static const char *mixer_obstacle(const mt_mixer_form *form)
 {
-#define ROW(...) {__VA_ARGS__},
-    static const mt_mixer_size sizes[] = {MT_MIXER_SIZES(ROW)};
-#undef ROW
-    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++)
-        if (mt_mixer_size_takes(sizes[i], form))
-            return MT_MIXER_SMS * sizes[i].resident;
-    return 0;
+    if (form->type != MT_BF16)
+        return "bf16 (use_amp)";
+    if (!form->over_tokens)
+        return mt_mixer_width(form) <= MT_MIXER_MOST_CHANNELS
+                   ? NULL
+                   : "at most 128 channels in and out, and 512 hidden units";
+    if (form->cols > MT_MIXER_MOST_CHANNELS)
+        return "at most 128 channels";
+    return mt_mixer_width(form) <= MT_MIXER_MOST_TOKENS ? NULL
+                                                        : "at most 64 tokens in and out, and 256 hidden units";
+}
+
+/* The backward kernel has one thread block on each SM, and each block writes one part. */
+static int64_t mixer_parts(const mt_fusion *fusion, const mt_mixer_form *form)
+{
+    (void)form;
+    return fusion->multiprocessors;
 }
 
 static bool takes_attention(mt_dtype type, int64_t head_size)
@@ -21,7 +34,9 @@ static bool takes_attention(mt_dtype type, int64_t head_size)
 }
 
 const mt_fusion mt_cuda_fusion = {
+    .mixer_obstacle = mixer_obstacle,
     .mixer_parts = mixer_parts,
+    .multiprocessors = USUAL_MULTIPROCESSORS,
     .takes_attention = takes_attention,
     .widest_residual = MT_WIDEST_RESIDUAL,
 };

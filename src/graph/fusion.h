@@ -19,9 +19,14 @@ typedef struct mt_mixer_form {
 } mt_mixer_form;
 
 typedef struct mt_fusion {
-    /* Returns 0 if the back end has no fused kernel for `form`. Otherwise returns the most partial sums
-     * into which that kernel cuts the parameters' gradients, which sizes their scratch. */
-    int64_t (*mixer_parts)(const mt_mixer_form *form);
+    /* Returns NULL if the back end has a fused kernel for `form`. Otherwise returns the limit that the form
+     * breaks, as the end of the sentence "A fused Mixer needs ...". */
+    const char *(*mixer_obstacle)(const mt_mixer_form *form);
+    /* The most partial sums into which that kernel cuts the parameters' gradients, which sizes their
+     * scratch. */
+    int64_t (*mixer_parts)(const struct mt_fusion *fusion, const mt_mixer_form *form);
+    /* The streaming multiprocessors (SMs) that a GPU's Mixer kernels are to fill; 0 for the CPU. */
+    int64_t multiprocessors;
     /* Whether a fused Mixer stores fc1's result for the backward pass, instead of recomputing it. */
     bool stores_hidden;
     /* Whether there is a flash attention kernel for this type and head size. May be NULL, for none. */
