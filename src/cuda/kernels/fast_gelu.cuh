@@ -1,7 +1,9 @@
 /* fast_gelu.cuh - GELU, x Phi(x), and its derivative, for results that are rounded to bf16.
  *
- * The logarithm of the normal tail Phi(-|x|) is close to a polynomial. This minimax fit is off by 1e-6 at
- * most in both results, and it falls without limit, so x needs no clamp. */
+ * The logarithm of the normal tail Phi(-|x|) is close to a cubic, which falls without limit, so x needs no
+ * clamp. The derivative at -|x| is that tail times a second cubic, so one exponential serves both. These
+ * minimax fits are off by at most 9e-5 in the value and 4e-4 in the derivative. For comparison, rounding a
+ * number just above 1 to bf16 changes it by up to 4e-3. */
 #ifndef MT_CUDA_FAST_GELU_CUH
 #define MT_CUDA_FAST_GELU_CUH
 
@@ -14,15 +16,11 @@ struct Gelu {
 __device__ __forceinline__ Gelu fast_gelu(float x)
 {
     float size = fabsf(x);
-    float power = fmaf(size, -0.00049109738F, 0.007233158F);
-    power = fmaf(size, power, -0.052261166F);
-    power = fmaf(size, power, -0.45945681F);
-    power = fmaf(size, power, -1.1510523F);
+    float power = fmaf(size, fmaf(size, -0.027645414F, -0.48822234F), -1.1409362F);
     float tail = fast_exp2(fmaf(size, power, -1));
-    /* exp(-x^2 / 2) / sqrt(2 pi) */
-    float density = fast_exp2(fmaf(x * x, -0.72134752F, -1.3257481F));
-    float derivative_below_zero = fmaf(-size, density, tail);
-    return {fmaf(-size, tail, fmaxf(x, 0.0F)), x < 0 ? derivative_below_zero : 1 - derivative_below_zero};
+    float slope = fmaf(size, fmaf(size, 0.059870282F, 0.67260389F), 0.79209933F);
+    float above_half = fmaf(tail, fmaf(size, slope, -1), 0.5F); /* the derivative at |x|, less 1/2 */
+    return {fmaf(-size, tail, fmaxf(x, 0.0F)), 0.5F + copysignf(above_half, x)};
 }
 
 #endif

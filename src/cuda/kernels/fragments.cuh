@@ -10,13 +10,24 @@
 
 constexpr int SKEW = 8;
 
+/* The row and the column of a block at which this lane points ldmatrix. The block's four tiles are taken
+ * downwards first if DOWN_FIRST, and else across first. */
+template <bool DOWN_FIRST> __device__ __forceinline__ int block_row()
+{
+    int lane = static_cast<int>(threadIdx.x % WARP);
+    return DOWN_FIRST ? lane % 16 : lane % 8 + 8 * (lane / 16);
+}
+
+template <bool DOWN_FIRST> __device__ __forceinline__ int block_col()
+{
+    int lane = static_cast<int>(threadIdx.x % WARP);
+    return DOWN_FIRST ? 8 * (lane / 16) : 8 * (lane / 8 % 2);
+}
+
 template <bool TRANSPOSED, bool DOWN_FIRST>
 __device__ __forceinline__ void load_block(uint32_t (&r)[4], const mt_bf16 *block, int stride)
 {
-    int lane = static_cast<int>(threadIdx.x % WARP);
-    int row = DOWN_FIRST ? lane % 16 : lane % 8 + 8 * (lane / 16);
-    int col = DOWN_FIRST ? 8 * (lane / 16) : 8 * (lane / 8 % 2);
-    ldmatrix<TRANSPOSED>(r, block + row * stride + col);
+    ldmatrix<TRANSPOSED>(r, block + block_row<DOWN_FIRST>() * stride + block_col<DOWN_FIRST>());
 }
 
 /* Load mma's A operand, which is stored as [m][k], or as [k][m] if K_MAJOR. */

@@ -1,169 +1,192 @@
-/* mixer.cu - a Mixer's MLP, with any norm and residual, as one kernel on tensor cores.
+/* mixer.cu - a Mixer's MLP, with any norm, dropout and residual, as one kernel on tensor cores.
  *
- * Each warp keeps its slices of both weights in registers. A tile passes through four stages with a
- * barrier between each: place the input; fc1, GELU and dropout; fc2; dropout, residual and store.
- * mixer_tiles.cuh explains the terms. */
+ * A tile passes through three stages with a barrier between each: normalise the input and place it in shared
+ * memory; run the MLP; apply dropout, add the residual and store. In the MLP a warp takes some rows through
+ * both layers by itself. Its hidden layer stays in registers, since two results of fc1 make one operand of
+ * fc2, and its output replaces its input. mixer_tiles.cuh explains the terms. */
 #include "cuda/kernels/fast_gelu.cuh"
 #include "cuda/kernels/mixer_call.cuh"
 
 namespace
 {
 
+/* Two thread blocks share an SM where its shared memory allows, which leaves a thread 128 registers. */
+constexpr int RESIDENT = 2;
+
+/* A warp takes 32 rows, to use each load of the weights twice. At the largest width only 16 fit. */
+template <int CHANNELS, int WIDTH>
+using ForwardShape = MixerShape<CHANNELS, WIDTH, WARPS *(WIDTH < MT_MIXER_MOST_CHANNELS ? 2 : 1) * SIDE * WIDTH>;
+
+/* The squares of 16 rows that one warp takes. */
+template <class S> constexpr int DEPTH = S::ROWS / WARPS / SIDE;
+
+/* All features of a warp's rows: fc1's input, or fc2's. */
+template <class S> using Layer = Fragment[DEPTH<S>][S::SLICES];
+
 struct Forward : MixerInputs {
     mt_bf16 *y;
 };
 
-/* Thread blocks on one SM. Two blocks leave a thread 128 registers, which cannot hold two large tiles. */
-template <class S> constexpr int FORWARD_RESIDENT = S::RESIDUAL &&Vectors<S, S::IN>::PASSES > 2 ? 1 : 2;
-
 template <class S> struct ForwardMemory {
-    struct Tiles {
-        Tile<S, S::IN> input;
-        HiddenTile<S> hidden;
-        Tile<S, S::WIDTH> output;
-    };
-
-    union {
-        Matrix<S::WIDTH, S::IN> w1;
-        Matrix<S::WIDTH, S::WIDTH> w2;
-        Tiles tiles;
-    };
-    LineNorm<Vectors<S, S::IN>::LANES> norm;
-    float b1[S::WIDTH], b2[S::WIDTH];
-    /* used alternately, since no barrier separates one tile's last stage from the next tile's first */
-    Seeds<S> seeds[2];
+    Weights<S::WIDTH> weights;
+    Tile<S> tile;
+    alignas(16) float b2[S::WIDTH]; /* times the dropouts' scale, and 0 after the first chunk */
+    Seeds<S> seeds;
 };
 
-template <class S> struct WeightSlices {
-    uint32_t w1[S::IN / SIDE][4], w2[S::SLICES][4];
-};
-
-template <class S>
-__device__ __forceinline__ void load_parameters(WeightSlices<S> &weights, ForwardMemory<S> &m,
-                                                const Forward &k)
+template <class S> __device__ __forceinline__ unsigned my_first_row()
 {
-    m.w1.start_copy(k.w1, k.w1_cols);
-    if constexpr (S::RESIDUAL) {
-        m.norm.weight.fill(k.norm_weight);
-        m.norm.bias.fill(k.norm_bias);
-    }
-    if (my_thread() < S::WIDTH) {
-        m.b1[my_thread()] = k.b1[my_thread()];
-        m.b2[my_thread()] = k.b2[my_thread()];
-    }
-    copy_wait<0>();
-    __syncthreads();
-#pragma unroll
-    for (int i = 0; i < S::IN / SIDE; i++)
-        load_a<false>(weights.w1[i], m.w1.at(my_slice<S>(), i * SIDE), m.w1.STRIDE);
-    __syncthreads();
-    m.w2.start_copy(k.w2, S::WIDTH);
-    copy_wait<0>();
-    __syncthreads();
-#pragma unroll
-    for (int i = 0; i < S::SLICES; i++)
-        load_from_hidden<S, false>(weights.w2[i], m.w2.at(my_slice<S>(), i * SIDE), m.w2.STRIDE);
-    __syncthreads();
+    return my_warp() * DEPTH<S> * SIDE;
 }
 
-template <class S>
-__device__ __forceinline__ void first_layer(ForwardMemory<S> &m, const WeightSlices<S> &weights,
-                                            const MixerDropout &dropout, const Seeds<S> &seeds, int row)
+template <class S> __device__ __forceinline__ void first_layer(Layer<S> &hidden, ForwardMemory<S> &m)
 {
-    Square hidden[S::DEPTH];
+    Layer<S> input;
 #pragma unroll
-    for (Square &square : hidden)
-        square = bias_square<true>(m.b1 + my_slice<S>());
+    for (int d = 0; d < DEPTH<S>; d++)
 #pragma unroll
-    for (int i = 0; i < S::IN / SIDE; i++)
-        add_to_hidden(hidden, weights.w1[i], m.tiles.input, row, i * SIDE);
+        for (int k = 0; k < S::SLICES; k++)
+            m.tile.template load_a<S::OVER_TOKENS>(input[d][k], m.tile.square(my_first_row<S>(), 0) + m.tile.square(d * SIDE, k * SIDE));
 #pragma unroll
-    for (int d = 0; d < S::DEPTH; d++) {
+    for (int slice = 0; slice < S::SLICES; slice++) {
+        Square sums[DEPTH<S>];
 #pragma unroll
-        for (int i = 0; i < 8; i++)
-            hidden[d].at[i / 4][i % 4] = fast_gelu(hidden[d].at[i / 4][i % 4]).value;
-        if (dropout.is_on())
-            hidden[d].scale(dropout.hidden_factors(seeds, row + d * SIDE));
-        hidden[d].store(m.tiles.hidden.at(my_slice<S>(), row + d * SIDE), m.tiles.hidden.STRIDE);
-    }
-}
-
-template <class S>
-__device__ __forceinline__ void second_layer(ForwardMemory<S> &m, const WeightSlices<S> &weights, int row)
-{
-    Square output[S::DEPTH];
+        for (Square &square : sums)
+            square = bias_square<false>(m.weights.b1 + slice * SIDE);
 #pragma unroll
-    for (Square &square : output)
-        square = bias_square<S::OVER_TOKENS>(m.b2 + my_slice<S>());
+        for (int k = 0; k < S::SLICES; k++) {
+            Fragment weights;
+            m.weights.w1.template load_b<false>(weights, m.weights.w1.offset(slice * SIDE, k * SIDE));
 #pragma unroll
-    for (int i = 0; i < S::SLICES; i++)
-        add_from_hidden<S>(output, weights.w2[i], m.tiles.hidden, row, i * SIDE);
-#pragma unroll
-    for (int d = 0; d < S::DEPTH; d++)
-        output[d].store(m.tiles.output.square(row + d * SIDE, my_slice<S>()), m.tiles.output.STRIDE);
-}
-
-template <class S>
-__device__ __forceinline__ void write_output(ForwardMemory<S> &m, const Forward &k,
-                                             const Vectors<S, S::IN> &x, const Seeds<S> &seeds, Extent extent)
-{
-    using Out = Vectors<S, S::WIDTH>;
-#pragma unroll
-    for (int pass = 0; pass < Out::PASSES; pass++) {
-        uint4 y = Out::in(m.tiles.output, pass);
-        if (k.dropout.is_on()) {
-            Vector vector = widened(y);
-            k.dropout.drop_output(vector, seeds, pass);
-            y = narrowed(vector);
+            for (int d = 0; d < DEPTH<S>; d++)
+                sums[d].add_mma(input[d][k], weights);
         }
-        if constexpr (S::RESIDUAL)
-            y = bf16_sum(y, x.words[pass]);
-        Out::write(k.y, extent, S::WIDTH, pass, y);
+#pragma unroll
+        for (int d = 0; d < DEPTH<S>; d++) {
+#pragma unroll
+            for (int i = 0; i < 8; i++)
+                sums[d].at[i / 4][i % 4] = fast_gelu(sums[d].at[i / 4][i % 4]).value;
+            sums[d].round(hidden[d][slice]);
+        }
     }
 }
 
-template <class S> __global__ void __launch_bounds__(BLOCK, FORWARD_RESIDENT<S>) mixer_kernel(Forward k)
+/* In each of its rows, a thread has one whole group of every slice: units 0 and 2 of it in one register, and
+ * units 1 and 3 in another. */
+template <class S>
+__device__ __forceinline__ void drop_hidden(Layer<S> &hidden, const Seeds<S> &seeds, const MixerDropout &dropout, int chunk)
 {
-    using In = Vectors<S, S::IN>;
-    auto &m = *static_cast<ForwardMemory<S> *>(dynamic_shared());
-    int tile = static_cast<int>(blockIdx.x);
-    In next;
-    next.fetch(k.x, k.extent<S>(tile), k.features<S>());
-    RowIdentity identity = k.dropout.fetch_identity<S>(k.extent<S>(tile));
-    uint32_t step_key = k.dropout.control->step_key;
-    WeightSlices<S> weights;
-    load_parameters(weights, m, k);
+#pragma unroll
+    for (int d = 0; d < DEPTH<S>; d++)
+#pragma unroll
+        for (int half = 0; half < 2; half++) {
+            uint32_t seed = dropout.hidden_seed(seeds, my_first_row<S>() + d * SIDE, Square::down(2 * half),
+                                                static_cast<unsigned>(chunk) / MT_DROP_GROUP + threadIdx.x % 4);
+#pragma unroll
+            for (int slice = 0; slice < S::SLICES; slice++) {
+                uint32_t state = mt_drop_state(mt_drop_seed(seed, slice * SIDE / MT_DROP_GROUP));
+                uint32_t first = dropout.decisions(state, false);
+                uint32_t second = dropout.decisions(state, true);
+                hidden[d][slice][half] &= spread_signs<Halves::LOW_LOW>(first, second);
+                hidden[d][slice][half + 2] &= spread_signs<Halves::HIGH_HIGH>(first, second);
+            }
+        }
+}
 
-    int first_row = my_group<S>() * S::GROUP_ROWS;
-    for (int buffer = 0; tile < k.tiles; tile += gridDim.x, buffer ^= 1) {
-        In x = next;
-        place_input(m.tiles.input, x, m.norm, k.epsilon);
-        k.dropout.seed_rows(m.seeds[buffer], step_key, identity);
-        Extent coming = k.extent<S>(tile + gridDim.x);
-        next.fetch(k.x, coming, k.features<S>());
-        identity = k.dropout.fetch_identity<S>(coming);
-        __syncthreads();
+/* When mixing over tokens the result is computed transposed, which is how the tile stores it. */
+template <class S> __device__ __forceinline__ void second_layer(ForwardMemory<S> &m, const Layer<S> &hidden, float scale)
+{
 #pragma unroll
-        for (int row = 0; row < S::GROUP_ROWS; row += S::DEPTH * SIDE)
-            first_layer(m, weights, k.dropout, m.seeds[buffer], first_row + row);
-        __syncthreads();
+    for (int feature = 0; feature < S::WIDTH; feature += SIDE) {
+        Square sums[DEPTH<S>] = {};
 #pragma unroll
-        for (int row = 0; row < S::GROUP_ROWS; row += S::DEPTH * SIDE)
-            second_layer(m, weights, first_row + row);
-        __syncthreads();
-        write_output(m, k, x, m.seeds[buffer], k.extent<S>(tile));
+        for (int k = 0; k < S::SLICES; k++) {
+            Fragment weights;
+            unsigned square = m.weights.w2.offset(feature, k * SIDE);
+            if constexpr (S::OVER_TOKENS)
+                m.weights.w2.template load_a<false>(weights, square);
+            else
+                m.weights.w2.template load_b<false>(weights, square);
+#pragma unroll
+            for (int d = 0; d < DEPTH<S>; d++)
+                if constexpr (S::OVER_TOKENS)
+                    sums[d].add_mma_transposed(weights, hidden[d][k]);
+                else
+                    sums[d].add_mma(hidden[d][k], weights);
+        }
+        Square bias = bias_square<S::OVER_TOKENS>(m.b2 + feature);
+#pragma unroll
+        for (int d = 0; d < DEPTH<S>; d++) {
+            Fragment output;
+            sums[d].round(output, scale, bias);
+            m.tile.store(output, m.tile.square(my_first_row<S>(), 0) + m.tile.square(d * SIDE, feature));
+        }
     }
+}
+
+/* One pass over this block's tiles, for the hidden units from `chunk`. */
+template <class S> __device__ __forceinline__ void run_chunk(ForwardMemory<S> &m, const Forward &k, int chunk)
+{
+    Vectors<S> x;
+    x.fetch(k.x, k.in, k.extent<S>(blockIdx.x));
+    ItemIdentity identity = k.dropout.fetch_identity<S>(k.extent<S>(blockIdx.x));
+    uint32_t step_key = k.dropout.control->step_key;
+    Vector norm_weight = MixerNorm::my_columns<S>(k.norm.weight, k.in.cols);
+    Vector norm_bias = MixerNorm::my_columns<S>(k.norm.bias, k.in.cols);
+    bool has_bias = chunk == 0 && static_cast<int>(threadIdx.x) < k.parameters.out;
+    float bias = has_bias ? k.parameters.b2[threadIdx.x] : 0;
+    m.weights.load(k.parameters, chunk);
+    if (threadIdx.x < S::WIDTH)
+        m.b2[threadIdx.x] = bias * k.dropout.out_scale;
+
+    const mt_bf16 *addend = chunk > 0 ? k.y : k.norm.weight ? k.x : nullptr;
+    for (unsigned tile = blockIdx.x; static_cast<int>(tile) < k.tiles; tile += gridDim.x) {
+        if (k.norm.weight)
+#pragma unroll
+            for (int pass = 0; pass < S::PASSES; pass += NORM_PASSES)
+                k.norm.apply(x, pass, norm_weight, norm_bias);
+        x.store(m.tile);
+        k.dropout.seed_hidden(m.seeds, step_key, identity);
+        __syncthreads();
+
+        k.dropout.seed_output(m.seeds, step_key, identity);
+        Layer<S> hidden;
+        first_layer(hidden, m);
+        if (k.dropout.thresholds != 0)
+            drop_hidden(hidden, m.seeds, k.dropout, chunk);
+        __syncwarp(); /* every lane has read the input that the output replaces */
+        second_layer(m, hidden, k.dropout.whole_scale);
+        /* The residual is read again, from the cache, since the MLP has no registers to keep it in. */
+        Vectors<S> residual;
+        residual.fetch(addend, k.out, k.extent<S>(tile));
+        x.fetch(k.x, k.in, k.extent<S>(tile + gridDim.x));
+        identity = k.dropout.fetch_identity<S>(k.extent<S>(tile + gridDim.x));
+        __syncthreads();
+
+        Vectors<S> y;
+        y.load(m.tile);
+        k.dropout.drop_output(y, m.seeds);
+        y.add(residual);
+        y.write(k.y, k.out, k.extent<S>(tile));
+    }
+}
+
+template <class S> __global__ void __launch_bounds__(BLOCK, RESIDENT) mixer_kernel(Forward k)
+{
+#pragma unroll 1
+    for (int chunk = 0; chunk < k.parameters.hidden; chunk += S::WIDTH)
+        run_chunk(*static_cast<ForwardMemory<S> *>(dynamic_shared()), k, chunk);
 }
 
 } // namespace
 
 void mt_launch_mixer(mt_queue *queue, const mt_call *call)
 {
-    with_mixer_shape(queue, call, [&](auto shape) {
+    with_mixer_shape<ForwardShape>(queue, call, [&](auto shape) {
         using S = decltype(shape);
-        Forward k = {mixer_inputs<S>(call), data_of<mt_bf16>(call->out[0])};
-        int64_t most = call->attributes.most_blocks;
-        int64_t blocks = mt_min(k.tiles, most > 0 ? most : MT_MIXER_SMS * FORWARD_RESIDENT<S>);
+        const mt_view &y = call->out[0];
+        Forward k = {mixer_inputs<S>(call, y, call->in[MT_MIXER_X]), data_of<mt_bf16>(y)};
+        int64_t blocks = mt_min(k.tiles, RESIDENT * call->attributes.multiprocessors);
         launch_with_shared<ForwardMemory<S>>(queue, mixer_kernel<S>, blocks, k);
     });
 }

@@ -3,68 +3,108 @@
 #define MT_CUDA_MIXER_CALL_CUH
 
 #include "cuda/kernels/mixer_dropout.cuh"
+#include "cuda/kernels/mixer_norm.cuh"
+#include "cuda/kernels/mixer_weights.cuh"
 #include "cuda/mixer_sizes.h"
 
 struct MixerInputs {
-    const mt_bf16 *x, *w1, *w2;
-    const float *b1, *b2, *norm_weight, *norm_bias;
-    int tiles, last_units;
-    int axis, w1_cols;
-    float epsilon;
+    const mt_bf16 *x;
+    ItemSize in, out;
+    int tiles, last_items;
+    MixerParameters parameters;
+    MixerNorm norm;
     MixerDropout dropout;
 
-    template <class S> __device__ int features() const
+    template <class S> __device__ Extent extent(unsigned tile) const
     {
-        return S::RESIDUAL ? S::IN : axis;
-    }
-
-    template <class S> __device__ Extent extent(int tile) const
-    {
-        int count = tile < tiles - 1 ? S::UNITS : last_units;
-        return {static_cast<int64_t>(tile) * S::UNITS, tile < tiles ? count : 0};
+        int left = tiles - static_cast<int>(tile);
+        return {tile * S::ITEMS, left > 1 ? S::ITEMS : left == 1 ? last_items : 0};
     }
 };
 
-template <class S> MixerInputs mixer_inputs(const mt_call *call)
+/* Whether every row of these bf16 tensors starts on a 16-byte boundary. Absent ones do not count. */
+inline bool has_aligned_rows(std::initializer_list<mt_view> views)
 {
-    const mt_view *in = call->in;
-    const mt_view &x = in[MT_MIXER_X];
-    const mt_attributes &a = call->attributes;
-    int64_t units = S::OVER_TOKENS ? x.elements : mt_rows(&x);
-    int64_t tiles = mt_ceil_div(units, S::UNITS); /* each is kilobytes of y, so an int can count them */
-    return {data_of<const mt_bf16>(x),
-            data_of<const mt_bf16>(in[MT_MIXER_W1]),
-            data_of<const mt_bf16>(in[MT_MIXER_W2]),
-            data_of<const float>(in[MT_MIXER_B1]),
-            data_of<const float>(in[MT_MIXER_B2]),
-            data_of<const float>(in[MT_MIXER_NORM_WEIGHT]),
-            data_of<const float>(in[MT_MIXER_NORM_BIAS]),
-            static_cast<int>(tiles),
-            static_cast<int>(units - (tiles - 1) * S::UNITS),
-            static_cast<int>(a.over_tokens ? x.tokens : x.cols),
-            static_cast<int>(in[MT_MIXER_W1].cols),
-            a.epsilon,
-            {data_of<const mt_control>(in[MT_MIXER_CONTROL]), data_of<const int2>(in[MT_MIXER_IDENTITY]),
-             static_cast<uint32_t>(x.tokens), a.salt, a.second_salt, mt_drop_threshold(a.rate),
-             1 / (1 - a.rate)}};
+    return vectorization_of(views) == Vectorization::WHOLE_BF16;
 }
 
-/* Call launch(MixerShape<...>{}) with the shape that takes the call's form. If none does, set the queue's
- * error. */
-template <class Launch> void with_mixer_shape(mt_queue *queue, const mt_call *call, Launch launch)
+template <class S> ItemSize item_size(const mt_view &view, bool is_aligned)
+{
+    int lines = S::OVER_TOKENS ? static_cast<int>(view.tokens) : 1;
+    return {lines, static_cast<int>(view.cols), is_aligned, is_aligned && lines == S::ITEM_LINES && view.cols == S::COLS};
+}
+
+inline MixerDropout mixer_dropout(const mt_call *call, const mt_view &y)
+{
+    const mt_attributes &a = call->attributes;
+    float out_scale = mt_drop_scale(a.rate) * mt_drop_scale(a.path_rate);
+    return {data_of<const mt_control>(call->in[MT_MIXER_CONTROL]),
+            data_of<const int2>(call->in[MT_MIXER_IDENTITY]),
+            static_cast<uint32_t>(y.tokens),
+            a.salt,
+            a.second_salt,
+            a.path_salt,
+            mt_drop_threshold(a.rate) * 0x10001U,
+            mt_drop_threshold(a.path_rate),
+            mt_drop_groups_per_row(call->in[MT_MIXER_W2].cols),
+            mt_drop_groups_per_row(y.cols),
+            out_scale,
+            out_scale * mt_drop_scale(a.rate)};
+}
+
+template <class Item> Item *data_or_null(const mt_view &view)
+{
+    return mt_values(&view) > 0 ? data_of<Item>(view) : nullptr;
+}
+
+/* `y` is the result or its gradient, and `dx` is x itself in the forward pass. */
+template <class S> MixerInputs mixer_inputs(const mt_call *call, const mt_view &y, const mt_view &dx)
+{
+    const mt_view &x = call->in[MT_MIXER_X];
+    const mt_view &w1 = call->in[MT_MIXER_W1];
+    const mt_view &w2 = call->in[MT_MIXER_W2];
+    auto *norm_weight = data_or_null<const float>(call->in[MT_MIXER_NORM_WEIGHT]);
+    /* With a residual, x is also read as an output, and dy as an input. */
+    bool all_aligned = has_aligned_rows({x, dx, y});
+    int64_t items = S::OVER_TOKENS ? x.elements : mt_rows(&x);
+    int64_t tiles = mt_ceil_div(items, S::ITEMS);
+    return {data_of<const mt_bf16>(x),
+            item_size<S>(x, norm_weight ? all_aligned : has_aligned_rows({x, dx})),
+            item_size<S>(y, norm_weight ? all_aligned : has_aligned_rows({y})),
+            static_cast<int>(tiles),
+            static_cast<int>(items - (tiles - 1) * S::ITEMS),
+            {data_of<const mt_bf16>(w1), data_of<const mt_bf16>(w2), data_of<const float>(call->in[MT_MIXER_B1]),
+             data_of<const float>(call->in[MT_MIXER_B2]), static_cast<int>(S::OVER_TOKENS ? x.tokens : x.cols),
+             static_cast<int>(w2.cols), static_cast<int>(w2.tokens), static_cast<int>(w1.cols), has_aligned_rows({w1, w2})},
+            {norm_weight, data_or_null<const float>(call->in[MT_MIXER_NORM_BIAS]), call->attributes.epsilon, 1.0F / static_cast<float>(x.cols)},
+            mixer_dropout(call, y)};
+}
+
+/* Call launch(Shape<channels, width>{}) with the padded sizes of the call; `channels` is 0 when it mixes over
+ * channels. If it is too large for all, set the queue's error. */
+template <template <int, int> class Shape, class Launch>
+void with_mixer_shape(mt_queue *queue, const mt_call *call, Launch launch)
 {
     const mt_view &x = call->in[MT_MIXER_X];
     const mt_view &w2 = call->in[MT_MIXER_W2];
-    bool is_residual = mt_values(&call->in[MT_MIXER_NORM_WEIGHT]) > 0;
-    mt_mixer_form form = {x.type,     x.tokens, x.cols, w2.cols, w2.tokens, call->attributes.over_tokens,
-                          is_residual};
-    bool has_whole_vectors = call->in[MT_MIXER_W1].cols % VECTOR == 0;
-#define MT_LAUNCH_IF_TAKEN(...)                                         \
-    if (has_whole_vectors && mt_mixer_size_takes({__VA_ARGS__}, &form)) \
-        return launch(MixerShape<__VA_ARGS__>{});
-    MT_MIXER_SIZES(MT_LAUNCH_IF_TAKEN)
-#undef MT_LAUNCH_IF_TAKEN
-    if (queue->error == cudaSuccess)
+    mt_mixer_form form = {x.type, x.tokens, x.cols, w2.cols, w2.tokens, call->attributes.over_tokens};
+    int64_t channels = form.over_tokens ? mt_mixer_padded(x.cols) : 0;
+    int64_t width = mt_mixer_width(&form);
+    bool is_taken = false;
+    auto try_shapes = [&](auto... shapes) {
+        auto try_shape = [&](auto shape) {
+            using S = decltype(shape);
+            if (channels == (S::OVER_TOKENS ? S::COLS : 0) && width == S::WIDTH) {
+                launch(shape);
+                is_taken = true;
+            }
+        };
+        (try_shape(shapes), ...);
+    };
+    if (x.type == MT_BF16 && call->in[MT_MIXER_W1].cols <= width)
+        try_shapes(Shape<0, 32>{}, Shape<0, 64>{}, Shape<0, 128>{}, Shape<32, 32>{}, Shape<64, 32>{},
+                   Shape<128, 32>{}, Shape<32, 64>{}, Shape<64, 64>{}, Shape<128, 64>{});
+    if (!is_taken && queue->error == cudaSuccess)
         queue->error = cudaErrorNotSupported;
 }
 

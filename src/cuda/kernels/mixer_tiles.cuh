@@ -1,9 +1,17 @@
-/* mixer_tiles.cuh - how the fused Mixer kernels cut their work, and the GEMMs that both do.
+/* mixer_tiles.cuh - how the fused Mixer kernels cut their work, and lay it out in shared memory.
  *
- * A "row" is one input of the MLP: a token when mixing over channels, one channel of an element when
- * mixing over tokens. A thread block takes a tile of rows at a time. Shared memory holds the tile as
- * device memory does, a "line" per token, so the two axes differ only in which ldmatrix transposes. A warp
- * owns a slice of 16 hidden units, for all rows of its group. */
+ *   row    one input of the MLP: a token when mixing over channels, else one channel of an element
+ *   line   one token's channels, which are adjacent in device memory and share a LayerNorm
+ *   item   the least that a tile can hold: a token when mixing over channels, else an element
+ *   tile   the items that a thread block takes at a time
+ *   slice  16 hidden units
+ *   chunk  the WIDTH hidden units whose weights are in shared memory at a time
+ *
+ * Shared memory holds a tile line by line, so the two axes differ only in which ldmatrix transposes. The
+ * true sizes are arguments, and all that lies beyond them is filled with zeros as it is loaded.
+ *
+ * An MLP's result and its gradients are sums over the hidden units. So a kernel makes one pass over its tiles
+ * for each chunk, and a later pass adds to what the earlier ones wrote. */
 #ifndef MT_CUDA_MIXER_TILES_CUH
 #define MT_CUDA_MIXER_TILES_CUH
 
@@ -12,74 +20,67 @@
 constexpr int WARPS = BLOCK / WARP;
 constexpr int SIDE = 16;
 
-/* The sizes of one kernel instance. The template arguments are the members of an mt_mixer_size, in order. */
-template <bool TOKENS, bool NORM, int CHANNELS, int INPUTS, int OUTPUTS, int BLOCKS> struct MixerShape {
-    static constexpr bool OVER_TOKENS = TOKENS, RESIDUAL = NORM;
-    static constexpr int IN = INPUTS, WIDTH = OUTPUTS, RESIDENT = BLOCKS;
-    static constexpr int SLICES = WIDTH / SIDE, GROUPS = WARPS / SLICES;
-    /* Tiles are whole units: elements when mixing over tokens, else tokens. */
-    static constexpr int UNIT_ROWS = OVER_TOKENS ? CHANNELS : 1;
-    static constexpr int ROWS = 2 * SIDE * GROUPS > UNIT_ROWS ? 2 * SIDE *GROUPS : UNIT_ROWS;
-    static constexpr int UNITS = ROWS / UNIT_ROWS, GROUP_ROWS = ROWS / GROUPS;
-    /* How many squares of 16 rows share one load of the weights. */
-    static constexpr int DEPTH = WIDTH >= 64 ? 2 : 1;
+/* The padded sizes of one kernel instance. CHANNELS is 0 when mixing over channels. */
+template <int CHANNELS, int PADDED_WIDTH, int TILE_VALUES> struct MixerShape {
+    static constexpr bool OVER_TOKENS = CHANNELS > 0;
+    static constexpr int WIDTH = PADDED_WIDTH, SLICES = WIDTH / SIDE;
+    static constexpr int COLS = OVER_TOKENS ? CHANNELS : WIDTH;
+    static constexpr int ROWS = TILE_VALUES / WIDTH, LINES = TILE_VALUES / COLS;
+    static constexpr int ITEM_ROWS = OVER_TOKENS ? COLS : 1, ITEM_LINES = OVER_TOKENS ? WIDTH : 1;
+    static constexpr int ITEMS = ROWS / ITEM_ROWS;
+    /* LANES threads share a line, with a Vector each, and the block covers the tile in PASSES passes. */
+    static constexpr int LANES = COLS / VECTOR, PASS_LINES = BLOCK / LANES, PASSES = LINES / PASS_LINES;
 };
 
-__device__ __forceinline__ int my_thread()
+/* Unsigned, so that divisions by powers of two are shifts. */
+__device__ __forceinline__ unsigned my_warp()
 {
-    return static_cast<int>(threadIdx.x);
+    return threadIdx.x / WARP;
 }
 
-/* The first of this warp's hidden units. */
-template <class S> __device__ __forceinline__ int my_slice()
-{
-    return my_thread() / WARP % S::SLICES * SIDE;
-}
-
-template <class S> __device__ __forceinline__ int my_group()
-{
-    return my_thread() / WARP / S::SLICES;
-}
+/* A warp's 16 x 16 values in bf16, as mma's A operand. */
+using Fragment = uint32_t[4];
 
 /* A warp's 16 x 16 result. at[j][i] lies `down(i)` rows down and `across(j, i)` columns across. */
 struct Square {
     float at[2][4];
 
-    static __device__ int down(int i)
+    static __device__ unsigned down(int i)
     {
-        return my_thread() % WARP / 4 + 8 * (i / 2);
+        return threadIdx.x % WARP / 4 + 8 * (i / 2);
     }
 
-    static __device__ int across(int j, int i)
+    static __device__ unsigned across(int j, int i)
     {
-        return 8 * j + 2 * (my_thread() % 4) + i % 2;
+        return 8 * j + 2 * (threadIdx.x % 4) + i % 2;
     }
 
-    __device__ void add_mma(const uint32_t (&a)[4], const uint32_t (&b)[4])
+    /* `b` is two B operands, as load_b gives them. */
+    __device__ void add_mma(const Fragment &a, const Fragment &b)
     {
         mma(at[0], a, b[0], b[1]);
         mma(at[1], a, b[2], b[3]);
     }
 
-    __device__ void scale(const Square &factors)
+    /* Add a times the transpose of `other`, which is laid out as an A operand too. */
+    __device__ void add_mma_transposed(const Fragment &a, const Fragment &other)
     {
-#pragma unroll
-        for (int i = 0; i < 8; i++)
-            at[i / 4][i % 4] *= factors.at[i / 4][i % 4];
+        mma(at[0], a, other[0], other[2]);
+        mma(at[1], a, other[1], other[3]);
     }
 
-    __device__ void round(uint32_t (&a)[4]) const
+    __device__ void round(Fragment &a) const
     {
         as_a(a, at[0], at[1]);
     }
 
-    __device__ void store(mt_bf16 *corner, int stride) const
+    /* Round factor * this + addend. */
+    __device__ void round(Fragment &a, float factor, Square addend) const
     {
-        uint32_t pairs[4];
-        round(pairs);
 #pragma unroll
-        for (int r = 0; r < 4; r++)
-            *reinterpret_cast<uint32_t *>(corner + down(2 * (r % 2)) * stride + across(r / 2, 0)) = pairs[r];
+        for (int i = 0; i < 8; i++)
+            addend.at[i / 4][i % 4] = fmaf(at[i / 4][i % 4], factor, addend.at[i / 4][i % 4]);
+        addend.round(a);
     }
 };
 
@@ -90,101 +91,64 @@ template <bool DOWN> __device__ __forceinline__ Square bias_square(const float *
 #pragma unroll
     for (int j = 0; j < 2; j++)
 #pragma unroll
-        for (int i = 0; i < 4; i++)
-            square.at[j][i] = bias[DOWN ? Square::down(i) : Square::across(j, i)];
+        for (int i = 0; i < 4; i += 2) {
+            float2 pair = DOWN ? float2{bias[Square::down(i)], bias[Square::down(i)]}
+                               : *reinterpret_cast<const float2 *>(bias + Square::across(j, 0));
+            square.at[j][i] = pair.x;
+            square.at[j][i + 1] = pair.y;
+        }
     return square;
 }
 
-/* A bf16 matrix in shared memory. Its rows are padded by SKEW, so that ldmatrix meets no bank conflict. */
-template <int HEIGHT, int BREADTH> struct alignas(16) Matrix {
-    static constexpr int LINES = HEIGHT, COLS = BREADTH, STRIDE = COLS + SKEW;
-    mt_bf16 values[LINES * STRIDE];
+/* A bf16 matrix in shared memory, stored as planes of 8 columns. Eight lines of a plane are 128 adjacent
+ * bytes, so ldmatrix meets no bank conflict, and no line needs padding. GAP values lie between planes.
+ *
+ * Squares are named by the offset of their first value. Offsets add up, so a constant part of one costs no
+ * instruction. */
+template <int LINES, int COLS, int GAP = 0> struct alignas(16) Matrix {
+    static constexpr unsigned PLANE = LINES * VECTOR + GAP;
+    mt_bf16 values[COLS / VECTOR * PLANE];
 
-    __device__ mt_bf16 *at(int line, int col)
+    /* `col` is a multiple of 8. */
+    static __device__ constexpr unsigned offset(unsigned line, unsigned col)
     {
-        return values + line * STRIDE + col;
+        return col / VECTOR * PLANE + line * VECTOR;
     }
 
-    /* Start copying [LINES, cols] from device memory; any further columns become zeros. */
-    __device__ void start_copy(const mt_bf16 *from, int cols)
+    __device__ uint4 &vector(unsigned line, unsigned col)
     {
-#pragma unroll 1
-        for (int i = my_thread() * VECTOR; i < LINES * COLS; i += BLOCK * VECTOR) {
-            int line = i / COLS;
-            int col = i % COLS;
-            copy_async(at(line, col), from + line * cols + (col < cols ? col : 0), col < cols);
-        }
-        copy_commit();
+        return *reinterpret_cast<uint4 *>(values + offset(line, col));
+    }
+
+    /* Load mma's A operand, which is stored as [m][k], or as [k][m] if K_MAJOR. */
+    template <bool K_MAJOR> __device__ void load_a(Fragment &a, unsigned square) const
+    {
+        ldmatrix<K_MAJOR>(a, values + square + offset(block_row<!K_MAJOR>(), block_col<!K_MAJOR>()));
+    }
+
+    /* Load two B operands side by side, which are stored as [n][k], or as [k][n] if K_MAJOR. */
+    template <bool K_MAJOR> __device__ void load_b(Fragment &b, unsigned square) const
+    {
+        ldmatrix<K_MAJOR>(b, values + square + offset(block_row<K_MAJOR>(), block_col<K_MAJOR>()));
+    }
+
+    __device__ void store(const Fragment &a, unsigned square)
+    {
+        auto *mine = reinterpret_cast<uint32_t *>(values + square) + threadIdx.x % WARP;
+#pragma unroll
+        for (int r = 0; r < 4; r++)
+            mine[offset(8 * (r % 2), 8 * (r / 2)) / 2] = a[r];
     }
 };
 
-/* A tile's rows, of FEATURES values each. */
-template <class S, int FEATURES>
-struct Tile
-    : Matrix<S::OVER_TOKENS ? S::UNITS * FEATURES : S::ROWS, S::OVER_TOKENS ? S::UNIT_ROWS : FEATURES> {
-    __device__ mt_bf16 *square(int row, int feature)
+/* A tile's values. The gap spreads the Vectors of eight adjacent threads over all the banks. */
+template <class S> struct Tile : Matrix<S::LINES, S::COLS, (S::LANES < 8 ? 2 : 1) * VECTOR> {
+    /* The square of 16 rows from `row`, and 16 of their features from `feature`. */
+    static __device__ constexpr unsigned square(unsigned row, unsigned feature)
     {
-        return S::OVER_TOKENS ? this->at(row / S::UNIT_ROWS * FEATURES + feature, row % S::UNIT_ROWS)
-                              : this->at(row, feature);
-    }
-
-    /* Load a square as B operands: load_by_feature for a sum over features, and load_by_row for one over
-     * rows. */
-    __device__ void load_by_feature(uint32_t (&b)[4], int row, int feature)
-    {
-        load_b<S::OVER_TOKENS>(b, square(row, feature), this->STRIDE);
-    }
-
-    __device__ void load_by_row(uint32_t (&b)[4], int row, int feature)
-    {
-        load_b<!S::OVER_TOKENS>(b, square(row, feature), this->STRIDE);
+        return S::OVER_TOKENS ? Tile::offset(row / S::COLS * S::WIDTH + feature, row % S::COLS)
+                              : Tile::offset(row, feature);
     }
 };
-
-template <class S> using HiddenTile = Matrix<S::WIDTH, S::ROWS>;
-
-/* sums[d] [slice, 16 rows] += weights [slice, 16 features] times those features of the tile's rows from
- * row + 16 d. */
-template <class S, int FEATURES>
-__device__ __forceinline__ void add_to_hidden(Square (&sums)[S::DEPTH], const uint32_t (&weights)[4],
-                                              Tile<S, FEATURES> &tile, int row, int feature)
-{
-#pragma unroll
-    for (int d = 0; d < S::DEPTH; d++) {
-        uint32_t b[4];
-        tile.load_by_feature(b, row + d * SIDE, feature);
-        sums[d].add_mma(weights, b);
-    }
-}
-
-/* Load the weights for add_from_hidden. They are stored as [features][units], or as [units][features] if
- * K_MAJOR. */
-template <class S, bool K_MAJOR>
-__device__ __forceinline__ void load_from_hidden(uint32_t (&weights)[4], const mt_bf16 *square, int stride)
-{
-    if constexpr (S::OVER_TOKENS)
-        load_a<K_MAJOR>(weights, square, stride);
-    else
-        load_b<K_MAJOR>(weights, square, stride);
-}
-
-/* sums[d] += the weights times 16 hidden units of the rows from row + 16 d. The result is oriented as a
- * Tile stores it. */
-template <class S>
-__device__ __forceinline__ void add_from_hidden(Square (&sums)[S::DEPTH], const uint32_t (&weights)[4],
-                                                HiddenTile<S> &hidden, int row, int unit)
-{
-#pragma unroll
-    for (int d = 0; d < S::DEPTH; d++) {
-        uint32_t values[4];
-        if constexpr (S::OVER_TOKENS) {
-            load_b<true>(values, hidden.at(unit, row + d * SIDE), hidden.STRIDE);
-            sums[d].add_mma(weights, values);
-        } else {
-            load_a<true>(values, hidden.at(unit, row + d * SIDE), hidden.STRIDE);
-            sums[d].add_mma(values, weights);
-        }
-    }
-}
 
 #endif

@@ -40,6 +40,34 @@ __device__ __forceinline__ float fast_exp2(float x)
 #endif
 }
 
+/* Returns `value`, but hides that it is the same in each round of a loop. Whatever is computed from it then
+ * stays in the loop, and takes no register for the whole of it. */
+__device__ __forceinline__ int unhoisted(int value)
+{
+#ifndef MT_GPUSIM
+    asm volatile("" : "+r"(value));
+#endif
+    return value;
+}
+
+/* Which two halves of the words a and b to take, as prmt's selector for their signs: both of a's, both low
+ * halves, or both high halves. */
+enum class Halves : uint32_t { LOW_HIGH = 0xbb99, LOW_LOW = 0xdd99, HIGH_HIGH = 0xffbb };
+
+/* A mask for a pair of bf16 values: each half is all ones if the top bit of the chosen half is set. */
+template <Halves CHOICE> __device__ __forceinline__ uint32_t spread_signs(uint32_t a, uint32_t b)
+{
+#ifdef MT_GPUSIM
+    uint32_t first = CHOICE == Halves::HIGH_HIGH ? a : a << 16;
+    uint32_t second = CHOICE == Halves::LOW_HIGH ? a : CHOICE == Halves::LOW_LOW ? b << 16 : b;
+    return (first >> 31) * 0xffffU | (second >> 31) * 0xffff0000U;
+#else
+    uint32_t mask;
+    asm("prmt.b32 %0, %1, %2, %3;" : "=r"(mask) : "r"(a), "r"(b), "n"(static_cast<uint32_t>(CHOICE)));
+    return mask;
+#endif
+}
+
 /* c += a b on tensor cores, with bf16 operands and fp32 sums. */
 __device__ __forceinline__ void mma(float (&c)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1)
 {
