@@ -42,6 +42,7 @@ static mt_value mlp(mt_scope s, mt_value x, mt_mlp_spec spec, mt_mixer_spec mixe
     linear_parameters(mt_sub(s, "fc1"), (mt_linear_spec){spec.in, spec.hidden}, stride, &mixer.w1, &mixer.b1);
     linear_parameters(mt_sub(s, "fc2"), (mt_linear_spec){spec.hidden, spec.out}, 0, &mixer.w2, &mixer.b2);
     mixer.drop_rate = spec.drop_rate;
+    mixer.is_mixer_layer = spec.is_mixer_layer;
     return mt_mixer(s, x, &mixer);
 }
 
@@ -59,12 +60,8 @@ mt_value mt_residual_mlp(mt_scope norm, mt_scope s, mt_value x, mt_residual_spec
 {
     mt_shape shape = mt_shape_of(s, x);
     int64_t size = spec.over_tokens ? shape.tokens : shape.cols;
-    mt_mlp_spec sizes = {size, spec.hidden, size, spec.drop_rate};
-    mt_mixer_spec mixer = {.over_tokens = spec.over_tokens};
-    if (spec.path_rate > 0 && s.graph->training) {
-        mt_value branch = mlp(s, mt_layer_norm(norm, x), sizes, mixer);
-        return mt_add(s, x, mt_drop_path(mt_sub(s, "drop_path"), branch, spec.path_rate));
-    }
+    mt_mlp_spec sizes = {size, spec.hidden, size, spec.drop_rate, spec.is_mixer_layer};
+    mt_mixer_spec mixer = {.over_tokens = spec.over_tokens, .path_rate = spec.path_rate};
     mt_norm_parameters(norm, shape.cols, &mixer.norm_weight, &mixer.norm_bias);
     return mlp(s, x, sizes, mixer);
 }
@@ -73,9 +70,9 @@ mt_value mt_mixer_block(mt_scope s, mt_value x, double drop_rate)
 {
     mt_shape shape = mt_shape_of(s, x);
     x = mt_residual_mlp(mt_sub(s, "norm1"), mt_sub(s, "tokens_mlp"), x,
-                        (mt_residual_spec){shape.tokens, true, drop_rate});
+                        (mt_residual_spec){shape.tokens, true, drop_rate, .is_mixer_layer = true});
     return mt_residual_mlp(mt_sub(s, "norm2"), mt_sub(s, "channels_mlp"), x,
-                           (mt_residual_spec){shape.cols, false, drop_rate});
+                           (mt_residual_spec){shape.cols, false, drop_rate, .is_mixer_layer = true});
 }
 
 /* Outputs [first, first + count) of the stacked query, key and value projection. */

@@ -24,7 +24,8 @@ mt_value mt_embedding(mt_scope s, int labels, mt_dims dims, mt_init init);
 
 typedef struct mt_mlp_spec {
     int64_t in, hidden, out;
-    double drop_rate; /* of the dropouts after the GELU and after fc2 */
+    double drop_rate;    /* of the dropouts after the GELU and after fc2 */
+    bool is_mixer_layer; /* it is part of an MLP-Mixer, so a run says whether it is fused */
 } mt_mlp_spec;
 
 /* fc1, exact GELU, then fc2. The first form mixes each token's columns, and the second each column's
@@ -36,6 +37,7 @@ typedef struct mt_residual_spec {
     int64_t hidden;
     bool over_tokens;
     double drop_rate, path_rate;
+    bool is_mixer_layer; /* as in mt_mlp_spec */
 } mt_residual_spec;
 
 /* x + drop_path(mlp(LayerNorm(x))), with the norm's parameters in the scope `norm` and the MLP's in s. */

@@ -16,11 +16,12 @@ static mt_value embed_patches(mt_scope s, const mt_patch_config *c, mt_value pat
  * x = x + drop_path(mlp_channels(norm2(x))) */
 static mt_value mixer_block(mt_scope s, const mt_patch_config *c, mt_value x)
 {
-    x = mt_residual_mlp(mt_sub(s, "norm1"), mt_sub(s, "mlp_tokens"), x,
-                        (mt_residual_spec){c->token_mlp_dim, true, c->proj_drop_rate, c->drop_path_rate});
-    return mt_residual_mlp(
-        mt_sub(s, "norm2"), mt_sub(s, "mlp_channels"), x,
-        (mt_residual_spec){c->channel_mlp_dim, false, c->proj_drop_rate, c->drop_path_rate});
+    mt_residual_spec tokens = {c->token_mlp_dim, true, c->proj_drop_rate, c->drop_path_rate,
+                               .is_mixer_layer = true};
+    mt_residual_spec channels = {c->channel_mlp_dim, false, c->proj_drop_rate, c->drop_path_rate,
+                                 .is_mixer_layer = true};
+    x = mt_residual_mlp(mt_sub(s, "norm1"), mt_sub(s, "mlp_tokens"), x, tokens);
+    return mt_residual_mlp(mt_sub(s, "norm2"), mt_sub(s, "mlp_channels"), x, channels);
 }
 
 /* x = x + drop_path(attn(norm1(x)))

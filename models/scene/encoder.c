@@ -10,10 +10,12 @@ static mt_value mixer(mt_scope s, const mt_scene_config *c, const mt_kind *kind)
     int64_t channels = c->encoder_mixer_hidden_dim;
     int64_t tokens = c->encoder_mixer_token_dim;
     mt_value x = mt_batch_input(s, kind->values);
-    x = mt_mlp(mt_sub(s, "channel_pre_project"), x, (mt_mlp_spec){kind->features, channels, channels});
+    x = mt_mlp(mt_sub(s, "channel_pre_project"), x,
+               (mt_mlp_spec){kind->features, channels, channels, .is_mixer_layer = true});
     if (c->use_rope)
         x = mt_rope(s, x, c->rope_theta);
-    x = mt_mlp_over_tokens(mt_sub(s, "token_pre_project"), x, (mt_mlp_spec){kind->points, tokens, tokens});
+    x = mt_mlp_over_tokens(mt_sub(s, "token_pre_project"), x,
+                           (mt_mlp_spec){kind->points, tokens, tokens, .is_mixer_layer = true});
     for (int i = 0; i < c->encoder_mixer_depth; i++)
         x = mt_mixer_block(mt_sub(s, "blocks.%d", i), x, c->encoder_drop_path_rate);
     return mt_mean_of_tokens(s, x);

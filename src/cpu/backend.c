@@ -204,16 +204,25 @@ static mt_status time_calls(mt_device *device, const mt_call *calls, int count, 
 
 /* Fuse a Mixer up to a width of 256, beyond which its weights no longer stay in cache beside the elements.
  * An element of one token gains nothing from fusion. */
-static int64_t mixer_parts(const mt_mixer_form *form)
+static const char *mixer_obstacle(const mt_mixer_form *form)
 {
-    enum { WIDEST = 256 };
-    bool fits = mt_max(mt_max(form->tokens, form->cols), mt_max(form->hidden, form->out)) <= WIDEST;
-    return fits && form->tokens > 1 ? MT_SUM_TASKS : 0;
+    if (mt_max(mt_max(form->tokens, form->cols), mt_max(form->hidden, form->out)) > 256)
+        return "at most 256 tokens, channels and hidden units";
+    return form->tokens > 1 ? NULL : "more than one token";
+}
+
+static int64_t mixer_parts(const mt_fusion *fusion, const mt_mixer_form *form)
+{
+    (void)fusion;
+    (void)form;
+    return MT_SUM_TASKS;
 }
 
 /* There is no fused attention here, since the plain kernel stores no score matrix either. */
-static const mt_fusion fusion = {
-    .mixer_parts = mixer_parts, .stores_hidden = true, .widest_residual = INT64_MAX};
+static const mt_fusion fusion = {.mixer_obstacle = mixer_obstacle,
+                                 .mixer_parts = mixer_parts,
+                                 .stores_hidden = true,
+                                 .widest_residual = INT64_MAX};
 
 const mt_backend mt_cpu_backend = {
     .name = "cpu",

@@ -55,6 +55,9 @@ typedef struct mt_backend {
     /* Returns versions and start-up findings as a new JSON object, for the run's record. The member may be
      * NULL. */
     json_t *(*record)(const mt_device *device);
+    /* A GPU's streaming multiprocessors, to replace the number in `fusion`. The member is NULL for the CPU.
+     */
+    int64_t (*multiprocessors)(const mt_device *device);
 
     /* Allocates the arena, which is the run's one block of device memory. Call it once. */
     mt_status (*reserve)(mt_device *device, const mt_reservation *wanted, void **arena, mt_error *err);

@@ -67,7 +67,7 @@ static bool finish(const chain *c, mt_node *fused, const mt_node *dropout, const
     fused->attributes.rate = dropout ? dropout->attributes.rate : 0;
     fused->attributes.salt = dropout ? dropout->attributes.salt : 0;
     fused->attributes.path_rate = path ? path->attributes.rate : 0;
-    fused->attributes.second_salt = path ? path->attributes.salt : 0;
+    fused->attributes.path_salt = path ? path->attributes.salt : 0;
     int count = 0;
     while (fused->in[count].id)
         count++;

@@ -81,6 +81,15 @@ typedef struct mt_port {
 
 enum { MT_MAX_PORTS = 8 };
 
+/* An MLP that its model counts as a Mixer layer. A run reports whether these are fused. Other MLPs, such as
+ * a transformer block's, are fused too if they fit, but lose little if they do not. */
+typedef struct mt_mixer_layer {
+    struct mt_mixer_layer *next;
+    const char *name; /* of its scope */
+    mt_mixer_form form;
+    bool is_fused;
+} mt_mixer_layer;
+
 struct mt_graph {
     mt_model_spec *model_spec;
     bool training;      /* whether dropout is on */
@@ -94,7 +103,8 @@ struct mt_graph {
     int tensor_room, node_room; /* how many the two arrays can hold */
     mt_port outputs[MT_MAX_PORTS], probe_inputs[MT_MAX_PORTS];
     int output_count, probe_input_count;
-    mt_error error; /* the first that any builder met */
+    mt_mixer_layer *mixer_layers; /* a list, in the order in which they run */
+    mt_error error;               /* the first that any builder met */
 };
 
 /* Start an empty graph and return its root scope. The model spec must outlive the graph. */

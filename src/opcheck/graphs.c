@@ -153,7 +153,7 @@ static void mix(mt_scope s, const mt_case *c, int64_t outputs, mt_mixer_spec spe
 
 void mt_case_half_block(mt_scope s, const mt_case *c)
 {
-    mt_mixer_spec spec = {.w1 = MT_NONE};
+    mt_mixer_spec spec = {.path_rate = c->path_rate};
     mt_norm_parameters(mt_sub(s, "norm"), c->cols, &spec.norm_weight, &spec.norm_bias);
     mix(s, c, c->over_tokens ? c->tokens : c->cols, spec);
 }

@@ -40,7 +40,8 @@ mt_case_builder mt_case_dropout, mt_case_drop_path;
 mt_case_builder mt_case_self_attention, mt_case_cross_attention;
 /* Two residual blocks, in which values and parameters have several readers and the loss has several terms. */
 mt_case_builder mt_case_residual;
-/* Half of a Mixer block: x + MLP(LayerNorm(x)), with `count` hidden units, `rate` and `over_tokens`. */
+/* Half of a Mixer block: x + drop_path(MLP(LayerNorm(x))), with `count` hidden units, `rate`, `path_rate`
+ * and `over_tokens`. */
 mt_case_builder mt_case_half_block;
 /* A bare MLP to `outputs` values, with `count` hidden units, `rate`, `over_tokens` and `without_dx`. */
 mt_case_builder mt_case_mlp;

@@ -1,5 +1,6 @@
 #include "opcheck/miniatures.h"
 
+#include "cuda/mixer_sizes.h"
 #include "opcheck/graphs.h"
 
 #include <stdio.h>
@@ -23,19 +24,31 @@ static const mt_tensor *input_of(const mt_graph *graph, const mt_node *node, int
     return &graph->tensors[node->in[index].id];
 }
 
-/* A small case with the form of a Mixer node. It has at least five tiles for two thread blocks, so that each
- * block goes round its loop and reuses its buffers. */
+/* The elements that give a GPU's kernels at least five tiles, so that each of two thread blocks goes round
+ * its loop and reuses its buffers. They are shared among all samples, so that drop path drops some. */
+static mt_case_elements elements_of_five_tiles(const mt_mixer_form *form)
+{
+    enum { LARGEST_TILE = 16384 }; /* hidden values of one chunk, padding included */
+    int64_t rows = form->over_tokens ? mt_mixer_padded(form->cols) : form->tokens;
+    int64_t count = (int64_t)4 * LARGEST_TILE / (rows * mt_mixer_width(form)) + 1;
+    mt_case_elements elements = {{0}};
+    for (int sample = 0; sample < MT_CASE_SAMPLES; sample++)
+        elements.of_sample[sample] = (count + sample) / MT_CASE_SAMPLES;
+    return elements;
+}
+
+/* A small case with the form of a Mixer node. */
 static mt_case mixer_miniature(const mt_graph *graph, const mt_node *node, char *name)
 {
     const mt_tensor *x = input_of(graph, node, MT_MIXER_X);
     mt_shape w2 = input_of(graph, node, MT_MIXER_W2)->shape;
     bool is_residual = input_of(graph, node, MT_MIXER_NORM_WEIGHT)->shape.cols > 0;
-    /* A GPU's tile holds 4,096 hidden values, or one element if that is more. */
-    int64_t rows = node->attributes.over_tokens ? x->shape.cols : x->shape.tokens;
-    int64_t per_tile = mt_ceil_div(4096, rows * w2.cols);
+    mt_mixer_form form = {x->type,    x->shape.tokens, x->shape.cols,
+                          w2.cols,    w2.tokens,       node->attributes.over_tokens,
+                          is_residual};
     mt_case c = {name,
                  is_residual ? mt_case_half_block : mt_case_mlp,
-                 {{4 * per_tile, 1}},
+                 elements_of_five_tiles(&form),
                  x->shape.tokens,
                  x->shape.cols,
                  w2.cols};
@@ -70,11 +83,9 @@ static mt_case chain_miniature(const mt_graph *graph, const mt_node *node, char 
                  {{1, 2, 1, 1, 2, 1, 1}},
                  mt_min(shape.tokens, 2),
                  shape.cols};
-    c.path_rate = rate_like(node->attributes.path_rate);
     c.reads_sum = op == MT_OP_RESIDUAL || (has_norm && input_of(graph, node, 4)->shape.cols > 0);
-    snprintf(name, NAME_BYTES, "%s on %lld x %lld%s%s", has_norm ? "residual" : "activate",
-             (long long)c.tokens, (long long)c.cols, if_so(has_norm && !c.reads_sum, ", last"),
-             if_so(c.path_rate > 0, ", drop path"));
+    snprintf(name, NAME_BYTES, "%s on %lld x %lld%s", has_norm ? "residual" : "activate", (long long)c.tokens,
+             (long long)c.cols, if_so(has_norm && !c.reads_sum, ", last"));
     return c;
 }
 
@@ -92,8 +103,10 @@ static mt_case miniature_of(const mt_graph *graph, const mt_node *node, char nam
         miniature = chain_miniature(graph, node, name);
     miniature.fused = true;
     miniature.rate = rate_like(node->attributes.rate);
+    miniature.path_rate = rate_like(node->attributes.path_rate);
     size_t length = strlen(name);
-    snprintf(name + length, NAME_BYTES - length, "%s", if_so(miniature.rate > 0, ", dropout"));
+    snprintf(name + length, NAME_BYTES - length, "%s%s", if_so(miniature.path_rate > 0, ", drop path"),
+             if_so(miniature.rate > 0, ", dropout"));
     return miniature;
 }
 

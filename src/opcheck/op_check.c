@@ -25,13 +25,15 @@ static void add_axis(mt_op_check *check, const char *name, const mt_case_element
     check->capacity.of[mt_layout_axis(&check->model_spec.layout, name, most)] = capacity;
 }
 
-/* With few parts, a few elements are enough for each part to sum several. */
+/* With few parts, a few elements are enough for each part to sum several. A GPU's forward kernel has two
+ * thread blocks on each multiprocessor, and its backward kernel has one. */
 static void limit_parts(mt_graph *graph, int64_t most)
 {
     for (mt_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
         if (node->op == MT_OP_MIXER)
-            node->attributes.most_blocks = most;
+            node->attributes.multiprocessors = mt_ceil_div(most, 2);
         if (node->op == MT_OP_MIXER_GRAD) {
+            node->attributes.multiprocessors = most;
             mt_shape *parts = &graph->tensors[node->out[MT_MIXER_PARTS].id].shape;
             parts->most_elements = mt_min(parts->most_elements, most);
         }

@@ -150,7 +150,7 @@ static uint64_t ops_offered(const mt_fusion *fusion, mt_dtype type)
         if (fusion->takes_attention && fusion->takes_attention(type, cols))
             ops |= bit_of(MT_OP_FLASH_ATTENTION) | bit_of(MT_OP_FLASH_ATTENTION_GRAD);
         for (int64_t tokens = 1; tokens <= 256; tokens++)
-            if (fusion->mixer_parts(&(mt_mixer_form){type, tokens, cols, cols, cols, false, true}) > 0)
+            if (!fusion->mixer_obstacle(&(mt_mixer_form){type, tokens, cols, cols, cols, false, true}))
                 ops |= bit_of(MT_OP_MIXER) | bit_of(MT_OP_MIXER_GRAD);
     }
     return ops;

@@ -6,8 +6,15 @@
 /* A bf16 result must be the nearest one, give or take the error of fp32 arithmetic. */
 static const double free_steps = 0.5;
 
-static int64_t three_parts(const mt_mixer_form *form)
+static const char *no_obstacle(const mt_mixer_form *form)
 {
+    (void)form;
+    return NULL;
+}
+
+static int64_t three_parts(const mt_fusion *fusion, const mt_mixer_form *form)
+{
+    (void)fusion;
     (void)form;
     return 3;
 }
@@ -19,8 +26,10 @@ static bool any_attention(mt_dtype type, int64_t head_size)
     return true;
 }
 
-const mt_fusion mt_eager_fusion = {
-    .mixer_parts = three_parts, .takes_attention = any_attention, .widest_residual = INT64_MAX};
+const mt_fusion mt_eager_fusion = {.mixer_obstacle = no_obstacle,
+                                   .mixer_parts = three_parts,
+                                   .takes_attention = any_attention,
+                                   .widest_residual = INT64_MAX};
 
 void mt_start_check(mt_op_check *check, const mt_case *spec, mt_dtype precision, const mt_fusion *fusion)
 {

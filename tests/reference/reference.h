@@ -52,7 +52,7 @@ typedef struct mt_mask {
     bool per_sample;
 } mt_mask;
 
-/* 0 or 1 / (1 - rate), for the value at a flat coordinate within an element. */
-double mt_mask_factor(mt_mask mask, int64_t element, int64_t coordinate);
+/* 0 or 1 over the chance of being kept, for value `index` of a tensor of [elements, tokens, cols]. */
+double mt_mask_factor(mt_mask mask, int64_t index, int64_t tokens, int64_t cols);
 
 #endif

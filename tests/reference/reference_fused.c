@@ -6,10 +6,11 @@
 static double chain_factor(const mt_call *call, int64_t index)
 {
     const mt_attributes *a = &call->attributes;
-    int64_t size = call->in[0].tokens * call->in[0].cols;
+    const mt_view *x = &call->in[0];
     mt_mask dropout = {call, call->in_count - 2, a->salt, a->rate};
-    mt_mask path = {call, call->in_count - 2, a->second_salt, a->path_rate, .per_sample = true};
-    return mt_mask_factor(dropout, index / size, index % size) * mt_mask_factor(path, index / size, 0);
+    mt_mask path = {call, call->in_count - 2, a->path_salt, a->path_rate, .per_sample = true};
+    return mt_mask_factor(dropout, index, x->tokens, x->cols) *
+           mt_mask_factor(path, index, x->tokens, x->cols);
 }
 
 void mt_reference_activate(const mt_operands *o)
@@ -53,7 +54,7 @@ typedef struct mixer {
     int64_t lines, in, hidden, out; /* `lines` in one element */
     int64_t w1_stride;
     bool is_residual;
-    mt_mask drop1, drop2;
+    mt_mask drop1, drop2, path;
     const double *m;       /* x, or its norm */
     double *statistics;    /* of that norm */
     double *pre, *dhidden; /* of one line */
@@ -82,6 +83,7 @@ static void start(mixer *m, const mt_operands *o)
                  .is_residual = mt_values(&call->in[MT_MIXER_NORM_WEIGHT]) > 0,
                  .drop1 = {call, MT_MIXER_CONTROL, a->salt, a->rate},
                  .drop2 = {call, MT_MIXER_CONTROL, a->second_salt, a->rate},
+                 .path = {call, MT_MIXER_CONTROL, a->path_salt, a->path_rate, .per_sample = true},
                  .m = o->in[MT_MIXER_X]};
     m->pre = zeros(m, m->hidden);
     m->dhidden = zeros(m, m->hidden);
@@ -102,9 +104,17 @@ static int64_t place(const mixer *m, int64_t line, int64_t i, int64_t length)
     return (line / m->lines * length + i) * m->lines + line % m->lines;
 }
 
-static double keep(const mixer *m, mt_mask mask, int64_t line, int64_t i, int64_t length)
+static double hidden_factor(const mixer *m, int64_t line, int64_t unit)
 {
-    return mt_mask_factor(mask, line / m->lines, line % m->lines * length + i);
+    return mt_mask_factor(m->drop1, line * m->hidden + unit, m->lines, m->hidden);
+}
+
+/* The second dropout's factor times drop path's, for the value at `at` in y. */
+static double branch_factor(const mixer *m, int64_t at)
+{
+    int64_t tokens = m->o->call->attributes.over_tokens ? m->out : m->lines;
+    int64_t cols = m->lines * m->out / tokens;
+    return mt_mask_factor(m->drop2, at, tokens, cols) * mt_mask_factor(m->path, at, tokens, cols);
 }
 
 static void first_gemm(const mixer *m, int64_t line)
@@ -121,7 +131,7 @@ static void first_gemm(const mixer *m, int64_t line)
 static void activate(const mixer *m, int64_t line, double *active)
 {
     for (int64_t h = 0; h < m->hidden; h++)
-        active[h] = mt_exact_gelu(m->pre[h]) * keep(m, m->drop1, line, h, m->hidden);
+        active[h] = mt_exact_gelu(m->pre[h]) * hidden_factor(m, line, h);
 }
 
 void mt_reference_mixer(const mt_operands *o)
@@ -139,8 +149,7 @@ void mt_reference_mixer(const mt_operands *o)
             for (int64_t h = 0; h < m.hidden; h++)
                 sum += active[h] * o->in[MT_MIXER_W2][j * m.hidden + h];
             int64_t at = place(&m, line, j, m.out);
-            o->out[0][at] =
-                sum * keep(&m, m.drop2, line, j, m.out) + (m.is_residual ? o->in[MT_MIXER_X][at] : 0);
+            o->out[0][at] = sum * branch_factor(&m, at) + (m.is_residual ? o->in[MT_MIXER_X][at] : 0);
         }
     }
     mt_heap_free(&m.heap);
@@ -151,7 +160,8 @@ static void second_gemm_grad(const mixer *m, int64_t line, const double *active)
     const mt_operands *o = m->o;
     memset(m->dhidden, 0, (size_t)m->hidden * sizeof *m->dhidden);
     for (int64_t j = 0; j < m->out; j++) {
-        double d = o->in[MT_MIXER_DY][place(m, line, j, m->out)] * keep(m, m->drop2, line, j, m->out);
+        int64_t at = place(m, line, j, m->out);
+        double d = o->in[MT_MIXER_DY][at] * branch_factor(m, at);
         o->out[MT_MIXER_B2][j] += d;
         for (int64_t h = 0; h < m->hidden; h++) {
             o->out[MT_MIXER_W2][j * m->hidden + h] += d * active[h];
@@ -164,7 +174,7 @@ static void first_gemm_grad(const mixer *m, int64_t line, double *dm)
 {
     const mt_operands *o = m->o;
     for (int64_t h = 0; h < m->hidden; h++) {
-        m->dhidden[h] *= keep(m, m->drop1, line, h, m->hidden) * mt_exact_gelu_derivative(m->pre[h]);
+        m->dhidden[h] *= hidden_factor(m, line, h) * mt_exact_gelu_derivative(m->pre[h]);
         o->out[MT_MIXER_B1][h] += m->dhidden[h];
     }
     for (int64_t i = 0; i < m->in; i++) {

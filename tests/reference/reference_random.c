@@ -1,7 +1,7 @@
 /* reference_random.c - the ops that draw random numbers: dropout, attention, draws and the diffusion.
  *
  * The hash is spelt out again, constants and all. A back end that matches it drops the same values as
- * every other, and as earlier releases did. */
+ * every other. If it changes, so must MT_MASK_VERSION. */
 #include "reference/reference.h"
 
 static uint32_t scramble(uint32_t x)
@@ -32,23 +32,35 @@ static uint32_t element_key(mt_mask mask, int64_t element)
     return branch(of_sample, mask.per_sample ? 0 : identity[1]);
 }
 
-static double keep_factor(double rate, uint32_t draw)
+static uint32_t fold(uint64_t x, uint64_t multiplier)
 {
-    return draw < floor(ldexp(rate, 32)) ? 0 : 1 / (1 - rate);
+    return (uint32_t)((x * multiplier >> 32) ^ (x * multiplier));
 }
 
-double mt_mask_factor(mt_mask mask, int64_t element, int64_t coordinate)
+/* The factor of the value at (row, col) in the mask that `key` selects for a matrix of `cols` columns. */
+static double keep_factor(double rate, uint32_t key, int64_t row, int64_t col, int64_t cols)
 {
-    uint32_t key = element_key(mask, element);
-    return keep_factor(mask.rate, mask.per_sample ? key : branch(key, coordinate));
+    int64_t group = row * ((cols + 3) / 4) + col / 4;
+    uint32_t state = fold((uint32_t)(key + (uint64_t)group * 0x9e3779b9U), 0xd2511f53U);
+    uint32_t word = fold(state, col % 4 < 2 ? 0x846ca68bU : 0xcd9e8d57U);
+    uint32_t level = (col % 2 == 0 ? word : word / 65536) % 32768;
+    double dropped_levels = rate == 0 ? 0 : fmin(fmax(round(rate * 32768), 1), 32767);
+    return level < dropped_levels ? 0 : 1 / (1 - dropped_levels / 32768);
+}
+
+double mt_mask_factor(mt_mask mask, int64_t index, int64_t tokens, int64_t cols)
+{
+    uint32_t key = element_key(mask, index / (tokens * cols));
+    return mask.per_sample ? keep_factor(mask.rate, key, 0, 0, 1)
+                           : keep_factor(mask.rate, key, index / cols % tokens, index % cols, cols);
 }
 
 void mt_reference_dropout(const mt_operands *o)
 {
     const mt_call *call = o->call;
-    int64_t size = call->in[0].tokens * call->in[0].cols;
-    for (int64_t i = 0; i < mt_values(&call->in[0]); i++)
-        o->out[0][i] = o->in[0][i] * mt_mask_factor(mask_of(call, 1), i / size, i % size);
+    const mt_view *x = &call->in[0];
+    for (int64_t i = 0; i < mt_values(x); i++)
+        o->out[0][i] = o->in[0][i] * mt_mask_factor(mask_of(call, 1), i, x->tokens, x->cols);
 }
 
 /* One head of one query, and the keys that it sees. */
@@ -127,7 +139,7 @@ static void attend(const query *q)
         sum += exp(score(q, key));
     for (int64_t key = 0; key < q->keys; key++) {
         double share =
-            exp(score(q, key)) / sum * keep_factor(o->call->attributes.rate, branch(q->drop_key, key));
+            exp(score(q, key)) / sum * keep_factor(o->call->attributes.rate, q->drop_key, 0, key, q->keys);
         add_multiple(o->out[0] + q->at, share, o->in[MT_ATTENTION_KV] + value_at(q, key), q->size);
     }
     o->out[1][q->sum_at] = log(sum);
@@ -147,7 +159,7 @@ static void differentiate(const query *q)
     double on_average = dot(dy, o->in[MT_ATTENTION_Y] + q->at, q->size);
     for (int64_t key = 0; key < q->keys; key++) {
         double probability = exp(score(q, key) - o->in[MT_ATTENTION_LOG_SUMS][q->sum_at]);
-        double keep = keep_factor(o->call->attributes.rate, branch(q->drop_key, key));
+        double keep = keep_factor(o->call->attributes.rate, q->drop_key, 0, key, q->keys);
         double by_probability = keep * dot(dy, kv + value_at(q, key), q->size);
         double by_product = probability * (by_probability - on_average) / sqrt((double)q->size);
         add_multiple(o->out[0] + q->at, by_product, kv + key_at(q, key), q->size);

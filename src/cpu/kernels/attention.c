@@ -127,7 +127,7 @@ static int64_t visible_keys(const head *h, int64_t query)
 static uint32_t drop_key(const head *h, int64_t query)
 {
     const mt_view *control = &h->call->in[MT_ATTENTION_CONTROL];
-    return mt_draw(element_key(control, h->call->attributes.salt, h->first_query + query, false),
+    return mt_draw(element_key(control, h->call->attributes.salt, h->first_query + query),
                    (uint32_t)h->index);
 }
 

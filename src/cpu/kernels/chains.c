@@ -6,27 +6,29 @@
 /* One row's dropout and drop path. Every fused chain ends its inputs with the control record and the
  * identities, from which these come. */
 typedef struct row_mask {
-    dropper drop;
-    uint32_t key;
-    int64_t first; /* the row's first coordinate in its element */
-    float path;    /* drop path's factor: 0, or 1 / (1 - path_rate) */
+    dropper drop, drop_path;
+    uint32_t seed; /* of the row */
+    float path;    /* drop path's factor for the row */
 } row_mask;
 
-ALWAYS_INLINE row_mask mask_of(const mt_call *call, int64_t row)
+ALWAYS_INLINE row_mask start_mask(const mt_call *call)
+{
+    return (row_mask){dropper_of(call->attributes.rate), dropper_of(call->attributes.path_rate)};
+}
+
+ALWAYS_INLINE void move_mask(row_mask *mask, const mt_call *call, int64_t row)
 {
     const mt_view *x = &call->in[0];
     const mt_view *control = &call->in[call->in_count - 2];
     int64_t element = x->tokens == 1 ? row : row / x->tokens;
-    dropper path = dropper_of(call->attributes.path_rate);
-    return (row_mask){
-        dropper_of(call->attributes.rate), element_key(control, call->attributes.salt, element, false),
-        (row - element * x->tokens) * x->cols,
-        element_key(control, call->attributes.second_salt, element, true) >= path.threshold ? path.scale : 0};
+    mask->seed =
+        row_seed(element_key(control, call->attributes.salt, element), row - element * x->tokens, x->cols);
+    mask->path = path_factor(mask->drop_path, control, call->attributes.path_salt, element);
 }
 
 ALWAYS_INLINE vec masked(row_mask mask, int64_t col, vec x)
 {
-    return dropped(mask.drop, mask.key, mask.first + col, x);
+    return dropped(mask.drop, mask.seed, col, x);
 }
 
 ALWAYS_INLINE operand row_of(const mt_view *view, int64_t row)
@@ -43,8 +45,9 @@ static void activate_rows(const mt_cpu_job *job, mt_range rows)
 {
     const mt_call *call = job->call;
     const int64_t cols = call->in[0].cols;
+    row_mask mask = start_mask(call);
     for (int64_t row = rows.begin; row < rows.end; row++) {
-        const row_mask mask = mask_of(call, row);
+        move_mask(&mask, call, row);
         const operand x = row_of(&call->in[0], row);
         const operand y = row_of(&call->out[0], row);
         for (int64_t j = 0; j < cols; j += LANES)
@@ -84,8 +87,9 @@ static void activate_grad_rows(const mt_cpu_job *job, mt_range rows)
     const mt_call *call = job->call;
     const int64_t cols = call->in[0].cols;
     const operand sums = own_sums(&call->out[2], rows);
+    row_mask mask = start_mask(call);
     for (int64_t row = rows.begin; row < rows.end; row++) {
-        const row_mask mask = mask_of(call, row);
+        move_mask(&mask, call, row);
         const operand dy = row_of(&call->in[0], row);
         const operand x = row_of(&call->in[1], row);
         const operand dx = row_of(&call->out[0], row);
@@ -106,8 +110,9 @@ static void residual_rows(const mt_cpu_job *job, mt_range rows)
 {
     const mt_call *call = job->call;
     const norm n = norm_of(call, &call->in[2], &call->in[3]);
+    row_mask mask = start_mask(call);
     for (int64_t row = rows.begin; row < rows.end; row++) {
-        const row_mask mask = mask_of(call, row);
+        move_mask(&mask, call, row);
         const operand skip = row_of(&call->in[0], row);
         const operand branch = row_of(&call->in[1], row);
         const operand sum = row_of(&call->out[0], row);
@@ -133,8 +138,9 @@ static void residual_grad_rows(const mt_cpu_job *job, mt_range rows)
     const norm n = norm_of(call, &call->in[3], NULL);
     const operand sums = own_sums(&call->out[5], rows);
     const operand exact = floats_at(rows.scratch);
+    row_mask mask = start_mask(call);
     for (int64_t row = rows.begin; row < rows.end; row++) {
-        const row_mask mask = mask_of(call, row);
+        move_mask(&mask, call, row);
         const operand dsum = row_of(&call->out[0], row);
         const operand dbranch = optional_row_of(&call->out[4], row);
         differentiate_row(n, exact, row_of(&call->in[0], row), row_of(&call->in[1], row),

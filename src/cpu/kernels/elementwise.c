@@ -145,21 +145,37 @@ static void drop_elements(const mt_cpu_job *job, mt_range r)
     const operand x = operand_of(&call->in[0]);
     const operand y = operand_of(&call->out[0]);
     const int64_t size = call->in[0].tokens * call->in[0].cols;
+    /* Rows of whole groups have the same mask as one long row. */
+    const int64_t cols = call->in[0].cols % MT_DROP_GROUP == 0 ? size : call->in[0].cols;
     const dropper drop = dropper_of(call->attributes.rate);
-    const bool per_sample = call->attributes.per_sample;
     for (int64_t e = r.begin; e < r.end; e++) {
-        uint32_t key = element_key(&call->in[1], call->attributes.salt, e, per_sample);
-        vec whole = splat(key >= drop.threshold ? drop.scale : 0);
-        for (int64_t i = 0; i < size; i += LANES) {
-            vec keep = per_sample ? whole : keep_factors(drop, key, i);
-            store(y, e * size + i, size - i, keep * load(x, e * size + i, size - i));
+        uint32_t key = element_key(&call->in[1], call->attributes.salt, e);
+        for (int64_t row = 0; row * cols < size; row++) {
+            const uint32_t seed = row_seed(key, row, cols);
+            const int64_t at = e * size + row * cols;
+            for (int64_t j = 0; j < cols; j += LANES)
+                store(y, at + j, cols - j, keep_factors(drop, seed, j) * load(x, at + j, cols - j));
         }
+    }
+}
+
+static void drop_paths(const mt_cpu_job *job, mt_range r)
+{
+    const mt_call *call = job->call;
+    const operand x = operand_of(&call->in[0]);
+    const operand y = operand_of(&call->out[0]);
+    const int64_t size = call->in[0].tokens * call->in[0].cols;
+    const dropper path = dropper_of(call->attributes.rate);
+    for (int64_t e = r.begin; e < r.end; e++) {
+        float keep = path_factor(path, &call->in[1], call->attributes.salt, e);
+        for (int64_t i = 0; i < size; i += LANES)
+            store(y, e * size + i, size - i, keep * load(x, e * size + i, size - i));
     }
 }
 
 void ISA(dropout)(const mt_cpu_job *job)
 {
-    over_elements(job, drop_elements);
+    over_elements(job, job->call->attributes.per_sample ? drop_paths : drop_elements);
 }
 
 /* Each pair (a, b) becomes (a cos - b sin, b cos + a sin). The table holds (cos, sin) at the same offsets

@@ -67,32 +67,56 @@ typedef struct dropper {
 
 ALWAYS_INLINE dropper dropper_of(float rate)
 {
-    return (dropper){mt_drop_threshold(rate), 1 / (1 - rate)};
+    return (dropper){mt_drop_threshold(rate), mt_drop_scale(rate)};
 }
 
-/* The dropout factors, 0 or 1 / (1 - rate), of the coordinates first, first + 1, ... This is mt_draw in
- * vectors. */
-ALWAYS_INLINE vec keep_factors(dropper drop, uint32_t key, int64_t first)
+/* The seed of row `row`, in the mask that `key` selects for a matrix of `cols` columns. */
+ALWAYS_INLINE uint32_t row_seed(uint32_t key, int64_t row, int64_t cols)
 {
-    uvec x = (uvec)lane_numbers() * MT_GOLDEN + (key + ((uint32_t)first + 1U) * MT_GOLDEN);
-    x = (x ^ (x >> 16)) * MT_MIX_FIRST;
-    x = (x ^ (x >> 15)) * MT_MIX_SECOND;
-    x ^= x >> 16;
-    return only(x >= drop.threshold, splat(drop.scale));
+    return mt_drop_seed(key, (uint32_t)row * mt_drop_groups_per_row(cols));
 }
 
-ALWAYS_INLINE vec dropped(dropper drop, uint32_t key, int64_t first, vec x)
+/* mt_folded_product, for lanes that are equal in pairs. */
+ALWAYS_INLINE uvec folded_products(uvec x, uvec multipliers)
 {
-    return drop.threshold ? x * keep_factors(drop, key, first) : x;
+    uvec halves = pair_products(x, multipliers);
+    return halves ^ SHUFFLE(halves, halves, NEIGHBOURS);
+}
+
+/* The dropout factors, 0 or the scale, of a row's columns from `col` on, which is a multiple of LANES. This
+ * is mt_drop_level in vectors. Each pair of lanes computes one word, and each lane tests its half. */
+ALWAYS_INLINE vec keep_factors(dropper drop, uint32_t seed, int64_t col)
+{
+    const uvec lane = (uvec)lane_numbers();
+    const uvec second = (uvec)((lane & 2U) != 0);
+    const uvec shift = (lane & 1U) * 16U;
+    uvec seeds = lane / MT_DROP_GROUP * MT_GOLDEN + mt_drop_seed(seed, (uint32_t)col / MT_DROP_GROUP);
+    uvec states = folded_products(seeds, (uvec){0} + MT_DROP_STATE_MULTIPLIER);
+    uvec words =
+        folded_products(states, (second & MT_DROP_SECOND_MULTIPLIER) | (~second & MT_DROP_FIRST_MULTIPLIER));
+    ivec levels = (ivec)(words & (((uvec){0} + (MT_DROP_LEVELS - 1U)) << shift));
+    return only(levels >= (ivec)(((uvec){0} + drop.threshold) << shift), splat(drop.scale));
+}
+
+ALWAYS_INLINE vec dropped(dropper drop, uint32_t seed, int64_t col, vec x)
+{
+    return drop.threshold ? x * keep_factors(drop, seed, col) : x;
 }
 
 /* The key of an element's random numbers. `control` points at a call's control record, and the identities
  * must be the next input. */
-ALWAYS_INLINE uint32_t element_key(const mt_view *control, uint32_t salt, int64_t element, bool per_sample)
+ALWAYS_INLINE uint32_t element_key(const mt_view *control, uint32_t salt, int64_t element)
 {
     const int32_t *identity = (const int32_t *)control[1].data + 2 * element;
-    return mt_element_key(((const mt_control *)control->data)->step_key, salt, identity[0],
-                          per_sample ? 0 : identity[1]);
+    return mt_element_key(((const mt_control *)control->data)->step_key, salt, identity[0], identity[1]);
+}
+
+/* Drop path's factor for an element: 0, or the scale. `control` is as for element_key. */
+ALWAYS_INLINE float path_factor(dropper path, const mt_view *control, uint32_t salt, int64_t element)
+{
+    const uint32_t step_key = ((const mt_control *)control->data)->step_key;
+    const int32_t sample = ((const int32_t *)control[1].data)[2 * element];
+    return path.threshold == 0 || mt_keeps_path(step_key, salt, sample, path.threshold) ? path.scale : 0;
 }
 
 #endif

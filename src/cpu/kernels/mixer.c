@@ -17,7 +17,7 @@ typedef struct mixer {
     mt_mixer_tiles size;
     bool over_tokens, is_residual;
     norm norm;
-    dropper drop;
+    dropper drop, drop_path;
     /* In shared scratch: each weight as the right-hand operand of its forward GEMM (across) and of its
      * backward GEMM, and the biases. */
     matrix w1_across, w2_across, w1, w2, b1, b2;
@@ -49,6 +49,7 @@ static mixer open_mixer(const mt_cpu_job *job, float *scratch)
                .over_tokens = call->attributes.over_tokens,
                .is_residual = in[MT_MIXER_NORM_WEIGHT].cols > 0,
                .drop = dropper_of(call->attributes.rate),
+               .drop_path = dropper_of(call->attributes.path_rate),
                .norm = norm_of(call, &in[MT_MIXER_NORM_WEIGHT], &in[MT_MIXER_NORM_BIAS])};
     const mt_mixer_tiles *size = &m.size;
     float *shared = job->shared;
@@ -88,7 +89,7 @@ ALWAYS_INLINE operand element_of(const mt_view *view, int64_t element, int64_t t
 
 ALWAYS_INLINE uint32_t key_of(const mixer *m, uint32_t salt, int64_t e)
 {
-    return element_key(&m->call->in[MT_MIXER_CONTROL], salt, m->first + e, false);
+    return element_key(&m->call->in[MT_MIXER_CONTROL], salt, m->first + e);
 }
 
 /* c = a b + bias, for the rows of the current group. */
@@ -146,17 +147,26 @@ static void read_input(const mixer *m)
     }
 }
 
-/* Apply the second dropout to element e of m->out, which holds fc2's result or its gradient. */
-static void drop_output(const mixer *m, int64_t e)
+/* Apply the second dropout and drop path to element e of the branch, or of its gradient. Both `to` and
+ * `from` have the orientation and the shape of y. */
+static void drop_branch(const mixer *m, int64_t e, matrix to, operand from, int64_t from_stride)
 {
+    const mt_attributes *a = &m->call->attributes;
     const dropper drop = m->drop;
-    const uint32_t key = key_of(m, m->call->attributes.second_salt, e);
-    const int64_t cols = m->out.cols;
-    for (int64_t i = 0; drop.threshold && i < m->size.rows; i++) {
-        float *row = at_row(m->out, e * m->size.rows + i);
-        for (int64_t j = 0; j < cols; j += LANES)
-            storef(row + j, dropped(drop, key, i * cols + j, load(floats_at(row), j, cols - j)));
+    const uint32_t key = key_of(m, a->second_salt, e);
+    const float path = path_factor(m->drop_path, &m->call->in[MT_MIXER_CONTROL], a->path_salt, m->first + e);
+    const int64_t tokens = m->over_tokens ? m->size.out : m->size.rows;
+    for (int64_t t = 0; t < tokens; t++) {
+        const uint32_t seed = row_seed(key, t, to.cols);
+        for (int64_t j = 0; j < to.cols; j += LANES)
+            storef(at_row(to, t) + j,
+                   path * dropped(drop, seed, j, load(from, t * from_stride + j, to.cols - j)));
     }
+}
+
+static bool drops_branch(const mixer *m)
+{
+    return m->drop.threshold || m->drop_path.threshold;
 }
 
 static void activate(const mixer *m, int64_t e)
@@ -169,14 +179,14 @@ static void activate(const mixer *m, int64_t e)
         float *row = at_row(m->hidden, e * m->size.rows + i);
         if (kept->cols > 0)
             copy_values(element_of(kept, m->first + e, i), floats_at(row), cols);
+        const uint32_t seed = row_seed(key, i, cols);
         for (int64_t j = 0; j < cols; j += LANES)
-            storef(row + j, dropped(drop, key, i * cols + j, gelu_of(load(floats_at(row), j, cols - j))));
+            storef(row + j, dropped(drop, seed, j, gelu_of(load(floats_at(row), j, cols - j))));
     }
 }
 
-static void write_result(const mixer *m, const mt_view *view, matrix from, int64_t e, bool adds_x)
+static void write_result(const mixer *m, const mt_view *view, matrix rows, int64_t e, bool adds_x)
 {
-    const matrix rows = transposed_back(m, from, e);
     const int64_t cols = view->cols;
     for (int64_t t = 0; t < view->tokens; t++) {
         const operand x = element_of(&m->call->in[MT_MIXER_X], m->first + e, adds_x ? t : 0);
@@ -199,8 +209,10 @@ static void mix_elements(const mt_cpu_job *job, mt_range elements)
             activate(&m, e);
         multiply(&m, m.out, m.hidden, m.w2_across, m.b2.data);
         for (int64_t e = 0; e < m.count; e++) {
-            drop_output(&m, e);
-            write_result(&m, &job->call->out[0], m.out, e, m.is_residual);
+            const matrix branch = transposed_back(&m, m.out, e);
+            if (drops_branch(&m))
+                drop_branch(&m, e, branch, floats_at(branch.data), branch.stride);
+            write_result(&m, &job->call->out[0], branch, e, m.is_residual);
         }
     }
 }
@@ -252,9 +264,10 @@ static void differentiate_activation(const mixer *m, int64_t e)
         float *hidden = at_row(m->hidden, e * m->size.rows + i);
         float *active = at_row(m->active, e * m->size.rows + i);
         const operand from = kept->cols > 0 ? element_of(kept, m->first + e, i) : floats_at(hidden);
+        const uint32_t seed = row_seed(key, i, cols);
         for (int64_t j = 0; j < cols; j += LANES) {
             vec h = load(from, j, cols - j);
-            vec keep = dropped(drop, key, i * cols + j, splat(1));
+            vec keep = dropped(drop, seed, j, splat(1));
             vec density;
             vec cdf = normal_cdf(h, &density);
             storef(hidden + j, keep * load(floats_at(active), j, cols - j) * fma_of(h, density, cdf));
@@ -273,6 +286,21 @@ static void differentiate_norm(const mixer *m, int64_t e, float *sums)
         differentiate_row(n, element_of(&call->out[MT_MIXER_DX], m->first + e, t), floats_at(at_row(d, t)),
                           element_of(x, m->first + e, t), m->statistics + 2 * (e * x->tokens + t),
                           element_of(&call->in[MT_MIXER_DY], m->first + e, t), floats_at(sums));
+}
+
+/* Fill element e of m->out with the gradient of fc2's result. */
+static void read_gradient(const mixer *m, int64_t e)
+{
+    const mt_view *dy = &m->call->in[MT_MIXER_DY];
+    if (!drops_branch(m)) {
+        load_element(m, m->out, e, dy);
+        return;
+    }
+    float *rows = at_row(m->out, e * m->size.rows);
+    const matrix to = m->over_tokens ? m->element : (matrix){rows, m->out.cols, m->out.stride};
+    drop_branch(m, e, to, element_of(dy, m->first + e, 0), dy->cols);
+    if (m->over_tokens)
+        ISA(transpose_block)(rows, m->out.stride, floats_at(to.data), to.stride, dy->tokens, dy->cols);
 }
 
 /* Where a result's values start in a part. */
@@ -297,10 +325,8 @@ static void differentiate_elements(const mt_cpu_job *job, mt_range elements)
         read_input(&m);
         if (call->in[MT_MIXER_HIDDEN].cols == 0)
             multiply(&m, m.hidden, m.in, m.w1_across, m.b1.data);
-        for (int64_t e = 0; e < m.count; e++) {
-            load_element(&m, m.out, e, &call->in[MT_MIXER_DY]);
-            drop_output(&m, e);
-        }
+        for (int64_t e = 0; e < m.count; e++)
+            read_gradient(&m, e);
         multiply(&m, m.active, m.out, m.w2, NULL);
         for (int64_t e = 0; e < m.count; e++)
             differentiate_activation(&m, e);
@@ -313,7 +339,7 @@ static void differentiate_elements(const mt_cpu_job *job, mt_range elements)
             if (m.is_residual)
                 differentiate_norm(&m, e, part + place_in_part(call, MT_MIXER_NORM_WEIGHT));
             else
-                write_result(&m, dx, m.in, e, false);
+                write_result(&m, dx, transposed_back(&m, m.in, e), e, false);
         }
     }
 }

@@ -6,7 +6,7 @@
 #ifndef MT_CPU_VECTOR_H
 #define MT_CPU_VECTOR_H
 
-#include "base/random.h"
+#include "base/dropout.h"
 #include "graph/call.h"
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
@@ -130,6 +130,12 @@ ALWAYS_INLINE hvec narrow(uvec x)
     return (hvec)_mm512_cvtepi32_epi16((__m512i)x);
 }
 
+/* In both operands, the two lanes of each pair must be equal. The pair gets their 64-bit product. */
+ALWAYS_INLINE uvec pair_products(uvec a, uvec b)
+{
+    return (uvec)_mm512_mul_epu32((__m512i)a, (__m512i)b);
+}
+
 ALWAYS_INLINE void read_part(void *to, const void *from, int64_t bytes, size_t room)
 {
     __m512i x = _mm512_maskz_loadu_epi8(((uint64_t)1 << bytes) - 1, from);
@@ -174,6 +180,11 @@ ALWAYS_INLINE hvec narrow(uvec x)
                                   _mm256_extracti128_si256((__m256i)x, 1));
 }
 
+ALWAYS_INLINE uvec pair_products(uvec a, uvec b)
+{
+    return (uvec)_mm256_mul_epu32((__m256i)a, (__m256i)b);
+}
+
 #else
 
 ALWAYS_INLINE vec fma_of(vec a, vec b, vec c)
@@ -199,6 +210,12 @@ ALWAYS_INLINE uvec widen(hvec x)
 ALWAYS_INLINE hvec narrow(uvec x)
 {
     return __builtin_convertvector(x, hvec);
+}
+
+ALWAYS_INLINE uvec pair_products(uvec a, uvec b)
+{
+    typedef uint64_t pairs __attribute__((vector_size(4 * LANES)));
+    return (uvec)(pairs){(uint64_t)a[0] * b[0], (uint64_t)a[2] * b[2]};
 }
 
 #endif

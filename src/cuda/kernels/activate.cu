@@ -10,7 +10,7 @@ namespace
 {
 
 struct Activate {
-    Cut cut; /* a row of the cut is one element */
+    MaskedCut cut;
     Operand x, y;
     Dropper drop;
 };
@@ -24,7 +24,7 @@ __global__ void __launch_bounds__(BLOCK) activate_kernel(Activate k)
 #pragma unroll
     for (float &value : x.at)
         value *= normal_cdf(value);
-    k.drop.drop_from(x, {p.row, p.col});
+    k.drop.drop_from(x, k.cut.place_of(p));
     store_vector(k.y, p.at, p.count, x);
 }
 
@@ -66,7 +66,7 @@ template <Vectorization VECTORIZATION> void launch_gradient(mt_queue *queue, con
 
 void mt_launch_activate(mt_queue *queue, const mt_call *call)
 {
-    Activate k = {by_element(call->out[0]), operand_of(call->in[0]), operand_of(call->out[0]),
+    Activate k = {masked_cut(call->out[0]), operand_of(call->in[0]), operand_of(call->out[0]),
                   dropper_of(call->attributes, call->in[1], call->in[2])};
     launch_threads(queue, activate_kernel, k.cut.threads(), k);
 }

@@ -1,19 +1,44 @@
-/* dropout.cuh - an op's dropout decisions, each a hash as base/random.h defines it. */
+/* dropout.cuh - an op's dropout decisions, as base/dropout.h defines them. */
 #ifndef MT_CUDA_DROPOUT_CUH
 #define MT_CUDA_DROPOUT_CUH
 
-#include "base/random.h"
+#include "base/dropout.h"
 #include "cuda/kernels/values.cuh"
 
-/* A value's element, and its flat index within that element. */
+static_assert(VECTOR % MT_DROP_GROUP == 0, "a Vector must hold whole groups");
+
+/* A Vector's element, and the number of its first group in that element's mask. */
 struct Place {
-    int64_t element, coordinate;
+    int64_t element;
+    uint32_t group;
 };
 
+/* A plan has fewer than 2^31 rows, so the division is one of 32 bits. */
 __device__ __forceinline__ Place place_of(int64_t row, int64_t col, int64_t tokens, int64_t cols)
 {
-    int64_t element = tokens == 1 ? row : row / tokens;
-    return {element, (row - element * tokens) * cols + col};
+    auto group = static_cast<uint32_t>(static_cast<uint64_t>(col) / MT_DROP_GROUP);
+    if (tokens == 1)
+        return {row, group};
+    uint32_t element = static_cast<uint32_t>(row) / static_cast<uint32_t>(tokens);
+    auto token = static_cast<uint32_t>(row - element * tokens);
+    return {element, token * mt_drop_groups_per_row(cols) + group};
+}
+
+/* A Cut in which every Vector starts at a group. */
+struct MaskedCut : Cut {
+    int64_t rows_per_element;
+
+    __device__ Place place_of(Piece p) const
+    {
+        return ::place_of(p.row, p.col, rows_per_element, width);
+    }
+};
+
+/* Rows of whole groups have the same mask as one long row. */
+inline MaskedCut masked_cut(const mt_view &view)
+{
+    return view.cols % MT_DROP_GROUP == 0 ? MaskedCut{by_element(view), 1}
+                                          : MaskedCut{by_row(view), view.tokens};
 }
 
 struct Dropper {
@@ -32,38 +57,58 @@ struct Dropper {
         return key_of(identity[2 * element], identity[2 * element + 1]);
     }
 
-    __device__ uint32_t sample_key(int64_t element) const
+    /* Whether the level in one half of a word keeps its value. The level is compared at the top of a
+     * register, where the bits below it cannot change the outcome. */
+    __device__ bool keeps_half(uint32_t word, bool upper) const
     {
-        return key_of(identity[2 * element], 0);
+        uint32_t levels = word & (MT_DROP_LEVELS - 1) * 0x10001U;
+        return (upper ? levels : levels << 16) >= threshold << 16;
     }
 
-    /* What to multiply a value by: 0 if `draw` drops it, else 1 / (1 - rate). */
-    __device__ float factor(uint32_t draw) const
+    /* One decision alone: that of column `col` in the row whose seed is `row_seed`. */
+    __device__ bool keeps(uint32_t row_seed, int64_t col) const
     {
-        return draw >= threshold ? scale : 0;
+        auto at = static_cast<uint32_t>(col);
+        uint32_t word =
+            mt_drop_word(mt_drop_state(mt_drop_seed(row_seed, at / MT_DROP_GROUP)), (at & 2) != 0);
+        return word << (at & 1 ? 1 : 17) >= threshold << 17;
     }
 
-    __device__ float factor(uint32_t key, int64_t coordinate) const
+    /* What to multiply that value by: 0, or the scale. At a rate of 0 nothing is hashed. */
+    __device__ float factor(uint32_t row_seed, int64_t col) const
     {
-        return factor(mt_draw(key, static_cast<uint32_t>(coordinate)));
+        return threshold == 0 || keeps(row_seed, col) ? scale : 0;
     }
 
-    /* Apply dropout to the Vector that starts at `place`. At a rate of 0 nothing is hashed. */
+    /* Apply dropout to the Vector at `place`. */
     __device__ void drop_from(Vector &vector, Place place) const
     {
         if (threshold == 0)
             return;
-        uint32_t key = element_key(place.element);
+        uint32_t seed = mt_drop_seed(element_key(place.element), place.group);
 #pragma unroll
-        for (int i = 0; i < VECTOR; i++)
-            vector.at[i] *= factor(key, place.coordinate + i);
+        for (int i = 0; i < VECTOR; i++) {
+            uint32_t word = mt_drop_word(mt_drop_state(mt_drop_seed(seed, i / MT_DROP_GROUP)), (i & 2) != 0);
+            vector.at[i] *= keeps_half(word, i % 2 != 0) ? scale : 0;
+        }
+    }
+
+    /* Apply drop path to a Vector of `element`. */
+    __device__ void drop_path_from(Vector &vector, int64_t element) const
+    {
+        if (threshold == 0)
+            return;
+        float kept = mt_keeps_path(control->step_key, salt, identity[2 * element], threshold) ? scale : 0;
+#pragma unroll
+        for (float &value : vector.at)
+            value *= kept;
     }
 };
 
 inline Dropper dropper_of(const mt_attributes &attributes, const mt_view &control, const mt_view &identity)
 {
     return {data_of<const mt_control>(control), data_of<const int32_t>(identity), attributes.salt,
-            mt_drop_threshold(attributes.rate), 1 / (1 - attributes.rate)};
+            mt_drop_threshold(attributes.rate), mt_drop_scale(attributes.rate)};
 }
 
 #endif

@@ -162,7 +162,7 @@ __global__ void __launch_bounds__(BLOCK) multiply_kernel(Multiply k)
 }
 
 struct Dropout {
-    Cut cut;
+    MaskedCut cut;
     Operand x, y;
     Dropper drop;
     bool per_sample;
@@ -173,11 +173,12 @@ __global__ void __launch_bounds__(BLOCK) dropout_kernel(Dropout k)
     Piece p = my_piece(k.cut);
     if (p.count == 0)
         return;
-    uint32_t key = k.per_sample ? k.drop.sample_key(p.row) : k.drop.element_key(p.row);
     Vector x = load_vector(k.x, p.at, p.count);
-#pragma unroll
-    for (int i = 0; i < VECTOR; i++)
-        x.at[i] *= k.per_sample ? k.drop.factor(key) : k.drop.factor(key, p.col + i);
+    Place place = k.cut.place_of(p);
+    if (k.per_sample)
+        k.drop.drop_path_from(x, place.element);
+    else
+        k.drop.drop_from(x, place);
     store_vector(k.y, p.at, p.count, x);
 }
 
@@ -279,7 +280,7 @@ void mt_launch_rope(mt_queue *queue, const mt_call *call)
 
 void mt_launch_dropout(mt_queue *queue, const mt_call *call)
 {
-    Dropout k = {by_element(call->out[0]), operand_of(call->in[0]), operand_of(call->out[0]),
+    Dropout k = {masked_cut(call->out[0]), operand_of(call->in[0]), operand_of(call->out[0]),
                  dropper_of(call->attributes, call->in[1], call->in[2]), call->attributes.per_sample};
     launch_threads(queue, dropout_kernel, k.cut.threads(), k);
 }

@@ -64,7 +64,7 @@ __device__ __forceinline__ void attend(Running<SIZE> &r, const Arguments &k, con
             for (int i = 0; i < 4; i++) {
                 float power = fast_exp2(fmaf(scores[s].at[n][i], to_log2, -r.peak[i / 2] * to_log2));
                 r.total[i / 2] += power;
-                bool kept = keeps<DROPOUT>(k, mine.drop_key[i / 2], first_key + s * STEP + lane_col(n, i));
+                bool kept = keeps<DROPOUT>(k, mine.drop_key[i / 2], first_key + s * STEP, n, i);
                 scores[s].at[n][i] = kept ? power : 0;
             }
         accumulate(r.y, scores[s], stage.right, top + s * STEP);

@@ -20,12 +20,10 @@ struct alignas(16) QueryState {
 
 /* On entry, `score` is q . key and `grad` is dy . value. On return they are the probability, or 0 if it is
  * dropped, and the score's gradient. */
-template <bool DROPOUT>
-__device__ __forceinline__ void softmax_grad(const Arguments &k, QueryState query, int key, float &score,
+__device__ __forceinline__ void softmax_grad(const Arguments &k, QueryState query, bool kept, float &score,
                                              float &grad)
 {
     float p = fast_exp2(fmaf(score, k.factor * LOG2_E, -query.log2_sum));
-    bool kept = keeps<DROPOUT>(k, query.drop_key, key);
     score = kept ? p : 0;
     grad = p * fmaf(kept ? grad : 0, k.drop.scale, -query.delta);
 }
@@ -85,9 +83,10 @@ template <int SIZE, bool DROPOUT> __global__ void __launch_bounds__(THREADS) fla
 #pragma unroll
             for (int n = 0; n < 2; n++)
 #pragma unroll
-                for (int i = 0; i < 4; i++)
-                    softmax_grad<DROPOUT>(k, states[i / 2], first + top + lane_col(n, i), scores.at[n][i],
-                                          grads.at[n][i]);
+                for (int i = 0; i < 4; i++) {
+                    bool kept = keeps<DROPOUT>(k, states[i / 2].drop_key, first + top, n, i);
+                    softmax_grad(k, states[i / 2], kept, scores.at[n][i], grads.at[n][i]);
+                }
             accumulate(dq, grads, stage.left, top);
         }
     }
@@ -177,10 +176,12 @@ template <int SIZE, bool DROPOUT> __global__ void __launch_bounds__(THREADS) fla
 #pragma unroll
             for (int n = 0; n < 2; n++)
 #pragma unroll
-                for (int i = 0; i < 4; i++)
-                    softmax_grad<DROPOUT>(k, tile_states[top + lane_col(n, i)],
-                                          w.place + warp_row() + lane_row(i / 2), scores.at[n][i],
-                                          grads.at[n][i]);
+                for (int i = 0; i < 4; i++) {
+                    QueryState query = tile_states[top + lane_col(n, i)];
+                    bool kept =
+                        !DROPOUT || k.drop.keeps(query.drop_key, w.place + warp_row() + lane_row(i / 2));
+                    softmax_grad(k, query, kept, scores.at[n][i], grads.at[n][i]);
+                }
             accumulate(dk, grads, stage.left, top);
             accumulate(dv, scores, stage.right, top);
         }

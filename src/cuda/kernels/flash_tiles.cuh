@@ -306,9 +306,14 @@ template <bool DROPOUT> __device__ __forceinline__ Queries my_queries(const Argu
     return mine;
 }
 
-template <bool DROPOUT> __device__ __forceinline__ bool keeps(const Arguments &k, uint32_t drop_key, int key)
+/* Whether dropout keeps a lane's float i in the n-th 16 x 8 result, whose rows are queries, in the step that
+ * starts at `first_key`. Floats 0 and 1 share a word, and so do 2 and 3. */
+template <bool DROPOUT>
+__device__ __forceinline__ bool keeps(const Arguments &k, uint32_t drop_key, int first_key, int n, int i)
 {
-    return !DROPOUT || mt_draw(drop_key, static_cast<uint32_t>(key)) >= k.drop.threshold;
+    uint32_t lane_seed = mt_drop_seed(drop_key, threadIdx.x % QUAD / 2);
+    uint32_t seed = mt_drop_seed(lane_seed, static_cast<uint32_t>(first_key) / MT_DROP_GROUP + 2 * n);
+    return !DROPOUT || k.drop.keeps_half(mt_drop_word(mt_drop_state(seed), threadIdx.x % 2 != 0), i % 2 != 0);
 }
 
 } // namespace flash

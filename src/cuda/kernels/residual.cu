@@ -25,11 +25,8 @@ struct BranchDropper {
     __device__ void drop_from(Vector &vector, int64_t row, int64_t col, int64_t cols) const
     {
         Place place = place_of(row, col, tokens, cols);
-        float kept = path.threshold ? path.factor(path.sample_key(place.element)) : 1;
         values.drop_from(vector, place);
-#pragma unroll
-        for (float &value : vector.at)
-            value *= kept;
+        path.drop_path_from(vector, place.element);
     }
 };
 
@@ -39,7 +36,7 @@ BranchDropper branch_dropper_of(const mt_call *call)
     const mt_view *control = &call->in[call->in_count - 2];
     mt_attributes path = call->attributes;
     path.rate = path.path_rate;
-    path.salt = path.second_salt;
+    path.salt = path.path_salt;
     return {dropper_of(call->attributes, control[0], control[1]), dropper_of(path, control[0], control[1]),
             call->in[0].tokens};
 }

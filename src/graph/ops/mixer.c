@@ -48,7 +48,8 @@ static void differentiate(mt_scope s, const mt_node *node, mt_value dy, mt_value
         grad.out[i] = mt_is_absent(s, node->in[i]) ? mt_absent(s) : mt_gradient_of(s, node->in[i]);
         values += shape.tokens * shape.cols;
     }
-    mt_shape parts = {mt_shape_of(s, x).axis, 1, values, s.graph->model_spec->fusion->mixer_parts(&form)};
+    const mt_fusion *fusion = s.graph->model_spec->fusion;
+    mt_shape parts = {mt_shape_of(s, x).axis, 1, mt_round_up(values, 4), fusion->mixer_parts(fusion, &form)};
     grad.out[MT_MIXER_PARTS] = mt_transient(s, MT_F32, parts);
     mt_emit(s, grad);
     dx[MT_MIXER_X] = needs_dx ? grad.out[MT_MIXER_DX] : MT_NONE;
@@ -63,10 +64,20 @@ static mt_value plain_mixer(mt_scope s, mt_value x, const mt_mixer_spec *spec)
     y = mt_gelu(s, mt_affine(mt_sub(s, "fc1"), y, spec->w1, spec->b1, in.type));
     y = mt_dropout(mt_sub(s, "drop1"), y, spec->drop_rate);
     y = mt_affine(mt_sub(s, "fc2"), y, spec->w2, spec->b2, in.type);
-    y = mt_dropout(mt_sub(s, "drop2"), y, spec->drop_rate);
     if (spec->over_tokens)
         y = mt_transpose(s, y, mt_shape_of(s, y).cols, in.shape.cols);
-    return spec->norm_weight.id ? mt_add(s, x, y) : y;
+    y = mt_dropout(mt_sub(s, "drop2"), y, spec->drop_rate);
+    return spec->norm_weight.id ? mt_add(s, x, mt_drop_path(mt_sub(s, "drop_path"), y, spec->path_rate)) : y;
+}
+
+static void list_mixer_layer(mt_scope s, mt_mixer_form form, bool is_fused)
+{
+    mt_mixer_layer **end = &s.graph->mixer_layers;
+    while (*end)
+        end = &(*end)->next;
+    *end = mt_heap_alloc(&s.graph->heap, 1, sizeof **end, &s.graph->error);
+    if (*end)
+        **end = (mt_mixer_layer){NULL, s.name, form, is_fused};
 }
 
 mt_value mt_mixer(mt_scope s, mt_value x, const mt_mixer_spec *spec)
@@ -83,15 +94,22 @@ mt_value mt_mixer(mt_scope s, mt_value x, const mt_mixer_spec *spec)
                    (!form.is_residual || form.out == axis),
                "weights of [%lld, %lld] and [%lld, %lld] do not suit an axis of %lld", (long long)w1.tokens,
                (long long)w1.cols, (long long)w2.tokens, (long long)w2.cols, (long long)axis);
-    if (!fusion || in.shape.axis == MT_NO_AXIS || fusion->mixer_parts(&form) == 0)
+    mt_require(s, form.is_residual || spec->path_rate == 0, "drop path needs a residual MLP");
+    bool is_fused = fusion && in.shape.axis != MT_NO_AXIS && !fusion->mixer_obstacle(&form);
+    if (spec->is_mixer_layer)
+        list_mixer_layer(s, form, is_fused);
+    if (!is_fused)
         return plain_mixer(s, x, spec);
 
     mt_node node = {MT_OP_MIXER, differentiate, forward_flops, .in = {x}};
     node.attributes = (mt_attributes){.epsilon = s.graph->norm_epsilon,
                                       .rate = s.graph->training ? (float)spec->drop_rate : 0,
+                                      .path_rate = s.graph->training ? (float)spec->path_rate : 0,
                                       .salt = (uint32_t)mt_hash_text(mt_sub(s, "drop1").name),
                                       .second_salt = (uint32_t)mt_hash_text(mt_sub(s, "drop2").name),
-                                      .over_tokens = form.over_tokens};
+                                      .path_salt = (uint32_t)mt_hash_text(mt_sub(s, "drop_path").name),
+                                      .over_tokens = form.over_tokens,
+                                      .multiprocessors = fusion->multiprocessors};
     node.in[MT_MIXER_W1] = mt_parameter_as(s, spec->w1, in.type);
     node.in[MT_MIXER_B1] = spec->b1;
     node.in[MT_MIXER_W2] = mt_parameter_as(s, spec->w2, in.type);
