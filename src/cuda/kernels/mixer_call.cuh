@@ -87,7 +87,7 @@ void with_mixer_shape(mt_queue *queue, const mt_call *call, Launch launch)
 {
     const mt_view &x = call->in[MT_MIXER_X];
     const mt_view &w2 = call->in[MT_MIXER_W2];
-    mt_mixer_form form = {x.type, x.tokens, x.cols, w2.cols, w2.tokens, call->attributes.over_tokens};
+    mt_mixer_form form = {x.type, x.tokens, x.cols, w2.cols, w2.tokens, call->attributes.over_tokens, mt_values(&call->in[MT_MIXER_NORM_WEIGHT]) > 0};
     int64_t channels = form.over_tokens ? mt_mixer_padded(x.cols) : 0;
     int64_t width = mt_mixer_width(&form);
     bool is_taken = false;
