@@ -17,8 +17,9 @@ static const char *mixer_obstacle(const mt_mixer_form *form)
                    : "at most 128 channels in and out, and 512 hidden units";
     if (form->cols > MT_MIXER_MOST_CHANNELS)
         return "at most 128 channels";
-    return mt_mixer_width(form) <= MT_MIXER_MOST_TOKENS ? NULL
-                                                        : "at most 64 tokens in and out, and 256 hidden units";
+    return mt_mixer_width(form) <= MT_MIXER_MOST_TOKENS
+               ? NULL
+               : "at most 64 tokens in and out, and 256 hidden units";
 }
 
 /* The backward kernel has one thread block on each SM, and each block writes one part. */

@@ -183,19 +183,13 @@ inline int __all_sync(unsigned mask, int predicate)
 #define __cosf(x) cosf(x)
 #define rsqrtf(x) (1.0F / sqrtf(x))
 
-/* Early releases of CUDA 12 define these for the device only. Rounding to fp32 first changes no result. */
+/* Early releases of CUDA 12 define it for the device only. Rounding to fp32 first changes no bf16 sum. */
 #if CUDART_VERSION < 13000
 #include <cuda_bf16.h>
 #define __hadd2(a, b) gpusim_add_pairs(a, b)
 inline __nv_bfloat162 gpusim_add_pairs(__nv_bfloat162 a, __nv_bfloat162 b)
 {
     return __floats2bfloat162_rn(__low2float(a) + __low2float(b), __high2float(a) + __high2float(b));
-}
-
-#define __hmul2(a, b) gpusim_multiply_pairs(a, b)
-inline __nv_bfloat162 gpusim_multiply_pairs(__nv_bfloat162 a, __nv_bfloat162 b)
-{
-    return __floats2bfloat162_rn(__low2float(a) * __low2float(b), __high2float(a) * __high2float(b));
 }
 #endif
 

@@ -15,10 +15,13 @@ constexpr int RESIDENT = 2;
 
 /* A warp takes 32 rows, to use each load of the weights twice. At the largest width only 16 fit. */
 template <int CHANNELS, int WIDTH>
-using ForwardShape = MixerShape<CHANNELS, WIDTH, WARPS *(WIDTH < MT_MIXER_MOST_CHANNELS ? 2 : 1) * SIDE * WIDTH>;
+using ForwardShape =
+    MixerShape<CHANNELS, WIDTH, WARPS *(WIDTH < MT_MIXER_MOST_CHANNELS ? 2 : 1) * SIDE * WIDTH>;
 
 /* The squares of 16 rows that one warp takes. */
 template <class S> constexpr int DEPTH = S::ROWS / WARPS / SIDE;
+/* The slices that it works on at once. With two squares in all, an mma need not wait for the one before. */
+template <class S> constexpr int BREADTH = 2 / DEPTH<S>;
 
 /* All features of a warp's rows: fc1's input, or fc2's. */
 template <class S> using Layer = Fragment[DEPTH<S>][S::SLICES];
@@ -46,27 +49,32 @@ template <class S> __device__ __forceinline__ void first_layer(Layer<S> &hidden,
     for (int d = 0; d < DEPTH<S>; d++)
 #pragma unroll
         for (int k = 0; k < S::SLICES; k++)
-            m.tile.template load_a<S::OVER_TOKENS>(input[d][k], m.tile.square(my_first_row<S>(), 0) + m.tile.square(d * SIDE, k * SIDE));
+            m.tile.template load_a<S::OVER_TOKENS>(input[d][k], m.tile.square(my_first_row<S>(), 0) +
+                                                                    m.tile.square(d * SIDE, k * SIDE));
 #pragma unroll
-    for (int slice = 0; slice < S::SLICES; slice++) {
-        Square sums[DEPTH<S>];
+    for (int first = 0; first < S::SLICES; first += BREADTH<S>) {
+        Square sums[BREADTH<S>][DEPTH<S>];
 #pragma unroll
-        for (Square &square : sums)
-            square = bias_square<false>(m.weights.b1 + slice * SIDE);
+        for (int k = 0; k < S::SLICES; k++)
 #pragma unroll
-        for (int k = 0; k < S::SLICES; k++) {
-            Fragment weights;
-            m.weights.w1.template load_b<false>(weights, m.weights.w1.offset(slice * SIDE, k * SIDE));
+            for (int b = 0; b < BREADTH<S>; b++) {
+                Fragment weights;
+                m.weights.w1.template load_b<false>(weights,
+                                                    m.weights.w1.offset((first + b) * SIDE, k * SIDE));
 #pragma unroll
-            for (int d = 0; d < DEPTH<S>; d++)
-                sums[d].add_mma(input[d][k], weights);
-        }
+                for (int d = 0; d < DEPTH<S>; d++) {
+                    if (k == 0)
+                        sums[b][d] = bias_square<false>(m.weights.b1 + (first + b) * SIDE);
+                    sums[b][d].add_mma(input[d][k], weights);
+                }
+            }
 #pragma unroll
-        for (int d = 0; d < DEPTH<S>; d++) {
+        for (int n = 0; n < 2; n++) {
+            Square &square = sums[n / DEPTH<S>][n % DEPTH<S>];
 #pragma unroll
             for (int i = 0; i < 8; i++)
-                sums[d].at[i / 4][i % 4] = fast_gelu(sums[d].at[i / 4][i % 4]).value;
-            sums[d].round(hidden[d][slice]);
+                square.at[i / 4][i % 4] = fast_gelu(square.at[i / 4][i % 4]).value;
+            square.round(hidden[n % DEPTH<S>][first + n / DEPTH<S>]);
         }
     }
 }
@@ -74,17 +82,19 @@ template <class S> __device__ __forceinline__ void first_layer(Layer<S> &hidden,
 /* In each of its rows, a thread has one whole group of every slice: units 0 and 2 of it in one register, and
  * units 1 and 3 in another. */
 template <class S>
-__device__ __forceinline__ void drop_hidden(Layer<S> &hidden, const Seeds<S> &seeds, const MixerDropout &dropout, int chunk)
+__device__ __forceinline__ void drop_hidden(Layer<S> &hidden, const Seeds<S> &seeds,
+                                            const MixerDropout &dropout, int chunk)
 {
 #pragma unroll
     for (int d = 0; d < DEPTH<S>; d++)
 #pragma unroll
         for (int half = 0; half < 2; half++) {
-            uint32_t seed = dropout.hidden_seed(seeds, my_first_row<S>() + d * SIDE, Square::down(2 * half),
-                                                static_cast<unsigned>(chunk) / MT_DROP_GROUP + threadIdx.x % 4);
+            uint32_t seed =
+                dropout.hidden_seed(seeds, my_first_row<S>() + d * SIDE, Square::down(2 * half),
+                                    static_cast<unsigned>(chunk) / MT_DROP_GROUP + threadIdx.x % 4);
 #pragma unroll
             for (int slice = 0; slice < S::SLICES; slice++) {
-                uint32_t state = mt_drop_state(mt_drop_seed(seed, slice * SIDE / MT_DROP_GROUP));
+                uint32_t state = dropout.state_of(mt_drop_seed(seed, slice * SIDE / MT_DROP_GROUP));
                 uint32_t first = dropout.decisions(state, false);
                 uint32_t second = dropout.decisions(state, true);
                 hidden[d][slice][half] &= spread_signs<Halves::LOW_LOW>(first, second);
@@ -94,31 +104,35 @@ __device__ __forceinline__ void drop_hidden(Layer<S> &hidden, const Seeds<S> &se
 }
 
 /* When mixing over tokens the result is computed transposed, which is how the tile stores it. */
-template <class S> __device__ __forceinline__ void second_layer(ForwardMemory<S> &m, const Layer<S> &hidden, float scale)
+template <class S>
+__device__ __forceinline__ void second_layer(ForwardMemory<S> &m, const Layer<S> &hidden, float scale)
 {
 #pragma unroll
-    for (int feature = 0; feature < S::WIDTH; feature += SIDE) {
-        Square sums[DEPTH<S>] = {};
+    for (int first = 0; first < S::SLICES; first += BREADTH<S>) {
+        Square sums[BREADTH<S>][DEPTH<S>] = {};
 #pragma unroll
-        for (int k = 0; k < S::SLICES; k++) {
-            Fragment weights;
-            unsigned square = m.weights.w2.offset(feature, k * SIDE);
-            if constexpr (S::OVER_TOKENS)
-                m.weights.w2.template load_a<false>(weights, square);
-            else
-                m.weights.w2.template load_b<false>(weights, square);
+        for (int k = 0; k < S::SLICES; k++)
 #pragma unroll
-            for (int d = 0; d < DEPTH<S>; d++)
+            for (int b = 0; b < BREADTH<S>; b++) {
+                Fragment weights;
+                unsigned square = m.weights.w2.offset((first + b) * SIDE, k * SIDE);
                 if constexpr (S::OVER_TOKENS)
-                    sums[d].add_mma_transposed(weights, hidden[d][k]);
+                    m.weights.w2.template load_a<false>(weights, square);
                 else
-                    sums[d].add_mma(hidden[d][k], weights);
-        }
-        Square bias = bias_square<S::OVER_TOKENS>(m.b2 + feature);
+                    m.weights.w2.template load_b<false>(weights, square);
 #pragma unroll
-        for (int d = 0; d < DEPTH<S>; d++) {
+                for (int d = 0; d < DEPTH<S>; d++)
+                    if constexpr (S::OVER_TOKENS)
+                        sums[b][d].add_mma_transposed(weights, hidden[d][k]);
+                    else
+                        sums[b][d].add_mma(hidden[d][k], weights);
+            }
+#pragma unroll
+        for (int n = 0; n < 2; n++) {
+            int d = n % DEPTH<S>;
+            int feature = (first + n / DEPTH<S>)*SIDE;
             Fragment output;
-            sums[d].round(output, scale, bias);
+            sums[n / DEPTH<S>][d].round(output, scale, bias_square<S::OVER_TOKENS>(m.b2 + feature));
             m.tile.store(output, m.tile.square(my_first_row<S>(), 0) + m.tile.square(d * SIDE, feature));
         }
     }
@@ -139,6 +153,7 @@ template <class S> __device__ __forceinline__ void run_chunk(ForwardMemory<S> &m
     if (threadIdx.x < S::WIDTH)
         m.b2[threadIdx.x] = bias * k.dropout.out_scale;
 
+    ItemSeeds seeds = k.dropout.seeds_of<S>(identity, step_key);
     const mt_bf16 *addend = chunk > 0 ? k.y : k.norm.weight ? k.x : nullptr;
     for (unsigned tile = blockIdx.x; static_cast<int>(tile) < k.tiles; tile += gridDim.x) {
         if (k.norm.weight)
@@ -146,10 +161,11 @@ template <class S> __device__ __forceinline__ void run_chunk(ForwardMemory<S> &m
             for (int pass = 0; pass < S::PASSES; pass += NORM_PASSES)
                 k.norm.apply(x, pass, norm_weight, norm_bias);
         x.store(m.tile);
-        k.dropout.seed_hidden(m.seeds, step_key, identity);
+        m.seeds.set_hidden(seeds);
         __syncthreads();
 
-        k.dropout.seed_output(m.seeds, step_key, identity);
+        m.seeds.set_output(seeds);
+        identity = k.dropout.fetch_identity<S>(k.extent<S>(tile + gridDim.x));
         Layer<S> hidden;
         first_layer(hidden, m);
         if (k.dropout.thresholds != 0)
@@ -157,16 +173,19 @@ template <class S> __device__ __forceinline__ void run_chunk(ForwardMemory<S> &m
         __syncwarp(); /* every lane has read the input that the output replaces */
         second_layer(m, hidden, k.dropout.whole_scale);
         /* The residual is read again, from the cache, since the MLP has no registers to keep it in. */
-        Vectors<S> residual;
-        residual.fetch(addend, k.out, k.extent<S>(tile));
+        Vectors<S> y;
+        y.fetch(addend, k.out, k.extent<S>(tile));
         x.fetch(k.x, k.in, k.extent<S>(tile + gridDim.x));
-        identity = k.dropout.fetch_identity<S>(k.extent<S>(tile + gridDim.x));
+        seeds = k.dropout.seeds_of<S>(identity, step_key);
         __syncthreads();
 
-        Vectors<S> y;
-        y.load(m.tile);
-        k.dropout.drop_output(y, m.seeds);
-        y.add(residual);
+        if (k.dropout.is_on())
+#pragma unroll
+            for (int pass = 0; pass < S::PASSES; pass++)
+                y.words[pass] =
+                    bf16_sum(y.words[pass], k.dropout.drop_output(y.in(m.tile, pass), m.seeds, pass));
+        else
+            y.add(m.tile);
         y.write(k.y, k.out, k.extent<S>(tile));
     }
 }

@@ -31,7 +31,8 @@ inline bool has_aligned_rows(std::initializer_list<mt_view> views)
 template <class S> ItemSize item_size(const mt_view &view, bool is_aligned)
 {
     int lines = S::OVER_TOKENS ? static_cast<int>(view.tokens) : 1;
-    return {lines, static_cast<int>(view.cols), is_aligned, is_aligned && lines == S::ITEM_LINES && view.cols == S::COLS};
+    return {lines, static_cast<int>(view.cols), is_aligned,
+            is_aligned && lines == S::ITEM_LINES && view.cols == S::COLS};
 }
 
 inline MixerDropout mixer_dropout(const mt_call *call, const mt_view &y)
@@ -73,10 +74,12 @@ template <class S> MixerInputs mixer_inputs(const mt_call *call, const mt_view &
             item_size<S>(y, norm_weight ? all_aligned : has_aligned_rows({y})),
             static_cast<int>(tiles),
             static_cast<int>(items - (tiles - 1) * S::ITEMS),
-            {data_of<const mt_bf16>(w1), data_of<const mt_bf16>(w2), data_of<const float>(call->in[MT_MIXER_B1]),
-             data_of<const float>(call->in[MT_MIXER_B2]), static_cast<int>(S::OVER_TOKENS ? x.tokens : x.cols),
-             static_cast<int>(w2.cols), static_cast<int>(w2.tokens), static_cast<int>(w1.cols), has_aligned_rows({w1, w2})},
-            {norm_weight, data_or_null<const float>(call->in[MT_MIXER_NORM_BIAS]), call->attributes.epsilon, 1.0F / static_cast<float>(x.cols)},
+            {data_of<const mt_bf16>(w1), data_of<const mt_bf16>(w2),
+             data_of<const float>(call->in[MT_MIXER_B1]), data_of<const float>(call->in[MT_MIXER_B2]),
+             static_cast<int>(S::OVER_TOKENS ? x.tokens : x.cols), static_cast<int>(w2.cols),
+             static_cast<int>(w2.tokens), static_cast<int>(w1.cols), has_aligned_rows({w1, w2})},
+            {norm_weight, data_or_null<const float>(call->in[MT_MIXER_NORM_BIAS]), call->attributes.epsilon,
+             1.0F / static_cast<float>(x.cols)},
             mixer_dropout(call, y)};
 }
 
@@ -87,7 +90,13 @@ void with_mixer_shape(mt_queue *queue, const mt_call *call, Launch launch)
 {
     const mt_view &x = call->in[MT_MIXER_X];
     const mt_view &w2 = call->in[MT_MIXER_W2];
-    mt_mixer_form form = {x.type, x.tokens, x.cols, w2.cols, w2.tokens, call->attributes.over_tokens, mt_values(&call->in[MT_MIXER_NORM_WEIGHT]) > 0};
+    mt_mixer_form form = {x.type,
+                          x.tokens,
+                          x.cols,
+                          w2.cols,
+                          w2.tokens,
+                          call->attributes.over_tokens,
+                          mt_values(&call->in[MT_MIXER_NORM_WEIGHT]) > 0};
     int64_t channels = form.over_tokens ? mt_mixer_padded(x.cols) : 0;
     int64_t width = mt_mixer_width(&form);
     bool is_taken = false;

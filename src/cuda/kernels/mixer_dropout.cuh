@@ -14,10 +14,30 @@ struct ItemIdentity {
     uint32_t token; /* within its element; 0 if the item is a whole element */
 };
 
+/* The seeds of an item's first group in each mask, and whether drop path keeps it: -1 if so, else 0. */
+struct ItemSeeds {
+    uint32_t hidden, out;
+    int8_t path;
+};
+
 template <class S> struct alignas(16) Seeds {
     static_assert(S::ITEMS <= BLOCK, "a thread for each item");
-    uint32_t hidden[S::ITEMS], out[S::ITEMS]; /* of the item's first group in each mask */
-    bool keeps_path[S::ITEMS];
+    uint32_t hidden[S::ITEMS], out[S::ITEMS];
+    int8_t path[S::ITEMS];
+
+    __device__ void set_hidden(ItemSeeds mine)
+    {
+        if (threadIdx.x < S::ITEMS)
+            hidden[threadIdx.x] = mine.hidden;
+    }
+
+    __device__ void set_output(ItemSeeds mine)
+    {
+        if (threadIdx.x < S::ITEMS) {
+            out[threadIdx.x] = mine.out;
+            path[threadIdx.x] = mine.path;
+        }
+    }
 };
 
 struct MixerDropout {
@@ -31,35 +51,37 @@ struct MixerDropout {
     float out_scale;                    /* of the second dropout and the drop path together */
     float whole_scale;                  /* of those and the first dropout */
 
-    template <class S> __device__ bool has_seeds_to_make() const
+    __device__ bool is_on() const
     {
-        return (thresholds | path_threshold) != 0 && threadIdx.x < S::ITEMS;
+        return (thresholds | path_threshold) != 0;
     }
 
     /* Load the identity of this thread's item. This is separate from making the seeds, so that other work
      * can hide the load's latency. */
     template <class S> __device__ ItemIdentity fetch_identity(Extent extent) const
     {
-        if (!has_seeds_to_make<S>() || static_cast<int>(threadIdx.x) >= extent.count)
+        if (!is_on() || static_cast<int>(threadIdx.x) >= extent.count)
             return {};
         uint32_t item = extent.first + threadIdx.x;
         int2 id = identity[S::OVER_TOKENS ? item : item / tokens];
         return {id.x, id.y, S::OVER_TOKENS ? 0 : item % tokens};
     }
 
-    template <class S> __device__ void seed_hidden(Seeds<S> &seeds, uint32_t step_key, ItemIdentity id) const
+    template <class S> __device__ ItemSeeds seeds_of(ItemIdentity id, uint32_t step_key) const
     {
-        if (has_seeds_to_make<S>())
-            seeds.hidden[threadIdx.x] = mt_drop_seed(mt_element_key(step_key, hidden_salt, id.sample, id.slot), id.token * hidden_groups);
+        if (!is_on() || threadIdx.x >= S::ITEMS)
+            return {};
+        auto seed = [&](uint32_t salt, uint32_t groups) {
+            return mt_drop_seed(mt_element_key(step_key, salt, id.sample, id.slot), id.token * groups);
+        };
+        bool is_kept = path_threshold == 0 || mt_keeps_path(step_key, path_salt, id.sample, path_threshold);
+        return {seed(hidden_salt, hidden_groups), seed(out_salt, out_groups),
+                static_cast<int8_t>(is_kept ? -1 : 0)};
     }
 
-    template <class S> __device__ void seed_output(Seeds<S> &seeds, uint32_t step_key, ItemIdentity id) const
+    static __device__ uint32_t state_of(uint32_t seed)
     {
-        if (!has_seeds_to_make<S>())
-            return;
-        seeds.out[threadIdx.x] = mt_drop_seed(mt_element_key(step_key, out_salt, id.sample, id.slot), id.token * out_groups);
-        if (path_threshold != 0)
-            seeds.keeps_path[threadIdx.x] = mt_keeps_path(step_key, path_salt, id.sample, path_threshold);
+        return folded_product(seed, MT_DROP_STATE_MULTIPLIER);
     }
 
     /* The seed of group `group` in the tile's row `first` + `row`. `first` is a multiple of 16, and `row` is
@@ -68,33 +90,33 @@ struct MixerDropout {
     __device__ uint32_t hidden_seed(const Seeds<S> &seeds, unsigned first, unsigned row, unsigned group) const
     {
         uint32_t seed = seeds.hidden[first / S::ITEM_ROWS + (S::OVER_TOKENS ? 0 : row)];
-        return mt_drop_seed(seed, group + (S::OVER_TOKENS ? (first % S::ITEM_ROWS + row) * hidden_groups : 0));
+        return mt_drop_seed(seed,
+                            group + (S::OVER_TOKENS ? (first % S::ITEM_ROWS + row) * hidden_groups : 0));
     }
 
     /* The decisions of a group's first or second two columns: the top bit of a half is set if its column is
      * kept. Setting those bits first keeps a borrow within its own half. */
     __device__ uint32_t decisions(uint32_t state, bool second) const
     {
-        return (mt_drop_word(state, second) | 0x80008000U) - thresholds;
+        return (folded_product(state, second ? MT_DROP_SECOND_MULTIPLIER : MT_DROP_FIRST_MULTIPLIER) |
+                0x80008000U) -
+               thresholds;
     }
 
-    /* Apply the second dropout and the drop path to this thread's Vectors of a tile. */
-    template <class S> __device__ void drop_output(Vectors<S> &y, const Seeds<S> &seeds) const
+    /* Apply the second dropout and the drop path to this thread's Vector in one pass of a tile. */
+    template <class S> __device__ uint4 drop_output(uint4 w, const Seeds<S> &seeds, int pass) const
     {
-        if (thresholds != 0)
-#pragma unroll
-            for (int pass = 0; pass < S::PASSES; pass++) {
-                uint32_t seed = mt_drop_seed(seeds.out[y.item(pass)], y.line_in_item(pass) * out_groups + y.col() / MT_DROP_GROUP);
-                uint32_t left = mt_drop_state(seed);
-                uint32_t right = mt_drop_state(mt_drop_seed(seed, 1));
-                auto mask = [&](uint32_t state, bool second) { return spread_signs<Halves::LOW_HIGH>(decisions(state, second), 0); };
-                uint4 &w = y.words[pass];
-                w = {w.x & mask(left, false), w.y & mask(left, true), w.z & mask(right, false), w.w & mask(right, true)};
-            }
-        if (path_threshold != 0)
-#pragma unroll
-            for (int pass = 0; pass < S::PASSES; pass++)
-                y.words[pass] = seeds.keeps_path[y.item(pass)] ? y.words[pass] : uint4{};
+        using V = Vectors<S>;
+        uint32_t seed = mt_drop_seed(seeds.out[V::item(pass)],
+                                     V::line_in_item(pass) * out_groups + V::col() / MT_DROP_GROUP);
+        uint32_t left = state_of(seed);
+        uint32_t right = state_of(mt_drop_seed(seed, 1));
+        auto path = static_cast<uint32_t>(int32_t{seeds.path[V::item(pass)]});
+        auto mask = [&](uint32_t state, bool second) {
+            return spread_signs<Halves::LOW_HIGH>(decisions(state, second), 0) & path;
+        };
+        return {w.x & mask(left, false), w.y & mask(left, true), w.z & mask(right, false),
+                w.w & mask(right, true)};
     }
 };
 

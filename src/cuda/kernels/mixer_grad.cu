@@ -89,12 +89,15 @@ template <class S> __device__ __forceinline__ unsigned my_square(int d, unsigned
 /* sums [slice, rows] += the slice's weights times the tile's rows. The weights are stored as
  * [positions][features], or the other way round if K_MAJOR. */
 template <bool K_MAJOR, class S>
-__device__ __forceinline__ void add_over_features(Square (&sums)[GROUP_SQUARES], const Matrix<S::WIDTH, S::WIDTH> &matrix, const Tile<S> &tile)
+__device__ __forceinline__ void add_over_features(Square (&sums)[GROUP_SQUARES],
+                                                  const Matrix<S::WIDTH, S::WIDTH> &matrix,
+                                                  const Tile<S> &tile)
 {
 #pragma unroll
     for (int feature = 0; feature < S::WIDTH; feature += SIDE) {
         Fragment weights;
-        matrix.template load_a<K_MAJOR>(weights, K_MAJOR ? matrix.offset(feature, my_slice<S>()) : matrix.offset(my_slice<S>(), feature));
+        matrix.template load_a<K_MAJOR>(weights, K_MAJOR ? matrix.offset(feature, my_slice<S>())
+                                                         : matrix.offset(my_slice<S>(), feature));
 #pragma unroll
         for (int d = 0; d < GROUP_SQUARES; d++) {
             Fragment rows;
@@ -104,79 +107,77 @@ __device__ __forceinline__ void add_over_features(Square (&sums)[GROUP_SQUARES],
     }
 }
 
-/* sums [slice, features] += left [slice, rows] times the tile's rows. */
-template <class S> __device__ __forceinline__ void add_over_rows(Square (&sums)[S::SLICES], const Slice &left, const Tile<S> &tile)
-{
-#pragma unroll
-    for (int d = 0; d < GROUP_SQUARES; d++)
-#pragma unroll
-        for (int i = 0; i < S::SLICES; i++) {
-            Fragment rows;
-            tile.template load_b<!S::OVER_TOKENS>(rows, my_square<S>(d, i * SIDE));
-            sums[i].add_mma(left[d], rows);
-        }
-}
-
-/* The hidden layer after the GELU, and the gradient before it, both without dropout. */
-template <class S> __device__ __forceinline__ void recompute_hidden(Slice &hidden, Slice &dhidden, const BackwardMemory<S> &m)
-{
-    Square sums[GROUP_SQUARES] = {};
-    add_over_features<true>(sums, m.weights.w2, m.doutput);
-#pragma unroll
-    for (int d = 0; d < GROUP_SQUARES; d++) {
-        sums[d].round(dhidden[d]);
-        sums[d] = bias_square<true>(m.weights.b1 + my_slice<S>());
-    }
-    add_over_features<false>(sums, m.weights.w1, m.input);
-#pragma unroll
-    for (int d = 0; d < GROUP_SQUARES; d++)
-#pragma unroll
-        for (int r = 0; r < 4; r++) {
-            Gelu left = fast_gelu(sums[d].at[r / 2][r % 2 * 2]);
-            Gelu right = fast_gelu(sums[d].at[r / 2][r % 2 * 2 + 1]);
-            hidden[d][r] = bf16_pair(left.value, right.value);
-            dhidden[d][r] = pair_product(dhidden[d][r], bf16_pair(left.derivative, right.derivative));
-        }
-}
-
-/* In each of its rows, a thread has the two units of one dropout word. A register has one unit of two rows. */
+/* sums [slice, features] += left [slice, 16 rows] times square d of this warp's rows in the tile. */
 template <class S>
-__device__ __forceinline__ void drop_hidden(Slice &hidden, Slice &dhidden, const Seeds<S> &seeds, const MixerDropout &dropout, int chunk)
+__device__ __forceinline__ void add_over_rows(Square (&sums)[S::SLICES], const Fragment &left,
+                                              const Tile<S> &tile, int d)
+{
+#pragma unroll
+    for (int i = 0; i < S::SLICES; i++) {
+        Fragment rows;
+        tile.template load_b<!S::OVER_TOKENS>(rows, my_square<S>(d, i * SIDE));
+        sums[i].add_mma(left, rows);
+    }
+}
+
+/* Apply GELU and dropout to square d of the hidden layer, and take its gradient back through both.
+ *
+ * In each of its rows a thread has the two units of one dropout word, and a register has one unit of two
+ * rows. Masks are made even without dropout: a branch would keep this work from overlapping the GEMMs. */
+template <class S>
+__device__ __forceinline__ void activate(Fragment &hidden, Fragment &dhidden, const Square &before,
+                                         const Seeds<S> &seeds, const MixerDropout &dropout, int chunk, int d)
 {
     unsigned unit = chunk + my_slice<S>() + unit_at(Square::down(0));
-    auto decisions = [&](int d, unsigned row) {
+    auto decisions = [&](unsigned row) {
         uint32_t seed = dropout.hidden_seed(seeds, my_first_row<S>() + d * SIDE, row, unit / MT_DROP_GROUP);
-        return dropout.decisions(mt_drop_state(seed), (unit & 2) != 0);
+        return dropout.decisions(dropout.state_of(seed), (unit & 2) != 0);
     };
 #pragma unroll
-    for (int d = 0; d < GROUP_SQUARES; d++)
+    for (int j = 0; j < 2; j++) {
+        uint32_t first = decisions(Square::across(j, 0));
+        uint32_t second = decisions(Square::across(j, 1));
+        const uint32_t masks[2] = {spread_signs<Halves::LOW_LOW>(first, second),
+                                   spread_signs<Halves::HIGH_HIGH>(first, second)};
 #pragma unroll
-        for (int j = 0; j < 2; j++) {
-            uint32_t left = decisions(d, Square::across(j, 0));
-            uint32_t right = decisions(d, Square::across(j, 1));
-            const uint32_t masks[2] = {spread_signs<Halves::LOW_LOW>(left, right), spread_signs<Halves::HIGH_HIGH>(left, right)};
-#pragma unroll
-            for (int i = 0; i < 2; i++) {
-                hidden[d][2 * j + i] &= masks[i];
-                dhidden[d][2 * j + i] &= masks[i];
-            }
+        for (int i = 0; i < 2; i++) {
+            Gelu left = fast_gelu(before.at[j][2 * i]);
+            Gelu right = fast_gelu(before.at[j][2 * i + 1]);
+            int r = 2 * j + i;
+            hidden[r] = bf16_pair(left.value, right.value) & masks[i];
+            dhidden[r] = pair_product(dhidden[r], bf16_pair(left.derivative, right.derivative)) & masks[i];
         }
+    }
 }
 
-/* A bias's gradient is a sum over rows, which is a GEMM with ones. For b2, a warp takes the output features
+/* Compute the hidden layer again, and the gradient before its GELU, and add to the parameters' gradients.
+ *
+ * A bias's gradient is a sum over rows, which is a GEMM with ones. For b2, a warp takes the output features
  * that have the numbers of its hidden units. */
 template <class S>
-__device__ __forceinline__ void add_gradients(Gradients<S> &sums, const Slice &hidden, const Slice &dhidden, const BackwardMemory<S> &m)
+__device__ __forceinline__ void hidden_gradients(Slice &dhidden, Gradients<S> &sums,
+                                                 const BackwardMemory<S> &m, const MixerDropout &dropout,
+                                                 int chunk)
 {
-    constexpr uint32_t ONES = 0x3f803f80U;
-    add_over_rows(sums.w2, hidden, m.doutput);
-    add_over_rows(sums.w1, dhidden, m.input);
+    Square squares[GROUP_SQUARES] = {};
+    add_over_features<true>(squares, m.weights.w2, m.doutput);
 #pragma unroll
     for (int d = 0; d < GROUP_SQUARES; d++) {
+        squares[d].round(dhidden[d]);
+        squares[d] = bias_square<true>(m.weights.b1 + my_slice<S>());
+    }
+    add_over_features<false>(squares, m.weights.w1, m.input);
+#pragma unroll
+    for (int d = 0; d < GROUP_SQUARES; d++) {
+        Fragment hidden;
         Fragment doutput;
-        m.doutput.template load_a<!S::OVER_TOKENS>(doutput, my_square<S>(d, 0) + Tile<S>::square(0, my_slice<S>()));
-        mma(sums.b1, dhidden[d], ONES, ONES);
-        mma(sums.b2, doutput, ONES, ONES);
+        activate(hidden, dhidden[d], squares[d], m.seeds, dropout, chunk, d);
+        add_over_rows(sums.w2, hidden, m.doutput, d);
+        add_over_rows(sums.w1, dhidden[d], m.input, d);
+        m.doutput.template load_a<!S::OVER_TOKENS>(doutput,
+                                                   my_square<S>(d, 0) + Tile<S>::square(0, my_slice<S>()));
+        mma(sums.b1, dhidden[d], PAIR_OF_ONES, PAIR_OF_ONES);
+        mma(sums.b2, doutput, PAIR_OF_ONES, PAIR_OF_ONES);
     }
 }
 
@@ -206,7 +207,8 @@ template <class S> __device__ __forceinline__ void input_gradient(BackwardMemory
         }
 #pragma unroll
         for (int i = 0; i < 4; i++)
-            sums[i / 2][i % 2].add_mma(S::OVER_TOKENS ? weights[i % 2] : rows[i / 2], S::OVER_TOKENS ? rows[i / 2] : weights[i % 2]);
+            sums[i / 2][i % 2].add_mma(S::OVER_TOKENS ? weights[i % 2] : rows[i / 2],
+                                       S::OVER_TOKENS ? rows[i / 2] : weights[i % 2]);
     }
 #pragma unroll
     for (int i = 0; i < 4; i++) {
@@ -222,19 +224,22 @@ struct Part {
 
     explicit __device__ Part(const Backward &k)
         : w1(k.parts + blockIdx.x * k.part_values), b1(w1 + k.parameters.hidden * k.parameters.w1_cols),
-          w2(b1 + k.parameters.hidden), b2(w2 + k.parameters.out * k.parameters.hidden), norm(b2 + k.parameters.out)
+          w2(b1 + k.parameters.hidden), b2(w2 + k.parameters.out * k.parameters.hidden),
+          norm(b2 + k.parameters.out)
     {
     }
 };
 
 template <class S>
-__device__ __forceinline__ void write_chunk(const Backward &k, PartScratch<S> &scratch, const Gradients<S> &sums, int chunk)
+__device__ __forceinline__ void write_chunk(const Backward &k, PartScratch<S> &scratch,
+                                            const Gradients<S> &sums, int chunk)
 {
     const MixerParameters &p = k.parameters;
     Part part(k);
     int units = min(p.hidden - chunk, S::WIDTH);
     float scale = k.dropout.whole_scale;
-    write_matrix<S, false>({part.w1 + chunk * p.w1_cols, p.w1_cols, units, p.in, p.w1_cols}, scratch, sums.w1, scale);
+    write_matrix<S, false>({part.w1 + chunk * p.w1_cols, p.w1_cols, units, p.in, p.w1_cols}, scratch, sums.w1,
+                           scale);
     write_matrix<S, true>({part.w2 + chunk, p.hidden, p.out, units, units}, scratch, sums.w2, scale);
     write_bias<S, true>(part.b1 + chunk, units, scratch, sums.b1, scale);
     write_bias<S, false>(part.b2, p.out, scratch, sums.b2, k.dropout.out_scale); /* the same in every chunk */
@@ -242,7 +247,8 @@ __device__ __forceinline__ void write_chunk(const Backward &k, PartScratch<S> &s
 
 /* One pass over this block's tiles, for the hidden units from `chunk`. */
 template <class S>
-__device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, NormGradients &dnorm, const Backward &k, int chunk)
+__device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, NormGradients &dnorm, const Backward &k,
+                                          int chunk)
 {
     static_assert(S::PASSES == NORM_PASSES, "one Statistics serves a tile");
     BackwardMemory<S> &m = shared.memory;
@@ -255,57 +261,60 @@ __device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, NormGradien
     m.weights.load(k.parameters, chunk);
     m.norm_weight.fill(norm_weight);
     m.norm_bias.fill(norm_bias);
-    k.dropout.seed_hidden(m.seeds, step_key, identity);
-    k.dropout.seed_output(m.seeds, step_key, identity);
+    ItemSeeds seeds = k.dropout.seeds_of<S>(identity, step_key);
+    m.seeds.set_hidden(seeds);
+    m.seeds.set_output(seeds);
     __syncthreads();
 
     Gradients<S> sums = {};
     for (unsigned tile = blockIdx.x; static_cast<int>(tile) < k.tiles; tile += gridDim.x) {
         Vectors<S> dy;
         dy.fetch(k.dy, k.out, k.extent<S>(tile));
+        identity = k.dropout.fetch_identity<S>(k.extent<S>(tile + gridDim.x));
         Statistics<S> statistics = {};
         if (k.norm.weight)
             statistics = k.norm.apply(x, 0, m.norm_weight.mine(), m.norm_bias.mine());
         x.store(m.input);
-        k.dropout.drop_output(dy, m.seeds);
+        if (k.dropout.is_on())
+#pragma unroll
+            for (int pass = 0; pass < S::PASSES; pass++)
+                dy.words[pass] = k.dropout.drop_output(dy.words[pass], m.seeds, pass);
         dy.store(m.doutput);
         __syncthreads();
 
-        Slice hidden;
         Slice dhidden;
-        recompute_hidden(hidden, dhidden, m);
-        if (k.dropout.thresholds != 0)
-            drop_hidden(hidden, dhidden, m.seeds, k.dropout, chunk);
-        identity = k.dropout.fetch_identity<S>(k.extent<S>(tile + gridDim.x));
-        add_gradients(sums, hidden, dhidden, m);
+        hidden_gradients(dhidden, sums, m, k.dropout, chunk);
+        seeds = k.dropout.seeds_of<S>(identity, step_key);
         __syncthreads();
 
+        m.seeds.set_hidden(seeds);
+        m.seeds.set_output(seeds);
 #pragma unroll
         for (int d = 0; d < GROUP_SQUARES; d++)
-            m.dhidden.store(dhidden[d], m.dhidden.offset(my_slice<S>(), my_first_row<S>()) + m.dhidden.offset(0, d * SIDE));
+            m.dhidden.store(dhidden[d], m.dhidden.offset(my_slice<S>(), my_first_row<S>()) +
+                                            m.dhidden.offset(0, d * SIDE));
         __syncthreads();
 
-        k.dropout.seed_hidden(m.seeds, step_key, identity);
-        k.dropout.seed_output(m.seeds, step_key, identity);
-        /* x and dy are read again, from the cache, since the stages above have no registers to keep them in. */
-        Vectors<S> same_x;
-        same_x.fetch(k.norm.weight ? k.x : nullptr, k.in, k.extent<S>(tile));
+        x.fetch(k.x, k.in, k.extent<S>(tile + gridDim.x));
         if (k.dx)
             input_gradient(m, k.dropout.whole_scale);
-        Vectors<S> addend;
-        addend.fetch(chunk > 0 ? k.dx : k.norm.weight ? k.dy : nullptr, k.in, k.extent<S>(tile));
-        x.fetch(k.x, k.in, k.extent<S>(tile + gridDim.x));
+        /* x and dy are read again, from the cache, since the stages above have no registers to keep them in.
+         */
+        Vectors<S> same_x;
+        Vectors<S> dx;
+        same_x.fetch(k.norm.weight ? k.x : nullptr, k.in, k.extent<S>(tile));
+        dx.fetch(chunk > 0 ? k.dx : k.norm.weight ? k.dy : nullptr, k.in, k.extent<S>(tile));
         __syncthreads();
 
         if (!k.dx)
             continue;
-        Vectors<S> dx;
-        dx.load(m.input);
         if (k.norm.weight)
 #pragma unroll
             for (int pass = 0; pass < S::PASSES; pass += 2)
-                k.norm.differentiate(dx, same_x, pass, statistics, m.norm_weight.mine(), dnorm.weight, dnorm.bias);
-        dx.add(addend);
+                k.norm.differentiate(dx, m.input, same_x, pass, statistics, m.norm_weight.mine(),
+                                     dnorm.weight, dnorm.bias);
+        else
+            dx.add(m.input);
         dx.write(k.dx, k.in, k.extent<S>(tile));
     }
     __syncthreads();

@@ -22,24 +22,16 @@ __device__ __forceinline__ uint4 narrowed(const Vector &vector)
     return {bf16_pair(v[0], v[1]), bf16_pair(v[2], v[3]), bf16_pair(v[4], v[5]), bf16_pair(v[6], v[7])};
 }
 
-__device__ __forceinline__ __nv_bfloat162 as_pair(uint32_t word)
-{
-    return __nv_bfloat162_raw{static_cast<uint16_t>(word), static_cast<uint16_t>(word >> 16)};
-}
-
-__device__ __forceinline__ uint32_t as_word(__nv_bfloat162_raw pair)
-{
-    return pair.x | static_cast<uint32_t>(pair.y) << 16;
-}
+constexpr uint32_t PAIR_OF_ONES = 0x3f803f80U, PAIR_OF_MINUS_ZEROS = 0x80008000U;
 
 __device__ __forceinline__ uint32_t pair_product(uint32_t a, uint32_t b)
 {
-    return as_word(__hmul2(as_pair(a), as_pair(b)));
+    return pair_fma(a, b, PAIR_OF_MINUS_ZEROS);
 }
 
 __device__ __forceinline__ uint4 bf16_sum(uint4 a, uint4 b)
 {
-    auto sum = [](uint32_t c, uint32_t d) { return as_word(__hadd2(as_pair(c), as_pair(d))); };
+    auto sum = [](uint32_t c, uint32_t d) { return pair_fma(c, PAIR_OF_ONES, d); };
     return {sum(a.x, b.x), sum(a.y, b.y), sum(a.z, b.z), sum(a.w, b.w)};
 }
 
@@ -127,7 +119,8 @@ template <class S> struct Vectors {
             }
         };
         if (size.is_whole && extent.count == S::ITEMS) {
-            int64_t start = static_cast<int64_t>(extent.first) * (S::ITEM_LINES * S::COLS) + threadIdx.x * VECTOR;
+            int64_t start =
+                static_cast<int64_t>(extent.first) * (S::ITEM_LINES * S::COLS) + threadIdx.x * VECTOR;
 #pragma unroll
             for (int pass = 0; pass < S::PASSES; pass++)
                 move(std::true_type{}, pass, start + pass * BLOCK * VECTOR, VECTOR);
@@ -141,9 +134,10 @@ template <class S> struct Vectors {
     /* Values that do not exist become zeros, as all do if `from` is null. */
     __device__ void fetch(const mt_bf16 *from, ItemSize size, Extent extent)
     {
-        each_vector(size, {extent.first, from ? extent.count : 0}, [&](auto is_aligned, int pass, int64_t offset, int count) {
-            words[pass] = load_eight<decltype(is_aligned)::value>(from + offset, count);
-        });
+        each_vector(size, {extent.first, from ? extent.count : 0},
+                    [&](auto is_aligned, int pass, int64_t offset, int count) {
+                        words[pass] = load_eight<decltype(is_aligned)::value>(from + offset, count);
+                    });
     }
 
     __device__ void write(mt_bf16 *to, ItemSize size, Extent extent) const
@@ -153,13 +147,6 @@ template <class S> struct Vectors {
         });
     }
 
-    __device__ void load(Tile<S> &tile)
-    {
-#pragma unroll
-        for (int pass = 0; pass < S::PASSES; pass++)
-            words[pass] = in(tile, pass);
-    }
-
     __device__ void store(Tile<S> &tile) const
     {
 #pragma unroll
@@ -167,11 +154,11 @@ template <class S> struct Vectors {
             in(tile, pass) = words[pass];
     }
 
-    __device__ void add(const Vectors &other)
+    __device__ void add(Tile<S> &tile)
     {
 #pragma unroll
         for (int pass = 0; pass < S::PASSES; pass++)
-            words[pass] = bf16_sum(words[pass], other.words[pass]);
+            words[pass] = bf16_sum(words[pass], in(tile, pass));
     }
 };
 

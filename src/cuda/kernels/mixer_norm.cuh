@@ -21,7 +21,8 @@ template <int LANES, int COUNT> struct LinePairs {
             int distance = half * (LANES / COUNT);
             bool is_upper = (threadIdx.x & distance) != 0;
             auto exchange = [&](float lower, float upper) {
-                return (is_upper ? upper : lower) + __shfl_xor_sync(WHOLE_WARP, is_upper ? lower : upper, distance);
+                return (is_upper ? upper : lower) +
+                       __shfl_xor_sync(WHOLE_WARP, is_upper ? lower : upper, distance);
             };
 #pragma unroll
             for (int i = 0; i < half; i++)
@@ -61,7 +62,8 @@ struct MixerNorm {
 
     /* Normalise NORM_PASSES passes of x from `first`, in place. */
     template <class S>
-    __device__ Statistics<S> apply(Vectors<S> &x, int first, const Vector &my_weight, const Vector &my_bias) const
+    __device__ Statistics<S> apply(Vectors<S> &x, int first, const Vector &my_weight,
+                                   const Vector &my_bias) const
     {
         Vector values[NORM_PASSES];
         float2 sums[NORM_PASSES];
@@ -89,11 +91,12 @@ struct MixerNorm {
         return statistics;
     }
 
-    /* Turn `d`, the gradient of the norm's result, into that of x for passes `first` and `first` + 1. Adds
-     * this thread's terms to the parameters' gradients. */
+    /* Add the gradient of x to `dx`, for passes `first` and `first` + 1, given that of the norm's result.
+     * Also adds this thread's terms to the parameters' gradients. */
     template <class S>
-    __device__ void differentiate(Vectors<S> &d, const Vectors<S> &x, int first, Statistics<S> statistics,
-                                  const Vector &my_weight, Vector &dweight, Vector &dbias) const
+    __device__ void differentiate(Vectors<S> &dx, Tile<S> &dresult, const Vectors<S> &x, int first,
+                                  Statistics<S> statistics, const Vector &my_weight, Vector &dweight,
+                                  Vector &dbias) const
     {
         Vector standard[2];
         Vector dstandard[2];
@@ -104,7 +107,7 @@ struct MixerNorm {
             float2 line = statistics.of(first + p);
             factors[p] = line.x;
             standard[p] = widened(x.words[first + p]);
-            dstandard[p] = widened(d.words[first + p]);
+            dstandard[p] = widened(dx.in(dresult, first + p));
 #pragma unroll
             for (int i = 0; i < VECTOR; i++) {
                 float &value = standard[p].at[i];
@@ -123,8 +126,9 @@ struct MixerNorm {
             float share = -factors[p] * inverse_cols;
 #pragma unroll
             for (int i = 0; i < VECTOR; i++)
-                dstandard[p].at[i] = fmaf(dstandard[p].at[i], factors[p], fmaf(total.y * share, standard[p].at[i], total.x * share));
-            d.words[first + p] = narrowed(dstandard[p]);
+                dstandard[p].at[i] = fmaf(dstandard[p].at[i], factors[p],
+                                          fmaf(total.y * share, standard[p].at[i], total.x * share));
+            dx.words[first + p] = bf16_sum(dx.words[first + p], narrowed(dstandard[p]));
         }
     }
 };

@@ -36,7 +36,8 @@ struct PartMatrix {
 /* `sums` is [this warp's slice, features]. It is written as [units, features], or the other way round if
  * TRANSPOSED. */
 template <class S, bool TRANSPOSED>
-__device__ __forceinline__ void write_matrix(PartMatrix to, PartScratch<S> &scratch, const Square (&sums)[S::SLICES], float scale)
+__device__ __forceinline__ void write_matrix(PartMatrix to, PartScratch<S> &scratch,
+                                             const Square (&sums)[S::SLICES], float scale)
 {
     auto &mine = scratch.matrices[my_group<S>()];
 #pragma unroll
@@ -81,18 +82,21 @@ __device__ __forceinline__ void add_copies(float *to, int count, const float *co
 /* `sums` is an mma result in which every column has the sums of this warp's 16 features. With BY_POSITION
  * they are hidden units, in the order of mixer_weights.cuh. */
 template <class S, bool BY_POSITION>
-__device__ __forceinline__ void write_bias(float *to, int count, PartScratch<S> &scratch, const float (&sums)[4], float scale)
+__device__ __forceinline__ void write_bias(float *to, int count, PartScratch<S> &scratch,
+                                           const float (&sums)[4], float scale)
 {
     if (threadIdx.x % 4 == 0)
 #pragma unroll
         for (int i = 0; i < 4; i += 2)
-            scratch.vectors[my_warp() * SIDE + (BY_POSITION ? unit_at(Square::down(i)) : Square::down(i))] = sums[i];
+            scratch.vectors[my_warp() * SIDE + (BY_POSITION ? unit_at(Square::down(i)) : Square::down(i))] =
+                sums[i];
     add_copies<GROUPS<S>, S::WIDTH>(to, count, scratch.vectors, scale);
 }
 
 /* `sums` is for this thread's columns of a line. */
 template <class S>
-__device__ __forceinline__ void write_columns(float *to, int count, PartScratch<S> &scratch, const Vector &sums)
+__device__ __forceinline__ void write_columns(float *to, int count, PartScratch<S> &scratch,
+                                              const Vector &sums)
 {
 #pragma unroll
     for (int i = 0; i < VECTOR; i++)

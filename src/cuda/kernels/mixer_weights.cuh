@@ -56,8 +56,10 @@ template <int WIDTH> struct Weights {
             for (int i = 0; i < TOGETHER; i++) {
                 int unit = chunk + static_cast<int>(unit_at(line)) + i * PASS_LINES;
                 int output = static_cast<int>(line) + i * PASS_LINES;
-                first[i] = load_eight<ALIGNED>(p.w1 + (unit * p.w1_cols + col), unit < p.hidden ? p.in - col : 0);
-                second[i] = load_eight<ALIGNED>(p.w2 + (output * p.hidden + chunk + col), output < p.out ? p.hidden - chunk - col : 0);
+                first[i] =
+                    load_eight<ALIGNED>(p.w1 + (unit * p.w1_cols + col), unit < p.hidden ? p.in - col : 0);
+                second[i] = load_eight<ALIGNED>(p.w2 + (output * p.hidden + chunk + col),
+                                                output < p.out ? p.hidden - chunk - col : 0);
             }
 #pragma unroll
             for (int i = 0; i < TOGETHER; i++) {

@@ -8,6 +8,7 @@
 #ifndef MT_CUDA_PTX_CUH
 #define MT_CUDA_PTX_CUH
 
+#include "base/dropout.h"
 #include "cuda/kernels/launch.cuh"
 
 /* The block's dynamic shared memory, which is 16-byte aligned. */
@@ -48,6 +49,38 @@ __device__ __forceinline__ int unhoisted(int value)
     asm volatile("" : "+r"(value));
 #endif
     return value;
+}
+
+/* a b + c for pairs of bf16 values, rounded once. Through __nv_bfloat162, nvcc would take words apart and put
+ * them together again. */
+__device__ __forceinline__ uint32_t pair_fma(uint32_t a, uint32_t b, uint32_t c)
+{
+#ifdef MT_GPUSIM
+    auto half = [&](int shift) {
+        auto value = [&](uint32_t pair) { return mt_from_bf16(static_cast<mt_bf16>(pair >> shift)); };
+        return static_cast<uint32_t>(mt_to_bf16(value(a) * value(b) + value(c))) << shift;
+    };
+    return half(0) | half(16);
+#else
+    uint32_t result;
+    asm("fma.rn.bf16x2 %0, %1, %2, %3;" : "=r"(result) : "r"(a), "r"(b), "r"(c));
+    return result;
+#endif
+}
+
+/* mt_folded_product in two instructions. From its source nvcc makes three or four. */
+__device__ __forceinline__ uint32_t folded_product(uint32_t x, uint32_t multiplier)
+{
+#ifdef MT_GPUSIM
+    return mt_folded_product(x, multiplier);
+#else
+    uint32_t low;
+    uint32_t high;
+    asm("{ .reg .b64 product; mul.wide.u32 product, %2, %3; mov.b64 {%0, %1}, product; }"
+        : "=r"(low), "=r"(high)
+        : "r"(x), "r"(multiplier));
+    return low ^ high;
+#endif
 }
 
 /* Which two halves of the words a and b to take, as prmt's selector for their signs: both of a's, both low
