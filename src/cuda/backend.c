@@ -124,6 +124,11 @@ static const char *describe(const mt_device *device)
     return ((const cuda_device *)device)->description;
 }
 
+static int64_t multiprocessors(const mt_device *device)
+{
+    return ((const cuda_device *)device)->card.multiprocessors;
+}
+
 static json_t *record(const mt_device *device)
 {
     const cuda_device *gpu = (const cuda_device *)device;
@@ -317,6 +322,7 @@ const mt_backend mt_cuda_backend = {
     .close = close_device,
     .describe = describe,
     .record = record,
+    .multiprocessors = multiprocessors,
     .reserve = reserve,
     .host_buffer = host_buffer,
     .new_fence = new_fence,

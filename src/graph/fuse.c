@@ -1,9 +1,9 @@
 /* fuse.c - join chains of neighbouring nodes, after the gradients have been derived.
  *
- *   gelu, dropout                                              -> activate
- *   [dropout], gelu_grad, column_sum                           -> activate_grad
- *   [dropout], [drop path], add, layer_norm                    -> residual
- *   layer_norm_grad, [add], [drop path], [dropout], column_sum -> residual_grad
+ *   gelu, dropout                                                -> activate
+ *   [dropout], gelu_grad, column_sum                             -> activate_grad
+ *   [dropout], [drop path], add, layer_norm                      -> residual
+ *   layer_norm_grad, [add], [drop path], [dropout], [column_sum] -> residual_grad
  *
  * A chain is joined only if nothing else reads the values that it no longer stores. */
 #include "graph/ops.h"
@@ -127,13 +127,13 @@ static bool match_residual_grad(chain *c, mt_node *fused)
     const mt_node *dropout = take_dropout(c, false, path != NULL);
     mt_value dbranch = c->value;
     const mt_node *sum = take_bias_sum(c);
-    if (!sum)
+    if (c->next == norm + 1)
         return false;
     *fused = (mt_node){MT_OP_RESIDUAL_GRAD, .in = {norm->in[0], norm->in[1], norm->in[2], norm->in[3]},
-                       .out = {dsum, norm->out[1], norm->out[2], sum->out[0]}};
+                       .out = {dsum, norm->out[1], norm->out[2], sum ? sum->out[0] : mt_absent(c->s)}};
     fused->in[4] = add ? other_term(add, norm->out[0]) : mt_absent(c->s);
     fused->out[4] = dbranch.id != dsum.id ? dbranch : mt_absent(c->s);
-    fused->out[5] = mt_parts(c->s, 3 * mt_shape_of(c->s, dsum).cols);
+    fused->out[5] = mt_parts(c->s, (sum ? 3 : 2) * mt_shape_of(c->s, dsum).cols);
     return finish(c, fused, dropout, path);
 }
 

@@ -15,6 +15,7 @@ typedef struct comparison {
     mt_heap heap;
     mt_op_runner runner;
     mt_dtype precision;
+    const mt_fusion *fusion; /* the run's */
     mt_op_check checks[PATHS];
     double *wanted; /* room for any result */
     mt_fusion_verdict *verdict;
@@ -58,7 +59,7 @@ static mt_status run_paths(comparison *c, const mt_case specs[PATHS], mt_error *
 {
     for (int i = 0; i < PATHS; i++) {
         mt_op_check *check = &c->checks[i];
-        MT_TRY(mt_op_check_open(check, &specs[i], c->precision, c->runner.backend->fusion, err));
+        MT_TRY(mt_op_check_open(check, &specs[i], c->precision, c->fusion, err));
         mt_op_check_seed(check);
         MT_TRY(mt_op_runner_run_all(&c->runner, check, err));
         memcpy(check->host_copy, c->runner.after, (size_t)check->bytes);
@@ -92,7 +93,8 @@ static mt_status check_miniatures(comparison *c, const mt_case *miniatures, int 
 mt_status mt_check_fusion(const mt_graph *graphs, int graph_count, const mt_backend *backend,
                           const mt_device_options *options, mt_fusion_verdict *verdict, mt_error *err)
 {
-    comparison c = {.precision = graphs[0].model_spec->activation, .verdict = verdict};
+    const mt_model_spec *model_spec = graphs[0].model_spec;
+    comparison c = {.precision = model_spec->activation, .fusion = model_spec->fusion, .verdict = verdict};
     mt_case *miniatures = NULL;
     int count = 0;
     *verdict = (mt_fusion_verdict){0};

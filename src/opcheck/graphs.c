@@ -179,7 +179,10 @@ void mt_case_activate(mt_scope s, const mt_case *c)
 void mt_case_add_and_norm(mt_scope s, const mt_case *c)
 {
     mt_value skip = mt_case_input(s, c);
-    mt_value branch = mt_dropout(mt_sub(s, "drop"), widened(s, c), c->rate);
+    mt_value branch = c->without_bias
+                          ? mt_case_variable(s, "branch", mt_case_activation(s), mt_shape_of(s, skip))
+                          : widened(s, c);
+    branch = mt_dropout(mt_sub(s, "drop"), branch, c->rate);
     mt_value sum = mt_add(s, skip, mt_drop_path(mt_sub(s, "path"), branch, c->path_rate));
     mt_case_finish(s, mt_layer_norm(mt_sub(s, "norm"), sum));
     if (c->reads_sum)

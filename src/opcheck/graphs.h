@@ -47,8 +47,8 @@ mt_case_builder mt_case_half_block;
 mt_case_builder mt_case_mlp;
 /* A Linear layer, GELU, and dropout at `rate`. */
 mt_case_builder mt_case_activate;
-/* A Linear layer, dropout at `rate`, drop path at `path_rate`, a residual sum and LayerNorm; see `reads_sum`.
- */
+/* A Linear layer, dropout at `rate`, drop path at `path_rate`, a residual sum and LayerNorm; see `reads_sum`
+ * and `without_bias`. */
 mt_case_builder mt_case_add_and_norm;
 /* Clipping and AdamW on a parameter of `cols` values. This graph has no loss. */
 mt_case_builder mt_case_optimizer;

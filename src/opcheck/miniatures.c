@@ -84,8 +84,10 @@ static mt_case chain_miniature(const mt_graph *graph, const mt_node *node, char 
                  mt_min(shape.tokens, 2),
                  shape.cols};
     c.reads_sum = op == MT_OP_RESIDUAL || (has_norm && input_of(graph, node, 4)->shape.cols > 0);
-    snprintf(name, NAME_BYTES, "%s on %lld x %lld%s", has_norm ? "residual" : "activate", (long long)c.tokens,
-             (long long)c.cols, if_so(has_norm && !c.reads_sum, ", last"));
+    c.without_bias = op == MT_OP_RESIDUAL_GRAD && graph->tensors[node->out[3].id].shape.cols == 0;
+    snprintf(name, NAME_BYTES, "%s on %lld x %lld%s%s", has_norm ? "residual" : "activate",
+             (long long)c.tokens, (long long)c.cols, if_so(has_norm && !c.reads_sum, ", last"),
+             if_so(c.without_bias, ", no bias"));
     return c;
 }
 

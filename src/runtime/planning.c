@@ -1,6 +1,7 @@
 #include "runtime/planning.h"
 
 #include "base/system.h"
+#include "runtime/fusion.h"
 #include "runtime/programs.h"
 
 static const double bytes_per_mib = 1 << 20;
@@ -152,9 +153,12 @@ mt_status mt_plan_job(mt_setup *setup, mt_error *err)
     int cores = mt_usable_cores();
     int64_t workers = backend->queue_depth > 0 ? mt_min(cores, 16) : mt_ceil_div(cores, 4);
     setup->workers = (int)(setup->config.num_workers > 0 ? setup->config.num_workers : workers);
-    MT_TRY(mt_build_programs(setup, setup->config.use_fusion ? backend->fusion : NULL, err));
+    MT_TRY(mt_build_programs(setup, setup->config.use_fusion ? &setup->fusion : NULL, err));
     MT_TRY(survey_data(setup, err));
     MT_TRY(fit_micro_batch(setup, err));
     bool checks = backend->checks_fusion && !setup->options.without_device && !setup->options.backend;
-    return checks ? check_fusion(setup, err) : MT_OK;
+    if (checks)
+        MT_TRY(check_fusion(setup, err));
+    mt_log_fusion(setup);
+    return MT_OK;
 }

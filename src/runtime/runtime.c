@@ -3,6 +3,7 @@
 #include "runtime/algorithm_cache.h"
 #include "runtime/datasets.h"
 #include "runtime/device.h"
+#include "runtime/fusion.h"
 #include "runtime/planning.h"
 #include "runtime/resolve.h"
 #include "runtime/weights.h"
@@ -18,6 +19,7 @@ static mt_status choose_device(mt_setup *setup, mt_engine *engine, mt_error *err
     else if (!job->without_device || strcmp(name, "auto") == 0) /* only trying shows what "auto" is */
         MT_TRY(mt_open_device(name, &setup->device_options, &engine->backend, &engine->device, err));
     setup->backend = engine->backend;
+    setup->fusion = mt_fusion_for(engine->backend, engine->device, job->multiprocessors);
     return MT_OK;
 }
 

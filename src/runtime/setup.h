@@ -52,6 +52,8 @@ typedef struct mt_job_options {
      * kernels are then used unchecked, so that a faulty one shows. */
     const mt_backend *backend;
     mt_device_options device;
+    /* With `without_device`: the multiprocessors of the GPU to plan for, or 0 for the back end's usual. */
+    int64_t multiprocessors;
 } mt_job_options;
 
 /* It points into itself, so it must not be moved. mt_runtime_close releases what it holds. */
@@ -77,6 +79,7 @@ typedef struct mt_setup {
     /* From choosing a device. */
     const mt_backend *backend;
     mt_device_options device_options;
+    mt_fusion fusion; /* the back end's, fitted to the device */
 
     /* From mt_plan_job. */
     int workers; /* threads that read each data set */

@@ -2,6 +2,7 @@
 
 #include "cuda/backend.h"
 #include "runtime/engine.h"
+#include "runtime/fusion.h"
 
 static int64_t loader_bytes(mt_loader_spec spec)
 {
@@ -36,5 +37,6 @@ mt_status mt_size_setup(mt_setup *setup, mt_figure_list *figures, mt_error *err)
                       (double)(setup->backend == &mt_cuda_backend ? list.traffic.launches : list.count));
     mt_figure_add(figures, "buckets", setup->buckets.count);
     mt_figure_add(figures, "micro_batch_size", (double)setup->micro_batch);
+    mt_add_fusion_figures(setup, figures);
     return MT_OK;
 }

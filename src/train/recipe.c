@@ -1,5 +1,7 @@
 #include "train/recipe.h"
 
+#include "train/masks.h"
+
 #include <stdio.h>
 
 enum { VALID_SAMPLES_READ = 64 };
@@ -36,7 +38,8 @@ mt_status mt_recipe_make(const mt_setup *setup, json_t **out, mt_error *err)
                                                    : json_object(),
                   "data", "train_set_list", describe_set(&setup->train_set, &setup->survey), "valid_set_list",
                   describe_set(&setup->valid_set, &valid));
-    return *out ? MT_OK : mt_fail(err, MT_NO_MEMORY, "out of host memory while recording the settings");
+    bool is_whole = json_object_set_new(*out, MT_MASKS_KEY, json_integer(MT_MASK_VERSION)) == 0;
+    return is_whole ? MT_OK : mt_fail(err, MT_NO_MEMORY, "out of host memory while recording the settings");
 }
 
 /* Whether the key is train_epochs, with a change that is allowed: more epochs, or fewer under a constant

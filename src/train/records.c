@@ -2,6 +2,7 @@
 
 #include "checkpoint/folder.h"
 #include "format/algorithm_file.h"
+#include "runtime/fusion.h"
 
 #include <libdeflate.h>
 #ifdef __GLIBC__
@@ -21,14 +22,6 @@ static json_t *describe_buckets(const mt_setup *setup)
                                       setup->survey.deviation[s], "capacities", capacities));
     }
     return axes;
-}
-
-static json_t *describe_fusion(const mt_setup *setup)
-{
-    const mt_fusion_verdict *verdict = &setup->fusion_verdict;
-    return json_pack("{s:b, s:i, s:o?, s:s?}", "on", setup->model_spec.fusion != NULL, "cases_checked",
-                     verdict->cases, "largest_error", verdict->cases > 0 ? json_real(verdict->error) : NULL,
-                     "mismatch", *verdict->mismatch ? verdict->mismatch : NULL);
 }
 
 /* Saves `value` and releases it. NULL stands for a value that ran out of memory. */
@@ -88,7 +81,7 @@ mt_status mt_records_write(const mt_engine *engine, json_t *recipe, mt_error *er
                   MT_ORIGIN_KEY, (json_int_t)setup->start.origin_checksum);
     json_t *record = json_pack("{s:s, s:s, s:I, s:I, s:o, s:o, s:o*}", MT_RECORD_KEY, mt_version(), "device",
                                device, "arena_bytes", (json_int_t)setup->plan.bytes, "micro_batch_size",
-                               (json_int_t)setup->micro_batch, "fusion", describe_fusion(setup), "buckets",
+                               (json_int_t)setup->micro_batch, "fusion", mt_describe_fusion(setup), "buckets",
                                describe_buckets(setup), engine->backend->name, of_device);
     mt_status status = save(setup->config.save_dir, MT_RUN_RECORD, record, err);
     if (status == MT_OK)

@@ -1,5 +1,6 @@
 #include "train/resume.h"
 
+#include "train/masks.h"
 #include "train/recipe.h"
 #include "train/records.h"
 
@@ -116,6 +117,8 @@ mt_status mt_resume_place(mt_run *run, mt_error *err)
         MT_TRY(check_sameness(run, err));
     else if (setup->start.kind == MT_START_BRANCH)
         branch(run);
+    if (setup->start.kind >= MT_START_BRANCH)
+        mt_log_if_masks_differ(setup);
     run->best_in_folder = setup->start.kind == MT_START_CONTINUE ? best_in_folder(c) : INFINITY;
     mt_loader_spec loader = mt_setup_train_loader(setup);
     int64_t epoch_samples = mt_epoch_samples(&loader.stream);

@@ -41,7 +41,8 @@ void mt_reference_residual_grad(const mt_operands *o)
     for (int64_t i = 0; i < mt_values(&call->in[0]); i++) {
         o->out[0][i] += mt_values(&call->in[4]) > 0 ? o->in[4][i] : 0;
         double dbranch = o->out[0][i] * chain_factor(call, i);
-        o->out[3][i % call->in[0].cols] += dbranch;
+        if (mt_values(&call->out[3]) > 0)
+            o->out[3][i % call->in[0].cols] += dbranch;
         if (mt_values(&call->out[4]) > 0)
             o->out[4][i] = dbranch;
     }

@@ -138,6 +138,7 @@ static void residual_grad_rows(const mt_cpu_job *job, mt_range rows)
     const norm n = norm_of(call, &call->in[3], NULL);
     const operand sums = own_sums(&call->out[5], rows);
     const operand exact = floats_at(rows.scratch);
+    const bool has_bias = call->out[3].cols > 0;
     row_mask mask = start_mask(call);
     for (int64_t row = rows.begin; row < rows.end; row++) {
         move_mask(&mask, call, row);
@@ -152,14 +153,15 @@ static void residual_grad_rows(const mt_cpu_job *job, mt_range rows)
             d = mask.path * masked(mask, j, d);
             if (dbranch.data)
                 store(dbranch, j, n.cols - j, d);
-            add_to(sums, 2 * n.cols + j, n.cols - j, d);
+            if (has_bias)
+                add_to(sums, 2 * n.cols + j, n.cols - j, d);
         }
     }
 }
 
 void ISA(residual_grad)(const mt_cpu_job *job)
 {
-    sum_over_rows(job, residual_grad_rows, 3);
+    sum_over_rows(job, residual_grad_rows, job->call->out[3].cols > 0 ? 3 : 2);
 }
 
 static void normalise_rows(const mt_cpu_job *job, mt_range rows)

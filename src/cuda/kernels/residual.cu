@@ -186,7 +186,7 @@ __global__ void __launch_bounds__(BLOCK, 2) residual_grad_kernel(ResidualGradien
     for (int group = 0; group < GROUPS; group++)
         of_threads[group].set(sums[group]);
     __syncthreads();
-    for (int group = 0; group < GROUPS; group++)
+    for (int group = 0; group < l.groups; group++)
         for (int column = static_cast<int>(threadIdx.x); column < l.cols; column += BLOCK)
             k.to.put(l, blockIdx.x, group, column, of_threads[group].of_column(column, l.lanes));
 }
@@ -230,7 +230,8 @@ void mt_launch_residual_grad(mt_queue *queue, const mt_call *call)
     const mt_view *in = call->in;
     const mt_view *out = call->out;
     int64_t cols = in[0].cols;
-    ResidualGradient k = {sum_layout(mt_rows(&in[0]), cols, GROUPS, lanes_for(cols, BLOCK), 1, out[5].tokens),
+    int64_t groups = out[5].cols / cols; /* without BRANCH_BIAS if the branch ends in no Linear layer */
+    ResidualGradient k = {sum_layout(mt_rows(&in[0]), cols, groups, lanes_for(cols, BLOCK), 1, out[5].tokens),
                           operand_of(in[0]),
                           operand_of(in[1]),
                           operand_of(in[3]),

@@ -61,6 +61,7 @@ static mt_status start(step *s, mt_settings *settings, const char *scenes, mt_er
     if (!mt_settings_has(settings, "train_set_list"))
         MT_TRY(mt_settings_set(settings, "train_set_list", scenes, err));
     mt_job_options needs = {.train_set = MT_REQUIRED, .trains = true, .without_device = true};
+    needs.multiprocessors = s->card->multiprocessors;
     MT_TRY(mt_invocation_start(&s->call, needs, MT_STAGE_PLAN, err));
     const mt_setup *setup = &s->call.runtime.setup;
     s->arena = mmap(NULL, (size_t)setup->plan.bytes, PROT_READ | PROT_WRITE,
