@@ -56,6 +56,14 @@ static mt_status largest_fit(mt_setup *setup, int64_t too_large, int64_t *larges
     return MT_OK;
 }
 
+/* The micro-batch size of the run in save_dir, if the job continues it and names no size; else 0. */
+static int64_t size_so_far(const mt_setup *setup)
+{
+    const json_t *resolved = json_object_get(setup->start.recipe, "resolved");
+    bool is_kept = setup->start.kind == MT_START_CONTINUE && setup->config.micro_batch_size == 0;
+    return is_kept ? json_integer_value(json_object_get(resolved, "micro_batch_size")) : 0;
+}
+
 static mt_status fit_micro_batch(mt_setup *setup, mt_error *err)
 {
     const mt_config *c = &setup->config;
@@ -63,7 +71,11 @@ static mt_status fit_micro_batch(mt_setup *setup, mt_error *err)
         main_set(setup)->count > 0 ? mt_min(c->batch_size, main_set(setup)->count) : c->batch_size;
     int64_t wanted = c->micro_batch_size > 0 ? mt_min(c->micro_batch_size, batch) : batch;
     bool fits = false;
-    MT_TRY(plan_for(setup, wanted, &fits, err));
+    /* The arena's size follows the card and the release, but a run must keep its split. */
+    if (size_so_far(setup) > 0 && size_so_far(setup) < wanted)
+        MT_TRY(plan_for(setup, size_so_far(setup), &fits, err));
+    if (!fits)
+        MT_TRY(plan_for(setup, wanted, &fits, err));
     if (fits)
         return MT_OK;
     double wanted_mib = (double)setup->plan.bytes / bytes_per_mib;

@@ -6,7 +6,7 @@
  *   CPU   vectors of 4, 8 and 16; panels of 32 and 64; blocks of 48 queries and of 96 and 128 rows;
  *         gradient tiles of 256; tasks of 16,384 values
  *   GPU   loads of 8; warps and tiles of 32; blocks of 256; split-K for long sums;
- *         tensor-core tiles of 16, in blocks of 64 and 128 rows */
+ *         tensor-core tiles of 16, in blocks of 64 and 128 rows; Mixers padded to 32, 64 and 128 */
 #include "selftest/cases.h"
 
 #include "opcheck/graphs.h"
@@ -380,6 +380,23 @@ const mt_case mt_cases[] = {
     {"mixer 33/17, cols",                  mt_case_half_block, {{3, 4}},       17,  33,  31, FUSED, .rate = 0.2},
     {"mixer 17/33, tokens",                mt_case_half_block, {{3}},          33,  17,  15, FUSED, .over_tokens = true},
     {"mixer 6/2, many elements",           mt_case_half_block, {{400, 301}},    2,   6,   5, FUSED, .rate = 0.2},
+    {"mixer 8/16, tokens, drop path",      mt_case_half_block, {{5, 4, 6, 3, 7}, 2}, 16, 8, 4, FUSED, .over_tokens = true, .path_rate = 0.4, .most_parts = 2},
+    {"mixer 29/13, tokens, 4 chunks",      mt_case_half_block, {{3, 2, 4, 1}, 1}, 13, 29, 115, FUSED, .over_tokens = true, .rate = 0.2, .path_rate = 0.4, .most_parts = 1},
+    {"mixer 29/13, cols, 4 chunks",        mt_case_half_block, {{6, 5, 7, 4}, 1}, 13, 29, 115, FUSED, .rate = 0.2, .path_rate = 0.4, .most_parts = 1},
+    {"mixer 23/49, tokens, 2 chunks",      mt_case_half_block, {{2, 1, 2, 1}},  49,  23,  67, FUSED, .over_tokens = true, .rate = 0.2, .path_rate = 0.4, .most_parts = 1},
+    {"mixer 43/9, cols, 2 chunks",         mt_case_half_block, {{6, 5, 4}, 1},   9,  43,  86, FUSED, .rate = 0.2, .most_parts = 1},
+    {"mixer 44/24, tokens, 3 chunks",      mt_case_half_block, {{2, 1, 1, 1}, 1}, 24, 44,  72, FUSED, .over_tokens = true, .rate = 0.1, .most_parts = 1},
+    {"mixer 64/16, cols, 4 whole chunks",  mt_case_half_block, {{3, 2, 3, 2}},  16,  64, 256, FUSED, .path_rate = 0.4, .most_parts = 1},
+    {"mixer 50/35, tokens, 3 chunks",      mt_case_half_block, {{1, 1, 1}},     35,  50, 129, FUSED, .over_tokens = true, .path_rate = 0.4, .most_parts = 1},
+    {"mixer 120/24, tokens, dropout",      mt_case_half_block, {{1, 1, 1}, 1},  24, 120,  24, FUSED, .over_tokens = true, .rate = 0.2, .path_rate = 0.4, .most_parts = 1},
+    {"mixer 65/31, tokens, 2 chunks",      mt_case_half_block, {{2, 1}},        31,  65,  33, FUSED, .over_tokens = true, .rate = 0.2},
+    {"mixer 127/63, tokens, 2 chunks",     mt_case_half_block, {{1, 1}},        63, 127,  65, FUSED, .over_tokens = true, .rate = 0.1, .most_parts = 1},
+    {"mixer 97/11, cols, 4 chunks",        mt_case_half_block, {{2, 2, 1, 2}},  11,  97, 387, FUSED, .rate = 0.1, .path_rate = 0.4, .most_parts = 1},
+    {"mixer 1/1, tokens",                  mt_case_half_block, {{2, 3}},         1,   1,   1, FUSED, .over_tokens = true},
+    {"mlp, 3 x 7 to 70 to 19, no dx",      mt_case_mlp,        {{50, 41}},       3,   7,  70, FUSED, .outputs = 19, .without_dx = true, .rate = 0.2, .most_parts = 1},
+    {"mlp, 7 x 100 to 130 to 66",          mt_case_mlp,        {{6, 5}, 1},      7, 100, 130, FUSED, .outputs = 66, .rate = 0.2, .most_parts = 2},
+    {"mlp, 21 tokens to 70 to 5",          mt_case_mlp,        {{2, 1}},        21,  99,  70, FUSED, .outputs = 5, .over_tokens = true, .rate = 0.2, .most_parts = 1},
+    {"mlp, 64 tokens to 75 to 3, no dx",   mt_case_mlp,        {{2, 1}},        64,  36,  75, FUSED, .outputs = 3, .over_tokens = true, .without_dx = true},
     {"mlp, 20 x 8 to 32, no dx",           mt_case_mlp,        {{5, 4}, 2},    20,   8,  32, FUSED, .outputs = 32, .without_dx = true, .most_parts = 2},
     {"mlp, 31 x 16 to 32, dropout",        mt_case_mlp,        {{2, 1}},       31,  16,  32, FUSED, .outputs = 32, .rate = 0.3},
     {"mlp, 40 x 8 to 128, no dx",          mt_case_mlp,        {{2}, 1},       40,   8, 128, FUSED, .outputs = 128, .without_dx = true, .most_parts = 2},
@@ -436,6 +453,8 @@ const mt_case mt_cases[] = {
     {"add and norm, long parts",           mt_case_add_and_norm, {{300, 215}},    1,  520, FUSED, .rate = 0.1, .path_rate = 0.3},
     {"add and norm, far from 0",           mt_case_add_and_norm, {{6}},           1,   40, FUSED, .mean = 30},
     {"add and norm, summed in parts",      mt_case_add_and_norm, {{300, 200, 201}}, 1, 24, FUSED, .rate = 0.2, .path_rate = 0.3, .reads_sum = true},
+    {"add and norm, no bias",              mt_case_add_and_norm, {{2, 3, 1, 4}, 2}, 3, 10, FUSED, .rate = 0.3, .path_rate = 0.5, .without_bias = true},
+    {"add and norm, no bias, bare",        mt_case_add_and_norm, {{300, 201}},    1,   24, FUSED, .reads_sum = true, .without_bias = true},
     {"add and norm, no rows",              mt_case_add_and_norm, {{0}},           2,    8, FUSED, .rate = 0.2},
 
     {"adamw, first update",                mt_case_optimizer, .cols = 100},

@@ -1,4 +1,4 @@
-TESTS += tests/cuda/test_machines.py tests/cuda/test_plan.py tests/cuda/test_tuning.py
+TESTS += tests/cuda/test_machines.py tests/cuda/test_plan.py tests/cuda/test_tuning.py tests/cuda/test_mixer_sizes.py
 
 if HAVE_GPUSIM
 check_PROGRAMS += tests/cuda/test_cuda tests/cuda/test_large_offsets

@@ -2,12 +2,16 @@
  *
  * The stand-in runs blocks and threads in a seeded order, so a race or an unordered sum shows as
  * other bits under another seed. The dropout cases hold these masks to the same reference as the CPU's. */
+#include "base/random.h"
 #include "cpu/backend.h"
 #include "cuda/backend.h"
 #include "gpusim/gpusim.h"
 #include "opcheck/graphs.h"
 #include "reference/judge.h"
 #include "support/suite.h"
+
+#include <stdio.h>
+#include <stdlib.h>
 
 /* With no elements, no keys or no update, kernels are left out or return early; plans do not follow that. */
 static bool has_full_work(const mt_op_check *check, const mt_call *call)
@@ -96,6 +100,44 @@ START_TEST(gemms_match_it_without_epilogues)
 }
 END_TEST
 
+static int64_t up_to(mt_random *random, int64_t most)
+{
+    return 1 + mt_random_below(random, most);
+}
+
+/* A size from 1 to `most`. Half of them are whole 16-byte units, which kernels move in another way. */
+static int64_t size_up_to(mt_random *random, int64_t most)
+{
+    return mt_random_below(random, 2) ? up_to(random, most) : 8 * up_to(random, most / 8);
+}
+
+/* Any form that the GPU must fuse. A failure prints the sizes, as the case's name. */
+START_TEST(a_mixer_of_random_sizes_matches_the_reference)
+{
+    mt_random random = mt_random_start(1, "mixer sizes", (uint64_t)_i);
+    char name[160];
+    mt_case c = {name, _i % 4 < 2 ? mt_case_half_block : mt_case_mlp, .fused = true, .over_tokens = _i % 2};
+    bool is_residual = c.build == mt_case_half_block;
+    c.tokens = size_up_to(&random, 64);
+    c.cols = size_up_to(&random, 16 << up_to(&random, 3));
+    int64_t inputs = c.over_tokens ? c.tokens : c.cols;
+    c.count = up_to(&random, 4 * inputs);
+    c.outputs = is_residual ? inputs : size_up_to(&random, c.over_tokens ? 64 : 128);
+    for (int sample = 0; sample < 3; sample++)
+        c.rows.of_sample[sample] = up_to(&random, 2);
+    c.rows.padding = mt_random_below(&random, 2);
+    c.most_parts = up_to(&random, 3);
+    c.rate = 0.2 * (double)mt_random_below(&random, 2);
+    c.path_rate = is_residual ? 0.3 * (double)mt_random_below(&random, 2) : 0;
+    c.without_dx = !is_residual && mt_random_below(&random, 3) == 0;
+    snprintf(name, sizeof name, "random mixer %d, on %lld x %lld, over %s to %lld to %lld", _i,
+             (long long)c.tokens, (long long)c.cols, c.over_tokens ? "tokens" : "cols", (long long)c.count,
+             (long long)c.outputs);
+    ck_assert_msg(mt_case_arises(&c, MT_BF16, &mt_cuda_fusion), "%s is not fused", name);
+    check_case(&c, GPUSIM_EPILOGUES_OFFERED);
+}
+END_TEST
+
 Suite *mt_test_suite(void)
 {
     Suite *suite = suite_create("ops on the GPU stand-in");
@@ -108,6 +150,10 @@ Suite *mt_test_suite(void)
     for (int i = 0; i < mt_case_count; i++)
         if (mt_cases[i].build == mt_case_linear)
             tcase_add_loop_test(cases, gemms_match_it_without_epilogues, i, i + 1);
+    TCase *random = tcase_create("random");
+    tcase_add_loop_test(random, a_mixer_of_random_sizes_matches_the_reference, 0,
+                        getenv("MT_THOROUGH") ? 400 : 24);
+    suite_add_tcase(suite, random);
     suite_add_tcase(suite, cases);
     suite_add_tcase(suite, fused);
     return suite;

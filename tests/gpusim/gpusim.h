@@ -83,7 +83,8 @@ typedef struct gpusim_counters {
     GPUSIM_COUNTERS(GPUSIM_COUNTER_FIELD)
 } gpusim_counters;
 
-/* At exit, the file named by GPUSIM_REPORT gets the lines "COUNTER VALUE", "kernel RUNS NAME" and
+/* At exit, the file named by GPUSIM_REPORT gets the lines "COUNTER VALUE", "kernel RUNS NAME",
+ * "grid MOST_BLOCKS NAME" and
  * "call NUMBER FUNCTION". */
 gpusim_counters gpusim_read_counters(void);
 

@@ -103,6 +103,9 @@ static void run_launch(gpusim_work *work)
 {
     gpusim_launch *launch = (gpusim_launch *)work;
     gpusim_linked_executor.run_grid(launch);
+    int64_t blocks = (int64_t)launch->grid.x * launch->grid.y * launch->grid.z;
+    if (blocks > launch->kernel->largest_grid)
+        launch->kernel->largest_grid = blocks;
     launch->kernel->runs++;
     gpusim_tally.kernels_run++;
 }
@@ -156,6 +159,8 @@ void gpusim_print_kernel_runs(FILE *file)
 {
     for (const gpusim_kernel *kernel = kernels; kernel; kernel = kernel->next)
         fprintf(file, "kernel %" PRId64 " %s\n", kernel->runs, kernel->name);
+    for (const gpusim_kernel *kernel = kernels; kernel; kernel = kernel->next)
+        fprintf(file, "grid %" PRId64 " %s\n", kernel->largest_grid, kernel->name);
 }
 
 void gpusim_reset_kernels(void)

@@ -18,6 +18,7 @@ typedef struct gpusim_kernel {
     size_t dynamic_shared_limit;
     bool opted_in;
     int64_t runs;
+    int64_t largest_grid; /* the most blocks in any of those runs */
 } gpusim_kernel;
 
 typedef struct gpusim_launch {

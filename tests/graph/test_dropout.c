@@ -2,6 +2,7 @@
  *
  * They are read from the CPU back end. Both back ends are held to the reference's masks elsewhere.
  * The seeds are fixed, and a count may be 4.5 standard deviations off. */
+#include "base/dropout.h"
 #include "cpu/backend.h"
 #include "opcheck/graphs.h"
 #include "reference/judge.h"
@@ -86,7 +87,7 @@ static void assert_share(int hits, int tries, double chance, const char *what)
                   what, hits, tries, tries * chance);
 }
 
-static const double rates[] = {0.02, 0.1, 0.5, 0.9};
+static const double rates[] = {1e-6, 0.001, 0.02, 0.1, 0.5, 0.9, 0.999};
 
 START_TEST(drops_at_its_rate_and_scales_the_rest)
 {
@@ -94,16 +95,18 @@ START_TEST(drops_at_its_rate_and_scales_the_rest)
     static float factors[VALUES];
     kind k = _i % KINDS;
     double rate = rates[_i / KINDS];
+    double true_rate = (double)mt_drop_threshold((float)rate) / MT_DROP_LEVELS;
     int dropped = 0, misscaled = 0;
     circumstances c = usual;
     for (c.step_key = 0; c.step_key < STEPS; c.step_key++) {
         read_mask(k, rate, c, factors);
         for (int i = 0; i < VALUES; i++) {
             dropped += factors[i] == 0 && i % stride_of(k) == 0;
-            misscaled += factors[i] != 0 && !(fabs(factors[i] * (1 - rate) - 1) < 5e-7);
+            misscaled += factors[i] != 0 && !(fabs(factors[i] * (1 - true_rate) - 1) < 5e-7);
         }
     }
-    assert_share(dropped, STEPS * VALUES / stride_of(k), rate, "dropped");
+    assert_share(dropped, STEPS * VALUES / stride_of(k), true_rate, "dropped");
+    ck_assert_double_eq_tol(true_rate, rate, 1.0 / MT_DROP_LEVELS);
     ck_assert_int_eq(misscaled, 0);
 }
 END_TEST
@@ -149,7 +152,7 @@ START_TEST(values_of_one_mask_are_independent)
     circumstances c = usual;
     c.slots = 8;
     read_mask(_i ? IN_ATTENTION : PER_VALUE, 0.5, c, factors);
-    const int lags[] = {1, 2, 16, SIZE - 1, SIZE, SIZE + 1, 8 * SIZE};
+    const int lags[] = {1, 2, 3, 4, 16, SIZE - 1, SIZE, SIZE + 1, 8 * SIZE};
     for (int i = 0; i < MT_COUNT(lags); i++)
         assert_share(agreements(factors, factors + lags[i], VALUES - lags[i], 1), VALUES - lags[i], 0.5,
                      "equal to a later value");

@@ -3,6 +3,8 @@
  * Both run in the float64 reference, so this tests the builders and mt_fuse, and no kernel. */
 #include "cpu/backend.h"
 #include "cuda/backend.h"
+#include "cuda/mixer_sizes.h"
+#include "layers/layers.h"
 #include "opcheck/graphs.h"
 #include "reference/judge.h"
 #include "support/suite.h"
@@ -167,6 +169,55 @@ START_TEST(the_cases_reach_every_op_that_a_back_end_offers)
 }
 END_TEST
 
+/* Each of the GPU's shapes needs a case of unaligned sizes whose hidden layer ends in part of a chunk. */
+START_TEST(the_cases_reach_every_shape_of_gpu_mixer)
+{
+    static const struct {
+        int64_t channels, width; /* padded; `channels` is 0 over cols */
+    } shapes[] = {{0, 32}, {0, 64}, {0, 128}, {32, 32}, {64, 32}, {128, 32}, {32, 64}, {64, 64}, {128, 64}};
+    int reached = 0;
+    for (const mt_case *c = mt_cases; c < mt_cases + mt_case_count; c++) {
+        if (c->build != mt_case_half_block)
+            continue;
+        int64_t out = c->over_tokens ? c->tokens : c->cols;
+        mt_mixer_form form = {MT_BF16, c->tokens, c->cols, c->count, out, c->over_tokens, true};
+        int64_t width = mt_mixer_width(&form);
+        reached += (c->over_tokens ? mt_mixer_padded(c->cols) : 0) == shapes[_i].channels &&
+                   width == shapes[_i].width && c->cols % 8 != 0 && c->count > width && c->count % width != 0;
+    }
+    ck_assert_int_gt(reached, 0);
+}
+END_TEST
+
+static void two_half_blocks(mt_scope s, const mt_case *c)
+{
+    mt_value x = mt_layer_norm(mt_sub(s, "first"), mt_case_input(s, c));
+    for (int half = 0; half < 2; half++) {
+        mt_scope mlp = mt_sub(s, "%d", half);
+        mt_residual_spec spec = {c->count, half == 0, c->rate, c->path_rate};
+        x = mt_residual_mlp(mt_sub(mlp, "norm"), mlp, x, spec);
+    }
+    mt_case_finish(s, mt_layer_norm(mt_sub(s, "last"), x));
+}
+
+START_TEST(a_mixer_beyond_the_fused_sizes_keeps_its_chains)
+{
+    const mt_case spec = {"wide", two_half_blocks, {{1, 1, 1}},      65,           130,
+                          9,      .rate = 0.2,     .path_rate = 0.4, .fused = true};
+    mt_op_check check;
+    int calls[MT_OP_COUNT] = {0};
+    mt_start_check(&check, &spec, MT_BF16, &mt_cuda_fusion);
+    for (int i = 0; i < check.list.count; i++)
+        calls[check.list.calls[i].op]++;
+    mt_op_check_free(&check);
+    ck_assert_int_eq(calls[MT_OP_MIXER], 0);
+    ck_assert_int_eq(calls[MT_OP_DROPOUT] + calls[MT_OP_GELU] + calls[MT_OP_GELU_GRAD] + calls[MT_OP_ADD], 0);
+    ck_assert_int_eq(calls[MT_OP_ACTIVATE] + calls[MT_OP_ACTIVATE_GRAD], 4);
+    ck_assert_int_eq(calls[MT_OP_RESIDUAL] + calls[MT_OP_RESIDUAL_GRAD], 5);
+    assert_fusion_changes_nothing(&spec, &mt_cuda_fusion);
+}
+END_TEST
+
 Suite *mt_test_suite(void)
 {
     Suite *suite = suite_create("fusion");
@@ -178,6 +229,8 @@ Suite *mt_test_suite(void)
     tcase_add_loop_test(graphs, a_value_with_another_reader_is_still_stored, 1, 2 * (PATH_DROPPED + 1));
     tcase_add_test(graphs, a_chain_wider_than_the_back_end_takes_stays_plain);
     tcase_add_loop_test(graphs, the_cases_reach_every_op_that_a_back_end_offers, 0, 4);
+    tcase_add_loop_test(graphs, the_cases_reach_every_shape_of_gpu_mixer, 0, 9);
+    tcase_add_test(graphs, a_mixer_beyond_the_fused_sizes_keeps_its_chains);
     suite_add_tcase(suite, graphs);
     return suite;
 }

@@ -40,8 +40,9 @@ class StartUpCheck(harness.OnStandIn, harness.Test):
 
     def test_nothing_is_checked_without_fusion_or_on_the_cpu(self):
         unchecked = {"cases_checked": 0, "largest_error": None, "mismatch": None}
-        self.assertEqual(self.record(**PLAIN), unchecked | {"on": False})
-        self.assertEqual(self.record(device="cpu"), unchecked | {"on": True})
+        for flags, is_on in ((PLAIN, False), ({"device": "cpu"}, True)):
+            record = self.record(**flags)
+            self.assertEqual(record, record | unchecked | {"on": is_on})
 
     def test_a_mismatch_is_said_and_recorded_and_the_run_is_the_plain_one(self):
         with spoilt("mixer_grad:3"):
@@ -51,6 +52,8 @@ class StartUpCheck(harness.OnStandIn, harness.Test):
         self.assertFalse(record["fusion"]["on"])
         self.assertRegex(record["fusion"]["mismatch"], "^mixer on .*: the gradient of w2 is off")
         self.assertIn(f"{FUSION_REFUSED}: {record['fusion']['mismatch']}", said)
+        self.assertRegex(said, r"\b0 of \d+ Mixer layers are fused\n.*failed the start-up check")
+        self.assertIn("failed the start-up check", record["fusion"]["not_fused"][0]["reason"])
         self.assertEqual(record["arena_bytes"], read_json(plain / "run.json")["arena_bytes"])
         self.assertTrue(
             harness.Tensors(run / "latest.safetensors") == harness.Tensors(plain / "latest.safetensors")

@@ -173,10 +173,14 @@ class Report:
         lines = [line.split(maxsplit=2) for line in path.read_text().splitlines()]
         self.counters = {words[0]: int(words[1]) for words in lines if len(words) == 2}
         self.kernels = {words[2]: int(words[1]) for words in lines if words[0] == "kernel"}
+        self.grids = {words[2]: int(words[1]) for words in lines if words[0] == "grid"}
         self.calls = [words[2] for words in lines if words[0] == "call"]
 
     def runs_of(self, kernel):
         return sum(runs for name, runs in self.kernels.items() if kernel in name)
+
+    def largest_grid_of(self, kernel):
+        return max(blocks for name, blocks in self.grids.items() if kernel in name)
 
 
 class Program:

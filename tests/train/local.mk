@@ -10,3 +10,4 @@ tests_train_test_api_sim_DEPENDENCIES = $(sim_suite_objects)
 tests_train_test_api_sim_LDADD = $(sim_suite_ldadd)
 tests_train_test_api_sim_LDFLAGS = $(sim_ldflags)
 endif
+TESTS += tests/train/test_going_on.py

@@ -310,16 +310,24 @@ class Format(harness.Test):
 
     def test_version_2_still_resumes(self):
         """tests/fixtures/case/README.md says how the file was made."""
-        flags = {"config": CASE / "checkpoint-format-2.json", "max_steps": 6}
+        flags = {"config": CASE / "checkpoint-format-2-no-dropout.json", "max_steps": 6}
         resumed, whole = (
-            self.trainer.train(resume_model_path=CHECKPOINT, **flags),
+            self.trainer.train(
+                resume_model_path=CASE / "checkpoint-format-2-no-dropout.safetensors", **flags
+            ),
             self.trainer.train(**flags),
         )
         self.assert_close(column(resumed, "loss"), column(whole, "loss")[3:], 1e-5)
         got, want = (Tensors(folder / "latest.safetensors").joined("") for folder in (resumed, whole))
         self.assertLess(harness.relative_error(got, want), 1e-4)
 
-        # A folder that it was left in goes on too, so its fingerprints and settings still compare equal.
+    def test_a_folder_of_version_2_goes_on(self):
+        """Its fingerprints and settings still compare equal."""
+        flags = {"config": CASE / "checkpoint-format-2.json", "max_steps": 6}
+        resumed = self.trainer.train(resume_model_path=CHECKPOINT, **flags)
+        self.assertEqual(column(resumed, "step"), [4, 5, 6])
+        as_read = self.trainer.train(resume_model_path=CHECKPOINT, **flags | {"max_steps": 3})
+        self.assertTrue(Tensors(as_read / "latest.safetensors") == Tensors(CHECKPOINT))
         old = self.write_json("old/run.json", {"mixtrain": "0.1.0"}).parent
         shutil.copy(CHECKPOINT, old / "latest.safetensors")
         self.trainer.run(save_dir=old, **flags)

@@ -152,7 +152,8 @@ static const struct {
     {touch_device_memory, false, "host code touched device memory"},
     {misspell_a_card, false, "GPUSIM_CARD cannot be 'sm90'"},
     {overflow_a_size, false, "GPUSIM_MEMORY cannot be"},
-    {ask_for_a_report, true, "live_objects 1\nkernel 1 add\ncall 1 cudaMalloc\ncall 2 cudaLaunchKernel\n"},
+    {ask_for_a_report, true,
+     "live_objects 1\nkernel 1 add\ngrid 1 add\ncall 1 cudaMalloc\ncall 2 cudaLaunchKernel\n"},
 };
 
 START_TEST(a_process_ends_with_its_message)
