@@ -3,7 +3,7 @@
  *
  * The keys are fixed, and a statistic may be 4.5 standard deviations off. */
 #include "base/dropout.h"
-#include "base/memory.h"
+#include "base/error.h"
 #include "support/suite.h"
 
 static const double most_deviations = 4.5;
