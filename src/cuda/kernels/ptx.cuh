@@ -56,11 +56,11 @@ __device__ __forceinline__ int unhoisted(int value)
 __device__ __forceinline__ uint32_t pair_fma(uint32_t a, uint32_t b, uint32_t c)
 {
 #ifdef MT_GPUSIM
-    auto half = [&](int shift) {
+    auto result_at = [&](int shift) {
         auto value = [&](uint32_t pair) { return mt_from_bf16(static_cast<mt_bf16>(pair >> shift)); };
         return static_cast<uint32_t>(mt_to_bf16(value(a) * value(b) + value(c))) << shift;
     };
-    return half(0) | half(16);
+    return result_at(0) | result_at(16);
 #else
     uint32_t result;
     asm("fma.rn.bf16x2 %0, %1, %2, %3;" : "=r"(result) : "r"(a), "r"(b), "r"(c));
