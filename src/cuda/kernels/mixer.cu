@@ -88,17 +88,17 @@ __device__ __forceinline__ void drop_hidden(Layer<S> &hidden, const Seeds<S> &se
 #pragma unroll
     for (int d = 0; d < DEPTH<S>; d++)
 #pragma unroll
-        for (int half = 0; half < 2; half++) {
+        for (int i = 0; i < 2; i++) {
             uint32_t seed =
-                dropout.hidden_seed(seeds, my_first_row<S>() + d * SIDE, Square::down(2 * half),
+                dropout.hidden_seed(seeds, my_first_row<S>() + d * SIDE, Square::down(2 * i),
                                     static_cast<unsigned>(chunk) / MT_DROP_GROUP + threadIdx.x % 4);
 #pragma unroll
             for (int slice = 0; slice < S::SLICES; slice++) {
                 uint32_t state = dropout.state_of(mt_drop_seed(seed, slice * SIDE / MT_DROP_GROUP));
                 uint32_t first = dropout.decisions(state, false);
                 uint32_t second = dropout.decisions(state, true);
-                hidden[d][slice][half] &= spread_signs<Halves::LOW_LOW>(first, second);
-                hidden[d][slice][half + 2] &= spread_signs<Halves::HIGH_HIGH>(first, second);
+                hidden[d][slice][i] &= spread_signs<Halves::LOW_LOW>(first, second);
+                hidden[d][slice][i + 2] &= spread_signs<Halves::HIGH_HIGH>(first, second);
             }
         }
 }

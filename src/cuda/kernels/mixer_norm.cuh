@@ -17,16 +17,16 @@ template <int LANES, int COUNT> struct LinePairs {
     static __device__ LinePairs sum(float2 (&terms)[COUNT])
     {
 #pragma unroll
-        for (int half = COUNT / 2; half > 0; half /= 2) {
-            int distance = half * (LANES / COUNT);
+        for (int kept = COUNT / 2; kept > 0; kept /= 2) {
+            int distance = kept * (LANES / COUNT);
             bool is_upper = (threadIdx.x & distance) != 0;
             auto exchange = [&](float lower, float upper) {
                 return (is_upper ? upper : lower) +
                        __shfl_xor_sync(WHOLE_WARP, is_upper ? lower : upper, distance);
             };
 #pragma unroll
-            for (int i = 0; i < half; i++)
-                terms[i] = {exchange(terms[i].x, terms[i + half].x), exchange(terms[i].y, terms[i + half].y)};
+            for (int i = 0; i < kept; i++)
+                terms[i] = {exchange(terms[i].x, terms[i + kept].x), exchange(terms[i].y, terms[i + kept].y)};
         }
         return {{group_sum(terms[0].x, LANES / COUNT), group_sum(terms[0].y, LANES / COUNT)}};
     }
