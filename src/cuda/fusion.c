@@ -29,6 +29,11 @@ static int64_t mixer_parts(const mt_fusion *fusion, const mt_mixer_form *form)
     return fusion->multiprocessors;
 }
 
+static bool mixer_has_chunks(const mt_mixer_form *form)
+{
+    return form->hidden > mt_mixer_width(form);
+}
+
 static bool takes_attention(mt_dtype type, int64_t head_size)
 {
     return type == MT_BF16 && (head_size == 16 || head_size == 32 || head_size == 64);
@@ -37,6 +42,7 @@ static bool takes_attention(mt_dtype type, int64_t head_size)
 const mt_fusion mt_cuda_fusion = {
     .mixer_obstacle = mixer_obstacle,
     .mixer_parts = mixer_parts,
+    .mixer_has_chunks = mixer_has_chunks,
     .multiprocessors = USUAL_MULTIPROCESSORS,
     .takes_attention = takes_attention,
     .widest_residual = MT_WIDEST_RESIDUAL,

@@ -25,6 +25,9 @@ typedef struct mt_fusion {
     /* The most partial sums into which that kernel cuts the parameters' gradients, which sizes their
      * scratch. */
     int64_t (*mixer_parts)(const struct mt_fusion *fusion, const mt_mixer_form *form);
+    /* Whether that kernel takes the hidden units in several chunks, and so adds to its own result. May be
+     * NULL, for never. */
+    bool (*mixer_has_chunks)(const mt_mixer_form *form);
     /* The streaming multiprocessors (SMs) that a GPU's Mixer kernels are to fill; 0 for the CPU. */
     int64_t multiprocessors;
     /* Whether a fused Mixer stores fc1's result for the backward pass, instead of recomputing it. */

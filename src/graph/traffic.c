@@ -20,8 +20,9 @@ void mt_traffic_add(mt_traffic *sum, const mt_call *call, int64_t bias_offset)
         list = gemm_then_bias;
     uint32_t unread = call->attributes.rate > 0 || call->attributes.path_rate > 0 ? 0 : op->dropout_inputs;
     for (const mt_launch_access *l = list; l < list + MT_MAX_LAUNCHES && l->results_written; l++) {
+        uint32_t reread = l == list && call->attributes.has_chunks ? 1 : 0;
         double bytes = bytes_of(call->in, call->in_count, l->inputs_read & ~unread) +
-                       bytes_of(call->out, call->out_count, l->results_read) +
+                       bytes_of(call->out, call->out_count, l->results_read | reread) +
                        bytes_of(call->out, call->out_count, l->results_written);
         sum->launches++;
         sum->bytes += bytes;
