@@ -14,9 +14,9 @@ namespace
 constexpr int RESIDENT = 2;
 
 /* A warp takes 32 rows, to use each load of the weights twice. At the largest width only 16 fit. */
-template <int CHANNELS, int WIDTH>
+template <int CHANNELS, int WIDTH, int INPUTS>
 using ForwardShape =
-    MixerShape<CHANNELS, WIDTH, WARPS *(WIDTH < MT_MIXER_MOST_CHANNELS ? 2 : 1) * SIDE * WIDTH>;
+    MixerShape<CHANNELS, WIDTH, INPUTS, WARPS *(WIDTH < MT_MIXER_MOST_CHANNELS ? 2 : 1) * SIDE * WIDTH>;
 
 /* The squares of 16 rows that one warp takes. */
 template <class S> constexpr int DEPTH = S::ROWS / WARPS / SIDE;
@@ -48,14 +48,14 @@ template <class S> __device__ __forceinline__ void first_layer(Layer<S> &hidden,
 #pragma unroll
     for (int d = 0; d < DEPTH<S>; d++)
 #pragma unroll
-        for (int k = 0; k < S::SLICES; k++)
+        for (int k = 0; k < S::INPUT_SLICES; k++)
             m.tile.template load_a<S::OVER_TOKENS>(input[d][k], m.tile.square(my_first_row<S>(), 0) +
                                                                     m.tile.square(d * SIDE, k * SIDE));
 #pragma unroll
     for (int first = 0; first < S::SLICES; first += BREADTH<S>) {
         Square sums[BREADTH<S>][DEPTH<S>];
 #pragma unroll
-        for (int k = 0; k < S::SLICES; k++)
+        for (int k = 0; k < S::INPUT_SLICES; k++)
 #pragma unroll
             for (int b = 0; b < BREADTH<S>; b++) {
                 Fragment weights;

@@ -13,8 +13,8 @@
 namespace
 {
 
-template <int CHANNELS, int WIDTH>
-using BackwardShape = MixerShape<CHANNELS, WIDTH, WARPS * GROUP_SQUARES * SIDE * SIDE>;
+template <int CHANNELS, int WIDTH, int INPUTS>
+using BackwardShape = MixerShape<CHANNELS, WIDTH, INPUTS, WARPS * GROUP_SQUARES * SIDE * SIDE>;
 
 /* A warp's slice of the hidden layer, or of its gradient, for the rows of its group. */
 using Slice = Fragment[GROUP_SQUARES];
@@ -86,15 +86,15 @@ template <class S> __device__ __forceinline__ unsigned my_square(int d, unsigned
     return Tile<S>::square(my_first_row<S>(), 0) + Tile<S>::square(d * SIDE, feature);
 }
 
-/* sums [slice, rows] += the slice's weights times the tile's rows. The weights are stored as
- * [positions][features], or the other way round if K_MAJOR. */
-template <bool K_MAJOR, class S>
+/* sums [slice, rows] += the slice's weights times the first 16 SLICES features of the tile's rows. The
+ * weights are stored as [positions][features], or the other way round if K_MAJOR. */
+template <bool K_MAJOR, int SLICES, class S>
 __device__ __forceinline__ void add_over_features(Square (&sums)[GROUP_SQUARES],
                                                   const Matrix<S::WIDTH, S::WIDTH> &matrix,
                                                   const Tile<S> &tile)
 {
 #pragma unroll
-    for (int feature = 0; feature < S::WIDTH; feature += SIDE) {
+    for (int feature = 0; feature < SLICES * SIDE; feature += SIDE) {
         Fragment weights;
         matrix.template load_a<K_MAJOR>(weights, K_MAJOR ? matrix.offset(feature, my_slice<S>())
                                                          : matrix.offset(my_slice<S>(), feature));
@@ -108,12 +108,12 @@ __device__ __forceinline__ void add_over_features(Square (&sums)[GROUP_SQUARES],
 }
 
 /* sums [slice, features] += left [slice, 16 rows] times square d of this warp's rows in the tile. */
-template <class S>
+template <int SLICES, class S>
 __device__ __forceinline__ void add_over_rows(Square (&sums)[S::SLICES], const Fragment &left,
                                               const Tile<S> &tile, int d)
 {
 #pragma unroll
-    for (int i = 0; i < S::SLICES; i++) {
+    for (int i = 0; i < SLICES; i++) {
         Fragment rows;
         tile.template load_b<!S::OVER_TOKENS>(rows, my_square<S>(d, i * SIDE));
         sums[i].add_mma(left, rows);
@@ -160,20 +160,20 @@ __device__ __forceinline__ void hidden_gradients(Slice &dhidden, Gradients<S> &s
                                                  int chunk)
 {
     Square squares[GROUP_SQUARES] = {};
-    add_over_features<true>(squares, m.weights.w2, m.doutput);
+    add_over_features<true, S::SLICES>(squares, m.weights.w2, m.doutput);
 #pragma unroll
     for (int d = 0; d < GROUP_SQUARES; d++) {
         squares[d].round(dhidden[d]);
         squares[d] = bias_square<true>(m.weights.b1 + my_slice<S>());
     }
-    add_over_features<false>(squares, m.weights.w1, m.input);
+    add_over_features<false, S::INPUT_SLICES>(squares, m.weights.w1, m.input);
 #pragma unroll
     for (int d = 0; d < GROUP_SQUARES; d++) {
         Fragment hidden;
         Fragment doutput;
         activate(hidden, dhidden[d], squares[d], m.seeds, dropout, chunk, d);
-        add_over_rows(sums.w2, hidden, m.doutput, d);
-        add_over_rows(sums.w1, dhidden[d], m.input, d);
+        add_over_rows<S::SLICES>(sums.w2, hidden, m.doutput, d);
+        add_over_rows<S::INPUT_SLICES>(sums.w1, dhidden[d], m.input, d);
         m.doutput.template load_a<!S::OVER_TOKENS>(doutput,
                                                    my_square<S>(d, 0) + Tile<S>::square(0, my_slice<S>()));
         mma(sums.b1, dhidden[d], PAIR_OF_ONES, PAIR_OF_ONES);

@@ -20,10 +20,11 @@
 constexpr int WARPS = BLOCK / WARP;
 constexpr int SIDE = 16;
 
-/* The padded sizes of one kernel instance. CHANNELS is 0 when mixing over channels. */
-template <int CHANNELS, int PADDED_WIDTH, int TILE_VALUES> struct MixerShape {
+/* The padded sizes of one kernel instance. CHANNELS is 0 when mixing over channels. An instance for few
+ * INPUTS has the same tiles, but leaves out the parts of GEMMs that would only multiply padding. */
+template <int CHANNELS, int PADDED_WIDTH, int INPUTS, int TILE_VALUES> struct MixerShape {
     static constexpr bool OVER_TOKENS = CHANNELS > 0;
-    static constexpr int WIDTH = PADDED_WIDTH, SLICES = WIDTH / SIDE;
+    static constexpr int WIDTH = PADDED_WIDTH, SLICES = WIDTH / SIDE, INPUT_SLICES = INPUTS / SIDE;
     static constexpr int COLS = OVER_TOKENS ? CHANNELS : WIDTH;
     static constexpr int ROWS = TILE_VALUES / WIDTH, LINES = TILE_VALUES / COLS;
     static constexpr int ITEM_ROWS = OVER_TOKENS ? COLS : 1, ITEM_LINES = OVER_TOKENS ? WIDTH : 1;
