@@ -142,11 +142,10 @@ __device__ __forceinline__ void second_layer(ForwardMemory<S> &m, const Layer<S>
 template <class S> __device__ __forceinline__ void run_chunk(ForwardMemory<S> &m, const Forward &k, int chunk)
 {
     Vectors<S> x;
-    x.fetch(k.x, k.in, k.extent<S>(blockIdx.x));
-    ItemIdentity identity = k.dropout.fetch_identity<S>(k.extent<S>(blockIdx.x));
+    unsigned tile = unhoisted(blockIdx.x);
+    x.fetch(k.x, k.in, k.extent<S>(tile));
+    ItemIdentity identity = k.dropout.fetch_identity<S>(k.extent<S>(tile));
     uint32_t step_key = k.dropout.control->step_key;
-    Vector norm_weight = MixerNorm::my_columns<S>(k.norm.weight, k.in.cols);
-    Vector norm_bias = MixerNorm::my_columns<S>(k.norm.bias, k.in.cols);
     bool has_bias = chunk == 0 && static_cast<int>(threadIdx.x) < k.parameters.out;
     float bias = has_bias ? k.parameters.b2[threadIdx.x] : 0;
     m.weights.load(k.parameters, chunk);
@@ -155,11 +154,15 @@ template <class S> __device__ __forceinline__ void run_chunk(ForwardMemory<S> &m
 
     ItemSeeds seeds = k.dropout.seeds_of<S>(identity, step_key);
     const mt_bf16 *addend = chunk > 0 ? k.y : k.norm.weight ? k.x : nullptr;
-    for (unsigned tile = blockIdx.x; static_cast<int>(tile) < k.tiles; tile += gridDim.x) {
-        if (k.norm.weight)
+    for (; static_cast<int>(tile) < k.tiles; tile += gridDim.x) {
+        if (k.norm.weight) {
+            /* These come from the cache for each tile: neither registers nor shared memory have room. */
+            Vector norm_weight = MixerNorm::my_columns<S>(k.norm.weight, k.in.cols);
+            Vector norm_bias = MixerNorm::my_columns<S>(k.norm.bias, k.in.cols);
 #pragma unroll
             for (int pass = 0; pass < S::PASSES; pass += NORM_PASSES)
                 k.norm.apply(x, pass, norm_weight, norm_bias);
+        }
         x.store(m.tile);
         m.seeds.set_hidden(seeds);
         __syncthreads();

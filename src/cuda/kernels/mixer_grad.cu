@@ -223,9 +223,9 @@ struct Part {
     float *w1, *b1, *w2, *b2, *norm;
 
     explicit __device__ Part(const Backward &k)
-        : w1(k.parts + blockIdx.x * k.part_values), b1(w1 + k.parameters.hidden * k.parameters.w1_cols),
-          w2(b1 + k.parameters.hidden), b2(w2 + k.parameters.out * k.parameters.hidden),
-          norm(b2 + k.parameters.out)
+        : w1(k.parts + unhoisted(blockIdx.x) * k.part_values),
+          b1(w1 + k.parameters.hidden * k.parameters.w1_cols), w2(b1 + k.parameters.hidden),
+          b2(w2 + k.parameters.out * k.parameters.hidden), norm(b2 + k.parameters.out)
     {
     }
 };
@@ -253,8 +253,9 @@ __device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, NormGradien
     static_assert(S::PASSES == NORM_PASSES, "one Statistics serves a tile");
     BackwardMemory<S> &m = shared.memory;
     Vectors<S> x;
-    x.fetch(k.x, k.in, k.extent<S>(blockIdx.x));
-    ItemIdentity identity = k.dropout.fetch_identity<S>(k.extent<S>(blockIdx.x));
+    unsigned tile = unhoisted(blockIdx.x);
+    x.fetch(k.x, k.in, k.extent<S>(tile));
+    ItemIdentity identity = k.dropout.fetch_identity<S>(k.extent<S>(tile));
     uint32_t step_key = k.dropout.control->step_key;
     Vector norm_weight = MixerNorm::my_columns<S>(k.norm.weight, k.in.cols);
     Vector norm_bias = MixerNorm::my_columns<S>(k.norm.bias, k.in.cols);
@@ -267,7 +268,7 @@ __device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, NormGradien
     __syncthreads();
 
     Gradients<S> sums = {};
-    for (unsigned tile = blockIdx.x; static_cast<int>(tile) < k.tiles; tile += gridDim.x) {
+    for (; static_cast<int>(tile) < k.tiles; tile += gridDim.x) {
         Vectors<S> dy;
         dy.fetch(k.dy, k.out, k.extent<S>(tile));
         identity = k.dropout.fetch_identity<S>(k.extent<S>(tile + gridDim.x));

@@ -52,11 +52,11 @@ struct MixerNorm {
     template <class S> static __device__ Vector my_columns(const float *parameter, int cols)
     {
         Vector values;
+        int first = unhoisted(static_cast<int>(Vectors<S>::col()));
+        int count = parameter ? cols - first : 0;
 #pragma unroll
-        for (int i = 0; i < VECTOR; i++) {
-            auto col = static_cast<int>(Vectors<S>::col()) + i;
-            values.at[i] = parameter && col < cols ? parameter[col] : 0;
-        }
+        for (int i = 0; i < VECTOR; i++)
+            values.at[i] = i < count ? (parameter + first)[i] : 0;
         return values;
     }
 

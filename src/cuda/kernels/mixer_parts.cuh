@@ -12,14 +12,14 @@
 constexpr int GROUP_SQUARES = 4;
 template <class S> constexpr int GROUPS = WARPS / S::SLICES;
 
-template <class S> __device__ __forceinline__ unsigned my_slice()
+template <class S> __device__ __forceinline__ unsigned my_slice(unsigned thread = threadIdx.x)
 {
-    return my_warp() % S::SLICES * SIDE;
+    return thread / WARP % S::SLICES * SIDE;
 }
 
-template <class S> __device__ __forceinline__ unsigned my_group()
+template <class S> __device__ __forceinline__ unsigned my_group(unsigned thread = threadIdx.x)
 {
-    return my_warp() / S::SLICES;
+    return thread / WARP / S::SLICES;
 }
 
 template <class S> union PartScratch {
@@ -39,21 +39,22 @@ template <class S, bool TRANSPOSED>
 __device__ __forceinline__ void write_matrix(PartMatrix to, PartScratch<S> &scratch,
                                              const Square (&sums)[S::SLICES], float scale)
 {
-    auto &mine = scratch.matrices[my_group<S>()];
+    unsigned thread = fresh_thread_index();
+    auto &mine = scratch.matrices[my_group<S>(thread)];
 #pragma unroll
     for (int n = 0; n < S::SLICES; n++)
 #pragma unroll
         for (int i = 0; i < 8; i++) {
-            unsigned unit = my_slice<S>() + unit_at(Square::down(0)) + i % 4 / 2;
-            unsigned feature = n * SIDE + Square::across(i / 4, i % 4);
+            unsigned unit = my_slice<S>(thread) + unit_at(Square::down(0, thread)) + i % 4 / 2;
+            unsigned feature = n * SIDE + Square::across(i / 4, i % 4, thread);
             (TRANSPOSED ? mine[feature][unit] : mine[unit][feature]) = sums[n].at[i / 4][i % 4];
         }
     __syncthreads();
 #pragma unroll 2
-    for (auto line = static_cast<int>(my_warp()); line < to.lines; line += WARPS)
+    for (auto line = static_cast<int>(thread / WARP); line < to.lines; line += WARPS)
 #pragma unroll
         for (int first = 0; first < S::WIDTH; first += WARP) {
-            int col = first + static_cast<int>(threadIdx.x % WARP);
+            int col = first + static_cast<int>(thread % WARP);
             float sum = scratch.matrices[0][line][col];
 #pragma unroll
             for (int group = 1; group < GROUPS<S>; group++)
@@ -68,13 +69,14 @@ __device__ __forceinline__ void write_matrix(PartMatrix to, PartScratch<S> &scra
 template <int COPIES, int LENGTH>
 __device__ __forceinline__ void add_copies(float *to, int count, const float *copies, float scale)
 {
+    unsigned thread = fresh_thread_index();
     __syncthreads();
-    if (static_cast<int>(threadIdx.x) < count) {
+    if (static_cast<int>(thread) < count) {
         float sum = 0;
 #pragma unroll 8
         for (int c = 0; c < COPIES; c++)
-            sum += copies[c * LENGTH + threadIdx.x];
-        to[threadIdx.x] = sum * scale;
+            sum += copies[c * LENGTH + thread];
+        to[thread] = sum * scale;
     }
     __syncthreads();
 }
@@ -85,11 +87,12 @@ template <class S, bool BY_POSITION>
 __device__ __forceinline__ void write_bias(float *to, int count, PartScratch<S> &scratch,
                                            const float (&sums)[4], float scale)
 {
-    if (threadIdx.x % 4 == 0)
+    unsigned thread = fresh_thread_index();
+    if (thread % 4 == 0)
 #pragma unroll
         for (int i = 0; i < 4; i += 2)
-            scratch.vectors[my_warp() * SIDE + (BY_POSITION ? unit_at(Square::down(i)) : Square::down(i))] =
-                sums[i];
+            scratch.vectors[thread / WARP * SIDE + (BY_POSITION ? unit_at(Square::down(i, thread))
+                                                                : Square::down(i, thread))] = sums[i];
     add_copies<GROUPS<S>, S::WIDTH>(to, count, scratch.vectors, scale);
 }
 
@@ -98,9 +101,10 @@ template <class S>
 __device__ __forceinline__ void write_columns(float *to, int count, PartScratch<S> &scratch,
                                               const Vector &sums)
 {
+    unsigned thread = fresh_thread_index();
 #pragma unroll
     for (int i = 0; i < VECTOR; i++)
-        scratch.vectors[threadIdx.x * VECTOR + i] = sums.at[i];
+        scratch.vectors[thread * VECTOR + i] = sums.at[i];
     add_copies<S::PASS_LINES, S::COLS>(to, count, scratch.vectors, 1);
 }
 

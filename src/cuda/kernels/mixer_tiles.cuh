@@ -39,6 +39,13 @@ __device__ __forceinline__ unsigned my_warp()
     return threadIdx.x / WARP;
 }
 
+/* This thread's index, for code that runs once for each chunk. With threadIdx.x, the compiler would work out
+ * that code's addresses before the first chunk, and keep them in registers that the tiles need. */
+__device__ __forceinline__ unsigned fresh_thread_index()
+{
+    return unhoisted(threadIdx.x);
+}
+
 /* A warp's 16 x 16 values in bf16, as mma's A operand. */
 using Fragment = uint32_t[4];
 
@@ -46,14 +53,14 @@ using Fragment = uint32_t[4];
 struct Square {
     float at[2][4];
 
-    static __device__ unsigned down(int i)
+    static __device__ unsigned down(int i, unsigned thread = threadIdx.x)
     {
-        return threadIdx.x % WARP / 4 + 8 * (i / 2);
+        return thread % WARP / 4 + 8 * (i / 2);
     }
 
-    static __device__ unsigned across(int j, int i)
+    static __device__ unsigned across(int j, int i, unsigned thread = threadIdx.x)
     {
-        return 8 * j + 2 * (threadIdx.x % 4) + i % 2;
+        return 8 * j + 2 * (thread % 4) + i % 2;
     }
 
     /* `b` is two B operands, as load_b gives them. */

@@ -30,24 +30,26 @@ template <int WIDTH> struct Weights {
     /* Load the chunk that starts at hidden unit `chunk`. A barrier must follow. */
     __device__ void load(const MixerParameters &p, int chunk)
     {
-        int unit = chunk + static_cast<int>(unit_at(threadIdx.x));
-        float bias = threadIdx.x < WIDTH && unit < p.hidden ? p.b1[unit] : 0;
+        unsigned thread = fresh_thread_index();
+        int unit = chunk + static_cast<int>(unit_at(thread));
+        float bias = thread < WIDTH && unit < p.hidden ? p.b1[unit] : 0;
         if (p.is_aligned)
-            load_matrices<true>(p, chunk);
+            load_matrices<true>(p, chunk, thread);
         else
-            load_matrices<false>(p, chunk);
-        if (threadIdx.x < WIDTH)
-            b1[threadIdx.x] = bias;
+            load_matrices<false>(p, chunk, thread);
+        if (thread < WIDTH)
+            b1[thread] = bias;
     }
 
     /* Eight adjacent threads take eight lines of one plane, so that their stores share no bank. */
-    template <bool ALIGNED> __device__ void load_matrices(const MixerParameters &p, int chunk)
+    template <bool ALIGNED>
+    __device__ void load_matrices(const MixerParameters &p, int chunk, unsigned thread)
     {
         constexpr int PASS_LINES = BLOCK * VECTOR / WIDTH, PASSES = (WIDTH + PASS_LINES - 1) / PASS_LINES;
         /* Aligned loads are all in flight at once. The others would need too many registers for that. */
         constexpr int TOGETHER = ALIGNED ? PASSES : 1;
-        unsigned line = threadIdx.x / WIDTH * 8 + threadIdx.x % 8;
-        auto col = static_cast<int>(threadIdx.x % WIDTH / 8 * VECTOR);
+        unsigned line = thread / WIDTH * 8 + thread % 8;
+        auto col = static_cast<int>(thread % WIDTH / 8 * VECTOR);
 #pragma unroll 1
         for (; line < WIDTH; line += TOGETHER * PASS_LINES) {
             uint4 first[TOGETHER];

@@ -43,7 +43,7 @@ __device__ __forceinline__ float fast_exp2(float x)
 
 /* Returns `value`, but hides that it is the same in each round of a loop. Whatever is computed from it then
  * stays in the loop, and takes no register for the whole of it. */
-__device__ __forceinline__ int unhoisted(int value)
+template <class Word> __device__ __forceinline__ Word unhoisted(Word value)
 {
 #ifndef MT_GPUSIM
     asm volatile("" : "+r"(value));
