@@ -13,10 +13,11 @@ namespace
 /* Two thread blocks share an SM where its shared memory allows, which leaves a thread 128 registers. */
 constexpr int RESIDENT = 2;
 
-/* A warp takes 32 rows, to use each load of the weights twice. At the largest width only 16 fit. */
+/* A warp takes 16 rows, or at the least width 32, so that every thread has NORM_PASSES Vectors. More rows
+ * would use each load of the weights twice, but do not fit the registers. */
 template <int CHANNELS, int WIDTH, int INPUTS>
 using ForwardShape =
-    MixerShape<CHANNELS, WIDTH, INPUTS, WARPS *(WIDTH < MT_MIXER_MOST_CHANNELS ? 2 : 1) * SIDE * WIDTH>;
+    MixerShape<CHANNELS, WIDTH, INPUTS, WARPS *(WIDTH > MT_MIXER_LEAST_WIDTH ? 1 : 2) * SIDE * WIDTH>;
 
 /* The squares of 16 rows that one warp takes. */
 template <class S> constexpr int DEPTH = S::ROWS / WARPS / SIDE;
@@ -142,7 +143,7 @@ __device__ __forceinline__ void second_layer(ForwardMemory<S> &m, const Layer<S>
 template <class S> __device__ __forceinline__ void run_chunk(ForwardMemory<S> &m, const Forward &k, int chunk)
 {
     Vectors<S> x;
-    unsigned tile = unhoisted(blockIdx.x);
+    unsigned tile = unhoisted(blockIdx.x, chunk);
     x.fetch(k.x, k.in, k.extent<S>(tile));
     ItemIdentity identity = k.dropout.fetch_identity<S>(k.extent<S>(tile));
     uint32_t step_key = k.dropout.control->step_key;
@@ -157,8 +158,9 @@ template <class S> __device__ __forceinline__ void run_chunk(ForwardMemory<S> &m
     for (; static_cast<int>(tile) < k.tiles; tile += gridDim.x) {
         if (k.norm.weight) {
             /* These come from the cache for each tile: neither registers nor shared memory have room. */
-            Vector norm_weight = MixerNorm::my_columns<S>(k.norm.weight, k.in.cols);
-            Vector norm_bias = MixerNorm::my_columns<S>(k.norm.bias, k.in.cols);
+            unsigned thread = unhoisted(threadIdx.x, tile);
+            Vector norm_weight = MixerNorm::my_columns<S>(k.norm.weight, k.in.cols, thread);
+            Vector norm_bias = MixerNorm::my_columns<S>(k.norm.bias, k.in.cols, thread);
 #pragma unroll
             for (int pass = 0; pass < S::PASSES; pass += NORM_PASSES)
                 k.norm.apply(x, pass, norm_weight, norm_bias);

@@ -222,10 +222,10 @@ template <class S> __device__ __forceinline__ void input_gradient(BackwardMemory
 struct Part {
     float *w1, *b1, *w2, *b2, *norm;
 
-    explicit __device__ Part(const Backward &k)
-        : w1(k.parts + unhoisted(blockIdx.x) * k.part_values),
-          b1(w1 + k.parameters.hidden * k.parameters.w1_cols), w2(b1 + k.parameters.hidden),
-          b2(w2 + k.parameters.out * k.parameters.hidden), norm(b2 + k.parameters.out)
+    __device__ Part(const Backward &k, unsigned block)
+        : w1(k.parts + block * k.part_values), b1(w1 + k.parameters.hidden * k.parameters.w1_cols),
+          w2(b1 + k.parameters.hidden), b2(w2 + k.parameters.out * k.parameters.hidden),
+          norm(b2 + k.parameters.out)
     {
     }
 };
@@ -235,14 +235,16 @@ __device__ __forceinline__ void write_chunk(const Backward &k, PartScratch<S> &s
                                             const Gradients<S> &sums, int chunk)
 {
     const MixerParameters &p = k.parameters;
-    Part part(k);
+    Part part(k, unhoisted(blockIdx.x, chunk));
+    unsigned thread = unhoisted(threadIdx.x, chunk);
     int units = min(p.hidden - chunk, S::WIDTH);
     float scale = k.dropout.whole_scale;
-    write_matrix<S, false>({part.w1 + chunk * p.w1_cols, p.w1_cols, units, p.in, p.w1_cols}, scratch, sums.w1,
-                           scale);
-    write_matrix<S, true>({part.w2 + chunk, p.hidden, p.out, units, units}, scratch, sums.w2, scale);
-    write_bias<S, true>(part.b1 + chunk, units, scratch, sums.b1, scale);
-    write_bias<S, false>(part.b2, p.out, scratch, sums.b2, k.dropout.out_scale); /* the same in every chunk */
+    write_matrix<S, false>(thread, {part.w1 + chunk * p.w1_cols, p.w1_cols, units, p.in, p.w1_cols}, scratch,
+                           sums.w1, scale);
+    write_matrix<S, true>(thread, {part.w2 + chunk, p.hidden, p.out, units, units}, scratch, sums.w2, scale);
+    write_bias<S, true>(thread, part.b1 + chunk, units, scratch, sums.b1, scale);
+    write_bias<S, false>(thread, part.b2, p.out, scratch, sums.b2,
+                         k.dropout.out_scale); /* the same in every chunk */
 }
 
 /* One pass over this block's tiles, for the hidden units from `chunk`. */
@@ -253,12 +255,13 @@ __device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, NormGradien
     static_assert(S::PASSES == NORM_PASSES, "one Statistics serves a tile");
     BackwardMemory<S> &m = shared.memory;
     Vectors<S> x;
-    unsigned tile = unhoisted(blockIdx.x);
+    unsigned tile = unhoisted(blockIdx.x, chunk);
     x.fetch(k.x, k.in, k.extent<S>(tile));
     ItemIdentity identity = k.dropout.fetch_identity<S>(k.extent<S>(tile));
     uint32_t step_key = k.dropout.control->step_key;
-    Vector norm_weight = MixerNorm::my_columns<S>(k.norm.weight, k.in.cols);
-    Vector norm_bias = MixerNorm::my_columns<S>(k.norm.bias, k.in.cols);
+    unsigned thread = unhoisted(threadIdx.x, chunk);
+    Vector norm_weight = MixerNorm::my_columns<S>(k.norm.weight, k.in.cols, thread);
+    Vector norm_bias = MixerNorm::my_columns<S>(k.norm.bias, k.in.cols, thread);
     m.weights.load(k.parameters, chunk);
     m.norm_weight.fill(norm_weight);
     m.norm_bias.fill(norm_bias);
@@ -329,11 +332,11 @@ template <class S> __global__ void __launch_bounds__(BLOCK, 1) mixer_grad_kernel
 #pragma unroll 1
     for (int chunk = 0; chunk < k.parameters.hidden; chunk += S::WIDTH)
         run_chunk(shared, dnorm, k, chunk);
-    Part part(k);
+    Part part(k, blockIdx.x);
     int cols = k.norm.weight ? k.in.cols : 0;
     if (cols > 0) {
-        write_columns(part.norm, cols, shared.scratch, dnorm.weight);
-        write_columns(part.norm + cols, cols, shared.scratch, dnorm.bias);
+        write_columns(threadIdx.x, part.norm, cols, shared.scratch, dnorm.weight);
+        write_columns(threadIdx.x, part.norm + cols, cols, shared.scratch, dnorm.bias);
     }
     float *spare = part.norm + 2 * cols + threadIdx.x; /* a part is rounded up to whole float4s */
     if (spare < part.w1 + k.part_values)

@@ -104,8 +104,8 @@ template <class S> struct Vectors {
     template <class Move> static __device__ void each_vector(ItemSize size, Extent extent, Move move)
     {
         auto each = [&](auto is_aligned) {
-            int lines = S::OVER_TOKENS ? unhoisted(size.lines) : 1;
-            int cols = unhoisted(size.cols);
+            int lines = S::OVER_TOKENS ? unhoisted(size.lines, extent.first) : 1;
+            int cols = unhoisted(size.cols, extent.first);
             int items_left = extent.count - static_cast<int>(item(0));
             int lines_left = lines - static_cast<int>(line_in_item(0));
             int cols_left = cols - static_cast<int>(col());

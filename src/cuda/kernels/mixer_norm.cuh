@@ -49,10 +49,10 @@ struct MixerNorm {
     float epsilon, inverse_cols;
 
     /* This thread's columns of `weight` or `bias`, and zeros beyond the true `cols`. */
-    template <class S> static __device__ Vector my_columns(const float *parameter, int cols)
+    template <class S> static __device__ Vector my_columns(const float *parameter, int cols, unsigned thread)
     {
         Vector values;
-        int first = unhoisted(static_cast<int>(Vectors<S>::col()));
+        int first = static_cast<int>(thread % S::LANES * VECTOR);
         int count = parameter ? cols - first : 0;
 #pragma unroll
         for (int i = 0; i < VECTOR; i++)

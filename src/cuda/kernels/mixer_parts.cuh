@@ -2,7 +2,7 @@
  *
  * Several warps, or several lanes, have sums for the same value. Each function adds those up through
  * `scratch`, in a fixed order, and writes only the values that lie within the true sizes. The whole block
- * must call it, and may reuse `scratch` afterwards. */
+ * must call it, and may reuse `scratch` afterwards. `thread` is threadIdx.x, which may be unhoisted. */
 #ifndef MT_CUDA_MIXER_PARTS_CUH
 #define MT_CUDA_MIXER_PARTS_CUH
 
@@ -36,10 +36,9 @@ struct PartMatrix {
 /* `sums` is [this warp's slice, features]. It is written as [units, features], or the other way round if
  * TRANSPOSED. */
 template <class S, bool TRANSPOSED>
-__device__ __forceinline__ void write_matrix(PartMatrix to, PartScratch<S> &scratch,
+__device__ __forceinline__ void write_matrix(unsigned thread, PartMatrix to, PartScratch<S> &scratch,
                                              const Square (&sums)[S::SLICES], float scale)
 {
-    unsigned thread = fresh_thread_index();
     auto &mine = scratch.matrices[my_group<S>(thread)];
 #pragma unroll
     for (int n = 0; n < S::SLICES; n++)
@@ -67,9 +66,9 @@ __device__ __forceinline__ void write_matrix(PartMatrix to, PartScratch<S> &scra
 
 /* to[i] = scale times the sum of copies[c][i], for i below `count`. A copy is LENGTH long. */
 template <int COPIES, int LENGTH>
-__device__ __forceinline__ void add_copies(float *to, int count, const float *copies, float scale)
+__device__ __forceinline__ void add_copies(unsigned thread, float *to, int count, const float *copies,
+                                           float scale)
 {
-    unsigned thread = fresh_thread_index();
     __syncthreads();
     if (static_cast<int>(thread) < count) {
         float sum = 0;
@@ -84,28 +83,26 @@ __device__ __forceinline__ void add_copies(float *to, int count, const float *co
 /* `sums` is an mma result in which every column has the sums of this warp's 16 features. With BY_POSITION
  * they are hidden units, in the order of mixer_weights.cuh. */
 template <class S, bool BY_POSITION>
-__device__ __forceinline__ void write_bias(float *to, int count, PartScratch<S> &scratch,
+__device__ __forceinline__ void write_bias(unsigned thread, float *to, int count, PartScratch<S> &scratch,
                                            const float (&sums)[4], float scale)
 {
-    unsigned thread = fresh_thread_index();
     if (thread % 4 == 0)
 #pragma unroll
         for (int i = 0; i < 4; i += 2)
             scratch.vectors[thread / WARP * SIDE + (BY_POSITION ? unit_at(Square::down(i, thread))
                                                                 : Square::down(i, thread))] = sums[i];
-    add_copies<GROUPS<S>, S::WIDTH>(to, count, scratch.vectors, scale);
+    add_copies<GROUPS<S>, S::WIDTH>(thread, to, count, scratch.vectors, scale);
 }
 
 /* `sums` is for this thread's columns of a line. */
 template <class S>
-__device__ __forceinline__ void write_columns(float *to, int count, PartScratch<S> &scratch,
+__device__ __forceinline__ void write_columns(unsigned thread, float *to, int count, PartScratch<S> &scratch,
                                               const Vector &sums)
 {
-    unsigned thread = fresh_thread_index();
 #pragma unroll
     for (int i = 0; i < VECTOR; i++)
         scratch.vectors[thread * VECTOR + i] = sums.at[i];
-    add_copies<S::PASS_LINES, S::COLS>(to, count, scratch.vectors, 1);
+    add_copies<S::PASS_LINES, S::COLS>(thread, to, count, scratch.vectors, 1);
 }
 
 #endif

@@ -39,13 +39,6 @@ __device__ __forceinline__ unsigned my_warp()
     return threadIdx.x / WARP;
 }
 
-/* This thread's index, for code that runs once for each chunk. With threadIdx.x, the compiler would work out
- * that code's addresses before the first chunk, and keep them in registers that the tiles need. */
-__device__ __forceinline__ unsigned fresh_thread_index()
-{
-    return unhoisted(threadIdx.x);
-}
-
 /* A warp's 16 x 16 values in bf16, as mma's A operand. */
 using Fragment = uint32_t[4];
 

@@ -30,7 +30,7 @@ template <int WIDTH> struct Weights {
     /* Load the chunk that starts at hidden unit `chunk`. A barrier must follow. */
     __device__ void load(const MixerParameters &p, int chunk)
     {
-        unsigned thread = fresh_thread_index();
+        unsigned thread = unhoisted(threadIdx.x, chunk);
         int unit = chunk + static_cast<int>(unit_at(thread));
         float bias = thread < WIDTH && unit < p.hidden ? p.b1[unit] : 0;
         if (p.is_aligned)

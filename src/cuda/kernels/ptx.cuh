@@ -41,14 +41,15 @@ __device__ __forceinline__ float fast_exp2(float x)
 #endif
 }
 
-/* Returns `value`, but hides that it is the same in each round of a loop. Whatever is computed from it then
- * stays in the loop, and takes no register for the whole of it. */
-template <class Word> __device__ __forceinline__ Word unhoisted(Word value)
+/* Returns `value`, but in a way that seems to depend on a loop's `counter`, which must be below 2^31. The
+ * compilers then leave whatever is computed from it inside the loop, instead of keeping it in registers
+ * throughout. The empty statement hides the counter's range. */
+template <class Word> __device__ __forceinline__ Word unhoisted(Word value, uint32_t counter)
 {
 #ifndef MT_GPUSIM
-    asm volatile("" : "+r"(value));
+    asm volatile("" : "+r"(counter));
 #endif
-    return value;
+    return value + static_cast<Word>(counter >> 31);
 }
 
 /* a b + c for pairs of bf16 values, rounded once. Through __nv_bfloat162, nvcc would take words apart and put
