@@ -9,23 +9,9 @@
 namespace
 {
 
-struct Activate {
-    MaskedCut cut;
-    Operand x, y;
-    Dropper drop;
-};
-
-__global__ void __launch_bounds__(BLOCK) activate_kernel(Activate k)
+__global__ void __launch_bounds__(BLOCK) activate_kernel(DroppedRows k)
 {
-    Piece p = my_piece(k.cut);
-    if (p.count == 0)
-        return;
-    Vector x = load_vector(k.x, p.at, p.count);
-#pragma unroll
-    for (float &value : x.at)
-        value *= normal_cdf(value);
-    k.drop.drop_from(x, k.cut.place_of(p));
-    store_vector(k.y, p.at, p.count, x);
+    k.run([](float value) { return value * normal_cdf(value); });
 }
 
 template <Vectorization VECTORIZATION> struct ActivateGradient : ToParts {
@@ -42,7 +28,8 @@ template <Vectorization VECTORIZATION> struct ActivateGradient : ToParts {
 #pragma unroll
         for (int i = 0; i < VECTOR; i++)
             d.at[i] *= gelu_derivative(values.at[i]);
-        drop.drop_from(d, place_of(row, col, tokens, l.cols));
+        if (drop.threshold > 0)
+            drop.drop_from(d, drop.seed_at(place_of(row, col, tokens, l.cols)));
         store_vector(dx, at, count, d);
         return d;
     }
@@ -66,9 +53,8 @@ template <Vectorization VECTORIZATION> void launch_gradient(mt_queue *queue, con
 
 void mt_launch_activate(mt_queue *queue, const mt_call *call)
 {
-    Activate k = {masked_cut(call->out[0]), operand_of(call->in[0]), operand_of(call->out[0]),
-                  dropper_of(call->attributes, call->in[1], call->in[2])};
-    launch_threads(queue, activate_kernel, k.cut.threads(), k);
+    DroppedRows k = dropped_rows_of(call);
+    launch_threads(queue, activate_kernel, k.threads(), k);
 }
 
 void mt_launch_activate_grad(mt_queue *queue, const mt_call *call)

@@ -161,24 +161,27 @@ __global__ void __launch_bounds__(BLOCK) multiply_kernel(Multiply k)
     store_vector(k.y, p.at, p.count, a);
 }
 
-struct Dropout {
-    MaskedCut cut;
+__global__ void __launch_bounds__(BLOCK) dropout_kernel(DroppedRows k)
+{
+    k.run([](float value) { return value; });
+}
+
+struct DropPath {
+    Cut cut; /* a row of the cut is one element */
     Operand x, y;
     Dropper drop;
-    bool per_sample;
 };
 
-__global__ void __launch_bounds__(BLOCK) dropout_kernel(Dropout k)
+__global__ void __launch_bounds__(BLOCK) drop_path_kernel(DropPath k)
 {
     Piece p = my_piece(k.cut);
     if (p.count == 0)
         return;
     Vector x = load_vector(k.x, p.at, p.count);
-    Place place = k.cut.place_of(p);
-    if (k.per_sample)
-        k.drop.drop_path_from(x, place.element);
-    else
-        k.drop.drop_from(x, place);
+    float factor = k.drop.path_factor(p.row);
+#pragma unroll
+    for (float &value : x.at)
+        value *= factor;
     store_vector(k.y, p.at, p.count, x);
 }
 
@@ -280,9 +283,12 @@ void mt_launch_rope(mt_queue *queue, const mt_call *call)
 
 void mt_launch_dropout(mt_queue *queue, const mt_call *call)
 {
-    Dropout k = {masked_cut(call->out[0]), operand_of(call->in[0]), operand_of(call->out[0]),
-                 dropper_of(call->attributes, call->in[1], call->in[2]), call->attributes.per_sample};
-    launch_threads(queue, dropout_kernel, k.cut.threads(), k);
+    DroppedRows k = dropped_rows_of(call);
+    DropPath path = {by_element(call->in[0]), k.x, k.y, k.drop};
+    if (call->attributes.per_sample)
+        launch_threads(queue, drop_path_kernel, path.cut.threads(), path);
+    else
+        launch_threads(queue, dropout_kernel, k.threads(), k);
 }
 
 void mt_launch_distance(mt_queue *queue, const mt_call *call)

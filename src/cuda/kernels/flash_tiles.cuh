@@ -313,7 +313,7 @@ __device__ __forceinline__ bool keeps(const Arguments &k, uint32_t drop_key, int
 {
     uint32_t lane_seed = mt_drop_seed(drop_key, threadIdx.x % QUAD / 2);
     uint32_t seed = mt_drop_seed(lane_seed, static_cast<uint32_t>(first_key) / MT_DROP_GROUP + 2 * n);
-    return !DROPOUT || k.drop.keeps_half(mt_drop_word(mt_drop_state(seed), threadIdx.x % 2 != 0), i % 2 != 0);
+    return !DROPOUT || k.drop.keeps_half(Dropper::word_of(seed, threadIdx.x % 2 != 0), i % 2 != 0);
 }
 
 } // namespace flash

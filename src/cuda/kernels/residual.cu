@@ -25,8 +25,14 @@ struct BranchDropper {
     __device__ void drop_from(Vector &vector, int64_t row, int64_t col, int64_t cols) const
     {
         Place place = place_of(row, col, tokens, cols);
-        values.drop_from(vector, place);
-        path.drop_path_from(vector, place.element);
+        float kept = path.path_factor(place.element);
+        if (values.threshold > 0) {
+            values.drop_from(vector, values.seed_at(place), kept);
+            return;
+        }
+#pragma unroll
+        for (float &value : vector.at)
+            value *= kept;
     }
 };
 
