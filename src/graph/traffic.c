@@ -12,6 +12,13 @@ static double bytes_of(const mt_view *views, int count, uint32_t chosen)
     return bytes;
 }
 
+/* The results that a Mixer's later chunks add to: y or dx, and with a norm also the gradient's parts. */
+static uint32_t reread_in_chunks(const mt_call *call)
+{
+    bool adds_to_parts = call->op == MT_OP_MIXER_GRAD && mt_values(&call->in[MT_MIXER_NORM_WEIGHT]) > 0;
+    return 1U | (uint32_t)adds_to_parts << MT_MIXER_PARTS;
+}
+
 void mt_traffic_add(mt_traffic *sum, const mt_call *call, int64_t bias_offset)
 {
     const mt_op_info *op = &mt_ops[call->op];
@@ -20,7 +27,7 @@ void mt_traffic_add(mt_traffic *sum, const mt_call *call, int64_t bias_offset)
         list = gemm_then_bias;
     uint32_t unread = call->attributes.rate > 0 || call->attributes.path_rate > 0 ? 0 : op->dropout_inputs;
     for (const mt_launch_access *l = list; l < list + MT_MAX_LAUNCHES && l->results_written; l++) {
-        uint32_t reread = l == list && call->attributes.has_chunks ? 1 : 0;
+        uint32_t reread = l == list && call->attributes.has_chunks ? reread_in_chunks(call) : 0;
         double bytes = bytes_of(call->in, call->in_count, l->inputs_read & ~unread) +
                        bytes_of(call->out, call->out_count, l->results_read | reread) +
                        bytes_of(call->out, call->out_count, l->results_written);

@@ -13,11 +13,15 @@ namespace
 /* Two thread blocks share an SM where its shared memory allows, which leaves a thread 128 registers. */
 constexpr int RESIDENT = 2;
 
-/* A warp takes 16 rows, or at the least width 32, so that every thread has NORM_PASSES Vectors. More rows
- * would use each load of the weights twice, but do not fit the registers. */
+/* A warp takes 32 rows, to use each load of the weights twice. It takes 16 where 32 would need too many
+ * registers: at the largest width, and at the middle one if a tile would have more than two items. */
+constexpr int warp_rows(int channels, int width)
+{
+    return width == MT_MIXER_LEAST_WIDTH || channels == MT_MIXER_MOST_CHANNELS ? 2 * SIDE : SIDE;
+}
+
 template <int CHANNELS, int WIDTH, int INPUTS>
-using ForwardShape =
-    MixerShape<CHANNELS, WIDTH, INPUTS, WARPS *(WIDTH > MT_MIXER_LEAST_WIDTH ? 1 : 2) * SIDE * WIDTH>;
+using ForwardShape = MixerShape<CHANNELS, WIDTH, INPUTS, WARPS * warp_rows(CHANNELS, WIDTH) * WIDTH>;
 
 /* The squares of 16 rows that one warp takes. */
 template <class S> constexpr int DEPTH = S::ROWS / WARPS / SIDE;
@@ -195,7 +199,9 @@ template <class S> __device__ __forceinline__ void run_chunk(ForwardMemory<S> &m
     }
 }
 
-template <class S> __global__ void __launch_bounds__(BLOCK, RESIDENT) mixer_kernel(Forward k)
+template <class S>
+__global__ void __launch_bounds__(BLOCK, SPARES_REGISTERS &&S::PASSES > NORM_PASSES ? 1 : RESIDENT)
+    mixer_kernel(Forward k)
 {
 #pragma unroll 1
     for (int chunk = 0; chunk < k.parameters.hidden; chunk += S::WIDTH)

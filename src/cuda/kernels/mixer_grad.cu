@@ -64,15 +64,11 @@ template <class S> union BackwardShared {
     PartScratch<S> scratch;
 };
 
-/* This thread's share of one chunk's gradients, still without the dropouts' scales. */
+/* This thread's share of one chunk's gradients. The MLP's still lack the dropouts' scales. */
 template <class S> struct Gradients {
     Square w1[S::SLICES], w2[S::SLICES]; /* both [slice, features] */
     float b1[4], b2[4];
-};
-
-/* This thread's share of the norm's gradients, over all chunks. */
-struct NormGradients {
-    Vector weight, bias;
+    Vector norm_weight, norm_bias;
 };
 
 template <class S> __device__ __forceinline__ unsigned my_first_row()
@@ -245,18 +241,26 @@ __device__ __forceinline__ void write_chunk(const Backward &k, PartScratch<S> &s
     write_bias<S, true>(thread, part.b1 + chunk, units, scratch, sums.b1, scale);
     write_bias<S, false>(thread, part.b2, p.out, scratch, sums.b2,
                          k.dropout.out_scale); /* the same in every chunk */
+    int cols = k.norm.weight ? k.in.cols : 0;
+    if (cols > 0) {
+        write_columns(thread, part.norm, cols, scratch, sums.norm_weight, chunk > 0);
+        write_columns(thread, part.norm + cols, cols, scratch, sums.norm_bias, chunk > 0);
+    }
+    float *spare = part.norm + 2 * cols + thread; /* a part is rounded up to whole float4s */
+    if (spare < part.w1 + k.part_values)
+        *spare = 0;
 }
 
 /* One pass over this block's tiles, for the hidden units from `chunk`. */
 template <class S>
-__device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, NormGradients &dnorm, const Backward &k,
-                                          int chunk)
+__device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, const Backward &k, int chunk)
 {
     static_assert(S::PASSES == NORM_PASSES, "one Statistics serves a tile");
     BackwardMemory<S> &m = shared.memory;
     Vectors<S> x;
     unsigned tile = unhoisted(blockIdx.x, chunk);
-    x.fetch(k.x, k.in, k.extent<S>(tile));
+    if constexpr (!SPARES_REGISTERS)
+        x.fetch(k.x, k.in, k.extent<S>(tile));
     ItemIdentity identity = k.dropout.fetch_identity<S>(k.extent<S>(tile));
     uint32_t step_key = k.dropout.control->step_key;
     unsigned thread = unhoisted(threadIdx.x, chunk);
@@ -273,6 +277,8 @@ __device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, NormGradien
     Gradients<S> sums = {};
     for (; static_cast<int>(tile) < k.tiles; tile += gridDim.x) {
         Vectors<S> dy;
+        if constexpr (SPARES_REGISTERS)
+            x.fetch(k.x, k.in, k.extent<S>(tile));
         dy.fetch(k.dy, k.out, k.extent<S>(tile));
         identity = k.dropout.fetch_identity<S>(k.extent<S>(tile + gridDim.x));
         Statistics<S> statistics = {};
@@ -299,7 +305,8 @@ __device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, NormGradien
                                             m.dhidden.offset(0, d * SIDE));
         __syncthreads();
 
-        x.fetch(k.x, k.in, k.extent<S>(tile + gridDim.x));
+        if constexpr (!SPARES_REGISTERS)
+            x.fetch(k.x, k.in, k.extent<S>(tile + gridDim.x));
         if (k.dx)
             input_gradient(m, k.dropout.whole_scale);
         /* x and dy are read again, from the cache, since the stages above have no registers to keep them in.
@@ -316,7 +323,7 @@ __device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, NormGradien
 #pragma unroll
             for (int pass = 0; pass < S::PASSES; pass += 2)
                 k.norm.differentiate(dx, m.input, same_x, pass, statistics, m.norm_weight.mine(),
-                                     dnorm.weight, dnorm.bias);
+                                     sums.norm_weight, sums.norm_bias);
         else
             dx.add(m.input);
         dx.write(k.dx, k.in, k.extent<S>(tile));
@@ -327,20 +334,9 @@ __device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, NormGradien
 
 template <class S> __global__ void __launch_bounds__(BLOCK, 1) mixer_grad_kernel(Backward k)
 {
-    auto &shared = *static_cast<BackwardShared<S> *>(dynamic_shared());
-    NormGradients dnorm = {};
 #pragma unroll 1
     for (int chunk = 0; chunk < k.parameters.hidden; chunk += S::WIDTH)
-        run_chunk(shared, dnorm, k, chunk);
-    Part part(k, blockIdx.x);
-    int cols = k.norm.weight ? k.in.cols : 0;
-    if (cols > 0) {
-        write_columns(threadIdx.x, part.norm, cols, shared.scratch, dnorm.weight);
-        write_columns(threadIdx.x, part.norm + cols, cols, shared.scratch, dnorm.bias);
-    }
-    float *spare = part.norm + 2 * cols + threadIdx.x; /* a part is rounded up to whole float4s */
-    if (spare < part.w1 + k.part_values)
-        *spare = 0;
+        run_chunk(*static_cast<BackwardShared<S> *>(dynamic_shared()), k, chunk);
 }
 
 constexpr int PARAMETERS = MT_MIXER_NORM_BIAS - MT_MIXER_W1 + 1;

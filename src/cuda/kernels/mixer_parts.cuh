@@ -64,10 +64,10 @@ __device__ __forceinline__ void write_matrix(unsigned thread, PartMatrix to, Par
     __syncthreads();
 }
 
-/* to[i] = scale times the sum of copies[c][i], for i below `count`. A copy is LENGTH long. */
+/* to[i] = `start` plus `scale` times the sum of copies[c][i], for i below `count`. A copy is LENGTH long. */
 template <int COPIES, int LENGTH>
 __device__ __forceinline__ void add_copies(unsigned thread, float *to, int count, const float *copies,
-                                           float scale)
+                                           float scale, float start = 0)
 {
     __syncthreads();
     if (static_cast<int>(thread) < count) {
@@ -75,7 +75,7 @@ __device__ __forceinline__ void add_copies(unsigned thread, float *to, int count
 #pragma unroll 8
         for (int c = 0; c < COPIES; c++)
             sum += copies[c * LENGTH + thread];
-        to[thread] = sum * scale;
+        to[thread] = fmaf(sum, scale, start);
     }
     __syncthreads();
 }
@@ -94,15 +94,17 @@ __device__ __forceinline__ void write_bias(unsigned thread, float *to, int count
     add_copies<GROUPS<S>, S::WIDTH>(thread, to, count, scratch.vectors, scale);
 }
 
-/* `sums` is for this thread's columns of a line. */
+/* `sums` is for this thread's columns of a line. With `adds`, they are added to what an earlier chunk wrote.
+ */
 template <class S>
 __device__ __forceinline__ void write_columns(unsigned thread, float *to, int count, PartScratch<S> &scratch,
-                                              const Vector &sums)
+                                              const Vector &sums, bool adds)
 {
 #pragma unroll
     for (int i = 0; i < VECTOR; i++)
         scratch.vectors[thread * VECTOR + i] = sums.at[i];
-    add_copies<S::PASS_LINES, S::COLS>(thread, to, count, scratch.vectors, 1);
+    add_copies<S::PASS_LINES, S::COLS>(thread, to, count, scratch.vectors, 1,
+                                       adds && static_cast<int>(thread) < count ? to[thread] : 0);
 }
 
 #endif
