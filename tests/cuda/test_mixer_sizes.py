@@ -8,6 +8,22 @@ from harness import read_json, stand_in
 DENSE_SCENE = harness.SOURCE / "tools/benchmark/scene.npz"
 CHANNELS = (7, 24, 32, 33, 48, 64, 97, 120, 127, 128)
 TOKENS = (5, 24, 32, 33, 63, 64)
+# One step with more tiles than any of the cards has room for.
+MANY_TILES = {
+    "config": None,
+    "model": "patch_mixer",
+    "train_set_list": "synthetic:2200",
+    "batch_size": 2200,
+    "num_frames": 1,
+    "image_height": 16,
+    "image_width": 16,
+    "patch_size": 8,
+    "hidden_dim": 8,
+    "mixer_depth": 1,
+    "drop_path_rate": 0.1,
+    "max_steps": 1,
+    "use_amp": True,
+}
 
 
 class Plans(harness.Test):
@@ -69,22 +85,7 @@ class Plans(harness.Test):
 
 
 class Cards(harness.OnStandIn, harness.Test):
-    # One step with more tiles than any of the cards has room for.
-    flags = {
-        "config": None,
-        "model": "patch_mixer",
-        "train_set_list": "synthetic:2200",
-        "batch_size": 2200,
-        "num_frames": 1,
-        "image_height": 16,
-        "image_width": 16,
-        "patch_size": 8,
-        "hidden_dim": 8,
-        "mixer_depth": 1,
-        "drop_path_rate": 0.1,
-        "max_steps": 1,
-        "use_amp": True,
-    }
+    flags = MANY_TILES
 
     def test_grids_follow_the_card_and_bits_repeat_on_one(self):
         weights = {}

@@ -74,7 +74,7 @@ class StartUpCheck(harness.OnStandIn, harness.Test):
         for op, indices in results.items():
             for index in indices:
                 with self.subTest(op=op, index=index), spoilt(f"{op}:{index}"):
-                    self.assertTrue(self.record()["mismatch"].startswith(op.split("_")[0]))
+                    self.assertTrue(self.record(**harness.WIDE_MLPS)["mismatch"].startswith(op.split("_")[0]))
 
     def test_every_command_that_runs_is_checked_and_plan_is_not(self):
         with spoilt("mixer:0"):

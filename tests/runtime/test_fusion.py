@@ -4,7 +4,7 @@ test_parity.py holds the CPU's plain fp32 path to PyTorch, at odd sizes. Here it
 """
 
 import harness
-from harness import DROPOUT, FUSED_SIZES, PLAIN, Program, relative_error
+from harness import DROPOUT, FUSED_SIZES, PLAIN, WIDE_MLPS, Program, relative_error
 
 CHAINS = {"activate", "activate_grad", "residual", "residual_grad"}
 MIXER = {"mixer", "mixer_grad"}
@@ -26,7 +26,7 @@ class Fusion(harness.Test):
 
     def test_the_profile_shows_the_fused_ops(self):
         in_fp32, in_bf16 = OFFERED[self.device]
-        one_scene = {"train_set_list": harness.SCENES[2], "batch_size": 1}
+        one_scene = {"train_set_list": harness.SCENES[2], "batch_size": 1} | WIDE_MLPS
         self.assertEqual(set(self.fused_calls(**one_scene)), in_fp32)
         self.assertEqual(set(self.fused_calls(use_amp=True, **one_scene)), in_bf16)
         self.assertEqual(self.fused_calls(use_amp=True, **one_scene, **PLAIN), {})
@@ -49,6 +49,7 @@ class Fusion(harness.Test):
 class FusionOnStandIn(harness.OnStandIn, Fusion):
     def test_each_step_runs_the_kernels_that_the_profile_lists(self):
         flags = {"train_set_list": harness.SCENES[2], "valid_set_list": "", "batch_size": 1, "use_amp": True}
+        flags |= WIDE_MLPS
         one, two = (self.trainer.report(max_steps=steps, **flags) for steps in (1, 2))
         per_step = {op: two.runs_of(kernel) - one.runs_of(kernel) for op, kernel in KERNELS.items()}
         self.assertEqual(per_step, self.fused_calls(**flags))

@@ -44,6 +44,8 @@ FUSED_SIZES = {
     "hidden_dim": 32,
     "num_heads": 2,
 }
+# Over those: MLPs that are too wide for a GPU's fused Mixer, so that their GELU and dropout are a chain.
+WIDE_MLPS = {"hidden_dim": 144, "num_heads": 9}
 FUSION_REFUSED = "planned without fusion"
 
 EXIT_SKIPPED = 77

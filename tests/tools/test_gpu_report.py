@@ -184,12 +184,11 @@ class SanitizerCases(harness.OnStandIn, harness.Test):
             self.assertNotIn(harness.FUSION_REFUSED, done.stderr, case)
             kernels = harness.Report(self.folder / f"report{index}").kernels
             launched |= {name for name, runs in kernels.items() if runs}
-        # A Mixer's first two template arguments say whether it is over tokens, and whether it is residual.
+        # A Mixer's first two template arguments are its padded channels, or 0 over channels, and its width.
         forms = {
-            f"{kernel}<MixerShape<{over_tokens}, {residual}"
+            f"{kernel}<MixerShape<{channels}, {width}"
             for kernel in ("mixer_kernel", "mixer_grad_kernel")
-            for over_tokens in ("true", "false")
-            for residual in ("true", "false")
+            for channels, width in ((0, 32), (0, 128), (32, 32), (128, 64))
         }
         missing = [
             wanted

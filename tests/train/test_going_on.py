@@ -6,11 +6,12 @@ import harness
 from harness import CASE, DROPOUT, Tensors, read_json
 
 OLD_MASKS = CASE / "checkpoint-format-2.safetensors"
+OLD_RUN = {"config": CASE / "checkpoint-format-2.json"}
 NOTICE = "the dropout masks have changed"
 
 
 class Masks(harness.Test):
-    flags = {"config": CASE / "checkpoint-format-2.json"}
+    flags = OLD_RUN
 
     def notices(self, **flags):
         return self.trainer.run(**flags).stderr.count(NOTICE)

@@ -37,9 +37,10 @@ ONE_STEP: dict[str, object] = {
 DROPOUT = {"encoder_drop_path_rate": 0.1, "ego_history_dropout_rate": 0.1}
 # Settings over ONE_STEP, by the name of the case. `command` names another one than training.
 CASES: dict[str, dict[str, object]] = {
-    # Odd widths take the plain kernels to the ragged ends of their tiles.
+    # Odd widths take kernels to the ragged ends of their tiles. There are too many tokens to mix them fused.
     "plain encoder": {
         "config": SMALL_ENCODER,
+        "encoder_mixer_token_dim": 65,
         "encoder_mixer_depth": 1,
         "encoder_fusion_depth": 1,
         **DROPOUT,
