@@ -13,10 +13,11 @@ namespace
 /* Two thread blocks share an SM where its shared memory allows, which leaves a thread 128 registers. */
 constexpr int RESIDENT = 2;
 
-/* A warp takes 32 rows, to use each load of the weights twice. At the largest width only 16 fit. */
-template <int CHANNELS, int WIDTH>
+/* A warp takes 16 rows, or at the least width 32, so that every thread has NORM_PASSES Vectors. More rows
+ * would use each load of the weights twice, but do not fit the registers. */
+template <int CHANNELS, int WIDTH, int INPUTS>
 using ForwardShape =
-    MixerShape<CHANNELS, WIDTH, WARPS *(WIDTH < MT_MIXER_MOST_CHANNELS ? 2 : 1) * SIDE * WIDTH>;
+    MixerShape<CHANNELS, WIDTH, INPUTS, WARPS *(WIDTH > MT_MIXER_LEAST_WIDTH ? 1 : 2) * SIDE * WIDTH>;
 
 /* The squares of 16 rows that one warp takes. */
 template <class S> constexpr int DEPTH = S::ROWS / WARPS / SIDE;
@@ -48,14 +49,14 @@ template <class S> __device__ __forceinline__ void first_layer(Layer<S> &hidden,
 #pragma unroll
     for (int d = 0; d < DEPTH<S>; d++)
 #pragma unroll
-        for (int k = 0; k < S::SLICES; k++)
+        for (int k = 0; k < S::INPUT_SLICES; k++)
             m.tile.template load_a<S::OVER_TOKENS>(input[d][k], m.tile.square(my_first_row<S>(), 0) +
                                                                     m.tile.square(d * SIDE, k * SIDE));
 #pragma unroll
     for (int first = 0; first < S::SLICES; first += BREADTH<S>) {
         Square sums[BREADTH<S>][DEPTH<S>];
 #pragma unroll
-        for (int k = 0; k < S::SLICES; k++)
+        for (int k = 0; k < S::INPUT_SLICES; k++)
 #pragma unroll
             for (int b = 0; b < BREADTH<S>; b++) {
                 Fragment weights;
@@ -142,11 +143,10 @@ __device__ __forceinline__ void second_layer(ForwardMemory<S> &m, const Layer<S>
 template <class S> __device__ __forceinline__ void run_chunk(ForwardMemory<S> &m, const Forward &k, int chunk)
 {
     Vectors<S> x;
-    x.fetch(k.x, k.in, k.extent<S>(blockIdx.x));
-    ItemIdentity identity = k.dropout.fetch_identity<S>(k.extent<S>(blockIdx.x));
+    unsigned tile = unhoisted(blockIdx.x, chunk);
+    x.fetch(k.x, k.in, k.extent<S>(tile));
+    ItemIdentity identity = k.dropout.fetch_identity<S>(k.extent<S>(tile));
     uint32_t step_key = k.dropout.control->step_key;
-    Vector norm_weight = MixerNorm::my_columns<S>(k.norm.weight, k.in.cols);
-    Vector norm_bias = MixerNorm::my_columns<S>(k.norm.bias, k.in.cols);
     bool has_bias = chunk == 0 && static_cast<int>(threadIdx.x) < k.parameters.out;
     float bias = has_bias ? k.parameters.b2[threadIdx.x] : 0;
     m.weights.load(k.parameters, chunk);
@@ -155,11 +155,16 @@ template <class S> __device__ __forceinline__ void run_chunk(ForwardMemory<S> &m
 
     ItemSeeds seeds = k.dropout.seeds_of<S>(identity, step_key);
     const mt_bf16 *addend = chunk > 0 ? k.y : k.norm.weight ? k.x : nullptr;
-    for (unsigned tile = blockIdx.x; static_cast<int>(tile) < k.tiles; tile += gridDim.x) {
-        if (k.norm.weight)
+    for (; static_cast<int>(tile) < k.tiles; tile += gridDim.x) {
+        if (k.norm.weight) {
+            /* These come from the cache for each tile: neither registers nor shared memory have room. */
+            unsigned thread = unhoisted(threadIdx.x, tile);
+            Vector norm_weight = MixerNorm::my_columns<S>(k.norm.weight, k.in.cols, thread);
+            Vector norm_bias = MixerNorm::my_columns<S>(k.norm.bias, k.in.cols, thread);
 #pragma unroll
             for (int pass = 0; pass < S::PASSES; pass += NORM_PASSES)
                 k.norm.apply(x, pass, norm_weight, norm_bias);
+        }
         x.store(m.tile);
         m.seeds.set_hidden(seeds);
         __syncthreads();

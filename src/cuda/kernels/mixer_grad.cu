@@ -13,8 +13,8 @@
 namespace
 {
 
-template <int CHANNELS, int WIDTH>
-using BackwardShape = MixerShape<CHANNELS, WIDTH, WARPS * GROUP_SQUARES * SIDE * SIDE>;
+template <int CHANNELS, int WIDTH, int INPUTS>
+using BackwardShape = MixerShape<CHANNELS, WIDTH, INPUTS, WARPS * GROUP_SQUARES * SIDE * SIDE>;
 
 /* A warp's slice of the hidden layer, or of its gradient, for the rows of its group. */
 using Slice = Fragment[GROUP_SQUARES];
@@ -86,15 +86,15 @@ template <class S> __device__ __forceinline__ unsigned my_square(int d, unsigned
     return Tile<S>::square(my_first_row<S>(), 0) + Tile<S>::square(d * SIDE, feature);
 }
 
-/* sums [slice, rows] += the slice's weights times the tile's rows. The weights are stored as
- * [positions][features], or the other way round if K_MAJOR. */
-template <bool K_MAJOR, class S>
+/* sums [slice, rows] += the slice's weights times the first 16 SLICES features of the tile's rows. The
+ * weights are stored as [positions][features], or the other way round if K_MAJOR. */
+template <bool K_MAJOR, int SLICES, class S>
 __device__ __forceinline__ void add_over_features(Square (&sums)[GROUP_SQUARES],
                                                   const Matrix<S::WIDTH, S::WIDTH> &matrix,
                                                   const Tile<S> &tile)
 {
 #pragma unroll
-    for (int feature = 0; feature < S::WIDTH; feature += SIDE) {
+    for (int feature = 0; feature < SLICES * SIDE; feature += SIDE) {
         Fragment weights;
         matrix.template load_a<K_MAJOR>(weights, K_MAJOR ? matrix.offset(feature, my_slice<S>())
                                                          : matrix.offset(my_slice<S>(), feature));
@@ -108,12 +108,12 @@ __device__ __forceinline__ void add_over_features(Square (&sums)[GROUP_SQUARES],
 }
 
 /* sums [slice, features] += left [slice, 16 rows] times square d of this warp's rows in the tile. */
-template <class S>
+template <int SLICES, class S>
 __device__ __forceinline__ void add_over_rows(Square (&sums)[S::SLICES], const Fragment &left,
                                               const Tile<S> &tile, int d)
 {
 #pragma unroll
-    for (int i = 0; i < S::SLICES; i++) {
+    for (int i = 0; i < SLICES; i++) {
         Fragment rows;
         tile.template load_b<!S::OVER_TOKENS>(rows, my_square<S>(d, i * SIDE));
         sums[i].add_mma(left, rows);
@@ -160,20 +160,20 @@ __device__ __forceinline__ void hidden_gradients(Slice &dhidden, Gradients<S> &s
                                                  int chunk)
 {
     Square squares[GROUP_SQUARES] = {};
-    add_over_features<true>(squares, m.weights.w2, m.doutput);
+    add_over_features<true, S::SLICES>(squares, m.weights.w2, m.doutput);
 #pragma unroll
     for (int d = 0; d < GROUP_SQUARES; d++) {
         squares[d].round(dhidden[d]);
         squares[d] = bias_square<true>(m.weights.b1 + my_slice<S>());
     }
-    add_over_features<false>(squares, m.weights.w1, m.input);
+    add_over_features<false, S::INPUT_SLICES>(squares, m.weights.w1, m.input);
 #pragma unroll
     for (int d = 0; d < GROUP_SQUARES; d++) {
         Fragment hidden;
         Fragment doutput;
         activate(hidden, dhidden[d], squares[d], m.seeds, dropout, chunk, d);
-        add_over_rows(sums.w2, hidden, m.doutput, d);
-        add_over_rows(sums.w1, dhidden[d], m.input, d);
+        add_over_rows<S::SLICES>(sums.w2, hidden, m.doutput, d);
+        add_over_rows<S::INPUT_SLICES>(sums.w1, dhidden[d], m.input, d);
         m.doutput.template load_a<!S::OVER_TOKENS>(doutput,
                                                    my_square<S>(d, 0) + Tile<S>::square(0, my_slice<S>()));
         mma(sums.b1, dhidden[d], PAIR_OF_ONES, PAIR_OF_ONES);
@@ -222,8 +222,8 @@ template <class S> __device__ __forceinline__ void input_gradient(BackwardMemory
 struct Part {
     float *w1, *b1, *w2, *b2, *norm;
 
-    explicit __device__ Part(const Backward &k)
-        : w1(k.parts + blockIdx.x * k.part_values), b1(w1 + k.parameters.hidden * k.parameters.w1_cols),
+    __device__ Part(const Backward &k, unsigned block)
+        : w1(k.parts + block * k.part_values), b1(w1 + k.parameters.hidden * k.parameters.w1_cols),
           w2(b1 + k.parameters.hidden), b2(w2 + k.parameters.out * k.parameters.hidden),
           norm(b2 + k.parameters.out)
     {
@@ -235,14 +235,16 @@ __device__ __forceinline__ void write_chunk(const Backward &k, PartScratch<S> &s
                                             const Gradients<S> &sums, int chunk)
 {
     const MixerParameters &p = k.parameters;
-    Part part(k);
+    Part part(k, unhoisted(blockIdx.x, chunk));
+    unsigned thread = unhoisted(threadIdx.x, chunk);
     int units = min(p.hidden - chunk, S::WIDTH);
     float scale = k.dropout.whole_scale;
-    write_matrix<S, false>({part.w1 + chunk * p.w1_cols, p.w1_cols, units, p.in, p.w1_cols}, scratch, sums.w1,
-                           scale);
-    write_matrix<S, true>({part.w2 + chunk, p.hidden, p.out, units, units}, scratch, sums.w2, scale);
-    write_bias<S, true>(part.b1 + chunk, units, scratch, sums.b1, scale);
-    write_bias<S, false>(part.b2, p.out, scratch, sums.b2, k.dropout.out_scale); /* the same in every chunk */
+    write_matrix<S, false>(thread, {part.w1 + chunk * p.w1_cols, p.w1_cols, units, p.in, p.w1_cols}, scratch,
+                           sums.w1, scale);
+    write_matrix<S, true>(thread, {part.w2 + chunk, p.hidden, p.out, units, units}, scratch, sums.w2, scale);
+    write_bias<S, true>(thread, part.b1 + chunk, units, scratch, sums.b1, scale);
+    write_bias<S, false>(thread, part.b2, p.out, scratch, sums.b2,
+                         k.dropout.out_scale); /* the same in every chunk */
 }
 
 /* One pass over this block's tiles, for the hidden units from `chunk`. */
@@ -253,11 +255,13 @@ __device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, NormGradien
     static_assert(S::PASSES == NORM_PASSES, "one Statistics serves a tile");
     BackwardMemory<S> &m = shared.memory;
     Vectors<S> x;
-    x.fetch(k.x, k.in, k.extent<S>(blockIdx.x));
-    ItemIdentity identity = k.dropout.fetch_identity<S>(k.extent<S>(blockIdx.x));
+    unsigned tile = unhoisted(blockIdx.x, chunk);
+    x.fetch(k.x, k.in, k.extent<S>(tile));
+    ItemIdentity identity = k.dropout.fetch_identity<S>(k.extent<S>(tile));
     uint32_t step_key = k.dropout.control->step_key;
-    Vector norm_weight = MixerNorm::my_columns<S>(k.norm.weight, k.in.cols);
-    Vector norm_bias = MixerNorm::my_columns<S>(k.norm.bias, k.in.cols);
+    unsigned thread = unhoisted(threadIdx.x, chunk);
+    Vector norm_weight = MixerNorm::my_columns<S>(k.norm.weight, k.in.cols, thread);
+    Vector norm_bias = MixerNorm::my_columns<S>(k.norm.bias, k.in.cols, thread);
     m.weights.load(k.parameters, chunk);
     m.norm_weight.fill(norm_weight);
     m.norm_bias.fill(norm_bias);
@@ -267,7 +271,7 @@ __device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, NormGradien
     __syncthreads();
 
     Gradients<S> sums = {};
-    for (unsigned tile = blockIdx.x; static_cast<int>(tile) < k.tiles; tile += gridDim.x) {
+    for (; static_cast<int>(tile) < k.tiles; tile += gridDim.x) {
         Vectors<S> dy;
         dy.fetch(k.dy, k.out, k.extent<S>(tile));
         identity = k.dropout.fetch_identity<S>(k.extent<S>(tile + gridDim.x));
@@ -328,11 +332,11 @@ template <class S> __global__ void __launch_bounds__(BLOCK, 1) mixer_grad_kernel
 #pragma unroll 1
     for (int chunk = 0; chunk < k.parameters.hidden; chunk += S::WIDTH)
         run_chunk(shared, dnorm, k, chunk);
-    Part part(k);
+    Part part(k, blockIdx.x);
     int cols = k.norm.weight ? k.in.cols : 0;
     if (cols > 0) {
-        write_columns(part.norm, cols, shared.scratch, dnorm.weight);
-        write_columns(part.norm + cols, cols, shared.scratch, dnorm.bias);
+        write_columns(threadIdx.x, part.norm, cols, shared.scratch, dnorm.weight);
+        write_columns(threadIdx.x, part.norm + cols, cols, shared.scratch, dnorm.bias);
     }
     float *spare = part.norm + 2 * cols + threadIdx.x; /* a part is rounded up to whole float4s */
     if (spare < part.w1 + k.part_values)

@@ -49,14 +49,14 @@ struct MixerNorm {
     float epsilon, inverse_cols;
 
     /* This thread's columns of `weight` or `bias`, and zeros beyond the true `cols`. */
-    template <class S> static __device__ Vector my_columns(const float *parameter, int cols)
+    template <class S> static __device__ Vector my_columns(const float *parameter, int cols, unsigned thread)
     {
         Vector values;
+        int first = static_cast<int>(thread % S::LANES * VECTOR);
+        int count = parameter ? cols - first : 0;
 #pragma unroll
-        for (int i = 0; i < VECTOR; i++) {
-            auto col = static_cast<int>(Vectors<S>::col()) + i;
-            values.at[i] = parameter && col < cols ? parameter[col] : 0;
-        }
+        for (int i = 0; i < VECTOR; i++)
+            values.at[i] = i < count ? (parameter + first)[i] : 0;
         return values;
     }
 

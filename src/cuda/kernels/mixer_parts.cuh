@@ -2,7 +2,7 @@
  *
  * Several warps, or several lanes, have sums for the same value. Each function adds those up through
  * `scratch`, in a fixed order, and writes only the values that lie within the true sizes. The whole block
- * must call it, and may reuse `scratch` afterwards. */
+ * must call it, and may reuse `scratch` afterwards. `thread` is threadIdx.x, which may be unhoisted. */
 #ifndef MT_CUDA_MIXER_PARTS_CUH
 #define MT_CUDA_MIXER_PARTS_CUH
 
@@ -12,14 +12,14 @@
 constexpr int GROUP_SQUARES = 4;
 template <class S> constexpr int GROUPS = WARPS / S::SLICES;
 
-template <class S> __device__ __forceinline__ unsigned my_slice()
+template <class S> __device__ __forceinline__ unsigned my_slice(unsigned thread = threadIdx.x)
 {
-    return my_warp() % S::SLICES * SIDE;
+    return thread / WARP % S::SLICES * SIDE;
 }
 
-template <class S> __device__ __forceinline__ unsigned my_group()
+template <class S> __device__ __forceinline__ unsigned my_group(unsigned thread = threadIdx.x)
 {
-    return my_warp() / S::SLICES;
+    return thread / WARP / S::SLICES;
 }
 
 template <class S> union PartScratch {
@@ -36,24 +36,24 @@ struct PartMatrix {
 /* `sums` is [this warp's slice, features]. It is written as [units, features], or the other way round if
  * TRANSPOSED. */
 template <class S, bool TRANSPOSED>
-__device__ __forceinline__ void write_matrix(PartMatrix to, PartScratch<S> &scratch,
+__device__ __forceinline__ void write_matrix(unsigned thread, PartMatrix to, PartScratch<S> &scratch,
                                              const Square (&sums)[S::SLICES], float scale)
 {
-    auto &mine = scratch.matrices[my_group<S>()];
+    auto &mine = scratch.matrices[my_group<S>(thread)];
 #pragma unroll
     for (int n = 0; n < S::SLICES; n++)
 #pragma unroll
         for (int i = 0; i < 8; i++) {
-            unsigned unit = my_slice<S>() + unit_at(Square::down(0)) + i % 4 / 2;
-            unsigned feature = n * SIDE + Square::across(i / 4, i % 4);
+            unsigned unit = my_slice<S>(thread) + unit_at(Square::down(0, thread)) + i % 4 / 2;
+            unsigned feature = n * SIDE + Square::across(i / 4, i % 4, thread);
             (TRANSPOSED ? mine[feature][unit] : mine[unit][feature]) = sums[n].at[i / 4][i % 4];
         }
     __syncthreads();
 #pragma unroll 2
-    for (auto line = static_cast<int>(my_warp()); line < to.lines; line += WARPS)
+    for (auto line = static_cast<int>(thread / WARP); line < to.lines; line += WARPS)
 #pragma unroll
         for (int first = 0; first < S::WIDTH; first += WARP) {
-            int col = first + static_cast<int>(threadIdx.x % WARP);
+            int col = first + static_cast<int>(thread % WARP);
             float sum = scratch.matrices[0][line][col];
 #pragma unroll
             for (int group = 1; group < GROUPS<S>; group++)
@@ -66,15 +66,16 @@ __device__ __forceinline__ void write_matrix(PartMatrix to, PartScratch<S> &scra
 
 /* to[i] = scale times the sum of copies[c][i], for i below `count`. A copy is LENGTH long. */
 template <int COPIES, int LENGTH>
-__device__ __forceinline__ void add_copies(float *to, int count, const float *copies, float scale)
+__device__ __forceinline__ void add_copies(unsigned thread, float *to, int count, const float *copies,
+                                           float scale)
 {
     __syncthreads();
-    if (static_cast<int>(threadIdx.x) < count) {
+    if (static_cast<int>(thread) < count) {
         float sum = 0;
 #pragma unroll 8
         for (int c = 0; c < COPIES; c++)
-            sum += copies[c * LENGTH + threadIdx.x];
-        to[threadIdx.x] = sum * scale;
+            sum += copies[c * LENGTH + thread];
+        to[thread] = sum * scale;
     }
     __syncthreads();
 }
@@ -82,26 +83,26 @@ __device__ __forceinline__ void add_copies(float *to, int count, const float *co
 /* `sums` is an mma result in which every column has the sums of this warp's 16 features. With BY_POSITION
  * they are hidden units, in the order of mixer_weights.cuh. */
 template <class S, bool BY_POSITION>
-__device__ __forceinline__ void write_bias(float *to, int count, PartScratch<S> &scratch,
+__device__ __forceinline__ void write_bias(unsigned thread, float *to, int count, PartScratch<S> &scratch,
                                            const float (&sums)[4], float scale)
 {
-    if (threadIdx.x % 4 == 0)
+    if (thread % 4 == 0)
 #pragma unroll
         for (int i = 0; i < 4; i += 2)
-            scratch.vectors[my_warp() * SIDE + (BY_POSITION ? unit_at(Square::down(i)) : Square::down(i))] =
-                sums[i];
-    add_copies<GROUPS<S>, S::WIDTH>(to, count, scratch.vectors, scale);
+            scratch.vectors[thread / WARP * SIDE + (BY_POSITION ? unit_at(Square::down(i, thread))
+                                                                : Square::down(i, thread))] = sums[i];
+    add_copies<GROUPS<S>, S::WIDTH>(thread, to, count, scratch.vectors, scale);
 }
 
 /* `sums` is for this thread's columns of a line. */
 template <class S>
-__device__ __forceinline__ void write_columns(float *to, int count, PartScratch<S> &scratch,
+__device__ __forceinline__ void write_columns(unsigned thread, float *to, int count, PartScratch<S> &scratch,
                                               const Vector &sums)
 {
 #pragma unroll
     for (int i = 0; i < VECTOR; i++)
-        scratch.vectors[threadIdx.x * VECTOR + i] = sums.at[i];
-    add_copies<S::PASS_LINES, S::COLS>(to, count, scratch.vectors, 1);
+        scratch.vectors[thread * VECTOR + i] = sums.at[i];
+    add_copies<S::PASS_LINES, S::COLS>(thread, to, count, scratch.vectors, 1);
 }
 
 #endif
