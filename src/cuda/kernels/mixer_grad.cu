@@ -67,7 +67,7 @@ template <class S> union BackwardShared {
 /* This thread's share of one chunk's gradients. The MLP's still lack the dropouts' scales. */
 template <class S> struct Gradients {
     Square w1[S::SLICES], w2[S::SLICES]; /* both [slice, features] */
-    float b1[4], b2[4];
+    float biases[4]; /* an mma result with b1's sums in its even columns, and b2's in its odd ones */
     Vector norm_weight, norm_bias;
 };
 
@@ -163,6 +163,7 @@ __device__ __forceinline__ void hidden_gradients(Slice &dhidden, Gradients<S> &s
         squares[d] = bias_square<true>(m.weights.b1 + my_slice<S>());
     }
     add_over_features<false, S::INPUT_SLICES>(squares, m.weights.w1, m.input);
+    uint32_t in_even_columns = Square::down(0) % 2 == 0 ? PAIR_OF_ONES : 0;
 #pragma unroll
     for (int d = 0; d < GROUP_SQUARES; d++) {
         Fragment hidden;
@@ -172,8 +173,8 @@ __device__ __forceinline__ void hidden_gradients(Slice &dhidden, Gradients<S> &s
         add_over_rows<S::INPUT_SLICES>(sums.w1, dhidden[d], m.input, d);
         m.doutput.template load_a<!S::OVER_TOKENS>(doutput,
                                                    my_square<S>(d, 0) + Tile<S>::square(0, my_slice<S>()));
-        mma(sums.b1, dhidden[d], PAIR_OF_ONES, PAIR_OF_ONES);
-        mma(sums.b2, doutput, PAIR_OF_ONES, PAIR_OF_ONES);
+        mma(sums.biases, dhidden[d], in_even_columns, in_even_columns);
+        mma(sums.biases, doutput, in_even_columns ^ PAIR_OF_ONES, in_even_columns ^ PAIR_OF_ONES);
     }
 }
 
@@ -238,8 +239,8 @@ __device__ __forceinline__ void write_chunk(const Backward &k, PartScratch<S> &s
     write_matrix<S, false>(thread, {part.w1 + chunk * p.w1_cols, p.w1_cols, units, p.in, p.w1_cols}, scratch,
                            sums.w1, scale);
     write_matrix<S, true>(thread, {part.w2 + chunk, p.hidden, p.out, units, units}, scratch, sums.w2, scale);
-    write_bias<S, true>(thread, part.b1 + chunk, units, scratch, sums.b1, scale);
-    write_bias<S, false>(thread, part.b2, p.out, scratch, sums.b2,
+    write_bias<S, true>(thread, part.b1 + chunk, units, scratch, {sums.biases[0], sums.biases[2]}, scale);
+    write_bias<S, false>(thread, part.b2, p.out, scratch, {sums.biases[1], sums.biases[3]},
                          k.dropout.out_scale); /* the same in every chunk */
     int cols = k.norm.weight ? k.in.cols : 0;
     if (cols > 0) {
@@ -269,9 +270,12 @@ __device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, const Backw
     m.weights.load(k.parameters, chunk);
     m.norm_weight.fill(norm_weight);
     m.norm_bias.fill(norm_bias);
-    ItemSeeds seeds = k.dropout.seeds_of<S>(identity, step_key);
-    m.seeds.set_hidden(seeds);
-    m.seeds.set_output(seeds);
+    auto set_seeds = [&] {
+        ItemSeeds seeds = k.dropout.seeds_of<S>(identity, step_key);
+        m.seeds.set_hidden(seeds);
+        m.seeds.set_output(seeds);
+    };
+    set_seeds();
     __syncthreads();
 
     Gradients<S> sums = {};
@@ -280,7 +284,6 @@ __device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, const Backw
         if constexpr (SPARES_REGISTERS)
             x.fetch(k.x, k.in, k.extent<S>(tile));
         dy.fetch(k.dy, k.out, k.extent<S>(tile));
-        identity = k.dropout.fetch_identity<S>(k.extent<S>(tile + gridDim.x));
         Statistics<S> statistics = {};
         if (k.norm.weight)
             statistics = k.norm.apply(x, 0, m.norm_weight.mine(), m.norm_bias.mine());
@@ -294,11 +297,10 @@ __device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, const Backw
 
         Slice dhidden;
         hidden_gradients(dhidden, sums, m, k.dropout, chunk);
-        seeds = k.dropout.seeds_of<S>(identity, step_key);
+        identity = k.dropout.fetch_identity<S>(k.extent<S>(tile + gridDim.x));
+        step_key = k.dropout.control->step_key;
         __syncthreads();
 
-        m.seeds.set_hidden(seeds);
-        m.seeds.set_output(seeds);
 #pragma unroll
         for (int d = 0; d < GROUP_SQUARES; d++)
             m.dhidden.store(dhidden[d], m.dhidden.offset(my_slice<S>(), my_first_row<S>()) +
@@ -307,6 +309,7 @@ __device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, const Backw
 
         if constexpr (!SPARES_REGISTERS)
             x.fetch(k.x, k.in, k.extent<S>(tile + gridDim.x));
+        set_seeds();
         if (k.dx)
             input_gradient(m, k.dropout.whole_scale);
         /* x and dy are read again, from the cache, since the stages above have no registers to keep them in.

@@ -80,17 +80,18 @@ __device__ __forceinline__ void add_copies(unsigned thread, float *to, int count
     __syncthreads();
 }
 
-/* `sums` is an mma result in which every column has the sums of this warp's 16 features. With BY_POSITION
- * they are hidden units, in the order of mixer_weights.cuh. */
+/* `sums` is for this thread's two rows of an mma result, which are two of its warp's 16 features. With
+ * BY_POSITION those are hidden units, in the order of mixer_weights.cuh. */
 template <class S, bool BY_POSITION>
 __device__ __forceinline__ void write_bias(unsigned thread, float *to, int count, PartScratch<S> &scratch,
-                                           const float (&sums)[4], float scale)
+                                           float2 sums, float scale)
 {
     if (thread % 4 == 0)
 #pragma unroll
         for (int i = 0; i < 4; i += 2)
-            scratch.vectors[thread / WARP * SIDE + (BY_POSITION ? unit_at(Square::down(i, thread))
-                                                                : Square::down(i, thread))] = sums[i];
+            scratch.vectors[thread / WARP * SIDE +
+                            (BY_POSITION ? unit_at(Square::down(i, thread)) : Square::down(i, thread))] =
+                i == 0 ? sums.x : sums.y;
     add_copies<GROUPS<S>, S::WIDTH>(thread, to, count, scratch.vectors, scale);
 }
 
