@@ -257,11 +257,12 @@ template <class S>
 __device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, const Backward &k, int chunk)
 {
     static_assert(S::PASSES == NORM_PASSES, "one Statistics serves a tile");
+    constexpr bool FETCHES_LATE =
+        SPARES_REGISTERS || S::WIDTH == MT_MIXER_MOST_CHANNELS; /* for dx's addend */
     BackwardMemory<S> &m = shared.memory;
     Vectors<S> x;
     unsigned tile = unhoisted(blockIdx.x, chunk);
-    if constexpr (!SPARES_REGISTERS)
-        x.fetch(k.x, k.in, k.extent<S>(tile));
+    x.fetch(k.x, k.in, k.extent<S>(tile));
     ItemIdentity identity = k.dropout.fetch_identity<S>(k.extent<S>(tile));
     uint32_t step_key = k.dropout.control->step_key;
     unsigned thread = unhoisted(threadIdx.x, chunk);
@@ -281,8 +282,6 @@ __device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, const Backw
     Gradients<S> sums = {};
     for (; static_cast<int>(tile) < k.tiles; tile += gridDim.x) {
         Vectors<S> dy;
-        if constexpr (SPARES_REGISTERS)
-            x.fetch(k.x, k.in, k.extent<S>(tile));
         dy.fetch(k.dy, k.out, k.extent<S>(tile));
         Statistics<S> statistics = {};
         if (k.norm.weight)
@@ -307,17 +306,17 @@ __device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, const Backw
                                             m.dhidden.offset(0, d * SIDE));
         __syncthreads();
 
-        if constexpr (!SPARES_REGISTERS)
-            x.fetch(k.x, k.in, k.extent<S>(tile + gridDim.x));
+        x.fetch(k.x, k.in, k.extent<S>(tile + gridDim.x));
         set_seeds();
         if (k.dx)
             input_gradient(m, k.dropout.whole_scale);
-        /* x and dy are read again, from the cache, since the stages above have no registers to keep them in.
-         */
-        Vectors<S> same_x;
+        /* x and dy are read again, from the cache, since the stages above have no registers to keep them. */
         Vectors<S> dx;
-        same_x.fetch(k.norm.weight ? k.x : nullptr, k.in, k.extent<S>(tile));
-        dx.fetch(chunk > 0 ? k.dx : k.norm.weight ? k.dy : nullptr, k.in, k.extent<S>(tile));
+        Vectors<S> addend;
+        const mt_bf16 *addends = chunk > 0 ? k.dx : k.norm.weight ? k.dy : nullptr;
+        dx.fetch(k.norm.weight ? k.x : nullptr, k.in, k.extent<S>(tile));
+        if constexpr (!FETCHES_LATE)
+            addend.fetch(addends, k.in, k.extent<S>(tile));
         __syncthreads();
 
         if (!k.dx)
@@ -325,10 +324,13 @@ __device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, const Backw
         if (k.norm.weight)
 #pragma unroll
             for (int pass = 0; pass < S::PASSES; pass += 2)
-                k.norm.differentiate(dx, m.input, same_x, pass, statistics, m.norm_weight.mine(),
-                                     sums.norm_weight, sums.norm_bias);
+                k.norm.differentiate(dx, m.input, pass, statistics, m.norm_weight.mine(), sums.norm_weight,
+                                     sums.norm_bias);
         else
-            dx.add(m.input);
+            dx.load(m.input);
+        if constexpr (FETCHES_LATE)
+            addend.fetch(addends, k.in, k.extent<S>(tile));
+        dx.add(addend);
         dx.write(k.dx, k.in, k.extent<S>(tile));
     }
     __syncthreads();

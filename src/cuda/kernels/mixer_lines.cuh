@@ -147,11 +147,25 @@ template <class S> struct Vectors {
         });
     }
 
+    __device__ void load(Tile<S> &tile)
+    {
+#pragma unroll
+        for (int pass = 0; pass < S::PASSES; pass++)
+            words[pass] = in(tile, pass);
+    }
+
     __device__ void store(Tile<S> &tile) const
     {
 #pragma unroll
         for (int pass = 0; pass < S::PASSES; pass++)
             in(tile, pass) = words[pass];
+    }
+
+    __device__ void add(const Vectors &other)
+    {
+#pragma unroll
+        for (int pass = 0; pass < S::PASSES; pass++)
+            words[pass] = bf16_sum(words[pass], other.words[pass]);
     }
 
     __device__ void add(Tile<S> &tile)

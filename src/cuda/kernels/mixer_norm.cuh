@@ -91,12 +91,11 @@ struct MixerNorm {
         return statistics;
     }
 
-    /* Add the gradient of x to `dx`, for passes `first` and `first` + 1, given that of the norm's result.
-     * Also adds this thread's terms to the parameters' gradients. */
+    /* Replace x by its gradient, for passes `first` and `first` + 1, given that of the norm's result. Adds
+     * this thread's terms to the parameters' gradients. */
     template <class S>
-    __device__ void differentiate(Vectors<S> &dx, Tile<S> &dresult, const Vectors<S> &x, int first,
-                                  Statistics<S> statistics, const Vector &my_weight, Vector &dweight,
-                                  Vector &dbias) const
+    __device__ void differentiate(Vectors<S> &x, Tile<S> &dresult, int first, Statistics<S> statistics,
+                                  const Vector &my_weight, Vector &dweight, Vector &dbias) const
     {
         Vector standard[2];
         Vector dstandard[2];
@@ -107,7 +106,7 @@ struct MixerNorm {
             float2 line = statistics.of(first + p);
             factors[p] = line.x;
             standard[p] = widened(x.words[first + p]);
-            dstandard[p] = widened(dx.in(dresult, first + p));
+            dstandard[p] = widened(x.in(dresult, first + p));
 #pragma unroll
             for (int i = 0; i < VECTOR; i++) {
                 float &value = standard[p].at[i];
@@ -128,7 +127,7 @@ struct MixerNorm {
             for (int i = 0; i < VECTOR; i++)
                 dstandard[p].at[i] = fmaf(dstandard[p].at[i], factors[p],
                                           fmaf(total.y * share, standard[p].at[i], total.x * share));
-            dx.words[first + p] = bf16_sum(dx.words[first + p], narrowed(dstandard[p]));
+            x.words[first + p] = narrowed(dstandard[p]);
         }
     }
 };
