@@ -83,6 +83,10 @@ static mt_case chain_miniature(const mt_graph *graph, const mt_node *node, char 
                  {{1, 2, 1, 1, 2, 1, 1}},
                  mt_min(shape.tokens, 2),
                  shape.cols};
+    /* The norm of very few values magnifies the plain path's rounding. Any row of under 8 runs the same code.
+     */
+    if (has_norm)
+        c.cols = mt_max(c.cols, 7);
     c.reads_sum = op == MT_OP_RESIDUAL || (has_norm && input_of(graph, node, 4)->shape.cols > 0);
     c.without_bias = op == MT_OP_RESIDUAL_GRAD && graph->tensors[node->out[3].id].shape.cols == 0;
     snprintf(name, NAME_BYTES, "%s on %lld x %lld%s%s", has_norm ? "residual" : "activate",

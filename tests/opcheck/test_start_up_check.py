@@ -38,6 +38,13 @@ class StartUpCheck(harness.OnStandIn, harness.Test):
         deeper = self.record(encoder_mixer_depth=3)
         self.assertEqual(deeper["cases_checked"], record["cases_checked"])
 
+    def test_the_narrowest_mixers_raise_no_false_alarm(self):
+        for channels, tokens in ((1, 1), (2, 2), (3, 5)):
+            record = self.record(
+                encoder_mixer_hidden_dim=channels, encoder_mixer_token_dim=tokens, use_rope=False
+            )
+            self.assertEqual(record["fused_mixer_layers"], record["mixer_layers"], record)
+
     def test_nothing_is_checked_without_fusion_or_on_the_cpu(self):
         unchecked = {"cases_checked": 0, "largest_error": None, "mismatch": None}
         for flags, is_on in ((PLAIN, False), ({"device": "cpu"}, True)):
