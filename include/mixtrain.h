@@ -73,8 +73,9 @@ typedef struct mt_event {
 typedef void mt_listener(void *user, const mt_event *event);
 
 typedef enum mt_purpose {
-    MT_TO_TRAIN,   /* needs train_set_list; writes to save_dir, and goes on with a run that is there */
-    MT_TO_EVALUATE /* needs valid_set_list; writes nothing */
+    MT_TO_TRAIN,    /* needs train_set_list; writes to save_dir, and goes on with a run that is there */
+    MT_TO_EVALUATE, /* needs valid_set_list; writes nothing */
+    MT_TO_PREDICT   /* as MT_TO_EVALUATE, but also takes samples whose targets are not known */
 } mt_purpose;
 
 /* After a failure of any function below but mt_run_save, a run can only be closed. */

@@ -225,7 +225,7 @@ static mt_status predict(mt_invocation *call, mt_error *err)
         return mt_fail(err, MT_BAD_INPUT,
                        "predict needs --out FILE for the predictions, or --plot FOLDER, or "
                        "--save_predictions_dir FOLDER");
-    MT_TRY(mt_invocation_open_run(call, MT_TO_EVALUATE, err));
+    MT_TRY(mt_invocation_open_run(call, MT_TO_PREDICT, err));
     MT_TRY(mt_check_can_predict(call->run, err));
     w.setup = call->run->setup;
     const mt_model *model = w.setup->model;

@@ -19,8 +19,14 @@ static mt_status open_set(mt_setup *setup, const mt_data_format *format, bool fo
             "%s is not set: give a folder of %s files or a JSON list of them, in the settings file or "
             "as --%s PATH",
             key, format->filter.kinds, key);
-    mt_set_spec spec = {format, model->data.records, model->name,           setup->model_state,
-                        key,    for_training,        &setup->options.logger};
+    mt_set_spec spec = {format,
+                        model->data.records,
+                        model->name,
+                        setup->model_state,
+                        key,
+                        for_training,
+                        &setup->options.logger,
+                        .only_predicts = setup->options.only_predicts};
     if (!where || need == MT_UNUSED ||
         mt_set_open(for_training ? &setup->train_set : &setup->valid_set, where, &spec, err) == MT_OK)
         return MT_OK;

@@ -45,6 +45,8 @@ typedef struct mt_job_options {
     bool with_probe_inputs; /* the job will fill the graph's mt_probe_input tensors */
     /* The job only copies train_set's samples to records: it reads no weights and thins no set. */
     bool only_packs;
+    /* The job wants predictions for valid_set, so that set may have samples without targets. */
+    bool only_predicts;
 
     /* The job runs no kernel, so it can plan for a device that this machine lacks. */
     bool without_device;

@@ -23,13 +23,15 @@ mt_status mt_run_save(mt_run *run, const char *path, mt_error *err)
     return mt_weights_write(run->setup, run->weights, run->queued_steps, path, err);
 }
 
-static mt_status start(mt_run *run, const mt_registry *registry, const mt_settings *settings, bool trains,
-                       mt_error *err)
+static mt_status start(mt_run *run, const mt_registry *registry, const mt_settings *settings,
+                       mt_purpose purpose, mt_error *err)
 {
+    const bool trains = purpose == MT_TO_TRAIN;
     const mt_logger logger = {write_line, run};
     const mt_job_options to_train = {registry,    logger,      MT_RUN_TO_TRAIN,
                                      MT_REQUIRED, MT_OPTIONAL, .trains = true};
-    const mt_job_options to_evaluate = {registry, logger, MT_RUN_TO_EVALUATE, .valid_set = MT_REQUIRED};
+    const mt_job_options to_evaluate = {registry, logger, MT_RUN_TO_EVALUATE, .valid_set = MT_REQUIRED,
+                                        .only_predicts = purpose == MT_TO_PREDICT};
     MT_TRY(mt_runtime_open(&run->runtime, settings, trains ? &to_train : &to_evaluate, MT_STAGE_PLAN, err));
     if (trains)
         MT_TRY(mt_resume_place(run, err));
@@ -48,7 +50,7 @@ mt_status mt_run_open_with(mt_run **out, const mt_registry *registry, const mt_s
     mt_run *run;
     MT_NEW(&heap, run, 1, err);
     *run = (mt_run){heap, .setup = &run->runtime.setup, &run->runtime.engine, listener, user};
-    mt_status status = start(run, registry, settings, purpose == MT_TO_TRAIN, err);
+    mt_status status = start(run, registry, settings, purpose, err);
     if (status == MT_OK)
         *out = run;
     else
