@@ -149,8 +149,8 @@ BUGS = [
              'MT_CUDA_TRY(cudaGraphUpload(executable, stream_of(device)), "uploading a graph", err);',
              "cudaGraphUpload(executable, stream_of(device));")),
     Bug("output-placed-on-its-input", [ARENA],
-        Edit("src/graph/arena.c", "next->first_node <= placed[i]->last_node",
-             "next->first_node < placed[i]->last_node")),
+        Edit("src/graph/arena.c", "p->first_node, p->last_node, p->bytes",
+             "p->first_node, mt_max(p->first_node, p->last_node - 1), p->bytes")),
 
     # Headers
     Bug("flash-swapped-fragment-index", [OPS],

@@ -1,5 +1,7 @@
 #include "graph/arena.h"
 
+#include "graph/occupancy.h"
+
 #include <stdlib.h>
 
 /* Extend the lifetime of a transient to `node`, and set its size. */
@@ -41,26 +43,13 @@ static int larger_first(const void *left, const void *right)
     return a < b ? -1 : 1;
 }
 
-/* Give `next` the lowest offset that is free for its whole life, and insert it into placed[0 .. count),
- * which is sorted by offset. */
-static void place(mt_placement **placed, int count, mt_placement *next)
+static mt_status place_all(const mt_graph *graph, mt_placement *placements, mt_heap *heap,
+                           int64_t *total_bytes, mt_error *err)
 {
-    next->offset = 0;
-    for (int i = 0; i < count && placed[i]->offset < next->offset + next->bytes; i++)
-        if (placed[i]->first_node <= next->last_node && next->first_node <= placed[i]->last_node)
-            next->offset = mt_max(next->offset, placed[i]->offset + placed[i]->bytes);
-    for (; count > 0 && placed[count - 1]->offset > next->offset; count--)
-        placed[count] = placed[count - 1];
-    placed[count] = next;
-}
-
-mt_status mt_arena_place(const mt_graph *graph, const mt_counts *capacity, mt_placement *placements,
-                         int64_t *total_bytes, mt_error *err)
-{
-    mt_heap heap = {0};
     mt_placement **order;
-    MT_NEW(&heap, order, graph->tensor_count, err);
-    find_lifetimes(graph, capacity, placements);
+    mt_occupancy *occupancy = NULL;
+    MT_NEW(heap, order, graph->tensor_count, err);
+    MT_TRY(mt_occupancy_create(&occupancy, graph->node_count + 1, heap, err));
     int count = 0;
     for (int t = 0; t < graph->tensor_count; t++)
         if (placements[t].bytes > 0)
@@ -68,10 +57,48 @@ mt_status mt_arena_place(const mt_graph *graph, const mt_counts *capacity, mt_pl
     qsort(order, (size_t)count, sizeof(mt_placement *), larger_first);
     *total_bytes = 0;
     for (int i = 0; i < count; i++) {
-        mt_placement *next = order[i];
-        place(order, i, next);
-        *total_bytes = mt_max(*total_bytes, next->offset + next->bytes);
+        mt_placement *p = order[i];
+        MT_TRY(mt_occupancy_take(occupancy, p->first_node, p->last_node, p->bytes, &p->offset, err));
+        *total_bytes = mt_max(*total_bytes, p->offset + p->bytes);
     }
-    mt_heap_free(&heap);
     return MT_OK;
+}
+
+mt_status mt_arena_place(const mt_graph *graph, const mt_counts *capacity, mt_placement *placements,
+                         int64_t *total_bytes, mt_error *err)
+{
+    mt_heap heap = {0};
+    find_lifetimes(graph, capacity, placements);
+    mt_status status = place_all(graph, placements, &heap, total_bytes, err);
+    mt_heap_free(&heap);
+    return status;
+}
+
+static mt_status find_peak(const mt_graph *graph, const mt_counts *capacity, mt_heap *heap, int64_t *peak,
+                           mt_error *err)
+{
+    mt_placement *placements;
+    int64_t *changes; /* of the bytes alive, at each node */
+    MT_NEW(heap, placements, graph->tensor_count, err);
+    MT_NEW(heap, changes, graph->node_count + 2, err);
+    find_lifetimes(graph, capacity, placements);
+    for (const mt_placement *p = placements; p < placements + graph->tensor_count; p++) {
+        changes[p->first_node] += p->bytes;
+        changes[p->last_node + 1] -= p->bytes;
+    }
+    *peak = 0;
+    for (int64_t n = 0, alive = 0; n <= graph->node_count; n++) {
+        alive += changes[n];
+        *peak = mt_max(*peak, alive);
+    }
+    return MT_OK;
+}
+
+mt_status mt_arena_least_bytes(const mt_graph *graph, const mt_counts *capacity, int64_t *bytes,
+                               mt_error *err)
+{
+    mt_heap heap = {0};
+    mt_status status = find_peak(graph, capacity, &heap, bytes, err);
+    mt_heap_free(&heap);
+    return status;
 }

@@ -19,5 +19,8 @@ typedef struct mt_placement {
  * offsets also serve every smaller capacity. */
 mt_status mt_arena_place(const mt_graph *graph, const mt_counts *capacity, mt_placement *placements,
                          int64_t *total_bytes, mt_error *err);
+/* The most bytes that are alive at once. No placement needs less, and this takes far less time to find. */
+mt_status mt_arena_least_bytes(const mt_graph *graph, const mt_counts *capacity, int64_t *bytes,
+                               mt_error *err);
 
 #endif

@@ -1,5 +1,7 @@
 #include "graph/model_spec.h"
 
+#include "base/random.h"
+
 /* Keeps every tensor MT_ALIGNMENT-aligned, in the bf16 copy too. */
 enum { VALUE_ALIGNMENT = MT_ALIGNMENT / sizeof(mt_bf16) };
 
@@ -14,19 +16,35 @@ void mt_model_spec_free(mt_model_spec *model_spec)
     mt_heap_free(&model_spec->heap);
 }
 
+/* The link of the search tree that leads to the parameter `name`, or else the empty one where it belongs. */
+static mt_parameter **link_to(mt_parameter **link, const char *name)
+{
+    mt_random random = mt_random_start(0, name, 0);
+    for (uint64_t hash = mt_random_next(&random); *link && strcmp((*link)->name, name) != 0; hash >>= 1)
+        link = &(*link)->children[hash & 1];
+    return link;
+}
+
+bool mt_model_spec_has(const mt_model_spec *model_spec, const char *name)
+{
+    mt_parameter *root = model_spec->parameters;
+    return *link_to(&root, name) != NULL;
+}
+
 mt_status mt_model_spec_parameter(mt_model_spec *model_spec, const mt_parameter *wanted,
                                   const mt_parameter **out, mt_error *err)
 {
-    mt_parameter **link = &model_spec->parameters;
-    while (*link && strcmp((*link)->name, wanted->name) != 0)
-        link = &(*link)->next;
+    mt_parameter **link = link_to(&model_spec->parameters, wanted->name);
     if (!*link) {
         const char *name = mt_heap_format(&model_spec->heap, err, "%s", wanted->name);
         if (!name)
             return MT_NO_MEMORY;
         MT_NEW(&model_spec->heap, *link, 1, err);
         **link = *wanted;
-        (*link)->next = NULL;
+        (*link)->next = (*link)->children[0] = (*link)->children[1] = NULL;
+        if (model_spec->last_parameter)
+            model_spec->last_parameter->next = *link;
+        model_spec->last_parameter = *link;
         (*link)->name = name;
         (*link)->offset = model_spec->parameter_values;
         model_spec->parameter_values += mt_round_up(wanted->rows * wanted->stride, VALUE_ALIGNMENT);

@@ -30,6 +30,9 @@ typedef struct mt_parameter {
     int64_t rows, cols, stride; /* as a matrix: cols is the last of dims, and rows lie `stride` apart */
     int64_t offset;             /* where it starts in the flat buffers, in values */
     mt_init init;
+    /* Its children in a search tree, whose root is the first parameter. At depth d, bit d of the hash of a
+     * name chooses the child. */
+    struct mt_parameter *children[2];
 } mt_parameter;
 
 /* A table of fp32 constants, computed once on the host and shared by name. */
@@ -63,6 +66,7 @@ typedef struct mt_model_spec {
     const mt_fusion *fusion; /* the back end's fused ops, or NULL to use plain ops only */
     mt_layout layout;
     mt_parameter *parameters; /* a list, in the order of first use */
+    mt_parameter *last_parameter;
     int64_t parameter_count;
     int64_t parameter_values; /* the flat buffers' length, with padding */
     mt_table *tables;
@@ -83,6 +87,8 @@ mt_status mt_model_spec_table(mt_model_spec *model_spec, const char *name, int64
                               bool *is_new, mt_error *err);
 mt_status mt_model_spec_metric(mt_model_spec *model_spec, mt_metric metric, int *index, mt_error *err);
 
+/* Whether the model has a parameter of this name. */
+bool mt_model_spec_has(const mt_model_spec *model_spec, const char *name);
 /* The number of trainable values, without padding, in the parameters whose names start with `prefix`. */
 int64_t mt_model_spec_count(const mt_model_spec *model_spec, const char *prefix);
 

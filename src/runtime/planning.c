@@ -42,17 +42,57 @@ static mt_status plan_for(mt_setup *setup, int64_t micro_batch, bool *fits, mt_e
     return MT_OK;
 }
 
-/* Finds the largest size below `too_large` that fits, by bisection; 0 if none does. */
-static mt_status largest_fit(mt_setup *setup, int64_t too_large, int64_t *largest, mt_error *err)
+/* As plan_for, but it makes no plan for a size whose live tensors alone exceed the budget. */
+static mt_status try_size(mt_setup *setup, int64_t micro_batch, bool *fits, mt_error *err)
 {
-    *largest = 0;
-    while (too_large - *largest > 1) {
-        int64_t middle = (*largest + too_large) / 2;
+    mt_buckets buckets;
+    int64_t least = 0;
+    mt_buckets_build(&buckets, &setup->model_spec.layout, &setup->survey, micro_batch,
+                     setup->config.bucket_growth);
+    MT_TRY(mt_arena_least_bytes(&setup->graphs[0], mt_buckets_top(&buckets), &least, err));
+    *fits = false;
+    return least > setup->config.memory_budget ? MT_OK : plan_for(setup, micro_batch, fits, err);
+}
+
+/* The state of a bisection for the largest micro-batch that fits. */
+typedef struct search {
+    int64_t largest;   /* that is known to fit; 0 at first */
+    int64_t too_large; /* the smallest that is known not to */
+} search;
+
+/* Bisects to the end or, if `batch` is not 0, until all sizes that are left split it into as many parts. */
+static mt_status narrow(mt_setup *setup, search *s, int64_t batch, mt_error *err)
+{
+    while (s->too_large - s->largest > 1) {
+        if (batch > 0 && s->largest > 0 &&
+            mt_ceil_div(batch, s->largest) == mt_ceil_div(batch, s->too_large - 1))
+            break;
+        int64_t middle = (s->largest + s->too_large) / 2;
         bool fits = false;
-        MT_TRY(plan_for(setup, middle, &fits, err));
-        *(fits ? largest : &too_large) = middle;
+        MT_TRY(try_size(setup, middle, &fits, err));
+        *(fits ? &s->largest : &s->too_large) = middle;
     }
     return MT_OK;
+}
+
+/* `largest` is the largest size below `wanted` that fits; 0 if none does. */
+static mt_status refuse_size(mt_setup *setup, int64_t wanted, int64_t largest, mt_error *err)
+{
+    bool fits = false;
+    MT_TRY(plan_for(setup, largest > 0 ? wanted : 1, &fits, err));
+    double needed_mib = (double)setup->plan.bytes / bytes_per_mib;
+    double budget_mib = (double)setup->config.memory_budget / bytes_per_mib;
+    if (largest == 0)
+        return mt_fail(
+            err, MT_BAD_INPUT,
+            "memory_budget is %.1f MiB, but this model needs %.1f MiB for even one sample: raise it, or "
+            "make the model smaller",
+            budget_mib, needed_mib);
+    return mt_fail(
+        err, MT_BAD_INPUT,
+        "micro_batch_size %lld needs %.1f MiB, and memory_budget is %.1f MiB: lower it to %lld, leave "
+        "it at 0, or raise the budget",
+        (long long)setup->config.micro_batch_size, needed_mib, budget_mib, (long long)largest);
 }
 
 static mt_status fit_micro_batch(mt_setup *setup, mt_error *err)
@@ -62,28 +102,22 @@ static mt_status fit_micro_batch(mt_setup *setup, mt_error *err)
         main_set(setup)->count > 0 ? mt_min(c->batch_size, main_set(setup)->count) : c->batch_size;
     int64_t wanted = c->micro_batch_size > 0 ? mt_min(c->micro_batch_size, batch) : batch;
     bool fits = false;
-    MT_TRY(plan_for(setup, wanted, &fits, err));
+    MT_TRY(try_size(setup, wanted, &fits, err));
     if (fits)
         return MT_OK;
-    double wanted_mib = (double)setup->plan.bytes / bytes_per_mib;
-    double budget_mib = (double)c->memory_budget / bytes_per_mib;
-    int64_t largest = 0;
-    MT_TRY(largest_fit(setup, wanted, &largest, err));
-    if (largest == 0)
-        return mt_fail(
-            err, MT_BAD_INPUT,
-            "memory_budget is %.1f MiB, but this model needs %.1f MiB for even one sample: raise it, or "
-            "make the model smaller",
-            budget_mib, (double)setup->plan.bytes / bytes_per_mib);
-    if (c->micro_batch_size > 0)
-        return mt_fail(
-            err, MT_BAD_INPUT,
-            "micro_batch_size %lld needs %.1f MiB, and memory_budget is %.1f MiB: lower it to %lld, leave "
-            "it at 0, or raise the budget",
-            (long long)c->micro_batch_size, wanted_mib, budget_mib, (long long)largest);
+    search s = {0, wanted};
+    MT_TRY(narrow(setup, &s, c->micro_batch_size > 0 ? 0 : batch, err));
+    if (s.largest == 0 || c->micro_batch_size > 0)
+        return refuse_size(setup, wanted, s.largest, err);
     /* Equal parts need less memory than full ones with a remainder, in as many launches. */
-    MT_TRY(plan_for(setup, mt_ceil_div(batch, mt_ceil_div(batch, largest)), &fits, err));
-    return fits ? MT_OK : plan_for(setup, largest, &fits, err);
+    int64_t equal = mt_ceil_div(batch, mt_ceil_div(batch, s.largest));
+    if (equal == s.largest && equal == setup->micro_batch) /* the last plan made is the one */
+        return MT_OK;
+    MT_TRY(plan_for(setup, equal, &fits, err));
+    if (fits)
+        return MT_OK;
+    MT_TRY(narrow(setup, &s, 0, err));
+    return plan_for(setup, s.largest, &fits, err);
 }
 
 /* The kernel launches of all programs together, in one bucket. */

@@ -67,11 +67,10 @@ static mt_status check_unused(const mt_setup *setup, const mt_tensor_file *file,
     for (int64_t i = 0; i < mt_tensor_file_count(file); i++) {
         const char *name = mt_tensor_file_name(file, i);
         bool used = starts_with(name, MT_OPTIMIZER_PREFIX) || starts_with(name, MT_EMA_TENSOR_PREFIX);
+        used |= mt_model_spec_has(&setup->model_spec, name);
         bool ours = false;
-        for (const mt_parameter *p = setup->model_spec.parameters; p && !used; p = p->next) {
-            used = strcmp(p->name, name) == 0;
-            ours |= strncmp(p->name, name, strcspn(name, ".") + 1) == 0;
-        }
+        for (const mt_parameter *p = setup->model_spec.parameters; p && !used && !ours; p = p->next)
+            ours = strncmp(p->name, name, strcspn(name, ".") + 1) == 0;
         if (!used && ours)
             return mt_fail(
                 err, MT_BAD_INPUT,
