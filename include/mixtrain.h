@@ -113,7 +113,9 @@ typedef struct mt_prediction {
 /* The prediction lasts for the call. Any status but MT_OK ends mt_run_predict with it. */
 typedef mt_status mt_receiver(void *user, const mt_prediction *prediction, mt_error *err);
 
-/* Hand over what the present weights predict for each sample of valid_set_list, in order. */
+/* Hand over what the present weights predict for each sample of valid_set_list, in order.
+ * Like mt_run_evaluate, it reads a file of one sample as it is now. It fails with MT_BAD_INPUT if anything
+ * has changed that only mt_run_open reads: a file of many samples, or which files make up the set. */
 mt_status mt_run_predict(mt_run *run, mt_receiver *receiver, void *user, mt_error *err);
 /* Wait for the present weights and write them alone, as safetensors. */
 mt_status mt_run_save(mt_run *run, const char *path, mt_error *err);

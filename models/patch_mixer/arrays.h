@@ -2,7 +2,7 @@
 #ifndef MT_PATCH_MIXER_ARRAYS_H
 #define MT_PATCH_MIXER_ARRAYS_H
 
-#include "base/memory.h"
+#include "data/kinds.h"
 #include "format/array.h"
 
 /* The arrays that a file may give. docs/images.md describes each. */
@@ -19,22 +19,22 @@ typedef struct mt_clip_arrays {
     mt_array of[MT_CLIP_ARRAYS];
     /* for messages: "PATH" or "PATH: NAME"; NULL for an array that is absent */
     const char *origin[MT_CLIP_ARRAYS];
-    const char *label_hint; /* for messages: where labels were looked for */
+    const char *label_hint; /* for messages: if labels are absent, where they were looked for */
     /* the pixels are called "clips" or "videos", so their second axis is not taken for channels */
     bool is_named_clips;
+    int64_t loading_bytes; /* the most memory that reading one of them took besides the array's own */
 } mt_clip_arrays;
 
 /* Whether a file's name says that it holds pixels. A .gz file does not count if its decompressed copy lies
- * beside it. */
+ * beside it. A .npz that is named for another array, such as labels, counts only if it has pixels too. */
 bool mt_is_clip_file(const char *path);
 
-typedef enum mt_split_name { MT_NAMED_TRAIN, MT_NAMED_VALID, MT_NAMED_TEST, MT_NAMED_NOTHING } mt_split_name;
+/* The split that a word in the path names, such as "train", "val" or "t10k"; MT_SPLIT_AUTO if none does. */
+mt_data_split mt_split_named(const char *path);
 
-/* The split that a word in the path names, such as "train", "val" or "t10k". */
-mt_split_name mt_split_named(const char *path);
-
-/* Loads a file's arrays into `heap`. A .npz may hold several splits, of which `is_for_training` picks one. */
-mt_status mt_clip_arrays_load(mt_heap *heap, const char *path, bool is_for_training, mt_clip_arrays *out,
+/* Loads a file's arrays into spec->heap. A .npz may hold several splits, of which `spec` picks one.
+ * `is_named` says that the file itself is named for that split. */
+mt_status mt_clip_arrays_load(const mt_set_spec *spec, const char *path, bool is_named, mt_clip_arrays *out,
                               mt_error *err);
 
 #endif

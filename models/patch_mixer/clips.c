@@ -1,8 +1,6 @@
 /* clips.c - give a file's axes their meanings, and check what goes with its pixels. */
 #include "patch_mixer/clips.h"
 
-#include <libdeflate.h>
-#include <math.h>
 #include <stdio.h>
 
 enum { MOST_USUAL_CHANNELS = 4, MOST_WHOLE = 1 << 24 }; /* float32 holds whole numbers up to there */
@@ -79,6 +77,7 @@ static mt_status take_pixels(mt_clip_file *file, const mt_patch_config *c, mt_er
         stride *= pixels->dims.size[axis];
     }
     file->count = pixels->dims.size[0];
+    mt_array_range(pixels, &file->least, &file->most);
     if (mt_min(form->size[MT_HEIGHT], form->size[MT_WIDTH]) < c->patch_size)
         return mt_fail(err, MT_BAD_INPUT,
                        "%s has shape %s, read as %s, so no patch of %lld pixels fits: lower patch_size, or "
@@ -95,41 +94,47 @@ static mt_status refuse_shape(const mt_clip_file *file, mt_clip_array_id id, con
                    (long long)file->count, rest, file->arrays.origin[MT_PIXELS]);
 }
 
-/* Converts one of the file's arrays, whose first axis is the samples, to integers from `least` to `most`. */
-static mt_status take_integers(const mt_clip_file *file, mt_clip_array_id id, int64_t least, int64_t most,
-                               mt_heap *heap, int32_t **out, mt_error *err)
+/* Reads value `index` of one of the file's arrays, whose first axis is the samples. It must be an integer
+ * from `least` to `most`. */
+static mt_status read_integer(const mt_clip_file *file, mt_clip_array_id id, int64_t index, int64_t least,
+                              int64_t most, int32_t *out, mt_error *err)
 {
     const mt_array *array = &file->arrays.of[id];
-    const int64_t count = mt_dims_count(&array->dims);
-    float *values = NULL;
-    MT_NEW(heap, values, count, err);
-    MT_NEW(heap, *out, count, err);
-    mt_array_to_floats(array, values);
-    for (int64_t i = 0; i < count; i++) {
-        if (!(values[i] >= (float)least && values[i] <= (float)most && values[i] == floorf(values[i])))
-            return mt_fail(err, MT_BAD_INPUT,
-                           "%s: sample %lld has %.9g; expected a whole number from %lld to %lld",
-                           file->arrays.origin[id], (long long)(i / (count / file->count)), (double)values[i],
-                           (long long)least, (long long)most);
-        (*out)[i] = (int32_t)values[i];
-    }
+    float value = mt_array_value(array, index);
+    if (!(value >= (float)least && value <= (float)most && value == (float)(int32_t)value))
+        return mt_fail(
+            err, MT_BAD_INPUT, "%s: sample %lld has %.9g; expected a whole number from %lld to %lld",
+            file->arrays.origin[id], (long long)(index / (mt_dims_count(&array->dims) / file->count)),
+            (double)value, (long long)least, (long long)most);
+    *out = (int32_t)value;
     return MT_OK;
 }
 
-static mt_status from_one_hot(mt_clip_file *file, int64_t classes, mt_error *err)
+static mt_status take_integers(const mt_clip_file *file, mt_clip_array_id id, int64_t least, int64_t most,
+                               mt_heap *heap, int32_t **out, mt_error *err)
 {
+    const int64_t count = mt_dims_count(&file->arrays.of[id].dims);
+    MT_NEW(heap, *out, count, err);
+    for (int64_t i = 0; i < count; i++)
+        MT_TRY(read_integer(file, id, i, least, most, *out + i, err));
+    return MT_OK;
+}
+
+static mt_status take_one_hot(mt_clip_file *file, int64_t classes, mt_heap *heap, mt_error *err)
+{
+    MT_NEW(heap, file->labels, file->count, err);
     for (int64_t sample = 0; sample < file->count; sample++) {
         int64_t ones = 0;
-        int32_t label = 0;
-        for (int32_t i = 0; i < classes; i++) {
-            ones += file->labels[sample * classes + i];
-            label = file->labels[sample * classes + i] ? i : label;
+        for (int64_t i = 0; i < classes; i++) {
+            int32_t bit = 0;
+            MT_TRY(read_integer(file, MT_LABELS, sample * classes + i, 0, 1, &bit, err));
+            ones += bit;
+            file->labels[sample] = bit ? (int32_t)i : file->labels[sample];
         }
         if (ones != 1)
             return mt_fail(err, MT_BAD_INPUT,
                            "%s: sample %lld has %lld ones; expected one class for each sample",
                            file->arrays.origin[MT_LABELS], (long long)sample, (long long)ones);
-        file->labels[sample] = label;
     }
     file->classes = classes;
     return MT_OK;
@@ -141,9 +146,9 @@ static mt_status take_labels(mt_clip_file *file, mt_heap *heap, mt_error *err)
     if (dims->rank < 1 || dims->rank > 2 || dims->size[0] != file->count || mt_dims_count(dims) == 0)
         return refuse_shape(file, MT_LABELS, "", err);
     int64_t width = mt_dims_count(dims) / file->count;
-    MT_TRY(take_integers(file, MT_LABELS, 0, width > 1 ? 1 : MT_MOST_CLASSES - 1, heap, &file->labels, err));
     if (width > 1)
-        MT_TRY(from_one_hot(file, width, err));
+        return take_one_hot(file, width, heap, err);
+    MT_TRY(take_integers(file, MT_LABELS, 0, MT_MOST_CLASSES - 1, heap, &file->labels, err));
     for (int64_t i = 0; i < file->count; i++)
         file->classes = mt_max(file->classes, file->labels[i] + 1);
     return MT_OK;
@@ -192,7 +197,7 @@ void mt_clip_grid(const mt_clip *clip, int64_t patch_size, int64_t grid[MT_GRID_
         grid[axis] = clip->size[axis] / (axis == MT_TIME ? 1 : patch_size);
 }
 
-static mt_clip clip_of(const mt_clip_file *file, int64_t sample)
+mt_clip mt_clip_of(const mt_clip_file *file, int64_t sample)
 {
     mt_clip clip = file->form;
     clip.first = sample * file->sample_stride;
@@ -207,7 +212,7 @@ static mt_clip clip_of(const mt_clip_file *file, int64_t sample)
 
 static mt_status survey_sample(mt_clip_file *file, int64_t sample, int64_t patch_size, mt_error *err)
 {
-    const mt_clip clip = clip_of(file, sample);
+    const mt_clip clip = mt_clip_of(file, sample);
     int64_t grid[MT_GRID_AXES];
     mt_clip_grid(&clip, patch_size, grid);
     const int64_t per_frame = grid[MT_HEIGHT] * grid[MT_WIDTH];
@@ -243,12 +248,11 @@ static mt_status survey_sample(mt_clip_file *file, int64_t sample, int64_t patch
     return MT_OK;
 }
 
-static mt_status take_file(mt_clip_file *file, const mt_set_spec *spec, const char *path, mt_error *err)
+mt_status mt_clip_file_take(mt_clip_file *file, const mt_set_spec *spec, mt_error *err)
 {
     const mt_patch_config *c = spec->model;
     const char *const *origin = file->arrays.origin;
     int64_t grid[MT_GRID_AXES];
-    MT_TRY(mt_clip_arrays_load(spec->heap, path, spec->is_for_training, &file->arrays, err));
     MT_TRY(take_pixels(file, c, err));
     mt_clip_grid(&file->form, c->patch_size, grid);
     const int64_t patches = grid[MT_TIME] * grid[MT_HEIGHT] * grid[MT_WIDTH];
@@ -266,97 +270,3 @@ static mt_status take_file(mt_clip_file *file, const mt_set_spec *spec, const ch
         MT_TRY(survey_sample(file, sample, c->patch_size, err));
     return MT_OK;
 }
-
-static void introduce(const mt_clip_file *file, const mt_set_spec *spec)
-{
-    const int64_t *size = file->form.size;
-    const int64_t patch_size = ((const mt_patch_config *)spec->model)->patch_size;
-    const char *origin = file->arrays.origin[MT_PIXELS];
-    mt_log(spec->logger, "%s: %s: %lld samples, as %s: frames %lld, height %lld, width %lld, channels %lld%s",
-           spec->key, origin, (long long)file->count, file->axes, (long long)size[MT_TIME],
-           (long long)size[MT_HEIGHT], (long long)size[MT_WIDTH], (long long)size[MT_CHANNEL],
-           file->form.is_selected ? "; each patch has a visible index, so these only place them" : "");
-    if (size[MT_HEIGHT] % patch_size || size[MT_WIDTH] % patch_size)
-        mt_log(spec->logger, "%s: patch_size %lld leaves out the last %lld rows and %lld columns of pixels",
-               origin, (long long)patch_size, (long long)(size[MT_HEIGHT] % patch_size),
-               (long long)(size[MT_WIDTH] % patch_size));
-}
-
-static const mt_clip_file *file_of(const mt_clips *clips, int64_t index)
-{
-    int64_t low = 0;
-    for (int64_t high = clips->file_count; high - low > 1;) {
-        int64_t middle = (low + high) / 2;
-        *(clips->files[middle].first <= index ? &low : &high) = middle;
-    }
-    return &clips->files[low];
-}
-
-mt_clip mt_clips_at(const mt_clips *clips, int64_t index)
-{
-    const mt_clip_file *file = file_of(clips, index);
-    return clip_of(file, index - file->first);
-}
-
-static void name_sample(const mt_collection *collection, int64_t index, char room[MT_SAMPLE_NAME_BYTES])
-{
-    const mt_clip_file *file = file_of((const mt_clips *)collection, index);
-    snprintf(room, MT_SAMPLE_NAME_BYTES, "%s[%lld]", mt_path_for_name(file->arrays.origin[MT_PIXELS]),
-             (long long)(index - file->first));
-}
-
-static mt_split_name split_of(const mt_set_spec *spec, int64_t file)
-{
-    return mt_split_named(mt_file_list_path(spec->files, file) + spec->files->folder_length);
-}
-
-/* If a folder has both training files and others, returns the split that this set takes. Else returns
- * MT_NAMED_NOTHING, and all files are taken. */
-static mt_split_name wanted_split(const mt_set_spec *spec)
-{
-    bool has[MT_NAMED_NOTHING + 1] = {false};
-    for (int64_t i = 0; spec->files->folder_length > 0 && i < spec->files->count; i++)
-        has[split_of(spec, i)] = true;
-    if (!has[MT_NAMED_TRAIN] || !(has[MT_NAMED_VALID] || has[MT_NAMED_TEST]))
-        return MT_NAMED_NOTHING;
-    if (spec->is_for_training)
-        return MT_NAMED_TRAIN;
-    return has[MT_NAMED_VALID] ? MT_NAMED_VALID : MT_NAMED_TEST;
-}
-
-static mt_status open_clips(const mt_set_spec *spec, const mt_collection **out, mt_error *err)
-{
-    mt_clips *clips;
-    MT_NEW(spec->heap, clips, 1, err);
-    MT_NEW(spec->heap, clips->files, spec->files->count, err);
-    mt_collection *all = &clips->collection;
-    all->name = name_sample;
-    const mt_split_name wanted = wanted_split(spec);
-    for (int64_t i = 0; i < spec->files->count; i++) {
-        if (wanted != MT_NAMED_NOTHING && split_of(spec, i) != wanted)
-            continue;
-        mt_clip_file *file = &clips->files[clips->file_count++];
-        MT_TRY(take_file(file, spec, mt_file_list_path(spec->files, i), err));
-        if (clips->file_count <= MT_FILES_INTRODUCED)
-            introduce(file, spec);
-        if (!file->labels)
-            mt_log(spec->logger, "%s has no labels, so no figure counts it; they would be %s",
-                   file->arrays.origin[MT_PIXELS], file->arrays.label_hint);
-        file->first = all->count;
-        all->count += file->count;
-        for (mt_clip_array_id id = 0; id < MT_CLIP_ARRAYS; id++) {
-            const mt_array *array = &file->arrays.of[id];
-            int64_t bytes = file->arrays.origin[id] ? mt_array_bytes(array) : 0;
-            all->host_bytes += bytes;
-            all->checksum =
-                bytes ? libdeflate_crc32(all->checksum, array->data, (size_t)bytes) : all->checksum;
-        }
-    }
-    if (clips->file_count < spec->files->count)
-        mt_log(spec->logger, "%s: left out %lld files that are not named for this split", spec->key,
-               (long long)(spec->files->count - clips->file_count));
-    *out = all;
-    return MT_OK;
-}
-
-const mt_data_format mt_clip_format = {{".npz, .npy or IDX", mt_is_clip_file}, open_clips};

@@ -13,8 +13,8 @@ typedef struct mt_clip {
     const mt_array *pixels;
     int64_t first; /* the index in `pixels` of its first value */
     int64_t size[MT_CLIP_AXES], stride[MT_CLIP_AXES];
-    float full_scale; /* the stored value that is scaled to 1 */
-    int32_t label;    /* -1 if its file has none */
+    float black, full_scale; /* a stored value v is scaled to (v - black) / full_scale */
+    int32_t label;           /* -1 if its file has none */
     /* The patches that the file lists as visible, and their positions. Either may be NULL. Both have `listed`
      * entries, with -1 for padding. */
     const int32_t *visible_indices, *positions;
@@ -32,6 +32,7 @@ typedef struct mt_clip_file {
     /* Over all its samples: one more than the greatest label, the fewest frames, and the most visible
      * patches. */
     int64_t classes, least_frames, most_visible;
+    float least, most;           /* of its finite pixels, as they are stored */
     int64_t reach[MT_GRID_AXES]; /* the size of the grid that its patches' positions need */
 } mt_clip_file;
 
@@ -39,6 +40,7 @@ typedef struct mt_clips {
     mt_collection collection;
     mt_clip_file *files;
     int64_t file_count;
+    const char *range_key; /* the key that sets how its pixels are scaled */
 } mt_clips;
 
 /* The format of such files, for a model whose state starts with an mt_patch_config. */
@@ -46,7 +48,10 @@ extern const mt_data_format mt_clip_format;
 
 /* The patches on each axis of a clip's grid. A remainder of pixels is left out, as a convolution would. */
 void mt_clip_grid(const mt_clip *clip, int64_t patch_size, int64_t grid[MT_GRID_AXES]);
-/* Sample `index` of the set. */
+/* Checks a file's loaded `arrays`, and fills in the rest of it but for `first`. */
+mt_status mt_clip_file_take(mt_clip_file *file, const mt_set_spec *spec, mt_error *err);
+/* One sample of a file, and sample `index` of a set. */
+mt_clip mt_clip_of(const mt_clip_file *file, int64_t sample);
 mt_clip mt_clips_at(const mt_clips *clips, int64_t index);
 
 /* The rest is in synthetic.c. In a synthetic clip a bright square moves one patch per frame, and the label is

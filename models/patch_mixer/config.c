@@ -29,7 +29,10 @@ const mt_key mt_patch_keys[] = {
     {KEY(image_height), MT_KEY_INT, "0", "The height of every sample in pixels, for Mixer blocks and for synthetic clips. 0 takes it from the data.", 0, 16384},
     {KEY(image_width), MT_KEY_INT, "0", "The width of every sample in pixels, for Mixer blocks and for synthetic clips. 0 takes it from the data.", 0, 16384},
     {KEY(image_axes), MT_KEY_CHOICE, "auto", "The order of the axes in the files: n is the sample, t time, h height, w width and c the channel. auto guesses it from the shape.", .choices = "auto, nhw, nhwc, nchw, nthw, nthwc, ntchw, ncthw", MT_INCIDENTAL},
-    {KEY(pixel_mean), MT_KEY_LIST, "0", "The mean to subtract from each pixel, after integers are scaled to [0, 1]: one value, or one per channel.", -1e9, 1e9},
+    {KEY(train_pixel_range), MT_KEY_LIST, NULL, "The two stored values that are scaled to 0 and 1 in the files of train_set_list. If unset, they are 0 and 255 for integers, 0 and 65535 for uint16, and 0 and 1 for floats.", -1e15, 1e15, MT_INCIDENTAL},
+    {KEY(valid_pixel_range), MT_KEY_LIST, NULL, "The two stored values that are scaled to 0 and 1 in the files of valid_set_list. If unset, they follow from each file's type, as for train_pixel_range.", -1e15, 1e15, MT_INCIDENTAL},
+    {KEY(check_pixel_scale), MT_KEY_BOOL, "true", "Refuse a file whose pixels would reach the model on another scale than those that it is trained on.", MT_INCIDENTAL},
+    {KEY(pixel_mean), MT_KEY_LIST, "0", "The mean to subtract from each pixel, after it is scaled to [0, 1]: one value, or one per channel.", -1e9, 1e9},
     {KEY(pixel_std), MT_KEY_LIST, "1", "The standard deviation to divide each pixel by, after pixel_mean is subtracted: one value, or one per channel.", 1e-9, 1e9},
 
     {KEY(visible_share), MT_KEY_REAL, "1", "Show the model only this share of a sample's patches, drawn at random, in validation too.", 1e-6, 1},
@@ -54,10 +57,21 @@ static mt_status check_heads(const mt_patch_config *c, const mt_settings *settin
                    c->use_rope ? ", since use_rope splits a head's pairs of channels 4:6:6" : "");
 }
 
+static mt_status check_range(const mt_numbers *range, const char *key, const mt_settings *settings,
+                             mt_error *err)
+{
+    if (range->count == 0 || (range->count == 2 && (float)(range->of[1] - range->of[0]) > 0))
+        return MT_OK;
+    return mt_fail(err, MT_BAD_INPUT, "%s: %s must be two rising numbers, such as 0,255",
+                   mt_settings_origin(settings, key), key);
+}
+
 mt_status mt_patch_config_check(const void *config, const mt_settings *settings, mt_error *err)
 {
     const mt_patch_config *c = config;
     MT_TRY(check_heads(c, settings, err));
+    MT_TRY(check_range(&c->train_pixel_range, "train_pixel_range", settings, err));
+    MT_TRY(check_range(&c->valid_pixel_range, "valid_pixel_range", settings, err));
     const char *varying = c->visible_share < 1 ? "visible_share" : NULL;
     varying = c->sampled_frames > 0 ? "sampled_frames" : varying;
     varying = c->bucket_lengths.count > 0 ? "bucket_lengths" : varying;

@@ -20,7 +20,8 @@ typedef struct mt_patch_config {
     int64_t rope_max_frames, rope_max_rows, rope_max_cols;
     int64_t num_classes, in_channels, num_frames, image_height, image_width;
     const char *image_axes;
-    mt_numbers pixel_mean, pixel_std;
+    mt_numbers train_pixel_range, valid_pixel_range, pixel_mean, pixel_std;
+    bool check_pixel_scale;
     double visible_share;
     int64_t sampled_frames;
     double indexed_share, sampled_share;

@@ -5,6 +5,15 @@
 #include "model/model.h"
 #include "patch_mixer/clips.h"
 
+/* Some pixels as they are stored, and as the model gets them. */
+typedef struct mt_pixel_scale {
+    char type[16];      /* as NumPy names it; empty if the scale is not known */
+    double least, most; /* of the stored values */
+    /* The model gets offset + gain * v for a stored value v, with the channels' average mean and deviation.
+     */
+    double offset, gain;
+} mt_pixel_scale;
+
 typedef struct mt_patch_mixer {
     mt_patch_config config;     /* first, since the keys fill it by offset */
     int64_t most_patches;       /* the most patches in a sample, before visible_share drops any */
@@ -17,7 +26,8 @@ typedef struct mt_patch_mixer {
     /* Inputs for the axis `tokens`: each sample's range, each token's row in the Mixer's output, and its
      * time, row and column. */
     int ranges, mixer_rows, positions;
-    int labelled; /* a counter of the samples that have a label */
+    int labelled;                 /* a counter of the samples that have a label */
+    mt_pixel_scale trained_scale; /* that of the pixels on which the weights are trained */
 } mt_patch_mixer;
 
 static inline int64_t mt_patch_values(const mt_patch_config *c)
@@ -35,6 +45,11 @@ static inline bool mt_has_token_axis(const mt_patch_config *c)
 /* In fit.c: fills in the sizes that the settings leave to the data, and checks the data against the
  * others. */
 mt_status mt_patch_mixer_fit(mt_patch_mixer *m, const mt_declaration *from, mt_error *err);
+
+/* In scale.c: settles trained_scale, and refuses files whose pixels are on another. */
+mt_status mt_check_pixel_scales(mt_patch_mixer *m, const mt_declaration *from, mt_error *err);
+/* In scale.c: the model's data.normalization, which records trained_scale. */
+json_t *mt_pixel_scale_record(const void *state);
 
 /* In graph.c: the model's graph.build. */
 void mt_patch_mixer_build(const void *state, mt_scope root);

@@ -32,6 +32,7 @@ static mt_status declare(void *state, const mt_declaration *from, mt_model_spec 
     const mt_patch_config *c = &m->config;
     mt_layout *layout = &model_spec->layout;
     MT_TRY(mt_patch_mixer_fit(m, from, err));
+    MT_TRY(mt_check_pixel_scales(m, from, err));
     if (mt_has_token_axis(c)) {
         m->tokens = mt_layout_axis(layout, "tokens", mt_visible_count(c, m->most_patches));
         m->ranges = mt_layout_ranges(layout, m->tokens);
@@ -116,7 +117,9 @@ const mt_model mt_patch_mixer_model = {
     .name = "patch_mixer",
     .state_bytes = sizeof(mt_patch_mixer),
     .settings = {mt_patch_keys, defaults, selftest_settings, mt_patch_config_check, read_sizes},
-    .data = {{mt_patch_reader_read, mt_patch_reader_open, .bytes = mt_patch_reader_bytes}, data_format},
+    .data = {{mt_patch_reader_read, mt_patch_reader_open, .bytes = mt_patch_reader_bytes},
+             data_format,
+             .normalization = mt_pixel_scale_record},
     .graph = {declare, mt_patch_mixer_build, .optional_prefix = "head."},
     .metrics = {.best = "accuracy", .best_is_greatest = true, .headlines = "loss accuracy ema_accuracy"},
     .exports = {prediction_form, finish_prediction},

@@ -133,7 +133,7 @@ static bool copy_patch(const reader *r, int64_t patch, float *out)
             int64_t at = corner + channel * stride[MT_CHANNEL] + y * stride[MT_HEIGHT];
             for (int64_t x = 0; x < c->patch_size; x++, at += stride[MT_WIDTH]) {
                 float value = bytes ? (float)bytes[at] : mt_array_stored_value(clip->pixels, at);
-                *out = (value / clip->full_scale - mean) / deviation;
+                *out = ((value - clip->black) / clip->full_scale - mean) / deviation;
                 is_finite &= isfinite(*out++);
             }
         }

@@ -36,7 +36,10 @@ const mt_data_format *mt_scene_format(const void *model)
 int64_t mt_scene_reader_bytes(const void *model)
 {
     mt_scene form = mt_scene_form(model);
-    return mt_scene_bytes(&form) + (int64_t)mt_npz_host_bytes(mt_scene_largest_member(&form));
+    int64_t values = 0; /* of the largest array, which a file may hold as float64 */
+    for (const mt_scene_array *a = form.arrays; a < form.arrays + MT_SCENE_ARRAYS; a++)
+        values = mt_max(values, a->most_slots * a->points * a->cols);
+    return mt_scene_bytes(&form) + (int64_t)mt_npz_host_bytes((size_t)values * sizeof(double));
 }
 
 mt_status mt_scene_reader_open(const void *model, size_t scratch_bytes, mt_heap *heap, void **reader,

@@ -39,9 +39,7 @@ void *mt_heap_alloc(mt_heap *heap, size_t count, size_t item_bytes, mt_error *er
     bool too_large = __builtin_mul_overflow(count, item_bytes, &bytes) || bytes > SIZE_MAX / 2;
     struct mt_heap_block *block = too_large ? NULL : new_block(bytes + MT_ALIGNMENT);
     if (!block) {
-        mt_error_set(err, MT_NO_MEMORY,
-                     "out of host memory for %.1f MiB: lower batch_size or memory_budget, or raise the "
-                     "process's memory limit",
+        mt_error_set(err, MT_NO_MEMORY, "out of host memory for %.1f MiB: raise the process's memory limit",
                      (double)count * (double)item_bytes / (1 << 20));
         return NULL;
     }

@@ -44,10 +44,16 @@ static mt_status add_up(mt_survey *survey, mt_prefetch *prefetch, int64_t count,
                : mt_error_prefix(err, "all %lld samples tried are bad; the last", (long long)count);
 }
 
+mt_ring_size mt_survey_ring(const mt_stream_spec *spec)
+{
+    mt_counts largest = mt_layout_largest_sample(spec->layout);
+    return (mt_ring_size){(int64_t)4 * spec->workers, mt_finished_bytes(spec->layout, &largest)};
+}
+
 mt_status mt_survey_stream(mt_survey *survey, const mt_stream_spec *spec, int64_t most, mt_error *err)
 {
     mt_prefetch *prefetch = NULL;
-    MT_TRY(mt_prefetch_start(&prefetch, spec, (int64_t)4 * spec->workers, err));
+    MT_TRY(mt_prefetch_start(&prefetch, spec, mt_survey_ring(spec), err));
     *survey = (mt_survey){.least = mt_layout_largest_sample(spec->layout)};
     mt_status status = add_up(survey, prefetch, mt_min(spec->set->count, most), err);
     mt_prefetch_destroy(prefetch);

@@ -28,6 +28,8 @@ typedef struct mt_buckets {
 
 /* Reads the stream's first `most` samples, or a whole epoch if that is shorter. Fails if all are bad. */
 mt_status mt_survey_stream(mt_survey *survey, const mt_stream_spec *spec, int64_t most, mt_error *err);
+/* The ring through which mt_survey_stream reads. */
+mt_ring_size mt_survey_ring(const mt_stream_spec *spec);
 /* A survey for a plan without data: every sample is the largest legal one. */
 mt_survey mt_survey_of_largest(const mt_layout *layout);
 

@@ -25,6 +25,7 @@ mt_status mt_open_collection(mt_set *set, mt_set_spec spec, mt_error *err)
 {
     static const mt_set_kind kind = {name, NULL, fingerprint, blame};
     spec.files = &set->files;
+    spec.companions = &set->companions;
     spec.heap = &set->heap;
     MT_TRY(spec.format->collect(&spec, &set->common.collection, err));
     set->kind = &kind;
@@ -37,4 +38,10 @@ const char *mt_path_for_name(const char *path)
 {
     const size_t most = MT_SAMPLE_NAME_BYTES - 2 * MT_QUOTE_BYTES;
     return path + (strlen(path) > most ? strlen(path) - most : 0);
+}
+
+const char *mt_split_name(mt_data_split split)
+{
+    static const char *const names[] = {"auto", "train", "valid", "test"};
+    return names[split];
 }

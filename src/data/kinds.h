@@ -20,7 +20,19 @@ typedef struct mt_collection {
     int64_t host_bytes; /* that they take */
     uint32_t checksum;  /* of their contents, wherever their files are */
     void (*name)(const struct mt_collection *collection, int64_t index, char room[MT_SAMPLE_NAME_BYTES]);
+    int64_t loading_bytes; /* the most memory that reading them took besides host_bytes, and has freed */
 } mt_collection;
+
+/* A part of data that names its parts, as the arrays x_train and x_test do. */
+typedef enum mt_data_split {
+    MT_SPLIT_AUTO, /* the validation split, or else the test split */
+    MT_SPLIT_TRAIN,
+    MT_SPLIT_VALID,
+    MT_SPLIT_TEST
+} mt_data_split;
+
+/* The value of the key `split` that asks for it. */
+const char *mt_split_name(mt_data_split split);
 
 /* What a set is opened for. */
 typedef struct mt_set_spec {
@@ -35,6 +47,11 @@ typedef struct mt_set_spec {
     /* Filled in for a format's `collect`: the files to read, and a heap that lasts as long as the set. */
     const mt_file_list *files;
     mt_heap *heap;
+    mt_file_list *companions; /* gets the paths of any other files that `collect` reads */
+    /* For a format that `has_splits`: the split to take. Data that names none is taken whole, unless
+     * `needs_named_split` is set: then it is refused. */
+    mt_data_split split;
+    bool needs_named_split;
 } mt_set_spec;
 
 /* How a model's samples are kept in files. */
@@ -43,6 +60,7 @@ typedef struct mt_data_format {
     /* Reads spec->files into a collection in spec->heap. NULL if each file holds one sample, which is then
      * read when it is needed. */
     mt_status (*collect)(const mt_set_spec *spec, const mt_collection **out, mt_error *err);
+    bool has_splits; /* `collect` follows spec->split */
 } mt_data_format;
 
 /* Each of these fills a zeroed set. After a failure too, free the set. */

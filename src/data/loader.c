@@ -3,15 +3,17 @@
 #include "base/system.h"
 #include "data/collate.h"
 
+#include <math.h>
 #include <stdatomic.h>
 
-enum { BATCHES_AHEAD = 3 };
+enum { BATCHES_AHEAD = 3, MOST_BYTES_AHEAD = 256 << 20 };
 
 struct mt_loader {
     mt_heap heap;
     mt_loader_spec spec;
     mt_prefetch *prefetch;
-    const mt_sample **batch;
+    const mt_sample **batch; /* the good samples of the batch that is being staged */
+    int64_t *positions;      /* of those samples */
     mt_staged slots[MT_STAGING_SLOTS];
     pthread_t thread;
     bool running;
@@ -22,8 +24,8 @@ struct mt_loader {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     int64_t staged, taken, given_back;
-    bool stopping;
-    mt_error failure;
+    bool interrupted, closing; /* the first makes the thread give up its batch, and the second also end */
+    mt_error failure;          /* why the thread rests; MT_OK while it works */
 };
 
 static int64_t largest_batch(const mt_loader_spec *spec)
@@ -31,9 +33,25 @@ static int64_t largest_batch(const mt_loader_spec *spec)
     return mt_min(spec->batch_size, spec->stream.set->count);
 }
 
-static int64_t ring_samples(const mt_loader_spec *spec)
+static int64_t average_batch_bytes(const mt_loader_spec *spec)
 {
-    return (1 + BATCHES_AHEAD) * largest_batch(spec);
+    mt_survey survey = spec->survey ? *spec->survey : mt_survey_of_largest(spec->stream.layout);
+    mt_counts counts;
+    for (int s = 0; s < MT_MAX_AXES; s++)
+        counts.of[s] = (int64_t)ceil(survey.mean[s] * (double)largest_batch(spec));
+    return mt_finished_bytes(spec->stream.layout, &counts);
+}
+
+/* The ring must hold any one micro-batch, whatever the survey saw. */
+static mt_ring_size ring_size(const mt_loader_spec *spec)
+{
+    int64_t samples = largest_batch(spec);
+    int64_t bytes = average_batch_bytes(spec);
+    double ahead =
+        fmin(BATCHES_AHEAD, MOST_BYTES_AHEAD / (double)(bytes + samples * (int64_t)sizeof(mt_sample)));
+    return (mt_ring_size){(int64_t)ceil((1 + ahead) * (double)samples),
+                          mt_max((int64_t)((1 + ahead) * (double)bytes),
+                                 mt_finished_bytes(spec->stream.layout, mt_buckets_top(spec->buckets)))};
 }
 
 int64_t mt_loader_slot_bytes(const mt_loader_spec *spec)
@@ -51,7 +69,8 @@ int64_t mt_loader_host_bytes(const mt_loader_spec *spec)
 {
     int64_t lists =
         largest_batch(spec) * (int64_t)sizeof(int64_t) + most_skipped(spec) * (int64_t)sizeof(mt_skipped);
-    return mt_prefetch_host_bytes(&spec->stream, ring_samples(spec)) +
+    return mt_prefetch_host_bytes(&spec->stream, ring_size(spec)) +
+           largest_batch(spec) * (int64_t)(sizeof(mt_sample *) + sizeof(int64_t)) +
            MT_STAGING_SLOTS * (mt_loader_slot_bytes(spec) + lists);
 }
 
@@ -61,13 +80,13 @@ static void add_counters(double *sums, const mt_sample *sample)
         sums[t] += sample->counters[t];
 }
 
-/* Waits for a free slot. Returns NULL when the loader stops. */
+/* Waits for a free slot. Returns NULL when the loader is interrupted. */
 static mt_staged *free_slot(mt_loader *loader)
 {
     pthread_mutex_lock(&loader->lock);
-    while (loader->staged - loader->given_back == MT_STAGING_SLOTS && !loader->stopping)
+    while (loader->staged - loader->given_back == MT_STAGING_SLOTS && !loader->interrupted)
         pthread_cond_wait(&loader->changed, &loader->lock);
-    mt_staged *slot = loader->stopping ? NULL : &loader->slots[loader->staged % MT_STAGING_SLOTS];
+    mt_staged *slot = loader->interrupted ? NULL : &loader->slots[loader->staged % MT_STAGING_SLOTS];
     pthread_mutex_unlock(&loader->lock);
     return slot;
 }
@@ -80,10 +99,9 @@ static void advance(mt_loader *loader, int64_t *counter)
     pthread_mutex_unlock(&loader->lock);
 }
 
-/* Collates as many of the batch's samples, from `first` on, as the largest bucket holds. That is at least
- * one. */
-static int64_t fill_slot(mt_loader *loader, mt_staged *slot, int64_t first, int64_t batch_size,
-                         int64_t first_number)
+/* Gives the slot as many of the batch's samples, from `first` on, as the largest bucket holds. That is at
+ * least one. Returns where they end. */
+static int64_t cut_micro_batch(const mt_loader *loader, mt_staged *slot, int64_t first, int64_t batch_size)
 {
     const mt_buckets *buckets = loader->spec.buckets;
     int64_t end = first;
@@ -97,15 +115,19 @@ static int64_t fill_slot(mt_loader *loader, mt_staged *slot, int64_t first, int6
         add_counters(slot->counters, loader->batch[end]);
     }
     slot->bucket = mt_buckets_find(buckets, &slot->counts);
+    return end;
+}
+
+static void fill_slot(mt_loader *loader, mt_staged *slot, int64_t first, int64_t first_number)
+{
     mt_collation collation = {loader->batch + first,
-                              end - first,
+                              slot->counts.of[MT_SAMPLES],
                               first_number + first,
                               slot->batch_counters,
-                              &buckets->capacities[slot->bucket],
+                              &loader->spec.buckets->capacities[slot->bucket],
                               loader->spec.stream.layout};
     slot->bytes = mt_collate(&collation, slot->buffer);
-    loader->staged_samples += end - first;
-    return end;
+    loader->staged_samples += collation.count;
 }
 
 /* Divides `size` positions between loader->batch and the slot's skipped samples. Returns how many are
@@ -118,6 +140,7 @@ static int64_t gather_batch(mt_loader *loader, int64_t position, int64_t size, m
         if (sample->fault) {
             slot->skipped[slot->skipped_count++] = (mt_skipped){sample->index, *sample->fault};
         } else {
+            loader->positions[good] = position + i;
             loader->batch[good++] = sample;
             add_counters(slot->batch_counters, sample);
         }
@@ -131,8 +154,7 @@ static mt_status stage_batch(mt_loader *loader, int64_t *position, mt_error *err
     int64_t left_in_epoch = mt_epoch_samples(&loader->spec.stream) - within_epoch;
     int64_t size = mt_min(loader->spec.batch_size, left_in_epoch);
     double counters[MT_MAX_COUNTERS] = {0};
-    if (!mt_prefetch_wait(loader->prefetch, *position + size - 1, err))
-        return err->status;
+    MT_TRY(mt_prefetch_count(loader->prefetch, *position + size - 1, err));
     int64_t good = 0;
     int64_t done = 0;
     do {
@@ -144,28 +166,69 @@ static mt_status stage_batch(mt_loader *loader, int64_t *position, mt_error *err
         if (done == 0)
             good = gather_batch(loader, *position, size, slot);
         memcpy(counters, slot->batch_counters, sizeof counters);
-        done = fill_slot(loader, slot, done, good, loader->spec.numbers_by_epoch ? within_epoch : 0);
+        int64_t first = done;
+        done = cut_micro_batch(loader, slot, first, good);
         slot->ends_batch = done == good;
         slot->ends_epoch = slot->ends_batch && size == left_in_epoch;
-        mt_prefetch_release(loader->prefetch, *position + (slot->ends_batch ? size : done));
+        int64_t end = slot->ends_batch ? *position + size : loader->positions[done];
+        if (!mt_prefetch_wait(loader->prefetch, end - 1, err))
+            return err->status;
+        fill_slot(loader, slot, first, loader->spec.numbers_by_epoch ? within_epoch : 0);
+        mt_prefetch_release(loader->prefetch, end);
         advance(loader, &loader->staged);
     } while (done < good);
     *position += size;
     return MT_OK;
 }
 
+/* Publishes why staging has ended, and waits. Returns true if the loader is restarted, and false if it is
+ * destroyed. */
+static bool rest(mt_loader *loader, const mt_error *why)
+{
+    pthread_mutex_lock(&loader->lock);
+    loader->failure = *why;
+    pthread_cond_broadcast(&loader->changed);
+    while (loader->failure.status != MT_OK && !loader->closing)
+        pthread_cond_wait(&loader->changed, &loader->lock);
+    bool restarts = !loader->closing;
+    pthread_mutex_unlock(&loader->lock);
+    return restarts;
+}
+
 static void *stage_batches(void *argument)
 {
     mt_loader *loader = argument;
     mt_error err;
-    for (int64_t position = loader->spec.stream.first_position;
-         stage_batch(loader, &position, &err) == MT_OK;)
-        continue;
+    do {
+        int64_t position = loader->spec.stream.first_position;
+        while (stage_batch(loader, &position, &err) == MT_OK)
+            continue;
+    } while (rest(loader, &err));
+    return NULL;
+}
+
+/* Returns once the loader's thread rests. */
+static void interrupt(mt_loader *loader)
+{
+    mt_prefetch_interrupt(loader->prefetch);
     pthread_mutex_lock(&loader->lock);
-    loader->failure = err;
+    loader->interrupted = true;
+    pthread_cond_broadcast(&loader->changed);
+    while (loader->failure.status == MT_OK)
+        pthread_cond_wait(&loader->changed, &loader->lock);
+    pthread_mutex_unlock(&loader->lock);
+}
+
+void mt_loader_restart(mt_loader *loader)
+{
+    interrupt(loader);
+    mt_prefetch_restart(loader->prefetch);
+    pthread_mutex_lock(&loader->lock);
+    loader->staged = loader->taken = loader->given_back = 0;
+    loader->interrupted = loader->is_within_epoch = false;
+    loader->failure.status = MT_OK;
     pthread_cond_broadcast(&loader->changed);
     pthread_mutex_unlock(&loader->lock);
-    return NULL;
 }
 
 static mt_status start(mt_loader *loader, char *slots, mt_error *err)
@@ -178,7 +241,8 @@ static mt_status start(mt_loader *loader, char *slots, mt_error *err)
         MT_NEW(&loader->heap, loader->slots[i].skipped, most_skipped(&loader->spec), err);
     }
     MT_NEW(&loader->heap, loader->batch, largest_batch(&loader->spec), err);
-    MT_TRY(mt_prefetch_start(&loader->prefetch, &loader->spec.stream, ring_samples(&loader->spec), err));
+    MT_NEW(&loader->heap, loader->positions, largest_batch(&loader->spec), err);
+    MT_TRY(mt_prefetch_start(&loader->prefetch, &loader->spec.stream, ring_size(&loader->spec), err));
     MT_TRY(mt_thread_start(&loader->thread, stage_batches, loader, err));
     loader->running = true;
     return MT_OK;
@@ -206,11 +270,11 @@ void mt_loader_destroy(mt_loader *loader)
     if (!loader)
         return;
     if (loader->running) {
+        interrupt(loader);
         pthread_mutex_lock(&loader->lock);
-        loader->stopping = true;
+        loader->closing = true;
         pthread_cond_broadcast(&loader->changed);
         pthread_mutex_unlock(&loader->lock);
-        mt_prefetch_interrupt(loader->prefetch);
         pthread_join(loader->thread, NULL);
     }
     mt_prefetch_destroy(loader->prefetch);

@@ -2,8 +2,11 @@
  *
  * The thread waits for a whole batch, so that it knows the loss's denominators. It then starts a new
  * micro-batch wherever the largest bucket is full, and collates each into a staging slot. The cuts follow
- * from the settings and the data alone. An epoch's last batch may be short. Workers read three batches
- * ahead. No loader thread calls the device. */
+ * from the settings and the data alone. An epoch's last batch may be short. No loader thread calls the
+ * device.
+ *
+ * The workers' ring holds an average batch and three more, or 256 MiB more if that is less. A batch that
+ * outgrows the ring is still counted whole, and the samples that found no room are then read again. */
 #ifndef MT_DATA_LOADER_H
 #define MT_DATA_LOADER_H
 
@@ -38,14 +41,14 @@ typedef struct mt_loader_spec {
     /* Number the samples from the start of the epoch, not of the batch. Random draws on the device go by
      * that number, so a validation's draws then do not depend on batch_size. */
     bool numbers_by_epoch;
+    const mt_survey *survey; /* says how large an average sample is. If NULL, it is the largest legal one */
 } mt_loader_spec;
 
 typedef struct mt_loader mt_loader;
 
 /* The size of one staging slot. */
 int64_t mt_loader_slot_bytes(const mt_loader_spec *spec);
-/* An upper bound on a loader's memory, with its staging slots. Pages that no sample reaches stay untouched.
- */
+/* An upper bound on a loader's memory, with its staging slots. */
 int64_t mt_loader_host_bytes(const mt_loader_spec *spec);
 
 /* `slots` has room for MT_STAGING_SLOTS slots, and outlives the loader. A caller with no device to copy to
@@ -62,6 +65,9 @@ void mt_loader_give_back(mt_loader *loader);
 /* Drops the rest of an epoch that has been begun. If there is one, all its slots must have been given back.
  */
 mt_status mt_loader_finish_epoch(mt_loader *loader, mt_error *err);
+/* Drops all that was read ahead, with any failure, and starts again at the stream's first position. So
+ * whatever is taken next was read after this call. No slot may be in use. Does not allocate. */
+void mt_loader_restart(mt_loader *loader);
 
 /* The effort of all the workers that read, and that of the one thread that collates. */
 mt_effort mt_loader_reading_effort(mt_loader *loader);

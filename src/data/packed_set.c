@@ -39,6 +39,7 @@ mt_status mt_open_packed_set(mt_set *set, const char *path, const mt_set_spec *s
     MT_TRY(mt_packed_open(&packed, path, err));
     const mt_packed_header *header = &packed->header;
     *set = (mt_set){(int64_t)header->count, &kind, packed};
+    set->host_bytes = (int64_t)(header->file_bytes - header->index_offset);
     char quote[MT_QUOTE_BYTES];
     mt_quote(quote, header->record_kind, strlen(header->record_kind));
     if (!spec->records || strcmp(header->record_kind, spec->records->kind) != 0)

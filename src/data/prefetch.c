@@ -4,6 +4,9 @@
 #include "base/system.h"
 
 #include <libdeflate.h>
+#include <stdatomic.h>
+
+#define NO_POSITION INT64_MAX
 
 typedef struct worker {
     mt_prefetch *owner;
@@ -16,24 +19,45 @@ typedef struct worker {
     bool running;
 } worker;
 
+/* One position's place in the ring. */
+typedef struct place {
+    mt_sample sample;
+    int64_t position; /* that has been read into it; -1 if none */
+    /* The ring's `head` when a worker took the position. The values of this and all later positions lie
+     * beyond that, in whatever order their workers finish. */
+    int64_t floor;
+} place;
+
 struct mt_prefetch {
     mt_heap heap;
     mt_stream_spec spec;
     worker *workers;
-    mt_sample *ring;
-    mt_error *faults; /* one for each place in the ring, if bad samples are skipped */
-    int64_t ring_samples;
+    place *places;
+    mt_error *faults; /* one for each place, if bad samples are skipped */
+    int64_t place_count;
+    /* The ring of values. A sample that starts near its end runs on into spare bytes beyond `capacity`. */
+    char *values;
+    int64_t capacity, largest_sample;
+    atomic_int_fast64_t head; /* the bytes handed out so far. The next sample starts at head % capacity */
     /* The lock guards all that follows. */
     pthread_mutex_t lock;
     pthread_cond_t room, filled;
-    int64_t *position_in; /* the position that each place in the ring holds; -1 at first */
     /* Positions: the next to be read, the first still in use, and the one being waited for. */
     int64_t next, released, wanted;
     int64_t ready;         /* every position below this has been read */
+    int64_t counted;       /* a position below this that is read again keeps the counts that it has */
+    int64_t first_dropped; /* from here on, the count under way keeps no values; or NO_POSITION */
     int64_t first_failure; /* the lowest position whose reading failed, with `failure` as its error */
     mt_error failure;
-    bool interrupted;
+    int reading;   /* workers that have taken a position and not finished it */
+    bool counting; /* the wait under way is that of mt_prefetch_count */
+    bool interrupted, closing;
 };
+
+static place *place_of(const mt_prefetch *p, int64_t position)
+{
+    return &p->places[position % p->place_count];
+}
 
 static int64_t index_at(const mt_stream_spec *spec, int64_t position)
 {
@@ -68,20 +92,62 @@ static mt_status read_draft(worker *self, int64_t position, int64_t index, mt_er
     return spec->reader->read(self->reader, source, &self->draft, err);
 }
 
-static mt_status read_position(worker *self, int64_t position, mt_sample *sample, mt_error *err)
+/* Copies the worker's draft into the ring, where room for the largest sample has been kept for it. */
+static void store_draft(worker *self, mt_sample *sample)
 {
-    const mt_stream_spec *spec = &self->owner->spec;
-    int64_t index = index_at(spec, position);
-    if (read_draft(self, position, index, err) == MT_OK) {
-        mt_sample_finish(sample, &self->draft);
-    } else {
-        if (mt_set_blame(spec->set, index, err) != MT_BAD_INPUT || !spec->skips_bad)
+    mt_prefetch *p = self->owner;
+    int64_t start = atomic_fetch_add(&p->head, mt_finished_bytes(p->spec.layout, &self->draft.counts));
+    sample->memory = p->values + start % p->capacity;
+    mt_sample_finish(sample, &self->draft);
+}
+
+static mt_status read_first_time(worker *self, int64_t position, bool keeps_values, mt_error *err)
+{
+    const mt_prefetch *p = self->owner;
+    mt_sample *sample = &place_of(p, position)->sample;
+    int64_t index = index_at(&p->spec, position);
+    if (read_draft(self, position, index, err) != MT_OK) {
+        if (mt_set_blame(p->spec.set, index, err) != MT_BAD_INPUT || !p->spec.skips_bad)
             return err->status;
-        mt_error *fault = &self->owner->faults[position % self->owner->ring_samples];
+        mt_error *fault = &p->faults[position % p->place_count];
         *fault = *err;
         sample->fault = fault;
+    } else if (keeps_values) {
+        store_draft(self, sample);
+    } else {
+        *sample = self->draft;
     }
     sample->index = index;
+    return MT_OK;
+}
+
+static bool count_alike(const mt_sample *a, const mt_sample *b)
+{
+    bool alike = mt_counts_fit(&a->counts, &b->counts) && mt_counts_fit(&b->counts, &a->counts);
+    for (int i = 0; i < MT_MAX_COUNTERS; i++)
+        alike &= a->counters[i] == b->counters[i];
+    return alike;
+}
+
+/* Brings the values of a sample that has only been counted. The caller is using its counts, so they are not
+ * written, and the sample can no longer be skipped. */
+static mt_status read_again(worker *self, int64_t position, mt_error *err)
+{
+    const mt_set *set = self->owner->spec.set;
+    mt_sample *sample = &place_of(self->owner, position)->sample;
+    char room[MT_SAMPLE_NAME_BYTES];
+    if (sample->fault)
+        return MT_OK;
+    if (read_draft(self, position, sample->index, err) != MT_OK)
+        return mt_set_blame(set, sample->index, err);
+    if (!count_alike(sample, &self->draft))
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s: changed while its batch was being read: leave the data as it is during a run",
+                       mt_set_name(set, sample->index, room));
+    mt_sample stored;
+    store_draft(self, &stored);
+    sample->memory = stored.memory;
+    memcpy(sample->starts, stored.starts, sizeof sample->starts);
     return MT_OK;
 }
 
@@ -90,69 +156,135 @@ static bool wait_is_over(const mt_prefetch *p)
     return p->ready > p->wanted || p->ready == p->first_failure || p->interrupted;
 }
 
+/* Whether the ring would hold one more sample, even if it and all that are being read were the largest. */
+static bool has_room(const mt_prefetch *p)
+{
+    int64_t used = p->released < p->next ? p->head - place_of(p, p->released)->floor : 0;
+    return used + (p->reading + 1) * p->largest_sample <= p->capacity;
+}
+
+/* Whether a worker may take the next position. Once the ring is full of samples that a count waits for, the
+ * rest of those are taken without room. */
+static bool may_take_next(mt_prefetch *p)
+{
+    if (p->interrupted || p->next >= mt_min(p->released + p->place_count, p->first_failure))
+        return false;
+    if (p->first_dropped != NO_POSITION)
+        return p->next <= p->wanted;
+    if (has_room(p))
+        return true;
+    if (!p->counting || p->next > p->wanted || p->reading > 0)
+        return false;
+    p->first_dropped = p->next;
+    pthread_cond_broadcast(&p->room);
+    return true;
+}
+
+/* Takes the next position and reads it. The caller holds the lock, which is let go meanwhile. */
+static void read_next(worker *self)
+{
+    mt_prefetch *p = self->owner;
+    int64_t position = p->next++;
+    bool is_counted = position < p->counted;
+    bool keeps_values = position < p->first_dropped;
+    mt_error err;
+    place_of(p, position)->floor = p->head;
+    p->reading++;
+    pthread_mutex_unlock(&p->lock);
+    mt_status status =
+        is_counted ? read_again(self, position, &err) : read_first_time(self, position, keeps_values, &err);
+    pthread_mutex_lock(&p->lock);
+    p->reading--;
+    if (status == MT_OK) {
+        place_of(p, position)->position = position;
+    } else if (position < p->first_failure) {
+        p->first_failure = position;
+        p->failure = err;
+    }
+    while (place_of(p, p->ready)->position == p->ready)
+        p->ready++;
+    if (wait_is_over(p))
+        pthread_cond_signal(&p->filled);
+}
+
 static void *work(void *argument)
 {
     worker *self = argument;
     mt_prefetch *p = self->owner;
     pthread_mutex_lock(&p->lock);
-    while (!p->interrupted) {
-        if (p->next >= mt_min(p->released + p->ring_samples, p->first_failure)) {
+    while (!p->closing) {
+        if (may_take_next(p))
+            read_next(self);
+        else
             pthread_cond_wait(&p->room, &p->lock);
-            continue;
-        }
-        int64_t position = p->next++;
-        int64_t place = position % p->ring_samples;
-        mt_error err;
-        pthread_mutex_unlock(&p->lock);
-        mt_status status = read_position(self, position, &p->ring[place], &err);
-        pthread_mutex_lock(&p->lock);
-        if (status == MT_OK) {
-            p->position_in[place] = position;
-        } else if (position < p->first_failure) {
-            p->first_failure = position;
-            p->failure = err;
-        }
-        while (p->position_in[p->ready % p->ring_samples] == p->ready)
-            p->ready++;
-        if (wait_is_over(p))
-            pthread_cond_signal(&p->filled);
     }
     pthread_mutex_unlock(&p->lock);
     return NULL;
 }
 
-static int64_t sample_room(const mt_layout *layout)
+static int64_t largest_finished(const mt_layout *layout)
 {
-    return mt_round_up(mt_sample_most_bytes(layout), MT_ALIGNMENT);
+    mt_counts largest = mt_layout_largest_sample(layout);
+    return mt_finished_bytes(layout, &largest);
 }
 
-int64_t mt_prefetch_host_bytes(const mt_stream_spec *spec, int64_t ring_samples)
+/* Beyond the bytes that were asked for, each worker needs room for a sample of any size. So does one that a
+ * worker finished late, which stays in the ring until the later samples before it are released. */
+static int64_t capacity_for(const mt_stream_spec *spec, mt_ring_size ring)
+{
+    return ring.bytes + largest_finished(spec->layout) * 2 * spec->workers;
+}
+
+static int64_t record_bytes(const mt_stream_spec *spec)
+{
+    return spec->records ? spec->records->most_bytes(spec->model) : 0;
+}
+
+int64_t mt_prefetch_host_bytes(const mt_stream_spec *spec, mt_ring_size ring)
 {
     int64_t reader_bytes = spec->reader->bytes ? spec->reader->bytes(spec->model) : 0;
-    return ring_samples * (sample_room(spec->layout) +
-                           (int64_t)(sizeof(mt_sample) + spec->skips_bad * sizeof(mt_error))) +
-           spec->workers * (sample_room(spec->layout) + reader_bytes);
+    return capacity_for(spec, ring) + largest_finished(spec->layout) +
+           ring.samples * (int64_t)(sizeof(place) + spec->skips_bad * sizeof(mt_error)) +
+           spec->workers * (mt_sample_most_bytes(spec->layout) + record_bytes(spec) + reader_bytes);
+}
+
+/* Makes `position` the next to be read. No worker may be reading. */
+static void go_back_to(mt_prefetch *p, int64_t position)
+{
+    for (place *at = p->places; at < p->places + p->place_count; at++)
+        at->position = at->position < position ? at->position : -1;
+    p->next = p->ready = position;
+    p->first_dropped = NO_POSITION;
+    pthread_cond_broadcast(&p->room);
+}
+
+void mt_prefetch_restart(mt_prefetch *p)
+{
+    pthread_mutex_lock(&p->lock);
+    while (p->reading > 0)
+        pthread_cond_wait(&p->filled, &p->lock);
+    p->released = p->wanted = p->counted = p->spec.first_position;
+    p->first_failure = NO_POSITION;
+    p->interrupted = false;
+    go_back_to(p, p->spec.first_position);
+    pthread_mutex_unlock(&p->lock);
 }
 
 static mt_status start(mt_prefetch *p, mt_error *err)
 {
-    int64_t room = sample_room(p->spec.layout);
-    char *memory = mt_heap_alloc(&p->heap, (size_t)p->ring_samples, (size_t)room, err);
-    if (!memory)
-        return MT_NO_MEMORY;
-    MT_NEW(&p->heap, p->ring, p->ring_samples, err);
-    MT_NEW(&p->heap, p->faults, p->spec.skips_bad ? p->ring_samples : 0, err);
-    MT_NEW(&p->heap, p->position_in, p->ring_samples, err);
+    MT_NEW(&p->heap, p->values, p->capacity + p->largest_sample, err);
+    mt_prefer_huge_pages(p->values, (size_t)p->capacity);
+    MT_NEW(&p->heap, p->places, p->place_count, err);
+    MT_NEW(&p->heap, p->faults, p->spec.skips_bad ? p->place_count : 0, err);
     MT_NEW(&p->heap, p->workers, p->spec.workers, err);
-    for (int64_t i = 0; i < p->ring_samples; i++) {
-        p->ring[i].memory = memory + i * room;
-        p->position_in[i] = -1;
-    }
+    for (place *at = p->places; at < p->places + p->place_count; at++)
+        at->position = -1;
+    mt_prefetch_restart(p);
     for (worker *w = p->workers; w < p->workers + p->spec.workers; w++) {
         w->owner = p;
-        w->draft = (mt_sample){p->spec.layout, .memory = mt_heap_alloc(&p->heap, 1, (size_t)room, err)};
-        int64_t record_bytes = p->spec.records ? p->spec.records->most_bytes(p->spec.model) : 0;
-        w->record = mt_heap_alloc(&p->heap, 1, (size_t)record_bytes, err);
+        w->draft.layout = p->spec.layout;
+        w->draft.memory = mt_heap_alloc(&p->heap, 1, (size_t)mt_sample_most_bytes(p->spec.layout), err);
+        w->record = mt_heap_alloc(&p->heap, 1, (size_t)record_bytes(&p->spec), err);
         if (!w->draft.memory || !w->record)
             return MT_NO_MEMORY;
         MT_TRY(mt_reader_open(p->spec.reader, p->spec.model, &p->heap, &w->reader, err));
@@ -162,14 +294,16 @@ static mt_status start(mt_prefetch *p, mt_error *err)
     return MT_OK;
 }
 
-mt_status mt_prefetch_start(mt_prefetch **out, const mt_stream_spec *spec, int64_t ring_samples,
-                            mt_error *err)
+mt_status mt_prefetch_start(mt_prefetch **out, const mt_stream_spec *spec, mt_ring_size ring, mt_error *err)
 {
     mt_heap heap = {0};
     mt_prefetch *p;
     MT_NEW(&heap, p, 1, err);
-    *p = (mt_prefetch){.heap = heap, .spec = *spec, .ring_samples = ring_samples, .first_failure = INT64_MAX};
-    p->next = p->released = p->ready = p->wanted = spec->first_position;
+    *p = (mt_prefetch){.heap = heap,
+                       .spec = *spec,
+                       .place_count = ring.samples,
+                       .capacity = capacity_for(spec, ring),
+                       .largest_sample = largest_finished(spec->layout)};
     pthread_mutex_init(&p->lock, NULL);
     pthread_cond_init(&p->room, NULL);
     pthread_cond_init(&p->filled, NULL);
@@ -185,7 +319,6 @@ void mt_prefetch_interrupt(mt_prefetch *p)
 {
     pthread_mutex_lock(&p->lock);
     p->interrupted = true;
-    pthread_cond_broadcast(&p->room);
     pthread_cond_broadcast(&p->filled);
     pthread_mutex_unlock(&p->lock);
 }
@@ -194,7 +327,10 @@ void mt_prefetch_destroy(mt_prefetch *p)
 {
     if (!p)
         return;
-    mt_prefetch_interrupt(p);
+    pthread_mutex_lock(&p->lock);
+    p->closing = true;
+    pthread_cond_broadcast(&p->room);
+    pthread_mutex_unlock(&p->lock);
     for (int i = 0; p->workers && i < p->spec.workers; i++) {
         if (p->workers[i].running)
             pthread_join(p->workers[i].thread, NULL);
@@ -208,22 +344,45 @@ void mt_prefetch_destroy(mt_prefetch *p)
 
 const mt_sample *mt_prefetch_sample(const mt_prefetch *p, int64_t position)
 {
-    return &p->ring[position % p->ring_samples];
+    return &place_of(p, position)->sample;
+}
+
+/* The caller holds the lock. */
+static mt_status wait_for(mt_prefetch *p, int64_t position, mt_error *err)
+{
+    p->wanted = position;
+    while (!wait_is_over(p))
+        pthread_cond_wait(&p->filled, &p->lock);
+    if (p->interrupted)
+        return mt_fail(err, MT_INTERNAL, "the loader has been stopped");
+    if (p->ready > position)
+        return MT_OK;
+    *err = p->failure;
+    return err->status;
 }
 
 const mt_sample *mt_prefetch_wait(mt_prefetch *p, int64_t position, mt_error *err)
 {
     pthread_mutex_lock(&p->lock);
-    p->wanted = position;
-    while (!wait_is_over(p))
-        pthread_cond_wait(&p->filled, &p->lock);
-    bool ready = p->ready > position && !p->interrupted;
-    if (p->interrupted)
-        mt_error_set(err, MT_INTERNAL, "the loader has been stopped");
-    else if (!ready)
-        *err = p->failure;
+    mt_status status = wait_for(p, position, err);
     pthread_mutex_unlock(&p->lock);
-    return ready ? mt_prefetch_sample(p, position) : NULL;
+    return status == MT_OK ? mt_prefetch_sample(p, position) : NULL;
+}
+
+mt_status mt_prefetch_count(mt_prefetch *p, int64_t position, mt_error *err)
+{
+    pthread_mutex_lock(&p->lock);
+    p->counting = true;
+    if (p->reading == 0 && p->next <= position) /* the workers may be resting at a full ring */
+        pthread_cond_signal(&p->room);
+    mt_status status = wait_for(p, position, err);
+    p->counting = false;
+    if (status == MT_OK && p->first_dropped != NO_POSITION) {
+        p->counted = position + 1;
+        go_back_to(p, p->first_dropped);
+    }
+    pthread_mutex_unlock(&p->lock);
+    return status;
 }
 
 void mt_prefetch_release(mt_prefetch *p, int64_t end)

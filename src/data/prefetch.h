@@ -2,7 +2,10 @@
  *
  * A position counts samples from the start of the first epoch. Which sample stands at a position follows
  * from the seed alone, so neither the number of workers nor their timing changes the result. A bad sample
- * is reported when its position is asked for, not when a worker meets it. */
+ * is reported when its position is asked for, not when a worker meets it.
+ *
+ * The samples' values lie end to end in a ring of bytes, each taking only what it needs. A caller may have
+ * more samples counted than that ring holds. Those that found no room are then read a second time. */
 #ifndef MT_DATA_PREFETCH_H
 #define MT_DATA_PREFETCH_H
 
@@ -39,20 +42,29 @@ typedef struct mt_effort {
 
 typedef struct mt_prefetch mt_prefetch;
 
+/* How far the workers read beyond the last position that was released: until either limit is reached. */
+typedef struct mt_ring_size {
+    int64_t samples;
+    int64_t bytes; /* of the samples' values, as mt_finished_bytes counts them */
+} mt_ring_size;
+
 /* An upper bound on the memory of the ring and the workers. */
-int64_t mt_prefetch_host_bytes(const mt_stream_spec *spec, int64_t ring_samples);
-/* Starts the workers, which read up to `ring_samples` positions beyond the last that was released. */
-mt_status mt_prefetch_start(mt_prefetch **out, const mt_stream_spec *spec, int64_t ring_samples,
-                            mt_error *err);
-/* Makes every wait, now and later, return NULL. */
+int64_t mt_prefetch_host_bytes(const mt_stream_spec *spec, mt_ring_size ring);
+mt_status mt_prefetch_start(mt_prefetch **out, const mt_stream_spec *spec, mt_ring_size ring, mt_error *err);
+/* Makes every wait fail and the workers rest, until mt_prefetch_restart. */
 void mt_prefetch_interrupt(mt_prefetch *prefetch);
+/* After an interruption: forgets all samples and failures, and reads from the first position again. */
+void mt_prefetch_restart(mt_prefetch *prefetch);
 /* Stops the workers and closes their readers. Accepts NULL. */
 void mt_prefetch_destroy(mt_prefetch *prefetch);
 
-/* Waits for a position within the ring's reach, and for all before it. If one of them failed, returns NULL
- * with the first such failure in *err. */
+/* Waits for a position and for all before it, which must be within both of the ring's limits. If one of them
+ * failed, returns NULL with the first such failure in *err. */
 const mt_sample *mt_prefetch_wait(mt_prefetch *prefetch, int64_t position, mt_error *err);
-/* The sample at a position that a wait has covered. Takes no lock. */
+/* As mt_prefetch_wait, but without the limit on bytes. The samples then have their `counts`, `counters`,
+ * `index` and `fault`, which stay as they are. Their values need an mt_prefetch_wait before the next call. */
+mt_status mt_prefetch_count(mt_prefetch *prefetch, int64_t position, mt_error *err);
+/* The sample at a position that has been waited for or counted. Takes no lock. */
 const mt_sample *mt_prefetch_sample(const mt_prefetch *prefetch, int64_t position);
 /* Lets the workers overwrite the samples at positions below `end`. */
 void mt_prefetch_release(mt_prefetch *prefetch, int64_t end);

@@ -89,6 +89,15 @@ static void round_to_bf16(mt_bf16 *restrict to, const float *restrict from, int6
         to[i] = mt_to_bf16(from[i]);
 }
 
+int64_t mt_finished_bytes(const mt_layout *layout, const mt_counts *counts)
+{
+    int64_t bytes = 0;
+    for (const mt_input *input = layout->inputs; input < layout->inputs + layout->input_count; input++)
+        bytes += counts->of[input->shape.axis] *
+                 mt_round_up(words_per_element(input) * mt_dtype_bytes(input->type), WORD_BYTES);
+    return bytes;
+}
+
 void mt_sample_finish(mt_sample *to, const mt_sample *filled)
 {
     void *memory = to->memory;

@@ -15,7 +15,7 @@ typedef struct mt_sample {
     mt_counts counts;                 /* its elements on each ragged axis */
     double counters[MT_MAX_COUNTERS]; /* what it adds to each of the layout's counters */
     int64_t starts[MT_MAX_INPUTS];    /* where each input lies in `memory`, in four-byte words */
-    void *memory;                     /* room for the largest sample, used from its start */
+    void *memory;                     /* its values. A reader has room there for the largest sample */
     int64_t index;                    /* in its set */
     uint32_t checksum;     /* the CRC of its packed record, if mt_stream_spec asks for it; else 0 */
     const mt_error *fault; /* if not NULL, why it could not be read. Only `index` is then valid */
@@ -34,6 +34,8 @@ int32_t *mt_sample_integer(const mt_sample *sample, int input, int64_t element);
  * so that they do not depend on which other slots are in use. */
 void mt_sample_set_slot(const mt_sample *sample, int axis, int64_t element, int64_t slot);
 
+/* Room for what mt_sample_finish writes, for one sample or several with these counts in all. */
+int64_t mt_finished_bytes(const mt_layout *layout, const mt_counts *counts);
 /* Copies a filled sample into to->memory with each input in its own type, as mt_collate takes it. Workers
  * round to bf16 here so that the single thread which collates has only to copy, and half as much. */
 void mt_sample_finish(mt_sample *to, const mt_sample *filled);

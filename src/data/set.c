@@ -12,6 +12,7 @@ void mt_set_free(mt_set *set)
         set->kind->close(set->state);
     mt_heap_free(&set->heap);
     mt_file_list_free(&set->files);
+    mt_file_list_free(&set->companions);
     *set = (mt_set){0};
 }
 

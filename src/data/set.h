@@ -49,11 +49,13 @@ typedef struct mt_set_kind {
 struct mt_set {
     int64_t count; /* samples in use. It may be lowered, to use only the first ones */
     const mt_set_kind *kind;
-    void *state;        /* the kind's own */
-    mt_source common;   /* what the sources of all its samples share */
-    int64_t gap;        /* after thinning, the samples left out between two that are in use */
-    int64_t host_bytes; /* taken by samples that stay in memory */
-    mt_file_list files; /* those that hold its samples; empty for a packed or synthetic set */
+    void *state;             /* the kind's own */
+    mt_source common;        /* what the sources of all its samples share */
+    int64_t gap;             /* after thinning, the samples left out between two that are in use */
+    int64_t host_bytes;      /* taken by the samples, or the index, that stay in memory */
+    mt_file_list files;      /* those that hold its samples; empty for a packed or synthetic set */
+    mt_file_list companions; /* other files that a collection read or looked for, such as labels */
+    struct mt_watch *watch;  /* NULL unless the set is watched for changes; see watch.h */
     mt_heap heap;
 };
 

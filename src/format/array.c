@@ -8,6 +8,7 @@
 #include "format/bytes.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 
 int64_t mt_dims_count(const mt_dims *dims)
@@ -100,6 +101,16 @@ float mt_array_stored_value(const mt_array *array, int64_t index)
     return bits ? 1.0F : 0.0F;
 }
 
+float mt_array_value(const mt_array *array, int64_t index)
+{
+    if (!array->fortran_order)
+        return mt_array_stored_value(array, index);
+    int64_t stored = 0;
+    for (int axis = array->dims.rank - 1; axis >= 0; index /= array->dims.size[axis--])
+        stored = stored * array->dims.size[axis] + index % array->dims.size[axis];
+    return mt_array_stored_value(array, stored);
+}
+
 /* Visits the positions in row-major order, and updates the column-major index along with them. */
 static void from_fortran_order(const mt_array *array, int64_t count, float *out)
 {
@@ -146,4 +157,45 @@ void mt_array_to_floats(const mt_array *array, float *out)
     else
         for (int64_t i = 0; i < count; i++)
             out[i] = mt_array_stored_value(array, i);
+}
+
+/* Blocks of a fixed length are what compilers vectorise at -O2. */
+enum { BLOCK = 256 };
+
+static void block_of_bytes_range(const uint8_t *bytes, float ends[2])
+{
+    uint8_t least = UINT8_MAX;
+    uint8_t most = 0;
+    for (int i = 0; i < BLOCK; i++) {
+        least = bytes[i] < least ? bytes[i] : least;
+        most = bytes[i] > most ? bytes[i] : most;
+    }
+    ends[0] = least;
+    ends[1] = most;
+}
+
+void mt_array_range(const mt_array *array, float *least, float *most)
+{
+    const int64_t count = mt_dims_count(&array->dims);
+    mt_array block = *array;
+    float low = INFINITY;
+    float high = -INFINITY;
+    for (int64_t first = 0; first < count; first += BLOCK) {
+        float values[BLOCK];
+        int64_t size = mt_min(BLOCK, count - first);
+        block.dims = (mt_dims){1, {size}};
+        block.data = (const char *)array->data + first * array->item_bytes;
+        if (array->kind == MT_KIND_UINT && array->item_bytes == 1 && size == BLOCK) {
+            block_of_bytes_range(block.data, values);
+            size = 2;
+        } else {
+            mt_array_to_floats(&block, values);
+        }
+        for (const float *value = values; value < values + size; value++) {
+            low = *value < low && isfinite(*value) ? *value : low;
+            high = *value > high && isfinite(*value) ? *value : high;
+        }
+    }
+    *least = low <= high ? low : 0;
+    *most = low <= high ? high : 0;
 }

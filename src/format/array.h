@@ -41,6 +41,10 @@ int64_t mt_array_bytes(const mt_array *array);
 /* Returns one value as a float. `index` counts in storage order, which is column-major if fortran_order is
  * set. */
 float mt_array_stored_value(const mt_array *array, int64_t index);
+/* Returns one value as a float. `index` counts in row-major order, whatever the array's own. */
+float mt_array_value(const mt_array *array, int64_t index);
+/* Gives the least and the greatest of the finite values, or 0 and 0 if there are none. */
+void mt_array_range(const mt_array *array, float *least, float *most);
 /* Converts all mt_dims_count values to float32, and writes them to `out` in row-major order. */
 void mt_array_to_floats(const mt_array *array, float *out);
 

@@ -116,8 +116,9 @@ static mt_status read_array(mt_heap *heap, mt_heap *scratch, int fd, const char 
     uint8_t head[2] = {0};
     MT_TRY(mt_file_read_at(fd, path, head, size < sizeof head ? size : sizeof head, 0, err));
     bool is_compressed = is_gzip(head, sizeof head);
-    uint8_t *bytes = NULL;
-    MT_NEW(is_compressed ? scratch : heap, bytes, size, err);
+    uint8_t *bytes = mt_heap_alloc(is_compressed ? scratch : heap, size, 1, err);
+    if (!bytes)
+        return mt_error_prefix(err, "%s", path);
     MT_TRY(mt_file_read_at(fd, path, bytes, size, 0, err));
     mt_bytes file = {bytes, size};
     if ((is_compressed && inflate(heap, file, &file, err) != MT_OK) || parse(file, array, err) != MT_OK)

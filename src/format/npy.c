@@ -246,8 +246,9 @@ static mt_status read_array(mt_heap *heap, int fd, const char *path, int64_t siz
     if (parse_header(head, (uint64_t)size, array, &data_at, err) != MT_OK)
         return mt_error_prefix(err, "%s", path);
     size_t bytes = (size_t)mt_array_bytes(array);
-    uint8_t *data = NULL;
-    MT_NEW(heap, data, bytes, err);
+    uint8_t *data = mt_heap_alloc(heap, bytes, 1, err);
+    if (!data)
+        return mt_error_prefix(err, "%s", path);
     array->data = data;
     return mt_file_read_at(fd, path, data, bytes, (int64_t)data_at, err);
 }

@@ -4,6 +4,7 @@
  * the same name, the later one is used. */
 #include "format/npz.h"
 
+#include "base/numeric.h"
 #include "format/describe.h"
 #include "format/npy.h"
 #include "format/zip.h"
@@ -93,6 +94,17 @@ bool mt_npz_has(const mt_npz *npz, const char *name)
     return find(npz, name, &member);
 }
 
+bool mt_npz_has_only(const mt_npz *npz, char name[MT_NPZ_NAMES_BYTES])
+{
+    size_t cursor = 0;
+    mt_zip_member member;
+    if (!mt_zip_next(&npz->zip, &cursor, &member) || cursor < npz->zip.directory.size)
+        return false;
+    snprintf(name, MT_NPZ_NAMES_BYTES, "%.*s", (int)length_without_suffix(member.name),
+             (const char *)member.name.data);
+    return true;
+}
+
 const char *mt_npz_names(const mt_npz *npz, char names[MT_NPZ_NAMES_BYTES])
 {
     memcpy(names, "none", sizeof "none");
@@ -110,16 +122,38 @@ const char *mt_npz_names(const mt_npz *npz, char names[MT_NPZ_NAMES_BYTES])
     return names;
 }
 
-mt_status mt_npz_load(mt_npz *npz, const char *name, mt_array *array, mt_error *err)
+static mt_status require(const mt_npz *npz, const char *name, mt_zip_member *member, mt_error *err)
 {
-    mt_zip_member member;
     char names[MT_NPZ_NAMES_BYTES];
-    if (!find(npz, name, &member))
-        return mt_fail(err, MT_BAD_INPUT, "%s: has no array %s; it has %s", npz->zip.path, name,
-                       mt_npz_names(npz, names));
-    mt_bytes npy;
-    MT_TRY(mt_zip_read(&npz->zip, &member, &npy, err));
+    if (find(npz, name, member))
+        return MT_OK;
+    return mt_fail(err, MT_BAD_INPUT, "%s: has no array %s; it has %s", npz->zip.path, name,
+                   mt_npz_names(npz, names));
+}
+
+static mt_status parse(const mt_npz *npz, const char *name, mt_bytes npy, mt_array *array, mt_error *err)
+{
     if (mt_npy_parse(npy.data, npy.size, array, err) != MT_OK)
         return mt_error_prefix(err, "%s: %s", npz->zip.path, name);
     return MT_OK;
+}
+
+mt_status mt_npz_load(mt_npz *npz, const char *name, mt_array *array, mt_error *err)
+{
+    mt_zip_member member;
+    mt_bytes npy;
+    MT_TRY(require(npz, name, &member, err));
+    MT_TRY(mt_zip_read(&npz->zip, &member, &npy, err));
+    return parse(npz, name, npy, array, err);
+}
+
+mt_status mt_npz_load_into(mt_npz *npz, const char *name, mt_heap *heap, mt_array *array,
+                           int64_t *scratch_bytes, mt_error *err)
+{
+    mt_zip_member member;
+    mt_bytes npy;
+    MT_TRY(require(npz, name, &member, err));
+    MT_TRY(mt_zip_read_into(&npz->zip, &member, heap, &npy, err));
+    *scratch_bytes = mt_max(*scratch_bytes, (int64_t)mt_zip_scratch_bytes(&member));
+    return parse(npz, name, npy, array, err);
 }

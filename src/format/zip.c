@@ -40,8 +40,8 @@ static size_t max_compressed_bytes(size_t max_member_bytes)
 
 size_t mt_zip_buffer_bytes(size_t max_member_bytes)
 {
-    return TAIL_BYTES + MT_ZIP_DIRECTORY_MAX + INFLATER_BYTES + USUAL_LOCAL_BYTES +
-           max_compressed_bytes(max_member_bytes) + max_member_bytes;
+    return TAIL_BYTES + INFLATER_BYTES + USUAL_LOCAL_BYTES + max_compressed_bytes(max_member_bytes) +
+           max_member_bytes;
 }
 
 mt_status mt_zip_init(mt_zip *zip, mt_heap *heap, size_t max_member_bytes, mt_error *err)
@@ -334,4 +334,36 @@ mt_status mt_zip_read(mt_zip *zip, const mt_zip_member *member, mt_bytes *out, m
                        crc, member->crc, try_again);
     *out = (mt_bytes){data, member->bytes};
     return MT_OK;
+}
+
+uint64_t mt_zip_scratch_bytes(const mt_zip_member *member)
+{
+    return member->method == DEFLATED ? member->compressed_bytes : 0;
+}
+
+/* Reads by way of a copy of the reader, which has buffers for this member alone and no tail to point into. */
+static mt_status read_into(mt_zip own, const mt_zip_member *member, mt_heap *heap, mt_heap *scratch,
+                           mt_bytes *out, mt_error *err)
+{
+    char name[MT_QUOTE_BYTES];
+    mt_quote(name, member->name.data, member->name.size);
+    own.max_member_bytes = own.members_end * MT_MOST_INFLATION;
+    own.tail_offset = UINT64_MAX;
+    MT_TRY(check_supported(&own, member, name, err));
+    if (member->compressed_bytes > own.members_end)
+        return fail_misplaced(&own, member, name, err);
+    bool is_stored = member->method == STORED;
+    MT_NEW(is_stored ? heap : scratch, own.compressed, USUAL_LOCAL_BYTES + member->compressed_bytes, err);
+    if (!is_stored)
+        MT_NEW(heap, own.inflated, member->bytes, err);
+    return mt_zip_read(&own, member, out, err);
+}
+
+mt_status mt_zip_read_into(const mt_zip *zip, const mt_zip_member *member, mt_heap *heap, mt_bytes *out,
+                           mt_error *err)
+{
+    mt_heap scratch = {0};
+    mt_status status = read_into(*zip, member, heap, &scratch, out, err);
+    mt_heap_free(&scratch);
+    return status == MT_NO_MEMORY ? mt_error_prefix(err, "%s", zip->path) : status;
 }

@@ -42,7 +42,8 @@ typedef struct mt_zip_member {
 mt_status mt_zip_init(mt_zip *zip, mt_heap *heap, size_t max_member_bytes, mt_error *err);
 /* Closes the open archive, if any, and frees the decompressor. */
 void mt_zip_release(mt_zip *zip);
-/* Returns the most memory that mt_zip_init takes for that limit. */
+/* Returns the most memory that a reader uses on members of up to that size, in archives of up to some 800
+ * members. Of a larger limit's buffers, the rest stays untouched. */
 size_t mt_zip_buffer_bytes(size_t max_member_bytes);
 
 /* Closes the previous archive, if any, and reads this one's directory. After a failure, the reader has no
@@ -53,5 +54,10 @@ bool mt_zip_next(const mt_zip *zip, size_t *cursor, mt_zip_member *member);
 /* Decompresses a member and checks its CRC. *out is valid until the reader next reads a member or opens an
  * archive. */
 mt_status mt_zip_read(mt_zip *zip, const mt_zip_member *member, mt_bytes *out, mt_error *err);
+/* As mt_zip_read, but for a member of any size, whose bytes are allocated in `heap` and not copied. */
+mt_status mt_zip_read_into(const mt_zip *zip, const mt_zip_member *member, mt_heap *heap, mt_bytes *out,
+                           mt_error *err);
+/* Returns what mt_zip_read_into takes besides those bytes, until it returns. */
+uint64_t mt_zip_scratch_bytes(const mt_zip_member *member);
 
 #endif

@@ -12,6 +12,7 @@ const mt_key mt_config_keys[] = {
 
     {KEY(train_set_list), MT_KEY_SET, NULL, "The training set.", MT_INCIDENTAL},
     {KEY(valid_set_list), MT_KEY_SET, NULL, "The validation set, which is used after each epoch, and by eval and predict.", MT_INCIDENTAL},
+    {KEY(split), MT_KEY_CHOICE, "auto", "The samples that eval and predict take. train is the training set, and valid and test are the parts of valid_set_list that are named so. auto takes what validation does.", .choices = "auto, train, valid, test", MT_INCIDENTAL},
     {KEY(shuffle), MT_KEY_BOOL, "true", "Take the training set in a new seeded order each epoch."},
     {KEY(drop_last), MT_KEY_BOOL, "false", "Leave out an epoch's last batch if it has fewer than batch_size samples."},
     {KEY(train_subsample_step), MT_KEY_INT, "1", "Train on every n-th sample of the training set. 1 uses them all.", 1, 1e12},

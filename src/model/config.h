@@ -5,7 +5,7 @@
 #include "settings/key.h"
 
 typedef struct mt_config {
-    const char *model, *device, *cpu_instructions;
+    const char *model, *device, *cpu_instructions, *split;
     const char *train_set_list, *valid_set_list, *save_dir, *init_model_path, *resume_model_path;
     int64_t save_every_steps, keep_checkpoints, save_utd, train_subsample_step;
     int64_t batch_size, micro_batch_size, memory_budget;

@@ -1,9 +1,22 @@
 #include "runtime/datasets.h"
 
 #include "data/open.h"
+#include "data/watch.h"
 #include "format/packed.h"
+#include "runtime/host_memory.h"
+#include "runtime/split.h"
 
 #include <stdio.h>
+
+static mt_status refuse_unset(const char *key, const mt_data_format *format, mt_error *err)
+{
+    if (!format)
+        return mt_fail(err, MT_BAD_INPUT, "%s is not set: give " MT_SYNTHETIC_PREFIX "COUNT", key);
+    return mt_fail(err, MT_BAD_INPUT,
+                   "%s is not set: give a folder of %s files or a JSON list of them, in the settings file or "
+                   "as --%s PATH",
+                   key, format->filter.kinds, key);
+}
 
 static mt_status open_set(mt_setup *setup, const mt_data_format *format, bool for_training, mt_error *err)
 {
@@ -11,14 +24,7 @@ static mt_status open_set(mt_setup *setup, const mt_data_format *format, bool fo
     const char *key = for_training ? "train_set_list" : "valid_set_list";
     const char *where = for_training ? setup->config.train_set_list : setup->config.valid_set_list;
     mt_need need = for_training ? setup->options.train_set : setup->options.valid_set;
-    if (!where && need == MT_REQUIRED && !format)
-        return mt_fail(err, MT_BAD_INPUT, "%s is not set: give " MT_SYNTHETIC_PREFIX "COUNT", key);
-    if (!where && need == MT_REQUIRED)
-        return mt_fail(
-            err, MT_BAD_INPUT,
-            "%s is not set: give a folder of %s files or a JSON list of them, in the settings file or "
-            "as --%s PATH",
-            key, format->filter.kinds, key);
+    mt_set *set = for_training ? &setup->train_set : &setup->valid_set;
     mt_set_spec spec = {format,
                         model->data.records,
                         model->name,
@@ -27,13 +33,24 @@ static mt_status open_set(mt_setup *setup, const mt_data_format *format, bool fo
                         for_training,
                         &setup->options.logger,
                         .only_predicts = setup->options.only_predicts};
-    if (!where || need == MT_UNUSED ||
-        mt_set_open(for_training ? &setup->train_set : &setup->valid_set, where, &spec, err) == MT_OK)
+    spec.split = MT_SPLIT_TRAIN;
+    if (!for_training)
+        MT_TRY(mt_follow_split(setup, &spec, &where, err));
+    if (!where && need == MT_REQUIRED)
+        return refuse_unset(key, format, err);
+    if (!where || need == MT_UNUSED)
         return MT_OK;
+    if (mt_set_open(set, where, &spec, err) == MT_OK) {
+        if (spec.split == MT_SPLIT_TRAIN && !spec.needs_named_split && !setup->options.only_packs)
+            mt_set_thin(set, setup->config.train_subsample_step);
+        return for_training ? MT_OK : mt_set_watch(set, where, &spec, err);
+    }
+    if (err->status == MT_NO_MEMORY && setup->reads_collections)
+        mt_advise_smaller_data(err);
     size_t used = strlen(err->message);
     if (!setup->reads_collections && model->data.format_hint && mt_file_exists(where) && !mt_is_packed(where))
         snprintf(err->message + used, sizeof err->message - used, " (%s)", model->data.format_hint);
-    return mt_error_prefix(err, "%s", key);
+    return mt_error_prefix(err, "%s", spec.key);
 }
 
 static mt_status declare_layout(mt_setup *setup, mt_error *err)
@@ -67,8 +84,6 @@ mt_status mt_open_datasets(mt_setup *setup, mt_error *err)
     if (train && valid && train->count == valid->count && train->checksum == valid->checksum)
         mt_log(&setup->options.logger,
                "valid_set_list has the very samples of train_set_list, so nothing is held out");
-    if (!setup->options.only_packs)
-        mt_set_thin(&setup->train_set, c->train_subsample_step);
     if (setup->options.start == MT_RUN_TO_TRAIN && c->drop_last && setup->train_set.count < c->batch_size)
         return mt_fail(
             err, MT_BAD_INPUT,

@@ -1,6 +1,7 @@
 #include "runtime/pass.h"
 
 #include "base/system.h"
+#include "data/watch.h"
 
 mt_status mt_submit_pass(mt_engine *engine, mt_pass *pass, mt_error *err)
 {
@@ -24,5 +25,13 @@ mt_status mt_submit_pass(mt_engine *engine, mt_pass *pass, mt_error *err)
         MT_TRY(mt_engine_submit(engine, &batch, err));
     }
     pass->end = done ? MT_PASS_FINISHED : MT_PASS_STOPPED;
+    return MT_OK;
+}
+
+mt_status mt_refresh_validation(mt_engine *engine, mt_error *err)
+{
+    MT_TRY(mt_engine_drain(engine, err));
+    MT_TRY(mt_set_check_unchanged(&engine->setup->valid_set, err));
+    mt_loader_restart(engine->valid_loader);
     return MT_OK;
 }

@@ -3,6 +3,7 @@
 #include "runtime/algorithm_cache.h"
 #include "runtime/datasets.h"
 #include "runtime/device.h"
+#include "runtime/host_memory.h"
 #include "runtime/planning.h"
 #include "runtime/resolve.h"
 #include "runtime/weights.h"
@@ -50,9 +51,11 @@ mt_status mt_runtime_advance(mt_runtime *runtime, mt_stage stage, mt_error *err)
         else if (next == MT_STAGE_PLAN)
             MT_TRY(mt_plan_job(&runtime->setup, err));
         else if (next == MT_STAGE_ARENA)
-            MT_TRY(reserve(&runtime->setup, &runtime->engine, err));
+            MT_TRY(
+                mt_explain_no_memory(&runtime->setup, reserve(&runtime->setup, &runtime->engine, err), err));
         else
-            MT_TRY(make_ready(&runtime->setup, &runtime->engine, err));
+            MT_TRY(mt_explain_no_memory(&runtime->setup, make_ready(&runtime->setup, &runtime->engine, err),
+                                        err));
     }
     return MT_OK;
 }

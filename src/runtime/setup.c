@@ -33,13 +33,13 @@ mt_loader_spec mt_setup_train_loader(const mt_setup *setup)
     stream.first_position = setup->first_position;
     if (c->drop_last && setup->train_set.count > c->batch_size)
         stream.left_over = setup->train_set.count % c->batch_size;
-    return (mt_loader_spec){stream, &setup->buckets, setup->config.batch_size};
+    return (mt_loader_spec){stream, &setup->buckets, setup->config.batch_size, .survey = &setup->survey};
 }
 
 mt_loader_spec mt_setup_valid_loader(const mt_setup *setup)
 {
     return (mt_loader_spec){stream_of(setup, &setup->valid_set, false), &setup->buckets, setup->micro_batch,
-                            true};
+                            true, &setup->survey};
 }
 
 mt_status mt_explain_bad_sample(const mt_setup *setup, mt_status status, mt_error *err)

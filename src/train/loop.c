@@ -251,7 +251,7 @@ mt_status mt_run_evaluate(mt_run *run, mt_figures *out, mt_error *err)
 {
     if (!run->engine->valid_loader)
         return mt_fail(err, MT_BAD_INPUT, "valid_set_list is not set, so there is nothing to evaluate on");
-    MT_TRY(mt_engine_drain(run->engine, err));
+    MT_TRY(mt_refresh_validation(run->engine, err));
     MT_TRY(submit_validation(run, false, err));
     MT_TRY(mt_engine_drain(run->engine, err));
     *out = mt_figures_of(&run->valid_figures);

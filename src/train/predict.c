@@ -62,7 +62,7 @@ static mt_status hand_over(void *owner, const mt_in_flight_batch *batch, mt_erro
 mt_status mt_run_predict(mt_run *run, mt_receiver *receiver, void *user, mt_error *err)
 {
     MT_TRY(mt_check_can_predict(run, err));
-    MT_TRY(mt_engine_drain(run->engine, err));
+    MT_TRY(mt_refresh_validation(run->engine, err));
     predicting p = {run, receiver, user};
     mt_pass pass = {{run->setup->forward_program, hand_over, &p, run->queued_steps - 1, .fetches = true}};
     run->valid_totals = (mt_totals){0};

@@ -2,8 +2,11 @@ data_tests = \
 	tests/data/test_buckets \
 	tests/data/test_collate \
 	tests/data/test_loader \
-	tests/data/test_set
+	tests/data/test_ring \
+	tests/data/test_set \
+	tests/data/test_watch
 check_PROGRAMS += $(data_tests)
 TESTS += $(data_tests) tests/data/test_packed_sets.py
 tests_data_test_buckets_SOURCES = tests/data/test_buckets.c tests/data/toy_data.c
 tests_data_test_loader_SOURCES = tests/data/test_loader.c tests/data/toy_data.c
+tests_data_test_ring_SOURCES = tests/data/test_ring.c tests/data/toy_data.c

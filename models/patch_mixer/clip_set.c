@@ -1,0 +1,172 @@
+/* clip_set.c - choose a set's files by their split, and join them into one collection. */
+#include "patch_mixer/clips.h"
+
+#include <libdeflate.h>
+#include <stdio.h>
+
+enum { BLOCK_BYTES = 768, PAGE_BYTES = 4096 }; /* what a heap's block may take beyond its contents */
+
+static void introduce(const mt_clip_file *file, const mt_set_spec *spec)
+{
+    const int64_t *size = file->form.size;
+    const int64_t patch_size = ((const mt_patch_config *)spec->model)->patch_size;
+    const char *origin = file->arrays.origin[MT_PIXELS];
+    mt_log(spec->logger, "%s: %s: %lld samples, as %s: frames %lld, height %lld, width %lld, channels %lld%s",
+           spec->key, origin, (long long)file->count, file->axes, (long long)size[MT_TIME],
+           (long long)size[MT_HEIGHT], (long long)size[MT_WIDTH], (long long)size[MT_CHANNEL],
+           file->form.is_selected ? "; each patch has a visible index, so these only place them" : "");
+    if (size[MT_HEIGHT] % patch_size || size[MT_WIDTH] % patch_size)
+        mt_log(spec->logger, "%s: patch_size %lld leaves out the last %lld rows and %lld columns of pixels",
+               origin, (long long)patch_size, (long long)(size[MT_HEIGHT] % patch_size),
+               (long long)(size[MT_WIDTH] % patch_size));
+}
+
+static const mt_clip_file *file_of(const mt_clips *clips, int64_t index)
+{
+    int64_t low = 0;
+    for (int64_t high = clips->file_count; high - low > 1;) {
+        int64_t middle = (low + high) / 2;
+        *(clips->files[middle].first <= index ? &low : &high) = middle;
+    }
+    return &clips->files[low];
+}
+
+mt_clip mt_clips_at(const mt_clips *clips, int64_t index)
+{
+    const mt_clip_file *file = file_of(clips, index);
+    return mt_clip_of(file, index - file->first);
+}
+
+static void name_sample(const mt_collection *collection, int64_t index, char room[MT_SAMPLE_NAME_BYTES])
+{
+    const mt_clip_file *file = file_of((const mt_clips *)collection, index);
+    snprintf(room, MT_SAMPLE_NAME_BYTES, "%s[%lld]", mt_path_for_name(file->arrays.origin[MT_PIXELS]),
+             (long long)(index - file->first));
+}
+
+/* The split that a file is named for: by its path within a folder, or else by its own name. */
+static mt_data_split split_of(const mt_file_list *files, int64_t file)
+{
+    const char *path = mt_file_list_path(files, file);
+    return mt_split_named(files->folder_length > 0 ? path + files->folder_length : mt_path_name(path));
+}
+
+/* Whether the set is a folder that is itself named for the split. */
+static bool folder_is_named(const mt_file_list *files, mt_data_split split)
+{
+    char folder[MT_PATH_MAX];
+    snprintf(folder, sizeof folder, "%.*s", (int)files->folder_length, mt_file_list_path(files, 0));
+    for (size_t length = strlen(folder); length > 0 && folder[length - 1] == '/';)
+        folder[--length] = '\0';
+    return mt_split_named(mt_path_name(folder)) == split;
+}
+
+/* Gives the split whose files the set takes, or MT_SPLIT_AUTO if it takes them all. It takes only some from a
+ * folder that has both training files and others, or if the user asks for a split that some are named for. */
+static mt_status choose_files(const mt_set_spec *spec, mt_data_split *wanted, mt_error *err)
+{
+    bool has[MT_SPLIT_TEST + 1] = {false};
+    for (int64_t i = 0; i < spec->files->count; i++)
+        has[split_of(spec->files, i)] = true;
+    bool is_divided =
+        spec->files->folder_length > 0 && has[MT_SPLIT_TRAIN] && (has[MT_SPLIT_VALID] || has[MT_SPLIT_TEST]);
+    bool is_asked_for = spec->split == MT_SPLIT_VALID || spec->needs_named_split;
+    *wanted = spec->split;
+    if (spec->split == MT_SPLIT_AUTO)
+        *wanted = has[MT_SPLIT_VALID] ? MT_SPLIT_VALID : MT_SPLIT_TEST;
+    if (is_divided && !has[*wanted])
+        return mt_fail(
+            err, MT_BAD_INPUT,
+            "%.*s: has no %s split, but only files that are named for train and %s: choose one of those",
+            (int)spec->files->folder_length, mt_file_list_path(spec->files, 0), mt_split_name(*wanted),
+            has[MT_SPLIT_VALID] ? "valid" : "test");
+    if (!is_divided && !(is_asked_for && has[*wanted]))
+        *wanted = MT_SPLIT_AUTO;
+    return MT_OK;
+}
+
+static int64_t block_bytes(int64_t contents)
+{
+    return contents + BLOCK_BYTES + mt_min(contents / 32, PAGE_BYTES);
+}
+
+/* Each array stays as it is stored, with the text of its origin. All but the pixels have a copy as integers.
+ */
+static int64_t file_bytes(const mt_clip_file *file)
+{
+    int64_t bytes = (int64_t)sizeof *file;
+    for (mt_clip_array_id id = 0; id < MT_CLIP_ARRAYS; id++) {
+        const mt_array *array = &file->arrays.of[id];
+        if (!file->arrays.origin[id])
+            continue;
+        bytes += block_bytes(mt_array_bytes(array)) + block_bytes((int64_t)strlen(file->arrays.origin[id]));
+        int64_t integers = id == MT_LABELS ? file->count : mt_dims_count(&array->dims);
+        bytes += id == MT_PIXELS ? 0 : block_bytes(integers * (int64_t)sizeof(int32_t));
+    }
+    return bytes + (file->labels ? 0 : block_bytes((int64_t)strlen(file->arrays.label_hint)));
+}
+
+static mt_status add_file(mt_clips *clips, const mt_set_spec *spec, const char *path, bool is_named,
+                          mt_error *err)
+{
+    mt_collection *all = &clips->collection;
+    mt_clip_file *file = &clips->files[clips->file_count++];
+    MT_TRY(mt_clip_arrays_load(spec, path, is_named, &file->arrays, err));
+    MT_TRY(mt_clip_file_take(file, spec, err));
+    if (clips->file_count <= MT_FILES_INTRODUCED)
+        introduce(file, spec);
+    if (!file->labels)
+        mt_log(spec->logger, "%s has no labels, so no figure counts it; they would be %s",
+               file->arrays.origin[MT_PIXELS], file->arrays.label_hint);
+    file->first = all->count;
+    all->count += file->count;
+    all->host_bytes += file_bytes(file);
+    all->loading_bytes = mt_max(all->loading_bytes, file->arrays.loading_bytes);
+    for (mt_clip_array_id id = 0; id < MT_CLIP_ARRAYS; id++) {
+        const mt_array *array = &file->arrays.of[id];
+        if (file->arrays.origin[id])
+            all->checksum = libdeflate_crc32(all->checksum, array->data, (size_t)mt_array_bytes(array));
+    }
+    return MT_OK;
+}
+
+/* Follows the set's range of pixels, if it has one. That makes them other data, so the checksum takes it in.
+ */
+static void apply_range(mt_clips *clips, const mt_set_spec *spec)
+{
+    const mt_patch_config *c = spec->model;
+    bool is_train_set_list = strcmp(spec->key, "train_set_list") == 0;
+    const mt_numbers *range = is_train_set_list ? &c->train_pixel_range : &c->valid_pixel_range;
+    clips->range_key = is_train_set_list ? "train_pixel_range" : "valid_pixel_range";
+    if (range->count == 0)
+        return;
+    for (mt_clip_file *file = clips->files; file < clips->files + clips->file_count; file++) {
+        file->form.black = (float)range->of[0];
+        file->form.full_scale = (float)(range->of[1] - range->of[0]);
+    }
+    clips->collection.checksum =
+        libdeflate_crc32(clips->collection.checksum, range->of, 2 * sizeof *range->of);
+}
+
+static mt_status open_clips(const mt_set_spec *spec, const mt_collection **out, mt_error *err)
+{
+    mt_clips *clips;
+    mt_data_split wanted = MT_SPLIT_AUTO;
+    MT_NEW(spec->heap, clips, 1, err);
+    MT_NEW(spec->heap, clips->files, spec->files->count, err);
+    clips->collection.name = name_sample;
+    MT_TRY(choose_files(spec, &wanted, err));
+    bool are_named = wanted != MT_SPLIT_AUTO || folder_is_named(spec->files, spec->split);
+    for (int64_t i = 0; i < spec->files->count; i++)
+        if (wanted == MT_SPLIT_AUTO || split_of(spec->files, i) == wanted)
+            MT_TRY(add_file(clips, spec, mt_file_list_path(spec->files, i), are_named, err));
+    if (clips->file_count < spec->files->count)
+        mt_log(spec->logger, "%s: left out %lld files that are not named for this split", spec->key,
+               (long long)(spec->files->count - clips->file_count));
+    apply_range(clips, spec);
+    *out = &clips->collection;
+    return MT_OK;
+}
+
+const mt_data_format mt_clip_format = {
+    {".npz, .npy or IDX", mt_is_clip_file}, open_clips, .has_splits = true};

@@ -1,0 +1,45 @@
+#include "runtime/split.h"
+
+static bool is_synthetic(const char *where)
+{
+    return strncmp(where, MT_SYNTHETIC_PREFIX, strlen(MT_SYNTHETIC_PREFIX)) == 0;
+}
+
+/* The training split is that of train_set_list, unless the user names other data over a run's args.json. */
+static bool takes_train_set_list(const mt_setup *setup, mt_data_split split)
+{
+    const mt_config *c = &setup->config;
+    if (!c->train_set_list || !c->valid_set_list)
+        return c->train_set_list != NULL;
+    return split == MT_SPLIT_TRAIN && (!mt_settings_is_recorded(setup->settings, "train_set_list") ||
+                                       mt_settings_is_recorded(setup->settings, "valid_set_list"));
+}
+
+mt_status mt_follow_split(const mt_setup *setup, mt_set_spec *spec, const char **where, mt_error *err)
+{
+    const char *name = setup->config.split;
+    const char *origin = mt_settings_origin(setup->settings, "split");
+    spec->split = MT_SPLIT_AUTO;
+    while (strcmp(mt_split_name(spec->split), name) != 0)
+        spec->split++;
+    if (spec->split == MT_SPLIT_AUTO)
+        return MT_OK;
+    if (setup->options.start != MT_RUN_TO_EVALUATE)
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s: split is %s, but only eval and predict take a split: leave it out", origin, name);
+    mt_data_split usual = MT_SPLIT_VALID; /* the split that the set is, if its data names none */
+    if (takes_train_set_list(setup, spec->split)) {
+        usual = MT_SPLIT_TRAIN;
+        spec->key = "train_set_list";
+        *where = setup->config.train_set_list;
+        mt_log(spec->logger, "split %s: taken from train_set_list", name);
+    }
+    spec->needs_named_split = spec->split != usual;
+    if (!*where || !spec->needs_named_split ||
+        (spec->format && spec->format->has_splits && !is_synthetic(*where)))
+        return MT_OK;
+    return mt_fail(err, MT_BAD_INPUT,
+                   "%s: split is %s, but %s (%s) is one set, with no named splits: give the samples that you "
+                   "want as --valid_set_list, and leave split out",
+                   origin, name, spec->key, *where);
+}
