@@ -2,7 +2,10 @@
  * actions into tokens.
  *
  * A function that can fail returns a status and describes the failure in *err. The library
- * never prints and never exits. Use each handle from one thread at a time. */
+ * never prints and never exits. Use each handle from one thread at a time.
+ *
+ * It reads and writes numbers as in the C locale, whatever the host's is. If descriptor 0, 1 or 2 is closed,
+ * it opens /dev/null there, so that nothing which the host prints can land in a run's files. */
 #ifndef MIXTRAIN_H
 #define MIXTRAIN_H
 
@@ -42,7 +45,7 @@ mt_status mt_settings_load(mt_settings *settings, const char *path, mt_error *er
 /* As `--key value` does. A path is relative to the working directory. */
 mt_status mt_settings_set(mt_settings *settings, const char *key, const char *value, mt_error *err);
 
-/* Named numbers, such as "loss". Later releases may add names. */
+/* Named numbers, such as "loss". A mean over nothing is NaN. Later releases may add names. */
 typedef struct mt_figure {
     const char *name;
     double value;
@@ -115,7 +118,8 @@ typedef mt_status mt_receiver(void *user, const mt_prediction *prediction, mt_er
 
 /* Hand over what the present weights predict for each sample of valid_set_list, in order. */
 mt_status mt_run_predict(mt_run *run, mt_receiver *receiver, void *user, mt_error *err);
-/* Wait for the present weights and write them alone, as safetensors. */
+/* Wait for the present weights and write them alone, as safetensors. An existing file is replaced only if
+ * it holds such weights, and is not one of the run's inputs. */
 mt_status mt_run_save(mt_run *run, const char *path, mt_error *err);
 
 /* Action tokens, in the files and with the ids of the FAST tokenizer. A chunk is [steps, dims] actions,

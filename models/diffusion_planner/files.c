@@ -4,6 +4,8 @@
 
 #include <stdio.h>
 
+#define SUMMARY_FILE "../valid_dict.json"
+
 enum { MOST_PARTS = MT_PATH_MAX / 2, PARTS_WITHOUT_SPLIT = 5 };
 
 typedef struct part {
@@ -107,8 +109,16 @@ static mt_status write_scene(const void *state, const mt_prediction *p, const ch
 static mt_status conclude(mt_figures metrics, const char *folder, mt_error *err)
 {
     char path[MT_PATH_MAX];
-    MT_TRY(mt_path_join(path, folder, "../valid_dict.json", err));
+    MT_TRY(mt_path_join(path, folder, SUMMARY_FILE, err));
     return write_json(path, metrics, err);
 }
 
-const mt_sample_files mt_planner_files = {stem_of, write_scene, conclude};
+static const mt_export_file of_scene[] = {
+    {".npz", {"prediction for a scene", .arrays = {"prediction", MT_TURN_FIGURE}}},
+    {".json", {"file of a prediction's losses", .key = "loss_ego_total"}},
+    {NULL},
+};
+static const mt_export_file of_set[] = {{SUMMARY_FILE, {"summary of a validation", .key = "avg_loss_ego"}},
+                                        {NULL}};
+
+const mt_sample_files mt_planner_files = {stem_of, write_scene, conclude, of_scene, of_set};

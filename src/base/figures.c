@@ -3,6 +3,23 @@
 #include <math.h>
 #include <string.h>
 
+/* A quiet NaN whose payload neither arithmetic nor a conversion from float gives. */
+static const uint64_t no_value_bits = 0x7ff8000000000001U;
+
+double mt_no_value(void)
+{
+    double value;
+    memcpy(&value, &no_value_bits, sizeof value);
+    return value;
+}
+
+bool mt_has_value(double value)
+{
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits != no_value_bits;
+}
+
 void mt_figure_add(mt_figure_list *list, const char *name, double value)
 {
     if (list->count < MT_MAX_FIGURES)

@@ -1,5 +1,7 @@
 #include "base/system.h"
 
+#include "base/c_locale.h"
+
 #include <fcntl.h>
 #include <limits.h>
 #include <math.h>
@@ -81,6 +83,15 @@ int mt_usable_cores(void)
     return (int)fmax(1, fmin((double)cores, mt_quota_in_cores("")));
 }
 
+void mt_fill_standard_descriptors(void)
+{
+    int fd = STDIN_FILENO;
+    while (fd >= 0 && fd <= STDERR_FILENO) /* open gives the lowest free number */
+        fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (fd >= 0)
+        close(fd);
+}
+
 static double seconds_on(clockid_t clock)
 {
     struct timespec now = {0};
@@ -108,6 +119,7 @@ typedef struct start_request {
 
 static void *enter_thread(void *pointer)
 {
+    MT_IN_C_LOCALE;
     start_request *request = pointer;
     void *(*body)(void *) = request->body;
     void *argument = request->argument;

@@ -6,20 +6,32 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define VERSION_ENTRY(version) "\"" MT_VERSION_KEY "\":\"" version "\""
+
+const mt_file_kind mt_checkpoint_kind = {"checkpoint", .mark = VERSION_ENTRY(MT_CHECKPOINT_VERSION)};
+const mt_file_kind mt_weights_kind = {"file of weights alone that mixtrain saved",
+                                      .mark = VERSION_ENTRY(MT_WEIGHTS_VERSION)};
+
 #define COUNTER(field) #field, offsetof(mt_progress, field)
 
 static const struct counter {
     const char *name;
     size_t offset;
     int64_t most;
+    bool is_optional; /* the entry is left out if it is 0 */
 } counters[] = {
-    {COUNTER(step), 1LL << 52},    {COUNTER(epoch), 1 << 20},          {COUNTER(position), 1LL << 40},
-    {COUNTER(updates), 1LL << 52}, {COUNTER(skips_in_a_row), 1 << 20}, {COUNTER(owes_validation), 1},
+    {COUNTER(step), 1LL << 52},
+    {COUNTER(epoch), 1 << 20},
+    {COUNTER(position), 1LL << 40},
+    {COUNTER(updates), 1LL << 52},
+    {COUNTER(skips_in_a_row), 1 << 20},
+    {COUNTER(owes_validation), 1},
+    {"best_skipped_samples", offsetof(mt_progress, best.skipped), 1LL << 40, true},
 };
 
 static const char best_key[] = "best_metric", recipe_key[] = "recipe";
 
-_Static_assert(MT_COUNT(counters) + 5 == MT_CHECKPOINT_ENTRIES, "every entry is filled");
+_Static_assert(MT_COUNT(counters) + 5 == MT_CHECKPOINT_ENTRIES, "every entry has room");
 
 void mt_checkpoint_describe(mt_checkpoint_metadata *out, const mt_progress *progress, const char *model,
                             const char *recipe)
@@ -31,11 +43,13 @@ void mt_checkpoint_describe(mt_checkpoint_metadata *out, const mt_progress *prog
     for (int i = 0; i < MT_COUNT(counters); i++) {
         const int64_t *value = (const void *)((const char *)progress + counters[i].offset);
         snprintf(out->numbers[i], MT_NUMBER_BYTES, "%lld", (long long)*value);
-        *entry++ = (mt_metadata){counters[i].name, out->numbers[i]};
+        if (*value != 0 || !counters[i].is_optional)
+            *entry++ = (mt_metadata){counters[i].name, out->numbers[i]};
     }
-    snprintf(out->numbers[MT_COUNT(counters)], MT_NUMBER_BYTES, "%.17g", progress->best_metric);
+    snprintf(out->numbers[MT_COUNT(counters)], MT_NUMBER_BYTES, "%.17g", progress->best.metric);
     *entry++ = (mt_metadata){best_key, out->numbers[MT_COUNT(counters)]};
-    *entry = (mt_metadata){recipe_key, recipe};
+    *entry++ = (mt_metadata){recipe_key, recipe};
+    out->count = (int)(entry - out->entries);
 }
 
 static mt_status refuse(const char *key, const char *text, mt_error *err)
@@ -50,13 +64,14 @@ static mt_status parse_progress(const mt_tensor_file *file, mt_progress *progres
     char *end = NULL;
     for (const struct counter *c = counters; c < counters + MT_COUNT(counters); c++) {
         const char *text = mt_tensor_file_metadata(file, c->name);
+        text = text || !c->is_optional ? text : "0";
         int64_t value = text ? strtoll(text, &end, 10) : -1;
         if (value < 0 || value > c->most || end == text || *end)
             return refuse(c->name, text, err);
         memcpy((char *)progress + c->offset, &value, sizeof value);
     }
     const char *text = mt_tensor_file_metadata(file, best_key);
-    progress->best_metric = text ? strtod(text, &end) : 0;
+    progress->best.metric = text ? strtod(text, &end) : 0;
     return text && end != text && !*end ? MT_OK : refuse(best_key, text, err);
 }
 

@@ -2,6 +2,7 @@
 #ifndef MT_CHECKPOINT_CHECKPOINT_H
 #define MT_CHECKPOINT_CHECKPOINT_H
 
+#include "format/overwrite.h"
 #include "format/safetensors.h"
 
 #include <jansson.h>
@@ -14,11 +15,20 @@
 /* The entry that holds the model's normalisation in a file of weights. A checkpoint has it in its recipe. */
 #define MT_NORMALIZATION_KEY "mixtrain_normalization"
 
+/* A whole checkpoint, and a file of weights alone. */
+extern const mt_file_kind mt_checkpoint_kind, mt_weights_kind;
+
 /* Beside each parameter NAME, a checkpoint has AdamW's moments, and any EMA, as PREFIX + NAME. */
 #define MT_OPTIMIZER_PREFIX "optimizer."
 #define MT_FIRST_MOMENT_PREFIX MT_OPTIMIZER_PREFIX "exp_avg."
 #define MT_SECOND_MOMENT_PREFIX MT_OPTIMIZER_PREFIX "exp_avg_sq."
 #define MT_EMA_TENSOR_PREFIX "ema."
+
+/* The outcome of a validation, for choosing the best weights. */
+typedef struct mt_score {
+    double metric;   /* negated if greater is better; infinite before the first validation */
+    int64_t skipped; /* bad samples that the validation left out */
+} mt_score;
 
 /* How far a run has come. With the tensors and the settings, this is all that resuming needs. */
 typedef struct mt_progress {
@@ -27,14 +37,15 @@ typedef struct mt_progress {
     int64_t updates;         /* steps that changed the weights, which is Adam's t */
     int64_t skips_in_a_row;  /* latest steps whose gradient was not finite */
     int64_t owes_validation; /* 1 if the validation that follows this step was cut short; else 0 */
-    double best_metric;      /* the best so far, negated if greater is better; infinite at first */
+    mt_score best;           /* of the best validation so far */
 } mt_progress;
 
-enum { MT_CHECKPOINT_ENTRIES = 11, MT_NUMBER_BYTES = 32 };
+enum { MT_CHECKPOINT_ENTRIES = 12, MT_NUMBER_BYTES = 32 };
 
 /* A checkpoint's metadata entries, with room for the text of their numbers. */
 typedef struct mt_checkpoint_metadata {
     mt_metadata entries[MT_CHECKPOINT_ENTRIES];
+    int count; /* of the entries that are filled */
     char numbers[MT_CHECKPOINT_ENTRIES][MT_NUMBER_BYTES];
 } mt_checkpoint_metadata;
 

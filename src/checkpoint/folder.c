@@ -1,5 +1,7 @@
 #include "checkpoint/folder.h"
 
+#include "checkpoint/checkpoint.h"
+#include "format/algorithm_file.h"
 #include "settings/settings.h"
 
 #include <dirent.h>
@@ -10,11 +12,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+#define FOUR_DIGITS "[0-9][0-9][0-9][0-9]"
 
 enum { NAME_BYTES = 64 };
 
-static const char periodic_prefix[] = "step-";
+static const char periodic_prefix[] = "step-", lock_name[] = ".lock";
 
 /* Patterns for the files that a run would overwrite, and for those that other trainers leave. */
 static const char *const signs_of_a_run[] = {
@@ -70,10 +75,16 @@ static mt_status refuse_if_foreign(const char *save_dir, mt_error *err)
 static mt_status lock(mt_folder *folder, const mt_logger *logger, mt_error *err)
 {
     char path[MT_PATH_MAX];
-    MT_TRY(mt_path_join(path, folder->path, ".lock", err));
-    folder->lock_fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-    if (folder->lock_fd < 0)
-        return mt_fail_to_write(path, "create", errno, err);
+    MT_TRY(mt_path_join(path, folder->path, lock_name, err));
+    folder->fd = open(folder->path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (folder->fd < 0)
+        return mt_fail_to_write(folder->path, "open", errno, err);
+    folder->lock_fd = openat(folder->fd, lock_name, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    if (folder->lock_fd < 0) {
+        const int cause = errno;
+        close(folder->fd);
+        return mt_fail_to_write(path, "create", cause, err);
+    }
     folder->is_locked = true;
     if (flock(folder->lock_fd, LOCK_EX | LOCK_NB) == 0)
         return MT_OK;
@@ -83,6 +94,27 @@ static mt_status lock(mt_folder *folder, const mt_logger *logger, mt_error *err)
                        folder->path);
     mt_log(logger, "%s: cannot be locked (%s), so see to it that no other run uses it", folder->path,
            strerror(errno));
+    return MT_OK;
+}
+
+/* Whether `path`, from the folder `from`, leads to another file than the open `fd`. */
+static bool is_other_file(int from, const char *path, int fd)
+{
+    struct stat named;
+    struct stat held;
+    return fstatat(from, path, &named, 0) == 0 && fstat(fd, &held) == 0 &&
+           (named.st_dev != held.st_dev || named.st_ino != held.st_ino);
+}
+
+mt_status mt_folder_check_held(const mt_folder *folder, mt_error *err)
+{
+    struct stat info;
+    if ((fstat(folder->fd, &info) == 0 && info.st_nlink == 0) ||
+        is_other_file(folder->fd, lock_name, folder->lock_fd))
+        return mt_fail(err, MT_IO_ERROR,
+                       "save_dir: %s was removed or taken by another run while this one used it: start "
+                       "again, in a folder of its own",
+                       folder->path);
     return MT_OK;
 }
 
@@ -141,6 +173,60 @@ static mt_status list_periodic(mt_folder *folder, DIR *entries, int64_t keep, mt
     return MT_OK;
 }
 
+/* The kind of file that a run with this configuration writes under `name`, or NULL if it writes none. */
+static const mt_file_kind *kind_of(const char *name, const mt_config *c)
+{
+    static const mt_file_kind args = {"run's " MT_RUN_ARGS, .key = MT_RECORD_KEY};
+    static const mt_file_kind table = {"run's log", .start = "step\t"};
+    const bool keeps_periodic = c->save_every_steps > 0 && c->keep_checkpoints > 0;
+    const struct {
+        const char *pattern;
+        const mt_file_kind *kind;
+    } files[] = {
+        {MT_RUN_ARGS, &args},
+        {MT_RUN_LOG, &table},
+        {MT_RUN_SKIPPED, &table},
+        {MT_LATEST_CHECKPOINT, &mt_checkpoint_kind},
+        {MT_BEST_CHECKPOINT, &mt_checkpoint_kind},
+        {MT_RUN_ALGORITHMS, &mt_algorithm_file_kind},
+        {"step-" FOUR_DIGITS FOUR_DIGITS ".safetensors", keeps_periodic ? &mt_checkpoint_kind : NULL},
+        {"epoch-" FOUR_DIGITS ".safetensors", c->save_utd > 0 ? &mt_checkpoint_kind : NULL}};
+    for (int i = 0; i < MT_COUNT(files); i++)
+        if (fnmatch(files[i].pattern, name, 0) == 0)
+            return files[i].kind;
+    return NULL;
+}
+
+static mt_status check_entry(const mt_folder *folder, const char *entry, const mt_config *c,
+                             mt_input_files *inputs, mt_error *err)
+{
+    char path[MT_PATH_MAX];
+    struct stat info;
+    MT_TRY(mt_path_join(path, folder->path, entry, err));
+    if (fnmatch("*" MT_PARTIAL_SUFFIX, entry, 0) == 0) /* a file's check covers its temporary name */
+        path[strlen(path) - strlen(MT_PARTIAL_SUFFIX)] = '\0';
+    const mt_file_kind *kind = kind_of(mt_path_name(path), c);
+    /* A checkpoint replaces a link and not its target. A folder or a device in the way fails the write. */
+    const bool is_there = (kind == &mt_checkpoint_kind ? lstat : stat)(path, &info) == 0;
+    if (!kind || (is_there && !S_ISREG(info.st_mode)))
+        return MT_OK;
+    /* A run may take its settings from its own args.json. */
+    const bool is_args = strcmp(mt_path_name(path), MT_RUN_ARGS) == 0;
+    return mt_check_overwrite(path, kind, is_args ? &(mt_input_files){0} : inputs, "save_dir", err);
+}
+
+mt_status mt_folder_check_files(const mt_folder *folder, const mt_config *config, mt_input_files *inputs,
+                                mt_error *err)
+{
+    DIR *entries = opendir(folder->path);
+    mt_status status = MT_OK;
+    for (const struct dirent *entry; entries && status == MT_OK && (entry = readdir(entries));)
+        status = check_entry(folder, entry->d_name, config, inputs, err);
+    if (entries)
+        closedir(entries);
+    return status;
+}
+
 mt_status mt_folder_claim(mt_folder *folder, bool expects_latest, int64_t keep, mt_heap *heap,
                           const mt_logger *logger, mt_error *err)
 {
@@ -148,7 +234,9 @@ mt_status mt_folder_claim(mt_folder *folder, bool expects_latest, int64_t keep, 
         return mt_error_prefix(err, "save_dir");
     if (!folder->is_locked)
         MT_TRY(lock(folder, logger, err));
-    if (holds(folder->path, MT_LATEST_CHECKPOINT) != expects_latest)
+    MT_TRY(mt_folder_check_held(folder, err));
+    if (holds(folder->path, MT_LATEST_CHECKPOINT) != expects_latest ||
+        is_other_file(AT_FDCWD, folder->path, folder->fd))
         return mt_fail(
             err, MT_BAD_INPUT,
             "save_dir: another run used %s while this one started: try again, or choose another folder",
@@ -170,8 +258,10 @@ mt_status mt_folder_claim(mt_folder *folder, bool expects_latest, int64_t keep, 
 
 void mt_folder_close(mt_folder *folder)
 {
-    if (folder->is_locked)
+    if (folder->is_locked) {
         close(folder->lock_fd);
+        close(folder->fd);
+    }
     folder->is_locked = false;
 }
 
@@ -185,10 +275,8 @@ void mt_folder_prune(mt_folder *folder, int64_t step, int64_t keep)
         surplus += folder->periodic[i] <= step;
     surplus = surplus > 0 ? surplus : 0;
     for (int64_t i = 0; i < surplus; i++) {
-        char path[MT_PATH_MAX];
-        mt_error too_long;
-        if (mt_folder_periodic_path(folder, folder->periodic[i], path, &too_long) == MT_OK)
-            unlink(path);
+        char name[NAME_BYTES];
+        unlinkat(folder->fd, periodic_name(folder->periodic[i], "", name), 0);
     }
     folder->periodic_count -= surplus;
     memmove(folder->periodic, folder->periodic + surplus, (size_t)folder->periodic_count * sizeof step);

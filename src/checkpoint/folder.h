@@ -1,10 +1,14 @@
-/* folder.h - a run's save_dir: whose it is, its lock, and the names of its checkpoints. */
+/* folder.h - a run's save_dir: whose it is, its lock, and the names of its checkpoints.
+ *
+ * A run holds its folder open and writes through that descriptor. So if the folder is moved or removed, the
+ * run never writes into another that has taken its name. */
 #ifndef MT_CHECKPOINT_FOLDER_H
 #define MT_CHECKPOINT_FOLDER_H
 
 #include "base/logger.h"
 #include "base/memory.h"
-#include "format/file.h"
+#include "format/overwrite.h"
+#include "model/config.h"
 
 #define MT_RUN_ARGS "args.json"
 #define MT_RUN_RECORD "run.json" /* it marks the folder as ours, so it is written first */
@@ -20,7 +24,7 @@
 typedef struct mt_folder {
     const char *path;
     bool is_locked;
-    int lock_fd;
+    int fd, lock_fd;   /* of the folder and of its lock file; both are open if `is_locked` */
     int64_t *periodic; /* the steps of its periodic checkpoints, oldest first */
     int64_t periodic_count;
 } mt_folder;
@@ -33,10 +37,17 @@ bool mt_folder_owns(const char *save_dir, const char *path);
 /* The first look, before a run is known to be able to start. Locks the folder if it is ours, and refuses
  * one that holds another program's run. Creates no folder. `save_dir` must outlive `folder`. */
 mt_status mt_folder_inspect(mt_folder *folder, const char *save_dir, const mt_logger *logger, mt_error *err);
+/* Refuses the folder if a file that a run with this configuration would replace or remove is one of `inputs`,
+ * or is not what a run writes under that name. */
+mt_status mt_folder_check_files(const mt_folder *folder, const mt_config *config, mt_input_files *inputs,
+                                mt_error *err);
 /* Creates and locks the folder, and lists its periodic checkpoints, with room for `keep` + 1 more.
  * `expects_latest` says whether it had a latest checkpoint when the run looked; a change is refused. */
 mt_status mt_folder_claim(mt_folder *folder, bool expects_latest, int64_t keep, mt_heap *heap,
                           const mt_logger *logger, mt_error *err);
+/* Fails if the folder has been removed since it was locked, or another run has made a new lock in it. Call it
+ * before each write to the folder. Does not allocate. */
+mt_status mt_folder_check_held(const mt_folder *folder, mt_error *err);
 /* Releases the lock. */
 void mt_folder_close(mt_folder *folder);
 

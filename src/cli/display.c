@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 #include "cli/signals.h"
+#include "format/describe.h"
 
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -27,10 +28,19 @@ static void end_line(mt_display *d)
     d->line_is_open = false;
 }
 
+void mt_display_line(const char *prefix, const char *message)
+{
+    char line[4 * sizeof(mt_error)];
+    size_t size = 0;
+    while (*message && size + MT_ESCAPED_BYTES <= sizeof line)
+        size += mt_escape_next(&message, 0, line + size);
+    fprintf(stderr, "%s%.*s\n", prefix, (int)size, line);
+}
+
 static void show_notice(void *display, const char *text)
 {
     end_line(display);
-    fprintf(stderr, "%s\n", text);
+    mt_display_line("", text);
 }
 
 /* The columns that a progress line may fill. One that wrapped could not be rewritten. */
@@ -40,20 +50,24 @@ static int line_width(void)
     return ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 1 ? window.ws_col - 1 : 79;
 }
 
+static double epoch_loss(const mt_display *d)
+{
+    return d->samples > 0 ? d->loss_sum / d->samples : NAN;
+}
+
 static void show_progress(mt_display *d, double now)
 {
     long left = lround((now - d->started) / (d->step - d->first_step) * (d->total_steps - d->step));
     char line[160];
     snprintf(line, sizeof line, "epoch %.0f  step %.0f/%.0f  loss %.4f  %.0f samples/s  %ld:%02ld:%02ld left",
-             d->epoch, d->step, d->total_steps, d->loss_sum / fmax(d->samples, 1),
-             d->all_samples / fmax(now - d->started, 1e-9), left / 3600, left / 60 % 60, left % 60);
+             d->epoch, d->step, d->total_steps, epoch_loss(d), d->all_samples / fmax(now - d->started, 1e-9),
+             left / 3600, left / 60 % 60, left % 60);
     if (d->is_terminal)
         fprintf(stderr, "\r%.*s\033[K", line_width(), line);
     else
         fprintf(stderr, "%s\n", line);
     d->line_is_open = d->is_terminal;
     d->shown = now;
-    d->samples = d->loss_sum = 0;
 }
 
 static void note_step(mt_display *d, mt_figures figures)
@@ -61,12 +75,16 @@ static void note_step(mt_display *d, mt_figures figures)
     double now = mt_seconds();
     double samples = mt_figure_value(figures, "samples");
     d->step = mt_figure_value(figures, "step");
+    if (d->epoch != mt_figure_value(figures, "epoch"))
+        d->samples = d->loss_sum = 0;
     d->epoch = mt_figure_value(figures, "epoch");
-    d->samples += samples;
     d->all_samples += samples;
     d->skipped += mt_figure_value(figures, "skipped_samples");
     d->last_loss = mt_figure_value(figures, "loss");
-    d->loss_sum += samples * d->last_loss;
+    if (mt_has_value(d->last_loss)) {
+        d->samples += samples;
+        d->loss_sum += samples * d->last_loss;
+    }
     if (d->step == d->first_step + 1 || d->step == d->total_steps ||
         now - d->shown >= (d->is_terminal ? terminal_period : plain_period))
         show_progress(d, now);
@@ -121,7 +139,8 @@ static void end_training(void *display, mt_figure_list *summary)
     mt_figure_add(summary, "skipped_samples", d->skipped);
     mt_figure_add(summary, "seconds", round(10 * seconds) / 10);
     mt_figure_add(summary, "samples_per_s", round(10 * d->all_samples / seconds) / 10);
-    mt_figure_add(summary, "train_loss", d->last_loss);
+    mt_figure_add(summary, "train_loss", epoch_loss(d));
+    mt_figure_add(summary, "last_batch_loss", d->last_loss);
     for (size_t i = 0; i < d->validation.count; i++)
         mt_figure_add(summary, d->validation.items[i].name, d->validation.items[i].value);
 }

@@ -35,7 +35,8 @@ static void print_usage(void)
     printf("\nOptions:\n  --KEY VALUE    Override a setting. Paths are relative to the working directory.\n");
     print_flags(mt_common_flags, 2, 15);
     printf("\nExit status: 0 on success, 2 for bad settings or input, 1 for any other failure.\n"
-           "SIGTERM and SIGINT make training save and end, with status 143 and 130.\n");
+           "SIGTERM, SIGINT, SIGHUP and a closed pipe make training save and end, with status 143, 130, 129 "
+           "and 141.\n");
 }
 
 /* The first model that has the very same key, under which the key is listed; NULL if no model has it. */

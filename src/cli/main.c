@@ -1,4 +1,5 @@
 /* main.c - the `trainer` program: parse the arguments, run the command, and print its result or its error. */
+#include "base/system.h"
 #include "cli/arguments.h"
 #include "cli/display.h"
 #include "cli/help.h"
@@ -27,6 +28,7 @@ int main(int argc, char **argv)
     static mt_invocation call = {&mt_builtin_registry};
     static mt_display display;
     mt_error err;
+    mt_fill_standard_descriptors();
     mt_signals_start();
     call.console = mt_display_start(&display);
     mt_status status = act(&call, argc, argv, &err);
@@ -35,6 +37,6 @@ int main(int argc, char **argv)
         status = mt_fail(&err, MT_IO_ERROR, "cannot write the result to standard output");
     if (status == MT_OK)
         return mt_signals_exit_status();
-    fprintf(stderr, "trainer: %s\n", err.message);
+    mt_display_line("trainer: ", err.message);
     return status == MT_BAD_INPUT ? EXIT_BAD_INPUT : EXIT_OTHER_FAILURE;
 }

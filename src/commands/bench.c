@@ -89,6 +89,16 @@ static mt_status save_call_times(const char *path, const mt_call_list *list, con
     return status;
 }
 
+static mt_status check_call_times(mt_invocation *call, mt_error *err)
+{
+    static const mt_file_kind times = {"file of calls' times", .start = "[\n  {\n    \"op\": "};
+    const char *path = mt_option(call, "call_times");
+    if (!path)
+        return MT_OK;
+    MT_TRY(mt_invocation_check_output(call, path, &times, "--call_times", err));
+    return mt_new_file_check(path, err);
+}
+
 static int slower_first(const void *a, const void *b)
 {
     return ascending(&((const op_time *)b)->seconds, &((const op_time *)a)->seconds);
@@ -129,6 +139,7 @@ static mt_status time_steps(mt_invocation *call, mt_error *err)
     MT_NEW(&call->heap, b.completion_times, WARM_STEPS + MOST_STEPS, err);
     MT_TRY(mt_invocation_start(call, (mt_job_options){.train_set = MT_REQUIRED, .trains = true},
                                MT_STAGE_DATA, err));
+    MT_TRY(check_call_times(call, err));
     if (setup->train_set.count < setup->config.batch_size)
         mt_log(&call->console.logger,
                "train_set_list has only %lld samples, so that is the batch that is timed",
@@ -150,13 +161,10 @@ static mt_status time_steps(mt_invocation *call, mt_error *err)
 
 static mt_status run_bench(mt_invocation *call, mt_error *err)
 {
-    const char *call_times = mt_option(call, "call_times");
-    if (call_times && !mt_option(call, "profile"))
+    if (mt_option(call, "call_times") && !mt_option(call, "profile"))
         return mt_fail(err, MT_BAD_INPUT, "--call_times belongs to bench --profile");
     if (mt_option(call, "profile") && mt_option(call, "data_only"))
         return mt_fail(err, MT_BAD_INPUT, "--data_only runs no op for --profile to time; keep one");
-    if (call_times) /* so that a file which cannot be written is refused at once */
-        MT_TRY(save_call_times(call_times, &(mt_call_list){0}, NULL, err));
     return mt_option(call, "data_only") ? mt_bench_data(call, err) : time_steps(call, err);
 }
 

@@ -1,6 +1,8 @@
 #include "commands/command.h"
 
+#include "runtime/inputs.h"
 #include "train/open.h"
+#include "train/run.h"
 
 #include <stdlib.h>
 
@@ -22,8 +24,20 @@ mt_status mt_invocation_open_run(mt_invocation *call, mt_purpose purpose, mt_err
                             call->console.logger.listener, err);
 }
 
+mt_status mt_invocation_check_output(mt_invocation *call, const char *path, const mt_file_kind *kind,
+                                     const char *setting, mt_error *err)
+{
+    if (!call->has_job_inputs) {
+        MT_TRY(mt_input_files_add(&call->inputs, mt_option(call, "config"), err));
+        MT_TRY(mt_list_inputs(call->run ? call->run->setup : &call->runtime.setup, &call->inputs, err));
+        call->has_job_inputs = true;
+    }
+    return mt_check_overwrite(path, kind, &call->inputs, setting, err);
+}
+
 void mt_invocation_close(mt_invocation *call)
 {
+    mt_input_files_free(&call->inputs);
     mt_run_close(call->run);
     mt_runtime_close(&call->runtime);
     mt_heap_free(&call->heap);

@@ -6,6 +6,7 @@
 #ifndef MT_COMMANDS_COMMAND_H
 #define MT_COMMANDS_COMMAND_H
 
+#include "format/overwrite.h"
 #include "runtime/runtime.h"
 
 #include <stdio.h>
@@ -14,7 +15,7 @@
 typedef struct mt_console {
     mt_logger logger; /* takes notices. Its `listener` is also the first argument of the functions below */
     mt_listener *on_event; /* takes a run's notices, steps and validations */
-    /* Starts showing the run's progress, and lets SIGTERM and SIGINT stop it. */
+    /* Starts showing the run's progress, and lets signals stop it. */
     void (*begin_training)(void *listener, mt_run *run);
     /* Undoes begin_training, and appends a summary of the steps since then. */
     void (*end_training)(void *listener, mt_figure_list *summary);
@@ -33,6 +34,9 @@ typedef struct mt_invocation {
     mt_heap heap;
     mt_runtime runtime;
     mt_run *run;
+    mt_input_files
+        inputs; /* the job's are added by the first check of an output; a command adds any others */
+    bool has_job_inputs;
 
     /* The result, which the program prints. */
     mt_figure_list figures; /* printed if the command succeeds, as a table or as JSON */
@@ -67,6 +71,11 @@ const char *mt_option(const mt_invocation *call, const char *name);
 mt_status mt_invocation_start(mt_invocation *call, mt_job_options needs, mt_stage stage, mt_error *err);
 /* Opens call->run, whose events go to the console. */
 mt_status mt_invocation_open_run(mt_invocation *call, mt_purpose purpose, mt_error *err);
+/* Refuses an output at `path` that would replace an input, or a file that is not of `kind`. `setting` is what
+ * the user should change, such as "--out". Call it for each output, once the data sets are open and before
+ * the work starts. */
+mt_status mt_invocation_check_output(mt_invocation *call, const char *path, const mt_file_kind *kind,
+                                     const char *setting, mt_error *err);
 /* Releases all that the invocation holds, its settings and options included. */
 void mt_invocation_close(mt_invocation *call);
 

@@ -34,15 +34,6 @@ typedef struct round_job {
     int64_t first; /* samples from here on are read, and those before are written */
 } round_job;
 
-static mt_status refuse_if_input(const packer *p, const char *path, const char *settings_path, mt_error *err)
-{
-    if (mt_is_same_file(path, p->setup->config.train_set_list) || mt_is_same_file(path, settings_path) ||
-        mt_file_list_has(&p->setup->train_set.files, path))
-        return mt_fail(err, MT_BAD_INPUT,
-                       "%s: is an input, which packing would replace; choose another --out", path);
-    return MT_OK;
-}
-
 static mt_status start_workers(packer *p, mt_error *err)
 {
     mt_setup *setup = p->setup;
@@ -124,8 +115,9 @@ static const char *name_of(void *owner, int64_t sample)
     return mt_set_name(&p->setup->train_set, sample, p->name);
 }
 
-static mt_status write_set(packer *p, const char *out, const char *settings_path, mt_error *err)
+static mt_status write_set(packer *p, const char *out, mt_invocation *call, mt_error *err)
 {
+    static const mt_file_kind packed_set = {"packed set", .start = MT_PACKED_MAGIC};
     mt_setup *setup = p->setup;
     const mt_record_format *records = setup->model->data.records;
     if (!records || setup->reads_collections)
@@ -133,10 +125,7 @@ static mt_status write_set(packer *p, const char *out, const char *settings_path
             err, MT_BAD_INPUT,
             "model %s reads this data into memory, so it has no packed form: give the files as they are",
             setup->model->name);
-    char temporary[MT_PATH_MAX + sizeof MT_PARTIAL_SUFFIX];
-    snprintf(temporary, sizeof temporary, "%s" MT_PARTIAL_SUFFIX, out);
-    MT_TRY(refuse_if_input(p, out, settings_path, err));
-    MT_TRY(refuse_if_input(p, temporary, settings_path, err));
+    MT_TRY(mt_invocation_check_output(call, out, &packed_set, "--out", err));
     MT_TRY(start_workers(p, err));
     MT_TRY(mt_packed_start(&p->writer, out, records->kind, records->version, setup->train_set.count,
                            &setup->heap, err));
@@ -151,7 +140,7 @@ static mt_status pack(mt_invocation *call, mt_error *err)
     mt_job_options needs = {.train_set = MT_REQUIRED, .only_packs = true};
     MT_TRY(mt_invocation_start(call, needs, MT_STAGE_DATA, err));
     packer p = {&call->runtime.setup};
-    mt_status status = write_set(&p, mt_option(call, "out"), mt_option(call, "config"), err);
+    mt_status status = write_set(&p, mt_option(call, "out"), call, err);
     mt_pool_destroy(p.pool);
     for (int i = 0; i < p.workers; i++)
         mt_reader_close(&p.setup->model->data.reader, p.readers[i]);

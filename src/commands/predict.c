@@ -3,19 +3,16 @@
  */
 #include "train/predict.h"
 #include "commands/command.h"
+#include "commands/predict_paths.h"
 #include "format/npz_write.h"
 #include "format/utf8.h"
 
-#include <ctype.h>
-#include <fnmatch.h>
-
-enum { NAME_BYTES = 128, INDICES_AT_A_TIME = 1024 };
+enum { INDICES_AT_A_TIME = 1024 };
 
 typedef struct writing {
     mt_heap heap;
     const mt_setup *setup;
     const char *out, *plot_folder, *sample_folder; /* where to write; NULL for what is not wanted */
-    const char *settings_path;                     /* which `out` must not replace; may be NULL */
     mt_prediction_form form;
     void *reader; /* the model's, which the plots read their samples with */
     mt_npz_writer npz;
@@ -25,50 +22,17 @@ typedef struct writing {
     int64_t *elements; /* per sample */
     mt_figure_list figure_names;
     double *figures; /* [figure, sample] */
-    json_t *stems;   /* for each stem of the model's own files, the name of the sample that has taken it */
 } writing;
-
-/* The index keeps names apart and in order. Of the rest, only what is safe in any file name stays. */
-static void name_plot(const mt_prediction *p, char name[NAME_BYTES])
-{
-    const char *base = mt_path_name(p->name);
-    const char *dot = strrchr(base, '.');
-    int length = (int)mt_min(dot ? dot - base : (int64_t)strlen(base), NAME_BYTES - 32);
-    snprintf(name, NAME_BYTES, "%06lld-%.*s.svg", (long long)p->sample, length, base);
-    for (char *c = name; *c; c++)
-        if ((uint8_t)*c > 'z' || !(isalnum((uint8_t)*c) || *c == '-' || *c == '.'))
-            *c = '_';
-}
 
 static mt_status plot(writing *w, const mt_prediction *p, mt_error *err)
 {
-    char name[NAME_BYTES];
     char path[MT_PATH_MAX];
     mt_source source;
     mt_svg svg;
-    name_plot(p, name);
-    MT_TRY(mt_path_join(path, w->plot_folder, name, err));
+    MT_TRY(mt_plot_path(path, w->plot_folder, p->sample, p->name, err));
     MT_TRY(mt_set_fetch(&w->setup->valid_set, p->sample, &source, err));
     MT_TRY(mt_svg_start(&svg, err));
     return mt_svg_finish(&svg, w->setup->model->exports.plot(w->reader, source, p, &svg, err), path, err);
-}
-
-/* Refuses a stem whose files would replace the sample itself, or the files of another sample. */
-static mt_status claim_stem(writing *w, const mt_prediction *p, const char *stem, mt_error *err)
-{
-    char path[MT_PATH_MAX + sizeof ".npz"];
-    const char *earlier = json_string_value(json_object_get(w->stems, stem));
-    snprintf(path, sizeof path, "%s.npz", stem);
-    if (mt_is_same_file(path, p->name))
-        return mt_fail(err, MT_BAD_INPUT,
-                       "%s: is a sample, which its prediction would replace; choose another folder", path);
-    if (earlier && strcmp(earlier, p->name) != 0 && !mt_is_same_file(earlier, p->name))
-        return mt_fail(err, MT_BAD_INPUT,
-                       "%s and %s would share %s: predict for them apart, into two folders", earlier, p->name,
-                       path);
-    if (json_object_set_new_nocheck(w->stems, stem, json_string_nocheck(p->name)) != 0)
-        return mt_fail(err, MT_NO_MEMORY, "out of host memory for the names of the predictions");
-    return MT_OK;
 }
 
 static mt_status write_sample_files(writing *w, const mt_prediction *p, mt_error *err)
@@ -76,9 +40,7 @@ static mt_status write_sample_files(writing *w, const mt_prediction *p, mt_error
     const mt_sample_files *files = w->setup->model->exports.files;
     char part[MT_PATH_MAX];
     char stem[MT_PATH_MAX];
-    MT_TRY(files->stem(p->name, part, err));
-    MT_TRY(mt_path_join(stem, w->sample_folder, part, err));
-    MT_TRY(claim_stem(w, p, stem, err));
+    MT_TRY(mt_sample_stem(stem, w->sample_folder, files, p->name, err));
     MT_TRY(mt_path_folder(part, stem, err));
     MT_TRY(mt_make_folders(part, err));
     return files->write(w->setup->model_state, p, stem, err);
@@ -183,32 +145,28 @@ static mt_status write_arrays(writing *w, mt_run *run, mt_error *err)
     return write_names(w, err);
 }
 
-static mt_status write_all(writing *w, mt_run *run, mt_error *err)
+static mt_status write_all(writing *w, mt_invocation *call, mt_error *err)
 {
+    mt_run *run = call->run;
     const mt_setup *setup = w->setup;
     const char *out = w->out;
     if (setup->start.kind == MT_START_SEEDED)
         return mt_fail(err, MT_BAD_INPUT,
                        "there are no weights to predict with: give a run's args.json as --config, or "
                        "--init_model_path FILE");
-    if (out && mt_file_exists(out) && fnmatch("*.npz", out, FNM_CASEFOLD) != 0)
-        return mt_fail(err, MT_BAD_INPUT, "%s: exists, and is no .npz file; choose another --out", out);
     if (w->sample_folder && !setup->model->exports.files)
         return mt_fail(err, MT_BAD_INPUT, "model %s has no files for --save_predictions_dir: use --out FILE",
                        setup->model->name);
     if (w->plot_folder && !setup->model->exports.plot)
         return mt_fail(err, MT_BAD_INPUT, "model %s has no pictures for --plot: use --out FILE",
                        setup->model->name);
+    MT_TRY(mt_check_predict_paths(call, err));
     if (w->plot_folder) {
         MT_TRY(mt_make_folders(w->plot_folder, err));
         MT_TRY(mt_reader_open(&setup->model->data.reader, setup->model_state, &w->heap, &w->reader, err));
     }
     if (!out)
         return mt_run_predict(run, receive, w, err);
-    if (mt_is_same_file(out, setup->config.valid_set_list) || mt_is_same_file(out, setup->start.path) ||
-        mt_is_same_file(out, w->settings_path) || mt_file_list_has(&setup->valid_set.files, out))
-        return mt_fail(err, MT_BAD_INPUT,
-                       "%s: is an input, which the predictions would replace; choose another --out", out);
     MT_NEW(&w->heap, w->slots, setup->valid_set.count * w->form.most_elements, err);
     MT_NEW(&w->heap, w->elements, setup->valid_set.count, err);
     MT_TRY(mt_npz_start(&w->npz, out, err));
@@ -217,10 +175,8 @@ static mt_status write_all(writing *w, mt_run *run, mt_error *err)
 
 static mt_status predict(mt_invocation *call, mt_error *err)
 {
-    writing w = {.out = mt_option(call, "out"),
-                 mt_option(call, "plot"),
-                 mt_option(call, "save_predictions_dir"),
-                 mt_option(call, "config")};
+    writing w = {
+        .out = mt_option(call, "out"), mt_option(call, "plot"), mt_option(call, "save_predictions_dir")};
     if (!w.out && !w.plot_folder && !w.sample_folder)
         return mt_fail(err, MT_BAD_INPUT,
                        "predict needs --out FILE for the predictions, or --plot FOLDER, or "
@@ -230,8 +186,7 @@ static mt_status predict(mt_invocation *call, mt_error *err)
     w.setup = call->run->setup;
     const mt_model *model = w.setup->model;
     w.form = model->exports.form(w.setup->model_state);
-    w.stems = json_object();
-    mt_status status = write_all(&w, call->run, err);
+    mt_status status = write_all(&w, call, err);
     if (status == MT_OK && w.sample_folder) {
         mt_figure_list metrics = {.count = 0};
         mt_totals_list(&call->run->valid_totals, &w.setup->model_spec, MT_LIST_VALIDATION, &metrics);
@@ -240,7 +195,6 @@ static mt_status predict(mt_invocation *call, mt_error *err)
     mt_figure_add(&call->figures, "samples", (double)w.samples);
     mt_figure_add(&call->figures, "skipped_samples", (double)(w.setup->valid_set.count - w.samples));
     mt_figure_add(&call->figures, "elements", (double)w.dims.size[0]);
-    json_decref(w.stems);
     mt_reader_close(&model->data.reader, w.reader);
     mt_heap_free(&w.heap);
     return status;

@@ -125,6 +125,14 @@ static mt_status write_results(probe *p, const char *path, mt_error *err)
     return mt_tensor_file_write(path, tensors, count, NULL, 0, err);
 }
 
+static mt_status check_out(mt_invocation *call, mt_error *err)
+{
+    static const mt_file_kind results = {"file that probe wrote", .mark = "{\"grad."};
+    MT_TRY(mt_input_files_add(&call->inputs, mt_option(call, "given"), err));
+    MT_TRY(mt_invocation_check_output(call, mt_option(call, "out"), &results, "--out", err));
+    return mt_new_file_check(mt_option(call, "out"), err);
+}
+
 static mt_status run_probe(mt_invocation *call, mt_error *err)
 {
     const char *given = mt_option(call, "given");
@@ -135,6 +143,7 @@ static mt_status run_probe(mt_invocation *call, mt_error *err)
                             .dropout = mt_option(call, "dropout") != NULL,
                             .with_probe_inputs = given != NULL};
     MT_TRY(mt_invocation_start(call, needs, MT_STAGE_DATA, err));
+    MT_TRY(check_out(call, err));
     mt_setup *setup = &call->runtime.setup;
     setup->train_set.count = mt_min(setup->train_set.count, setup->config.batch_size);
     MT_TRY(mt_runtime_advance(&call->runtime, MT_STAGE_PLAN, err));

@@ -32,8 +32,13 @@ static mt_status list_chunks(const mt_tokenize_job *job, json_t **out, mt_error 
 
 static mt_status tokenize(mt_invocation *call, mt_error *err)
 {
-    mt_tokenize_job job = {mt_option(call, "fit") != NULL, mt_option(call, "decode") != NULL,
-                           mt_option(call, "relaxed") != NULL, mt_option(call, "out"), call->console.logger};
+    mt_tokenize_job job = {mt_option(call, "fit") != NULL,
+                           mt_option(call, "decode") != NULL,
+                           mt_option(call, "relaxed") != NULL,
+                           mt_option(call, "out"),
+                           call->console.logger,
+                           &call->inputs};
+    MT_TRY(mt_input_files_add(&call->inputs, mt_option(call, "config"), err));
     mt_status status = mt_tokenize(&job, call->settings, err);
     call->figures = job.figures;
     if (status == MT_OK && mt_option(call, "json") && !job.out && !job.fits)

@@ -104,6 +104,10 @@ static mt_status tune(mt_invocation *call, mt_error *err)
     MT_TRY(mt_invocation_start(call, needs, MT_STAGE_DEVICE, err));
     if (engine->backend->tune) {
         MT_TRY(mt_writable_cache(t.setup, t.cache, err));
+        /* Whatever has the default cache's name is a cache, and is set aside if it is damaged. */
+        if (strcmp(t.setup->config.algorithm_cache, MT_PLACE_AUTO) != 0)
+            MT_TRY(
+                mt_invocation_check_output(call, t.cache, &mt_algorithm_file_kind, "algorithm_cache", err));
         MT_TRY(mt_runtime_advance(&call->runtime, MT_STAGE_ARENA, err));
         t.algorithms = engine->backend->algorithms(engine->device);
         withdraw_untuned(t.algorithms->offers[MT_FROM_CACHE].table);

@@ -132,12 +132,3 @@ const char *mt_file_list_path(const mt_file_list *list, int64_t index)
 {
     return list->text + list->starts[index];
 }
-
-bool mt_file_list_has(const mt_file_list *list, const char *path)
-{
-    int64_t count = mt_file_exists(path) ? list->count : 0;
-    for (int64_t i = 0; i < count; i++)
-        if (mt_is_same_file(path, mt_file_list_path(list, i)))
-            return true;
-    return false;
-}

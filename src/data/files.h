@@ -37,7 +37,5 @@ mt_status mt_file_list_load(mt_file_list *list, const char *json_path, const mt_
 void mt_file_list_free(mt_file_list *list);
 
 const char *mt_file_list_path(const mt_file_list *list, int64_t index);
-/* Whether `path` leads to one of the listed files, under any name. */
-bool mt_file_list_has(const mt_file_list *list, const char *path);
 
 #endif

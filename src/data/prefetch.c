@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "base/system.h"
+#include "data/outage.h"
 
 #include <libdeflate.h>
 
@@ -12,6 +13,7 @@ typedef struct worker {
     /* The reader fills this sample, which is then copied to the ring. Unlike a place in the ring, it stays in
      * the cache. */
     mt_sample draft;
+    mt_outage_watch watch;
     pthread_t thread;
     bool running;
 } worker;
@@ -68,6 +70,12 @@ static mt_status read_draft(worker *self, int64_t position, int64_t index, mt_er
     return spec->reader->read(self->reader, source, &self->draft, err);
 }
 
+static mt_status read_ahead(void *reader, int64_t position, mt_error *err)
+{
+    worker *self = reader;
+    return read_draft(self, position, index_at(&self->owner->spec, position), err);
+}
+
 static mt_status read_position(worker *self, int64_t position, mt_sample *sample, mt_error *err)
 {
     const mt_stream_spec *spec = &self->owner->spec;
@@ -75,7 +83,8 @@ static mt_status read_position(worker *self, int64_t position, mt_sample *sample
     if (read_draft(self, position, index, err) == MT_OK) {
         mt_sample_finish(sample, &self->draft);
     } else {
-        if (mt_set_blame(spec->set, index, err) != MT_BAD_INPUT || !spec->skips_bad)
+        if (mt_set_blame(spec->set, index, err) != MT_BAD_INPUT || !spec->skips_bad ||
+            mt_outage_begins(&self->watch, position, err))
             return err->status;
         mt_error *fault = &self->owner->faults[position % self->owner->ring_samples];
         *fault = *err;
@@ -150,6 +159,8 @@ static mt_status start(mt_prefetch *p, mt_error *err)
     }
     for (worker *w = p->workers; w < p->workers + p->spec.workers; w++) {
         w->owner = p;
+        w->watch =
+            (mt_outage_watch){read_ahead, w, p->spec.watched_as, mt_epoch_samples(&p->spec), p->spec.augment};
         w->draft = (mt_sample){p->spec.layout, .memory = mt_heap_alloc(&p->heap, 1, (size_t)room, err)};
         int64_t record_bytes = p->spec.records ? p->spec.records->most_bytes(p->spec.model) : 0;
         w->record = mt_heap_alloc(&p->heap, 1, (size_t)record_bytes, err);

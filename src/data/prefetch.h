@@ -24,6 +24,8 @@ typedef struct mt_stream_spec {
     /* If not NULL, each sample is read by way of its record, whose CRC becomes the sample's `checksum`. */
     const mt_record_format *records;
     int64_t batch_size; /* with `augment`, gives each source its place in its batch */
+    /* With `skips_bad`: the set's name, if an outage (see outage.h) is to end the stream; else NULL. */
+    const char *watched_as;
 } mt_stream_spec;
 
 static inline int64_t mt_epoch_samples(const mt_stream_spec *spec)

@@ -15,6 +15,8 @@
 enum { FORMAT_VERSION = 1 };
 static const char version_key[] = "mixtrain_algorithms";
 
+const mt_file_kind mt_algorithm_file_kind = {"file of algorithms", .mark = version_key};
+
 static mt_status out_of_memory(const char *path, mt_error *err)
 {
     return mt_fail(err, MT_NO_MEMORY, "%s: out of host memory for its algorithms", path);
@@ -86,8 +88,7 @@ mt_status mt_algorithm_file_write(const char *path, const char *machine, json_t 
     return save_with(path, NULL, machine, choices, err);
 }
 
-/* Renames an unreadable file instead of overwriting it. It may be a newer release's cache, or a file that the
- * user named by mistake. */
+/* Renames an unreadable file instead of overwriting it. It may be a newer release's cache. */
 static mt_status set_aside(const char *path, const mt_logger *logger, mt_error *err)
 {
     char aside[MT_PATH_MAX + 32];

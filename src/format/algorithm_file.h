@@ -10,6 +10,9 @@
 
 #include "base/logger.h"
 #include "format/json.h"
+#include "format/overwrite.h"
+
+extern const mt_file_kind mt_algorithm_file_kind;
 
 /* Sets *machines to a new reference to the file's "machines" object, or to NULL if the file does not exist.
  * Fails with MT_BAD_INPUT if the file is damaged or has another format version. */

@@ -2,7 +2,9 @@
 #include "format/describe.h"
 
 #include "format/packed.h"
+#include "format/utf8.h"
 
+#include <stdio.h>
 #include <string.h>
 
 typedef struct signature {
@@ -59,4 +61,20 @@ const char *mt_quote(char out[MT_QUOTE_BYTES], const void *text, size_t size)
     if (kept < size)
         memcpy(out + kept, "...", sizeof "...");
     return out;
+}
+
+size_t mt_escape_next(const char **text, char also, char out[MT_ESCAPED_BYTES])
+{
+    const char *byte = *text;
+    const uint32_t code = mt_utf8_next(text);
+    const bool is_control = code < ' ' || (code >= 0x7f && code < 0xa0);
+    const bool is_invalid = code == MT_REPLACEMENT_CHARACTER && *text == byte + 1;
+    size_t size = 0;
+    for (; byte < *text; byte++) {
+        if (is_control || is_invalid || code == (uint8_t)also)
+            size += (size_t)snprintf(out + size, MT_ESCAPED_BYTES - size, "\\x%02x", (uint8_t)*byte);
+        else
+            out[size++] = *byte;
+    }
+    return size;
 }

@@ -4,6 +4,7 @@
  *   Summary  1 Value, repeated;   Value  1 tag, 2 number;   SessionLog  1 status */
 #include "format/events.h"
 
+#include "base/figures.h"
 #include "format/bytes.h"
 #include "format/crc.h"
 
@@ -75,6 +76,8 @@ mt_status mt_event_file_add(const mt_event_file *file, int64_t step, const char 
     message summary = {0};
     message value;
     for (size_t i = 0; i < figures.count && i < MOST_FIGURES; i++) {
+        if (!mt_has_value(figures.items[i].value))
+            continue;
         char tag[TAG_BYTES];
         snprintf(tag, sizeof tag, "%s/%s", group, figures.items[i].name);
         value.size = 0;

@@ -4,6 +4,8 @@
  * the next write replaces. */
 #include "format/file.h"
 
+#include "base/system.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -187,21 +189,59 @@ static mt_status follow_links(char path[MT_PATH_MAX], mt_error *err)
     return mt_fail_to_write(path, "create", ELOOP, err);
 }
 
+mt_status mt_new_file_target(char target[MT_PATH_MAX], const char *path, mt_error *err)
+{
+    struct stat old;
+    if (path[0] == '\0')
+        return mt_fail(err, MT_BAD_INPUT, "the name of the file to write is empty");
+    MT_TRY(format_path(target, path, "", "", err));
+    MT_TRY(follow_links(target, err));
+    if (lstat(target, &old) == 0 && S_ISDIR(old.st_mode))
+        return mt_fail(err, MT_BAD_INPUT, "%s: is a folder; give the name of a file to write", path);
+    return MT_OK;
+}
+
+static bool is_written_directly(const char *target)
+{
+    struct stat old;
+    return lstat(target, &old) == 0 && !S_ISREG(old.st_mode);
+}
+
+mt_status mt_new_file_check(const char *path, mt_error *err)
+{
+    char place[MT_PATH_MAX];
+    MT_TRY(mt_new_file_target(place, path, err));
+    if (!is_written_directly(place))
+        MT_TRY(mt_path_folder(place, place, err));
+    return faccessat(AT_FDCWD, place, W_OK, AT_EACCESS) == 0 ? MT_OK
+                                                             : mt_fail_to_write(path, "create", errno, err);
+}
+
+/* One of a new file's two paths, as the calls that are relative to its folder take it. */
+static const char *relative(const mt_new_file *file, const char *path)
+{
+    return file->folder == AT_FDCWD ? path : mt_path_name(path);
+}
+
 static mt_status open_temporary(mt_new_file *file, const char *path, mt_error *err)
 {
     struct stat old;
     MT_TRY(format_path(file->temporary, file->path, "", MT_PARTIAL_SUFFIX, err));
-    unlink(file->temporary);
-    file->fd = open(file->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    const char *temporary = relative(file, file->temporary);
+    unlinkat(file->folder, temporary, 0);
+    mt_fill_standard_descriptors();
+    file->fd = openat(file->folder, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (file->fd < 0)
         return mt_fail_to_write(path, "create", errno, err);
-    if (lstat(file->path, &old) == 0 && S_ISREG(old.st_mode))
+    if (fstatat(file->folder, relative(file, file->path), &old, AT_SYMLINK_NOFOLLOW) == 0 &&
+        S_ISREG(old.st_mode))
         fchmod(file->fd, old.st_mode & 0777); /* fails only where permissions do not exist */
     return MT_OK;
 }
 
-mt_status mt_new_file_open_own(mt_new_file *file, const char *path, mt_error *err)
+mt_status mt_new_file_open_own(mt_new_file *file, int folder, const char *path, mt_error *err)
 {
+    file->folder = folder;
     MT_TRY(format_path(file->path, path, "", "", err));
     return open_temporary(file, path, err);
 }
@@ -209,21 +249,13 @@ mt_status mt_new_file_open_own(mt_new_file *file, const char *path, mt_error *er
 mt_status mt_new_file_open(mt_new_file *file, const char *path, mt_error *err)
 {
     file->fd = -1;
+    file->folder = AT_FDCWD;
     file->temporary[0] = '\0';
-    if (path[0] == '\0')
-        return mt_fail(err, MT_BAD_INPUT, "the name of the file to write is empty");
-    MT_TRY(format_path(file->path, path, "", "", err));
-    MT_TRY(follow_links(file->path, err));
-
-    struct stat old;
-    bool exists = lstat(file->path, &old) == 0;
-    if (exists && S_ISDIR(old.st_mode))
-        return mt_fail(err, MT_BAD_INPUT, "%s: is a folder; give the name of a file to write", path);
-    if (exists && !S_ISREG(old.st_mode)) {
-        file->fd = open(file->path, O_WRONLY | O_APPEND | O_CLOEXEC);
-        return file->fd < 0 ? mt_fail_to_write(path, "open", errno, err) : MT_OK;
-    }
-    return open_temporary(file, path, err);
+    MT_TRY(mt_new_file_target(file->path, path, err));
+    if (!is_written_directly(file->path))
+        return open_temporary(file, path, err);
+    file->fd = open(file->path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    return file->fd < 0 ? mt_fail_to_write(path, "open", errno, err) : MT_OK;
 }
 
 mt_status mt_new_file_open_seekable(mt_new_file *file, const char *path, mt_error *err)
@@ -237,13 +269,13 @@ mt_status mt_new_file_open_seekable(mt_new_file *file, const char *path, mt_erro
 
 /* Syncs the folder so that a rename survives a power cut. The file is in place either way, so a failure is
  * ignored. */
-static void sync_folder_of(const char *path)
+static void sync_folder_of(const mt_new_file *file)
 {
     char folder[MT_PATH_MAX];
     mt_error ignored;
-    if (mt_path_folder(folder, path, &ignored) != MT_OK)
+    if (mt_path_folder(folder, relative(file, file->path), &ignored) != MT_OK)
         return;
-    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int fd = openat(file->folder, folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd >= 0) {
         fsync(fd);
         close(fd);
@@ -263,12 +295,13 @@ mt_status mt_new_file_finish(mt_new_file *file, mt_status written, mt_error *err
     if (direct)
         return status;
 
-    if (status == MT_OK && rename(file->temporary, file->path) != 0)
+    const char *temporary = relative(file, file->temporary);
+    if (status == MT_OK && renameat(file->folder, temporary, file->folder, relative(file, file->path)) != 0)
         status = mt_fail_to_write(file->path, "replace", errno, err);
     if (status == MT_OK)
-        sync_folder_of(file->path);
+        sync_folder_of(file);
     else
-        unlink(file->temporary);
+        unlinkat(file->folder, temporary, 0);
     return status;
 }
 

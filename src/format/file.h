@@ -35,6 +35,7 @@ mt_status mt_fail_to_write(const char *path, const char *action, int cause, mt_e
  * existing name that is not a regular file, such as /dev/stdout, is written directly. */
 typedef struct mt_new_file {
     int fd;                      /* write the contents here */
+    int folder;                  /* the open folder that holds it, or AT_FDCWD to go by `path` */
     char path[MT_PATH_MAX];      /* the final name, after following links */
     char temporary[MT_PATH_MAX]; /* NAME.partial; empty if the file is written directly */
 } mt_new_file;
@@ -43,9 +44,15 @@ typedef struct mt_new_file {
 mt_status mt_new_file_open(mt_new_file *file, const char *path, mt_error *err);
 /* Starts a new file for a writer that seeks. Refuses a pipe or a device. */
 mt_status mt_new_file_open_seekable(mt_new_file *file, const char *path, mt_error *err);
-/* Starts a new file under a name that the program chose, such as a checkpoint's. A symbolic link of that name
- * is replaced, and its target is left alone. */
-mt_status mt_new_file_open_own(mt_new_file *file, const char *path, mt_error *err);
+/* Starts a new file under a name that the program chose, such as a checkpoint's, in the open folder `folder`.
+ * The folder in `path` serves only for messages. A symbolic link of that name is replaced, and its target is
+ * left alone. */
+mt_status mt_new_file_open_own(mt_new_file *file, int folder, const char *path, mt_error *err);
+/* Gives the name that mt_new_file_open would write or replace: `path`, after following links. */
+mt_status mt_new_file_target(char target[MT_PATH_MAX], const char *path, mt_error *err);
+/* Fails as mt_new_file_open would for a folder, or in a folder that is missing or read-only. Writes nothing.
+ */
+mt_status mt_new_file_check(const char *path, mt_error *err);
 /* Closes the file. If `written`, the status of the writes, is MT_OK, gives the file its final name. Otherwise
  * removes it and returns `written`. */
 mt_status mt_new_file_finish(mt_new_file *file, mt_status written, mt_error *err);

@@ -4,6 +4,7 @@
  * original file. */
 #include "format/json.h"
 
+#include "base/c_locale.h"
 #include "format/describe.h"
 #include "format/file.h"
 #include "format/text.h"
@@ -138,6 +139,7 @@ static void replace_escapes(char *text, const char *from, const char *to)
 
 static mt_status load(const char *path, bool with_nul, json_t **out, mt_error *err)
 {
+    MT_IN_C_LOCALE;
     *out = NULL;
     mt_heap heap = {0};
     mt_text t = {0};
@@ -179,6 +181,7 @@ static char *dump_readably(const json_t *value, size_t flags)
 
 static mt_status save(const char *path, const json_t *value, bool with_nul, mt_error *err)
 {
+    MT_IN_C_LOCALE;
     char *dumped = dump_readably(value, with_nul ? JSON_ENSURE_ASCII : 0);
     if (!dumped)
         return mt_fail(err, MT_NO_MEMORY, "%s: out of host memory while formatting it", path);

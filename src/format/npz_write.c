@@ -10,6 +10,7 @@
 #include <string.h>
 
 enum { NPY_HEADER_BYTES = 320, NPY_TEXT_AT = 10, ZIP64_VERSION = 45, FIRST_OF_JANUARY_1980 = 0x21 };
+_Static_assert(NPY_HEADER_BYTES - NPY_TEXT_AT == 0x0136, "MT_NPZ_WRITER_MARK has this length");
 static const uint32_t see_zip64 = 0xffffffffU;
 
 typedef struct record {

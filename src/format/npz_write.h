@@ -9,6 +9,10 @@
 #include "format/array.h"
 #include "format/file.h"
 
+/* Bytes that tell this writer's files from NumPy's: the length of an array's header, and the header's start.
+ */
+#define MT_NPZ_WRITER_MARK "\x36\x01{'descr'"
+
 enum { MT_NPZ_MOST_ARRAYS = 32 };
 
 /* What the ZIP directory needs to know about an array. */

@@ -8,6 +8,9 @@
 
 enum { SIDE = 720, MARGIN = 12, LINE_HEIGHT = 18, SAMPLE_WIDTH = 28 };
 
+const mt_file_kind mt_svg_kind = {"picture that --plot drew", "<svg ",
+                                  "font-size=\"13\" stroke-linejoin=\"round\">\n"};
+
 mt_status mt_svg_start(mt_svg *svg, mt_error *err)
 {
     *svg = (mt_svg){.scale = 1};

@@ -5,7 +5,7 @@
 #ifndef MT_FORMAT_SVG_H
 #define MT_FORMAT_SVG_H
 
-#include "base/error.h"
+#include "format/overwrite.h"
 
 #include <stdio.h>
 
@@ -44,5 +44,8 @@ void mt_svg_end_line(mt_svg *svg, const mt_pen *pen);
 void mt_svg_legend(mt_svg *svg, const mt_pen *pen, const char *text);
 /* Draws a bar of `length` units at the bottom left, labelled "LENGTH UNIT". */
 void mt_svg_scale_bar(mt_svg *svg, double length, const char *unit);
+
+/* The pictures that mt_svg_finish writes. */
+extern const mt_file_kind mt_svg_kind;
 
 #endif

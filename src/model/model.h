@@ -153,6 +153,12 @@ typedef struct mt_prediction_buffer {
     mt_figure_list figures; /* numbers about the whole sample. Every sample must give the same names */
 } mt_prediction_buffer;
 
+/* One of the files that mt_sample_files writes. */
+typedef struct mt_export_file {
+    const char *name;
+    mt_file_kind kind; /* what an earlier file of that name must be, to be replaced */
+} mt_export_file;
+
 /* The files of `trainer predict --save_predictions_dir`, for a model's own tools. These may allocate. */
 typedef struct mt_sample_files {
     /* Gives the path of a sample's files below the folder, without their endings. */
@@ -161,6 +167,9 @@ typedef struct mt_sample_files {
     mt_status (*write)(const void *state, const mt_prediction *prediction, const char *stem, mt_error *err);
     /* After the last sample, writes what concerns the whole set. */
     mt_status (*conclude)(mt_figures metrics, const char *folder, mt_error *err);
+    /* The files of `write`, whose names follow the stem, and those of `conclude`, whose names are relative to
+     * the folder. Each list ends with a zeroed entry. */
+    const mt_export_file *of_sample, *of_set;
 } mt_sample_files;
 
 /* How a model's outputs reach the user. A model without `form` and `finish` cannot predict. */

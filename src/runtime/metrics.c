@@ -27,17 +27,29 @@ void mt_totals_add(mt_totals *totals, const mt_model_spec *model_spec, const mt_
 static double metric_value(const mt_totals *totals, const mt_model_spec *model_spec, int index)
 {
     double count = denominator(&model_spec->metrics[index], totals->counters);
-    return count > 0 ? totals->sums[index] / count : 0;
+    return count > 0 ? totals->sums[index] / count : mt_no_value();
+}
+
+/* A term with nothing to measure, such as the neighbours' loss where there are none, adds nothing. */
+static double loss_value(const mt_totals *totals, const mt_model_spec *model_spec)
+{
+    double loss = 0;
+    int terms = 0;
+    for (int m = 0; m < model_spec->metric_count; m++) {
+        double value = metric_value(totals, model_spec, m);
+        if (model_spec->metrics[m].loss_share != 0 && mt_has_value(value)) {
+            loss += model_spec->metrics[m].loss_share * value;
+            terms++;
+        }
+    }
+    return terms > 0 ? loss : mt_no_value();
 }
 
 void mt_totals_list(const mt_totals *totals, const mt_model_spec *model_spec, mt_listing listing,
                     mt_figure_list *list)
 {
-    double loss = 0;
-    for (int m = 0; m < model_spec->metric_count; m++)
-        if (model_spec->metrics[m].loss_share != 0)
-            loss += model_spec->metrics[m].loss_share * metric_value(totals, model_spec, m);
-    mt_figure_add(list, listing == MT_LIST_EMA ? MT_EMA_METRIC_PREFIX "loss" : "loss", loss);
+    mt_figure_add(list, listing == MT_LIST_EMA ? MT_EMA_METRIC_PREFIX "loss" : "loss",
+                  loss_value(totals, model_spec));
     for (int m = 0; m < model_spec->metric_count; m++) {
         const mt_metric *metric = &model_spec->metrics[m];
         if (listing == MT_LIST_TRAINING ? metric->only_validates

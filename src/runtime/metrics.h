@@ -27,7 +27,7 @@ typedef enum mt_listing {
     MT_LIST_EMA         /* those that depend on the weights, under their names for the EMA */
 } mt_listing;
 
-/* Appends "loss" and each metric. A ratio whose denominator is 0 is listed as 0. */
+/* Appends "loss" and each metric. A ratio whose denominator is 0 is listed as mt_no_value(). */
 void mt_totals_list(const mt_totals *totals, const mt_model_spec *model_spec, mt_listing listing,
                     mt_figure_list *list);
 

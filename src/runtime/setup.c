@@ -31,6 +31,7 @@ mt_loader_spec mt_setup_train_loader(const mt_setup *setup)
     mt_stream_spec stream = stream_of(setup, &setup->train_set, setup->options.trains && c->shuffle);
     stream.augment = setup->options.trains;
     stream.first_position = setup->first_position;
+    stream.watched_as = "train_set_list";
     if (c->drop_last && setup->train_set.count > c->batch_size)
         stream.left_over = setup->train_set.count % c->batch_size;
     return (mt_loader_spec){stream, &setup->buckets, setup->config.batch_size};
@@ -38,8 +39,9 @@ mt_loader_spec mt_setup_train_loader(const mt_setup *setup)
 
 mt_loader_spec mt_setup_valid_loader(const mt_setup *setup)
 {
-    return (mt_loader_spec){stream_of(setup, &setup->valid_set, false), &setup->buckets, setup->micro_batch,
-                            true};
+    mt_stream_spec stream = stream_of(setup, &setup->valid_set, false);
+    stream.watched_as = "valid_set_list";
+    return (mt_loader_spec){stream, &setup->buckets, setup->micro_batch, true};
 }
 
 mt_status mt_explain_bad_sample(const mt_setup *setup, mt_status status, mt_error *err)

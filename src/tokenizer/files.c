@@ -133,8 +133,22 @@ static mt_status save_all(json_t *object, int64_t size, const char *folder, mt_e
     return save(folder, PROCESSOR_FILE, json_incref(object), err);
 }
 
+mt_status mt_tokenizer_check_folder(const char *folder, mt_input_files *inputs, mt_error *err)
+{
+    static const char *const names[] = {VOCABULARY_FILE, "tokenizer_config.json", PROCESSOR_FILE};
+    static const mt_file_kind vocabulary = {"action tokenizer's", .mark = "\"added_tokens\": []"};
+    static const mt_file_kind config = {"action tokenizer's", .mark = "UniversalActionProcessor"};
+    for (int i = 0; i < MT_COUNT(names); i++) {
+        char path[MT_PATH_MAX];
+        MT_TRY(mt_path_join(path, folder, names[i], err));
+        MT_TRY(mt_check_overwrite(path, i == 0 ? &vocabulary : &config, inputs, "folder", err));
+    }
+    return MT_OK;
+}
+
 mt_status mt_tokenizer_save(const mt_tokenizer *tokenizer, const char *folder, mt_error *err)
 {
+    MT_TRY(mt_tokenizer_check_folder(folder, &(mt_input_files){0}, err));
     json_t *object = mt_tokenizer_to_json(tokenizer);
     mt_status status = save_all(object, tokenizer->size, folder, err);
     json_decref(object);

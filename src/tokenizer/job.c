@@ -1,7 +1,7 @@
 #include "tokenizer/job.h"
 
 #include "base/system.h"
-#include "format/file.h"
+#include "format/npz_write.h"
 #include "format/utf8.h"
 
 #include "tokenizer/codec.h"
@@ -46,15 +46,28 @@ static mt_status read_settings(mt_tokenize_job *job, const mt_settings *settings
         if (mt_settings_has(settings, i ? "scale" : "vocab_size"))
             return mt_fail(err, MT_BAD_INPUT, "%s is the tokenizer's own: leave it out, or give --fit",
                            i ? "scale" : "vocab_size");
-    if (job->out && (mt_is_same_file(job->out, c->in) || fnmatch("*.npz", job->out, FNM_CASEFOLD) != 0))
-        return mt_fail(err, MT_BAD_INPUT, "%s: is the input, or does not end in .npz; choose another --out",
-                       job->out);
+    return MT_OK;
+}
+
+static mt_status check_outputs(const mt_tokenize_job *job, mt_error *err)
+{
+    static const mt_file_kind tokens = {".npz file of tokens",
+                                        .arrays = {"tokens", "code_mask", "token_of_id_0"}};
+    /* Recorded actions have the same array as decoded ones. */
+    static const mt_file_kind actions = {".npz file that --decode wrote", .mark = MT_NPZ_WRITER_MARK,
+                                         .arrays = {"actions"}};
+    const mt_tokenize_config *c = &job->config;
+    MT_TRY(mt_input_files_add(job->inputs, c->in, err));
+    if (job->out && fnmatch("*.npz", job->out, FNM_CASEFOLD) != 0)
+        return mt_fail(err, MT_BAD_INPUT, "%s: does not end in .npz; choose another --out", job->out);
+    if (job->out)
+        MT_TRY(mt_check_overwrite(job->out, job->decodes ? &actions : &tokens, job->inputs, "--out", err));
     char path[MT_PATH_MAX];
     MT_TRY(mt_path_join(path, c->tokenizer_path, "tokenizer.json", err));
     if (job->fits && mt_file_exists(path))
         return mt_fail(err, MT_BAD_INPUT,
                        "%s: is there already, and its ids would be lost: fit into another folder", path);
-    return MT_OK;
+    return job->fits ? mt_tokenizer_check_folder(c->tokenizer_path, job->inputs, err) : MT_OK;
 }
 
 /* Tells the user of settings that were given but have no effect. */
@@ -218,6 +231,7 @@ mt_status mt_tokenize(mt_tokenize_job *job, const mt_settings *settings, mt_erro
 {
     const mt_tokenize_config *c = &job->config;
     MT_TRY(read_settings(job, settings, err));
+    MT_TRY(check_outputs(job, err));
     if (!job->fits)
         MT_TRY(mt_tokenizer_load(&job->tokenizer, c->tokenizer_path, err));
     MT_TRY(job->decodes ? mt_tokenize_read_ids(job, err) : mt_tokenize_read_actions(job, err));

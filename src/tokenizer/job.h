@@ -4,6 +4,7 @@
 
 #include "base/figures.h"
 #include "base/logger.h"
+#include "format/overwrite.h"
 #include "settings/settings.h"
 
 /* Each field is a key, which its help in job.c explains. */
@@ -24,6 +25,7 @@ typedef struct mt_tokenize_job {
     bool fits, decodes, is_relaxed; /* the flags --fit, --decode and --relaxed */
     const char *out;                /* the .npz file to write; may be NULL */
     mt_logger logger;
+    mt_input_files *inputs; /* files that no output may replace; the job adds its own */
 
     mt_heap heap;
     mt_tokenize_config config;

@@ -9,6 +9,7 @@
 #include "base/memory.h"
 #include "base/numeric.h"
 #include "format/json.h"
+#include "format/overwrite.h"
 
 enum { MT_BYTES = 256, MT_TWO_BYTE_SYMBOLS = 0x800, MT_MOST_IDS = 1 << 20, MT_NO_RANK = INT32_MAX };
 
@@ -103,5 +104,8 @@ static inline mt_pair_slot *mt_slot_of(const mt_tokenizer *t, int32_t left, int3
         at = (at + 1) & ((UINT64_C(1) << t->slot_bits) - 1);
     return &t->slots[at];
 }
+
+/* Refuses a folder in which saving a tokenizer would replace one of `inputs`, or a file of another kind. */
+mt_status mt_tokenizer_check_folder(const char *folder, mt_input_files *inputs, mt_error *err);
 
 #endif

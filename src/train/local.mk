@@ -1,3 +1,3 @@
 libmixtrain_a_SOURCES += \
-	src/train/log.c src/train/loop.c src/train/open.c src/train/predict.c src/train/recipe.c \
-	src/train/records.c src/train/resume.c src/train/saver.c src/train/skips.c
+	src/train/best.c src/train/log.c src/train/loop.c src/train/open.c src/train/predict.c \
+	src/train/recipe.c src/train/records.c src/train/resume.c src/train/saver.c src/train/skips.c

@@ -1,7 +1,7 @@
 #include "train/log.h"
 
-#include "checkpoint/folder.h"
-#include "format/utf8.h"
+#include "base/system.h"
+#include "format/describe.h"
 #include "runtime/metrics.h"
 
 #include <errno.h>
@@ -29,14 +29,14 @@ static void put(row *r, const char *text, size_t size)
 }
 
 /* Appends `columns` cells: the figures' names behind `prefix`, or their values. Cells beyond the figures stay
- * empty. An empty prefix means that these cells start the row. */
+ * empty, as do those of figures without a value. An empty prefix means that these cells start the row. */
 static void put_figures(row *r, mt_figures figures, size_t columns, const char *prefix, bool names)
 {
     for (size_t i = 0; i < columns; i++) {
         char cell[CELL_BYTES] = "";
         if (names)
             snprintf(cell, sizeof cell, "%s%s", prefix, figures.items[i].name);
-        else if (i < figures.count)
+        else if (i < figures.count && mt_has_value(figures.items[i].value))
             snprintf(cell, sizeof cell, "%.9g", figures.items[i].value);
         put(r, "\t", i > 0 || *prefix);
         put(r, cell, strlen(cell));
@@ -48,13 +48,8 @@ static void put_text(row *r, const char *text)
 {
     put(r, "\t'", *text && strchr("\"=+-@", *text) ? 2 : 1);
     for (size_t end = r->size + TEXT_BYTES; *text && r->size < end;) {
-        const char *start = text;
-        uint32_t code = mt_utf8_next(&text);
-        char escape[8];
-        if (code < ' ' || code == '\\' || (code == MT_REPLACEMENT_CHARACTER && text == start + 1))
-            put(r, escape, (size_t)snprintf(escape, sizeof escape, "\\x%02x", (uint8_t)*start));
-        else
-            put(r, start, (size_t)(text - start));
+        char escaped[MT_ESCAPED_BYTES];
+        put(r, escaped, mt_escape_next(&text, '\\', escaped));
     }
 }
 
@@ -65,9 +60,11 @@ static mt_status append(mt_table_file *file, const char *text, mt_error *err)
     return MT_OK;
 }
 
-static mt_status open_table(mt_table_file *file, const char *header, mt_error *err)
+static mt_status open_table(const mt_train_log *log, mt_table_file *file, const char *header, mt_error *err)
 {
-    file->fd = open(file->path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    MT_TRY(mt_folder_check_held(log->folder, err));
+    mt_fill_standard_descriptors();
+    file->fd = openat(log->folder->fd, mt_path_name(file->path), O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
     file->is_open = file->fd >= 0;
     if (!file->is_open || ftruncate(file->fd, file->size) != 0)
         return mt_fail_to_write(file->path, "open", errno, err);
@@ -109,23 +106,24 @@ static mt_status find_kept(mt_table_file *file, const char *header, int64_t kept
     return is_foreign ? set_aside(file, kept, err) : MT_OK;
 }
 
-mt_status mt_train_log_open(mt_train_log *log, const char *save_dir, int64_t kept, bool owes_validation,
+mt_status mt_train_log_open(mt_train_log *log, const mt_folder *folder, int64_t kept, bool owes_validation,
                             mt_figures step, mt_figures valid, mt_error *err)
 {
+    const char *save_dir = folder->path;
     row header = {0};
     int64_t unused = 0;
-    *log = (mt_train_log){.step_columns = step.count, .valid_columns = valid.count};
+    *log = (mt_train_log){folder, .step_columns = step.count, .valid_columns = valid.count};
     put_figures(&header, step, step.count, "", true);
     put_figures(&header, valid, valid.count, "valid_", true);
     put(&header, "\n", 1);
     MT_TRY(mt_path_join(log->steps.path, save_dir, MT_RUN_LOG, err));
     MT_TRY(find_kept(&log->steps, header.text, kept, NULL, step.count, &log->last_valid_cells, err));
-    MT_TRY(open_table(&log->steps, header.text, err));
+    MT_TRY(open_table(log, &log->steps, header.text, err));
     MT_TRY(mt_path_join(log->skipped.path, save_dir, MT_RUN_SKIPPED, err));
     MT_TRY(find_kept(&log->skipped, skipped_header, kept, owes_validation ? "\tvalid\t" : NULL, 1, &unused,
                      err));
     if (mt_file_exists(log->skipped.path))
-        MT_TRY(open_table(&log->skipped, skipped_header, err));
+        MT_TRY(open_table(log, &log->skipped, skipped_header, err));
     char events[MT_PATH_MAX];
     MT_TRY(mt_path_join(events, save_dir, MT_RUN_EVENTS, err));
     return mt_event_file_open(&log->events, events, kept + 1, err);
@@ -163,7 +161,7 @@ mt_status mt_train_log_skipped(mt_train_log *log, int64_t step, const char *set,
                                const char *why, mt_error *err)
 {
     if (!log->skipped.is_open)
-        MT_TRY(open_table(&log->skipped, skipped_header, err));
+        MT_TRY(open_table(log, &log->skipped, skipped_header, err));
     row r;
     r.size = (size_t)snprintf(r.text, CELL_BYTES, "%lld", (long long)step);
     put_text(&r, set);
@@ -176,4 +174,60 @@ mt_status mt_train_log_skipped(mt_train_log *log, int64_t step, const char *set,
 void mt_train_log_sync(const mt_train_log *log)
 {
     fdatasync(log->steps.fd);
+}
+
+/* Returns the start of a row's cell in that column, or NULL if the row has fewer. */
+static const char *cell_at(const char *line, int column)
+{
+    for (; line && column > 0; column--)
+        line = strchr(line, '\t') ? strchr(line, '\t') + 1 : NULL;
+    return line;
+}
+
+static bool is_cell(const char *cell, const char *text)
+{
+    return cell && strcspn(cell, "\t\r\n") == strlen(text) && strncmp(cell, text, strlen(text)) == 0;
+}
+
+/* Returns the column of that name, or else one beyond the last. */
+static int column_of(const char *header, const char *name)
+{
+    int column = 0;
+    while (cell_at(header, column) && !is_cell(cell_at(header, column), name))
+        column++;
+    return column;
+}
+
+static int64_t find_skipped(FILE *in, const char *name, const char *value)
+{
+    char *line = NULL;
+    size_t room = 0;
+    int64_t fewest = -1;
+    const char *header = getline(&line, &room, in) > 0 ? line : "";
+    const int metric_column = column_of(header, name);
+    const int skipped_column = column_of(header, "valid_skipped_samples");
+    while (getline(&line, &room, in) > 0) {
+        const char *skipped =
+            is_cell(cell_at(line, metric_column), value) ? cell_at(line, skipped_column) : NULL;
+        if (skipped)
+            fewest = mt_min(fewest < 0 ? INT64_MAX : fewest, strtoll(skipped, NULL, 10));
+    }
+    free(line);
+    return fewest;
+}
+
+int64_t mt_train_log_find_skipped(const char *save_dir, const char *metric, double value)
+{
+    char path[MT_PATH_MAX];
+    char name[CELL_BYTES];
+    char cell[CELL_BYTES];
+    snprintf(name, sizeof name, "valid_%s", metric);
+    snprintf(cell, sizeof cell, "%.9g", value);
+    FILE *in =
+        mt_path_join(path, save_dir, MT_RUN_LOG, &(mt_error){MT_OK}) == MT_OK ? fopen(path, "re") : NULL;
+    if (!in)
+        return -1;
+    const int64_t skipped = find_skipped(in, name, cell);
+    fclose(in);
+    return skipped;
 }

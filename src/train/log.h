@@ -1,9 +1,10 @@
 /* log.h - what a run adds to as it goes: train_log.tsv, TensorBoard's events, and skipped_samples.tsv.
  *
- * Only opening allocates. A row is one write, so the files can be followed while they grow. */
+ * Only opening and reading allocate. A row is one write, so the files can be followed while they grow. */
 #ifndef MT_TRAIN_LOG_H
 #define MT_TRAIN_LOG_H
 
+#include "checkpoint/folder.h"
 #include "format/events.h"
 
 /* A file of tab-separated rows under a header. */
@@ -16,6 +17,7 @@ typedef struct mt_table_file {
 
 /* A zeroed log may be closed. */
 typedef struct mt_train_log {
+    const mt_folder *folder;
     mt_table_file steps;   /* train_log.tsv: a step's figures, then those of the validation after it */
     mt_table_file skipped; /* skipped_samples.tsv, which is created with its first row */
     size_t step_columns, valid_columns;
@@ -27,7 +29,7 @@ typedef struct mt_train_log {
 /* Keeps the rows up to step `kept`, and drops the later ones, which the run will repeat. If the run
  * `owes_validation`, it will also repeat the validation of step `kept`. The names of `step` and `valid` give
  * the columns. After a failure too, close the log. */
-mt_status mt_train_log_open(mt_train_log *log, const char *save_dir, int64_t kept, bool owes_validation,
+mt_status mt_train_log_open(mt_train_log *log, const mt_folder *folder, int64_t kept, bool owes_validation,
                             mt_figures step, mt_figures valid, mt_error *err);
 void mt_train_log_close(mt_train_log *log);
 
@@ -40,5 +42,9 @@ mt_status mt_train_log_skipped(mt_train_log *log, int64_t step, const char *set,
                                const char *why, mt_error *err);
 /* Makes the rows of train_log.tsv outlast a power cut. Any thread may call it. */
 void mt_train_log_sync(const mt_train_log *log);
+
+/* Reads the log in `save_dir`, and returns the fewest samples that a validation skipped whose `metric` had
+ * this value, or -1 if there is no such validation. For start-up only. */
+int64_t mt_train_log_find_skipped(const char *save_dir, const char *metric, double value);
 
 #endif

@@ -1,13 +1,17 @@
 #include "train/loop.h"
 
+#include "base/c_locale.h"
 #include "base/system.h"
+#include "runtime/inputs.h"
 #include "runtime/pass.h"
 #include "runtime/sample_outputs.h"
+#include "train/best.h"
 #include "train/records.h"
 #include "train/skips.h"
 
 static void send_event(const mt_run *run, mt_event_kind kind, const mt_figure_list *figures)
 {
+    MT_IN_HOST_LOCALE;
     const char *headlines =
         run->setup->model->metrics.headlines ? run->setup->model->metrics.headlines : "loss";
     const char *text = kind == MT_EVENT_VALIDATION ? headlines : NULL;
@@ -53,7 +57,7 @@ static void list_step(mt_run *run, const mt_in_flight_batch *batch, double gradi
     mt_figure_add(list, "step", (double)(batch->work.step + 1));
     mt_figure_add(list, "epoch", (double)(epoch + 1));
     list_totals(run, &run->step_totals, MT_LIST_TRAINING, list);
-    mt_figure_add(list, "gradient_norm", samples > 0 ? gradient_norm : 0);
+    mt_figure_add(list, "gradient_norm", samples > 0 ? gradient_norm : mt_no_value());
     mt_figure_add(list, "learning_rate", batch->work.learning_rate);
     mt_figure_add(list, "samples_per_s", round(10 * samples / seconds) / 10);
     mt_figure_add(list, "data_wait_ms", round(1e5 * run->waited) / 100);
@@ -81,14 +85,9 @@ static mt_status publish_snapshot(mt_run *run, mt_figures valid, mt_error *err)
 {
     mt_progress *p = &run->progress;
     bool is_candidate = ends_epoch_or_run(run, p->step) || p->owes_validation;
-    const mt_model_metrics *metrics = &run->setup->model->metrics;
-    double metric =
-        (metrics->best_is_greatest ? -1 : 1) * mt_figure_value(valid, metrics->best ? metrics->best : "loss");
-    bool is_best =
-        run->engine->valid_loader ? metric < p->best_metric && metric <= run->best_in_folder : is_candidate;
+    bool is_best = run->engine->valid_loader ? valid.count > 0 && mt_best_judge(run, valid) : is_candidate;
     run->snapshot_pending = false;
     MT_TRY(log_step(run, valid, err));
-    p->best_metric = fmin(p->best_metric, metric);
     p->owes_validation = is_candidate && run->engine->valid_loader && valid.count == 0;
     mt_saver_start(run->saver, (mt_save){*p, is_best, is_periodic(run, p->step), is_milestone(run)});
     run->saved_step = p->step;
@@ -229,6 +228,7 @@ void mt_run_stop(mt_run *run)
 
 mt_status mt_run_step(mt_run *run, mt_error *err)
 {
+    MT_IN_C_LOCALE;
     if (mt_run_steps_left(run) == 0)
         return MT_OK;
     MT_TRY(mt_saver_check(run->saver, err));
@@ -249,6 +249,7 @@ mt_status mt_run_step(mt_run *run, mt_error *err)
 
 mt_status mt_run_evaluate(mt_run *run, mt_figures *out, mt_error *err)
 {
+    MT_IN_C_LOCALE;
     if (!run->engine->valid_loader)
         return mt_fail(err, MT_BAD_INPUT, "valid_set_list is not set, so there is nothing to evaluate on");
     MT_TRY(mt_engine_drain(run->engine, err));
@@ -275,9 +276,23 @@ static void introduce(const mt_run *run)
     mt_warn_of_low_rate(setup->schedule, c, logger);
 }
 
+/* A run that goes on has not read the file that it began with, and is meant to replace the one that it has.
+ */
+static mt_status check_files(const mt_setup *setup, mt_error *err)
+{
+    mt_input_files inputs = {0};
+    mt_status status =
+        setup->start.kind == MT_START_CONTINUE ? MT_OK : mt_list_named_inputs(setup, &inputs, err);
+    if (status == MT_OK)
+        status = mt_folder_check_files(&setup->folder, &setup->config, &inputs, err);
+    mt_input_files_free(&inputs);
+    return status;
+}
+
 static mt_status open_files(mt_run *run, mt_error *err)
 {
     mt_setup *setup = run->setup;
+    MT_TRY(check_files(setup, err));
     MT_TRY(mt_folder_claim(&setup->folder, setup->start.saw_latest, setup->config.keep_checkpoints,
                            &run->heap, &setup->options.logger, err));
     MT_TRY(mt_records_write(run->engine, run->recipe, err));
@@ -285,7 +300,7 @@ static mt_status open_files(mt_run *run, mt_error *err)
     list_step(run, &(mt_in_flight_batch){0}, 0, 1);
     if (run->engine->valid_loader)
         list_validation(run);
-    MT_TRY(mt_train_log_open(&run->log, setup->folder.path,
+    MT_TRY(mt_train_log_open(&run->log, &setup->folder,
                              setup->start.kind == MT_START_CONTINUE ? run->progress.step : 0,
                              run->progress.owes_validation, mt_figures_of(&run->step_figures),
                              mt_figures_of(&run->valid_figures), err));

@@ -1,5 +1,8 @@
 #include "train/open.h"
 
+#include "base/c_locale.h"
+#include "base/system.h"
+#include "runtime/inputs.h"
 #include "runtime/weights.h"
 #include "train/loop.h"
 #include "train/predict.h"
@@ -7,14 +10,28 @@
 
 static void write_line(void *listener, const char *text)
 {
+    MT_IN_HOST_LOCALE;
     const mt_run *run = listener;
     if (run->listener)
         run->listener(run->user, &(mt_event){.kind = MT_EVENT_NOTICE, .text = text});
 }
 
+/* No sample's file is of this kind, so those need not be listed. */
+static mt_status check_weights_path(const mt_setup *setup, const char *path, mt_error *err)
+{
+    mt_input_files inputs = {0};
+    mt_status status = mt_list_named_inputs(setup, &inputs, err);
+    if (status == MT_OK)
+        status = mt_check_overwrite(path, &mt_weights_kind, &inputs, "path", err);
+    mt_input_files_free(&inputs);
+    return status;
+}
+
 mt_status mt_run_save(mt_run *run, const char *path, mt_error *err)
 {
+    MT_IN_C_LOCALE;
     mt_engine *engine = run->engine;
+    MT_TRY(check_weights_path(run->setup, path, err));
     /* The host copy may hold a snapshot that is yet to be written. */
     MT_TRY(mt_engine_drain(engine, err));
     if (run->saver)
@@ -46,6 +63,8 @@ static mt_status start(mt_run *run, const mt_registry *registry, const mt_settin
 mt_status mt_run_open_with(mt_run **out, const mt_registry *registry, const mt_settings *settings,
                            mt_purpose purpose, mt_listener *listener, void *user, mt_error *err)
 {
+    MT_IN_C_LOCALE;
+    mt_fill_standard_descriptors();
     mt_heap heap = {0};
     mt_run *run;
     MT_NEW(&heap, run, 1, err);

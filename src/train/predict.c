@@ -1,5 +1,6 @@
 #include "train/predict.h"
 
+#include "base/c_locale.h"
 #include "runtime/pass.h"
 #include "runtime/sample_outputs.h"
 #include "train/skips.h"
@@ -33,6 +34,12 @@ mt_status mt_predict_prepare(mt_run *run, mt_error *err)
     return MT_OK;
 }
 
+static mt_status call_receiver(const predicting *p, const mt_prediction *prediction, mt_error *err)
+{
+    MT_IN_HOST_LOCALE;
+    return p->receiver(p->user, prediction, err);
+}
+
 static mt_status hand_over(void *owner, const mt_in_flight_batch *batch, mt_error *err)
 {
     const predicting *p = owner;
@@ -54,13 +61,14 @@ static mt_status hand_over(void *owner, const mt_in_flight_batch *batch, mt_erro
                              form.cols,     f->slots,
                              f->values,     mt_figures_of(&f->figures),
                              f->precise};
-        MT_TRY(p->receiver(p->user, &out, err));
+        MT_TRY(call_receiver(p, &out, err));
     }
     return MT_OK;
 }
 
 mt_status mt_run_predict(mt_run *run, mt_receiver *receiver, void *user, mt_error *err)
 {
+    MT_IN_C_LOCALE;
     MT_TRY(mt_check_can_predict(run, err));
     MT_TRY(mt_engine_drain(run->engine, err));
     predicting p = {run, receiver, user};

@@ -80,6 +80,22 @@ static void compare_part(const char *part, const char *prefix, json_t *now, json
     }
 }
 
+/* If samples that were bad can now be read, as after an outage, the set's fingerprint cannot be the same. */
+static void compare_set(const mt_setup *setup, const char *key, const json_t *now, const json_t *was,
+                        mt_settings_diff *out)
+{
+    const json_t *set = json_object_get(json_object_get(now, "data"), key);
+    const json_t *old = json_object_get(json_object_get(was, "data"), key);
+    const int64_t mended = mt_recipe_found_bad(was, key) - mt_recipe_found_bad(now, key);
+    if (mended > 0 && json_equal(json_object_get(set, "samples"), json_object_get(old, "samples")))
+        mt_log(
+            &setup->options.logger,
+            "%s: %lld fewer samples are found bad than before, so it is taken to be the same set, repaired",
+            key, (long long)mended);
+    else if (!json_equal(set, old))
+        mt_settings_diff_add(out, key, set, old ? old : json_null());
+}
+
 /* The parts `data` and `resolved` also depend on the settings, so once those differ they would only repeat
  * the difference. A checkpoint that was converted from another program has neither part. */
 void mt_recipe_compare(const mt_setup *setup, json_t *now, json_t *was, mt_settings_diff *differences)
@@ -91,10 +107,18 @@ void mt_recipe_compare(const mt_setup *setup, json_t *now, json_t *was, mt_setti
     compare_part("normalization", "the normalization of ", now, was, differences);
     if (!json_object_get(was, "data"))
         return;
-    if (differences->count == 0 || mt_recipe_samples(now) != mt_recipe_samples(was))
-        compare_part("data", "", now, was, differences);
+    if (differences->count == 0 || mt_recipe_samples(now) != mt_recipe_samples(was)) {
+        compare_set(setup, "train_set_list", now, was, differences);
+        compare_set(setup, "valid_set_list", now, was, differences);
+    }
     if (differences->count == 0)
         compare_part("resolved", "the resolved ", now, was, differences);
+}
+
+int64_t mt_recipe_found_bad(const json_t *recipe, const char *key)
+{
+    return json_integer_value(
+        json_object_get(json_object_get(json_object_get(recipe, "data"), key), "found_bad"));
 }
 
 int64_t mt_recipe_samples(const json_t *recipe)

@@ -16,6 +16,8 @@
 mt_status mt_recipe_make(const mt_setup *setup, json_t **out, mt_error *err);
 /* Adds to `differences` how the recipe `now` differs from a checkpoint's. More epochs are no difference. */
 void mt_recipe_compare(const mt_setup *setup, json_t *now, json_t *was, mt_settings_diff *differences);
+/* How many of the samples that were read for a set's fingerprint were bad. `key` names the set. */
+int64_t mt_recipe_found_bad(const json_t *recipe, const char *key);
 /* The number of samples in a recipe's training set. */
 int64_t mt_recipe_samples(const json_t *recipe);
 

@@ -1,7 +1,10 @@
 #include "train/resume.h"
 
+#include "train/best.h"
 #include "train/recipe.h"
 #include "train/records.h"
+
+#include <stdio.h>
 
 static bool has_checksum(const char *path, uint32_t checksum)
 {
@@ -42,16 +45,46 @@ static mt_status compare_origin(mt_run *run, const json_t *args, mt_settings_dif
     return branched_from && !c->resume_model_path ? MT_NO_MEMORY : MT_OK;
 }
 
-/* Devices are compared up to the first comma: after it comes a CPU's thread count, which changes no bit. */
-static void log_if_elsewhere(const mt_run *run, const json_t *args)
+static const char *recorded_text(const json_t *args, const char *key)
 {
-    const json_t *record = json_object_get(args, MT_RECORD_KEY);
-    const char *was = json_string_value(json_object_get(record, "device"));
-    const char *version = json_string_value(json_object_get(record, "version"));
+    return json_string_value(json_object_get(json_object_get(args, MT_RECORD_KEY), key));
+}
+
+/* Says so if the run that `args` records was on another device or release, and returns whether it was on
+ * another device. Devices are compared up to the first comma: after it comes a CPU's thread count, which
+ * changes no bit. */
+static bool log_if_elsewhere(const mt_run *run, const json_t *args, const char *subject)
+{
+    const char *was = recorded_text(args, "device");
+    const char *version = recorded_text(args, "version");
     const char *now = run->engine->backend->describe(run->engine->device);
-    if (was && version && (strncmp(was, now, strcspn(now, ",")) != 0 || strcmp(version, mt_version()) != 0))
-        mt_log(&run->setup->options.logger,
-               "the run so far was by mixtrain %s on %s, so its rounding may change", version, was);
+    const bool has_moved = was && strncmp(was, now, strcspn(now, ",") + 1) != 0;
+    if (was && version && (has_moved || strcmp(version, mt_version()) != 0))
+        mt_log(&run->setup->options.logger, "%s was by mixtrain %s on %s, so its rounding may change",
+               subject, version, was);
+    return has_moved;
+}
+
+/* A new run from another's args.json is expected to repeat that run's bits. */
+static void check_replay(const mt_run *run)
+{
+    const mt_setup *setup = run->setup;
+    const mt_key *key = setup->keys;
+    while (key->name && !mt_settings_is_recorded(setup->settings, key->name))
+        key++;
+    const char *path = key->name ? mt_settings_origin(setup->settings, key->name) : NULL;
+    json_t *args = NULL;
+    char subject[MT_PATH_MAX];
+    char instructions[16];
+    if (!path || mt_json_load(path, &args, &(mt_error){MT_OK}) != MT_OK)
+        return;
+    snprintf(subject, sizeof subject, "the run of %s", path);
+    if (log_if_elsewhere(run, args, subject) &&
+        sscanf(recorded_text(args, "device"), "CPU (%15[^,]", instructions) == 1)
+        mt_log(&setup->options.logger,
+               "to repeat its bits, give --device cpu --cpu_instructions %s, on a processor that has them",
+               instructions);
+    json_decref(args);
 }
 
 static mt_status check_sameness(mt_run *run, mt_error *err)
@@ -66,7 +99,7 @@ static mt_status check_sameness(mt_run *run, mt_error *err)
     mt_recipe_compare(setup, run->recipe, setup->start.recipe, &differences);
     mt_status status = compare_origin(run, args, &differences, err);
     if (differences.count == 0)
-        log_if_elsewhere(run, args);
+        log_if_elsewhere(run, args, "the run so far");
     json_decref(args);
     if (differences.count == 0)
         return status;
@@ -77,20 +110,7 @@ static mt_status check_sameness(mt_run *run, mt_error *err)
         setup->config.save_dir, (long long)setup->start.progress.step, differences.text, setup->start.path);
 }
 
-static double best_in_folder(const mt_config *c)
-{
-    char path[MT_PATH_MAX];
-    mt_start best = {0};
-    mt_error ignored;
-    bool is_readable = mt_path_join(path, c->save_dir, MT_BEST_CHECKPOINT, &ignored) == MT_OK &&
-                       mt_start_from_weights(&best, &(mt_config){.init_model_path = path}, &ignored) == MT_OK;
-    double metric = is_readable && best.recipe ? best.progress.best_metric : INFINITY;
-    mt_start_close(&best);
-    return metric;
-}
-
-/* A branch forgets the best metric, whose weights are in another folder. With other data it also starts its
- * epoch again, since the position there would mean nothing. */
+/* With other data a branch starts its epoch again, since the position there would mean nothing. */
 static void branch(mt_run *run)
 {
     const mt_setup *setup = run->setup;
@@ -98,7 +118,6 @@ static void branch(mt_run *run)
     mt_recipe_compare(setup, run->recipe, setup->start.recipe, &differences);
     if (differences.count > 0)
         mt_log(&setup->options.logger, "changed since %s: %s", setup->start.path, differences.text);
-    run->progress.best_metric = INFINITY;
     run->progress.owes_validation = run->progress.skips_in_a_row = 0;
     if (mt_recipe_samples(setup->start.recipe) != setup->train_set.count)
         run->progress.position = 0;
@@ -110,13 +129,14 @@ mt_status mt_resume_place(mt_run *run, mt_error *err)
     const mt_config *c = &setup->config;
     mt_progress *p = &run->progress;
     MT_TRY(mt_recipe_make(setup, &run->recipe, err));
-    *p =
-        setup->start.kind >= MT_START_BRANCH ? setup->start.progress : (mt_progress){.best_metric = INFINITY};
+    *p = setup->start.kind >= MT_START_BRANCH ? setup->start.progress : (mt_progress){0};
     if (setup->start.kind == MT_START_CONTINUE)
         MT_TRY(check_sameness(run, err));
-    else if (setup->start.kind == MT_START_BRANCH)
+    else
+        check_replay(run);
+    if (setup->start.kind == MT_START_BRANCH)
         branch(run);
-    run->best_in_folder = setup->start.kind == MT_START_CONTINUE ? best_in_folder(c) : INFINITY;
+    mt_best_recall(run);
     mt_loader_spec loader = mt_setup_train_loader(setup);
     int64_t epoch_samples = mt_epoch_samples(&loader.stream);
     int64_t batches = mt_min(p->position, epoch_samples - 1) / c->batch_size;

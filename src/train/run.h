@@ -3,6 +3,7 @@
  *   open      builds a run, and closes it            loop      steps, validation, and when to save
  *   resume    where in its epochs a run starts       skips     samples and updates that are left out
  *   predict   hands predictions to the caller        saver, log, records, recipe   the run's files
+ *   best      which weights are the best
  *
  * On a GPU, results come a few launches after their work was submitted. So a run is at two places at once:
  * the submitting side is at `queued_steps`, and the completing side, which logs and saves, at `progress`.
@@ -44,9 +45,9 @@ struct mt_run {
     /* The completing side. */
     mt_progress progress; /* after the last completed step */
     int64_t saved_step;   /* of the last snapshot that was handed to the saver */
-    /* The metric of the best.safetensors that was there at the start. A run that the user has taken back to
-     * an earlier checkpoint must not replace that file with a worse one. */
-    double best_in_folder;
+    /* The score of best.safetensors. It differs from progress.best in a run that the user has taken back to
+     * an earlier checkpoint, which must not replace that file with a worse one. */
+    mt_score best_in_folder;
     mt_totals step_totals, valid_totals, ema_totals; /* of the step and the validation under way */
     mt_figure_list step_figures, valid_figures;      /* of the last step and the last validation */
     double waited, held;          /* seconds that this step has lost to waiting for data, and to saving */

@@ -65,7 +65,7 @@ static size_t format_header(const mt_saver *s, char *out)
 {
     mt_checkpoint_metadata metadata;
     mt_checkpoint_describe(&metadata, &s->save.progress, s->setup->model->name, s->recipe);
-    return mt_tensor_header(out, s->tensors, s->tensor_count, metadata.entries, MT_CHECKPOINT_ENTRIES);
+    return mt_tensor_header(out, s->tensors, s->tensor_count, metadata.entries, metadata.count);
 }
 
 static mt_status write_contents(mt_saver *s, mt_error *err)
@@ -92,8 +92,10 @@ static mt_status write_file(mt_saver *s, const char *name, mt_error *err)
 {
     char path[MT_PATH_MAX];
     MT_TRY(mt_path_join(path, s->folder->path, name, err));
-    MT_TRY(mt_new_file_open_own(&s->file, path, err));
-    return mt_new_file_finish(&s->file, write_contents(s, err), err);
+    MT_TRY(mt_folder_check_held(s->folder, err));
+    MT_TRY(mt_new_file_open_own(&s->file, s->folder->fd, path, err));
+    mt_status status = write_contents(s, err);
+    return mt_new_file_finish(&s->file, status == MT_OK ? mt_folder_check_held(s->folder, err) : status, err);
 }
 
 static mt_status write_files(mt_saver *s, mt_error *err)
@@ -130,8 +132,9 @@ static void *serve(void *argument)
         mt_status status = write_files(s, &err);
         pthread_mutex_lock(&s->lock);
         if (status != MT_OK) {
-            mt_error_prefix(&err, "step %lld was not saved, but the checkpoint before it is kept",
-                            (long long)s->save.progress.step);
+            const bool is_held = mt_folder_check_held(s->folder, &err) == MT_OK;
+            mt_error_prefix(&err, "step %lld was not saved%s", (long long)s->save.progress.step,
+                            is_held ? ", but the checkpoint before it is kept" : "");
             s->failure = err;
         }
         s->busy = false;

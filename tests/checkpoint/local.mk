@@ -1,1 +1,1 @@
-TESTS += tests/checkpoint/test_run_files.py
+TESTS += tests/checkpoint/test_run_files.py tests/checkpoint/test_held_folder.py

@@ -1,5 +1,7 @@
 check_PROGRAMS += tests/train/test_api
 TESTS += tests/train/test_api tests/train/test_faults.py tests/train/test_resume.py tests/train/test_training.py
+check_PROGRAMS += tests/train/test_host
+TESTS += tests/train/test_host tests/train/test_outages.py
 
 if HAVE_GPUSIM
 check_PROGRAMS += tests/train/test_api_sim

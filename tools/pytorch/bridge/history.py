@@ -21,10 +21,10 @@ def read_epochs(path: Path) -> dict[int, Row]:
     with path.open(newline="") as file:
         for line in csv.DictReader(file, delimiter="\t"):
             losses += [float(line["loss"])] if line.get("loss") else []
-            if losses and all(line.get(ours) for ours in COLUMNS.values()):
+            if losses and line.get("valid_avg_loss_ego"):
                 row = {"epoch": int(line["epoch"]), "train_loss": sum(losses) / len(losses)}
                 rows[int(line["step"])] = row | {
-                    theirs: float(line[ours]) for theirs, ours in COLUMNS.items()
+                    theirs: float(line[ours] or "nan") for theirs, ours in COLUMNS.items()
                 }
                 losses = []
     return rows
