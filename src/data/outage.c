@@ -13,13 +13,16 @@ static int64_t outage_end(const mt_outage_watch *watch, int64_t first)
 
 bool mt_outage_begins(mt_outage_watch *watch, int64_t position, mt_error *err)
 {
-    if (!watch->set_name || position < watch->readable_at)
+    const bool is_searched = position > watch->last_bad && position < watch->readable_at;
+    watch->last_bad = position;
+    if (!watch->set_name || is_searched)
         return false;
     const int64_t end = outage_end(watch, position);
     mt_error ignored;
     for (watch->readable_at = position + 1; watch->readable_at < end; watch->readable_at++)
         if (watch->read(watch->reader, watch->readable_at, &ignored) != MT_BAD_INPUT)
             return false;
+    watch->readable_at = 0;
     const bool is_whole = watch->epoch_samples <= MT_OUTAGE_SAMPLES;
     mt_error_prefix(
         err,

@@ -18,11 +18,12 @@ typedef struct mt_outage_watch {
     const char *set_name;  /* for the message; NULL if outages are not looked for */
     int64_t epoch_samples; /* positions in each epoch */
     bool joins_epochs;     /* bad samples at an epoch's end and at the next one's start are in a row */
-    int64_t readable_at;   /* the position at which the last search found a good sample; 0 at first */
+    /* The last bad sample's position, and that of the first good one after it. Both are 0 at first. */
+    int64_t last_bad, readable_at;
 } mt_outage_watch;
 
 /* Given a bad sample's position and its error in *err, returns whether an outage begins there. If so, it adds
- * that to the message. Positions must not decrease from call to call. Does not allocate. */
+ * that to the message. Does not allocate. */
 bool mt_outage_begins(mt_outage_watch *watch, int64_t position, mt_error *err);
 
 #endif

@@ -131,26 +131,26 @@ class Writing(Test):
         for source, workers in ((files, 2), (files, 5), (files, 64), ("set.pack", 3)):
             self.assertTrue(self.pack(source, "again.pack", num_workers=workers).read_bytes() == want)
 
-    def assert_old_file_alone(self):
-        self.assertEqual([path.read_text() for path in self.folder.glob("set.pack*")], ["old"])
+    def assert_old_file_alone(self, old):
+        self.assertTrue([path.read_bytes() for path in self.folder.glob("set.pack*")] == [old])
 
     def test_the_first_bad_scene_is_named_and_the_old_file_stays(self):
-        (self.folder / "set.pack").write_text("old")
+        old = self.pack("synthetic:1").read_bytes()
         files = self.write_json("files.json", [*SCENES * 9, "first.npz", "second.npz"])
         self.assert_refused(["first.npz"], "pack", train_set_list=files, out="set.pack", num_workers=3)
-        self.assert_old_file_alone()
+        self.assert_old_file_alone(old)
 
     def test_a_failed_write_leaves_the_old_file(self):
         def limit_file_size():
             signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
             resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
 
-        (self.folder / "set.pack").write_text("old")
+        old = self.pack("synthetic:1").read_bytes()
         command = self.trainer.command("pack", out=self.folder / "set.pack")
         done = subprocess.run(command, capture_output=True, text=True, preexec_fn=limit_file_size)
         self.assertEqual(done.returncode, 1)
         self.assertIn("set.pack: cannot write", done.stderr)
-        self.assert_old_file_alone()
+        self.assert_old_file_alone(old)
 
     def test_it_never_replaces_an_input(self):
         for name in ("a.npz", "b.partial"):

@@ -151,6 +151,11 @@ class Averages(Smallest):
             self.trainer.figures("eval", save_dir=save_dir, use_ema_weights=use) for use in (False, True)
         )
         logged = read_log(save_dir)[-1]
+        undefined = "turn_indicator_change_accuracy"  # no scene's indicator changes
+        self.assertEqual(
+            [both.pop(undefined), both.pop(f"ema_{undefined}"), averaged.pop(undefined)], [None] * 3
+        )
+        self.assertNotIn(f"valid_{undefined}", logged)
         self.assert_close({name: logged[f"valid_{name}"] for name in both}, both, 1e-7)
         self.assertNotEqual(both["ade"], both["ema_ade"])
         self.assert_close(

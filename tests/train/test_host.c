@@ -65,13 +65,12 @@ static void assert_same_file(const char *name, const char *other)
 
 static void use_turkish(void)
 {
-    const char *words[] = {LOCALEDEF, "-i", LOCALE_SOURCE, "-f", "ISO-8859-9", mt_scratch_path("turkish"),
-                           NULL};
+    const char *words[] = {LOCALEDEF, "-i", LOCALE_SOURCE, "-f", "ISO-8859-9", mt_scratch_path("own"), NULL};
     pid_t child = 0;
     ck_assert_int_eq(posix_spawn(&child, LOCALEDEF, NULL, NULL, (char *const *)words, environ), 0);
     ck_assert_int_eq(waitpid(child, NULL, 0), child);
     setenv("LOCPATH", mt_scratch_folder(), 1);
-    ck_assert_ptr_nonnull(setlocale(LC_ALL, "turkish"));
+    ck_assert_ptr_nonnull(setlocale(LC_ALL, "own"));
 }
 
 static bool has_decimal_comma(void)
