@@ -12,7 +12,7 @@ LONG = {"train_set_list": "synthetic:8", "train_epochs": 100000, "save_every_ste
 
 class HeldFolder(harness.Test):
     def displace(self, clear_away, stop=False):
-        """Pause a run, put a new one in its place, and let the first end. Return its status and its last line."""
+        """Put a new run in the place of a paused one. Return how that one ends: status and last line."""
         run = self.folder / "run"
         with self.trainer.started(save_dir=run, **LONG) as old:
             old.wait_for(lambda: lines_in(run / "train_log.tsv") > 2)

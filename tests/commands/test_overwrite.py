@@ -124,7 +124,7 @@ class Folders(Test):
 
 
 class Tokenize(Test):
-    flags = {"config": None, "device": None, "num_threads": None, "tokenizer_path": "fast"}
+    flags = dict.fromkeys(("config", "device", "num_threads")) | {"tokenizer_path": "fast"}
 
     def setUp(self):
         super().setUp()
