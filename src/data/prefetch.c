@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "base/system.h"
+#include "data/outage.h"
 
 #include <libdeflate.h>
 #include <stdatomic.h>
@@ -15,6 +16,7 @@ typedef struct worker {
     /* The reader fills this sample, which is then copied to the ring. Unlike a place in the ring, it stays in
      * the cache. */
     mt_sample draft;
+    mt_outage_watch watch;
     pthread_t thread;
     bool running;
 } worker;
@@ -92,6 +94,12 @@ static mt_status read_draft(worker *self, int64_t position, int64_t index, mt_er
     return spec->reader->read(self->reader, source, &self->draft, err);
 }
 
+static mt_status read_ahead(void *reader, int64_t position, mt_error *err)
+{
+    worker *self = reader;
+    return read_draft(self, position, index_at(&self->owner->spec, position), err);
+}
+
 /* Copies the worker's draft into the ring, where room for the largest sample has been kept for it. */
 static void store_draft(worker *self, mt_sample *sample)
 {
@@ -107,7 +115,8 @@ static mt_status read_first_time(worker *self, int64_t position, bool keeps_valu
     mt_sample *sample = &place_of(p, position)->sample;
     int64_t index = index_at(&p->spec, position);
     if (read_draft(self, position, index, err) != MT_OK) {
-        if (mt_set_blame(p->spec.set, index, err) != MT_BAD_INPUT || !p->spec.skips_bad)
+        if (mt_set_blame(p->spec.set, index, err) != MT_BAD_INPUT || !p->spec.skips_bad ||
+            mt_outage_begins(&self->watch, position, err))
             return err->status;
         mt_error *fault = &p->faults[position % p->place_count];
         *fault = *err;
@@ -282,6 +291,8 @@ static mt_status start(mt_prefetch *p, mt_error *err)
     mt_prefetch_restart(p);
     for (worker *w = p->workers; w < p->workers + p->spec.workers; w++) {
         w->owner = p;
+        w->watch =
+            (mt_outage_watch){read_ahead, w, p->spec.watched_as, mt_epoch_samples(&p->spec), p->spec.augment};
         w->draft.layout = p->spec.layout;
         w->draft.memory = mt_heap_alloc(&p->heap, 1, (size_t)mt_sample_most_bytes(p->spec.layout), err);
         w->record = mt_heap_alloc(&p->heap, 1, (size_t)record_bytes(&p->spec), err);
