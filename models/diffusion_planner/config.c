@@ -34,6 +34,24 @@ const mt_key mt_planner_keys[] = {
     {KEY(state_normalizer), MT_KEY_OBJECT, NULL, "The futures' means and standard deviations, with a row for each agent, as in Diffusion Planner's args.json.", MT_INCIDENTAL},
     {NULL},
 };
+
+/* predict has the keys of the loss too, since --save_predictions_dir writes the metrics. */
+const mt_key_use mt_planner_uses[] = {
+    {MT_JOBS_THAT_BUILD_THE_MODEL, "decoder_depth predicted_neighbor_num observation_normalizer state_normalizer"},
+    {MT_JOBS_WITH_DROPOUT, "decoder_drop_path_rate"},
+    {MT_JOBS_THAT_BUILD_THE_MODEL, "alpha_planning_loss coeff_road_border_loss"},
+    {MT_JOBS_THAT_RUN_THE_MODEL & ~MT_JOB_BENCH, "alpha_neighbor_loss", "predicted_neighbor_num"},
+    {MT_JOBS_THAT_RUN_THE_MODEL, "coeff_position_lat_loss coeff_position_lon_loss coeff_heading_l2_loss"},
+    {MT_JOBS_THAT_RUN_THE_MODEL, "ego_prediction_horizon coeff_timestep road_border_margin road_border_n_interp"},
+    {MT_JOBS_THAT_RUN_THE_MODEL, "coeff_velocity", "coeff_position_lon_loss"},
+    {MT_JOB_TRAIN | MT_JOBS_THAT_EVALUATE,
+     "neighbor_collision_margin_vehicle neighbor_collision_margin_pedestrian neighbor_collision_margin_bicycle", "valid_set_list"},
+    {MT_JOBS_THAT_AUGMENT, "use_data_augment"},
+    {MT_JOBS_THAT_AUGMENT, "augment_prob use_smoothing_future_trajectory", "use_data_augment"},
+    {MT_JOBS_THAT_AUGMENT, "num_refine ego_past_noise_std", "use_data_augment augment_prob"},
+#include "scene/uses.h"
+    {0},
+};
 /* clang-format on */
 
 mt_status mt_planner_config_check(const void *config, const mt_settings *settings, mt_error *err)

@@ -4,6 +4,7 @@
 #define MT_DIFFUSION_PLANNER_CONFIG_H
 
 #include "diffusion_planner/augment.h"
+#include "model/usage.h"
 
 enum { MT_MOST_DECODER_BLOCKS = 64 };
 
@@ -22,6 +23,7 @@ typedef struct mt_planner_config {
 } mt_planner_config;
 
 extern const mt_key mt_planner_keys[];
+extern const mt_key_use mt_planner_uses[];
 
 /* The model's settings.check: refuses values that do not go together. */
 mt_status mt_planner_config_check(const void *config, const mt_settings *settings, mt_error *err);

@@ -92,7 +92,7 @@ const mt_model mt_diffusion_planner_model = {
     .name = "diffusion_planner",
     .state_bytes = sizeof(mt_planner),
     .settings = {mt_planner_keys, defaults, selftest_settings, mt_planner_config_check, read_sizes,
-                 mt_planner_claims, mt_planner_adopt, mt_planner_annotate},
+                 mt_planner_claims, mt_planner_adopt, mt_planner_annotate, mt_planner_uses},
     .data = {{read_sample, open_reader, mt_scene_reader_close, mt_scene_reader_bytes},
              mt_scene_format,
              .records = &mt_scene_records,

@@ -30,9 +30,22 @@ static const fixed_setting augment_type =
 static const mt_key use_data_augment = {"use_data_augment", 0, MT_KEY_BOOL, "true"};
 /* clang-format on */
 
+/* Returns a key that shows a file to be the original Diffusion Planner's, of which TIER IV's is a fork; or
+ * NULL. */
+static const char *key_of_original(const mt_settings *settings)
+{
+    static const char *const keys[] = {"lane_state_dim", "route_state_dim", "encoder_depth"};
+    for (int i = 0; i < MT_COUNT(keys) && mt_settings_source(settings, VERSION_KEY) != MT_BY_FILE; i++)
+        if (mt_settings_source(settings, keys[i]) == MT_BY_FILE &&
+            (mt_settings_has(settings, "state_normalizer") || mt_settings_has(settings, "agent_state_dim")))
+            return keys[i];
+    return NULL;
+}
+
 bool mt_planner_claims(const mt_settings *settings)
 {
-    return mt_settings_has(settings, VERSION_KEY) || mt_settings_has(settings, "state_normalizer");
+    return mt_settings_has(settings, VERSION_KEY) || mt_settings_has(settings, "state_normalizer") ||
+           key_of_original(settings);
 }
 
 static mt_status differs_from_default(const mt_settings *settings, const mt_key *key, bool *differs,
@@ -101,6 +114,14 @@ static mt_status fill_in_older_file(mt_settings *settings, const mt_logger *logg
 mt_status mt_planner_adopt(mt_settings *settings, const mt_logger *logger, mt_error *err)
 {
     char names[1024] = "";
+    const char *original = key_of_original(settings);
+    if (original)
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s: has %s and no " VERSION_KEY
+                       ", so it has the layout of the original (nuPlan) Diffusion Planner. "
+                       "Only TIER IV's version %d is supported, whose scenes and network differ: train this "
+                       "one in the original's code",
+                       mt_settings_origin(settings, original), original, MAJOR_VERSION);
     if (mt_settings_has(settings, VERSION_KEY))
         MT_TRY(fill_in_older_file(settings, logger, err));
     else if (mt_settings_has(settings, "exp_name") && mt_settings_has(settings, "state_normalizer"))
@@ -145,28 +166,64 @@ static mt_status add_futures(json_t *table, const json_t *state, mt_error *err)
     return MT_OK;
 }
 
-mt_status mt_planner_load_normalizer(mt_planner *m, const mt_declaration *from, mt_heap *heap, mt_error *err)
+static mt_status load_embedded(mt_planner *m, const char *origin, const mt_declaration *from, mt_heap *heap,
+                               mt_error *err)
 {
     const mt_planner_config *c = &m->config;
+    if (!c->state_normalizer || !c->observation_normalizer)
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s: has only one of state_normalizer and observation_normalizer: give both, or "
+                       "--normalization_file_path FILE",
+                       origin);
+    const char *place = mt_heap_format(heap, err, "%s: its normalisers", origin);
+    if (!place)
+        return MT_NO_MEMORY;
+    json_t *table = json_deep_copy(c->observation_normalizer);
+    mt_status status = add_futures(table, c->state_normalizer, err) == MT_OK
+                           ? mt_normalizer_from_json(&m->normalizer, &c->scene, table, place, from, heap, err)
+                           : mt_error_prefix(err, "%s", place);
+    json_decref(table);
+    return status;
+}
+
+/* Returns whether normalization_file_path can be read, and gives other numbers than the model has. */
+static bool file_differs(const mt_planner *m, mt_heap *heap)
+{
+    mt_normalizer other = {.has_futures = true};
+    mt_error unreadable;
+    if (mt_normalizer_load(&other, &m->config.scene, &(mt_declaration){.logger = &(mt_logger){0}}, heap,
+                           &unreadable) != MT_OK)
+        return false;
+    json_t *used = mt_normalizer_to_json(&m->normalizer, &m->config.scene);
+    json_t *unused = mt_normalizer_to_json(&other, &m->config.scene);
+    bool differs = !json_equal(used, unused);
+    json_decref(unused);
+    json_decref(used);
+    return differs;
+}
+
+/* An args.json names the file that its normalisers were once read from. Only a path from elsewhere, such as a
+ * flag, asks for other numbers. */
+mt_status mt_planner_load_normalizer(mt_planner *m, const mt_declaration *from, mt_heap *heap, mt_error *err)
+{
+    static const char path_key[] = "normalization_file_path";
+    const mt_planner_config *c = &m->config;
+    const char *path = c->scene.normalization_file_path;
     const char *origin = mt_settings_origin(from->settings, c->state_normalizer ? "state_normalizer"
                                                                                 : "observation_normalizer");
     m->normalizer.has_futures = true;
     if (!c->state_normalizer && !c->observation_normalizer)
-        return mt_normalizer_load(&m->normalizer, &c->scene, from->normalization, heap, err);
-    if (!c->state_normalizer || !c->observation_normalizer)
-        return mt_fail(err, MT_BAD_INPUT,
-                       "%s: has only one of state_normalizer and observation_normalizer: give both, or use "
-                       "normalization_file_path",
-                       origin);
-    if (c->scene.normalization_file_path &&
-        !mt_settings_is_recorded(from->settings, "normalization_file_path"))
-        mt_log(from->logger, "%s has its own normalisers, so normalization_file_path is not read", origin);
-    json_t *table = json_deep_copy(c->observation_normalizer);
-    mt_status status = add_futures(table, c->state_normalizer, err);
-    if (status == MT_OK)
-        status = mt_normalizer_from_json(&m->normalizer, &c->scene, table, heap, err);
-    json_decref(table);
-    return status == MT_OK ? MT_OK : mt_error_prefix(err, "%s: its normalisers", origin);
+        return mt_normalizer_load(&m->normalizer, &c->scene, from, heap, err);
+    if (path && strcmp(mt_settings_origin(from->settings, path_key), origin) != 0) {
+        if (!from->only_packs)
+            mt_log(from->logger, "%s replaces the normalisers in %s", path, origin);
+        return mt_normalizer_load(&m->normalizer, &c->scene, from, heap, err);
+    }
+    MT_TRY(load_embedded(m, origin, from, heap, err));
+    if (path && (!mt_settings_is_recorded(from->settings, path_key) || file_differs(m, heap)))
+        mt_log(from->logger, "%s has its own normalisers, so %s is not read; as a flag it would replace them",
+               origin, path_key);
+    return MT_OK;
 }
 
 static json_t *rows_of(json_t *table, const char *field, int64_t agents)

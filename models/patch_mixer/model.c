@@ -96,6 +96,26 @@ static void finish_prediction(const void *state, const mt_sample_outputs *sample
     mt_figure_add(&buffer->figures, "label", *(const int32_t *)sample->inputs[m->labels]);
 }
 
+/* clang-format off */
+static const mt_key_use uses[] = {
+    {MT_JOBS_THAT_BUILD_THE_MODEL, "patch_size hidden_dim mixer_depth attention_depth num_classes in_channels image_axes"},
+    {MT_JOBS_THAT_BUILD_THE_MODEL, "visible_share sampled_frames bucket_lengths"},
+    {MT_JOBS_THAT_RUN_THE_MODEL, "pixel_mean pixel_std"},
+    {MT_JOBS_THAT_BUILD_THE_MODEL, "token_mlp_dim", "mixer_depth"},
+    {MT_JOBS_THAT_BUILD_THE_MODEL, "channel_mlp_dim", "mixer_depth|attention_depth"},
+    {MT_JOBS_WITH_DROPOUT, "proj_drop_rate drop_path_rate", "mixer_depth|attention_depth"},
+    {MT_JOBS_THAT_BUILD_THE_MODEL, "num_heads use_rope rope_max_frames rope_max_rows rope_max_cols", "attention_depth"},
+    {MT_JOBS_THAT_RUN_THE_MODEL, "rope_form rope_theta", "attention_depth use_rope"},
+    {MT_JOB_PLAN, "num_frames image_height image_width",
+     "mixer_depth|train_set_list=synthetic:*|valid_set_list=synthetic:*|!train_set_list"},
+    {MT_JOBS_THAT_BUILD_THE_MODEL, "num_frames image_height image_width",
+     "mixer_depth|train_set_list=synthetic:*|valid_set_list=synthetic:*"},
+    {MT_JOBS_THAT_PLAN_TRAINING, "indexed_share sampled_share", "sampled_frames"},
+    {MT_JOBS_THAT_BUILD_THE_MODEL, "bucket_growth", "!bucket_lengths"},
+    {0},
+};
+/* clang-format on */
+
 static const mt_setting defaults[] = {{"learning_rate", "1e-3"}, {"lr_schedule", "cosine"}, {NULL}};
 
 static const mt_setting selftest_settings[] = {
@@ -115,7 +135,7 @@ static const mt_setting selftest_settings[] = {
 const mt_model mt_patch_mixer_model = {
     .name = "patch_mixer",
     .state_bytes = sizeof(mt_patch_mixer),
-    .settings = {mt_patch_keys, defaults, selftest_settings, mt_patch_config_check, read_sizes},
+    .settings = {mt_patch_keys, defaults, selftest_settings, mt_patch_config_check, read_sizes, .uses = uses},
     .data = {{mt_patch_reader_read, mt_patch_reader_open, .bytes = mt_patch_reader_bytes}, data_format},
     .graph = {declare, mt_patch_mixer_build, .optional_prefix = "head."},
     .metrics = {.best = "accuracy", .best_is_greatest = true, .headlines = "loss accuracy ema_accuracy"},

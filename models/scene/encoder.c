@@ -121,8 +121,23 @@ mt_value mt_encode_scene(mt_scope s, const mt_scene_config *c, const mt_elements
 }
 
 /* All kinds of element have Mixers of the same sizes, so those of the lanes are enough. */
+/* Keys that are the second axis of a tensor. */
+static const char *const lengths[][2] = {
+    {"time_len", "encoder.ego_encoder.token_pre_project.fc1.weight"},
+    {"lane_len", "encoder.lane_encoder.token_pre_project.fc1.weight"},
+    {"route_len", "encoder.route_encoder.token_pre_project.fc1.weight"},
+    {"polygon_len", "encoder.polygon_encoder.token_pre_project.fc1.weight"},
+    {"line_string_len", "encoder.line_string_encoder.token_pre_project.fc1.weight"},
+    {"route_num", "encoder.route_position_embedding"},
+};
+
 void mt_encoder_sizes(const mt_tensor_file *weights, json_t *sizes)
 {
+    for (int i = 0; i < MT_COUNT(lengths); i++) {
+        const mt_array *array = mt_tensor_file_find(weights, lengths[i][1]);
+        if (array && array->dims.rank >= 2)
+            json_object_set_new(sizes, lengths[i][0], json_integer(array->dims.size[1]));
+    }
     mt_size_from_width(weights, "encoder.lane_encoder.token_pre_project.fc1.weight", sizes,
                        "encoder_mixer_token_dim");
     if (mt_size_from_width(weights, "encoder.lane_encoder.channel_pre_project.fc1.weight", sizes,

@@ -1,6 +1,8 @@
 #include "scene/normalizer.h"
 
 #include "base/numeric.h"
+#include "format/describe.h"
+#include "settings/spelling.h"
 
 #include <math.h>
 
@@ -57,6 +59,11 @@ static mt_status read_column_values(const json_t *entry, const char *field, cons
     const json_t *list = json_object_get(entry, field);
     size_t count = json_is_number(list) ? 1 : json_array_size(list);
     bool is_deviation = strcmp(field, "std") == 0;
+    if (!list)
+        return mt_fail(
+            err, MT_BAD_INPUT,
+            "%s.%s has 0 numbers, as there is no such field; expected {\"mean\": [...], \"std\": [...]}",
+            array->name, field);
     if (count != 1 && count != (size_t)array->cols)
         return mt_fail(err, MT_BAD_INPUT, "%s.%s has %zu numbers; expected a list of %lld, one per column",
                        array->name, field, count, (long long)array->cols);
@@ -64,8 +71,10 @@ static mt_status read_column_values(const json_t *entry, const char *field, cons
         const json_t *value = json_is_number(list) ? list : json_array_get(list, col % count);
         out[col] = (float)json_number_value(value);
         if (!json_is_number(value) || !isfinite(out[col]) || (is_deviation && out[col] <= 0))
-            return mt_fail(err, MT_BAD_INPUT, "%s.%s[%zu] is unusable; expected a finite number%s",
-                           array->name, field, col, is_deviation ? " above 0" : "");
+            return mt_fail(err, MT_BAD_INPUT, "%s.%s[%zu] is unusable: it is %s; expected a finite number%s",
+                           array->name, field, col,
+                           json_is_number(value) ? "out of range" : mt_json_kind(value),
+                           is_deviation ? " above 0" : "");
     }
     return MT_OK;
 }
@@ -91,24 +100,88 @@ static mt_status use_file(mt_normalizer *n, const mt_scene *form, const json_t *
     return MT_OK;
 }
 
-mt_status mt_normalizer_from_json(mt_normalizer *n, const mt_scene_config *config, const json_t *table,
-                                  mt_heap *heap, mt_error *err)
+static void log_unknown_fields(json_t *entry, const char *array, const char *origin, const mt_logger *logger)
 {
-    mt_scene form = form_of(config);
-    MT_TRY(use_file(n, &form, table, heap, err));
+    for (void *at = json_object_iter(entry); at; at = json_object_iter_next(entry, at)) {
+        const char *field = json_object_iter_key(at);
+        char quote[MT_QUOTE_BYTES];
+        if (strcmp(field, "mean") != 0 && strcmp(field, "std") != 0)
+            mt_log(logger, "%s: %s.%s has no effect: only mean and std are read", origin, array,
+                   mt_quote(quote, field, strlen(field)));
+    }
+}
+
+/* Returns whether the job is right to leave an array as it is: it normalises no such array, or its weights
+ * were trained that way. */
+static bool needs_no_entry(const mt_normalizer *n, const mt_scene *form, int id, const mt_declaration *from)
+{
+    const json_t *trained = from->resumed ? from->resumed : from->normalization;
+    return from->only_packs || (is_future(id) && !n->has_futures) ||
+           (trained && !json_object_get(trained, form->arrays[id].name));
+}
+
+static int array_named(const mt_scene *form, const char *name)
+{
+    int id = 0;
+    while (id < MT_SCENE_ARRAYS && strcmp(form->arrays[id].name, name) != 0)
+        id++;
+    return id;
+}
+
+static mt_status check_names(const mt_normalizer *n, const mt_scene *form, json_t *table, const char *origin,
+                             const mt_declaration *from, mt_error *err)
+{
+    for (void *at = json_object_iter(table); at; at = json_object_iter_next(table, at)) {
+        mt_spelling search = {json_object_iter_key(at)};
+        char quote[MT_QUOTE_BYTES];
+        mt_quote(quote, search.given, strlen(search.given));
+        if (array_named(form, search.given) < MT_SCENE_ARRAYS) {
+            log_unknown_fields(json_object_iter_value(at), quote, origin, from->logger);
+            continue;
+        }
+        for (const mt_scene_array *a = form->arrays; a < form->arrays + MT_SCENE_ARRAYS; a++)
+            if (!json_object_get(table, a->name))
+                mt_spelling_offer(&search, a->name);
+        const char *meant = mt_spelling_result(&search);
+        if (meant && !needs_no_entry(n, form, array_named(form, meant), from))
+            return mt_fail(err, MT_BAD_INPUT,
+                           "\"%s\" is no array of a scene, and \"%s\" would not be normalised: rename the "
+                           "entry to that, or remove it",
+                           quote, meant);
+        mt_log(from->logger, "%s: \"%s\" has no effect: it is no array of a scene", origin, quote);
+    }
+    return MT_OK;
+}
+
+static mt_status use_whole_file(mt_normalizer *n, const mt_scene *form, const json_t *table, mt_heap *heap,
+                                mt_error *err)
+{
+    MT_TRY(use_file(n, form, table, heap, err));
     for (int id = 0; id < MT_SCENE_ARRAYS; id++)
         if (is_future(id) && n->has_futures && !n->mean[id])
             return mt_fail(err, MT_BAD_INPUT,
                            "has no entry \"%s\", which this model needs for its futures; the usual one is "
                            "{\"mean\": [10, 0, 0, 0], \"std\": [20, 20, 1, 1]}",
-                           form.arrays[id].name);
+                           form->arrays[id].name);
     return MT_OK;
 }
 
-mt_status mt_normalizer_load(mt_normalizer *n, const mt_scene_config *config, const json_t *stored,
+mt_status mt_normalizer_from_json(mt_normalizer *n, const mt_scene_config *config, json_t *table,
+                                  const char *origin, const mt_declaration *from, mt_heap *heap,
+                                  mt_error *err)
+{
+    mt_scene form = form_of(config);
+    if (check_names(n, &form, table, origin, from, err) != MT_OK ||
+        use_whole_file(n, &form, table, heap, err) != MT_OK)
+        return mt_error_prefix(err, "%s", origin);
+    return MT_OK;
+}
+
+mt_status mt_normalizer_load(mt_normalizer *n, const mt_scene_config *config, const mt_declaration *from,
                              mt_heap *heap, mt_error *err)
 {
     const char *path = config->normalization_file_path;
+    const json_t *stored = from->normalization;
     mt_scene form = form_of(config);
     if (!path) {
         /* The checkpoint may be of a model that keeps its futures in metres. */
@@ -118,11 +191,11 @@ mt_status mt_normalizer_load(mt_normalizer *n, const mt_scene_config *config, co
                    : mt_error_prefix(err, "the checkpoint's normalization");
     }
     json_t *table = NULL;
-    if (mt_json_load(path, &table, err) != MT_OK)
-        return mt_error_prefix(err, "normalization_file_path");
-    mt_status status = mt_normalizer_from_json(n, config, table, heap, err);
+    mt_status status = mt_json_load(path, &table, err);
+    if (status == MT_OK)
+        status = mt_normalizer_from_json(n, config, table, path, from, heap, err);
     json_decref(table);
-    return status == MT_OK ? MT_OK : mt_error_prefix(err, "normalization_file_path: %s", path);
+    return status == MT_OK ? MT_OK : mt_error_prefix(err, "normalization_file_path");
 }
 
 static json_t *list_of(const float *values, int64_t count)

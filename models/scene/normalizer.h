@@ -2,6 +2,7 @@
 #ifndef MT_SCENE_NORMALIZER_H
 #define MT_SCENE_NORMALIZER_H
 
+#include "model/model.h"
 #include "scene/scene.h"
 
 /* For each array, one mean and one deviation per column. Both are NULL for an array that is not
@@ -13,14 +14,15 @@ typedef struct mt_normalizer {
     float *mean[MT_SCENE_ARRAYS], *deviation[MT_SCENE_ARRAYS];
 } mt_normalizer;
 
-/* Loads normalization_file_path if that is set; else `stored`, a checkpoint's normalisation, unless it is
- * NULL; else Diffusion Planner's defaults. */
-mt_status mt_normalizer_load(mt_normalizer *normalizer, const mt_scene_config *config, const json_t *stored,
-                             mt_heap *heap, mt_error *err);
-/* These two convert from and to the JSON of a normalisation file. The caller puts the file's name before an
- * error's message. */
-mt_status mt_normalizer_from_json(mt_normalizer *normalizer, const mt_scene_config *config,
-                                  const json_t *table, mt_heap *heap, mt_error *err);
+/* Loads normalization_file_path if that is set; else the normalisation of the starting weights, if they have
+ * one; else Diffusion Planner's defaults. */
+mt_status mt_normalizer_load(mt_normalizer *normalizer, const mt_scene_config *config,
+                             const mt_declaration *from, mt_heap *heap, mt_error *err);
+/* These two convert from and to the JSON of a normalisation file. An entry that looks like a misspelt array
+ * is refused, and any other entry or field that is not used gets a notice. Messages start with `origin`. */
+mt_status mt_normalizer_from_json(mt_normalizer *normalizer, const mt_scene_config *config, json_t *table,
+                                  const char *origin, const mt_declaration *from, mt_heap *heap,
+                                  mt_error *err);
 json_t *mt_normalizer_to_json(const mt_normalizer *normalizer, const mt_scene_config *config);
 
 /* Zeroes what the settings hide from the model, and normalises each other row that is not all zero. The

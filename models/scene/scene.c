@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 enum { HEADING_POSE = 3 };
+enum { ORIGINAL_LANE_COLS = 12 }; /* in the scenes of the original Diffusion Planner */
 
 mt_scene mt_scene_form(const mt_scene_config *c)
 {
@@ -86,34 +87,80 @@ static uint32_t joined_bits(const float *values, int64_t count)
     return bits & 0x7fffffffU;
 }
 
-static mt_status refuse_shape(const mt_scene_array *a, const mt_dims *dims, mt_error *err)
+static int rank_of(const mt_scene_array *a)
+{
+    return (a->slots_key != NULL) + (a->points_key != NULL) + 1;
+}
+
+/* Returns the columns of an array in a file, or -1 if it has a wrong number of axes. */
+static int64_t cols_in(const mt_scene_array *a, const mt_dims *dims)
+{
+    if (dims->rank == rank_of(a))
+        return dims->size[dims->rank - 1];
+    return a->cols == 1 && dims->rank == rank_of(a) - 1 ? 1 : -1;
+}
+
+static bool cols_fit(const mt_scene_array *a, int64_t cols)
+{
+    return cols == a->cols || (a->is_pose && cols == HEADING_POSE);
+}
+
+/* Returns whether an array before `a`, and so one that fitted, has its number of steps or points from `key`.
+ */
+static bool is_settled(const mt_scene *scene, const mt_scene_array *a, const char *key)
+{
+    for (const mt_scene_array *earlier = scene->arrays; earlier < a; earlier++)
+        if (earlier->points_key && strcmp(earlier->points_key, key) == 0)
+            return true;
+    return false;
+}
+
+/* Writes the way out for a wrong shape. It names a setting only if changing that makes the array fit. */
+static void advise(const mt_scene *scene, const mt_scene_array *a, const mt_dims *dims, char *text,
+                   size_t room)
+{
+    const int64_t cols = cols_in(a, dims);
+    const bool has_types = a == &scene->arrays[MT_POLYGONS] || a == &scene->arrays[MT_LINE_STRINGS];
+    const bool is_lanes = a == &scene->arrays[MT_LANES] || a == &scene->arrays[MT_ROUTE];
+    const char *key = a->cols_key ? a->cols_key : a->points_key;
+    const int64_t steps = cols >= 0 && key ? dims->size[a->slots_key != NULL] : 0;
+    if (cols > 0 && cols < a->cols && (has_types || is_lanes))
+        snprintf(
+            text, room,
+            "the scene is of an older layout, without the columns for types, and no setting changes that: "
+            "convert its recording again with TIER IV's current converter");
+    else if (cols < 0 || (!a->cols_key && !cols_fit(a, cols)))
+        snprintf(text, room, "no setting changes the axes or the columns, so mend the file");
+    else if (a->slots_key && dims->size[0] > a->most_slots)
+        snprintf(text, room, "set %s to %lld or more", a->slots_key, (long long)dims->size[0]);
+    else if (steps == 0 || is_settled(scene, a, key))
+        snprintf(text, room, "it disagrees with the scene's other arrays, so mend the file");
+    else
+        snprintf(text, room, "set %s to %lld, if all scenes have that many", key, (long long)steps);
+}
+
+static mt_status refuse_shape(const mt_scene *scene, const mt_scene_array *a, const mt_dims *dims,
+                              mt_error *err)
 {
     char found[MT_SHAPE_TEXT];
     char slots[64] = "";
     char points[64] = "";
+    char advice[192];
     if (a->slots_key)
         snprintf(slots, sizeof slots, "up to %s = %lld, ", a->slots_key, (long long)a->most_slots);
     if (a->points_key)
         snprintf(points, sizeof points, "%s = %lld, ", a->points_key, (long long)a->points);
     const char *cols_note = a->is_pose ? "3 or " : "";
-    return mt_fail(
-        err, MT_BAD_INPUT, "%s has shape %s; expected [%s%s%s%s%lld]%s", a->name, mt_dims_text(dims, found),
-        slots, points, a->cols_key ? a->cols_key : "", a->cols_key ? " = " : cols_note, (long long)a->cols,
-        a->slots_key || a->points_key || a->cols_key ? ": change that setting, or mend the file" : "");
+    advise(scene, a, dims, advice, sizeof advice);
+    return mt_fail(err, MT_BAD_INPUT, "%s has shape %s; expected [%s%s%s%s%lld]: %s", a->name,
+                   mt_dims_text(dims, found), slots, points, a->cols_key ? a->cols_key : "",
+                   a->cols_key ? " = " : cols_note, (long long)a->cols, advice);
 }
 
-/* Checks a file's shape for one array. Sets a->slots, and sets *cols to the file's number of columns. */
-static mt_status check_shape(mt_scene_array *a, const mt_dims *dims, int64_t *cols, mt_error *err)
+static bool shape_fits(const mt_scene_array *a, const mt_dims *dims)
 {
-    int rank = (a->slots_key != NULL) + (a->points_key != NULL) + 1;
-    bool bare_column = a->cols == 1 && dims->rank == rank - 1;
-    if (dims->rank != rank && !bare_column)
-        return refuse_shape(a, dims, err);
-    a->slots = a->slots_key ? dims->size[0] : 1;
-    *cols = bare_column ? 1 : dims->size[rank - 1];
-    bool fits = a->slots <= a->most_slots && (!a->points_key || dims->size[rank - 2] == a->points) &&
-                (*cols == a->cols || (a->is_pose && *cols == HEADING_POSE));
-    return fits ? MT_OK : refuse_shape(a, dims, err);
+    return cols_fit(a, cols_in(a, dims)) && (!a->slots_key || dims->size[0] <= a->most_slots) &&
+           (!a->points_key || dims->size[dims->rank - 2] == a->points);
 }
 
 static mt_status find_used_slots(mt_scene_array *a, const mt_dims *dims, int64_t cols, mt_error *err)
@@ -160,10 +207,12 @@ static void widen_poses(mt_scene_array *a, int64_t cols)
     }
 }
 
-static mt_status take_array(mt_scene_array *a, const mt_array *stored, mt_error *err)
+static mt_status take_array(const mt_scene *scene, mt_scene_array *a, const mt_array *stored, mt_error *err)
 {
-    int64_t cols = 0;
-    MT_TRY(check_shape(a, &stored->dims, &cols, err));
+    const int64_t cols = cols_in(a, &stored->dims);
+    if (!shape_fits(a, &stored->dims))
+        return refuse_shape(scene, a, &stored->dims, err);
+    a->slots = a->slots_key ? stored->dims.size[0] : 1;
     mt_array_to_floats(stored, a->values);
     MT_TRY(find_used_slots(a, &stored->dims, cols, err));
     if (a->is_pose)
@@ -192,13 +241,31 @@ mt_status mt_scene_complete(mt_scene *scene, mt_error *err)
     return check_limits(&scene->arrays[MT_ROUTE], err);
 }
 
+/* Returns what a file is that lacks one of a scene's arrays. */
+static const char *other_kind_of_file(const mt_scene *scene, mt_npz *npz)
+{
+    mt_array lanes;
+    mt_error ignored;
+    if (mt_npz_load(npz, scene->arrays[MT_LANES].name, &lanes, &ignored) == MT_OK &&
+        cols_in(&scene->arrays[MT_LANES], &lanes.dims) == ORIGINAL_LANE_COLS)
+        return "a scene in the layout of the original (nuPlan) Diffusion Planner, and only TIER IV's is "
+               "supported";
+    for (const mt_scene_array *a = scene->arrays; a < scene->arrays + MT_SCENE_ARRAYS; a++)
+        if (mt_npz_has(npz, a->name))
+            return "an incomplete scene, or one of an older layout";
+    return "not a driving scene";
+}
+
 mt_status mt_scene_read(mt_scene *scene, mt_npz *npz, const char *path, mt_error *err)
 {
     MT_TRY(mt_npz_open(npz, path, err));
     for (mt_scene_array *a = scene->arrays; a < scene->arrays + MT_SCENE_ARRAYS; a++) {
         mt_array stored;
-        MT_TRY(mt_npz_load(npz, a->name, &stored, err));
-        if (take_array(a, &stored, err) != MT_OK)
+        if (mt_npz_load(npz, a->name, &stored, err) != MT_OK) {
+            return mt_npz_has(npz, a->name) ? err->status
+                                            : mt_error_prefix(err, "%s", other_kind_of_file(scene, npz));
+        }
+        if (take_array(scene, a, &stored, err) != MT_OK)
             return mt_error_prefix(err, "%s", path);
     }
     return mt_scene_complete(scene, err) == MT_OK ? MT_OK : mt_error_prefix(err, "%s", path);

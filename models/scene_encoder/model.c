@@ -29,6 +29,15 @@ static const mt_key keys[] = {
     {KEY(track_noise), MT_KEY_REAL, "0", "In training, add noise to half of the agents' pasts, with a standard deviation of up to this, in the file's units.", 0, 1e9},
     {NULL},
 };
+
+static const mt_key_use uses[] = {
+    {MT_JOBS_THAT_READ_DATA, "data_format"},
+    {MT_JOBS_THAT_BUILD_THE_MODEL, "track_frame_step", "data_format=tracks"},
+    {MT_JOBS_THAT_PLAN_TRAINING, "track_mirror_prob track_noise", "data_format=tracks"},
+    {MT_JOBS_THAT_RUN_THE_MODEL, "use_turn_indicators", "data_format=scenes"},
+#include "scene/uses.h"
+    {0},
+};
 /* clang-format on */
 
 /* The head's unit, as a share of the data's usual step. For a walker that comes to about MT_DRIVING_UNIT. */
@@ -52,7 +61,7 @@ static mt_status load_normalizer(model *m, const mt_declaration *from, mt_heap *
                        "%s: data_format is tracks, and synthetic sets are scenes: give tables",
                        mt_settings_origin(from->settings, "data_format"));
     if (!reads_tracks(m) || m->config.normalization_file_path || from->normalization)
-        return mt_normalizer_load(&m->normalizer, &m->config, from->normalization, heap, err);
+        return mt_normalizer_load(&m->normalizer, &m->config, from, heap, err);
     if (from->bare_weights && from->train_set->count == 0)
         return mt_fail(
             err, MT_BAD_INPUT,
@@ -179,10 +188,10 @@ const mt_model mt_scene_encoder_model = {
     .name = "scene_encoder",
     .state_bytes = sizeof(model),
     .settings = {keys, .selftest = selftest_settings, .check = mt_scene_config_check,
-                 .read_sizes = mt_encoder_sizes},
+                 .read_sizes = mt_encoder_sizes, .uses = uses},
     .data = {{read_sample, open_reader, mt_scene_reader_close, mt_scene_reader_bytes},
              data_format,
-             "for tables of tracks, set data_format to tracks",
+             (const mt_setting[]){{"data_format", "scenes"}, {"data_format", "tracks"}, {NULL}},
              &mt_scene_records,
              normalization},
     .graph = {declare, build, .optional_prefix = "head."},

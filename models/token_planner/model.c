@@ -18,6 +18,15 @@ static const mt_key keys[] = {
     {KEY(allow_truncation), MT_KEY_BOOL, "true", "Cut a future that needs more than max_action_tokens, and count it. If false, such a scene is a bad sample."},
     {NULL},
 };
+
+static const mt_key_use uses[] = {
+    {MT_JOBS_THAT_BUILD_THE_MODEL, "decoder_depth max_action_tokens allow_truncation tokenizer_path tokenizer_fit_samples"},
+    {MT_JOBS_THAT_BUILD_THE_MODEL, "tokenizer_scale tokenizer_vocab_size", "!tokenizer_path"},
+    {MT_JOBS_WITH_DROPOUT, "decoder_drop_path_rate"},
+    {MT_JOBS_THAT_BUILD_THE_MODEL, "alpha_neighbor_loss", "!model=token_planner"}, /* it predicts only the ego */
+#include "scene/uses.h"
+    {0},
+};
 /* clang-format on */
 
 static void read_sizes(const mt_tensor_file *weights, json_t *sizes)
@@ -48,7 +57,7 @@ static mt_status declare(void *state, const mt_declaration *from, mt_model_spec 
 {
     mt_token_planner *m = state;
     mt_layout *layout = &model_spec->layout;
-    MT_TRY(mt_normalizer_load(&m->normalizer, &m->config.scene, from->normalization, &model_spec->heap, err));
+    MT_TRY(mt_normalizer_load(&m->normalizer, &m->config.scene, from, &model_spec->heap, err));
     if (from->only_packs)
         return MT_OK;
     MT_TRY(mt_token_planner_adopt_vocabulary(m, from, &model_spec->heap, err));
@@ -228,7 +237,7 @@ const mt_model mt_token_planner_model = {
     .name = "token_planner",
     .state_bytes = sizeof(mt_token_planner),
     .settings = {keys, .selftest = selftest_settings, .check = mt_scene_config_check,
-                 .read_sizes = read_sizes},
+                 .read_sizes = read_sizes, .uses = uses},
     .data = {{read_sample, open_reader, mt_scene_reader_close, reader_bytes},
              mt_scene_format,
              .records = &mt_scene_records,

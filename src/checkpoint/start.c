@@ -3,6 +3,36 @@
 #include "checkpoint/folder.h"
 #include "settings/diff.h"
 
+/* What DataParallel, DistributedDataParallel and torch.compile add to the names of the module that they wrap.
+ */
+static const char *const wrappers[] = {"module.", "_orig_mod."};
+
+/* Removes each part of a dotted name that is a wrapper's, and notes which were seen. */
+static void strip_wrappers(void *start, char *name)
+{
+    while (*name) {
+        int w = 0;
+        while (w < MT_COUNT(wrappers) && strncmp(name, wrappers[w], strlen(wrappers[w])) != 0)
+            w++;
+        char *next = name + strcspn(name, ".");
+        next += *next == '.';
+        if (w < MT_COUNT(wrappers)) {
+            ((mt_start *)start)->wrappers |= 1U << w;
+            memmove(name, next, strlen(next) + 1);
+        } else {
+            name = next;
+        }
+    }
+}
+
+void mt_start_log_wrappers(const mt_start *start, const mt_logger *logger)
+{
+    for (int w = 0; w < MT_COUNT(wrappers); w++)
+        if (start->wrappers >> w & 1)
+            mt_log(logger, "%s: its tensors' names are read without \"%s\", which a PyTorch wrapper added",
+                   start->path, wrappers[w]);
+}
+
 void mt_start_close_file(mt_start *start)
 {
     mt_tensor_file_close(start->file);
@@ -23,6 +53,8 @@ static mt_status open_file(mt_start *start, mt_start_kind kind, const char *path
     start->lends_settings = true;
     MT_TRY(mt_path_join(start->path, "", path, err));
     MT_TRY(mt_tensor_file_open(&start->file, path, err));
+    if (mt_tensor_file_rename(start->file, strip_wrappers, start, err) != MT_OK)
+        return mt_error_prefix(err, "%s: without PyTorch's wrappers in its names", path);
     start->origin_checksum = mt_tensor_file_checksum(start->file);
     if (mt_checkpoint_parse(start->file, &start->progress, &start->recipe, err) != MT_OK)
         return mt_error_prefix(err, "%s", path);
@@ -74,15 +106,20 @@ mt_status mt_start_to_train(mt_start *start, const mt_config *c, mt_error *err)
                                 : mt_start_from_weights(start, c, err);
 }
 
-mt_status mt_start_to_evaluate(mt_start *start, const mt_config *c, const mt_settings *settings,
-                               mt_error *err)
+mt_config mt_start_named_by_user(const mt_config *config, const mt_settings *settings)
 {
-    /* In a run's args.json these paths are where the run began, and the user wants what it made. */
-    mt_config named = *c;
+    mt_config named = *config;
     if (mt_settings_is_recorded(settings, "init_model_path"))
         named.init_model_path = NULL;
     if (mt_settings_is_recorded(settings, "resume_model_path"))
         named.resume_model_path = NULL;
+    return named;
+}
+
+mt_status mt_start_to_evaluate(mt_start *start, const mt_config *c, const mt_settings *settings,
+                               mt_error *err)
+{
+    const mt_config named = mt_start_named_by_user(c, settings);
     if (named.init_model_path || named.resume_model_path || !c->save_dir)
         return mt_start_from_weights(start, &named, err);
     char best[MT_PATH_MAX];
@@ -93,17 +130,22 @@ mt_status mt_start_to_evaluate(mt_start *start, const mt_config *c, const mt_set
     return start->file ? MT_OK : mt_start_from_weights(start, c, err);
 }
 
+json_t *mt_start_settings(const mt_start *start, const mt_model *model)
+{
+    json_t *offered = json_object();
+    if (model->settings.read_sizes)
+        model->settings.read_sizes(start->file, offered);
+    json_object_update_missing(offered, json_object_get(start->recipe, "settings"));
+    return offered;
+}
+
 mt_status mt_start_complete(const mt_start *start, const mt_model *model, mt_settings **settings,
                             const mt_logger *logger, mt_error *err)
 {
     mt_settings *given = *settings;
-    json_t *offered = json_object();
+    json_t *offered = start->lends_settings ? mt_start_settings(start, model) : NULL;
     json_t *taken = json_object();
     mt_settings_diff diff = {0};
-    if (start->lends_settings && model->settings.read_sizes)
-        model->settings.read_sizes(start->file, offered);
-    if (start->lends_settings)
-        json_object_update_missing(offered, json_object_get(start->recipe, "settings"));
     for (const mt_key *key = mt_model_keys(model); key->name; key++) {
         json_t *value = json_object_get(offered, key->name);
         json_t *fallback = mt_key_default(key);

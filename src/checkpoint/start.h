@@ -28,7 +28,8 @@ typedef struct mt_start {
      * out. A run that began from the seed does not get them from its own checkpoint: were a key dropped from
      * its settings, that should be noticed as a change. */
     bool lends_settings;
-    bool saw_latest; /* save_dir had a latest checkpoint, even if only that of step 0 */
+    bool saw_latest;   /* save_dir had a latest checkpoint, even if only that of step 0 */
+    unsigned wrappers; /* a bit for each of PyTorch's wrappers that was stripped from its tensors' names */
 } mt_start;
 
 /* Each of the next three fills a zeroed start, from the keys save_dir, init_model_path and
@@ -42,12 +43,20 @@ mt_status mt_start_to_train(mt_start *start, const mt_config *config, mt_error *
  * args.json says it began with. */
 mt_status mt_start_to_evaluate(mt_start *start, const mt_config *config, const mt_settings *settings,
                                mt_error *err);
+/* Returns `config` without the starting files that only a run's args.json names. Those are where the run
+ * began, and a job that evaluates it wants what it made. */
+mt_config mt_start_named_by_user(const mt_config *config, const mt_settings *settings);
+/* Tells the user if the file's names had "module." or "_orig_mod.", which opening it removes. */
+void mt_start_log_wrappers(const mt_start *start, const mt_logger *logger);
 /* Closes only the file, once its tensors have been read. */
 void mt_start_close_file(mt_start *start);
 void mt_start_close(mt_start *start);
 
 /* The rest need the file to be still open, if there is one. */
 
+/* Returns the model's keys that the file shows by its shapes or its recipe, as a new JSON object. There must
+ * be a file. */
+json_t *mt_start_settings(const mt_start *start, const mt_model *model);
 /* Replaces *settings by a copy that also has the model's keys which they leave out and the file gives, and
  * tells the user which those are. After a failure too, destroy *settings. */
 mt_status mt_start_complete(const mt_start *start, const mt_model *model, mt_settings **settings,

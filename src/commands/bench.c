@@ -127,8 +127,9 @@ static mt_status time_steps(mt_invocation *call, mt_error *err)
     mt_setup *setup = &call->runtime.setup;
     bench b = {setup};
     MT_NEW(&call->heap, b.completion_times, WARM_STEPS + MOST_STEPS, err);
-    MT_TRY(mt_invocation_start(call, (mt_job_options){.train_set = MT_REQUIRED, .trains = true},
-                               MT_STAGE_DATA, err));
+    MT_TRY(mt_invocation_start(
+        call, (mt_job_options){.train_set = MT_REQUIRED, .trains = true, .job = MT_JOB_BENCH}, MT_STAGE_DATA,
+        err));
     if (setup->train_set.count < setup->config.batch_size)
         mt_log(&call->console.logger,
                "train_set_list has only %lld samples, so that is the batch that is timed",

@@ -35,7 +35,8 @@ static mt_status take_batches(const mt_setup *setup, mt_loader *loader, mt_figur
 
 mt_status mt_bench_data(mt_invocation *call, mt_error *err)
 {
-    mt_job_options needs = {.train_set = MT_REQUIRED, .trains = true, .without_device = true};
+    mt_job_options needs = {
+        .train_set = MT_REQUIRED, .trains = true, .without_device = true, .job = MT_JOB_BENCH_DATA};
     MT_TRY(mt_invocation_start(call, needs, MT_STAGE_PLAN, err));
     mt_loader_spec spec = mt_setup_train_loader(&call->runtime.setup);
     mt_loader *loader = NULL;

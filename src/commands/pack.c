@@ -1,4 +1,4 @@
-/* pack.c - `trainer pack`: write train_set_list as one packed file.
+/* pack.c - `trainer pack`: write a data set as one packed file.
  *
  * Samples become records in rounds. While a pool fills one round's buffers, one of its tasks writes the round
  * before, in order. So memory is two rounds whatever the set's size, and the file's bytes do not depend on
@@ -143,13 +143,36 @@ static mt_status write_set(packer *p, const char *out, const char *settings_path
     return mt_packed_finish(&p->writer, pack_records(p, err), name_of, p, err);
 }
 
+/* Opens the set to pack as the job's train_set. That is valid_set_list if it is the only set, or the only one
+ * that a flag names. */
+static mt_status open_set(mt_runtime *runtime, mt_error *err)
+{
+    mt_setup *setup = &runtime->setup;
+    mt_config *c = &setup->config;
+    if (c->valid_set_list && mt_settings_source(setup->settings, "valid_set_list") == MT_BY_FLAG &&
+        mt_settings_source(setup->settings, "train_set_list") != MT_BY_FLAG)
+        c->train_set_list = NULL;
+    mt_setup_log_unused_keys(setup);
+    if (c->train_set_list || !c->valid_set_list)
+        return mt_runtime_advance(runtime, MT_STAGE_DATA, err);
+    mt_log(&setup->options.logger, "packing valid_set_list, %s", c->valid_set_list);
+    setup->options.train_set = MT_UNUSED;
+    setup->options.valid_set = MT_REQUIRED;
+    MT_TRY(mt_runtime_advance(runtime, MT_STAGE_DATA, err));
+    c->train_set_list = c->valid_set_list;
+    setup->train_set = setup->valid_set;
+    setup->valid_set = (mt_set){0};
+    return MT_OK;
+}
+
 static mt_status pack(mt_invocation *call, mt_error *err)
 {
     double started = mt_seconds();
     if (!mt_option(call, "out"))
         return mt_fail(err, MT_BAD_INPUT, "pack needs --out FILE, for the packed set");
-    mt_job_options needs = {.train_set = MT_REQUIRED, .only_packs = true};
-    MT_TRY(mt_invocation_start(call, needs, MT_STAGE_DATA, err));
+    mt_job_options needs = {.train_set = MT_REQUIRED, .only_packs = true, .job = MT_JOB_PACK};
+    MT_TRY(mt_invocation_start(call, needs, MT_STAGE_SETTINGS, err));
+    MT_TRY(open_set(&call->runtime, err));
     packer p = {&call->runtime.setup};
     mt_status status = write_set(&p, mt_option(call, "out"), mt_option(call, "config"), err);
     mt_pool_destroy(p.pool);
@@ -162,6 +185,6 @@ static mt_status pack(mt_invocation *call, mt_error *err)
 }
 
 const mt_command mt_pack_command = {
-    "pack", pack, "Write train_set_list as one file, which any *_set_list accepts and reads far faster.",
+    "pack", pack, "Write train_set_list, or --valid_set_list, as one file that either key reads far faster.",
     (const mt_flag[]){{"out", "FILE", "gets the set. --config is needed only for samples of other sizes"},
                       {NULL}}};

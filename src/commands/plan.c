@@ -4,8 +4,11 @@
 
 static mt_status plan(mt_invocation *call, mt_error *err)
 {
-    mt_job_options needs = {
-        .train_set = MT_OPTIONAL, .valid_set = MT_OPTIONAL, .trains = true, .without_device = true};
+    mt_job_options needs = {.train_set = MT_OPTIONAL,
+                            .valid_set = MT_OPTIONAL,
+                            .trains = true,
+                            .without_device = true,
+                            .job = MT_JOB_PLAN};
     MT_TRY(mt_invocation_start(call, needs, MT_STAGE_PLAN, err));
     return mt_size_setup(&call->runtime.setup, &call->figures, err);
 }

@@ -133,7 +133,8 @@ static mt_status run_probe(mt_invocation *call, mt_error *err)
     mt_job_options needs = {.train_set = MT_REQUIRED,
                             .differentiates = true,
                             .dropout = mt_option(call, "dropout") != NULL,
-                            .with_probe_inputs = given != NULL};
+                            .with_probe_inputs = given != NULL,
+                            .job = mt_option(call, "dropout") ? MT_JOB_PROBE_DROPOUT : MT_JOB_PROBE};
     MT_TRY(mt_invocation_start(call, needs, MT_STAGE_DATA, err));
     mt_setup *setup = &call->runtime.setup;
     setup->train_set.count = mt_min(setup->train_set.count, setup->config.batch_size);

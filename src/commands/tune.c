@@ -100,7 +100,8 @@ static mt_status tune(mt_invocation *call, mt_error *err)
 {
     mt_engine *engine = &call->runtime.engine;
     tuner t = {&call->runtime.setup, engine};
-    mt_job_options needs = {.train_set = MT_REQUIRED, .valid_set = MT_OPTIONAL, .trains = true};
+    mt_job_options needs = {
+        .train_set = MT_REQUIRED, .valid_set = MT_OPTIONAL, .trains = true, .job = MT_JOB_TUNE};
     MT_TRY(mt_invocation_start(call, needs, MT_STAGE_DEVICE, err));
     if (engine->backend->tune) {
         MT_TRY(mt_writable_cache(t.setup, t.cache, err));

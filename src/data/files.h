@@ -15,10 +15,18 @@ typedef struct mt_file_filter {
     mt_status (*is_marked)(const char *path, bool *marked, mt_error *err);
 } mt_file_filter;
 
+/* Tells a search which files and folders training runs wrote, since a run may lie inside its data's folder.
+ */
+typedef struct mt_run_filter {
+    bool (*is_output)(const void *owner, const char *path, bool is_folder);
+    const void *owner;
+} mt_run_filter;
+
 /* Paths in two growing blocks, so that a million of them take no million allocations. Zeroed, it is empty. */
 typedef struct mt_file_list {
     int64_t count;
     int64_t marked;       /* files that a folder's search left out because of their mark */
+    int64_t run_folders;  /* that a folder's search passed over */
     size_t folder_length; /* of the folder's path, with which all paths then start; else 0 */
     char *text;           /* the paths, each ended by a NUL */
     size_t *starts;       /* where each path starts in `text` */
@@ -28,10 +36,12 @@ typedef struct mt_file_list {
 /* Adds one path, without looking at its file. */
 mt_status mt_file_list_add(mt_file_list *list, const char *path, mt_error *err);
 /* Fills an empty list with the filter's files at any depth below `folder`, sorted by path. Links are
- * followed, but not round a loop. Hidden names and lost+found are passed over. Finding none is an error. */
+ * followed, but not round a loop. Hidden names and lost+found are passed over, and so is what `runs` names,
+ * unless that is NULL. Finding none is an error. */
 mt_status mt_file_list_search(mt_file_list *list, const char *folder, const mt_file_filter *filter,
-                              mt_error *err);
-/* Adds the paths in a JSON list, in its order. Relative ones start at the list's own folder. */
+                              const mt_run_filter *runs, mt_error *err);
+/* Adds the paths in a JSON list, in its order. The list may be under the key "files" of an object. Relative
+ * paths start at the list's own folder, and may have backslashes for slashes. */
 mt_status mt_file_list_load(mt_file_list *list, const char *json_path, const mt_file_filter *filter,
                             mt_error *err);
 void mt_file_list_free(mt_file_list *list);

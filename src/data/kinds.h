@@ -32,6 +32,7 @@ typedef struct mt_set_spec {
     bool is_for_training;                /* else it is for validation or prediction */
     const mt_logger *logger;
     bool only_predicts; /* the set may have samples without targets */
+    mt_run_filter runs; /* for searching a folder; may be zero */
     /* Filled in for a format's `collect`: the files to read, and a heap that lasts as long as the set. */
     const mt_file_list *files;
     mt_heap *heap;

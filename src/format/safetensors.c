@@ -22,7 +22,8 @@ enum { LENGTH_BYTES = 8 };
 static const char metadata_key[] = "__metadata__";
 
 typedef struct tensor {
-    const char *name; /* owned by the header */
+    const char *name;   /* owned by the header, or after renaming by the heap */
+    const char *stored; /* the name in the header */
     int64_t begin, end;
     mt_array array;
 } tensor;
@@ -126,7 +127,7 @@ static mt_status parse_tensors(mt_tensor_file *file, const char *path, mt_error 
             continue;
         }
         tensor *t = &file->tensors[file->count++];
-        t->name = name;
+        t->name = t->stored = name;
         char quote[MT_QUOTE_BYTES];
         if (parse_tensor(entry, t, err) != MT_OK)
             return mt_error_prefix(err, "%s: tensor %s", path, mt_quote(quote, name, strlen(name)));
@@ -319,6 +320,28 @@ const mt_array *mt_tensor_file_find(const mt_tensor_file *file, const char *name
     const tensor key = {.name = name};
     const tensor *found = bsearch(&key, file->tensors, (size_t)file->count, sizeof key, by_name);
     return found ? &found->array : NULL;
+}
+
+mt_status mt_tensor_file_rename(mt_tensor_file *file, void (*shorten)(void *owner, char *name), void *owner,
+                                mt_error *err)
+{
+    for (tensor *t = file->tensors; t < file->tensors + file->count; t++) {
+        char *name = mt_heap_format(&file->heap, err, "%s", t->name);
+        if (!name)
+            return MT_NO_MEMORY;
+        shorten(owner, name);
+        t->name = name;
+    }
+    qsort(file->tensors, (size_t)file->count, sizeof *file->tensors, by_name);
+    for (const tensor *t = file->tensors; t + 1 < file->tensors + file->count; t++) {
+        char quotes[2][MT_QUOTE_BYTES];
+        if (by_name(t, t + 1) == 0)
+            return mt_fail(err, MT_BAD_INPUT,
+                           "%s and %s are the same tensor: save the file with only one of them",
+                           mt_quote(quotes[0], t[0].stored, strlen(t[0].stored)),
+                           mt_quote(quotes[1], t[1].stored, strlen(t[1].stored)));
+    }
+    return MT_OK;
 }
 
 const char *mt_tensor_file_metadata(const mt_tensor_file *file, const char *key)

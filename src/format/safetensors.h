@@ -26,6 +26,10 @@ uint32_t mt_tensor_file_checksum(const mt_tensor_file *file);
 const char *mt_tensor_file_name(const mt_tensor_file *file, int64_t index);
 /* Returns the tensor `name`, or NULL if there is none. The array is valid until the file is closed. */
 const mt_array *mt_tensor_file_find(const mt_tensor_file *file, const char *name);
+/* Calls `shorten` on a copy of each tensor's name, which it may change in place, and knows the tensors by the
+ * new names from then on. Fails if two become the same; that message has no path. */
+mt_status mt_tensor_file_rename(mt_tensor_file *file, void (*shorten)(void *owner, char *name), void *owner,
+                                mt_error *err);
 /* Returns the value of `key` in the file's "__metadata__", or NULL if there is none. */
 const char *mt_tensor_file_metadata(const mt_tensor_file *file, const char *key);
 

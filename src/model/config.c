@@ -1,5 +1,7 @@
 #include "model/config.h"
 
+#include "model/usage.h"
+
 #define KEY(field) MT_FIELD(mt_config, field)
 
 /* clang-format off */
@@ -49,5 +51,39 @@ const mt_key mt_config_keys[] = {
     {KEY(algorithm_cache), MT_KEY_PLACE, "auto", "The file in which tune stores the fastest GEMM algorithms for a GPU. auto puts it in $XDG_CACHE_HOME or ~/.cache, or else in save_dir.", MT_INCIDENTAL},
     {KEY(tune_seconds), MT_KEY_REAL, "600", "How long tune may spend timing algorithms before it stores what it has.", 0, 1e6, MT_INCIDENTAL},
     {NULL},
+};
+
+const mt_key_use mt_config_uses[] = {
+    {MT_JOBS_THAT_READ_DATA, "model num_workers"},
+    {MT_JOBS_THAT_BUILD_THE_MODEL, "use_amp use_fusion seed skip_bad_samples resume_model_path"},
+    {MT_JOBS_THAT_BUILD_THE_MODEL, "batch_size micro_batch_size memory_budget bucket_growth"},
+    {MT_JOBS_THAT_BUILD_THE_MODEL | MT_JOB_SELFTEST, "device"},
+    {MT_JOBS_THAT_BUILD_THE_MODEL | MT_JOB_SELFTEST, "num_threads", "device=cpu"},
+    {MT_JOBS_THAT_RUN_THE_MODEL | MT_JOB_TUNE | MT_JOB_SELFTEST, "cpu_instructions", "device=cpu"},
+    {MT_JOBS_THAT_RUN_THE_MODEL | MT_JOB_TUNE, "algorithm_cache", "device=cuda"},
+    {MT_JOB_TUNE, "tune_seconds", "device=cuda"},
+
+    {MT_JOBS_THAT_READ_DATA & ~MT_JOBS_THAT_EVALUATE, "train_set_list"},
+    {MT_JOBS_THAT_PLAN_TRAINING | MT_JOBS_THAT_PROBE, "train_subsample_step", "train_set_list"},
+    {MT_JOB_TRAIN | MT_JOB_PLAN | MT_JOB_TUNE | MT_JOBS_THAT_EVALUATE, "valid_set_list"},
+    {MT_JOB_PACK, "valid_set_list", "!train_set_list"},
+    {MT_JOBS_THAT_AUGMENT, "shuffle max_steps"},
+    {MT_JOB_TRAIN | MT_JOB_BENCH_DATA, "drop_last"},
+
+    {MT_JOBS_THAT_BUILD_THE_MODEL, "init_model_path", "!resume_model_path"},
+    {MT_JOBS_THAT_EVALUATE, "use_ema_weights"},
+    {MT_JOB_TRAIN, "use_ema_weights", "!resume_model_path init_model_path"},
+    {MT_JOBS_THAT_RUN_THE_MODEL, "use_ema_weights", "init_model_path|resume_model_path"},
+    /* On a GPU, any job looks in save_dir for stored GEMM algorithms. */
+    {MT_JOBS_THAT_EVALUATE, "save_dir", "!init_model_path|device=cuda !resume_model_path|device=cuda"},
+    {MT_JOB_BENCH | MT_JOBS_THAT_PROBE | MT_JOB_TUNE, "save_dir", "device=cuda"},
+
+    {MT_JOB_TRAIN, "save_dir save_every_steps save_utd train_epochs warm_up_epoch lr_schedule"},
+    {MT_JOB_TRAIN, "keep_checkpoints", "save_every_steps"},
+    {MT_JOB_TRAIN, "validate_first", "valid_set_list"},
+    {MT_JOBS_THAT_UPDATE, "learning_rate weight_decay adam_beta1 adam_beta2 adam_epsilon max_grad_norm"},
+    {MT_JOBS_THAT_PLAN_TRAINING, "use_ema"},
+    {MT_JOBS_THAT_UPDATE, "ema_decay", "use_ema"},
+    {0},
 };
 /* clang-format on */

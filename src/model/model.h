@@ -23,7 +23,7 @@
 #include "format/safetensors.h"
 #include "format/svg.h"
 #include "graph/ops.h"
-#include "settings/settings.h"
+#include "model/usage.h"
 
 /* A key with a value, written as on the command line. A list of them ends with a zeroed entry. */
 typedef struct mt_setting {
@@ -45,7 +45,7 @@ typedef struct mt_model_settings {
      * that the user need not repeat them. */
     void (*read_sizes)(const mt_tensor_file *weights, json_t *sizes);
 
-    /* The last three are for exchanging settings files with another trainer of the same model. */
+    /* The next three are for exchanging settings files with another trainer of the same model. */
 
     /* Whether settings that name no model were saved by that trainer, and so choose this model. */
     bool (*claims)(const mt_settings *settings);
@@ -53,6 +53,9 @@ typedef struct mt_model_settings {
     mt_status (*adopt)(mt_settings *settings, const mt_logger *logger, mt_error *err);
     /* Adds to a run's args.json what that trainer needs in order to read it. */
     void (*annotate)(const void *state, json_t *args);
+
+    /* When each of its keys has an effect, so that the user is told of one that has none. */
+    const mt_key_use *uses;
 } mt_model_settings;
 
 /* How a model gets its samples. */
@@ -60,9 +63,9 @@ typedef struct mt_model_data {
     mt_sample_reader reader;
     /* The files that it reads under its present settings. Without this it takes only synthetic sets. */
     const mt_data_format *(*format)(const void *state);
-    /* Advice that is added when a set of one file per sample cannot be opened, such as a key that selects
-     * another format. */
-    const char *format_hint;
+    /* If it has several formats, the setting that selects each. They are advised for data that another
+     * format cannot read. */
+    const mt_setting *format_choices;
     /* Its records in a packed set. Without them `trainer pack` refuses the model, and a resumed run
      * recognises its files by their count, and beyond the survey by their names. */
     const mt_record_format *records;

@@ -1,9 +1,6 @@
 #include "runtime/datasets.h"
 
 #include "data/open.h"
-#include "format/packed.h"
-
-#include <stdio.h>
 
 static mt_status open_set(mt_setup *setup, const mt_data_format *format, bool for_training, mt_error *err)
 {
@@ -26,13 +23,11 @@ static mt_status open_set(mt_setup *setup, const mt_data_format *format, bool fo
                         key,
                         for_training,
                         &setup->options.logger,
-                        .only_predicts = setup->options.only_predicts};
+                        .only_predicts = setup->options.only_predicts,
+                        .runs = {mt_setup_is_run_output, setup}};
     if (!where || need == MT_UNUSED ||
         mt_set_open(for_training ? &setup->train_set : &setup->valid_set, where, &spec, err) == MT_OK)
         return MT_OK;
-    size_t used = strlen(err->message);
-    if (!setup->reads_collections && model->data.format_hint && mt_file_exists(where) && !mt_is_packed(where))
-        snprintf(err->message + used, sizeof err->message - used, " (%s)", model->data.format_hint);
     return mt_error_prefix(err, "%s", key);
 }
 

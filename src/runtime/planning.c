@@ -22,8 +22,7 @@ static mt_status survey_data(mt_setup *setup, mt_error *err)
     mt_stream_spec stream = mt_setup_survey_stream(setup, main_set(setup), true);
     /* Augmentation changes a sample's counts only in a collection, so elsewhere it is spared. */
     stream.augment = main_set(setup) == &setup->train_set && setup->reads_collections;
-    return mt_explain_bad_sample(setup, mt_survey_stream(&setup->survey, &stream, MT_SURVEY_SAMPLES, err),
-                                 err);
+    return mt_setup_survey(setup, stream, MT_SURVEY_SAMPLES, &setup->survey, err);
 }
 
 /* Plans for one micro-batch size. *fits says whether the plan is within the budget, and its row numbers

@@ -1,5 +1,8 @@
 #include "runtime/resolve.h"
 
+#include "format/windows_path.h"
+#include "settings/unknown.h"
+
 /* The keys that every model has are parsed in three groups, since each group decides where the next one's
  * values may come from. */
 typedef enum key_group { START_KEYS, MODEL_KEY, OTHER_KEYS } key_group;
@@ -76,11 +79,36 @@ static mt_status resolve_common_keys(mt_setup *setup, mt_error *err)
     return MT_OK;
 }
 
+static mt_status refuse_unknown_keys(mt_setup *setup, mt_error *err)
+{
+    const mt_model *const *models = setup->options.registry->models;
+    int count = 0;
+    while (models[count])
+        count++;
+    mt_other_keys *others;
+    MT_NEW(&setup->heap, others, count, err);
+    for (mt_other_keys *other = others; *models; models++)
+        if (*models != setup->model)
+            *other++ = (mt_other_keys){(*models)->name, mt_model_keys(*models)};
+    return mt_settings_check_model_keys(setup->settings, setup->keys, mt_model_keys(setup->model), others,
+                                        err);
+}
+
+/* Such a path is no error by itself, since the job may never open it. */
+static void log_paths_with_drives(const mt_setup *setup)
+{
+    for (const char *key = NULL; (key = mt_settings_next(setup->settings, key));) {
+        const char *text = json_string_value(mt_settings_value(setup->settings, key));
+        if (text && mt_path_has_drive(text))
+            mt_log(&setup->options.logger, "%s: %s " MT_DRIVE_ADVICE,
+                   mt_settings_origin(setup->settings, key), key);
+    }
+}
+
 static mt_status resolve_model_keys(mt_setup *setup, mt_error *err)
 {
     const mt_model *model = setup->model;
-    const mt_key *tables[] = {setup->keys, mt_model_keys(model)};
-    MT_TRY(mt_settings_check_keys(setup->settings, tables, MT_COUNT(tables), err));
+    MT_TRY(refuse_unknown_keys(setup, err));
     MT_TRY(mt_start_complete(&setup->start, model, &setup->settings, &setup->options.logger, err));
     setup->model_state = mt_heap_alloc(&setup->heap, 1, model->state_bytes, err);
     if (!setup->model_state)
@@ -93,7 +121,9 @@ mt_status mt_resolve_settings(mt_setup *setup, const mt_settings *given, mt_erro
 {
     MT_TRY(mt_settings_complete(&setup->settings, given, NULL, NULL, err)); /* a copy to add to */
     MT_TRY(mt_registry_keys(setup->options.registry, &setup->heap, &setup->keys, err));
+    log_paths_with_drives(setup);
     MT_TRY(open_start(setup, err));
+    mt_start_log_wrappers(&setup->start, &setup->options.logger);
     MT_TRY(choose_model(setup, err));
     MT_TRY(resolve_common_keys(setup, err));
     return resolve_model_keys(setup, err);

@@ -3,6 +3,7 @@
 #include "runtime/algorithm_cache.h"
 #include "runtime/datasets.h"
 #include "runtime/device.h"
+#include "runtime/other_readers.h"
 #include "runtime/planning.h"
 #include "runtime/resolve.h"
 #include "runtime/weights.h"
@@ -18,6 +19,7 @@ static mt_status choose_device(mt_setup *setup, mt_engine *engine, mt_error *err
     else if (!job->without_device || strcmp(name, "auto") == 0) /* only trying shows what "auto" is */
         MT_TRY(mt_open_device(name, &setup->device_options, &engine->backend, &engine->device, err));
     setup->backend = engine->backend;
+    mt_setup_log_unused_keys(setup);
     return MT_OK;
 }
 
@@ -44,11 +46,11 @@ mt_status mt_runtime_advance(mt_runtime *runtime, mt_stage stage, mt_error *err)
     for (; runtime->stage < stage; runtime->stage++) {
         mt_stage next = runtime->stage + 1;
         if (next == MT_STAGE_DATA)
-            MT_TRY(mt_open_datasets(&runtime->setup, err));
+            MT_TRY(mt_advise_other_reader(&runtime->setup, mt_open_datasets(&runtime->setup, err), err));
         else if (next == MT_STAGE_DEVICE)
             MT_TRY(choose_device(&runtime->setup, &runtime->engine, err));
         else if (next == MT_STAGE_PLAN)
-            MT_TRY(mt_plan_job(&runtime->setup, err));
+            MT_TRY(mt_advise_other_reader(&runtime->setup, mt_plan_job(&runtime->setup, err), err));
         else if (next == MT_STAGE_ARENA)
             MT_TRY(reserve(&runtime->setup, &runtime->engine, err));
         else
@@ -68,16 +70,6 @@ mt_status mt_runtime_open(mt_runtime *runtime, const mt_settings *settings, cons
 
 void mt_runtime_close(mt_runtime *runtime)
 {
-    mt_setup *setup = &runtime->setup;
     mt_engine_close(&runtime->engine);
-    mt_plan_free(&setup->plan);
-    mt_set_free(&setup->valid_set);
-    mt_set_free(&setup->train_set);
-    for (int p = 0; p < setup->program_count; p++)
-        mt_graph_free(&setup->graphs[p]);
-    mt_model_spec_free(&setup->model_spec);
-    mt_settings_destroy(setup->settings);
-    mt_start_close(&setup->start);
-    mt_folder_close(&setup->folder);
-    mt_heap_free(&setup->heap);
+    mt_setup_free(&runtime->setup);
 }

@@ -54,9 +54,12 @@ typedef struct mt_job_options {
      * kernels are then used unchecked, so that a faulty one shows. */
     const mt_backend *backend;
     mt_device_options device;
+
+    /* Whose keys these are: the user is told of those that this job does not use. With 0, of none. */
+    mt_job job;
 } mt_job_options;
 
-/* It points into itself, so it must not be moved. mt_runtime_close releases what it holds. */
+/* It points into itself, so it must not be moved. mt_setup_free releases what it holds. */
 typedef struct mt_setup {
     mt_heap heap; /* for anything that lasts as long as the job */
     mt_job_options options;
@@ -95,14 +98,25 @@ typedef struct mt_setup {
     int64_t first_position;
 } mt_setup;
 
+/* Releases what the setup holds, at any stage of filling it. */
+void mt_setup_free(mt_setup *setup);
+/* Tells the user of the keys that they gave and that the job does not use. Call it once the back end has been
+ * chosen, if the job has one. */
+void mt_setup_log_unused_keys(const mt_setup *setup);
+/* Returns whether a file or a folder is a run's, and so no data: any run's folder, the folder that this job
+ * trains into, or a run's logs. `setup` is an mt_setup. */
+bool mt_setup_is_run_output(const void *setup, const char *path, bool is_folder);
+
 /* A stream for surveying one of the job's sets, on as many cores as help. For a job that saves checkpoints
  * it also checksums the samples. */
 mt_stream_spec mt_setup_survey_stream(const mt_setup *setup, const mt_set *set, bool shuffle);
 /* The job's two loaders, once it has been planned. */
 mt_loader_spec mt_setup_train_loader(const mt_setup *setup);
 mt_loader_spec mt_setup_valid_loader(const mt_setup *setup);
-/* Given the status of a survey or a loader, adds advice to an error about a bad sample. Returns the status.
- */
+/* Surveys up to `most` samples of such a stream. An error about a bad sample says what can be done. */
+mt_status mt_setup_survey(const mt_setup *setup, mt_stream_spec stream, int64_t most, mt_survey *survey,
+                          mt_error *err);
+/* Given the status of a loader, adds advice to an error about a bad sample. Returns the status. */
 mt_status mt_explain_bad_sample(const mt_setup *setup, mt_status status, mt_error *err);
 
 #endif

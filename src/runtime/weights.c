@@ -1,6 +1,7 @@
 #include "runtime/weights.h"
 
 #include "base/random.h"
+#include "runtime/misfit.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -72,10 +73,10 @@ static mt_status check_unused(const mt_setup *setup, const mt_tensor_file *file,
             used = strcmp(p->name, name) == 0;
             ours |= strncmp(p->name, name, strcspn(name, ".") + 1) == 0;
         }
+        char advice[MT_ADVICE_BYTES];
         if (!used && ours)
-            return mt_fail(
-                err, MT_BAD_INPUT,
-                "has %s, for which the settings leave no place: use the depths it was trained with", name);
+            return mt_fail(err, MT_BAD_INPUT, "has %s, for which the settings leave no place: %s", name,
+                           mt_advise_on_spare_tensor(setup, advice));
         unused += !used;
         example = used || example ? example : name;
     }
@@ -97,14 +98,18 @@ static const mt_array *find(const mt_tensor_file *file, const char *prefix, cons
 static mt_status check_shapes(const mt_setup *setup, const char *prefix, const char *absent, mt_error *err)
 {
     char list[MOST_NAMED * (NAME_BYTES + 2 * MT_SHAPE_TEXT + 48)] = "";
-    long long wrong = 0;
+    mt_misfit misfit = {0};
     for (const mt_parameter *p = setup->model_spec.parameters; p; p = p->next) {
         char name[NAME_BYTES];
         char found[MT_SHAPE_TEXT];
         char wanted[MT_SHAPE_TEXT];
         const mt_array *array = find(setup->start.file, prefix, p, name);
-        if ((array ? mt_dims_equal(&array->dims, &p->dims) : starts_with(p->name, absent)) ||
-            ++wrong > MOST_NAMED)
+        misfit.found += array != NULL;
+        if (array ? mt_dims_equal(&array->dims, &p->dims) : starts_with(p->name, absent))
+            continue;
+        misfit.misshapen += array != NULL;
+        misfit.wrong_in_head += starts_with(p->name, setup->model->graph.optional_prefix);
+        if (++misfit.wrong > MOST_NAMED)
             continue;
         size_t used = strlen(list);
         if (array)
@@ -113,12 +118,12 @@ static mt_status check_shapes(const mt_setup *setup, const char *prefix, const c
         else
             snprintf(list + used, sizeof list - used, "lacks %s; ", name);
     }
-    if (wrong == 0)
+    char advice[MT_ADVICE_BYTES];
+    if (misfit.wrong == 0)
         return MT_OK;
-    return mt_fail(err, MT_BAD_INPUT,
-                   "%sin all, %lld of %lld tensors do not fit: leave the sizes out of the settings, or use "
-                   "those it was trained with",
-                   list, wrong, (long long)setup->model_spec.parameter_count);
+    return mt_fail(err, MT_BAD_INPUT, "%sin all, %lld of %lld tensors do not fit: %s", list,
+                   (long long)misfit.wrong, (long long)setup->model_spec.parameter_count,
+                   mt_advise_on_misfit(setup, misfit, advice));
 }
 
 /* Reads the starting file's tensors named prefix + name into `flat`. `absent` is as for check_shapes. */

@@ -1,6 +1,7 @@
 #include "selftest/selftest.h"
 
 #include "runtime/device.h"
+#include "settings/unknown.h"
 
 #include <stdio.h>
 
@@ -12,8 +13,12 @@ mt_status mt_selftest_choose(mt_selftest *test, const mt_settings *settings, mt_
         models++;
     const mt_key **tables;
     MT_NEW(heap, tables, models + 1, err);
-    for (int i = 0; i < models; i++)
+    mt_used_keys *used;
+    MT_NEW(heap, used, models + 1, err);
+    for (int i = 0; i < models; i++) {
         tables[i] = mt_model_keys(test->registry->models[i]);
+        used[i] = (mt_used_keys){tables[i], NULL, test->registry->models[i]->settings.uses};
+    }
     mt_config config = {0};
     mt_device *device = NULL;
     MT_TRY(mt_registry_keys(test->registry, heap, &tables[models], err));
@@ -21,6 +26,9 @@ mt_status mt_selftest_choose(mt_selftest *test, const mt_settings *settings, mt_
     MT_TRY(mt_settings_bind(settings, tables[models], &config, heap, err));
     test->options = mt_device_options_of(&config, logger);
     MT_TRY(mt_open_device(config.device, &test->options, &test->backend, &device, err));
+    config.device = test->backend->name;
+    used[models] = (mt_used_keys){tables[models], &config, mt_config_uses};
+    mt_log_unused_keys(settings, MT_JOB_SELFTEST, used, models + 1, &logger);
     snprintf(test->device, sizeof test->device, "%s", test->backend->describe(device));
     test->backend->close(device);
     return MT_OK;

@@ -10,14 +10,21 @@
 #include <string.h>
 #include <strings.h>
 
-static bool is_path(const mt_key *key)
+const mt_key *mt_key_find(const mt_key *table, const char *name)
+{
+    while (table->name && strcmp(table->name, name) != 0)
+        table++;
+    return table->name ? table : NULL;
+}
+
+bool mt_key_is_path(const mt_key *key)
 {
     return key->type == MT_KEY_PATH || key->type == MT_KEY_PLACE || key->type == MT_KEY_SET;
 }
 
 bool mt_key_may_be_unset(const mt_key *key)
 {
-    return is_path(key) || !key->fallback;
+    return mt_key_is_path(key) || !key->fallback;
 }
 
 const char *mt_key_accepts(const mt_key *key, char *text, size_t size)
@@ -242,7 +249,7 @@ json_t *mt_key_to_json(const mt_key *key, const void *target)
 
 json_t *mt_key_default(const mt_key *key)
 {
-    if (is_path(key))
+    if (mt_key_is_path(key))
         return NULL;
     union {
         int64_t whole;

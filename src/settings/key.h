@@ -53,6 +53,9 @@ typedef struct mt_key {
 #define MT_FIELD(type, field) #field, offsetof(type, field)
 #define MT_INCIDENTAL .is_incidental = true
 
+/* Returns the table's row for the key `name`, or NULL. */
+const mt_key *mt_key_find(const mt_key *table, const char *name);
+bool mt_key_is_path(const mt_key *key);
 /* Returns whether the key is a path or has no default. For such a key, a JSON null stands for the default
  * instead of being an error. */
 bool mt_key_may_be_unset(const mt_key *key);

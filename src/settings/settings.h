@@ -11,6 +11,14 @@
  * file removes it, and marks the file's other keys as recorded. */
 #define MT_RECORD_KEY "mixtrain"
 
+/* Who gave a key its value. */
+typedef enum mt_key_source {
+    MT_IMPLIED, /* nobody: it is a default, or was taken from a file of weights */
+    MT_BY_RUN,  /* a run, in its args.json */
+    MT_BY_FILE, /* the user, in a settings file */
+    MT_BY_FLAG  /* the user, as a flag or through mt_settings_set */
+} mt_key_source;
+
 /* Makes a copy of `settings`, and adds the keys that it lacks from the JSON object `fallbacks`, which may be
  * NULL. `origin` is the file that the fallbacks came from. The caller destroys *out. */
 mt_status mt_settings_complete(mt_settings **out, const mt_settings *settings, json_t *fallbacks,
@@ -25,17 +33,18 @@ void mt_settings_drop(mt_settings *settings, const char *pattern, char *names, s
 /* Returns the value of `key` as it was given, or NULL if it was not. A flag's value is always a string. */
 const json_t *mt_settings_value(const mt_settings *settings, const char *key);
 bool mt_settings_has(const mt_settings *settings, const char *key);
+/* Returns the key that follows `key` in the order in which they were given, or for NULL the first. Returns
+ * NULL after the last. */
+const char *mt_settings_next(const mt_settings *settings, const char *key);
+mt_key_source mt_settings_source(const mt_settings *settings, const char *key);
 /* Returns whether the value of `key` comes from a run's args.json, and not from the user. */
 bool mt_settings_is_recorded(const mt_settings *settings, const char *key);
 
 /* Parses every key of `table` into the struct `target`, using the default of each that was not given. Strings
- * are allocated in `heap`. A message starts with where the bad value came from. */
+ * are allocated in `heap`. A path in a settings file may have backslashes for slashes. A message starts with
+ * where the bad value came from. */
 mt_status mt_settings_bind(const mt_settings *settings, const mt_key *table, void *target, mt_heap *heap,
                            mt_error *err);
-/* Fails if a key was given that none of the `count` tables has. The message suggests the nearest known
- * key. */
-mt_status mt_settings_check_keys(const mt_settings *settings, const mt_key *const *tables, int count,
-                                 mt_error *err);
 /* Returns where `key` came from, for a message: a file's path, "command line" or "defaults". */
 const char *mt_settings_origin(const mt_settings *settings, const char *key);
 /* Adds every key of `table` to the JSON `object`, with the value that it has in the struct `target`. */

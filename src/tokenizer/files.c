@@ -7,6 +7,7 @@
 
 #define VOCABULARY_FILE "tokenizer.json"
 #define PROCESSOR_FILE "processor_config.json"
+#define SUBFOLDER "bpe_tokenizer" /* where transformers 5 saves VOCABULARY_FILE */
 
 /* The values that tokenizer.json must have, since any other would give different ids. Where the value is
  * null, the key may also be absent, empty, false or 0. */
@@ -53,10 +54,26 @@ static mt_status check_kind(const json_t *file, const char *path, mt_error *err)
     return MT_OK;
 }
 
+/* Gives FOLDER/USUAL, unless only FOLDER/OTHER exists. */
+static mt_status find_file(char path[MT_PATH_MAX], const char *folder, const char *usual, const char *other,
+                           mt_error *err)
+{
+    char other_path[MT_PATH_MAX];
+    MT_TRY(mt_path_join(path, folder, usual, err));
+    MT_TRY(mt_path_join(other_path, folder, other, err));
+    return !mt_file_exists(path) && mt_file_exists(other_path) ? mt_path_join(path, "", other_path, err)
+                                                               : MT_OK;
+}
+
+mt_status mt_tokenizer_vocabulary_path(char path[MT_PATH_MAX], const char *folder, mt_error *err)
+{
+    return find_file(path, folder, VOCABULARY_FILE, SUBFOLDER "/" VOCABULARY_FILE, err);
+}
+
 static mt_status read_both(const char *folder, json_t **vocabulary, json_t **processor, mt_error *err)
 {
     char path[MT_PATH_MAX];
-    MT_TRY(mt_path_join(path, folder, VOCABULARY_FILE, err));
+    MT_TRY(mt_tokenizer_vocabulary_path(path, folder, err));
     if (!mt_file_exists(path))
         return mt_fail(err, MT_BAD_INPUT,
                        "%s: is no folder with " VOCABULARY_FILE " and " PROCESSOR_FILE
@@ -64,7 +81,10 @@ static mt_status read_both(const char *folder, json_t **vocabulary, json_t **pro
                        folder);
     MT_TRY(mt_json_load_with_nul(path, vocabulary, err));
     MT_TRY(check_kind(*vocabulary, path, err));
-    MT_TRY(mt_path_join(path, folder, PROCESSOR_FILE, err));
+    MT_TRY(mt_path_join(path, folder, "../" SUBFOLDER, err));
+    const bool is_subfolder = mt_is_same_file(folder, path);
+    MT_TRY(
+        find_file(path, folder, PROCESSOR_FILE, is_subfolder ? "../" PROCESSOR_FILE : PROCESSOR_FILE, err));
     MT_TRY(mt_json_load(path, processor, err));
     if (!json_is_object(*processor))
         return mt_fail(err, MT_BAD_INPUT, "%s: holds %s; expected an object with scale and min_token", path,

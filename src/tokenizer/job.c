@@ -3,6 +3,7 @@
 #include "base/system.h"
 #include "format/file.h"
 #include "format/utf8.h"
+#include "settings/unknown.h"
 
 #include "tokenizer/codec.h"
 #include <math.h>
@@ -50,7 +51,7 @@ static mt_status read_settings(mt_tokenize_job *job, const mt_settings *settings
         return mt_fail(err, MT_BAD_INPUT, "%s: is the input, or does not end in .npz; choose another --out",
                        job->out);
     char path[MT_PATH_MAX];
-    MT_TRY(mt_path_join(path, c->tokenizer_path, "tokenizer.json", err));
+    MT_TRY(mt_tokenizer_vocabulary_path(path, c->tokenizer_path, err));
     if (job->fits && mt_file_exists(path))
         return mt_fail(err, MT_BAD_INPUT,
                        "%s: is there already, and its ids would be lost: fit into another folder", path);
@@ -68,6 +69,8 @@ static void log_unused(const mt_tokenize_job *job, const mt_settings *settings)
             mt_log(&job->logger, "%s has no effect: only encoding to --out frames rows", framing_keys[i]);
     if (frames && job->config.lm_vocab_size == 0 && mt_settings_has(settings, "skip_tokens"))
         mt_log(&job->logger, "skip_tokens has no effect without lm_vocab_size");
+    if (job->decodes && mt_settings_has(settings, "allow_dropped_bytes"))
+        mt_log(&job->logger, "allow_dropped_bytes has no effect with --decode, which has --relaxed");
     if (!job->is_recording && mt_settings_has(settings, "chunk_stride"))
         mt_log(&job->logger, "chunk_stride has no effect: %s is in chunks already", job->config.in);
 }

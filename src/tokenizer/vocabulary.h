@@ -8,6 +8,7 @@
 
 #include "base/memory.h"
 #include "base/numeric.h"
+#include "format/file.h"
 #include "format/json.h"
 
 enum { MT_BYTES = 256, MT_TWO_BYTE_SYMBOLS = 0x800, MT_MOST_IDS = 1 << 20, MT_NO_RANK = INT32_MAX };
@@ -74,6 +75,9 @@ json_t *mt_tokenizer_to_json(const mt_tokenizer *tokenizer);
  * free. Steals the reference to `object`. */
 mt_status mt_tokenizer_own(mt_tokenizer **out, json_t *object, mt_error *err);
 
+/* Gives the path of the tokenizer.json that a tokenizer's folder has, or else of the one that saving writes.
+ */
+mt_status mt_tokenizer_vocabulary_path(char path[MT_PATH_MAX], const char *folder, mt_error *err);
 /* Reads a tokenizer's folder into a new object for mt_tokenizer_from_json. */
 mt_status mt_tokenizer_read(const char *folder, json_t **out, mt_error *err);
 /* Fits a tokenizer to [chunks, steps, dims] actions, and gives it as a new object for

@@ -28,10 +28,14 @@ static mt_status start(mt_run *run, const mt_registry *registry, const mt_settin
 {
     const bool trains = purpose == MT_TO_TRAIN;
     const mt_logger logger = {write_line, run};
-    const mt_job_options to_train = {registry,    logger,      MT_RUN_TO_TRAIN,
-                                     MT_REQUIRED, MT_OPTIONAL, .trains = true};
-    const mt_job_options to_evaluate = {registry, logger, MT_RUN_TO_EVALUATE, .valid_set = MT_REQUIRED,
-                                        .only_predicts = purpose == MT_TO_PREDICT};
+    const mt_job_options to_train = {registry,    logger,         MT_RUN_TO_TRAIN,    MT_REQUIRED,
+                                     MT_OPTIONAL, .trains = true, .job = MT_JOB_TRAIN};
+    const mt_job_options to_evaluate = {registry,
+                                        logger,
+                                        MT_RUN_TO_EVALUATE,
+                                        .valid_set = MT_REQUIRED,
+                                        .only_predicts = purpose == MT_TO_PREDICT,
+                                        .job = purpose == MT_TO_PREDICT ? MT_JOB_PREDICT : MT_JOB_EVAL};
     MT_TRY(mt_runtime_open(&run->runtime, settings, trains ? &to_train : &to_evaluate, MT_STAGE_PLAN, err));
     if (trains)
         MT_TRY(mt_resume_place(run, err));

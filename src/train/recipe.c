@@ -25,7 +25,7 @@ mt_status mt_recipe_make(const mt_setup *setup, json_t **out, mt_error *err)
     mt_survey valid = {0};
     mt_stream_spec stream = mt_setup_survey_stream(setup, &setup->valid_set, false);
     if (setup->valid_set.count > 0)
-        MT_TRY(mt_explain_bad_sample(setup, mt_survey_stream(&valid, &stream, VALID_SAMPLES_READ, err), err));
+        MT_TRY(mt_setup_survey(setup, stream, VALID_SAMPLES_READ, &valid, err));
     json_t *settings = json_object();
     add_keys(settings, setup->keys, &setup->config);
     add_keys(settings, mt_model_keys(setup->model), setup->model_state);

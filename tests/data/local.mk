@@ -1,3 +1,4 @@
+TESTS += tests/data/test_finding_files.py
 data_tests = \
 	tests/data/test_buckets \
 	tests/data/test_collate \

@@ -1,3 +1,4 @@
+TESTS += tests/runtime/test_advice.py
 check_PROGRAMS += tests/runtime/test_promise
 TESTS += tests/runtime/test_promise tests/runtime/test_fusion.py tests/runtime/test_invariance.py
 tests_runtime_test_promise_SOURCES = tests/support/allocations.c tests/runtime/test_promise.c

@@ -1,7 +1,7 @@
 /* test_settings.c - every way to write a value, every refusal, and where relative paths start. */
 #include "format/file.h"
 #include "model/registry.h"
-#include "settings/settings.h"
+#include "settings/unknown.h"
 #include "support/scratch.h"
 #include "support/suite.h"
 

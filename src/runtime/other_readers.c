@@ -1,0 +1,103 @@
+/* other_readers.c - each model of the registry is tried under each of its formats, with its default settings.
+ * A file's name decides where it can. A name that both formats take, such as NAME.npz, is settled by reading
+ * that one file. */
+#include "runtime/other_readers.h"
+
+#include "format/packed.h"
+#include "runtime/datasets.h"
+#include "runtime/resolve.h"
+
+#include <stdio.h>
+
+typedef struct trial {
+    const mt_setup *failed;
+    bool is_for_training; /* which of the failed job's sets is tried */
+    mt_settings *settings;
+    mt_setup setup;
+    mt_file_list found; /* by the other format, in a folder where the failed one found nothing */
+    mt_error ignored;
+} trial;
+
+static const mt_data_format *format_of(const mt_setup *setup)
+{
+    return setup->model->data.format ? setup->model->data.format(setup->model_state) : NULL;
+}
+
+static const char *first_file(trial *t, const mt_data_format *format)
+{
+    const mt_setup *failed = t->failed;
+    const mt_set *set = t->is_for_training ? &failed->train_set : &failed->valid_set;
+    const char *where = t->is_for_training ? failed->config.train_set_list : failed->config.valid_set_list;
+    if (set->files.count > 0)
+        return mt_file_list_path(&set->files, 0);
+    if (!where || !mt_file_exists(where))
+        return NULL;
+    return mt_file_list_search(&t->found, where, &format->filter, NULL, &t->ignored) == MT_OK
+               ? mt_file_list_path(&t->found, 0)
+               : where;
+}
+
+static bool reads(trial *t, const char *path)
+{
+    mt_setup *setup = &t->setup;
+    const mt_set *set = t->is_for_training ? &setup->train_set : &setup->valid_set;
+    *(t->is_for_training ? &setup->config.train_set_list : &setup->config.valid_set_list) = path;
+    mt_status status = mt_open_datasets(setup, &t->ignored);
+    if (status != MT_OK || setup->reads_collections)
+        return set->common.collection != NULL;
+    mt_stream_spec stream = mt_setup_survey_stream(setup, set, false);
+    return mt_survey_stream(&setup->survey, &stream, 1, &t->ignored) == MT_OK;
+}
+
+/* Returns the format that `model` has under `choice`, if it reads what the failed job could not; else NULL.
+ */
+static const mt_data_format *try_reader(trial *t, const mt_model *model, const mt_setting *choice)
+{
+    t->setup.options = (mt_job_options){t->failed->options.registry, .train_set = MT_OPTIONAL,
+                                        .valid_set = MT_OPTIONAL, .only_predicts = true};
+    if (mt_settings_create(&t->settings, &t->ignored) != MT_OK ||
+        mt_settings_set(t->settings, "model", model->name, &t->ignored) != MT_OK ||
+        (choice->key && mt_settings_set(t->settings, choice->key, choice->value, &t->ignored) != MT_OK) ||
+        mt_resolve_settings(&t->setup, t->settings, &t->ignored) != MT_OK)
+        return NULL;
+    const mt_data_format *ours = format_of(t->failed);
+    const mt_data_format *theirs = format_of(&t->setup);
+    const char *path = theirs && theirs != ours ? first_file(t, theirs) : NULL;
+    if (!path)
+        return NULL;
+    if (mt_is_packed(path))
+        return !theirs->collect && reads(t, path) ? theirs : NULL;
+    return theirs->filter.accepts(path) && (!ours || !ours->filter.accepts(path) || reads(t, path)) ? theirs
+                                                                                                    : NULL;
+}
+
+static bool advise(const mt_setup *failed, const mt_model *model, const mt_setting *choice, mt_error *err)
+{
+    trial t = {failed, failed->options.train_set != MT_UNUSED && failed->config.train_set_list};
+    const mt_data_format *format = try_reader(&t, model, choice);
+    char flag[128] = "";
+    size_t used = strlen(err->message);
+    if (choice->key)
+        snprintf(flag, sizeof flag, " --%s %s", choice->key, choice->value);
+    if (format)
+        snprintf(err->message + used, sizeof err->message - used,
+                 ". For %s files of this kind, give --model %s%s", format->filter.kinds, model->name, flag);
+    mt_file_list_free(&t.found);
+    mt_setup_free(&t.setup);
+    mt_settings_destroy(t.settings);
+    return format != NULL;
+}
+
+mt_status mt_advise_other_reader(const mt_setup *setup, mt_status status, mt_error *err)
+{
+    static const mt_setting only_format[] = {{NULL}, {NULL}};
+    bool is_done = status != MT_BAD_INPUT || setup->survey.samples > 0;
+    for (const mt_model *const *model = setup->options.registry->models; *model && !is_done; model++) {
+        const mt_setting *choice =
+            (*model)->data.format_choices ? (*model)->data.format_choices : only_format;
+        do
+            is_done = advise(setup, *model, choice, err);
+        while (!is_done && (++choice)->key);
+    }
+    return status;
+}
