@@ -32,7 +32,8 @@ static mt_status open_set(mt_setup *setup, const mt_data_format *format, bool fo
                         key,
                         for_training,
                         &setup->options.logger,
-                        .only_predicts = setup->options.only_predicts};
+                        .only_predicts = setup->options.only_predicts,
+                        .runs = {mt_setup_is_run_output, setup}};
     spec.split = MT_SPLIT_TRAIN;
     if (!for_training)
         MT_TRY(mt_follow_split(setup, &spec, &where, err));

@@ -3,6 +3,7 @@
 #include "base/system.h"
 #include "format/npz_write.h"
 #include "format/utf8.h"
+#include "settings/unknown.h"
 
 #include "tokenizer/codec.h"
 #include <math.h>
@@ -63,7 +64,7 @@ static mt_status check_outputs(const mt_tokenize_job *job, mt_error *err)
     if (job->out)
         MT_TRY(mt_check_overwrite(job->out, job->decodes ? &actions : &tokens, job->inputs, "--out", err));
     char path[MT_PATH_MAX];
-    MT_TRY(mt_path_join(path, c->tokenizer_path, "tokenizer.json", err));
+    MT_TRY(mt_tokenizer_vocabulary_path(path, c->tokenizer_path, err));
     if (job->fits && mt_file_exists(path))
         return mt_fail(err, MT_BAD_INPUT,
                        "%s: is there already, and its ids would be lost: fit into another folder", path);
@@ -81,6 +82,8 @@ static void log_unused(const mt_tokenize_job *job, const mt_settings *settings)
             mt_log(&job->logger, "%s has no effect: only encoding to --out frames rows", framing_keys[i]);
     if (frames && job->config.lm_vocab_size == 0 && mt_settings_has(settings, "skip_tokens"))
         mt_log(&job->logger, "skip_tokens has no effect without lm_vocab_size");
+    if (job->decodes && mt_settings_has(settings, "allow_dropped_bytes"))
+        mt_log(&job->logger, "allow_dropped_bytes has no effect with --decode, which has --relaxed");
     if (!job->is_recording && mt_settings_has(settings, "chunk_stride"))
         mt_log(&job->logger, "chunk_stride has no effect: %s is in chunks already", job->config.in);
 }

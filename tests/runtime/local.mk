@@ -1,3 +1,4 @@
+TESTS += tests/runtime/test_advice.py
 check_PROGRAMS += tests/runtime/test_promise
 TESTS += tests/runtime/test_promise tests/runtime/test_fusion.py tests/runtime/test_invariance.py
 TESTS += tests/runtime/test_host_memory.py tests/runtime/test_split.py tests/runtime/test_start_up.py
