@@ -6,7 +6,7 @@ FROM nvidia/cuda:13.0.1-base-ubuntu24.04@sha256:f8ef28f579ea42a44b415d2c5d46f788
 
 FROM base AS build
 RUN apt-get update && apt-get install -y --no-install-recommends \
-        autoconf automake g++ libdeflate-dev libjansson-dev make python3-venv \
+        autoconf automake g++ libcsv-dev libdeflate-dev libjansson-dev make python3-venv \
     && rm -rf /var/lib/apt/lists/*
 # The toolkit has a layer of its own, so that a change to the sources does not download it again.
 COPY tools/common.sh tools/install-cuda /toolkit/tools/
@@ -23,7 +23,7 @@ RUN autoreconf --install /source \
 
 FROM base
 RUN apt-get update && apt-get install -y --no-install-recommends \
-        libc6 libdeflate0 libgcc-s1 libjansson4 \
+        libc6 libcsv3 libdeflate0 libgcc-s1 libjansson4 \
     && rm -rf /var/lib/apt/lists/*
 COPY --from=build /image/usr/local /usr/local
 RUN ldconfig && install -d -o 10001 -g 10001 /work

@@ -40,5 +40,7 @@ MT_FIND_LIBRARY([JANSSON], [jansson], [jansson.h], [json_object()], [-ljansson],
   [AC_MSG_ERROR([Jansson is missing. On Debian or Ubuntu: apt-get install libjansson-dev])])
 MT_FIND_LIBRARY([DEFLATE], [libdeflate], [libdeflate.h], [libdeflate_alloc_decompressor()], [-ldeflate],
   [AC_MSG_ERROR([libdeflate is missing. On Debian or Ubuntu: apt-get install libdeflate-dev])])
-AC_SUBST([MT_LIBS], ["$JANSSON_LIBS $DEFLATE_LIBS -lpthread -lm -ldl"])
+MT_FIND_LIBRARY([CSV], [libcsv], [csv.h], [csv_strerror(CSV_EPARSE)], [-lcsv],
+  [AC_MSG_ERROR([libcsv is missing. On Debian or Ubuntu: apt-get install libcsv-dev])])
+AC_SUBST([MT_LIBS], ["$JANSSON_LIBS $DEFLATE_LIBS $CSV_LIBS -lpthread -lm -ldl"])
 ])

@@ -21,13 +21,13 @@ void mt_motion_offset(const mt_motion *motion, const float *truth, int64_t step,
 mt_baseline mt_baseline_declare(mt_layout *layout)
 {
     int ade = mt_layout_counter(layout);
-    return (mt_baseline){ade, mt_layout_counter(layout)};
+    return (mt_baseline){ade, mt_layout_counter(layout), MT_COUNTER_SAMPLES};
 }
 
 void mt_baseline_measure(mt_scope s, mt_baseline baseline)
 {
-    mt_measure_counter(s, "constant_velocity_ade", baseline.ade, MT_COUNTER_SAMPLES);
-    mt_measure_counter(s, "constant_velocity_fde", baseline.fde, MT_COUNTER_SAMPLES);
+    mt_measure_counter(s, "constant_velocity_ade", baseline.ade, baseline.egos);
+    mt_measure_counter(s, "constant_velocity_fde", baseline.fde, baseline.egos);
 }
 
 void mt_baseline_fill(mt_baseline baseline, const mt_motion *ego, const mt_scene *scene, mt_sample *sample)

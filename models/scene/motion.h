@@ -21,6 +21,7 @@ void mt_motion_offset(const mt_motion *motion, const float *truth, int64_t step,
 /* The layout's counters for the baseline's average and final displacement error (ADE, FDE) on the ego. */
 typedef struct mt_baseline {
     int ade, fde;
+    int egos; /* the counter that both are divided by: at first MT_COUNTER_SAMPLES */
 } mt_baseline;
 
 /* These declare the counters, report them as constant_velocity_ade and _fde, and set them for one sample. */

@@ -11,6 +11,7 @@ void mt_head_declare(mt_head *head, const mt_scene_config *c, const mt_elements 
     head->agents = mt_layout_axis(layout, "agents", 1 + c->agent_num);
     head->neighbor_steps = mt_layout_counter(layout);
     head->baseline = mt_baseline_declare(layout);
+    head->known_egos = head->baseline.egos = mt_layout_counter(layout);
     head->token = mt_layout_indices(layout, head->agents, elements->tokens);
     head->target = mt_layout_data(layout, MT_F32, (mt_shape){head->agents, 1, MT_POSE * c->future_len});
     head->motion =
@@ -19,9 +20,9 @@ void mt_head_declare(mt_head *head, const mt_scene_config *c, const mt_elements 
         mt_layout_weights(layout, (mt_shape){head->agents, 1, PAIRS * c->future_len}, head->neighbor_steps);
     mt_shape per_scene = {MT_SAMPLES, 1, PAIRS * c->future_len};
     head->ego = mt_layout_indices(layout, MT_SAMPLES, head->agents);
-    head->ego_weights = mt_layout_weights(layout, per_scene, MT_COUNTER_SAMPLES);
-    head->ade_weights = mt_layout_weights(layout, per_scene, MT_COUNTER_SAMPLES);
-    head->fde_weights = mt_layout_weights(layout, per_scene, MT_COUNTER_SAMPLES);
+    head->ego_weights = mt_layout_weights(layout, per_scene, head->known_egos);
+    head->ade_weights = mt_layout_weights(layout, per_scene, head->known_egos);
+    head->fde_weights = mt_layout_weights(layout, per_scene, head->known_egos);
 }
 
 static mt_value offset_scales(mt_scope s, int64_t steps, float unit)
@@ -83,11 +84,15 @@ static mt_motion as_seen(mt_motion motion, const mt_scene_array *prepared_past, 
     return motion;
 }
 
-static void fill_ego(const mt_head *head, const mt_scene *scene, const mt_motion *motion, mt_sample *sample)
+static void fill_ego(const mt_head *head, const mt_scene *scene, const mt_motion *motion, bool knows_future,
+                     mt_sample *sample)
 {
     const mt_scene_array *future = &scene->arrays[MT_EGO_FUTURE];
     mt_motion seen = as_seen(*motion, &scene->arrays[MT_EGO_PAST], 0);
     memcpy(mt_sample_floats(sample, head->motion, 0), &seen, sizeof seen);
+    if (!knows_future)
+        return;
+    sample->counters[head->known_egos] = 1;
     mt_baseline_fill(head->baseline, motion, scene, sample);
     float share = 1.0F / (float)future->points;
     for (int64_t t = 0; t < future->points; t++) {
@@ -122,10 +127,10 @@ static void fill_neighbor(const mt_head *head, const mt_scene *scene, const mt_m
 
 /* The ego is a sample's agent 0 and token 0, as its zeroed indices already say. */
 void mt_head_fill(const mt_head *head, const mt_elements *elements, const mt_scene *scene,
-                  const mt_motion *motions, mt_sample *sample)
+                  const mt_motion *motions, bool knows_future, mt_sample *sample)
 {
     const mt_scene_array *past = &scene->arrays[MT_NEIGHBORS_PAST];
-    fill_ego(head, scene, &motions[0], sample);
+    fill_ego(head, scene, &motions[0], knows_future, sample);
     int32_t token = 0;
     int64_t agent = 0;
     for (int64_t slot = 0; slot < past->slots; slot++) {

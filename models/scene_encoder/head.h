@@ -28,8 +28,9 @@ typedef struct mt_head {
     /* Inputs per scene: the index of its ego among the agents, and the weights of the ego's steps in the
      * loss, the ADE and the FDE. */
     int ego, ego_weights, ade_weights, fde_weights;
-    /* Counters: the neighbours' known future steps, and the baseline's errors. */
-    int neighbor_steps;
+    /* Counters: the egos whose future is known, the neighbours' known future steps, and the baseline's
+     * errors. */
+    int known_egos, neighbor_steps;
     mt_baseline baseline;
     float unit; /* the length that scales the offsets: MT_DRIVING_UNIT, or for tracks one from the data */
 } mt_head;
@@ -42,10 +43,11 @@ void mt_head_build(mt_scope s, const mt_head *head, const mt_scene_config *confi
 
 /* Call it before mt_scene_prepare. Writes one motion for the ego, then one for each neighbour slot. */
 void mt_head_observe(const mt_scene *scene, mt_motion *motions);
-/* Call these two after mt_scene_prepare, and on either side of mt_sample_start. */
+/* Call these two after mt_scene_prepare, and on either side of mt_sample_start. Unless `knows_future`, the
+ * ego counts in no loss or metric. */
 void mt_head_count(const mt_head *head, const mt_scene *scene, mt_counts *counts);
 void mt_head_fill(const mt_head *head, const mt_elements *elements, const mt_scene *scene,
-                  const mt_motion *motions, mt_sample *sample);
+                  const mt_motion *motions, bool knows_future, mt_sample *sample);
 
 /* Writes the agents' predicted poses, from the offsets that the graph gives. */
 void mt_head_finish(const mt_head *head, int64_t steps, const mt_sample_outputs *sample,

@@ -24,7 +24,10 @@ typedef struct model {
 static const mt_key keys[] = {
 #include "scene/keys.h"
     {KEY(data_format), MT_KEY_CHOICE, "scenes", "The kind of data: scenes for Diffusion Planner's .npz files, or tracks for text tables of frame, id, x, y.", .choices = "scenes, tracks"},
-    {KEY(track_frame_step), MT_KEY_REAL, "0", "The difference in frame between two steps of a track. 0 takes each file's most common difference.", 0, 1e15},
+    {KEY(track_columns), MT_KEY_WORDS, NULL, "The columns of a table without a header, from left to right, such as id,frame,x,y. Others, or -, are passed over. Unset, they are frame,id,x,y.", MT_INCIDENTAL},
+    {KEY(track_frame_step), MT_KEY_REAL, "0", "The difference in frame between two steps of a track. 0 takes each recording's most common difference.", 0, 1e15},
+    {KEY(track_max_gap), MT_KEY_REAL, "0", "Take any two consecutive rows of an agent as one step if they are at most this many frames apart. 0 does so only for the uneven ticks of a clock that the agents share.", 0, 1e15, MT_INCIDENTAL},
+    {KEY(track_predict), MT_KEY_CHOICE, "auto", "What predict gives for tracks: latest for a forecast from each track's last position, all for that and every window, or auto for every window, with forecasts where the future is written as unknown or a table has no window.", .choices = "auto, latest, all", MT_INCIDENTAL},
     {KEY(track_mirror_prob), MT_KEY_REAL, "0.5", "The probability that a window of a track is mirrored in training.", 0, 1},
     {KEY(track_noise), MT_KEY_REAL, "0", "In training, add noise to half of the agents' pasts, with a standard deviation of up to this, in the file's units.", 0, 1e9},
     {NULL},
@@ -42,6 +45,19 @@ static bool reads_tracks(const model *m)
 static const mt_data_format *data_format(const void *state)
 {
     return reads_tracks(state) ? &mt_track_format : mt_scene_format(state);
+}
+
+static mt_status check(const void *state, const mt_settings *settings, mt_error *err)
+{
+    const mt_track_config *c = state;
+    if (c->track_frame_step > 0 && c->track_max_gap > 0)
+        return mt_fail(
+            err, MT_BAD_INPUT,
+            "track_frame_step is %g (%s) and track_max_gap is %g (%s), but each says what a step is: set "
+            "one of them to 0",
+            c->track_frame_step, mt_settings_origin(settings, "track_frame_step"), c->track_max_gap,
+            mt_settings_origin(settings, "track_max_gap"));
+    return mt_scene_config_check(state, settings, err);
 }
 
 static mt_status load_normalizer(model *m, const mt_declaration *from, mt_heap *heap, mt_error *err)
@@ -129,7 +145,8 @@ static mt_status read_sample(void *opened, mt_source source, mt_sample *sample, 
     mt_sample_start(sample, &counts);
     mt_elements_fill(&m->elements, &r->scene, sample);
     if (!m->probes_encoder)
-        mt_head_fill(&m->head, &m->elements, &r->scene, motions, sample);
+        mt_head_fill(&m->head, &m->elements, &r->scene, motions,
+                     !source.collection || mt_window_has_future(&m->tracks, source), sample);
     return MT_OK;
 }
 
@@ -178,8 +195,7 @@ static const mt_setting selftest_settings[] = {
 const mt_model mt_scene_encoder_model = {
     .name = "scene_encoder",
     .state_bytes = sizeof(model),
-    .settings = {keys, .selftest = selftest_settings, .check = mt_scene_config_check,
-                 .read_sizes = mt_encoder_sizes},
+    .settings = {keys, .selftest = selftest_settings, .check = check, .read_sizes = mt_encoder_sizes},
     .data = {{read_sample, open_reader, mt_scene_reader_close, mt_scene_reader_bytes},
              data_format,
              "for tables of tracks, set data_format to tracks",

@@ -1,38 +1,28 @@
 #include "scene_encoder/tracks.h"
 
 #include "base/numeric.h"
-#include "format/csv.h"
-#include "format/describe.h"
-#include "format/file.h"
+#include "scene_encoder/clock.h"
+#include "scene_encoder/column_order.h"
+#include "scene_encoder/table.h"
+#include "scene_encoder/tally.h"
 
 #include <fnmatch.h>
 #include <libdeflate.h>
-#include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 
-enum { FRAME, ID, X, Y, COLUMNS };
+/* What a file's blocks of memory take beyond their contents. */
+enum { FILE_OVERHEAD_BYTES = 4096 };
 
-/* clang-format off */
-static const mt_column columns[COLUMNS] = {
-    [FRAME] = {"frame", "frame frameid framenumber frameno framenum framenr frameindex frameidx frames timestep step time timestamp t times timestampms "},
-    [ID] = {"id", "trackid agentid pedestrianid pedid personid objectid vehicleid id track agent pedestrian ped person object vehicle particle ", .may_be_text = true},
-    [X] = {"x", "x posx xpos positionx xposition xm xcenter centerx xcoord xcoordinate localx worldx ", .may_be_missing = true},
-    [Y] = {"y", "y posy ypos positiony yposition ym ycenter centery ycoord ycoordinate localy worldy ", .may_be_missing = true},
-};
-/* clang-format on */
-
-/* How far a frame may lie from a whole step, as a share of a step. Times at 30 frames a second may be written
- * 0.03, 0.07, 0.10. */
-static const double frame_slack = 0.22;
-static const double farthest = 1e12;
-
-typedef struct track_file {
-    const char *path;
-    mt_track_point *points; /* by id, then frame */
-    int64_t count, without_position;
-    double step, slack;
-} track_file;
+/* A set while its windows are being found. */
+typedef struct finder {
+    const mt_set_spec *spec;
+    const mt_scene_config *scene;
+    mt_tracks *tracks;
+    mt_tally tally;
+    int64_t forecasts;
+    int64_t open_ends;             /* tracks that could be forecast from their last point, but are not */
+    const mt_track_point *longest; /* the end of the longest run of steps */
+} finder;
 
 static bool is_table(const char *path)
 {
@@ -47,253 +37,196 @@ static bool is_table(const char *path)
     return is_wanted;
 }
 
-static int compare(double a, double b)
-{
-    return (a > b) - (a < b);
-}
-
-static int by_number(const void *a, const void *b)
-{
-    return compare(*(const double *)a, *(const double *)b);
-}
-
-static int compare_ids(const mt_track_point *a, const mt_track_point *b)
-{
-    if (a->id_text && b->id_text)
-        return strcmp(a->id_text, b->id_text);
-    if (a->id_text || b->id_text)
-        return a->id_text ? 1 : -1;
-    return compare(a->id, b->id);
-}
-
-static int by_id_and_frame(const void *first, const void *second)
-{
-    const mt_track_point *a = first;
-    const mt_track_point *b = second;
-    int order = compare_ids(a, b);
-    order = order ? order : compare(a->frame, b->frame);
-    return order ? order : compare((double)a->line, (double)b->line);
-}
-
-static int by_frame(const void *first, const void *second)
-{
-    const mt_track_point *a = *(const mt_track_point *const *)first;
-    const mt_track_point *b = *(const mt_track_point *const *)second;
-    return a->frame != b->frame ? compare(a->frame, b->frame) : compare_ids(a, b);
-}
-
-static const char *id_of(const mt_track_point *point, char room[MT_QUOTE_BYTES])
-{
-    if (point->id_text)
-        return mt_quote(room, point->id_text, strlen(point->id_text));
-    snprintf(room, MT_QUOTE_BYTES, "%.17g", point->id);
-    return room;
-}
-
-static mt_status take_rows(track_file *file, const mt_csv *csv, mt_heap *heap, mt_error *err)
-{
-    size_t text_bytes = 0;
-    for (int64_t row = 0; row < csv->rows; row++)
-        text_bytes += csv->cells[row * COLUMNS + ID].text.size + 1;
-    char *text = NULL;
-    MT_NEW(heap, text, text_bytes, err);
-    MT_NEW(heap, file->points, csv->rows, err);
-    for (int64_t row = 0; row < csv->rows; row++) {
-        const mt_cell *cell = csv->cells + row * COLUMNS;
-        mt_span name = cell[ID].text;
-        if (isnan(cell[X].number) || isnan(cell[Y].number)) {
-            file->without_position++;
-            continue;
-        }
-        if (fmax(fabs(cell[X].number), fabs(cell[Y].number)) > farthest)
-            return mt_fail(err, MT_BAD_INPUT, "%s: line %lld: x, y is %g, %g; expected both within %g of 0",
-                           file->path, (long long)csv->lines[row], cell[X].number, cell[Y].number, farthest);
-        file->points[file->count++] = (mt_track_point){cell[FRAME].number,
-                                                       cell[X].number,
-                                                       cell[Y].number,
-                                                       cell[ID].number,
-                                                       name.size ? memcpy(text, name.start, name.size) : NULL,
-                                                       file->path,
-                                                       csv->lines[row]};
-        text += name.size + 1;
-    }
-    if (file->count == 0)
-        return mt_fail(err, MT_BAD_INPUT, "%s: x or y is missing in all its %lld rows, from line %lld on",
-                       file->path, (long long)csv->rows, (long long)csv->lines[0]);
-    qsort(file->points, (size_t)file->count, sizeof *file->points, by_id_and_frame);
-    return MT_OK;
-}
-
-static mt_status drop_repeats(track_file *file, mt_error *err)
-{
-    int64_t kept = 0;
-    for (const mt_track_point *p = file->points; p < file->points + file->count; p++) {
-        const mt_track_point *last = &file->points[mt_max(kept - 1, 0)];
-        char room[MT_QUOTE_BYTES];
-        if (kept == 0 || compare_ids(last, p) != 0 || last->frame != p->frame)
-            file->points[kept++] = *p;
-        else if (last->x != p->x || last->y != p->y)
-            return mt_fail(
-                err, MT_BAD_INPUT,
-                "%s: lines %lld and %lld put id %s at two places in frame %.15g: remove one, keep each "
-                "recording in a file of its own, or add a header if the columns are not frame, id, x, y",
-                file->path, (long long)last->line, (long long)p->line, id_of(p, room), p->frame);
-    }
-    file->count = kept;
-    return MT_OK;
-}
-
-/* Sets the file's step: `given`, or else the most common difference between an agent's frames. A tie goes to
- * the smallest. */
-static mt_status find_step(track_file *file, double given, mt_heap *scratch, mt_error *err)
-{
-    double *gaps = NULL;
-    int64_t count = 0;
-    MT_NEW(scratch, gaps, file->count, err);
-    for (int64_t i = 1; i < file->count; i++)
-        if (compare_ids(&file->points[i - 1], &file->points[i]) == 0)
-            gaps[count++] = file->points[i].frame - file->points[i - 1].frame;
-    qsort(gaps, (size_t)count, sizeof *gaps, by_number);
-    double usual = 1;
-    for (int64_t first = 0, end = 0, most = 0; first < count; first = end) {
-        double sum = 0;
-        while (end < count && gaps[end] <= gaps[first] * (1 + 2 * frame_slack))
-            sum += gaps[end++];
-        usual = end - first > most ? sum / (double)(end - first) : usual;
-        most = mt_max(most, end - first);
-    }
-    file->step = given > 0 ? given : usual;
-    file->slack = frame_slack * fmin(usual, file->step);
-    return MT_OK;
-}
-
-static void link_steps(track_file *file)
-{
-    mt_track_point *end = file->points + file->count;
-    for (mt_track_point *p = file->points, *next = p; p < end; p++) {
-        double wanted = p->frame + file->step;
-        while (next < end && (next <= p || (compare_ids(next, p) == 0 && next->frame < wanted - file->slack)))
-            next++;
-        if (next < end && compare_ids(next, p) == 0 && next->frame <= wanted + file->slack && !next->before) {
-            p->after = next;
-            next->before = p;
-            next->steps_behind = p->steps_behind + 1;
-        }
-    }
-    for (int64_t i = file->count - 1; i >= 0; i--)
-        file->points[i].steps_ahead = file->points[i].after ? file->points[i].after->steps_ahead + 1 : 0;
-}
-
-static mt_status gather_crowds(track_file *file, mt_heap *heap, mt_error *err)
-{
-    const mt_track_point **order = NULL;
-    MT_NEW(heap, order, file->count, err);
-    for (int64_t i = 0; i < file->count; i++)
-        order[i] = &file->points[i];
-    qsort(order, (size_t)file->count, sizeof(void *), by_frame);
-    for (int64_t first = 0, end = 0; first < file->count; first = end) {
-        while (end < file->count && order[end]->frame <= order[first]->frame + file->slack)
-            end++;
-        for (int64_t i = first; i < end; i++) {
-            mt_track_point *point = file->points + (order[i] - file->points);
-            point->crowd = order + first;
-            point->crowd_size = end - first;
-        }
-    }
-    return MT_OK;
-}
-
-static mt_status read_file(track_file *file, const mt_set_spec *spec, mt_heap *scratch, mt_error *err)
-{
-    const mt_track_config *c = spec->model;
-    mt_csv csv;
-    MT_TRY(mt_csv_load(scratch, file->path, columns, COLUMNS, &csv, err));
-    if (csv.doubtful_title > 0)
-        mt_log(spec->logger,
-               "%s: line %lld names no column, so it is taken as a title, and rows as frame, id, x, y",
-               file->path, (long long)csv.doubtful_title);
-    if (csv.commented_rows > 0)
-        mt_log(spec->logger, "%s: %lld rows start with #, and are left out as comments", file->path,
-               (long long)csv.commented_rows);
-    MT_TRY(take_rows(file, &csv, spec->heap, err));
-    MT_TRY(drop_repeats(file, err));
-    MT_TRY(find_step(file, c->track_frame_step, scratch, err));
-    link_steps(file);
-    return gather_crowds(file, spec->heap, err);
-}
-
-/* Adds the file's windows and its checksum. Returns the most consecutive steps that any agent has. */
-static int64_t add_windows(mt_tracks *tracks, const track_file *file, const mt_scene_config *c)
-{
-    mt_collection *all = &tracks->collection;
-    int64_t longest = 0;
-    for (const mt_track_point *p = file->points; p < file->points + file->count; p++) {
-        const double facts[] = {p->frame, p->x + 0.0, p->y + 0.0, (double)p->steps_behind};
-        all->checksum = libdeflate_crc32(all->checksum, facts, sizeof facts);
-        longest = mt_max(longest, p->steps_behind + 1);
-        if (p->steps_behind >= c->time_len - 1 && p->steps_ahead >= c->future_len)
-            tracks->windows[all->count++] = p;
-    }
-    all->host_bytes += file->count * (int64_t)(sizeof *file->points + 2 * sizeof(void *));
-    return longest;
-}
-
 static void name_window(const mt_collection *collection, int64_t index, char room[MT_SAMPLE_NAME_BYTES])
 {
-    char id[MT_QUOTE_BYTES];
+    char name[MT_TRACK_NAME_BYTES], frame[MT_TIME_BYTES];
     const mt_track_point *now = ((const mt_tracks *)collection)->windows[index];
-    snprintf(room, MT_SAMPLE_NAME_BYTES, "%s: id %s, frame %.15g", mt_path_for_name(now->path),
-             id_of(now, id), now->frame);
+    const mt_track_file *file = now->track->file;
+    snprintf(room, MT_SAMPLE_NAME_BYTES, "%s: %s, frame %.36s", mt_path_for_name(file->path),
+             mt_track_name(now->track, name), mt_format_time(frame, now->frame, file->time));
 }
 
-static mt_status find_windows(mt_tracks *tracks, const track_file *files, const mt_set_spec *spec,
-                              mt_error *err)
+static bool has_past(const mt_scene_config *c, const mt_track_point *p)
 {
-    const mt_scene_config *c = spec->model;
-    const track_file *best = files;
-    int64_t longest = 0;
-    for (const track_file *file = files; file < files + spec->files->count; file++) {
-        int64_t before = tracks->collection.count;
-        int64_t steps = add_windows(tracks, file, c);
-        best = steps > longest ? file : best;
-        longest = mt_max(longest, steps);
-        if (file - files < MT_FILES_INTRODUCED || tracks->collection.count == before)
-            mt_log(spec->logger, "%s: %s: %lld windows in %lld rows, %.6g frames a step", spec->key,
-                   file->path, (long long)(tracks->collection.count - before), (long long)file->count,
-                   file->step);
-        if (file->without_position > 0)
-            mt_log(spec->logger, "%s: %lld rows lack x or y, and count as gaps", file->path,
-                   (long long)file->without_position);
+    return p->steps_behind >= c->time_len - 1;
+}
+
+static bool is_whole_window(const mt_scene_config *c, const mt_track_point *p)
+{
+    return has_past(c, p) && p->steps_ahead >= c->future_len;
+}
+
+/* The steps that directly follow the track's last point as rows without a position. */
+static double unknown_steps(const mt_track *track)
+{
+    const double gap = track->unknown_frame - track->points[track->count - 1].frame;
+    const bool follows = track->unknown_rows > 0 && gap < (2 - MT_FRAME_SLACK) * track->step;
+    return follows ? (double)track->unknown_rows * track->row_steps : 0;
+}
+
+/* Adds the track's windows. `wants_all` asks for those whose future has rows, and `wants_end` for one at the
+ * last point even if no row follows it. */
+static void add_windows(finder *f, const mt_track *track, bool wants_all, bool wants_end)
+{
+    const mt_scene_config *c = f->scene;
+    mt_collection *all = &f->tracks->collection;
+    mt_track_point *last = &track->points[track->count - 1];
+    const double unknown = f->spec->only_predicts ? unknown_steps(track) : 0;
+    /* The earliest present whose future is made up of the track's last steps and its unknown ones. */
+    const mt_track_point *forecast = last;
+    while (wants_all && forecast->before && (double)forecast->steps_ahead + 1 < (double)c->future_len)
+        forecast = forecast->before;
+    for (mt_track_point *p = track->points; p <= last; p++) {
+        const double facts[] = {p->frame, p->at[0] + 0.0, p->at[1] + 0.0, (double)p->steps_behind};
+        all->checksum = libdeflate_crc32(all->checksum, facts, sizeof facts);
+        f->longest = !f->longest || p->steps_behind > f->longest->steps_behind ? p : f->longest;
+        p->is_in_window = wants_all && p->steps_behind + 1 + p->steps_ahead >= c->time_len + c->future_len;
+        bool is_forecast = p == forecast && has_past(c, p) &&
+                           (p == last ? wants_end || unknown > 0
+                                      : (double)p->steps_ahead + unknown >= (double)c->future_len);
+        forecast = p == forecast ? p->after : forecast;
+        if (is_forecast || (wants_all && is_whole_window(c, p)))
+            f->tracks->windows[all->count++] = p;
+        mt_track_point *seen = p;
+        for (int64_t back = 0; is_forecast && back < c->time_len; back++, seen = seen->before)
+            seen->is_in_window = true;
+        f->forecasts += is_forecast;
+        f->open_ends += p == last && has_past(c, p) && !is_forecast;
     }
-    if (tracks->collection.count > 0)
-        return MT_OK;
+}
+
+static bool has_whole_window(const mt_scene_config *c, const mt_track_file *file)
+{
+    for (int64_t i = 0; i < file->count; i++)
+        if (is_whole_window(c, &file->points[i]))
+            return true;
+    return false;
+}
+
+static void add_file(finder *f, const mt_track_file *file, bool is_introduced)
+{
+    const mt_set_spec *spec = f->spec;
+    const char *mode = spec->only_predicts ? ((const mt_track_config *)spec->model)->track_predict : "auto";
+    const bool wants_all = strcmp(mode, "latest") != 0;
+    const bool wants_ends =
+        spec->only_predicts && (strcmp(mode, "auto") != 0 || !has_whole_window(f->scene, file));
+    const int64_t before = f->tracks->collection.count;
+    mt_tally_file(&f->tally, file);
+    for (const mt_track *track = file->tracks; track < file->tracks + file->track_count; track++) {
+        add_windows(f, track, wants_all, wants_ends);
+        mt_tally_track(&f->tally, track, f->scene, wants_all);
+    }
+    f->tracks->has_recordings |= file->recordings > 1;
+    const int64_t windows = f->tracks->collection.count - before;
+    char recordings[MT_QUOTE_BYTES] = "";
+    if (file->recordings > 1)
+        snprintf(recordings, sizeof recordings, " in the first of %lld recordings",
+                 (long long)file->recordings);
+    if (is_introduced || windows == 0)
+        mt_log(spec->logger, "%s: %s: %lld windows in %lld rows, %.6g %s a step%s%s", spec->key, file->path,
+               (long long)windows, (long long)file->count, file->tracks->step,
+               file->time ? "seconds" : "frames", recordings,
+               file->in_degrees ? "; degrees are measured in metres" : "");
+    if (file->without_position > 0)
+        mt_log(spec->logger, "%s: %lld rows lack x or y, and count as gaps", file->path,
+               (long long)file->without_position);
+}
+
+static mt_status refuse_for_no_window(const finder *f, mt_error *err)
+{
+    const mt_track *track = f->longest->track;
+    char needs[MT_QUOTE_BYTES];
+    if (f->spec->only_predicts)
+        snprintf(needs, sizeof needs, "a forecast needs time_len = %lld at a track's end: give longer tracks",
+                 (long long)f->scene->time_len);
+    else
+        snprintf(needs, sizeof needs, "a window needs time_len + future_len = %lld + %lld: lower those",
+                 (long long)f->scene->time_len, (long long)f->scene->future_len);
     return mt_fail(
         err, MT_BAD_INPUT,
-        "%s: its longest track has %lld consecutive steps of %.6g frames, and a window needs time_len + "
-        "future_len = %lld + %lld: lower those, set track_frame_step, or add a header if the columns "
-        "are not frame, id, x, y",
-        best->path, (long long)longest, best->step, (long long)c->time_len, (long long)c->future_len);
+        "%s: its longest track has %lld consecutive steps of %.6g frames, and %s, or set track_frame_step or "
+        "track_max_gap%s%s%s",
+        track->file->path, (long long)f->longest->steps_behind + 1, track->step, needs,
+        track->file->order_is_assumed ? ". Without a header, the columns are read as frame, id, x, y: set "
+                                        "track_columns if they are not, as "
+                                        "in id,frame,x,y"
+                                      : "",
+        track->file->recordings > 1 ? ". Its column of recordings cuts the tracks: rename it if it is none"
+                                    : "",
+        f->open_ends > 0 && !f->spec->is_for_training ? ". `trainer predict` forecasts without a future"
+                                                      : "");
+}
+
+static mt_status find_windows(mt_tracks *tracks, const mt_track_file *files, int64_t count,
+                              const mt_set_spec *spec, mt_error *err)
+{
+    const mt_track_config *config = spec->model;
+    finder f = {spec, &config->scene, tracks};
+    int64_t uneven_steps = 0;
+    for (int64_t i = 0; i < count; i++) {
+        add_file(&f, &files[i], i < MT_FILES_INTRODUCED);
+        uneven_steps += files[i].uneven_steps;
+    }
+    if (uneven_steps > 0)
+        mt_log(spec->logger, "%s: %lld uneven steps count as one step each%s", spec->key,
+               (long long)uneven_steps,
+               config->track_max_gap > 0 ? "" : "; track_frame_step would make them gaps");
+    mt_tally_log(&f.tally, spec);
+    if (f.forecasts > 0)
+        mt_log(spec->logger,
+               "%s: %lld of the %lld windows are forecasts of an unknown future: their known_steps is below "
+               "%lld",
+               spec->key, (long long)f.forecasts, (long long)tracks->collection.count,
+               (long long)f.scene->future_len);
+    if (spec->only_predicts && f.open_ends > 0)
+        mt_log(spec->logger,
+               "%s: to forecast beyond the last rows of %lld tracks, set track_predict to latest or all",
+               spec->key, (long long)f.open_ends);
+    return tracks->collection.count > 0 ? MT_OK : refuse_for_no_window(&f, err);
+}
+
+/* Reads the set's files into `files`, and counts them. A folder may also hold other tables and texts. */
+static mt_status read_files(const mt_set_spec *spec, mt_track_file *files, int64_t *count, mt_collection *all,
+                            mt_error *err)
+{
+    int64_t kept_bytes = 0;
+    for (int64_t i = 0; i < spec->files->count; i++) {
+        mt_track_file *file = &files[*count];
+        bool is_side_table = false;
+        *file = (mt_track_file){mt_file_list_path(spec->files, i), .bytes = FILE_OVERHEAD_BYTES};
+        if (mt_read_track_table(file, spec, &is_side_table, err) == MT_OK) {
+            if (file->order_is_assumed)
+                MT_TRY(mt_check_column_order(file, spec->logger, err));
+            MT_TRY(mt_link_tracks(file, spec->model, spec->heap, err));
+            ++*count;
+        } else if (is_side_table && spec->files->folder_length > 0 &&
+                   (*count > 0 || i + 1 < spec->files->count)) {
+            mt_log(spec->logger, "%s: %s: has no columns of positions, so it is left out", spec->key,
+                   file->path);
+        } else {
+            return err->status;
+        }
+        all->host_bytes = mt_max(all->host_bytes, kept_bytes + file->peak_bytes);
+        kept_bytes += file->bytes;
+    }
+    return MT_OK;
 }
 
 static mt_status open_tracks(const mt_set_spec *spec, const mt_collection **out, mt_error *err)
 {
     mt_tracks *tracks;
-    track_file *files;
-    int64_t points = 0;
+    mt_track_file *files;
+    int64_t count = 0, points = 0;
     MT_NEW(spec->heap, tracks, 1, err);
     MT_NEW(spec->heap, files, spec->files->count, err);
-    for (int64_t i = 0; i < spec->files->count; i++) {
-        mt_heap scratch = {0};
-        files[i].path = mt_file_list_path(spec->files, i);
-        mt_status status = read_file(&files[i], spec, &scratch, err);
-        mt_heap_free(&scratch);
-        MT_TRY(status);
+    MT_TRY(read_files(spec, files, &count, &tracks->collection, err));
+    for (int64_t i = 0; i < count; i++)
         points += files[i].count;
-    }
     MT_NEW(spec->heap, tracks->windows, points, err);
+    tracks->collection.host_bytes += points * (int64_t)sizeof(void *);
     tracks->collection.name = name_window;
     *out = &tracks->collection;
-    return find_windows(tracks, files, spec, err);
+    return find_windows(tracks, files, count, spec, err);
 }
 
 const mt_data_format mt_track_format = {{".txt, .csv or .tsv", is_table}, open_tracks};

@@ -1,30 +1,49 @@
 #include "scene_encoder/windows.h"
 
 #include "scene/plot.h"
+#include "scene_encoder/crowd.h"
+#include "scene_encoder/paths.h"
 
 enum { PEDESTRIAN_COLUMN = 9, MOST_MEASURED = 20000 };
 
 static const double car_step = 2; /* a car's step in metres, which a scene's plot is scaled for */
 
-/* The ego's frame: its origin and its x axis, in the file's coordinates. */
+/* The ego's frame: its origin and its x axis, on the window's map. */
 typedef struct viewpoint {
     double x, y, cos, sin;
     double side; /* 1, or -1 to mirror the scene */
 } viewpoint;
 
-typedef struct neighbor {
+/* A window while it is written out. Its arrays lie in the caller's scratch. */
+typedef struct window {
     const mt_track_point *now;
-    double distance;
-} neighbor;
+    mt_map map;
+    mt_path path; /* of the ego at first, and then of each neighbour in turn */
+    mt_neighbor *nearest;
+} window;
 
 size_t mt_window_scratch_bytes(const mt_track_config *c)
 {
-    return (size_t)c->scene.agent_num * sizeof(neighbor) + (size_t)c->scene.time_len * sizeof(mt_track_point);
+    return (size_t)c->scene.agent_num * sizeof(mt_neighbor) +
+           (size_t)(c->scene.time_len + c->scene.future_len) * sizeof(mt_place);
 }
 
 static const mt_track_point *present_of(mt_source source)
 {
     return ((const mt_tracks *)source.collection)->windows[source.index];
+}
+
+bool mt_window_has_future(const mt_track_config *c, mt_source source)
+{
+    return present_of(source)->steps_ahead >= c->scene.future_len;
+}
+
+static window open_window(const mt_scene_config *c, mt_source source, void *scratch)
+{
+    window w = {present_of(source), mt_map_around(present_of(source)), .nearest = scratch};
+    w.path.now = (mt_place *)(w.nearest + c->agent_num) + c->time_len - 1;
+    mt_trace_path(&w.path, c, &w.map, w.now, w.now);
+    return w;
 }
 
 /* The past steps that the encoder sees. Earlier ones must affect neither the ego's frame nor a later pose. */
@@ -33,16 +52,35 @@ static int64_t seen_steps(const mt_scene_config *c)
     return mt_min(c->time_len, c->history_steps);
 }
 
-static viewpoint viewpoint_of(const mt_scene_config *c, const mt_track_point *now)
+/* Points the x axis along a step. Returns false, and does nothing, if the step is zero. */
+static bool face_along(viewpoint *v, mt_place from, mt_place to)
 {
-    const mt_track_point *p = now;
-    for (int64_t step = 1; c->use_ego_history && step < seen_steps(c); step++, p = p->before) {
-        double length = hypot(p->x - p->before->x, p->y - p->before->y);
-        if (length > 0)
-            return (viewpoint){now->x, now->y, (p->x - p->before->x) / length, (p->y - p->before->y) / length,
-                               1};
+    double length = hypot(to.x - from.x, to.y - from.y);
+    if (length > 0) {
+        v->cos = (to.x - from.x) / length;
+        v->sin = (to.y - from.y) / length;
     }
-    return (viewpoint){now->x, now->y, 1, 0, 1};
+    return length > 0;
+}
+
+static viewpoint viewpoint_of(const mt_scene_config *c, const mt_place *now)
+{
+    viewpoint v = {now->x, now->y, 1, 0, 1};
+    for (int64_t back = 1; c->use_ego_history && back < seen_steps(c); back++)
+        if (face_along(&v, now[-back], now[1 - back]))
+            break;
+    return v;
+}
+
+/* The same as viewpoint_of, for a caller that has no room for the ego's path. */
+static viewpoint viewpoint_at(const mt_scene_config *c, const mt_map *map, const mt_track_point *p)
+{
+    const mt_place now = mt_on_map(map, p->at);
+    viewpoint v = {now.x, now.y, 1, 0, 1};
+    for (int64_t back = 1; c->use_ego_history && back < seen_steps(c); back++, p = p->before)
+        if (face_along(&v, mt_on_map(map, p->before->at), mt_on_map(map, p->at)))
+            break;
+    return v;
 }
 
 static void turn(const viewpoint *v, double dx, double dy, float *out)
@@ -51,56 +89,33 @@ static void turn(const viewpoint *v, double dx, double dy, float *out)
     out[1] = (float)(v->side * (dy * v->cos - dx * v->sin));
 }
 
-static void write_agent(const mt_scene_config *c, const viewpoint *v, const mt_track_point *now,
-                        const mt_track_point *next, mt_scene_array *past, mt_scene_array *future)
+static void write_agent(const mt_scene_config *c, const viewpoint *v, const mt_path *path,
+                        mt_scene_array *past, mt_scene_array *future)
 {
     const int64_t slot = past->slots++;
     future->slots = past->slots;
     past->used[slot] = future->used[slot] = true;
     memset(mt_scene_point(past, slot, 0), 0, (size_t)(past->points * past->cols) * sizeof(float));
     memset(mt_scene_point(future, slot, 0), 0, (size_t)(future->points * future->cols) * sizeof(float));
-    const mt_track_point *p = now;
-    for (int64_t back = 0; p && back < past->points; back++, p = p->before) {
+    for (int64_t back = 0; back <= path->behind; back++) {
+        const mt_place *p = path->now - back;
         float *pose = mt_scene_point(past, slot, past->points - 1 - back);
         turn(v, p->x - v->x, p->y - v->y, pose);
-        if (p->before && back + 1 < seen_steps(c))
-            turn(v, p->x - p->before->x, p->y - p->before->y, pose + 2);
+        if (back < path->behind && back + 1 < seen_steps(c))
+            turn(v, p->x - p[-1].x, p->y - p[-1].y, pose + 2);
         if (past->cols > PEDESTRIAN_COLUMN)
             pose[PEDESTRIAN_COLUMN] = 1;
     }
     /* Future poses repeat the present one's last two columns, so the head's target for them is 0. */
     const float *present = mt_scene_point(past, slot, past->points - 1);
-    for (int64_t t = 0; next && t < future->points; t++, next = next->after) {
+    for (int64_t t = 0; t < path->ahead; t++) {
         float *pose = mt_scene_point(future, slot, t);
-        turn(v, next->x - v->x, next->y - v->y, pose);
+        turn(v, path->now[t + 1].x - v->x, path->now[t + 1].y - v->y, pose);
         memcpy(pose + 2, present + 2, 2 * sizeof *pose);
     }
 }
 
-/* Finds up to `most` neighbours, nearest first, and returns their number. A tie goes to the lower id. */
-static int64_t find_nearest(const mt_track_point *now, int64_t most, neighbor *nearest)
-{
-    int64_t count = 0;
-    for (int64_t i = 0; i < now->crowd_size; i++) {
-        const mt_track_point *other = now->crowd[i];
-        double dx = other->x - now->x;
-        double dy = other->y - now->y;
-        neighbor next = {other, dx * dx + dy * dy};
-        if (other == now || (count == most && next.distance >= nearest[count - 1].distance))
-            continue;
-        count += count < most;
-        int64_t at = count - 1;
-        for (; at > 0 && nearest[at - 1].distance > next.distance; at--)
-            nearest[at] = nearest[at - 1];
-        nearest[at] = next;
-    }
-    return count;
-}
-
-/* `now` is the ego's true present point. `seen` is the one whose history the model gets, which may have
- * noise. */
-static void write_scene(const mt_scene_config *c, const viewpoint *v, const mt_track_point *now,
-                        const mt_track_point *seen, neighbor *nearest, mt_scene *scene)
+static void write_scene(const mt_scene_config *c, const viewpoint *v, window *w, mt_scene *scene)
 {
     mt_scene_array *arrays = scene->arrays;
     for (int id = 0; id < MT_SCENE_ARRAYS; id++) {
@@ -110,38 +125,34 @@ static void write_scene(const mt_scene_config *c, const viewpoint *v, const mt_t
         if (!a->slots_key)
             memset(a->values, 0, (size_t)(a->points * a->cols) * sizeof(float));
     }
-    write_agent(c, v, seen, now->after, &arrays[MT_EGO_PAST], &arrays[MT_EGO_FUTURE]);
-    int64_t count = find_nearest(now, c->agent_num, nearest);
-    for (int64_t i = 0; i < count; i++)
-        write_agent(c, v, nearest[i].now, nearest[i].now->after, &arrays[MT_NEIGHBORS_PAST],
-                    &arrays[MT_NEIGHBORS_FUTURE]);
+    write_agent(c, v, &w->path, &arrays[MT_EGO_PAST], &arrays[MT_EGO_FUTURE]);
+    int64_t count = mt_find_nearest(w->now, c->agent_num, w->nearest);
+    for (int64_t i = 0; i < count; i++) {
+        mt_trace_path(&w->path, c, &w->map, w->nearest[i].now, w->now);
+        write_agent(c, v, &w->path, &arrays[MT_NEIGHBORS_PAST], &arrays[MT_NEIGHBORS_FUTURE]);
+    }
 }
 
-/* Returns a noisy copy of the history. Each copy draws its own noise level, so that the model learns to judge
- * the level. */
-static const mt_track_point *shaken(const mt_track_config *c, const mt_track_point *now, mt_random *draws,
-                                    mt_track_point *copies)
+/* Adds noise to a path's past. Each path draws its own noise level, so that the model learns to judge the
+ * level. */
+static void shake(mt_path *path, double noise, mt_random *draws)
 {
-    double deviation = fmax(0, mt_random_uniform(draws, -c->track_noise, c->track_noise));
-    for (int64_t back = 0; back < c->scene.time_len; back++, now = now->before) {
-        copies[back] = (mt_track_point){.before = back + 1 < c->scene.time_len ? &copies[back + 1] : NULL};
-        copies[back].x = now->x + deviation * mt_random_normal(draws);
-        copies[back].y = now->y + deviation * mt_random_normal(draws);
+    double deviation = fmax(0, mt_random_uniform(draws, -noise, noise));
+    for (int64_t back = 0; back <= path->behind; back++) {
+        path->now[-back].x += deviation * mt_random_normal(draws);
+        path->now[-back].y += deviation * mt_random_normal(draws);
     }
-    return copies;
 }
 
 void mt_window_to_scene(const mt_track_config *c, mt_source source, void *scratch, mt_scene *scene)
 {
-    neighbor *nearest = scratch;
-    const mt_track_point *now = present_of(source);
+    window w = open_window(&c->scene, source, scratch);
     bool mirrors = source.augment && mt_random_uniform(&source.draws, 0, 1) < c->track_mirror_prob;
-    const mt_track_point *seen = source.augment && c->track_noise > 0
-                                     ? shaken(c, now, &source.draws, (void *)(nearest + c->scene.agent_num))
-                                     : now;
-    viewpoint v = viewpoint_of(&c->scene, seen);
+    if (source.augment && c->track_noise > 0)
+        shake(&w.path, c->track_noise, &source.draws);
+    viewpoint v = viewpoint_of(&c->scene, w.path.now);
     v.side = mirrors ? -1 : 1;
-    write_scene(&c->scene, &v, now, seen, nearest, scene);
+    write_scene(&c->scene, &v, &w, scene);
 }
 
 /* Adds to sums[0] and sums[1] the squares of each pose's position and step, and to sums[2] the number of
@@ -197,41 +208,57 @@ float mt_usual_step(const mt_normalizer *n)
     return deviation ? hypotf(deviation[2], deviation[3]) : 1;
 }
 
+static double whole_number(mt_label label)
+{
+    return label.text ? NAN : label.number;
+}
+
 void mt_window_forecast(const mt_track_config *c, mt_source source, const mt_motion *motion,
                         const float *offsets, mt_prediction_buffer *buffer)
 {
     const mt_track_point *now = present_of(source);
-    const viewpoint v = viewpoint_of(&c->scene, now);
+    const mt_map map = mt_map_around(now);
+    const viewpoint v = viewpoint_at(&c->scene, &map, now);
     for (int64_t t = 0; t < c->scene.future_len; t++, offsets += MT_POSE) {
         double along = offsets[0] + (double)(t + 1) * motion->step[0];
         double across = offsets[1] + (double)(t + 1) * motion->step[1];
-        buffer->precise[2 * t] = v.x + along * v.cos - across * v.sin;
-        buffer->precise[2 * t + 1] = v.y + along * v.sin + across * v.cos;
+        mt_place place = mt_off_map(
+            &map, (mt_place){v.x + along * v.cos - across * v.sin, v.y + along * v.sin + across * v.cos});
+        buffer->precise[2 * t] = place.x;
+        buffer->precise[2 * t + 1] = place.y;
     }
     buffer->elements = 1;
     buffer->slots[0] = 0;
-    mt_figure_add(&buffer->figures, "id", now->id);
+    mt_figure_add(&buffer->figures, "id", whole_number(now->track->id));
     mt_figure_add(&buffer->figures, "frame", now->frame);
+    mt_figure_add(&buffer->figures, "known_steps", (double)mt_min(now->steps_ahead, c->scene.future_len));
+    if (((const mt_tracks *)source.collection)->has_recordings)
+        mt_figure_add(&buffer->figures, "recording", whole_number(now->track->recording));
 }
 
 mt_status mt_window_plot(const mt_track_config *c, float usual_step, mt_source source,
                          const mt_prediction *prediction, void *scratch, mt_scene *scene, mt_svg *svg,
                          mt_error *err)
 {
-    const mt_track_point *now = present_of(source);
+    window w = open_window(&c->scene, source, scratch);
+    const mt_place now = *w.path.now;
     mt_heap heap = {0};
     float *poses = NULL;
     MT_NEW(&heap, poses, MT_POSE * prediction->rows, err);
     for (int64_t t = 0; t < prediction->rows; t++) {
-        poses[MT_POSE * t] = (float)(prediction->precise[2 * t] - now->x);
-        poses[MT_POSE * t + 1] = (float)(prediction->precise[2 * t + 1] - now->y);
+        double at[MT_SPACE];
+        mt_to_space(w.map.file, (mt_place){prediction->precise[2 * t], prediction->precise[2 * t + 1]}, at);
+        const mt_place place = mt_on_map(&w.map, at);
+        poses[MT_POSE * t] = (float)(place.x - now.x);
+        poses[MT_POSE * t + 1] = (float)(place.y - now.y);
     }
     mt_prediction around_ego = *prediction;
     around_ego.values = poses;
     around_ego.cols = MT_POSE;
-    write_scene(&c->scene, &(viewpoint){now->x, now->y, 1, 0, 1}, now, now, scratch, scene);
+    write_scene(&c->scene, &(viewpoint){now.x, now.y, 1, 0, 1}, &w, scene);
     double zoom = pow(10, round(log10(car_step / usual_step)));
-    mt_scene_plot(scene, &around_ego, (mt_plot_scale){zoom, "in the file's units"}, svg);
+    mt_scene_plot(scene, &around_ego,
+                  (mt_plot_scale){zoom, w.map.file->in_degrees ? "m" : "in the file's units"}, svg);
     mt_heap_free(&heap);
     return MT_OK;
 }

@@ -13,6 +13,8 @@
 
 /* The size of the `scratch` that the functions below need. */
 size_t mt_window_scratch_bytes(const mt_track_config *config);
+/* False for a forecast, whose future is not all known. */
+bool mt_window_has_future(const mt_track_config *config, mt_source source);
 /* Fills `scene` from the source's window, augmented if the source asks for that. Does not allocate. */
 void mt_window_to_scene(const mt_track_config *config, mt_source source, void *scratch, mt_scene *scene);
 

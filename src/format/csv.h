@@ -1,48 +1,52 @@
-/* csv.h - read named columns of numbers from a CSV file or a similar text table, as people save them.
+/* csv.h - read named columns from a CSV file or a similar text table, as people save them.
  *
  * The delimiter may be a tab, semicolon, bar, comma or run of blanks, and the decimal separator a point or a
  * comma. Both are detected. Titles above the rows, blank lines and # comments are skipped. A header may name
- * the wanted columns in any order and case, among others. Without a header, a row must hold exactly the
- * wanted columns, in order. Anything ambiguous is refused, with its line number. Allocates: for start-up
- * only. */
+ * the wanted columns in any order and case, among others. Without a header, the caller's `order` names them,
+ * or else a row must hold exactly the required columns. Anything ambiguous is refused, with its line number.
+ * Allocates: for start-up only. */
 #ifndef MT_FORMAT_CSV_H
 #define MT_FORMAT_CSV_H
 
-#include "base/memory.h"
-#include "format/fields.h"
+#include "format/headings.h"
 
-enum { MT_MOST_COLUMNS = 8 };
+typedef struct mt_csv_spec {
+    mt_columns columns;
+    /* The header to assume for a table that has none, such as "id, frame, x, y". May be NULL. */
+    const char *order;
+    const char *order_key; /* the setting that gives `order`, for messages */
+} mt_csv_spec;
 
-/* A column that the caller wants. */
-typedef struct mt_column {
-    const char *name; /* what messages call the column */
-    /* The words that may stand for this column in a header, best match first, each followed by a blank: "x
-     * posx ". Write them in lower case and without punctuation. A unit in brackets in the header is
-     * ignored. */
-    const char *headings;
-    /* The column holds labels, so a cell may be text. Only a whole number is then read as a number, since 1.1
-     * and 1.10 are different labels. */
-    bool may_be_text;
-    bool may_be_missing; /* a cell may be empty, "NaN", "NA" or the like; otherwise that is an error */
-} mt_column;
+/* The cells of one column. Both arrays are NULL if the table lacks the column. */
+typedef struct mt_cells {
+    double *numbers;    /* NaN for a cell that is missing or is no number. A time is in seconds */
+    const char **texts; /* for a column that may_be_text: each cell's text, or NULL for a whole number */
+    mt_time_form time;  /* the form that the column's times have */
+} mt_cells;
 
-typedef struct mt_cell {
-    double number; /* NaN if the cell is missing or is text */
-    mt_span text;  /* empty unless the cell is text */
-} mt_cell;
+/* What says which field holds each column. */
+typedef enum mt_csv_naming { MT_BY_POSITION, MT_BY_ORDER, MT_BY_HEADER } mt_csv_naming;
 
 typedef struct mt_csv {
     int64_t rows;
-    mt_cell *cells; /* [rows, columns], with the columns in the caller's order */
-    int64_t *lines; /* each row's line number in the file, counted from 1 */
-    /* For warnings. doubtful_title is the number of a line that was skipped as a title although it has one
-     * word per column, or 0. commented_rows counts the comments that look like rows. */
-    int64_t doubtful_title, commented_rows;
+    mt_cells of[MT_MOST_COLUMNS]; /* in the caller's order */
+    int64_t *lines;               /* each row's line number in the file, counted from 1 */
+    mt_csv_naming naming;
+    int64_t bytes;      /* the memory that the rows take */
+    int64_t text_bytes; /* the memory that the file took besides, while it was read */
+
+    /* The rest is for notices. */
+    int64_t doubtful_title;       /* a line that was skipped as a title but has one word per column, or 0 */
+    int64_t commented_rows;       /* comments that look like rows */
+    int64_t long_rows, long_line; /* the rows that take several lines, and where the first starts */
+    int64_t unread_fields;        /* the fields of a row that hold no wanted column */
+    bool overrides_order;         /* the header puts the columns elsewhere than `order` does */
+    /* After a failure: the file is sound, but is a text or a table about something else. */
+    bool is_other_table;
 } mt_csv;
 
-/* Reads `count` columns, at most MT_MOST_COLUMNS, into *csv. A file with no row is an error. The cells and
- * their text are allocated in `heap`. Messages start with the path. */
-mt_status mt_csv_load(mt_heap *heap, const char *path, const mt_column *columns, int count, mt_csv *csv,
-                      mt_error *err);
+/* Reads the columns into *csv, in `heap`. A file with no row is an error. Messages start with the path, or
+ * with order_key if `order` is at fault. */
+mt_status mt_csv_load(mt_heap *heap, const char *path, const mt_csv_spec *spec, mt_csv *csv, mt_error *err);
 
 #endif

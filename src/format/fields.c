@@ -6,7 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
-enum { NUMBER_BYTES = 96, END_OF_DOS_TEXT = 0x1a };
+enum { NUMBER_BYTES = 96, LONGEST_BLANK = 3, END_OF_DOS_TEXT = 0x1a };
 
 static mt_span after(mt_span span, size_t bytes)
 {
@@ -31,9 +31,7 @@ bool mt_next_line(mt_span *rest, mt_span *line)
     return true;
 }
 
-/* Returns the size in bytes of the blank that `span` starts with, or 0. A no-break space is a blank. So is a
- * byte-order mark, since concatenated files have them in the middle. */
-static size_t blank_bytes(mt_span span, char delimiter)
+size_t mt_blank_bytes(mt_span span, char delimiter)
 {
     if (span.size == 0 || (*span.start == delimiter && delimiter != MT_BLANKS))
         return 0;
@@ -44,55 +42,22 @@ static size_t blank_bytes(mt_span span, char delimiter)
     return starts_with(span, "\xef\xbb\xbf") ? 3 : 0;
 }
 
-static mt_span after_blanks(mt_span span, char delimiter)
+mt_span mt_trim(mt_span span, char delimiter)
 {
-    for (size_t bytes; (bytes = blank_bytes(span, delimiter));)
+    for (size_t bytes; (bytes = mt_blank_bytes(span, delimiter));)
         span = after(span, bytes);
+    for (size_t bytes = 1; bytes <= LONGEST_BLANK && bytes <= span.size;) {
+        bool is_blank = mt_blank_bytes(after(span, span.size - bytes), delimiter) == bytes;
+        span.size -= is_blank ? bytes : 0;
+        bytes = is_blank ? 1 : bytes + 1;
+    }
     return span;
-}
-
-/* Returns the next field. Leaves *rest at the delimiter that follows it, or empty. */
-static mt_span take_field(mt_span *rest, char delimiter)
-{
-    mt_span field = {rest->start, 0};
-    for (bool is_quoted = false; rest->size > 0;) {
-        size_t blank = blank_bytes(*rest, delimiter);
-        if (!is_quoted && (delimiter == MT_BLANKS ? blank > 0 : *rest->start == delimiter))
-            break;
-        is_quoted ^= *rest->start == '"' && *field.start == '"';
-        *rest = after(*rest, blank ? blank : 1);
-        field.size = blank ? field.size : (size_t)(rest->start - field.start);
-    }
-    bool has_quotes = field.size >= 2 && (*field.start == '"' || *field.start == '\'') &&
-                      field.start[field.size - 1] == *field.start;
-    if (has_quotes)
-        field = after_blanks((mt_span){field.start + 1, field.size - 2}, MT_BLANKS);
-    while (field.size > 0 && field.start[field.size - 1] == ' ')
-        field.size--;
-    return field;
-}
-
-void mt_split_fields(mt_span line, char delimiter, mt_fields *fields)
-{
-    fields->count = fields->filled = 0;
-    for (bool more = true; more && fields->count <= MT_MOST_FIELDS;) {
-        line = after_blanks(line, delimiter);
-        if (delimiter == MT_BLANKS && line.size == 0)
-            break;
-        mt_span field = take_field(&line, delimiter);
-        if (fields->count < MT_MOST_FIELDS)
-            fields->of[fields->count] = field;
-        fields->count++;
-        fields->filled = field.size > 0 ? fields->count : fields->filled;
-        more = line.size > 0;
-        line = after(line, more && delimiter != MT_BLANKS);
-    }
 }
 
 static bool is_missing(mt_span field)
 {
-    static const char *const spellings[] = {"",     "nan",  "-nan", "na",   "n/a",
-                                            "#n/a", "<na>", "null", "none", "-"};
+    static const char *const spellings[] = {"",     "nan",  "-nan", "na", "n/a", "#n/a",
+                                            "<na>", "null", "none", "-",  "?"};
     for (int i = 0; i < MT_COUNT(spellings); i++)
         if (field.size == strlen(spellings[i]) && strncasecmp(field.start, spellings[i], field.size) == 0)
             return true;
@@ -111,6 +76,13 @@ static double number_in_c_locale(const char *text, char **end)
     return number;
 }
 
+static mt_field_value time_or_text(const char *text)
+{
+    mt_field_value value = {MT_FIELD_TIME};
+    value.time = mt_parse_time(text, &value.number);
+    return value.time == MT_NO_TIME ? (mt_field_value){MT_FIELD_TEXT} : value;
+}
+
 mt_field_value mt_read_field(mt_span field)
 {
     static const char digits[] = "0123456789";
@@ -126,7 +98,7 @@ mt_field_value mt_read_field(mt_span field)
     size_t size = has_minus_sign + field.size;
     text[size] = '\0';
     if (strspn(text, "0123456789+-.,eE") != size)
-        return not_a_number;
+        return time_or_text(text);
 
     mt_field_value value = {MT_FIELD_NUMBER};
     char *whole = text + (text[0] == '-' || text[0] == '+');
@@ -141,5 +113,5 @@ mt_field_value mt_read_field(mt_span field)
     }
     char *end = NULL;
     value.number = number_in_c_locale(text, &end);
-    return end == text + size && isfinite(value.number) ? value : not_a_number;
+    return end == text + size && isfinite(value.number) ? value : time_or_text(text);
 }

@@ -27,7 +27,7 @@ static mt_status read_text(mt_heap *heap, int fd, const char *path, const char *
     if (size >= (most_gib << 30) - 1)
         return mt_fail(err, MT_BAD_INPUT, "%s: has %" PRId64 " bytes, and %s must be under %" PRId64 " GiB",
                        path, size, kind, most_gib);
-    out->size = (size_t)size;
+    out->size = out->held_bytes = (size_t)size;
     MT_NEW(heap, out->bytes, size + 1, err);
     return mt_file_read_at(fd, path, out->bytes, out->size, 0, err);
 }
@@ -51,6 +51,7 @@ static mt_status convert_utf16(mt_heap *heap, const char *path, bool big_endian,
         out = mt_utf8_put(out, (uint32_t)(big_endian ? mt_big_endian : mt_little_endian)((uint8_t *)in, 2));
     iconv_close(converter);
     t->size = (size_t)(out - t->bytes);
+    t->held_bytes += t->size;
     return MT_OK;
 }
 

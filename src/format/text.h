@@ -5,8 +5,9 @@
 #include "base/memory.h"
 
 typedef struct mt_text {
-    char *bytes; /* followed by a NUL */
-    size_t size; /* in bytes, without that NUL */
+    char *bytes;       /* followed by a NUL */
+    size_t size;       /* in bytes, without that NUL */
+    size_t held_bytes; /* the memory that loading it took, which is more than `size` after a conversion */
 } mt_text;
 
 /* Reads the file into `heap`. UTF-16 of either byte order is converted; other bytes are not checked for being

@@ -29,6 +29,7 @@ const char *mt_key_accepts(const mt_key *key, char *text, size_t size)
         [MT_KEY_PATH] = "a path",
         [MT_KEY_PLACE] = "auto, off or a path",
         [MT_KEY_SET] = "a folder, a JSON list of files, a packed file, or synthetic:COUNT[:SEED]",
+        [MT_KEY_WORDS] = "words with commas between them",
         [MT_KEY_OBJECT] = "an object, in the settings file",
     };
     if (key->type == MT_KEY_INT)
@@ -182,6 +183,25 @@ static mt_status parse_place(const mt_key *key, const char *text, const char *fo
     return MT_OK;
 }
 
+static bool is_words(const json_t *value)
+{
+    for (size_t i = 0; i < json_array_size(value); i++)
+        if (!json_is_string(json_array_get(value, i)))
+            return false;
+    return json_is_string(value) || json_is_array(value);
+}
+
+static mt_status parse_words(const json_t *value, const char **field, mt_heap *heap, mt_error *err)
+{
+    const char *words =
+        mt_heap_format(heap, err, "%s", json_is_string(value) ? json_string_value(value) : "");
+    for (size_t i = 0; words && i < json_array_size(value); i++)
+        words = mt_heap_format(heap, err, "%s%s%s", words, i ? "," : "",
+                               json_string_value(json_array_get(value, i)));
+    *field = words && *words ? words : NULL;
+    return words ? MT_OK : MT_NO_MEMORY;
+}
+
 static mt_status refuse(const mt_key *key, const json_t *value, mt_error *err)
 {
     char accepted[256];
@@ -211,6 +231,8 @@ mt_status mt_key_parse(const mt_key *key, const json_t *value, const char *folde
         return text ? parse_path(key, text, folder, field, heap, err) : refuse(key, value, err);
     case MT_KEY_LIST:
         return parse_list(key, value, field) ? MT_OK : refuse(key, value, err);
+    case MT_KEY_WORDS:
+        return is_words(value) ? parse_words(value, field, heap, err) : refuse(key, value, err);
     case MT_KEY_OBJECT:
         *(const json_t **)field = json_is_object(value) ? value : NULL;
         return json_is_object(value) || (text && !*text) ? MT_OK : refuse(key, value, err);

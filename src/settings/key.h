@@ -19,6 +19,7 @@ typedef enum mt_key_type {
     MT_KEY_PLACE,  /* const char *: an absolute path, MT_PLACE_AUTO or MT_PLACE_OFF; never NULL */
     MT_KEY_SET,    /* const char *, a data set: an absolute path or "synthetic:..."; NULL if unset */
     MT_KEY_LIST,   /* mt_numbers, each in [least, most]; empty if unset */
+    MT_KEY_WORDS,  /* const char *: text, or a list's words with commas between them; NULL if unset */
     MT_KEY_OBJECT  /* const json_t *, owned by the settings; NULL if unset */
 } mt_key_type;
 

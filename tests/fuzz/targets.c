@@ -7,6 +7,7 @@
 #include "format/packed.h"
 #include "format/zip.h"
 #include "scene/record.h"
+#include "scene_encoder/crowd.h"
 #include "scene_encoder/windows.h"
 #include "tokenizer/vocabulary.h"
 
@@ -183,27 +184,69 @@ bool mt_fuzz_idx(const uint8_t *bytes, size_t size)
     return ok;
 }
 
-bool mt_fuzz_tracks(const uint8_t *bytes, size_t size)
+/* The tree's nearest neighbour must be as near as any in the crowd. */
+static void check_nearest(const mt_track_point *ego)
 {
-    static const mt_track_config config = {{.agent_num = 2,
-                                            .static_objects_num = 1,
-                                            .lane_num = 1,
-                                            .route_num = 1,
-                                            .polygon_num = 1,
-                                            .line_string_num = 1,
-                                            .time_len = 3,
-                                            .future_len = 2,
-                                            .history_steps = 3,
-                                            .use_ego_history = true}};
+    mt_neighbor nearest = {NULL, INFINITY};
+    const mt_crowd *crowd = &ego->track->file->crowds[ego->tick];
+    mt_find_nearest(ego, 1, &nearest);
+    for (int64_t i = 0; i < crowd->count; i++) {
+        const double *a = crowd->members[i]->at, *b = ego->at;
+        double distance = hypot(hypot(a[0] - b[0], a[1] - b[1]), a[2] - b[2]);
+        require(crowd->members[i]->track == ego->track ||
+                distance * 1.001 + 1e-150 >= sqrt(nearest.distance));
+    }
+}
+
+static bool open_tracks(const char *path, const mt_track_config *config, bool only_predicts)
+{
     mt_set set;
     mt_error err;
     mt_normalizer normalizer = {false};
-    mt_set_spec spec = {&mt_track_format, .model = &config, "fuzz", .logger = &(mt_logger){NULL}};
-    bool ok = accepted(mt_set_open(&set, as_file(bytes, size), &spec, &err), &err);
-    require(!ok || mt_windows_normalizer(&normalizer, &config, &set, &set.heap, &err) == MT_OK);
-    for (int64_t i = 0; ok && i < set.count; i++)
+    mt_set_spec spec = {&mt_track_format, .model = config, "fuzz", .logger = &(mt_logger){NULL},
+                        .only_predicts = only_predicts};
+    bool ok = accepted(mt_set_open(&set, path, &spec, &err), &err);
+    require(!ok || mt_windows_normalizer(&normalizer, config, &set, &set.heap, &err) == MT_OK);
+    for (int64_t i = 0; ok && i < set.count; i++) {
+        const mt_source source = mt_set_source(&set, i);
+        const float offsets[2 * MT_POSE] = {1, 2};
+        mt_prediction_buffer buffer = {.slots = (int32_t[1]){0}, .precise = (double[2 * 2]){0}};
         require(*mt_set_name(&set, i, (char[MT_SAMPLE_NAME_BYTES]){0}));
+        require(only_predicts || mt_window_has_future(config, source));
+        mt_window_forecast(config, source, &(mt_motion){{0}}, offsets, &buffer);
+        check_nearest(((const mt_tracks *)source.collection)->windows[i]);
+    }
     mt_set_free(&set);
+    return ok;
+}
+
+/* The table is read with the default settings. It is then read for prediction, with settings that its size
+ * chooses, and with its first line as track_columns if that starts with '#'. */
+bool mt_fuzz_tracks(const uint8_t *bytes, size_t size)
+{
+    static const char *const modes[] = {"auto", "latest", "all"};
+    mt_track_config config = {{.agent_num = 2,
+                               .static_objects_num = 1,
+                               .lane_num = 1,
+                               .route_num = 1,
+                               .polygon_num = 1,
+                               .line_string_num = 1,
+                               .time_len = 3,
+                               .future_len = 2,
+                               .history_steps = 3,
+                               .use_ego_history = true}};
+    const char *path = as_file(bytes, size);
+    bool ok = open_tracks(path, &config, false);
+    char columns[64] = "";
+    for (size_t i = 1; i < size && i < sizeof columns && *bytes == '#' && bytes[i] != '\n'; i++)
+        columns[i - 1] = (char)bytes[i];
+    config.track_columns = *columns ? columns : NULL;
+    config.track_predict = modes[size % 3];
+    config.track_frame_step = size % 5 == 0 ? 20 : 0;
+    config.track_max_gap = size % 5 == 1 ? 25 : 0;
+    /* Its first line has then been used, and must not serve as a header too. */
+    size_t used = *columns ? 1 + strlen(columns) : 0;
+    open_tracks(as_file(bytes + used, size - used), &config, true);
     return ok;
 }
 

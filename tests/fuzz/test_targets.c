@@ -21,6 +21,8 @@ static const struct {
     {mt_fuzz_idx, "tests/format/data/images.idx"},
     {mt_fuzz_idx, "tests/format/data/images.idx.gz"},
     {mt_fuzz_tracks, "tests/fixtures/tracks.csv"},
+    {mt_fuzz_tracks, "tests/fixtures/tracks-degrees.csv"},
+    {mt_fuzz_tracks, "tests/fixtures/tracks-clocks.txt"},
     {mt_fuzz_tokenizer, "tests/fixtures/action_tokenizer.json"},
 };
 

@@ -8,4 +8,5 @@ TESTS += \
 	tests/models/test_scenes.py \
 	tests/models/test_token_planner.py \
 	tests/models/test_tracks.py \
+	tests/models/test_tracks_in_the_wild.py \
 	tests/models/test_upstream_cases.py

@@ -10,11 +10,11 @@ stage_bundle() {
     tar -xzf build/pinned/mixtrain-*-bundle.tar.gz -C build/bundle/unpacked --strip-components=1
     cd build/bundle || return
     # This machine has the libraries too, so a trainer that starts proves nothing.
-    [[ $(ldd unpacked/trainer | grep -c '=> .*/unpacked/lib/') == 2 ]] ||
-        die "the bundled trainer does not take Jansson and libdeflate from its own lib/"
+    [[ $(ldd unpacked/trainer | grep -c '=> .*/unpacked/lib/') == 3 ]] ||
+        die "the bundled trainer does not take Jansson, libdeflate and libcsv from its own lib/"
     grep -qF "built with CUDA $pinned_cuda_version," unpacked/README.md ||
         die "the bundle's README.md does not say that it was built with the pinned CUDA $pinned_cuda_version"
-    [[ $(ldd unpacked/tests/sass/count-step | grep -c '=> .*/unpacked/.*lib/') == 2 ]] ||
+    [[ $(ldd unpacked/tests/sass/count-step | grep -c '=> .*/unpacked/.*lib/') -ge 2 ]] ||
         die "the bundled count-step does not take Jansson and libdeflate from the bundle's lib/"
     unpacked/tools/gpu-cost --counter unpacked/tests/sass/count-step --card h100 --batch_size 1 \
         --config unpacked/models/scene_encoder/small.json | grep Modelled

@@ -105,7 +105,7 @@ stage_fuzz() {
     { fuzz zip "$data"/*.npz && fuzz npy "$data"/*.npy && fuzz idx "$data"/*.idx* &&
         fuzz tokenizer tests/fixtures/action_tokenizer.json; } &
     fuzz safetensors "$data"/*.safetensors "$case"/checkpoint-*.safetensors && fuzz packed "$case"/*.pack &&
-        fuzz tracks tests/fixtures/tracks.csv || status=1
+        fuzz tracks tests/fixtures/tracks* || status=1
     wait $! && ((status == 0)) && fuzz_decoder
 }
 

@@ -100,11 +100,12 @@ stage_aarch64() {
     have apt-get || skip_stage "the cross compiler and its libraries come from Debian's packages"
     install_packages "gcc-$target" libc6-dev-arm64-cross qemu-user ||
         skip_stage "the cross compiler or qemu-user could not be installed"
-    unpack_arm64_packages "$root" libjansson-dev libdeflate-dev check libsubunit-dev ||
+    unpack_arm64_packages "$root" libjansson-dev libdeflate-dev libcsv-dev check libsubunit-dev ||
         skip_stage "apt's sources have no arm64 packages; on Ubuntu, add its ports archive to them"
     local lib=$root/usr/lib/$target
     configure_build aarch64 --host="$target" --without-cuda --enable-werror PKG_CONFIG=false \
         "CPPFLAGS=-isystem $root/usr/include" "JANSSON_LIBS=$lib/libjansson.a" "DEFLATE_LIBS=$lib/libdeflate.a" \
+        "CSV_LIBS=$lib/libcsv.a" \
         "CHECK_LIBS=$lib/libcheck_pic.a $lib/libsubunit.a -lm"
     run_make -C build/aarch64
     # test_selftest runs test_cpu's cases seven times over, which is too slow in an emulator.
