@@ -1,5 +1,6 @@
-check_PROGRAMS += tests/models/augment_scene
+check_PROGRAMS += tests/models/augment_scene tests/models/test_forecasts
 TESTS += \
+	tests/models/test_forecasts \
 	tests/models/test_parity.py \
 	tests/models/test_patch_files.py \
 	tests/models/test_patch_mixer.py \

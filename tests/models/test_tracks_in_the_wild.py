@@ -1,4 +1,4 @@
-"""Tables of tracks as recorders write them: clocks, recordings, dates, degrees, quotes and unknown futures."""
+"""Tracks as recorders write them: clocks, recordings, dates, degrees, quotes and unknown futures."""
 
 import csv
 import datetime
