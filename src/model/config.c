@@ -67,12 +67,14 @@ const mt_key_use mt_config_uses[] = {
     {MT_JOBS_THAT_READ_DATA & ~MT_JOBS_THAT_EVALUATE, "train_set_list"},
     {MT_JOBS_THAT_PLAN_TRAINING | MT_JOBS_THAT_PROBE, "train_subsample_step", "train_set_list"},
     {MT_JOB_TRAIN | MT_JOB_PLAN | MT_JOB_TUNE | MT_JOBS_THAT_EVALUATE, "valid_set_list"},
+    {MT_JOBS_THAT_EVALUATE, "train_set_list", "split=train|!valid_set_list !split=auto"},
+    {MT_JOBS_THAT_EVALUATE, "train_subsample_step", "split=train"},
     {MT_JOB_PACK, "valid_set_list", "!train_set_list"},
     {MT_JOBS_THAT_AUGMENT, "shuffle max_steps"},
     {MT_JOB_TRAIN | MT_JOB_BENCH_DATA, "drop_last"},
 
     {MT_JOBS_THAT_BUILD_THE_MODEL, "init_model_path", "!resume_model_path"},
-    {MT_JOBS_THAT_EVALUATE, "use_ema_weights"},
+    {MT_JOBS_THAT_EVALUATE, "use_ema_weights split"},
     {MT_JOB_TRAIN, "use_ema_weights", "!resume_model_path init_model_path"},
     {MT_JOBS_THAT_RUN_THE_MODEL, "use_ema_weights", "init_model_path|resume_model_path"},
     /* On a GPU, any job looks in save_dir for stored GEMM algorithms. */

@@ -2,11 +2,8 @@
 
 #include "data/open.h"
 #include "data/watch.h"
-#include "format/packed.h"
 #include "runtime/host_memory.h"
 #include "runtime/split.h"
-
-#include <stdio.h>
 
 static mt_status refuse_unset(const char *key, const mt_data_format *format, mt_error *err)
 {
@@ -48,9 +45,6 @@ static mt_status open_set(mt_setup *setup, const mt_data_format *format, bool fo
     }
     if (err->status == MT_NO_MEMORY && setup->reads_collections)
         mt_advise_smaller_data(err);
-    size_t used = strlen(err->message);
-    if (!setup->reads_collections && model->data.format_hint && mt_file_exists(where) && !mt_is_packed(where))
-        snprintf(err->message + used, sizeof err->message - used, " (%s)", model->data.format_hint);
     return mt_error_prefix(err, "%s", spec.key);
 }
 

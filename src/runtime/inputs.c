@@ -17,16 +17,17 @@ mt_status mt_list_named_inputs(const mt_setup *setup, mt_input_files *inputs, mt
     const mt_config *c = &setup->config;
     MT_TRY(list_keys(setup, setup->keys, c, inputs, err));
     MT_TRY(list_keys(setup, mt_model_keys(setup->model), setup->model_state, inputs, err));
-    MT_TRY(mt_input_files_add(inputs, setup->train_set.count > 0 ? c->train_set_list : NULL, err));
+    MT_TRY(mt_input_files_add(inputs, c->train_set_list, err));
     MT_TRY(mt_input_files_add(inputs, setup->valid_set.count > 0 ? c->valid_set_list : NULL, err));
     return mt_input_files_add(inputs, setup->start.path, err);
 }
 
 mt_status mt_list_inputs(const mt_setup *setup, mt_input_files *inputs, mt_error *err)
 {
-    const mt_file_list *lists[] = {&setup->train_set.files, &setup->valid_set.files};
-    for (int set = 0; set < MT_COUNT(lists); set++)
-        for (int64_t i = 0; i < lists[set]->count; i++)
-            MT_TRY(mt_input_files_add(inputs, mt_file_list_path(lists[set], i), err));
+    const mt_file_list *lists[] = {&setup->train_set.files, &setup->train_set.companions,
+                                   &setup->valid_set.files, &setup->valid_set.companions};
+    for (int list = 0; list < MT_COUNT(lists); list++)
+        for (int64_t i = 0; i < lists[list]->count; i++)
+            MT_TRY(mt_input_files_add(inputs, mt_file_list_path(lists[list], i), err));
     return mt_list_named_inputs(setup, inputs, err);
 }

@@ -129,6 +129,7 @@ OTHER_VALUES = {
     "coeff_velocity": 50,
     "tokenizer_vocab_size": 256,
     "tokenizer_fit_samples": 1,
+    "track_columns": "id,frame,x,y",
     "track_frame_step": 2,
     "rope_max_frames": 64,
     "rope_max_rows": 64,
@@ -138,6 +139,8 @@ OTHER_VALUES = {
     "bucket_lengths": "3,5",
     "pixel_mean": 0.5,
     "pixel_std": 2,
+    "train_pixel_range": "0,200",
+    "valid_pixel_range": "0,200",
     "indexed_share": 0,
     "sampled_share": 0,
 }
