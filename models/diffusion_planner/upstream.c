@@ -166,10 +166,9 @@ static mt_status add_futures(json_t *table, const json_t *state, mt_error *err)
     return MT_OK;
 }
 
-static mt_status load_embedded(mt_planner *m, const char *origin, const mt_declaration *from, mt_heap *heap,
-                               mt_error *err)
+static mt_status load_embedded(mt_normalizer *normalizer, const mt_planner_config *c, const char *origin,
+                               const mt_declaration *from, mt_heap *heap, mt_error *err)
 {
-    const mt_planner_config *c = &m->config;
     if (!c->state_normalizer || !c->observation_normalizer)
         return mt_fail(err, MT_BAD_INPUT,
                        "%s: has only one of state_normalizer and observation_normalizer: give both, or "
@@ -180,7 +179,7 @@ static mt_status load_embedded(mt_planner *m, const char *origin, const mt_decla
         return MT_NO_MEMORY;
     json_t *table = json_deep_copy(c->observation_normalizer);
     mt_status status = add_futures(table, c->state_normalizer, err) == MT_OK
-                           ? mt_normalizer_from_json(&m->normalizer, &c->scene, table, place, from, heap, err)
+                           ? mt_normalizer_from_json(normalizer, &c->scene, table, place, from, heap, err)
                            : mt_error_prefix(err, "%s", place);
     json_decref(table);
     return status;
@@ -202,8 +201,22 @@ static bool file_differs(const mt_planner *m, mt_heap *heap)
     return differs;
 }
 
+/* Returns whether the job continues a run that was trained with the normalisers in the settings. */
+static bool resumes_with_embedded(const mt_planner_config *c, const mt_declaration *from, mt_heap *heap)
+{
+    mt_normalizer embedded = {.has_futures = true};
+    const mt_declaration quiet = {.logger = &(mt_logger){0}, .resumed = from->resumed};
+    mt_error unusable;
+    if (!from->resumed || load_embedded(&embedded, c, "", &quiet, heap, &unusable) != MT_OK)
+        return false;
+    json_t *table = mt_normalizer_to_json(&embedded, &c->scene);
+    bool is_same = json_equal(table, from->resumed);
+    json_decref(table);
+    return is_same;
+}
+
 /* An args.json names the file that its normalisers were once read from. Only a path from elsewhere, such as a
- * flag, asks for other numbers. */
+ * flag, asks for other numbers. A run that is under way keeps those that it began with. */
 mt_status mt_planner_load_normalizer(mt_planner *m, const mt_declaration *from, mt_heap *heap, mt_error *err)
 {
     static const char path_key[] = "normalization_file_path";
@@ -214,13 +227,19 @@ mt_status mt_planner_load_normalizer(mt_planner *m, const mt_declaration *from, 
     m->normalizer.has_futures = true;
     if (!c->state_normalizer && !c->observation_normalizer)
         return mt_normalizer_load(&m->normalizer, &c->scene, from, heap, err);
-    if (path && strcmp(mt_settings_origin(from->settings, path_key), origin) != 0) {
+    const bool asks_for_file = path && strcmp(mt_settings_origin(from->settings, path_key), origin) != 0;
+    if (asks_for_file && !resumes_with_embedded(c, from, heap)) {
         if (!from->only_packs)
             mt_log(from->logger, "%s replaces the normalisers in %s", path, origin);
         return mt_normalizer_load(&m->normalizer, &c->scene, from, heap, err);
     }
-    MT_TRY(load_embedded(m, origin, from, heap, err));
-    if (path && (!mt_settings_is_recorded(from->settings, path_key) || file_differs(m, heap)))
+    MT_TRY(load_embedded(&m->normalizer, c, origin, from, heap, err));
+    if (asks_for_file)
+        mt_log(from->logger,
+               "the run in save_dir began with the normalisers in %s and keeps them, so %s is not read; for "
+               "a run that reads it, choose a new save_dir",
+               origin, path_key);
+    else if (path && (!mt_settings_is_recorded(from->settings, path_key) || file_differs(m, heap)))
         mt_log(from->logger, "%s has its own normalisers, so %s is not read; as a flag it would replace them",
                origin, path_key);
     return MT_OK;

@@ -205,8 +205,8 @@ static const mt_setting selftest_settings[] = {
 const mt_model mt_scene_encoder_model = {
     .name = "scene_encoder",
     .state_bytes = sizeof(model),
-    .settings = {keys, .selftest = selftest_settings, .check = check,
-                 .read_sizes = mt_encoder_sizes, .uses = uses},
+    .settings = {keys, .selftest = selftest_settings, .check = check, .read_sizes = mt_encoder_sizes,
+                 .uses = uses},
     .data = {{read_sample, open_reader, mt_scene_reader_close, mt_scene_reader_bytes},
              data_format,
              (const mt_setting[]){{"data_format", "scenes"}, {"data_format", "tracks"}, {NULL}},

@@ -69,6 +69,16 @@ class OneFile(Test):
         self.trainer.run("probe", out="probed")
         self.assert_kept(["is an input"], "probe", given="probed", out="probed")
 
+    def test_labels_and_the_unopened_training_set_are_inputs(self):
+        pixels = {"images": Array("|u1", (2, 4, 4), list(range(32)))}
+        write_scene(self.folder / "a_images.npz", pixels)
+        write_scene(self.folder / "a_labels.npz", {"labels": Array("<i8", (2,), [0, 1])})
+        self.trainer.run(config=None, model="patch_mixer", train_set_list="a_images.npz", save_dir="run")
+        flags = {"config": "run/args.json", "valid_set_list": "a_images.npz"}
+        self.assert_kept(["is an input"], "predict", out="a_labels.npz", **flags)
+        self.trainer.run("predict", out="out.npz", **flags)
+        self.assert_kept(["is an input"], "predict", out="out.npz", train_set_list="out.npz", **flags)
+
     def test_a_bench_that_fails_leaves_the_earlier_times(self):
         self.trainer.run(*WRITERS[-1], "times")
         self.assert_kept(

@@ -4,7 +4,7 @@ import json
 import shutil
 
 import harness
-from harness import CASE, CONFIG, SCENES, read_json
+from harness import CASE, CONFIG, SCENES, Tensors, read_json
 
 NORMALIZATION = read_json(CASE / "normalization.json")
 POSE = {"mean": [10, 0, 0, 0], "std": [20, 20, 1, 1]}
@@ -114,6 +114,23 @@ class Normalization(harness.Test):
         done = self.trainer.run("eval", "--json", config=args / "args.json")
         self.assertEqual(json.loads(done.stdout)["loss"], embedded)
         self.assertIn("normalization_file_path is not read", done.stderr)
+
+    def test_a_run_that_began_with_embedded_normalisers_keeps_them(self):
+        source = self.trainer.train(config=PLANNER, max_steps=1, drop_last=False)
+        flags = {"config": source / "args.json", "max_steps": 2}
+        other = self.write_json("other.json", {"ego": POSE, "neighbor": POSE})
+        self.trainer.run(save_dir="whole", **flags)
+        self.trainer.run(save_dir="parts", **flags | {"max_steps": 1})
+        said = self.trainer.run(save_dir="parts", normalization_file_path=other, **flags).stderr
+        self.assertIn("normalization_file_path is not read; for a run that reads it, choose a new", said)
+        self.trainer.run(save_dir="new", normalization_file_path=other, **flags | {"max_steps": 1})
+        said = self.trainer.run(save_dir="new", normalization_file_path=other, **flags).stderr
+        self.assertIn("replaces the normalisers", said)
+        whole, parts, new = (
+            dict(Tensors(self.folder / run / "latest.safetensors")) for run in ("whole", "parts", "new")
+        )
+        self.assertTrue(parts == whole)
+        self.assertTrue(new != whole)
 
     def test_a_misspelt_embedded_array_is_refused(self):
         state = {field: [[values]] for field, values in POSE.items()}
