@@ -25,8 +25,9 @@ def read_sources(root):
 
 def included_by(root, path, text):
     """Yield the project's files that a source includes, found as the compiler finds them."""
-    for name in re.findall(r'^\s*#\s*include\s*["<](.*?)[">]', text, re.MULTILINE):
-        places = (Path(os.path.normpath(Path(folder, name))) for folder in (path.parent, *INCLUDE_FOLDERS))
+    for mark, name in re.findall(r'^\s*#\s*include\s*(["<])(.*?)[">]', text, re.MULTILINE):
+        folders = (path.parent, *INCLUDE_FOLDERS) if mark == '"' else INCLUDE_FOLDERS
+        places = (Path(os.path.normpath(Path(folder, name))) for folder in folders)
         if found := next((place for place in places if (root / place).is_file()), None):
             yield found
 
