@@ -6,11 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define VERSION_ENTRY(version) "\"" MT_VERSION_KEY "\":\"" version "\""
+#define OF_VERSION(version) \
+    .mark = "\"" MT_VERSION_KEY "\":\"" version "\"", .metadata = {MT_VERSION_KEY, version}
 
-const mt_file_kind mt_checkpoint_kind = {"checkpoint", .mark = VERSION_ENTRY(MT_CHECKPOINT_VERSION)};
+const mt_file_kind mt_checkpoint_kind = {"checkpoint", OF_VERSION(MT_CHECKPOINT_VERSION)};
 const mt_file_kind mt_weights_kind = {"file of weights alone that mixtrain saved",
-                                      .mark = VERSION_ENTRY(MT_WEIGHTS_VERSION)};
+                                      OF_VERSION(MT_WEIGHTS_VERSION)};
 
 #define COUNTER(field) #field, offsetof(mt_progress, field)
 

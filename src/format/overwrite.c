@@ -93,6 +93,17 @@ static bool has_arrays(const char *path, const mt_file_kind *kind)
     return has;
 }
 
+static bool has_metadata(const char *path, mt_metadata entry)
+{
+    mt_tensor_file *file = NULL;
+    if (!entry.key || mt_tensor_file_open(&file, path, &(mt_error){MT_OK}) != MT_OK)
+        return false;
+    const char *value = mt_tensor_file_metadata(file, entry.key);
+    const bool has = value && strcmp(value, entry.value) == 0;
+    mt_tensor_file_close(file);
+    return has;
+}
+
 /* Reads the file's first bytes, with a NUL after them. */
 static mt_status read_head(const char *path, char head[HEAD_BYTES + 1], size_t *size, mt_error *err)
 {
@@ -109,7 +120,8 @@ static mt_status read_head(const char *path, char head[HEAD_BYTES + 1], size_t *
 static bool is_of_kind(const char *path, const char *head, size_t size, const mt_file_kind *kind)
 {
     return (!kind->start || strncmp(head, kind->start, strlen(kind->start)) == 0) &&
-           (!kind->mark || memmem(head, size, kind->mark, strlen(kind->mark))) &&
+           (!kind->mark || memmem(head, size, kind->mark, strlen(kind->mark)) ||
+            has_metadata(path, kind->metadata)) &&
            (!kind->key || has_key(path, kind->key)) && (!kind->arrays[0] || has_arrays(path, kind));
 }
 

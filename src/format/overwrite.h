@@ -7,6 +7,7 @@
 #define MT_FORMAT_OVERWRITE_H
 
 #include "format/file.h"
+#include "format/safetensors.h"
 
 /* How to recognise a kind of output. A file must pass each test that is not NULL. */
 typedef struct mt_file_kind {
@@ -15,6 +16,9 @@ typedef struct mt_file_kind {
     const char *mark;      /* text that is within its first few KiB */
     const char *key;       /* it is a JSON object with this key */
     const char *arrays[3]; /* it is an .npz file with these arrays */
+    /* A safetensors file with this entry needs no `mark`: other programs order and space a header otherwise.
+     */
+    mt_metadata metadata;
 } mt_file_kind;
 
 /* The files that a job reads. A zeroed list is empty. No file is looked at until an output's name is found to
