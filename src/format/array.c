@@ -180,8 +180,8 @@ void mt_array_range(const mt_array *array, float *least, float *most)
     mt_array block = *array;
     float low = INFINITY;
     float high = -INFINITY;
+    float values[BLOCK] = {0};
     for (int64_t first = 0; first < count; first += BLOCK) {
-        float values[BLOCK];
         int64_t size = mt_min(BLOCK, count - first);
         block.dims = (mt_dims){1, {size}};
         block.data = (const char *)array->data + first * array->item_bytes;
