@@ -134,6 +134,8 @@ static void add_file(finder *f, const mt_track_file *file, bool is_introduced)
 
 static mt_status refuse_for_no_window(const finder *f, mt_error *err)
 {
+    if (!f->longest)
+        return mt_fail(err, MT_BAD_INPUT, "has no row with a position");
     const mt_track *track = f->longest->track;
     char needs[MT_QUOTE_BYTES];
     if (f->spec->only_predicts)

@@ -58,8 +58,10 @@ static bool take_clock(const char **at, bool needs_colons, double *seconds)
     if (has_seconds && !take_digits(at, 2, 2, &second))
         return false;
     if (has_seconds && take_mark(at, ".,")) {
-        for (; is_digit(**at); scale *= 10)
-            fraction = 10 * fraction + (*(*at)++ - '0');
+        for (; is_digit(**at); ++*at) {
+            fraction = 10 * fraction + (**at - '0');
+            scale *= 10;
+        }
     }
     *seconds = hour * HOUR + minute * MINUTE + second + fraction / scale;
     return minute < 60 && second <= 60 && (hour < 24 || *seconds == 24 * HOUR);
