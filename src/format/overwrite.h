@@ -16,8 +16,7 @@ typedef struct mt_file_kind {
     const char *mark;      /* text that is within its first few KiB */
     const char *key;       /* it is a JSON object with this key */
     const char *arrays[3]; /* it is an .npz file with these arrays */
-    /* A safetensors file with this entry needs no `mark`: other programs order and space a header otherwise.
-     */
+    /* A safetensors file with this entry needs no `mark`, as another program may have saved it again. */
     mt_metadata metadata;
 } mt_file_kind;
 

@@ -10,7 +10,7 @@
 static const char *const metrics[] = {
     "loss", "ego_loss", "ade", "fde", "constant_velocity_ade", "constant_velocity_fde"};
 
-static mt_run *open_run(const char *table, mt_purpose purpose)
+static mt_run *open_run(const char *valid_path, mt_purpose purpose)
 {
     const char *const keys[][2] = {{"data_format", "tracks"},
                                    {"device", "cpu"},
@@ -24,7 +24,7 @@ static mt_run *open_run(const char *table, mt_purpose purpose)
                                    {"batch_size", "2"},
                                    {"max_steps", "1"},
                                    {"train_set_list", mt_scratch_write("known.csv", KNOWN)},
-                                   {"valid_set_list", mt_scratch_write("valid.csv", table)},
+                                   {"valid_set_list", valid_path},
                                    {"save_dir", mt_scratch_path("run")}};
     mt_settings *settings = NULL;
     mt_run *run = NULL;
@@ -50,12 +50,12 @@ START_TEST(metrics_are_those_of_the_known_futures)
     mt_error err;
     mt_figures want, got;
     int predictions = 0;
-    mt_run *training = open_run(KNOWN, MT_TO_TRAIN);
+    mt_run *training = open_run(mt_scratch_write("valid.csv", KNOWN), MT_TO_TRAIN);
     ck_assert_int_eq(mt_run_step(training, &err), MT_OK);
     mt_run_close(training);
 
-    mt_run *known = open_run(KNOWN, MT_TO_EVALUATE);
-    mt_run *mixed = open_run(KNOWN "4,1,?,?\n", MT_TO_PREDICT);
+    mt_run *known = open_run(mt_scratch_write("valid.csv", KNOWN), MT_TO_EVALUATE);
+    mt_run *mixed = open_run(mt_scratch_write("mixed.csv", KNOWN "4,1,?,?\n"), MT_TO_PREDICT);
     ck_assert_int_eq(mt_run_predict(mixed, count_prediction, &predictions, &err), MT_OK);
     ck_assert_int_eq(predictions, 3);
     ck_assert_int_eq(mt_run_evaluate(known, &want, &err), MT_OK);
