@@ -150,13 +150,14 @@ SUBTLE = {
     *("device", "num_threads", "num_workers", "cpu_instructions", "use_fusion", "skip_bad_samples"),
     *("memory_budget", "micro_batch_size", "batch_size", "bucket_growth", "bucket_lengths"),
     *("keep_checkpoints", "rope_max_frames", "rope_max_rows", "rope_max_cols", "image_axes"),
-    *("static_objects_num", "polygon_num", "road_border_n_interp"),
+    *("static_objects_num", "polygon_num", "road_border_n_interp", "check_pixel_scale", "track_columns"),
     *("neighbor_collision_margin_pedestrian", "neighbor_collision_margin_bicycle"),
 }
 # Keys that a plan depends on only through the survey of the data, or whose files it only checks.
 SUBTLE_IN_PLAN = {
     *("seed", "history_steps", "use_ego_history", "track_mirror_prob", "track_noise"),
     *("indexed_share", "sampled_share", "init_model_path", "resume_model_path", "normalization_file_path"),
+    *("train_pixel_range", "valid_pixel_range"),
 }
 TOKENIZER_KEYS = {"tokenizer_path", "tokenizer_scale", "tokenizer_vocab_size", "tokenizer_fit_samples"}
 NOTICE = re.compile(r"(\w+) has no effect")
