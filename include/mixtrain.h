@@ -2,7 +2,10 @@
  * actions into tokens.
  *
  * A function that can fail returns a status and describes the failure in *err. The library
- * never prints and never exits. Use each handle from one thread at a time. */
+ * never prints and never exits. Use each handle from one thread at a time.
+ *
+ * It reads and writes numbers as in the C locale, whatever the host's is. If descriptor 0, 1 or 2 is closed,
+ * it opens /dev/null there, so that nothing which the host prints can land in a run's files. */
 #ifndef MIXTRAIN_H
 #define MIXTRAIN_H
 
@@ -42,7 +45,7 @@ mt_status mt_settings_load(mt_settings *settings, const char *path, mt_error *er
 /* As `--key value` does. A path is relative to the working directory. */
 mt_status mt_settings_set(mt_settings *settings, const char *key, const char *value, mt_error *err);
 
-/* Named numbers, such as "loss". Later releases may add names. */
+/* Named numbers, such as "loss". A mean over nothing is NaN. Later releases may add names. */
 typedef struct mt_figure {
     const char *name;
     double value;
@@ -73,8 +76,9 @@ typedef struct mt_event {
 typedef void mt_listener(void *user, const mt_event *event);
 
 typedef enum mt_purpose {
-    MT_TO_TRAIN,   /* needs train_set_list; writes to save_dir, and goes on with a run that is there */
-    MT_TO_EVALUATE /* needs valid_set_list; writes nothing */
+    MT_TO_TRAIN,    /* needs train_set_list; writes to save_dir, and goes on with a run that is there */
+    MT_TO_EVALUATE, /* needs valid_set_list; writes nothing */
+    MT_TO_PREDICT   /* as MT_TO_EVALUATE, but also takes samples whose targets are not known */
 } mt_purpose;
 
 /* After a failure of any function below but mt_run_save, a run can only be closed. */
@@ -112,9 +116,12 @@ typedef struct mt_prediction {
 /* The prediction lasts for the call. Any status but MT_OK ends mt_run_predict with it. */
 typedef mt_status mt_receiver(void *user, const mt_prediction *prediction, mt_error *err);
 
-/* Hand over what the present weights predict for each sample of valid_set_list, in order. */
+/* Hand over what the present weights predict for each sample of valid_set_list, in order.
+ * Like mt_run_evaluate, it reads a file of one sample as it is now. It fails with MT_BAD_INPUT if anything
+ * has changed that only mt_run_open reads: a file of many samples, or which files make up the set. */
 mt_status mt_run_predict(mt_run *run, mt_receiver *receiver, void *user, mt_error *err);
-/* Wait for the present weights and write them alone, as safetensors. */
+/* Wait for the present weights and write them alone, as safetensors. An existing file is replaced only if
+ * it holds such weights, and is not one of the run's inputs. */
 mt_status mt_run_save(mt_run *run, const char *path, mt_error *err);
 
 /* Action tokens, in the files and with the ids of the FAST tokenizer. A chunk is [steps, dims] actions,

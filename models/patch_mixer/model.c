@@ -32,6 +32,7 @@ static mt_status declare(void *state, const mt_declaration *from, mt_model_spec 
     const mt_patch_config *c = &m->config;
     mt_layout *layout = &model_spec->layout;
     MT_TRY(mt_patch_mixer_fit(m, from, err));
+    MT_TRY(mt_check_pixel_scales(m, from, err));
     if (mt_has_token_axis(c)) {
         m->tokens = mt_layout_axis(layout, "tokens", mt_visible_count(c, m->most_patches));
         m->ranges = mt_layout_ranges(layout, m->tokens);
@@ -96,6 +97,31 @@ static void finish_prediction(const void *state, const mt_sample_outputs *sample
     mt_figure_add(&buffer->figures, "label", *(const int32_t *)sample->inputs[m->labels]);
 }
 
+/* clang-format off */
+static const mt_key_use uses[] = {
+    {MT_JOBS_THAT_BUILD_THE_MODEL, "patch_size hidden_dim mixer_depth attention_depth num_classes in_channels image_axes"},
+    {MT_JOBS_THAT_BUILD_THE_MODEL, "visible_share sampled_frames bucket_lengths"},
+    {MT_JOBS_THAT_RUN_THE_MODEL, "pixel_mean pixel_std"},
+    {MT_JOBS_THAT_BUILD_THE_MODEL, "check_pixel_scale"},
+    {MT_JOBS_THAT_EVALUATE, "train_pixel_range", "!split=auto"},
+    {MT_JOBS_THAT_BUILD_THE_MODEL, "train_pixel_range", "train_set_list !train_set_list=synthetic:*"},
+    {MT_JOB_TRAIN | MT_JOB_PLAN | MT_JOB_TUNE | MT_JOBS_THAT_EVALUATE, "valid_pixel_range",
+     "valid_set_list !valid_set_list=synthetic:*"},
+    {MT_JOBS_THAT_BUILD_THE_MODEL, "token_mlp_dim", "mixer_depth"},
+    {MT_JOBS_THAT_BUILD_THE_MODEL, "channel_mlp_dim", "mixer_depth|attention_depth"},
+    {MT_JOBS_WITH_DROPOUT, "proj_drop_rate drop_path_rate", "mixer_depth|attention_depth"},
+    {MT_JOBS_THAT_BUILD_THE_MODEL, "num_heads use_rope rope_max_frames rope_max_rows rope_max_cols", "attention_depth"},
+    {MT_JOBS_THAT_RUN_THE_MODEL, "rope_form rope_theta", "attention_depth use_rope"},
+    {MT_JOB_PLAN, "num_frames image_height image_width",
+     "mixer_depth|train_set_list=synthetic:*|valid_set_list=synthetic:*|!train_set_list"},
+    {MT_JOBS_THAT_BUILD_THE_MODEL, "num_frames image_height image_width",
+     "mixer_depth|train_set_list=synthetic:*|valid_set_list=synthetic:*"},
+    {MT_JOBS_THAT_PLAN_TRAINING, "indexed_share sampled_share", "sampled_frames"},
+    {MT_JOBS_THAT_BUILD_THE_MODEL, "bucket_growth", "!bucket_lengths"},
+    {0},
+};
+/* clang-format on */
+
 static const mt_setting defaults[] = {{"learning_rate", "1e-3"}, {"lr_schedule", "cosine"}, {NULL}};
 
 static const mt_setting selftest_settings[] = {
@@ -115,8 +141,10 @@ static const mt_setting selftest_settings[] = {
 const mt_model mt_patch_mixer_model = {
     .name = "patch_mixer",
     .state_bytes = sizeof(mt_patch_mixer),
-    .settings = {mt_patch_keys, defaults, selftest_settings, mt_patch_config_check, read_sizes},
-    .data = {{mt_patch_reader_read, mt_patch_reader_open, .bytes = mt_patch_reader_bytes}, data_format},
+    .settings = {mt_patch_keys, defaults, selftest_settings, mt_patch_config_check, read_sizes, .uses = uses},
+    .data = {{mt_patch_reader_read, mt_patch_reader_open, .bytes = mt_patch_reader_bytes},
+             data_format,
+             .normalization = mt_pixel_scale_record},
     .graph = {declare, mt_patch_mixer_build, .optional_prefix = "head."},
     .metrics = {.best = "accuracy", .best_is_greatest = true, .headlines = "loss accuracy ema_accuracy"},
     .exports = {prediction_form, finish_prediction},

@@ -1,4 +1,4 @@
-/* pack.c - `trainer pack`: write train_set_list as one packed file.
+/* pack.c - `trainer pack`: write a data set as one packed file.
  *
  * Samples become records in rounds. While a pool fills one round's buffers, one of its tasks writes the round
  * before, in order. So memory is two rounds whatever the set's size, and the file's bytes do not depend on
@@ -33,15 +33,6 @@ typedef struct round_job {
     packer *packer;
     int64_t first; /* samples from here on are read, and those before are written */
 } round_job;
-
-static mt_status refuse_if_input(const packer *p, const char *path, const char *settings_path, mt_error *err)
-{
-    if (mt_is_same_file(path, p->setup->config.train_set_list) || mt_is_same_file(path, settings_path) ||
-        mt_file_list_has(&p->setup->train_set.files, path))
-        return mt_fail(err, MT_BAD_INPUT,
-                       "%s: is an input, which packing would replace; choose another --out", path);
-    return MT_OK;
-}
 
 static mt_status start_workers(packer *p, mt_error *err)
 {
@@ -124,8 +115,9 @@ static const char *name_of(void *owner, int64_t sample)
     return mt_set_name(&p->setup->train_set, sample, p->name);
 }
 
-static mt_status write_set(packer *p, const char *out, const char *settings_path, mt_error *err)
+static mt_status write_set(packer *p, const char *out, mt_invocation *call, mt_error *err)
 {
+    static const mt_file_kind packed_set = {"packed set", .start = MT_PACKED_MAGIC};
     mt_setup *setup = p->setup;
     const mt_record_format *records = setup->model->data.records;
     if (!records || setup->reads_collections)
@@ -133,14 +125,33 @@ static mt_status write_set(packer *p, const char *out, const char *settings_path
             err, MT_BAD_INPUT,
             "model %s reads this data into memory, so it has no packed form: give the files as they are",
             setup->model->name);
-    char temporary[MT_PATH_MAX + sizeof MT_PARTIAL_SUFFIX];
-    snprintf(temporary, sizeof temporary, "%s" MT_PARTIAL_SUFFIX, out);
-    MT_TRY(refuse_if_input(p, out, settings_path, err));
-    MT_TRY(refuse_if_input(p, temporary, settings_path, err));
+    MT_TRY(mt_invocation_check_output(call, out, &packed_set, "--out", err));
     MT_TRY(start_workers(p, err));
     MT_TRY(mt_packed_start(&p->writer, out, records->kind, records->version, setup->train_set.count,
                            &setup->heap, err));
     return mt_packed_finish(&p->writer, pack_records(p, err), name_of, p, err);
+}
+
+/* Opens the set to pack as the job's train_set. That is valid_set_list if it is the only set, or the only one
+ * that a flag names. */
+static mt_status open_set(mt_runtime *runtime, mt_error *err)
+{
+    mt_setup *setup = &runtime->setup;
+    mt_config *c = &setup->config;
+    if (c->valid_set_list && mt_settings_source(setup->settings, "valid_set_list") == MT_BY_FLAG &&
+        mt_settings_source(setup->settings, "train_set_list") != MT_BY_FLAG)
+        c->train_set_list = NULL;
+    mt_setup_log_unused_keys(setup);
+    if (c->train_set_list || !c->valid_set_list)
+        return mt_runtime_advance(runtime, MT_STAGE_DATA, err);
+    mt_log(&setup->options.logger, "packing valid_set_list, %s", c->valid_set_list);
+    setup->options.train_set = MT_UNUSED;
+    setup->options.valid_set = MT_REQUIRED;
+    MT_TRY(mt_runtime_advance(runtime, MT_STAGE_DATA, err));
+    c->train_set_list = c->valid_set_list;
+    setup->train_set = setup->valid_set;
+    setup->valid_set = (mt_set){0};
+    return MT_OK;
 }
 
 static mt_status pack(mt_invocation *call, mt_error *err)
@@ -148,10 +159,11 @@ static mt_status pack(mt_invocation *call, mt_error *err)
     double started = mt_seconds();
     if (!mt_option(call, "out"))
         return mt_fail(err, MT_BAD_INPUT, "pack needs --out FILE, for the packed set");
-    mt_job_options needs = {.train_set = MT_REQUIRED, .only_packs = true};
-    MT_TRY(mt_invocation_start(call, needs, MT_STAGE_DATA, err));
+    mt_job_options needs = {.train_set = MT_REQUIRED, .only_packs = true, .job = MT_JOB_PACK};
+    MT_TRY(mt_invocation_start(call, needs, MT_STAGE_SETTINGS, err));
+    MT_TRY(open_set(&call->runtime, err));
     packer p = {&call->runtime.setup};
-    mt_status status = write_set(&p, mt_option(call, "out"), mt_option(call, "config"), err);
+    mt_status status = write_set(&p, mt_option(call, "out"), call, err);
     mt_pool_destroy(p.pool);
     for (int i = 0; i < p.workers; i++)
         mt_reader_close(&p.setup->model->data.reader, p.readers[i]);
@@ -162,6 +174,6 @@ static mt_status pack(mt_invocation *call, mt_error *err)
 }
 
 const mt_command mt_pack_command = {
-    "pack", pack, "Write train_set_list as one file, which any *_set_list accepts and reads far faster.",
+    "pack", pack, "Write train_set_list, or --valid_set_list, as one file that either key reads far faster.",
     (const mt_flag[]){{"out", "FILE", "gets the set. --config is needed only for samples of other sizes"},
                       {NULL}}};

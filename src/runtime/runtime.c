@@ -4,6 +4,8 @@
 #include "runtime/datasets.h"
 #include "runtime/device.h"
 #include "runtime/fusion.h"
+#include "runtime/host_memory.h"
+#include "runtime/other_readers.h"
 #include "runtime/planning.h"
 #include "runtime/resolve.h"
 #include "runtime/weights.h"
@@ -20,6 +22,7 @@ static mt_status choose_device(mt_setup *setup, mt_engine *engine, mt_error *err
         MT_TRY(mt_open_device(name, &setup->device_options, &engine->backend, &engine->device, err));
     setup->backend = engine->backend;
     setup->fusion = mt_fusion_for(engine->backend, engine->device, job->multiprocessors);
+    mt_setup_log_unused_keys(setup);
     return MT_OK;
 }
 
@@ -46,15 +49,17 @@ mt_status mt_runtime_advance(mt_runtime *runtime, mt_stage stage, mt_error *err)
     for (; runtime->stage < stage; runtime->stage++) {
         mt_stage next = runtime->stage + 1;
         if (next == MT_STAGE_DATA)
-            MT_TRY(mt_open_datasets(&runtime->setup, err));
+            MT_TRY(mt_advise_other_reader(&runtime->setup, mt_open_datasets(&runtime->setup, err), err));
         else if (next == MT_STAGE_DEVICE)
             MT_TRY(choose_device(&runtime->setup, &runtime->engine, err));
         else if (next == MT_STAGE_PLAN)
-            MT_TRY(mt_plan_job(&runtime->setup, err));
+            MT_TRY(mt_advise_other_reader(&runtime->setup, mt_plan_job(&runtime->setup, err), err));
         else if (next == MT_STAGE_ARENA)
-            MT_TRY(reserve(&runtime->setup, &runtime->engine, err));
+            MT_TRY(
+                mt_explain_no_memory(&runtime->setup, reserve(&runtime->setup, &runtime->engine, err), err));
         else
-            MT_TRY(make_ready(&runtime->setup, &runtime->engine, err));
+            MT_TRY(mt_explain_no_memory(&runtime->setup, make_ready(&runtime->setup, &runtime->engine, err),
+                                        err));
     }
     return MT_OK;
 }
@@ -70,16 +75,6 @@ mt_status mt_runtime_open(mt_runtime *runtime, const mt_settings *settings, cons
 
 void mt_runtime_close(mt_runtime *runtime)
 {
-    mt_setup *setup = &runtime->setup;
     mt_engine_close(&runtime->engine);
-    mt_plan_free(&setup->plan);
-    mt_set_free(&setup->valid_set);
-    mt_set_free(&setup->train_set);
-    for (int p = 0; p < setup->program_count; p++)
-        mt_graph_free(&setup->graphs[p]);
-    mt_model_spec_free(&setup->model_spec);
-    mt_settings_destroy(setup->settings);
-    mt_start_close(&setup->start);
-    mt_folder_close(&setup->folder);
-    mt_heap_free(&setup->heap);
+    mt_setup_free(&runtime->setup);
 }

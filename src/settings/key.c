@@ -10,14 +10,21 @@
 #include <string.h>
 #include <strings.h>
 
-static bool is_path(const mt_key *key)
+const mt_key *mt_key_find(const mt_key *table, const char *name)
+{
+    while (table->name && strcmp(table->name, name) != 0)
+        table++;
+    return table->name ? table : NULL;
+}
+
+bool mt_key_is_path(const mt_key *key)
 {
     return key->type == MT_KEY_PATH || key->type == MT_KEY_PLACE || key->type == MT_KEY_SET;
 }
 
 bool mt_key_may_be_unset(const mt_key *key)
 {
-    return is_path(key) || !key->fallback;
+    return mt_key_is_path(key) || !key->fallback;
 }
 
 const char *mt_key_accepts(const mt_key *key, char *text, size_t size)
@@ -29,6 +36,7 @@ const char *mt_key_accepts(const mt_key *key, char *text, size_t size)
         [MT_KEY_PATH] = "a path",
         [MT_KEY_PLACE] = "auto, off or a path",
         [MT_KEY_SET] = "a folder, a JSON list of files, a packed file, or synthetic:COUNT[:SEED]",
+        [MT_KEY_WORDS] = "words with commas between them",
         [MT_KEY_OBJECT] = "an object, in the settings file",
     };
     if (key->type == MT_KEY_INT)
@@ -182,6 +190,25 @@ static mt_status parse_place(const mt_key *key, const char *text, const char *fo
     return MT_OK;
 }
 
+static bool is_words(const json_t *value)
+{
+    for (size_t i = 0; i < json_array_size(value); i++)
+        if (!json_is_string(json_array_get(value, i)))
+            return false;
+    return json_is_string(value) || json_is_array(value);
+}
+
+static mt_status parse_words(const json_t *value, const char **field, mt_heap *heap, mt_error *err)
+{
+    const char *words =
+        mt_heap_format(heap, err, "%s", json_is_string(value) ? json_string_value(value) : "");
+    for (size_t i = 0; words && i < json_array_size(value); i++)
+        words = mt_heap_format(heap, err, "%s%s%s", words, i ? "," : "",
+                               json_string_value(json_array_get(value, i)));
+    *field = words && *words ? words : NULL;
+    return words ? MT_OK : MT_NO_MEMORY;
+}
+
 static mt_status refuse(const mt_key *key, const json_t *value, mt_error *err)
 {
     char accepted[256];
@@ -211,6 +238,8 @@ mt_status mt_key_parse(const mt_key *key, const json_t *value, const char *folde
         return text ? parse_path(key, text, folder, field, heap, err) : refuse(key, value, err);
     case MT_KEY_LIST:
         return parse_list(key, value, field) ? MT_OK : refuse(key, value, err);
+    case MT_KEY_WORDS:
+        return is_words(value) ? parse_words(value, field, heap, err) : refuse(key, value, err);
     case MT_KEY_OBJECT:
         *(const json_t **)field = json_is_object(value) ? value : NULL;
         return json_is_object(value) || (text && !*text) ? MT_OK : refuse(key, value, err);
@@ -242,7 +271,7 @@ json_t *mt_key_to_json(const mt_key *key, const void *target)
 
 json_t *mt_key_default(const mt_key *key)
 {
-    if (is_path(key))
+    if (mt_key_is_path(key))
         return NULL;
     union {
         int64_t whole;

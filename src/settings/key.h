@@ -19,6 +19,7 @@ typedef enum mt_key_type {
     MT_KEY_PLACE,  /* const char *: an absolute path, MT_PLACE_AUTO or MT_PLACE_OFF; never NULL */
     MT_KEY_SET,    /* const char *, a data set: an absolute path or "synthetic:..."; NULL if unset */
     MT_KEY_LIST,   /* mt_numbers, each in [least, most]; empty if unset */
+    MT_KEY_WORDS,  /* const char *: text, or a list's words with commas between them; NULL if unset */
     MT_KEY_OBJECT  /* const json_t *, owned by the settings; NULL if unset */
 } mt_key_type;
 
@@ -53,6 +54,9 @@ typedef struct mt_key {
 #define MT_FIELD(type, field) #field, offsetof(type, field)
 #define MT_INCIDENTAL .is_incidental = true
 
+/* Returns the table's row for the key `name`, or NULL. */
+const mt_key *mt_key_find(const mt_key *table, const char *name);
+bool mt_key_is_path(const mt_key *key);
 /* Returns whether the key is a path or has no default. For such a key, a JSON null stands for the default
  * instead of being an error. */
 bool mt_key_may_be_unset(const mt_key *key);

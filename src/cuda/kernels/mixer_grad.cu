@@ -116,13 +116,18 @@ __device__ __forceinline__ void add_over_rows(Square (&sums)[S::SLICES], const F
     }
 }
 
-/* Apply GELU and dropout to square d of the hidden layer, and take its gradient back through both.
+/* At the largest width the gradient after the GELU must wait in bf16, for lack of registers. */
+template <class S> constexpr bool ROUNDS_EARLY = S::WIDTH == MT_MIXER_MOST_CHANNELS;
+
+/* Apply GELU and dropout to square d of the hidden layer, and take its gradient back through both. That
+ * gradient is `dafter`, or with ROUNDS_EARLY `dhidden` itself.
  *
  * In each of its rows a thread has the two units of one dropout word, and a register has one unit of two
  * rows. Masks are made even without dropout: a branch would keep this work from overlapping the GEMMs. */
 template <class S>
 __device__ __forceinline__ void activate(Fragment &hidden, Fragment &dhidden, const Square &before,
-                                         const Seeds<S> &seeds, const MixerDropout &dropout, int chunk, int d)
+                                         const Square &dafter, const Seeds<S> &seeds,
+                                         const MixerDropout &dropout, int chunk, int d)
 {
     unsigned unit = chunk + my_slice<S>() + unit_at(Square::down(0));
     auto decisions = [&](unsigned row) {
@@ -141,7 +146,12 @@ __device__ __forceinline__ void activate(Fragment &hidden, Fragment &dhidden, co
             Gelu right = fast_gelu(before.at[j][2 * i + 1]);
             int r = 2 * j + i;
             hidden[r] = bf16_pair(left.value, right.value) & masks[i];
-            dhidden[r] = pair_product(dhidden[r], bf16_pair(left.derivative, right.derivative)) & masks[i];
+            if constexpr (ROUNDS_EARLY<S>)
+                dhidden[r] = pair_product(dhidden[r], bf16_pair(left.derivative, right.derivative));
+            else
+                dhidden[r] = bf16_pair(dafter.at[j][2 * i] * left.derivative,
+                                       dafter.at[j][2 * i + 1] * right.derivative);
+            dhidden[r] &= masks[i];
         }
     }
 }
@@ -155,20 +165,22 @@ __device__ __forceinline__ void hidden_gradients(Slice &dhidden, Gradients<S> &s
                                                  const BackwardMemory<S> &m, const MixerDropout &dropout,
                                                  int chunk)
 {
-    Square squares[GROUP_SQUARES] = {};
-    add_over_features<true, S::SLICES>(squares, m.weights.w2, m.doutput);
+    Square before[GROUP_SQUARES];
+    Square dafter[GROUP_SQUARES] = {};
+    add_over_features<true, S::SLICES>(dafter, m.weights.w2, m.doutput);
 #pragma unroll
     for (int d = 0; d < GROUP_SQUARES; d++) {
-        squares[d].round(dhidden[d]);
-        squares[d] = bias_square<true>(m.weights.b1 + my_slice<S>());
+        if constexpr (ROUNDS_EARLY<S>)
+            dafter[d].round(dhidden[d]);
+        before[d] = bias_square<true>(m.weights.b1 + my_slice<S>());
     }
-    add_over_features<false, S::INPUT_SLICES>(squares, m.weights.w1, m.input);
+    add_over_features<false, S::INPUT_SLICES>(before, m.weights.w1, m.input);
     uint32_t in_even_columns = Square::down(0) % 2 == 0 ? PAIR_OF_ONES : 0;
 #pragma unroll
     for (int d = 0; d < GROUP_SQUARES; d++) {
         Fragment hidden;
         Fragment doutput;
-        activate(hidden, dhidden[d], squares[d], m.seeds, dropout, chunk, d);
+        activate(hidden, dhidden[d], before[d], dafter[d], m.seeds, dropout, chunk, d);
         add_over_rows<S::SLICES>(sums.w2, hidden, m.doutput, d);
         add_over_rows<S::INPUT_SLICES>(sums.w1, dhidden[d], m.input, d);
         m.doutput.template load_a<!S::OVER_TOKENS>(doutput,
