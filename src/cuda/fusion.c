@@ -22,7 +22,8 @@ static const char *mixer_obstacle(const mt_mixer_form *form)
                : "at most 64 tokens in and out, and 256 hidden units";
 }
 
-/* The backward kernel has one thread block on each SM, and each block writes one part. */
+/* The backward kernel has one thread block on each SM, but no more than there are elements, and each
+ * block writes one part. */
 static int64_t mixer_parts(const mt_fusion *fusion, const mt_mixer_form *form)
 {
     (void)form;

@@ -57,14 +57,14 @@ class Parity(Seeded):
         self.assert_matches(got)
 
     def test_bf16_is_near_fp32(self):
-        """Without the border's term, whose gradient jumps when rounding picks another point."""
+        """Without the border's term, whose gradient jumps when rounding picks another point.
+
+        The gradient is also without the L1 terms, whose gradient jumps when rounding changes an error's sign.
+        With them, sound bf16 paths are anywhere from 0.04 to 0.17 off; without them, all are near 0.02.
+        """
         got, want = (self.probe(use_amp=amp, coeff_road_border_loss=0) for amp in (True, False))
-        self.assertTrue(1e-3 < relative_error(got.joined("grad."), want.joined("grad.")) < 0.1)
         for name in ("loss", "prediction", "turn_indicator_logit"):
             self.assertLess(relative_error(got[name], want[name]), 3e-2, name)
-
-    def test_bf16_is_nearer_with_a_smooth_loss(self):
-        """Also without the L1 terms, whose gradient jumps when rounding changes an error's sign."""
         smooth = {"coeff_road_border_loss": 0, "coeff_position_lat_loss": 0, "coeff_position_lon_loss": 0}
         got, want = (self.probe(use_amp=amp, **smooth) for amp in (True, False))
         self.assertTrue(1e-3 < relative_error(got.joined("grad."), want.joined("grad.")) < 0.04)

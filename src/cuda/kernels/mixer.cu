@@ -163,8 +163,8 @@ template <class S> __device__ __forceinline__ void run_chunk(ForwardMemory<S> &m
         if (k.norm.weight) {
             /* These come from the cache for each tile: neither registers nor shared memory have room. */
             unsigned thread = unhoisted(threadIdx.x, tile);
-            Vector norm_weight = MixerNorm::my_columns<S>(k.norm.weight, k.in.cols, thread);
-            Vector norm_bias = MixerNorm::my_columns<S>(k.norm.bias, k.in.cols, thread);
+            Vector norm_weight = MixerNorm::my_columns<S>(k.norm.weight, k.in, thread);
+            Vector norm_bias = MixerNorm::my_columns<S>(k.norm.bias, k.in, thread);
 #pragma unroll
             for (int pass = 0; pass < S::PASSES; pass += NORM_PASSES)
                 k.norm.apply(x, pass, norm_weight, norm_bias);

@@ -64,7 +64,7 @@ template <class S> union BackwardShared {
     PartScratch<S> scratch;
 };
 
-/* This thread's share of one chunk's gradients. The MLP's still lack the dropouts' scales. */
+/* This thread's share of one chunk's gradients. Those of w2 and b2 still lack the dropouts' scales. */
 template <class S> struct Gradients {
     Square w1[S::SLICES], w2[S::SLICES]; /* both [slice, features] */
     float biases[4]; /* an mma result with b1's sums in its even columns, and b2's in its odd ones */
@@ -116,8 +116,8 @@ __device__ __forceinline__ void add_over_rows(Square (&sums)[S::SLICES], const F
     }
 }
 
-/* At the largest width the gradient after the GELU must wait in bf16, for lack of registers. */
-template <class S> constexpr bool ROUNDS_EARLY = S::WIDTH == MT_MIXER_MOST_CHANNELS;
+/* With the largest weights the gradient after the GELU must wait in bf16, for lack of registers. */
+template <class S> constexpr bool ROUNDS_EARLY = S::INPUT_SLICES *SIDE == MT_MIXER_MOST_CHANNELS;
 
 /* Apply GELU and dropout to square d of the hidden layer, and take its gradient back through both. That
  * gradient is `dafter`, or with ROUNDS_EARLY `dhidden` itself.
@@ -142,8 +142,8 @@ __device__ __forceinline__ void activate(Fragment &hidden, Fragment &dhidden, co
                                    spread_signs<Halves::HIGH_HIGH>(first, second)};
 #pragma unroll
         for (int i = 0; i < 2; i++) {
-            Gelu left = fast_gelu(before.at[j][2 * i]);
-            Gelu right = fast_gelu(before.at[j][2 * i + 1]);
+            Gelu left = fast_gelu(before.at[j][2 * i], dropout.whole_scale);
+            Gelu right = fast_gelu(before.at[j][2 * i + 1], dropout.whole_scale);
             int r = 2 * j + i;
             hidden[r] = bf16_pair(left.value, right.value) & masks[i];
             if constexpr (ROUNDS_EARLY<S>)
@@ -192,7 +192,7 @@ __device__ __forceinline__ void hidden_gradients(Slice &dhidden, Gradients<S> &s
 
 /* Replace the input by its gradient. Each warp takes 32 features of 32 rows, and computes them in the
  * orientation in which the tile stores them. */
-template <class S> __device__ __forceinline__ void input_gradient(BackwardMemory<S> &m, float scale)
+template <class S> __device__ __forceinline__ void input_gradient(BackwardMemory<S> &m)
 {
     constexpr int ACROSS = S::SLICES / 2;
     unsigned feature = my_warp() % ACROSS * 2 * SIDE;
@@ -222,7 +222,7 @@ template <class S> __device__ __forceinline__ void input_gradient(BackwardMemory
 #pragma unroll
     for (int i = 0; i < 4; i++) {
         Fragment dinput;
-        sums[i / 2][i % 2].round(dinput, scale, {});
+        sums[i / 2][i % 2].round(dinput);
         m.input.store(dinput, m.input.square(row, feature) + m.input.square(i / 2 * SIDE, i % 2 * SIDE));
     }
 }
@@ -247,11 +247,11 @@ __device__ __forceinline__ void write_chunk(const Backward &k, PartScratch<S> &s
     Part part(k, unhoisted(blockIdx.x, chunk));
     unsigned thread = unhoisted(threadIdx.x, chunk);
     int units = min(p.hidden - chunk, S::WIDTH);
-    float scale = k.dropout.whole_scale;
     write_matrix<S, false>(thread, {part.w1 + chunk * p.w1_cols, p.w1_cols, units, p.in, p.w1_cols}, scratch,
-                           sums.w1, scale);
-    write_matrix<S, true>(thread, {part.w2 + chunk, p.hidden, p.out, units, units}, scratch, sums.w2, scale);
-    write_bias<S, true>(thread, part.b1 + chunk, units, scratch, {sums.biases[0], sums.biases[2]}, scale);
+                           sums.w1, 1);
+    write_matrix<S, true>(thread, {part.w2 + chunk, p.hidden, p.out, units, units}, scratch, sums.w2,
+                          k.dropout.whole_scale);
+    write_bias<S, true>(thread, part.b1 + chunk, units, scratch, {sums.biases[0], sums.biases[2]}, 1);
     write_bias<S, false>(thread, part.b2, p.out, scratch, {sums.biases[1], sums.biases[3]},
                          k.dropout.out_scale); /* the same in every chunk */
     int cols = k.norm.weight ? k.in.cols : 0;
@@ -278,8 +278,8 @@ __device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, const Backw
     ItemIdentity identity = k.dropout.fetch_identity<S>(k.extent<S>(tile));
     uint32_t step_key = k.dropout.control->step_key;
     unsigned thread = unhoisted(threadIdx.x, chunk);
-    Vector norm_weight = MixerNorm::my_columns<S>(k.norm.weight, k.in.cols, thread);
-    Vector norm_bias = MixerNorm::my_columns<S>(k.norm.bias, k.in.cols, thread);
+    Vector norm_weight = MixerNorm::my_columns<S>(k.norm.weight, k.in, thread);
+    Vector norm_bias = MixerNorm::my_columns<S>(k.norm.bias, k.in, thread);
     m.weights.load(k.parameters, chunk);
     m.norm_weight.fill(norm_weight);
     m.norm_bias.fill(norm_bias);
@@ -321,7 +321,7 @@ __device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, const Backw
         x.fetch(k.x, k.in, k.extent<S>(tile + gridDim.x));
         set_seeds();
         if (k.dx)
-            input_gradient(m, k.dropout.whole_scale);
+            input_gradient(m);
         /* x and dy are read again, from the cache, since the stages above have no registers to keep them. */
         Vectors<S> dx;
         Vectors<S> addend;

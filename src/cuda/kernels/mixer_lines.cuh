@@ -35,8 +35,8 @@ __device__ __forceinline__ uint4 bf16_sum(uint4 a, uint4 b)
     return {sum(a.x, b.x), sum(a.y, b.y), sum(a.z, b.z), sum(a.w, b.w)};
 }
 
-/* Load the first `count` of eight values, and zeros after them. With ALIGNED, `from` is 16-byte aligned and
- * `count` is at least 8 or at most 0. */
+/* Load the first `count` of eight values, and zeros after them. With ALIGNED, `from` is 16-byte aligned, and
+ * all eight are loaded if `count` is positive. */
 template <bool ALIGNED> __device__ __forceinline__ uint4 load_eight(const mt_bf16 *from, int count)
 {
     if constexpr (ALIGNED)
@@ -64,7 +64,7 @@ template <bool ALIGNED> __device__ __forceinline__ void store_eight(mt_bf16 *to,
 
 /* The items that exist in one tile. A tile beyond the last has none. */
 struct Extent {
-    uint32_t first; /* a plan's rows fit 31 bits */
+    uint32_t first; /* a plan's rows fit 31 bits; meaningless if `count` is 0 */
     int count;
 };
 

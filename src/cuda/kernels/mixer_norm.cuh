@@ -1,8 +1,9 @@
 /* mixer_norm.cuh - LayerNorm and its gradient, on the lines of a Mixer's tile.
  *
  * The variance is the mean square less the squared mean, so padded columns, which hold zeros, add nothing to
- * either sum. A bf16 value's square is exact in fp32, and that leaves 16 bits for the cancellation. The
- * norm's weight and bias are zero in padded columns, and so is its result. */
+ * either sum. Its relative error is about 2^-23 (mean / deviation)^2, which is below bf16's own
+ * until the mean is some 180 deviations. The norm's weight and bias are zero in padded columns, and so is its
+ * result. Epsilon must be positive, since padded lines have no variance. */
 #ifndef MT_CUDA_MIXER_NORM_CUH
 #define MT_CUDA_MIXER_NORM_CUH
 
@@ -48,12 +49,19 @@ struct MixerNorm {
     const float *weight, *bias; /* null if there is no norm */
     float epsilon, inverse_cols;
 
-    /* This thread's columns of `weight` or `bias`, and zeros beyond the true `cols`. */
-    template <class S> static __device__ Vector my_columns(const float *parameter, int cols, unsigned thread)
+    /* This thread's columns of `weight` or `bias`, and zeros beyond the true size. */
+    template <class S>
+    static __device__ Vector my_columns(const float *parameter, ItemSize size, unsigned thread)
     {
         Vector values;
         int first = static_cast<int>(thread % S::LANES * VECTOR);
-        int count = parameter ? cols - first : 0;
+        if (size.is_whole && parameter) {
+#pragma unroll
+            for (int i = 0; i < VECTOR; i++)
+                values.at[i] = (parameter + first)[i];
+            return values;
+        }
+        int count = parameter ? size.cols - first : 0;
 #pragma unroll
         for (int i = 0; i < VECTOR; i++)
             values.at[i] = i < count ? (parameter + first)[i] : 0;

@@ -41,7 +41,8 @@ template <int WIDTH> struct Weights {
             b1[thread] = bias;
     }
 
-    /* Eight adjacent threads take eight lines of one plane, so that their stores share no bank. */
+    /* Eight adjacent threads take eight lines of one plane, so that their stores share no bank. An aligned
+     * load may take in w1's spare columns, which hold zeros. */
     template <bool ALIGNED>
     __device__ void load_matrices(const MixerParameters &p, int chunk, unsigned thread)
     {

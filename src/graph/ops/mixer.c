@@ -90,8 +90,8 @@ mt_value mt_mixer(mt_scope s, mt_value x, const mt_mixer_spec *spec)
                           spec->over_tokens, spec->norm_weight.id != 0};
     int64_t axis = form.over_tokens ? form.tokens : form.cols;
     mt_require(s,
-               (form.over_tokens ? w1.cols >= axis : w1.cols == axis) && w1.tokens == form.hidden &&
-                   (!form.is_residual || form.out == axis),
+               (form.over_tokens ? w1.cols >= axis && w1.cols <= mt_round_up(axis, 32) : w1.cols == axis) &&
+                   w1.tokens == form.hidden && (!form.is_residual || form.out == axis),
                "weights of [%lld, %lld] and [%lld, %lld] do not suit an axis of %lld", (long long)w1.tokens,
                (long long)w1.cols, (long long)w2.tokens, (long long)w2.cols, (long long)axis);
     mt_require(s, form.is_residual || spec->path_rate == 0, "drop path needs a residual MLP");
