@@ -30,9 +30,23 @@ typedef struct affixes {
 } affixes;
 
 static const affixes split_affixes[] = {
-    {MT_SPLIT_TRAIN, "train_", ""}, {MT_SPLIT_TRAIN, "", "_train"}, {MT_SPLIT_VALID, "valid_", ""},
-    {MT_SPLIT_VALID, "", "_valid"}, {MT_SPLIT_VALID, "val_", ""},   {MT_SPLIT_VALID, "", "_val"},
-    {MT_SPLIT_TEST, "test_", ""},   {MT_SPLIT_TEST, "", "_test"},   {MT_SPLIT_AUTO, "", ""},
+    {MT_SPLIT_TRAIN, "train_", ""},
+    {MT_SPLIT_TRAIN, "", "_train"},
+    {MT_SPLIT_VALID, "valid_", ""},
+    {MT_SPLIT_VALID, "", "_valid"},
+    {MT_SPLIT_VALID, "val_", ""},
+    {MT_SPLIT_VALID, "", "_val"},
+    {MT_SPLIT_VALID, "validation_", ""},
+    {MT_SPLIT_VALID, "", "_validation"},
+    {MT_SPLIT_VALID, "dev_", ""},
+    {MT_SPLIT_VALID, "", "_dev"},
+    {MT_SPLIT_TRAIN, "training_", ""},
+    {MT_SPLIT_TRAIN, "", "_training"},
+    {MT_SPLIT_TEST, "test_", ""},
+    {MT_SPLIT_TEST, "", "_test"},
+    {MT_SPLIT_TEST, "testing_", ""},
+    {MT_SPLIT_TEST, "", "_testing"},
+    {MT_SPLIT_AUTO, "", ""},
 };
 
 /* The search for one file's arrays. */
@@ -156,6 +170,17 @@ static bool has_pixels(const char *path)
     return has;
 }
 
+bool mt_is_prediction_file(const char *path)
+{
+    mt_npz *npz = NULL;
+    mt_error ignored;
+    const bool is_output =
+        fnmatch("*.npz", path, FNM_CASEFOLD) == 0 && mt_npz_create(&npz, 0, &ignored) == MT_OK &&
+        mt_npz_open(npz, path, &ignored) == MT_OK && mt_npz_has(npz, "logits") && splits_of_pixels(npz) == 0;
+    mt_npz_destroy(npz);
+    return is_output;
+}
+
 bool mt_is_clip_file(const char *path)
 {
     const char *name = mt_path_name(path);
@@ -176,8 +201,8 @@ bool mt_is_clip_file(const char *path)
 
 mt_data_split mt_split_named(const char *path)
 {
-    static const char *const names[][4] = {[MT_SPLIT_TRAIN] = {"train", "training"},
-                                           [MT_SPLIT_VALID] = {"valid", "val", "validation"},
+    static const char *const names[][5] = {[MT_SPLIT_TRAIN] = {"train", "training"},
+                                           [MT_SPLIT_VALID] = {"valid", "val", "validation", "dev"},
                                            [MT_SPLIT_TEST] = {"test", "testing", "t10k"}};
     const char *word = NULL;
     for (mt_data_split split = MT_SPLIT_TRAIN; split <= MT_SPLIT_TEST; split++)

@@ -28,6 +28,8 @@ typedef struct mt_clip_arrays {
 /* Whether a file's name says that it holds pixels. A .gz file does not count if its decompressed copy lies
  * beside it. A .npz that is named for another array, such as labels, counts only if it has pixels too. */
 bool mt_is_clip_file(const char *path);
+/* Whether a file is a .npz with logits and no pixels, as `predict` writes. */
+bool mt_is_prediction_file(const char *path);
 
 /* The split that a word in the path names, such as "train", "val" or "t10k"; MT_SPLIT_AUTO if none does. */
 mt_data_split mt_split_named(const char *path);

@@ -61,13 +61,19 @@ static bool folder_is_named(const mt_file_list *files, mt_data_split split)
     return mt_split_named(mt_path_name(folder)) == split;
 }
 
+static bool is_passed_over(const mt_file_list *files, int64_t file)
+{
+    return files->folder_length > 0 && mt_is_prediction_file(mt_file_list_path(files, file));
+}
+
 /* Gives the split whose files the set takes, or MT_SPLIT_AUTO if it takes them all. It takes only some from a
  * folder that has both training files and others, or if the user asks for a split that some are named for. */
 static mt_status choose_files(const mt_set_spec *spec, mt_data_split *wanted, mt_error *err)
 {
     bool has[MT_SPLIT_TEST + 1] = {false};
     for (int64_t i = 0; i < spec->files->count; i++)
-        has[split_of(spec->files, i)] = true;
+        if (!has[split_of(spec->files, i)])
+            has[split_of(spec->files, i)] = !is_passed_over(spec->files, i);
     bool is_divided =
         spec->files->folder_length > 0 && has[MT_SPLIT_TRAIN] && (has[MT_SPLIT_VALID] || has[MT_SPLIT_TEST]);
     bool is_asked_for = spec->split == MT_SPLIT_VALID || spec->needs_named_split;
@@ -138,7 +144,8 @@ static void apply_range(mt_clips *clips, const mt_set_spec *spec)
     bool is_train_set_list = strcmp(spec->key, "train_set_list") == 0;
     const mt_numbers *range = is_train_set_list ? &c->train_pixel_range : &c->valid_pixel_range;
     clips->range_key = is_train_set_list ? "train_pixel_range" : "valid_pixel_range";
-    if (range->count == 0)
+    clips->has_range = range->count > 0;
+    if (!clips->has_range)
         return;
     for (mt_clip_file *file = clips->files; file < clips->files + clips->file_count; file++) {
         file->form.black = (float)range->of[0];
@@ -157,12 +164,23 @@ static mt_status open_clips(const mt_set_spec *spec, const mt_collection **out, 
     clips->collection.name = name_sample;
     MT_TRY(choose_files(spec, &wanted, err));
     bool are_named = wanted != MT_SPLIT_AUTO || folder_is_named(spec->files, spec->split);
-    for (int64_t i = 0; i < spec->files->count; i++)
-        if (wanted == MT_SPLIT_AUTO || split_of(spec->files, i) == wanted)
-            MT_TRY(add_file(clips, spec, mt_file_list_path(spec->files, i), are_named, err));
-    if (clips->file_count < spec->files->count)
+    int64_t of_other_splits = 0;
+    for (int64_t i = 0; i < spec->files->count; i++) {
+        const char *path = mt_file_list_path(spec->files, i);
+        if (is_passed_over(spec->files, i))
+            mt_log(spec->logger, "%s: %s: holds predictions and no pixels, so it is left out", spec->key,
+                   path);
+        else if (wanted == MT_SPLIT_AUTO || split_of(spec->files, i) == wanted)
+            MT_TRY(add_file(clips, spec, path, are_named, err));
+        else
+            of_other_splits++;
+    }
+    if (clips->file_count == 0)
+        return mt_fail(err, MT_BAD_INPUT, "%.*s: has only predictions: give a folder with files of pixels",
+                       (int)spec->files->folder_length, mt_file_list_path(spec->files, 0));
+    if (of_other_splits > 0)
         mt_log(spec->logger, "%s: left out %lld files that are not named for this split", spec->key,
-               (long long)(spec->files->count - clips->file_count));
+               (long long)of_other_splits);
     apply_range(clips, spec);
     *out = &clips->collection;
     return MT_OK;

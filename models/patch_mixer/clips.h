@@ -41,6 +41,7 @@ typedef struct mt_clips {
     mt_clip_file *files;
     int64_t file_count;
     const char *range_key; /* the key that sets how its pixels are scaled */
+    bool has_range;        /* that key is set */
 } mt_clips;
 
 /* The format of such files, for a model whose state starts with an mt_patch_config. */

@@ -30,7 +30,7 @@ const mt_key mt_patch_keys[] = {
     {KEY(image_width), MT_KEY_INT, "0", "The width of every sample in pixels, for Mixer blocks and for synthetic clips. 0 takes it from the data.", 0, 16384},
     {KEY(image_axes), MT_KEY_CHOICE, "auto", "The order of the axes in the files: n is the sample, t time, h height, w width and c the channel. auto guesses it from the shape.", .choices = "auto, nhw, nhwc, nchw, nthw, nthwc, ntchw, ncthw", MT_INCIDENTAL},
     {KEY(train_pixel_range), MT_KEY_LIST, NULL, "The two stored values that are scaled to 0 and 1 in the files of train_set_list. If unset, they are 0 and 255 for integers, 0 and 65535 for uint16, and 0 and 1 for floats.", -1e15, 1e15, MT_INCIDENTAL},
-    {KEY(valid_pixel_range), MT_KEY_LIST, NULL, "The two stored values that are scaled to 0 and 1 in the files of valid_set_list. If unset, they follow from each file's type, as for train_pixel_range.", -1e15, 1e15, MT_INCIDENTAL},
+    {KEY(valid_pixel_range), MT_KEY_LIST, NULL, "The two stored values that are scaled to 0 and 1 in the files of valid_set_list. If unset, files of the training set's type whose values fit take train_pixel_range, and others follow their type.", -1e15, 1e15, MT_INCIDENTAL},
     {KEY(check_pixel_scale), MT_KEY_BOOL, "true", "Refuse a file whose pixels would reach the model on another scale than those that it is trained on.", MT_INCIDENTAL},
     {KEY(pixel_mean), MT_KEY_LIST, "0", "The mean to subtract from each pixel, after it is scaled to [0, 1]: one value, or one per channel.", -1e9, 1e9},
     {KEY(pixel_std), MT_KEY_LIST, "1", "The standard deviation to divide each pixel by, after pixel_mean is subtracted: one value, or one per channel.", 1e-9, 1e9},

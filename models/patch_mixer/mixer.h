@@ -12,6 +12,7 @@ typedef struct mt_pixel_scale {
     /* The model gets offset + gain * v for a stored value v, with the channels' average mean and deviation.
      */
     double offset, gain;
+    double black, white; /* the train_pixel_range that they are read with; both 0 if there is none */
 } mt_pixel_scale;
 
 typedef struct mt_patch_mixer {

@@ -130,12 +130,30 @@ static const char *describe(const mt_pixel_scale *s, char text[DESCRIPTION_BYTES
     return text;
 }
 
-/* The range of pixels that gives the file's black and white the inputs that they had in training. */
-static interval matching_range(const mt_patch_config *c, const mt_pixel_scale *trained,
-                               const mt_pixel_scale *file)
+/* The values that were found, or the usual range that they nearly fill. */
+static interval filled_range(const mt_pixel_scale *s)
 {
-    interval inputs = as_input(trained, black_and_white(trained));
-    interval stored = black_and_white(file);
+    static const interval usual[] = {{0, 1},    {-1, 1},    {0, UINT8_MAX}, {0, 1023},
+                                     {0, 4095}, {0, 16383}, {0, UINT16_MAX}};
+    for (int i = 0; i < MT_COUNT(usual); i++)
+        if (fmax(fabs(s->least - usual[i].low), fabs(s->most - usual[i].high)) <= width_of(usual[i]) / 8)
+            return usual[i];
+    return s->most > s->least && strcmp(s->type, "uint8") != 0 ? (interval){s->least, s->most}
+                                                               : black_and_white(s);
+}
+
+/* The stored values that stood for black and white in training. */
+static interval trained_range(const mt_pixel_scale *s)
+{
+    if (s->white > s->black)
+        return (interval){s->black, s->white};
+    return is_centred(s) || s->most > UINT8_MAX ? filled_range(s) : black_and_white(s);
+}
+
+/* The range of pixels that gives the `stored` black and white the inputs that they had in training. */
+static interval matching_range(const mt_patch_config *c, const mt_pixel_scale *trained, interval stored)
+{
+    interval inputs = as_input(trained, trained_range(trained));
     double span = width_of(stored) / (width_of(inputs) * average(&c->pixel_std));
     double low = stored.low - span * (inputs.low * average(&c->pixel_std) + average(&c->pixel_mean));
     low = fabs(low) < 1e-6 * span ? 0 : low;
@@ -149,7 +167,11 @@ static mt_status explain(const mt_patch_config *c, const mt_clips *clips, const 
     char texts[2][DESCRIPTION_BYTES];
     char remedy[DESCRIPTION_BYTES] = "Save the set's files alike";
     mt_pixel_scale scale = scale_of(c, file);
-    interval range = matching_range(c, trained, &scale);
+    const interval range = matching_range(c, trained, filled_range(&scale));
+    const interval wider = matching_range(c, trained, black_and_white(&scale));
+    char if_dark[DESCRIPTION_BYTES / 2] = "";
+    if (!is_centred(&scale) && scale.most <= UINT8_MAX && width_of(wider) > 1.001 * width_of(range))
+        snprintf(if_dark, sizeof if_dark, ", or %.6g,%.6g if the images are dim", wider.low, wider.high);
     /* One range serves a whole set, so it cannot mend a set whose own files disagree. */
     bool is_uniform = true;
     for (const mt_clip_file *f = clips->files; f < clips->files + clips->file_count; f++) {
@@ -157,8 +179,8 @@ static mt_status explain(const mt_patch_config *c, const mt_clips *clips, const 
         is_uniform &= other.gain == scale.gain && compare(&scale, &other, f->count) != DISAGREES;
     }
     if (is_uniform)
-        snprintf(remedy, sizeof remedy, "Set --%s %.6g,%.6g to scale them alike", clips->range_key, range.low,
-                 range.high);
+        snprintf(remedy, sizeof remedy, "Set --%s %.6g,%.6g to scale them alike%s", clips->range_key,
+                 range.low, range.high, if_dark);
     return mt_fail(err, MT_BAD_INPUT,
                    "%s has pixels of %s; but %s has %s. %s; if they are on one scale already, set "
                    "--check_pixel_scale false",
@@ -187,6 +209,70 @@ static mt_status check_set(const mt_patch_config *c, const mt_clips *clips, cons
     return MT_OK;
 }
 
+/* Gives a notice of the set's first file whose floats look as if they were divided by 255 twice. */
+static void note_faint(const mt_patch_config *c, const mt_clips *clips, const mt_logger *logger)
+{
+    const double faint = 1.001 / UINT8_MAX;
+    for (int64_t i = 0; c->check_pixel_scale && clips && i < clips->file_count; i++) {
+        const mt_pixel_scale s = scale_of(c, &clips->files[i]);
+        if (is_float(&s) && s.most > 0 && fmax(-s.least, s.most) <= faint && s.most * s.gain < 0.1) {
+            mt_log(logger,
+                   "%s has pixels only from %.5g to %.5g: if they were divided by 255 twice, save them "
+                   "again, or set --%s 0,%.6g",
+                   clips->files[i].arrays.origin[MT_PIXELS], s.least, s.most, clips->range_key,
+                   1.0 / UINT8_MAX);
+            return;
+        }
+    }
+}
+
+static void set_range(mt_clip_file *file, const mt_pixel_scale *trained)
+{
+    file->form.black = (float)trained->black;
+    file->form.full_scale = (float)(trained->white - trained->black);
+}
+
+/* In a set without a range of its own, files of the trained type take the trained range, if they all fit it.
+ */
+static void inherit_range(const mt_patch_config *c, const mt_clips *clips, const mt_pixel_scale *trained,
+                          const mt_logger *logger)
+{
+    if (!clips || clips->has_range || trained->white <= trained->black)
+        return;
+    const interval room = {fmin(trained->black, trained->least), fmax(trained->white, trained->most)};
+    bool agrees = false;
+    for (int64_t i = 0; i < clips->file_count; i++) {
+        mt_clip_file trial = clips->files[i];
+        set_range(&trial, trained);
+        const mt_pixel_scale s = scale_of(c, &trial);
+        if (strcmp(s.type, trained->type) != 0)
+            continue;
+        if (exceeds((interval){s.least, s.most}, room))
+            return;
+        /* Floats in [0, 1] lie within 0 to 255, but are not on that scale. */
+        agrees |= !is_float(&s) || s.most > 2 || compare(trained, &s, FEW_SAMPLES) != DISAGREES;
+    }
+    if (!agrees)
+        return;
+    for (int64_t i = 0; i < clips->file_count; i++) {
+        const mt_pixel_scale s = scale_of(c, &clips->files[i]);
+        if (strcmp(s.type, trained->type) == 0)
+            set_range(&clips->files[i], trained);
+    }
+    mt_log(logger, "%s is not set, so pixels of %s take the training range, %.6g,%.6g", clips->range_key,
+           trained->type, trained->black, trained->white);
+}
+
+/* Adds train_pixel_range to a scale that records no range. */
+static mt_pixel_scale with_range(const mt_patch_config *c, mt_pixel_scale s)
+{
+    if (c->train_pixel_range.count > 0 && s.white <= s.black) {
+        s.black = c->train_pixel_range.of[0];
+        s.white = c->train_pixel_range.of[1];
+    }
+    return s;
+}
+
 /* The file that shows a set's scale best: the one with the most samples, and of those the widest. */
 static const mt_clip_file *fullest_file(const mt_clips *clips)
 {
@@ -203,8 +289,9 @@ static mt_pixel_scale recorded_scale(const json_t *normalization)
 {
     mt_pixel_scale s = {""};
     const char *type = NULL;
-    if (json_unpack(json_object_get(normalization, "pixels"), "{s:s, s:F, s:F, s:F, s:F}", "type", &type,
-                    "least", &s.least, "most", &s.most, "offset", &s.offset, "gain", &s.gain) == 0 &&
+    if (json_unpack(json_object_get(normalization, "pixels"), "{s:s, s:F, s:F, s:F, s:F, s?F, s?F}", "type",
+                    &type, "least", &s.least, "most", &s.most, "offset", &s.offset, "gain", &s.gain, "black",
+                    &s.black, "white", &s.white) == 0 &&
         s.gain > 0 && s.least <= s.most)
         snprintf(s.type, sizeof s.type, "%s", type);
     return s;
@@ -215,8 +302,13 @@ json_t *mt_pixel_scale_record(const void *state)
     const mt_pixel_scale *s = &((const mt_patch_mixer *)state)->trained_scale;
     if (!*s->type)
         return json_object();
-    return json_pack("{s:{s:s, s:f, s:f, s:f, s:f}}", "pixels", "type", s->type, "least", s->least, "most",
-                     s->most, "offset", s->offset, "gain", s->gain);
+    json_t *record = json_pack("{s:{s:s, s:f, s:f, s:f, s:f}}", "pixels", "type", s->type, "least", s->least,
+                               "most", s->most, "offset", s->offset, "gain", s->gain);
+    if (s->white > s->black) {
+        json_object_set_new(json_object_get(record, "pixels"), "black", json_real(s->black));
+        json_object_set_new(json_object_get(record, "pixels"), "white", json_real(s->white));
+    }
+    return record;
 }
 
 mt_status mt_check_pixel_scales(mt_patch_mixer *m, const mt_declaration *from, mt_error *err)
@@ -228,12 +320,18 @@ mt_status mt_check_pixel_scales(mt_patch_mixer *m, const mt_declaration *from, m
     const char *of_weights = "the data that the weights were trained on";
     if (!train) {
         m->trained_scale = from->train_set->count == 0 || from->resumed ? recorded : (mt_pixel_scale){""};
-        return check_set(c, valid, &m->trained_scale, of_weights, true, from->logger, err);
+        const mt_pixel_scale trained = with_range(c, m->trained_scale);
+        inherit_range(c, valid, &trained, from->logger);
+        note_faint(c, valid, from->logger);
+        return check_set(c, valid, &trained, of_weights, true, from->logger, err);
     }
     /* Fine-tuning may move to another scale on purpose. A run that is resumed keeps the record that it has,
      * and goes on as it began if it has none. */
     const mt_clip_file *fullest = fullest_file(train);
-    const mt_pixel_scale scale = scale_of(c, fullest);
+    const mt_pixel_scale scale = with_range(c, scale_of(c, fullest));
+    inherit_range(c, valid, &scale, from->logger);
+    note_faint(c, train, from->logger);
+    note_faint(c, valid, from->logger);
     const bool is_strict = !from->resumed || *recorded.type;
     m->trained_scale = from->resumed ? recorded : scale;
     if (!from->resumed)

@@ -144,6 +144,43 @@ class PixelScale(Base):
             ["0 to 10,", "0,255"], "eval", init_model_path=weights, valid_set_list=self.data("cast", dark)
         )
 
+    def stored(self, name, descr, values):
+        return self.write(f"{name}.npz", {"images": Array(descr, (COUNT, 4, 4), values), "labels": LABELS})
+
+    def test_validation_takes_the_training_range_if_it_fits(self):
+        data = self.stored("12_bits", "<u2", [16 * v for v in PIXELS])
+        flags = {"valid_set_list": data, "train_pixel_range": "0,4080"}
+        done = self.trainer.run(train_set_list=data, save_dir="run", max_steps=1, **flags)
+        self.assertIn("take the training range, 0,4080", done.stderr)
+        weights = self.folder / "run/best.safetensors"
+        want = json.loads(self.judged(weights, data, valid_pixel_range="0,4080").stdout)["loss"]
+        for other in (data, self.data("uint16")):
+            self.assert_close(json.loads(self.judged(weights, other).stdout)["loss"], want, 1e-5)
+
+    def test_advice_follows_the_values_found(self):
+        weights = self.trained(self.data("uint8"))
+        for advice, descr, values in (
+            ("-0.5,0.5", "<f4", [v / 255 - 0.5 for v in PIXELS]),
+            ("0,4095", "<i2", [16 * v for v in PIXELS]),
+            ("0,2550", "<i2", [10 * v for v in PIXELS]),
+        ):
+            data = self.stored("odd", descr, values)
+            self.assert_refused([f"range {advice} "], "eval", init_model_path=weights, valid_set_list=data)
+        faint = self.stored("faint", "<f4", [v / 255 / 255 for v in PIXELS])
+        self.assertIn("divided by 255 twice", self.judged(weights, faint).stderr)
+
+    def test_validation_arrays_come_before_test_arrays(self):
+        for word in ("validation", "dev"):
+            arrays = {f"X_{word}": images("uint8"), f"y_{word}": LABELS, "X_test": images("uint8")}
+            data = self.write("splits.npz", arrays)
+            self.assertIn(f"X_{word}: 8 samples", self.trainer.run("eval", valid_set_list=data).stderr)
+
+    def test_predictions_in_a_folder_are_left_out(self):
+        data = self.data("uint8", name="set/a")
+        weights = self.trained(data)
+        self.trainer.run("predict", init_model_path=weights, valid_set_list=data.parent, out="set/out.npz")
+        self.assertIn("out.npz: holds predictions", self.judged(weights, data.parent).stderr)
+
     def test_one_pale_image_gets_only_a_notice(self):
         weights = self.trained(self.data("centred"))
         self.assertIn("perhaps", self.judged(weights, self.data("centred", [200] * 16)).stderr)
