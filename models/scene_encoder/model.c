@@ -24,7 +24,7 @@ typedef struct model {
 static const mt_key keys[] = {
 #include "scene/keys.h"
     {KEY(data_format), MT_KEY_CHOICE, "scenes", "The kind of data: scenes for Diffusion Planner's .npz files, or tracks for text tables of frame, id, x, y.", .choices = "scenes, tracks"},
-    {KEY(track_columns), MT_KEY_WORDS, NULL, "The columns of a table without a header, from left to right, such as id,frame,x,y. Others, or -, are passed over. Unset, they are frame,id,x,y.", MT_INCIDENTAL},
+    {KEY(track_columns), MT_KEY_WORDS, NULL, "A table's columns from left to right, such as id,frame,x,y, in place of any header. Others, or -, are passed over. Unset, a header names them, or else they are frame,id,x,y.", MT_INCIDENTAL},
     {KEY(track_frame_step), MT_KEY_REAL, "0", "The difference in frame between two steps of a track. 0 takes each recording's most common difference.", 0, 1e15},
     {KEY(track_max_gap), MT_KEY_REAL, "0", "Take any two consecutive rows of an agent as one step if they are at most this many frames apart. 0 does so only for the uneven ticks of a clock that the agents share.", 0, 1e15, MT_INCIDENTAL},
     {KEY(track_predict), MT_KEY_CHOICE, "auto", "What predict gives for tracks: latest for a forecast from each track's last position, all for that and every window, or auto for every window, with forecasts where the future is written as unknown or a table has no window.", .choices = "auto, latest, all", MT_INCIDENTAL},

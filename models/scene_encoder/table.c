@@ -3,6 +3,7 @@
 #include "format/csv.h"
 #include "scene_encoder/globe.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -26,6 +27,9 @@ static const mt_column columns[COLUMNS] = {
 /* clang-format on */
 
 static const double farthest = 1e12;
+static const double hour = 3600;
+
+typedef enum unit { UNSTATED, LENGTH, DEGREES, NO_POSITION } unit;
 
 typedef struct table {
     mt_track_file *file;
@@ -111,6 +115,47 @@ static mt_status add_dates(table *t, mt_error *err)
     return MT_OK;
 }
 
+/* What the brackets in a heading say. Words that are no known unit, such as WGS84, say nothing. */
+static unit unit_of(const char *heading)
+{
+    char word[MT_HEADING_BYTES + 2] = " ";
+    size_t size = 1;
+    for (const char *at = strpbrk(heading, "(["); at && *at && *at != ')' && *at != ']'; at++)
+        if (!strchr("([ ", *at))
+            word[size++] = (char)tolower((unsigned char)*at);
+    word[size] = ' ';
+    if (strstr(" rad radian radians semicircles g kph mph ms-1 ms-2 ms^-1 ms^-2 ", word) ||
+        ((strstr(word, "/s") || strstr(word, "/h")) && !strstr(word, "n/s")))
+        return NO_POSITION;
+    if (strstr(word, "deg") || strstr(word, "\xc2\xb0"))
+        return DEGREES;
+    return strstr(" m km cm mm ft feet yd px pixel pixels meter meters metre metres ", word) ? LENGTH
+                                                                                             : UNSTATED;
+}
+
+/* Takes the columns of positions. "lon [m]" and "lat [m]" are a plane's axes, and not degrees. */
+static mt_status choose_positions(table *t, mt_error *err)
+{
+    char quotes[2][MT_QUOTE_BYTES];
+    const bool has_x = t->csv.of[X].numbers != NULL;
+    const mt_cells *x = &t->csv.of[has_x ? X : LONGITUDE], *y = &t->csv.of[has_x ? Y : LATITUDE];
+    const unit of_x = unit_of(x->heading), of_y = unit_of(y->heading);
+    t->x = x->numbers;
+    t->y = y->numbers;
+    t->file->in_degrees = !has_x && of_x != LENGTH && of_y != LENGTH;
+    if (of_x != NO_POSITION && of_y != NO_POSITION &&
+        (t->file->in_degrees || (of_x != DEGREES && of_y != DEGREES)))
+        return MT_OK;
+    return mt_fail(
+        err, MT_BAD_INPUT,
+        "%s: the units of \"%s\" and \"%s\" do not suit %s: name all its columns from left to right in "
+        "track_columns, with x,y for positions on a plane, lon,lat for degrees on the Earth, and - for a "
+        "column to pass over",
+        t->file->path, mt_quote(quotes[0], x->heading, strlen(x->heading)),
+        mt_quote(quotes[1], y->heading, strlen(y->heading)),
+        has_x ? "x and y on a plane" : "longitude and latitude");
+}
+
 static mt_status check_positions(table *t, mt_error *err)
 {
     mt_track_file *file = t->file;
@@ -178,13 +223,40 @@ static mt_status allocate_tracks(table *t, mt_heap *heap, mt_error *err)
 static mt_status refuse_two_places(const table *t, const mt_track *track, int64_t a, int64_t b, mt_error *err)
 {
     char name[MT_TRACK_NAME_BYTES], frame[MT_TIME_BYTES];
+    char quote[MT_QUOTE_BYTES], used[2 * MT_QUOTE_BYTES] = "";
+    const char *heading = t->csv.of[RECORDING].heading;
+    if (*heading)
+        snprintf(used, sizeof used, "; \"%s\" is used as that now, and track_columns can choose another",
+                 mt_quote(quote, heading, strlen(heading)));
     return mt_fail(err, MT_BAD_INPUT,
                    "%s: lines %lld and %lld put %s at two places in frame %s: remove one, or tell recordings "
-                   "apart by a column named recording%s",
+                   "apart by a column named recording%s%s",
                    t->file->path, (long long)t->csv.lines[a], (long long)t->csv.lines[b],
-                   mt_track_name(track, name), mt_format_time(frame, t->frames[b], t->file->time),
+                   mt_track_name(track, name), mt_format_time(frame, t->frames[b], t->file->time), used,
                    t->file->order_is_assumed ? ", or set track_columns if the columns are not frame, id, x, y"
                                              : "");
+}
+
+/* Refuses an agent whose times of day seem to cross midnight: they leave half a day empty, or the earliest
+ * comes on a later line than the latest and would follow it within an hour. */
+static mt_status check_midnight(const table *t, const mt_track *track, int64_t first, int64_t end,
+                                mt_error *err)
+{
+    char name[MT_TRACK_NAME_BYTES];
+    if (t->file->time != MT_TIME_OF_DAY)
+        return MT_OK;
+    const int64_t earliest = t->order[first], latest = t->order[end - 1];
+    bool crosses = earliest > latest && t->frames[latest] - t->frames[earliest] > 23 * hour;
+    for (int64_t i = first + 1; i < end; i++)
+        crosses |= t->frames[t->order[i]] - t->frames[t->order[i - 1]] > 12 * hour;
+    if (!crosses)
+        return MT_OK;
+    return mt_fail(
+        err, MT_BAD_INPUT,
+        "%s: lines %lld and %lld: the times of %s may cross midnight, so their order is not known: add "
+        "a column named date, or write times with their dates, as in 2031-03-04 23:59:10",
+        t->file->path, (long long)t->csv.lines[latest], (long long)t->csv.lines[earliest],
+        mt_track_name(track, name));
 }
 
 /* Makes the track's points from order[first] up to order[end]. */
@@ -226,6 +298,7 @@ static mt_status add_tracks(table *t, mt_error *err)
         *track = (mt_track){file, keep_label(t, RECORDING, row), .points = file->points + file->count};
         track->id = keep_label(t, ID, row);
         track->starts_recording = last_row < 0 || compare_labels(t, RECORDING, last_row, row) != 0;
+        MT_TRY(check_midnight(t, track, first, end, err));
         MT_TRY(add_points(t, track, first, end, err));
         last_row = track->count > 0 ? row : last_row;
         file->count += track->count;
@@ -248,8 +321,10 @@ static void log_doubts(const mt_csv *csv, const char *path, const mt_set_spec *s
     if (csv->long_rows > 0)
         mt_log(spec->logger, "%s: %lld rows have a line break inside quotes, the first on line %lld", path,
                (long long)csv->long_rows, (long long)csv->long_line);
-    if (csv->overrides_order)
-        mt_log(spec->logger, "%s: its header names its columns, so track_columns does not apply to it", path);
+    if (csv->overrides_header)
+        mt_log(spec->logger,
+               "%s: its header names its columns otherwise, but is skipped for track_columns %s", path,
+               c->track_columns);
     if (csv->naming == MT_BY_ORDER && csv->unread_fields > 0 && path == mt_file_list_path(spec->files, 0))
         mt_log(spec->logger, "%s: with track_columns %s, %lld of its columns are passed over", path,
                c->track_columns, (long long)csv->unread_fields);
@@ -265,12 +340,10 @@ static mt_status read_rows(table *t, const mt_set_spec *spec, mt_heap *work, mt_
     mt_note_work(file, csv->bytes + csv->text_bytes);
     MT_TRY(status);
     log_doubts(csv, file->path, spec);
-    file->in_degrees = !csv->of[X].numbers;
     file->order_is_assumed = csv->naming == MT_BY_POSITION;
     file->time = csv->of[FRAME].time;
     t->frames = csv->of[FRAME].numbers;
-    t->x = csv->of[file->in_degrees ? LONGITUDE : X].numbers;
-    t->y = csv->of[file->in_degrees ? LATITUDE : Y].numbers;
+    MT_TRY(choose_positions(t, err));
     MT_TRY(add_dates(t, err));
     MT_TRY(check_positions(t, err));
     MT_NEW(work, t->order, csv->rows, err);
@@ -283,13 +356,17 @@ static mt_status read_rows(table *t, const mt_set_spec *spec, mt_heap *work, mt_
     return add_tracks(t, err);
 }
 
-mt_status mt_read_track_table(mt_track_file *file, const mt_set_spec *spec, bool *is_side_table,
+mt_status mt_read_track_table(mt_track_file *file, const mt_set_spec *spec, const char **lacking,
                               mt_error *err)
 {
     mt_heap work = {0};
     table t = {file};
     mt_status status = read_rows(&t, spec, &work, err);
-    *is_side_table = status == MT_BAD_INPUT && t.csv.is_other_table;
+    *lacking = NULL;
+    if (status == MT_BAD_INPUT && t.csv.is_other_table)
+        *lacking = "columns of positions";
+    else if (status == MT_BAD_INPUT && t.csv.lacks_first_column)
+        *lacking = "column named frame or time";
     mt_heap_free(&work);
     return status;
 }

@@ -8,9 +8,9 @@
 
 enum { MT_TRACK_NAME_BYTES = 208 };
 
-/* Fills `file`, whose path is set, in spec->heap. If it fails, *is_side_table says whether that is because
- * the file is about something else than positions. */
-mt_status mt_read_track_table(mt_track_file *file, const mt_set_spec *spec, bool *is_side_table,
+/* Fills `file`, whose path is set, in spec->heap. If it fails, *lacking is what the file lacks to be a table
+ * of tracks at all, such as "columns of positions", or else NULL. */
+mt_status mt_read_track_table(mt_track_file *file, const mt_set_spec *spec, const char **lacking,
                               mt_error *err);
 /* Writes "id 7", or "recording 2, id 7" if the file has several. Returns `room`. */
 const char *mt_track_name(const mt_track *track, char room[MT_TRACK_NAME_BYTES]);

@@ -194,17 +194,15 @@ static mt_status read_files(const mt_set_spec *spec, mt_track_file *files, int64
     int64_t kept_bytes = 0;
     for (int64_t i = 0; i < spec->files->count; i++) {
         mt_track_file *file = &files[*count];
-        bool is_side_table = false;
+        const char *lacking = NULL;
         *file = (mt_track_file){mt_file_list_path(spec->files, i), .bytes = FILE_OVERHEAD_BYTES};
-        if (mt_read_track_table(file, spec, &is_side_table, err) == MT_OK) {
+        if (mt_read_track_table(file, spec, &lacking, err) == MT_OK) {
             if (file->order_is_assumed)
                 MT_TRY(mt_check_column_order(file, spec->logger, err));
             MT_TRY(mt_link_tracks(file, spec->model, spec->heap, err));
             ++*count;
-        } else if (is_side_table && spec->files->folder_length > 0 &&
-                   (*count > 0 || i + 1 < spec->files->count)) {
-            mt_log(spec->logger, "%s: %s: has no columns of positions, so it is left out", spec->key,
-                   file->path);
+        } else if (lacking && spec->files->folder_length > 0 && (*count > 0 || i + 1 < spec->files->count)) {
+            mt_log(spec->logger, "%s: %s: has no %s, so it is left out", spec->key, file->path, lacking);
         } else {
             return err->status;
         }

@@ -33,7 +33,8 @@ typedef struct parser {
     const mt_fields *fields; /* of the present record */
     mt_header order;         /* spec->order, read as a header */
     mt_header header;        /* its `line` is 0 if the file has none */
-    /* The latest line above the rows that looks like a header but lacks a column. */
+    /* The latest line above the rows that looks like a header but lacks a column, or that `order` replaces.
+     */
     mt_header partial_header;
     separator_use point, comma;
     char *labels; /* where the next cell of text goes */
@@ -132,13 +133,20 @@ static mt_status follow_order(parser *p, mt_error *err)
 {
     char quote[MT_QUOTE_BYTES];
     const mt_header *partial = &p->partial_header;
-    if (partial->line && partial->fields == p->fields->count && partial->fields != p->order.fields)
+    bool agrees = false;
+    if (p->header.line) {
+        agrees = memcmp(p->order.place, p->header.place, sizeof p->order.place) == 0;
+        p->csv->overrides_header = !agrees;
+        p->partial_header = p->header;
+    }
+    if (!agrees && partial->line && partial->fields == p->fields->count && partial->fields != p->order.fields)
         return mt_fail(err, MT_BAD_INPUT,
                        "line %lld: the header \"%s\" has %lld columns, and %s names %lld: name them all, "
                        "with - for a column to pass over",
                        (long long)partial->line, quoted(quote, partial->text), (long long)partial->fields,
                        p->spec->order_key, (long long)p->order.fields);
     p->header = p->order;
+    p->header.fields = agrees ? partial->fields : p->order.fields;
     return MT_OK;
 }
 
@@ -148,7 +156,7 @@ static mt_status resolve_header(parser *p, mt_error *err)
     char quote[MT_QUOTE_BYTES];
     const mt_columns *columns = &p->spec->columns;
     mt_csv *csv = p->csv;
-    csv->naming = p->header.line ? MT_BY_HEADER : p->spec->order ? MT_BY_ORDER : MT_BY_POSITION;
+    csv->naming = p->spec->order ? MT_BY_ORDER : p->header.line ? MT_BY_HEADER : MT_BY_POSITION;
     csv->doubtful_title = csv->naming == MT_BY_POSITION ? csv->doubtful_title : 0;
     if (csv->naming == MT_BY_ORDER)
         return follow_order(p, err);
@@ -156,11 +164,8 @@ static mt_status resolve_header(parser *p, mt_error *err)
         return mt_fail(err, MT_BAD_INPUT, "line %lld: the header \"%s\" names %s twice: rename one of them",
                        (long long)p->header.line, quoted(quote, p->header.text),
                        columns->of[p->header.repeated].name);
-    if (p->header.line) {
-        csv->overrides_order =
-            p->spec->order && memcmp(p->order.place, p->header.place, sizeof p->order.place) != 0;
+    if (p->header.line)
         return MT_OK;
-    }
     if (p->partial_header.line)
         return mt_fail(err, MT_BAD_INPUT,
                        "line %lld: the header \"%s\" has no column %s: name the columns %s, in any order, "
@@ -233,6 +238,7 @@ static mt_status start_rows(parser *p, mt_error *err)
         if (p->header.place[c] == MT_NO_COLUMN)
             continue;
         csv->unread_fields--;
+        memcpy(csv->of[c].heading, p->header.heading[c], MT_HEADING_BYTES);
         MT_NEW(p->heap, csv->of[c].numbers, p->most_rows, err);
         if (columns->of[c].may_be_text)
             MT_NEW(p->heap, csv->of[c].texts, p->most_rows, err);
@@ -426,6 +432,37 @@ static bool is_other_table(const parser *p, char delimiter)
     return true;
 }
 
+/* Whether the row has a field that starts like a number, in no column that the header places. */
+static bool has_spare_number(const parser *p, const mt_header *h, const mt_fields *row)
+{
+    for (int i = 0; i < mt_min(row->filled, MT_MOST_FIELDS); i++) {
+        bool is_spare = row->of[i].size > 0 && strchr("0123456789+-.", *row->of[i].start) != NULL;
+        for (int c = 0; c < p->spec->columns.count; c++)
+            is_spare &= h->place[c] != i;
+        if (is_spare)
+            return true;
+    }
+    return false;
+}
+
+/* Whether a file that gave no row has a header with telling columns, and no column that could be the first
+ * required one. A header as wide as `order` does not count, since that names its columns. */
+static bool lacks_first_column(const parser *p, char delimiter)
+{
+    mt_span rest = p->text, line;
+    for (int i = 0; i < MOST_TITLES && mt_next_line(&rest, &line); i++) {
+        const mt_header h = as_header(p, line, delimiter);
+        if (!h.is_telling || h.found < 2)
+            continue;
+        if (h.place[0] != MT_NO_COLUMN || (p->spec->order && h.fields == p->order.fields) ||
+            !mt_next_line(&rest, &line))
+            return false;
+        const mt_fields *row = mt_split(p->peek, line, NULL, delimiter);
+        return numbers_in(row) > 0 && !has_spare_number(p, &h, row);
+    }
+    return false;
+}
+
 static mt_status read_table(parser *p, const char *path, mt_heap *work, mt_error *err)
 {
     mt_text loaded;
@@ -450,6 +487,7 @@ static mt_status read_table(parser *p, const char *path, mt_heap *work, mt_error
     if (delimiter == '\t' && parse(*p, MT_BLANKS, &(mt_error){MT_OK}) == MT_OK)
         return MT_OK;
     p->csv->is_other_table = gave_no_row && is_other_table(p, delimiter);
+    p->csv->lacks_first_column = gave_no_row && lacks_first_column(p, delimiter);
     return mt_error_prefix(err, "%s", path);
 }
 

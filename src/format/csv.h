@@ -2,9 +2,9 @@
  *
  * The delimiter may be a tab, semicolon, bar, comma or run of blanks, and the decimal separator a point or a
  * comma. Both are detected. Titles above the rows, blank lines and # comments are skipped. A header may name
- * the wanted columns in any order and case, among others. Without a header, the caller's `order` names them,
- * or else a row must hold exactly the required columns. Anything ambiguous is refused, with its line number.
- * Allocates: for start-up only. */
+ * the wanted columns in any order and case, among others. The caller's `order` takes the place of any header.
+ * With neither, a row must hold exactly the required columns. Anything ambiguous is refused, with its line
+ * number. Allocates: for start-up only. */
 #ifndef MT_FORMAT_CSV_H
 #define MT_FORMAT_CSV_H
 
@@ -12,7 +12,7 @@
 
 typedef struct mt_csv_spec {
     mt_columns columns;
-    /* The header to assume for a table that has none, such as "id, frame, x, y". May be NULL. */
+    /* The header to use in place of the table's own, such as "id, frame, x, y". May be NULL. */
     const char *order;
     const char *order_key; /* the setting that gives `order`, for messages */
 } mt_csv_spec;
@@ -22,6 +22,7 @@ typedef struct mt_cells {
     double *numbers;    /* NaN for a cell that is missing or is no number. A time is in seconds */
     const char **texts; /* for a column that may_be_text: each cell's text, or NULL for a whole number */
     mt_time_form time;  /* the form that the column's times have */
+    char heading[MT_HEADING_BYTES]; /* as the header or `order` writes it; empty with neither */
 } mt_cells;
 
 /* What says which field holds each column. */
@@ -40,9 +41,11 @@ typedef struct mt_csv {
     int64_t commented_rows;       /* comments that look like rows */
     int64_t long_rows, long_line; /* the rows that take several lines, and where the first starts */
     int64_t unread_fields;        /* the fields of a row that hold no wanted column */
-    bool overrides_order;         /* the header puts the columns elsewhere than `order` does */
+    bool overrides_header;        /* `order` puts the columns elsewhere than the header does */
     /* After a failure: the file is sound, but is a text or a table about something else. */
     bool is_other_table;
+    /* After a failure: its header has telling columns, but not the first of the required ones. */
+    bool lacks_first_column;
 } mt_csv;
 
 /* Reads the columns into *csv, in `heap`. A file with no row is an error. Messages start with the path, or

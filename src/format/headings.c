@@ -2,12 +2,12 @@
 
 #include "base/numeric.h"
 
-enum { HEADING_BYTES = 48 };
+#include <stdio.h>
 
 /* Returns the heading's position in the column's list, where lower is a better match, or -1. */
 static int64_t rank_of(const mt_column *column, mt_span heading)
 {
-    char word[HEADING_BYTES];
+    char word[MT_HEADING_BYTES];
     size_t size = 0;
     for (size_t i = 0; i < heading.size && heading.start[i] != '(' && heading.start[i] != '['; i++) {
         char c = heading.start[i];
@@ -29,6 +29,16 @@ static bool is_annotation(mt_span field, char delimiter)
            (*field.start == '(' || *field.start == '[' || (field.size == 1 && *field.start == '#'));
 }
 
+static void copy_heading(char out[MT_HEADING_BYTES], const mt_fields *fields, int i, char delimiter)
+{
+    const mt_span name = fields->of[i];
+    const bool has_unit =
+        i + 1 < mt_min(fields->filled, MT_MOST_FIELDS) && is_annotation(fields->of[i + 1], delimiter);
+    const mt_span unit = has_unit ? fields->of[i + 1] : (mt_span){"", 0};
+    snprintf(out, MT_HEADING_BYTES, "%.*s%.*s", (int)mt_min((int64_t)name.size, MT_HEADING_BYTES), name.start,
+             (int)mt_min((int64_t)unit.size, MT_HEADING_BYTES), unit.start);
+}
+
 /* Sets the place of column `c` and the header's width. Returns whether two fields match equally well. */
 static bool place_column(mt_header *h, const mt_column *column, int c, const mt_fields *fields,
                          char delimiter)
@@ -45,6 +55,7 @@ static bool place_column(mt_header *h, const mt_column *column, int c, const mt_
             is_repeated = rank == best;
             best = rank;
             h->place[c] = place;
+            copy_heading(h->heading[c], fields, i, delimiter);
         }
         place++;
     }

@@ -4,7 +4,7 @@
 
 #include "format/splitter.h"
 
-enum { MT_MOST_COLUMNS = 8, MT_NO_COLUMN = -1 };
+enum { MT_MOST_COLUMNS = 8, MT_NO_COLUMN = -1, MT_HEADING_BYTES = 48 };
 
 /* A column that the caller wants. */
 typedef struct mt_column {
@@ -40,6 +40,7 @@ typedef struct mt_header {
     int lacking;                /* the first column that it needs and lacks, or MT_NO_COLUMN */
     int repeated;               /* a column that it needs and names twice, or MT_NO_COLUMN */
     bool is_telling;            /* it names a column that is_telling */
+    char heading[MT_MOST_COLUMNS][MT_HEADING_BYTES]; /* the text at each `place`, with its unit */
 } mt_header;
 
 /* `delimiter` is the one that split the fields. */

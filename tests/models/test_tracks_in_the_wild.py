@@ -184,13 +184,37 @@ class Columns(Tables):
             self.assert_like_clean(data, track_columns=columns)
         self.assert_said("3 of its columns are passed over")
         self.assert_like_clean(self.table(rows, tuple("abcdefg")), track_columns="id,,frame,x,,y,z")
-        self.assert_like_clean(self.clean, track_columns="id,frame,x,y")
-        self.assert_said("track_columns does not apply")
+        numbered = self.table([(n, *row) for n, row in enumerate(ROWS)], ("id", "time", "taxi_id", "x", "y"))
+        self.assert_like_clean(numbered, track_columns="-,frame,id,x,y")
+        self.assert_said("skipped for track_columns")
         self.assert_refused(["track_columns", "lacks y"], train_set_list=data, track_columns="id,frame,x")
         self.assert_refused(["repeats x"], train_set_list=data, track_columns="id,frame,x,x,y")
         self.assert_refused(
             ["expected 5"], train_set_list=self.table(ROWS, None), track_columns="frame,id,x,y,-"
         )
+
+    def test_units_are_honoured_or_refused(self):
+        self.assert_like_clean(self.table(ROWS, ("frame", "id", "lon [m]", "lat [m]")))
+        for names in (("x (deg)", "y (deg)"), ("lon (m/s2)", "lat (m/s2)")):
+            data = self.table(ROWS, ("frame", "id", *names))
+            self.assert_refused([*names, "track_columns"], train_set_list=data)
+            self.assert_like_clean(data, track_columns="frame,id,x,y")
+
+    def test_times_across_midnight_need_dates(self):
+        rows = [(f"23:59:5{t + 5}" if t < 5 else f"00:00:0{t - 5}", *rest) for t, *rest in ROWS]
+        self.assert_refused(["midnight", "named date"], train_set_list=self.table(rows))
+        dated = [(*row, "2031-03-04" if row[0] > "1" else "2031-03-05") for row in rows]
+        self.assert_like_clean(self.table(dated, ("time", "id", "x", "y", "date")))
+
+    def test_a_side_table_without_times_is_left_out(self):
+        data = self.table(ROWS, name="set/a.csv")
+        self.table([(1, 3, 2), (2, 4, 4)], ("id", "x", "y"), name="set/landmarks.csv")
+        self.assert_like_clean(data.parent)
+        self.assert_said("landmarks.csv: has no column named frame or time")
+
+    def test_the_column_of_recordings_in_use_is_named(self):
+        data = self.table([(0, 1, n, n, n, 0) for n in range(2)], (*HEADER, "scene", "case"))
+        self.assert_refused(['"case" is used', "track_columns"], train_set_list=data)
 
     def test_track_columns_may_be_a_list_and_stays_with_the_run(self):
         data = self.table([(y, x, agent, t) for t, agent, x, y in ROWS], None)
