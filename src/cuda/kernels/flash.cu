@@ -72,9 +72,10 @@ __device__ __forceinline__ void attend(Running<SIZE> &r, const Arguments &k, con
 }
 
 /* The bound on blocks per SM is needed: without it, ptxas spills on sm_80 to fit one more block at SIZE
- * 64. */
+ * 64. At SIZE 32, dropout's hashes leave no room for a fourth block. */
 template <int SIZE, bool DROPOUT>
-__global__ void __launch_bounds__(THREADS, SIZE == 64 ? 3 : 4) flash_attention_kernel(Arguments k)
+__global__ void __launch_bounds__(THREADS, SIZE == 64 || (SIZE == 32 && DROPOUT) ? 3 : 4)
+    flash_attention_kernel(Arguments k)
 {
     __shared__ Stage<SIZE> stages[2];
     Work w = my_work(k, k.queries, k.keys);
