@@ -92,7 +92,8 @@ BUGS = [
     Bug("mixer-padding-in-the-spare-columns", [OPS],
         Edit(MIXER_GRAD, "units, p.in, p.w1_cols}", "units, p.w1_cols, p.w1_cols}")),
     Bug("mixer-missing-barrier-before-the-output", [OPS],
-        Edit(MIXER, "        __syncthreads();\n\n        if (k.dropout.is_on())", "        if (k.dropout.is_on())")),
+        Edit(MIXER, "        __syncthreads();\n\n        if (k.dropout.is_on())",
+             "        if (k.dropout.is_on())")),
 
     # cuBLASLt
     Bug("wrong-leading-dimension", [PARITY],
