@@ -104,7 +104,6 @@ static const mt_key_use uses[] = {
     {MT_JOBS_THAT_RUN_THE_MODEL, "pixel_mean pixel_std"},
     {MT_JOBS_THAT_BUILD_THE_MODEL, "check_pixel_scale"},
     {MT_JOBS_THAT_EVALUATE, "train_pixel_range", "!split=auto"},
-    {MT_JOBS_THAT_EVALUATE, "train_pixel_range", "valid_set_list !valid_set_list=synthetic:*"},
     {MT_JOBS_THAT_BUILD_THE_MODEL, "train_pixel_range", "train_set_list !train_set_list=synthetic:*"},
     {MT_JOB_TRAIN | MT_JOB_PLAN | MT_JOB_TUNE | MT_JOBS_THAT_EVALUATE, "valid_pixel_range",
      "valid_set_list !valid_set_list=synthetic:*"},

@@ -320,10 +320,9 @@ mt_status mt_check_pixel_scales(mt_patch_mixer *m, const mt_declaration *from, m
     const char *of_weights = "the data that the weights were trained on";
     if (!train) {
         m->trained_scale = from->train_set->count == 0 || from->resumed ? recorded : (mt_pixel_scale){""};
-        const mt_pixel_scale trained = with_range(c, m->trained_scale);
-        inherit_range(c, valid, &trained, from->logger);
+        inherit_range(c, valid, &m->trained_scale, from->logger);
         note_faint(c, valid, from->logger);
-        return check_set(c, valid, &trained, of_weights, true, from->logger, err);
+        return check_set(c, valid, &m->trained_scale, of_weights, true, from->logger, err);
     }
     /* Fine-tuning may move to another scale on purpose. A run that is resumed keeps the record that it has,
      * and goes on as it began if it has none. */

@@ -58,7 +58,7 @@ MT_INLINE uint32_t mt_drop_level(uint32_t row_seed, uint32_t col)
 /* The nearest threshold to `rate`, which is in [0, 1). A positive rate drops some values, and keeps some. */
 MT_INLINE uint32_t mt_drop_threshold(float rate)
 {
-    int64_t nearest = (int64_t)((double)rate * MT_DROP_LEVELS + 0.5);
+    int64_t nearest = ((int64_t)(rate * (2 * MT_DROP_LEVELS)) + 1) / 2;
     return rate > 0 ? (uint32_t)mt_min(mt_max(nearest, 1), MT_DROP_LEVELS - 1) : 0;
 }
 

@@ -99,7 +99,7 @@ __device__ __forceinline__ void drop_hidden(Layer<S> &hidden, const Seeds<S> &se
                                     static_cast<unsigned>(chunk) / MT_DROP_GROUP + threadIdx.x % 4);
 #pragma unroll
             for (int slice = 0; slice < S::SLICES; slice++) {
-                uint32_t state = dropout.state_of(mt_drop_seed(seed, slice * SIDE / MT_DROP_GROUP));
+                uint32_t state = MixerDropout::state_of(mt_drop_seed(seed, slice * SIDE / MT_DROP_GROUP));
                 uint32_t first = dropout.decisions(state, false);
                 uint32_t second = dropout.decisions(state, true);
                 hidden[d][slice][i] &= spread_signs<Halves::LOW_LOW>(first, second);

@@ -64,7 +64,7 @@ template <class S> MixerInputs mixer_inputs(const mt_call *call, const mt_view &
     const mt_view &x = call->in[MT_MIXER_X];
     const mt_view &w1 = call->in[MT_MIXER_W1];
     const mt_view &w2 = call->in[MT_MIXER_W2];
-    auto *norm_weight = data_or_null<const float>(call->in[MT_MIXER_NORM_WEIGHT]);
+    const auto *norm_weight = data_or_null<const float>(call->in[MT_MIXER_NORM_WEIGHT]);
     /* With a residual, x is also read as an output, and dy as an input. */
     bool all_aligned = has_aligned_rows({x, dx, y});
     int64_t items = S::OVER_TOKENS ? x.elements : mt_rows(&x);

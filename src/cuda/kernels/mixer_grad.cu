@@ -132,7 +132,7 @@ __device__ __forceinline__ void activate(Fragment &hidden, Fragment &dhidden, co
     unsigned unit = chunk + my_slice<S>() + unit_at(Square::down(0));
     auto decisions = [&](unsigned row) {
         uint32_t seed = dropout.hidden_seed(seeds, my_first_row<S>() + d * SIDE, row, unit / MT_DROP_GROUP);
-        return dropout.decisions(dropout.state_of(seed), (unit & 2) != 0);
+        return dropout.decisions(MixerDropout::state_of(seed), (unit & 2) != 0);
     };
 #pragma unroll
     for (int j = 0; j < 2; j++) {
