@@ -147,7 +147,10 @@ class Machines(harness.OnStandIn, harness.Test):
         numbers = collections.defaultdict(list)
         for number, function in enumerate(calls, 1):
             numbers[function].append(number)
-        chosen = sorted({n for of in numbers.values() for n in (of[0], of[len(of) // 2], of[-1])})
+        chosen = {n for of in numbers.values() for n in (of[0], of[-1])}
+        if os.environ.get("MT_THOROUGH"):
+            chosen |= {of[len(of) // 2] for of in numbers.values()}
+        chosen = sorted(chosen)
         if os.environ.get("MT_EVERY_CALL"):
             chosen = range(1, len(calls) + 1)
         # A device is released after its last wait for an event: the start-up check's, and then the run's.
