@@ -50,9 +50,12 @@ mt_scratch mt_cpu_scratch(const mt_call *call)
     switch (call->op) {
     case MT_OP_LINEAR:
     case MT_OP_LINEAR_DX:
+    case MT_OP_SMALL_LINEAR:
+    case MT_OP_SMALL_LINEAR_DX:
         return (mt_scratch){padded(result->cols) * (call->in[0].cols + 1),
                             MT_GEMM_ROWS * padded(call->in[0].cols)};
     case MT_OP_LINEAR_DW:
+    case MT_OP_SMALL_LINEAR_DW:
         return (mt_scratch){
             mt_gradient_parts(result) > 1 ? padded(mt_gradient_parts(result) * mt_values(result)) : 0,
             (int64_t)2 * MT_GRADIENT_ROWS * (MT_GRADIENT_TILE + MT_WIDEST_PANEL)};

@@ -24,12 +24,16 @@ typedef struct mt_queue {
     int loaded_count;
 } mt_queue;
 
+/* If the op has `takes_groups`, its launcher also enqueues the calls that follow by `next`. */
 typedef void mt_launcher(mt_queue *queue, const mt_call *call);
 
 /* The launcher of each op: mt_launch_gelu and so on. The three GEMM ops go to cuBLASLt, and have none. */
 #define MT_OP(id, name, ...) mt_launcher mt_launch_##name;
 #include "graph/ops.def"
 
+/* The last launch of an op with `row_sums` and scratch: adds each call's parts to its gradients, unless it
+ * has `leaves_parts`. */
+mt_launcher mt_launch_finish_sums;
 /* Adds the bias of an MT_OP_LINEAR call to its result, for when cuBLASLt's epilogue cannot. */
 mt_launcher mt_launch_add_bias;
 /* Computes the weight's and the bias's gradients of an MT_OP_LAYER_NORM_GRAD call. */

@@ -15,7 +15,10 @@ enum {
     MT_MAX_SOURCES = 12,                  /* tensors that one scatter can join */
     MT_MAX_OPERANDS = 2 * MT_MAX_SOURCES, /* inputs of one op; a scatter has the most */
     MT_MAX_RESULTS = 8,                   /* results of one op */
-    MT_MAX_LAUNCHES = 3                   /* GPU launches of one op */
+    MT_MAX_LAUNCHES = 3,                  /* GPU launches of one op */
+    /* Calls in one group, whose arguments must together fit the 4 KiB that a kernel can take. */
+    MT_MAX_GROUP = 12,
+    MT_MAX_GROUPED_SUMS = 112 /* the same for MT_OP_ADD_PARTS, whose arguments are few */
 };
 
 /* MT_OP_LINEAR, MT_OP_GELU and so on. No file stores these numbers, so rows of ops.def may move. */
@@ -51,7 +54,13 @@ typedef struct mt_op_info {
     bool rounds_within;
     /* It does nothing unless mt_control.apply is set, as on the last micro-batch of a step. */
     bool awaits_apply;
-    /* The set of results that are sums over all the rows of input 0. Checks scale their error to match. */
+    /* Its GPU launcher takes a whole group of calls at once; see mt_call.next. */
+    bool takes_groups;
+    /* Its partial sums are too large to keep, so mt_defer_sums leaves its last launch where it is. */
+    bool adds_own_parts;
+    /* The set of results that are sums over all the rows of input 0. Checks scale their error to match. If
+     * the op also ends in scratch, then on a GPU each row of that holds a partial sum of these results, end
+     * to end; mt_part_count says how many rows are written. */
     uint32_t row_sums;
     /* The set of inputs that a GPU reads only if `rate` or `path_rate` is above 0. */
     uint32_t dropout_inputs;
@@ -80,6 +89,9 @@ typedef struct mt_call {
     const mt_view *out; /* the results, in that row's order too. None overlaps a transient input */
     int in_count, out_count;
     const char *op_name; /* the op's name in profiles and messages */
+    /* The next call of this one's group, or NULL. The calls of a group have one op, are independent, and
+     * share their launches. A list of calls holds only the first of each group. */
+    const struct mt_call *next;
 } mt_call;
 
 /* A view's tokens, over all its elements. */
@@ -130,6 +142,19 @@ MT_INLINE mt_split mt_split_sum(int64_t total, int64_t least_per_part, int64_t m
     split.per_part = mt_round_up(mt_max(mt_ceil_div(total, most_parts), 1), least_per_part);
     split.parts = mt_max(mt_ceil_div(total, split.per_part), 1);
     return split;
+}
+
+/* How a GPU cuts a sum over the rows of `summed` into the rows of `parts`, which is from mt_parts. A wide
+ * part takes more rows, so that writing it costs little beside reading them. */
+MT_INLINE mt_split mt_split_rows(const mt_view *summed, const mt_view *parts)
+{
+    return mt_split_sum(mt_rows(summed), 16 * mt_ceil_div(parts->cols, 2048), parts->tokens);
+}
+
+/* How many rows of `parts` a GPU writes for such a sum. Scratch with one token has a part in each element. */
+MT_INLINE int64_t mt_part_count(const mt_view *summed, const mt_view *parts)
+{
+    return parts->tokens == 1 ? parts->elements : mt_split_rows(summed, parts).parts;
 }
 
 #endif

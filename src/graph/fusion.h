@@ -28,6 +28,9 @@ typedef struct mt_fusion {
     /* Whether that kernel takes the hidden units in several chunks, and so adds to its own result. May be
      * NULL, for never. */
     bool (*mixer_has_chunks)(const mt_mixer_form *form);
+    /* A number that two forms share exactly if one kernel serves both. If the member is NULL, the back end
+     * gains nothing from shared launches, and mt_group and mt_defer_sums leave its graphs alone. */
+    int64_t (*mixer_kernel)(const mt_mixer_form *form);
     /* The streaming multiprocessors (SMs) that a GPU's Mixer kernels are to fill; 0 for the CPU. */
     int64_t multiprocessors;
     /* Whether a fused Mixer stores fc1's result for the backward pass, instead of recomputing it. */

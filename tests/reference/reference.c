@@ -40,6 +40,32 @@ void mt_reference_linear_dw(const mt_operands *o)
                 o->out[0][j * k + i] += o->in[0][row * n + j] * o->in[1][row * k + i];
 }
 
+void mt_reference_small_linear(const mt_operands *o)
+{
+    mt_reference_linear(o);
+}
+
+void mt_reference_small_linear_dx(const mt_operands *o)
+{
+    mt_reference_linear_dx(o);
+}
+
+void mt_reference_small_linear_dw(const mt_operands *o)
+{
+    mt_reference_linear_dw(o);
+    for (int64_t row = 0; row < mt_rows(&o->call->in[0]); row++)
+        for (int64_t j = 0; j < mt_values(&o->call->out[1]); j++)
+            o->out[1][j] += o->in[0][row * o->call->in[0].cols + j];
+}
+
+void mt_reference_add_parts(const mt_operands *o)
+{
+    const mt_view *parts = &o->call->in[1];
+    for (int64_t part = 0; part < mt_part_count(&o->call->in[0], parts); part++)
+        for (int64_t i = 0; i < mt_values(&o->call->out[0]); i++)
+            o->out[0][i] += o->in[1][part * parts->cols + o->call->attributes.first_col + i];
+}
+
 void mt_reference_column_sum(const mt_operands *o)
 {
     int64_t cols = o->call->in[0].cols;
@@ -383,6 +409,9 @@ double mt_reference_tolerance(mt_op_id op)
     case MT_OP_LINEAR:    /* sums of thousands */
     case MT_OP_LINEAR_DX:
     case MT_OP_LINEAR_DW:
+    case MT_OP_SMALL_LINEAR:
+    case MT_OP_SMALL_LINEAR_DX:
+    case MT_OP_SMALL_LINEAR_DW:
     case MT_OP_WEIGHTED_SUM:
     case MT_OP_LAYER_NORM: /* a mean of 30 deviations */
     case MT_OP_RESIDUAL:
@@ -390,6 +419,7 @@ double mt_reference_tolerance(mt_op_id op)
     case MT_OP_MIXER_GRAD:
         return 5e-6;
     case MT_OP_COLUMN_SUM:
+    case MT_OP_ADD_PARTS:
     case MT_OP_LAYER_NORM_GRAD:
     case MT_OP_ACTIVATE_GRAD:
     case MT_OP_RESIDUAL_GRAD:

@@ -78,7 +78,7 @@ static void sum_over_rows(const mt_cpu_job *job, mt_range_body *body, int count)
     mt_split split = ISA(split)(mt_rows(&call->in[0]), cols, parts);
     mt_cpu_for(job, mt_rows(&call->in[0]), split.per_part, body);
     for (int i = 0; i < count; i++)
-        ISA(add_parts)
+        ISA(sum_parts)
     (call->out[1 + i].data, (float *)parts->data + i * cols, split.parts, parts->cols, cols);
 }
 

@@ -21,7 +21,7 @@
 
 /* sums[i] += parts[0][i] + parts[1][i] + ..., over `count` parts that lie `stride` apart, for i below
  * `width`. */
-void ISA(add_parts)(float *sums, float *parts, int64_t count, int64_t stride, int64_t width);
+void ISA(sum_parts)(float *sums, float *parts, int64_t count, int64_t stride, int64_t width);
 /* Cut a sum over `total` items of `item_values` values each into no more parts than the view `parts` can
  * hold. */
 mt_split ISA(split)(int64_t total, int64_t item_values, const mt_view *parts);

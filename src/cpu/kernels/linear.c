@@ -6,6 +6,12 @@
 
 enum { PANEL = LANES == 16 ? 4 * LANES : 2 * LANES };
 
+/* Only the forward GEMM has a third input, its bias. */
+static bool is_forward(const mt_call *call)
+{
+    return call->in_count > 2;
+}
+
 /* Shared scratch holds the bias, then panels [k][PANEL] of the right-hand operand. */
 static float *panel_at(const mt_cpu_job *job, int64_t col)
 {
@@ -20,7 +26,7 @@ static void fill_panels(const mt_cpu_job *job, mt_range panels)
     int64_t n = call->out[0].cols;
     for (int64_t col = panels.begin * PANEL; col < panels.end * PANEL; col += PANEL) {
         int64_t width = mt_min(PANEL, n - col);
-        if (call->op == MT_OP_LINEAR) {
+        if (is_forward(call)) {
             ISA(transpose_block)(panel_at(job, col), PANEL, advanced(weight, col * k), k, width, k);
             ISA(copy_block)(job->shared + col, 0, advanced(operand_of(&call->in[2]), col), 0, 1, width);
         } else {
@@ -50,7 +56,7 @@ static void multiply_rows(const mt_cpu_job *job, mt_range rows)
             p.c_is_cold = true;
             p.b = panel_at(job, col);
             p.c = advanced(operand_of(&call->out[0]), row * n + col);
-            p.bias = call->op == MT_OP_LINEAR ? job->shared + col : NULL;
+            p.bias = is_forward(call) ? job->shared + col : NULL;
             ISA(gemm)(&p);
         }
     }
@@ -136,7 +142,7 @@ static void gradient_task(const mt_cpu_job *job, mt_range task)
 static void add_gradient_parts(const mt_cpu_job *job, mt_range values)
 {
     const mt_view *dw = &job->call->out[0];
-    ISA(add_parts)
+    ISA(sum_parts)
     ((float *)dw->data + values.begin, job->shared + values.begin, cut_gradient(job->call).rows.parts,
      mt_values(dw), values.end - values.begin);
 }
@@ -147,4 +153,28 @@ void ISA(linear_dw)(const mt_cpu_job *job)
     mt_cpu_for(job, cut.tiles * cut.rows.parts, 1, gradient_task);
     if (cut.rows.parts > 1)
         mt_cpu_for(job, mt_values(&job->call->out[0]), 4096, add_gradient_parts);
+}
+
+/* Only a GPU's plans have the small forms. They are here so that the self-test can compare them. */
+
+void ISA(small_linear)(const mt_cpu_job *job)
+{
+    ISA(linear)(job);
+}
+
+void ISA(small_linear_dx)(const mt_cpu_job *job)
+{
+    ISA(linear)(job);
+}
+
+void ISA(small_linear_dw)(const mt_cpu_job *job)
+{
+    ISA(linear_dw)(job);
+    mt_view results[] = {job->call->out[1], job->call->out[2]};
+    results[1].cols = results[0].cols;
+    mt_call bias_sum = {MT_OP_COLUMN_SUM, .in = job->call->in, .out = results, .in_count = 1, .out_count = 2};
+    mt_cpu_job bias_job = *job;
+    bias_job.call = &bias_sum;
+    if (mt_values(&results[0]) > 0)
+        ISA(column_sum)(&bias_job);
 }

@@ -362,7 +362,7 @@ static void add_mixer_parts(const mt_cpu_job *job, mt_range values)
         int64_t begin = mt_max(values.begin, place);
         int64_t end = mt_min(values.end, place + mt_values(&call->out[i]));
         if (begin < end)
-            ISA(add_parts)
+            ISA(sum_parts)
         ((float *)call->out[i].data + begin - place, (float *)parts->data + begin, split_elements(call).parts,
          parts->cols, end - begin);
     }

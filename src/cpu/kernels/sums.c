@@ -1,7 +1,7 @@
 /* sums.c - long sums: each task adds up one part, and the parts are added in order. */
 #include "cpu/kernels/kernels.h"
 
-void ISA(add_parts)(float *sums, float *parts, int64_t count, int64_t stride, int64_t width)
+void ISA(sum_parts)(float *sums, float *parts, int64_t count, int64_t stride, int64_t width)
 {
     for (int64_t i = 0; i < width; i += LANES) {
         vec total = splat(0);
@@ -44,7 +44,16 @@ void ISA(column_sum)(const mt_cpu_job *job)
     const mt_view *parts = &job->call->out[1];
     mt_split split = ISA(split)(mt_rows(dy), dy->cols, parts);
     mt_cpu_for(job, mt_rows(dy), split.per_part, sum_columns);
-    ISA(add_parts)(job->call->out[0].data, parts->data, split.parts, parts->cols, parts->cols);
+    ISA(sum_parts)(job->call->out[0].data, parts->data, split.parts, parts->cols, parts->cols);
+}
+
+void ISA(add_parts)(const mt_cpu_job *job)
+{
+    const mt_call *call = job->call;
+    const mt_view *parts = &call->in[1];
+    float *first = (float *)parts->data + call->attributes.first_col;
+    int64_t count = mt_part_count(&call->in[0], parts);
+    ISA(sum_parts)(call->out[0].data, first, count, parts->cols, mt_values(&call->out[0]));
 }
 
 /* One part of a dot product: the gradients with themselves for their norm, or else x with its weights. */
@@ -72,7 +81,7 @@ static float dot(const mt_cpu_job *job)
     mt_split split = ISA(split)(count, 1, parts);
     float total = 0;
     mt_cpu_for(job, count, split.per_part, dot_part);
-    ISA(add_parts)(&total, parts->data, count > 0 ? split.parts : 0, 1, 1);
+    ISA(sum_parts)(&total, parts->data, count > 0 ? split.parts : 0, 1, 1);
     return total;
 }
 

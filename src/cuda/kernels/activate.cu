@@ -35,8 +35,6 @@ template <Vectorization VECTORIZATION> struct ActivateGradient : ToParts {
     }
 };
 
-/* Each term is costly to compute, so ask for one row per thread and use as many parts as there is room
- * for. */
 template <Vectorization VECTORIZATION> void launch_gradient(mt_queue *queue, const mt_call *call)
 {
     const mt_view *in = call->in;
@@ -46,7 +44,7 @@ template <Vectorization VECTORIZATION> void launch_gradient(mt_queue *queue, con
                                              operand_of(call->out[0]),
                                              in[0].tokens,
                                              dropper_of(call->attributes, in[2], in[3])};
-    sum_rows(queue, in[0], call->out[2], 1, terms, {data_of<float>(call->out[1]), in[0].cols, nullptr});
+    sum_rows(queue, call, terms);
 }
 
 } // namespace

@@ -1,7 +1,6 @@
 /* column_sums.cuh - add sums over rows to parameter gradients, in a fixed order.
  *
- * There are no atomics. One launch sums each part of the rows into `parts`; a second sums those and
- * adds them to the gradients. Both are one kernel, given what to sum and where to put it. A call has
+ * One launch sums each part of the rows into `parts`, and parts.cu adds those to the gradients. A call has
  * one or more groups of `cols` sums. */
 #ifndef MT_CUDA_COLUMN_SUMS_CUH
 #define MT_CUDA_COLUMN_SUMS_CUH
@@ -17,22 +16,15 @@ struct SumLayout {
     int64_t chunks;
 };
 
-inline SumLayout sum_layout(int64_t rows, int64_t cols, int64_t groups, int lanes, int rows_per_thread,
-                            int64_t most_parts)
+inline SumLayout sum_layout(const mt_view &dy, const mt_view &parts, int lanes)
 {
-    mt_split split = mt_split_sum(rows, rows_per_thread * BLOCK / lanes, most_parts);
-    return {rows, cols, groups, split, lanes, mt_ceil_div(cols, lanes * VECTOR)};
+    return {mt_rows(&dy),
+            dy.cols,
+            parts.cols / dy.cols,
+            mt_split_rows(&dy, &parts),
+            lanes,
+            mt_ceil_div(dy.cols, lanes * VECTOR)};
 }
-
-/* Where each group's sums are added. */
-struct Gradients {
-    float *first;   /* the gradient of group 0 */
-    int64_t stride; /* from one group's gradient to the next */
-    float *third;   /* the gradient of group 2, if the stride does not lead there; else null */
-};
-
-/* The second launch: add up the `parts` that a launch with the layout `rows` wrote. */
-void launch_sum_of_parts(mt_queue *queue, const SumLayout &rows, float *parts, Gradients gradients);
 
 /* The base of a first launch's terms: it puts each block's sums into `parts`. */
 struct ToParts {
@@ -95,22 +87,16 @@ template <class Terms> __global__ void __launch_bounds__(BLOCK) column_sum_kerne
         k.terms.put(l, part, group, left + column, sums.of_column(column, l.lanes));
 }
 
-template <class Terms> void launch_sums(mt_queue *queue, const SumLayout &l, Terms terms)
+/* Enqueue both launches. The terms have the shape of the call's first input, and their type derives from
+ * ToParts. */
+template <class Terms> void sum_rows(mt_queue *queue, const mt_call *call, Terms terms)
 {
+    const mt_view &parts = call->out[call->out_count - 1];
+    SumLayout l = sum_layout(call->in[0], parts, lanes_for(call->in[0].cols));
+    terms.parts = data_of<float>(parts);
     launch_blocks(queue, column_sum_kernel<Terms>, l.split.parts * l.groups * l.chunks,
                   Sums<Terms>{l, terms});
-}
-
-/* Enqueue both launches. The terms have dy's shape, and their type derives from ToParts. */
-template <class Terms>
-void sum_rows(mt_queue *queue, const mt_view &dy, const mt_view &parts, int rows_per_thread, Terms terms,
-              Gradients gradients)
-{
-    SumLayout rows = sum_layout(mt_rows(&dy), dy.cols, parts.cols / dy.cols, lanes_for(dy.cols),
-                                rows_per_thread, parts.tokens);
-    terms.parts = data_of<float>(parts);
-    launch_sums(queue, rows, terms);
-    launch_sum_of_parts(queue, rows, terms.parts, gradients);
+    mt_launch_finish_sums(queue, call);
 }
 
 #endif

@@ -236,8 +236,7 @@ void mt_launch_residual_grad(mt_queue *queue, const mt_call *call)
     const mt_view *in = call->in;
     const mt_view *out = call->out;
     int64_t cols = in[0].cols;
-    int64_t groups = out[5].cols / cols; /* without BRANCH_BIAS if the branch ends in no Linear layer */
-    ResidualGradient k = {sum_layout(mt_rows(&in[0]), cols, groups, lanes_for(cols, BLOCK), 1, out[5].tokens),
+    ResidualGradient k = {sum_layout(in[0], out[5], lanes_for(cols, BLOCK)),
                           operand_of(in[0]),
                           operand_of(in[1]),
                           operand_of(in[3]),
@@ -250,7 +249,5 @@ void mt_launch_residual_grad(mt_queue *queue, const mt_call *call)
     launch_blocks(queue,
                   by_vectorization[static_cast<int>(vectorization_of({in[0], in[1], in[4], out[0], out[4]}))],
                   k.layout.split.parts, k);
-    auto *dweight = data_of<float>(out[1]);
-    launch_sum_of_parts(queue, k.layout, k.to.parts,
-                        {dweight, data_of<float>(out[2]) - dweight, data_of<float>(out[3])});
+    mt_launch_finish_sums(queue, call);
 }
