@@ -8,14 +8,7 @@
 #ifndef MT_FORMAT_CSV_H
 #define MT_FORMAT_CSV_H
 
-#include "format/headings.h"
-
-typedef struct mt_csv_spec {
-    mt_columns columns;
-    /* The header to use in place of the table's own, such as "id, frame, x, y". May be NULL. */
-    const char *order;
-    const char *order_key; /* the setting that gives `order`, for messages */
-} mt_csv_spec;
+#include "format/csv_header.h"
 
 /* The cells of one column. Both arrays are NULL if the table lacks the column. */
 typedef struct mt_cells {
@@ -24,9 +17,6 @@ typedef struct mt_cells {
     mt_time_form time;  /* the form that the column's times have */
     char heading[MT_HEADING_BYTES]; /* as the header or `order` writes it; empty with neither */
 } mt_cells;
-
-/* What says which field holds each column. */
-typedef enum mt_csv_naming { MT_BY_POSITION, MT_BY_ORDER, MT_BY_HEADER } mt_csv_naming;
 
 typedef struct mt_csv {
     int64_t rows;
