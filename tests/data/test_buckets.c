@@ -2,6 +2,7 @@
 #include "cuda/backend.h"
 #include "data/buckets.h"
 #include "runtime/runtime.h"
+#include "support/run_settings.h"
 #include "support/scratch.h"
 #include "support/suite.h"
 
@@ -171,14 +172,12 @@ static double padding_share_of_epoch(const mt_setup *setup, mt_loader *loader)
 
 START_TEST(the_driving_set_gets_little_padding)
 {
-    mt_settings *settings = NULL;
+    mt_settings *settings = mt_test_settings("models/scene_encoder/mixer-32.json");
     mt_runtime runtime;
     mt_loader *loader = NULL;
-    mt_assert_ok(mt_settings_create(&settings, &err), err);
-    mt_assert_ok(mt_settings_load(settings, mt_source_path("models/scene_encoder/mixer-32.json"), &err), err);
-    mt_assert_ok(mt_settings_set(settings, "train_set_list", mt_source_path(driving_set), &err), err);
-    mt_assert_ok(mt_settings_set(settings, "batch_size", "64", &err), err);
-    mt_assert_ok(mt_settings_set(settings, "device", "cuda", &err), err);
+    mt_test_set(settings, "train_set_list", mt_source_path(driving_set));
+    mt_test_set(settings, "batch_size", "64");
+    mt_test_set(settings, "device", "cuda");
     mt_job_options needs = {&mt_builtin_registry, .train_set = MT_REQUIRED, .trains = true,
                             .without_device = true};
     mt_assert_ok(mt_runtime_open(&runtime, settings, &needs, MT_STAGE_PLAN, &err), err);

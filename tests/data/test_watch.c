@@ -1,6 +1,7 @@
 /* test_watch.c - mt_run_predict and mt_run_evaluate read the files as they are now, or say that they cannot.
  */
 #include "commands/command.h"
+#include "support/run_settings.h"
 #include "support/scratch.h"
 #include "support/suite.h"
 
@@ -12,17 +13,12 @@ static mt_error err;
 static mt_settings *settings;
 static mt_run *run;
 
-static void set(const char *key, const char *value)
-{
-    mt_assert_ok(mt_settings_set(settings, key, value, &err), err);
-}
-
 static void setup(void)
 {
-    mt_assert_ok(mt_settings_create(&settings, &err), err);
-    set("device", "cpu");
-    set("num_threads", "1");
-    set("save_dir", mt_scratch_path("run"));
+    settings = mt_test_settings(NULL);
+    mt_test_set(settings, "device", "cpu");
+    mt_test_set(settings, "num_threads", "1");
+    mt_test_set(settings, "save_dir", mt_scratch_path("run"));
 }
 
 static void teardown(void)
@@ -34,7 +30,7 @@ static void teardown(void)
 
 static void use_scenes(void)
 {
-    mt_assert_ok(mt_settings_load(settings, mt_source_path("tests/fixtures/case/config.json"), &err), err);
+    mt_test_load(settings, MT_SMALL_CASE);
 }
 
 /* Puts a file or a folder in the past, so that the next change shows however coarse the clock is. */
@@ -57,7 +53,7 @@ static void open_on(const char *where, mt_purpose purpose)
 {
     mt_run_close(run);
     run = NULL;
-    set("valid_set_list", where);
+    mt_test_set(settings, "valid_set_list", where);
     mt_assert_ok(mt_run_open(&run, settings, purpose, NULL, NULL, &err), err);
 }
 
@@ -151,8 +147,8 @@ static const char *write_packed(const char *samples)
     extern const mt_command mt_pack_command;
     const char *out = mt_scratch_path("set.pack");
     mt_invocation call = {&mt_builtin_registry, NULL, json_pack("{s:s}", "out", out)};
-    mt_assert_ok(mt_settings_create(&call.settings, &err), err);
-    mt_assert_ok(mt_settings_set(call.settings, "train_set_list", samples, &err), err);
+    call.settings = mt_test_settings(NULL);
+    mt_test_set(call.settings, "train_set_list", samples);
     mt_assert_ok(mt_pack_command.run(&call, &err), err);
     mt_invocation_close(&call);
     return out;
@@ -160,8 +156,8 @@ static const char *write_packed(const char *samples)
 
 START_TEST(a_packed_set_that_was_replaced_is_refused)
 {
-    set("hidden_dim", "16");
-    set("num_heads", "1");
+    mt_test_set(settings, "hidden_dim", "16");
+    mt_test_set(settings, "num_heads", "1");
     open_on(write_packed("synthetic:1:1"), MT_TO_EVALUATE);
     answer(_i);
     assert_refused(_i, write_packed("synthetic:1:2"), "has changed");
@@ -172,8 +168,8 @@ START_TEST(a_collection_whose_pixels_or_labels_changed_is_refused)
 {
     uint8_t images[] = {0, 0, 8, 3, 0, 0, 0, 1, 0, 0, 0, 2, 0, 0, 0, 2, 9, 99, 199, 255};
     uint8_t labels[] = {0, 0, 8, 1, 0, 0, 0, 1, 1};
-    set("model", "patch_mixer");
-    set("patch_size", "2");
+    mt_test_set(settings, "model", "patch_mixer");
+    mt_test_set(settings, "patch_size", "2");
     aged(mt_scratch_write_bytes("labels-idx1", labels, sizeof labels));
     open_on(aged(mt_scratch_write_bytes("images-idx3", images, sizeof images)), MT_TO_EVALUATE);
     ck_assert_double_eq(answer(_i & 1), answer(_i & 1));

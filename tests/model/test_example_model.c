@@ -1,6 +1,7 @@
 /* test_example_model.c - a model that the library does not know runs through a registry of its own. */
 #include "cpu/backend.h"
 #include "selftest/selftest.h"
+#include "support/run_settings.h"
 #include "support/scratch.h"
 #include "support/suite.h"
 #include "train/open.h"
@@ -14,20 +15,15 @@ static mt_error err;
 static mt_settings *settings;
 static mt_run *run;
 
-static void set(const char *key, const char *value)
-{
-    mt_assert_ok(mt_settings_set(settings, key, value, &err), err);
-}
-
 static void setup(void)
 {
-    mt_assert_ok(mt_settings_create(&settings, &err), err);
-    set("device", "cpu");
-    set("train_set_list", "synthetic:192:1");
-    set("valid_set_list", "synthetic:90:2");
-    set("batch_size", "32");
-    set("train_epochs", "6");
-    set("warm_up_epoch", "1");
+    settings = mt_test_settings(NULL);
+    mt_test_set(settings, "device", "cpu");
+    mt_test_set(settings, "train_set_list", "synthetic:192:1");
+    mt_test_set(settings, "valid_set_list", "synthetic:90:2");
+    mt_test_set(settings, "batch_size", "32");
+    mt_test_set(settings, "train_epochs", "6");
+    mt_test_set(settings, "warm_up_epoch", "1");
 }
 
 static void teardown(void)
@@ -41,7 +37,7 @@ static mt_status open_run(const mt_registry *models, mt_purpose purpose)
 {
     mt_run_close(run);
     run = NULL;
-    set("save_dir", mt_scratch_path("run"));
+    mt_test_set(settings, "save_dir", mt_scratch_path("run"));
     return mt_run_open_with(&run, models, settings, purpose, NULL, NULL, &err);
 }
 
@@ -64,7 +60,7 @@ static mt_status count_hit(void *hits, const mt_prediction *p, mt_error *unused)
 
 START_TEST(it_learns_and_its_best_weights_predict)
 {
-    set("use_amp", _i ? "true" : "false");
+    mt_test_set(settings, "use_amp", _i ? "true" : "false");
     mt_assert_ok(open_run(&registry, MT_TO_TRAIN), err);
     ck_assert_double_lt(accuracy(), 0.8);
     while (mt_run_steps_left(run) > 0)
@@ -85,7 +81,7 @@ START_TEST(a_model_with_only_the_required_members_trains_but_does_not_predict)
     const mt_model bare = {
         whole->name, whole->state_bytes, {whole->settings.keys}, whole->data, whole->graph};
     const mt_registry models = {(const mt_model *const[]){&bare, NULL}};
-    set("max_steps", "2");
+    mt_test_set(settings, "max_steps", "2");
     mt_assert_ok(open_run(&models, MT_TO_TRAIN), err);
     while (mt_run_steps_left(run) > 0)
         mt_assert_ok(mt_run_step(run, &err), err);
@@ -106,7 +102,7 @@ static const char *const refused[][3] = {
 
 START_TEST(nothing_outside_the_registry_is_known)
 {
-    set(refused[_i][0], refused[_i][1]);
+    mt_test_set(settings, refused[_i][0], refused[_i][1]);
     mt_assert_fails(open_run(&registry, MT_TO_TRAIN), err, MT_BAD_INPUT, refused[_i][2]);
 }
 END_TEST

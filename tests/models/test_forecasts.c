@@ -1,5 +1,6 @@
 /* test_forecasts.c - a run that is open for prediction counts no unknown future in its metrics. */
 #include "base/error.h"
+#include "support/run_settings.h"
 #include "support/scratch.h"
 #include "support/suite.h"
 
@@ -26,12 +27,11 @@ static mt_run *open_run(const char *valid_path, mt_purpose purpose)
                                    {"train_set_list", mt_scratch_write("known.csv", KNOWN)},
                                    {"valid_set_list", valid_path},
                                    {"save_dir", mt_scratch_path("run")}};
-    mt_settings *settings = NULL;
+    mt_settings *settings = mt_test_settings(NULL);
     mt_run *run = NULL;
     mt_error err = {MT_OK};
-    ck_assert_int_eq(mt_settings_create(&settings, &err), MT_OK);
     for (int i = 0; i < MT_COUNT(keys); i++)
-        ck_assert_int_eq(mt_settings_set(settings, keys[i][0], keys[i][1], &err), MT_OK);
+        mt_test_set(settings, keys[i][0], keys[i][1]);
     ck_assert_msg(mt_run_open(&run, settings, purpose, NULL, NULL, &err) == MT_OK, "%s", err.message);
     mt_settings_destroy(settings);
     return run;

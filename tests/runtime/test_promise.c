@@ -6,6 +6,7 @@
 #include "commands/command.h"
 #include "runtime/engine.h"
 #include "support/allocations.h"
+#include "support/run_settings.h"
 #include "support/scratch.h"
 #include "support/suite.h"
 
@@ -96,14 +97,9 @@ static mt_settings *settings_for(int form, const char *const *more)
                                  "encoder_drop_path_rate",
                                  "0.1",
                                  NULL};
-    mt_settings *settings = NULL;
-    mt_error err;
-    mt_assert_ok(mt_settings_create(&settings, &err), err);
-    mt_assert_ok(mt_settings_load(settings, mt_source_path("tests/fixtures/case/config.json"), &err), err);
-    for (const char *const *pair = pairs; *pair; pair += 2)
-        mt_assert_ok(mt_settings_set(settings, pair[0], pair[1], &err), err);
-    for (; *more; more += 2)
-        mt_assert_ok(mt_settings_set(settings, more[0], more[1], &err), err);
+    mt_settings *settings = mt_test_settings(MT_SMALL_CASE);
+    mt_test_set_pairs(settings, pairs);
+    mt_test_set_pairs(settings, more);
     return settings;
 }
 
@@ -235,16 +231,12 @@ static mt_run *open_other_model(int index, int form)
                                  "save_dir",
                                  mt_scratch_path("run"),
                                  NULL};
-    mt_settings *settings = NULL;
+    mt_settings *settings = mt_test_settings(NULL);
     mt_run *run = NULL;
     mt_error err;
-    mt_assert_ok(mt_settings_create(&settings, &err), err);
-    for (int list = 0; list < 2; list++)
-        for (const char *const *pair = list ? other_models[index] : pairs; *pair; pair += 2)
-            mt_assert_ok(mt_settings_set(settings, pair[0],
-                                         strcmp(pair[1], TRACKS) == 0 ? mt_source_path(TRACKS) : pair[1],
-                                         &err),
-                         err);
+    mt_test_set_pairs(settings, pairs);
+    for (const char *const *pair = other_models[index]; *pair; pair += 2)
+        mt_test_set(settings, pair[0], strcmp(pair[1], TRACKS) == 0 ? mt_source_path(TRACKS) : pair[1]);
     mt_assert_ok(mt_run_open(&run, settings, MT_TO_TRAIN, NULL, NULL, &err), err);
     mt_settings_destroy(settings);
     return run;

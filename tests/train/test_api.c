@@ -1,5 +1,6 @@
 /* test_api.c - a client of mixtrain.h: open, step, evaluate and save the small case, on DEVICE. */
 #include "mixtrain.h"
+#include "support/run_settings.h"
 #include "support/scratch.h"
 #include "support/suite.h"
 
@@ -21,20 +22,14 @@ static mt_error err;
 static mt_settings *settings;
 static mt_run *run;
 
-static void set(const char *key, const char *value)
-{
-    mt_assert_ok(mt_settings_set(settings, key, value, &err), err);
-}
-
 static void setup(void)
 {
-    mt_assert_ok(mt_settings_create(&settings, &err), err);
-    mt_assert_ok(mt_settings_load(settings, mt_source_path("tests/fixtures/case/config.json"), &err), err);
-    set("device", DEVICE);
-    set("max_steps", "5");
-    set("encoder_drop_path_rate", "0.1");
-    set("train_set_list", "synthetic:5:1");
-    set("valid_set_list", "synthetic:4:2");
+    settings = mt_test_settings(MT_SMALL_CASE);
+    mt_test_set(settings, "device", DEVICE);
+    mt_test_set(settings, "max_steps", "5");
+    mt_test_set(settings, "encoder_drop_path_rate", "0.1");
+    mt_test_set(settings, "train_set_list", "synthetic:5:1");
+    mt_test_set(settings, "valid_set_list", "synthetic:4:2");
 }
 
 static void close_run(void)
@@ -52,7 +47,7 @@ static void teardown(void)
 static void open_run(mt_purpose purpose, const char *save_dir)
 {
     close_run();
-    set("save_dir", mt_scratch_path(save_dir));
+    mt_test_set(settings, "save_dir", mt_scratch_path(save_dir));
     mt_assert_ok(mt_run_open(&run, settings, purpose, NULL, NULL, &err), err);
 }
 
@@ -111,7 +106,7 @@ static void note_event(void *user, const mt_event *event)
 START_TEST(steps_count_down_and_every_event_arrives_in_order)
 {
     heard so_far = {0};
-    set("save_dir", mt_scratch_path("run"));
+    mt_test_set(settings, "save_dir", mt_scratch_path("run"));
     mt_assert_ok(mt_run_open(&run, settings, MT_TO_TRAIN, note_event, &so_far, &err), err);
     for (int left = STEPS; left > 0; left--) {
         ck_assert_int_eq(mt_run_steps_left(run), left);
@@ -138,10 +133,10 @@ START_TEST(evaluating_and_saving_do_not_disturb_training)
         step(1);
         mt_assert_ok(mt_run_save(run, mt_scratch_path("saved"), &err), err);
     }
-    set("init_model_path", mt_scratch_path("run/latest.safetensors"));
+    mt_test_set(settings, "init_model_path", mt_scratch_path("run/latest.safetensors"));
     open_run(MT_TO_EVALUATE, "run");
     double latest = evaluated_loss();
-    set("init_model_path", mt_scratch_path("saved"));
+    mt_test_set(settings, "init_model_path", mt_scratch_path("saved"));
     open_run(MT_TO_EVALUATE, "run");
     ck_assert_double_eq(evaluated_loss(), latest);
     assert_same_file("watched/latest.safetensors", "run/latest.safetensors");
@@ -158,7 +153,7 @@ START_TEST(weights_saved_within_an_epoch_evaluate_the_same_in_another_run)
     double trained = evaluated_loss();
     ck_assert_double_gt(fabs(trained - untrained), 1e-3);
 
-    set("init_model_path", mt_scratch_path("saved"));
+    mt_test_set(settings, "init_model_path", mt_scratch_path("saved"));
     open_run(MT_TO_EVALUATE, "unused");
     ck_assert_int_eq(mt_run_steps_left(run), 0);
     ck_assert_double_eq_tol(evaluated_loss(), trained, 1e-6 * trained);
@@ -168,16 +163,16 @@ END_TEST
 
 START_TEST(saved_weights_bring_their_tokenizer)
 {
-    set("model", "token_planner");
-    set("init_model_path", "");
-    set("decoder_depth", "1");
-    set("max_action_tokens", "4");
+    mt_test_set(settings, "model", "token_planner");
+    mt_test_set(settings, "init_model_path", "");
+    mt_test_set(settings, "decoder_depth", "1");
+    mt_test_set(settings, "max_action_tokens", "4");
     open_run(MT_TO_TRAIN, "run");
     step(1);
     mt_assert_ok(mt_run_save(run, mt_scratch_path("saved"), &err), err);
     double trained = evaluated_loss();
-    set("init_model_path", mt_scratch_path("saved"));
-    set("train_set_list", "");
+    mt_test_set(settings, "init_model_path", mt_scratch_path("saved"));
+    mt_test_set(settings, "train_set_list", "");
     open_run(MT_TO_EVALUATE, "unused");
     ck_assert_double_eq_tol(evaluated_loss(), trained, 1e-6 * trained);
 }
@@ -215,7 +210,7 @@ END_TEST
 
 START_TEST(a_failed_open_gives_no_run)
 {
-    set("batch_size", "many");
+    mt_test_set(settings, "batch_size", "many");
     mt_assert_fails(mt_run_open(&run, settings, MT_TO_TRAIN, NULL, NULL, &err), err, MT_BAD_INPUT,
                     "batch_size is \"many\"");
     ck_assert_ptr_null(run);
@@ -225,7 +220,7 @@ END_TEST
 START_TEST(evaluating_needs_a_validation_set)
 {
     mt_figures figures;
-    set("valid_set_list", "");
+    mt_test_set(settings, "valid_set_list", "");
     open_run(MT_TO_TRAIN, "run");
     mt_assert_fails(mt_run_evaluate(run, &figures, &err), err, MT_BAD_INPUT, "valid_set_list is not set");
 }

@@ -1,5 +1,6 @@
 /* test_host.c - the library inside a host program: its locale, its standard descriptors and its files. */
 #include "base/system.h"
+#include "support/run_settings.h"
 #include "support/scratch.h"
 #include "support/suite.h"
 
@@ -18,14 +19,9 @@ static mt_error err;
 static mt_settings *settings;
 static mt_run *run;
 
-static void set(const char *key, const char *value)
-{
-    mt_assert_ok(mt_settings_set(settings, key, value, &err), err);
-}
-
 static void setup(void)
 {
-    mt_assert_ok(mt_settings_create(&settings, &err), err);
+    settings = mt_test_settings(NULL);
 }
 
 static void teardown(void)
@@ -38,13 +34,13 @@ static void teardown(void)
 static void train(const char *save_dir, mt_listener *listener, void *user)
 {
     mt_run_close(run);
-    mt_assert_ok(mt_settings_load(settings, mt_source_path("tests/fixtures/case/config.json"), &err), err);
-    set("device", "cpu");
-    set("max_steps", "2");
-    set("learning_rate", "0.0025");
-    set("lr_schedule", "LINEAR");
-    set("memory_budget", "0.5GiB");
-    set("save_dir", mt_scratch_path(save_dir));
+    mt_test_load(settings, MT_SMALL_CASE);
+    mt_test_set(settings, "device", "cpu");
+    mt_test_set(settings, "max_steps", "2");
+    mt_test_set(settings, "learning_rate", "0.0025");
+    mt_test_set(settings, "lr_schedule", "LINEAR");
+    mt_test_set(settings, "memory_budget", "0.5GiB");
+    mt_test_set(settings, "save_dir", mt_scratch_path(save_dir));
     mt_assert_ok(mt_run_open(&run, settings, MT_TO_TRAIN, listener, user, &err), err);
     while (mt_run_steps_left(run) > 0)
         mt_assert_ok(mt_run_step(run, &err), err);
@@ -169,7 +165,7 @@ START_TEST(saved_weights_replace_only_saved_weights_that_are_no_input)
     mt_assert_ok(mt_run_save(run, mt_scratch_write_bytes("earlier", earlier, size), &err), err);
 
     mt_run_close(run);
-    set("init_model_path", saved);
+    mt_test_set(settings, "init_model_path", saved);
     mt_assert_ok(mt_run_open(&run, settings, MT_TO_EVALUATE, NULL, NULL, &err), err);
     mt_assert_fails(mt_run_save(run, saved, &err), err, MT_BAD_INPUT, "is an input");
 }
