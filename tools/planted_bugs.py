@@ -137,6 +137,12 @@ BUGS = [
         Edit(ENGINE, "    if (batch->snapshot) {\n",
              "    MT_TRY(backend->signal(engine->device, slot->fence, err));\n"
              "    if (batch->snapshot) {\n")),
+    Bug("step-does-not-wait-for-its-batch", [PARITY],
+        Edit(BACKEND, "cudaStreamWaitEvent(stream, gpu->batch_arrived, 0)", "cudaSuccess")),
+    Bug("batch-overwrites-the-one-before", [f"{PARITY}.test_twenty_steps"],
+        Edit(BACKEND, "cudaStreamWaitEvent(gpu->copy_stream, gpu->batch_moved, 0)", "cudaSuccess")),
+    Bug("batch-copy-overlaps-nothing", [PROMISE],
+        Edit(BACKEND, "cudaMemcpyHostToDevice, gpu->copy_stream)", "cudaMemcpyHostToDevice, stream)")),
     Bug("memset-on-the-default-stream", [PARITY],
         Edit(BACKEND, "cudaMemsetAsync(memory, 0, (size_t)bytes, stream_of(device))",
              "cudaMemsetAsync(memory, 0, (size_t)bytes, NULL)")),

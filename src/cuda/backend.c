@@ -1,4 +1,6 @@
-/* backend.c - a GPU as a device: one stream, one allocation, and one captured graph per executable. */
+/* backend.c - a GPU as a device: one allocation, and one captured graph per executable.
+ *
+ * All work is in one stream, but for the copies of batches from the host, which have a second one. */
 #include "cuda/backend.h"
 
 #include "cuda/card.h"
@@ -21,6 +23,9 @@ typedef struct cuda_device {
     mt_heap heap;
     mt_card card;
     mt_lt_queue on;
+    cudaStream_t copy_stream;
+    /* The incoming batch has arrived, in copy_stream; and it has been moved on, in the main stream. */
+    cudaEvent_t batch_arrived, batch_moved;
     mt_choices choices;
     resource *newest;
     int64_t overhead_bytes; /* device memory that kernels and graphs have taken beside the arena */
@@ -61,11 +66,13 @@ static void close_device(mt_device *device)
     cuda_device *gpu = (cuda_device *)device;
     cudaStream_t stream = stream_of(device);
     int failures = stream && cudaStreamSynchronize(stream) != cudaSuccess;
+    failures += gpu->copy_stream && cudaStreamSynchronize(gpu->copy_stream) != cudaSuccess;
     for (const resource *r = gpu->newest; r; r = r->older)
         failures += r->handle && release(r) != cudaSuccess;
     failures += mt_choices_free(&gpu->choices);
     failures += !mt_lt_close(&gpu->on.lt);
     failures += stream && cudaStreamDestroy(stream) != cudaSuccess;
+    failures += gpu->copy_stream && cudaStreamDestroy(gpu->copy_stream) != cudaSuccess;
     if (failures > 0)
         mt_log(&gpu->choices.logger, "CUDA failed %d time%s while releasing the GPU", failures,
                failures == 1 ? "" : "s");
@@ -86,15 +93,33 @@ static mt_status host_buffer(mt_device *device, int64_t bytes, void **out, mt_er
     return MT_OK;
 }
 
-static mt_status start(cuda_device *gpu, const mt_device_options *options, mt_error *err)
+static mt_status new_event(mt_device *device, unsigned flags, cudaEvent_t *out, mt_error *err)
+{
+    resource *r = NULL;
+    MT_TRY(new_resource(device, EVENT, &r, err));
+    MT_CUDA_TRY(cudaEventCreateWithFlags(out, flags), "creating an event", err);
+    r->handle = *out;
+    return MT_OK;
+}
+
+static mt_status create_streams(cuda_device *gpu, mt_error *err)
 {
     cudaStream_t stream = NULL;
+    MT_CUDA_TRY(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream", err);
+    gpu->on.queue.stream = stream;
+    MT_CUDA_TRY(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream", err);
+    gpu->copy_stream = stream;
+    MT_TRY(new_event((mt_device *)gpu, cudaEventDisableTiming, &gpu->batch_arrived, err));
+    return new_event((mt_device *)gpu, cudaEventDisableTiming, &gpu->batch_moved, err);
+}
+
+static mt_status start(cuda_device *gpu, const mt_device_options *options, mt_error *err)
+{
     void *verdict = NULL;
     gpu->choices = (mt_choices){.on = &gpu->on, .logger = options->logger};
     MT_TRY(mt_card_open(&gpu->card, err));
     MT_TRY(mt_lt_open(&gpu->on.lt, err));
-    MT_CUDA_TRY(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream", err);
-    gpu->on.queue.stream = stream;
+    MT_TRY(create_streams(gpu, err));
     MT_TRY(host_buffer((mt_device *)gpu, sizeof(int32_t), &verdict, err));
     gpu->choices.verdict = verdict;
     snprintf(gpu->description, sizeof gpu->description, "%s (sm_%d, %.0f GiB)", gpu->card.name,
@@ -152,15 +177,6 @@ static mt_status reserve(mt_device *device, const mt_reservation *wanted, void *
     r->handle = *arena;
     gpu->on.workspace = (char *)*arena + wanted->bytes - wanted->workspace_bytes;
     gpu->on.workspace_bytes = (size_t)wanted->workspace_bytes;
-    return MT_OK;
-}
-
-static mt_status new_event(mt_device *device, unsigned flags, cudaEvent_t *out, mt_error *err)
-{
-    resource *r = NULL;
-    MT_TRY(new_resource(device, EVENT, &r, err));
-    MT_CUDA_TRY(cudaEventCreateWithFlags(out, flags), "creating an event", err);
-    r->handle = *out;
     return MT_OK;
 }
 
@@ -290,6 +306,24 @@ static mt_status copy_in(mt_device *device, void *to, const void *host, int64_t 
                           "copying to the GPU", err);
 }
 
+/* Graphs have their addresses fixed, so a batch is moved to the place that they read. That takes a few
+ * hundredths of the time of its copy from the host, and spares a second set of graphs. In the first call
+ * batch_moved has never been recorded, which counts as complete. */
+static mt_status copy_batch_in(mt_device *device, void *to, void *incoming, const void *host, int64_t bytes,
+                               mt_error *err)
+{
+    const cuda_device *gpu = (const cuda_device *)device;
+    cudaStream_t stream = stream_of(device);
+    MT_CUDA_TRY(cudaStreamWaitEvent(gpu->copy_stream, gpu->batch_moved, 0), "ordering two streams", err);
+    MT_CUDA_TRY(cudaMemcpyAsync(incoming, host, (size_t)bytes, cudaMemcpyHostToDevice, gpu->copy_stream),
+                "copying to the GPU", err);
+    MT_CUDA_TRY(cudaEventRecord(gpu->batch_arrived, gpu->copy_stream), "recording an event", err);
+    MT_CUDA_TRY(cudaStreamWaitEvent(stream, gpu->batch_arrived, 0), "ordering two streams", err);
+    MT_CUDA_TRY(cudaMemcpyAsync(to, incoming, (size_t)bytes, cudaMemcpyDeviceToDevice, stream),
+                "copying within the GPU", err);
+    return mt_cuda_status(cudaEventRecord(gpu->batch_moved, stream), "recording an event", err);
+}
+
 static mt_status copy_out(mt_device *device, void *host, const void *from, int64_t bytes, mt_error *err)
 {
     return mt_cuda_status(
@@ -332,6 +366,7 @@ const mt_backend mt_cuda_backend = {
     .tune = tune,
     .clear = clear,
     .copy_in = copy_in,
+    .copy_batch_in = copy_batch_in,
     .copy_out = copy_out,
     .launch = launch,
     .signal = signal_fence,

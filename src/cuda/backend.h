@@ -22,8 +22,8 @@ static inline int64_t mt_cuda_workspace_bytes(const mt_call *call, int threads)
 extern const mt_fusion mt_cuda_fusion;
 
 /* Initialises the members of mt_cuda_backend that sizing a plan needs, in builds with and without CUDA. */
-#define MT_CUDA_SIZING                                                             \
-    .name = "cuda", .fusion = &mt_cuda_fusion, .queue_depth = MT_CUDA_QUEUE_DEPTH, \
+#define MT_CUDA_SIZING                                                                                      \
+    .name = "cuda", .fusion = &mt_cuda_fusion, .queue_depth = MT_CUDA_QUEUE_DEPTH, .overlaps_copies = true, \
     .budgeted_workspace = MT_CUDA_WORKSPACE_BYTES, .workspace_bytes = mt_cuda_workspace_bytes
 
 extern const mt_backend mt_cuda_backend;

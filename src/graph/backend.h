@@ -39,6 +39,8 @@ typedef struct mt_backend {
     int queue_depth;         /* how many launches the host queues ahead of the device */
     const mt_fusion *fusion; /* the fused ops that it has */
     bool checks_fusion;      /* whether a run must first compare the fused kernels with the plain ones */
+    /* Whether copy_batch_in runs beside the launch before it, for which the plan needs a second batch. */
+    bool overlaps_copies;
     /* The bytes that the workspace is charged against memory_budget. This is a constant, because the true
      * size follows the thread count, which must not decide how a batch is split. */
     int64_t budgeted_workspace;
@@ -80,9 +82,14 @@ typedef struct mt_backend {
      * overwrite the arena, and waits. */
     mt_status (*tune)(mt_device *device, const mt_call *call, mt_tuning *tuning, mt_error *err);
 
-    /* These four only queue their work. A host buffer must be left alone until a later fence has passed. */
+    /* These five only queue their work. A host buffer must be left alone until a later fence has passed. */
     mt_status (*clear)(mt_device *device, void *memory, int64_t bytes, mt_error *err);
     mt_status (*copy_in)(mt_device *device, void *to, const void *host, int64_t bytes, mt_error *err);
+    /* As copy_in, by way of `incoming`: device memory of `bytes` that is the same in every call, and that
+     * nothing else uses. The copy to there need not wait for the launches that are queued, and only the move
+     * from there to `to` does. NULL unless `overlaps_copies` is set. */
+    mt_status (*copy_batch_in)(mt_device *device, void *to, void *incoming, const void *host, int64_t bytes,
+                               mt_error *err);
     mt_status (*copy_out)(mt_device *device, void *host, const void *from, int64_t bytes, mt_error *err);
     mt_status (*launch)(mt_device *device, const mt_executable *executable, mt_error *err);
     /* `signal` queues the fence, and `wait` returns once all that was queued before the fence is done. */

@@ -147,6 +147,7 @@ mt_status mt_plan_build(mt_plan *plan, const mt_graph *graphs, int count, const 
     plan->ema = append_region(plan, ema);
     plan->report = append_region(plan, sizeof(mt_report));
     plan->batch = append_region(plan, mt_layout_place(&model_spec->layout, largest, inputs));
+    plan->incoming = append_region(plan, backend->overlaps_copies ? plan->bytes - plan->batch : 0);
     plan->half_ema = append_region(plan, model_spec->activation == MT_BF16 ? ema / 2 : 0);
     plan->transients = append_region(plan, transient_bytes);
     plan->workspace = append_region(plan, workspace_bytes);

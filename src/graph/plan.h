@@ -3,9 +3,10 @@
  * The arena holds these regions, in order:
  *
  *   weights | bf16 weights | tables | gradients | moments | EMA | report |
- *   batch | bf16 EMA | transients | workspace
+ *   batch | incoming batch | bf16 EMA | transients | workspace
  *
- * Programs run one at a time, so they share the regions of the second line. Planning needs no device. */
+ * Programs run one at a time, so they share the regions of the second line. A GPU receives the next
+ * micro-batch in the incoming batch while a program runs. Planning needs no device. */
 #ifndef MT_GRAPH_PLAN_H
 #define MT_GRAPH_PLAN_H
 
@@ -23,7 +24,7 @@ typedef struct mt_plan {
     int program_count;
     /* The byte offset of each region, and last the arena's size. A region that no program uses is empty. */
     int64_t weights, half_weights, tables, gradients, first_moments, second_moments, ema, report;
-    int64_t batch, half_ema, transients, workspace, bytes;
+    int64_t batch, incoming, half_ema, transients, workspace, bytes;
 } mt_plan;
 
 /* One program's calls for one bucket, in the order in which they run. */

@@ -178,6 +178,17 @@ static mt_status queue_outputs(mt_engine *engine, const mt_in_flight_batch *batc
     return MT_OK;
 }
 
+static mt_status queue_batch(mt_engine *engine, const mt_staged *staged, mt_error *err)
+{
+    const mt_backend *backend = engine->backend;
+    const mt_plan *plan = &engine->setup->plan;
+    char *batch = engine->arena + plan->batch;
+    if (!backend->overlaps_copies)
+        return backend->copy_in(engine->device, batch, staged->buffer, staged->bytes, err);
+    return backend->copy_batch_in(engine->device, batch, engine->arena + plan->incoming, staged->buffer,
+                                  staged->bytes, err);
+}
+
 mt_status mt_engine_submit(mt_engine *engine, const mt_in_flight_batch *batch, mt_error *err)
 {
     const mt_backend *backend = engine->backend;
@@ -196,7 +207,7 @@ mt_status mt_engine_submit(mt_engine *engine, const mt_in_flight_batch *batch, m
     bool applies = staged->ends_batch && staged->batch_counters[MT_COUNTER_SAMPLES] > 0;
     mt_control control = {(uint32_t)mt_random_next(&draws), applies, (float)batch->work.learning_rate};
     memcpy(staged->buffer, &control, sizeof control);
-    MT_TRY(backend->copy_in(engine->device, engine->arena + plan->batch, staged->buffer, staged->bytes, err));
+    MT_TRY(queue_batch(engine, staged, err));
     MT_TRY(backend->launch(engine->device, engine->executables[batch->work.program][staged->bucket], err));
     MT_TRY(backend->copy_out(engine->device, slot->report, engine->arena + plan->report, sizeof(mt_report),
                              err));

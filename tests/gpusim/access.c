@@ -47,6 +47,16 @@ gpusim_guard *gpusim_copy_declared_guard(void)
     return memcpy(gpusim_zeroed(bytes), declared, bytes);
 }
 
+bool gpusim_guard_range(const gpusim_guard *guard, int index, gpusim_range *out)
+{
+    if (!guard || index >= guard->count)
+        return false;
+    const guarded_range *range = &guard->ranges[index];
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the span was made from this pointer */
+    *out = (gpusim_range){(const void *)range->span.start, range->span.bytes, range->writable};
+    return true;
+}
+
 /* An input that is declared twice, as self-attention's ranges are, counts twice. */
 static bool was_read(const gpusim_guard *guard, const guarded_range *range)
 {

@@ -10,6 +10,9 @@ typedef struct gpusim_guard gpusim_guard;
 /* A copy of the current declaration, for the caller to free(). */
 gpusim_guard *gpusim_copy_declared_guard(void);
 
+/* Gives the guard's range `index`, or returns false past the last. A NULL guard has none. */
+bool gpusim_guard_range(const gpusim_guard *guard, int index, gpusim_range *out);
+
 /* Add the ranges touched since the last call to the byte counters. */
 void gpusim_count_touched(gpusim_guard *guard);
 

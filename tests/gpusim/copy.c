@@ -4,6 +4,7 @@
  * copy runs, and must not change until then: it is hashed at both moments. A pinned destination holds poison
  * until the copy has run, so that reading it too early shows. */
 #include "capture.h"
+#include "race.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -76,6 +77,8 @@ static void announce_copy(gpusim_work *work, gpusim_stream *stream)
     const copy_work *copy = (copy_work *)work;
     gpusim_tally.copies_to_device += copy->from_place != DEVICE;
     gpusim_tally.copies_to_host += copy->to_place != DEVICE;
+    gpusim_tally.copies_on_device += copy->from_place == copy->to_place;
+    gpusim_tally.overlapped_copies += copy->from_place != DEVICE && gpusim_may_overlap_a_graph(stream);
 
     const gpusim_allocation *destination = find_pinned(copy->to, copy->bytes);
     if (destination && destination->queued_reads == 0)
@@ -109,6 +112,13 @@ static void run_copy(gpusim_work *work)
     if (claim_end(copy->from_place, copy->from, copy->bytes, false) &&
         claim_end(copy->to_place, copy->to, copy->bytes, true))
         memcpy(copy->to, copy->from, copy->bytes);
+}
+
+static bool range_of_copy(const gpusim_work *work, int index, gpusim_range *out)
+{
+    const copy_work *copy = (const copy_work *)work;
+    *out = (gpusim_range){index == 0 ? copy->from : copy->to, copy->bytes, index != 0};
+    return index < 2;
 }
 
 static cudaError_t locate(const void *address, size_t bytes, place *where)
@@ -147,8 +157,10 @@ static cudaError_t check_copy(copy_work *copy, enum cudaMemcpyKind kind, bool ca
 
 static cudaError_t start_copy(copy_work wanted, enum cudaMemcpyKind kind, cudaStream_t handle, bool blocking)
 {
-    static const gpusim_work_type type = {
-        .node_type = cudaGraphNodeTypeMemcpy, .run = run_copy, .announce = announce_copy};
+    static const gpusim_work_type type = {.node_type = cudaGraphNodeTypeMemcpy,
+                                          .run = run_copy,
+                                          .announce = announce_copy,
+                                          .range = range_of_copy};
     gpusim_stream *stream = NULL;
     GPUSIM_TRY(gpusim_open_stream(handle, &stream));
     if (wanted.bytes == 0)
@@ -208,6 +220,13 @@ static void run_memset(gpusim_work *work)
     gpusim_tally.fills_run++;
 }
 
+static bool range_of_fill(const gpusim_work *work, int index, gpusim_range *out)
+{
+    const fill_work *fill = (const fill_work *)work;
+    *out = (gpusim_range){fill->address, fill->bytes, true};
+    return index == 0;
+}
+
 static cudaError_t start_fill(const gpusim_work_type *type, cudaStream_t handle, void *address, size_t bytes,
                               uint32_t word)
 {
@@ -229,14 +248,15 @@ static cudaError_t start_fill(const gpusim_work_type *type, cudaStream_t handle,
 cudaError_t cudaMemsetAsync(void *devPtr, int value, size_t count, cudaStream_t stream)
 {
     static const gpusim_work_type type = {
-        .node_type = cudaGraphNodeTypeMemset, .guarded = true, .run = run_memset};
+        .node_type = cudaGraphNodeTypeMemset, .guarded = true, .run = run_memset, .range = range_of_fill};
     GPUSIM_ENTER();
     return start_fill(&type, stream, devPtr, count, (unsigned char)value * 0x01010101U);
 }
 
 cudaError_t gpusim_enqueue_poison(cudaStream_t stream, void *pointer, size_t bytes)
 {
-    static const gpusim_work_type type = {.node_type = GPUSIM_HIDDEN_NODE, .run = run_fill};
+    static const gpusim_work_type type = {
+        .node_type = GPUSIM_HIDDEN_NODE, .run = run_fill, .range = range_of_fill};
     GPUSIM_LOCK();
     GPUSIM_TRY(gpusim_sticky_error());
     return start_fill(&type, stream, pointer, bytes, GPUSIM_POISON);

@@ -4,6 +4,7 @@
  * kernels on the CPU. It refuses what a GPU refuses, what is undefined on one, and what it does not
  * model. Each refusal is a fault: one line on standard error, and the error code CUDA would give.
  * Queued work runs only when the host waits for it, so its faults surface at that wait.
+ * A race between streams is a fault as soon as both sides are queued.
  * Events read a modelled clock, which says nothing about the speed of any real card. */
 #ifndef GPUSIM_H
 #define GPUSIM_H
@@ -56,26 +57,28 @@ gpusim_config *gpusim_settings(void);
 void gpusim_reset(void);
 
 /* Work in a graph counts at each launch of the graph, not at its capture. */
-#define GPUSIM_COUNTERS(X)                                                                \
-    X(calls) /* to CUDA and cuBLASLt, of the kinds that return a status */                \
-    X(faults)                                                                             \
-    X(copies_to_device)                                                                   \
-    X(copies_to_host)                                                                     \
-    X(blocking_copies) /* cudaMemcpy, and any copy from or to pageable memory */          \
-    X(graph_launches)                                                                     \
-    X(direct_launches) /* kernels, memsets and GEMMs queued outside a graph */            \
-    X(kernels_run)                                                                        \
-    X(fills_run) /* by cudaMemsetAsync */                                                 \
-    X(matmuls_run)                                                                        \
-    X(device_allocations)                                                                 \
-    X(pinned_allocations)                                                                 \
-    X(descriptor_calls) /* create, set and destroy */                                     \
-    X(heuristic_calls)  /* with cublasLtMatmulAlgoCheck */                                \
-    X(stream_syncs)                                                                       \
-    X(device_syncs) /* with the calls that imply one */                                   \
-    X(event_queries)                                                                      \
-    X(event_waits)   /* cudaEventSynchronize on an event that has been recorded */        \
-    X(bytes_read)    /* per launch, the whole size of each declared range that it read */ \
+#define GPUSIM_COUNTERS(X)                                                                           \
+    X(calls) /* to CUDA and cuBLASLt, of the kinds that return a status */                           \
+    X(faults)                                                                                        \
+    X(copies_to_device)                                                                              \
+    X(copies_to_host)                                                                                \
+    X(copies_on_device)                                                                              \
+    X(overlapped_copies) /* to the device, queued beside a graph launch that they do not wait for */ \
+    X(blocking_copies)   /* cudaMemcpy, and any copy from or to pageable memory */                   \
+    X(graph_launches)                                                                                \
+    X(direct_launches) /* kernels, memsets and GEMMs queued outside a graph */                       \
+    X(kernels_run)                                                                                   \
+    X(fills_run) /* by cudaMemsetAsync */                                                            \
+    X(matmuls_run)                                                                                   \
+    X(device_allocations)                                                                            \
+    X(pinned_allocations)                                                                            \
+    X(descriptor_calls) /* create, set and destroy */                                                \
+    X(heuristic_calls)  /* with cublasLtMatmulAlgoCheck */                                           \
+    X(stream_syncs)                                                                                  \
+    X(device_syncs) /* with the calls that imply one */                                              \
+    X(event_queries)                                                                                 \
+    X(event_waits)   /* cudaEventSynchronize on an event that has been recorded */                   \
+    X(bytes_read)    /* per launch, the whole size of each declared range that it read */            \
     X(bytes_written) /* per launch, the whole size of each declared range that it wrote */
 
 #define GPUSIM_COUNTER_FIELD(name) int64_t name;

@@ -179,6 +179,8 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t graphExec, cudaStream_t stream)
     GPUSIM_TRY(open_for_launch(graphExec, stream, &opened));
     replay_work *replay = gpusim_new_work(&type, sizeof *replay);
     replay->program = share(graphExec->program);
+    replay->work.nodes = replay->program->work;
+    replay->work.node_count = replay->program->count;
     gpusim_queue_wait(opened, graphExec->last_launch);
     gpusim_submit(opened, &replay->work);
     graphExec->last_launch = gpusim_stream_end(opened);

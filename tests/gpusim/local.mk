@@ -8,8 +8,9 @@ tests_gpusim_libgpusim_a_SOURCES = \
 	tests/gpusim/environment.c tests/gpusim/error_text.c tests/gpusim/event.c tests/gpusim/fiber.c \
 	tests/gpusim/graph.c tests/gpusim/grid.c tests/gpusim/handle.c tests/gpusim/hooks.c tests/gpusim/kernel.c \
 	tests/gpusim/lt_algorithm.c tests/gpusim/lt_descriptor.c tests/gpusim/lt_library.c \
-	tests/gpusim/lt_matmul.c tests/gpusim/lt_multiply.c tests/gpusim/shared.c tests/gpusim/stream.c \
-	tests/gpusim/source_executor.c tests/gpusim/symbols.c tests/gpusim/tensor_core.c tests/gpusim/warp.c
+	tests/gpusim/lt_matmul.c tests/gpusim/lt_multiply.c tests/gpusim/race.c tests/gpusim/shared.c \
+	tests/gpusim/stream.c tests/gpusim/source_executor.c tests/gpusim/symbols.c tests/gpusim/tensor_core.c \
+	tests/gpusim/warp.c
 # ThreadSanitizer cannot follow the fibers. It still sees the lock and the copies.
 tests_gpusim_libgpusim_a_CFLAGS = $(AM_CFLAGS) -fno-sanitize=thread -fno-lto
 
@@ -45,7 +46,7 @@ EXTRA_DIST += $(gpusim_test_kernels)
 gpusim_test_objects = $(gpusim_test_kernels:.cu=.sim.o) tests/gpusim/libgpusim.a tests/libsupport.a
 tests_gpusim_tests_test_gpusim_SOURCES = tests/gpusim/tests/capture_test.c \
 	tests/gpusim/tests/control_test.c tests/gpusim/tests/harness.c tests/gpusim/tests/matmul_test.c \
-	tests/gpusim/tests/real_library_test.c tests/gpusim/tests/stream_test.c
+	tests/gpusim/tests/race_test.c tests/gpusim/tests/real_library_test.c tests/gpusim/tests/stream_test.c
 tests_gpusim_tests_test_gpusim_CPPFLAGS = $(AM_CPPFLAGS) -DCUDA_LIBDIR='"$(CUDA_LIBDIR)"'
 tests_gpusim_tests_test_gpusim_DEPENDENCIES = $(gpusim_test_objects)
 tests_gpusim_tests_test_gpusim_LDADD = $(gpusim_test_objects) $(CHECK_LIBS) $(GPUSIM_LIBS)

@@ -1,10 +1,12 @@
 /* stream.c - run queued work as late as it legally can.
  *
  * Nothing runs until the host waits, and then only what that wait depends on. So a missing
- * dependency gives a wrong result every time, where a GPU would give one now and then. */
+ * dependency gives a wrong result every time, where a GPU would give one now and then. race.c
+ * also names the dependencies that are missing between streams. */
 #include "stream.h"
 
 #include "capture.h"
+#include "race.h"
 
 #include <stdlib.h>
 
@@ -69,14 +71,9 @@ static void advance(gpusim_milestone milestone)
     }
 }
 
-typedef struct wait_work {
-    gpusim_work work;
-    gpusim_milestone milestone;
-} wait_work;
-
 static void run_wait(gpusim_work *work)
 {
-    advance(((wait_work *)work)->milestone);
+    advance(work->awaited);
 }
 
 void gpusim_queue_wait(gpusim_stream *stream, gpusim_milestone milestone)
@@ -84,9 +81,9 @@ void gpusim_queue_wait(gpusim_stream *stream, gpusim_milestone milestone)
     static const gpusim_work_type type = {.node_type = GPUSIM_HIDDEN_NODE, .run = run_wait};
     if (milestone.stream == stream || gpusim_is_reached(milestone))
         return;
-    wait_work *wait = gpusim_new_work(&type, sizeof *wait);
-    wait->milestone = milestone;
-    append(stream, &wait->work);
+    gpusim_work *wait = gpusim_new_work(&type, sizeof *wait);
+    wait->awaited = milestone;
+    append(stream, wait);
 }
 
 static void order_with_legacy_stream(gpusim_stream *stream)
@@ -105,6 +102,7 @@ void gpusim_submit(gpusim_stream *stream, gpusim_work *work)
         return;
     }
     order_with_legacy_stream(stream);
+    gpusim_check_for_races(stream, work);
     if (work->type->announce)
         work->type->announce(work, stream);
     gpusim_tally.direct_launches += work->type->guarded;

@@ -9,6 +9,12 @@ typedef struct gpusim_work gpusim_work;
 
 enum { GPUSIM_HIDDEN_NODE = -1, GPUSIM_MAX_STREAMS = 64 };
 
+/* The moment when a stream has finished its first `count` pieces of work. Zeroed, it is the past. */
+typedef struct gpusim_milestone {
+    gpusim_stream *stream;
+    int64_t count;
+} gpusim_milestone;
+
 typedef struct gpusim_work_type {
     int node_type; /* a cudaGraphNodeType, or GPUSIM_HIDDEN_NODE for the stand-in's own work */
     bool guarded;  /* confined to the declared ranges */
@@ -16,6 +22,9 @@ typedef struct gpusim_work_type {
     /* Each time the work is about to be queued, alone or within a graph. May be NULL. */
     void (*announce)(gpusim_work *work, gpusim_stream *stream);
     void (*release)(gpusim_work *work); /* frees what the work owns; may be NULL */
+    /* Gives range `index` of the memory that the work touches, or returns false past the last. If this is
+     * NULL, the work's declared ranges stand for that memory. */
+    bool (*range)(const gpusim_work *work, int index, gpusim_range *out);
 } gpusim_work_type;
 
 /* The first member of each kind of work. */
@@ -23,6 +32,9 @@ struct gpusim_work {
     const gpusim_work_type *type;
     gpusim_work *next;
     gpusim_guard *guard;
+    gpusim_milestone awaited;  /* of a wait for another stream; zeroed in other work */
+    gpusim_work *const *nodes; /* of a graph's launch: the work that it runs. NULL in other work */
+    size_t node_count;
 };
 
 struct CUstream_st {
@@ -35,12 +47,6 @@ struct CUstream_st {
     struct gpusim_capture *capture;
     int capture_tail; /* the node that the next captured one follows */
 };
-
-/* The moment when a stream has finished its first `count` pieces of work. Zeroed, it is the past. */
-typedef struct gpusim_milestone {
-    gpusim_stream *stream;
-    int64_t count;
-} gpusim_milestone;
 
 /* The modelled time that events read. All work takes some, and a GEMM more, by its algorithm. */
 extern int64_t gpusim_clock_ns;

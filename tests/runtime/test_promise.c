@@ -315,6 +315,8 @@ START_TEST(a_micro_batch_is_one_copy_and_one_launch_with_no_wait_or_allocation)
     assert_steps_allocate_nothing(run, events);
     gpusim_counters after = gpusim_read_counters();
     ck_assert_int_eq(DURING(copies_to_device), LAUNCHES);
+    ck_assert_int_eq(DURING(overlapped_copies), LAUNCHES - 1); /* the first has no launch before it */
+    ck_assert_int_eq(DURING(copies_on_device), LAUNCHES);
     ck_assert_int_eq(DURING(graph_launches), LAUNCHES);
     ck_assert_int_eq(DURING(copies_to_host), LAUNCHES + 2 * SNAPSHOTS); /* reports; weights and moments */
     assert_nothing_else(before, after);

@@ -78,9 +78,8 @@ class Command(Costing):
         settings = self.small | {"train_set_list": scenes, "batch_size": 6, "micro_batch_size": 2}
         cost, plan = self.cost("h100", **settings), self.trainer.figures("plan", device="cuda", **settings)
         self.assertEqual((cost["samples"], cost["micro_batches"]), (6, 3))
-        self.assertEqual(
-            (cost["launches"], cost["bytes"]), (plan["kernels_per_step"], plan["bytes_per_step"])
-        )
+        self.assertEqual(cost["launches"], plan["kernels_per_step"] + 3)  # each micro-batch is moved once
+        self.assertEqual(cost["bytes"], plan["bytes_per_step"])
         one = self.cost("h100", **settings | {"batch_size": 2})
         self.assertEqual(sum(kernel["launches"] for kernel in cost["kernels"]), cost["launches"])
         adamw = [next(k for k in step["kernels"] if k["name"] == "adamw_kernel") for step in (cost, one)]
@@ -195,9 +194,17 @@ class Model(scripts.Test):
         wanted = [full_rate + 3, full_rate + 3, 2 * full_rate + 3]
         self.assert_close(self.microseconds(product(132), product(66), product(133)), wanted, 1e-6)
 
+    def test_a_copy_costs_its_move_and_what_the_graph_does_not_hide(self):
+        """7 MB take 140 us from the host, and 5 us and a launch to move."""
+        for graph_us, wait_us in ((201.5, 0), (101.5, 38.5)):
+            cycles = 1850 * (graph_us - 1.5)
+            step = self.step(call(cycles=(cycles, cycles)), copied_bytes=7e6)
+            found = [1e3 * ms for ms in (step.copy_ms, step.copy_wait_ms, step.modelled_ms)]
+            self.assert_close(found, [140, wait_us, graph_us + wait_us + 6.5], 1e-6)
+
     def test_a_step_adds_up_its_micro_batches_with_their_copies(self):
-        step = self.step(call(cycles=(18500, 18500), blocks=33), repeats=3, copied_bytes=5e6)
-        self.assert_close([step.modelled_ms, step.launches, step.warp_instructions], [0.3345, 3, 192], 1e-6)
+        step = self.step(call(cycles=(18500, 18500), blocks=33), repeats=3, copied_bytes=7e6)
+        self.assert_close([step.modelled_ms, step.launches, step.warp_instructions], [0.4395, 6, 192], 1e-6)
         kernel = step.kernels["add"]
         self.assert_close(
             [kernel.instructions_per_value, kernel.occupancy, kernel.sm_share], [16, 0.25, 0.25], 1e-6

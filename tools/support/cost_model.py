@@ -2,7 +2,7 @@
 
 tests/sass/count-step counts what the machine code executes, and models the cycles of one SM. This adds
 the rest of the card: limits for DRAM and L2, the gap between launches, a roofline for cuBLASLt, and the
-batch's copy. No card has confirmed these constants.
+batch's way from the host. No card has confirmed these constants.
 """
 
 import math
@@ -110,7 +110,8 @@ class StepCost:
     micro_batches: int = 0
     launches: int = 0
     bytes: float = 0
-    copy_ms: float = 0
+    copy_ms: float = 0  # from the host, beside the launches of the micro-batch before
+    copy_wait_ms: float = 0  # the part of copy_ms that those launches do not hide
     kernels: dict[str, KernelCost] = field(default_factory=dict)
     # Of the last micro-batch: each call's `op`, `name`, `kernels` and `modelled_ms`.
     calls: list[Json] = field(default_factory=list)
@@ -121,8 +122,7 @@ class StepCost:
 
     @property
     def modelled_ms(self) -> float:
-        """The batch's copy is on the step's own stream, so it overlaps nothing."""
-        return self.copy_ms + sum(kernel.modelled_ms for kernel in self.kernels.values())
+        return self.copy_wait_ms + sum(kernel.modelled_ms for kernel in self.kernels.values())
 
     def slowest_first(self) -> list[KernelCost]:
         return sorted(self.kernels.values(), key=lambda kernel: -kernel.modelled_ms)
@@ -137,6 +137,7 @@ class StepCost:
             "bytes": round(self.bytes),
             "modelled_ms": self.modelled_ms,
             "modelled_copy_ms": self.copy_ms,
+            "modelled_copy_wait_ms": self.copy_wait_ms,
             "kernels": [kernel.as_json() for kernel in self.slowest_first()],
             "calls": self.calls,
         }
@@ -207,13 +208,25 @@ def add_launch(step: StepCost, launch: Launch, repeats: int, values: float, most
         kernel.registers, kernel.occupancy = counts["registers"], counts["resident_warps"] / most_warps
 
 
+def add_batch_copy(step: StepCost, copied_bytes: float, graph_ms: float, repeats: int) -> None:
+    """A micro-batch arrives while the graph before it runs, which is taken to last as long as its own.
+
+    One launch then moves it to where the graph reads it, through DRAM both ways."""
+    card = step.card
+    copy_ms = 1e3 * copied_bytes / card.pcie_bytes
+    step.copy_ms += repeats * copy_ms
+    step.copy_wait_ms += repeats * max(copy_ms - graph_ms, 0)
+    step.launches += repeats
+    move = Launch("cudaMemcpyAsync", 2 * copied_bytes / card.dram_bytes + card.launch_seconds, 1)
+    add_launch(step, move, repeats, values=0, most_warps=0)
+
+
 def model_step(card: Card, counts: Json) -> StepCost:
     """`counts` is what count-step prints."""
     step = StepCost(card, counts["samples"])
     for micro_batch in counts["micro_batches"]:
         repeats, cache = micro_batch["repeats"], Cache(card.cached_bytes)
         step.micro_batches += repeats
-        step.copy_ms += repeats * 1e3 * micro_batch["copied_bytes"] / card.pcie_bytes
         step.calls = []
         for call in micro_batch["calls"]:
             step.launches += repeats * call["launches"]
@@ -225,4 +238,6 @@ def model_step(card: Card, counts: Json) -> StepCost:
             step.calls.append(
                 {"op": call["op"], "name": call["name"], "kernels": names, "modelled_ms": 1e3 * seconds}
             )
+        graph_ms = sum(call["modelled_ms"] for call in step.calls)
+        add_batch_copy(step, micro_batch["copied_bytes"], graph_ms, repeats)
     return step

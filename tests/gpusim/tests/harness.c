@@ -99,6 +99,7 @@ Suite *mt_test_suite(void)
     add_launch_tests(suite);
     add_matmul_tests(suite);
     add_memory_tests(suite);
+    add_race_tests(suite);
     add_real_library_tests(suite);
     add_stream_tests(suite);
     add_sync_tests(suite);

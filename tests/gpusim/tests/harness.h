@@ -46,6 +46,7 @@ void add_control_tests(Suite *suite);
 void add_launch_tests(Suite *suite);
 void add_matmul_tests(Suite *suite);
 void add_memory_tests(Suite *suite);
+void add_race_tests(Suite *suite);
 void add_real_library_tests(Suite *suite);
 void add_stream_tests(Suite *suite);
 void add_sync_tests(Suite *suite);

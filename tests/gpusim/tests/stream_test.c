@@ -142,7 +142,7 @@ START_TEST(a_wait_runs_only_what_it_depends_on)
 }
 END_TEST
 
-START_TEST(only_a_blocking_stream_is_ordered_with_the_legacy_one)
+START_TEST(a_blocking_stream_is_ordered_with_the_legacy_one)
 {
     cudaStream_t blocking = NULL;
     uint32_t *device = new_device(4);
@@ -150,7 +150,6 @@ START_TEST(only_a_blocking_stream_is_ordered_with_the_legacy_one)
     OK(cudaStreamCreateWithFlags(&blocking, cudaStreamDefault));
     OK(cudaMemcpy(device, &value, 4, cudaMemcpyHostToDevice));
     memset(&value, 0, sizeof value); /* a pageable source has been read by now */
-    ck_assert_uint_eq(read_through(new_stream(), device), GPUSIM_POISON);
     ck_assert_uint_eq(read_through(blocking, device), 7);
     OK(launch_add(blocking, device, 1));
     ck_assert_uint_eq(read_through(NULL, device), 8);
@@ -197,7 +196,7 @@ void add_stream_tests(Suite *suite)
     TCase *tests = new_case(suite, "stream");
     tcase_add_loop_test(tests, rule_is_enforced, 0, COUNT(rules));
     tcase_add_test(tests, a_wait_runs_only_what_it_depends_on);
-    tcase_add_test(tests, only_a_blocking_stream_is_ordered_with_the_legacy_one);
+    tcase_add_test(tests, a_blocking_stream_is_ordered_with_the_legacy_one);
     tcase_add_test(tests, a_result_is_poison_until_polling_finds_it_ready);
     tcase_add_test(tests, a_round_trip_through_pinned_memory_is_no_reuse);
 }
