@@ -47,8 +47,12 @@ void mt_cpu_for(const mt_cpu_job *job, int64_t total, int64_t per_task, mt_range
 
 static int64_t workspace_bytes(const mt_call *call, int threads)
 {
-    mt_scratch scratch = mt_cpu_scratch(call);
-    return (scratch.shared + threads * scratch.per_thread) * (int64_t)sizeof(float);
+    int64_t most = 0;
+    for (; call; call = call->next) {
+        mt_scratch scratch = mt_cpu_scratch(call);
+        most = mt_max(most, scratch.shared + threads * scratch.per_thread);
+    }
+    return most * (int64_t)sizeof(float);
 }
 
 static mt_status choose_instructions(const char *wanted, instruction_set *chosen, mt_error *err)
@@ -173,12 +177,16 @@ static mt_status copy(mt_device *device, void *to, const void *from, int64_t byt
     return MT_OK;
 }
 
+/* Only the checks of a GPU give the CPU a group. Its calls run one after another. */
 static void run_call(const mt_device *device, const mt_call *call)
 {
     const cpu_device *cpu = (const cpu_device *)device;
-    mt_scratch scratch = mt_cpu_scratch(call);
-    mt_cpu_job job = {call, cpu->pool, cpu->workspace, cpu->workspace + scratch.shared, scratch.per_thread};
-    cpu->kernels[call->op](&job);
+    for (; call; call = call->next) {
+        mt_scratch scratch = mt_cpu_scratch(call);
+        mt_cpu_job job = {call, cpu->pool, cpu->workspace, cpu->workspace + scratch.shared,
+                          scratch.per_thread};
+        cpu->kernels[call->op](&job);
+    }
 }
 
 static mt_status launch(mt_device *device, const mt_executable *executable, mt_error *err)

@@ -22,17 +22,28 @@ static const char *mixer_obstacle(const mt_mixer_form *form)
                : "at most 64 tokens in and out, and 256 hidden units";
 }
 
-/* The backward kernel has one thread block on each SM, but no more than there are elements, and each
- * block writes one part. */
+/* The backward kernel has at most one thread block on each SM, and each block writes one part. */
 static int64_t mixer_parts(const mt_fusion *fusion, const mt_mixer_form *form)
 {
     (void)form;
     return fusion->multiprocessors;
 }
 
-static bool mixer_has_chunks(const mt_mixer_form *form)
+static mt_mixer_tiling mixer_tiling(const mt_mixer_form *form)
 {
-    return form->hidden > mt_mixer_width(form);
+    enum { BASE = 256 }; /* above each size, so that the kernel's number has them as its digits */
+    mt_mixer_shape shape = mt_mixer_shape_of(form);
+    int64_t chunks = mt_ceil_div(form->hidden, shape.width);
+    int64_t item_values = shape.width * mt_max(shape.channels, 1);
+    return (mt_mixer_tiling){((chunks * BASE + shape.channels) * BASE + shape.width) * BASE + shape.inputs,
+                             MT_MIXER_BACKWARD_TILE / item_values, chunks > 1};
+}
+
+/* A larger layer fills the card by itself, and cuBLASLt is quicker on it. */
+static bool is_small_linear(mt_dtype type, int64_t inputs, int64_t outputs)
+{
+    enum { LARGEST = 256, ALIGNED_VALUES = 8 };
+    return type == MT_BF16 && mt_max(inputs, outputs) <= LARGEST && (inputs | outputs) % ALIGNED_VALUES == 0;
 }
 
 static bool takes_attention(mt_dtype type, int64_t head_size)
@@ -43,8 +54,10 @@ static bool takes_attention(mt_dtype type, int64_t head_size)
 const mt_fusion mt_cuda_fusion = {
     .mixer_obstacle = mixer_obstacle,
     .mixer_parts = mixer_parts,
-    .mixer_has_chunks = mixer_has_chunks,
+    .mixer_tiling = mixer_tiling,
     .multiprocessors = USUAL_MULTIPROCESSORS,
     .takes_attention = takes_attention,
     .widest_residual = MT_WIDEST_RESIDUAL,
+    .shares_launches = true,
+    .is_small_linear = is_small_linear,
 };

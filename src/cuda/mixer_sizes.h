@@ -15,7 +15,10 @@ enum {
     /* Over tokens, a tile holds whole elements, which must fit it at the most channels. */
     MT_MIXER_MOST_TOKENS = 64,
     /* Each chunk reads the input and writes the result again, so with more, plain GEMMs are as good. */
-    MT_MIXER_MOST_CHUNKS = 4
+    MT_MIXER_MOST_CHUNKS = 4,
+    /* At the largest width, an MLP over so few channels has a kernel that skips the padding. */
+    MT_MIXER_FEW_INPUTS = 16,
+    MT_MIXER_BACKWARD_TILE = 8192 /* the padded values that the backward kernel takes at a time */
 };
 
 /* The least of 32, 64, 128 and so on that holds `size` values. */
@@ -32,6 +35,20 @@ MT_INLINE int64_t mt_mixer_width(const mt_mixer_form *form)
 {
     int64_t in = form->over_tokens ? form->tokens : form->cols;
     return mt_mixer_padded(mt_max(mt_max(in, form->out), mt_ceil_div(form->hidden, MT_MIXER_MOST_CHUNKS)));
+}
+
+/* The padded sizes that select a kernel. `channels` is 0 when mixing over channels. */
+typedef struct mt_mixer_shape {
+    int64_t channels, width, inputs;
+} mt_mixer_shape;
+
+MT_INLINE mt_mixer_shape mt_mixer_shape_of(const mt_mixer_form *form)
+{
+    int64_t width = mt_mixer_width(form);
+    bool has_few = !form->over_tokens && width == MT_MIXER_MOST_CHANNELS && form->cols <= MT_MIXER_FEW_INPUTS;
+    mt_mixer_shape shape = {form->over_tokens ? mt_mixer_padded(form->cols) : 0, width,
+                            has_few ? (int64_t)MT_MIXER_FEW_INPUTS : width};
+    return shape;
 }
 
 #endif

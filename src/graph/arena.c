@@ -4,17 +4,17 @@
 
 #include <stdlib.h>
 
-/* Extend the lifetime of a transient to `node`, and set its size. */
+/* Extend the lifetime of a transient over the nodes of one group, and set its size. */
 static void touch(const mt_graph *graph, const mt_counts *capacity, mt_placement *placements, mt_value value,
-                  int node)
+                  int first, int last)
 {
     const mt_tensor *tensor = &graph->tensors[value.id];
     mt_placement *p = &placements[value.id];
     if (tensor->storage != MT_TRANSIENT)
         return;
     if (p->last_node < 0)
-        p->first_node = node;
-    p->last_node = node;
+        p->first_node = first;
+    p->last_node = last;
     p->bytes =
         mt_round_up(mt_shape_values(tensor->shape, capacity) * mt_dtype_bytes(tensor->type), MT_ALIGNMENT);
 }
@@ -23,15 +23,19 @@ static void find_lifetimes(const mt_graph *graph, const mt_counts *capacity, mt_
 {
     for (int t = 0; t < graph->tensor_count; t++)
         placements[t] = (mt_placement){.last_node = -1};
-    for (int n = 0; n < graph->node_count; n++) {
+    for (int n = 0, first = 0, last = -1; n < graph->node_count; n++) {
         const mt_node *node = &graph->nodes[n];
+        if (n > last) {
+            first = n;
+            last = mt_last_of_group(graph, n);
+        }
         for (int i = 0; i < node->in_count; i++)
-            touch(graph, capacity, placements, node->in[i], n);
+            touch(graph, capacity, placements, node->in[i], first, last);
         for (int i = 0; i < node->out_count; i++)
-            touch(graph, capacity, placements, node->out[i], n);
+            touch(graph, capacity, placements, node->out[i], first, last);
     }
     for (int i = 0; i < graph->output_count; i++)
-        touch(graph, capacity, placements, graph->outputs[i].value, graph->node_count);
+        touch(graph, capacity, placements, graph->outputs[i].value, graph->node_count, graph->node_count);
 }
 
 static int larger_first(const void *left, const void *right)

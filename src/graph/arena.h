@@ -1,8 +1,9 @@
 /* arena.h - assign each transient tensor an offset in one block.
  *
  * Tensors are placed largest first, each in the lowest aligned gap that stays free for its whole
- * life. Lifetimes include both ends, so a node's output never lands on its input. Ties go to the
- * lower id: one graph, one layout. No device is needed. */
+ * life. Lifetimes include both ends, and the whole of a group, so a node's output never lands on
+ * its input or on another member's tensor. Ties go to the lower id: one graph, one layout. No device is
+ * needed. */
 #ifndef MT_GRAPH_ARENA_H
 #define MT_GRAPH_ARENA_H
 

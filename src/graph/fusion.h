@@ -18,6 +18,14 @@ typedef struct mt_mixer_form {
     bool is_residual;    /* y = x + mlp(LayerNorm(x)), not y = mlp(x) */
 } mt_mixer_form;
 
+/* How a GPU's kernels cut up a Mixer of one form. */
+typedef struct mt_mixer_tiling {
+    int64_t kernel; /* equal for two forms if they have the same kernel and the same number of chunks */
+    int64_t
+        tile_items;  /* the tokens, or over tokens the elements, that the backward kernel takes at a time */
+    bool has_chunks; /* it takes the hidden units in several chunks, and so adds to its own result */
+} mt_mixer_tiling;
+
 typedef struct mt_fusion {
     /* Returns NULL if the back end has a fused kernel for `form`. Otherwise returns the limit that the form
      * breaks, as the end of the sentence "A fused Mixer needs ...". */
@@ -25,12 +33,8 @@ typedef struct mt_fusion {
     /* The most partial sums into which that kernel cuts the parameters' gradients, which sizes their
      * scratch. */
     int64_t (*mixer_parts)(const struct mt_fusion *fusion, const mt_mixer_form *form);
-    /* Whether that kernel takes the hidden units in several chunks, and so adds to its own result. May be
-     * NULL, for never. */
-    bool (*mixer_has_chunks)(const mt_mixer_form *form);
-    /* A number that two forms share exactly if one kernel serves both. If the member is NULL, the back end
-     * gains nothing from shared launches, and mt_group and mt_defer_sums leave its graphs alone. */
-    int64_t (*mixer_kernel)(const mt_mixer_form *form);
+    /* How that kernel cuts up its work. NULL for a back end that is not a GPU. */
+    mt_mixer_tiling (*mixer_tiling)(const mt_mixer_form *form);
     /* The streaming multiprocessors (SMs) that a GPU's Mixer kernels are to fill; 0 for the CPU. */
     int64_t multiprocessors;
     /* Whether a fused Mixer stores fc1's result for the backward pass, instead of recomputing it. */
@@ -39,6 +43,10 @@ typedef struct mt_fusion {
     bool (*takes_attention)(mt_dtype type, int64_t head_size);
     /* The most columns that a fused residual and LayerNorm may have. The GELU chains have no limit. */
     int64_t widest_residual;
+    /* Whether the back end gains from fewer launches. If not, mt_group and mt_defer_sums do nothing. */
+    bool shares_launches;
+    /* Whether a Linear layer of this size can share a launch with others. Needed with `shares_launches`. */
+    bool (*is_small_linear)(mt_dtype type, int64_t inputs, int64_t outputs);
 } mt_fusion;
 
 #endif

@@ -139,6 +139,31 @@ mt_value mt_parts(mt_scope s, int64_t width)
     return mt_transient(s, MT_F32, (mt_shape){MT_NO_AXIS, parts, width});
 }
 
+static bool overlap(mt_scope s, mt_value a, mt_value b)
+{
+    mt_tensor x = mt_tensor_of(s, a);
+    mt_tensor y = mt_tensor_of(s, b);
+    if (x.storage == MT_TRANSIENT || x.storage != y.storage)
+        return a.id == b.id;
+    return x.at < y.at + y.shape.tokens * y.shape.cols && y.at < x.at + x.shape.tokens * x.shape.cols;
+}
+
+bool mt_results_overlap(mt_scope s, const mt_node *a, const mt_node *b)
+{
+    for (int i = 0; i < a->out_count; i++)
+        for (int j = 0; j < b->out_count; j++)
+            if (overlap(s, a->out[i], b->out[j]))
+                return true;
+    return false;
+}
+
+int mt_last_of_group(const mt_graph *graph, int node)
+{
+    while (node + 1 < graph->node_count && graph->nodes[node + 1].joins_previous)
+        node++;
+    return node;
+}
+
 mt_value mt_emit(mt_scope s, mt_node node)
 {
     mt_graph *g = s.graph;

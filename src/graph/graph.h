@@ -64,6 +64,8 @@ struct mt_node {
     mt_value out[MT_MAX_RESULTS]; /* the results, up to the first MT_NONE. Only out[0] can get a gradient */
     int in_count, out_count;
     const char *name; /* of the scope in which it was added */
+    /* It is in the same group as the node before it; see mt_call.next. A group's nodes run all at once. */
+    bool joins_previous;
 };
 
 /* Values of mt_port.slots for a tensor that has no slots. */
@@ -164,6 +166,10 @@ mt_value mt_parts(mt_scope s, int64_t width);
 mt_value mt_parameter_as(mt_scope s, mt_value parameter, mt_dtype type);
 /* The parameter's fp32 gradient, for a node to add to. */
 mt_value mt_gradient_of(mt_scope s, mt_value parameter);
+/* Whether two nodes have a result in common, or results that overlap in a region such as the gradients. */
+bool mt_results_overlap(mt_scope s, const mt_node *a, const mt_node *b);
+/* The index of the last node in the group of node number `node`. */
+int mt_last_of_group(const mt_graph *graph, int node);
 /* Append a node, and return its out[0]. */
 mt_value mt_emit(mt_scope s, mt_node node);
 /* For a gradient rule: append `grad`, which needs only its op and inputs, and return its one result. That is

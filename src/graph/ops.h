@@ -18,6 +18,14 @@ void mt_differentiate(mt_scope root);
  * pass, call it after mt_differentiate. */
 void mt_fuse(mt_scope root);
 
+/* Reorder the nodes so that like ones of independent strands run as groups, if the fusion has
+ * `shares_launches`. Call it after mt_fuse. */
+void mt_group(mt_scope root);
+
+/* Leave the last launch of each sum over rows to one group before the optimiser, if the fusion has
+ * `shares_launches`. Call it last. */
+void mt_defer_sums(mt_scope root);
+
 /* For builders: gather row labels[e] of `table` as `type`, with `rule` for its gradient. */
 mt_value mt_emit_gather(mt_scope s, mt_gradient_rule *rule, mt_value table, mt_value labels, mt_dtype type);
 

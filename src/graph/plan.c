@@ -1,5 +1,7 @@
 #include "graph/plan.h"
 
+#include "graph/shares.h"
+
 static int64_t offset_of(const mt_plan *plan, int program, const mt_counts *capacity, mt_value value)
 {
     const mt_tensor *tensor = &plan->graphs[program]->tensors[value.id];
@@ -43,46 +45,104 @@ mt_view mt_plan_view(const mt_plan *plan, int program, const mt_counts *capacity
 }
 
 /* Whether a node must run in this bucket. One that adds to a parameter's gradient must if its first input
- * has any values, and any other node if a result has. */
+ * has any rows, and any other node if a result has. */
 static bool has_work(const mt_graph *graph, const mt_node *node, const mt_counts *capacity)
 {
+    mt_shape input = graph->tensors[node->in[0].id].shape;
     bool has_results = false;
     for (int i = 0; i < node->out_count; i++) {
         const mt_tensor *result = &graph->tensors[node->out[i].id];
         if (result->storage == MT_GRADIENTS)
-            return mt_shape_values(graph->tensors[node->in[0].id].shape, capacity) > 0;
+            return mt_shape_elements(input, capacity) * input.tokens > 0;
         has_results |= mt_shape_values(result->shape, capacity) > 0;
     }
     return has_results;
+}
+
+/* What stays the same while the calls of one bucket are listed. */
+typedef struct listing {
+    const mt_plan *plan;
+    int program;
+    const mt_counts *capacity;
+    char *arena;
+    mt_view *spare_views;
+    mt_call *spare_members; /* for the calls that follow the first of a group */
+} listing;
+
+/* `last` is the last node of this one's group. Returns the call's results. */
+static mt_view *fill_call(listing *l, const mt_node *node, int last, mt_call *call)
+{
+    mt_view *views = l->spare_views;
+    *call = (mt_call){node->op,       node->name,     node->attributes, views, views + node->in_count,
+                      node->in_count, node->out_count};
+    call->op_name = node->op_name ? node->op_name : mt_ops[node->op].name;
+    for (int i = 0; i < node->in_count + node->out_count; i++) {
+        mt_value value = i < node->in_count ? node->in[i] : node->out[i - node->in_count];
+        views[i] = mt_plan_view(l->plan, l->program, l->capacity, l->arena, value);
+        views[i].last_use = l->plan->placements[l->program][value.id].last_node == last;
+    }
+    l->spare_views += node->in_count + node->out_count;
+    return views + node->in_count;
+}
+
+/* A GPU's backward kernel has one thread block, and so one part, on each multiprocessor of its share. */
+static void share_among_mixers(mt_call *const *members, mt_view *const *results, int count)
+{
+    int64_t shares[MT_MAX_GROUP];
+    mt_share_multiprocessors(members[0], shares);
+    for (int m = 0; m < count; m++) {
+        members[m]->attributes.multiprocessors = shares[m];
+        if (members[m]->op == MT_OP_MIXER_GRAD)
+            results[m][MT_MIXER_PARTS].elements = mt_min(results[m][MT_MIXER_PARTS].elements, shares[m]);
+    }
+}
+
+/* Append the group of nodes `first` to `last`, unless none of them has work. */
+static void list_group(listing *l, int first, int last, mt_call_list *out)
+{
+    const mt_graph *graph = l->plan->graphs[l->program];
+    mt_call *members[MT_MAX_GROUPED_SUMS];
+    mt_view *results[MT_MAX_GROUPED_SUMS];
+    int count = 0;
+    for (const mt_node *node = &graph->nodes[first]; node <= &graph->nodes[last]; node++) {
+        if (!has_work(graph, node, l->capacity))
+            continue;
+        mt_call *call = count == 0 ? &out->calls[out->count++] : l->spare_members++;
+        results[count] = fill_call(l, node, last, call);
+        if (count > 0)
+            members[count - 1]->next = call;
+        members[count++] = call;
+        out->flops += node->flops ? node->flops(call) : 0;
+    }
+    if (count == 0)
+        return;
+    if (members[0]->attributes.tile_items > 0)
+        share_among_mixers(members, results, count);
+    const mt_node *leader = &graph->nodes[first];
+    mt_traffic_add(&out->traffic, members[0],
+                   leader->op == MT_OP_LINEAR ? offset_of(l->plan, l->program, l->capacity, leader->in[2])
+                                              : 0);
 }
 
 mt_status mt_plan_calls(const mt_plan *plan, int program, const mt_counts *capacity, char *arena,
                         mt_heap *heap, mt_call_list *out, mt_error *err)
 {
     const mt_graph *graph = plan->graphs[program];
-    int64_t view_count = 0;
-    for (int n = 0; n < graph->node_count; n++)
-        view_count += graph->nodes[n].in_count + graph->nodes[n].out_count;
-    mt_view *view;
+    listing l = {plan, program, capacity};
+    int64_t views = 0;
+    int members = 0;
+    for (const mt_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+        views += node->in_count + node->out_count;
+        members += node->joins_previous;
+    }
     *out = (mt_call_list){0};
-    MT_NEW(heap, out->calls, graph->node_count, err);
-    MT_NEW(heap, view, view_count, err);
-    for (int n = 0; n < graph->node_count; n++) {
-        const mt_node *node = &graph->nodes[n];
-        if (!has_work(graph, node, capacity))
-            continue;
-        mt_call *call = &out->calls[out->count++];
-        *call = (mt_call){node->op,       node->name,     node->attributes, view, view + node->in_count,
-                          node->in_count, node->out_count};
-        call->op_name = node->op_name ? node->op_name : mt_ops[node->op].name;
-        for (int i = 0; i < node->in_count + node->out_count; i++, view++) {
-            mt_value value = i < node->in_count ? node->in[i] : node->out[i - node->in_count];
-            *view = mt_plan_view(plan, program, capacity, arena, value);
-            view->last_use = plan->placements[program][value.id].last_node == n;
-        }
-        out->flops += node->flops ? node->flops(call) : 0;
-        mt_traffic_add(&out->traffic, call,
-                       call->op == MT_OP_LINEAR ? offset_of(plan, program, capacity, node->in[2]) : 0);
+    l.arena = arena;
+    MT_NEW(heap, out->calls, graph->node_count - members, err);
+    MT_NEW(heap, l.spare_members, members, err);
+    MT_NEW(heap, l.spare_views, views, err);
+    for (int first = 0, last = 0; first < graph->node_count; first = last + 1) {
+        last = mt_last_of_group(graph, first);
+        list_group(&l, first, last, out);
     }
     return MT_OK;
 }

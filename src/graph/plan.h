@@ -27,7 +27,7 @@ typedef struct mt_plan {
     int64_t batch, incoming, half_ema, transients, workspace, bytes;
 } mt_plan;
 
-/* One program's calls for one bucket, in the order in which they run. */
+/* One program's calls for one bucket, in the order in which they run. A group is listed as its first call. */
 typedef struct mt_call_list {
     mt_call *calls;
     int count;

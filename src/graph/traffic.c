@@ -19,20 +19,32 @@ static uint32_t reread_in_chunks(const mt_call *call)
     return 1U | (uint32_t)adds_to_parts << MT_MIXER_PARTS;
 }
 
+static double launch_bytes(const mt_call *call, const mt_launch_access *l, bool is_first)
+{
+    const mt_attributes *a = &call->attributes;
+    uint32_t unread = a->rate > 0 || a->path_rate > 0 ? 0 : mt_ops[call->op].dropout_inputs;
+    uint32_t reread = is_first && a->has_chunks ? reread_in_chunks(call) : 0;
+    return bytes_of(call->in, call->in_count, l->inputs_read & ~unread) +
+           bytes_of(call->out, call->out_count, l->results_read | reread) +
+           bytes_of(call->out, call->out_count, l->results_written);
+}
+
 void mt_traffic_add(mt_traffic *sum, const mt_call *call, int64_t bias_offset)
 {
     const mt_op_info *op = &mt_ops[call->op];
     const mt_launch_access *list = op->launches->results_written ? op->launches : whole_call;
     if (call->op == MT_OP_LINEAR && bias_offset % MT_LEAST_BIAS_ALIGNMENT != 0)
         list = gemm_then_bias;
-    uint32_t unread = call->attributes.rate > 0 || call->attributes.path_rate > 0 ? 0 : op->dropout_inputs;
-    for (const mt_launch_access *l = list; l < list + MT_MAX_LAUNCHES && l->results_written; l++) {
-        uint32_t reread = l == list && call->attributes.has_chunks ? reread_in_chunks(call) : 0;
-        double bytes = bytes_of(call->in, call->in_count, l->inputs_read & ~unread) +
-                       bytes_of(call->out, call->out_count, l->results_read | reread) +
-                       bytes_of(call->out, call->out_count, l->results_written);
-        sum->launches++;
-        sum->bytes += bytes;
-        sum->idle_bytes += op->awaits_apply ? (double)sizeof(mt_control) : bytes;
+    int count = 0;
+    while (count < MT_MAX_LAUNCHES && list[count].results_written)
+        count++;
+    count -= call->attributes.leaves_parts;
+    sum->launches += count;
+    for (const mt_call *member = call; member; member = member->next) {
+        for (int l = 0; l < count; l++) {
+            double bytes = launch_bytes(member, &list[l], l == 0);
+            sum->bytes += bytes;
+            sum->idle_bytes += op->awaits_apply ? (double)sizeof(mt_control) : bytes;
+        }
     }
 }

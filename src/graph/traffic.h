@@ -18,8 +18,8 @@ typedef struct mt_traffic {
     double idle_bytes;
 } mt_traffic;
 
-/* Add a call's traffic to *sum. For MT_OP_LINEAR, `bias_offset` is the bias's byte offset in the arena;
- * other ops ignore it. */
+/* Add the traffic of a call and the rest of its group to *sum. For MT_OP_LINEAR, `bias_offset` is the bias's
+ * byte offset in the arena; other ops ignore it. */
 void mt_traffic_add(mt_traffic *sum, const mt_call *call, int64_t bias_offset);
 
 #endif

@@ -35,6 +35,11 @@ struct mt_case {
     /* Build the graph with the back end's fusion. Other cases are built without, so that the plain kernels
      * stay covered. */
     bool fused;
+    /* Another case, whose graph is built beside this one's so that like ops share launches. It has its own
+     * sizes and may have a `beside` too, but its elements are this one's. Needs `fused`. */
+    const mt_case *beside;
+    /* Apply mt_defer_sums. The calls are then right only as a whole, and cannot be compared one by one. */
+    bool defers_sums;
     int64_t outputs;    /* a second size, such as an MLP's outputs */
     int64_t most_parts; /* if not 0, the most parts into which a Mixer's work is cut */
     double path_rate;   /* of drop path */

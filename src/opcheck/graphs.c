@@ -34,7 +34,7 @@ mt_value mt_case_variable(mt_scope s, const char *name, mt_dtype type, mt_shape 
 void mt_case_loss(mt_scope s, const char *name, mt_value y, double share)
 {
     int weights = mt_layout_weights(mt_case_layout(s), mt_shape_of(s, y), MT_COUNTER_SAMPLES);
-    mt_measure(s, name, mt_convert(s, y, MT_F32), mt_batch_input(s, weights), share);
+    mt_measure(s, mt_sub(s, "%s", name).name, mt_convert(s, y, MT_F32), mt_batch_input(s, weights), share);
 }
 
 mt_value mt_case_input(mt_scope s, const mt_case *c)
@@ -46,7 +46,7 @@ mt_value mt_case_input(mt_scope s, const mt_case *c)
 void mt_case_finish(mt_scope s, mt_value y)
 {
     y = mt_convert(s, y, MT_F32);
-    mt_mark_output(s, "y", y, 0);
+    mt_mark_output(s, mt_sub(s, "y").name, y, 0);
     mt_case_loss(s, "objective", y, 1);
 }
 
@@ -69,6 +69,20 @@ void mt_case_linear(mt_scope s, const mt_case *c)
 {
     mt_case_finish(
         s, affine(s, mt_case_input(s, c), c->first, c->count, c->f32 ? MT_F32 : mt_case_activation(s)));
+}
+
+void mt_case_add_parts(mt_scope s, const mt_case *c)
+{
+    mt_value rows = mt_transient(s, MT_F32, (mt_shape){MT_CASE_ROWS, 1, 0});
+    float *fill = NULL;
+    mt_value table = mt_table_value(s, "parts", c->tokens, c->first + c->cols, &fill);
+    for (int64_t i = 0; fill && i < c->tokens * (c->first + c->cols); i++)
+        fill[i] = sinf((float)i);
+    for (int i = 0; i < c->count; i++) {
+        mt_value parameter = mt_case_parameter(mt_sub(s, "%d", i), "bias", (mt_dims){1, {c->cols - i}});
+        mt_emit(s, (mt_node){MT_OP_ADD_PARTS, .attributes.first_col = c->first, .in = {rows, table},
+                             .out = {mt_gradient_of(s, parameter)}, .joins_previous = i > 0});
+    }
 }
 
 void mt_case_multiply(mt_scope s, const mt_case *c)

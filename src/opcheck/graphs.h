@@ -31,6 +31,9 @@ void mt_case_finish(mt_scope s, mt_value y);
 /* A Linear layer to `count` columns, in fp32 if `f32`. Its weight and bias start at row `first` of larger
  * ones. */
 mt_case_builder mt_case_linear;
+/* One group that adds up to `tokens` partial sums, from column `first`, to `count` gradients of `cols` values
+ * and fewer. This graph has no loss. */
+mt_case_builder mt_case_add_parts;
 /* Multiplications by variables, and then by single rows. */
 mt_case_builder mt_case_multiply;
 /* Dropout and drop path, at `rate`. */

@@ -95,6 +95,14 @@ static mt_case chain_miniature(const mt_graph *graph, const mt_node *node, char 
     return c;
 }
 
+/* One kernel serves all sizes. These two layers have whole and partial tiles, and several parts. */
+static mt_case small_linear_miniature(char *name)
+{
+    static const mt_case other = {"", mt_case_linear, .tokens = 1, .cols = 8, .count = 136};
+    snprintf(name, NAME_BYTES, "small linear layers in one launch");
+    return (mt_case){name, mt_case_linear, {{100, 37}}, 1, 72, 24, .beside = &other};
+}
+
 /* Every case has a backward pass, so an op and its gradient have the same miniature. Two miniatures are
  * the same if their names are. */
 static mt_case miniature_of(const mt_graph *graph, const mt_node *node, char name[NAME_BYTES])
@@ -105,9 +113,11 @@ static mt_case miniature_of(const mt_graph *graph, const mt_node *node, char nam
         miniature = mixer_miniature(graph, node, name);
     else if (op == MT_OP_FLASH_ATTENTION || op == MT_OP_FLASH_ATTENTION_GRAD)
         miniature = attention_miniature(graph, node, name);
+    else if (op == MT_OP_SMALL_LINEAR || op == MT_OP_SMALL_LINEAR_DX || op == MT_OP_SMALL_LINEAR_DW)
+        miniature = small_linear_miniature(name);
     else
         miniature = chain_miniature(graph, node, name);
-    miniature.fused = true;
+    miniature.fused = miniature.defers_sums = true;
     miniature.rate = rate_like(node->attributes.rate);
     miniature.path_rate = rate_like(node->attributes.path_rate);
     size_t length = strlen(name);

@@ -51,8 +51,15 @@ mt_status mt_op_check_open(mt_op_check *check, const mt_case *spec, mt_dtype act
     add_axis(check, "others", &spec->others);
     mt_scope root = mt_graph_start(&check->graph, &check->model_spec, true);
     spec->build(root, spec);
+    int number = 2;
+    for (const mt_case *other = spec->beside; other; other = other->beside)
+        other->build(mt_sub(root, "case%d", number++), other);
     mt_differentiate(root);
     mt_fuse(root);
+    if (spec->beside)
+        mt_group(root);
+    if (spec->defers_sums)
+        mt_defer_sums(root);
     if (spec->most_parts > 0)
         limit_parts(&check->graph, spec->most_parts);
     /* The back end decides only the workspace, which is no part of the host copy. */
@@ -73,13 +80,13 @@ void mt_op_check_free(mt_op_check *check)
 
 bool mt_op_check_covers(const mt_op_check *check, const mt_call *call)
 {
-    return !check->spec->fused || mt_ops[call->op].is_fused;
+    return !check->spec->fused || mt_ops[call->op].is_fused || call->next;
 }
 
 bool mt_op_check_is_empty(const mt_op_check *check)
 {
     for (int n = 0; n < check->graph.node_count; n++)
-        if (mt_ops[check->graph.nodes[n].op].is_fused)
+        if (mt_ops[check->graph.nodes[n].op].is_fused || check->graph.nodes[n].joins_previous)
             return false;
     return check->spec->fused;
 }
@@ -96,13 +103,14 @@ mt_view mt_op_check_view_in(const mt_op_check *check, const mt_view *view, char 
     return moved;
 }
 
-/* The first result that starts at or after `from` and is not empty; or NULL. */
+/* The first result of a group that starts at or after `from` and is not empty; or NULL. */
 static const mt_view *next_result(const mt_op_check *check, const mt_call *call, int64_t from)
 {
     const mt_view *next = NULL;
-    for (const mt_view *out = call->out; out < call->out + call->out_count; out++)
-        if (mt_values(out) > 0 && offset_of(check, out) >= from && (!next || out->data < next->data))
-            next = out;
+    for (; call; call = call->next)
+        for (const mt_view *out = call->out; out < call->out + call->out_count; out++)
+            if (mt_values(out) > 0 && offset_of(check, out) >= from && (!next || out->data < next->data))
+                next = out;
     return next;
 }
 
@@ -130,8 +138,10 @@ static void retire(mt_op_check *check, const mt_view *views, int count)
 
 void mt_op_check_advance(mt_op_check *check, const mt_call *call, const char *after)
 {
-    for (const mt_view *out = call->out; out < call->out + call->out_count; out++)
-        memcpy(out->data, after + offset_of(check, out), (size_t)mt_view_bytes(out));
-    retire(check, call->in, call->in_count);
-    retire(check, call->out, call->out_count);
+    for (; call; call = call->next) {
+        for (const mt_view *out = call->out; out < call->out + call->out_count; out++)
+            memcpy(out->data, after + offset_of(check, out), (size_t)mt_view_bytes(out));
+        retire(check, call->in, call->in_count);
+        retire(check, call->out, call->out_count);
+    }
 }

@@ -27,10 +27,10 @@ mt_status mt_op_check_open(mt_op_check *check, const mt_case *spec, mt_dtype act
                            const mt_fusion *fusion, mt_error *err);
 void mt_op_check_free(mt_op_check *check);
 
-/* Whether `call` should be compared. In a fused case only the fused calls are, since plain cases cover the
- * rest. */
+/* Whether `call` should be compared. In a fused case only fused calls and groups are, since plain cases
+ * cover the rest. */
 bool mt_op_check_covers(const mt_op_check *check, const mt_call *call);
-/* Whether this is a fused case in which nothing was fused, so that there is nothing to compare. */
+/* Whether this is a fused case in which nothing was fused or grouped, so that there is nothing to compare. */
 bool mt_op_check_is_empty(const mt_op_check *check);
 
 /* Fill the inputs, weights and optimiser state with values seeded by the case's name, and all else with
@@ -40,7 +40,8 @@ void mt_op_check_seed(mt_op_check *check);
  * stray copy of one shows as a write. */
 void mt_poison(char *arena, int64_t offset, int64_t bytes);
 
-/* In the functions below, `after` is a copy of the arena as some device left it after running `call`. */
+/* In the functions below, `after` is a copy of the arena as some device left it after running `call`, which
+ * stands for its whole group. */
 
 /* The view of the same tensor in `after`. */
 mt_view mt_op_check_view_in(const mt_op_check *check, const mt_view *view, char *after);

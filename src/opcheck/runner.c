@@ -70,6 +70,19 @@ static mt_status copy_call(mt_op_runner *runner, const mt_op_check *check, const
     return MT_OK;
 }
 
+static mt_status copy_group(mt_op_runner *runner, const mt_op_check *check, const mt_call *call,
+                            mt_call *copy, mt_error *err)
+{
+    for (; call->next; call = call->next) {
+        mt_call *next;
+        MT_NEW(&runner->heap, next, 1, err);
+        MT_TRY(copy_call(runner, check, call, copy, err));
+        copy->next = next;
+        copy = next;
+    }
+    return copy_call(runner, check, call, copy, err);
+}
+
 static mt_status run_calls(mt_op_runner *runner, const mt_op_check *check, const mt_call *calls, int count,
                            mt_error *err)
 {
@@ -80,7 +93,7 @@ static mt_status run_calls(mt_op_runner *runner, const mt_op_check *check, const
     mt_call *copies;
     MT_NEW(&runner->heap, copies, count, err);
     for (int i = 0; i < count; i++)
-        MT_TRY(copy_call(runner, check, &calls[i], &copies[i], err));
+        MT_TRY(copy_group(runner, check, &calls[i], &copies[i], err));
     MT_TRY(backend->compile(runner->device, copies, count, &executable, err));
     memcpy(runner->after, check->host_copy, (size_t)check->bytes);
     MT_TRY(backend->copy_in(runner->device, runner->arena, runner->after, check->bytes, err));

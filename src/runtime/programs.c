@@ -34,7 +34,10 @@ mt_status mt_build_programs(mt_setup *setup, const mt_fusion *fusion, mt_error *
                                          c->max_grad_norm, c->use_ema ? 1 - c->ema_decay : 0});
     }
     for (int p = 0; p < setup->program_count; p++) {
-        mt_fuse((mt_scope){&setup->graphs[p], ""});
+        mt_scope root = {&setup->graphs[p], ""};
+        mt_fuse(root);
+        mt_group(root);
+        mt_defer_sums(root);
         MT_TRY(mt_graph_check(&setup->graphs[p], err));
     }
     return MT_OK;

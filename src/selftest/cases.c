@@ -191,6 +191,12 @@ static void build_distance(mt_scope s, const mt_case *c)
 }
 
 #define FUSED .fused = true
+/* A case's `beside`, from its builder and its members from `tokens` on. */
+#define BESIDE(builder, ...)               \
+    .beside = &(const mt_case)             \
+    {                                      \
+        "", builder, .tokens = __VA_ARGS__ \
+    }
 
 /* clang-format off */
 const mt_case mt_cases[] = {
@@ -456,6 +462,24 @@ const mt_case mt_cases[] = {
     {"add and norm, no bias",              mt_case_add_and_norm, {{2, 3, 1, 4}, 2}, 3, 10, FUSED, .rate = 0.3, .path_rate = 0.5, .without_bias = true},
     {"add and norm, no bias, bare",        mt_case_add_and_norm, {{300, 201}},    1,   24, FUSED, .reads_sum = true, .without_bias = true},
     {"add and norm, no rows",              mt_case_add_and_norm, {{0}},           2,    8, FUSED, .rate = 0.2},
+
+    /* name                                builder             rows         tokens cols count */
+    {"group of linears, 8 and 256 wide",   mt_case_linear,     {{3, 2}},        1,   8, 256, FUSED, BESIDE(mt_case_linear, 1, 256, 8)},
+    {"group of linears, whole tiles",      mt_case_linear,     {{128}},         1,  32, 128, FUSED, BESIDE(mt_case_linear, 1, 128, 32, .first = 8)},
+    {"group of linears, partial tiles",    mt_case_linear,     {{43}},          3, 136,  40, FUSED, BESIDE(mt_case_linear, 1, 24, 136, BESIDE(mt_case_linear, 2, 56, 120))},
+    {"group of linears, many parts",       mt_case_linear,     {{700, 401}},    1,  16,   8, FUSED, BESIDE(mt_case_linear, 1, 8, 24)},
+    {"group of linears, no rows",          mt_case_linear,     {{0}},           1,   8,   8, FUSED, BESIDE(mt_case_linear, 1, 8, 16)},
+    {"group of mixers, tokens",            mt_case_half_block, {{9, 12}, 1},   32,  32,  32, FUSED, .over_tokens = true, .rate = 0.2, .most_parts = 5,
+        BESIDE(mt_case_half_block, 7, 19, 9, .over_tokens = true, .rate = 0.4, .path_rate = 0.3)},
+    {"group of mixers, cols, 2 chunks",    mt_case_half_block, {{9, 12}, 1},   31,  32,  64, FUSED, .rate = 0.2, .most_parts = 4,
+        BESIDE(mt_case_half_block, 2, 13, 35, .rate = 0.1, BESIDE(mt_case_half_block, 15, 24, 40, .rate = 0.3))},
+    {"group of mlps, no dx",               mt_case_mlp,        {{5, 4}},       20,   8, 128, FUSED, .outputs = 128, .without_dx = true, .most_parts = 1,
+        BESIDE(mt_case_mlp, 1, 16, 100, .outputs = 72, .without_dx = true)},
+    {"add parts, one value",               mt_case_add_parts,  {{1}},           1,   1,   1},
+    {"add parts, 16 parts",                mt_case_add_parts,  {{256}},        16, 516,   2, .first = 4},
+    {"add parts, 17 parts",                mt_case_add_parts,  {{257}},        40, 132,   5, .first = 3},
+    {"add parts, 65 parts",                mt_case_add_parts,  {{1030}},       70,  36,   2},
+    {"add parts, a full group",            mt_case_add_parts,  {{40}},          3, 120, MT_MAX_GROUPED_SUMS},
 
     {"adamw, first update",                mt_case_optimizer, .cols = 100},
     {"adamw, under the clip",              mt_case_optimizer, .cols = 256, .max_norm = 100, .updates_so_far = 4},

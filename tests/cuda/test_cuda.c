@@ -13,12 +13,19 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* With no elements, no keys or no update, kernels are left out or return early; plans do not follow that. */
+static bool drops(const mt_call *call)
+{
+    return call->attributes.rate > 0 || call->attributes.path_rate > 0;
+}
+
+/* With no elements, no keys or no update, kernels are left out or return early; plans do not follow that.
+ * Nor can the stand-in tell which member of a group read the identities that they share. */
 static bool has_full_work(const mt_op_check *check, const mt_call *call)
 {
-    for (const mt_view *view = call->in; view < call->out + call->out_count; view++)
-        if (view->elements == 0)
-            return false;
+    for (const mt_call *member = call; member; member = member->next)
+        for (const mt_view *view = member->in; view < member->out + member->out_count; view++)
+            if (view->elements == 0 || drops(member) != drops(call))
+                return false;
     return check->spec->planted == 0;
 }
 
@@ -100,6 +107,99 @@ START_TEST(gemms_match_it_without_epilogues)
 }
 END_TEST
 
+/* Whether every operand of the case is small, so that it is quick to run at another case's elements. */
+static bool is_small(const mt_case *c)
+{
+    int64_t elements = c->rows.padding;
+    for (int sample = 0; sample < MT_CASE_SAMPLES; sample++)
+        elements += c->rows.of_sample[sample];
+    return elements <= 64 && c->tokens * c->cols <= 1100 && c->count <= 64;
+}
+
+/* Whether case `index` can be built beside the one after it, and then shares a launch of its own ops with it.
+ */
+static bool pair_with_next(int index, mt_case *pair)
+{
+    const mt_case *next = &mt_cases[index + 1];
+    *pair = mt_cases[index];
+    pair->fused = true;
+    pair->beside = next;
+    if (next->build != pair->build || mt_cases[index].beside || next->beside || !is_small(pair) ||
+        !is_small(next))
+        return false;
+    mt_error err;
+    mt_op_check check;
+    bool shares = false;
+    if (mt_op_check_open(&check, pair, MT_BF16, &mt_cuda_fusion, &err) == MT_OK)
+        for (const mt_call *call = check.list.calls; call < check.list.calls + check.list.count; call++)
+            shares |= call->next && call->op != MT_OP_ADD_PARTS;
+    mt_op_check_free(&check);
+    return shares;
+}
+
+/* The two cases differ in sizes and attributes, and each member of a group must keep to its own. */
+START_TEST(two_cases_in_one_launch_match_the_reference)
+{
+    mt_case pair;
+    ck_assert(pair_with_next(_i, &pair));
+    check_case(&pair, GPUSIM_EPILOGUES_OFFERED);
+}
+END_TEST
+
+/* Run a whole case, and copy its parameters' gradients to the heap. Returns the number of deferred sums. */
+static int run_for_gradients(const mt_case *spec, mt_heap *heap, mt_view *gradients)
+{
+    mt_error err;
+    mt_op_runner runner;
+    mt_op_check check;
+    mt_start_runner(&runner, &mt_cuda_backend, 1, "auto", spec);
+    mt_start_check(&check, spec, MT_BF16, &mt_cuda_fusion);
+    mt_assert_ok(mt_op_runner_run_all(&runner, &check, &err), err);
+    *gradients = (mt_view){NULL, 1, 1, check.model_spec.parameter_values, MT_F32};
+    gradients->data = mt_heap_alloc(heap, (size_t)mt_view_bytes(gradients), 1, &err);
+    ck_assert_ptr_nonnull(gradients->data);
+    memcpy(gradients->data, runner.after + check.plan.gradients, (size_t)mt_view_bytes(gradients));
+    int deferred = 0;
+    for (int n = 0; n < check.graph.node_count; n++)
+        deferred += check.graph.nodes[n].attributes.leaves_parts;
+    mt_op_check_free(&check);
+    mt_op_runner_close(&runner);
+    return deferred;
+}
+
+/* Whether mt_defer_sums has an op to defer in this case that it has in none of those marked in `seen`. */
+static bool defers_another_op(const mt_case *original, bool seen[MT_OP_COUNT])
+{
+    mt_error err;
+    mt_op_check check;
+    mt_case spec = *original;
+    spec.fused = spec.defers_sums = true;
+    bool is_new = false;
+    bool opens = mt_op_check_open(&check, &spec, MT_BF16, &mt_cuda_fusion, &err) == MT_OK;
+    for (const mt_call *call = check.list.calls; opens && call < check.list.calls + check.list.count;
+         call++) {
+        const mt_view *parts = &call->out[call->out_count - 1];
+        if (call->attributes.leaves_parts && !seen[call->op] && mt_part_count(&call->in[0], parts) > 1)
+            is_new = seen[call->op] = true;
+    }
+    mt_op_check_free(&check);
+    return is_new;
+}
+
+START_TEST(deferred_sums_have_the_same_bits)
+{
+    mt_heap heap = {0};
+    mt_view at_once, deferred;
+    mt_case spec = mt_cases[_i];
+    spec.fused = true;
+    ck_assert_int_eq(run_for_gradients(&spec, &heap, &at_once), 0);
+    spec.defers_sums = true;
+    ck_assert_int_gt(run_for_gradients(&spec, &heap, &deferred), 0);
+    ck_assert_msg(memcmp(at_once.data, deferred.data, (size_t)mt_view_bytes(&at_once)) == 0, "%s", spec.name);
+    mt_heap_free(&heap);
+}
+END_TEST
+
 static int64_t up_to(mt_random *random, int64_t most)
 {
     return 1 + mt_random_below(random, most);
@@ -150,6 +250,16 @@ Suite *mt_test_suite(void)
     for (int i = 0; i < mt_case_count; i++)
         if (mt_cases[i].build == mt_case_linear)
             tcase_add_loop_test(cases, gemms_match_it_without_epilogues, i, i + 1);
+    TCase *pairs = tcase_create("groups");
+    mt_case pair;
+    for (int i = 0; i + 1 < mt_case_count; i += getenv("MT_THOROUGH") ? 1 : 2)
+        if (pair_with_next(i, &pair))
+            tcase_add_loop_test(pairs, two_cases_in_one_launch_match_the_reference, i, i + 1);
+    bool seen[MT_OP_COUNT] = {0};
+    for (int i = 0; i < mt_case_count; i++)
+        if (defers_another_op(&mt_cases[i], seen))
+            tcase_add_loop_test(pairs, deferred_sums_have_the_same_bits, i, i + 1);
+    suite_add_tcase(suite, pairs);
     TCase *random = tcase_create("random");
     tcase_add_loop_test(random, a_mixer_of_random_sizes_matches_the_reference, 0,
                         getenv("MT_THOROUGH") ? 400 : 24);

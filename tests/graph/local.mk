@@ -4,6 +4,7 @@ graph_tests = \
 	tests/graph/test_fusion \
 	tests/graph/test_gradients \
 	tests/graph/test_graph \
+	tests/graph/test_groups \
 	tests/graph/test_occupancy \
 	tests/graph/test_rope_vectors
 check_PROGRAMS += $(graph_tests)

@@ -149,6 +149,8 @@ static uint64_t ops_offered(const mt_fusion *fusion, mt_dtype type)
     for (int op = MT_OP_ACTIVATE; fusion->widest_residual > 0 && op <= MT_OP_RESIDUAL_GRAD; op++)
         ops |= bit_of(op);
     for (int64_t cols = 1; cols <= 256; cols++) {
+        if (fusion->shares_launches && fusion->is_small_linear(type, cols, cols))
+            ops |= bit_of(MT_OP_SMALL_LINEAR) | bit_of(MT_OP_SMALL_LINEAR_DX) | bit_of(MT_OP_SMALL_LINEAR_DW);
         if (fusion->takes_attention && fusion->takes_attention(type, cols))
             ops |= bit_of(MT_OP_FLASH_ATTENTION) | bit_of(MT_OP_FLASH_ATTENTION_GRAD);
         for (int64_t tokens = 1; tokens <= 256; tokens++)

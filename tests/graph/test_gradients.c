@@ -153,7 +153,7 @@ Suite *mt_test_suite(void)
     Suite *suite = suite_create("gradients");
     TCase *cases = tcase_create("cases");
     for (int i = 0; i < mt_case_count; i++)
-        if (mt_cases[i].build != mt_case_optimizer)
+        if (mt_cases[i].build != mt_case_optimizer && mt_cases[i].build != mt_case_add_parts)
             tcase_add_loop_test(cases, derived_gradients_match_differences, i, i + 1);
     tcase_add_loop_test(cases, the_cases_reach_every_op, 0, 2);
     suite_add_tcase(suite, cases);

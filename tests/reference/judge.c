@@ -26,10 +26,20 @@ static bool any_attention(mt_dtype type, int64_t head_size)
     return true;
 }
 
+static bool any_linear(mt_dtype type, int64_t inputs, int64_t outputs)
+{
+    (void)type;
+    (void)inputs;
+    (void)outputs;
+    return true;
+}
+
 const mt_fusion mt_eager_fusion = {.mixer_obstacle = no_obstacle,
                                    .mixer_parts = three_parts,
                                    .takes_attention = any_attention,
-                                   .widest_residual = INT64_MAX};
+                                   .widest_residual = INT64_MAX,
+                                   .shares_launches = true,
+                                   .is_small_linear = any_linear};
 
 void mt_start_check(mt_op_check *check, const mt_case *spec, mt_dtype precision, const mt_fusion *fusion)
 {
@@ -70,19 +80,18 @@ void mt_run_call(mt_op_runner *runner, const mt_op_check *check, const mt_call *
 
 void mt_expect(const mt_shadow *shadow, const mt_call *call)
 {
-    for (int i = 0; i < call->in_count; i++)
-        mt_shadow_load(shadow, &call->in[i]);
-    for (int i = 0; i < call->out_count; i++)
-        mt_shadow_load(shadow, &call->out[i]);
+    for (const mt_call *member = call; member; member = member->next) {
+        for (int i = 0; i < member->in_count; i++)
+            mt_shadow_load(shadow, &member->in[i]);
+        for (int i = 0; i < member->out_count; i++)
+            mt_shadow_load(shadow, &member->out[i]);
+    }
     mt_reference_run(shadow, call);
 }
 
-void mt_assert_as_expected(const mt_op_runner *runner, const mt_op_check *check, const mt_shadow *shadow,
+static void assert_results(const mt_op_runner *runner, const mt_op_check *check, const mt_shadow *shadow,
                            const mt_call *call)
 {
-    int64_t stray = mt_op_check_stray_write(check, call, runner->after);
-    ck_assert_msg(stray < 0, PLACE " wrote outside its results, at byte %lld", PLACE_OF(runner, check, call),
-                  (long long)stray);
     mt_result results[MT_MAX_RESULTS];
     int count = mt_results_of(check, call, results);
     double limit =
@@ -96,16 +105,28 @@ void mt_assert_as_expected(const mt_op_runner *runner, const mt_op_check *check,
     }
 }
 
+void mt_assert_as_expected(const mt_op_runner *runner, const mt_op_check *check, const mt_shadow *shadow,
+                           const mt_call *call)
+{
+    int64_t stray = mt_op_check_stray_write(check, call, runner->after);
+    ck_assert_msg(stray < 0, PLACE " wrote outside its results, at byte %lld", PLACE_OF(runner, check, call),
+                  (long long)stray);
+    for (; call; call = call->next)
+        assert_results(runner, check, shadow, call);
+}
+
 void mt_assert_equal_bits(const mt_op_runner *runner, const mt_op_check *check, const mt_call *call,
                           char *other, const char *circumstances)
 {
-    mt_result results[MT_MAX_RESULTS];
-    int count = mt_results_of(check, call, results);
-    for (int i = 0; i < count; i++) {
-        mt_view a = mt_op_check_view_in(check, &results[i].view, runner->after);
-        mt_view b = mt_op_check_view_in(check, &results[i].view, other);
-        ck_assert_msg(memcmp(a.data, b.data, (size_t)mt_view_bytes(&a)) == 0,
-                      PLACE ": result %d has other bits %s", PLACE_OF(runner, check, call), i + 1,
-                      circumstances);
+    for (; call; call = call->next) {
+        mt_result results[MT_MAX_RESULTS];
+        int count = mt_results_of(check, call, results);
+        for (int i = 0; i < count; i++) {
+            mt_view a = mt_op_check_view_in(check, &results[i].view, runner->after);
+            mt_view b = mt_op_check_view_in(check, &results[i].view, other);
+            ck_assert_msg(memcmp(a.data, b.data, (size_t)mt_view_bytes(&a)) == 0,
+                          PLACE ": result %d has other bits %s", PLACE_OF(runner, check, call), i + 1,
+                          circumstances);
+        }
     }
 }

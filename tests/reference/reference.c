@@ -436,12 +436,14 @@ static mt_reference_op *const ops[MT_OP_COUNT] = {
 
 void mt_reference_run(const mt_shadow *shadow, const mt_call *call)
 {
-    mt_operands o = {.call = call};
-    for (int i = 0; i < call->in_count; i++)
-        o.in[i] = mt_shadow_values(shadow, &call->in[i]);
-    for (int i = 0; i < call->out_count; i++)
-        o.out[i] = mt_shadow_values(shadow, &call->out[i]);
-    ops[call->op](&o);
+    for (; call; call = call->next) {
+        mt_operands o = {.call = call};
+        for (int i = 0; i < call->in_count; i++)
+            o.in[i] = mt_shadow_values(shadow, &call->in[i]);
+        for (int i = 0; i < call->out_count; i++)
+            o.out[i] = mt_shadow_values(shadow, &call->out[i]);
+        ops[call->op](&o);
+    }
 }
 
 mt_shadow mt_shadow_of(mt_op_check *check)

@@ -35,30 +35,46 @@ static mt_status spoil_if_asked(const mt_choices *choices, const mt_call *call, 
     return MT_OK;
 }
 
-mt_status __wrap_mt_cuda_enqueue(const mt_choices *choices, const mt_call *call, mt_error *err)
+static void declare_access(const mt_call *group)
 {
-    gpusim_range ranges[MT_MAX_OPERANDS + MT_MAX_RESULTS] = {{0}};
-    int views = call->in_count + call->out_count;
+    enum { MOST_RANGES = MT_MAX_GROUPED_SUMS * (MT_MAX_OPERANDS + MT_MAX_RESULTS) };
+    gpusim_range ranges[MOST_RANGES];
     int count = 0;
-    for (int i = 0; i < views; i++) {
-        const mt_view *view = view_at(call, i);
-        if (mt_view_bytes(view) > 0)
-            ranges[count++] = (gpusim_range){view->data, (size_t)mt_view_bytes(view), i >= call->in_count};
+    for (const mt_call *call = group; call; call = call->next) {
+        for (int i = 0; i < call->in_count + call->out_count; i++) {
+            const mt_view *view = view_at(call, i);
+            if (mt_view_bytes(view) > 0)
+                ranges[count++] =
+                    (gpusim_range){view->data, (size_t)mt_view_bytes(view), i >= call->in_count};
+        }
     }
-    gpusim_declare_access(ranges, count);
-    mt_status status = __real_mt_cuda_enqueue(choices, call, err);
-    gpusim_declare_access(NULL, 0);
-    if (status == MT_OK)
-        status = spoil_if_asked(choices, call, err);
-    for (int i = 0; i < views && status == MT_OK; i++) {
+    gpusim_declare_access(count > 0 ? ranges : NULL, count);
+}
+
+static mt_status poison_dead_tensors(const mt_choices *choices, const mt_call *call, mt_error *err)
+{
+    for (int i = 0; i < call->in_count + call->out_count; i++) {
         const mt_view *view = view_at(call, i);
         if (view->last_use && mt_view_bytes(view) > 0 &&
             gpusim_enqueue_poison(choices->on->queue.stream, view->data, (size_t)mt_view_bytes(view)) !=
                 cudaSuccess)
-            status = mt_fail(err, MT_INTERNAL, "the stand-in cannot poison a dead tensor: %s",
-                             gpusim_last_fault());
+            return mt_fail(err, MT_INTERNAL, "the stand-in cannot poison a dead tensor: %s",
+                           gpusim_last_fault());
     }
-    return status;
+    return MT_OK;
+}
+
+mt_status __wrap_mt_cuda_enqueue(const mt_choices *choices, const mt_call *call, mt_error *err)
+{
+    declare_access(call);
+    mt_status status = __real_mt_cuda_enqueue(choices, call, err);
+    gpusim_declare_access(NULL, 0);
+    MT_TRY(status);
+    for (; call; call = call->next) {
+        MT_TRY(spoil_if_asked(choices, call, err));
+        MT_TRY(poison_dead_tensors(choices, call, err));
+    }
+    return MT_OK;
 }
 
 /* The back end works round an algorithm that is refused, which must not hide a fault of its own. */

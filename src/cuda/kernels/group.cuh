@@ -71,4 +71,13 @@ void launch_group(mt_queue *queue, const mt_call *call, void (*kernel)(Group<Arg
     group.launch(queue, kernel, threads, shared_bytes);
 }
 
+/* The same for a kernel whose dynamic shared memory is one `Shared`. */
+template <class Shared, class Arguments, int MOST, class WorkOf>
+void launch_group_with_shared(mt_queue *queue, const mt_call *call, void (*kernel)(Group<Arguments, MOST>),
+                              WorkOf work_of)
+{
+    static_assert(sizeof(Shared) <= 99 * 1024, "sm_86, sm_89 and sm_120 give a block no more");
+    launch_group(queue, call, kernel, work_of, BLOCK, sizeof(Shared));
+}
+
 #endif

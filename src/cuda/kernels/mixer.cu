@@ -144,10 +144,12 @@ __device__ __forceinline__ void second_layer(ForwardMemory<S> &m, const Layer<S>
 }
 
 /* One pass over this block's tiles, for the hidden units from `chunk`. */
-template <class S> __device__ __forceinline__ void run_chunk(ForwardMemory<S> &m, const Forward &k, int chunk)
+template <class S>
+__device__ __forceinline__ void run_chunk(ForwardMemory<S> &m, Share<Forward> share, int chunk)
 {
+    const Forward &k = share.arguments;
     Vectors<S> x;
-    unsigned tile = unhoisted(blockIdx.x, chunk);
+    unsigned tile = unhoisted(share.block, chunk);
     x.fetch(k.x, k.in, k.extent<S>(tile));
     ItemIdentity identity = k.dropout.fetch_identity<S>(k.extent<S>(tile));
     uint32_t step_key = k.dropout.control->step_key;
@@ -159,7 +161,7 @@ template <class S> __device__ __forceinline__ void run_chunk(ForwardMemory<S> &m
 
     ItemSeeds seeds = k.dropout.seeds_of<S>(identity, step_key);
     const mt_bf16 *addend = chunk > 0 ? k.y : k.norm.weight ? k.x : nullptr;
-    for (; static_cast<int>(tile) < k.tiles; tile += gridDim.x) {
+    for (; static_cast<int>(tile) < k.tiles; tile += share.blocks) {
         if (k.norm.weight) {
             /* These come from the cache for each tile: neither registers nor shared memory have room. */
             unsigned thread = unhoisted(threadIdx.x, tile);
@@ -174,7 +176,7 @@ template <class S> __device__ __forceinline__ void run_chunk(ForwardMemory<S> &m
         __syncthreads();
 
         m.seeds.set_output(seeds);
-        identity = k.dropout.fetch_identity<S>(k.extent<S>(tile + gridDim.x));
+        identity = k.dropout.fetch_identity<S>(k.extent<S>(tile + share.blocks));
         Layer<S> hidden;
         first_layer(hidden, m);
         if (k.dropout.thresholds != 0)
@@ -184,7 +186,7 @@ template <class S> __device__ __forceinline__ void run_chunk(ForwardMemory<S> &m
         /* The residual is read again, from the cache, since the MLP has no registers to keep it in. */
         Vectors<S> y;
         y.fetch(addend, k.out, k.extent<S>(tile));
-        x.fetch(k.x, k.in, k.extent<S>(tile + gridDim.x));
+        x.fetch(k.x, k.in, k.extent<S>(tile + share.blocks));
         seeds = k.dropout.seeds_of<S>(identity, step_key);
         __syncthreads();
 
@@ -201,11 +203,19 @@ template <class S> __device__ __forceinline__ void run_chunk(ForwardMemory<S> &m
 
 template <class S>
 __global__ void __launch_bounds__(BLOCK, SPARES_REGISTERS &&S::PASSES > NORM_PASSES ? 1 : RESIDENT)
-    mixer_kernel(Forward k)
+    mixer_kernel(const __grid_constant__ Group<Forward> group)
 {
+    Share<Forward> share = group.my_share();
 #pragma unroll 1
-    for (int chunk = 0; chunk < k.parameters.hidden; chunk += S::WIDTH)
-        run_chunk(*static_cast<ForwardMemory<S> *>(dynamic_shared()), k, chunk);
+    for (int chunk = 0; chunk < share.arguments.parameters.hidden; chunk += S::WIDTH)
+        run_chunk(*static_cast<ForwardMemory<S> *>(dynamic_shared()), share, chunk);
+}
+
+template <class S> Work<Forward> forward_work(const mt_call *call)
+{
+    const mt_view &y = call->out[0];
+    Forward k = {mixer_inputs<S>(call, y, call->in[MT_MIXER_X]), data_of<mt_bf16>(y)};
+    return {mt_min(k.tiles, RESIDENT * call->attributes.multiprocessors), k};
 }
 
 } // namespace
@@ -214,9 +224,6 @@ void mt_launch_mixer(mt_queue *queue, const mt_call *call)
 {
     with_mixer_shape<ForwardShape>(queue, call, [&](auto shape) {
         using S = decltype(shape);
-        const mt_view &y = call->out[0];
-        Forward k = {mixer_inputs<S>(call, y, call->in[MT_MIXER_X]), data_of<mt_bf16>(y)};
-        int64_t blocks = mt_min(k.tiles, RESIDENT * call->attributes.multiprocessors);
-        launch_with_shared<ForwardMemory<S>>(queue, mixer_kernel<S>, blocks, k);
+        launch_group_with_shared<ForwardMemory<S>>(queue, call, mixer_kernel<S>, forward_work<S>);
     });
 }

@@ -2,6 +2,7 @@
 #ifndef MT_CUDA_MIXER_CALL_CUH
 #define MT_CUDA_MIXER_CALL_CUH
 
+#include "cuda/kernels/group.cuh"
 #include "cuda/kernels/mixer_dropout.cuh"
 #include "cuda/kernels/mixer_norm.cuh"
 #include "cuda/kernels/mixer_weights.cuh"
@@ -83,8 +84,8 @@ template <class S> MixerInputs mixer_inputs(const mt_call *call, const mt_view &
             mixer_dropout(call, y)};
 }
 
-/* Call launch(Shape<channels, width, inputs>{}) with the padded sizes of the call; `channels` is 0 when it
- * mixes over channels. If it is too large for all, set the queue's error. */
+/* Call launch(Shape<channels, width, inputs>{}) with the padded sizes of the call, which its whole group
+ * shares. If it is too large for all, set the queue's error. */
 template <template <int, int, int> class Shape, class Launch>
 void with_mixer_shape(mt_queue *queue, const mt_call *call, Launch launch)
 {
@@ -97,22 +98,20 @@ void with_mixer_shape(mt_queue *queue, const mt_call *call, Launch launch)
                           w2.tokens,
                           call->attributes.over_tokens,
                           mt_values(&call->in[MT_MIXER_NORM_WEIGHT]) > 0};
-    int64_t channels = form.over_tokens ? mt_mixer_padded(x.cols) : 0;
-    int64_t width = mt_mixer_width(&form);
-    int64_t inputs = form.over_tokens ? x.tokens : x.cols;
+    mt_mixer_shape padded = mt_mixer_shape_of(&form);
     bool is_taken = false;
     auto try_shapes = [&](auto... shapes) {
         auto try_shape = [&](auto shape) {
             using S = decltype(shape);
-            if (!is_taken && channels == (S::OVER_TOKENS ? S::COLS : 0) && width == S::WIDTH &&
-                inputs <= S::INPUT_SLICES * SIDE) {
+            if (padded.channels == (S::OVER_TOKENS ? S::COLS : 0) && padded.width == S::WIDTH &&
+                padded.inputs == S::INPUT_SLICES * SIDE) {
                 launch(shape);
                 is_taken = true;
             }
         };
         (try_shape(shapes), ...);
     };
-    if (x.type == MT_BF16 && call->in[MT_MIXER_W1].cols <= width)
+    if (x.type == MT_BF16 && call->in[MT_MIXER_W1].cols <= padded.width)
         try_shapes(Shape<0, 32, 32>{}, Shape<0, 64, 64>{}, Shape<0, 128, 16>{}, Shape<0, 128, 128>{},
                    Shape<32, 32, 32>{}, Shape<64, 32, 32>{}, Shape<128, 32, 32>{}, Shape<32, 64, 64>{},
                    Shape<64, 64, 64>{}, Shape<128, 64, 64>{});

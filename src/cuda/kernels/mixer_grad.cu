@@ -5,7 +5,7 @@
  * hidden layer's gradient; compute the input's gradient; apply the norm's gradient, and store. A warp has
  * hidden units down its squares and rows across them, so they are A operands for the weights' gradients
  * without a transpose. Those gradients stay in registers until the thread block's last tile and then become
- * its part, and a second kernel adds the parts in order. mixer_tiles.cuh explains the terms. */
+ * its part, and parts.cu adds the parts in order. mixer_tiles.cuh explains the terms. */
 #include "cuda/kernels/fast_gelu.cuh"
 #include "cuda/kernels/mixer_call.cuh"
 #include "cuda/kernels/mixer_parts.cuh"
@@ -14,7 +14,8 @@ namespace
 {
 
 template <int CHANNELS, int WIDTH, int INPUTS>
-using BackwardShape = MixerShape<CHANNELS, WIDTH, INPUTS, WARPS * GROUP_SQUARES * SIDE * SIDE>;
+using BackwardShape = MixerShape<CHANNELS, WIDTH, INPUTS, MT_MIXER_BACKWARD_TILE>;
+static_assert(MT_MIXER_BACKWARD_TILE == WARPS * GROUP_SQUARES * SIDE * SIDE, "the warps cover a tile");
 
 /* A warp's slice of the hidden layer, or of its gradient, for the rows of its group. */
 using Slice = Fragment[GROUP_SQUARES];
@@ -240,11 +241,12 @@ struct Part {
 };
 
 template <class S>
-__device__ __forceinline__ void write_chunk(const Backward &k, PartScratch<S> &scratch,
+__device__ __forceinline__ void write_chunk(Share<Backward> share, PartScratch<S> &scratch,
                                             const Gradients<S> &sums, int chunk)
 {
+    const Backward &k = share.arguments;
     const MixerParameters &p = k.parameters;
-    Part part(k, unhoisted(blockIdx.x, chunk));
+    Part part(k, unhoisted(share.block, chunk));
     unsigned thread = unhoisted(threadIdx.x, chunk);
     int units = min(p.hidden - chunk, S::WIDTH);
     write_matrix<S, false>(thread, {part.w1 + chunk * p.w1_cols, p.w1_cols, units, p.in, p.w1_cols}, scratch,
@@ -266,14 +268,15 @@ __device__ __forceinline__ void write_chunk(const Backward &k, PartScratch<S> &s
 
 /* One pass over this block's tiles, for the hidden units from `chunk`. */
 template <class S>
-__device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, const Backward &k, int chunk)
+__device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, Share<Backward> share, int chunk)
 {
+    const Backward &k = share.arguments;
     static_assert(S::PASSES == NORM_PASSES, "one Statistics serves a tile");
     constexpr bool FETCHES_LATE =
         SPARES_REGISTERS || S::WIDTH == MT_MIXER_MOST_CHANNELS; /* for dx's addend */
     BackwardMemory<S> &m = shared.memory;
     Vectors<S> x;
-    unsigned tile = unhoisted(blockIdx.x, chunk);
+    unsigned tile = unhoisted(share.block, chunk);
     x.fetch(k.x, k.in, k.extent<S>(tile));
     ItemIdentity identity = k.dropout.fetch_identity<S>(k.extent<S>(tile));
     uint32_t step_key = k.dropout.control->step_key;
@@ -292,7 +295,7 @@ __device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, const Backw
     __syncthreads();
 
     Gradients<S> sums = {};
-    for (; static_cast<int>(tile) < k.tiles; tile += gridDim.x) {
+    for (; static_cast<int>(tile) < k.tiles; tile += share.blocks) {
         Vectors<S> dy;
         dy.fetch(k.dy, k.out, k.extent<S>(tile));
         Statistics<S> statistics = {};
@@ -308,7 +311,7 @@ __device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, const Backw
 
         Slice dhidden;
         hidden_gradients(dhidden, sums, m, k.dropout, chunk);
-        identity = k.dropout.fetch_identity<S>(k.extent<S>(tile + gridDim.x));
+        identity = k.dropout.fetch_identity<S>(k.extent<S>(tile + share.blocks));
         step_key = k.dropout.control->step_key;
         __syncthreads();
 
@@ -318,7 +321,7 @@ __device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, const Backw
                                             m.dhidden.offset(0, d * SIDE));
         __syncthreads();
 
-        x.fetch(k.x, k.in, k.extent<S>(tile + gridDim.x));
+        x.fetch(k.x, k.in, k.extent<S>(tile + share.blocks));
         set_seeds();
         if (k.dx)
             input_gradient(m);
@@ -346,77 +349,35 @@ __device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, const Backw
         dx.write(k.dx, k.in, k.extent<S>(tile));
     }
     __syncthreads();
-    write_chunk(k, shared.scratch, sums, chunk);
+    write_chunk(share, shared.scratch, sums, chunk);
 }
 
-template <class S> __global__ void __launch_bounds__(BLOCK, 1) mixer_grad_kernel(Backward k)
+template <class S>
+__global__ void __launch_bounds__(BLOCK, 1) mixer_grad_kernel(const __grid_constant__ Group<Backward> group)
 {
+    Share<Backward> share = group.my_share();
 #pragma unroll 1
-    for (int chunk = 0; chunk < k.parameters.hidden; chunk += S::WIDTH)
-        run_chunk(*static_cast<BackwardShared<S> *>(dynamic_shared()), k, chunk);
+    for (int chunk = 0; chunk < share.arguments.parameters.hidden; chunk += S::WIDTH)
+        run_chunk(*static_cast<BackwardShared<S> *>(dynamic_shared()), share, chunk);
 }
 
-constexpr int PARAMETERS = MT_MIXER_NORM_BIAS - MT_MIXER_W1 + 1;
-
-struct PartSums {
-    const float *parts;
-    int64_t count, values;
-    float *gradients[PARAMETERS];
-    int64_t starts[PARAMETERS + 1]; /* where each parameter's gradient starts within a part */
-};
-
-/* A thread block adds up WARP adjacent values, four to a thread, of WARP parts at a time. */
-__global__ void __launch_bounds__(BLOCK) mixer_parts_kernel(PartSums k)
+template <class S> Work<Backward> backward_work(const mt_call *call)
 {
-    constexpr int LANES = WARP / 4;
-    __shared__ float4 sums[BLOCK];
-    int64_t first = static_cast<int64_t>(blockIdx.x) * WARP;
-    int64_t at = first + int64_t{threadIdx.x % LANES} * 4;
-    int64_t count = at < k.values ? k.count : 0;
-    float4 sum = {};
-#pragma unroll 4
-    for (int64_t part = threadIdx.x / LANES; part < count; part += BLOCK / LANES) {
-        float4 term = *reinterpret_cast<const float4 *>(k.parts + part * k.values + at);
-        sum = {sum.x + term.x, sum.y + term.y, sum.z + term.z, sum.w + term.w};
-    }
-    sums[threadIdx.x] = sum;
-    __syncthreads();
-    if (threadIdx.x >= WARP)
-        return;
-    float total = 0;
-    for (unsigned i = threadIdx.x; i < 4 * BLOCK; i += WARP)
-        total += reinterpret_cast<const float *>(sums)[i];
-    at = first + threadIdx.x;
-#pragma unroll
-    for (int i = 0; i < PARAMETERS; i++)
-        if (at >= k.starts[i] && at < k.starts[i + 1])
-            k.gradients[i][at - k.starts[i]] += total;
-}
-
-void add_parts(mt_queue *queue, const mt_call *call, int64_t count)
-{
+    const mt_view &dy = call->in[MT_MIXER_DY];
+    const mt_view &dx = call->out[MT_MIXER_DX];
     const mt_view &parts = call->out[MT_MIXER_PARTS];
-    PartSums k = {data_of<const float>(parts), count, parts.cols, {}, {}};
-    for (int i = 0; i < PARAMETERS; i++) {
-        k.gradients[i] = data_of<float>(call->out[MT_MIXER_W1 + i]);
-        k.starts[i + 1] = k.starts[i] + mt_values(&call->out[MT_MIXER_W1 + i]);
-    }
-    launch_blocks(queue, mixer_parts_kernel, count > 0 ? mt_ceil_div(k.values, WARP) : 0, k);
+    return {parts.elements,
+            {mixer_inputs<S>(call, dy, dx), data_of<const mt_bf16>(dy), data_or_null<mt_bf16>(dx),
+             data_of<float>(parts), parts.cols}};
 }
 
 } // namespace
 
 void mt_launch_mixer_grad(mt_queue *queue, const mt_call *call)
 {
-    const mt_view &dy = call->in[MT_MIXER_DY];
-    const mt_view &dx = call->out[MT_MIXER_DX];
-    const mt_view &parts = call->out[MT_MIXER_PARTS];
     with_mixer_shape<BackwardShape>(queue, call, [&](auto shape) {
         using S = decltype(shape);
-        Backward k = {mixer_inputs<S>(call, dy, dx), data_of<const mt_bf16>(dy), data_or_null<mt_bf16>(dx),
-                      data_of<float>(parts), parts.cols};
-        int64_t blocks = mt_min(k.tiles, parts.elements);
-        launch_with_shared<BackwardShared<S>>(queue, mixer_grad_kernel<S>, blocks, k);
-        add_parts(queue, call, blocks);
+        launch_group_with_shared<BackwardShared<S>>(queue, call, mixer_grad_kernel<S>, backward_work<S>);
     });
+    mt_launch_finish_sums(queue, call);
 }

@@ -102,16 +102,18 @@ mt_value mt_mixer(mt_scope s, mt_value x, const mt_mixer_spec *spec)
         return plain_mixer(s, x, spec);
 
     mt_node node = {MT_OP_MIXER, differentiate, forward_flops, .in = {x}};
-    node.attributes =
-        (mt_attributes){.epsilon = s.graph->norm_epsilon,
-                        .rate = s.graph->training ? (float)spec->drop_rate : 0,
-                        .path_rate = s.graph->training ? (float)spec->path_rate : 0,
-                        .salt = (uint32_t)mt_hash_text(mt_sub(s, "drop1").name),
-                        .second_salt = (uint32_t)mt_hash_text(mt_sub(s, "drop2").name),
-                        .path_salt = (uint32_t)mt_hash_text(mt_sub(s, "drop_path").name),
-                        .has_chunks = fusion->mixer_has_chunks && fusion->mixer_has_chunks(&form),
-                        .over_tokens = form.over_tokens,
-                        .multiprocessors = fusion->multiprocessors};
+    mt_mixer_tiling tiling = fusion->mixer_tiling ? fusion->mixer_tiling(&form) : (mt_mixer_tiling){0};
+    node.attributes = (mt_attributes){.epsilon = s.graph->norm_epsilon,
+                                      .rate = s.graph->training ? (float)spec->drop_rate : 0,
+                                      .path_rate = s.graph->training ? (float)spec->path_rate : 0,
+                                      .salt = (uint32_t)mt_hash_text(mt_sub(s, "drop1").name),
+                                      .second_salt = (uint32_t)mt_hash_text(mt_sub(s, "drop2").name),
+                                      .path_salt = (uint32_t)mt_hash_text(mt_sub(s, "drop_path").name),
+                                      .kernel = tiling.kernel,
+                                      .has_chunks = tiling.has_chunks,
+                                      .tile_items = tiling.tile_items,
+                                      .over_tokens = form.over_tokens,
+                                      .multiprocessors = fusion->multiprocessors};
     node.in[MT_MIXER_W1] = mt_parameter_as(s, spec->w1, in.type);
     node.in[MT_MIXER_B1] = spec->b1;
     node.in[MT_MIXER_W2] = mt_parameter_as(s, spec->w2, in.type);

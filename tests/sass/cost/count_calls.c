@@ -98,7 +98,7 @@ static bool have_like_views(const mt_view *a, const mt_view *b, int count)
 
 /* Whether two calls do the same work, as those of a model's repeated layers do. Attributes are compared as
  * bytes, so that none can be forgotten: unequal padding only means that a call is estimated again. */
-static bool cost_the_same(const mt_call *a, const mt_call *b)
+static bool are_alike(const mt_call *a, const mt_call *b)
 {
     mt_call calls[2];
     memcpy(&calls[0], a, sizeof *a);
@@ -109,6 +109,15 @@ static bool cost_the_same(const mt_call *a, const mt_call *b)
     return a->op == b->op && a->in_count == b->in_count && a->out_count == b->out_count &&
            memcmp(bytes[0], bytes[1], sizeof a->attributes) == 0 &&
            have_like_views(a->in, b->in, a->in_count) && have_like_views(a->out, b->out, a->out_count);
+}
+
+static bool cost_the_same(const mt_call *a, const mt_call *b)
+{
+    while (a && b && are_alike(a, b)) {
+        a = a->next;
+        b = b->next;
+    }
+    return !a && !b;
 }
 
 static double attention_scores(const mt_call *call)
@@ -140,6 +149,7 @@ static double values_of(const mt_call *call, bool applies)
         return applies ? (double)mt_values(&call->in[1]) : 0;
     case MT_OP_ADAMW:
         return applies ? (double)mt_values(&call->out[0]) : 0;
+    case MT_OP_ADD_PARTS:
     case MT_OP_DRAW:
     case MT_OP_GATHER:
     case MT_OP_LINEAR:
@@ -153,14 +163,26 @@ static double values_of(const mt_call *call, bool applies)
     }
 }
 
-/* [offset in the arena, bytes] of each view that is not empty. */
-static json_t *describe_views(const mt_view *views, int count, const char *arena)
+static double values_of_group(const mt_call *call, bool applies)
+{
+    double values = 0;
+    for (; call; call = call->next)
+        values += values_of(call, applies);
+    return values;
+}
+
+/* [offset in the arena, bytes] of each of a group's inputs, or results, that is not empty. */
+static json_t *describe_views(const mt_call *call, bool results, const char *arena)
 {
     json_t *spans = json_array();
-    for (const mt_view *view = views; view < views + count; view++)
-        if (mt_view_bytes(view) > 0)
-            json_array_append_new(spans, json_pack("[I, I]", (json_int_t)((const char *)view->data - arena),
-                                                   (json_int_t)mt_view_bytes(view)));
+    for (; call; call = call->next) {
+        const mt_view *views = results ? call->out : call->in;
+        for (const mt_view *view = views; view < views + (results ? call->out_count : call->in_count); view++)
+            if (mt_view_bytes(view) > 0)
+                json_array_append_new(spans,
+                                      json_pack("[I, I]", (json_int_t)((const char *)view->data - arena),
+                                                (json_int_t)mt_view_bytes(view)));
+    }
     return spans;
 }
 
@@ -196,9 +218,9 @@ mt_status sass_count_calls(const sass_card *card, const sass_micro_batch *work, 
                               json_pack("{s:s, s:s, s:I, s:f, s:f, s:o, s:o, s:o, s:o}", "op", call->op_name,
                                         "name", call->name, "launches", (json_int_t)traffic.launches, "bytes",
                                         work->applies ? traffic.bytes : traffic.idle_bytes, "values",
-                                        values_of(call, work->applies), "inputs",
-                                        describe_views(call->in, call->in_count, work->arena), "results",
-                                        describe_views(call->out, call->out_count, work->arena), "product",
+                                        values_of_group(call, work->applies), "inputs",
+                                        describe_views(call, false, work->arena), "results",
+                                        describe_views(call, true, work->arena), "product",
                                         describe_gemm(call), "kernels", counting.kernels));
     }
     return MT_OK;
