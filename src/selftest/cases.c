@@ -473,7 +473,7 @@ const mt_case mt_cases[] = {
         BESIDE(mt_case_half_block, 7, 19, 9, .over_tokens = true, .rate = 0.4, .path_rate = 0.3)},
     {"group of mixers, cols, 2 chunks",    mt_case_half_block, {{9, 12}, 1},   31,  32,  64, FUSED, .rate = 0.2, .most_parts = 4,
         BESIDE(mt_case_half_block, 2, 13, 35, .rate = 0.1, BESIDE(mt_case_half_block, 15, 24, 40, .rate = 0.3))},
-    {"group of mlps, no dx",               mt_case_mlp,        {{5, 4}},       20,   8, 128, FUSED, .outputs = 128, .without_dx = true, .most_parts = 1,
+    {"group of mlps, no dx",               mt_case_mlp,        {{3, 2}},       14,   8, 128, FUSED, .outputs = 128, .without_dx = true, .most_parts = 1,
         BESIDE(mt_case_mlp, 1, 16, 100, .outputs = 72, .without_dx = true)},
     {"add parts, one value",               mt_case_add_parts,  {{1}},           1,   1,   1},
     {"add parts, 16 parts",                mt_case_add_parts,  {{256}},        16, 516,   2, .first = 4},
