@@ -13,6 +13,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 INSTRUCTION = re.compile(r"/\*[0-9a-f]+\*/\s+([^;\n]*?)\s*;\s*/\* 0x(\w{16}) \*/\s*/\* 0x(\w{16}) \*/")
+# An instruction whose operands are all 32-bit integers.
+INTEGER_INSTRUCTION = re.compile(r"(@\S+ )?(IMAD(?!\.WIDE|\.HI)|IADD3|LEA|LOP3|ISETP|SEL|MOV)\b")
 CONTROL_SHIFT = 41  # of the scheduling fields, in an instruction's second word
 
 
@@ -48,12 +50,23 @@ def header(name: str, architecture: str, usage: str, information: str, code_byte
     return f"{name} {' '.join(map(str, numbers))}\n"
 
 
+def with_literals(text: str, section: str) -> str:
+    """Write the integers that the compiler put in constant bank 2, which `section` dumps, as immediates."""
+    if "c[0x2]" not in text or not INTEGER_INSTRUCTION.match(text):
+        return text
+    words = section.strip().split("\n\n")[0].split()
+    return re.sub(r"c\[0x2\]\[(0x\w+)\]", lambda found: hex(int(words[int(found[1], 16) // 4], 16)), text)
+
+
 def listing_lines(cuobjdump: str, path: str, architecture: str) -> Iterator[str]:
     usage = by_kernel(r"^ Function (\S+):$", dump(cuobjdump, "-res-usage", architecture, path))
-    information = by_kernel(r"^\.nv\.info\.(\S+)$", dump(cuobjdump, "-elf", architecture, path))
+    sections = dump(cuobjdump, "-elf", architecture, path)
+    information = by_kernel(r"^\.nv\.info\.(\S+)$", sections)
+    literals = by_kernel(r"^\.nv\.constant2\.(\S+)$", sections)
     for name, code in by_kernel(r"Function : (\S+)$", dump(cuobjdump, "-sass", architecture, path)).items():
         lines = [
-            f"{first[:8]} {int(second, 16) >> CONTROL_SHIFT:x} {text.replace('.reuse', '')}\n"
+            f"{first[:8]} {int(second, 16) >> CONTROL_SHIFT:x} "
+            f"{with_literals(text.replace('.reuse', ''), literals.get(name, ''))}\n"
             for text, first, second in INSTRUCTION.findall(code)
         ]
         yield header(name, architecture, usage[name], information[name], sum(map(len, lines)))
