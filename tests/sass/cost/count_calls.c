@@ -46,7 +46,11 @@ cudaError_t __wrap_cudaLaunchKernel(const void *function, dim3 grid, dim3 block,
     char *name = gpusim_short_name(sass_kernel_name(function));
     char fault[SASS_FAULT_BYTES];
     sass_estimate estimate;
-    bool ran = sass_estimate_launch(counting.card, launch, counting.batch, &estimate, fault);
+    /* The argument of a kernel that takes a Group (group.cuh) starts with its `count` and its `starts`. */
+    const uint32_t *group = strstr(sass_kernel_name(function), "5GroupI") ? arguments[0] : NULL;
+    bool ran = group ? sass_estimate_group(counting.card, launch, counting.batch, group + 1, *group,
+                                           &estimate, fault)
+                     : sass_estimate_launch(counting.card, launch, counting.batch, &estimate, fault);
     if (ran)
         json_array_append_new(counting.kernels, describe_launch(name, launch.kernel, &estimate));
     else

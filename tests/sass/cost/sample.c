@@ -28,7 +28,8 @@ static sass_location locate(void *batch, uintptr_t address, size_t bytes, bool w
 typedef struct sampler {
     sass_block *block;
     sass_recorder *recorder;
-    gpusim_block_order order;
+    uint64_t first_block;     /* of the run that is sampled */
+    gpusim_block_order order; /* within that run. Tracing a short run goes round it again */
     int64_t sampled;
     double sum_of_squares;  /* of the blocks' instruction counts */
     uint64_t longest_block; /* of those sampled, the first that issues the most */
@@ -43,7 +44,7 @@ static bool run_block(sampler *s, uint64_t number, sass_trace *traces)
 
 static bool sample_block(sampler *s, sass_trace *traces)
 {
-    uint64_t number = gpusim_next_block(&s->order);
+    uint64_t number = s->first_block + gpusim_next_block(&s->order);
     if (!run_block(s, number, traces))
         return false;
     int64_t issued = s->block->issued;
@@ -71,7 +72,7 @@ static bool has_traced_enough(const sampler *s, int resident_blocks)
 static bool has_counted_enough(const sampler *s)
 {
     int64_t instructions = s->recorder->counts.instructions;
-    if (s->order.left == 0 || instructions >= MOST_INSTRUCTIONS)
+    if ((uint64_t)s->sampled >= s->order.count || instructions >= MOST_INSTRUCTIONS)
         return true;
     double mean = mean_instructions(s);
     if (mean * (double)s->order.count <= SMALL_LAUNCH_INSTRUCTIONS || s->sampled < LEAST_BLOCKS ||
@@ -85,7 +86,7 @@ static bool has_counted_enough(const sampler *s)
 static void scale_counts(const sampler *s, sass_estimate *out)
 {
     const sass_counts *counts = &s->recorder->counts;
-    double scale = (double)out->blocks / (double)s->sampled;
+    double scale = (double)s->order.count / (double)s->sampled;
     out->sampled_blocks = s->sampled;
     out->instructions = scale * (double)counts->instructions;
     out->mma = scale * (double)counts->mma;
@@ -125,17 +126,23 @@ static bool run_sample(const sass_card *card, sampler *s, sass_trace *traces, sa
     return true;
 }
 
-bool sass_estimate_launch(const sass_card *card, sass_launch launch, gpusim_span batch, sass_estimate *out,
-                          char fault[SASS_FAULT_BYTES])
+static uint64_t blocks_of(const sass_launch *launch)
+{
+    return (uint64_t)launch->grid.x * launch->grid.y * launch->grid.z;
+}
+
+/* The counts are those of `blocks` blocks from `first`, and the cycles those of a whole grid of their like.
+ */
+static bool estimate_run(const sass_card *card, sass_launch launch, gpusim_span batch, uint64_t first,
+                         uint64_t blocks, sass_estimate *out, char fault[SASS_FAULT_BYTES])
 {
     launch.locate = locate;
     launch.context = &batch;
     launch.recorder = gpusim_zeroed(sizeof *launch.recorder);
     /* Steps of the golden section spread any number of blocks evenly over the grid. */
-    uint64_t blocks = (uint64_t)launch.grid.x * launch.grid.y * launch.grid.z;
     uint64_t step = gpusim_coprime_step((uint64_t)(0.6180339887 * (double)blocks), blocks);
-    sampler s = {sass_create_block(&launch), launch.recorder, .order = {blocks, 0, step, blocks}};
-    *out = (sass_estimate){.blocks = (int64_t)blocks, .warps_per_block = s.block->warp_count};
+    sampler s = {sass_create_block(&launch), launch.recorder, first, {blocks, 0, step, blocks}};
+    *out = (sass_estimate){.blocks = (int64_t)blocks_of(&launch), .warps_per_block = s.block->warp_count};
     out->resident_blocks =
         sass_resident_blocks(card, launch.kernel, out->warps_per_block, launch.dynamic_shared_bytes);
 
@@ -150,4 +157,38 @@ bool sass_estimate_launch(const sass_card *card, sass_launch launch, gpusim_span
     sass_destroy_block(s.block);
     free(launch.recorder);
     return ran;
+}
+
+bool sass_estimate_launch(const sass_card *card, sass_launch launch, gpusim_span batch, sass_estimate *out,
+                          char fault[SASS_FAULT_BYTES])
+{
+    return estimate_run(card, launch, batch, 0, blocks_of(&launch), out, fault);
+}
+
+/* A group lasts as long as its calls' shares of the work together, or as one wave of its slowest call. */
+bool sass_estimate_group(const sass_card *card, sass_launch launch, gpusim_span batch, const uint32_t *starts,
+                         uint32_t count, sass_estimate *out, char fault[SASS_FAULT_BYTES])
+{
+    sass_estimate slowest = {0};
+    *out = (sass_estimate){.blocks = (int64_t)blocks_of(&launch)};
+    for (uint32_t i = 0; i < count; i++) {
+        sass_estimate one;
+        if (!estimate_run(card, launch, batch, starts[i], starts[i + 1] - starts[i], &one, fault))
+            return false;
+        double share = (double)(starts[i + 1] - starts[i]) / (double)out->blocks;
+        out->instructions += one.instructions;
+        out->mma += one.mma;
+        out->wavefronts += one.wavefronts;
+        out->ideal_wavefronts += one.ideal_wavefronts;
+        out->sampled_blocks += one.sampled_blocks;
+        out->l2_cycles += share * one.l2_cycles;
+        out->dram_cycles += share * one.dram_cycles;
+        slowest = one.dram_cycles >= slowest.dram_cycles ? one : slowest;
+    }
+    out->warps_per_block = slowest.warps_per_block;
+    out->resident_blocks = slowest.resident_blocks;
+    double waves = fmax(ceil((double)out->blocks / card->multiprocessors) / out->resident_blocks, 1);
+    out->l2_cycles = fmax(out->l2_cycles, slowest.l2_cycles / waves);
+    out->dram_cycles = fmax(out->dram_cycles, slowest.dram_cycles / waves);
+    return true;
 }

@@ -22,4 +22,9 @@ typedef struct sass_estimate {
 bool sass_estimate_launch(const sass_card *card, sass_launch launch, gpusim_span batch, sass_estimate *out,
                           char fault[SASS_FAULT_BYTES]);
 
+/* The same for a launch that serves `count` calls, whose blocks differ too much for one sample. Call i has
+ * the blocks from starts[i] up to starts[i + 1], and each call's are sampled apart. */
+bool sass_estimate_group(const sass_card *card, sass_launch launch, gpusim_span batch, const uint32_t *starts,
+                         uint32_t count, sass_estimate *out, char fault[SASS_FAULT_BYTES]);
+
 #endif

@@ -76,6 +76,34 @@ START_TEST(both_sides_of_a_divergent_branch_are_counted)
 }
 END_TEST
 
+/* Block 7 goes 1,000 times round a loop of three instructions, and the others once. It is a call of its own,
+ * which a sample of the whole grid would miss. */
+START_TEST(each_call_of_a_group_is_sampled)
+{
+    /* clang-format off */
+    static const char code[] =
+        PLAIN "S2R R0, SR_CTAID.X\n"
+        PLAIN "ISETP.NE.AND P0, PT, R0, 0x7, PT\n"
+        PLAIN "SEL R0, RZ, 0x3e7, P0\n"
+        PLAIN "ISETP.GT.AND P0, PT, R0, RZ, PT\n"
+        PLAIN "IADD3 R0, R0, -0x1, RZ\n"
+        PLAIN "@P0 BRA 0x30\n"
+        EXIT;
+    /* clang-format on */
+    const uint32_t starts[] = {0, 7, 8, _i ? 200000 : 100};
+    const uint64_t argument = 0;
+    sass_kernel kernel = handwritten_kernel(code);
+    sass_launch launch = {&kernel, {starts[3], 1, 1}, {32, 1, 1}, 8192, .argument = &argument};
+    sass_estimate result;
+    char fault[SASS_FAULT_BYTES];
+    ck_assert_msg(sass_estimate_group(h100, launch, (gpusim_span){0}, starts, 3, &result, fault), "%s",
+                  fault);
+    free(kernel.instructions);
+    ck_assert_double_eq_tol(result.instructions, 7.0 * starts[3] + 3 * 999, 1e-3);
+    ck_assert_double_ge(result.l2_cycles, estimate(h100, code, 8, 32).l2_cycles);
+}
+END_TEST
+
 /* Block b goes b % 40 + 1 times round a loop of three instructions. */
 START_TEST(a_sample_of_uneven_blocks_is_near_their_total)
 {
@@ -204,6 +232,7 @@ void add_cost_tests(Suite *suite)
     TCase *tests = tcase_create("cost");
     tcase_add_loop_test(tests, wavefronts_follow_the_banks, 0, COUNT(bank_cases));
     tcase_add_test(tests, both_sides_of_a_divergent_branch_are_counted);
+    tcase_add_loop_test(tests, each_call_of_a_group_is_sampled, 0, 2);
     tcase_add_loop_test(tests, a_sample_of_uneven_blocks_is_near_their_total, 0, 3);
     tcase_add_loop_test(tests, pipes_stalls_and_scoreboards_set_the_pace, 0, COUNT(rates));
     tcase_add_test(tests, only_the_first_load_of_a_sector_misses);
