@@ -61,18 +61,21 @@ size_t mt_observed_room(const mt_planner_config *c)
  * string is no border or has no segment. */
 static bool write_border(const mt_scene_array *lines, int64_t slot, float *segments)
 {
-    bool is_border = false;
+    const int64_t points = lines->points;
+    const int64_t cols = lines->cols;
+    const float *first = mt_scene_point(lines, slot, 0);
+    int64_t marked = 0;
+    while (marked < points && !(first[marked * cols + BORDER_MARK] > 0.5F))
+        marked++;
     int64_t count = 0;
-    for (int64_t point = 0; point < lines->points; point++) {
-        const float *end = mt_scene_point(lines, slot, point);
-        const float *start = point > 0 ? end - lines->cols : NULL;
-        is_border |= end[BORDER_MARK] > 0.5F;
-        if (start && mt_any_nonzero(start, 2) && mt_any_nonzero(end, 2))
+    for (const float *end = first + cols; marked < points && end < first + points * cols; end += cols) {
+        const float *start = end - cols;
+        if (mt_any_nonzero(start, 2) && mt_any_nonzero(end, 2))
             *(mt_quad *)(segments + MT_SEGMENT * count++) = (mt_quad){start[0], start[1], end[0], end[1]};
     }
-    for (int64_t i = count; count > 0 && i < lines->points - 1; i++)
+    for (int64_t i = count; count > 0 && i < points - 1; i++)
         mt_copy_row(segments + MT_SEGMENT * i, segments, MT_SEGMENT);
-    return is_border && count > 0;
+    return count > 0;
 }
 
 static void write_body(const mt_planner_config *c, const mt_scene_array *past, int64_t slot, float *body)
@@ -153,6 +156,23 @@ static void write_step(const mt_normalizer *n, int role, const float *pose, floa
                       *(const mt_quad *)n->deviation[mt_future_of(role)];
 }
 
+/* Writes a neighbour's known future steps to its path, with their weights. Returns how many there are. */
+static int64_t write_future(const mt_normalizer *n, const mt_scene_array *future, int64_t slot,
+                            const float *step_weights, float *path, float *weights)
+{
+    const int64_t steps = future->points;
+    const float *pose = mt_scene_point(future, slot, 0);
+    int64_t known = 0;
+    for (int64_t step = 1; step <= steps; step++, pose += MT_POSE) {
+        if (!mt_any_nonzero(pose, MT_POSE))
+            continue;
+        write_step(n, MT_ROLE_NEIGHBOR, pose, path + step * MT_POSE);
+        mt_copy_row(weights + step * MT_POSE_ERRORS, step_weights + step * MT_POSE_ERRORS, MT_POSE_ERRORS);
+        known++;
+    }
+    return known;
+}
+
 static void fill_neighbors(const mt_agents *a, const mt_planner_config *c, const mt_normalizer *n,
                            const mt_scene *scene, const mt_observed *observed, mt_sample *sample)
 {
@@ -175,15 +195,8 @@ static void fill_neighbors(const mt_agents *a, const mt_planner_config *c, const
         if (!mt_scene_uses(future, slot))
             continue;
         mt_copy_row(mt_sample_floats(sample, a->body, agent), observed->bodies + 2 * (1 + slot), 2);
-        for (int64_t step = 1; step <= future->points; step++) {
-            const float *pose = mt_scene_point(future, slot, step - 1);
-            if (!mt_any_nonzero(pose, MT_POSE))
-                continue;
-            write_step(n, MT_ROLE_NEIGHBOR, pose, path + step * MT_POSE);
-            mt_copy_row(weights + step * MT_POSE_ERRORS, step_weights + step * MT_POSE_ERRORS,
-                        MT_POSE_ERRORS);
-            sample->counters[a->neighbor_steps]++;
-        }
+        sample->counters[a->neighbor_steps] +=
+            (double)write_future(n, future, slot, step_weights, path, weights);
     }
 }
 

@@ -5,7 +5,7 @@
 /* Columns of the ego's state, of a neighbour, and of a lane. */
 enum { HEADING = 2, VELOCITY = 4, ACCELERATION = 6, STEERING = 8, YAW_RATE, STATE_COLS };
 enum { NEIGHBOR_WIDTH = 6, NEIGHBOR_LENGTH };
-enum { LEFT_EDGE = 4, RIGHT_EDGE = 6, LANE_GEOMETRY = 8 };
+enum { LEFT_EDGE = 4, RIGHT_EDGE = 6 };
 
 static const float least_speed = 2, least_steering_speed = 0.2F, most_yaw_rate = 0.85F,
                    least_edge_offset = 0.01F;
@@ -60,17 +60,33 @@ static bool has_edge(const float *point, int edge)
            least_edge_offset * least_edge_offset;
 }
 
-/* Whether a segment of a lane's edge meets the ego's box. For a quick rejection, `reach` bounds the box's
- * distance from the origin along either axis. */
-static bool meets_edge(const mt_box *ego, float reach, const float *from, const float *to, int edge)
+static bool meets_edge(const mt_box *ego, const float *from, const float *to, int edge)
 {
     float start[] = {from[0] + from[edge], from[1] + from[edge + 1]};
     float end[] = {to[0] + to[edge], to[1] + to[edge + 1]};
-    for (int axis = 0; axis < 2; axis++)
-        if ((start[axis] > reach && end[axis] > reach) || (start[axis] < -reach && end[axis] < -reach))
-            return false;
     return has_edge(from, edge) && has_edge(to, edge) &&
            mt_segment_meets_box(mt_complex_at(start), mt_complex_at(end), ego);
+}
+
+/* Whether a segment of either edge of a lane meets the ego's box. `reach` bounds the box's distance from the
+ * origin along either axis, so a segment whose ends are both beyond it on one side is passed over. */
+static bool meets_lane(const mt_box *ego, float reach, const float *point, int64_t points)
+{
+    mt_quad_bits was_beyond = {0};
+    for (int64_t i = 0; i < points; i++, point += MT_LANE_GEOMETRY) {
+        /* The x and y of the left edge and of the right. Each then gets a bit for either side. */
+        mt_quad edges =
+            (mt_quad){point[0], point[1], point[0], point[1]} + *(const mt_quad *)(point + LEFT_EDGE);
+        mt_quad_bits beyond = ((mt_quad_bits)(edges > reach) & 1) | ((mt_quad_bits)(edges < -reach) & 2);
+        uint64_t is_far[2];
+        was_beyond &= beyond;
+        memcpy(is_far, &was_beyond, sizeof is_far);
+        was_beyond = beyond;
+        if (i > 0 && ((!is_far[0] && meets_edge(ego, point - MT_LANE_GEOMETRY, point, LEFT_EDGE)) ||
+                      (!is_far[1] && meets_edge(ego, point - MT_LANE_GEOMETRY, point, RIGHT_EDGE))))
+            return true;
+    }
+    return false;
 }
 
 /* Whether the ego in this state touches a neighbour or a lane's edge. Sic: its box is centred on the rear
@@ -82,14 +98,9 @@ static bool collides(const mt_scene *scene, const float *state)
     mt_box ego = mt_box_around(mt_complex_at(state), mt_complex_at(state + HEADING), shape[MT_BOX_LENGTH],
                                shape[MT_BOX_WIDTH]);
     float reach = fabsf(state[1]) + fabsf(shape[MT_BOX_LENGTH]) + fabsf(shape[MT_BOX_WIDTH]);
-    for (int64_t slot = 0; slot < lanes->slots; slot++) {
-        for (int64_t point = 1; lanes->used[slot] && point < lanes->points; point++) {
-            const float *to = mt_scene_point(lanes, slot, point);
-            if (meets_edge(&ego, reach, to - lanes->cols, to, LEFT_EDGE) ||
-                meets_edge(&ego, reach, to - lanes->cols, to, RIGHT_EDGE))
-                return true;
-        }
-    }
+    for (int64_t slot = 0; slot < lanes->slots; slot++)
+        if (lanes->used[slot] && meets_lane(&ego, reach, mt_scene_point(lanes, slot, 0), lanes->points))
+            return true;
     return meets_neighbor(&ego, &scene->arrays[MT_NEIGHBORS_PAST]);
 }
 
@@ -142,26 +153,43 @@ static void stretch(mt_scene *scene, float factor)
         scene->arrays[MT_EGO_STATE].values[col] *= factor;
 }
 
-/* Moves an array into `frame`. Each row starts with a position, followed by `vectors` vectors. A row whose
- * first `telling` columns are zero is unused. */
-static void move_rows(const mt_scene_array *a, const float frame[MT_POSE], int vectors, int64_t telling)
+/* Turns two vectors, each an x and a y, back by the frame's heading. */
+static inline mt_quad turn_back(mt_quad v, float cosine, float sine)
 {
+    return cosine * v + (mt_quad){sine, -sine, sine, -sine} * (mt_quad){v[1], v[0], v[3], v[2]};
+}
+
+/* Subtracts `origin` from the one or two vectors at `at`, and turns them. */
+static inline void move_vectors(float *at, int vectors, mt_quad origin, float cosine, float sine)
+{
+    if (vectors >= 2) {
+        *(mt_quad *)at = turn_back(*(mt_quad *)at - origin, cosine, sine);
+    } else {
+        mt_quad moved = turn_back((mt_quad){at[0], at[1]} - origin, cosine, sine);
+        memcpy(at, &moved, 2 * sizeof *at);
+    }
+}
+
+/* Moves an array into `frame`. Each row starts with a position, followed by up to three `vectors`. A row
+ * whose first `telling` columns are zero is unused. Inlining makes a loop for each number of vectors. */
+static inline __attribute__((always_inline)) void
+move_rows(const mt_scene_array *a, const float frame[MT_POSE], int vectors, int64_t telling)
+{
+    const mt_quad origin = {frame[0], frame[1]};
     const float cosine = frame[2];
     const float sine = frame[3];
+    const int64_t cols = mt_point_cols(a);
     for (int64_t slot = 0; slot < a->slots; slot++) {
+        const int64_t points = a->used[slot] ? a->points : 0;
         float *row = mt_scene_point(a, slot, 0);
-        for (int64_t point = 0; a->used[slot] && point < a->points; point++, row += a->cols) {
+        for (int64_t point = 0; point < points; point++, row += cols) {
             if (!mt_any_nonzero(row, telling)) {
-                memset(row, 0, (size_t)a->cols * sizeof *row);
+                mt_slot_clear_point(a, slot, point);
                 continue;
             }
-            row[0] -= frame[0];
-            row[1] -= frame[1];
-            for (float *pair = row; pair <= row + 2 * vectors; pair += 2) {
-                float x = pair[0];
-                pair[0] = cosine * x + sine * pair[1];
-                pair[1] = cosine * pair[1] - sine * x;
-            }
+            move_vectors(row, 1 + vectors, origin, cosine, sine);
+            if (vectors >= 2)
+                move_vectors(row + MT_QUAD, vectors - 1, (mt_quad){0}, cosine, sine);
         }
     }
 }
@@ -171,11 +199,15 @@ static void move_rows(const mt_scene_array *a, const float frame[MT_POSE], int v
 static void keep_only_angles(const mt_scene_array *future)
 {
     for (int64_t slot = 0; slot < future->slots; slot++) {
-        for (int64_t point = 0; future->used[slot] && point < future->points; point++) {
-            float *heading = mt_scene_point(future, slot, point) + HEADING;
-            float length = sqrtf(heading[0] * heading[0] + heading[1] * heading[1]);
-            heading[0] = length > 0 ? heading[0] / length : 1;
-            heading[1] = length > 0 ? heading[1] / length : 0;
+        const int64_t points = future->used[slot] ? future->points : 0;
+        mt_quad *pose = (mt_quad *)mt_scene_point(future, slot, 0);
+        for (int64_t point = 0; point < points; point++) {
+            mt_quad p = pose[point];
+            float length = sqrtf(p[HEADING] * p[HEADING] + p[HEADING + 1] * p[HEADING + 1]);
+            if (length > 0)
+                pose[point] = p / (mt_quad){1, 1, length, length};
+            else
+                pose[point] = (mt_quad){p[0], p[1], 1, 0};
         }
     }
 }
@@ -188,8 +220,8 @@ static void move_scene(const mt_scene *scene, const float frame[MT_POSE])
     move_rows(&a[MT_EGO_STATE], frame, 3, STATE_COLS);
     move_rows(&a[MT_NEIGHBORS_PAST], frame, 2, NEIGHBOR_WIDTH);
     move_rows(&a[MT_NEIGHBORS_FUTURE], frame, 1, 2);
-    move_rows(&a[MT_LANES], frame, 3, LANE_GEOMETRY);
-    move_rows(&a[MT_ROUTE], frame, 3, LANE_GEOMETRY);
+    move_rows(&a[MT_LANES], frame, 3, MT_LANE_GEOMETRY);
+    move_rows(&a[MT_ROUTE], frame, 3, MT_LANE_GEOMETRY);
     move_rows(&a[MT_POLYGONS], frame, 0, a[MT_POLYGONS].cols);
     move_rows(&a[MT_LINE_STRINGS], frame, 0, a[MT_LINE_STRINGS].cols);
     move_rows(&a[MT_STATIC_OBJECTS], frame, 1, a[MT_STATIC_OBJECTS].cols);

@@ -4,6 +4,8 @@
  * method takes linear time. The weights are Diffusion Planner's. */
 #include "diffusion_planner/smoothing.h"
 
+#include "base/numeric.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -31,12 +33,17 @@ static fit start_fit(double (*rows)[BAND], double *x, int64_t count, int order, 
     double scale = weight / pow(dt, 2 * order);
     memset(rows, 0, (size_t)count * sizeof *rows);
     memset(x, 0, (size_t)count * sizeof *x);
-    for (int64_t first = 0; first + order < count; first++)
-        for (int i = 0; i <= order; i++)
-            for (int j = 0; j <= i; j++)
-                rows[first + i][i - j] += scale * differences[order][i] * differences[order][j];
-    for (int64_t i = 0; i < count; i++)
-        rows[i][0] += ridge;
+    for (int64_t row = 0; row < count; row++) {
+        if (row > order && row + order < count) { /* away from the ends, all rows are alike */
+            memcpy(rows[row], rows[order], sizeof *rows);
+            continue;
+        }
+        /* The row is place i of each difference that has it. */
+        for (int64_t i = mt_min(row, order); i >= 0 && row - i + order < count; i--)
+            for (int64_t j = 0; j <= i; j++)
+                rows[row][i - j] += scale * differences[order][i] * differences[order][j];
+        rows[row][0] += ridge;
+    }
     return (fit){count, rows, x};
 }
 
@@ -50,25 +57,36 @@ static void fix_first(fit *f, double value)
     f->x[0] = value;
 }
 
+/* Turns row i into that of L, and takes its step of the forward substitution. `reach` rows lie before it in
+ * the band. */
+static inline void factor_row(double (*restrict rows)[BAND], double *restrict x, int64_t i, int reach)
+{
+    double *row = rows[i];
+#pragma GCC unroll 4
+    for (int k = reach; k >= 0; k--) {
+#pragma GCC unroll 4
+        for (int l = k + 1; l <= reach; l++)
+            row[k] -= row[l] * rows[i - k][l - k];
+        row[k] = k > 0 ? row[k] / rows[i - k][0] : sqrt(row[0]);
+    }
+#pragma GCC unroll 4
+    for (int k = 1; k <= reach; k++)
+        x[i] -= row[k] * x[i - k];
+    x[i] /= row[0];
+}
+
 /* Solves the system by Cholesky's method. The rows become those of L, with A = L L'. */
 static void solve(fit *f)
 {
-    for (int64_t i = 0; i < f->count; i++) {
-        double *row = f->rows[i];
-        int reach = i < BAND ? (int)i : BAND - 1;
-        for (int k = reach; k >= 0; k--) {
-            for (int l = k + 1; l <= reach; l++)
-                row[k] -= row[l] * f->rows[i - k][l - k];
-            row[k] = k > 0 ? row[k] / f->rows[i - k][0] : sqrt(row[0]);
-        }
-        for (int k = 1; k <= reach; k++)
-            f->x[i] -= row[k] * f->x[i - k];
-        f->x[i] /= row[0];
-    }
+    for (int i = 0; i < BAND - 1 && i < f->count; i++)
+        factor_row(f->rows, f->x, i, i);
+    for (int64_t i = BAND - 1; i < f->count; i++)
+        factor_row(f->rows, f->x, i, BAND - 1);
     for (int64_t i = f->count - 1; i >= 0; i--) {
+        double rest = f->x[i];
         for (int k = 1; k < BAND && i + k < f->count; k++)
-            f->x[i] -= f->rows[i + k][k] * f->x[i + k];
-        f->x[i] /= f->rows[i][0];
+            rest -= f->rows[i + k][k] * f->x[i + k];
+        f->x[i] = rest / f->rows[i][0];
     }
 }
 

@@ -78,8 +78,7 @@ static void write_features(const mt_kind *kind, mt_kind_id id, const mt_scene_ar
     const float *row = mt_scene_point(array, slot, 0);
     int64_t left = kind->points;
     if (is_lane(id)) {
-        for (; left > 0; left--, row += cols, out += stride)
-            mt_copy_row(out, row, GEOMETRY);
+        memcpy(out, row, (size_t)(left * MT_LANE_GEOMETRY) * sizeof *out); /* such rows need no padding */
     } else if (id == MT_KIND_NEIGHBOR) {
         for (; left > 0; left--, row += cols, out += stride) {
             mt_copy_row(out, row, GEOMETRY);
@@ -99,19 +98,27 @@ static void write_features(const mt_kind *kind, mt_kind_id id, const mt_scene_ar
     }
 }
 
-bool mt_element_is_valid(const mt_elements *e, const mt_scene *scene, mt_kind_id id, int64_t slot)
+/* Whether any point of a used slot has geometry. An outline's steps to the next point need no test, since
+ * they are zero if all its points are. */
+static bool has_geometry(const mt_scene_array *array, mt_kind_id id, int64_t slot)
 {
-    const mt_kind *kind = &e->kinds[id];
-    const mt_scene_array *array = &scene->arrays[kind->array];
-    if (kind->axis == MT_SAMPLES)
-        return true;
-    /* An element is valid if any point has geometry. An outline's steps to the next point need no test, since
-     * they are zero if all its points are. */
     int64_t telling = mt_min(array->cols, id == MT_KIND_STATIC ? array->cols : GEOMETRY);
-    for (int64_t point = array->points - 1; mt_scene_uses(array, slot) && point >= 0; point--)
+    for (int64_t point = array->points - 1; point >= 0; point--)
         if (mt_any_nonzero(mt_scene_point(array, slot, point), telling))
             return true;
     return false;
+}
+
+static inline bool is_valid(const mt_elements *e, const mt_scene *scene, mt_kind_id id, int64_t slot)
+{
+    const mt_kind *kind = &e->kinds[id];
+    const mt_scene_array *array = &scene->arrays[kind->array];
+    return kind->axis == MT_SAMPLES || (mt_scene_uses(array, slot) && has_geometry(array, id, slot));
+}
+
+bool mt_element_is_valid(const mt_elements *e, const mt_scene *scene, mt_kind_id id, int64_t slot)
+{
+    return is_valid(e, scene, id, slot);
 }
 
 void mt_elements_count(const mt_elements *e, const mt_scene *scene, mt_counts *counts)
@@ -119,7 +126,7 @@ void mt_elements_count(const mt_elements *e, const mt_scene *scene, mt_counts *c
     for (mt_kind_id id = 0; id < MT_KINDS; id++) {
         int64_t valid = 0;
         for (int64_t slot = 0; slot < scene->arrays[e->kinds[id].array].slots; slot++)
-            valid += mt_element_is_valid(e, scene, id, slot);
+            valid += is_valid(e, scene, id, slot);
         counts->of[e->kinds[id].axis] = valid;
         counts->of[e->tokens] += valid;
     }
@@ -151,7 +158,7 @@ static void write_extras(const mt_kind *kind, mt_kind_id id, const mt_scene_arra
                mt_scene_point(array, slot, array->points - 1) + GEOMETRY, MT_NEIGHBOR_TYPES * sizeof(float));
     if (is_lane(id)) {
         bool has_limit = *mt_scene_point(array + 2, slot, 0) != 0;
-        memcpy(mt_sample_floats(sample, kind->extra, element), mt_scene_point(array, slot, 0) + GEOMETRY,
+        memcpy(mt_sample_floats(sample, kind->extra, element), mt_scene_attributes(array, slot, 0),
                MT_LANE_ATTRIBUTES * sizeof(float));
         *mt_sample_floats(sample, kind->limit, element) = has_limit ? *mt_scene_point(array + 1, slot, 0) : 0;
         *mt_sample_integer(sample, kind->if_limit, element) = has_limit ? (int32_t)element : -1;
@@ -170,7 +177,7 @@ void mt_elements_fill(const mt_elements *e, const mt_scene *scene, const mt_samp
         int64_t stride = mt_padded(kind->features);
         int64_t element = 0;
         for (int64_t slot = 0; slot < array->slots; slot++) {
-            if (!mt_element_is_valid(e, scene, id, slot))
+            if (!is_valid(e, scene, id, slot))
                 continue;
             float *features = mt_sample_floats(sample, kind->values, element);
             write_features(kind, id, array, slot, features, stride);

@@ -23,7 +23,7 @@ typedef enum mt_kind_id {
     MT_KINDS
 } mt_kind_id;
 
-enum { MT_NEIGHBOR_TYPES = 3, MT_LANE_ATTRIBUTES = 25, MT_PLACE_FEATURES = MT_POSE + MT_KINDS };
+enum { MT_NEIGHBOR_TYPES = 3, MT_PLACE_FEATURES = MT_POSE + MT_KINDS };
 
 /* One kind of element, and its inputs in the batch layout. */
 typedef struct mt_kind {

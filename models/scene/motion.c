@@ -12,12 +12,6 @@ mt_motion mt_motion_of(const mt_scene_array *past, int64_t slot)
     return motion;
 }
 
-void mt_motion_offset(const mt_motion *motion, const float *truth, int64_t step, float *offset)
-{
-    mt_quad ahead = {(float)step * motion->step[0], (float)step * motion->step[1], 0, 0};
-    *(mt_quad *)offset = *(const mt_quad *)truth - *(const mt_quad *)motion->pose - ahead;
-}
-
 mt_baseline mt_baseline_declare(mt_layout *layout)
 {
     int ade = mt_layout_counter(layout);

@@ -16,7 +16,11 @@ typedef struct mt_motion {
  * in metres. The step is 0 if the pose before the present one is missing. */
 mt_motion mt_motion_of(const mt_scene_array *past, int64_t slot);
 /* Writes the pose `truth` minus the constant-velocity pose `step` steps ahead. */
-void mt_motion_offset(const mt_motion *motion, const float *truth, int64_t step, float *offset);
+static inline void mt_motion_offset(const mt_motion *motion, const float *truth, int64_t step, float *offset)
+{
+    mt_quad ahead = {(float)step * motion->step[0], (float)step * motion->step[1], 0, 0};
+    *(mt_quad *)offset = *(const mt_quad *)truth - *(const mt_quad *)motion->pose - ahead;
+}
 
 /* The layout's counters for the baseline's average and final displacement error (ADE, FDE) on the ego. */
 typedef struct mt_baseline {

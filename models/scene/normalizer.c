@@ -238,24 +238,50 @@ static int64_t changed_cols(const float *mean, const float *deviation, int64_t c
     return mt_min(mt_round_up(changed, MT_QUAD), cols);
 }
 
-/* Normalises the rows that are not all zero. The others are set to +0, since a file's -0 would reverse a
- * heading in atan2. */
-static void normalize_rows(float *row, int64_t rows, int64_t cols, int64_t changed, const float *mean,
-                           const float *deviation)
+static inline void normalize_cols(float *row, int64_t cols, const float *mean, const float *deviation)
 {
-    for (; rows > 0; rows--, row += cols) {
-        if (!mt_any_nonzero(row, cols)) {
-            memset(row, 0, (size_t)cols * sizeof *row);
-            continue;
-        }
-        int64_t col = 0;
-        for (; col + MT_QUAD <= changed; col += MT_QUAD) {
-            mt_quad *quad = (mt_quad *)(row + col);
-            *quad = (*quad - *(const mt_quad *)(mean + col)) / *(const mt_quad *)(deviation + col);
-        }
-        for (; col < changed; col++)
-            row[col] = (row[col] - mean[col]) / deviation[col];
+    int64_t col = 0;
+    for (; col + MT_QUAD <= cols; col += MT_QUAD) {
+        mt_quad *quad = (mt_quad *)(row + col);
+        *quad = (*quad - *(const mt_quad *)(mean + col)) / *(const mt_quad *)(deviation + col);
     }
+    for (; col < cols; col++)
+        row[col] = (row[col] - mean[col]) / deviation[col];
+}
+
+/* Normalises the first `changed` columns of a slot's points from `first` on, but for those that are all zero.
+ * These are set to +0, since a file's -0 would reverse a heading in atan2. */
+static inline void normalize_points(const mt_scene_array *a, int64_t slot, int64_t first, int64_t changed,
+                                    const float *mean, const float *deviation)
+{
+    const int64_t cols = mt_point_cols(a);
+    const int64_t points = a->points;
+    float *row = mt_scene_point(a, slot, first);
+    for (int64_t point = first; point < points; point++, row += cols) {
+        if (mt_any_nonzero(row, 1) || mt_scene_has_point(a, slot, point))
+            normalize_cols(row, changed, mean, deviation);
+        else
+            memset(row, 0, (size_t)cols * sizeof *row);
+    }
+}
+
+static void normalize_slot(const mt_scene_array *a, int64_t slot, int64_t first, int64_t changed,
+                           const float *mean, const float *deviation)
+{
+    const int64_t cols = mt_point_cols(a);
+    const bool keeps_attributes = a->attribute_cols == 0 || mt_scene_has_point(a, slot, 0);
+    /* The usual widths are constants, so that their loops are unrolled. */
+    if (mt_min(changed, cols) == 2 * MT_QUAD)
+        normalize_points(a, slot, first, 2 * MT_QUAD, mean, deviation);
+    else if (changed == MT_QUAD)
+        normalize_points(a, slot, first, MT_QUAD, mean, deviation);
+    else
+        normalize_points(a, slot, first, mt_min(changed, cols), mean, deviation);
+    float *attributes = mt_scene_attributes(a, slot, 0);
+    if (keeps_attributes)
+        normalize_cols(attributes, changed - cols, mean + cols, deviation + cols);
+    else
+        memset(attributes, 0, (size_t)a->attribute_cols * sizeof *attributes);
 }
 
 void mt_scene_prepare(mt_scene *scene, const mt_normalizer *n, const mt_scene_config *config)
@@ -268,10 +294,9 @@ void mt_scene_prepare(mt_scene *scene, const mt_normalizer *n, const mt_scene_co
         int64_t changed = n->mean[id] ? changed_cols(n->mean[id], n->deviation[id], a->cols) : 0;
         for (int64_t slot = 0; slot < a->slots; slot++) {
             if (a->used[slot] && hidden > 0)
-                memset(mt_scene_point(a, slot, 0), 0, (size_t)(hidden * a->cols) * sizeof(float));
+                memset(mt_scene_point(a, slot, 0), 0, (size_t)(hidden * mt_point_cols(a)) * sizeof(float));
             if (a->used[slot] && n->mean[id])
-                normalize_rows(mt_scene_point(a, slot, hidden), a->points - hidden, a->cols, changed,
-                               n->mean[id], n->deviation[id]);
+                normalize_slot(a, slot, hidden, changed, n->mean[id], n->deviation[id]);
         }
     }
 }

@@ -26,7 +26,7 @@ mt_status mt_normalizer_from_json(mt_normalizer *normalizer, const mt_scene_conf
 json_t *mt_normalizer_to_json(const mt_normalizer *normalizer, const mt_scene_config *config);
 
 /* Zeroes what the settings hide from the model, and normalises each other row that is not all zero. The
- * futures stay in metres. */
+ * futures stay in metres. Of a lane's attributes, only those of its first point may be read afterwards. */
 void mt_scene_prepare(mt_scene *scene, const mt_normalizer *normalizer, const mt_scene_config *config);
 
 #endif

@@ -23,7 +23,7 @@ static void draw_slot(mt_svg *svg, const char *role, const mt_pen *pen, const mt
     mt_svg_line(svg, role, pen);
     for (int64_t i = 0; i < a->points; i++) {
         const float *point = mt_scene_point(a, slot, i);
-        if (mt_any_nonzero(point, a->cols))
+        if (mt_scene_has_point(a, slot, i))
             mt_svg_point(svg, point[0] + (offset ? point[offset] : 0),
                          point[1] + (offset ? point[offset + 1] : 0));
         else

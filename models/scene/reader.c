@@ -36,10 +36,8 @@ const mt_data_format *mt_scene_format(const void *model)
 int64_t mt_scene_reader_bytes(const void *model)
 {
     mt_scene form = mt_scene_form(model);
-    int64_t values = 0; /* of the largest array, which a file may hold as float64 */
-    for (const mt_scene_array *a = form.arrays; a < form.arrays + MT_SCENE_ARRAYS; a++)
-        values = mt_max(values, a->most_slots * a->points * a->cols);
-    return mt_scene_bytes(&form) + (int64_t)mt_npz_host_bytes((size_t)values * sizeof(double));
+    size_t largest = (size_t)mt_scene_most_values(&form) * sizeof(double); /* a file may hold float64 */
+    return mt_scene_bytes(&form) + (int64_t)mt_npz_host_bytes(largest);
 }
 
 mt_status mt_scene_reader_open(const void *model, size_t scratch_bytes, mt_heap *heap, void **reader,

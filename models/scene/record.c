@@ -23,18 +23,24 @@ int64_t mt_scene_record_most_bytes(const mt_scene *form)
     return bytes;
 }
 
-/* How many leading columns each point must store itself: up to the last in which any point's bits differ from
- * the first point's. */
+/* How many leading columns of some rows it takes to include all whose bits differ from the first row's. */
+static int64_t varying_cols(const float *first, int64_t rows, int64_t cols)
+{
+    int64_t varying = 0;
+    for (const float *row = first + cols; row < first + rows * cols; row += cols)
+        while (memcmp((const void *)(row + varying), (const void *)(first + varying),
+                      (size_t)(cols - varying) * sizeof *first) != 0)
+            varying++;
+    return varying;
+}
+
+/* How many leading columns each point must store itself. */
 static int64_t own_cols_of(const mt_scene_array *a, int64_t slot)
 {
-    const float *first = mt_scene_point(a, slot, 0);
-    int64_t own = 0;
-    for (int64_t point = 1; point < a->points; point++) {
-        const void *row = mt_scene_point(a, slot, point);
-        while (memcmp((const float *)row + own, (const void *)(first + own),
-                      (size_t)(a->cols - own) * sizeof *first) != 0)
-            own++;
-    }
+    int64_t rows = a->shares_attributes[slot] ? 1 : a->points;
+    int64_t attributes = varying_cols(mt_scene_attributes(a, slot, 0), rows, a->attribute_cols);
+    int64_t own = attributes > 0 ? mt_point_cols(a) + attributes
+                                 : varying_cols(mt_scene_point(a, slot, 0), a->points, mt_point_cols(a));
     return a->cols - own >= LEAST_SHARED_COLS ? own : a->cols;
 }
 
@@ -47,9 +53,9 @@ static char *put_slot(char *out, const mt_scene_array *a, int64_t slot)
 {
     int64_t own = own_cols_of(a, slot);
     out = put(out, &(slot_head){(uint32_t)slot, (uint32_t)own}, sizeof(slot_head));
-    out = put(out, mt_scene_point(a, slot, 0) + own, (size_t)(a->cols - own) * sizeof(float));
+    out = mt_slot_copy_cols(out, a, slot, 0, own, a->cols);
     for (int64_t point = 0; point < a->points; point++)
-        out = put(out, mt_scene_point(a, slot, point), (size_t)own * sizeof(float));
+        out = mt_slot_copy_cols(out, a, slot, point, 0, own);
     return out;
 }
 
@@ -111,21 +117,6 @@ static mt_status check_sizes(const mt_scene_array *a, const array_head *head, mt
     return MT_OK;
 }
 
-static void spread_slot(const mt_scene_array *a, int64_t slot, int64_t own, const float *stored)
-{
-    int64_t points = a->points;
-    int64_t shared = a->cols - own;
-    float *out = mt_scene_point(a, slot, 0);
-    if (shared == 0) {
-        memcpy(out, stored, (size_t)(points * own) * sizeof *out);
-        return;
-    }
-    for (int64_t point = 0; point < points; point++)
-        mt_copy_row(out + point * (own + shared), stored + shared + point * own, own);
-    for (int64_t point = 0; point < points; point++)
-        mt_copy_row(out + point * (own + shared) + own, stored, shared);
-}
-
 static mt_status take_slots(mt_scene_array *a, int64_t count, mt_bytes *rest, mt_error *err)
 {
     for (int64_t before = -1; count > 0; count--) {
@@ -140,8 +131,7 @@ static mt_status take_slots(mt_scene_array *a, int64_t count, mt_bytes *rest, mt
             return refuse_as_corrupt(a, "is cut short", err);
         if (!mt_all_finite(stored, values))
             return refuse_as_corrupt(a, "holds a number that is not finite", err);
-        spread_slot(a, head.index, head.own_cols, stored);
-        a->used[head.index] = true;
+        mt_slot_fill(a, head.index, head.own_cols, stored);
         before = head.index;
     }
     return MT_OK;

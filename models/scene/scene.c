@@ -6,7 +6,7 @@
 #include <math.h>
 #include <stdio.h>
 
-enum { HEADING_POSE = 3 };
+enum { HEADING_POSE = 3, LANE_COLS = MT_LANE_GEOMETRY + MT_LANE_ATTRIBUTES };
 enum { ORIGINAL_LANE_COLS = 12 }; /* in the scenes of the original Diffusion Planner */
 
 mt_scene mt_scene_form(const mt_scene_config *c)
@@ -19,10 +19,10 @@ mt_scene mt_scene_form(const mt_scene_config *c)
         [MT_NEIGHBORS_PAST] = {"neighbor_agents_past", "agent_num", "time_len", NULL, c->agent_num, c->time_len, 11},
         [MT_NEIGHBORS_FUTURE] = {"neighbor_agents_future", "agent_num", "future_len", NULL, c->agent_num, c->future_len, MT_POSE, true},
         [MT_STATIC_OBJECTS] = {"static_objects", "static_objects_num", NULL, NULL, c->static_objects_num, 1, 10},
-        [MT_LANES] = {"lanes", "lane_num", "lane_len", NULL, c->lane_num, c->lane_len, 33},
+        [MT_LANES] = {"lanes", "lane_num", "lane_len", NULL, c->lane_num, c->lane_len, LANE_COLS, false, MT_LANE_ATTRIBUTES},
         [MT_LANES_LIMIT] = {"lanes_speed_limit", "lane_num", NULL, NULL, c->lane_num, 1, 1},
         [MT_LANES_HAVE_LIMIT] = {"lanes_has_speed_limit", "lane_num", NULL, NULL, c->lane_num, 1, 1},
-        [MT_ROUTE] = {"route_lanes", "route_num", "route_len", NULL, c->route_num, c->route_len, 33},
+        [MT_ROUTE] = {"route_lanes", "route_num", "route_len", NULL, c->route_num, c->route_len, LANE_COLS, false, MT_LANE_ATTRIBUTES},
         [MT_ROUTE_LIMIT] = {"route_lanes_speed_limit", "route_num", NULL, NULL, c->route_num, 1, 1},
         [MT_ROUTE_HAS_LIMIT] = {"route_lanes_has_speed_limit", "route_num", NULL, NULL, c->route_num, 1, 1},
         [MT_POLYGONS] = {"polygons", "polygon_num", "polygon_len", NULL, c->polygon_num, c->polygon_len, 3},
@@ -39,52 +39,52 @@ static int64_t most_values(const mt_scene_array *array)
     return array->most_slots * array->points * array->cols;
 }
 
+int64_t mt_scene_most_values(const mt_scene *form)
+{
+    int64_t values = 0;
+    for (const mt_scene_array *a = form->arrays; a < form->arrays + MT_SCENE_ARRAYS; a++)
+        values = mt_max(values, most_values(a));
+    return values;
+}
+
 int64_t mt_scene_bytes(const mt_scene *form)
 {
-    int64_t bytes = 0;
+    int64_t bytes = mt_scene_most_values(form) * (int64_t)sizeof(float);
     for (const mt_scene_array *a = form->arrays; a < form->arrays + MT_SCENE_ARRAYS; a++)
-        bytes += most_values(a) * (int64_t)sizeof(float) + a->most_slots;
+        bytes += most_values(a) * (int64_t)sizeof(float) + 2 * a->most_slots;
     return bytes;
 }
 
 size_t mt_scene_largest_member(const mt_scene *form)
 {
     /* The floor lets a file with too many slots be read far enough to say how many it has. */
-    int64_t values = 1 << 20;
-    for (const mt_scene_array *a = form->arrays; a < form->arrays + MT_SCENE_ARRAYS; a++)
-        values = mt_max(values, 2 * most_values(a));
-    return (size_t)values * sizeof(double);
+    return (size_t)mt_max(1 << 20, 2 * mt_scene_most_values(form)) * sizeof(double);
 }
 
 mt_status mt_scene_allocate(mt_scene *scene, mt_heap *heap, mt_error *err)
 {
     for (mt_scene_array *a = scene->arrays; a < scene->arrays + MT_SCENE_ARRAYS; a++) {
-        MT_NEW(heap, a->values, most_values(a), err);
+        MT_NEW(heap, a->values, a->most_slots * a->points * mt_point_cols(a), err);
+        MT_NEW(heap, a->attributes, a->most_slots * a->points * a->attribute_cols, err);
+        MT_NEW(heap, a->shares_attributes, a->most_slots, err);
         MT_NEW(heap, a->used, a->most_slots, err);
     }
+    MT_NEW(heap, scene->converted, mt_scene_most_values(scene), err);
     return MT_OK;
 }
 
-/* The OR of all values' bits, without their signs. Most of a file is zeros, so much of the reading time is
- * spent here. */
-static uint32_t joined_bits(const float *values, int64_t count)
+/* As mt_any_nonzero, for a long run. Most of a file is zeros, so much of the reading time is spent here. */
+static bool has_nonzero(const float *values, int64_t count)
 {
-    typedef uint32_t words __attribute__((vector_size(16)));
-    enum { WORDS = 4, BLOCK = 4 * WORDS };
-    words joined = {0};
+    enum { BLOCK = 8 * MT_QUAD };
     int64_t i = 0;
     for (; i + BLOCK <= count; i += BLOCK) {
-        words block[BLOCK / WORDS];
-        memcpy(block, values + i, sizeof block);
-        joined |= (block[0] | block[1]) | (block[2] | block[3]);
+        const mt_quad_bits *bits = (const void *)(values + i);
+        mt_quad_bits joined = bits[0] | bits[1] | bits[2] | bits[3] | bits[4] | bits[5] | bits[6] | bits[7];
+        if (mt_any_bit(joined << 1))
+            return true;
     }
-    uint32_t bits = joined[0] | joined[1] | joined[2] | joined[3];
-    for (; i < count; i++) {
-        uint32_t word;
-        memcpy(&word, values + i, sizeof word);
-        bits |= word;
-    }
-    return bits & 0x7fffffffU;
+    return mt_any_nonzero(values + i, count - i);
 }
 
 static int rank_of(const mt_scene_array *a)
@@ -163,60 +163,59 @@ static bool shape_fits(const mt_scene_array *a, const mt_dims *dims)
            (!a->points_key || dims->size[dims->rank - 2] == a->points);
 }
 
-static mt_status find_used_slots(mt_scene_array *a, const mt_dims *dims, int64_t cols, mt_error *err)
+/* Names the first of a file's values that is not finite. There must be one. */
+static mt_status refuse_value(const mt_scene_array *a, const mt_dims *dims, const float *values,
+                              mt_error *err)
 {
-    int64_t size = a->points * cols;
-    for (int64_t slot = 0; slot < a->slots; slot++) {
-        a->used[slot] = joined_bits(a->values + slot * size, size) != 0;
-        if (!a->used[slot] || mt_all_finite(a->values + slot * size, size))
-            continue;
-        for (int64_t i = slot * size; i < (slot + 1) * size; i++) {
-            if (isfinite(a->values[i]))
-                continue;
-            mt_dims place = *dims;
-            char text[MT_SHAPE_TEXT];
-            int64_t rest = i;
-            for (int axis = dims->rank - 1; axis >= 0; rest /= dims->size[axis--])
-                place.size[axis] = rest % dims->size[axis];
-            return mt_fail(err, MT_BAD_INPUT,
-                           "%s%s is %g; expected a finite number: mend the scene or leave it out", a->name,
-                           mt_dims_text(&place, text), (double)a->values[i]);
-        }
-    }
-    return MT_OK;
+    int64_t index = 0;
+    while (isfinite(values[index]))
+        index++;
+    mt_dims place = *dims;
+    char text[MT_SHAPE_TEXT];
+    int64_t rest = index;
+    for (int axis = dims->rank - 1; axis >= 0; rest /= dims->size[axis--])
+        place.size[axis] = rest % dims->size[axis];
+    return mt_fail(err, MT_BAD_INPUT, "%s%s is %g; expected a finite number: mend the scene or leave it out",
+                   a->name, mt_dims_text(&place, text), (double)values[index]);
 }
 
-/* Turns x, y, heading into x, y, cos, sin, in place and so from the last row back. All zeros mean a missing
+/* Fills a slot with x, y, cos, sin, from rows of `cols` that may be x, y, heading. All zeros mean a missing
  * pose, except for the ego, whose pose they can be. */
-static void widen_poses(mt_scene_array *a, int64_t cols)
+static void take_poses(const mt_scene_array *a, int64_t slot, const float *from, int64_t cols)
 {
     bool may_be_missing = a->slots_key != NULL;
-    for (int64_t slot = a->slots - 1; slot >= 0; slot--) {
-        a->used[slot] |= !may_be_missing && cols == HEADING_POSE;
-        for (int64_t point = a->points - 1; a->used[slot] && point >= 0; point--) {
-            const float *from = a->values + (slot * a->points + point) * cols;
-            float pose[MT_POSE] = {from[0], from[1], from[2], cols == MT_POSE ? from[3] : 0};
-            if (may_be_missing && !mt_any_nonzero(pose, HEADING_POSE)) {
-                pose[3] = 0;
-            } else if (cols == HEADING_POSE) {
-                pose[3] = sinf(pose[2]);
-                pose[2] = cosf(pose[2]);
-            }
-            memcpy(mt_scene_point(a, slot, point), pose, sizeof pose);
-        }
+    for (int64_t point = 0; point < a->points; point++, from += cols) {
+        mt_quad pose = {from[0], from[1], from[2], cols == MT_POSE ? from[3] : 0};
+        if (may_be_missing && !mt_any_nonzero(from, HEADING_POSE))
+            pose[3] = 0;
+        else if (cols == HEADING_POSE)
+            pose = (mt_quad){from[0], from[1], cosf(from[2]), sinf(from[2])};
+        *(mt_quad *)mt_scene_point(a, slot, point) = pose;
     }
 }
 
+/* Most slots are unused, and are only looked at. */
 static mt_status take_array(const mt_scene *scene, mt_scene_array *a, const mt_array *stored, mt_error *err)
 {
     const int64_t cols = cols_in(a, &stored->dims);
     if (!shape_fits(a, &stored->dims))
         return refuse_shape(scene, a, &stored->dims, err);
+    const float *values = mt_array_as_floats(stored, scene->converted);
+    const int64_t size = a->points * cols;
+    const bool has_egos_heading = a->is_pose && !a->slots_key && cols == HEADING_POSE;
     a->slots = a->slots_key ? stored->dims.size[0] : 1;
-    mt_array_to_floats(stored, a->values);
-    MT_TRY(find_used_slots(a, &stored->dims, cols, err));
-    if (a->is_pose)
-        widen_poses(a, cols);
+    for (int64_t slot = 0; slot < a->slots; slot++) {
+        const float *from = values + slot * size;
+        a->used[slot] = has_egos_heading || has_nonzero(from, size);
+        if (!a->used[slot])
+            continue;
+        if (!mt_all_finite(from, size))
+            return refuse_value(a, &stored->dims, values, err);
+        if (a->is_pose)
+            take_poses(a, slot, from, cols);
+        else
+            mt_slot_fill(a, slot, cols, from);
+    }
     return MT_OK;
 }
 

@@ -5,7 +5,7 @@
 #include "format/npz.h"
 #include "graph/geometry.h"
 #include "scene/config.h"
-#include "scene/values.h"
+#include "scene/slots.h"
 
 typedef enum mt_scene_array_id {
     MT_EGO_PAST,
@@ -28,26 +28,15 @@ typedef enum mt_scene_array_id {
     MT_SCENE_ARRAYS
 } mt_scene_array_id;
 
-/* [slots, points, cols]. An array whose file has no such axis has one slot, or one point. */
-typedef struct mt_scene_array {
-    const char *name;                              /* in the .npz file */
-    const char *slots_key, *points_key, *cols_key; /* the settings behind the sizes; NULL if none */
-    int64_t most_slots, points, cols;
-    bool is_pose;  /* its rows are x, y, cos, sin, which a file may give as x, y, heading */
-    int64_t slots; /* in this scene; at most `most_slots` */
-    float *values;
-    /* For each slot, whether any of its values is not zero. An unused slot's values are undefined, with two
-     * exceptions in which they are +0: an array without `slots_key`, and an array with one number per
-     * slot. */
-    bool *used;
-} mt_scene_array;
-
 typedef struct mt_scene {
     mt_scene_array arrays[MT_SCENE_ARRAYS];
+    float *converted; /* room for any one array as a file has it, for files that do not hold plain float32 */
 } mt_scene;
 
 /* Returns a scene's form: its arrays' names and sizes, without memory. */
 mt_scene mt_scene_form(const mt_scene_config *config);
+/* The most values that any one array of this form holds. */
+int64_t mt_scene_most_values(const mt_scene *form);
 /* The memory that mt_scene_allocate takes for this form. */
 int64_t mt_scene_bytes(const mt_scene *form);
 /* The most bytes that one array may take in a file, once inflated. */
@@ -64,16 +53,6 @@ void mt_scene_generate(mt_scene *scene, uint64_t seed, int64_t index);
 /* For code that fills a scene, once the used slots are in: checks the arrays against each other, and writes
  * the zeros that `used` promises. */
 mt_status mt_scene_complete(mt_scene *scene, mt_error *err);
-
-static inline float *mt_scene_point(const mt_scene_array *array, int64_t slot, int64_t point)
-{
-    return array->values + (slot * array->points + point) * array->cols;
-}
-
-static inline bool mt_scene_uses(const mt_scene_array *array, int64_t slot)
-{
-    return slot < array->slots && array->used[slot];
-}
 
 /* Whether a slot of an array of past steps has a pose at the present step. */
 static inline bool mt_is_present(const mt_scene_array *past, int64_t slot)

@@ -9,7 +9,8 @@
 #include <math.h>
 
 enum { LANES_ABREAST = 3, MOST_SEGMENTS = 4, MOST_NEIGHBORS = 6 };
-enum { FIRST_ATTRIBUTE = 8, NO_LIGHT = 12, TURN_NONE = 1, TURN_LEFT = 2, TURN_RIGHT = 3 };
+enum { TURN_NONE = 1, TURN_LEFT = 2, TURN_RIGHT = 3 };
+enum { NO_LIGHT = 4 }; /* among a lane's attributes */
 
 static const double lane_width = 3.5, segment_length = 40, road_start = -20, step_seconds = 0.1;
 
@@ -45,8 +46,7 @@ static int64_t add_slot(mt_scene_array *a)
 {
     if (a->slots == a->most_slots)
         return -1;
-    a->used[a->slots] = true;
-    memset(mt_scene_point(a, a->slots, 0), 0, (size_t)(a->points * a->cols) * sizeof(float));
+    mt_slot_clear(a, a->slots);
     return a->slots++;
 }
 
@@ -75,11 +75,11 @@ static void add_lane(mt_scene_array *lanes, const road *r, int64_t segment, doub
         float dx = pose[2];
         float dy = pose[3];
         float half = (float)lane_width / 2;
-        float row[FIRST_ATTRIBUTE] = {pose[0],    pose[1],   spacing * dx, spacing * dy,
-                                      -half * dy, half * dx, half * dy,    -half * dx};
+        float row[MT_LANE_GEOMETRY] = {pose[0],    pose[1],   spacing * dx, spacing * dy,
+                                       -half * dy, half * dx, half * dy,    -half * dx};
         memcpy(mt_scene_point(lanes, slot, point), row, sizeof row);
-        mt_scene_point(lanes, slot, point)[NO_LIGHT] = 1;
     }
+    mt_scene_attributes(lanes, slot, 0)[NO_LIGHT] = 1;
 }
 
 static void add_border(mt_scene_array *lines, const road *r, int64_t segment, double left)

@@ -15,10 +15,23 @@ static inline uint32_t mt_float_bits(float value)
     return bits;
 }
 
-/* -0 counts as zero. */
+static inline bool mt_any_bit(mt_quad_bits bits)
+{
+    uint64_t halves[2];
+    memcpy(halves, &bits, sizeof halves);
+    return (halves[0] | halves[1]) != 0;
+}
+
+/* -0 counts as zero. The first value usually decides, unless all are zero. */
 static inline bool mt_any_nonzero(const float *values, int64_t count)
 {
-    for (int64_t i = 0; i < count; i++)
+    if (count > 0 && mt_float_bits(values[0]) << 1)
+        return true;
+    int64_t i = 0;
+    for (; i + MT_QUAD <= count; i += MT_QUAD)
+        if (mt_any_bit(*(const mt_quad_bits *)(const void *)(values + i) << 1))
+            return true;
+    for (; i < count; i++)
         if (mt_float_bits(values[i]) << 1)
             return true;
     return false;

@@ -1,19 +1,11 @@
 #include "data/collate.h"
 
-static void scale(float *restrict to, const float *restrict from, int64_t count, float factor)
-{
-    enum { BLOCK = 8 }; /* a fixed length is what compilers vectorise at -O2 */
-    int64_t i = 0;
-    for (; i + BLOCK <= count; i += BLOCK)
-        for (int j = 0; j < BLOCK; j++)
-            to[i + j] = from[i + j] * factor;
-    for (; i < count; i++)
-        to[i] = from[i] * factor;
-}
+#include "base/streaming.h"
 
-/* Writes one input of sample `index`. `before` counts the elements of the samples before this one. */
-static void collate_input(const mt_collation *collation, int64_t index, int input_index,
-                          const mt_counts *before, void *to)
+/* Writes one input of sample `index`. `before` counts the elements of the samples before this one.
+ * Returns the end of what it wrote. */
+static void *collate_input(const mt_collation *collation, int64_t index, int input_index,
+                           const mt_counts *before, void *to)
 {
     const mt_sample *sample = collation->samples[index];
     const mt_input *input = &sample->layout->inputs[input_index];
@@ -24,11 +16,11 @@ static void collate_input(const mt_collation *collation, int64_t index, int inpu
     switch (input->role) {
     case MT_ROLE_DATA:
     case MT_ROLE_LABEL:
-        memcpy(to, floats, (size_t)(values * mt_dtype_bytes(input->type)));
+        mt_copy_past_cache(to, floats, (size_t)(values * mt_dtype_bytes(input->type)));
         break;
     case MT_ROLE_WEIGHT: {
         double counter = collation->batch_counters[input->refers_to];
-        scale(to, floats, values, counter > 0 ? (float)(1 / counter) : 0);
+        mt_scale_past_cache(to, floats, values, counter > 0 ? (float)(1 / counter) : 0);
         break;
     }
     case MT_ROLE_INDEX:
@@ -49,6 +41,7 @@ static void collate_input(const mt_collation *collation, int64_t index, int inpu
         memset(to, 0, (size_t)values * sizeof(float));
         break;
     }
+    return (char *)to + values * mt_dtype_bytes(input->type);
 }
 
 static void pad(const mt_input *input, const mt_counts *used, const mt_counts *capacity, void *to)
@@ -63,24 +56,22 @@ static void pad(const mt_input *input, const mt_counts *used, const mt_counts *c
     }
 }
 
-static char *after(char *start, const mt_input *input, const mt_counts *counts)
-{
-    return start + mt_shape_values(input->shape, counts) * mt_dtype_bytes(input->type);
-}
-
 int64_t mt_collate(const mt_collation *collation, char *buffer)
 {
     const mt_layout *layout = collation->layout;
     int64_t offsets[MT_MAX_INPUTS];
     int64_t bytes = mt_layout_place(layout, collation->capacity, offsets);
+    void *ends[MT_MAX_INPUTS] = {NULL}; /* of what has been written of each input */
+    for (int i = 0; i < layout->input_count; i++)
+        ends[i] = buffer + offsets[i];
     mt_counts used = {{0}};
     for (int64_t n = 0; n < collation->count; n++) {
         for (int i = 0; i < layout->input_count; i++)
-            collate_input(collation, n, i, &used, after(buffer + offsets[i], &layout->inputs[i], &used));
+            ends[i] = collate_input(collation, n, i, &used, ends[i]);
         mt_counts_add(&used, &collation->samples[n]->counts);
     }
     for (int i = 0; i < layout->input_count; i++)
-        pad(&layout->inputs[i], &used, collation->capacity,
-            after(buffer + offsets[i], &layout->inputs[i], &used));
+        pad(&layout->inputs[i], &used, collation->capacity, ends[i]);
+    mt_finish_stores_past_cache();
     return bytes;
 }

@@ -1,7 +1,7 @@
 #include "data/sample.h"
 
 #ifdef __SSE2__
-#include <emmintrin.h>
+#include <immintrin.h>
 #endif
 
 enum { WORD_BYTES = 4 };
@@ -71,9 +71,40 @@ static __m128i rounded_halves(__m128 values)
 }
 #endif
 
+#if MT_HAVE_X86
+/* As rounded_halves, for eight floats. */
+__attribute__((target("avx2"))) static __m256i rounded_halves_avx2(__m256 values)
+{
+    __m256i bits = _mm256_castps_si256(values);
+    __m256i odd = _mm256_and_si256(_mm256_srli_epi32(bits, 16), _mm256_set1_epi32(1));
+    return _mm256_srai_epi32(_mm256_add_epi32(_mm256_add_epi32(bits, _mm256_set1_epi32(0x7fff)), odd), 16);
+}
+
+/* Returns how many values it has rounded: it stops before a NaN, or the last few. */
+__attribute__((target("avx2"))) static int64_t round_with_avx2(mt_bf16 *to, const float *from, int64_t count)
+{
+    int64_t i = 0;
+    for (; i + 16 <= count; i += 16) {
+        __m256 low = _mm256_loadu_ps(from + i);
+        __m256 high = _mm256_loadu_ps(from + i + 8);
+        if (_mm256_movemask_ps(_mm256_cmp_ps(low, high, _CMP_UNORD_Q)))
+            break;
+        __builtin_prefetch(to + i + 1024, 1);
+        /* Packing works within each half of a register, and the permutation restores the order. */
+        __m256i packed = _mm256_packs_epi32(rounded_halves_avx2(low), rounded_halves_avx2(high));
+        _mm256_storeu_si256((void *)(to + i), _mm256_permute4x64_epi64(packed, 0xd8));
+    }
+    return i;
+}
+#endif
+
 static void round_to_bf16(mt_bf16 *restrict to, const float *restrict from, int64_t count)
 {
     int64_t i = 0;
+#if MT_HAVE_X86
+    if (__builtin_cpu_supports("avx2"))
+        i = round_with_avx2(to, from, count);
+#endif
 #ifdef __SSE2__
     /* This takes a third of the instructions that compilers make of mt_to_bf16. That function takes over at
      * the first NaN. */

@@ -159,6 +159,15 @@ void mt_array_to_floats(const mt_array *array, float *out)
             out[i] = mt_array_stored_value(array, i);
 }
 
+const float *mt_array_as_floats(const mt_array *array, float *room)
+{
+    bool is_float32 = array->kind == MT_KIND_FLOAT && array->item_bytes == 4 && !array->big_endian;
+    if (is_float32 && !array->fortran_order && (uintptr_t)array->data % _Alignof(float) == 0)
+        return array->data;
+    mt_array_to_floats(array, room);
+    return room;
+}
+
 /* Blocks of a fixed length are what compilers vectorise at -O2. */
 enum { BLOCK = 256 };
 

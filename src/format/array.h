@@ -47,5 +47,8 @@ float mt_array_value(const mt_array *array, int64_t index);
 void mt_array_range(const mt_array *array, float *least, float *most);
 /* Converts all mt_dims_count values to float32, and writes them to `out` in row-major order. */
 void mt_array_to_floats(const mt_array *array, float *out);
+/* Returns all values as float32 in row-major order: the array's own if they are stored so and aligned, or
+ * else `room`, into which they are converted. */
+const float *mt_array_as_floats(const mt_array *array, float *room);
 
 #endif

@@ -5,6 +5,7 @@
 #include "format/packed.h"
 
 #include "format/bytes.h"
+#include "format/crc.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -164,7 +165,7 @@ mt_status mt_packed_read(const mt_packed *p, int64_t index, mt_bytes *record, mt
                        ": the file was truncated while in use, or its disk fails; %s",
                        entry->offset, try_again);
     *record = (mt_bytes){p->map + entry->offset, entry->bytes};
-    if (entry->checksum != libdeflate_crc32(0, record->data, record->size))
+    if (entry->checksum != mt_crc32(record->data, record->size))
         return mt_fail(err, MT_BAD_INPUT,
                        "is corrupt: its %" PRIu64 " bytes at byte %" PRIu64 " fail their checksum; %s",
                        entry->bytes, entry->offset, try_again);

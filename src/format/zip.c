@@ -8,6 +8,7 @@
 #include "format/zip.h"
 
 #include "format/bytes.h"
+#include "format/crc.h"
 #include "format/describe.h"
 
 #include <inttypes.h>
@@ -327,7 +328,7 @@ mt_status mt_zip_read(mt_zip *zip, const mt_zip_member *member, mt_bytes *out, m
                            name, member->bytes, try_again);
         data = zip->inflated;
     }
-    uint32_t crc = libdeflate_crc32(0, data, member->bytes);
+    uint32_t crc = mt_crc32_of_padded(data, member->bytes);
     if (crc != member->crc)
         return mt_fail(err, MT_BAD_INPUT,
                        "%s: %s is corrupt: its CRC is %08" PRIx32 ", not %08" PRIx32 "; %s", zip->path, name,

@@ -104,11 +104,13 @@ START_TEST(rounding_a_sample_is_mt_to_bf16_for_every_kind_of_number)
 {
     static const uint32_t kinds[] = {0,          0x80000000, 0x00008000, 0x80018000, 0x3f808000, 0xbf818000,
                                      0x3f808001, 0x7f7fffff, 0xff7fffff, 0x7f800000, 0xff800000};
-    enum { VALUES = 3 * HALF_COLS };
+    enum { VALUES = 2 * 16 + 8 + 3 }; /* for each width of vector, and a rest */
+    mt_layout_start(&layout);
+    halves = mt_layout_data(&layout, MT_BF16, (mt_shape){MT_SAMPLES, 1, VALUES});
     for (int nan_at = 0; nan_at <= VALUES; nan_at++) {
         mt_sample filled = {&layout, .memory = sample_memory()};
         mt_sample finished = {.memory = sample_memory()};
-        mt_sample_start(&filled, &(mt_counts){{1, 3}});
+        mt_sample_start(&filled, &(mt_counts){{1}});
         float *values = mt_sample_floats(&filled, halves, 0);
         for (int i = 0; i < VALUES; i++)
             memcpy(&values[i], &(uint32_t){i == nan_at ? 0xffffffff : kinds[(i + nan_at) % MT_COUNT(kinds)]},

@@ -1,5 +1,6 @@
 format_tests = \
 	tests/format/test_array \
+	tests/format/test_crc \
 	tests/format/test_file \
 	tests/format/test_json \
 	tests/format/test_npy \

@@ -9,18 +9,32 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+/* Returns an array's values as a file has them, or NULL. */
+static float *whole_array(const mt_scene_array *a, mt_heap *heap, mt_error *err)
+{
+    float *values = mt_heap_alloc(heap, (size_t)(a->slots * a->points * a->cols), sizeof *values, err);
+    for (int64_t row = 0; values && row < a->slots * a->points; row++)
+        if (a->used[row / a->points])
+            mt_slot_copy_cols(values + row * a->cols, a, row / a->points, row % a->points, 0, a->cols);
+    return values;
+}
+
 static mt_status write_scene(const mt_scene *scene, bool is_perturbed, const char *path, mt_error *err)
 {
+    mt_heap heap = {0};
     mt_named_tensor tensors[MT_SCENE_ARRAYS];
-    for (int id = 0; id < MT_SCENE_ARRAYS; id++) {
+    mt_status status = MT_OK;
+    for (int id = 0; id < MT_SCENE_ARRAYS && status == MT_OK; id++) {
         const mt_scene_array *a = &scene->arrays[id];
-        for (int64_t slot = 0; slot < a->slots; slot++)
-            if (!a->used[slot])
-                memset(mt_scene_point(a, slot, 0), 0, (size_t)(a->points * a->cols) * sizeof(float));
-        tensors[id] = (mt_named_tensor){a->name, {3, {a->slots, a->points, a->cols}}, a->values};
+        float *values = whole_array(a, &heap, err);
+        tensors[id] = (mt_named_tensor){a->name, {3, {a->slots, a->points, a->cols}}, values};
+        status = values ? MT_OK : MT_NO_MEMORY;
     }
-    return mt_tensor_file_write(path, tensors, MT_SCENE_ARRAYS,
-                                &(mt_metadata){"perturbed", is_perturbed ? "1" : "0"}, 1, err);
+    if (status == MT_OK)
+        status = mt_tensor_file_write(path, tensors, MT_SCENE_ARRAYS,
+                                      &(mt_metadata){"perturbed", is_perturbed ? "1" : "0"}, 1, err);
+    mt_heap_free(&heap);
+    return status;
 }
 
 static mt_status take_line(mt_scene_reader *reader, char *line, mt_error *err)

@@ -1,6 +1,7 @@
-check_PROGRAMS += tests/models/augment_scene tests/models/test_forecasts
+check_PROGRAMS += tests/models/augment_scene tests/models/test_forecasts tests/models/test_lanes
 TESTS += \
 	tests/models/test_forecasts \
+	tests/models/test_lanes \
 	tests/models/test_parity.py \
 	tests/models/test_patch_files.py \
 	tests/models/test_patch_mixer.py \
