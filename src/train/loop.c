@@ -118,7 +118,9 @@ static mt_status complete_training(void *owner, const mt_in_flight_batch *batch,
     if (!staged->ends_batch)
         return MT_OK;
     double now = mt_seconds();
-    list_step(run, batch, batch->report->update.gradient_norm, fmax(now - run->last_completion, 1e-9));
+    double seconds = fmax(now - run->last_completion, 1e-9);
+    mt_watch_data_wait(&run->data_wait, run->engine, seconds, run->waited);
+    list_step(run, batch, batch->report->update.gradient_norm, seconds);
     run->last_completion = now;
     advance(run, batch);
     mt_give_data_warnings(run, mt_figures_of(&run->step_figures));

@@ -3,7 +3,7 @@
  *   open      builds a run, and closes it            loop      steps, validation, and when to save
  *   resume    where in its epochs a run starts       skips     samples and updates that are left out
  *   predict   hands predictions to the caller        saver, log, records, recipe   the run's files
- *   best      which weights are the best
+ *   best      which weights are the best             data_wait the notice of data that comes too slowly
  *
  * On a GPU, results come a few launches after their work was submitted. So a run is at two places at once:
  * the submitting side is at `queued_steps`, and the completing side, which logs and saves, at `progress`.
@@ -13,6 +13,7 @@
 
 #include "runtime/metrics.h"
 #include "runtime/runtime.h"
+#include "train/data_wait.h"
 #include "train/saver.h"
 
 #include <stdatomic.h>
@@ -51,6 +52,7 @@ struct mt_run {
     mt_totals step_totals, valid_totals, ema_totals; /* of the step and the validation under way */
     mt_figure_list step_figures, valid_figures;      /* of the last step and the last validation */
     double waited, held;          /* seconds that this step has lost to waiting for data, and to saving */
+    mt_data_wait data_wait;       /* what all steps so far have lost to waiting for data */
     double last_completion;       /* when the last step or validation completed, by mt_seconds */
     int64_t *step_samples;        /* this step's samples so far, as indices in the training set */
     int64_t skips_logged;         /* bad samples so far. Only the first few get a notice */

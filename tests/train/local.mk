@@ -13,3 +13,6 @@ tests_train_test_api_sim_LDADD = $(sim_suite_ldadd)
 tests_train_test_api_sim_LDFLAGS = $(sim_ldflags)
 endif
 TESTS += tests/train/test_going_on.py
+
+check_PROGRAMS += tests/train/test_data_wait
+TESTS += tests/train/test_data_wait tests/train/test_slow_data.py
