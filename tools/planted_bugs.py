@@ -46,9 +46,11 @@ ENGINE = "src/runtime/engine.c"
 BACKEND = "src/cuda/backend.c"
 CHOICES = "src/cuda/choices.c"
 GEMM = "src/cuda/gemm.c"
+ACTIVATE = "src/cuda/kernels/activate.cu"
+ACTIVATIONS = "src/cuda/kernels/activations.cuh"
 ADAMW = "src/cuda/kernels/adamw.cu"
 ATTENTION = "src/cuda/kernels/attention.cu"
-COLUMN_SUMS = "src/cuda/kernels/column_sums.cuh"
+COLUMN_SUMS = "src/cuda/kernels/column_sums.cu"
 ELEMENTWISE = "src/cuda/kernels/elementwise.cu"
 FLASH_GRAD = "src/cuda/kernels/flash_grad.cu"
 FLASH_TILES = "src/cuda/kernels/flash_tiles.cuh"
@@ -56,10 +58,12 @@ LAUNCH = "src/cuda/kernels/launch.cuh"
 MIXER = "src/cuda/kernels/mixer.cu"
 MIXER_GRAD = "src/cuda/kernels/mixer_grad.cu"
 NORM = "src/cuda/kernels/norm.cu"
-NORMAL = "src/cuda/kernels/normal.cuh"
+NORM_ROWS = "src/cuda/kernels/norm_rows.cuh"
+POOL = "src/cuda/kernels/pool.cu"
 PTX = "src/cuda/kernels/ptx.cuh"
 RESIDUAL = "src/cuda/kernels/residual.cu"
 ROWS = "src/cuda/kernels/rows.cu"
+TILING = "src/cuda/kernels/tiling.cuh"
 VALUES = "src/cuda/kernels/values.cuh"
 
 # fmt: off
@@ -70,21 +74,33 @@ BUGS = [
     Bug("write-one-row-past-a-tensor", [PARITY],
         Edit(ROWS, "top + i < k.y_rows", "top + i <= k.y_rows")),
     Bug("read-of-unwritten-memory", [PARITY],
-        Edit(ROWS, "    launch_clear(queue, call->out[0].data, mt_view_bytes(&call->out[0]));\n", "")),
+        Edit(ROWS, "pass < batch_of(V); pass++", "pass < 0; pass++")),
     Bug("missing-barrier-before-tile-reuse", [PARITY],
         Edit(ATTENTION, "        __syncthreads();\n    }\n}", "    }\n}")),
-    Bug("return-before-a-shuffle", [PARITY, OPS],
-        Edit(NORM, "    float sum = 0;\n",
-             "    if (s.first >= s.end)\n        return;\n    float sum = 0;\n")),
+    Bug("return-before-a-shuffle", [OPS],
+        Edit(POOL, "    uint32_t mine = spot.row",
+             "    if (spot.count <= 0)\n        return;\n    uint32_t mine = spot.row")),
     Bug("32-bit-offset", [LARGE],
-        Edit(NORM, "row * k.cols,", "static_cast<unsigned>(row) * static_cast<unsigned>(k.cols),")),
+        Edit(TILING, "uint64_t{row} * cols + col", "row * cols + col")),
     Bug("dropout-keyed-by-micro-batch-row", [OPS],
         Edit("src/cuda/kernels/dropout.cuh", "key_of(identity[2 * element], identity[2 * element + 1])",
              "key_of(0, static_cast<int32_t>(element))")),
     Bug("flash-causal-mask-transposed", [OPS],
         Edit(FLASH_GRAD, "lane_col(n, i) < lane_row(i / 2)", "lane_col(n, i) > lane_row(i / 2)")),
     Bug("residual-missing-barrier-between-sums", [OPS],
-        Edit(RESIDUAL, "    }\n    __syncthreads();\n}", "    }\n}")),
+        Edit(NORM_ROWS, "        }\n        __syncthreads();\n    }", "        }\n    }")),
+    Bug("residual-second-gradient-lost", [OPS],
+        Edit(RESIDUAL, "i < OTHER_GRADIENTS", "i < 1")),
+    Bug("row-masks-refilled-without-a-barrier", [OPS],
+        Edit(TILING, "            if (done > 0)\n                __syncthreads();\n", "")),
+    Bug("wide-norm-sums-the-first-part-again", [OPS],
+        Edit(NORM, "for (int64_t row = begin; row < end", "for (int64_t row = 0; row < end")),
+    Bug("swish-differentiated-as-gelu", [OPS],
+        Edit(ACTIVATE, "swish.factor == 0", "swish.factor >= 0")),
+    Bug("pool-leaves-out-a-share", [OPS],
+        Edit(POOL, "distance < POOL_SHARES", "distance < POOL_SHARES / 2")),
+    Bug("group-vectorised-as-its-first-call", [OPS],
+        Edit(TILING, "if (of_call(member) != first)", "if (of_call(call) != first)")),
     Bug("mixer-swapped-fragment-index", [OPS],
         Edit(MIXER_GRAD, "{sums.biases[0], sums.biases[2]}", "{sums.biases[0], sums.biases[1]}")),
     Bug("mixer-chunk-overwrites-the-one-before", [OPS],
@@ -166,11 +182,12 @@ BUGS = [
         Edit(FLASH_TILES, "a, b[2], b[3]);", "a, b[3], b[2]);")),
     Bug("flash-missing-cp-async-wait", [OPS],
         Edit(FLASH_TILES, "        copy_wait<0>();\n", "")),
-    Bug("return-before-a-barrier", [PARITY, OPS],
+    Bug("return-before-a-barrier", [OPS],
         Edit(COLUMN_SUMS, "    Vector sum = {};\n",
-             "    if (end == 0)\n        return;\n    Vector sum = {};\n")),
+             "    if (tile.count() <= 0)\n        return;\n    Vector sum = {};\n")),
     Bug("tanh-form-of-gelu", [PARITY],
-        Edit(NORMAL, "erff(x * 0.70710678F)", "tanhf(0.79788456F * (x + 0.044715F * x * x * x))")),
+        Edit(ACTIVATIONS, "fmaf(-size, tail, fmaxf(x, 0.0F))",
+             "0 * tail + x * (1 + tanhf(0.79788456F * (x + 0.044715F * x * x * x))) / 2")),
     Bug("misaligned-16-byte-load", [PARITY],
         Edit(VALUES, "% 16 == 0;", "% 8 == 0;")),
     Bug("ptx-swapped-operands", [MACHINE_CODE],

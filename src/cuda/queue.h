@@ -36,8 +36,6 @@ typedef void mt_launcher(mt_queue *queue, const mt_call *call);
 mt_launcher mt_launch_finish_sums;
 /* Adds the bias of an MT_OP_LINEAR call to its result, for when cuBLASLt's epilogue cannot. */
 mt_launcher mt_launch_add_bias;
-/* Computes the weight's and the bias's gradients of an MT_OP_LAYER_NORM_GRAD call. */
-mt_launcher mt_launch_layer_norm_sums;
 
 /* For checking a GEMM: set value i of `view` to 1 if i / run % period >= first, and else to 0. */
 void mt_launch_fill_ones(mt_queue *queue, const mt_view *view, int64_t run, int64_t period, int64_t first);

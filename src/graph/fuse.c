@@ -1,10 +1,11 @@
 /* fuse.c - join chains of neighbouring nodes, after the gradients have been derived.
  *
  *   gelu, dropout                                                -> activate
- *   [dropout], gelu_grad, column_sum                             -> activate_grad
+ *   [dropout], gelu_grad or swish_grad, column_sum               -> activate_grad
  *   [dropout], [drop path], add, layer_norm                      -> residual
  *   layer_norm_grad, [add], [drop path], [dropout], [column_sum] -> residual_grad
  *
+ * A residual_grad also takes over an earlier add that makes its other gradient.
  * A chain is joined only if nothing else reads the values that it no longer stores. */
 #include "graph/ops.h"
 
@@ -89,13 +90,15 @@ static bool match_activate(chain *c, mt_node *fused)
 static bool match_activate_grad(chain *c, mt_node *fused)
 {
     const mt_node *dropout = take_dropout(c, false, true);
-    const mt_node *gelu = take(c, MT_OP_GELU_GRAD, true);
-    const mt_node *sum = gelu ? take_bias_sum(c) : NULL;
+    const mt_node *activation = take(c, MT_OP_GELU_GRAD, true);
+    if (!activation)
+        activation = take(c, MT_OP_SWISH_GRAD, true);
+    const mt_node *sum = activation ? take_bias_sum(c) : NULL;
     if (!sum)
         return false;
-    mt_value dy = (dropout ? dropout : gelu)->in[0];
-    *fused = (mt_node){MT_OP_ACTIVATE_GRAD, .in = {dy, gelu->in[1]},
-                       .out = {gelu->out[0], sum->out[0], sum->out[1]}};
+    mt_value dy = (dropout ? dropout : activation)->in[0];
+    *fused = (mt_node){MT_OP_ACTIVATE_GRAD, .attributes = activation->attributes,
+                       .in = {dy, activation->in[1]}, .out = {activation->out[0], sum->out[0], sum->out[1]}};
     return finish(c, fused, dropout, NULL);
 }
 
@@ -132,9 +135,30 @@ static bool match_residual_grad(chain *c, mt_node *fused)
     *fused = (mt_node){MT_OP_RESIDUAL_GRAD, .in = {norm->in[0], norm->in[1], norm->in[2], norm->in[3]},
                        .out = {dsum, norm->out[1], norm->out[2], sum ? sum->out[0] : mt_absent(c->s)}};
     fused->in[4] = add ? other_term(add, norm->out[0]) : mt_absent(c->s);
+    fused->in[5] = mt_absent(c->s);
     fused->out[4] = dbranch.id != dsum.id ? dbranch : mt_absent(c->s);
     fused->out[5] = mt_parts(c->s, (sum ? 3 : 2) * mt_shape_of(c->s, dsum).cols);
     return finish(c, fused, dropout, path);
+}
+
+/* If the other gradient of `fused` is the sum of two, and only `fused` reads it, give it both and remove the
+ * add from the nodes emitted so far. */
+static void take_earlier_add(const chain *c, mt_node *fused)
+{
+    mt_graph *g = c->s.graph;
+    mt_value other = fused->in[4];
+    if (fused->op != MT_OP_RESIDUAL_GRAD || mt_is_absent(c->s, other) || !has_one_reader(c, other))
+        return;
+    for (int n = g->node_count - 1; n >= 0; n--) {
+        mt_node *add = &g->nodes[n];
+        if (add->op == MT_OP_ADD && add->out[0].id == other.id) {
+            fused->in[4] = add->in[0];
+            fused->in[5] = add->in[1];
+            g->node_count--;
+            memmove(add, add + 1, (size_t)(g->node_count - n) * sizeof *add);
+            return;
+        }
+    }
 }
 
 static int *count_readers(mt_graph *g)
@@ -168,6 +192,7 @@ void mt_fuse(mt_scope root)
             chain c = {s, readers, next, end, MT_NONE};
             mt_node fused;
             if (matchers[m](&c, &fused)) {
+                take_earlier_add(&c, &fused);
                 node = fused;
                 after = c.next;
             }

@@ -46,6 +46,8 @@ struct mt_case {
     bool over_tokens;   /* a Mixer mixes each column's tokens */
     bool without_dx;    /* an MLP's input needs no gradient */
     bool reads_sum;     /* the loss reads a residual sum, as well as its norm */
+    bool rereads_sum;   /* a second term of the loss reads that sum too */
+    bool is_swish;      /* the activation is GELU's tanh form, which is a swish */
     bool without_bias;  /* a residual branch ends in no Linear layer */
     /* The inputs' mean and standard deviation, where a deviation of 0 stands for 1. With `zeros`, the
      * deviation really is 0. */

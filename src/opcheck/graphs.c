@@ -187,7 +187,8 @@ static mt_value widened(mt_scope s, const mt_case *c)
 
 void mt_case_activate(mt_scope s, const mt_case *c)
 {
-    mt_case_finish(s, mt_dropout(mt_sub(s, "drop"), mt_gelu(s, widened(s, c)), c->rate));
+    mt_value active = (c->is_swish ? mt_tanh_gelu : mt_gelu)(s, widened(s, c));
+    mt_case_finish(s, mt_dropout(mt_sub(s, "drop"), active, c->rate));
 }
 
 void mt_case_add_and_norm(mt_scope s, const mt_case *c)
@@ -201,6 +202,8 @@ void mt_case_add_and_norm(mt_scope s, const mt_case *c)
     mt_case_finish(s, mt_layer_norm(mt_sub(s, "norm"), sum));
     if (c->reads_sum)
         mt_case_loss(s, "of the sum", sum, 1);
+    if (c->rereads_sum)
+        mt_case_loss(s, "of the sum again", sum, 1);
 }
 
 /* The settings are far from the usual ones, so that each has a visible effect in a single update. */

@@ -48,10 +48,10 @@ mt_case_builder mt_case_residual;
 mt_case_builder mt_case_half_block;
 /* A bare MLP to `outputs` values, with `count` hidden units, `rate`, `over_tokens` and `without_dx`. */
 mt_case_builder mt_case_mlp;
-/* A Linear layer, GELU, and dropout at `rate`. */
+/* A Linear layer, GELU, and dropout at `rate`; see `is_swish`. */
 mt_case_builder mt_case_activate;
-/* A Linear layer, dropout at `rate`, drop path at `path_rate`, a residual sum and LayerNorm; see `reads_sum`
- * and `without_bias`. */
+/* A Linear layer, dropout at `rate`, drop path at `path_rate`, a residual sum and LayerNorm; see `reads_sum`,
+ * `rereads_sum` and `without_bias`. */
 mt_case_builder mt_case_add_and_norm;
 /* Clipping and AdamW on a parameter of `cols` values. This graph has no loss. */
 mt_case_builder mt_case_optimizer;

@@ -88,9 +88,12 @@ static mt_case chain_miniature(const mt_graph *graph, const mt_node *node, char 
     if (has_norm)
         c.cols = mt_max(c.cols, 7);
     c.reads_sum = op == MT_OP_RESIDUAL || (has_norm && input_of(graph, node, 4)->shape.cols > 0);
+    c.rereads_sum = op == MT_OP_RESIDUAL_GRAD && input_of(graph, node, 5)->shape.cols > 0;
+    c.is_swish = op == MT_OP_ACTIVATE_GRAD && node->attributes.factor != 0;
     c.without_bias = op == MT_OP_RESIDUAL_GRAD && graph->tensors[node->out[3].id].shape.cols == 0;
-    snprintf(name, NAME_BYTES, "%s on %lld x %lld%s%s", has_norm ? "residual" : "activate",
+    snprintf(name, NAME_BYTES, "%s on %lld x %lld%s%s%s%s", has_norm ? "residual" : "activate",
              (long long)c.tokens, (long long)c.cols, if_so(has_norm && !c.reads_sum, ", last"),
+             if_so(c.rereads_sum, ", read twice"), if_so(c.is_swish, ", swish"),
              if_so(c.without_bias, ", no bias"));
     return c;
 }

@@ -116,6 +116,16 @@ static bool is_small(const mt_case *c)
     return elements <= 64 && c->tokens * c->cols <= 1100 && c->count <= 64;
 }
 
+/* Labels are seeded below the first case's `count`, so the case beside it needs as many classes. */
+static bool has_labels_for_both(const mt_op_check *check)
+{
+    const mt_layout *layout = &check->model_spec.layout;
+    for (int i = 0; i < layout->input_count; i++)
+        if (layout->inputs[i].role == MT_ROLE_LABEL)
+            return check->spec->count <= check->spec->beside->count;
+    return true;
+}
+
 /* Whether case `index` can be built beside the one after it, and then shares a launch of its own ops with it.
  */
 static bool pair_with_next(int index, mt_case *pair)
@@ -130,7 +140,8 @@ static bool pair_with_next(int index, mt_case *pair)
     mt_error err;
     mt_op_check check;
     bool shares = false;
-    if (mt_op_check_open(&check, pair, MT_BF16, &mt_cuda_fusion, &err) == MT_OK)
+    if (mt_op_check_open(&check, pair, MT_BF16, &mt_cuda_fusion, &err) == MT_OK &&
+        has_labels_for_both(&check))
         for (const mt_call *call = check.list.calls; call < check.list.calls + check.list.count; call++)
             shares |= call->next && call->op != MT_OP_ADD_PARTS;
     mt_op_check_free(&check);

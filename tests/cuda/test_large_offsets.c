@@ -78,7 +78,7 @@ static const large_case cases[] = {
     {"activate", mt_launch_activate, {BIG, CONTROL, PER_ROW(2, MT_I32)}, {BIG}, 0.8582F, {.rate = 0.0196F}},
     {"activate_grad", mt_launch_activate_grad, {BIG, BIG, CONTROL, PER_ROW(2, MT_I32)}, {BIG, VECTOR, PARTS(1)}, 1.0833F},
     {"residual", mt_launch_residual, {BIG, BIG, VECTOR, VECTOR, CONTROL, PER_ROW(2, MT_I32)}, {BIG, BIG, PER_ROW(2, MT_F32)}, 2, {.epsilon = 1}},
-    {"residual_grad", mt_launch_residual_grad, {BIG, BIG, PER_ROW(2, MT_F32), VECTOR, BIG, CONTROL, PER_ROW(2, MT_I32)}, {BIG, VECTOR, VECTOR, VECTOR, BIG, PARTS(3)}, 1},
+    {"residual_grad", mt_launch_residual_grad, {BIG, BIG, PER_ROW(2, MT_F32), VECTOR, BIG, BIG, CONTROL, PER_ROW(2, MT_I32)}, {BIG, VECTOR, VECTOR, VECTOR, BIG, PARTS(3)}, 2},
     /* The one sample is empty, so every query is padding. */
     {"flash", mt_launch_flash_attention, {QUERIES, ONE(1, 128, MT_BF16), RANGE, RANGE, CONTROL, PER_ROW(2, MT_I32)}, {QUERIES, LOG_SUMS}, 0, {.factor = 1, .heads = 1}},
     {"flash_grad", mt_launch_flash_attention_grad, {QUERIES, ONE(1, 128, MT_BF16), RANGE, RANGE, CONTROL, PER_ROW(2, MT_I32), QUERIES, LOG_SUMS, QUERIES}, {QUERIES, ONE(1, 128, MT_BF16), LOG_SUMS}, 0, {.factor = 1, .heads = 1}},

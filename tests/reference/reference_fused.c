@@ -21,8 +21,9 @@ void mt_reference_activate(const mt_operands *o)
 
 void mt_reference_activate_grad(const mt_operands *o)
 {
+    (o->call->attributes.factor == 0 ? mt_reference_gelu_grad : mt_reference_swish_grad)(o);
     for (int64_t i = 0; i < mt_values(&o->call->in[0]); i++) {
-        o->out[0][i] = o->in[0][i] * chain_factor(o->call, i) * mt_exact_gelu_derivative(o->in[1][i]);
+        o->out[0][i] *= chain_factor(o->call, i);
         o->out[1][i % o->call->in[0].cols] += o->out[0][i];
     }
 }
@@ -39,7 +40,8 @@ void mt_reference_residual_grad(const mt_operands *o)
     const mt_call *call = o->call;
     mt_reference_layer_norm_grad(o);
     for (int64_t i = 0; i < mt_values(&call->in[0]); i++) {
-        o->out[0][i] += mt_values(&call->in[4]) > 0 ? o->in[4][i] : 0;
+        for (int other = 4; other <= 5; other++)
+            o->out[0][i] += mt_values(&call->in[other]) > 0 ? o->in[other][i] : 0;
         double dbranch = o->out[0][i] * chain_factor(call, i);
         if (mt_values(&call->out[3]) > 0)
             o->out[3][i % call->in[0].cols] += dbranch;

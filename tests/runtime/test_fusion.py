@@ -12,7 +12,6 @@ FLASH = {"flash_attention", "flash_attention_grad"}
 OFFERED = {"cpu": (CHAINS | MIXER, CHAINS | MIXER), "cuda": (CHAINS, CHAINS | MIXER | FLASH)}
 # The kernel that each op launches once.
 KERNELS = {op: f"{op}_kernel" for op in CHAINS | MIXER} | {
-    "activate_grad": "ActivateGradient",
     "flash_attention": "flash_attention_kernel",
     "flash_attention_grad": "flash_dkv_kernel",
 }

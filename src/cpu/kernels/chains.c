@@ -82,6 +82,11 @@ static void sum_over_rows(const mt_cpu_job *job, mt_range_body *body, int count)
     (call->out[1 + i].data, (float *)parts->data + i * cols, split.parts, parts->cols, cols);
 }
 
+ALWAYS_INLINE vec activation_derivative(const mt_attributes *a, vec x)
+{
+    return a->factor == 0 ? gelu_derivative(x) : swish_derivative(x, a->factor, a->cubic);
+}
+
 static void activate_grad_rows(const mt_cpu_job *job, mt_range rows)
 {
     const mt_call *call = job->call;
@@ -94,7 +99,8 @@ static void activate_grad_rows(const mt_cpu_job *job, mt_range rows)
         const operand x = row_of(&call->in[1], row);
         const operand dx = row_of(&call->out[0], row);
         for (int64_t j = 0; j < cols; j += LANES) {
-            vec d = masked(mask, j, load(dy, j, cols - j)) * gelu_derivative(load(x, j, cols - j));
+            vec d = masked(mask, j, load(dy, j, cols - j)) *
+                    activation_derivative(&call->attributes, load(x, j, cols - j));
             store(dx, j, cols - j, d);
             add_to(sums, j, cols - j, d);
         }
@@ -144,11 +150,14 @@ static void residual_grad_rows(const mt_cpu_job *job, mt_range rows)
         move_mask(&mask, call, row);
         const operand dsum = row_of(&call->out[0], row);
         const operand dbranch = optional_row_of(&call->out[4], row);
+        const operand another = optional_row_of(&call->in[5], row);
         differentiate_row(n, exact, row_of(&call->in[0], row), row_of(&call->in[1], row),
                           (const float *)call->in[2].data + 2 * row, optional_row_of(&call->in[4], row),
                           sums);
         for (int64_t j = 0; j < n.cols; j += LANES) {
             vec d = load(exact, j, n.cols - j);
+            if (another.data)
+                d += load(another, j, n.cols - j);
             store(dsum, j, n.cols - j, d);
             d = mask.path * masked(mask, j, d);
             if (dbranch.data)

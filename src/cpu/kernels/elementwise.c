@@ -99,10 +99,7 @@ static void swish_grad_values(const mt_cpu_job *job, mt_range r)
     const operand in = operand_of(&job->call->in[1]);
     const operand dx = operand_of(&job->call->out[0]);
     for (int64_t i = r.begin; i < r.end; i += LANES) {
-        vec x = load(in, i, r.end - i);
-        vec rest;
-        vec gate = sigmoid_of(x * (a->factor + a->cubic * x * x), &rest);
-        vec derivative = gate * (1.0F + x * rest * (a->factor + 3 * a->cubic * x * x));
+        vec derivative = swish_derivative(load(in, i, r.end - i), a->factor, a->cubic);
         store(dx, i, r.end - i, load(dy, i, r.end - i) * derivative);
     }
 }

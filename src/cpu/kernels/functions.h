@@ -60,6 +60,14 @@ ALWAYS_INLINE vec sigmoid_of(vec x, vec *rest)
     return choose(x < 0.0F, small * larger, larger);
 }
 
+/* The derivative of x sigmoid(factor x + cubic x^3). */
+ALWAYS_INLINE vec swish_derivative(vec x, float factor, float cubic)
+{
+    vec rest;
+    vec gate = sigmoid_of(x * (factor + cubic * x * x), &rest);
+    return gate * (1.0F + x * rest * (factor + 3 * cubic * x * x));
+}
+
 typedef struct dropper {
     uint32_t threshold;
     float scale;

@@ -5,6 +5,9 @@
 namespace
 {
 
+/* The buffers are aligned, and every parameter is padded to whole Vectors. */
+constexpr Vectorization F32 = Vectorization::WHOLE_F32;
+
 struct AdamW {
     int64_t count;
     const mt_control *control;
@@ -20,14 +23,14 @@ __global__ void __launch_bounds__(BLOCK) adamw_kernel(AdamW k)
     int64_t count = k.count - at;
     if (count <= 0 || !k.control->apply)
         return;
-    Vector g = load_vector(k.gradients, at, count);
-    store_vector(k.gradients, at, count, Vector{});
+    Vector g = load_vector<F32>(k.gradients, at, count);
+    store_vector<F32>(k.gradients, at, count, Vector{});
     if (!mt_is_finite(k.update->gradient_norm))
         return;
     mt_update_factors f = mt_update_factors_of(k.update, &k.adamw, k.control->learning_rate);
-    Vector w = load_vector(k.weights, at, count);
-    Vector m = load_vector(k.first, at, count);
-    Vector v = load_vector(k.second, at, count);
+    Vector w = load_vector<F32>(k.weights, at, count);
+    Vector m = load_vector<F32>(k.first, at, count);
+    Vector v = load_vector<F32>(k.second, at, count);
 #pragma unroll
     for (int i = 0; i < VECTOR; i++) {
         float clipped = f.clip_scale * g.at[i];
@@ -35,17 +38,17 @@ __global__ void __launch_bounds__(BLOCK) adamw_kernel(AdamW k)
         v.at[i] += f.second_rate * (clipped * clipped - v.at[i]);
         w.at[i] = f.decay * w.at[i] - f.step * m.at[i] / (sqrtf(f.second_correction * v.at[i]) + f.epsilon);
     }
-    store_vector(k.first, at, count, m);
-    store_vector(k.second, at, count, v);
-    store_vector(k.weights, at, count, w);
-    store_vector(k.rounded, at, k.rounded.data ? count : 0, w);
+    store_vector<F32>(k.first, at, count, m);
+    store_vector<F32>(k.second, at, count, v);
+    store_vector<F32>(k.weights, at, count, w);
+    store_vector<Vectorization::WHOLE_BF16>(k.rounded, at, k.rounded.data ? count : 0, w);
     if (!k.ema.data)
         return;
-    Vector ema = load_vector(k.ema, at, count);
+    Vector ema = load_vector<F32>(k.ema, at, count);
 #pragma unroll
     for (int i = 0; i < VECTOR; i++)
         ema.at[i] += f.ema_rate * (w.at[i] - ema.at[i]);
-    store_vector(k.ema, at, count, ema);
+    store_vector<F32>(k.ema, at, count, ema);
 }
 
 } // namespace

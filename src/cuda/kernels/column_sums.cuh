@@ -1,40 +1,11 @@
-/* column_sums.cuh - add sums over rows to parameter gradients, in a fixed order.
+/* column_sums.cuh - sums over rows for parameters' gradients, in a fixed order.
  *
- * One launch sums each part of the rows into `parts`, and parts.cu adds those to the gradients. A call has
- * one or more groups of `cols` sums. */
+ * The bands of a Tiling are the parts of the sum. A thread sums its Vectors as it passes down its band, and
+ * the block then adds up its threads' sums. parts.cu adds the parts to the gradients. */
 #ifndef MT_CUDA_COLUMN_SUMS_CUH
 #define MT_CUDA_COLUMN_SUMS_CUH
 
-#include "cuda/kernels/values.cuh"
-
-/* How one launch shares out its sums. A block takes one part of the rows, one group, and one of the
- * `chunks` into which the columns are cut. */
-struct SumLayout {
-    int64_t rows, cols, groups;
-    mt_split split;
-    int lanes; /* threads along a row; the block's other threads take other rows */
-    int64_t chunks;
-};
-
-inline SumLayout sum_layout(const mt_view &dy, const mt_view &parts, int lanes)
-{
-    return {mt_rows(&dy),
-            dy.cols,
-            parts.cols / dy.cols,
-            mt_split_rows(&dy, &parts),
-            lanes,
-            mt_ceil_div(dy.cols, lanes * VECTOR)};
-}
-
-/* The base of a first launch's terms: it puts each block's sums into `parts`. */
-struct ToParts {
-    float *parts; /* [part, group, col] */
-
-    __device__ void put(const SumLayout &l, int64_t part, int64_t group, int64_t col, float sum) const
-    {
-        parts[(part * l.groups + group) * l.cols + col] = sum;
-    }
-};
+#include "cuda/kernels/tiling.cuh"
 
 /* A Vector of sums from each thread of a block. The spare values put 32 columns in different banks. */
 struct BlockSums {
@@ -47,56 +18,49 @@ struct BlockSums {
             at[i][threadIdx.x] = sum.at[i];
     }
 
-    /* The total of one column over all the threads that hold it. Call it after a barrier. */
-    __device__ float of_column(int column, int lanes) const
+    /* Call put(col, total) for each of the tile's columns. A barrier must come between `set` and this. */
+    template <class Put> __device__ void for_each_total(const Tile &tile, Put put) const
     {
-        float total = 0;
-        for (int thread = column / VECTOR; thread < BLOCK; thread += lanes)
-            total += at[column % VECTOR][thread];
-        return total;
+        uint32_t width = min(tile.cols - tile.left, tile.lanes * VECTOR);
+#pragma unroll 1
+        for (uint32_t column = threadIdx.x; column < width; column += BLOCK) {
+            const float *terms = &at[column % VECTOR][column / VECTOR];
+            float total = 0;
+#pragma unroll 4
+            for (uint32_t row = 0; row < tile.step; row++)
+                total += terms[row * tile.lanes];
+            put(tile.left + column, total);
+        }
     }
 };
 
-template <class Terms> struct Sums {
-    SumLayout layout;
-    Terms terms;
+/* A call's scratch for partial sums. Each part has one or more groups of sums, with a sum for each column. */
+struct Parts {
+    float *data;
+    int64_t stride;
+
+    __device__ float *of(const Tile &tile, int64_t group) const
+    {
+        return data + tile.band * stride + group * tile.cols;
+    }
+
+    __device__ void put(const Tile &tile, int64_t group, const BlockSums &sums) const
+    {
+        float *to = of(tile, group);
+        sums.for_each_total(tile, [&](uint32_t col, float total) { to[col] = total; });
+    }
 };
 
-/* Sums Terms::term over a part of the rows, and hands each sum to Terms::put. It asks for each term
- * exactly once, so `term` may also store it. At most a warp's lanes lie along a row. */
-template <class Terms> __global__ void __launch_bounds__(BLOCK) column_sum_kernel(Sums<Terms> k)
-{
-    __shared__ BlockSums sums;
-    const SumLayout &l = k.layout;
-    int64_t left = blockIdx.x % l.chunks * l.lanes * VECTOR;
-    int64_t group = blockIdx.x / l.chunks % l.groups;
-    int64_t part = blockIdx.x / l.chunks / l.groups;
-    int64_t col = left + threadIdx.x % l.lanes * VECTOR;
-    int64_t end = col < l.cols ? mt_min((part + 1) * l.split.per_part, l.rows) : 0;
-    Vector sum = {};
-    for (int64_t row = part * l.split.per_part + threadIdx.x / l.lanes; row < end; row += BLOCK / l.lanes) {
-        Vector term = k.terms.term(l, row, group, col);
-#pragma unroll
-        for (int i = 0; i < VECTOR; i++)
-            sum.at[i] += term.at[i];
-    }
-    sums.set(sum);
-    __syncthreads();
-    int column = static_cast<int>(threadIdx.x);
-    if (column < l.lanes * VECTOR && left + column < l.cols)
-        k.terms.put(l, part, group, left + column, sums.of_column(column, l.lanes));
-}
-
-/* Enqueue both launches. The terms have the shape of the call's first input, and their type derives from
- * ToParts. */
-template <class Terms> void sum_rows(mt_queue *queue, const mt_call *call, Terms terms)
+inline Parts parts_of(const mt_call *call)
 {
     const mt_view &parts = call->out[call->out_count - 1];
-    SumLayout l = sum_layout(call->in[0], parts, lanes_for(call->in[0].cols));
-    terms.parts = data_of<float>(parts);
-    launch_blocks(queue, column_sum_kernel<Terms>, l.split.parts * l.groups * l.chunks,
-                  Sums<Terms>{l, terms});
-    mt_launch_finish_sums(queue, call);
+    return {data_of<float>(parts), parts.cols};
+}
+
+/* The tiles for a sum over the rows of a call's first input. */
+inline Tiling tiling_of_parts(const mt_call *call, int lanes)
+{
+    return tiling_of(call->in[0], lanes, mt_split_rows(&call->in[0], &call->out[call->out_count - 1]));
 }
 
 #endif

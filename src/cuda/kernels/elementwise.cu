@@ -1,188 +1,160 @@
-/* elementwise.cu - kernels whose every output value comes from the inputs at the same place. */
-#include "cuda/kernels/dropout.cuh"
-#include "cuda/kernels/normal.cuh"
+/* elementwise.cu - kernels whose every output value comes from the inputs at the same place.
+ *
+ * An input with fewer values than the result is one row, which serves all of the result's. */
+#include "cuda/kernels/activations.cuh"
+#include "cuda/kernels/tiling.cuh"
 
 namespace
 {
 
+/* Each function has INPUTS inputs, is made from a call's attributes, and gives value i of a Vector. */
+
 struct Sum {
-    __device__ float operator()(float a, float b) const
+    static constexpr int INPUTS = 2;
+
+    __device__ float operator()(const Vector *in, int i) const
     {
-        return a + b;
+        return in[0].at[i] + in[1].at[i];
     }
 };
 
-struct GeluGradient {
-    __device__ float operator()(float dy, float x) const
-    {
-        return dy * gelu_derivative(x);
-    }
-};
-
-struct Binary {
-    Cut cut;
-    Operand a, b, y;
-    bool b_repeats; /* b is a single row, broadcast over a's rows */
-};
-
-template <class Function> __global__ void __launch_bounds__(BLOCK) binary_kernel(Binary k)
-{
-    Piece p = my_piece(k.cut);
-    if (p.count == 0)
-        return;
-    Vector a = load_vector(k.a, p.at, p.count);
-    Vector b = load_vector(k.b, k.b_repeats ? p.col : p.at, p.count);
-#pragma unroll
-    for (int i = 0; i < VECTOR; i++)
-        a.at[i] = Function()(a.at[i], b.at[i]);
-    store_vector(k.y, p.at, p.count, a);
-}
-
-template <class Function> void launch_binary(mt_queue *queue, const mt_call *call)
-{
-    Binary k = {flat(call->out[0]), operand_of(call->in[0]), operand_of(call->in[1]),
-                operand_of(call->out[0]), false};
-    launch_threads(queue, binary_kernel<Function>, k.cut.threads(), k);
-}
-
-struct Unary {
-    Cut cut;
-    Operand x, y;
-    Operand table; /* shaped like one element; its data may be null */
+template <bool HAS_TABLE> struct Scale {
+    static constexpr int INPUTS = HAS_TABLE ? 2 : 1;
     float factor;
+
+    __device__ float operator()(const Vector *in, int i) const
+    {
+        return factor * in[0].at[i] * (HAS_TABLE ? in[INPUTS - 1].at[i] : 1);
+    }
 };
 
-__global__ void __launch_bounds__(BLOCK) gelu_kernel(Unary k)
-{
-    Piece p = my_piece(k.cut);
-    if (p.count == 0)
-        return;
-    Vector x = load_vector(k.x, p.at, p.count);
-#pragma unroll
-    for (float &value : x.at)
-        value *= normal_cdf(value);
-    store_vector(k.y, p.at, p.count, x);
-}
+template <bool HAS_ADDEND> struct Multiply {
+    static constexpr int INPUTS = HAS_ADDEND ? 3 : 2;
+    float offset;
 
-__global__ void __launch_bounds__(BLOCK) scale_kernel(Unary k)
-{
-    Piece p = my_piece(k.cut);
-    if (p.count == 0)
-        return;
-    Vector x = load_vector(k.x, p.at, p.count);
-    Vector table = load_vector(k.table, p.col, k.table.data ? p.count : 0);
-#pragma unroll
-    for (int i = 0; i < VECTOR; i++)
-        x.at[i] = k.factor * x.at[i] * (k.table.data ? table.at[i] : 1);
-    store_vector(k.y, p.at, p.count, x);
-}
+    __device__ float operator()(const Vector *in, int i) const
+    {
+        return in[0].at[i] * (in[1].at[i] + offset) + (HAS_ADDEND ? in[INPUTS - 1].at[i] : 0);
+    }
+};
 
 /* The table holds each pair's (cos, sin) at the same offsets as the pair has in its element. */
-__global__ void __launch_bounds__(BLOCK) rope_kernel(Unary k)
-{
-    Piece p = my_piece(k.cut);
-    if (p.count == 0)
-        return;
-    Vector x = load_vector(k.x, p.at, p.count);
-    Vector table = load_vector(k.table, p.col, p.count);
-    Vector y;
-#pragma unroll
-    for (int i = 0; i < VECTOR; i += 2) {
-        float cosine = table.at[i];
-        float sine = k.factor * table.at[i + 1];
-        y.at[i] = x.at[i] * cosine - x.at[i + 1] * sine;
-        y.at[i + 1] = x.at[i + 1] * cosine + x.at[i] * sine;
+struct Rope {
+    static constexpr int INPUTS = 2;
+    float factor;
+
+    __device__ float operator()(const Vector *in, int i) const
+    {
+        float cosine = in[1].at[i & ~1];
+        float sine = factor * in[1].at[i | 1];
+        return in[0].at[i] * cosine + in[0].at[i ^ 1] * (i % 2 ? sine : -sine);
     }
-    store_vector(k.y, p.at, p.count, y);
-}
-
-void launch_unary(mt_queue *queue, void (*kernel)(Unary), const mt_call *call)
-{
-    bool has_table = call->in_count > 1;
-    Unary k = {has_table ? by_element(call->out[0]) : flat(call->out[0]), operand_of(call->in[0]),
-               operand_of(call->out[0]), has_table ? operand_of(call->in[1]) : Operand{nullptr, MT_F32},
-               call->attributes.factor};
-    launch_threads(queue, kernel, k.cut.threads(), k);
-}
-
-struct Swish {
-    Cut cut;
-    Operand x, dy, out;
-    float factor, cubic;
 };
 
-template <bool GRADIENT> __global__ void __launch_bounds__(BLOCK) swish_kernel(Swish k)
-{
-    Piece p = my_piece(k.cut);
-    if (p.count == 0)
-        return;
-    Vector in = load_vector(k.x, p.at, p.count);
-    Vector out = load_vector(k.dy, p.at, GRADIENT ? p.count : 0);
-#pragma unroll
-    for (int i = 0; i < VECTOR; i++) {
-        float x = in.at[i];
-        float small = expf(-fabsf(x * (k.factor + k.cubic * x * x)));
-        float larger = 1 / (1 + small);
-        float gate = x < 0 ? small * larger : larger;
-        /* 1 - gate, without the cancellation of a subtraction */
-        float rest = x < 0 ? larger : small * larger;
-        out.at[i] =
-            GRADIENT ? out.at[i] * gate * (1 + x * rest * (k.factor + 3 * k.cubic * x * x)) : x * gate;
+template <bool GRADIENT> struct GeluOf {
+    static constexpr int INPUTS = GRADIENT ? 2 : 1;
+
+    __device__ float operator()(const Vector *in, int i) const
+    {
+        float x = in[INPUTS - 1].at[i];
+        return GRADIENT ? in[0].at[i] * gelu_derivative(x) : gelu(x);
     }
-    store_vector(k.out, p.at, p.count, out);
-}
-
-template <bool GRADIENT> void launch_swish(mt_queue *queue, const mt_call *call)
-{
-    Swish k = {flat(call->out[0]),      operand_of(call->in[GRADIENT ? 1 : 0]),
-               operand_of(call->in[0]), operand_of(call->out[0]),
-               call->attributes.factor, call->attributes.cubic};
-    launch_threads(queue, swish_kernel<GRADIENT>, k.cut.threads(), k);
-}
-
-struct Multiply {
-    Cut cut;
-    Operand a, b, c, y; /* c's data may be null */
-    bool b_repeats, c_repeats;
-    float offset;
 };
 
-__global__ void __launch_bounds__(BLOCK) multiply_kernel(Multiply k)
-{
-    Piece p = my_piece(k.cut);
-    if (p.count == 0)
-        return;
-    Vector a = load_vector(k.a, p.at, p.count);
-    Vector b = load_vector(k.b, k.b_repeats ? p.col : p.at, p.count);
-    Vector c = load_vector(k.c, k.c_repeats ? p.col : p.at, k.c.data ? p.count : 0);
-#pragma unroll
-    for (int i = 0; i < VECTOR; i++)
-        a.at[i] = a.at[i] * (b.at[i] + k.offset) + c.at[i];
-    store_vector(k.y, p.at, p.count, a);
-}
+template <bool GRADIENT> struct SwishOf {
+    static constexpr int INPUTS = GRADIENT ? 2 : 1;
+    Swish swish;
 
-__global__ void __launch_bounds__(BLOCK) dropout_kernel(DroppedRows k)
-{
-    k.run([](float value) { return value; });
-}
-
-struct DropPath {
-    Cut cut; /* a row of the cut is one element */
-    Operand x, y;
-    Dropper drop;
+    __device__ float operator()(const Vector *in, int i) const
+    {
+        float x = in[INPUTS - 1].at[i];
+        return GRADIENT ? in[0].at[i] * swish.derivative(x) : swish.value(x);
+    }
 };
 
-__global__ void __launch_bounds__(BLOCK) drop_path_kernel(DropPath k)
+template <class Function> struct Elementwise {
+    Tiling tiling;
+    Operand in[Function::INPUTS], y;
+    bool repeats[Function::INPUTS]; /* the input is a single row; the first never is */
+    Function function;
+};
+
+template <Vectorization V, int INPUTS> struct Inputs {
+    Loaded<V> at[INPUTS];
+};
+
+template <class Function, Vectorization V>
+__global__ void __launch_bounds__(BLOCK, TILES_PER_SM)
+    elementwise_kernel(const __grid_constant__ Group<Elementwise<Function>> group)
 {
-    Piece p = my_piece(k.cut);
-    if (p.count == 0)
-        return;
-    Vector x = load_vector(k.x, p.at, p.count);
-    float factor = k.drop.path_factor(p.row);
+    constexpr int INPUTS = Function::INPUTS;
+    Share<Elementwise<Function>> share = group.my_share();
+    const Elementwise<Function> k = share.arguments;
+    Tile tile(k.tiling, share.block);
+    for_each_pass<batch_of(V)>(
+        tile,
+        [&](Spot spot) {
+            Inputs<V, INPUTS> loaded;
 #pragma unroll
-    for (float &value : x.at)
-        value *= factor;
-    store_vector(k.y, p.at, p.count, x);
+            for (int i = 0; i < INPUTS; i++)
+                loaded.at[i] =
+                    Loaded<V>::from(k.in[i], i > 0 && k.repeats[i] ? tile.col : spot.at, spot.count);
+            return loaded;
+        },
+        [&](Spot spot, const Inputs<V, INPUTS> &loaded) {
+            Vector in[INPUTS];
+#pragma unroll
+            for (int i = 0; i < INPUTS; i++)
+                in[i] = loaded.at[i].values();
+            Vector y;
+#pragma unroll
+            for (int i = 0; i < VECTOR; i++)
+                y.at[i] = k.function(in, i);
+            store_vector<V>(k.y, spot.at, spot.count, y);
+        });
+}
+
+/* The columns in which to see a call's tensors: the values of an input that repeats, if one does. */
+int64_t cols_of(const mt_call *call)
+{
+    for (int i = 1; i < call->in_count; i++)
+        if (mt_values(&call->in[i]) < mt_values(&call->out[0]))
+            return mt_values(&call->in[i]);
+    return flat_cols(call->out[0]);
+}
+
+Vectorization vectorization_of_call(const mt_call *call)
+{
+    mt_view y = with_cols(call->out[0], cols_of(call));
+    for (int i = 0; i < call->in_count; i++)
+        if (vectorization_of({y, with_cols(call->in[i], y.cols)}) == Vectorization::ANY)
+            return Vectorization::ANY;
+    return vectorization_of({y});
+}
+
+/* function_of(attributes) makes each call's function. */
+template <class FunctionOf>
+void launch_elementwise(mt_queue *queue, const mt_call *call, FunctionOf function_of)
+{
+    using Function = decltype(function_of(call->attributes));
+    static void (*const by_vectorization[])(Group<Elementwise<Function>>) = {
+        elementwise_kernel<Function, Vectorization::ANY>,
+        elementwise_kernel<Function, Vectorization::WHOLE_F32>,
+        elementwise_kernel<Function, Vectorization::WHOLE_BF16>};
+    Vectorization v = vectorization_of_group(call, vectorization_of_call);
+    launch_group(queue, call, by_vectorization[static_cast<int>(v)], [&](const mt_call *member) {
+        const mt_view &y = member->out[0];
+        Elementwise<Function> k = {tiling_of(with_cols(y, cols_of(member)), v),
+                                   {},
+                                   operand_of(y),
+                                   {},
+                                   function_of(member->attributes)};
+        for (int i = 0; i < Function::INPUTS; i++) {
+            k.in[i] = operand_of(member->in[i]);
+            k.repeats[i] = mt_values(&member->in[i]) < mt_values(&y);
+        }
+        return Work<Elementwise<Function>>{k.tiling.blocks, k};
+    });
 }
 
 struct Distance {
@@ -193,9 +165,12 @@ struct Distance {
     float epsilon;
 };
 
-template <bool GRADIENT> __global__ void __launch_bounds__(BLOCK) distance_kernel(Distance k)
+template <bool GRADIENT>
+__global__ void __launch_bounds__(BLOCK) distance_kernel(const __grid_constant__ Group<Distance> group)
 {
-    int64_t i = thread_number();
+    Share<Distance> share = group.my_share();
+    const Distance &k = share.arguments;
+    int64_t i = int64_t{share.block} * BLOCK + threadIdx.x;
     if (i >= k.pairs)
         return;
     float2 a = k.a[i];
@@ -211,7 +186,7 @@ template <bool GRADIENT> __global__ void __launch_bounds__(BLOCK) distance_kerne
     }
 }
 
-template <bool GRADIENT> void launch_distance(mt_queue *queue, const mt_call *call)
+template <bool GRADIENT> Work<Distance> distance_of(const mt_call *call)
 {
     const mt_view *points = call->in + (GRADIENT ? 1 : 0);
     Distance k = {mt_values(points) / 2,
@@ -220,83 +195,72 @@ template <bool GRADIENT> void launch_distance(mt_queue *queue, const mt_call *ca
                   data_of<const float>(call->in[0]),
                   data_of<float>(call->out[0]),
                   call->attributes.epsilon};
-    launch_threads(queue, distance_kernel<GRADIENT>, k.pairs, k);
+    return {mt_ceil_div(k.pairs, BLOCK), k};
 }
 
 } // namespace
 
 void mt_launch_add(mt_queue *queue, const mt_call *call)
 {
-    launch_binary<Sum>(queue, call);
+    launch_elementwise(queue, call, [](const mt_attributes &) { return Sum{}; });
 }
 
 void mt_launch_add_bias(mt_queue *queue, const mt_call *call)
 {
-    Operand y = operand_of(call->out[0]);
-    Binary k = {by_row(call->out[0]), y, operand_of(call->in[2]), y, true};
-    launch_threads(queue, binary_kernel<Sum>, k.cut.threads(), k);
+    const mt_view terms[] = {call->out[0], call->in[2]};
+    mt_call sum = *call;
+    sum.in = terms;
+    sum.in_count = 2;
+    mt_launch_add(queue, &sum);
 }
 
 void mt_launch_scale(mt_queue *queue, const mt_call *call)
 {
-    launch_unary(queue, scale_kernel, call);
+    if (call->in_count > 1)
+        launch_elementwise(queue, call, [](const mt_attributes &a) { return Scale<true>{a.factor}; });
+    else
+        launch_elementwise(queue, call, [](const mt_attributes &a) { return Scale<false>{a.factor}; });
 }
 
 void mt_launch_gelu(mt_queue *queue, const mt_call *call)
 {
-    launch_unary(queue, gelu_kernel, call);
+    launch_elementwise(queue, call, [](const mt_attributes &) { return GeluOf<false>{}; });
 }
 
 void mt_launch_gelu_grad(mt_queue *queue, const mt_call *call)
 {
-    launch_binary<GeluGradient>(queue, call);
+    launch_elementwise(queue, call, [](const mt_attributes &) { return GeluOf<true>{}; });
 }
 
 void mt_launch_swish(mt_queue *queue, const mt_call *call)
 {
-    launch_swish<false>(queue, call);
+    launch_elementwise(queue, call, [](const mt_attributes &a) { return SwishOf<false>{swish_of(a)}; });
 }
 
 void mt_launch_swish_grad(mt_queue *queue, const mt_call *call)
 {
-    launch_swish<true>(queue, call);
+    launch_elementwise(queue, call, [](const mt_attributes &a) { return SwishOf<true>{swish_of(a)}; });
 }
 
 void mt_launch_multiply(mt_queue *queue, const mt_call *call)
 {
-    bool has_c = call->in_count > 2;
-    Multiply k = {by_row(call->out[0]),
-                  operand_of(call->in[0]),
-                  operand_of(call->in[1]),
-                  has_c ? operand_of(call->in[2]) : Operand{nullptr, MT_F32},
-                  operand_of(call->out[0]),
-                  mt_rows(&call->in[1]) == 1,
-                  has_c && mt_rows(&call->in[2]) == 1,
-                  call->attributes.offset};
-    launch_threads(queue, multiply_kernel, k.cut.threads(), k);
+    if (call->in_count > 2)
+        launch_elementwise(queue, call, [](const mt_attributes &a) { return Multiply<true>{a.offset}; });
+    else
+        launch_elementwise(queue, call, [](const mt_attributes &a) { return Multiply<false>{a.offset}; });
 }
 
 void mt_launch_rope(mt_queue *queue, const mt_call *call)
 {
-    launch_unary(queue, rope_kernel, call);
-}
-
-void mt_launch_dropout(mt_queue *queue, const mt_call *call)
-{
-    DroppedRows k = dropped_rows_of(call);
-    DropPath path = {by_element(call->in[0]), k.x, k.y, k.drop};
-    if (call->attributes.per_sample)
-        launch_threads(queue, drop_path_kernel, path.cut.threads(), path);
-    else
-        launch_threads(queue, dropout_kernel, k.threads(), k);
+    launch_elementwise(queue, call, [](const mt_attributes &a) { return Rope{a.factor}; });
 }
 
 void mt_launch_distance(mt_queue *queue, const mt_call *call)
 {
-    launch_distance<false>(queue, call);
+    launch_group(queue, call, distance_kernel<false>, distance_of<false>);
 }
 
 void mt_launch_distance_grad(mt_queue *queue, const mt_call *call)
 {
-    launch_distance<true>(queue, call);
+    launch_group(queue, call, distance_kernel<true>, distance_of<true>);
 }

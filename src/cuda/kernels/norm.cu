@@ -1,130 +1,176 @@
-/* norm.cu - LayerNorm and its input's gradient. A group of lanes shares each row.
+/* norm.cu - LayerNorm and its gradient, each in one launch.
  *
- * Threads past the last row read nothing but stay, since every lane must reach the shuffles. */
-#include "cuda/kernels/values.cuh"
+ * Rows that fit a block's registers go the way of norm_rows.cuh. Wider ones are read several times, by a warp
+ * each. */
+#include "cuda/kernels/norm_rows.cuh"
 
 namespace
 {
 
-struct Norm {
-    int64_t rows, cols;
-    int lanes;
-    Operand x, weight, out;
-    Operand other; /* the bias in the forward kernel, and dy in the gradient's */
-    float2 *statistics;
-    float epsilon;
-};
-
-/* One thread's part of a row: the Vectors at columns first, first + step, ..., below end. */
-struct Share {
-    int64_t row, start, first, step, end;
-};
-
-__device__ Share my_share(const Norm &k)
+template <Vectorization V>
+__global__ void __launch_bounds__(BLOCK, TILES_PER_SM)
+    layer_norm_kernel(const __grid_constant__ Group<Norm> group)
 {
-    int64_t row = thread_number() / k.lanes;
-    return {row, row * k.cols, threadIdx.x % k.lanes * VECTOR, k.lanes * VECTOR, row < k.rows ? k.cols : 0};
+    __shared__ WarpTotals totals;
+    normalise_rows<V, false>(group, totals, nullptr);
 }
 
-__global__ void __launch_bounds__(BLOCK) layer_norm_kernel(Norm k)
+template <Vectorization V>
+__global__ void __launch_bounds__(BLOCK, 2)
+    layer_norm_grad_kernel(const __grid_constant__ Group<NormGradient> group)
 {
-    Share s = my_share(k);
+    __shared__ WarpTotals totals;
+    __shared__ BlockSums of_threads[BRANCH_BIAS];
+    differentiate_rows<V, false>(group, totals, of_threads, nullptr);
+}
+
+constexpr int WARPS = BLOCK / WARP;
+
+/* Call visit(col, count) for this thread's Vectors of a row of `cols` that `threads` threads share. */
+template <class Visit>
+__device__ __forceinline__ void for_my_cols(int64_t cols, unsigned threads, Visit visit)
+{
+    for (int64_t col = int64_t{threadIdx.x % threads} * VECTOR; col < cols; col += int64_t{threads} * VECTOR)
+        visit(col, cols - col);
+}
+
+__global__ void __launch_bounds__(BLOCK) wide_norm_kernel(const __grid_constant__ Group<Norm> group)
+{
+    Share<Norm> share = group.my_share();
+    const Norm &k = share.arguments;
+    int64_t row = int64_t{share.block} * WARPS + threadIdx.x / WARP;
+    if (row >= k.tiling.rows)
+        return;
+    int64_t cols = k.tiling.cols;
+    int64_t start = row * cols;
     float sum = 0;
-    for (int64_t col = s.first; col < s.end; col += s.step) {
-        Vector x = load_vector(k.x, s.start + col, s.end - col);
+    for_my_cols(cols, WARP, [&](int64_t col, int64_t count) {
+        Vector x = load_vector(k.x, start + col, count);
 #pragma unroll
         for (float value : x.at)
             sum += value;
-    }
-    float mean = group_sum(sum, k.lanes) / static_cast<float>(k.cols);
+    });
+    float mean = group_sum(sum, WARP) * k.per_col;
     sum = 0;
-    for (int64_t col = s.first; col < s.end; col += s.step) {
-        Vector x = load_vector(k.x, s.start + col, s.end - col);
+    for_my_cols(cols, WARP, [&](int64_t col, int64_t count) {
+        Vector x = load_vector(k.x, start + col, count);
 #pragma unroll
         for (int i = 0; i < VECTOR; i++)
-            sum += col + i < s.end ? (x.at[i] - mean) * (x.at[i] - mean) : 0;
-    }
-    float scale = 1 / sqrtf(group_sum(sum, k.lanes) / static_cast<float>(k.cols) + k.epsilon);
-    for (int64_t col = s.first; col < s.end; col += s.step) {
-        Vector x = load_vector(k.x, s.start + col, s.end - col);
-        Vector weight = load_vector(k.weight, col, s.end - col);
-        Vector bias = load_vector(k.other, col, s.end - col);
+            sum += i < count ? (x.at[i] - mean) * (x.at[i] - mean) : 0;
+    });
+    float scale = rsqrtf(group_sum(sum, WARP) * k.per_col + k.epsilon);
+    for_my_cols(cols, WARP, [&](int64_t col, int64_t count) {
+        Vector x = load_vector(k.x, start + col, count);
+        Vector weight = load_vector(k.weight, col, count);
+        Vector bias = load_vector(k.bias, col, count);
 #pragma unroll
         for (int i = 0; i < VECTOR; i++)
             x.at[i] = (x.at[i] - mean) * scale * weight.at[i] + bias.at[i];
-        store_vector(k.out, s.start + col, s.end - col, x);
-    }
-    if (s.first == 0 && s.end > 0)
-        k.statistics[s.row] = make_float2(mean, scale);
+        store_vector(k.y, start + col, count, x);
+    });
+    if (threadIdx.x % WARP == 0)
+        k.statistics[row] = make_float2(mean, scale);
 }
 
 struct Terms {
-    Vector unit, g; /* the normalised x, and dy * weight */
+    Vector dy, unit; /* unit is the normalised x */
 };
 
-__device__ Terms terms_at(const Norm &k, const Share &s, int64_t col, float2 statistics)
+__device__ __forceinline__ Terms terms_at(const NormGradient &k, int64_t row, int64_t col, int64_t count)
 {
-    Terms t = {load_vector(k.x, s.start + col, s.end - col),
-               load_vector(k.other, s.start + col, s.end - col)};
-    Vector weight = load_vector(k.weight, col, s.end - col);
+    int64_t at = row * k.tiling.cols + col;
+    float2 statistics = k.statistics[row];
+    Terms t = {load_vector(k.dy, at, count), load_vector(k.x, at, count)};
 #pragma unroll
-    for (int i = 0; i < VECTOR; i++) {
-        t.unit.at[i] = (t.unit.at[i] - statistics.x) * statistics.y;
-        t.g.at[i] *= weight.at[i];
-    }
+    for (float &value : t.unit.at)
+        value = (value - statistics.x) * statistics.y;
     return t;
 }
 
-/* dx = (g - mean(g) - unit mean(g unit)) / deviation */
-__global__ void __launch_bounds__(BLOCK) layer_norm_grad_kernel(Norm k)
+/* With g = dy weight: dx = (g - mean(g) - unit mean(g unit)) / deviation. A whole warp must call it. */
+__device__ __forceinline__ void differentiate_wide_row(const NormGradient &k, int64_t row)
 {
-    Share s = my_share(k);
-    float2 statistics = k.statistics[mt_min(s.row, k.rows - 1)];
     float g_sum = 0;
     float gu_sum = 0;
-    for (int64_t col = s.first; col < s.end; col += s.step) {
-        Terms t = terms_at(k, s, col, statistics);
+    for_my_cols(k.tiling.cols, WARP, [&](int64_t col, int64_t count) {
+        Terms t = terms_at(k, row, col, count);
+        Vector weight = load_vector(k.weight, col, count);
 #pragma unroll
         for (int i = 0; i < VECTOR; i++) {
-            g_sum += t.g.at[i];
-            gu_sum += t.g.at[i] * t.unit.at[i];
+            g_sum += t.dy.at[i] * weight.at[i];
+            gu_sum += t.dy.at[i] * weight.at[i] * t.unit.at[i];
         }
-    }
-    float g_mean = group_sum(g_sum, k.lanes) / static_cast<float>(k.cols);
-    float gu_mean = group_sum(gu_sum, k.lanes) / static_cast<float>(k.cols);
-    for (int64_t col = s.first; col < s.end; col += s.step) {
-        Terms t = terms_at(k, s, col, statistics);
+    });
+    float g_mean = group_sum(g_sum, WARP) * k.per_col;
+    float gu_mean = group_sum(gu_sum, WARP) * k.per_col;
+    float scale = k.statistics[row].y;
+    for_my_cols(k.tiling.cols, WARP, [&](int64_t col, int64_t count) {
+        Terms t = terms_at(k, row, col, count);
+        Vector d = load_vector(k.weight, col, count);
 #pragma unroll
         for (int i = 0; i < VECTOR; i++)
-            t.g.at[i] = (t.g.at[i] - g_mean - t.unit.at[i] * gu_mean) * statistics.y;
-        store_vector(k.out, s.start + col, s.end - col, t.g);
-    }
+            d.at[i] = (t.dy.at[i] * d.at[i] - g_mean - t.unit.at[i] * gu_mean) * scale;
+        store_vector(k.dx, row * k.tiling.cols + col, count, d);
+    });
 }
 
-void launch_norm(mt_queue *queue, void (*kernel)(Norm), const mt_call *call, const mt_view &x,
-                 const mt_view &weight, const mt_view &other, const mt_view &statistics)
+/* A block takes one part of the rows. It finds their dx, and then reads them again for the sums. */
+__global__ void __launch_bounds__(BLOCK)
+    wide_norm_grad_kernel(const __grid_constant__ Group<NormGradient> group)
 {
-    Norm k = {mt_rows(&x),
-              x.cols,
-              lanes_for(x.cols),
-              operand_of(x),
-              operand_of(weight),
-              operand_of(call->out[0]),
-              operand_of(other),
-              data_of<float2>(statistics),
-              call->attributes.epsilon};
-    launch_threads(queue, kernel, k.rows * k.lanes, k);
+    Share<NormGradient> share = group.my_share();
+    const NormGradient &k = share.arguments;
+    int64_t cols = k.tiling.cols;
+    int64_t begin = int64_t{share.block} * k.tiling.band;
+    int64_t end = mt_min(begin + k.tiling.band, k.tiling.rows);
+    for (int64_t row = begin + threadIdx.x / WARP; row < end; row += WARPS)
+        differentiate_wide_row(k, row);
+    Operand part = {k.parts.data + share.block * k.parts.stride, MT_F32};
+    for_my_cols(cols, BLOCK, [&](int64_t col, int64_t count) {
+        Vector dweight = {};
+        Vector dbias = {};
+        for (int64_t row = begin; row < end; row++) {
+            Terms t = terms_at(k, row, col, count);
+#pragma unroll
+            for (int i = 0; i < VECTOR; i++)
+                dweight.at[i] += t.dy.at[i] * t.unit.at[i];
+            accumulate(dbias, t.dy);
+        }
+        store_vector(part, NORM_WEIGHT * cols + col, count, dweight);
+        store_vector(part, NORM_BIAS * cols + col, count, dbias);
+    });
+}
+
+bool has_wide_rows(const mt_call *call)
+{
+    for (const mt_call *member = call; member; member = member->next)
+        if (member->in[0].cols > WIDEST_ROW_IN_REGISTERS)
+            return true;
+    return false;
 }
 
 } // namespace
 
 void mt_launch_layer_norm(mt_queue *queue, const mt_call *call)
 {
-    launch_norm(queue, layer_norm_kernel, call, call->in[0], call->in[1], call->in[2], call->out[1]);
+    bool is_wide = has_wide_rows(call);
+    Vectorization v = vectorization_of_firsts(call);
+    launch_group(queue, call, is_wide ? wide_norm_kernel : KERNEL_FOR(v, layer_norm_kernel),
+                 [&](const mt_call *member) {
+                     Norm k = norm_of(member, &member->in[1], member->out);
+                     return Work<Norm>{is_wide ? mt_ceil_div(k.tiling.rows, WARPS) : k.tiling.blocks, k};
+                 });
 }
 
 void mt_launch_layer_norm_grad(mt_queue *queue, const mt_call *call)
 {
-    launch_norm(queue, layer_norm_grad_kernel, call, call->in[1], call->in[3], call->in[0], call->in[2]);
-    mt_launch_layer_norm_sums(queue, call);
+    Vectorization v = vectorization_of_group(call, [](const mt_call *member) {
+        return vectorization_of({member->in[0], member->in[1], member->out[0]});
+    });
+    launch_group(
+        queue, call, has_wide_rows(call) ? wide_norm_grad_kernel : KERNEL_FOR(v, layer_norm_grad_kernel),
+        [](const mt_call *member) {
+            return Work<NormGradient>{mt_part_count(member->in, &member->out[3]), norm_gradient_of(member)};
+        });
+    mt_launch_finish_sums(queue, call);
 }

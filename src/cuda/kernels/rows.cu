@@ -1,5 +1,5 @@
-/* rows.cu - kernels that move, repeat or pool rows. */
-#include "cuda/kernels/segments.cuh"
+/* rows.cu - kernels that move rows, or values within them. */
+#include "cuda/kernels/tiling.cuh"
 
 namespace
 {
@@ -30,185 +30,123 @@ __global__ void __launch_bounds__(BLOCK) transpose_kernel(Transpose k)
             store_value(k.y, (element * k.y_rows + top + i) * k.y_cols + left + lane, tile[lane][i]);
 }
 
-struct Tokens {
-    Cut cut; /* of y */
+/* Rows go from x to y. The tiles are those of the tensor that has an index for each row. */
+struct Move {
+    Tiling tiling;
     Operand x, y;
-    int64_t tokens;
-    float factor;
-};
+    const int32_t *indices;
 
-__global__ void __launch_bounds__(BLOCK) pool_kernel(Tokens k)
-{
-    Piece p = my_piece(k.cut);
-    if (p.count == 0)
-        return;
-    Vector sum = {};
-    for (int64_t token = 0; token < k.tokens; token++) {
-        Vector x = load_vector(k.x, (p.row * k.tokens + token) * k.cut.width + p.col, p.count);
-#pragma unroll
-        for (int i = 0; i < VECTOR; i++)
-            sum.at[i] += x.at[i];
+    __device__ int32_t index_of(Spot spot) const
+    {
+        return spot.count > 0 ? indices[spot.row] : -1;
     }
-#pragma unroll
-    for (float &value : sum.at)
-        value *= k.factor;
-    store_vector(k.y, p.at, p.count, sum);
-}
-
-__global__ void __launch_bounds__(BLOCK) spread_kernel(Tokens k)
-{
-    Piece p = my_piece(k.cut);
-    if (p.count == 0)
-        return;
-    Vector x = load_vector(k.x, p.row / k.tokens * k.cut.width + p.col, p.count);
-#pragma unroll
-    for (float &value : x.at)
-        value *= k.factor;
-    store_vector(k.y, p.at, p.count, x);
-}
-
-void launch_tokens(mt_queue *queue, void (*kernel)(Tokens), const mt_call *call, int64_t tokens)
-{
-    Tokens k = {by_row(call->out[0]), operand_of(call->in[0]), operand_of(call->out[0]), tokens,
-                call->attributes.factor};
-    launch_threads(queue, kernel, k.cut.threads(), k);
-}
-
-struct Gather {
-    Cut cut; /* of y */
-    Operand x, y;
-    const int32_t *indices;
 };
 
-__global__ void __launch_bounds__(BLOCK) gather_kernel(Gather k)
+template <Vectorization V>
+__global__ void __launch_bounds__(BLOCK, TILES_PER_SM)
+    gather_kernel(const __grid_constant__ Group<Move> group)
 {
-    Piece p = my_piece(k.cut);
-    if (p.count == 0)
-        return;
-    int64_t from = k.indices[p.row];
-    store_vector(k.y, p.at, p.count, load_vector(k.x, from * k.cut.width + p.col, from >= 0 ? p.count : 0));
+    Share<Move> share = group.my_share();
+    const Move k = share.arguments;
+    Tile tile(k.tiling, share.block);
+    for_each_pass<batch_of(V)>(
+        tile,
+        [&](Spot spot) {
+            int32_t from = k.index_of(spot);
+            return Loaded<V>::from(k.x, tile.offset_in(from), from >= 0 ? spot.count : 0);
+        },
+        [&](Spot spot, Loaded<V> x) { store_vector<V>(k.y, spot.at, spot.count, x.values()); });
 }
 
-struct Source {
-    void *data;
-    const int32_t *indices;
-    int64_t first_row; /* its first row, when the rows of all sources are counted in turn */
-};
-
-struct Scatter {
-    Cut cut; /* of all sources, one after another */
-    Operand y;
-    Source sources[MT_MAX_SOURCES];
-};
-
-__global__ void __launch_bounds__(BLOCK) scatter_kernel(Scatter k)
+template <Vectorization V>
+__global__ void __launch_bounds__(BLOCK, TILES_PER_SM) clear_kernel(const __grid_constant__ Group<Move> group)
 {
-    Piece p = my_piece(k.cut);
-    if (p.count == 0)
-        return;
-    /* Indexing only by constants keeps the kernel's argument out of local memory. */
-    Source source = k.sources[0];
+    Share<Move> share = group.my_share();
+    const Move k = share.arguments;
+    Tile tile(k.tiling, share.block);
 #pragma unroll
-    for (int i = 1; i < MT_MAX_SOURCES; i++)
-        source = p.row >= k.sources[i].first_row ? k.sources[i] : source;
-    int64_t row = p.row - source.first_row;
-    int64_t to = source.indices[row];
-    Vector x = load_vector({source.data, k.y.type}, row * k.cut.width + p.col, p.count);
-    store_vector(k.y, to * k.cut.width + p.col, to >= 0 ? p.count : 0, x);
+    for (int pass = 0; pass < batch_of(V); pass++)
+        store_vector<V>(k.y, tile.spot(pass).at, tile.spot(pass).count, Vector{});
+}
+
+/* Each source of each scatter is a member of this group, which is as large as a kernel's arguments allow. */
+constexpr int MOST_SOURCES_AT_ONCE = 44;
+using Sources = Group<Move, MOST_SOURCES_AT_ONCE>;
+
+template <Vectorization V> struct ScatteredRow {
+    Loaded<V> x;
+    int32_t to;
+};
+
+template <Vectorization V>
+__global__ void __launch_bounds__(BLOCK, TILES_PER_SM) scatter_kernel(const __grid_constant__ Sources group)
+{
+    Share<Move> share = group.my_share();
+    const Move k = share.arguments;
+    Tile tile(k.tiling, share.block);
+    for_each_pass<batch_of(V)>(
+        tile,
+        [&](Spot spot) {
+            return ScatteredRow<V>{Loaded<V>::from(k.x, spot.at, spot.count), k.index_of(spot)};
+        },
+        [&](Spot spot, const ScatteredRow<V> &row) {
+            store_vector<V>(k.y, tile.offset_in(row.to), row.to >= 0 ? spot.count : 0, row.x.values());
+        });
+}
+
+Vectorization vectorization_of_scatter(const mt_call *call)
+{
+    for (int i = 0; i < call->in_count; i += 2)
+        if (vectorization_of({call->out[0], call->in[i]}) == Vectorization::ANY)
+            return Vectorization::ANY;
+    return vectorization_of({call->out[0]});
 }
 
 struct Pick {
-    int64_t rows, x_cols, y_cols;
+    Tiling tiling; /* of y */
     Operand x, y;
+    int64_t x_cols;
     mt_picking picking;
+    Divisor to_stride;
 };
 
-__global__ void __launch_bounds__(BLOCK) pick_kernel(Pick k)
+__global__ void __launch_bounds__(BLOCK) pick_kernel(const __grid_constant__ Group<Pick> group)
 {
-    int64_t row = thread_number() / k.y_cols;
-    if (row >= k.rows)
-        return;
-    const mt_picking &p = k.picking;
-    int64_t place = thread_number() - row * k.y_cols - p.to;
-    int64_t run = place / p.to_stride;
-    int64_t within = place - run * p.to_stride;
-    bool is_picked = place >= 0 && run < p.runs && within < p.length;
-    int64_t from = row * k.x_cols + p.from + (is_picked ? run * p.from_stride + within : 0);
-    float value = load_value(k.x, from);
-    store_value(k.y, thread_number(), is_picked ? value : 0);
-}
-
-struct Samples {
-    Cut cut; /* of y */
-    Operand x, y;
-    Segments segments;
-    float factor;
-    bool is_mean;
-
-    __device__ float share_in(Span rows) const
-    {
-        return is_mean ? factor / static_cast<float>(mt_max(rows.end - rows.begin, 1)) : factor;
+    Share<Pick> share = group.my_share();
+    const Pick &k = share.arguments;
+    const mt_picking p = k.picking;
+    Tile tile(k.tiling, share.block);
+    Spot spot = tile.spot(0);
+    Vector y;
+#pragma unroll
+    for (int i = 0; i < VECTOR; i++) {
+        int64_t place = tile.col - p.to + i;
+        uint32_t run = k.to_stride.quotient(static_cast<uint32_t>(place));
+        uint32_t within = k.to_stride.remainder(static_cast<uint32_t>(place));
+        bool is_picked = spot.count > 0 && place >= 0 && run < p.runs && within < p.length;
+        y.at[i] =
+            is_picked ? load_value(k.x, spot.row * k.x_cols + p.from + run * p.from_stride + within) : 0;
     }
-};
-
-__global__ void __launch_bounds__(BLOCK) sample_sum_kernel(Samples k)
-{
-    Piece p = my_piece(k.cut);
-    if (p.count == 0)
-        return;
-    Span rows = k.segments.of_sample(p.row);
-    Vector sum = {};
-    for (int64_t row = rows.begin; row < rows.end; row++) {
-        Vector x = load_vector(k.x, row * k.cut.width + p.col, p.count);
-#pragma unroll
-        for (int i = 0; i < VECTOR; i++)
-            sum.at[i] += x.at[i];
-    }
-#pragma unroll
-    for (float &value : sum.at)
-        value *= k.share_in(rows);
-    store_vector(k.y, p.at, p.count, sum);
+    store_vector(k.y, spot.at, spot.count, y);
 }
 
-__global__ void __launch_bounds__(BLOCK) sample_spread_kernel(Samples k)
+Work<Pick> pick_of(const mt_call *call)
 {
-    Piece p = my_piece(k.cut);
-    if (p.count == 0)
-        return;
-    int64_t sample = k.segments.sample_of_row(p.row);
-    Vector x = load_vector(k.x, sample * k.cut.width + p.col, sample < k.segments.samples ? p.count : 0);
-    float share = k.share_in(k.segments.of_sample(sample));
-#pragma unroll
-    for (float &value : x.at)
-        value *= share;
-    store_vector(k.y, p.at, p.count, x);
-}
-
-void launch_samples(mt_queue *queue, void (*kernel)(Samples), const mt_call *call, const mt_view &rows)
-{
-    Samples k = {by_row(call->out[0]),           operand_of(call->in[0]), operand_of(call->out[0]),
-                 segments_of(call->in[1], rows), call->attributes.factor, call->attributes.is_mean};
-    launch_threads(queue, kernel, k.cut.threads(), k);
+    const mt_view &y = call->out[0];
+    Pick k = {tiling_of(y, Vectorization::ANY),
+              operand_of(call->in[0]),
+              operand_of(y),
+              call->in[0].cols,
+              call->attributes.picking,
+              divisor_of(call->attributes.picking.to_stride)};
+    return {k.tiling.blocks, k};
 }
 
 } // namespace
 
 void mt_launch_pick(mt_queue *queue, const mt_call *call)
 {
-    const mt_view &y = call->out[0];
-    Pick k = {mt_rows(&y),   call->in[0].cols,        y.cols, operand_of(call->in[0]),
-              operand_of(y), call->attributes.picking};
-    launch_threads(queue, pick_kernel, mt_values(&y), k);
-}
-
-void mt_launch_sample_sum(mt_queue *queue, const mt_call *call)
-{
-    launch_samples(queue, sample_sum_kernel, call, call->in[0]);
-}
-
-void mt_launch_sample_spread(mt_queue *queue, const mt_call *call)
-{
-    launch_samples(queue, sample_spread_kernel, call, call->out[0]);
+    launch_group(queue, call, pick_kernel, pick_of);
 }
 
 void mt_launch_transpose(mt_queue *queue, const mt_call *call)
@@ -221,34 +159,35 @@ void mt_launch_transpose(mt_queue *queue, const mt_call *call)
     launch_blocks(queue, transpose_kernel, y.elements * tiles, k);
 }
 
-void mt_launch_pool(mt_queue *queue, const mt_call *call)
-{
-    launch_tokens(queue, pool_kernel, call, call->in[0].tokens);
-}
-
-void mt_launch_spread(mt_queue *queue, const mt_call *call)
-{
-    launch_tokens(queue, spread_kernel, call, call->out[0].tokens);
-}
-
 void mt_launch_gather(mt_queue *queue, const mt_call *call)
 {
-    Gather k = {by_row(call->out[0]), operand_of(call->in[0]), operand_of(call->out[0]),
-                data_of<const int32_t>(call->in[1])};
-    launch_threads(queue, gather_kernel, k.cut.threads(), k);
+    Vectorization v = vectorization_of_firsts(call);
+    launch_group(queue, call, KERNEL_FOR(v, gather_kernel), [&](const mt_call *member) {
+        Move k = {tiling_of(member->out[0], v), operand_of(member->in[0]), operand_of(member->out[0]),
+                  data_of<const int32_t>(member->in[1])};
+        return Work<Move>{k.tiling.blocks, k};
+    });
 }
 
+/* One launch clears the results of the whole group, and one more moves its rows. */
 void mt_launch_scatter(mt_queue *queue, const mt_call *call)
 {
-    Scatter k = {{0, call->out[0].cols}, operand_of(call->out[0]), {}};
-    for (int i = 0; i < MT_MAX_SOURCES; i++) {
-        k.sources[i].first_row = k.cut.rows;
-        if (2 * i < call->in_count) {
-            k.sources[i].data = call->in[2 * i].data;
-            k.sources[i].indices = data_of<const int32_t>(call->in[2 * i + 1]);
-            k.cut.rows += call->in[2 * i].elements;
+    Vectorization v = vectorization_of_group(call, vectorization_of_scatter);
+    launch_group(queue, call, KERNEL_FOR(v, clear_kernel), [&](const mt_call *member) {
+        Move k = {tiling_of(member->out[0], v), {}, operand_of(member->out[0]), nullptr};
+        return Work<Move>{k.tiling.blocks, k};
+    });
+    Sources sources = {};
+    for (const mt_call *member = call; member; member = member->next) {
+        if (sources.count + member->in_count / 2 > MOST_SOURCES_AT_ONCE) {
+            sources.launch(queue, KERNEL_FOR(v, scatter_kernel));
+            sources = {};
+        }
+        for (const mt_view *x = member->in; x < member->in + member->in_count; x += 2) {
+            Move k = {tiling_of(*x, v), operand_of(*x), operand_of(member->out[0]),
+                      data_of<const int32_t>(x[1])};
+            sources.add(queue, {k.tiling.blocks, k});
         }
     }
-    launch_clear(queue, call->out[0].data, mt_view_bytes(&call->out[0]));
-    launch_threads(queue, scatter_kernel, k.cut.threads(), k);
+    sources.launch(queue, KERNEL_FOR(v, scatter_kernel));
 }

@@ -1,7 +1,7 @@
 /* totals.cu - sums of products down to one number: a metric, or the gradient's norm.
  *
  * Each block sums one part; a second launch of one block sums the parts, in a fixed order. */
-#include "cuda/kernels/values.cuh"
+#include "cuda/kernels/tiling.cuh"
 
 namespace
 {
@@ -30,27 +30,32 @@ __device__ float block_sum(float value)
     return total;
 }
 
-__global__ void __launch_bounds__(BLOCK) dot_parts_kernel(Dot k)
+template <Vectorization V>
+__global__ void __launch_bounds__(BLOCK) dot_parts_kernel(const __grid_constant__ Group<Dot> group)
 {
+    Share<Dot> share = group.my_share();
+    const Dot &k = share.arguments;
     if (k.control && !k.control->apply)
         return;
-    int64_t begin = blockIdx.x * k.split.per_part;
+    int64_t begin = share.block * k.split.per_part;
     int64_t end = mt_min(begin + k.split.per_part, k.count);
     float sum = 0;
+#pragma unroll 2
     for (int64_t at = begin + threadIdx.x * VECTOR; at < end; at += BLOCK * VECTOR) {
-        Vector a = load_vector(k.a, at, end - at);
-        Vector b = load_vector(k.b, at, end - at);
+        Vector a = load_vector<V>(k.a, at, end - at);
+        Vector b = load_vector<V>(k.b, at, end - at);
 #pragma unroll
         for (int i = 0; i < VECTOR; i++)
             sum += a.at[i] * b.at[i];
     }
     sum = block_sum(sum);
     if (threadIdx.x == 0)
-        k.parts[blockIdx.x] = sum;
+        k.parts[share.block] = sum;
 }
 
-__global__ void __launch_bounds__(BLOCK) dot_finish_kernel(Dot k)
+__global__ void __launch_bounds__(BLOCK) dot_finish_kernel(const __grid_constant__ Group<Dot> group)
 {
+    const Dot &k = group.my_share().arguments;
     if (k.control && !k.control->apply)
         return;
     float sum = 0;
@@ -65,29 +70,49 @@ __global__ void __launch_bounds__(BLOCK) dot_finish_kernel(Dot k)
         *static_cast<float *>(k.result) = sum;
 }
 
-void launch_dot(mt_queue *queue, const mt_call *call, const mt_view &a, const mt_control *control)
+/* The gradient's norm is that of input 1, and a metric is the product of inputs 0 and 1. */
+Dot dot_of(const mt_call *call)
 {
-    int64_t count = mt_values(&a);
-    Dot k = {operand_of(a),
-             operand_of(call->in[1]),
-             count,
-             mt_split_sum(count, BLOCK * VECTOR, call->out[1].tokens),
-             data_of<float>(call->out[1]),
-             call->out[0].data,
-             control,
-             call->attributes.adamw};
-    launch_blocks(queue, dot_parts_kernel, k.split.parts, k);
-    launch_blocks(queue, dot_finish_kernel, 1, k);
+    bool is_norm = call->op == MT_OP_GRADIENT_NORM;
+    int64_t count = mt_values(&call->in[1]);
+    return {operand_of(call->in[is_norm ? 1 : 0]),
+            operand_of(call->in[1]),
+            count,
+            mt_split_sum(count, BLOCK * VECTOR, call->out[1].tokens),
+            data_of<float>(call->out[1]),
+            call->out[0].data,
+            is_norm ? data_of<const mt_control>(call->in[0]) : nullptr,
+            call->attributes.adamw};
+}
+
+Vectorization vectorization_of_dot(const mt_call *call)
+{
+    Dot k = dot_of(call);
+    auto row = [&](Operand x) { return mt_view{x.data, 1, 1, k.count, x.type, false}; };
+    return vectorization_of({row(k.a), row(k.b)});
+}
+
+void launch_dots(mt_queue *queue, const mt_call *call)
+{
+    bool is_whole = vectorization_of_group(call, vectorization_of_dot) == Vectorization::WHOLE_F32;
+    launch_group(queue, call,
+                 is_whole ? dot_parts_kernel<Vectorization::WHOLE_F32> : dot_parts_kernel<Vectorization::ANY>,
+                 [](const mt_call *member) {
+                     return Work<Dot>{dot_of(member).split.parts, dot_of(member)};
+                 });
+    launch_group(queue, call, dot_finish_kernel, [](const mt_call *member) {
+        return Work<Dot>{1, dot_of(member)};
+    });
 }
 
 } // namespace
 
 void mt_launch_weighted_sum(mt_queue *queue, const mt_call *call)
 {
-    launch_dot(queue, call, call->in[0], nullptr);
+    launch_dots(queue, call);
 }
 
 void mt_launch_gradient_norm(mt_queue *queue, const mt_call *call)
 {
-    launch_dot(queue, call, call->in[1], data_of<const mt_control>(call->in[0]));
+    launch_dots(queue, call);
 }
