@@ -72,14 +72,61 @@ MT_INLINE mt_point mt_gap_to_segment(mt_point point, mt_point start, mt_point al
     return gap;
 }
 
-/* The state of a search for the point on a box's outline that is nearest to any segment. Positions are
- * relative to the pose, since floats are most precise near 0. */
+/* A search for the point on a box's outline that is nearest to any segment. Positions are relative to the
+ * pose, since floats are most precise near 0. */
 typedef struct mt_nearest {
-    mt_point heading; /* the pose's heading, scaled to length 1 */
-    float square;     /* the least squared distance so far */
-    mt_point place;   /* the point of the outline that has it, in the box's frame */
-    mt_point gap;     /* the vector from the segment to that point */
+    mt_point origin;           /* the pose's position */
+    mt_point heading;          /* the pose's heading, scaled to length 1 */
+    float length;              /* the heading's length before that */
+    float middle, front, side; /* the box's centre along the heading, and half its length and width */
+    float margin;              /* the distance below which a segment counts */
+    float reach;               /* no segment counts that is further than this from the box's centre */
+    float square;              /* the least squared distance so far */
+    mt_point place;            /* the point of the outline that has it, in the box's frame */
+    mt_point gap;              /* the vector from the segment to that point */
 } mt_nearest;
+
+MT_INLINE mt_nearest mt_start_search(const float *pose, const float *box, float margin)
+{
+    float length = sqrtf(pose[2] * pose[2] + pose[3] * pose[3]);
+    float inverse = 1 / fmaxf(length, MT_LEAST_HEADING);
+    float front = box[MT_BOX_LENGTH] / 2;
+    float side = box[MT_BOX_WIDTH] / 2;
+    mt_nearest n = {{pose[0], pose[1]},
+                    {pose[2] * inverse, pose[3] * inverse},
+                    length,
+                    box[MT_BOX_SPAN] / 2,
+                    front,
+                    side,
+                    margin,
+                    1.001F * (margin + sqrtf(front * front + side * side)),
+                    INFINITY,
+                    {0, 0},
+                    {0, 0}};
+    return n;
+}
+
+/* A rectangle whose sides lie along the axes. */
+typedef struct mt_bounds {
+    mt_point low, high;
+} mt_bounds;
+
+/* Bounds that every segment within the search's reach touches. They are not relative to the pose, so they
+ * have room for the rounding of large positions. */
+MT_INLINE mt_bounds mt_bounds_of_search(const mt_nearest *n)
+{
+    mt_point centre = {n->origin.x + n->middle * n->heading.x, n->origin.y + n->middle * n->heading.y};
+    float reach = fabsf(n->reach) + 1e-6F * (fabsf(centre.x) + fabsf(centre.y));
+    mt_bounds bounds = {{centre.x - reach, centre.y - reach}, {centre.x + reach, centre.y + reach}};
+    return bounds;
+}
+
+/* False only if the segment lies wholly beyond one side of the bounds. */
+MT_INLINE bool mt_may_touch(const mt_bounds *b, const float *s)
+{
+    return !((s[0] < b->low.x && s[2] < b->low.x) || (s[0] > b->high.x && s[2] > b->high.x) ||
+             (s[1] < b->low.y && s[3] < b->low.y) || (s[1] > b->high.y && s[3] > b->high.y));
+}
 
 /* Keep the point (ahead, left) of the box's frame if it is the nearest to a segment so far. */
 MT_INLINE void mt_try_point(mt_nearest *n, float ahead, float left, mt_point start, mt_point along,
@@ -95,44 +142,39 @@ MT_INLINE void mt_try_point(mt_nearest *n, float ahead, float left, mt_point sta
     n->gap = is_nearer ? gap : n->gap;
 }
 
-/* Returns max(0, margin - distance), for the distance from a box at `pose` to the nearest of `count`
- * segments, and writes that result's gradient by the pose to `grads`. The distance is measured from
- * `edge_points` evenly spaced points on each edge, starting at a corner. */
-MT_INLINE float mt_intrusion(const float *pose, const float *box, const float *segments, int64_t count,
-                             float margin, int edge_points, float *grads)
+/* Try `edge_points` evenly spaced points on each edge of the box, starting at a corner, against a segment. */
+MT_INLINE void mt_try_segment(mt_nearest *n, const float *s, int edge_points)
 {
-    float length = sqrtf(pose[2] * pose[2] + pose[3] * pose[3]);
-    float inverse = 1 / fmaxf(length, MT_LEAST_HEADING);
-    float middle = box[MT_BOX_SPAN] / 2;
-    float front = box[MT_BOX_LENGTH] / 2;
-    float side = box[MT_BOX_WIDTH] / 2;
-    float reach = 1.001F * (margin + sqrtf(front * front + side * side));
-    mt_nearest n = {{pose[2] * inverse, pose[3] * inverse}, INFINITY, {0, 0}, {0, 0}};
-    mt_point centre = {middle * n.heading.x, middle * n.heading.y};
-    for (const float *s = segments; s < segments + count * MT_SEGMENT; s += MT_SEGMENT) {
-        mt_point start = {s[0] - pose[0], s[1] - pose[1]};
-        mt_point along = {s[2] - s[0], s[3] - s[1]};
-        float inverse_square = 1 / fmaxf(along.x * along.x + along.y * along.y, MT_LEAST_SQUARE);
-        mt_point gap = mt_gap_to_segment(centre, start, along, inverse_square);
-        int tried = gap.x * gap.x + gap.y * gap.y <= reach * reach ? edge_points : 0;
-        for (int i = 0; i < tried; i++) {
-            float share = 1 - 2 * (float)i / (float)edge_points;
-            mt_try_point(&n, middle + front, share * side, start, along, inverse_square);
-            mt_try_point(&n, middle + share * front, -side, start, along, inverse_square);
-            mt_try_point(&n, middle - front, -share * side, start, along, inverse_square);
-            mt_try_point(&n, middle - share * front, side, start, along, inverse_square);
-        }
+    mt_point centre = {n->middle * n->heading.x, n->middle * n->heading.y};
+    mt_point start = {s[0] - n->origin.x, s[1] - n->origin.y};
+    mt_point along = {s[2] - s[0], s[3] - s[1]};
+    float inverse_square = 1 / fmaxf(along.x * along.x + along.y * along.y, MT_LEAST_SQUARE);
+    mt_point gap = mt_gap_to_segment(centre, start, along, inverse_square);
+    int tried = gap.x * gap.x + gap.y * gap.y <= n->reach * n->reach ? edge_points : 0;
+    for (int i = 0; i < tried; i++) {
+        float share = 1 - 2 * (float)i / (float)edge_points;
+        mt_try_point(n, n->middle + n->front, share * n->side, start, along, inverse_square);
+        mt_try_point(n, n->middle + share * n->front, -n->side, start, along, inverse_square);
+        mt_try_point(n, n->middle - n->front, -share * n->side, start, along, inverse_square);
+        mt_try_point(n, n->middle - share * n->front, n->side, start, along, inverse_square);
     }
-    float distance = sqrtf(fmaxf(n.square, MT_LEAST_SQUARE));
-    float scale = distance < margin && n.square >= MT_LEAST_SQUARE ? -1 / distance : 0;
-    float by_cos = scale * (n.gap.x * n.place.x + n.gap.y * n.place.y);
-    float by_sin = scale * (n.gap.y * n.place.x - n.gap.x * n.place.y);
-    float lengthwise = length >= MT_LEAST_HEADING ? by_cos * n.heading.x + by_sin * n.heading.y : 0;
-    grads[0] = scale * n.gap.x;
-    grads[1] = scale * n.gap.y;
-    grads[2] = (by_cos - lengthwise * n.heading.x) * inverse;
-    grads[3] = (by_sin - lengthwise * n.heading.y) * inverse;
-    return fmaxf(margin - distance, 0);
+}
+
+/* End a search. Returns max(0, margin - distance), for the distance from the box to the nearest segment that
+ * was tried, and writes that result's gradient by the pose to `grads`. */
+MT_INLINE float mt_intrusion(const mt_nearest *n, float *grads)
+{
+    float inverse = 1 / fmaxf(n->length, MT_LEAST_HEADING);
+    float distance = sqrtf(fmaxf(n->square, MT_LEAST_SQUARE));
+    float scale = distance < n->margin && n->square >= MT_LEAST_SQUARE ? -1 / distance : 0;
+    float by_cos = scale * (n->gap.x * n->place.x + n->gap.y * n->place.y);
+    float by_sin = scale * (n->gap.y * n->place.x - n->gap.x * n->place.y);
+    float lengthwise = n->length >= MT_LEAST_HEADING ? by_cos * n->heading.x + by_sin * n->heading.y : 0;
+    grads[0] = scale * n->gap.x;
+    grads[1] = scale * n->gap.y;
+    grads[2] = (by_cos - lengthwise * n->heading.x) * inverse;
+    grads[3] = (by_sin - lengthwise * n->heading.y) * inverse;
+    return fmaxf(n->margin - distance, 0);
 }
 
 #endif

@@ -47,10 +47,16 @@ static void measure_samples(const mt_cpu_job *job, mt_range r)
         const float *segments =
             (const float *)call->in[2].data + ranges[2 * sample] * per_element * MT_SEGMENT;
         int64_t count = (ranges[2 * sample + 1] - ranges[2 * sample]) * per_element;
-        for (int64_t i = sample * steps; i < (sample + 1) * steps; i++)
-            ((float *)call->out[0].data)[i] = mt_intrusion(
-                (const float *)call->in[0].data + i * MT_POSE, box, segments, count, call->attributes.offset,
-                call->attributes.edge_points, (float *)call->out[1].data + i * MT_POSE);
+        for (int64_t i = sample * steps; i < (sample + 1) * steps; i++) {
+            mt_nearest nearest =
+                mt_start_search((const float *)call->in[0].data + i * MT_POSE, box, call->attributes.offset);
+            mt_bounds bounds = mt_bounds_of_search(&nearest);
+            for (const float *s = segments; s < segments + count * MT_SEGMENT; s += MT_SEGMENT)
+                if (mt_may_touch(&bounds, s))
+                    mt_try_segment(&nearest, s, call->attributes.edge_points);
+            ((float *)call->out[0].data)[i] =
+                mt_intrusion(&nearest, (float *)call->out[1].data + i * MT_POSE);
+        }
     }
 }
 

@@ -40,19 +40,36 @@ struct Intrusion {
     float *y, *grads;
 };
 
-/* A block is one warp of one sample, so its lanes walk the same segments together. */
+/* The least bounds that hold those of all lanes. The whole warp must call it. */
+__device__ __forceinline__ mt_bounds bounds_of_warp(mt_bounds b)
+{
+    return {{-group_max(-b.low.x, WARP), -group_max(-b.low.y, WARP)},
+            {group_max(b.high.x, WARP), group_max(b.high.y, WARP)}};
+}
+
+/* A block is one warp, with consecutive poses of one sample. Most segments are far from all of them, so each
+ * lane first tests another segment against the whole warp's bounds. The lanes then walk those that remain
+ * together, in order. Lanes past the last pose repeat it, since all must reach the votes. */
 __global__ void __launch_bounds__(WARP) intrusion_kernel(Intrusion k)
 {
     int64_t sample = blockIdx.x / k.blocks_per_sample;
     int64_t step = blockIdx.x % k.blocks_per_sample * WARP + threadIdx.x;
-    if (step >= k.steps)
-        return;
-    int64_t first = k.ranges[2 * sample] * k.segments_per_element;
+    int64_t i = sample * k.steps + mt_min(step, k.steps - 1);
+    mt_nearest nearest = mt_start_search(k.poses + i * MT_POSE, k.boxes + sample * MT_BOX_SIZES, k.margin);
+    mt_bounds bounds = bounds_of_warp(mt_bounds_of_search(&nearest));
     int64_t end = k.ranges[2 * sample + 1] * k.segments_per_element;
-    int64_t i = sample * k.steps + step;
-    k.y[i] =
-        mt_intrusion(k.poses + i * MT_POSE, k.boxes + sample * MT_BOX_SIZES, k.segments + first * MT_SEGMENT,
-                     end - first, k.margin, k.edge_points, k.grads + i * MT_POSE);
+    for (int64_t first = k.ranges[2 * sample] * k.segments_per_element; first < end; first += WARP) {
+        float4 mine = reinterpret_cast<const float4 *>(k.segments)[mt_min(first + threadIdx.x, end - 1)];
+        const float segment[MT_SEGMENT] = {mine.x, mine.y, mine.z, mine.w};
+        unsigned near =
+            __ballot_sync(WHOLE_WARP, first + threadIdx.x < end && mt_may_touch(&bounds, segment));
+        for (; near != 0; near &= near - 1) {
+            int lane = __ffs(static_cast<int>(near)) - 1;
+            mt_try_segment(&nearest, k.segments + (first + lane) * MT_SEGMENT, k.edge_points);
+        }
+    }
+    if (step < k.steps)
+        k.y[i] = mt_intrusion(&nearest, k.grads + i * MT_POSE);
 }
 
 struct IntrusionGrad {
