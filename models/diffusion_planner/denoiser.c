@@ -3,32 +3,52 @@
 #include "layers/layers.h"
 
 enum { EMBEDDER_WIDTH = 512 };
-enum { SHIFT1, SCALE1, GATE1, SHIFT2, SCALE2, GATE2, BLOCK_PARTS };
+/* The chunks of a block's modulation. The final layer's has only the first two. */
+enum { SHIFT1, SCALE1, GATE1, SHIFT2, SCALE2, GATE2, BLOCK_CHUNKS, FINAL_CHUNKS = 2 };
+
+/* The residual stream between two layers is h + branch. The next layer's norm does that sum. */
+typedef struct stream {
+    mt_value h, branch;
+} stream;
 
 void mt_denoiser_start(mt_denoiser *d, mt_scope s, const mt_planner *model, mt_value encoding)
 {
     *d = (mt_denoiser){s, model};
     for (int i = 0; i < model->config.decoder_depth; i++)
         d->scene_keys[i] = mt_attention_keys(mt_sub(s, "blocks.%d.cross_attn", i), encoding);
+    d->roles =
+        mt_embedding(mt_sub(s, "agent_embedding.weight"), model->agents.role,
+                     (mt_dims){2, {MT_AGENT_ROLES, model->config.scene.hidden_dim}}, MT_INIT_SMALL_NORMAL);
 }
 
-static mt_value modulation(mt_scope s, mt_value condition, int part, int parts)
+static mt_value modulation(mt_scope s, mt_value condition, int chunks)
 {
     int64_t width = mt_shape_of(s, condition).cols;
-    return mt_linear_part(mt_sub(s, "adaLN_modulation.1"), condition, (mt_linear_spec){width, parts * width},
-                          part, parts);
+    return mt_linear(mt_sub(s, "adaLN_modulation.1"), condition, (mt_linear_spec){width, chunks * width});
 }
 
-/* x (1 + scale) + shift, where the scale is the part after the shift. */
-static mt_value modulate(mt_scope s, mt_value x, mt_value condition, int shift_part, int parts)
+mt_conditioning mt_condition_on(const mt_denoiser *d, mt_value times)
 {
-    mt_value shift = modulation(s, condition, shift_part, parts);
-    return mt_multiply(s, x, modulation(s, condition, shift_part + 1, parts), 1, shift);
+    mt_scope s = d->s;
+    const mt_planner_config *c = &d->model->config;
+    mt_mlp_spec embedder = {mt_path_steps(c), EMBEDDER_WIDTH, c->scene.hidden_dim};
+    mt_value condition = mt_silu(s, mt_mlp(mt_sub(s, "t_embedder"), times, embedder));
+    mt_conditioning conditioning = {.row = 0};
+    for (int i = 0; i < c->decoder_depth; i++)
+        conditioning.of_blocks[i] = modulation(mt_sub(s, "blocks.%d", i), condition, BLOCK_CHUNKS);
+    conditioning.of_final_layer = modulation(mt_sub(s, "final_layer"), condition, FINAL_CHUNKS);
+    if (mt_shape_of(s, times).axis == MT_SAMPLES)
+        conditioning.ranges = mt_batch_input(s, d->model->agents.all_ranges);
+    return conditioning;
 }
 
-static mt_value add_gated(mt_scope s, mt_value h, mt_value branch, mt_value condition, int gate_part)
+/* h = h + gate branch. Returns norm(h) (1 + scale) + shift, with the norm's parameters in scope s. */
+static mt_value add_and_modulate(mt_scope s, mt_value *h, mt_value branch, mt_adaln_spec spec,
+                                 mt_chunks chunks)
 {
-    return mt_multiply(s, branch, modulation(s, condition, gate_part, BLOCK_PARTS), 0, h);
+    spec.chunks = chunks;
+    mt_norm_parameters(s, mt_shape_of(s, branch).cols, &spec.weight, &spec.bias);
+    return mt_adaln(s, h, branch, &spec);
 }
 
 static mt_value tanh_mlp(mt_scope s, mt_value x)
@@ -38,54 +58,55 @@ static mt_value tanh_mlp(mt_scope s, mt_value x)
     return mt_linear(mt_sub(s, "fc2"), x, (mt_linear_spec){4 * width, width});
 }
 
-/* h = h + gate1 attn(m, m), with m = modulate(norm1(h))      keys: the present agents
- * h = h + gate2 mlp1(modulate(norm2(h)))
+/* h = h + gate1 attn(m, m), with m = norm1(h) (1 + scale1) + shift1      keys: the present agents
+ * h = h + gate2 mlp1(norm2(h) (1 + scale2) + shift2)
  * h = h + cross_attn(norm3(h), encoding)
  * h = h + mlp2(norm4(h)) */
-static mt_value block(const mt_denoiser *d, int index, mt_value h, mt_value condition)
+static stream block(const mt_denoiser *d, int index, stream in, mt_adaln_spec adaln)
 {
     mt_scope s = mt_sub(d->s, "blocks.%d", index);
     const mt_planner *m = d->model;
     mt_attention_spec spec = {mt_batch_input(s, m->agents.all_ranges), MT_NONE, m->config.scene.num_heads,
                               m->config.decoder_drop_path_rate};
-    mt_value x = modulate(s, mt_layer_norm(mt_sub(s, "norm1"), h), condition, SHIFT1, BLOCK_PARTS);
+    mt_value h = in.h;
+    mt_value x =
+        add_and_modulate(mt_sub(s, "norm1"), &h, in.branch, adaln, (mt_chunks){MT_NO_CHUNK, SHIFT1, SCALE1});
     mt_value present = mt_gather(s, x, mt_batch_input(s, m->agents.agent));
     spec.key_ranges = mt_batch_input(s, m->agents.present_ranges);
-    h = add_gated(s, h, mt_multihead_attention(mt_sub(s, "attn"), x, present, spec), condition, GATE1);
+    x = mt_multihead_attention(mt_sub(s, "attn"), x, present, spec);
 
-    x = modulate(s, mt_layer_norm(mt_sub(s, "norm2"), h), condition, SHIFT2, BLOCK_PARTS);
-    h = add_gated(s, h, tanh_mlp(mt_sub(s, "mlp1"), x), condition, GATE2);
+    x = add_and_modulate(mt_sub(s, "norm2"), &h, x, adaln, (mt_chunks){GATE1, SHIFT2, SCALE2});
+    x = tanh_mlp(mt_sub(s, "mlp1"), x);
 
-    x = mt_layer_norm(mt_sub(s, "norm3"), h);
+    x = add_and_modulate(mt_sub(s, "norm3"), &h, x, adaln, (mt_chunks){GATE2, MT_NO_CHUNK, MT_NO_CHUNK});
     spec.key_ranges = mt_batch_input(s, m->elements.ranges);
     h = mt_add(s, h, mt_attention_to_keys(mt_sub(s, "cross_attn"), x, d->scene_keys[index], spec));
-    x = mt_layer_norm(mt_sub(s, "norm4"), h);
-    return mt_add(s, h, tanh_mlp(mt_sub(s, "mlp2"), x));
+    return (stream){h, tanh_mlp(mt_sub(s, "mlp2"), mt_layer_norm(mt_sub(s, "norm4"), h))};
 }
 
-static mt_value final_layer(mt_scope s, mt_value h, mt_value condition, int64_t outputs)
+static mt_value final_layer(mt_scope s, stream in, mt_adaln_spec adaln, int64_t outputs)
 {
-    int64_t width = mt_shape_of(s, h).cols;
-    h = modulate(s, mt_layer_norm(mt_sub(s, "norm_final"), h), condition, 0, 2);
-    h = mt_layer_norm(mt_sub(s, "proj.0"), h);
-    h = mt_tanh_gelu(s, mt_linear(mt_sub(s, "proj.1"), h, (mt_linear_spec){width, 4 * width}));
-    h = mt_layer_norm(mt_sub(s, "proj.3"), h);
-    return mt_linear(mt_sub(s, "proj.4"), h, (mt_linear_spec){4 * width, outputs, MT_INIT_ZEROS, true});
+    int64_t width = mt_shape_of(s, in.h).cols;
+    mt_value x = add_and_modulate(mt_sub(s, "norm_final"), &in.h, in.branch, adaln,
+                                  (mt_chunks){MT_NO_CHUNK, SHIFT1, SCALE1});
+    x = mt_layer_norm(mt_sub(s, "proj.0"), x);
+    x = mt_tanh_gelu(s, mt_linear(mt_sub(s, "proj.1"), x, (mt_linear_spec){width, 4 * width}));
+    x = mt_layer_norm(mt_sub(s, "proj.3"), x);
+    return mt_linear(mt_sub(s, "proj.4"), x, (mt_linear_spec){4 * width, outputs, MT_INIT_ZEROS, true});
 }
 
-mt_value mt_denoise(const mt_denoiser *d, mt_value paths, mt_value times)
+mt_value mt_denoise(const mt_denoiser *d, mt_value paths, const mt_conditioning *conditioning)
 {
     mt_scope s = d->s;
     const mt_planner_config *c = &d->model->config;
-    int64_t width = c->scene.hidden_dim;
-    int64_t steps = mt_path_steps(c);
-    mt_value condition =
-        mt_silu(s, mt_mlp(mt_sub(s, "t_embedder"), times, (mt_mlp_spec){steps, EMBEDDER_WIDTH, width}));
-    mt_value h = mt_mlp(mt_sub(s, "preproj"), paths, (mt_mlp_spec){MT_POSE * steps, EMBEDDER_WIDTH, width});
-    h = mt_add(s, h,
-               mt_embedding(mt_sub(s, "agent_embedding.weight"), d->model->agents.role,
-                            (mt_dims){2, {MT_AGENT_ROLES, width}}, MT_INIT_SMALL_NORMAL));
-    for (int i = 0; i < c->decoder_depth; i++)
-        h = block(d, i, h, condition);
-    return final_layer(mt_sub(s, "final_layer"), h, condition, MT_POSE * steps);
+    int64_t values = MT_POSE * mt_path_steps(c);
+    mt_adaln_spec adaln = {.ranges = conditioning->ranges, .row = conditioning->row};
+    stream h = {d->roles, mt_mlp(mt_sub(s, "preproj"), paths,
+                                 (mt_mlp_spec){values, EMBEDDER_WIDTH, c->scene.hidden_dim})};
+    for (int i = 0; i < c->decoder_depth; i++) {
+        adaln.modulation = conditioning->of_blocks[i];
+        h = block(d, i, h, adaln);
+    }
+    adaln.modulation = conditioning->of_final_layer;
+    return final_layer(mt_sub(s, "final_layer"), h, adaln, values);
 }

@@ -9,18 +9,28 @@
 #define MT_FIRST_BETA 0.1
 #define MT_LAST_BETA 20.0
 
-/* The denoiser for one encoding of the scenes. Each block's keys and values of that encoding are computed
- * once, and serve every pass. */
+/* The denoiser for one batch of scenes, with what all its passes share. */
 typedef struct mt_denoiser {
     mt_scope s;
     const mt_planner *model;
-    mt_value scene_keys[MT_MOST_DECODER_BLOCKS];
+    mt_value scene_keys[MT_MOST_DECODER_BLOCKS]; /* each block's keys and values of the scenes' encoding */
+    mt_value roles;                              /* the embedding of each agent's role */
 } mt_denoiser;
 
+/* All that the denoiser computes from diffusion times alone: its layers' modulations, for each row of times.
+ */
+typedef struct mt_conditioning {
+    mt_value of_blocks[MT_MOST_DECODER_BLOCKS], of_final_layer;
+    mt_value ranges; /* of the agents if each scene has its own times, else MT_NONE */
+    int64_t row;     /* without ranges: the row of times that all agents take. It starts at 0 */
+} mt_conditioning;
+
 void mt_denoiser_start(mt_denoiser *denoiser, mt_scope s, const mt_planner *model, mt_value encoding);
-/* Predicts clean fp32 paths from noised `paths` and each step's diffusion time. Both are in the type of
- * activations, with padded rows. `times` may be one row for all agents. */
-mt_value mt_denoise(const mt_denoiser *denoiser, mt_value paths, mt_value times);
+/* A row of `times` has the diffusion time of each step of a path, padded, in the type of activations. Either
+ * each scene has two rows, its ego's and its neighbours', or `times` has no axis and any number of rows. */
+mt_conditioning mt_condition_on(const mt_denoiser *denoiser, mt_value times);
+/* Predicts clean fp32 paths from noised `paths`, which are in the type of activations, with padded rows. */
+mt_value mt_denoise(const mt_denoiser *denoiser, mt_value paths, const mt_conditioning *conditioning);
 /* Samples normalised paths with DPM-Solver++, starting from zeros in place of noise. */
 mt_value mt_sample_paths(const mt_denoiser *denoiser);
 

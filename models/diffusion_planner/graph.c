@@ -24,25 +24,38 @@ static mt_value of_ego(const building *b, mt_value of_agents)
     return mt_gather(b->s, of_agents, input(b, b->m->agents.ego));
 }
 
-/* A row for each agent, which repeats the statistics of its role (ego or neighbour) for every step of a
- * path. `of_array` is the normaliser's means or its deviations. */
-static mt_value by_role(const building *b, const char *name, float *const of_array[MT_SCENE_ARRAYS])
+/* A table with a row for each of the first `roles` roles, which repeats the role's statistics for every step
+ * of a path. `of_array` is the normaliser's means or its deviations. */
+static mt_value by_role(const building *b, const char *name, float *const of_array[MT_SCENE_ARRAYS],
+                        int roles)
 {
     int64_t cols = MT_POSE * mt_path_steps(&b->m->config);
     float *fill = NULL;
-    mt_value table = mt_table_value(b->s, name, MT_AGENT_ROLES, cols, &fill);
-    for (int64_t i = 0; fill && i < MT_AGENT_ROLES * cols; i++)
+    mt_value table = mt_table_value(b->s, name, roles, cols, &fill);
+    for (int64_t i = 0; fill && i < roles * cols; i++)
         fill[i] = of_array[mt_future_of((int)(i / cols))][i % MT_POSE];
-    return mt_table_rows(b->s, table, input(b, b->m->agents.role));
+    return table;
 }
 
 static mt_value in_metres(const building *b, mt_value paths)
 {
-    mt_value deviations = by_role(b, "future deviations", b->m->normalizer.deviation);
-    return mt_multiply(b->s, paths, deviations, 0, by_role(b, "future means", b->m->normalizer.mean));
+    const mt_normalizer *n = &b->m->normalizer;
+    mt_value roles = input(b, b->m->agents.role);
+    mt_value deviations =
+        mt_table_rows(b->s, by_role(b, "future deviations", n->deviation, MT_AGENT_ROLES), roles);
+    mt_value means = mt_table_rows(b->s, by_role(b, "future means", n->mean, MT_AGENT_ROLES), roles);
+    return mt_multiply(b->s, paths, deviations, 0, means);
 }
 
-static mt_value border_intrusion(const building *b, mt_value paths_in_metres)
+static mt_value ego_in_metres(const building *b, mt_value ego_paths)
+{
+    const mt_normalizer *n = &b->m->normalizer;
+    mt_value deviations = by_role(b, "ego's future deviations", n->deviation, MT_ROLE_EGO + 1);
+    return mt_multiply(b->s, ego_paths, deviations, 0,
+                       by_role(b, "ego's future means", n->mean, MT_ROLE_EGO + 1));
+}
+
+static mt_value border_intrusion(const building *b, mt_value ego_paths)
 {
     const mt_planner *m = b->m;
     mt_intrusion_spec spec = {.margin = m->config.road_border_margin,
@@ -50,12 +63,12 @@ static mt_value border_intrusion(const building *b, mt_value paths_in_metres)
     spec.box = input(b, m->agents.box);
     spec.segments = input(b, m->agents.segments);
     spec.ranges = input(b, m->agents.border_ranges);
-    return mt_box_intrusion(b->s, of_ego(b, paths_in_metres), &spec);
+    return mt_box_intrusion(b->s, ego_in_metres(b, ego_paths), &spec);
 }
 
 /* The turn indicator's logits, from the ego's x and y at steps 1, 11, 21, ..., followed by the pooled
  * encoding. */
-static mt_value turn_logits(const building *b, mt_value paths)
+static mt_value turn_logits(const building *b, mt_value ego_paths)
 {
     mt_scope s = mt_sub(b->s, "turn_indicator_predictor");
     mt_dtype type = s.graph->model_spec->activation;
@@ -65,8 +78,8 @@ static mt_value turn_logits(const building *b, mt_value paths)
     mt_value x = mt_pick(s, b->pooled, (mt_picking){width, 1, .to = 2 * marks}, cols, type);
     if (marks > 0)
         x = mt_add(s, x,
-                   mt_pick(s, of_ego(b, paths),
-                           (mt_picking){2, marks, MT_POSE, MT_POSE * STEPS_PER_MARK, 0, 2}, cols, type));
+                   mt_pick(s, ego_paths, (mt_picking){2, marks, MT_POSE, MT_POSE * STEPS_PER_MARK, 0, 2},
+                           cols, type));
     return mt_linear(s, x, (mt_linear_spec){2 * marks + width, MT_TURN_CLASSES, .f32 = true});
 }
 
@@ -103,16 +116,21 @@ static void build_loss(const building *b)
     mt_diffusion from = {.clean = input(b, a->path), .first_beta = MT_FIRST_BETA, .last_beta = MT_LAST_BETA};
     from.has_prefix = input(b, a->has_prefix);
     (b->m->is_probed ? take_probe_draws : draw)(b, &from);
+    /* A scene's agents share their draws of the time, and only its first, the ego, has a prefix. So the
+     * second agent's times are those of all the neighbours. */
+    from.ranges = input(b, a->all_ranges);
+    mt_shape of_roles = {MT_SAMPLES, MT_AGENT_ROLES, mt_padded(mt_path_steps(c))};
     mt_value times;
-    mt_value noised =
-        mt_diffuse(s, &from, mt_padded(MT_POSE * mt_path_steps(c)), mt_padded(mt_path_steps(c)), &times);
-    mt_value paths = mt_denoise(&b->denoiser, noised, times);
+    mt_value noised = mt_diffuse(s, &from, mt_padded(MT_POSE * mt_path_steps(c)), of_roles, &times);
+    mt_conditioning conditioning = mt_condition_on(&b->denoiser, times);
+    mt_value paths = mt_denoise(&b->denoiser, noised, &conditioning);
 
     mt_value errors = mt_pose_error(s, paths, from.clean);
-    mt_value ego_errors = of_ego(b, errors);
-    mt_value turn = turn_logits(b, from.clean);
-    turn = mt_cross_entropy(s, turn, input(b, a->turn), NULL);
-    mt_value border = border_intrusion(b, in_metres(b, paths));
+    mt_value ego = of_ego(b, paths);
+    mt_value true_ego = of_ego(b, from.clean);
+    mt_value ego_errors = mt_pose_error(s, ego, true_ego);
+    mt_value turn = mt_cross_entropy(s, turn_logits(b, true_ego), input(b, a->turn), NULL);
+    mt_value border = border_intrusion(b, ego);
     mt_measure(s, "ego_planning_loss", ego_errors, input(b, a->ego_weights), c->alpha_planning_loss);
     mt_measure(s, "neighbor_prediction_loss", errors, input(b, a->neighbor_weights),
                c->scene.alpha_neighbor_loss);
@@ -125,7 +143,8 @@ static void build_prediction(const building *b)
     mt_scope s = b->s;
     const mt_planner_config *c = &b->m->config;
     mt_value paths = mt_sample_paths(&b->denoiser);
-    mt_value logits = turn_logits(b, paths);
+    mt_value ego = of_ego(b, paths);
+    mt_value logits = turn_logits(b, ego);
     paths = in_metres(b, paths);
     if (b->m->is_probed) {
         int64_t cols = MT_POSE * c->scene.future_len;
@@ -138,7 +157,7 @@ static void build_prediction(const building *b)
     }
     mt_mark_output(s, "paths", paths, mt_agent_slots(c));
     mt_mark_output(s, "turn_indicator_logit", logits, MT_ONE_PER_SAMPLE);
-    mt_mark_output(s, "border", border_intrusion(b, paths), MT_ONE_PER_SAMPLE);
+    mt_mark_output(s, "border", border_intrusion(b, ego), MT_ONE_PER_SAMPLE);
     mt_planner_declare_metrics(s, b->m);
 }
 

@@ -10,7 +10,7 @@
 
 #include <stdio.h>
 
-enum { SOLVER_STEPS = 10 };
+enum { SOLVER_STEPS = 10, PASSES = SOLVER_STEPS + 1 };
 
 /* A point on the noise schedule. */
 typedef struct level {
@@ -31,54 +31,68 @@ static level level_at(double lambda)
     return (level){time, alpha, alpha * exp(-lambda)};
 }
 
-/* A row of `cols` values: `count` times `first`, and then `rest`. */
-static mt_value two_valued_row(mt_scope s, int64_t cols, int64_t count, double first, double rest)
+/* The rise of lambda in one step: h in the equation. */
+static double spacing(void)
+{
+    return (lambda_at(MT_LEAST_TIME) - lambda_at(1)) / SOLVER_STEPS;
+}
+
+/* The denoiser's first pass is at time 1, and its last at MT_LEAST_TIME. */
+static level level_of_pass(int pass)
+{
+    return level_at(lambda_at(1) + pass * spacing());
+}
+
+/* A row for each pass, which has that pass's time for every step of a path. */
+static mt_value times_of_passes(mt_scope s, int64_t steps)
+{
+    int64_t cols = mt_padded(steps);
+    float *fill = NULL;
+    mt_value times = mt_table_value(s, "times of the sampler", PASSES, cols, &fill);
+    for (int pass = 0; fill && pass < PASSES; pass++)
+        for (int64_t step = 0; step < cols; step++)
+            *fill++ = step < steps ? (float)level_of_pass(pass).time : 0;
+    return mt_convert(s, times, s.graph->model_spec->activation);
+}
+
+/* Multiply a path's first pose by `present` and all later poses by `future`, and add `to` unless it is
+ * MT_NONE. */
+static mt_value scale_path(mt_scope s, mt_value path, double present, double future, mt_value to)
 {
     char name[128];
+    int64_t cols = mt_shape_of(s, path).cols;
     float *fill = NULL;
-    snprintf(name, sizeof name, "%lld of %lld are %a, the rest %a", (long long)count, (long long)cols, first,
-             rest);
-    mt_value row = mt_table_value(s, name, 1, cols, &fill);
+    snprintf(name, sizeof name, "a path's first pose is %a, the rest %a", present, future);
+    mt_value factors = mt_table_value(s, name, 1, cols, &fill);
     for (int64_t i = 0; fill && i < cols; i++)
-        fill[i] = (float)(i < count ? first : rest);
-    return row;
+        fill[i] = (float)(i < MT_POSE ? present : future);
+    return mt_multiply(s, path, factors, 0, to);
 }
 
-/* Multiply a path's first pose by `present`, and all later poses by `future`. */
-static mt_value scale_path(mt_scope s, mt_value path, double present, double future)
+static mt_value denoise(const mt_denoiser *d, mt_value x, const mt_conditioning *conditioning)
 {
-    return mt_scale(s, path, 1, two_valued_row(s, mt_shape_of(s, path).cols, MT_POSE, present, future));
-}
-
-static mt_value denoise_at(const mt_denoiser *d, mt_value x, double time)
-{
-    mt_scope s = d->s;
-    mt_dtype type = s.graph->model_spec->activation;
-    int64_t steps = mt_path_steps(&d->model->config);
-    mt_value times = mt_convert(s, two_valued_row(s, mt_padded(steps), steps, time, 0), type);
-    return mt_denoise(d, mt_pick(s, x, (mt_picking){MT_POSE * steps, 1}, mt_padded(MT_POSE * steps), type),
-                      times);
+    int64_t cols = mt_shape_of(d->s, x).cols;
+    mt_dtype type = d->s.graph->model_spec->activation;
+    return mt_denoise(d, mt_pick(d->s, x, (mt_picking){cols, 1}, mt_padded(cols), type), conditioning);
 }
 
 mt_value mt_sample_paths(const mt_denoiser *d)
 {
     mt_scope s = mt_sub(d->s, "sampler");
-    double first = lambda_at(1);
-    double h = (lambda_at(MT_LEAST_TIME) - first) / SOLVER_STEPS;
-    level before = level_at(first);
-    mt_value x = scale_path(s, mt_batch_input(s, d->model->agents.path), 1, 0);
+    mt_conditioning conditioning = mt_condition_on(d, times_of_passes(s, mt_path_steps(&d->model->config)));
+    mt_value x = scale_path(s, mt_batch_input(s, d->model->agents.path), 1, 0, MT_NONE);
     mt_value older = MT_NONE;
-    mt_value newer = denoise_at(d, x, before.time);
-    for (int i = 1; i <= SOLVER_STEPS; i++) {
-        level now = level_at(first + i * h);
-        double weight = -now.alpha * expm1(-h);
-        x = scale_path(s, x, 1, now.sigma / before.sigma);
-        x = mt_add(s, x, scale_path(s, newer, 0, older.id ? 1.5 * weight : weight));
+    mt_value newer = denoise(d, x, &conditioning);
+    for (int pass = 1; pass < PASSES; pass++) {
+        level now = level_of_pass(pass);
+        double weight = -now.alpha * expm1(-spacing());
+        x = scale_path(s, x, 1, now.sigma / level_of_pass(pass - 1).sigma, MT_NONE);
+        x = scale_path(s, newer, 0, older.id ? 1.5 * weight : weight, x);
         if (older.id)
-            x = mt_add(s, x, scale_path(s, older, 0, -0.5 * weight));
+            x = scale_path(s, older, 0, -0.5 * weight, x);
         older = newer;
-        newer = denoise_at(d, x, now.time);
-        before = now;
+        conditioning.row = pass;
+        newer = denoise(d, x, &conditioning);
     }
     return newer;
 }

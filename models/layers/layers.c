@@ -12,21 +12,13 @@ static void linear_parameters(mt_scope s, mt_linear_spec spec, int64_t stride, m
     *bias = mt_parameter_value(mt_sub(s, "bias"), (mt_dims){1, {spec.out}}, 0, MT_INIT_ZEROS);
 }
 
-mt_value mt_linear_part(mt_scope s, mt_value x, mt_linear_spec spec, int part, int parts)
+mt_value mt_linear(mt_scope s, mt_value x, mt_linear_spec spec)
 {
     mt_tensor in = mt_tensor_of(s, x);
     mt_value weight;
     mt_value bias;
     linear_parameters(s, spec, in.shape.cols, &weight, &bias);
-    int64_t count = spec.out / parts;
-    weight = mt_parameter_part(s, weight, part * count * in.shape.cols, count, in.shape.cols);
-    bias = mt_parameter_part(s, bias, part * count, 1, count);
     return mt_affine(s, x, weight, bias, spec.f32 ? MT_F32 : in.type);
-}
-
-mt_value mt_linear(mt_scope s, mt_value x, mt_linear_spec spec)
-{
-    return mt_linear_part(s, x, spec, 0, 1);
 }
 
 mt_value mt_embedding(mt_scope s, int labels, mt_dims dims, mt_init init)

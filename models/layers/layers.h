@@ -16,8 +16,6 @@ typedef struct mt_linear_spec {
 
 /* torch.nn.Linear, with the parameters "weight" and "bias" in scope s. The result has `out` columns. */
 mt_value mt_linear(mt_scope s, mt_value x, mt_linear_spec spec);
-/* The same layer's outputs cut into `parts` equal chunks, of which only chunk `part` is computed. */
-mt_value mt_linear_part(mt_scope s, mt_value x, mt_linear_spec spec, int part, int parts);
 /* torch.nn.Embedding: row labels[e] of the parameter that has the scope's name. `labels` is the index of
  * an input in the layout, and the label -1 gives zeros. */
 mt_value mt_embedding(mt_scope s, int labels, mt_dims dims, mt_init init);

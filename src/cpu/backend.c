@@ -226,10 +226,17 @@ static int64_t mixer_parts(const mt_fusion *fusion, const mt_mixer_form *form)
     return MT_SUM_TASKS;
 }
 
+static bool any_width(int64_t cols)
+{
+    (void)cols;
+    return true;
+}
+
 /* There is no fused attention here, since the plain kernel stores no score matrix either. */
 static const mt_fusion fusion = {.mixer_obstacle = mixer_obstacle,
                                  .mixer_parts = mixer_parts,
                                  .stores_hidden = true,
+                                 .takes_adaln = any_width,
                                  .widest_residual = INT64_MAX};
 
 const mt_backend mt_cpu_backend = {

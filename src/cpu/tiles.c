@@ -70,6 +70,9 @@ mt_scratch mt_cpu_scratch(const mt_call *call)
     case MT_OP_RESIDUAL:
     case MT_OP_RESIDUAL_GRAD:
         return (mt_scratch){0, padded(result->cols)};
+    case MT_OP_ADALN:
+    case MT_OP_ADALN_GRAD:
+        return (mt_scratch){0, padded(MT_ADALN_SCRATCH_ROWS * result->cols)};
     default:
         return (mt_scratch){0, 0};
     }

@@ -16,6 +16,8 @@ enum {
     MT_QUERY_ROWS = 48      /* queries whose scores exist at a time */
 };
 
+enum { MT_ADALN_SCRATCH_ROWS = 8 }; /* the rows that each thread of an adaptive LayerNorm keeps */
+
 typedef struct mt_scratch {
     int64_t shared, per_thread;
 } mt_scratch;

@@ -51,12 +51,18 @@ static bool takes_attention(mt_dtype type, int64_t head_size)
     return type == MT_BF16 && (head_size == 16 || head_size == 32 || head_size == 64);
 }
 
+static bool takes_adaln(int64_t cols)
+{
+    return cols % 8 == 0 && cols <= MT_WIDEST_ADALN;
+}
+
 const mt_fusion mt_cuda_fusion = {
     .mixer_obstacle = mixer_obstacle,
     .mixer_parts = mixer_parts,
     .mixer_tiling = mixer_tiling,
     .multiprocessors = USUAL_MULTIPROCESSORS,
     .takes_attention = takes_attention,
+    .takes_adaln = takes_adaln,
     .widest_residual = MT_WIDEST_RESIDUAL,
     .shares_launches = true,
     .is_small_linear = is_small_linear,

@@ -4,5 +4,7 @@
 
 /* The most columns that a row of MT_OP_RESIDUAL may have on a GPU. */
 enum { MT_WIDEST_RESIDUAL = 2048 };
+/* The most columns that a row of MT_OP_ADALN may have on a GPU. */
+enum { MT_WIDEST_ADALN = 512 };
 
 #endif

@@ -177,6 +177,7 @@ void mt_fuse(mt_scope root)
     static bool (*const matchers[])(chain *, mt_node *) = {match_activate, match_activate_grad,
                                                            match_residual, match_residual_grad};
     mt_graph *g = root.graph;
+    mt_fuse_adaln_biases(root);
     const int *readers = g->model_spec->fusion && g->error.status == MT_OK ? count_readers(g) : NULL;
     if (!readers)
         return;

@@ -1,9 +1,9 @@
 /* fusion.h - which fused ops a back end offers. This needs no device, so a run can be planned without one.
  *
  * A fused op computes what a run of plain ops does, with the same dropout masks, but keeps the values
- * between them out of memory. The Mixer and attention forms have gradients of their own, so their builders
- * choose them. Afterwards mt_fuse joins the short chains that remain, in both the forward and the backward
- * pass. */
+ * between them out of memory. The Mixer, attention and adaLN forms have gradients of their own, so their
+ * builders choose them. Afterwards mt_fuse joins the short chains that remain, in both the forward and the
+ * backward pass. */
 #ifndef MT_GRAPH_FUSION_H
 #define MT_GRAPH_FUSION_H
 
@@ -41,6 +41,8 @@ typedef struct mt_fusion {
     bool stores_hidden;
     /* Whether there is a flash attention kernel for this type and head size. May be NULL, for none. */
     bool (*takes_attention)(mt_dtype type, int64_t head_size);
+    /* Whether there is a fused adaptive LayerNorm for rows of this width. May be NULL, for none. */
+    bool (*takes_adaln)(int64_t cols);
     /* The most columns that a fused residual and LayerNorm may have. The GELU chains have no limit. */
     int64_t widest_residual;
     /* Whether the back end gains from fewer launches. If not, mt_group and mt_defer_sums do nothing. */

@@ -61,7 +61,7 @@ struct mt_node {
     const char *op_name;                  /* a name to print in place of the op's own; usually NULL */
     mt_attributes attributes;
     mt_value in[MT_MAX_OPERANDS]; /* the inputs, up to the first MT_NONE */
-    mt_value out[MT_MAX_RESULTS]; /* the results, up to the first MT_NONE. Only out[0] can get a gradient */
+    mt_value out[MT_MAX_RESULTS]; /* the results, up to the first MT_NONE. Gradients start from out[0]'s */
     int in_count, out_count;
     const char *name; /* of the scope in which it was added */
     /* It is in the same group as the node before it; see mt_call.next. A group's nodes run all at once. */
@@ -106,6 +106,7 @@ struct mt_graph {
     mt_port outputs[MT_MAX_PORTS], probe_inputs[MT_MAX_PORTS];
     int output_count, probe_input_count;
     mt_mixer_layer *mixer_layers; /* a list, in the order in which they run */
+    mt_value *gradients;          /* during mt_differentiate: each forward tensor's, so far */
     mt_error error;               /* the first that any builder met */
 };
 
@@ -170,6 +171,9 @@ mt_value mt_gradient_of(mt_scope s, mt_value parameter);
 bool mt_results_overlap(mt_scope s, const mt_node *a, const mt_node *b);
 /* The index of the last node in the group of node number `node`. */
 int mt_last_of_group(const mt_graph *graph, int node);
+/* For a gradient rule: the sum of the gradients from a value's later readers, or MT_NONE if it has none. The
+ * builder must have set the value's needs_gradient, unless it is a node's out[0]. */
+mt_value mt_gradient_so_far(mt_scope s, mt_value value);
 /* Append a node, and return its out[0]. */
 mt_value mt_emit(mt_scope s, mt_node node);
 /* For a gradient rule: append `grad`, which needs only its op and inputs, and return its one result. That is

@@ -80,4 +80,13 @@ MT_INLINE float mt_time_of_step(const mt_noising *n, int64_t step)
     return (float)step <= n->prefix_end ? n->prefix_time : n->time;
 }
 
+/* The path whose times go into a row of MT_OP_DIFFUSE's second result, which has `tokens` rows for each
+ * sample; or -1 if the sample has too few paths. */
+MT_INLINE int64_t mt_timed_path(const int32_t *ranges, int64_t tokens, int64_t row)
+{
+    int64_t sample = row / tokens;
+    int64_t path = ranges[2 * sample] + row - sample * tokens;
+    return path < ranges[2 * sample + 1] ? path : -1;
+}
+
 #endif

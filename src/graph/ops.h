@@ -18,6 +18,10 @@ void mt_differentiate(mt_scope root);
  * pass, call it after mt_differentiate. */
 void mt_fuse(mt_scope root);
 
+/* For mt_fuse: let each fused adaLN's gradient take over the column sum that gives the gradient of its
+ * branch's bias. */
+void mt_fuse_adaln_biases(mt_scope root);
+
 /* Reorder the nodes so that like ones of independent strands run as groups, if the fusion has
  * `shares_launches`. Call it after mt_fuse. */
 void mt_group(mt_scope root);

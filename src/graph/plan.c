@@ -44,19 +44,18 @@ mt_view mt_plan_view(const mt_plan *plan, int program, const mt_counts *capacity
                      .type = tensor->type};
 }
 
-/* Whether a node must run in this bucket. One that adds to a parameter's gradient must if its first input
- * has any rows, and any other node if a result has. */
+/* Whether a node must run in this bucket: if a result other than scratch has any values. A parameter's
+ * gradient counts only if the node's first input, whose rows it sums, has any rows. */
 static bool has_work(const mt_graph *graph, const mt_node *node, const mt_counts *capacity)
 {
     mt_shape input = graph->tensors[node->in[0].id].shape;
-    bool has_results = false;
-    for (int i = 0; i < node->out_count; i++) {
+    for (int i = 0; i < node->out_count - mt_ops[node->op].ends_in_scratch; i++) {
         const mt_tensor *result = &graph->tensors[node->out[i].id];
-        if (result->storage == MT_GRADIENTS)
-            return mt_shape_elements(input, capacity) * input.tokens > 0;
-        has_results |= mt_shape_values(result->shape, capacity) > 0;
+        if (result->storage == MT_GRADIENTS ? mt_shape_elements(input, capacity) * input.tokens > 0
+                                            : mt_shape_values(result->shape, capacity) > 0)
+            return true;
     }
-    return has_results;
+    return false;
 }
 
 /* What stays the same while the calls of one bucket are listed. */

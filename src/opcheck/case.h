@@ -49,6 +49,8 @@ struct mt_case {
     bool rereads_sum;   /* a second term of the loss reads that sum too */
     bool is_swish;      /* the activation is GELU's tanh form, which is a swish */
     bool without_bias;  /* a residual branch ends in no Linear layer */
+    /* An adaptive LayerNorm has no gate, or neither shift nor scale. */
+    bool without_gate, without_shift;
     /* The inputs' mean and standard deviation, where a deviation of 0 stands for 1. With `zeros`, the
      * deviation really is 0. */
     double mean, deviation;

@@ -206,6 +206,41 @@ void mt_case_add_and_norm(mt_scope s, const mt_case *c)
         mt_case_loss(s, "of the sum again", sum, 1);
 }
 
+/* Of the modulation's four chunks, one is never used. One condition for all rows has no gradient, so the loss
+ * then reads a plain norm of the same inputs. */
+void mt_case_adaln(mt_scope s, const mt_case *c)
+{
+    enum { CHUNKS = 4, SHARED_ROWS = 3 };
+    mt_dtype type = mt_case_activation(s);
+    mt_value x = mt_case_input(s, c);
+    mt_adaln_spec spec = {.chunks = {c->without_gate ? MT_NO_CHUNK : 2, c->without_shift ? MT_NO_CHUNK : 3,
+                                     c->without_shift ? MT_NO_CHUNK : 0}};
+    if (c->count > 0) {
+        spec.modulation =
+            mt_case_variable(s, "modulation", type, (mt_shape){MT_SAMPLES, c->count, CHUNKS * c->cols});
+        spec.ranges = mt_case_ranges(s, MT_CASE_ROWS);
+    } else {
+        float *fill = NULL;
+        mt_value table = mt_table_value(s, "modulation", SHARED_ROWS, CHUNKS * c->cols, &fill);
+        for (int64_t i = 0; fill && i < c->cols * CHUNKS * SHARED_ROWS; i++)
+            fill[i] = sinf((float)i);
+        spec.modulation = mt_convert(s, table, type);
+        spec.row = 1;
+    }
+    mt_norm_parameters(mt_sub(s, "norm"), c->cols, &spec.weight, &spec.bias);
+    mt_value branch =
+        c->without_bias ? mt_case_variable(s, "branch", type, mt_shape_of(s, x)) : widened(s, c);
+    mt_value sum = x;
+    mt_value y = mt_adaln(mt_sub(s, "norm"), &sum, branch, &spec);
+    if (c->count == 0) {
+        mt_mark_output(s, "modulated", mt_convert(s, y, MT_F32), 0);
+        y = mt_normalize(s, mt_add(s, x, branch), spec.weight, spec.bias);
+    }
+    mt_case_finish(s, y);
+    if (c->reads_sum)
+        mt_case_loss(s, "of the sum", sum, 1);
+}
+
 /* The settings are far from the usual ones, so that each has a visible effect in a single update. */
 void mt_case_optimizer(mt_scope s, const mt_case *c)
 {

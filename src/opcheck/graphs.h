@@ -53,6 +53,9 @@ mt_case_builder mt_case_activate;
 /* A Linear layer, dropout at `rate`, drop path at `path_rate`, a residual sum and LayerNorm; see `reads_sum`,
  * `rereads_sum` and `without_bias`. */
 mt_case_builder mt_case_add_and_norm;
+/* A Linear layer and an adaptive LayerNorm with `count` conditions for each sample; see `reads_sum`,
+ * `without_bias`, `without_gate` and `without_shift`. If `count` is 0, all rows take one condition. */
+mt_case_builder mt_case_adaln;
 /* Clipping and AdamW on a parameter of `cols` values. This graph has no loss. */
 mt_case_builder mt_case_optimizer;
 

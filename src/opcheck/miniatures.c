@@ -106,6 +106,21 @@ static mt_case small_linear_miniature(char *name)
     return (mt_case){name, mt_case_linear, {{100, 37}}, 1, 72, 24, .beside = &other};
 }
 
+/* One sample has more rows than a GPU's thread block has warps. */
+static mt_case adaln_miniature(const mt_graph *graph, const mt_node *node, char *name)
+{
+    mt_case c = {name, mt_case_adaln, {{19, 1, 3}, 2}, 1, input_of(graph, node, 0)->shape.cols};
+    c.cols = mt_max(c.cols, 7); /* the norm of very few values magnifies the plain path's rounding */
+    bool has_ranges = input_of(graph, node, MT_ADALN_RANGES)->shape.cols > 0;
+    c.count = has_ranges ? mt_min(input_of(graph, node, MT_ADALN_MODULATION)->shape.tokens, 2) : 0;
+    c.reads_sum = has_ranges;
+    c.without_gate = node->attributes.chunks.gate == MT_NO_CHUNK;
+    c.without_shift = node->attributes.chunks.shift == MT_NO_CHUNK;
+    snprintf(name, NAME_BYTES, "adaLN on %lld columns, %lld conditions a sample%s%s", (long long)c.cols,
+             (long long)c.count, if_so(c.without_gate, ", no gate"), if_so(c.without_shift, ", no shift"));
+    return c;
+}
+
 /* Every case has a backward pass, so an op and its gradient have the same miniature. Two miniatures are
  * the same if their names are. */
 static mt_case miniature_of(const mt_graph *graph, const mt_node *node, char name[NAME_BYTES])
@@ -118,6 +133,8 @@ static mt_case miniature_of(const mt_graph *graph, const mt_node *node, char nam
         miniature = attention_miniature(graph, node, name);
     else if (op == MT_OP_SMALL_LINEAR || op == MT_OP_SMALL_LINEAR_DX || op == MT_OP_SMALL_LINEAR_DW)
         miniature = small_linear_miniature(name);
+    else if (op == MT_OP_ADALN || op == MT_OP_ADALN_GRAD)
+        miniature = adaln_miniature(graph, node, name);
     else
         miniature = chain_miniature(graph, node, name);
     miniature.fused = miniature.defers_sums = true;

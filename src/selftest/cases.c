@@ -86,8 +86,9 @@ static void build_diffuse(mt_scope s, const mt_case *c)
     from.prefix_end = mt_random_values(mt_sub(s, "delay"), one, MT_DRAW_PER_SAMPLE, 0, 6);
     from.time_share = mt_random_values(mt_sub(s, "share"), one, MT_DRAW_PER_STEP, 0, 1);
     from.has_prefix = mt_case_constant(s, MT_F32, one);
+    from.ranges = mt_case_ranges(s, MT_CASE_ROWS);
     mt_value times;
-    mt_value x = mt_diffuse(s, &from, c->cols, c->to_cols, &times);
+    mt_value x = mt_diffuse(s, &from, c->cols, (mt_shape){MT_SAMPLES, 3, c->to_cols}, &times);
     mt_case_finish(s, mt_multiply(s, mt_case_input(s, c), x, 0, MT_NONE));
 }
 
@@ -362,6 +363,7 @@ const mt_case mt_cases[] = {
     {"pose error, of 0",                   build_pose_error,   {{3}},         2,   8, .zeros = true},
     {"intrusion, corners only",            build_intrusion,   {{1, 0, 2}, 1}, 1,  20,  1, .rate = 4, .padding_samples = 1},
     {"intrusion, 33 poses",                build_intrusion,   {{1, 1}},       2, 132,  3, .rate = 2.5},
+    {"intrusion, 31 to 66 segments",       build_intrusion,   {{31, 32, 66}}, 1,   8,  1, .rate = 2.2},
     {"intrusion, no segments",             build_intrusion,   {{0}},          3,   8,  3, .rate = 1},
     {"cross-entropy, 1 class",             build_cross_entropy,   {{4}},      1,   1,  1},
     {"cross-entropy, 5 classes",           build_cross_entropy,   {{200, 57}, 2}, 1, 1, 5},
@@ -494,6 +496,23 @@ const mt_case mt_cases[] = {
     {"add parts, 17 parts",                mt_case_add_parts,  {{257}},        40, 132,   5, .first = 3},
     {"add parts, 65 parts",                mt_case_add_parts,  {{1030}},       70,  36,   2},
     {"add parts, a full group",            mt_case_add_parts,  {{40}},          3, 120, MT_MAX_GROUPED_SUMS},
+
+    /* name                                builder        rows                 tokens cols conditions */
+    {"plain adaLN, 7 columns",             mt_case_adaln, {{3, 0, 9, 1}, 3},        1,   7,  2, .reads_sum = true, .padding_samples = 1},
+    {"plain adaLN, 72 columns, no gate",   mt_case_adaln, {{17, 2}},                1,  72,  1, .without_gate = true},
+    {"plain adaLN, 265 columns, no shift", mt_case_adaln, {{4, 2}, 5},              1, 265,  3, .without_shift = true},
+    {"plain adaLN, one condition",         mt_case_adaln, {{30, 3}, 2},             1,  12},
+    {"plain adaLN, no rows",               mt_case_adaln, {{0}},                    1,   8,  2},
+    {"adaLN, 8 columns",                   mt_case_adaln, {{7, 0, 8, 9, 1, 10}, 11}, 1,  8,  2, FUSED, .reads_sum = true, .padding_samples = 1},
+    {"adaLN, 33 columns",                  mt_case_adaln, {{5, 2}, 1},              1,  33,  2, FUSED, .reads_sum = true},
+    {"adaLN, 248 columns, no gate",        mt_case_adaln, {{3, 10}},                1, 248,  1, FUSED, .without_gate = true},
+    {"adaLN, 256 columns",                 mt_case_adaln, {{19, 1}, 2},             1, 256,  2, FUSED, .reads_sum = true},
+    {"adaLN, 264 columns, no shift",       mt_case_adaln, {{4, 2}, 1},              1, 264,  3, FUSED, .without_shift = true, .reads_sum = true},
+    {"adaLN, 512 columns, no bias",        mt_case_adaln, {{11}},                   1, 512,  2, FUSED, .without_bias = true},
+    {"adaLN, several tasks",               mt_case_adaln, {{321, 200, 90}, 90},     1,  72,  2, FUSED, .reads_sum = true},
+    {"adaLN, far from 0",                  mt_case_adaln, {{6}},                    1,  40,  1, FUSED, .without_gate = true, .mean = 8},
+    {"adaLN, one condition",               mt_case_adaln, {{30, 33}, 2},            1,  24,  0, FUSED},
+    {"adaLN, no rows",                     mt_case_adaln, {{0}},                    1,   8,  2, FUSED},
 
     {"adamw, first update",                mt_case_optimizer, .cols = 100},
     {"adamw, under the clip",              mt_case_optimizer, .cols = 256, .max_norm = 100, .updates_so_far = 4},

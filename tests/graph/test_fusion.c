@@ -153,6 +153,8 @@ static uint64_t ops_offered(const mt_fusion *fusion, mt_dtype type)
             ops |= bit_of(MT_OP_SMALL_LINEAR) | bit_of(MT_OP_SMALL_LINEAR_DX) | bit_of(MT_OP_SMALL_LINEAR_DW);
         if (fusion->takes_attention && fusion->takes_attention(type, cols))
             ops |= bit_of(MT_OP_FLASH_ATTENTION) | bit_of(MT_OP_FLASH_ATTENTION_GRAD);
+        if (fusion->takes_adaln && fusion->takes_adaln(cols))
+            ops |= bit_of(MT_OP_ADALN) | bit_of(MT_OP_ADALN_GRAD);
         for (int64_t tokens = 1; tokens <= 256; tokens++)
             if (!fusion->mixer_obstacle(&(mt_mixer_form){type, tokens, cols, cols, cols, false, true}))
                 ops |= bit_of(MT_OP_MIXER) | bit_of(MT_OP_MIXER_GRAD);

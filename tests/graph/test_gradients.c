@@ -12,7 +12,8 @@
  * need a longer step. */
 static double step_of(const mt_case *spec)
 {
-    bool has_norm = spec->build == mt_case_half_block || spec->build == mt_case_add_and_norm;
+    bool has_norm = spec->build == mt_case_half_block || spec->build == mt_case_add_and_norm ||
+                    spec->build == mt_case_adaln;
     return (has_norm && !spec->zeros) || spec->build == mt_case_multiply ? 2e-6 : 2e-7;
 }
 

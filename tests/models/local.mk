@@ -1,4 +1,5 @@
 check_PROGRAMS += tests/models/augment_scene tests/models/test_forecasts tests/models/test_lanes
+check_PROGRAMS += tests/models/test_planner_plan
 TESTS += \
 	tests/models/test_forecasts \
 	tests/models/test_lanes \
@@ -7,6 +8,7 @@ TESTS += \
 	tests/models/test_patch_mixer.py \
 	tests/models/test_patch_sets.py \
 	tests/models/test_planner.py \
+	tests/models/test_planner_plan \
 	tests/models/test_planner_recipe.py \
 	tests/models/test_scenes.py \
 	tests/models/test_token_planner.py \

@@ -34,9 +34,16 @@ static bool any_linear(mt_dtype type, int64_t inputs, int64_t outputs)
     return true;
 }
 
+static bool any_width(int64_t cols)
+{
+    (void)cols;
+    return true;
+}
+
 const mt_fusion mt_eager_fusion = {.mixer_obstacle = no_obstacle,
                                    .mixer_parts = three_parts,
                                    .takes_attention = any_attention,
+                                   .takes_adaln = any_width,
                                    .widest_residual = INT64_MAX,
                                    .shares_launches = true,
                                    .is_small_linear = any_linear};

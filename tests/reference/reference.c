@@ -397,6 +397,7 @@ double mt_reference_tolerance(mt_op_id op)
 {
     switch (op) {
     case MT_OP_TRANSPOSE:
+    case MT_OP_CHUNK_SPREAD:
     case MT_OP_GATHER:
     case MT_OP_SCATTER:
         return 0;
@@ -414,13 +415,16 @@ double mt_reference_tolerance(mt_op_id op)
     case MT_OP_SMALL_LINEAR_DW:
     case MT_OP_WEIGHTED_SUM:
     case MT_OP_LAYER_NORM: /* a mean of 30 deviations */
+    case MT_OP_ADALN:
     case MT_OP_RESIDUAL:
     case MT_OP_MIXER:
     case MT_OP_MIXER_GRAD:
         return 5e-6;
     case MT_OP_COLUMN_SUM:
     case MT_OP_ADD_PARTS:
+    case MT_OP_CHUNK_SUM:
     case MT_OP_LAYER_NORM_GRAD:
+    case MT_OP_ADALN_GRAD:
     case MT_OP_ACTIVATE_GRAD:
     case MT_OP_RESIDUAL_GRAD:
         return 2e-6;

@@ -205,6 +205,18 @@ void mt_reference_draw(const mt_operands *o)
     }
 }
 
+/* The row of the second result that gets a path's times, or -1 if none does. */
+static int64_t row_of_times(const mt_call *call, int64_t path)
+{
+    const mt_view *times = &call->out[1];
+    for (int64_t sample = 0; sample < times->elements; sample++) {
+        const int32_t *range = (const int32_t *)call->in[MT_DIFFUSE_RANGES].data + 2 * sample;
+        if (path >= range[0] && path < mt_min(range[1], range[0] + times->tokens))
+            return sample * times->tokens + path - range[0];
+    }
+    return -1;
+}
+
 void mt_reference_diffuse(const mt_operands *o)
 {
     const mt_view *x = &o->call->out[0], *times = &o->call->out[1];
@@ -213,13 +225,15 @@ void mt_reference_diffuse(const mt_operands *o)
     memset(o->out[0], 0, (size_t)mt_values(x) * sizeof(double));
     memset(o->out[1], 0, (size_t)mt_values(times) * sizeof(double));
     for (int64_t e = 0; e < x->elements; e++) {
+        int64_t row = row_of_times(o->call, e);
         double t = o->in[MT_DIFFUSE_TIME][e];
         double alpha = exp(-t * t * schedule->quadratic - t * schedule->linear);
         for (int64_t step = 0; step < steps; step++) {
             bool is_kept =
                 o->in[MT_DIFFUSE_HAS_PREFIX][e] > 0 && (double)step <= floor(o->in[MT_DIFFUSE_PREFIX_END][e]);
-            o->out[1][e * times->cols + step] =
-                is_kept ? fmax(t * o->in[MT_DIFFUSE_TIME_SHARE][e], 0.001) : t;
+            if (row >= 0)
+                o->out[1][row * times->cols + step] =
+                    is_kept ? fmax(t * o->in[MT_DIFFUSE_TIME_SHARE][e], 0.001) : t;
             for (int64_t i = 4 * step; i < 4 * step + 4; i++) {
                 double value = o->in[MT_DIFFUSE_CLEAN][e * 4 * steps + i];
                 if (step > 0 && !is_kept)

@@ -30,27 +30,56 @@ __global__ void __launch_bounds__(BLOCK) draw_kernel(Draw k)
 }
 
 struct Diffuse {
-    int64_t elements, size;     /* of the clean paths */
-    int64_t x_cols, times_cols; /* an element has a thread for each column of the wider */
+    int64_t elements, size, x_cols; /* the paths, and the values in one before and after padding */
+    int64_t time_rows, time_tokens, time_cols;
     const float *clean, *noise, *time, *prefix_end, *time_share, *has_prefix;
+    const int32_t *ranges;
     Operand x, times;
     mt_noise_schedule schedule;
+
+    __device__ mt_noising noising_of(int64_t e) const
+    {
+        return mt_noising_of(schedule, time[e], prefix_end[e], time_share[e], has_prefix[e]);
+    }
 };
 
+/* A lane takes a pose at a time. Rows of whole poses keep the loads aligned. */
+__device__ __forceinline__ void noise_path(const Diffuse &k, int64_t e)
+{
+    mt_noising n = k.noising_of(e);
+    int64_t steps = k.size / MT_POSE;
+    const float4 *poses = reinterpret_cast<const float4 *>(k.clean) + e * steps;
+    const float4 *draws = reinterpret_cast<const float4 *>(k.noise) + e * (steps - 1);
+    for (int64_t step = threadIdx.x % WARP; step * MT_POSE < k.x_cols; step += WARP) {
+        float4 clean = step < steps ? poses[step] : float4{};
+        float4 noise = step > 0 && step < steps ? draws[step - 1] : float4{};
+        const float x[MT_POSE] = {
+            mt_noised(&n, step, clean.x, noise.x), mt_noised(&n, step, clean.y, noise.y),
+            mt_noised(&n, step, clean.z, noise.z), mt_noised(&n, step, clean.w, noise.w)};
+#pragma unroll
+        for (int i = 0; i < MT_POSE; i++)
+            if (step * MT_POSE + i < k.x_cols)
+                store_value(k.x, e * k.x_cols + step * MT_POSE + i, x[i]);
+    }
+}
+
+__device__ __forceinline__ void write_times(const Diffuse &k, int64_t row)
+{
+    int64_t e = mt_timed_path(k.ranges, k.time_tokens, row);
+    mt_noising n = e < 0 ? mt_noising{} : k.noising_of(e); /* all times are 0 without a path */
+    for (int64_t step = threadIdx.x % WARP; step < k.time_cols; step += WARP)
+        store_value(k.times, row * k.time_cols + step,
+                    step < k.size / MT_POSE ? mt_time_of_step(&n, step) : 0);
+}
+
+/* There is a warp for each path, and then one for each row of times. */
 __global__ void __launch_bounds__(BLOCK) diffuse_kernel(Diffuse k)
 {
-    int64_t cols = mt_max(k.x_cols, k.times_cols);
-    int64_t e = thread_number() / cols;
-    int64_t i = thread_number() - e * cols;
-    if (e >= k.elements)
-        return;
-    mt_noising n = mt_noising_of(k.schedule, k.time[e], k.prefix_end[e], k.time_share[e], k.has_prefix[e]);
-    float clean = i < k.size ? k.clean[e * k.size + i] : 0;
-    float noise = i >= MT_POSE && i < k.size ? k.noise[e * (k.size - MT_POSE) + i - MT_POSE] : 0;
-    if (i < k.x_cols)
-        store_value(k.x, e * k.x_cols + i, mt_noised(&n, i / MT_POSE, clean, noise));
-    if (i < k.times_cols)
-        store_value(k.times, e * k.times_cols + i, i < k.size / MT_POSE ? mt_time_of_step(&n, i) : 0);
+    int64_t warp = thread_number() / WARP;
+    if (warp < k.elements)
+        noise_path(k, warp);
+    else if (warp < k.elements + k.time_rows)
+        write_times(k, warp - k.elements);
 }
 
 } // namespace
@@ -75,6 +104,8 @@ void mt_launch_diffuse(mt_queue *queue, const mt_call *call)
     Diffuse k = {in[MT_DIFFUSE_CLEAN].elements,
                  in[MT_DIFFUSE_CLEAN].cols,
                  call->out[0].cols,
+                 mt_rows(&call->out[1]),
+                 call->out[1].tokens,
                  call->out[1].cols,
                  data_of<const float>(in[MT_DIFFUSE_CLEAN]),
                  data_of<const float>(in[MT_DIFFUSE_NOISE]),
@@ -82,8 +113,9 @@ void mt_launch_diffuse(mt_queue *queue, const mt_call *call)
                  data_of<const float>(in[MT_DIFFUSE_PREFIX_END]),
                  data_of<const float>(in[MT_DIFFUSE_TIME_SHARE]),
                  data_of<const float>(in[MT_DIFFUSE_HAS_PREFIX]),
+                 data_of<const int32_t>(in[MT_DIFFUSE_RANGES]),
                  operand_of(call->out[0]),
                  operand_of(call->out[1]),
                  call->attributes.schedule};
-    launch_threads(queue, diffuse_kernel, k.elements * mt_max(k.x_cols, k.times_cols), k);
+    launch_threads(queue, diffuse_kernel, (k.elements + k.time_rows) * WARP, k);
 }

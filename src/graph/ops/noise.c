@@ -19,21 +19,23 @@ static bool is_row_of(mt_scope s, mt_value value, int axis, int64_t cols)
            t.shape.cols == cols;
 }
 
-mt_value mt_diffuse(mt_scope s, const mt_diffusion *d, int64_t width, int64_t times_width, mt_value *times)
+mt_value mt_diffuse(mt_scope s, const mt_diffusion *d, int64_t width, mt_shape of_times, mt_value *times)
 {
     mt_shape path = mt_shape_of(s, d->clean);
-    mt_node node = {MT_OP_DIFFUSE,
-                    .in = {d->clean, d->noise, d->time, d->prefix_end, d->time_share, d->has_prefix}};
+    mt_node node = {MT_OP_DIFFUSE, .in = {d->clean, d->noise, d->time, d->prefix_end, d->time_share,
+                                          d->has_prefix, d->ranges}};
     node.attributes.schedule =
         (mt_noise_schedule){(float)((d->last_beta - d->first_beta) / 4), (float)(d->first_beta / 2)};
-    bool fits = path.cols % MT_POSE == 0 && width >= path.cols && times_width >= path.cols / MT_POSE &&
+    bool fits = path.cols % MT_POSE == 0 && width >= path.cols && of_times.cols >= path.cols / MT_POSE &&
                 is_row_of(s, d->clean, path.axis, path.cols) &&
                 is_row_of(s, d->noise, path.axis, path.cols - MT_POSE);
     for (int i = MT_DIFFUSE_TIME; i <= MT_DIFFUSE_HAS_PREFIX; i++)
         fits &= is_row_of(s, node.in[i], path.axis, 1);
     mt_require(s, fits, "paths need noise for all but their first pose, and one of each draw, in fp32");
+    mt_require(s, mt_are_ranges_of(s, d->ranges, path.axis) && of_times.axis == MT_SAMPLES,
+               "the times are each sample's, and need the ranges of the paths");
     mt_dtype type = s.graph->model_spec->activation;
     node.out[0] = mt_transient(s, type, (mt_shape){path.axis, 1, width});
-    node.out[1] = *times = mt_transient(s, type, (mt_shape){path.axis, 1, times_width});
+    node.out[1] = *times = mt_transient(s, type, of_times);
     return mt_emit(s, node);
 }
