@@ -20,6 +20,9 @@ mt_status mt_invocation_start(mt_invocation *call, mt_job_options needs, mt_stag
 
 mt_status mt_invocation_open_run(mt_invocation *call, mt_purpose purpose, mt_error *err)
 {
+    if (purpose == MT_TO_PREDICT)
+        return mt_run_open_only_to_predict(&call->run, call->registry, call->settings, call->console.on_event,
+                                           call->console.logger.listener, err);
     return mt_run_open_with(&call->run, call->registry, call->settings, purpose, call->console.on_event,
                             call->console.logger.listener, err);
 }

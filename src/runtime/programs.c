@@ -25,7 +25,8 @@ mt_status mt_build_programs(mt_setup *setup, const mt_fusion *fusion, mt_error *
     setup->model_spec.fusion = fusion;
     setup->gradient_program = job->trains || job->differentiates ? add_program(setup, with_gradients) : -1;
     setup->forward_program = evaluates ? add_program(setup, PREDICTING) : -1;
-    setup->ema_program = evaluates && has_ema ? add_program(setup, PREDICTING_WITH_EMA) : -1;
+    setup->ema_program =
+        evaluates && has_ema && !job->without_ema ? add_program(setup, PREDICTING_WITH_EMA) : -1;
     if (setup->gradient_program >= 0) {
         mt_scope root = {&setup->graphs[setup->gradient_program], ""};
         mt_differentiate(root);

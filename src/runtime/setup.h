@@ -47,6 +47,8 @@ typedef struct mt_job_options {
     bool only_packs;
     /* The job wants predictions for valid_set, so that set may have samples without targets. */
     bool only_predicts;
+    /* The job reports no metrics of the weights' EMA, so it needs no program for that, nor its memory. */
+    bool without_ema;
 
     /* The job runs no kernel, so it can plan for a device that this machine lacks. */
     bool without_device;

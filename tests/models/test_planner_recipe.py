@@ -256,4 +256,15 @@ class Settings(Smallest):
         self.assertEqual(plan["parameters"], 14_545_305)
 
 
+class ProgramsOnStandIn(harness.OnStandIn, Smallest):
+    def test_predict_compiles_no_program_for_the_averages(self):
+        save_dir = self.trainer.train(device="cpu", max_steps=1)
+        evaluated, predicted = (
+            self.trainer.report(*words, save_dir=save_dir).calls.count("cudaStreamBeginCapture")
+            for words in (["eval"], ["predict", "--out", "paths.npz"])
+        )
+        self.assertGreater(predicted, 0)
+        self.assertEqual(evaluated, 2 * predicted)
+
+
 harness.main()
