@@ -48,6 +48,7 @@ CHOICES = "src/cuda/choices.c"
 GEMM = "src/cuda/gemm.c"
 ACTIVATE = "src/cuda/kernels/activate.cu"
 ACTIVATIONS = "src/cuda/kernels/activations.cuh"
+ADALN = "src/cuda/kernels/adaln.cu"
 ADAMW = "src/cuda/kernels/adamw.cu"
 ATTENTION = "src/cuda/kernels/attention.cu"
 COLUMN_SUMS = "src/cuda/kernels/column_sums.cu"
@@ -110,6 +111,19 @@ BUGS = [
     Bug("mixer-missing-barrier-before-the-output", [OPS],
         Edit(MIXER, "        __syncthreads();\n\n        if (k.dropout.is_on())",
              "        if (k.dropout.is_on())")),
+    Bug("adaln-ignores-the-scale", [OPS],
+        Edit(ADALN, "fmaf(bias.at[i], scale.at[i], bias.at[i])", "bias.at[i]")),
+    Bug("adaln-missing-barrier-between-runs", [OPS],
+        Edit(ADALN, "    {\n        __syncthreads();\n", "    {\n")),
+    Bug("chunk-spread-gives-padding-a-condition", [OPS],
+        Edit(ADALN, "run.at < 0 ? 0 : k.cols - col);", "k.cols - col);")),
+    Bug("chunk-sum-leaves-other-chunks-unwritten", [OPS],
+        Edit(ADALN, "store_value(k.modulation,", "if (end > 0) store_value(k.modulation,")),
+    Bug("times-of-a-missing-path", [OPS],
+        Edit("src/cuda/kernels/noise.cu", "e < 0 ? mt_noising{} : k.noising_of(e)",
+             "k.noising_of(mt_max(e, 0))")),
+    Bug("intrusion-tries-only-the-first-segments", [OPS],
+        Edit("src/cuda/kernels/geometry.cu", "first += WARP", "first = end")),
 
     # cuBLASLt
     Bug("wrong-leading-dimension", [PARITY],

@@ -1,5 +1,5 @@
-/* test_planner_plan.c - the planner's programs do no work twice, and none for each agent that a scene's agents
- * share. These tests read plans for a GPU, and run no kernel. */
+/* test_planner_plan.c - the planner's programs do no work twice, and none for each agent that a scene's
+ * agents share. These tests read plans for a GPU, and run no kernel. */
 #include "runtime/runtime.h"
 #include "support/run_settings.h"
 #include "support/suite.h"
@@ -20,9 +20,9 @@ static void list_calls(mt_setup *setup, int program, mt_call_list *list)
 
 static void plan(planned *p)
 {
-    static const char *const pairs[] = {"device",         "cuda",        "batch_size",     "2",
-                                        "train_set_list", "synthetic:2", "valid_set_list", "synthetic:2:7",
-                                        NULL};
+    static const char *const pairs[] = {
+        "device",      "cuda",           "batch_size",    "2", "train_set_list",
+        "synthetic:2", "valid_set_list", "synthetic:2:7", NULL};
     const mt_job_options job = {&mt_builtin_registry, .train_set = MT_REQUIRED, .valid_set = MT_REQUIRED,
                                 .trains = true, .without_device = true};
     mt_error err;
@@ -75,8 +75,7 @@ START_TEST(the_passes_share_what_depends_only_on_the_scene_or_the_time)
     ck_assert_int_eq(count_nodes(graph, "agent_embedding", MT_MAX_AXES), 1);
     ck_assert_int_eq(count_nodes(graph, "t_embedder.fc1", MT_NO_AXIS), 1);
     ck_assert_int_eq(count_nodes(graph, "adaLN_modulation", MT_NO_AXIS), BLOCKS + 1);
-    printf("VALID %d of %d\n", (int)decoder_launches(&p.validation), (int)p.validation.traffic.launches); fflush(stdout);
-    ck_assert_int_le(decoder_launches(&p.validation), 900);
+    ck_assert_int_le(decoder_launches(&p.validation), 853);
     mt_runtime_close(&p.runtime);
 }
 END_TEST
@@ -90,8 +89,7 @@ START_TEST(training_computes_no_modulation_for_each_agent)
     ck_assert_int_gt(count_nodes(graph, "adaLN_modulation", MT_SAMPLES), 0);
     ck_assert_int_eq(count_nodes(graph, "adaLN_modulation", agents), 0);
     ck_assert_int_eq(count_nodes(graph, "t_embedder", agents), 0);
-    printf("TRAIN %d of %d\n", (int)decoder_launches(&p.training), (int)p.training.traffic.launches); fflush(stdout);
-    ck_assert_int_le(decoder_launches(&p.training), 400);
+    ck_assert_int_le(decoder_launches(&p.training), 285);
     mt_runtime_close(&p.runtime);
 }
 END_TEST

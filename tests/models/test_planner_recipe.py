@@ -259,12 +259,12 @@ class Settings(Smallest):
 class ProgramsOnStandIn(harness.OnStandIn, Smallest):
     def test_predict_compiles_no_program_for_the_averages(self):
         save_dir = self.trainer.train(device="cpu", max_steps=1)
-        evaluated, predicted = (
+        with_averages, without, predicting = (
             self.trainer.report(*words, save_dir=save_dir).calls.count("cudaStreamBeginCapture")
-            for words in (["eval"], ["predict", "--out", "paths.npz"])
+            for words in (["eval"], ["eval", "--use_ema_weights", "true"], ["predict", "--out", "paths.npz"])
         )
-        self.assertGreater(predicted, 0)
-        self.assertEqual(evaluated, 2 * predicted)
+        self.assertLess(without, with_averages)
+        self.assertEqual(predicting, without)
 
 
 harness.main()

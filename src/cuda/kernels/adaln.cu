@@ -39,10 +39,12 @@ __global__ void __launch_bounds__(BLOCK) chunk_sum_kernel(ChunkRows k)
     for (int64_t index = 0; index < k.conditions.per_sample; index++) {
         mt_condition_run run = mt_run_of(&k.conditions, blockIdx.x, index);
         for (int64_t col = threadIdx.x; col < k.conditions.cols; col += BLOCK) {
-            int64_t end = col >= k.first && col < k.first + k.cols ? run.end : 0;
+            int64_t within = mt_max(col - k.first, 0);
+            int64_t end = col >= k.first && within < k.cols ? run.end : 0;
             float sum = 0;
+#pragma unroll 4
             for (int64_t row = run.begin; row < end; row++)
-                sum += load_value(k.rows, row * k.cols + col - k.first);
+                sum += load_value(k.rows, row * k.cols + within);
             store_value(k.modulation, run.at + col, sum);
         }
     }
