@@ -1,5 +1,6 @@
 #include "diffusion_planner/augment.h"
 
+#include "base/avx2.h"
 #include "diffusion_planner/smoothing.h"
 
 /* Columns of the ego's state, of a neighbour, and of a lane. */
@@ -60,32 +61,44 @@ static bool has_edge(const float *point, int edge)
            least_edge_offset * least_edge_offset;
 }
 
-static bool meets_edge(const mt_box *ego, const float *from, const float *to, int edge)
+/* Whether a segment of a lane's edge meets the ego's box. For a quick rejection, `reach` bounds the box's
+ * distance from the origin along either axis. */
+static bool meets_edge(const mt_box *ego, float reach, const float *from, const float *to, int edge)
 {
     float start[] = {from[0] + from[edge], from[1] + from[edge + 1]};
     float end[] = {to[0] + to[edge], to[1] + to[edge + 1]};
+    for (int axis = 0; axis < 2; axis++)
+        if ((start[axis] > reach && end[axis] > reach) || (start[axis] < -reach && end[axis] < -reach))
+            return false;
     return has_edge(from, edge) && has_edge(to, edge) &&
            mt_segment_meets_box(mt_complex_at(start), mt_complex_at(end), ego);
 }
 
-/* Whether a segment of either edge of a lane meets the ego's box. `reach` bounds the box's distance from the
- * origin along either axis, so a segment whose ends are both beyond it on one side is passed over. */
-static bool meets_lane(const mt_box *ego, float reach, const float *point, int64_t points)
+/* Whether each edge of a lane lies wholly beyond `reach` on one side of the origin, as most do. */
+static bool is_out_of_reach(const float *point, int64_t points, float reach)
 {
-    mt_quad_bits was_beyond = {0};
-    for (int64_t i = 0; i < points; i++, point += MT_LANE_GEOMETRY) {
-        /* The x and y of the left edge and of the right. Each then gets a bit for either side. */
+    /* These hold the x and y of the left edge, and then of the right. */
+    mt_quad_bits above = ~(mt_quad_bits){0};
+    mt_quad_bits below = above;
+    for (; points > 0; points--, point += MT_LANE_GEOMETRY) {
         mt_quad edges =
             (mt_quad){point[0], point[1], point[0], point[1]} + *(const mt_quad *)(point + LEFT_EDGE);
-        mt_quad_bits beyond = ((mt_quad_bits)(edges > reach) & 1) | ((mt_quad_bits)(edges < -reach) & 2);
-        uint64_t is_far[2];
-        was_beyond &= beyond;
-        memcpy(is_far, &was_beyond, sizeof is_far);
-        was_beyond = beyond;
-        if (i > 0 && ((!is_far[0] && meets_edge(ego, point - MT_LANE_GEOMETRY, point, LEFT_EDGE)) ||
-                      (!is_far[1] && meets_edge(ego, point - MT_LANE_GEOMETRY, point, RIGHT_EDGE))))
-            return true;
+        above &= (mt_quad_bits)(edges > reach);
+        below &= (mt_quad_bits)(edges < -reach);
     }
+    mt_quad_bits beyond = above | below;
+    return (beyond[0] || beyond[1]) && (beyond[2] || beyond[3]);
+}
+
+static bool meets_lane(const mt_box *ego, float reach, const float *first, int64_t points)
+{
+    if (is_out_of_reach(first, points, reach))
+        return false;
+    for (const float *to = first + MT_LANE_GEOMETRY; to < first + points * MT_LANE_GEOMETRY;
+         to += MT_LANE_GEOMETRY)
+        if (meets_edge(ego, reach, to - MT_LANE_GEOMETRY, to, LEFT_EDGE) ||
+            meets_edge(ego, reach, to - MT_LANE_GEOMETRY, to, RIGHT_EDGE))
+            return true;
     return false;
 }
 
@@ -153,43 +166,55 @@ static void stretch(mt_scene *scene, float factor)
         scene->arrays[MT_EGO_STATE].values[col] *= factor;
 }
 
-/* Turns two vectors, each an x and a y, back by the frame's heading. */
-static inline mt_quad turn_back(mt_quad v, float cosine, float sine)
+/* What moves a row into a frame: row becomes (row - origin) * cosines + (that, with each x and y swapped) *
+ * sines. A row starts with a position, followed by up to three vectors. */
+typedef struct frame_change {
+    mt_octet origin, cosines, sines;
+} frame_change;
+
+static inline void move_octet(float *row, const frame_change *change)
 {
-    return cosine * v + (mt_quad){sine, -sine, sine, -sine} * (mt_quad){v[1], v[0], v[3], v[2]};
+    mt_octet v = *(mt_octet *)row - change->origin;
+    mt_octet swapped = (mt_octet)((mt_octet_pairs)v << 32 | (mt_octet_pairs)v >> 32);
+    *(mt_octet *)row = v * change->cosines + swapped * change->sines;
 }
 
-/* Subtracts `origin` from the one or two vectors at `at`, and turns them. */
-static inline void move_vectors(float *at, int vectors, mt_quad origin, float cosine, float sine)
+/* As move_octet, for a row's 2 or 4 `cols` from column `first` on. */
+static inline void move_cols(float *row, int first, int cols, const frame_change *change)
 {
-    if (vectors >= 2) {
-        *(mt_quad *)at = turn_back(*(mt_quad *)at - origin, cosine, sine);
-    } else {
-        mt_quad moved = turn_back((mt_quad){at[0], at[1]} - origin, cosine, sine);
-        memcpy(at, &moved, 2 * sizeof *at);
-    }
+    float *at = row + first;
+    mt_quad v = cols == MT_QUAD ? *(mt_quad *)at : (mt_quad){at[0], at[1]};
+    if (first == 0)
+        v -= *(const mt_quad *)&change->origin;
+    v = v * *(const mt_quad *)&change->cosines +
+        (mt_quad){v[1], v[0], v[3], v[2]} * *(const mt_quad *)&change->sines;
+    memcpy(at, &v, (size_t)cols * sizeof *at);
 }
 
-/* Moves an array into `frame`. Each row starts with a position, followed by up to three `vectors`. A row
- * whose first `telling` columns are zero is unused. Inlining makes a loop for each number of vectors. */
+/* Moves an array whose rows have `vectors` vectors after their position. A row whose first `telling` columns
+ * are zero is unused. Inlining makes a loop for each number of vectors. */
 static inline __attribute__((always_inline)) void
 move_rows(const mt_scene_array *a, const float frame[MT_POSE], int vectors, int64_t telling)
 {
-    const mt_quad origin = {frame[0], frame[1]};
-    const float cosine = frame[2];
-    const float sine = frame[3];
+    const float c = frame[2];
+    const float s = frame[3];
+    const frame_change change = {
+        {frame[0], frame[1]}, {c, c, c, c, c, c, c, c}, {s, -s, s, -s, s, -s, s, -s}};
     const int64_t cols = mt_point_cols(a);
     for (int64_t slot = 0; slot < a->slots; slot++) {
-        const int64_t points = a->used[slot] ? a->points : 0;
+        if (!a->used[slot])
+            continue;
         float *row = mt_scene_point(a, slot, 0);
-        for (int64_t point = 0; point < points; point++, row += cols) {
-            if (!mt_any_nonzero(row, telling)) {
+        for (int64_t point = 0, points = a->points; point < points; point++, row += cols) {
+            if (__builtin_expect(!mt_any_nonzero(row, telling), false)) {
                 mt_slot_clear_point(a, slot, point);
-                continue;
+            } else if (vectors == 3) {
+                move_octet(row, &change);
+            } else {
+                move_cols(row, 0, vectors > 0 ? MT_QUAD : 2, &change);
+                if (vectors == 2)
+                    move_cols(row, MT_QUAD, 2, &change);
             }
-            move_vectors(row, 1 + vectors, origin, cosine, sine);
-            if (vectors >= 2)
-                move_vectors(row + MT_QUAD, vectors - 1, (mt_quad){0}, cosine, sine);
         }
     }
 }
@@ -227,6 +252,11 @@ static void move_scene(const mt_scene *scene, const float frame[MT_POSE])
     move_rows(&a[MT_STATIC_OBJECTS], frame, 1, a[MT_STATIC_OBJECTS].cols);
 }
 
+MT_FOR_AVX2 static void move_scene_avx2(const mt_scene *scene, const float frame[MT_POSE])
+{
+    move_scene(scene, frame);
+}
+
 static bool try_to_perturb(mt_scene *scene, const mt_augment_config *c, mt_augment_draws draws,
                            mt_waypoint *future)
 {
@@ -259,7 +289,7 @@ bool mt_augment(mt_scene *scene, const mt_augment_config *c, mt_augment_draws dr
     const float frame[MT_POSE] = {state[0], state[1], state[2], state[3]};
     double complex turn = conj(mt_complex_at(frame + HEADING));
     double angle = carg(turn);
-    move_scene(scene, frame);
+    (mt_has_avx2() ? move_scene_avx2 : move_scene)(scene, frame);
     for (int64_t i = 0; i < poses->points; i++)
         future[i] = (mt_waypoint){(future[i].place - mt_complex_at(frame)) * turn, future[i].heading + angle};
     /* Sic: every future is smoothed, perturbed or not. */

@@ -6,6 +6,7 @@
 #include "layers/layers.h"
 
 enum { GEOMETRY = 8 }; /* the columns of a neighbour or a lane before its type or attributes */
+enum { POLYGON_COLS = 3, LINE_STRING_COLS = 4 };
 
 static bool is_lane(mt_kind_id id)
 {
@@ -48,8 +49,8 @@ void mt_elements_declare(mt_elements *e, const mt_scene_config *config, mt_model
         [MT_KIND_STATIC] = {"static_encoder", MT_STATIC_OBJECTS, 10},
         [MT_KIND_LANE] = {"lane_encoder", MT_LANES, GEOMETRY},
         [MT_KIND_ROUTE] = {"route_encoder", MT_ROUTE, GEOMETRY},
-        [MT_KIND_POLYGON] = {"polygon_encoder", MT_POLYGONS, 5},
-        [MT_KIND_LINE_STRING] = {"line_string_encoder", MT_LINE_STRINGS, 6},
+        [MT_KIND_POLYGON] = {"polygon_encoder", MT_POLYGONS, POLYGON_COLS + 2},
+        [MT_KIND_LINE_STRING] = {"line_string_encoder", MT_LINE_STRINGS, LINE_STRING_COLS + 2},
         [MT_KIND_GOAL] = {"goal_pose_encoder", MT_GOAL, MT_POSE},
         [MT_KIND_EGO_SHAPE] = {"ego_shape_encoder", MT_EGO_SHAPE, 3},
         [MT_KIND_TURN_INDICATOR] = {"turn_indicator_encoder", MT_TURN_INDICATORS, config->time_len - 1},
@@ -70,6 +71,17 @@ void mt_elements_declare(mt_elements *e, const mt_scene_config *config, mt_model
         declare_inputs(&e->kinds[id], id, e->tokens, model_spec);
 }
 
+/* Writes each point of an outline, followed by its step to the next. */
+static inline void write_outline(const float *row, int64_t points, int64_t cols, float *out, int64_t stride)
+{
+    for (; points > 0; points--, row += cols, out += stride) {
+        const float *next = points > 1 ? row + cols : row;
+        const float step[] = {next[0] - row[0], next[1] - row[1]};
+        memcpy(out, row, (size_t)cols * sizeof *out);
+        memcpy(out + cols, step, sizeof step);
+    }
+}
+
 /* Writes an element's features to `out`, a row of `stride` values for each point. */
 static void write_features(const mt_kind *kind, mt_kind_id id, const mt_scene_array *array, int64_t slot,
                            float *out, int64_t stride)
@@ -85,13 +97,10 @@ static void write_features(const mt_kind *kind, mt_kind_id id, const mt_scene_ar
             out[GEOMETRY] = mt_any_nonzero(row, GEOMETRY) ? 1 : 0;
             out[4] = out[5] = 0; /* the velocity */
         }
-    } else if (is_outline(id)) {
-        for (; left > 0; left--, row += cols, out += stride) {
-            const float *next = left > 1 ? row + cols : row;
-            mt_copy_row(out, row, cols);
-            out[cols] = next[0] - row[0];
-            out[cols + 1] = next[1] - row[1];
-        }
+    } else if (id == MT_KIND_POLYGON) {
+        write_outline(row, left, POLYGON_COLS, out, stride);
+    } else if (id == MT_KIND_LINE_STRING) {
+        write_outline(row, left, LINE_STRING_COLS, out, stride);
     } else {
         for (; left > 0; left--, row += cols, out += stride)
             mt_copy_row(out, row, kind->features);
@@ -100,7 +109,7 @@ static void write_features(const mt_kind *kind, mt_kind_id id, const mt_scene_ar
 
 /* Whether any point of a used slot has geometry. An outline's steps to the next point need no test, since
  * they are zero if all its points are. */
-static bool has_geometry(const mt_scene_array *array, mt_kind_id id, int64_t slot)
+static inline bool has_geometry(const mt_scene_array *array, mt_kind_id id, int64_t slot)
 {
     int64_t telling = mt_min(array->cols, id == MT_KIND_STATIC ? array->cols : GEOMETRY);
     for (int64_t point = array->points - 1; point >= 0; point--)

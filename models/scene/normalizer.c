@@ -1,5 +1,6 @@
 #include "scene/normalizer.h"
 
+#include "base/avx2.h"
 #include "base/numeric.h"
 #include "format/describe.h"
 #include "settings/spelling.h"
@@ -241,6 +242,10 @@ static int64_t changed_cols(const float *mean, const float *deviation, int64_t c
 static inline void normalize_cols(float *row, int64_t cols, const float *mean, const float *deviation)
 {
     int64_t col = 0;
+    for (; col + MT_OCTET <= cols; col += MT_OCTET) {
+        mt_octet *octet = (mt_octet *)(row + col);
+        *octet = (*octet - *(const mt_octet *)(mean + col)) / *(const mt_octet *)(deviation + col);
+    }
     for (; col + MT_QUAD <= cols; col += MT_QUAD) {
         mt_quad *quad = (mt_quad *)(row + col);
         *quad = (*quad - *(const mt_quad *)(mean + col)) / *(const mt_quad *)(deviation + col);
@@ -258,7 +263,7 @@ static inline void normalize_points(const mt_scene_array *a, int64_t slot, int64
     const int64_t points = a->points;
     float *row = mt_scene_point(a, slot, first);
     for (int64_t point = first; point < points; point++, row += cols) {
-        if (mt_any_nonzero(row, 1) || mt_scene_has_point(a, slot, point))
+        if (__builtin_expect(mt_any_nonzero(row, 1), true) || mt_scene_has_point(a, slot, point))
             normalize_cols(row, changed, mean, deviation);
         else
             memset(row, 0, (size_t)cols * sizeof *row);
@@ -271,10 +276,12 @@ static void normalize_slot(const mt_scene_array *a, int64_t slot, int64_t first,
     const int64_t cols = mt_point_cols(a);
     const bool keeps_attributes = a->attribute_cols == 0 || mt_scene_has_point(a, slot, 0);
     /* The usual widths are constants, so that their loops are unrolled. */
-    if (mt_min(changed, cols) == 2 * MT_QUAD)
-        normalize_points(a, slot, first, 2 * MT_QUAD, mean, deviation);
+    if (mt_min(changed, cols) == MT_OCTET)
+        normalize_points(a, slot, first, MT_OCTET, mean, deviation);
     else if (changed == MT_QUAD)
         normalize_points(a, slot, first, MT_QUAD, mean, deviation);
+    else if (changed == MT_QUAD - 1)
+        normalize_points(a, slot, first, MT_QUAD - 1, mean, deviation);
     else
         normalize_points(a, slot, first, mt_min(changed, cols), mean, deviation);
     float *attributes = mt_scene_attributes(a, slot, 0);
@@ -284,7 +291,7 @@ static void normalize_slot(const mt_scene_array *a, int64_t slot, int64_t first,
         memset(attributes, 0, (size_t)a->attribute_cols * sizeof *attributes);
 }
 
-void mt_scene_prepare(mt_scene *scene, const mt_normalizer *n, const mt_scene_config *config)
+static void prepare(mt_scene *scene, const mt_normalizer *n, const mt_scene_config *config)
 {
     for (int id = 0; id < MT_SCENE_ARRAYS; id++) {
         const mt_scene_array *a = &scene->arrays[id];
@@ -292,11 +299,23 @@ void mt_scene_prepare(mt_scene *scene, const mt_normalizer *n, const mt_scene_co
             continue;
         int64_t hidden = mt_min(mt_max(hidden_points(id, config), 0), a->points);
         int64_t changed = n->mean[id] ? changed_cols(n->mean[id], n->deviation[id], a->cols) : 0;
-        for (int64_t slot = 0; slot < a->slots; slot++) {
-            if (a->used[slot] && hidden > 0)
+        for (int64_t slot = 0; (hidden > 0 || n->mean[id]) && slot < a->slots; slot++) {
+            if (!a->used[slot])
+                continue;
+            if (hidden > 0)
                 memset(mt_scene_point(a, slot, 0), 0, (size_t)(hidden * mt_point_cols(a)) * sizeof(float));
-            if (a->used[slot] && n->mean[id])
+            if (n->mean[id])
                 normalize_slot(a, slot, hidden, changed, n->mean[id], n->deviation[id]);
         }
     }
+}
+
+MT_FOR_AVX2 static void prepare_avx2(mt_scene *scene, const mt_normalizer *n, const mt_scene_config *config)
+{
+    prepare(scene, n, config);
+}
+
+void mt_scene_prepare(mt_scene *scene, const mt_normalizer *n, const mt_scene_config *config)
+{
+    (mt_has_avx2() ? prepare_avx2 : prepare)(scene, n, config);
 }

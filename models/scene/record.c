@@ -1,5 +1,7 @@
 #include "scene/record.h"
 
+#include "base/avx2.h"
+
 _Static_assert(MT_SCENE_ARRAYS == 17, "another array needs another version of the record");
 
 /* These two structs are stored in the record as they are. */
@@ -137,7 +139,7 @@ static mt_status take_slots(mt_scene_array *a, int64_t count, mt_bytes *rest, mt
     return MT_OK;
 }
 
-mt_status mt_scene_from_record(mt_scene *scene, mt_bytes record, mt_error *err)
+static mt_status take_arrays(mt_scene *scene, mt_bytes record, mt_error *err)
 {
     for (mt_scene_array *a = scene->arrays; a < scene->arrays + MT_SCENE_ARRAYS; a++) {
         array_head head;
@@ -151,4 +153,14 @@ mt_status mt_scene_from_record(mt_scene *scene, mt_bytes record, mt_error *err)
     if (record.size > 0)
         return refuse_as_corrupt(&scene->arrays[MT_SCENE_ARRAYS - 1], "is followed by stray bytes", err);
     return mt_scene_complete(scene, err);
+}
+
+MT_FOR_AVX2 static mt_status take_arrays_avx2(mt_scene *scene, mt_bytes record, mt_error *err)
+{
+    return take_arrays(scene, record, err);
+}
+
+mt_status mt_scene_from_record(mt_scene *scene, mt_bytes record, mt_error *err)
+{
+    return mt_has_avx2() ? take_arrays_avx2(scene, record, err) : take_arrays(scene, record, err);
 }

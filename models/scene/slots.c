@@ -7,12 +7,8 @@ typedef struct given_slot {
 } given_slot;
 
 /* Writes `cols` columns, from column `first` on, of the first `points` points. */
-static void fill_rows(float *out, int64_t points, int64_t first, int64_t cols, const given_slot *from)
+static inline void fill_rows(float *out, int64_t points, int64_t first, int64_t cols, const given_slot *from)
 {
-    if (first == 0 && cols == from->own_cols) {
-        memcpy(out, from->own, (size_t)(points * cols) * sizeof *out);
-        return;
-    }
     int64_t own = mt_min(mt_max(from->own_cols - first, 0), cols);
     for (int64_t point = 0; own > 0 && point < points; point++)
         mt_copy_row(out + point * cols, from->own + point * from->own_cols + first, own);
@@ -25,7 +21,10 @@ void mt_slot_fill(const mt_scene_array *a, int64_t slot, int64_t own_cols, const
     given_slot given = {own_cols, from, from + (a->cols - own_cols)};
     a->used[slot] = true;
     a->shares_attributes[slot] = own_cols <= mt_point_cols(a);
-    fill_rows(mt_scene_point(a, slot, 0), a->points, 0, mt_point_cols(a), &given);
+    if (own_cols == mt_point_cols(a))
+        memcpy(mt_scene_point(a, slot, 0), given.own, (size_t)(a->points * own_cols) * sizeof *from);
+    else
+        fill_rows(mt_scene_point(a, slot, 0), a->points, 0, mt_point_cols(a), &given);
     if (a->attribute_cols > 0)
         fill_rows(mt_scene_attributes(a, slot, 0), a->shares_attributes[slot] ? 1 : a->points,
                   mt_point_cols(a), a->attribute_cols, &given);

@@ -4,9 +4,12 @@
 
 #include "base/numeric.h"
 
-enum { MT_QUAD = 4 };
+enum { MT_QUAD = 4, MT_OCTET = 8 };
 typedef float mt_quad __attribute__((vector_size(16), aligned(4), may_alias));
 typedef uint32_t mt_quad_bits __attribute__((vector_size(16), aligned(4), may_alias));
+/* One register under MT_FOR_AVX2, and two otherwise. No function may take or return one by value. */
+typedef float mt_octet __attribute__((vector_size(32), aligned(4), may_alias));
+typedef uint64_t mt_octet_pairs __attribute__((vector_size(32), aligned(4), may_alias));
 
 static inline uint32_t mt_float_bits(float value)
 {
@@ -37,21 +40,19 @@ static inline bool mt_any_nonzero(const float *values, int64_t count)
     return false;
 }
 
-/* Only an exponent of all ones carries into the sign bit when one is added to it. */
+/* A finite number times 0 is +0 or -0, and any other is NaN. */
 static inline bool mt_all_finite(const float *values, int64_t count)
 {
-    const uint32_t exponent = 0x7f800000U;
-    const uint32_t one = 0x00800000U;
-    mt_quad_bits carries = {0};
+    mt_octet_pairs products = {0};
     int64_t i = 0;
-    for (; i + 2 * MT_QUAD <= count; i += 2 * MT_QUAD) {
-        const mt_quad_bits *bits = (const void *)(values + i);
-        carries |= ((bits[0] & exponent) + one) | ((bits[1] & exponent) + one);
-    }
-    uint32_t carry = carries[0] | carries[1] | carries[2] | carries[3];
+#pragma GCC unroll 4
+    for (; i + MT_OCTET <= count; i += MT_OCTET)
+        products |= (mt_octet_pairs)(*(const mt_octet *)(values + i) * 0.0F);
+    uint64_t pair = products[0] | products[1] | products[2] | products[3];
+    uint32_t bits = (uint32_t)(pair | pair >> 32);
     for (; i < count; i++)
-        carry |= (mt_float_bits(values[i]) & exponent) + one;
-    return carry >> 31 == 0;
+        bits |= mt_float_bits(values[i] * 0.0F);
+    return bits << 1 == 0;
 }
 
 /* Copies a row so short that a call to memcpy would cost more than the copy. Its fixed-size moves may overlap

@@ -1,5 +1,7 @@
 #include "data/sample.h"
 
+#include "base/avx2.h"
+
 #ifdef __SSE2__
 #include <immintrin.h>
 #endif
@@ -73,7 +75,7 @@ static __m128i rounded_halves(__m128 values)
 
 #if MT_HAVE_X86
 /* As rounded_halves, for eight floats. */
-__attribute__((target("avx2"))) static __m256i rounded_halves_avx2(__m256 values)
+MT_FOR_AVX2 static __m256i rounded_halves_avx2(__m256 values)
 {
     __m256i bits = _mm256_castps_si256(values);
     __m256i odd = _mm256_and_si256(_mm256_srli_epi32(bits, 16), _mm256_set1_epi32(1));
@@ -81,7 +83,7 @@ __attribute__((target("avx2"))) static __m256i rounded_halves_avx2(__m256 values
 }
 
 /* Returns how many values it has rounded: it stops before a NaN, or the last few. */
-__attribute__((target("avx2"))) static int64_t round_with_avx2(mt_bf16 *to, const float *from, int64_t count)
+MT_FOR_AVX2 static int64_t round_with_avx2(mt_bf16 *to, const float *from, int64_t count)
 {
     int64_t i = 0;
     for (; i + 16 <= count; i += 16) {
@@ -102,7 +104,7 @@ static void round_to_bf16(mt_bf16 *restrict to, const float *restrict from, int6
 {
     int64_t i = 0;
 #if MT_HAVE_X86
-    if (__builtin_cpu_supports("avx2"))
+    if (mt_has_avx2())
         i = round_with_avx2(to, from, count);
 #endif
 #ifdef __SSE2__
