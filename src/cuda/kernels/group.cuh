@@ -30,12 +30,18 @@ template <class Arguments, int MOST = MT_MAX_GROUP> struct Group {
     uint32_t starts[MOST + 1]; /* each member's first block, and then the size of the grid */
     Arguments members[MOST];
 
-    __device__ Share<Arguments> my_share() const
+    __device__ unsigned my_member() const
     {
         unsigned member = 0;
 #pragma unroll 1
         for (unsigned left = count; left > 1; left -= left / 2)
             member += blockIdx.x >= starts[member + left / 2] ? left / 2 : 0;
+        return member;
+    }
+
+    __device__ Share<Arguments> my_share() const
+    {
+        unsigned member = my_member();
         return {members[member], blockIdx.x - starts[member], starts[member + 1] - starts[member]};
     }
 

@@ -145,11 +145,11 @@ __device__ __forceinline__ void second_layer(ForwardMemory<S> &m, const Layer<S>
 
 /* One pass over this block's tiles, for the hidden units from `chunk`. */
 template <class S>
-__device__ __forceinline__ void run_chunk(ForwardMemory<S> &m, Share<Forward> share, int chunk)
+__device__ __forceinline__ void run_chunk(ForwardMemory<S> &m, MyCall<Forward> &call, int chunk)
 {
-    const Forward &k = share.arguments;
+    const Forward &k = call.reloaded(chunk);
     Vectors<S> x;
-    unsigned tile = unhoisted(share.block, chunk);
+    unsigned tile = call.block();
     x.fetch(k.x, k.in, k.extent<S>(tile));
     ItemIdentity identity = k.dropout.fetch_identity<S>(k.extent<S>(tile));
     uint32_t step_key = k.dropout.control->step_key;
@@ -161,7 +161,8 @@ __device__ __forceinline__ void run_chunk(ForwardMemory<S> &m, Share<Forward> sh
 
     ItemSeeds seeds = k.dropout.seeds_of<S>(identity, step_key);
     const mt_bf16 *addend = chunk > 0 ? k.y : k.norm.weight ? k.x : nullptr;
-    for (; static_cast<int>(tile) < k.tiles; tile += share.blocks) {
+    for (; static_cast<int>(tile) < call.arguments().tiles; tile += call.arguments().blocks) {
+        const Forward &k = call.reloaded(tile);
         if (k.norm.weight) {
             /* These come from the cache for each tile: neither registers nor shared memory have room. */
             unsigned thread = unhoisted(threadIdx.x, tile);
@@ -176,18 +177,18 @@ __device__ __forceinline__ void run_chunk(ForwardMemory<S> &m, Share<Forward> sh
         __syncthreads();
 
         m.seeds.set_output(seeds);
-        identity = k.dropout.fetch_identity<S>(k.extent<S>(tile + share.blocks));
+        identity = k.dropout.fetch_identity<S>(k.extent<S>(tile + k.blocks));
         Layer<S> hidden;
         first_layer(hidden, m);
         if (k.dropout.thresholds != 0)
             drop_hidden(hidden, m.seeds, k.dropout, chunk);
         __syncwarp(); /* every lane has read the input that the output replaces */
         second_layer(m, hidden, k.dropout.whole_scale);
+        seeds = k.dropout.seeds_of<S>(identity, step_key);
         /* The residual is read again, from the cache, since the MLP has no registers to keep it in. */
         Vectors<S> y;
         y.fetch(addend, k.out, k.extent<S>(tile));
-        x.fetch(k.x, k.in, k.extent<S>(tile + share.blocks));
-        seeds = k.dropout.seeds_of<S>(identity, step_key);
+        x.fetch(k.x, k.in, k.extent<S>(tile + k.blocks));
         __syncthreads();
 
         if (k.dropout.is_on())
@@ -205,17 +206,18 @@ template <class S>
 __global__ void __launch_bounds__(BLOCK, SPARES_REGISTERS &&S::PASSES > NORM_PASSES ? 1 : RESIDENT)
     mixer_kernel(const __grid_constant__ Group<Forward> group)
 {
-    Share<Forward> share = group.my_share();
+    MyCall<Forward> call = {group, group.my_member()};
 #pragma unroll 1
-    for (int chunk = 0; chunk < share.arguments.parameters.hidden; chunk += S::WIDTH)
-        run_chunk(*static_cast<ForwardMemory<S> *>(dynamic_shared()), share, chunk);
+    for (int chunk = 0; chunk < call.arguments().parameters.hidden; chunk += S::WIDTH)
+        run_chunk(*static_cast<ForwardMemory<S> *>(dynamic_shared()), call, chunk);
 }
 
 template <class S> Work<Forward> forward_work(const mt_call *call)
 {
     const mt_view &y = call->out[0];
-    Forward k = {mixer_inputs<S>(call, y, call->in[MT_MIXER_X]), data_of<mt_bf16>(y)};
-    return {mt_min(k.tiles, RESIDENT * call->attributes.multiprocessors), k};
+    Forward k = {mixer_inputs<S>(call, y, call->in[MT_MIXER_X], RESIDENT * call->attributes.multiprocessors),
+                 data_of<mt_bf16>(y)};
+    return {k.blocks, k};
 }
 
 } // namespace

@@ -12,6 +12,7 @@ struct MixerInputs {
     const mt_bf16 *x;
     ItemSize in, out;
     int tiles, last_items;
+    unsigned blocks; /* the thread blocks among which the tiles are shared */
     MixerParameters parameters;
     MixerNorm norm;
     MixerDropout dropout;
@@ -20,6 +21,31 @@ struct MixerInputs {
     {
         int left = tiles - static_cast<int>(tile);
         return {tile * S::ITEMS, left > 1 ? S::ITEMS : left == 1 ? last_items : 0};
+    }
+};
+
+/* The call of its group that this thread block serves. Unlike a Share it takes only one register, since the
+ * kernels have none to spare. */
+template <class Arguments> struct MyCall {
+    const Group<Arguments> &group;
+    unsigned member;
+
+    __device__ const Arguments &arguments() const
+    {
+        return group.members[member];
+    }
+
+    /* This block's place among those of the call. */
+    __device__ unsigned block() const
+    {
+        return blockIdx.x - group.starts[member];
+    }
+
+    /* Returns the arguments, which the compilers must then load again; see unhoisted for `counter`. */
+    __device__ const Arguments &reloaded(uint32_t counter)
+    {
+        member = unhoisted(member, counter);
+        return arguments();
     }
 };
 
@@ -60,7 +86,8 @@ template <class Item> Item *data_or_null(const mt_view &view)
 }
 
 /* `y` is the result or its gradient, and `dx` is x itself in the forward pass. */
-template <class S> MixerInputs mixer_inputs(const mt_call *call, const mt_view &y, const mt_view &dx)
+template <class S>
+MixerInputs mixer_inputs(const mt_call *call, const mt_view &y, const mt_view &dx, int64_t most_blocks)
 {
     const mt_view &x = call->in[MT_MIXER_X];
     const mt_view &w1 = call->in[MT_MIXER_W1];
@@ -75,6 +102,7 @@ template <class S> MixerInputs mixer_inputs(const mt_call *call, const mt_view &
             item_size<S>(y, norm_weight ? all_aligned : has_aligned_rows({y})),
             static_cast<int>(tiles),
             static_cast<int>(items - (tiles - 1) * S::ITEMS),
+            static_cast<unsigned>(mt_min(tiles, most_blocks)),
             {data_of<const mt_bf16>(w1), data_of<const mt_bf16>(w2),
              data_of<const float>(call->in[MT_MIXER_B1]), data_of<const float>(call->in[MT_MIXER_B2]),
              static_cast<int>(S::OVER_TOKENS ? x.tokens : x.cols), static_cast<int>(w2.cols),

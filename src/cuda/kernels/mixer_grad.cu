@@ -241,12 +241,12 @@ struct Part {
 };
 
 template <class S>
-__device__ __forceinline__ void write_chunk(Share<Backward> share, PartScratch<S> &scratch,
+__device__ __forceinline__ void write_chunk(MyCall<Backward> &call, PartScratch<S> &scratch,
                                             const Gradients<S> &sums, int chunk)
 {
-    const Backward &k = share.arguments;
+    const Backward &k = call.reloaded(chunk);
     const MixerParameters &p = k.parameters;
-    Part part(k, unhoisted(share.block, chunk));
+    Part part(k, call.block());
     unsigned thread = unhoisted(threadIdx.x, chunk);
     int units = min(p.hidden - chunk, S::WIDTH);
     write_matrix<S, false>(thread, {part.w1 + chunk * p.w1_cols, p.w1_cols, units, p.in, p.w1_cols}, scratch,
@@ -268,15 +268,15 @@ __device__ __forceinline__ void write_chunk(Share<Backward> share, PartScratch<S
 
 /* One pass over this block's tiles, for the hidden units from `chunk`. */
 template <class S>
-__device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, Share<Backward> share, int chunk)
+__device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, MyCall<Backward> &call, int chunk)
 {
-    const Backward &k = share.arguments;
+    const Backward &k = call.reloaded(chunk);
     static_assert(S::PASSES == NORM_PASSES, "one Statistics serves a tile");
     constexpr bool FETCHES_LATE =
         SPARES_REGISTERS || S::WIDTH == MT_MIXER_MOST_CHANNELS; /* for dx's addend */
     BackwardMemory<S> &m = shared.memory;
     Vectors<S> x;
-    unsigned tile = unhoisted(share.block, chunk);
+    unsigned tile = call.block();
     x.fetch(k.x, k.in, k.extent<S>(tile));
     ItemIdentity identity = k.dropout.fetch_identity<S>(k.extent<S>(tile));
     uint32_t step_key = k.dropout.control->step_key;
@@ -287,7 +287,7 @@ __device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, Share<Backw
     m.norm_weight.fill(norm_weight);
     m.norm_bias.fill(norm_bias);
     auto set_seeds = [&] {
-        ItemSeeds seeds = k.dropout.seeds_of<S>(identity, step_key);
+        ItemSeeds seeds = call.arguments().dropout.template seeds_of<S>(identity, step_key);
         m.seeds.set_hidden(seeds);
         m.seeds.set_output(seeds);
     };
@@ -295,7 +295,8 @@ __device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, Share<Backw
     __syncthreads();
 
     Gradients<S> sums = {};
-    for (; static_cast<int>(tile) < k.tiles; tile += share.blocks) {
+    for (; static_cast<int>(tile) < call.arguments().tiles; tile += call.arguments().blocks) {
+        const Backward &k = call.reloaded(tile);
         Vectors<S> dy;
         dy.fetch(k.dy, k.out, k.extent<S>(tile));
         Statistics<S> statistics = {};
@@ -311,7 +312,7 @@ __device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, Share<Backw
 
         Slice dhidden;
         hidden_gradients(dhidden, sums, m, k.dropout, chunk);
-        identity = k.dropout.fetch_identity<S>(k.extent<S>(tile + share.blocks));
+        identity = k.dropout.fetch_identity<S>(k.extent<S>(tile + k.blocks));
         step_key = k.dropout.control->step_key;
         __syncthreads();
 
@@ -321,8 +322,7 @@ __device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, Share<Backw
                                             m.dhidden.offset(0, d * SIDE));
         __syncthreads();
 
-        x.fetch(k.x, k.in, k.extent<S>(tile + share.blocks));
-        set_seeds();
+        x.fetch(k.x, k.in, k.extent<S>(tile + k.blocks));
         if (k.dx)
             input_gradient(m);
         /* x and dy are read again, from the cache, since the stages above have no registers to keep them. */
@@ -332,6 +332,7 @@ __device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, Share<Backw
         dx.fetch(k.norm.weight ? k.x : nullptr, k.in, k.extent<S>(tile));
         if constexpr (!FETCHES_LATE)
             addend.fetch(addends, k.in, k.extent<S>(tile));
+        set_seeds(); /* only now, so that the GEMM has hidden the latency of the identities */
         __syncthreads();
 
         if (!k.dx)
@@ -349,16 +350,16 @@ __device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, Share<Backw
         dx.write(k.dx, k.in, k.extent<S>(tile));
     }
     __syncthreads();
-    write_chunk(share, shared.scratch, sums, chunk);
+    write_chunk(call, shared.scratch, sums, chunk);
 }
 
 template <class S>
 __global__ void __launch_bounds__(BLOCK, 1) mixer_grad_kernel(const __grid_constant__ Group<Backward> group)
 {
-    Share<Backward> share = group.my_share();
+    MyCall<Backward> call = {group, group.my_member()};
 #pragma unroll 1
-    for (int chunk = 0; chunk < share.arguments.parameters.hidden; chunk += S::WIDTH)
-        run_chunk(*static_cast<BackwardShared<S> *>(dynamic_shared()), share, chunk);
+    for (int chunk = 0; chunk < call.arguments().parameters.hidden; chunk += S::WIDTH)
+        run_chunk(*static_cast<BackwardShared<S> *>(dynamic_shared()), call, chunk);
 }
 
 template <class S> Work<Backward> backward_work(const mt_call *call)
@@ -367,8 +368,8 @@ template <class S> Work<Backward> backward_work(const mt_call *call)
     const mt_view &dx = call->out[MT_MIXER_DX];
     const mt_view &parts = call->out[MT_MIXER_PARTS];
     return {parts.elements,
-            {mixer_inputs<S>(call, dy, dx), data_of<const mt_bf16>(dy), data_or_null<mt_bf16>(dx),
-             data_of<float>(parts), parts.cols}};
+            {mixer_inputs<S>(call, dy, dx, parts.elements), data_of<const mt_bf16>(dy),
+             data_or_null<mt_bf16>(dx), data_of<float>(parts), parts.cols}};
 }
 
 } // namespace
