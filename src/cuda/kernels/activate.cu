@@ -48,7 +48,8 @@ __global__ void __launch_bounds__(BLOCK, TILES_PER_SM)
     activate_kernel(const __grid_constant__ Group<Dropped> group)
 {
     __shared__ RowMasks masks;
-    drop_rows<V>(group, masks, [](float x) { return gelu(x); });
+    drop_rows<V>(group, masks,
+                 [](float x) { return V == Vectorization::WHOLE_BF16 ? gelu_for_bf16(x) : gelu(x); });
 }
 
 Work<Dropped> dropped_of(const mt_call *call)

@@ -2,7 +2,7 @@
  *
  * GELU is x Phi(x), with Phi the standard normal CDF. The logarithm of the tail Phi(-|x|) is close to a
  * polynomial, and so is that of the derivative at -|x| once its one root is divided out. So each takes one
- * exponential. Both polynomials are minimax fits that are off by at most 1e-7 in the result, and both fall
+ * exponential. The polynomials are minimax fits that are off by at most 1e-7 in the result, and all fall
  * without limit, so x needs no clamp. An infinite x gives NaN.
  *
  * fast_gelu.cuh has a cheaper form, for kernels that may be further off than one rounding to bf16. */
@@ -25,6 +25,15 @@ __device__ __forceinline__ float gelu(float x)
     float size = fabsf(x);
     float tail = fast_exp2(polynomial(size, -1, -1.15115285F, -0.458879918F, -0.0533162504F, 0.00805731211F,
                                       -0.000781117997F, 4.02831429e-05F, -1e-06F));
+    return fmaf(-size, tail, fmaxf(x, 0.0F));
+}
+
+/* The same within 6e-7, which is still far below the rounding of a result to bf16. */
+__device__ __forceinline__ float gelu_for_bf16(float x)
+{
+    float size = fabsf(x);
+    float tail = fast_exp2(
+        polynomial(size, -1, -1.15100054F, -0.459595845F, -0.0521466318F, 0.00719871872F, -0.000488102225F));
     return fmaf(-size, tail, fmaxf(x, 0.0F));
 }
 

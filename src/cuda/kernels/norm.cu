@@ -34,7 +34,7 @@ __device__ __forceinline__ void for_my_cols(int64_t cols, unsigned threads, Visi
         visit(col, cols - col);
 }
 
-__global__ void __launch_bounds__(BLOCK) wide_norm_kernel(const __grid_constant__ Group<Norm> group)
+__global__ void __launch_bounds__(BLOCK, 2) wide_norm_kernel(const __grid_constant__ Group<Norm> group)
 {
     Share<Norm> share = group.my_share();
     const Norm &k = share.arguments;
@@ -115,7 +115,7 @@ __device__ __forceinline__ void differentiate_wide_row(const NormGradient &k, in
 }
 
 /* A block takes one part of the rows. It finds their dx, and then reads them again for the sums. */
-__global__ void __launch_bounds__(BLOCK)
+__global__ void __launch_bounds__(BLOCK, 2)
     wide_norm_grad_kernel(const __grid_constant__ Group<NormGradient> group)
 {
     Share<NormGradient> share = group.my_share();

@@ -82,7 +82,7 @@ __device__ __forceinline__ float2 centre(const Norm &k, const Tile &tile, Vector
 #pragma unroll
     for (int i = 0; i < VECTOR; i++) {
         /* A whole Vector beyond the row's end holds zeros, and keeps them. */
-        x.at[i] -= (V == Vectorization::ANY ? i : 0) < tile.count() ? mean : 0;
+        x.at[i] -= (V == Vectorization::ANY ? i : 0) < tile.count ? mean : 0;
         squares[0] += x.at[i] * x.at[i];
     }
     totals.sum_over_row(squares, tile.lanes);
@@ -96,8 +96,8 @@ __device__ __forceinline__ void normalise_rows(const Group<Norm> &group, WarpTot
     Share<Norm> share = group.my_share();
     const Norm k = share.arguments;
     Tile tile(k.tiling, share.block);
-    Vector weight = load_vector<OF_PARAMETERS<V>>(k.weight, tile.col, tile.count());
-    Vector bias = load_vector<OF_PARAMETERS<V>>(k.bias, tile.col, tile.count());
+    Vector weight = load_vector<OF_PARAMETERS<V>>(k.weight, tile.col, tile.count);
+    Vector bias = load_vector<OF_PARAMETERS<V>>(k.bias, tile.col, tile.count);
     for_each_pass<batch_of(V)>(
         tile,
         [&](Spot spot) {
@@ -150,10 +150,11 @@ struct NormGradient {
     const float2 *statistics;
     float per_col; /* 1 / the number of columns */
     Parts parts;
-    /* Only with the residual sum. An operand that is absent has null data. */
+    /* Only with the residual sum. */
     Operand others[OTHER_GRADIENTS]; /* the gradients from the sum's other readers */
+    int other_count;
     Operand dbranch;
-    bool sums_dbranch;
+    bool stores_dbranch, sums_dbranch;
     RowDropout dropout;
 };
 
@@ -171,7 +172,7 @@ __device__ __forceinline__ NormGradientRow<V> load_gradient_row(const NormGradie
 #pragma unroll
     for (int i = 0; i < OTHER_GRADIENTS; i++)
         row.others[i] =
-            Loaded<V>::from(k.others[i], spot.at, HAS_BRANCH && k.others[i].data ? spot.count : 0);
+            Loaded<V>::from(k.others[i], spot.at, HAS_BRANCH && i < k.other_count ? spot.count : 0);
     row.statistics = spot.count > 0 ? k.statistics[spot.row] : float2{};
     return row;
 }
@@ -203,7 +204,7 @@ __device__ __forceinline__ Vector differentiate_row(const NormGradient &k, const
 #pragma unroll
     for (int i = 0; i < VECTOR; i++)
         dx.at[i] += (g.at[i] - g_mean - unit.at[i] * gu_mean) * scale;
-    if (HAS_BRANCH && k.others[1].data)
+    if (HAS_BRANCH && k.other_count > 1)
         accumulate(dx, row.others[1].values());
     return dx;
 }
@@ -217,7 +218,7 @@ __device__ __forceinline__ void differentiate_rows(const Group<NormGradient> &gr
     Share<NormGradient> share = group.my_share();
     const NormGradient &k = share.arguments;
     Tile tile(k.tiling, share.block);
-    Vector weight = load_vector<OF_PARAMETERS<V>>(k.weight, tile.col, tile.count());
+    Vector weight = load_vector<OF_PARAMETERS<V>>(k.weight, tile.col, tile.count);
     Vector sums[SUMS] = {};
     for_each_pass<(batch_of(V) + 1) / 2>(
         tile, [&](Spot spot) { return load_gradient_row<V, HAS_BRANCH>(k, spot); },
@@ -228,7 +229,7 @@ __device__ __forceinline__ void differentiate_rows(const Group<NormGradient> &gr
                 VectorMask mask = k.dropout.at(tile, spot, *masks);
                 mask.drop(d);
                 d = scaled(d, mask.factor);
-                store_vector<V>(k.dbranch, spot.at, k.dbranch.data ? spot.count : 0, d);
+                store_vector<V>(k.dbranch, spot.at, k.stores_dbranch ? spot.count : 0, d);
                 accumulate(sums[BRANCH_BIAS], d);
             }
         });
@@ -254,7 +255,9 @@ inline NormGradient norm_gradient_of(const mt_call *call)
             1 / static_cast<float>(in[0].cols),
             parts_of(call),
             {},
+            0,
             {},
+            false,
             false,
             {}};
 }

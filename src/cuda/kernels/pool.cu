@@ -23,7 +23,7 @@ __global__ void __launch_bounds__(BLOCK, TILES_PER_SM)
     Share<Tokens> share = group.my_share();
     const Tokens k = share.arguments;
     Tile tile(k.tiling, share.block);
-    Spot spot = tile.spot(0);
+    Spot spot = tile.first_spot();
     uint32_t element = spot.row / POOL_SHARES;
     uint32_t mine = spot.row % POOL_SHARES;
     unsigned tokens = k.tokens.divisor;
@@ -115,8 +115,7 @@ __global__ void __launch_bounds__(BLOCK, TILES_PER_SM) sample_spread_kernel(Samp
 {
     __shared__ RowTable<uint32_t> samples;
     Tile tile(k.tiling, blockIdx.x);
-    for (uint32_t pass = 0; tile.has(pass); pass++) {
-        Spot spot = tile.spot(pass);
+    for (Spot spot = tile.first_spot(); tile.reaches(spot); spot = tile.spot_after(spot)) {
         uint32_t sample = samples.at(
             tile, spot, [&](uint32_t row) { return static_cast<uint32_t>(k.segments.sample_of_row(row)); });
         Vector x = load_vector<V>(k.x, tile.offset_in(sample), sample < k.segments.samples ? spot.count : 0);

@@ -52,6 +52,16 @@ template <class Word> __device__ __forceinline__ Word unhoisted(Word value, uint
     return value + static_cast<Word>(counter >> 31);
 }
 
+/* Returns `value`, but hides where it came from. The compilers then keep it in a register, instead of working
+ * it out again at each use. */
+__device__ __forceinline__ uint32_t pinned(uint32_t value)
+{
+#ifndef MT_GPUSIM
+    asm volatile("" : "+r"(value));
+#endif
+    return value;
+}
+
 /* a b + c for pairs of bf16 values, rounded once. Through __nv_bfloat162, nvcc would take words apart and put
  * them together again. */
 __device__ __forceinline__ uint32_t pair_fma(uint32_t a, uint32_t b, uint32_t c)

@@ -40,8 +40,10 @@ Work<NormGradient> residual_gradient_of(const mt_call *call)
 {
     NormGradient k = norm_gradient_of(call);
     for (int i = 0; i < OTHER_GRADIENTS; i++)
-        k.others[i] = operand_if_present(call->in[4 + i]);
-    k.dbranch = operand_if_present(call->out[4]);
+        if (mt_values(&call->in[4 + i]) > 0)
+            k.others[k.other_count++] = operand_of(call->in[4 + i]);
+    k.dbranch = operand_of(call->out[4]);
+    k.stores_dbranch = mt_values(&call->out[4]) > 0;
     k.sums_dbranch = mt_values(&call->out[3]) > 0;
     k.dropout = row_dropout_of(call);
     return {k.tiling.blocks, k};

@@ -21,11 +21,16 @@ struct VectorMask {
         return drop_decisions(drop_state(mt_drop_seed(seed, pair / 2)), pair % 2 != 0, thresholds);
     }
 
+    /* Zero the values that are dropped. */
     __device__ void drop(Vector &vector) const
     {
 #pragma unroll
-        for (int i = 0; i < VECTOR; i++)
-            vector.at[i] = (decisions(i / 2) & (i % 2 ? 0x80000000U : 0x8000U)) != 0 ? vector.at[i] : 0;
+        for (int i = 0; i < VECTOR; i++) {
+            uint32_t both = decisions(i / 2);
+            uint32_t mask = i % 2 ? spread_signs<Halves::HIGH_HIGH>(both, both)
+                                  : spread_signs<Halves::LOW_LOW>(both, both);
+            vector.at[i] = __uint_as_float(__float_as_uint(vector.at[i]) & mask);
+        }
     }
 
     /* The loaded values, with zeros for those that are dropped. */

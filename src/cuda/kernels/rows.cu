@@ -64,9 +64,8 @@ __global__ void __launch_bounds__(BLOCK, TILES_PER_SM) clear_kernel(const __grid
     Share<Move> share = group.my_share();
     const Move k = share.arguments;
     Tile tile(k.tiling, share.block);
-#pragma unroll
-    for (int pass = 0; pass < batch_of(V); pass++)
-        store_vector<V>(k.y, tile.spot(pass).at, tile.spot(pass).count, Vector{});
+    for (Spot spot = tile.first_spot(); tile.reaches(spot); spot = tile.spot_after(spot))
+        store_vector<V>(k.y, spot.at, spot.count, Vector{});
 }
 
 /* Each source of each scatter is a member of this group, which is as large as a kernel's arguments allow. */
@@ -116,7 +115,7 @@ __global__ void __launch_bounds__(BLOCK) pick_kernel(const __grid_constant__ Gro
     const Pick &k = share.arguments;
     const mt_picking p = k.picking;
     Tile tile(k.tiling, share.block);
-    Spot spot = tile.spot(0);
+    Spot spot = tile.first_spot();
     Vector y;
 #pragma unroll
     for (int i = 0; i < VECTOR; i++) {

@@ -9,6 +9,7 @@
 #define MT_CUDA_TILING_CUH
 
 #include "cuda/kernels/group.cuh"
+#include "cuda/kernels/ptx.cuh"
 #include "cuda/kernels/values.cuh"
 
 /* Divides numbers below 2^31 by one that only the launcher knows, with a multiplication and a shift. */
@@ -36,7 +37,7 @@ inline Divisor divisor_of(int64_t number)
     return {static_cast<uint32_t>(divisor), static_cast<uint32_t>(multiplier), shift};
 }
 
-/* The fewest lanes along a row, so that BLOCK rows take at least as many passes. */
+/* The fewest lanes along a row, so that BLOCK rows take whole batches of passes. */
 constexpr int FEWEST_LANES = 4;
 
 /* How many rows a thread loads before it uses the first, so that enough loads are in flight. */
@@ -48,6 +49,7 @@ __host__ __device__ constexpr int batch_of(Vectorization vectorization)
 /* Rows and columns are numbered in 32 bits, so that a 64-bit offset is one multiplication. */
 struct Tiling {
     int64_t blocks;
+    int64_t stride; /* the values of the rows of one pass */
     uint32_t rows, cols;
     uint32_t band;      /* the rows of a tile */
     uint32_t lane_bits; /* the logarithm of the lanes along a row */
@@ -81,6 +83,7 @@ inline Tiling tiling_of(const mt_view &view, int lanes, mt_split split)
     int64_t chunks = mt_ceil_div(view.cols, int64_t{lanes} * VECTOR);
     bool fits = mt_max(mt_rows(&view), view.cols) <= INT32_MAX;
     return {fits ? split.parts * chunks : int64_t{UINT32_MAX},
+            BLOCK / lanes * view.cols,
             static_cast<uint32_t>(mt_rows(&view)),
             static_cast<uint32_t>(view.cols),
             static_cast<uint32_t>(split.per_part),
@@ -118,7 +121,9 @@ inline int64_t flat_cols(const mt_view &view)
 
 /* A thread's Vector in one pass. */
 struct Spot {
-    uint32_t pass, row;
+    bool starts_batch; /* it is not a later one of a batch of for_each_pass */
+    uint32_t passed;   /* the tile's rows in the passes before */
+    uint32_t row;
     int count;  /* values up to the end of the row; not above 0 if the Vector lies outside the tile */
     int64_t at; /* its offset in the tensor */
 };
@@ -129,20 +134,16 @@ struct Tile {
     uint32_t top, bottom; /* the tile's first row, and the row after its last */
     uint32_t left, cols;  /* the tile's first column, and the tensor's columns */
     uint32_t lanes, step;
+    int64_t stride;
     uint32_t down, col; /* how far below the top this thread's first row is, and its first column */
+    int count;          /* the values from that column to the end of a row. There may be fewer than none */
 
     __device__ Tile(const Tiling &t, unsigned block)
         : band(t.chunks.quotient(block)), top(band * t.band), bottom(min(top + t.band, t.rows)),
           left((block - band * t.chunks.divisor) * VECTOR << t.lane_bits), cols(t.cols),
-          lanes(1U << t.lane_bits), step(t.step), down(threadIdx.x >> t.lane_bits),
-          col(left + (threadIdx.x & (lanes - 1)) * VECTOR)
+          lanes(1U << t.lane_bits), step(t.step), stride(t.stride), down(threadIdx.x >> t.lane_bits),
+          col(pinned(left + (threadIdx.x & (lanes - 1)) * VECTOR)), count(static_cast<int>(cols - col))
     {
-    }
-
-    /* The values from this thread's first column to the end of a row. There may be fewer than none. */
-    __device__ int count() const
-    {
-        return static_cast<int>(cols - col);
     }
 
     /* The offset of this thread's Vector in any row of a tensor with the same columns. */
@@ -151,15 +152,22 @@ struct Tile {
         return static_cast<int64_t>(uint64_t{row} * cols + col);
     }
 
-    __device__ bool has(uint32_t pass) const
+    __device__ Spot first_spot() const
     {
-        return top + pass * step < bottom;
+        uint32_t row = top + down;
+        return {true, 0, row, row < bottom ? count : 0, offset_in(row)};
     }
 
-    __device__ Spot spot(uint32_t pass) const
+    __device__ Spot spot_after(Spot spot) const
     {
-        uint32_t row = top + down + pass * step;
-        return {pass, row, row < bottom ? count() : 0, offset_in(row)};
+        uint32_t row = spot.row + step;
+        return {true, spot.passed + step, row, row < bottom ? count : 0, spot.at + stride};
+    }
+
+    /* Whether any thread's row in the spot's pass is within the tile. */
+    __device__ bool reaches(Spot spot) const
+    {
+        return spot.passed < bottom - top;
     }
 };
 
@@ -171,17 +179,16 @@ template <class Value> struct RowTable {
     /* derive(spot.row). The whole block must call this in every pass. */
     template <class Derive> __device__ __forceinline__ Value at(const Tile &tile, Spot spot, Derive derive)
     {
-        uint32_t done = spot.pass * tile.step;
-        /* The first test follows from the second, but the compiler can decide it within a batch. */
-        if (spot.pass % FEWEST_LANES == 0 && done % BLOCK == 0) {
-            uint32_t row = tile.top + done + threadIdx.x;
+        /* BLOCK rows are whole batches, so the first test only saves the second. */
+        if (spot.starts_batch && spot.passed % BLOCK == 0) {
+            uint32_t row = tile.top + spot.passed + threadIdx.x;
             Value value = row < tile.bottom ? derive(row) : Value{};
-            if (done > 0)
+            if (spot.passed > 0)
                 __syncthreads();
-            of_row[threadIdx.x] = value;
+            of_row[row % BLOCK] = value;
             __syncthreads();
         }
-        return of_row[(spot.row - tile.top) % BLOCK];
+        return of_row[spot.row % BLOCK];
     }
 };
 
@@ -223,15 +230,19 @@ template <int BATCH, class Load, class Use>
 __device__ __forceinline__ void for_each_pass(const Tile &tile, Load load, Use use)
 {
 #pragma unroll 1
-    for (uint32_t first = 0; tile.has(first); first += BATCH) {
-        decltype(load(Spot{})) loaded[BATCH];
+    for (Spot next = tile.first_spot(); tile.reaches(next);) {
+        Spot spots[BATCH];
+        decltype(load(next)) loaded[BATCH];
+#pragma unroll
+        for (int i = 0; i < BATCH; i++, next = tile.spot_after(next)) {
+            spots[i] = next;
+            spots[i].starts_batch = i == 0;
+            loaded[i] = load(next);
+        }
 #pragma unroll
         for (int i = 0; i < BATCH; i++)
-            loaded[i] = load(tile.spot(first + i));
-#pragma unroll
-        for (int i = 0; i < BATCH; i++)
-            if (i == 0 || tile.has(first + i))
-                use(tile.spot(first + i), loaded[i]);
+            if (i == 0 || tile.reaches(spots[i]))
+                use(spots[i], loaded[i]);
     }
 }
 
@@ -248,12 +259,6 @@ __device__ __forceinline__ Vector scaled(Vector vector, float factor)
     for (float &value : vector.at)
         value *= factor;
     return vector;
-}
-
-/* An optional operand, which has null data if it is absent. */
-inline Operand operand_if_present(const mt_view &view)
-{
-    return {mt_values(&view) > 0 ? view.data : nullptr, view.type};
 }
 
 /* The Vectorization that holds for every call of a group. of_call(member) gives that of one. */

@@ -109,8 +109,13 @@ inline Vectorization vectorization_of(std::initializer_list<mt_view> views)
     return type == MT_F32 ? Vectorization::WHOLE_F32 : Vectorization::WHOLE_BF16;
 }
 
-/* One 16-byte store. A uint4 or a float4 will not do: nvcc splits it if it shares values with the scalar
- * path. */
+__device__ __forceinline__ uint4 bf16_words(const Vector &vector)
+{
+    const float *v = vector.at;
+    return {bf16_pair(v[0], v[1]), bf16_pair(v[2], v[3]), bf16_pair(v[4], v[5]), bf16_pair(v[6], v[7])};
+}
+
+/* One 16-byte store, even of values that a scalar path shares. There nvcc splits a uint4 or a float4. */
 __device__ __forceinline__ void store_words(void *to, uint32_t a, uint32_t b, uint32_t c, uint32_t d)
 {
     using Words = __uint128_t;
@@ -129,8 +134,7 @@ __device__ __forceinline__ void store_vector(Operand y, int64_t at, int64_t coun
                             __float_as_uint(v[i + 1]), __float_as_uint(v[i + 2]), __float_as_uint(v[i + 3]));
     } else if constexpr (VECTORIZATION == Vectorization::WHOLE_BF16) {
         if (count > 0)
-            store_words(static_cast<mt_bf16 *>(y.data) + at, bf16_pair(v[0], v[1]), bf16_pair(v[2], v[3]),
-                        bf16_pair(v[4], v[5]), bf16_pair(v[6], v[7]));
+            *reinterpret_cast<uint4 *>(static_cast<mt_bf16 *>(y.data) + at) = bf16_words(vector);
     } else if (!is_whole_vector(y, at, count)) {
 #pragma unroll
         for (int i = 0; i < VECTOR; i++)
@@ -139,7 +143,8 @@ __device__ __forceinline__ void store_vector(Operand y, int64_t at, int64_t coun
     } else if (y.type == MT_F32) {
         store_vector<Vectorization::WHOLE_F32>(y, at, VECTOR, vector);
     } else {
-        store_vector<Vectorization::WHOLE_BF16>(y, at, VECTOR, vector);
+        uint4 w = bf16_words(vector);
+        store_words(static_cast<mt_bf16 *>(y.data) + at, w.x, w.y, w.z, w.w);
     }
 }
 
