@@ -52,6 +52,7 @@ ADALN = "src/cuda/kernels/adaln.cu"
 ADAMW = "src/cuda/kernels/adamw.cu"
 ATTENTION = "src/cuda/kernels/attention.cu"
 COLUMN_SUMS = "src/cuda/kernels/column_sums.cu"
+DECODING = "src/cuda/kernels/decoding.cu"
 ELEMENTWISE = "src/cuda/kernels/elementwise.cu"
 FLASH_GRAD = "src/cuda/kernels/flash_grad.cu"
 FLASH_TILES = "src/cuda/kernels/flash_tiles.cuh"
@@ -88,6 +89,12 @@ BUGS = [
              "key_of(0, static_cast<int32_t>(element))")),
     Bug("flash-causal-mask-transposed", [OPS],
         Edit(FLASH_GRAD, "lane_col(n, i) < lane_row(i / 2)", "lane_col(n, i) > lane_row(i / 2)")),
+    Bug("append-overwrites-the-first-token", [OPS],
+        Edit(DECODING, "k.position + after) * k.cut.width", "after) * k.cut.width")),
+    Bug("decoding-sees-the-empty-part-of-the-cache", [OPS],
+        Edit(DECODING, "k.length = call->attributes.most_keys;", "k.length = kv.tokens;")),
+    Bug("decoding-missing-barrier-before-the-warps-join", [OPS],
+        Edit(DECODING, "    __syncthreads();\n", "")),
     Bug("residual-missing-barrier-between-sums", [OPS],
         Edit(NORM_ROWS, "        }\n        __syncthreads();\n    }", "        }\n    }")),
     Bug("residual-second-gradient-lost", [OPS],

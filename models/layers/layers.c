@@ -87,11 +87,15 @@ mt_value mt_attention_keys(mt_scope s, mt_value source)
     return project(s, source, width, 2 * width);
 }
 
+static mt_value project_out(mt_scope s, mt_value heads)
+{
+    int64_t width = mt_shape_of(s, heads).cols;
+    return mt_linear(mt_sub(s, "out_proj"), heads, (mt_linear_spec){.in = width, .out = width});
+}
+
 static mt_value attend(mt_scope s, mt_value q, mt_value keys, mt_attention_spec spec)
 {
-    int64_t width = mt_shape_of(s, q).cols;
-    return mt_linear(mt_sub(s, "out_proj"), mt_attend(s, q, keys, spec),
-                     (mt_linear_spec){.in = width, .out = width});
+    return project_out(s, mt_attend(s, q, keys, spec));
 }
 
 mt_value mt_attention_to_keys(mt_scope s, mt_value query, mt_value keys, mt_attention_spec spec)
@@ -114,4 +118,18 @@ mt_value mt_self_attention(mt_scope s, mt_value x, mt_attention_spec spec, const
         keys = mt_grid_rope(s, keys, rope);
     }
     return attend(s, q, keys, spec);
+}
+
+mt_value mt_decode_self_attention(mt_scope s, mt_value x, mt_cache *cache, int64_t heads)
+{
+    mt_value q = project(s, x, 0, mt_shape_of(s, x).cols);
+    mt_append(s, cache, mt_attention_keys(s, x));
+    return project_out(s, mt_attend_to_cache(s, q, cache, heads));
+}
+
+mt_value mt_decode_attention_to_keys(mt_scope s, mt_value x, mt_value keys, mt_value key_ranges,
+                                     int64_t heads)
+{
+    mt_value q = project(s, x, 0, mt_shape_of(s, x).cols);
+    return project_out(s, mt_attend_to_range(s, q, keys, key_ranges, heads));
 }

@@ -54,5 +54,10 @@ mt_value mt_self_attention(mt_scope s, mt_value x, mt_attention_spec spec, const
  * times. */
 mt_value mt_attention_keys(mt_scope s, mt_value source);
 mt_value mt_attention_to_keys(mt_scope s, mt_value query, mt_value keys, mt_attention_spec spec);
+/* The same layers for decoding, where x is one new token for each sample. The first is causal
+ * mt_self_attention, and adds x's keys and values to the cache. The second is mt_attention_to_keys. */
+mt_value mt_decode_self_attention(mt_scope s, mt_value x, mt_cache *cache, int64_t heads);
+mt_value mt_decode_attention_to_keys(mt_scope s, mt_value x, mt_value keys, mt_value key_ranges,
+                                     int64_t heads);
 
 #endif

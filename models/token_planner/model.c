@@ -14,7 +14,7 @@ static const mt_key keys[] = {
     {KEY(tokenizer_scale), MT_KEY_REAL, "10", "When a tokenizer is fitted, the factor by which DCT coefficients are multiplied before rounding.", 1e-3, 1e4},
     {KEY(tokenizer_vocab_size), MT_KEY_INT, "1024", "When a tokenizer is fitted, the largest size of its vocabulary. 256 of its ids are the single bytes.", MT_BYTES, 65536},
     {KEY(tokenizer_fit_samples), MT_KEY_INT, "4096", "The most scenes that are read to fit the tokenizer and to find the actions' percentiles.", 1, 1e8},
-    {KEY(max_action_tokens), MT_KEY_INT, "32", "The most tokens in a future, its start and end tokens included. Decoding time grows with the square of this.", 3, MT_MOST_ACTION_TOKENS},
+    {KEY(max_action_tokens), MT_KEY_INT, "32", "The most tokens in a future, its start and end tokens included. Decoding takes a pass of the decoder for each.", 3, MT_MOST_ACTION_TOKENS},
     {KEY(allow_truncation), MT_KEY_BOOL, "true", "Cut a future that needs more than max_action_tokens, and count it. If false, such a scene is a bad sample."},
     {NULL},
 };
@@ -37,15 +37,6 @@ static void read_sizes(const mt_tensor_file *weights, json_t *sizes)
         return;
     json_object_set_new(sizes, "max_action_tokens", json_integer(places->dims.size[0] + 1));
     mt_size_from_depth(weights, "token_decoder.blocks", sizes, "decoder_depth");
-}
-
-static mt_sequence declare_sequence(mt_layout *layout, const char *name, int64_t most)
-{
-    mt_sequence s = {mt_layout_axis(layout, name, most)};
-    s.ranges = mt_layout_ranges(layout, s.axis);
-    s.ids = mt_layout_labels(layout, s.axis);
-    s.positions = mt_layout_labels(layout, s.axis);
-    return s;
 }
 
 static int64_t action_values(const mt_token_planner *m)
@@ -72,11 +63,13 @@ static mt_status declare(void *state, const mt_declaration *from, mt_model_spec 
     m->clamped = mt_layout_counter(layout);
     m->truncated = mt_layout_counter(layout);
     m->baseline = mt_baseline_declare(layout);
-    m->known = declare_sequence(layout, "action_tokens", m->config.max_action_tokens - 1);
-    m->next_ids = mt_layout_labels(layout, m->known.axis);
-    m->weights = mt_layout_weights(layout, (mt_shape){m->known.axis, 1, 1}, m->token_count);
-    m->guessed = declare_sequence(layout, "decoded_tokens", m->config.max_action_tokens - 1);
-    m->earlier = mt_layout_indices(layout, m->guessed.axis, m->guessed.axis);
+    m->tokens = mt_layout_axis(layout, "action_tokens", m->config.max_action_tokens - 1);
+    m->token_ranges = mt_layout_ranges(layout, m->tokens);
+    m->ids = mt_layout_labels(layout, m->tokens);
+    m->positions = mt_layout_labels(layout, m->tokens);
+    m->next_ids = mt_layout_labels(layout, m->tokens);
+    m->weights = mt_layout_weights(layout, (mt_shape){m->tokens, 1, 1}, m->token_count);
+    m->zeros = mt_layout_labels(layout, MT_SAMPLES);
     m->motion = mt_layout_data(layout, MT_F32, (mt_shape){MT_SAMPLES, 1, sizeof(mt_motion) / sizeof(float)});
     m->offsets = mt_layout_data(layout, MT_F32, (mt_shape){MT_SAMPLES, 1, action_values(m)});
     return MT_OK;
@@ -105,25 +98,17 @@ static mt_status open_reader(const void *state, mt_heap *heap, void **out, mt_er
     return m->tokenizer ? mt_token_codec_start(m, heap, &f->codec, err) : MT_OK; /* `pack` has no tokenizer */
 }
 
-static void fill_place(const mt_sequence *s, const mt_sample *sample, int32_t place, int32_t id)
-{
-    mt_sample_set_slot(sample, s->axis, place, place);
-    *mt_sample_integer(sample, s->positions, place) = place;
-    *mt_sample_integer(sample, s->ids, place) = id;
-}
-
 static void fill_tokens(const mt_token_planner *m, const int32_t *tokens, mt_sample *sample)
 {
-    for (int32_t place = 0; place < sample->counts.of[m->known.axis]; place++) {
-        fill_place(&m->known, sample, place, tokens[place]);
+    for (int32_t place = 0; place < sample->counts.of[m->tokens]; place++) {
+        mt_sample_set_slot(sample, m->tokens, place, place);
+        *mt_sample_integer(sample, m->ids, place) = tokens[place];
+        *mt_sample_integer(sample, m->positions, place) = place;
         *mt_sample_integer(sample, m->next_ids, place) = tokens[place + 1];
         *mt_sample_floats(sample, m->weights, place) = 1;
         sample->counters[m->token_count]++;
     }
-    for (int32_t place = 0; place < sample->counts.of[m->guessed.axis]; place++) {
-        fill_place(&m->guessed, sample, place, place == 0 ? m->start : -1);
-        *mt_sample_integer(sample, m->earlier, place) = place - 1;
-    }
+    *mt_sample_integer(sample, m->zeros, 0) = 0;
 }
 
 static mt_status read_sample(void *opened, mt_source source, mt_sample *sample, mt_error *err)
@@ -149,8 +134,7 @@ static mt_status read_sample(void *opened, mt_source source, mt_sample *sample, 
 
     mt_counts counts = {{0}};
     mt_elements_count(&m->elements, &r->scene, &counts);
-    counts.of[m->known.axis] = length - 1;
-    counts.of[m->guessed.axis] = m->config.max_action_tokens - 1;
+    counts.of[m->tokens] = length - 1;
     mt_sample_start(sample, &counts);
     mt_elements_fill(&m->elements, &r->scene, sample);
     fill_tokens(m, f->tokens, sample);
@@ -170,7 +154,7 @@ static mt_status read_sample(void *opened, mt_source source, mt_sample *sample, 
 static bool decode_sample(const mt_token_planner *m, const mt_sample_outputs *sample)
 {
     int32_t tokens[MT_MOST_ACTION_TOKENS];
-    const int64_t count = sample->counts.of[m->guessed.axis];
+    const int64_t count = m->config.max_action_tokens - 1;
     bool is_finite = true;
     for (int64_t i = 0; i < count; i++) {
         tokens[i] = (int32_t)sample->outputs[0][i] - 1;

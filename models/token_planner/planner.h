@@ -25,13 +25,6 @@ typedef struct mt_token_config {
     bool allow_truncation;
 } mt_token_config;
 
-/* A sequence of tokens in each sample: its ragged axis, and the inputs for each sample's range and each
- * token's id and position. */
-typedef struct mt_sequence {
-    int axis, ranges;
-    int ids, positions;
-} mt_sequence;
-
 typedef struct mt_token_planner {
     mt_token_config config; /* first, since the keys fill it by offset */
     mt_normalizer normalizer;
@@ -44,10 +37,11 @@ typedef struct mt_token_planner {
     mt_codec *codec;
     float *actions;
 
-    mt_sequence known;     /* the decoder's input in training: the true tokens, without the last */
-    int next_ids, weights; /* inputs per known token: its target, and its weight in the loss */
-    mt_sequence guessed;   /* the positions that greedy decoding fills; only the first has an id */
-    int earlier;           /* an input per guessed token: the index of the one before it */
+    /* The ragged axis of the true tokens, without the last, and the input of each sample's range on it. */
+    int tokens, token_ranges;
+    /* Inputs per true token: its id, its position, its target, and its weight in the loss. */
+    int ids, positions, next_ids, weights;
+    int zeros; /* an input per scene: the label 0, with which decoding gives all scenes one embedding */
     /* Inputs per scene that only the host reads: an mt_motion, and the true offsets from it in metres. */
     int motion, offsets;
     /* Counters: target tokens, the ADE that quantisation alone causes, clamped coefficients, truncated

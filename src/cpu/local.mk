@@ -3,6 +3,7 @@ libmixtrain_a_SOURCES += src/cpu/backend.c src/cpu/tiles.c $(cpu_kernels)
 
 cpu_kernels = src/cpu/kernels/adamw.c src/cpu/kernels/attention.c src/cpu/kernels/chains.c \
 	src/cpu/kernels/classes.c src/cpu/kernels/elementwise.c src/cpu/kernels/geometry.c src/cpu/kernels/noise.c \
+	src/cpu/kernels/decoding.c \
 	src/cpu/kernels/gemm.c src/cpu/kernels/linear.c src/cpu/kernels/mixer.c src/cpu/kernels/rows.c \
 	src/cpu/kernels/rotary.c src/cpu/kernels/sums.c src/cpu/kernels/table.c \
 	src/cpu/kernels/adaln.c

@@ -64,6 +64,8 @@ mt_scratch mt_cpu_scratch(const mt_call *call)
     case MT_OP_FLASH_ATTENTION:
     case MT_OP_FLASH_ATTENTION_GRAD:
         return attention_scratch(call);
+    case MT_OP_DECODE_ATTENTION:
+        return (mt_scratch){0, padded(call->attributes.most_keys)};
     case MT_OP_MIXER:
     case MT_OP_MIXER_GRAD:
         return mixer_scratch(call);

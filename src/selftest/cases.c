@@ -10,6 +10,7 @@
 #include "selftest/cases.h"
 
 #include "opcheck/graphs.h"
+#include "selftest/decoding_cases.h"
 
 /* An embedding table of `count` rows. */
 static void build_lookup(mt_scope s, const mt_case *c)
@@ -353,6 +354,22 @@ const mt_case mt_cases[] = {
     {"attention, causal, other keys",      mt_case_cross_attention, {{9, 3}},         1,  10,  2, {{4, 34}}, .causal = true},
     {"attention, dropout",                 mt_case_cross_attention, {{5, 49}, 1},     1,  16,  2, {{35, 9}, 2}, .rate = 0.3},
     {"attention, causal with dropout",     mt_case_self_attention,  {{20, 7}},        1,  21,  3, .causal = true, .rate = 0.5},
+
+    /* name                                builder                  samples       tokens cols heads keys */
+    {"cache, one value",                   mt_case_cached_attention, {{1}},           1,   1,  1},
+    {"cache, heads of 5",                  mt_case_cached_attention, {{1, 1, 1}},     4,  15,  3, .padding_samples = 1},
+    {"cache, heads of 32",                 mt_case_cached_attention, {{1, 1}},        3,  64,  2, .outputs = 2},
+    {"cache, heads of 128, 9 tokens",      mt_case_cached_attention, {{1, 1}},        9, 128,  1},
+    {"cache, several tasks",               mt_case_cached_attention, {{1}},           2, 136, 17, .padding_samples = 60},
+    {"one query, heads of 8",              mt_case_range_attention, {{0}},            1,  16,  2, {{127, 128, 129}, 2}},
+    {"one query, heads of 9",              mt_case_range_attention, {{0}},            1,  27,  3, {{63, 0, 65, 1}, 1}, 1},
+    {"one query, heads of 32",             mt_case_range_attention, {{0}},            1,  64,  2, {{31, 32, 33, 100}}},
+    {"one query, heads of 72",             mt_case_range_attention, {{0}},            1,  72,  1, {{15, 16, 17}}},
+    {"one query, heads of 256",            mt_case_range_attention, {{0}},            1, 256,  1, {{3, 4, 5}}},
+    {"one query, heads of 264",            mt_case_range_attention, {{0}},            1, 528,  2, {{9, 2}}},
+    {"one query, heads of 515",            mt_case_range_attention, {{0}},            1, 515,  1, {{6}, 1}},
+    {"one query, sharp scores",            mt_case_range_attention, {{0}},            1,  16,  1, {{150, 12}}, .deviation = 6},
+    {"one query, no room for keys",        mt_case_range_attention, {{3, 4}},         1,   8,  2},
 
     {"distance, one pair",                 build_distance,   {{1}},           1,   2, .rate = 0.1},
     {"distance, 257 pairs",                build_distance,   {{256}, 1},      1,   2},

@@ -79,6 +79,8 @@ static const large_case cases[] = {
     {"activate_grad", mt_launch_activate_grad, {BIG, BIG, CONTROL, PER_ROW(2, MT_I32)}, {BIG, VECTOR, PARTS(1)}, 1.0833F},
     {"residual", mt_launch_residual, {BIG, BIG, VECTOR, VECTOR, CONTROL, PER_ROW(2, MT_I32)}, {BIG, BIG, PER_ROW(2, MT_F32)}, 2, {.epsilon = 1}},
     {"residual_grad", mt_launch_residual_grad, {BIG, BIG, PER_ROW(2, MT_F32), VECTOR, BIG, BIG, CONTROL, PER_ROW(2, MT_I32)}, {BIG, VECTOR, VECTOR, VECTOR, BIG, PARTS(3)}, 2},
+    {"append", mt_launch_append, {{ROWS / 32, 1, 64, MT_BF16}}, {ELEMENTS}, 1, {.position = 31}},
+    {"decode_attention", mt_launch_decode_attention, {{ROWS / 32, 1, 32, MT_BF16}, ELEMENTS}, {{ROWS / 32, 1, 32, MT_BF16}}, 1, {.factor = 1, .heads = 1, .most_keys = 32}},
     /* The one sample is empty, so every query is padding. */
     {"flash", mt_launch_flash_attention, {QUERIES, ONE(1, 128, MT_BF16), RANGE, RANGE, CONTROL, PER_ROW(2, MT_I32)}, {QUERIES, LOG_SUMS}, 0, {.factor = 1, .heads = 1}},
     {"flash_grad", mt_launch_flash_attention_grad, {QUERIES, ONE(1, 128, MT_BF16), RANGE, RANGE, CONTROL, PER_ROW(2, MT_I32), QUERIES, LOG_SUMS, QUERIES}, {QUERIES, ONE(1, 128, MT_BF16), LOG_SUMS}, 0, {.factor = 1, .heads = 1}},

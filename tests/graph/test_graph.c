@@ -56,6 +56,26 @@ static mt_value attend(mt_value q, mt_value kv, int64_t heads, double rate)
     return mt_attend(s, q, kv, (mt_attention_spec){ranges(), ranges(), heads, rate});
 }
 
+static mt_value per_sample(int64_t cols)
+{
+    return input(MT_BF16, MT_SAMPLES, 1, cols);
+}
+
+/* A cache with room for `capacity` tokens, after one of 8 columns and then x were appended. */
+static mt_cache cache_of_two(int64_t capacity, mt_value x)
+{
+    mt_cache cache = {capacity};
+    mt_append(s, &cache, per_sample(8));
+    mt_append(s, &cache, x);
+    return cache;
+}
+
+static mt_value decode(mt_value q, int64_t heads)
+{
+    mt_cache cache = cache_of_two(2, per_sample(8));
+    return mt_attend_to_cache(s, q, &cache, heads);
+}
+
 static void differentiate_through(mt_value y)
 {
     mt_case_loss(s, "loss", y, 1);
@@ -118,6 +138,14 @@ static void table(int64_t cols)
     X(attention_drops_everything, "a dropout rate of 1", attend(rows(1, 8), rows(1, 16), 2, 1))             \
     X(no_ranges, "ranges", mt_attend(s, rows(1, 8), rows(1, 16), (mt_attention_spec){.heads = 2}))          \
     X(ranges_of_another_axis, "ranges", attend(rows(1, 8), input(MT_BF16, OTHERS, 1, 16), 2, 0))           \
+    X(full_cache, "a cache of 1 tokens is full", cache_of_two(1, per_sample(8)))                            \
+    X(wider_token, "one width and type", cache_of_two(2, per_sample(9)))                                    \
+    X(ragged_token, "a row of floats for each sample", cache_of_two(2, rows(1, 8)))                         \
+    X(empty_cache, "the cache is empty", mt_attend_to_cache(s, per_sample(4), &(mt_cache){2}, 1))           \
+    X(uneven_decoding_heads, "3 heads do not divide a width of 4", decode(per_sample(4), 3))                \
+    X(ragged_queries, "queries must be [samples, 1, width]", decode(rows(1, 4), 2))                         \
+    X(decoding_without_ranges, "with their ranges", mt_attend_to_range(s, per_sample(4), rows(1, 8), MT_NONE, 2)) \
+    X(decoding_to_train, "decode_attention has no gradient", differentiate_through(decode(mt_layer_norm(s, per_sample(4)), 2))) \
     X(distance_in_bf16, "fp32 pairs", mt_distance(s, rows(1, 2), rows(1, 2), 0))                            \
     X(learnt_target, "a target may not depend",                                                             \
       mt_distance(s, input(MT_F32, ROWS, 1, 2), mt_layer_norm(s, input(MT_F32, ROWS, 1, 2)), 0))            \

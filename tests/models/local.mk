@@ -15,3 +15,16 @@ TESTS += \
 	tests/models/test_tracks.py \
 	tests/models/test_tracks_in_the_wild.py \
 	tests/models/test_upstream_cases.py
+
+check_PROGRAMS += tests/models/test_greedy_decoding
+TESTS += tests/models/test_greedy_decoding
+
+if HAVE_GPUSIM
+check_PROGRAMS += tests/models/test_greedy_decoding_sim
+TESTS += tests/models/test_greedy_decoding_sim
+tests_models_test_greedy_decoding_sim_SOURCES = tests/models/test_greedy_decoding.c
+tests_models_test_greedy_decoding_sim_CPPFLAGS = $(AM_CPPFLAGS) -DDEVICE='"cuda"'
+tests_models_test_greedy_decoding_sim_DEPENDENCIES = $(sim_suite_objects)
+tests_models_test_greedy_decoding_sim_LDADD = $(sim_suite_ldadd)
+tests_models_test_greedy_decoding_sim_LDFLAGS = $(sim_ldflags)
+endif

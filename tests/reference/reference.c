@@ -400,11 +400,13 @@ double mt_reference_tolerance(mt_op_id op)
     case MT_OP_CHUNK_SPREAD:
     case MT_OP_GATHER:
     case MT_OP_SCATTER:
+    case MT_OP_APPEND:
         return 0;
     case MT_OP_ATTENTION: /* sharp scores reach 100, and a probability takes on their absolute error */
     case MT_OP_ATTENTION_GRAD:
     case MT_OP_FLASH_ATTENTION:
     case MT_OP_FLASH_ATTENTION_GRAD:
+    case MT_OP_DECODE_ATTENTION:
         return 1e-5;
     case MT_OP_INTRUSION: /* a short gap is the difference of long ones */
     case MT_OP_LINEAR:    /* sums of thousands */

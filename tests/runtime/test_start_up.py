@@ -53,6 +53,10 @@ class Growth(harness.Test):
     def test_the_fusion_blocks(self):
         self.check("encoder_fusion_depth", 128, SCENES | {"device": "cuda"})
 
+    def test_the_passes_of_greedy_decoding(self):
+        flags = {"model": "token_planner", "valid_set_list": "synthetic:1", "decoder_depth": 4}
+        self.check("max_action_tokens", 256, SCENES | flags | {"device": "cuda"})
+
     @harness.slow
     def test_the_decoders(self):
         validated = SCENES | {"valid_set_list": "synthetic:1"}
