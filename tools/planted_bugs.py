@@ -118,7 +118,7 @@ BUGS = [
     Bug("mixer-missing-barrier-before-the-output", [OPS],
         Edit(MIXER, "        __syncthreads();\n\n        if (k.dropout.is_on())",
              "        if (k.dropout.is_on())")),
-    Bug("adaln-ignores-the-scale", [OPS],
+    Bug("adaln-leaves-the-bias-unscaled", [OPS],
         Edit(ADALN, "fmaf(bias.at[i], scale.at[i], bias.at[i])", "bias.at[i]")),
     Bug("adaln-missing-barrier-between-runs", [OPS],
         Edit(ADALN, "    {\n        __syncthreads();\n", "    {\n")),

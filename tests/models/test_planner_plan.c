@@ -75,7 +75,7 @@ START_TEST(the_passes_share_what_depends_only_on_the_scene_or_the_time)
     ck_assert_int_eq(count_nodes(graph, "agent_embedding", MT_MAX_AXES), 1);
     ck_assert_int_eq(count_nodes(graph, "t_embedder.fc1", MT_NO_AXIS), 1);
     ck_assert_int_eq(count_nodes(graph, "adaLN_modulation", MT_NO_AXIS), BLOCKS + 1);
-    ck_assert_int_le(decoder_launches(&p.validation), 853);
+    ck_assert_int_le(decoder_launches(&p.validation), 850);
     mt_runtime_close(&p.runtime);
 }
 END_TEST

@@ -6,11 +6,6 @@
 #include "cpu/kernels/norm.h"
 #include "graph/conditions.h"
 
-ALWAYS_INLINE operand row_of(const mt_view *view, int64_t row)
-{
-    return view->cols > 0 ? advanced(operand_of(view), row * view->cols) : floats_at(NULL);
-}
-
 static void over_tasks(const mt_cpu_job *job, mt_conditions c, int64_t cols, mt_range_body *body)
 {
     mt_cpu_for(job, c.tasks, mt_cpu_grain(c.rows_per_task * cols), body);
@@ -149,12 +144,12 @@ static void differentiate_run(const mt_call *call, mt_condition_run run, float *
     const operand sums = advanced(rows, FOLDED_DWEIGHT * cols);
     clear_values(sums, (SCRATCH_ROWS - FOLDED_DWEIGHT) * cols);
     for (int64_t row = run.begin; row < run.end; row++) {
-        const operand branch = row_of(&in[MT_ADALN_BRANCH], row);
+        const operand branch = optional_row_of(&in[MT_ADALN_BRANCH], row);
         const operand dsum = row_of(&call->out[MT_ADALN_DSUM], row);
-        const operand dbranch = row_of(&call->out[MT_ADALN_DBRANCH], row);
+        const operand dbranch = optional_row_of(&call->out[MT_ADALN_DBRANCH], row);
         differentiate_row(n, exact, row_of(&in[MT_ADALN_DY], row), row_of(&in[MT_ADALN_SAVED_SUM], row),
                           (const float *)in[MT_ADALN_SAVED_STATISTICS].data + 2 * row,
-                          row_of(&in[MT_ADALN_OTHER], row), sums);
+                          optional_row_of(&in[MT_ADALN_OTHER], row), sums);
         for (int64_t j = 0; j < cols; j += LANES) {
             vec d = load(exact, j, cols - j);
             store(dsum, j, cols - j, d);

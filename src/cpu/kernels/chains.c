@@ -31,16 +31,6 @@ ALWAYS_INLINE vec masked(row_mask mask, int64_t col, vec x)
     return dropped(mask.drop, mask.seed, col, x);
 }
 
-ALWAYS_INLINE operand row_of(const mt_view *view, int64_t row)
-{
-    return advanced(operand_of(view), row * view->cols);
-}
-
-ALWAYS_INLINE operand optional_row_of(const mt_view *view, int64_t row)
-{
-    return view->cols > 0 ? row_of(view, row) : floats_at(NULL);
-}
-
 static void activate_rows(const mt_cpu_job *job, mt_range rows)
 {
     const mt_call *call = job->call;

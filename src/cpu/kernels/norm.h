@@ -4,6 +4,16 @@
 
 #include "cpu/kernels/vector.h"
 
+ALWAYS_INLINE operand row_of(const mt_view *view, int64_t row)
+{
+    return advanced(operand_of(view), row * view->cols);
+}
+
+ALWAYS_INLINE operand optional_row_of(const mt_view *view, int64_t row)
+{
+    return view->cols > 0 ? row_of(view, row) : floats_at(NULL);
+}
+
 typedef struct norm {
     int64_t cols;
     float epsilon;
