@@ -99,9 +99,9 @@ __device__ __forceinline__ void drop_hidden(Layer<S> &hidden, const Seeds<S> &se
                                     static_cast<unsigned>(chunk) / MT_DROP_GROUP + threadIdx.x % 4);
 #pragma unroll
             for (int slice = 0; slice < S::SLICES; slice++) {
-                uint32_t state = MixerDropout::state_of(mt_drop_seed(seed, slice * SIDE / MT_DROP_GROUP));
-                uint32_t first = dropout.decisions(state, false);
-                uint32_t second = dropout.decisions(state, true);
+                uint32_t state = drop_state(mt_drop_seed(seed, slice * SIDE / MT_DROP_GROUP));
+                uint32_t first = drop_decisions(state, false, dropout.thresholds);
+                uint32_t second = drop_decisions(state, true, dropout.thresholds);
                 hidden[d][slice][i] &= spread_signs<Halves::LOW_LOW>(first, second);
                 hidden[d][slice][i + 2] &= spread_signs<Halves::HIGH_HIGH>(first, second);
             }
@@ -147,20 +147,20 @@ __device__ __forceinline__ void second_layer(ForwardMemory<S> &m, const Layer<S>
 template <class S>
 __device__ __forceinline__ void run_chunk(ForwardMemory<S> &m, MyCall<Forward> &call, int chunk)
 {
-    const Forward &k = call.reloaded(chunk);
+    const Forward &start = call.reloaded(chunk);
     Vectors<S> x;
     unsigned tile = call.block();
-    x.fetch(k.x, k.in, k.extent<S>(tile));
-    ItemIdentity identity = k.dropout.fetch_identity<S>(k.extent<S>(tile));
-    uint32_t step_key = k.dropout.control->step_key;
-    bool has_bias = chunk == 0 && static_cast<int>(threadIdx.x) < k.parameters.out;
-    float bias = has_bias ? k.parameters.b2[threadIdx.x] : 0;
-    m.weights.load(k.parameters, chunk);
+    x.fetch(start.x, start.in, start.extent<S>(tile));
+    ItemIdentity identity = start.dropout.fetch_identity<S>(start.extent<S>(tile));
+    uint32_t step_key = start.dropout.control->step_key;
+    bool has_bias = chunk == 0 && static_cast<int>(threadIdx.x) < start.parameters.out;
+    float bias = has_bias ? start.parameters.b2[threadIdx.x] : 0;
+    m.weights.load(start.parameters, chunk);
     if (threadIdx.x < S::WIDTH)
-        m.b2[threadIdx.x] = bias * k.dropout.out_scale;
+        m.b2[threadIdx.x] = bias * start.dropout.out_scale;
 
-    ItemSeeds seeds = k.dropout.seeds_of<S>(identity, step_key);
-    const mt_bf16 *addend = chunk > 0 ? k.y : k.norm.weight ? k.x : nullptr;
+    ItemSeeds seeds = start.dropout.seeds_of<S>(identity, step_key);
+    const mt_bf16 *addend = chunk > 0 ? start.y : start.norm.weight ? start.x : nullptr;
     for (; static_cast<int>(tile) < call.arguments().tiles; tile += call.arguments().blocks) {
         const Forward &k = call.reloaded(tile);
         if (k.norm.weight) {
@@ -184,11 +184,11 @@ __device__ __forceinline__ void run_chunk(ForwardMemory<S> &m, MyCall<Forward> &
             drop_hidden(hidden, m.seeds, k.dropout, chunk);
         __syncwarp(); /* every lane has read the input that the output replaces */
         second_layer(m, hidden, k.dropout.whole_scale);
-        seeds = k.dropout.seeds_of<S>(identity, step_key);
         /* The residual is read again, from the cache, since the MLP has no registers to keep it in. */
         Vectors<S> y;
         y.fetch(addend, k.out, k.extent<S>(tile));
         x.fetch(k.x, k.in, k.extent<S>(tile + k.blocks));
+        seeds = k.dropout.seeds_of<S>(identity, step_key);
         __syncthreads();
 
         if (k.dropout.is_on())

@@ -68,7 +68,7 @@ inline MixerDropout mixer_dropout(const mt_call *call, const mt_view &y)
     float out_scale = mt_drop_scale(a.rate) * mt_drop_scale(a.path_rate);
     return {data_of<const mt_control>(call->in[MT_MIXER_CONTROL]),
             data_of<const int2>(call->in[MT_MIXER_IDENTITY]),
-            static_cast<uint32_t>(y.tokens),
+            divisor_of(y.tokens),
             a.salt,
             a.second_salt,
             a.path_salt,
@@ -93,8 +93,12 @@ MixerInputs mixer_inputs(const mt_call *call, const mt_view &y, const mt_view &d
     const mt_view &w1 = call->in[MT_MIXER_W1];
     const mt_view &w2 = call->in[MT_MIXER_W2];
     const auto *norm_weight = data_or_null<const float>(call->in[MT_MIXER_NORM_WEIGHT]);
+    const auto *norm_bias = data_or_null<const float>(call->in[MT_MIXER_NORM_BIAS]);
     /* With a residual, x is also read as an output, and dy as an input. */
-    bool all_aligned = has_aligned_rows({x, dx, y});
+    bool all_aligned = has_aligned_rows({x, dx, y}) &&
+                       (reinterpret_cast<uintptr_t>(norm_weight) | reinterpret_cast<uintptr_t>(norm_bias)) %
+                               sizeof(float4) ==
+                           0;
     int64_t items = S::OVER_TOKENS ? x.elements : mt_rows(&x);
     int64_t tiles = mt_ceil_div(items, S::ITEMS);
     return {data_of<const mt_bf16>(x),
@@ -107,8 +111,7 @@ MixerInputs mixer_inputs(const mt_call *call, const mt_view &y, const mt_view &d
              data_of<const float>(call->in[MT_MIXER_B1]), data_of<const float>(call->in[MT_MIXER_B2]),
              static_cast<int>(S::OVER_TOKENS ? x.tokens : x.cols), static_cast<int>(w2.cols),
              static_cast<int>(w2.tokens), static_cast<int>(w1.cols), has_aligned_rows({w1, w2})},
-            {norm_weight, data_or_null<const float>(call->in[MT_MIXER_NORM_BIAS]), call->attributes.epsilon,
-             1.0F / static_cast<float>(x.cols)},
+            {norm_weight, norm_bias, call->attributes.epsilon, 1.0F / static_cast<float>(x.cols)},
             mixer_dropout(call, y)};
 }
 

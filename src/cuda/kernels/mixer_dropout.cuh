@@ -5,7 +5,8 @@
 #ifndef MT_CUDA_MIXER_DROPOUT_CUH
 #define MT_CUDA_MIXER_DROPOUT_CUH
 
-#include "base/dropout.h"
+#include "cuda/kernels/divisor.cuh"
+#include "cuda/kernels/dropout.cuh"
 #include "cuda/kernels/mixer_lines.cuh"
 
 /* What an item's decisions depend on, beside the step and the salt. */
@@ -43,7 +44,7 @@ template <class S> struct alignas(16) Seeds {
 struct MixerDropout {
     const mt_control *control;
     const int2 *identity;
-    uint32_t tokens;
+    Divisor tokens;
     uint32_t hidden_salt, out_salt, path_salt;
     uint32_t thresholds;                /* dropout's, in both halves of the word; 0 without dropout */
     uint32_t path_threshold;            /* 0 without drop path */
@@ -63,25 +64,35 @@ struct MixerDropout {
         if (!is_on() || static_cast<int>(threadIdx.x) >= extent.count)
             return {};
         uint32_t item = extent.first + threadIdx.x;
-        int2 id = identity[S::OVER_TOKENS ? item : item / tokens];
-        return {id.x, id.y, S::OVER_TOKENS ? 0 : item % tokens};
+        int2 id = identity[S::OVER_TOKENS ? item : tokens.quotient(item)];
+        return {id.x, id.y, S::OVER_TOKENS ? 0 : tokens.remainder(item)};
     }
 
     template <class S> __device__ ItemSeeds seeds_of(ItemIdentity id, uint32_t step_key) const
     {
-        if (!is_on() || threadIdx.x >= S::ITEMS)
-            return {};
+        return is_on() && threadIdx.x < S::ITEMS ? derive_seeds(id, step_key) : ItemSeeds{};
+    }
+
+    /* Derive all of this thread's seeds, and store them. `thread` is threadIdx.x, which may be unhoisted. */
+    template <class S>
+    __device__ void set_seeds(Seeds<S> &seeds, unsigned thread, ItemIdentity id, uint32_t step_key) const
+    {
+        if (thread >= S::ITEMS)
+            return;
+        ItemSeeds mine = derive_seeds(id, step_key);
+        seeds.hidden[thread] = mine.hidden;
+        seeds.out[thread] = mine.out;
+        seeds.path[thread] = mine.path;
+    }
+
+    __device__ ItemSeeds derive_seeds(ItemIdentity id, uint32_t step_key) const
+    {
         auto seed = [&](uint32_t salt, uint32_t groups) {
             return mt_drop_seed(mt_element_key(step_key, salt, id.sample, id.slot), id.token * groups);
         };
         bool is_kept = path_threshold == 0 || mt_keeps_path(step_key, path_salt, id.sample, path_threshold);
         return {seed(hidden_salt, hidden_groups), seed(out_salt, out_groups),
                 static_cast<int8_t>(is_kept ? -1 : 0)};
-    }
-
-    static __device__ uint32_t state_of(uint32_t seed)
-    {
-        return folded_product(seed, MT_DROP_STATE_MULTIPLIER);
     }
 
     /* The seed of group `group` in the tile's row `first` + `row`. `first` is a multiple of 16, and `row` is
@@ -94,26 +105,17 @@ struct MixerDropout {
                             group + (S::OVER_TOKENS ? (first % S::ITEM_ROWS + row) * hidden_groups : 0));
     }
 
-    /* The decisions of a group's first or second two columns: the top bit of a half is set if its column is
-     * kept. Setting those bits first keeps a borrow within its own half. */
-    __device__ uint32_t decisions(uint32_t state, bool second) const
-    {
-        return (folded_product(state, second ? MT_DROP_SECOND_MULTIPLIER : MT_DROP_FIRST_MULTIPLIER) |
-                0x80008000U) -
-               thresholds;
-    }
-
     /* Apply the second dropout and the drop path to this thread's Vector in one pass of a tile. */
     template <class S> __device__ uint4 drop_output(uint4 w, const Seeds<S> &seeds, int pass) const
     {
         using V = Vectors<S>;
         uint32_t seed = mt_drop_seed(seeds.out[V::item(pass)],
                                      V::line_in_item(pass) * out_groups + V::col() / MT_DROP_GROUP);
-        uint32_t left = state_of(seed);
-        uint32_t right = state_of(mt_drop_seed(seed, 1));
+        uint32_t left = drop_state(seed);
+        uint32_t right = drop_state(mt_drop_seed(seed, 1));
         auto path = static_cast<uint32_t>(int32_t{seeds.path[V::item(pass)]});
         auto mask = [&](uint32_t state, bool second) {
-            return spread_signs<Halves::LOW_HIGH>(decisions(state, second), 0) & path;
+            return spread_signs<Halves::LOW_HIGH>(drop_decisions(state, second, thresholds), 0) & path;
         };
         return {w.x & mask(left, false), w.y & mask(left, true), w.z & mask(right, false),
                 w.w & mask(right, true)};

@@ -133,7 +133,7 @@ __device__ __forceinline__ void activate(Fragment &hidden, Fragment &dhidden, co
     unsigned unit = chunk + my_slice<S>() + unit_at(Square::down(0));
     auto decisions = [&](unsigned row) {
         uint32_t seed = dropout.hidden_seed(seeds, my_first_row<S>() + d * SIDE, row, unit / MT_DROP_GROUP);
-        return dropout.decisions(MixerDropout::state_of(seed), (unit & 2) != 0);
+        return drop_decisions(drop_state(seed), (unit & 2) != 0, dropout.thresholds);
     };
 #pragma unroll
     for (int j = 0; j < 2; j++) {
@@ -270,28 +270,23 @@ __device__ __forceinline__ void write_chunk(MyCall<Backward> &call, PartScratch<
 template <class S>
 __device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, MyCall<Backward> &call, int chunk)
 {
-    const Backward &k = call.reloaded(chunk);
+    const Backward &start = call.reloaded(chunk);
     static_assert(S::PASSES == NORM_PASSES, "one Statistics serves a tile");
     constexpr bool FETCHES_LATE =
         SPARES_REGISTERS || S::WIDTH == MT_MIXER_MOST_CHANNELS; /* for dx's addend */
     BackwardMemory<S> &m = shared.memory;
     Vectors<S> x;
     unsigned tile = call.block();
-    x.fetch(k.x, k.in, k.extent<S>(tile));
-    ItemIdentity identity = k.dropout.fetch_identity<S>(k.extent<S>(tile));
-    uint32_t step_key = k.dropout.control->step_key;
+    x.fetch(start.x, start.in, start.extent<S>(tile));
+    ItemIdentity identity = start.dropout.fetch_identity<S>(start.extent<S>(tile));
+    uint32_t step_key = start.dropout.control->step_key;
     unsigned thread = unhoisted(threadIdx.x, chunk);
-    Vector norm_weight = MixerNorm::my_columns<S>(k.norm.weight, k.in, thread);
-    Vector norm_bias = MixerNorm::my_columns<S>(k.norm.bias, k.in, thread);
-    m.weights.load(k.parameters, chunk);
+    Vector norm_weight = MixerNorm::my_columns<S>(start.norm.weight, start.in, thread);
+    Vector norm_bias = MixerNorm::my_columns<S>(start.norm.bias, start.in, thread);
+    m.weights.load(start.parameters, chunk);
     m.norm_weight.fill(norm_weight);
     m.norm_bias.fill(norm_bias);
-    auto set_seeds = [&] {
-        ItemSeeds seeds = call.arguments().dropout.template seeds_of<S>(identity, step_key);
-        m.seeds.set_hidden(seeds);
-        m.seeds.set_output(seeds);
-    };
-    set_seeds();
+    start.dropout.set_seeds(m.seeds, thread, identity, step_key);
     __syncthreads();
 
     Gradients<S> sums = {};
@@ -332,11 +327,14 @@ __device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, MyCall<Back
         dx.fetch(k.norm.weight ? k.x : nullptr, k.in, k.extent<S>(tile));
         if constexpr (!FETCHES_LATE)
             addend.fetch(addends, k.in, k.extent<S>(tile));
-        set_seeds(); /* only now, so that the GEMM has hidden the latency of the identities */
+        /* The seeds come last, so that the GEMM has hidden the latency of the identities. */
+        k.dropout.set_seeds(m.seeds, unhoisted(threadIdx.x, tile), identity, step_key);
         __syncthreads();
 
         if (!k.dx)
             continue;
+        if constexpr (SPARES_REGISTERS && S::WIDTH == MT_MIXER_MOST_CHANNELS)
+            statistics = k.norm.statistics_of(dx, 0);
         if (k.norm.weight)
 #pragma unroll
             for (int pass = 0; pass < S::PASSES; pass += 2)

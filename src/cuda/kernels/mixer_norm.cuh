@@ -53,14 +53,13 @@ struct MixerNorm {
     template <class S>
     static __device__ Vector my_columns(const float *parameter, ItemSize size, unsigned thread)
     {
-        Vector values;
         int first = static_cast<int>(thread % S::LANES * VECTOR);
         if (size.is_whole && parameter) {
-#pragma unroll
-            for (int i = 0; i < VECTOR; i++)
-                values.at[i] = (parameter + first)[i];
-            return values;
+            float4 a = *reinterpret_cast<const float4 *>(parameter + first);
+            float4 b = *reinterpret_cast<const float4 *>(parameter + first + 4);
+            return {{a.x, a.y, a.z, a.w, b.x, b.y, b.z, b.w}};
         }
+        Vector values;
         int count = parameter ? size.cols - first : 0;
 #pragma unroll
         for (int i = 0; i < VECTOR; i++)
@@ -68,33 +67,39 @@ struct MixerNorm {
         return values;
     }
 
-    /* Normalise NORM_PASSES passes of x from `first`, in place. */
-    template <class S>
-    __device__ Statistics<S> apply(Vectors<S> &x, int first, const Vector &my_weight,
-                                   const Vector &my_bias) const
+    /* The statistics of NORM_PASSES passes of x from `first`. */
+    template <class S> __device__ Statistics<S> statistics_of(const Vectors<S> &x, int first) const
     {
-        Vector values[NORM_PASSES];
         float2 sums[NORM_PASSES];
 #pragma unroll
         for (int p = 0; p < NORM_PASSES; p++) {
-            values[p] = widened(x.words[first + p]);
-            sums[p] = {values[p].at[0], values[p].at[0] * values[p].at[0]};
+            Vector values = widened(x.words[first + p]);
+            sums[p] = {values.at[0], values.at[0] * values.at[0]};
 #pragma unroll
             for (int i = 1; i < VECTOR; i++)
-                sums[p] = {sums[p].x + values[p].at[i], fmaf(values[p].at[i], values[p].at[i], sums[p].y)};
+                sums[p] = {sums[p].x + values.at[i], fmaf(values.at[i], values.at[i], sums[p].y)};
         }
         float2 total = Statistics<S>::sum(sums).mine;
         float mean = total.x * inverse_cols;
         float variance = fmaxf(fmaf(-mean, total.x, total.y) * inverse_cols, 0.0F);
         float factor = rsqrtf(variance + epsilon);
-        Statistics<S> statistics = {{factor, -mean * factor}};
+        return {{factor, -mean * factor}};
+    }
+
+    /* Normalise NORM_PASSES passes of x from `first`, in place. */
+    template <class S>
+    __device__ Statistics<S> apply(Vectors<S> &x, int first, const Vector &my_weight,
+                                   const Vector &my_bias) const
+    {
+        Statistics<S> statistics = statistics_of(x, first);
 #pragma unroll
         for (int p = 0; p < NORM_PASSES; p++) {
             float2 line = statistics.of(p);
+            Vector values = widened(x.words[first + p]);
 #pragma unroll
             for (int i = 0; i < VECTOR; i++)
-                values[p].at[i] = fmaf(fmaf(values[p].at[i], line.x, line.y), my_weight.at[i], my_bias.at[i]);
-            x.words[first + p] = narrowed(values[p]);
+                values.at[i] = fmaf(fmaf(values.at[i], line.x, line.y), my_weight.at[i], my_bias.at[i]);
+            x.words[first + p] = narrowed(values);
         }
         return statistics;
     }
