@@ -36,6 +36,7 @@ class Bug:
 
 OPS = "tests/cuda/test_cuda"
 ARENA = "tests/graph/test_arena"
+GROUPS = "tests/graph/test_groups"
 PROMISE = "tests/runtime/test_promise"
 LARGE = "tests/cuda/test_large_offsets"
 PARITY = "tests/models/test_parity.py ParityOnStandIn"
@@ -65,6 +66,7 @@ POOL = "src/cuda/kernels/pool.cu"
 PTX = "src/cuda/kernels/ptx.cuh"
 RESIDUAL = "src/cuda/kernels/residual.cu"
 ROWS = "src/cuda/kernels/rows.cu"
+SMALL_LINEAR = "src/cuda/kernels/small_linear.cu"
 TILING = "src/cuda/kernels/tiling.cuh"
 VALUES = "src/cuda/kernels/values.cuh"
 
@@ -112,12 +114,25 @@ BUGS = [
     Bug("mixer-swapped-fragment-index", [OPS],
         Edit(MIXER_GRAD, "{sums.biases[0], sums.biases[2]}", "{sums.biases[0], sums.biases[1]}")),
     Bug("mixer-chunk-overwrites-the-one-before", [OPS],
-        Edit(MIXER, "chunk > 0 ? k.y : k.norm.weight", "chunk < 0 ? k.y : k.norm.weight")),
+        Edit(MIXER, "chunk > 0 ? start.y :", "chunk < 0 ? start.y :")),
     Bug("mixer-padding-in-the-spare-columns", [OPS],
         Edit(MIXER_GRAD, "units, p.in, p.w1_cols}", "units, p.w1_cols, p.w1_cols}")),
     Bug("mixer-missing-barrier-before-the-output", [OPS],
         Edit(MIXER, "        __syncthreads();\n\n        if (k.dropout.is_on())",
              "        if (k.dropout.is_on())")),
+    Bug("mixer-in-a-group-counts-blocks-from-the-grids-start", [OPS],
+        Edit("src/cuda/kernels/mixer_call.cuh", "blockIdx.x - group.starts[member]", "blockIdx.x")),
+    Bug("small-linear-reads-past-its-part", [OPS],
+        Edit(SMALL_LINEAR, "line < (K_MAJOR ? k_end : from.lines)", "line < from.lines")),
+    Bug("small-linear-missing-barrier-before-the-result", [OPS],
+        Edit(SMALL_LINEAR, "        __syncthreads();\n        write_tile", "        write_tile")),
+    Bug("add-parts-overwrites-the-gradient", [OPS],
+        Edit("src/cuda/kernels/parts.cu", "[first + value] += total", "[first + value] = total")),
+    Bug("group-reuses-a-members-memory", [GROUPS],
+        Edit("src/graph/arena.c", "last = mt_last_of_group(graph, n);", "last = n;")),
+    Bug("deferred-sums-share-a-gradient-in-one-launch", [GROUPS],
+        Edit("src/graph/defer_sums.c", "can = !mt_results_overlap(s, sum, &s.graph->nodes[n]);",
+             "can = !mt_results_overlap(s, sum, &s.graph->nodes[0]);")),
     Bug("adaln-leaves-the-bias-unscaled", [OPS],
         Edit(ADALN, "fmaf(bias.at[i], scale.at[i], bias.at[i])", "bias.at[i]")),
     Bug("adaln-missing-barrier-between-runs", [OPS],
