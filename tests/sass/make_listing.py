@@ -13,8 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 INSTRUCTION = re.compile(r"/\*[0-9a-f]+\*/\s+([^;\n]*?)\s*;\s*/\* 0x(\w{16}) \*/\s*/\* 0x(\w{16}) \*/")
-# An instruction whose operands are all 32-bit integers.
-INTEGER_INSTRUCTION = re.compile(r"(@\S+ )?(IMAD(?!\.WIDE|\.HI)|IADD3|LEA|LOP3|ISETP|SEL|MOV)\b")
+INTEGER_INSTRUCTION = re.compile(r"(@\S+ )?(U?(IMAD|IADD3|LEA|LOP3|ISETP|SEL|MOV)\b|ULDC )")
 CONTROL_SHIFT = 41  # of the scheduling fields, in an instruction's second word
 
 
@@ -52,10 +51,13 @@ def header(name: str, architecture: str, usage: str, information: str, code_byte
 
 def with_literals(text: str, section: str) -> str:
     """Write the integers that the compiler put in constant bank 2, which `section` dumps, as immediates."""
-    if "c[0x2]" not in text or not INTEGER_INSTRUCTION.match(text):
+    found = re.search(r"c\[0x2\]\[(0x\w+)\]", text)
+    if not found or not INTEGER_INSTRUCTION.match(text):
         return text
-    words = section.strip().split("\n\n")[0].split()
-    return re.sub(r"c\[0x2\]\[(0x\w+)\]", lambda found: hex(int(words[int(found[1], 16) // 4], 16)), text)
+    words = [int(word, 16) for word in section.strip().split("\n\n")[0].split()][int(found[1], 16) // 4 :]
+    is_wide_addend = re.search(r"IMAD\.(WIDE|HI)", text) and text.endswith(found[0])
+    value = words[0] | (words[1] << 32 if is_wide_addend else 0)
+    return text.replace("ULDC ", "UMOV ").replace(found[0], hex(value))
 
 
 def listing_lines(cuobjdump: str, path: str, architecture: str) -> Iterator[str]:
