@@ -42,8 +42,8 @@ static mt_mixer_tiling mixer_tiling(const mt_mixer_form *form)
 /* A larger layer fills the card by itself, and cuBLASLt is quicker on it. */
 static bool is_small_linear(mt_dtype type, int64_t inputs, int64_t outputs)
 {
-    enum { LARGEST = 256, ALIGNED_VALUES = 8 };
-    return type == MT_BF16 && mt_max(inputs, outputs) <= LARGEST && (inputs | outputs) % ALIGNED_VALUES == 0;
+    enum { LARGEST = 256 };
+    return type == MT_BF16 && mt_max(inputs, outputs) <= LARGEST;
 }
 
 static bool takes_attention(mt_dtype type, int64_t head_size)

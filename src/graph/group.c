@@ -28,15 +28,12 @@ typedef struct grouping {
 /* The op that takes the place of a Linear layer's GEMM in a group; the node's own op if there is none. */
 static mt_op_id op_in_group(mt_scope s, const mt_node *node)
 {
-    enum { ALIGNED_VALUES = 8 };
     bool is_weight_gradient = node->op == MT_OP_LINEAR_DW;
     if (node->op != MT_OP_LINEAR && node->op != MT_OP_LINEAR_DX && !is_weight_gradient)
         return node->op;
     mt_dtype type = mt_tensor_of(s, node->in[0]).type;
     mt_tensor weight = mt_tensor_of(s, is_weight_gradient ? node->out[0] : node->in[1]);
-    bool is_aligned = (weight.at | mt_tensor_of(s, node->in[2]).at) % ALIGNED_VALUES == 0;
-    if (!is_aligned ||
-        !s.graph->model_spec->fusion->is_small_linear(type, weight.shape.cols, weight.shape.tokens))
+    if (!s.graph->model_spec->fusion->is_small_linear(type, weight.shape.cols, weight.shape.tokens))
         return node->op;
     if (is_weight_gradient)
         return MT_OP_SMALL_LINEAR_DW;

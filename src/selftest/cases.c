@@ -497,6 +497,8 @@ const mt_case mt_cases[] = {
     {"group of linears, whole tiles",      mt_case_linear,     {{128}},         1,  32, 128, FUSED, BESIDE(mt_case_linear, 1, 128, 32, .first = 8)},
     {"group of linears, partial tiles",    mt_case_linear,     {{43}},          3, 136,  40, FUSED, BESIDE(mt_case_linear, 1, 24, 136, BESIDE(mt_case_linear, 2, 56, 120))},
     {"group of linears, many parts",       mt_case_linear,     {{700, 401}},    1,  16,   8, FUSED, BESIDE(mt_case_linear, 1, 8, 24)},
+    {"group of linears, odd sizes",        mt_case_linear,     {{131}},         1, 129,   7, FUSED, BESIDE(mt_case_linear, 1, 1, 131, .first = 3)},
+    {"group of linears, one unaligned",    mt_case_linear,     {{9}},           2,  16,  16, FUSED, BESIDE(mt_case_linear, 1, 33, 8)},
     {"group of linears, no rows",          mt_case_linear,     {{0}},           1,   8,   8, FUSED, BESIDE(mt_case_linear, 1, 8, 16)},
     {"group of mixers, tokens",            mt_case_half_block, {{9, 12}, 1},   32,  32,  32, FUSED, .over_tokens = true, .rate = 0.2, .most_parts = 5,
         BESIDE(mt_case_half_block, 7, 19, 9, .over_tokens = true, .rate = 0.4, .path_rate = 0.3)},

@@ -85,9 +85,9 @@ START_TEST(a_weights_gradient_takes_in_that_of_its_bias)
 }
 END_TEST
 
-START_TEST(a_layer_that_is_large_unaligned_or_alone_stays_with_cublaslt)
+START_TEST(a_layer_that_is_large_or_alone_stays_with_cublaslt)
 {
-    const mt_case specs[] = {encoders(3, 264), encoders(3, 12), encoders(1, 16)};
+    const mt_case specs[] = {encoders(3, 257), encoders(1, 16)};
     ASSERT_TALLY(&specs[_i], MT_OP_SMALL_LINEAR, 0, 0);
     ASSERT_TALLY(&specs[_i], MT_OP_LINEAR, 2 * specs[_i].count, 2 * specs[_i].count);
 }
@@ -139,7 +139,7 @@ END_TEST
 
 START_TEST(deferred_sums_take_one_launch)
 {
-    mt_case spec = encoders(6, 12);
+    mt_case spec = encoders(6, 257);
     spec.defers_sums = true;
     ASSERT_TALLY(&spec, MT_OP_ADD_PARTS, 1, 12);
 }
@@ -177,7 +177,7 @@ Suite *mt_test_suite(void)
     TCase *graphs = tcase_create("graphs");
     tcase_add_test(graphs, short_strands_wait_for_long_ones);
     tcase_add_test(graphs, a_weights_gradient_takes_in_that_of_its_bias);
-    tcase_add_loop_test(graphs, a_layer_that_is_large_unaligned_or_alone_stays_with_cublaslt, 0, 3);
+    tcase_add_loop_test(graphs, a_layer_that_is_large_or_alone_stays_with_cublaslt, 0, 2);
     tcase_add_test(graphs, more_strands_than_a_launch_takes_make_more_groups);
     tcase_add_loop_test(graphs, no_member_of_a_group_writes_what_another_uses, 0, 4);
     tcase_add_test(graphs, deferred_sums_take_one_launch);

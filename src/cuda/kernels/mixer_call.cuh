@@ -49,12 +49,6 @@ template <class Arguments> struct MyCall {
     }
 };
 
-/* Whether every row of these bf16 tensors starts on a 16-byte boundary. Absent ones do not count. */
-inline bool has_aligned_rows(std::initializer_list<mt_view> views)
-{
-    return vectorization_of(views) == Vectorization::WHOLE_BF16;
-}
-
 template <class S> ItemSize item_size(const mt_view &view, bool is_aligned)
 {
     int lines = S::OVER_TOKENS ? static_cast<int>(view.tokens) : 1;

@@ -5,6 +5,7 @@
 #ifndef MT_CUDA_MIXER_LINES_CUH
 #define MT_CUDA_MIXER_LINES_CUH
 
+#include "cuda/kernels/eights.cuh"
 #include "cuda/kernels/mixer_tiles.cuh"
 
 #include <type_traits>
@@ -33,33 +34,6 @@ __device__ __forceinline__ uint4 bf16_sum(uint4 a, uint4 b)
 {
     auto sum = [](uint32_t c, uint32_t d) { return pair_fma(c, PAIR_OF_ONES, d); };
     return {sum(a.x, b.x), sum(a.y, b.y), sum(a.z, b.z), sum(a.w, b.w)};
-}
-
-/* Load the first `count` of eight values, and zeros after them. With ALIGNED, `from` is 16-byte aligned, and
- * all eight are loaded if `count` is positive. */
-template <bool ALIGNED> __device__ __forceinline__ uint4 load_eight(const mt_bf16 *from, int count)
-{
-    if constexpr (ALIGNED)
-        return count > 0 ? *reinterpret_cast<const uint4 *>(from) : uint4{};
-    uint32_t words[4] = {};
-#pragma unroll
-    for (int i = 0; i < VECTOR; i++)
-        words[i / 2] += static_cast<uint32_t>(i < count ? from[i] : 0) << 16 * (i % 2);
-    return {words[0], words[1], words[2], words[3]};
-}
-
-template <bool ALIGNED> __device__ __forceinline__ void store_eight(mt_bf16 *to, int count, uint4 w)
-{
-    if constexpr (ALIGNED) {
-        if (count > 0)
-            store_words(to, w.x, w.y, w.z, w.w);
-    } else {
-        const uint32_t words[4] = {w.x, w.y, w.z, w.w};
-#pragma unroll
-        for (int i = 0; i < VECTOR; i++)
-            if (i < count)
-                to[i] = static_cast<mt_bf16>(words[i / 2] >> 16 * (i % 2));
-    }
 }
 
 /* The items that exist in one tile. A tile beyond the last has none. */

@@ -3,7 +3,9 @@
  * cuBLASLt would need a launch for each layer, and most of those would not fill the card. All three GEMMs are
  * C [m, n] = A B, summed over k. A thread block takes one tile of C, and copies the next slab of k into
  * shared memory while it multiplies the one before. For the weight's gradient, k is the batch's rows, and a
- * block takes only one part of them. Every row of an operand is a whole number of aligned Vectors. */
+ * block takes only one part of them. With ALIGNED, every row of every operand is a whole number of aligned
+ * Vectors; without, values move one at a time. */
+#include "cuda/kernels/eights.cuh"
 #include "cuda/kernels/fragments.cuh"
 #include "cuda/kernels/group.cuh"
 
@@ -38,7 +40,7 @@ template <bool K_MAJOR> struct Slab {
     alignas(16) mt_bf16 values[LINES * STRIDE];
 
     /* Start copying from row or column `first` of the tile, and from `k`. Zeros follow `k_end`. */
-    __device__ void fetch(const Matrix &from, int first, int k, int k_end)
+    template <bool ALIGNED> __device__ void fetch(const Matrix &from, int first, int k, int k_end)
     {
         constexpr unsigned LANES = COLS / VECTOR, PASS_LINES = BLOCK / LANES;
         auto my_line = static_cast<int>(threadIdx.x / LANES);
@@ -48,8 +50,12 @@ template <bool K_MAJOR> struct Slab {
         for (int pass = 0; pass < LINES; pass += PASS_LINES) {
             int line = (K_MAJOR ? k : first) + my_line + pass;
             bool exists = line < (K_MAJOR ? k_end : from.lines) && col < from.cols;
-            copy_async(values + (my_line + pass) * STRIDE + my_col,
-                       from.values + (exists ? int64_t{line} * from.cols + col : 0), exists);
+            mt_bf16 *to = values + (my_line + pass) * STRIDE + my_col;
+            const mt_bf16 *source = from.values + (exists ? int64_t{line} * from.cols + col : 0);
+            if constexpr (ALIGNED)
+                copy_async(to, source, exists);
+            else
+                *reinterpret_cast<uint4 *>(to) = load_eight<false>(source, exists ? from.cols - col : 0);
         }
     }
 
@@ -108,6 +114,7 @@ __device__ __forceinline__ void multiply(Sums &sums, const Slab<A_K_MAJOR> &a, c
 }
 
 /* The tile goes through shared memory, so that it is written in whole Vectors. */
+template <bool ALIGNED>
 __device__ __forceinline__ void write_tile(const Product &p, mt_bf16 (&tile)[TILE][TILE + SKEW],
                                            const Sums &sums, int top, int left)
 {
@@ -115,13 +122,13 @@ __device__ __forceinline__ void write_tile(const Product &p, mt_bf16 (&tile)[TIL
 #pragma unroll
     for (int j = 0; j < 2 * ACROSS; j++) {
         auto col = static_cast<int>(my_left() + 8 * j + lane % 4 * 2);
-        uint32_t bias =
-            p.bias && left + col < p.n ? *reinterpret_cast<const uint32_t *>(p.bias + left + col) : 0;
+        auto bias_at = [&](int at) { return p.bias && at < p.n ? first_of(p.bias[at]) : 0; };
+        float2 bias = {bias_at(left + col), bias_at(left + col + 1)};
 #pragma unroll
         for (int i = 0; i < 2 * DOWN; i++) {
             const float *pair = &sums.c[i / 2][j][i % 2 * 2];
             *reinterpret_cast<uint32_t *>(&tile[my_top() + 8 * i + lane / 4][col]) =
-                bf16_pair(pair[0] + first_of(bias), pair[1] + second_of(bias));
+                bf16_pair(pair[0] + bias.x, pair[1] + bias.y);
         }
     }
     __syncthreads();
@@ -129,14 +136,13 @@ __device__ __forceinline__ void write_tile(const Product &p, mt_bf16 (&tile)[TIL
     auto line = static_cast<int>(threadIdx.x / LANES);
     auto col = static_cast<int>(threadIdx.x % LANES * VECTOR);
     mt_bf16 *to = static_cast<mt_bf16 *>(p.c) + (int64_t{top} + line) * p.n + left + col;
-    int lines = left + col < p.n ? p.m - top : 0;
 #pragma unroll
     for (int pass = 0; pass < TILE; pass += BLOCK / LANES)
-        if (line + pass < lines)
-            *reinterpret_cast<uint4 *>(to + pass * p.n) =
-                *reinterpret_cast<const uint4 *>(&tile[line + pass][col]);
+        store_eight<ALIGNED>(to + pass * p.n, line + pass < p.m - top ? p.n - left - col : 0,
+                             *reinterpret_cast<const uint4 *>(&tile[line + pass][col]));
 }
 
+template <bool ALIGNED>
 __device__ __forceinline__ void write_part(const Product &p, float *part, const Sums &sums, int top, int left,
                                            bool sums_a)
 {
@@ -148,16 +154,23 @@ __device__ __forceinline__ void write_part(const Product &p, float *part, const 
         for (int j = 0; j < 2 * ACROSS; j++) {
             int col = left + static_cast<int>(my_left() + 8 * j + lane % 4 * 2);
             const float *pair = &sums.c[i / 2][j][i % 2 * 2];
-            if (row < p.m && col < p.n)
-                *reinterpret_cast<float2 *>(part + (row * p.n + col)) = {pair[0], pair[1]};
+            int count = row < p.m ? p.n - col : 0;
+            float *to = part + (row * p.n + col);
+            if (ALIGNED && count > 0)
+                *reinterpret_cast<float2 *>(to) = {pair[0], pair[1]};
+            if (!ALIGNED && count > 0)
+                to[0] = pair[0];
+            if (!ALIGNED && count > 1)
+                to[1] = pair[1];
         }
         if (sums_a && row < p.m && lane % 4 == 0)
             part[p.m * p.n + row] = sums.of_a[i / 2][i % 2 * 2];
     }
 }
 
-template <Gemm GEMM>
-__global__ void __launch_bounds__(BLOCK, 2) small_linear_kernel(const __grid_constant__ Group<Product> group)
+template <Gemm GEMM, bool ALIGNED>
+__global__ void __launch_bounds__(BLOCK, ALIGNED ? 2 : 1)
+    small_linear_kernel(const __grid_constant__ Group<Product> group)
 {
     __shared__ Memory<GEMM> memory;
     Share<Product> share = group.my_share();
@@ -173,8 +186,8 @@ __global__ void __launch_bounds__(BLOCK, 2) small_linear_kernel(const __grid_con
     bool sums_a = GEMM == Gemm::DW && p.sums_a && left == 0 && my_left() == 0;
 
     auto fetch = [&](unsigned stage, int from) {
-        memory.stages[stage].a.fetch(p.a, top, from, k_end);
-        memory.stages[stage].b.fetch(p.b, left, from, k_end);
+        memory.stages[stage].a.template fetch<ALIGNED>(p.a, top, from, k_end);
+        memory.stages[stage].b.template fetch<ALIGNED>(p.b, left, from, k_end);
         copy_commit();
     };
     Sums sums = {};
@@ -188,10 +201,11 @@ __global__ void __launch_bounds__(BLOCK, 2) small_linear_kernel(const __grid_con
             multiply(sums, memory.stages[stage].a, memory.stages[stage].b, sums_a);
     }
     if constexpr (GEMM == Gemm::DW) {
-        write_part(p, static_cast<float *>(p.c) + int64_t{part} * p.part_values, sums, top, left, sums_a);
+        write_part<ALIGNED>(p, static_cast<float *>(p.c) + int64_t{part} * p.part_values, sums, top, left,
+                            sums_a);
     } else {
         __syncthreads();
-        write_tile(p, memory.result, sums, top, left);
+        write_tile<ALIGNED>(p, memory.result, sums, top, left);
     }
 }
 
@@ -234,20 +248,33 @@ Work<Product> weight_gradient(const mt_call *call)
     return {tiles_of(p) * split.parts, p};
 }
 
+template <Gemm GEMM>
+void launch(mt_queue *queue, const mt_call *call, Work<Product> (*work_of)(const mt_call *))
+{
+    bool is_aligned = true;
+    for (const mt_call *member = call; member; member = member->next) {
+        const mt_view &result =
+            GEMM == Gemm::DW ? member->in[0] : member->out[0]; /* parts follow the inputs' sizes */
+        is_aligned &= has_aligned_rows({member->in[0], member->in[1], result});
+    }
+    launch_group(queue, call, is_aligned ? small_linear_kernel<GEMM, true> : small_linear_kernel<GEMM, false>,
+                 work_of);
+}
+
 } // namespace
 
 void mt_launch_small_linear(mt_queue *queue, const mt_call *call)
 {
-    launch_group(queue, call, small_linear_kernel<Gemm::Y>, rows_by_weight);
+    launch<Gemm::Y>(queue, call, rows_by_weight);
 }
 
 void mt_launch_small_linear_dx(mt_queue *queue, const mt_call *call)
 {
-    launch_group(queue, call, small_linear_kernel<Gemm::DX>, rows_by_weight);
+    launch<Gemm::DX>(queue, call, rows_by_weight);
 }
 
 void mt_launch_small_linear_dw(mt_queue *queue, const mt_call *call)
 {
-    launch_group(queue, call, small_linear_kernel<Gemm::DW>, weight_gradient);
+    launch<Gemm::DW>(queue, call, weight_gradient);
     mt_launch_finish_sums(queue, call);
 }
