@@ -55,7 +55,9 @@ ATTENTION = "src/cuda/kernels/attention.cu"
 COLUMN_SUMS = "src/cuda/kernels/column_sums.cu"
 DECODING = "src/cuda/kernels/decoding.cu"
 ELEMENTWISE = "src/cuda/kernels/elementwise.cu"
+FLASH = "src/cuda/kernels/flash.cu"
 FLASH_GRAD = "src/cuda/kernels/flash_grad.cu"
+FLASH_PASS = "src/cuda/kernels/flash_pass.cuh"
 FLASH_TILES = "src/cuda/kernels/flash_tiles.cuh"
 LAUNCH = "src/cuda/kernels/launch.cuh"
 MIXER = "src/cuda/kernels/mixer.cu"
@@ -90,7 +92,17 @@ BUGS = [
         Edit("src/cuda/kernels/dropout.cuh", "key_of(identity[2 * element], identity[2 * element + 1])",
              "key_of(0, static_cast<int32_t>(element))")),
     Bug("flash-causal-mask-transposed", [OPS],
-        Edit(FLASH_GRAD, "lane_col(n, i) < lane_row(i / 2)", "lane_col(n, i) > lane_row(i / 2)")),
+        Edit(FLASH_PASS, "key - first_query - lane_cols()", "first_query + lane_cols() - key")),
+    Bug("flash-overflow-unnoticed", [OPS],
+        Edit(FLASH, "    if (softmax.nears_overflow())", "    if (false)")),
+    Bug("flash-mask-bit-of-another-key", [OPS],
+        Edit(FLASH_PASS, "slot % 2 * 8 + 2 * warp", "slot % 2 * 8")),
+    Bug("flash-dq-forgets-a-pass", [OPS],
+        Edit(FLASH_PASS, "if (first_key > 0)", "if (first_key > TILES * TILE)")),
+    Bug("flash-missing-barrier-between-passes", [OPS],
+        Edit(FLASH_GRAD, "__syncthreads(); /* no warp still reads", "/* no warp still reads")),
+    Bug("flash-bias-of-values-goes-to-keys", [OPS],
+        Edit(FLASH_GRAD, "(which == DV ? k.width : 0)", "(which == DK ? k.width : 0)")),
     Bug("append-overwrites-the-first-token", [OPS],
         Edit(DECODING, "k.position + after) * k.cut.width", "after) * k.cut.width")),
     Bug("decoding-sees-the-empty-part-of-the-cache", [OPS],
@@ -215,9 +227,9 @@ BUGS = [
 
     # Headers
     Bug("flash-swapped-fragment-index", [OPS],
-        Edit(FLASH_TILES, "a, b[2], b[3]);", "a, b[3], b[2]);")),
+        Edit(FLASH_TILES, "weights[m].at, b[2], b[3]);", "weights[m].at, b[3], b[2]);")),
     Bug("flash-missing-cp-async-wait", [OPS],
-        Edit(FLASH_TILES, "        copy_wait<0>();\n", "")),
+        Edit(FLASH_TILES, "    copy_wait<0>();\n", "")),
     Bug("return-before-a-barrier", [OPS],
         Edit(COLUMN_SUMS, "    Vector sum = {};\n",
              "    if (tile.count <= 0)\n        return;\n    Vector sum = {};\n")),

@@ -2,7 +2,7 @@
  *
  * A dropout decision is a function of the seed, the optimiser step, the op's name, the sample's index in the
  * whole batch, the element's slot and the coordinate within the element. The row that the element has in its
- * micro-batch plays no part. So masks are never stored, and they agree between back ends, buckets and
+ * micro-batch plays no part. So masks need not be stored, and they agree between back ends, buckets and
  * micro-batch splits. */
 #ifndef MT_BASE_RANDOM_H
 #define MT_BASE_RANDOM_H

@@ -51,6 +51,11 @@ static bool takes_attention(mt_dtype type, int64_t head_size)
     return type == MT_BF16 && (head_size == 16 || head_size == 32 || head_size == 64);
 }
 
+static int64_t attention_pass_keys(int64_t head_size)
+{
+    return MT_FLASH_PASS_KEYS(head_size);
+}
+
 static bool takes_adaln(int64_t cols)
 {
     return cols % 8 == 0 && cols <= MT_WIDEST_ADALN;
@@ -62,6 +67,7 @@ const mt_fusion mt_cuda_fusion = {
     .mixer_tiling = mixer_tiling,
     .multiprocessors = USUAL_MULTIPROCESSORS,
     .takes_attention = takes_attention,
+    .attention_pass_keys = attention_pass_keys,
     .takes_adaln = takes_adaln,
     .widest_residual = MT_WIDEST_RESIDUAL,
     .shares_launches = true,

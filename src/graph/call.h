@@ -50,6 +50,8 @@ typedef struct mt_op_info {
     bool is_fused;
     /* Its last result is scratch, whose contents no check compares. */
     bool ends_in_scratch;
+    /* The result before its last is scratch too. */
+    bool has_second_scratch;
     /* In bf16 a GPU rounds the values between its GEMMs, so checks allow it a larger error. */
     bool rounds_within;
     /* It does nothing unless mt_control.apply is set, as on the last micro-batch of a step. */

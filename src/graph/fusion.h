@@ -35,12 +35,14 @@ typedef struct mt_fusion {
     int64_t (*mixer_parts)(const struct mt_fusion *fusion, const mt_mixer_form *form);
     /* How that kernel cuts up its work. NULL for a back end that is not a GPU. */
     mt_mixer_tiling (*mixer_tiling)(const mt_mixer_form *form);
-    /* The streaming multiprocessors (SMs) that a GPU's Mixer kernels are to fill; 0 for the CPU. */
+    /* The streaming multiprocessors (SMs) that a GPU's fused kernels are to fill; 0 for the CPU. */
     int64_t multiprocessors;
     /* Whether a fused Mixer stores fc1's result for the backward pass, instead of recomputing it. */
     bool stores_hidden;
     /* Whether there is a flash attention kernel for this type and head size. May be NULL, for none. */
     bool (*takes_attention)(mt_dtype type, int64_t head_size);
+    /* How many keys that kernel's gradient takes in one pass over the queries. May be NULL, for all. */
+    int64_t (*attention_pass_keys)(int64_t head_size);
     /* Whether there is a fused adaptive LayerNorm for rows of this width. May be NULL, for none. */
     bool (*takes_adaln)(int64_t cols);
     /* The most columns that a fused residual and LayerNorm may have. The GELU chains have no limit. */

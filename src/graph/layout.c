@@ -104,7 +104,7 @@ bool mt_counts_fit(const mt_counts *counts, const mt_counts *capacity)
 
 int64_t mt_shape_elements(mt_shape shape, const mt_counts *capacity)
 {
-    int64_t elements = shape.axis == MT_NO_AXIS ? 1 : capacity->of[shape.axis];
+    int64_t elements = shape.axis == MT_NO_AXIS ? 1 : mt_max(capacity->of[shape.axis], shape.least_elements);
     return shape.most_elements > 0 ? mt_min(elements, shape.most_elements) : elements;
 }
 

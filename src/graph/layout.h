@@ -27,6 +27,8 @@ typedef struct mt_shape {
     int64_t tokens, cols;
     /* If not 0, a limit on the elements, for scratch that stops growing with the bucket. */
     int64_t most_elements;
+    /* The fewest elements, for scratch that keeps a GPU's work in many parts even in a small bucket. */
+    int64_t least_elements;
 } mt_shape;
 
 /* An input's role: how the samples' values are joined into a batch, and what the padding holds. */

@@ -22,6 +22,10 @@ void mt_fuse(mt_scope root);
  * branch's bias. */
 void mt_fuse_adaln_biases(mt_scope root);
 
+/* For mt_fuse: leave the column sums of dq and dkv, which are the gradients of the projections' biases, to
+ * the flash attention that makes those. The sums may lie far apart from it, so they are no chain. */
+void mt_fold_attention_biases(mt_graph *g);
+
 /* Reorder the nodes so that like ones of independent strands run as groups, if the fusion has
  * `shares_launches`. Call it after mt_fuse. */
 void mt_group(mt_scope root);

@@ -19,11 +19,18 @@ static uint32_t reread_in_chunks(const mt_call *call)
     return 1U | (uint32_t)adds_to_parts << MT_MIXER_PARTS;
 }
 
+/* Whether a GPU hashes dropout decisions in this call, and so reads the op's `dropout_inputs`. */
+static bool hashes_decisions(const mt_call *call)
+{
+    if (call->op == MT_OP_FLASH_ATTENTION_GRAD && mt_values(&call->in[MT_ATTENTION_MASKS]) > 0)
+        return false;
+    return call->attributes.rate > 0 || call->attributes.path_rate > 0;
+}
+
 static double launch_bytes(const mt_call *call, const mt_launch_access *l, bool is_first)
 {
-    const mt_attributes *a = &call->attributes;
-    uint32_t unread = a->rate > 0 || a->path_rate > 0 ? 0 : mt_ops[call->op].dropout_inputs;
-    uint32_t reread = is_first && a->has_chunks ? reread_in_chunks(call) : 0;
+    uint32_t unread = hashes_decisions(call) ? 0 : mt_ops[call->op].dropout_inputs;
+    uint32_t reread = is_first && call->attributes.has_chunks ? reread_in_chunks(call) : 0;
     return bytes_of(call->in, call->in_count, l->inputs_read & ~unread) +
            bytes_of(call->out, call->out_count, l->results_read | reread) +
            bytes_of(call->out, call->out_count, l->results_written);
@@ -38,7 +45,8 @@ void mt_traffic_add(mt_traffic *sum, const mt_call *call, int64_t bias_offset)
     int count = 0;
     while (count < MT_MAX_LAUNCHES && list[count].results_written)
         count++;
-    count -= call->attributes.leaves_parts;
+    bool has_no_sums = op->row_sums != 0 && op->ends_in_scratch && call->out[call->out_count - 1].cols == 0;
+    count -= call->attributes.leaves_parts || has_no_sums;
     sum->launches += count;
     for (const mt_call *member = call; member; member = member->next) {
         for (int l = 0; l < count; l++) {

@@ -41,7 +41,7 @@ struct mt_case {
     /* Apply mt_defer_sums. The calls are then right only as a whole, and cannot be compared one by one. */
     bool defers_sums;
     int64_t outputs;    /* a second size, such as an MLP's outputs */
-    int64_t most_parts; /* if not 0, the most parts into which a Mixer's work is cut */
+    int64_t most_parts; /* if not 0, the most parts of a Mixer's work, and flash attention's `least_parts` */
     double path_rate;   /* of drop path */
     bool over_tokens;   /* a Mixer mixes each column's tokens */
     bool without_dx;    /* an MLP's input needs no gradient */
@@ -51,6 +51,7 @@ struct mt_case {
     bool without_bias;  /* a residual branch ends in no Linear layer */
     /* An adaptive LayerNorm has no gate, or neither shift nor scale. */
     bool without_gate, without_shift;
+    bool projects_q, projects_kv; /* that input of attention comes from a Linear layer, which has a bias */
     /* The inputs' mean and standard deviation, where a deviation of 0 stands for 1. With `zeros`, the
      * deviation really is 0. */
     double mean, deviation;

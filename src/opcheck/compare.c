@@ -41,7 +41,7 @@ int mt_results_of(const mt_op_check *check, const mt_call *call, mt_result resul
 {
     if (call->op == MT_OP_GRADIENT_NORM)
         return update_fields(check, &call->out[0], results);
-    int count = call->out_count - mt_ops[call->op].ends_in_scratch;
+    int count = call->out_count - mt_ops[call->op].ends_in_scratch - mt_ops[call->op].has_second_scratch;
     for (int i = 0; i < count; i++)
         results[i] = (mt_result){call->out[i], sqrt((double)mt_max(terms_in(call, i), 1))};
     results[0].bias = call->op == MT_OP_LINEAR ? &call->in[2] : NULL;

@@ -119,10 +119,19 @@ void mt_case_drop_path(mt_scope s, const mt_case *c)
     mt_case_finish(s, sum);
 }
 
+/* Attention's input `name`: a variable, or if `is_projected` a Linear layer of a narrow one. */
+static mt_value attended(mt_scope s, const char *name, mt_shape shape, bool is_projected)
+{
+    if (!is_projected)
+        return mt_case_variable(s, name, mt_case_activation(s), shape);
+    mt_value narrow = mt_case_variable(s, name, mt_case_activation(s), (mt_shape){shape.axis, 1, 8});
+    return affine(mt_sub(s, "%s_projection", name), narrow, 0, shape.cols, mt_case_activation(s));
+}
+
 static void attend(mt_scope s, const mt_case *c, int key_axis)
 {
-    mt_value q = mt_case_input(s, c);
-    mt_value kv = mt_case_variable(s, "kv", mt_case_activation(s), (mt_shape){key_axis, 1, 2 * c->cols});
+    mt_value q = attended(s, "x", (mt_shape){MT_CASE_ROWS, 1, c->cols}, c->projects_q);
+    mt_value kv = attended(s, "kv", (mt_shape){key_axis, 1, 2 * c->cols}, c->projects_kv);
     mt_attention_spec spec = {.heads = c->count, .drop_rate = c->rate, .causal = c->causal};
     spec.query_ranges = mt_case_ranges(s, MT_CASE_ROWS);
     spec.key_ranges = mt_case_ranges(s, key_axis);

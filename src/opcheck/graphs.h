@@ -39,7 +39,7 @@ mt_case_builder mt_case_multiply;
 /* Dropout and drop path, at `rate`. */
 mt_case_builder mt_case_dropout, mt_case_drop_path;
 /* Attention with `count` heads, dropout at `rate`, and `causal`. The keys are the rows themselves, or
- * `others`. */
+ * `others`. It reads `projects_q` and `projects_kv` too. */
 mt_case_builder mt_case_self_attention, mt_case_cross_attention;
 /* Two residual blocks, in which values and parameters have several readers and the loss has several terms. */
 mt_case_builder mt_case_residual;

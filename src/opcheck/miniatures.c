@@ -62,11 +62,14 @@ static mt_case mixer_miniature(const mt_graph *graph, const mt_node *node, char 
     return c;
 }
 
-/* One sample has more than two tiles of both queries and keys, so that the first buffer is refilled. */
+/* One sample has more than two tiles of both queries and keys, so that the first buffer is refilled, and the
+ * gradient takes a second pass. No sample is cut into shares, whose blocks only do less of the same. */
 static mt_case attention_miniature(const mt_graph *graph, const mt_node *node, char *name)
 {
     int64_t head_size = input_of(graph, node, MT_ATTENTION_Q)->shape.cols / node->attributes.heads;
     mt_case c = {name, mt_case_cross_attention, {{131, 5}, 1}, 1, 2 * head_size, 2, {{134, 9}, 1}};
+    c.most_parts = 1;
+    c.projects_q = c.projects_kv = true;
     c.causal = node->attributes.causal;
     snprintf(name, NAME_BYTES, "flash attention with heads of %lld%s", (long long)head_size,
              if_so(c.causal, ", causal"));

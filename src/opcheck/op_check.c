@@ -32,6 +32,10 @@ static void limit_parts(mt_graph *graph, int64_t most)
     for (mt_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
         if (node->op == MT_OP_MIXER)
             node->attributes.multiprocessors = mt_ceil_div(most, 2);
+        if (node->op == MT_OP_FLASH_ATTENTION_GRAD) {
+            node->attributes.least_parts = most;
+            graph->tensors[node->out[MT_FLASH_PARTS].id].shape.least_elements = most;
+        }
         if (node->op == MT_OP_MIXER_GRAD) {
             node->attributes.multiprocessors = most;
             mt_shape *parts = &graph->tensors[node->out[MT_MIXER_PARTS].id].shape;

@@ -39,6 +39,13 @@ static void compare_results(comparison *c, const mt_call *call)
     }
 }
 
+/* Later calls get the CPU's results, but the device's own scratch, such as flash attention's masks. */
+static void keep_device_scratch(comparison *c, const mt_view *scratch)
+{
+    memcpy(mt_op_check_view_in(&c->check, scratch, c->reference.after).data,
+           mt_op_check_view_in(&c->check, scratch, c->device.after).data, (size_t)mt_view_bytes(scratch));
+}
+
 static mt_status compare_call(comparison *c, const mt_call *call, mt_error *err)
 {
     if (mt_op_runner_run(&c->device, &c->check, call, err) != MT_OK) {
@@ -50,6 +57,8 @@ static mt_status compare_call(comparison *c, const mt_call *call, mt_error *err)
         return mt_fail(err, MT_DEVICE_ERROR, "wrote outside its results, at byte %lld", (long long)stray);
     for (const mt_call *member = call; member; member = member->next)
         compare_results(c, member);
+    if (mt_ops[call->op].ends_in_scratch)
+        keep_device_scratch(c, &call->out[call->out_count - 1]);
     return MT_OK;
 }
 

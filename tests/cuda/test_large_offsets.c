@@ -39,9 +39,18 @@
     }
 #define QUERIES PER_QUERY(64, MT_BF16)
 #define LOG_SUMS PER_QUERY(1, MT_F32)
+#define ABSENT ONE(0, 0, MT_F32)
+#define RANGES                \
+    {                         \
+        SAMPLES, 1, 2, MT_I32 \
+    }
+#define GRAD_ROWS(cols, type)                           \
+    {                                                   \
+        ((int64_t)1 << 26) + SAMPLES - 1, 1, cols, type \
+    }
 #define FLAT(type) ONE(1, 64 * ROWS, type)
 
-enum { TAIL = 1 << 16, MOST_VIEWS = 10 };
+enum { TAIL = 1 << 16, SAMPLES = 1 << 15, MOST_VIEWS = 11 };
 
 typedef struct tensor {
     int64_t elements, tokens, cols;
@@ -82,8 +91,9 @@ static const large_case cases[] = {
     {"append", mt_launch_append, {{ROWS / 32, 1, 64, MT_BF16}}, {ELEMENTS}, 1, {.position = 31}},
     {"decode_attention", mt_launch_decode_attention, {{ROWS / 32, 1, 32, MT_BF16}, ELEMENTS}, {{ROWS / 32, 1, 32, MT_BF16}}, 1, {.factor = 1, .heads = 1, .most_keys = 32}},
     /* The one sample is empty, so every query is padding. */
-    {"flash", mt_launch_flash_attention, {QUERIES, ONE(1, 128, MT_BF16), RANGE, RANGE, CONTROL, PER_ROW(2, MT_I32)}, {QUERIES, LOG_SUMS}, 0, {.factor = 1, .heads = 1}},
-    {"flash_grad", mt_launch_flash_attention_grad, {QUERIES, ONE(1, 128, MT_BF16), RANGE, RANGE, CONTROL, PER_ROW(2, MT_I32), QUERIES, LOG_SUMS, QUERIES}, {QUERIES, ONE(1, 128, MT_BF16), LOG_SUMS}, 0, {.factor = 1, .heads = 1}},
+    {"flash", mt_launch_flash_attention, {QUERIES, ONE(1, 128, MT_BF16), RANGE, RANGE, CONTROL, PER_ROW(2, MT_I32)}, {QUERIES, LOG_SUMS, ABSENT}, 0, {.factor = 1, .heads = 1}},
+    /* The last sample is empty. Its block's share of the padding includes the last row. */
+    {"flash_grad", mt_launch_flash_attention_grad, {GRAD_ROWS(64, MT_BF16), {SAMPLES, 1, 128, MT_BF16}, RANGES, RANGES, CONTROL, GRAD_ROWS(2, MT_I32), GRAD_ROWS(64, MT_BF16), GRAD_ROWS(1, MT_F32), GRAD_ROWS(64, MT_BF16), ABSENT}, {GRAD_ROWS(64, MT_BF16), {SAMPLES, 1, 128, MT_BF16}, ABSENT, ABSENT, ABSENT, {SAMPLES, 1, 0, MT_F32}}, 0, {.factor = 1, .heads = 1}},
 };
 /* clang-format on */
 
@@ -139,6 +149,9 @@ START_TEST(the_last_block_finds_its_values)
         ck_assert_int_eq(
             gpusim_enqueue_poison(queue.stream, (char *)out[0].data + mt_view_bytes(out) - 64, 64),
             cudaSuccess);
+    queue.loading = true; /* opts in to dynamic shared memory */
+    c->launch(&queue, &call);
+    queue.loading = false;
     c->launch(&queue, &call);
     ck_assert_msg(queue.error == cudaSuccess && cudaStreamSynchronize(queue.stream) == cudaSuccess, "%s: %s",
                   c->name, gpusim_last_fault());

@@ -72,7 +72,7 @@ class StartUpCheck(harness.OnStandIn, harness.Test):
             "mixer": [0],
             "mixer_grad": range(7),
             "flash_attention": range(2),
-            "flash_attention_grad": range(2),
+            "flash_attention_grad": range(4),
             "activate": [0],
             "activate_grad": range(2),
             "residual": range(3),

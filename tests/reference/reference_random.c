@@ -181,6 +181,12 @@ void mt_reference_flash_attention(const mt_operands *o)
 void mt_reference_flash_attention_grad(const mt_operands *o)
 {
     mt_reference_attention_grad(o);
+    for (int result = MT_FLASH_DQ; result <= MT_FLASH_DKV; result++) {
+        const mt_view *summed = &o->call->out[result];
+        int bias = MT_FLASH_DQ_BIAS + result;
+        for (int64_t i = 0; mt_values(&o->call->out[bias]) > 0 && i < mt_values(summed); i++)
+            o->out[bias][i % summed->cols] += o->out[result][i];
+    }
 }
 
 static double unit_of(uint32_t draw)

@@ -13,7 +13,7 @@ OFFERED = {"cpu": (CHAINS | MIXER, CHAINS | MIXER), "cuda": (CHAINS, CHAINS | MI
 # The kernel that each op launches once.
 KERNELS = {op: f"{op}_kernel" for op in CHAINS | MIXER} | {
     "flash_attention": "flash_attention_kernel",
-    "flash_attention_grad": "flash_dkv_kernel",
+    "flash_attention_grad": "flash_grad_kernel",
 }
 
 

@@ -311,7 +311,7 @@ START_TEST(a_micro_batch_is_one_copy_and_one_launch_with_no_wait_or_allocation)
     mt_assert_ok(mt_run_open(&run, settings, MT_TO_TRAIN, count_event, events, &err), err);
     gpusim_counters before = gpusim_read_counters();
     int64_t mixers = gpusim_kernel_runs("mixer_grad_kernel");
-    int64_t flashes = gpusim_kernel_runs("flash_dq_kernel");
+    int64_t flashes = gpusim_kernel_runs("flash_grad_kernel");
     assert_steps_allocate_nothing(run, events);
     gpusim_counters after = gpusim_read_counters();
     ck_assert_int_eq(DURING(copies_to_device), LAUNCHES);
@@ -322,7 +322,7 @@ START_TEST(a_micro_batch_is_one_copy_and_one_launch_with_no_wait_or_allocation)
     assert_nothing_else(before, after);
     bool uses_tensor_cores = _i == FORMS_PER_DEVICE;
     ck_assert_int_eq(gpusim_kernel_runs("mixer_grad_kernel") > mixers, uses_tensor_cores);
-    ck_assert_int_eq(gpusim_kernel_runs("flash_dq_kernel") > flashes, uses_tensor_cores);
+    ck_assert_int_eq(gpusim_kernel_runs("flash_grad_kernel") > flashes, uses_tensor_cores);
     /* Each wait is for a slot with two launches queued behind it, until the run's end empties the queue.
      * Only a snapshot that comes hard on the one before waits for that one's buffer with fewer. */
     int64_t early_waits = 0;

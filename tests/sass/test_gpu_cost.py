@@ -128,8 +128,7 @@ class Command(Costing):
         ]
         self.assertEqual(rows[0][2:4], ["modelled ms", "measured ms"])
         measured = harness.read_json(self.folder / "call-times.json")
-        name, calls, modelled_ms, measured_ms, _ = next(row for row in rows if row[0].startswith("flash_dq"))
-        self.assertIn("+ flash_dkv_kernel", name)
+        _, calls, modelled_ms, measured_ms, _ = next(row for row in rows if row[0].startswith("flash_grad"))
         times = [call["ms"] for call in measured if call["op"] == "flash_attention_grad"]
         self.assertEqual((int(calls), measured_ms), (len(times), f"{sum(times):.3f}"))
         self.assertGreater(float(modelled_ms), 0)

@@ -12,8 +12,7 @@ FUSED_KERNELS = (
     "mixer_kernel",
     "mixer_grad_kernel",
     "flash_attention_kernel",
-    "flash_dq_kernel",
-    "flash_dkv_kernel",
+    "flash_grad_kernel",
 )
 # The bf16 limits of the parity cases: on the loss, on all gradients together, and on any one of them.
 LOSS_LIMIT, GRADIENTS_LIMIT, ONE_GRADIENT_LIMIT = 3e-2, 8e-2, 5e-1

@@ -8,6 +8,7 @@
 
 typedef struct head {
     const mt_call *call;
+    int64_t sample;
     int64_t index, size, width;   /* the head's number, its columns, and the columns of all heads */
     int64_t first_query, queries; /* the sample's rows */
     int64_t first_key, keys;
@@ -45,6 +46,7 @@ static head open_head(const mt_call *call, mt_range task)
     const int32_t *queries = (const int32_t *)call->in[MT_ATTENTION_QUERY_RANGES].data + 2 * sample;
     const int32_t *keys = (const int32_t *)call->in[MT_ATTENTION_KEY_RANGES].data + 2 * sample;
     head h = {.call = call,
+              .sample = sample,
               .index = task.part % call->attributes.heads,
               .width = call->in[MT_ATTENTION_Q].cols,
               .first_query = queries[0],
@@ -79,8 +81,9 @@ static void against_keys(const head *h, float *out, const float *block, const fl
              .c_row = h->keys_row});
 }
 
-/* out[rows][size] = weights[rows][keys] down[keys][size] */
-static void over_keys(const head *h, operand out, const float *weights, const float *down, int64_t rows)
+/* out[rows][size] = weights[rows][keys] down[keys][size], where the rows of `out` are `out_row` apart */
+static void over_keys(const head *h, operand out, int64_t out_row, const float *weights, const float *down,
+                      int64_t rows)
 {
     ISA(gemm)
     (&(gemm){.m = rows,
@@ -92,7 +95,7 @@ static void over_keys(const head *h, operand out, const float *weights, const fl
              .b = down,
              .b_row = h->size_row,
              .c = out,
-             .c_row = h->width});
+             .c_row = out_row});
 }
 
 /* sums[keys][size] += weights[rows][keys]' block[rows][size] */
@@ -188,7 +191,7 @@ static void attend(const mt_cpu_job *job, mt_range task)
         score_block(&h, first, rows);
         for (int64_t i = 0; i < rows; i++)
             *log_sum_at(&h, &call->out[1], first + i) = softmax_row(&h, h.scores + i * h.keys_row, first + i);
-        over_keys(&h, query_part(&h, &call->out[0], first), h.scores, values, rows);
+        over_keys(&h, query_part(&h, &call->out[0], first), h.width, h.scores, values, rows);
     }
 }
 
@@ -220,6 +223,24 @@ static void softmax_grad_row(const head *h, float *scores, float *grads, const f
     }
 }
 
+/* This head's columns of its sample's part of a bias's gradient, or NULL if the call has no such result. */
+static float *bias_part(const head *h, mt_flash_result bias)
+{
+    const mt_view *out = h->call->out;
+    if (h->call->op != MT_OP_FLASH_ATTENTION_GRAD || mt_values(&out[bias]) == 0)
+        return NULL;
+    int64_t first = bias == MT_FLASH_DKV_BIAS ? mt_values(&out[MT_FLASH_DQ_BIAS]) : 0;
+    return (float *)out[MT_FLASH_PARTS].data + h->sample * out[MT_FLASH_PARTS].cols + first +
+           h->index * h->size;
+}
+
+static void add_rows(const head *h, float *sums, const float *block, int64_t rows)
+{
+    for (int64_t i = 0; i < rows; i++)
+        for (int64_t j = 0; j < h->size; j++)
+            sums[j] += block[i * h->size_row + j];
+}
+
 static void differentiate(const mt_cpu_job *job, mt_range task)
 {
     const mt_call *call = job->call;
@@ -239,6 +260,7 @@ static void differentiate(const mt_cpu_job *job, mt_range task)
     ISA(copy_block)(keys, h.size_row, key_part(&h, kv, false), 2 * h.width, h.keys, h.size);
     ISA(transpose_block)(values_across, h.keys_row, key_part(&h, kv, true), 2 * h.width, h.keys, h.size);
     clear_values(floats_at(dk), 2 * h.keys * h.size_row);
+    float *dq_sums = bias_part(&h, MT_FLASH_DQ_BIAS);
     for (int64_t first = 0; first < h.queries; first += MT_QUERY_ROWS) {
         int64_t rows = mt_min(MT_QUERY_ROWS, h.queries - first);
         score_block(&h, first, rows);
@@ -248,9 +270,18 @@ static void differentiate(const mt_cpu_job *job, mt_range task)
         for (int64_t i = 0; i < rows; i++)
             softmax_grad_row(&h, h.scores + i * h.keys_row, grads + i * h.keys_row, dy + i * h.size_row,
                              first + i);
-        over_keys(&h, query_part(&h, &call->out[0], first), grads, keys, rows);
+        over_keys(&h, query_part(&h, &call->out[0], first), h.width, grads, keys, rows);
         over_queries(&h, dk, grads, h.q, rows);
         over_queries(&h, dv, h.scores, dy, rows);
+        if (dq_sums) { /* of dq before it is rounded */
+            over_keys(&h, floats_at(h.q), h.size_row, grads, keys, rows);
+            add_rows(&h, dq_sums, h.q, rows);
+        }
+    }
+    float *dkv_sums = bias_part(&h, MT_FLASH_DKV_BIAS);
+    if (dkv_sums) {
+        add_rows(&h, dkv_sums, dk, h.keys);
+        add_rows(&h, dkv_sums + h.width, dv, h.keys);
     }
     for (int64_t j = 0; j < h.keys; j++) {
         copy_values(advanced(key_part(&h, &call->out[1], false), j * 2 * h.width),
@@ -265,7 +296,8 @@ void ISA(attention_grad)(const mt_cpu_job *job)
     mt_cpu_for(job, head_count(job->call) + 1, 1, differentiate);
 }
 
-/* The CPU's fusion never asks for the flash ops. It runs them so that the self-test can check a GPU's. */
+/* The CPU's fusion never asks for the flash ops. It runs them so that the self-test can check a GPU's. It
+ * stores no masks, and hashes every decision again. */
 void ISA(flash_attention)(const mt_cpu_job *job)
 {
     ISA(attention)(job);
@@ -273,5 +305,11 @@ void ISA(flash_attention)(const mt_cpu_job *job)
 
 void ISA(flash_attention_grad)(const mt_cpu_job *job)
 {
+    const mt_view *out = job->call->out;
+    const mt_view *parts = &out[MT_FLASH_PARTS];
+    clear_values(operand_of(parts), mt_values(parts));
     ISA(attention_grad)(job);
+    float *first = parts->data;
+    for (int bias = MT_FLASH_DQ_BIAS; bias <= MT_FLASH_DKV_BIAS; first += mt_values(&out[bias++]))
+        ISA(sum_parts)(out[bias].data, first, parts->elements, parts->cols, mt_values(&out[bias]));
 }

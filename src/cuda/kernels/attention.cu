@@ -72,7 +72,7 @@ struct Work : Assignment {
 
 __device__ Work my_work(const Attention &k, const Segments &own, const Segments &other)
 {
-    Assignment tile = assign_tile(own, other, blockIdx.x / k.chunks / k.heads, TILE);
+    Assignment tile = assign_tile(own, other, static_cast<uint32_t>(blockIdx.x / k.chunks / k.heads), TILE);
     return {tile, blockIdx.x / k.chunks % k.heads, blockIdx.x % k.chunks * TILE,
             tile.first + threadIdx.x / GROUP, static_cast<int>(threadIdx.x % GROUP)};
 }

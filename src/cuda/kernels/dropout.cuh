@@ -46,13 +46,6 @@ struct Dropper {
                               second ? MT_DROP_SECOND_MULTIPLIER : MT_DROP_FIRST_MULTIPLIER);
     }
 
-    /* Whether the level in one half of a word keeps its value. One subtraction compares both levels: a
-     * half's top bit is set first, and stays set unless its level is below the threshold. */
-    __device__ bool keeps_half(uint32_t word, bool upper) const
-    {
-        return (((word | 0x80008000U) - threshold * 0x10001U) & (upper ? 0x80000000U : 0x8000U)) != 0;
-    }
-
     /* One decision alone: that of column `col` in the row whose seed is `row_seed`. Its level is compared at
      * the top of a register, where the bits below it cannot change the outcome. */
     __device__ bool keeps(uint32_t row_seed, int64_t col) const

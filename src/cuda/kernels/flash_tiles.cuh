@@ -1,9 +1,10 @@
-/* flash_tiles.cuh - what flash attention's kernels share: who owns which rows, and how tiles move.
+/* flash_tiles.cuh - what flash attention's kernels share: their arguments, and how rows move and multiply.
  *
- * A block owns TILE rows of one sample and one head, STEP to a warp, and holds them in registers as
- * mma operands. Two tensors of the other side stream past, a tile at a time, through two stages of
- * shared memory: cp.async fills one while the warps read the other. Warps work in steps of STEP
- * rows, so a length is rounded up to that and not to a tile. Rows count from their sample's first. */
+ * A warp moves and multiplies slabs: STEP rows of one sample and one head. A tile has a slab for each warp of
+ * a block. So a length is rounded up to STEP, and not to a tile. Rows count from their sample's first.
+ *
+ * A slab holds its rows in the order of row_in_slot. That gives a lane four adjacent columns of each 16 x 16
+ * result, which are one group of base/dropout.h. */
 #ifndef MT_CUDA_FLASH_TILES_CUH
 #define MT_CUDA_FLASH_TILES_CUH
 
@@ -15,185 +16,196 @@ namespace flash
 {
 
 constexpr int STEP = 16;
-constexpr int TILE = 64;
-constexpr int THREADS = TILE / STEP * WARP;
+constexpr int WARPS = 4;
+constexpr int TILE = WARPS * STEP;
+constexpr int THREADS = WARPS * WARP;
 constexpr int QUAD = 4; /* lanes that share a row of a result */
 constexpr float LOG2_E = 1.44269504F;
 
-struct Arguments {
+/* The arguments that the forward kernel and the backward one have in common. */
+struct Attention {
     Segments queries, keys;
     unsigned heads;
-    float factor;
+    unsigned width; /* the columns of q */
+    float to_log2;  /* `factor` log2(e), which makes a score an exponent of 2 */
     bool causal;
     Dropper drop;
-    mt_bf16 *q, *kv, *y, *dy, *dq, *dkv;
-    float *log_sums, *delta; /* for each query and head: the scores' log-sum-exp, and dy . y */
+    mt_bf16 *q, *kv, *y;
+    float *log_sums; /* the scores' log-sum-exp, for each query and head */
+    uint16_t *masks; /* see flash_masks.cuh; NULL if they are not stored */
 };
 
-inline Arguments arguments_of(const mt_call *call, const mt_view &y, const mt_view &log_sums)
+inline Attention attention_of(const mt_call *call, const mt_view &y, const mt_view &log_sums,
+                              const mt_view &masks)
 {
     const mt_view *in = call->in;
-    Arguments k = {};
-    k.queries = segments_of(in[MT_ATTENTION_QUERY_RANGES], in[MT_ATTENTION_Q]);
-    k.keys = segments_of(in[MT_ATTENTION_KEY_RANGES], in[MT_ATTENTION_KV]);
-    k.heads = static_cast<unsigned>(call->attributes.heads);
-    k.factor = call->attributes.factor;
-    k.causal = call->attributes.causal;
-    k.drop = dropper_of(call->attributes, in[MT_ATTENTION_CONTROL], in[MT_ATTENTION_IDENTITY]);
-    k.q = data_of<mt_bf16>(in[MT_ATTENTION_Q]);
-    k.kv = data_of<mt_bf16>(in[MT_ATTENTION_KV]);
-    k.y = data_of<mt_bf16>(y);
-    k.log_sums = data_of<float>(log_sums);
-    return k;
-}
-
-using Kernel = void (*)(Arguments);
-
-/* A kernel's instances: for head sizes 16, 32 and 64, each without and with dropout. */
-using Instances = Kernel[3][2];
-
-inline void launch_over(mt_queue *queue, const Instances &instances, const mt_call *call, const Arguments &k,
-                        const Segments &own)
-{
-    int64_t size = call->in[MT_ATTENTION_Q].cols / k.heads;
-    launch_blocks(queue, instances[size / 32][k.drop.threshold > 0], own.tile_count(TILE) * k.heads, k,
-                  THREADS);
+    return {segments_of(in[MT_ATTENTION_QUERY_RANGES], in[MT_ATTENTION_Q]),
+            segments_of(in[MT_ATTENTION_KEY_RANGES], in[MT_ATTENTION_KV]),
+            static_cast<unsigned>(call->attributes.heads),
+            static_cast<unsigned>(in[MT_ATTENTION_Q].cols),
+            call->attributes.factor * LOG2_E,
+            call->attributes.causal,
+            dropper_of(call->attributes, in[MT_ATTENTION_CONTROL], in[MT_ATTENTION_IDENTITY]),
+            data_of<mt_bf16>(in[MT_ATTENTION_Q]),
+            data_of<mt_bf16>(in[MT_ATTENTION_KV]),
+            data_of<mt_bf16>(y),
+            data_of<float>(log_sums),
+            mt_values(&masks) > 0 ? data_of<uint16_t>(masks) : nullptr};
 }
 
 /* ---- Positions in a 16 x 16 result ---- */
 
-/* The block's row at which this warp's rows start. */
-__device__ __forceinline__ int warp_row()
+/* Which of a tile's slabs is this warp's. A short tile has only its first slabs, so blocks number their warps
+ * from different starts, lest one of an SM's four schedulers get all those. The shuffle tells the compiler
+ * that the lanes agree, so that branches on the result need no convergence barriers. */
+__device__ __forceinline__ int warp_index()
 {
-    return static_cast<int>(threadIdx.x / WARP * STEP);
+    unsigned start = __umulhi(blockIdx.x * MT_GOLDEN, WARPS);
+    return __shfl_sync(WHOLE_WARP, static_cast<int>((threadIdx.x / WARP + start) % WARPS), 0);
+}
+
+/* Slots 0 to 15 of a slab hold its rows 0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15. This only moves
+ * bits, so the row of a sum of slots with no bit in common is the sum of their rows. */
+__device__ __forceinline__ int row_in_slot(unsigned slot)
+{
+    return static_cast<int>((slot & 1) | (slot & 6) << 1 | slot >> 3 << 1);
 }
 
 /* A lane has two rows: `half` 0 for floats 0 and 1 of each 16 x 8 result, and 1 for floats 2 and 3. */
 __device__ __forceinline__ int lane_row(int half)
 {
-    return static_cast<int>(threadIdx.x % WARP / QUAD) + 8 * half;
+    return row_in_slot(threadIdx.x % WARP / QUAD) + 2 * half;
 }
 
-/* The column of this lane's float i in the n-th 16 x 8 result. */
-__device__ __forceinline__ int lane_col(int n, int i)
+/* The first of a lane's four columns, where those stand for the rows of a slab. */
+__device__ __forceinline__ int lane_cols()
 {
-    return 8 * n + static_cast<int>(threadIdx.x % QUAD) * 2 + i % 2;
+    return static_cast<int>(threadIdx.x % QUAD) * 4;
+}
+
+/* Which of those four is float i of the n-th 16 x 8 result. */
+__device__ __forceinline__ int col_in_lane(int n, int i)
+{
+    return 2 * n + i % 2;
 }
 
 /* ---- Rows of the tensors ---- */
 
-/* `count` consecutive rows of a tensor, from row `first`. */
+/* `count` consecutive rows of a tensor, from row `first`. A plan has fewer than 2^31 rows. */
 struct Run {
-    int64_t first;
-    int count;
+    int first, count;
 };
 
-struct Work {
-    Run own, other; /* the block's rows, if any, and all the sample's rows on the other side */
-    int place;      /* the position of the block's first row within its sample */
-    unsigned head;
-};
-
-__device__ __forceinline__ Work my_work(const Arguments &k, const Segments &own, const Segments &other)
+__device__ __forceinline__ Run run_of(Span span)
 {
-    Assignment tile = assign_tile(own, other, blockIdx.x / k.heads, TILE);
-    return {{tile.first, static_cast<int>(mt_min(tile.own.end - tile.first, TILE))},
-            {tile.other.begin, static_cast<int>(tile.other.end - tile.other.begin)},
-            static_cast<int>(tile.first - tile.own.begin),
-            blockIdx.x % k.heads};
+    return {static_cast<int>(span.begin), static_cast<int>(span.end - span.begin)};
 }
 
-/* One head's columns of a run of rows. */
+/* One head of one sample. */
+struct Head {
+    Run queries, keys;
+    unsigned index;
+};
+
+/* How many keys a query sees. */
+__device__ __forceinline__ int visible_keys(const Attention &k, const Head &head, int query)
+{
+    return k.causal ? min(head.keys.count, query + 1) : head.keys.count;
+}
+
+/* Item `col` of row `row`, in a tensor with rows of `cols` items. This form is one multiply-add of 32-bit
+ * factors with a 64-bit sum. A row is shorter than 4 GiB, since a weight has as many columns. */
+template <class Item>
+__device__ __forceinline__ Item *item_at(Item *data, int row, unsigned col, unsigned cols)
+{
+    constexpr unsigned BYTES = sizeof(Item);
+    uint64_t offset = uint64_t{static_cast<unsigned>(row)} * unsigned{cols * BYTES} + unsigned{col * BYTES};
+    return reinterpret_cast<Item *>(reinterpret_cast<char *>(data) + offset);
+}
+
+/* A head's columns of a sample's rows. */
 struct Rows {
     mt_bf16 *data;
-    int64_t stride;
-    int count;
+    unsigned first_col, cols;
+    Run run;
 };
 
 template <int SIZE>
-__device__ __forceinline__ Rows query_rows(const Arguments &k, const Work &w, mt_bf16 *x, Run run)
+__device__ __forceinline__ Rows query_rows(const Attention &k, const Head &head, mt_bf16 *x)
 {
-    int64_t stride = int64_t{k.heads} * SIZE;
-    return {x + run.first * stride + w.head * SIZE, stride, run.count};
+    return {x, head.index * SIZE, k.width, head.queries};
 }
 
 enum Half { KEYS, VALUES };
 
 template <int SIZE>
-__device__ __forceinline__ Rows key_rows(const Arguments &k, const Work &w, mt_bf16 *x, Half half, Run run)
+__device__ __forceinline__ Rows key_rows(const Attention &k, const Head &head, mt_bf16 *x, Half half)
 {
-    int64_t stride = int64_t{k.heads} * 2 * SIZE;
-    return {x + run.first * stride + (half * k.heads + w.head) * SIZE, stride, run.count};
+    return {half == VALUES ? x + k.width : x, head.index * SIZE, 2 * k.width, head.keys};
 }
 
 /* ---- Shared memory ---- */
 
-template <int SIZE> struct alignas(16) Tile {
-    mt_bf16 at[TILE][SIZE + SKEW];
+template <int SIZE> struct alignas(16) Slab {
+    static constexpr int STRIDE = SIZE + SKEW;
+    static constexpr unsigned VECTORS = SIZE / VECTOR; /* in a row */
+    static constexpr unsigned SLOTS_AT_ONCE = WARP / VECTORS;
+
+    mt_bf16 at[STEP][STRIDE];
+
+    /* Where this lane's Vector is when a warp copies SLOTS_AT_ONCE slots. Eight adjacent lanes take slots
+     * that lie VECTORS apart, which puts them in different banks. */
+    static __device__ unsigned lane_slot()
+    {
+        unsigned eighth = threadIdx.x % WARP / 8;
+        return threadIdx.x % 8 / VECTORS * VECTORS + eighth % VECTORS + eighth / VECTORS * 8;
+    }
+
+    static __device__ unsigned lane_col()
+    {
+        return threadIdx.x % VECTORS * VECTOR;
+    }
+
+    /* That Vector in a tensor's row `row`. */
+    static __device__ mt_bf16 *lane_vector(const Rows &rows, int row)
+    {
+        return item_at(rows.data, row, rows.first_col + lane_col(), rows.cols);
+    }
 };
 
-/* One buffer of the stream: a tile of keys and one of values, or of queries and of dy. */
-template <int SIZE> struct Stage {
-    Tile<SIZE> left, right;
-};
-
-/* Starts copying the tile at row `first`, which must exist. Rows past the end become zeros. */
-template <int SIZE> __device__ __forceinline__ void fetch(Tile<SIZE> &tile, const Rows &rows, int first)
+/* The warp starts copying the slab at row `first`. Rows past the end repeat the last, which must exist. */
+template <int SIZE> __device__ __forceinline__ void fetch(Slab<SIZE> &slab, const Rows &rows, int first)
 {
-    constexpr unsigned VECTORS = SIZE / VECTOR;
-    unsigned col = threadIdx.x % VECTORS * VECTOR;
+    using S = Slab<SIZE>;
 #pragma unroll
-    for (int top = 0; top < TILE; top += THREADS / VECTORS) {
-        int row = top + static_cast<int>(threadIdx.x / VECTORS);
-        bool exists = first + row < rows.count;
-        copy_async(&tile.at[row][col], rows.data + (exists ? first + row : first) * rows.stride + col,
-                   exists);
+    for (unsigned top = 0; top < STEP; top += S::SLOTS_AT_ONCE) {
+        int row = min(rows.run.first + first + row_in_slot(S::lane_slot()) + row_in_slot(top),
+                      rows.run.first + rows.run.count - 1);
+        copy_async(&slab.at[top + S::lane_slot()][S::lane_col()], S::lane_vector(rows, row), true);
     }
 }
 
-/* The other side's rows on their way through two stages. Until the first call of `advance`, stage 1
- * is free to carry the block's own rows. Every thread of the block must make each call. */
-template <int SIZE> struct Stream {
-    Stage<SIZE> *stages;
-    Rows left, right;
+/* Wait until the slabs that this warp has fetched can be read by the same warp. */
+__device__ __forceinline__ void await_own_slabs()
+{
+    copy_commit();
+    copy_wait<0>();
+    __syncwarp();
+}
 
-    __device__ void request(int first) const
-    {
-        if (first < left.count) {
-            fetch(stages[first / TILE % 2].left, left, first);
-            fetch(stages[first / TILE % 2].right, right, first);
-        }
-        copy_commit();
-    }
+/* ---- Registers ---- */
 
-    __device__ void await() const
-    {
-        copy_wait<0>();
-        __syncthreads();
-    }
-
-    /* Wait for the tile at row `first`, request the next, and return the former. The barrier also ensures
-     * that no warp still reads the stage that the request overwrites. */
-    __device__ const Stage<SIZE> &advance(int first) const
-    {
-        await();
-        request(first + TILE);
-        return stages[first / TILE % 2];
-    }
-};
-
-/* ---- A warp's STEP rows ---- */
-
+/* A slab as mma's A operands. */
 template <int SIZE> struct Held {
     uint32_t at[SIZE / STEP][4];
 };
 
-template <int SIZE> __device__ __forceinline__ Held<SIZE> hold(const Tile<SIZE> &tile)
+template <int SIZE> __device__ __forceinline__ Held<SIZE> hold(const Slab<SIZE> &slab)
 {
     Held<SIZE> own;
 #pragma unroll
     for (int d = 0; d < SIZE / STEP; d++)
-        load_a<false>(own.at[d], &tile.at[warp_row()][d * STEP], SIZE + SKEW);
+        load_a<false>(own.at[d], &slab.at[0][d * STEP], Slab<SIZE>::STRIDE);
     return own;
 }
 
@@ -201,119 +213,79 @@ template <int COLS> struct Result {
     float at[COLS / 8][4];
 };
 
-/* The dot product of each held row with each of the tile's STEP rows from `first`. */
-template <int SIZE>
-__device__ __forceinline__ Result<STEP> dot_products(const Held<SIZE> &own, const Tile<SIZE> &tile, int first)
+/* Set a lane's scores to -infinity where is_hidden(half, col_in_lane) holds. */
+template <class Test> __device__ __forceinline__ void hide(Result<STEP> &scores, Test is_hidden)
 {
-    Result<STEP> out = {};
+#pragma unroll
+    for (int n = 0; n < 2; n++)
+#pragma unroll
+        for (int i = 0; i < 4; i++)
+            scores.at[n][i] = is_hidden(i / 2, col_in_lane(n, i)) ? -INFINITY : scores.at[n][i];
+}
+
+/* A 16 x 16 result, rounded to bf16 as mma's A operand: word `half` + 2n is from the n-th 16 x 8 result. */
+struct Weights {
+    uint32_t at[4];
+};
+
+/* For each of COUNT held slabs, the dot product of each of its rows with each row of `slab`. */
+template <int COUNT, int SIZE>
+__device__ __forceinline__ void dot_products(Result<STEP> *out, const Held<SIZE> *own, const Slab<SIZE> &slab)
+{
+#pragma unroll
+    for (int m = 0; m < COUNT; m++)
+        out[m] = {};
 #pragma unroll
     for (int d = 0; d < SIZE / STEP; d++) {
         uint32_t b[4];
-        load_b<false>(b, &tile.at[first][d * STEP], SIZE + SKEW);
-        mma(out.at[0], own.at[d], b[0], b[1]);
-        mma(out.at[1], own.at[d], b[2], b[3]);
+        load_b<false>(b, &slab.at[0][d * STEP], Slab<SIZE>::STRIDE);
+#pragma unroll
+        for (int m = 0; m < COUNT; m++) {
+            mma(out[m].at[0], own[m].at[d], b[0], b[1]);
+            mma(out[m].at[1], own[m].at[d], b[2], b[3]);
+        }
     }
-    return out;
 }
 
-/* sums += the weights, rounded to bf16, times the tile's STEP rows from `first`. */
-template <int SIZE>
-__device__ __forceinline__ void accumulate(Result<SIZE> &sums, const Result<STEP> &weights,
-                                           const Tile<SIZE> &tile, int first)
+/* For each of COUNT sums: sums += weights times `slab`. */
+template <int COUNT, int SIZE>
+__device__ __forceinline__ void accumulate(Result<SIZE> *sums, const Weights *weights, const Slab<SIZE> &slab)
 {
-    uint32_t a[4];
-    as_a(a, weights.at[0], weights.at[1]);
 #pragma unroll
     for (int d = 0; d < SIZE / STEP; d++) {
         uint32_t b[4];
-        load_b<true>(b, &tile.at[first][d * STEP], SIZE + SKEW);
-        mma(sums.at[2 * d], a, b[0], b[1]);
-        mma(sums.at[2 * d + 1], a, b[2], b[3]);
+        load_b<true>(b, &slab.at[0][d * STEP], Slab<SIZE>::STRIDE);
+#pragma unroll
+        for (int m = 0; m < COUNT; m++) {
+            mma(sums[m].at[2 * d], weights[m].at, b[0], b[1]);
+            mma(sums[m].at[2 * d + 1], weights[m].at, b[2], b[3]);
+        }
     }
 }
 
-/* Stores the sums, times a factor for each of the lane's rows. They pass through this warp's rows of a
- * tile that nobody still reads, so that they reach device memory in 16-byte stores. */
+/* Stores the sums from row `first` on, times a factor for each of the lane's rows. They pass through a slab
+ * that no other warp uses, so that they reach device memory in 16-byte stores, and remain there. */
 template <int SIZE>
-__device__ __forceinline__ void store(const Rows &rows, Tile<SIZE> &tile, const Result<SIZE> &sums,
+__device__ __forceinline__ void store(const Rows &rows, int first, Slab<SIZE> &slab, const Result<SIZE> &sums,
                                       const float (&factors)[2])
 {
+    using S = Slab<SIZE>;
+    __syncwarp();
 #pragma unroll
     for (int n = 0; n < SIZE / 8; n++)
 #pragma unroll
         for (int half = 0; half < 2; half++)
-            *reinterpret_cast<uint32_t *>(&tile.at[warp_row() + lane_row(half)][lane_col(n, 0)]) =
+            *reinterpret_cast<uint32_t *>(
+                &slab.at[threadIdx.x % WARP / QUAD + 8 * half][8 * n + threadIdx.x % QUAD * 2]) =
                 bf16_pair(sums.at[n][2 * half] * factors[half], sums.at[n][2 * half + 1] * factors[half]);
     __syncwarp();
-    constexpr unsigned VECTORS = SIZE / VECTOR;
-    unsigned col = threadIdx.x % VECTORS * VECTOR;
 #pragma unroll
-    for (int top = 0; top < STEP; top += WARP / VECTORS) {
-        int row = warp_row() + top + static_cast<int>(threadIdx.x % WARP / VECTORS);
-        uint4 words = *reinterpret_cast<const uint4 *>(&tile.at[row][col]);
-        if (row < rows.count)
-            *reinterpret_cast<uint4 *>(rows.data + row * rows.stride + col) = words;
+    for (unsigned top = 0; top < STEP; top += S::SLOTS_AT_ONCE) {
+        int row = first + row_in_slot(S::lane_slot()) + row_in_slot(top);
+        uint4 words = *reinterpret_cast<const uint4 *>(&slab.at[top + S::lane_slot()][S::lane_col()]);
+        if (row < rows.run.count)
+            *reinterpret_cast<uint4 *>(S::lane_vector(rows, rows.run.first + row)) = words;
     }
-}
-
-/* ---- For the kernels that own queries ---- */
-
-/* The keys that a block's queries see. */
-__device__ __forceinline__ Run visible_keys(const Arguments &k, const Work &w)
-{
-    return {w.other.first, k.causal ? min(w.other.count, w.place + TILE) : w.other.count};
-}
-
-/* How many keys the block's query `row` sees. */
-__device__ __forceinline__ int visible_key_count(const Arguments &k, const Work &w, int row)
-{
-    return k.causal ? min(w.other.count, w.place + row + 1) : w.other.count;
-}
-
-/* A lane's two queries. One that is past the block's end is replaced by the block's last. */
-struct Queries {
-    int64_t row[2]; /* in the tensors */
-    int visible[2];
-    uint32_t drop_key[2];
-    /* how many keys all of the warp's queries see, and how many any of them sees */
-    int seen_by_all, seen_by_any;
-
-    /* Set the scores of keys that a query does not see to -infinity. */
-    __device__ void hide(Result<STEP> &scores, int first_key) const
-    {
-#pragma unroll
-        for (int n = 0; n < 2; n++)
-#pragma unroll
-            for (int i = 0; i < 4; i++)
-                scores.at[n][i] = first_key + lane_col(n, i) < visible[i / 2] ? scores.at[n][i] : -INFINITY;
-    }
-};
-
-template <bool DROPOUT> __device__ __forceinline__ Queries my_queries(const Arguments &k, const Work &w)
-{
-    Queries mine = {};
-#pragma unroll
-    for (int half = 0; half < 2; half++) {
-        int row = min(warp_row() + lane_row(half), w.own.count - 1);
-        mine.row[half] = w.own.first + row;
-        mine.visible[half] = visible_key_count(k, w, row);
-        if constexpr (DROPOUT)
-            mine.drop_key[half] = mt_draw(k.drop.element_key(mine.row[half]), w.head);
-    }
-    bool has_rows = warp_row() < w.own.count;
-    mine.seen_by_all = has_rows ? visible_key_count(k, w, warp_row()) : 0;
-    mine.seen_by_any = has_rows ? visible_key_count(k, w, warp_row() + STEP - 1) : 0;
-    return mine;
-}
-
-/* Whether dropout keeps a lane's float i in the n-th 16 x 8 result, whose rows are queries, in the step that
- * starts at `first_key`. Floats 0 and 1 share a word, and so do 2 and 3. */
-template <bool DROPOUT>
-__device__ __forceinline__ bool keeps(const Arguments &k, uint32_t drop_key, int first_key, int n, int i)
-{
-    uint32_t lane_seed = mt_drop_seed(drop_key, threadIdx.x % QUAD / 2);
-    uint32_t seed = mt_drop_seed(lane_seed, static_cast<uint32_t>(first_key) / MT_DROP_GROUP + 2 * n);
-    return !DROPOUT || k.drop.keeps_half(Dropper::word_of(seed, threadIdx.x % 2 != 0), i % 2 != 0);
 }
 
 } // namespace flash

@@ -41,18 +41,21 @@ struct Segments {
         return first;
     }
 
-    /* The last sample that starts at or before tile `number`. */
-    __device__ int64_t sample_of_tile(int64_t number, int tile) const
+    /* The last sample that starts at or before tile `number`. The whole warp must call it: its lanes try WARP
+     * samples at once, so that a thousand samples take two rounds of loads. */
+    __device__ uint32_t sample_of_tile(uint32_t number, uint32_t tile) const
     {
-        int64_t low = 0;
-        int64_t high = samples;
-        while (low < high) {
-            int64_t middle = (low + high + 1) / 2;
-            bool starts_before = of_sample(middle).begin / tile + middle <= number;
-            low = starts_before ? middle : low;
-            high = starts_before ? high : middle - 1;
+        auto last = static_cast<uint32_t>(samples);
+        uint32_t gap = 1;
+        while (gap <= last / WARP)
+            gap *= WARP;
+        uint32_t found = 0;
+        for (; gap > 0; gap /= WARP) {
+            uint32_t tried = found + (threadIdx.x % WARP + 1) * gap;
+            auto begin = static_cast<uint32_t>(ranges[2 * size_t{min(tried, last)} - 1]);
+            found += gap * __popc(__ballot_sync(WHOLE_WARP, tried <= last && begin / tile + tried <= number));
         }
-        return low;
+        return found;
     }
 };
 
@@ -68,12 +71,13 @@ struct Assignment {
     int64_t first;
 };
 
-__device__ __forceinline__ Assignment assign_tile(const Segments &own, const Segments &other, int64_t number,
-                                                  int tile)
+__device__ __forceinline__ Assignment assign_tile(const Segments &own, const Segments &other, uint32_t number,
+                                                  uint32_t tile)
 {
-    int64_t sample = own.sample_of_tile(number, tile);
+    uint32_t sample = own.sample_of_tile(number, tile);
     Span rows = own.of_sample(sample);
-    return {rows, other.valid_of_sample(sample), rows.begin + (number - rows.begin / tile - sample) * tile};
+    uint32_t place = (number - static_cast<uint32_t>(rows.begin) / tile - sample) * tile;
+    return {rows, other.valid_of_sample(sample), rows.begin + place};
 }
 
 #endif

@@ -5,6 +5,12 @@
 #include "base/random.h"
 #include "graph/ops.h"
 
+/* Stored masks take a bit for every key that a sample could have. Beyond this many they would outgrow the
+ * keys and values themselves, so the gradient hashes its decisions again. */
+enum { MOST_MASKED_KEYS = 1024 };
+/* Samples with no more queries or keys than this gain nothing from being shared among parts. */
+enum { LONGEST_UNSHARED = 128 };
+
 /* This counts all samples as equally long, since only a batch knows their true lengths. */
 static double forward_flops(const mt_call *call)
 {
@@ -18,7 +24,8 @@ static double backward_flops(const mt_call *call)
     return 2 * forward_flops(call);
 }
 
-static void differentiate(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
+/* The gradient's node, with the inputs and results that the plain op and the fused one have in common. */
+static mt_node gradient_node(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
 {
     mt_node grad = *node;
     grad.op = node->op == MT_OP_ATTENTION ? MT_OP_ATTENTION_GRAD : MT_OP_FLASH_ATTENTION_GRAD;
@@ -28,8 +35,46 @@ static void differentiate(mt_scope s, const mt_node *node, mt_value dy, mt_value
     grad.in[MT_ATTENTION_DY] = dy;
     grad.out[0] = dx[MT_ATTENTION_Q] = mt_transient_like(s, node->in[MT_ATTENTION_Q]);
     grad.out[1] = dx[MT_ATTENTION_KV] = mt_transient_like(s, node->in[MT_ATTENTION_KV]);
+    return grad;
+}
+
+static void differentiate_plain(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
+{
+    mt_node grad = gradient_node(s, node, dy, dx);
     grad.out[2] = mt_transient_like(s, node->out[1]);
     mt_emit(s, grad);
+}
+
+/* The biases stay absent unless mt_fold_attention_biases finds them. */
+static void differentiate_flash(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
+{
+    const mt_model_spec *model_spec = s.graph->model_spec;
+    const mt_fusion *fusion = model_spec->fusion;
+    const mt_attributes *a = &node->attributes;
+    mt_shape q = mt_shape_of(s, node->in[MT_ATTENTION_Q]);
+    int64_t most_queries = model_spec->layout.axes[q.axis].most;
+    int64_t most_visible = a->causal ? mt_min(most_queries, a->most_keys) : a->most_keys;
+    bool has_passes =
+        fusion->attention_pass_keys && most_visible > fusion->attention_pass_keys(q.cols / a->heads);
+    bool is_long = mt_max(most_queries, a->most_keys) > LONGEST_UNSHARED;
+    mt_node grad = gradient_node(s, node, dy, dx);
+    grad.attributes.least_parts = is_long ? fusion->multiprocessors / a->heads : 0;
+    grad.in[MT_ATTENTION_MASKS] = node->out[2];
+    grad.out[MT_FLASH_DQ_BIAS] = mt_absent(s);
+    grad.out[MT_FLASH_DKV_BIAS] = mt_absent(s);
+    grad.out[MT_FLASH_RUNNING_DQ] = has_passes ? mt_transient(s, MT_F32, q) : mt_absent(s);
+    grad.out[MT_FLASH_PARTS] =
+        mt_transient(s, MT_F32, (mt_shape){MT_SAMPLES, 1, 0, .least_elements = grad.attributes.least_parts});
+    mt_emit(s, grad);
+}
+
+static mt_value masks_for(mt_scope s, const mt_attributes *a, int query_axis)
+{
+    enum { WORD_BITS = 32 };
+    if (a->rate == 0 || a->most_keys > MOST_MASKED_KEYS)
+        return mt_absent(s);
+    int64_t words = mt_round_up(a->most_keys, MT_FLASH_MASK_KEYS) / WORD_BITS;
+    return mt_transient(s, MT_I32, (mt_shape){query_axis, 1, a->heads * words});
 }
 
 mt_value mt_attend(mt_scope s, mt_value q, mt_value kv, mt_attention_spec spec)
@@ -52,7 +97,8 @@ mt_value mt_attend(mt_scope s, mt_value q, mt_value kv, mt_attention_spec spec)
     int64_t head_size = width / spec.heads;
     const mt_fusion *fusion = s.graph->model_spec->fusion;
     bool is_fused = fusion && fusion->takes_attention && fusion->takes_attention(queries.type, head_size);
-    mt_node node = {is_fused ? MT_OP_FLASH_ATTENTION : MT_OP_ATTENTION, differentiate, forward_flops,
+    mt_node node = {is_fused ? MT_OP_FLASH_ATTENTION : MT_OP_ATTENTION,
+                    is_fused ? differentiate_flash : differentiate_plain, forward_flops,
                     .in = {q, kv, spec.query_ranges, spec.key_ranges}};
     node.attributes = (mt_attributes){.factor = (float)(1 / sqrt((double)head_size)),
                                       .rate = s.graph->training ? (float)spec.drop_rate : 0,
@@ -64,5 +110,35 @@ mt_value mt_attend(mt_scope s, mt_value q, mt_value kv, mt_attention_spec spec)
     node.in[MT_ATTENTION_IDENTITY] = mt_identity_of(s, queries.shape.axis);
     node.out[0] = mt_transient_like(s, q);
     node.out[1] = mt_transient(s, MT_F32, (mt_shape){queries.shape.axis, 1, spec.heads});
+    node.out[2] = is_fused ? masks_for(s, &node.attributes, queries.shape.axis) : MT_NONE;
     return mt_emit(s, node);
+}
+
+/* If `sum` adds up the rows of a result of `grad`, let `grad` do that instead. Returns whether it does. */
+static bool takes_over(mt_graph *g, mt_node *grad, const mt_node *sum)
+{
+    for (int i = MT_FLASH_DQ; grad->op == MT_OP_FLASH_ATTENTION_GRAD && i <= MT_FLASH_DKV; i++) {
+        mt_value *bias = &grad->out[MT_FLASH_DQ_BIAS + i];
+        if (grad->out[i].id == sum->in[0].id && g->tensors[bias->id].shape.cols == 0) {
+            *bias = sum->out[0];
+            g->tensors[grad->out[MT_FLASH_PARTS].id].shape.cols += g->tensors[bias->id].shape.cols;
+            return true;
+        }
+    }
+    return false;
+}
+
+void mt_fold_attention_biases(mt_graph *g)
+{
+    int kept = 0;
+    for (int n = 0; n < g->node_count; n++) {
+        const mt_node *node = &g->nodes[n];
+        bool is_bias_sum = node->op == MT_OP_COLUMN_SUM && node->in_count == 1;
+        bool is_folded = false;
+        for (int earlier = 0; is_bias_sum && !is_folded && earlier < kept; earlier++)
+            is_folded = takes_over(g, &g->nodes[earlier], node);
+        if (!is_folded)
+            g->nodes[kept++] = *node;
+    }
+    g->node_count = kept;
 }
