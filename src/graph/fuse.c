@@ -4,6 +4,7 @@
  *   [dropout], gelu_grad or swish_grad, column_sum               -> activate_grad
  *   [dropout], [drop path], add, layer_norm                      -> residual
  *   layer_norm_grad, [add], [drop path], [dropout], [column_sum] -> residual_grad
+ *   flash_attention_grad, and further on column_sum              -> flash_attention_grad
  *
  * A residual_grad also takes over an earlier add that makes its other gradient.
  * A chain is joined only if nothing else reads the values that it no longer stores. */
@@ -178,6 +179,7 @@ void mt_fuse(mt_scope root)
                                                            match_residual, match_residual_grad};
     mt_graph *g = root.graph;
     mt_fuse_adaln_biases(root);
+    mt_fold_attention_biases(g);
     const int *readers = g->model_spec->fusion && g->error.status == MT_OK ? count_readers(g) : NULL;
     if (!readers)
         return;
