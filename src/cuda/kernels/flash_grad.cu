@@ -69,7 +69,7 @@ __device__ __forceinline__ void store_part(const Gradient &k, const Work &w, con
 /* Three blocks on an SM leave 168 registers each. Heads of 16 fit those, and so do heads of 32 with dropout;
  * without it, ptxas spills. Only the large cards are held to three: most others have shared memory for two.
  */
-#if defined(__CUDA_ARCH__) && (__CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000)
+#if defined(__CUDA_ARCH__) && (__CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900)
 #define MT_FLASH_GRAD_BLOCKS 3
 #else
 #define MT_FLASH_GRAD_BLOCKS 2
