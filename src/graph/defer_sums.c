@@ -2,7 +2,7 @@
  *
  * On a GPU a sum over rows takes two launches: one writes a partial sum for each part of the rows, and the
  * other adds those to a parameter's gradient. Only the optimiser reads gradients, so the second launches can
- * wait, and become one group of MT_OP_ADD_PARTS. The order of each sum, and so its bits, stay as they were.
+ * wait, and become one group of MT_OP_ADD_PARTS. The parts of each sum are added in the same order as before.
  */
 #include "graph/ops.h"
 

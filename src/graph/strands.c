@@ -38,10 +38,19 @@ static int writer_of(const search *s, mt_value value)
     return writer >= s->region ? writer : -1;
 }
 
+/* Whether no node may move past this one: it reads all strands' gradients, or writes weights that they read.
+ */
+static bool is_barrier(const mt_graph *graph, const mt_node *node)
+{
+    mt_storage storage = graph->tensors[node->out[0].id].storage;
+    return mt_ops[node->op].awaits_apply ||
+           (storage != MT_TRANSIENT && storage != MT_GRADIENTS && storage != MT_REPORT);
+}
+
 static bool starts_region(const search *s, const mt_node *node)
 {
     const mt_graph *graph = s->graph;
-    if (mt_ops[node->op].awaits_apply) /* the optimiser needs the gradients of all strands */
+    if (node == graph->nodes || is_barrier(graph, node) || is_barrier(graph, node - 1))
         return true;
     for (int i = 0; i < node->in_count + node->out_count; i++) {
         mt_value value = operand(node, i);

@@ -2,7 +2,9 @@
  *
  * A strand is a set of nodes on one ragged axis that are connected by the tensors between them. A region is a
  * run of adjacent nodes that falls into such strands: it ends before a node that reads from another axis of
- * the same run. Within a region, any order that keeps each strand's own order computes the same values. */
+ * the same run. A node that writes weights, or belongs to the optimiser, is a region by itself. Within a
+ * region, any order that keeps each strand's own order is right. It changes only the order in which strands
+ * that share a parameter add to its gradient. */
 #ifndef MT_GRAPH_STRANDS_H
 #define MT_GRAPH_STRANDS_H
 

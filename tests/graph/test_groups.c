@@ -137,6 +137,31 @@ START_TEST(no_member_of_a_group_writes_what_another_uses)
 }
 END_TEST
 
+/* The first node rounds the EMA to bf16, and must not wait for the like conversion that follows the layer. */
+START_TEST(the_ema_is_rounded_before_a_layer_reads_it)
+{
+    mt_error err;
+    mt_model_spec model_spec;
+    mt_graph graphs[2];
+    mt_model_spec_start(&model_spec, MT_BF16);
+    model_spec.fusion = &mt_cuda_fusion;
+    for (int with_ema = 0; with_ema < 2; with_ema++) {
+        mt_scope root = mt_graph_start(&graphs[with_ema], &model_spec, false);
+        if (with_ema)
+            mt_use_ema(root);
+        mt_value x = mt_case_constant(root, MT_BF16, (mt_shape){MT_SAMPLES, 1, 8});
+        mt_convert(root, mt_linear(root, x, (mt_linear_spec){8, 8, .f32 = true}), MT_BF16);
+        mt_group(root);
+        mt_assert_ok(mt_graph_check(root.graph, &err), err);
+    }
+    ck_assert_int_eq(graphs[1].tensors[graphs[1].nodes[0].out[0].id].storage, MT_EMA);
+    ck_assert_int_eq(graphs[1].nodes[1].op, MT_OP_LINEAR);
+    mt_graph_free(&graphs[0]);
+    mt_graph_free(&graphs[1]);
+    mt_model_spec_free(&model_spec);
+}
+END_TEST
+
 START_TEST(deferred_sums_take_one_launch)
 {
     mt_case spec = encoders(6, 257);
@@ -180,6 +205,7 @@ Suite *mt_test_suite(void)
     tcase_add_loop_test(graphs, a_layer_that_is_large_or_alone_stays_with_cublaslt, 0, 2);
     tcase_add_test(graphs, more_strands_than_a_launch_takes_make_more_groups);
     tcase_add_loop_test(graphs, no_member_of_a_group_writes_what_another_uses, 0, 4);
+    tcase_add_test(graphs, the_ema_is_rounded_before_a_layer_reads_it);
     tcase_add_test(graphs, deferred_sums_take_one_launch);
     tcase_add_loop_test(graphs, mixers_share_a_card_by_their_tiles, 0, MT_COUNT(divisions));
     suite_add_tcase(suite, graphs);

@@ -13,6 +13,14 @@ constexpr int BLOCK = 256;
 constexpr int WARP = 32;
 constexpr unsigned WHOLE_WARP = 0xffffffffU;
 
+/* From sm_100 on, ptxas needs a few more registers for the same code. So as not to spill there, some kernels
+ * give up a little overlap. */
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 1000
+constexpr bool SPARES_REGISTERS = true;
+#else
+constexpr bool SPARES_REGISTERS = false;
+#endif
+
 /* Make CUDA load the kernel now, and opt in to its dynamic shared memory, as more than 48 KiB requires.
  * Once is enough, since a kernel always takes the same amount. */
 template <class Arguments> void load_kernel(mt_queue *queue, void (*kernel)(Arguments), int shared_bytes)

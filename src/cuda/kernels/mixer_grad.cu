@@ -307,6 +307,8 @@ __device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, MyCall<Back
 
         Slice dhidden;
         hidden_gradients(dhidden, sums, m, k.dropout, chunk);
+        if constexpr (SPARES_REGISTERS)
+            tile = unhoisted(tile, tile); /* so that the tile's extent is worked out again, and not kept */
         identity = k.dropout.fetch_identity<S>(k.extent<S>(tile + k.blocks));
         step_key = k.dropout.control->step_key;
         __syncthreads();

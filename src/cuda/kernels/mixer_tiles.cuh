@@ -20,14 +20,6 @@
 constexpr int WARPS = BLOCK / WARP;
 constexpr int SIDE = 16;
 
-/* From sm_100 on, ptxas needs a few more registers for the same code. So as not to spill there, the kernels
- * give up a little overlap. */
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 1000
-constexpr bool SPARES_REGISTERS = true;
-#else
-constexpr bool SPARES_REGISTERS = false;
-#endif
-
 /* The padded sizes of one kernel instance. CHANNELS is 0 when mixing over channels. An instance for few
  * INPUTS has the same tiles, but leaves out the parts of GEMMs that would only multiply padding. */
 template <int CHANNELS, int PADDED_WIDTH, int INPUTS, int TILE_VALUES> struct MixerShape {

@@ -8,7 +8,7 @@ namespace
 static_assert(MT_WIDEST_RESIDUAL <= WIDEST_ROW_IN_REGISTERS, "a row must fit one block's registers");
 
 template <Vectorization V>
-__global__ void __launch_bounds__(BLOCK, TILES_PER_SM)
+__global__ void __launch_bounds__(BLOCK, TILES_PER_SM - SPARES_REGISTERS)
     residual_kernel(const __grid_constant__ Group<Norm> group)
 {
     __shared__ WarpTotals totals;

@@ -115,10 +115,11 @@ __device__ __forceinline__ uint4 bf16_words(const Vector &vector)
     return {bf16_pair(v[0], v[1]), bf16_pair(v[2], v[3]), bf16_pair(v[4], v[5]), bf16_pair(v[6], v[7])};
 }
 
-/* One 16-byte store, even of values that a scalar path shares. There nvcc splits a uint4 or a float4. */
+/* One 16-byte store, even of values that a scalar path shares. There nvcc splits a uint4 or a float4.
+ * The type may alias any other, so that the store stays behind loads of the same values. */
 __device__ __forceinline__ void store_words(void *to, uint32_t a, uint32_t b, uint32_t c, uint32_t d)
 {
-    using Words = __uint128_t;
+    using Words __attribute__((may_alias)) = __uint128_t;
     *static_cast<Words *>(to) = a | Words{b} << 32 | Words{c} << 64 | Words{d} << 96;
 }
 
