@@ -57,6 +57,7 @@ template <class S> struct BackwardMemory {
     };
     ColumnValues<S::LANES> norm_weight, norm_bias;
     Seeds<S> seeds;
+    int chunk; /* the first hidden unit of this pass, for which SPARES_REGISTERS keeps no register */
 };
 
 /* After a chunk's last tile, shared memory serves to add up the warps' sums. */
@@ -266,9 +267,9 @@ __device__ __forceinline__ void write_chunk(MyCall<Backward> &call, PartScratch<
         *spare = 0;
 }
 
-/* One pass over this block's tiles, for the hidden units from `chunk`. */
+/* One pass over this block's tiles, for the hidden units from `chunk`. Returns the next chunk. */
 template <class S>
-__device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, MyCall<Backward> &call, int chunk)
+__device__ __forceinline__ int run_chunk(BackwardShared<S> &shared, MyCall<Backward> &call, int chunk)
 {
     const Backward &start = call.reloaded(chunk);
     static_assert(S::PASSES == NORM_PASSES, "one Statistics serves a tile");
@@ -286,6 +287,9 @@ __device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, MyCall<Back
     m.weights.load(start.parameters, chunk);
     m.norm_weight.fill(norm_weight);
     m.norm_bias.fill(norm_bias);
+    if (SPARES_REGISTERS && threadIdx.x == 0)
+        m.chunk = chunk;
+    auto this_chunk = [&] { return SPARES_REGISTERS ? m.chunk : chunk; };
     start.dropout.set_seeds(m.seeds, thread, identity, step_key);
     __syncthreads();
 
@@ -306,7 +310,7 @@ __device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, MyCall<Back
         __syncthreads();
 
         Slice dhidden;
-        hidden_gradients(dhidden, sums, m, k.dropout, chunk);
+        hidden_gradients(dhidden, sums, m, k.dropout, this_chunk());
         if constexpr (SPARES_REGISTERS)
             tile = unhoisted(tile, tile); /* so that the tile's extent is worked out again, and not kept */
         identity = k.dropout.fetch_identity<S>(k.extent<S>(tile + k.blocks));
@@ -325,7 +329,7 @@ __device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, MyCall<Back
         /* x and dy are read again, from the cache, since the stages above have no registers to keep them. */
         Vectors<S> dx;
         Vectors<S> addend;
-        const mt_bf16 *addends = chunk > 0 ? k.dx : k.norm.weight ? k.dy : nullptr;
+        const mt_bf16 *addends = this_chunk() > 0 ? k.dx : k.norm.weight ? k.dy : nullptr;
         dx.fetch(k.norm.weight ? k.x : nullptr, k.in, k.extent<S>(tile));
         if constexpr (!FETCHES_LATE)
             addend.fetch(addends, k.in, k.extent<S>(tile));
@@ -349,8 +353,10 @@ __device__ __forceinline__ void run_chunk(BackwardShared<S> &shared, MyCall<Back
         dx.add(addend);
         dx.write(k.dx, k.in, k.extent<S>(tile));
     }
+    int finished = this_chunk();
     __syncthreads();
-    write_chunk(call, shared.scratch, sums, chunk);
+    write_chunk(call, shared.scratch, sums, finished);
+    return finished + S::WIDTH;
 }
 
 template <class S>
@@ -358,8 +364,8 @@ __global__ void __launch_bounds__(BLOCK, 1) mixer_grad_kernel(const __grid_const
 {
     MyCall<Backward> call = {group, group.my_member()};
 #pragma unroll 1
-    for (int chunk = 0; chunk < call.arguments().parameters.hidden; chunk += S::WIDTH)
-        run_chunk(*static_cast<BackwardShared<S> *>(dynamic_shared()), call, chunk);
+    for (int chunk = 0; chunk < call.arguments().parameters.hidden;)
+        chunk = run_chunk(*static_cast<BackwardShared<S> *>(dynamic_shared()), call, chunk);
 }
 
 template <class S> Work<Backward> backward_work(const mt_call *call)
