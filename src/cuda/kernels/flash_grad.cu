@@ -66,9 +66,8 @@ __device__ __forceinline__ void store_part(const Gradient &k, const Work &w, con
     }
 }
 
-/* Three blocks on an SM leave 168 registers each. Heads of 16 fit those, and so do heads of 32 with dropout;
- * without it, ptxas spills. Only the large cards are held to three: most others have shared memory for two.
- */
+/* Three blocks on an SM leave 168 registers each. On sm_80 and sm_90, heads of 16 fit those, and so do heads
+ * of 32 with dropout. On sm_87 and sm_100 ptxas spills, and the other cards have shared memory for two. */
 #if defined(__CUDA_ARCH__) && (__CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900)
 #define MT_FLASH_GRAD_BLOCKS 3
 #else
