@@ -3,6 +3,7 @@
 void mt_share_multiprocessors(const mt_call *group, int64_t shares[MT_MAX_GROUP])
 {
     int64_t tiles[MT_MAX_GROUP];
+    int64_t multiprocessors = group->attributes.multiprocessors;
     int count = 0;
     for (const mt_call *call = group; call; call = call->next) {
         const mt_view *x = &call->in[MT_MIXER_X];
@@ -10,7 +11,7 @@ void mt_share_multiprocessors(const mt_call *group, int64_t shares[MT_MAX_GROUP]
         tiles[count] = mt_ceil_div(items, call->attributes.tile_items);
         shares[count++] = 1;
     }
-    for (int64_t spare = group->attributes.multiprocessors - count; spare > 0; spare--) {
+    for (int64_t spare = multiprocessors - count; spare > 0; spare--) {
         int busiest = 0;
         for (int i = 1; i < count; i++)
             if (tiles[i] * shares[busiest] > tiles[busiest] * shares[i])

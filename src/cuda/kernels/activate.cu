@@ -8,7 +8,7 @@ namespace
 {
 
 /* The rows of each thread in the forward kernels, over which it spreads the cost of starting. */
-constexpr int PASSES = 8;
+constexpr int PASSES = 12;
 
 struct Dropped {
     Tiling tiling;

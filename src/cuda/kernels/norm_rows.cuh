@@ -125,8 +125,9 @@ __device__ __forceinline__ void normalise_rows(const Group<Norm> &group, WarpTot
  * are y and the statistics. */
 inline Norm norm_of(const mt_call *call, const mt_view *parameters, const mt_view *results)
 {
+    constexpr int PASSES = 8; /* the rows of each thread, over which it spreads the cost of starting */
     const mt_view &x = call->in[0];
-    return {tiling_of(x, whole_row_lanes(x.cols), batch_of(Vectorization::WHOLE_BF16)),
+    return {tiling_of(x, whole_row_lanes(x.cols), PASSES),
             operand_of(x),
             operand_of(parameters[0]),
             operand_of(parameters[1]),

@@ -1,8 +1,7 @@
 /* row_dropout.cuh - dropout and drop path together, for kernels that pass down a Tile.
  *
  * A row's key costs more than a Vector's decisions, so one thread derives it for all. Dropping only zeroes
- * values: a kernel applies the row's factor where that costs least. At a rate of 0 no key is derived, but the
- * decisions are still made, and keep every value. */
+ * values: a kernel applies the row's factor where that costs least. At a rate of 0 no key is derived. */
 #ifndef MT_CUDA_ROW_DROPOUT_CUH
 #define MT_CUDA_ROW_DROPOUT_CUH
 
@@ -24,6 +23,8 @@ struct VectorMask {
     /* Zero the values that are dropped. */
     __device__ void drop(Vector &vector) const
     {
+        if (thresholds == 0)
+            return;
 #pragma unroll
         for (int i = 0; i < VECTOR; i++) {
             uint32_t both = decisions(i / 2);
@@ -38,7 +39,7 @@ struct VectorMask {
     {
         if constexpr (VECTORIZATION != Vectorization::WHOLE_BF16) {
             drop(loaded.vector);
-        } else {
+        } else if (thresholds != 0) {
             auto mask = [&](int pair) { return spread_signs<Halves::LOW_HIGH>(decisions(pair), 0); };
             uint4 &w = loaded.words;
             w = {w.x & mask(0), w.y & mask(1), w.z & mask(2), w.w & mask(3)};
