@@ -55,7 +55,8 @@ static mt_status compare_call(comparison *c, const mt_call *call, mt_error *err)
     int64_t stray = mt_op_check_stray_write(&c->check, call, c->device.after);
     if (stray >= 0)
         return mt_fail(err, MT_DEVICE_ERROR, "wrote outside its results, at byte %lld", (long long)stray);
-    for (const mt_call *member = call; member; member = member->next)
+    compare_results(c, call);
+    for (const mt_call *member = call->next; member; member = member->next)
         compare_results(c, member);
     if (mt_ops[call->op].ends_in_scratch)
         keep_device_scratch(c, &call->out[call->out_count - 1]);

@@ -22,9 +22,10 @@ static bool drops(const mt_call *call)
  * Nor can the stand-in tell which member of a group read the identities that they share. */
 static bool has_full_work(const mt_op_check *check, const mt_call *call)
 {
+    bool first_drops = drops(call);
     for (const mt_call *member = call; member; member = member->next)
         for (const mt_view *view = member->in; view < member->out + member->out_count; view++)
-            if (view->elements == 0 || drops(member) != drops(call))
+            if (view->elements == 0 || drops(member) != first_drops)
                 return false;
     return check->spec->planted == 0;
 }
