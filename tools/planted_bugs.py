@@ -135,7 +135,7 @@ BUGS = [
     Bug("mixer-in-a-group-counts-blocks-from-the-grids-start", [OPS],
         Edit("src/cuda/kernels/mixer_call.cuh", "blockIdx.x - group.starts[member]", "blockIdx.x")),
     Bug("small-linear-reads-past-its-part", [OPS],
-        Edit(SMALL_LINEAR, "line < (K_MAJOR ? k_end : from.lines)", "line < from.lines")),
+        Edit(SMALL_LINEAR, "(K_MAJOR ? k_end : from.lines)", "(K_MAJOR ? k_end + 1 : from.lines)")),
     Bug("small-linear-missing-barrier-before-the-result", [OPS],
         Edit(SMALL_LINEAR, "        __syncthreads();\n        write_tile", "        write_tile")),
     Bug("add-parts-overwrites-the-gradient", [OPS],
