@@ -13,20 +13,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static bool drops(const mt_call *call)
-{
-    return call->attributes.rate > 0 || call->attributes.path_rate > 0;
-}
-
-/* With no elements, no keys or no update, kernels are left out or return early; plans do not follow that.
- * Nor can the stand-in tell which member of a group read the identities that they share. */
+/* With no elements, no keys or no update, kernels are left out or return early; plans do not follow that. */
 static bool has_full_work(const mt_op_check *check, const mt_call *call)
 {
-    bool first_drops = drops(call);
-    for (const mt_call *member = call; member; member = member->next)
-        for (const mt_view *view = member->in; view < member->out + member->out_count; view++)
-            if (view->elements == 0 || drops(member) != first_drops)
+    do {
+        for (const mt_view *view = call->in; view < call->out + call->out_count; view++)
+            if (view->elements == 0)
                 return false;
+        call = call->next;
+    } while (call);
     return check->spec->planted == 0;
 }
 

@@ -210,8 +210,8 @@ class Tuning(harness.OnStandIn, harness.Test):
         numbers = collections.defaultdict(list)
         for _, number, function in (words for words in lines if words[0] == "call"):
             numbers[function].append(int(number))
-        # From there on, the results are stored and the GPU is being released.
-        closing = numbers["cudaStreamSynchronize"][-1]
+        # From there on, the results are stored and the GPU is being released, which waits for both streams.
+        closing = numbers["cudaStreamSynchronize"][-2]
         working = [[n for n in of if n < closing] for of in numbers.values()]
         chosen = range(1, closing) if os.environ.get("MT_EVERY_CALL") else [of[-1] for of in working if of]
         self.assertLessEqual({"cublasLtMatmulAlgoCheck", "cudaEventElapsedTime"}, set(numbers))

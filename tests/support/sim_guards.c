@@ -41,9 +41,11 @@ static void declare_access(const mt_call *group)
     gpusim_range ranges[MOST_RANGES];
     int count = 0;
     for (const mt_call *call = group; call; call = call->next) {
+        bool drops = call->attributes.rate > 0 || call->attributes.path_rate > 0;
+        uint32_t unread = drops ? 0 : mt_ops[call->op].dropout_inputs;
         for (int i = 0; i < call->in_count + call->out_count; i++) {
             const mt_view *view = view_at(call, i);
-            if (mt_view_bytes(view) > 0)
+            if (mt_view_bytes(view) > 0 && (unread >> i & 1) == 0)
                 ranges[count++] =
                     (gpusim_range){view->data, (size_t)mt_view_bytes(view), i >= call->in_count};
         }

@@ -64,6 +64,15 @@ CASES: dict[str, dict[str, object]] = {
         "decoder_depth": 1,
         "decoder_drop_path_rate": 0.1,
     },
+    # A width that is a multiple of 8 gets the fused adaptive LayerNorm.
+    "fused planner": {
+        "config": SMALL_PLANNER,
+        "encoder_mixer_depth": 0,
+        "encoder_fusion_depth": 0,
+        "hidden_dim": 16,
+        "num_heads": 1,
+        "decoder_depth": 1,
+    },
     # Causal flash attention with heads of 16. Its validation decodes, which takes an argmax.
     "token planner": {
         "config": SMALL_ENCODER,
@@ -91,6 +100,9 @@ CASES: dict[str, dict[str, object]] = {
         "num_heads": 2,
         "batch_size": 1,
     },
+    # Rows of over 2,048 channels have LayerNorm kernels of their own.
+    "wide norm": SMALL_CLIPS
+    | {"hidden_dim": 2056, "mixer_depth": 0, "attention_depth": 0, "use_rope": False, "batch_size": 1},
     "tuning": SMALL_CLIPS | {"command": "tune", "attention_depth": 0, "use_rope": False, "tune_seconds": 1},
 }
 

@@ -276,7 +276,8 @@ template <int SIZE, bool DROPOUT> struct Pass {
     {
         float factor = which == DV ? k.drop.scale : k.scaled_factor;
         Slab<SIZE> &spare = shared.exchanges[warp].spare[0];
-        store(rows, first, spare, sums, {factor, factor});
+        const float factors[2] = {factor, factor};
+        store(rows, first, spare, sums, factors);
         if (which == DQ ? k.dq_parts : k.dkv_parts)
             add_rows(&shared.column_sums[warp][which * SIZE], spare);
     }

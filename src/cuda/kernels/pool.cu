@@ -113,7 +113,7 @@ template <Vectorization V> __global__ void __launch_bounds__(BLOCK, TILES_PER_SM
 template <Vectorization V>
 __global__ void __launch_bounds__(BLOCK, TILES_PER_SM) sample_spread_kernel(Samples k)
 {
-    __shared__ RowTable<uint32_t> samples;
+    [[maybe_unused]] __shared__ RowTable<uint32_t> samples; /* nvcc 12.0 does not see the use below */
     Tile tile(k.tiling, blockIdx.x);
     for (Spot spot = tile.first_spot(); tile.reaches(spot); spot = tile.spot_after(spot)) {
         uint32_t sample = samples.at(
