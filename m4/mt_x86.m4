@@ -5,14 +5,14 @@
 AC_DEFUN([MT_X86], [
 AC_CACHE_CHECK([whether $CC builds x86-64 code with AVX2 and AVX-512], [mt_cv_x86], [
   mt_saved_CFLAGS=$CFLAGS
-  CFLAGS="$CFLAGS -mavx2 -mfma -mavx512f -mavx512bw -mavx512vl -mavx512dq"
+  CFLAGS="$CFLAGS -mavx2 -mfma -mavx512f -mavx512bw -mavx512vl -mavx512dq -mavx512bf16"
   AC_COMPILE_IFELSE([AC_LANG_SOURCE([[
 #ifndef __x86_64__
 #error "another processor"
 #endif
 #include <immintrin.h>
 __m512 probe(__m512 x);
-__m512 probe(__m512 x) { return _mm512_fmadd_ps(x, x, x); }
+__m512 probe(__m512 x) { return __builtin_cpu_supports("avx512bf16") ? _mm512_dpbf16_ps(x, (__m512bh)x, (__m512bh)x) : x; }
 ]])], [mt_cv_x86=yes], [mt_cv_x86=no])
   CFLAGS=$mt_saved_CFLAGS
 ])

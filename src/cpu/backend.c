@@ -3,14 +3,15 @@
 
 #include "base/memory.h"
 #include "base/system.h"
-#include "cpu/kernel.h"
+#include "cpu/instructions.h"
 
 #include <stdio.h>
 
 typedef struct cpu_device {
     mt_heap heap;
     mt_pool *pool;
-    mt_cpu_kernel *const *kernels;
+    const mt_instruction_set *instructions;
+    mt_kept_panels kept;
     float *workspace;
     char description[64];
 } cpu_device;
@@ -19,11 +20,6 @@ typedef struct cpu_executable {
     const mt_call *calls;
     int count;
 } cpu_executable;
-
-typedef struct instruction_set {
-    const char *name;
-    mt_cpu_kernel *const *kernels; /* NULL if this processor lacks the instruction set */
-} instruction_set;
 
 typedef struct range_job {
     const mt_cpu_job *job;
@@ -55,25 +51,6 @@ static int64_t workspace_bytes(const mt_call *call, int threads)
     return most * (int64_t)sizeof(float);
 }
 
-static mt_status choose_instructions(const char *wanted, instruction_set *chosen, mt_error *err)
-{
-    instruction_set best_first[] = {{"avx512", NULL}, {"avx2", NULL}, {"portable", mt_cpu_kernels_portable}};
-#if MT_HAVE_X86
-    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-        __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq"))
-        best_first[0].kernels = mt_cpu_kernels_avx512;
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-        best_first[1].kernels = mt_cpu_kernels_avx2;
-#endif
-    for (int i = 0; i < MT_COUNT(best_first); i++) {
-        *chosen = best_first[i];
-        if (chosen->kernels && (strcmp(wanted, "auto") == 0 || strcmp(wanted, chosen->name) == 0))
-            return MT_OK;
-    }
-    return mt_fail(err, MT_BAD_INPUT, "cpu_instructions is \"%s\", which this processor lacks: use \"auto\"",
-                   wanted);
-}
-
 static void close_device(mt_device *device)
 {
     cpu_device *cpu = (cpu_device *)device;
@@ -83,14 +60,14 @@ static void close_device(mt_device *device)
 
 static mt_status open_device(mt_device **out, const mt_device_options *options, mt_error *err)
 {
-    instruction_set instructions;
-    MT_TRY(choose_instructions(options->instructions, &instructions, err));
+    const mt_instruction_set *instructions = NULL;
+    MT_TRY(mt_choose_instructions(options, &instructions, err));
     mt_heap heap = {0};
     cpu_device *cpu;
     MT_NEW(&heap, cpu, 1, err);
     cpu->heap = heap;
-    cpu->kernels = instructions.kernels;
-    snprintf(cpu->description, sizeof cpu->description, "CPU (%s, %d thread%s)", instructions.name,
+    cpu->instructions = instructions;
+    snprintf(cpu->description, sizeof cpu->description, "CPU (%s, %d thread%s)", instructions->name,
              options->threads, options->threads == 1 ? "" : "s");
     mt_status status = mt_pool_create(&cpu->pool, options->threads, err);
     if (status == MT_OK)
@@ -105,6 +82,13 @@ static const char *describe(const mt_device *device)
     return ((const cpu_device *)device)->description;
 }
 
+static bool rounds_within(const mt_device *device, const mt_call *call)
+{
+    bool is_attention = call->op == MT_OP_ATTENTION || call->op == MT_OP_ATTENTION_GRAD;
+    return (is_attention || mt_ops[call->op].rounds_within) &&
+           mt_runs_on_bf16_dot(((const cpu_device *)device)->instructions, call);
+}
+
 static mt_status host_buffer(mt_device *device, int64_t bytes, void **out, mt_error *err)
 {
     *out = mt_heap_alloc(&((cpu_device *)device)->heap, (size_t)bytes, 1, err);
@@ -115,7 +99,10 @@ static mt_status reserve(mt_device *device, const mt_reservation *wanted, void *
 {
     MT_TRY(host_buffer(device, wanted->bytes, arena, err));
     mt_prefer_huge_pages(*arena, (size_t)wanted->bytes);
-    ((cpu_device *)device)->workspace = (void *)((char *)*arena + wanted->bytes - wanted->workspace_bytes);
+    cpu_device *cpu = (cpu_device *)device;
+    char *own = (char *)*arena + wanted->bytes - wanted->workspace_bytes;
+    cpu->kept = (mt_kept_panels){.room = own, .room_bytes = wanted->kept_bytes};
+    cpu->workspace = (void *)(own + wanted->kept_bytes);
     return MT_OK;
 }
 
@@ -147,8 +134,8 @@ static mt_status compile(mt_device *device, const mt_call *calls, int count, mt_
 
 static mt_status clear(mt_device *device, void *memory, int64_t bytes, mt_error *err)
 {
-    (void)device;
     (void)err;
+    mt_kept_panels_outdate(&((cpu_device *)device)->kept, memory, bytes);
     memset(memory, 0, (size_t)bytes);
     return MT_OK;
 }
@@ -172,20 +159,27 @@ static void copy_part(const void *job, int64_t task, int thread)
 static mt_status copy(mt_device *device, void *to, const void *from, int64_t bytes, mt_error *err)
 {
     (void)err;
+    mt_kept_panels_outdate(&((cpu_device *)device)->kept, to, bytes);
     mt_pool_run(((cpu_device *)device)->pool, copy_part, &(copy_job){to, from, bytes},
                 mt_ceil_div(bytes, COPY_TASK_BYTES));
     return MT_OK;
 }
 
 /* Only the checks of a GPU give the CPU a group. Its calls run one after another. */
-static void run_call(const mt_device *device, const mt_call *call)
+static void run_call(mt_device *device, const mt_call *call)
 {
-    const cpu_device *cpu = (const cpu_device *)device;
+    cpu_device *cpu = (cpu_device *)device;
     for (; call; call = call->next) {
         mt_scratch scratch = mt_cpu_scratch(call);
-        mt_cpu_job job = {call, cpu->pool, cpu->workspace, cpu->workspace + scratch.shared,
-                          scratch.per_thread};
-        cpu->kernels[call->op](&job);
+        mt_cpu_job job = {call,
+                          cpu->pool,
+                          cpu->workspace,
+                          cpu->workspace + scratch.shared,
+                          scratch.per_thread,
+                          mt_kept_panels_of(&cpu->kept, call)};
+        mt_kernel_for(cpu->instructions, call)(&job);
+        for (int i = 0; i < call->out_count; i++)
+            mt_kept_panels_outdate(&cpu->kept, call->out[i].data, mt_view_bytes(&call->out[i]));
     }
 }
 
@@ -245,9 +239,11 @@ const mt_backend mt_cpu_backend = {
     .queue_depth = 0,
     .budgeted_workspace = 0,
     .workspace_bytes = workspace_bytes,
+    .kept_bytes = mt_kept_weight_bytes,
     .open = open_device,
     .close = close_device,
     .describe = describe,
+    .rounds_within = rounds_within,
     .reserve = reserve,
     .host_buffer = host_buffer,
     .new_fence = new_fence,

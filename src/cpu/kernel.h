@@ -1,8 +1,9 @@
-/* kernel.h - what the back end gives a CPU kernel, and the kernels of each instruction set. */
+/* kernel.h - what the back end gives a CPU kernel. */
 #ifndef MT_CPU_KERNEL_H
 #define MT_CPU_KERNEL_H
 
 #include "base/pool.h"
+#include "cpu/kept_panels.h"
 #include "cpu/tiles.h"
 
 /* One call, with the threads and the scratch to run it on. */
@@ -12,14 +13,10 @@ typedef struct mt_cpu_job {
     float *shared;     /* the scratch that all threads share; mt_cpu_scratch gives its size */
     float *of_threads; /* the threads' own scratch; thread t's starts at t * per_thread */
     int64_t per_thread;
+    mt_kept_weight *kept; /* where a Linear layer's panels last between calls; or NULL */
 } mt_cpu_job;
 
 typedef void mt_cpu_kernel(const mt_cpu_job *job);
-
-/* The kernels of each instruction set, indexed by mt_op_id. Only builds for x86 have the last two. */
-extern mt_cpu_kernel *const mt_cpu_kernels_portable[MT_OP_COUNT];
-extern mt_cpu_kernel *const mt_cpu_kernels_avx2[MT_OP_COUNT];
-extern mt_cpu_kernel *const mt_cpu_kernels_avx512[MT_OP_COUNT];
 
 /* One task of mt_cpu_for: the items [begin, end), the task's number `part`, and its thread's own scratch. */
 typedef struct mt_range {

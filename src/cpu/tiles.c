@@ -5,6 +5,11 @@ static int64_t padded(int64_t size)
     return mt_round_up(size, MT_WIDEST_PANEL);
 }
 
+int64_t mt_panel_floats(int64_t k, int64_t n)
+{
+    return k * padded(n);
+}
+
 int64_t mt_gradient_tile(int64_t size)
 {
     return padded(mt_ceil_div(size, mt_ceil_div(size, MT_GRADIENT_TILE)));
@@ -21,7 +26,7 @@ static mt_scratch attention_scratch(const mt_call *call)
 {
     int64_t keys = padded(call->attributes.most_keys);
     int64_t head = padded(call->in[MT_ATTENTION_Q].cols / call->attributes.heads);
-    return (mt_scratch){0, 5 * keys * head + 2 * (keys + head) * MT_QUERY_ROWS};
+    return (mt_scratch){0, 5 * keys * head + (keys + head) * (2 * MT_QUERY_ROWS + MT_QUERY_ROWS / 2)};
 }
 
 mt_mixer_tiles mt_mixer_tiles_of(const mt_call *call)
@@ -41,7 +46,8 @@ static mt_scratch mixer_scratch(const mt_call *call)
                       (t.hidden + 1) * mt_skewed(t.out);
     int64_t rows = t.group * t.rows * (mt_skewed(t.in) + 2 * mt_skewed(t.hidden) + mt_skewed(t.out));
     int64_t statistics = padded(2 * t.group * call->in[MT_MIXER_X].tokens);
-    return (mt_scratch){weights, rows + mt_max(t.in, t.out) * mt_skewed(t.rows) + statistics};
+    int64_t pairs = mt_ceil_div(t.group * t.rows, 2) * (mt_skewed(t.hidden) + mt_skewed(mt_max(t.in, t.out)));
+    return (mt_scratch){weights, rows + pairs + mt_max(t.in, t.out) * mt_skewed(t.rows) + statistics};
 }
 
 mt_scratch mt_cpu_scratch(const mt_call *call)
@@ -52,8 +58,8 @@ mt_scratch mt_cpu_scratch(const mt_call *call)
     case MT_OP_LINEAR_DX:
     case MT_OP_SMALL_LINEAR:
     case MT_OP_SMALL_LINEAR_DX:
-        return (mt_scratch){padded(result->cols) * (call->in[0].cols + 1),
-                            MT_GEMM_ROWS * padded(call->in[0].cols)};
+        return (mt_scratch){mt_panel_floats(call->in[0].cols, result->cols),
+                            MT_WIDEST_PANEL + MT_GEMM_ROWS * mt_skewed(call->in[0].cols)};
     case MT_OP_LINEAR_DW:
     case MT_OP_SMALL_LINEAR_DW:
         return (mt_scratch){

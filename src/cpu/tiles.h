@@ -11,8 +11,9 @@ enum {
     MT_WIDEST_PANEL = 64,   /* the most columns that the GEMM's inner loop covers */
     MT_GEMM_ROWS = 96,      /* rows of a Linear layer that are converted and multiplied at a time */
     MT_GRADIENT_TILE = 256, /* the longest side of one task's tile of a weight gradient */
-    MT_GRADIENT_ROWS = 128, /* rows of the batch that such a task takes in at a time */
+    MT_GRADIENT_ROWS = 128, /* rows of the batch, or pairs of them, that such a task takes at a time */
     MT_SUM_TASKS = 32,      /* the most parts into which a long sum is cut */
+    MT_FEWEST_TASKS = 8,    /* a small batch is cut finer to make this many, so that threads end together */
     MT_QUERY_ROWS = 48      /* queries whose scores exist at a time */
 };
 
@@ -25,6 +26,8 @@ typedef struct mt_scratch {
 /* The floats of scratch that a call needs: shared by all threads, and for each thread. Most ops need none. */
 mt_scratch mt_cpu_scratch(const mt_call *call);
 
+/* The floats that hold the panels of a Linear layer's right-hand operand, [k, n]. */
+int64_t mt_panel_floats(int64_t k, int64_t n);
 /* The side of the fewest equal tiles that cover `size`, rounded up to whole panels. */
 int64_t mt_gradient_tile(int64_t size);
 /* The most parts into which the batch's rows are cut, to sum a weight gradient of this shape. */

@@ -21,6 +21,8 @@ typedef struct mt_device_options {
     /* The CPU's instruction set, as the key cpu_instructions names it, or "auto". */
     const char *instructions;
     mt_logger logger;
+    /* What "auto" chooses if the processor has it: the set that a run has had so far. May be NULL. */
+    const char *former_instructions;
 } mt_device_options;
 
 /* The device memory that a run asks for. */
@@ -32,6 +34,7 @@ typedef struct mt_reservation {
     int64_t launches;
     /* The most that `launches` could become under another memory_budget, which changes the buckets. */
     int64_t most_launches;
+    int64_t kept_bytes; /* the workspace's first bytes, which are for mt_backend.kept_bytes */
 } mt_reservation;
 
 typedef struct mt_backend {
@@ -47,6 +50,9 @@ typedef struct mt_backend {
     /* The workspace that a call needs beside its tensors. This needs no device, and reads no tensor's
      * data. */
     int64_t (*workspace_bytes)(const mt_call *call, int threads);
+    /* The memory in which it would keep a Linear layer's weight, [outputs, inputs], laid out for its GEMM.
+     * A plan with no gradients grants this. The member may be NULL. */
+    int64_t (*kept_bytes)(int64_t outputs, int64_t inputs);
 
     /* Opens the device. On failure there is nothing to close. */
     mt_status (*open)(mt_device **out, const mt_device_options *options, mt_error *err);
@@ -60,6 +66,8 @@ typedef struct mt_backend {
     /* A GPU's streaming multiprocessors, to replace the number in `fusion`. The member is NULL for the CPU.
      */
     int64_t (*multiprocessors)(const mt_device *device);
+    /* Whether it rounds to bf16 between this call's GEMMs. If the member is NULL, mt_op_info says. */
+    bool (*rounds_within)(const mt_device *device, const mt_call *call);
 
     /* Allocates the arena, which is the run's one block of device memory. Call it once. */
     mt_status (*reserve)(mt_device *device, const mt_reservation *wanted, void **arena, mt_error *err);

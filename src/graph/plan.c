@@ -177,6 +177,36 @@ static mt_status largest_workspace(const mt_plan *plan, const mt_counts *largest
     return status;
 }
 
+/* Whether `node`, a Linear layer, is the first of its graph to read its weight. */
+static bool is_first_reader(const mt_graph *graph, const mt_node *node)
+{
+    const mt_tensor *weight = &graph->tensors[node->in[1].id];
+    for (const mt_node *earlier = graph->nodes; earlier < node; earlier++) {
+        const mt_tensor *other = &graph->tensors[earlier->in[1].id];
+        if (earlier->op == MT_OP_LINEAR && other->at == weight->at &&
+            other->shape.tokens == weight->shape.tokens)
+            return false;
+    }
+    return true;
+}
+
+/* Training uses a layout once before the next update outdates it, so only other jobs keep any. */
+static int64_t kept_bytes(const mt_plan *plan, const mt_backend *backend)
+{
+    int64_t bytes = 0;
+    if (!backend->kept_bytes || any_program_uses(plan, MT_GRADIENTS))
+        return 0;
+    for (int p = 0; p < plan->program_count; p++) {
+        const mt_graph *graph = plan->graphs[p];
+        for (const mt_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+            mt_shape weight = graph->tensors[node->in[1].id].shape;
+            if (node->op == MT_OP_LINEAR && is_first_reader(graph, node))
+                bytes += backend->kept_bytes(weight.tokens, weight.cols);
+        }
+    }
+    return mt_round_up(bytes, MT_ALIGNMENT);
+}
+
 mt_status mt_plan_build(mt_plan *plan, const mt_graph *graphs, int count, const mt_counts *largest,
                         const mt_backend *backend, int threads, mt_error *err)
 {
@@ -209,7 +239,8 @@ mt_status mt_plan_build(mt_plan *plan, const mt_graph *graphs, int count, const 
     plan->incoming = append_region(plan, backend->overlaps_copies ? plan->bytes - plan->batch : 0);
     plan->half_ema = append_region(plan, model_spec->activation == MT_BF16 ? ema / 2 : 0);
     plan->transients = append_region(plan, transient_bytes);
-    plan->workspace = append_region(plan, workspace_bytes);
+    plan->kept_bytes = kept_bytes(plan, backend);
+    plan->workspace = append_region(plan, plan->kept_bytes + workspace_bytes);
     return MT_OK;
 }
 

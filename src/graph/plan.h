@@ -25,6 +25,7 @@ typedef struct mt_plan {
     /* The byte offset of each region, and last the arena's size. A region that no program uses is empty. */
     int64_t weights, half_weights, tables, gradients, first_moments, second_moments, ema, report;
     int64_t batch, incoming, half_ema, transients, workspace, bytes;
+    int64_t kept_bytes; /* of the workspace, for weights that the back end keeps in a layout of its own */
 } mt_plan;
 
 /* One program's calls for one bucket, in the order in which they run. A group is listed as its first call. */

@@ -48,7 +48,7 @@ const mt_key mt_config_keys[] = {
     {KEY(bucket_growth), MT_KEY_REAL, "1.1", "The ratio between the sizes of neighbouring buckets, the shapes that micro-batches are padded to. A smaller ratio means less padding, and more graphs to capture.", 1.02, 4},
     {KEY(num_threads), MT_KEY_INT, "0", "The number of threads of the CPU back end. 0 takes one for each usable core.", 0, 1024, MT_INCIDENTAL},
     {KEY(num_workers), MT_KEY_INT, "0", "The number of threads that read each data set. 0 chooses it from the number of cores.", 0, 1024, MT_INCIDENTAL},
-    {KEY(cpu_instructions), MT_KEY_CHOICE, "auto", "The vector instructions that the CPU back end uses. Name one set to get the same bits on different processors.", .choices = "auto, avx512, avx2, portable"},
+    {KEY(cpu_instructions), MT_KEY_CHOICE, "auto", "The vector instructions that the CPU back end uses. auto takes the fastest, or those that a resumed run has had so far. Name one set to get the same bits on different processors.", .choices = "auto, avx512_bf16, avx512, avx2, portable"},
     {KEY(algorithm_cache), MT_KEY_PLACE, "auto", "The file in which tune stores the fastest GEMM algorithms for a GPU. auto puts it in $XDG_CACHE_HOME or ~/.cache, or else in save_dir.", MT_INCIDENTAL},
     {KEY(tune_seconds), MT_KEY_REAL, "600", "How long tune may spend timing algorithms before it stores what it has.", 0, 1e6, MT_INCIDENTAL},
     {NULL},

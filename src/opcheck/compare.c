@@ -1,7 +1,5 @@
 #include "opcheck/compare.h"
 
-#include "cpu/backend.h"
-
 static mt_result field_of(const mt_view *record, size_t offset, mt_dtype type, int64_t count)
 {
     return (mt_result){{(char *)record->data + offset, 1, 1, count, type}, 1};
@@ -31,10 +29,11 @@ static int64_t terms_in(const mt_call *call, int result)
     return call->attributes.over_tokens && result <= MT_MIXER_B2 ? x->elements * x->cols : mt_rows(x);
 }
 
-bool mt_rounds_within(const mt_backend *backend, const mt_call *call)
+bool mt_rounds_within(const mt_backend *backend, const mt_device *device, const mt_call *call)
 {
-    return mt_ops[call->op].rounds_within && call->in[0].type == MT_BF16 &&
-           strcmp(backend->name, mt_cpu_backend.name) != 0;
+    if (backend->rounds_within)
+        return backend->rounds_within(device, call);
+    return mt_ops[call->op].rounds_within && call->in[0].type == MT_BF16;
 }
 
 int mt_results_of(const mt_op_check *check, const mt_call *call, mt_result results[MT_MAX_RESULTS])

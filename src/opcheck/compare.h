@@ -21,11 +21,11 @@ typedef struct mt_result {
  * many. */
 int mt_results_of(const mt_op_check *check, const mt_call *call, mt_result results[MT_MAX_RESULTS]);
 
-/* The error allowed where mt_rounds_within holds. Tensor cores take bf16, so a fused GPU kernel rounds
- * what it passes from one GEMM to the next. Each rounding is up to 4e-3, but they average out over a
- * GEMM's terms. */
+/* The error allowed where mt_rounds_within holds. Tensor cores and a CPU's dot products take bf16, so a
+ * kernel on them rounds what it passes from one GEMM to the next. Each rounding is up to 4e-3, but they
+ * average out over a GEMM's terms. */
 #define MT_MOST_ROUNDED_ERROR 1e-2
-bool mt_rounds_within(const mt_backend *backend, const mt_call *call);
+bool mt_rounds_within(const mt_backend *backend, const mt_device *device, const mt_call *call);
 
 void mt_view_to_doubles(const mt_view *view, double *values);
 

@@ -151,7 +151,9 @@ static mt_status count_launches(const mt_plan *plan, const mt_counts *bucket, in
 mt_status mt_reserve_arena(const mt_setup *setup, mt_device *device, void **arena, mt_error *err)
 {
     const mt_plan *plan = &setup->plan;
-    mt_reservation wanted = {.bytes = plan->bytes, .workspace_bytes = plan->bytes - plan->workspace};
+    mt_reservation wanted = {.bytes = plan->bytes,
+                             .workspace_bytes = plan->bytes - plan->workspace,
+                             .kept_bytes = plan->kept_bytes};
     int most_buckets = mt_most_buckets(&setup->model_spec.layout, setup->config.bucket_growth);
     for (int b = 0; b < setup->buckets.count; b++) {
         int64_t launches = 0;

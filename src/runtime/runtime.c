@@ -15,6 +15,7 @@ static mt_status choose_device(mt_setup *setup, mt_engine *engine, mt_error *err
     const mt_job_options *job = &setup->options;
     const char *name = setup->config.device;
     setup->device_options = job->backend ? job->device : mt_device_options_of(&setup->config, job->logger);
+    setup->device_options.former_instructions = setup->former_instructions;
     engine->backend = job->backend ? job->backend : mt_backend_named(name);
     if (job->backend)
         MT_TRY(job->backend->open(&engine->device, &setup->device_options, err));

@@ -83,6 +83,9 @@ typedef struct mt_setup {
     bool reads_collections;      /* the model's files each hold many samples */
     mt_model_spec model_spec;    /* so far the batch layout; building the graphs adds the parameters */
 
+    /* The CPU instructions of the run that the job continues. It sets them before the device is chosen. */
+    const char *former_instructions;
+
     /* From choosing a device. */
     const mt_backend *backend;
     mt_device_options device_options;

@@ -24,7 +24,8 @@ static void compare_results(comparison *c, const mt_call *call)
 {
     mt_result results[MT_MAX_RESULTS];
     int count = mt_results_of(&c->check, call, results);
-    double limit = mt_rounds_within(c->device.backend, call) ? MT_MOST_ROUNDED_ERROR : most_error;
+    double limit =
+        mt_rounds_within(c->device.backend, c->device.device, call) ? MT_MOST_ROUNDED_ERROR : most_error;
     for (int i = 0; i < count; i++) {
         mt_view wanted = mt_op_check_view_in(&c->check, &results[i].view, c->reference.after);
         mt_view got = mt_op_check_view_in(&c->check, &results[i].view, c->device.after);

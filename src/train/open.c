@@ -54,7 +54,10 @@ static mt_status start(mt_run *run, const mt_registry *registry, const mt_settin
                                         .only_predicts = purpose == MT_TO_PREDICT,
                                         .without_ema = without_ema,
                                         .job = purpose == MT_TO_PREDICT ? MT_JOB_PREDICT : MT_JOB_EVAL};
-    MT_TRY(mt_runtime_open(&run->runtime, settings, trains ? &to_train : &to_evaluate, MT_STAGE_PLAN, err));
+    MT_TRY(mt_runtime_open(&run->runtime, settings, trains ? &to_train : &to_evaluate, MT_STAGE_DATA, err));
+    if (trains)
+        MT_TRY(mt_resume_instructions(run, err));
+    MT_TRY(mt_runtime_advance(&run->runtime, MT_STAGE_PLAN, err));
     if (trains)
         MT_TRY(mt_resume_place(run, err));
     MT_TRY(mt_runtime_advance(&run->runtime, MT_STAGE_READY, err));

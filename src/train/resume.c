@@ -66,6 +66,37 @@ static bool log_if_elsewhere(const mt_run *run, const json_t *args, const char *
     return has_moved;
 }
 
+enum { INSTRUCTIONS_BYTES = 16 };
+
+/* Reads the name of the CPU instructions that the run of `args` was on. Returns false if it was on a GPU. */
+static bool read_instructions(const json_t *args, char name[INSTRUCTIONS_BYTES])
+{
+    const char *device = recorded_text(args, "device");
+    return device && sscanf(device, "CPU (%15[^,]", name) == 1;
+}
+
+/* *args stays NULL if save_dir has no args.json. */
+static mt_status load_args(const mt_setup *setup, json_t **args, mt_error *err)
+{
+    char path[MT_PATH_MAX];
+    MT_TRY(mt_path_join(path, setup->config.save_dir, MT_RUN_ARGS, err));
+    return mt_file_exists(path) ? mt_json_load(path, args, err) : MT_OK;
+}
+
+mt_status mt_resume_instructions(mt_run *run, mt_error *err)
+{
+    json_t *args = NULL;
+    char *name;
+    if (run->setup->start.kind != MT_START_CONTINUE)
+        return MT_OK;
+    MT_NEW(&run->setup->heap, name, INSTRUCTIONS_BYTES, err);
+    MT_TRY(load_args(run->setup, &args, err));
+    if (read_instructions(args, name))
+        run->setup->former_instructions = name;
+    json_decref(args);
+    return MT_OK;
+}
+
 /* A new run from another's args.json is expected to repeat that run's bits. */
 static void check_replay(const mt_run *run)
 {
@@ -76,12 +107,11 @@ static void check_replay(const mt_run *run)
     const char *path = key->name ? mt_settings_origin(setup->settings, key->name) : NULL;
     json_t *args = NULL;
     char subject[MT_PATH_MAX];
-    char instructions[16];
+    char instructions[INSTRUCTIONS_BYTES];
     if (!path || mt_json_load(path, &args, &(mt_error){MT_OK}) != MT_OK)
         return;
     snprintf(subject, sizeof subject, "the run of %s", path);
-    if (log_if_elsewhere(run, args, subject) &&
-        sscanf(recorded_text(args, "device"), "CPU (%15[^,]", instructions) == 1)
+    if (log_if_elsewhere(run, args, subject) && read_instructions(args, instructions))
         mt_log(&setup->options.logger,
                "to repeat its bits, give --device cpu --cpu_instructions %s, on a processor that has them",
                instructions);
@@ -92,11 +122,8 @@ static mt_status check_sameness(mt_run *run, mt_error *err)
 {
     const mt_setup *setup = run->setup;
     mt_settings_diff differences = {0};
-    char path[MT_PATH_MAX];
     json_t *args = NULL;
-    MT_TRY(mt_path_join(path, setup->config.save_dir, MT_RUN_ARGS, err));
-    if (mt_file_exists(path))
-        MT_TRY(mt_json_load(path, &args, err));
+    MT_TRY(load_args(setup, &args, err));
     mt_recipe_compare(setup, run->recipe, setup->start.recipe, &differences);
     mt_status status = compare_origin(run, args, &differences, err);
     if (differences.count == 0)

@@ -10,5 +10,7 @@
 /* Call it between the plan and the start of the loaders. Makes the run's recipe, refuses a run that may not
  * go on, and sets its progress, its last step and the training loader's first position. */
 mt_status mt_resume_place(mt_run *run, mt_error *err);
+/* Before the device is chosen: a run that goes on asks for the CPU instructions that it has had so far. */
+mt_status mt_resume_instructions(mt_run *run, mt_error *err);
 
 #endif

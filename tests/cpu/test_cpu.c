@@ -1,4 +1,5 @@
-/* test_cpu.c - every case on the CPU back end, with each instruction set that this machine has. */
+/* test_cpu.c - every case on the CPU back end, with each instruction set that this machine has. Built
+ * with IS_EMULATED, it tests the kernels on bf16 dot products alone, whatever the machine. */
 #include "cpu/backend.h"
 #include "reference/judge.h"
 #include "support/suite.h"
@@ -59,13 +60,18 @@ static void check_case(const mt_case *spec, const char *instructions, const mt_f
     mt_op_runner runners[RUNNERS];
     for (int r = 0; r < RUNNERS; r++)
         mt_start_runner(&runners[r], &guarded, thread_counts[r], instructions, spec);
-    walk(runners, spec, MT_F32);
+    if (strcmp(instructions, "avx512_bf16") != 0) /* which has no kernels of its own in fp32 */
+        walk(runners, spec, MT_F32);
     walk(runners, spec, MT_BF16);
     for (int r = 0; r < RUNNERS; r++)
         mt_op_runner_close(&runners[r]);
 }
 
-static const char *const instruction_sets[] = {"portable", "avx2", "avx512"};
+#ifdef IS_EMULATED
+static const char *const instruction_sets[] = {"avx512_bf16"};
+#else
+static const char *const instruction_sets[] = {"portable", "avx2", "avx512", "avx512_bf16"};
+#endif
 
 START_TEST(matches_the_reference_with_equal_bits_on_any_threads)
 {
@@ -76,7 +82,7 @@ END_TEST
 /* The self-test holds a GPU's fused calls to the portable kernels. */
 START_TEST(takes_the_calls_of_another_fusion)
 {
-    check_case(&mt_cases[_i], "portable", &mt_eager_fusion);
+    check_case(&mt_cases[_i], instruction_sets[0], &mt_eager_fusion);
 }
 END_TEST
 

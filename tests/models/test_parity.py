@@ -98,6 +98,14 @@ class PlainParityOnStandIn(harness.OnStandIn, PlainParity, slow_tests=["test_twe
     pass
 
 
+class ParityOnBf16Instructions(harness.OnEmulatedBf16, Parity):
+    pass
+
+
+class PlainParityOnBf16Instructions(harness.OnEmulatedBf16, PlainParity):
+    pass
+
+
 class Settings(harness.Test):
     def test_each_variation_gives_the_metrics_of_pytorch(self):
         for row in METRICS[1:]:

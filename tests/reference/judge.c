@@ -101,8 +101,8 @@ static void assert_results(const mt_op_runner *runner, const mt_op_check *check,
 {
     mt_result results[MT_MAX_RESULTS];
     int count = mt_results_of(check, call, results);
-    double limit =
-        mt_rounds_within(runner->backend, call) ? MT_MOST_ROUNDED_ERROR : mt_reference_tolerance(call->op);
+    double limit = mt_rounds_within(runner->backend, runner->device, call) ? MT_MOST_ROUNDED_ERROR
+                                                                           : mt_reference_tolerance(call->op);
     for (int i = 0; i < count; i++) {
         mt_view got = mt_op_check_view_in(check, &results[i].view, runner->after);
         double error =

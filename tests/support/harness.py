@@ -27,6 +27,7 @@ SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("MT_BUILD_DIR", ".")).resolve()
 TRAINER = Path(os.environ.get("MT_TRAINER", BUILD / "trainer")).resolve()
 STAND_IN = BUILD / "tests/trainer-sim"
+EMULATED_BF16 = BUILD / "tests/trainer-bf16"
 SHARED = SOURCE.parent / "shared"
 UPSTREAM_CASES = sorted([*SHARED.glob("vectors/encoder-*"), *SHARED.glob("vectors/planner-*")])
 CASE = SOURCE / "tests/fixtures/case"
@@ -307,6 +308,13 @@ class OnStandIn:
         super().__init_subclass__()
         for name in slow_tests:
             setattr(cls, name, slow(getattr(cls, name)))
+
+
+@unittest.skipUnless(EMULATED_BF16.exists(), "tests/trainer-bf16 is not built")
+class OnEmulatedBf16:
+    """On a processor whose `auto` is avx512_bf16, with those instructions emulated."""
+
+    program, device = EMULATED_BF16, "cpu"
 
 
 def main():

@@ -1,10 +1,10 @@
 /* attention.c - attention and its gradient. A task is one head of one sample, and one more task zeroes the
  * padding rows.
  *
- * The head's keys and values are copied to scratch as fp32. Queries then pass in blocks, so only
+ * The head's keys and values are laid out in scratch for the GEMM. Queries then pass in blocks, so only
  * MT_QUERY_ROWS rows of scores exist at a time. */
 #include "cpu/kernels/functions.h"
-#include "cpu/kernels/kernels.h"
+#include "cpu/kernels/gemm.h"
 
 typedef struct head {
     const mt_call *call;
@@ -35,6 +35,16 @@ static operand key_part(const head *h, const mt_view *view, bool values)
     return advanced(operand_of(view), (2 * h->first_key + values) * h->width + h->index * h->size);
 }
 
+static block query_block(const head *h, int input, int64_t first, int64_t rows)
+{
+    return (block){query_part(h, &h->call->in[input], first), h->width, rows, h->size};
+}
+
+static block key_block(const head *h, bool values)
+{
+    return (block){key_part(h, &h->call->in[MT_ATTENTION_KV], values), 2 * h->width, h->keys, h->size};
+}
+
 static float *log_sum_at(const head *h, const mt_view *view, int64_t query)
 {
     return (float *)view->data + (h->first_query + query) * view->cols + h->index;
@@ -60,19 +70,18 @@ static head open_head(const mt_call *call, mt_range task)
     h.keys_across = take(&h, h.size, h.keys_row);
     h.q = take(&h, MT_QUERY_ROWS, h.size_row);
     h.scores = take(&h, MT_QUERY_ROWS, h.keys_row);
-    ISA(transpose_block)
-    (h.keys_across, h.keys_row, key_part(&h, &call->in[MT_ATTENTION_KV], false), 2 * h.width, h.keys, h.size);
+    ISA(pack_transposed_b)(h.keys_across, h.keys_row, key_block(&h, false));
     return h;
 }
 
-/* out[rows][keys] = block[rows][size] across[size][keys] */
-static void against_keys(const head *h, float *out, const float *block, const float *across, int64_t rows)
+/* out[rows][keys] = queries[rows][size] across[size][keys] */
+static void against_keys(const head *h, float *out, const float *queries, const float *across, int64_t rows)
 {
     ISA(gemm)
     (&(gemm){.m = rows,
              .n = h->keys_row,
              .k = h->size,
-             .a = block,
+             .a = queries,
              .a_row = h->size_row,
              .a_col = 1,
              .b = across,
@@ -98,17 +107,18 @@ static void over_keys(const head *h, operand out, int64_t out_row, const float *
              .c_row = out_row});
 }
 
-/* sums[keys][size] += weights[rows][keys]' block[rows][size] */
-static void over_queries(const head *h, float *sums, const float *weights, const float *block, int64_t rows)
+/* sums[keys][size] += weights[rows][keys]' queries[rows][size]. `spare` has room for both, as pairs. */
+static void over_queries(const head *h, float *sums, float *weights, float *queries, int64_t rows,
+                         float *spare)
 {
     ISA(gemm)
     (&(gemm){.m = h->keys,
              .n = h->size_row,
              .k = rows,
-             .a = weights,
+             .a = by_columns(weights, h->keys_row, rows, h->keys, spare),
              .a_row = 1,
              .a_col = h->keys_row,
-             .b = block,
+             .b = by_columns(queries, h->size_row, rows, h->size, spare + MT_QUERY_ROWS / 2 * h->keys_row),
              .b_row = h->size_row,
              .c = floats_at(sums),
              .c_row = h->size_row,
@@ -117,14 +127,16 @@ static void over_queries(const head *h, float *sums, const float *weights, const
 
 static void score_block(const head *h, int64_t first, int64_t rows)
 {
-    ISA(copy_block)
-    (h->q, h->size_row, query_part(h, &h->call->in[MT_ATTENTION_Q], first), h->width, rows, h->size);
+    ISA(pack_a)(h->q, h->size_row, query_block(h, MT_ATTENTION_Q, first, rows));
     against_keys(h, h->scores, h->q, h->keys_across, rows);
 }
 
-static int64_t visible_keys(const head *h, int64_t query)
+/* Gives the padding, and the keys that the query may not see, scores whose probability is 0. */
+static void hide_keys(const head *h, float *scores, int64_t query)
 {
-    return h->call->attributes.causal ? mt_min(query + 1, h->keys) : h->keys;
+    const int64_t visible = h->call->attributes.causal ? mt_min(query + 1, h->keys) : h->keys;
+    for (int64_t j = visible / LANES * LANES; j < h->keys; j += LANES)
+        storef(scores + j, choose(first_lanes(visible - j), loadf(scores + j), splat(-INFINITY)));
 }
 
 static uint32_t drop_key(const head *h, int64_t query)
@@ -134,33 +146,32 @@ static uint32_t drop_key(const head *h, int64_t query)
                    (uint32_t)h->index);
 }
 
-/* Turn a row of scores into probabilities with dropout applied, and return the scores' log-sum-exp. */
+/* Turns a row of scores into weights for the GEMM, with dropout applied, and stores the scores' log-sum-exp.
+ * Returns the factor that makes the weights probabilities. */
 static float softmax_row(const head *h, float *row, int64_t query)
 {
     const float factor = h->call->attributes.factor;
     const dropper drop = dropper_of(h->call->attributes.rate);
-    const int64_t visible = visible_keys(h, query);
-    if (visible == 0)
+    const int64_t keys = h->keys;
+    float *log_sum = log_sum_at(h, &h->call->out[1], query);
+    *log_sum = 0;
+    if (keys == 0)
         return 0;
-    vec most = splat(row[0]);
-    for (int64_t j = 0; j < visible; j += LANES)
-        most = choose(first_lanes(visible - j) & (loadf(row + j) > most), loadf(row + j), most);
-    float peak = most[0];
-    for (int lane = 1; lane < LANES; lane++)
-        peak = most[lane] > peak ? most[lane] : peak;
+    hide_keys(h, row, query);
+    vec most = loadf(row);
+    for (int64_t j = LANES; j < keys; j += LANES)
+        most = max_of(most, loadf(row + j));
+    const float peak = lane_max(most);
+    const uint32_t key = drop_key(h, query);
     vec sum = splat(0);
-    for (int64_t j = 0; j < h->keys; j += LANES) {
-        vec weight = only(first_lanes(visible - j), exp_of((loadf(row + j) - peak) * factor));
+    for (int64_t j = 0; j < keys; j += LANES) {
+        vec weight = exp2_of((loadf(row + j) - peak) * (factor * LOG2_E));
         sum += weight;
-        storef(row + j, weight);
+        store(words_at(row), j, LANES, dropped(drop, key, j, weight));
     }
-    float total = lane_sum(sum);
-    float share = 1 / total;
-    uint32_t key = drop_key(h, query);
-    for (int64_t j = 0; j < visible; j += LANES)
-        storef(row + j,
-               loadf(row + j) * (drop.threshold ? share * keep_factors(drop, key, j) : splat(share)));
-    return peak * factor + logf(total);
+    const float total = lane_sum(sum);
+    *log_sum = peak * factor + logf(total);
+    return 1 / total;
 }
 
 static void clear_padding(const mt_view *view, const mt_view *ranges)
@@ -184,14 +195,19 @@ static void attend(const mt_cpu_job *job, mt_range task)
     }
     head h = open_head(call, task);
     float *values = take(&h, h.keys, h.size_row);
-    ISA(copy_block)
-    (values, h.size_row, key_part(&h, &call->in[MT_ATTENTION_KV], true), 2 * h.width, h.keys, h.size);
+    ISA(pack_b)(values, h.size_row, key_block(&h, true));
     for (int64_t first = 0; first < h.queries; first += MT_QUERY_ROWS) {
         int64_t rows = mt_min(MT_QUERY_ROWS, h.queries - first);
+        float shares[MT_QUERY_ROWS];
         score_block(&h, first, rows);
         for (int64_t i = 0; i < rows; i++)
-            *log_sum_at(&h, &call->out[1], first + i) = softmax_row(&h, h.scores + i * h.keys_row, first + i);
-        over_keys(&h, query_part(&h, &call->out[0], first), h.width, h.scores, values, rows);
+            shares[i] = softmax_row(&h, h.scores + i * h.keys_row, first + i);
+        float *sums = h.q;
+        over_keys(&h, floats_at(sums), h.size_row, h.scores, values, rows);
+        for (int64_t i = 0; i < rows; i++)
+            for (int64_t j = 0; j < h.size; j += LANES)
+                store(query_part(&h, &call->out[0], first + i), j, h.size - j,
+                      shares[i] * load(floats_at(sums), i * h.size_row + j, h.size - j));
     }
 }
 
@@ -201,25 +217,27 @@ void ISA(attention)(const mt_cpu_job *job)
 }
 
 /* On entry, `scores` is a row of q . key and `grads` a row of dy . value. On return they are the
- * probabilities after dropout, and the scores' gradient. */
-static void softmax_grad_row(const head *h, float *scores, float *grads, const float *dy, int64_t query)
+ * probabilities after dropout, and the scores' gradient, both as words for the GEMM. */
+static void softmax_grad_row(const head *h, float *scores, float *grads, int64_t query)
 {
     const mt_call *call = h->call;
     const float factor = call->attributes.factor;
     const dropper drop = dropper_of(call->attributes.rate);
-    const int64_t visible = visible_keys(h, query);
+    const int64_t keys = h->keys;
     const float log_sum = *log_sum_at(h, &call->in[MT_ATTENTION_LOG_SUMS], query);
     const operand y = query_part(h, &call->in[MT_ATTENTION_Y], query);
+    const operand dy = query_part(h, &call->in[MT_ATTENTION_DY], query);
     const uint32_t key = drop_key(h, query);
     vec sum = splat(0);
     for (int64_t j = 0; j < h->size; j += LANES)
-        sum = fma_of(loadf(dy + j), load(y, j, h->size - j), sum);
+        sum = fma_of(load(dy, j, h->size - j), load(y, j, h->size - j), sum);
     const float delta = lane_sum(sum);
-    for (int64_t j = 0; j < h->keys; j += LANES) {
-        vec p = only(first_lanes(visible - j), exp_of(loadf(scores + j) * factor - log_sum));
-        vec keep = drop.threshold ? keep_factors(drop, key, j) : splat(1);
-        storef(scores + j, p * keep);
-        storef(grads + j, factor * p * (keep * loadf(grads + j) - delta));
+    hide_keys(h, scores, query);
+    for (int64_t j = 0; j < keys; j += LANES) {
+        vec p = exp_of(loadf(scores + j) * factor - log_sum);
+        vec keep = dropped(drop, key, j, splat(1));
+        store(words_at(grads), j, LANES, p * (factor * fma_of(keep, loadf(grads + j), splat(-delta))));
+        store(words_at(scores), j, LANES, p * keep);
     }
 }
 
@@ -234,17 +252,16 @@ static float *bias_part(const head *h, mt_flash_result bias)
            h->index * h->size;
 }
 
-static void add_rows(const head *h, float *sums, const float *block, int64_t rows)
+static void add_rows(const head *h, float *sums, const float *values, int64_t rows)
 {
     for (int64_t i = 0; i < rows; i++)
         for (int64_t j = 0; j < h->size; j++)
-            sums[j] += block[i * h->size_row + j];
+            sums[j] += values[i * h->size_row + j];
 }
 
 static void differentiate(const mt_cpu_job *job, mt_range task)
 {
     const mt_call *call = job->call;
-    const mt_view *kv = &call->in[MT_ATTENTION_KV];
     if (task.part == head_count(call)) {
         clear_padding(&call->out[0], &call->in[MT_ATTENTION_QUERY_RANGES]);
         clear_padding(&call->out[1], &call->in[MT_ATTENTION_KEY_RANGES]);
@@ -257,22 +274,21 @@ static void differentiate(const mt_cpu_job *job, mt_range task)
     float *dv = take(&h, h.keys, h.size_row);
     float *dy = take(&h, MT_QUERY_ROWS, h.size_row);
     float *grads = take(&h, MT_QUERY_ROWS, h.keys_row);
-    ISA(copy_block)(keys, h.size_row, key_part(&h, kv, false), 2 * h.width, h.keys, h.size);
-    ISA(transpose_block)(values_across, h.keys_row, key_part(&h, kv, true), 2 * h.width, h.keys, h.size);
+    float *spare = take(&h, MT_QUERY_ROWS / 2, h.keys_row + h.size_row);
+    ISA(pack_b)(keys, h.size_row, key_block(&h, false));
+    ISA(pack_transposed_b)(values_across, h.keys_row, key_block(&h, true));
     clear_values(floats_at(dk), 2 * h.keys * h.size_row);
     float *dq_sums = bias_part(&h, MT_FLASH_DQ_BIAS);
     for (int64_t first = 0; first < h.queries; first += MT_QUERY_ROWS) {
         int64_t rows = mt_min(MT_QUERY_ROWS, h.queries - first);
         score_block(&h, first, rows);
-        ISA(copy_block)
-        (dy, h.size_row, query_part(&h, &call->in[MT_ATTENTION_DY], first), h.width, rows, h.size);
+        ISA(pack_a)(dy, h.size_row, query_block(&h, MT_ATTENTION_DY, first, rows));
         against_keys(&h, grads, dy, values_across, rows);
         for (int64_t i = 0; i < rows; i++)
-            softmax_grad_row(&h, h.scores + i * h.keys_row, grads + i * h.keys_row, dy + i * h.size_row,
-                             first + i);
+            softmax_grad_row(&h, h.scores + i * h.keys_row, grads + i * h.keys_row, first + i);
         over_keys(&h, query_part(&h, &call->out[0], first), h.width, grads, keys, rows);
-        over_queries(&h, dk, grads, h.q, rows);
-        over_queries(&h, dv, h.scores, dy, rows);
+        over_queries(&h, dk, grads, h.q, rows, spare);
+        over_queries(&h, dv, h.scores, dy, rows, spare);
         if (dq_sums) { /* of dq before it is rounded */
             over_keys(&h, floats_at(h.q), h.size_row, grads, keys, rows);
             add_rows(&h, dq_sums, h.q, rows);

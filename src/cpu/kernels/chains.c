@@ -41,7 +41,7 @@ static void activate_rows(const mt_cpu_job *job, mt_range rows)
         const operand x = row_of(&call->in[0], row);
         const operand y = row_of(&call->out[0], row);
         for (int64_t j = 0; j < cols; j += LANES)
-            store(y, j, cols - j, masked(mask, j, gelu_of(load(x, j, cols - j))));
+            store(y, j, cols - j, masked(mask, j, gelu_of(load(x, j, cols - j)).value));
     }
 }
 
@@ -74,7 +74,7 @@ static void sum_over_rows(const mt_cpu_job *job, mt_range_body *body, int count)
 
 ALWAYS_INLINE vec activation_derivative(const mt_attributes *a, vec x)
 {
-    return a->factor == 0 ? gelu_derivative(x) : swish_derivative(x, a->factor, a->cubic);
+    return a->factor == 0 ? gelu_of(x).derivative : swish_derivative(x, a->factor, a->cubic);
 }
 
 static void activate_grad_rows(const mt_cpu_job *job, mt_range rows)

@@ -53,7 +53,7 @@ static void gelu_values(const mt_cpu_job *job, mt_range r)
     const operand x = operand_of(&job->call->in[0]);
     const operand y = operand_of(&job->call->out[0]);
     for (int64_t i = r.begin; i < r.end; i += LANES)
-        store(y, i, r.end - i, gelu_of(load(x, i, r.end - i)));
+        store(y, i, r.end - i, gelu_of(load(x, i, r.end - i)).value);
 }
 
 void ISA(gelu)(const mt_cpu_job *job)
@@ -67,7 +67,7 @@ static void gelu_grad_values(const mt_cpu_job *job, mt_range r)
     const operand x = operand_of(&job->call->in[1]);
     const operand dx = operand_of(&job->call->out[0]);
     for (int64_t i = r.begin; i < r.end; i += LANES)
-        store(dx, i, r.end - i, load(dy, i, r.end - i) * gelu_derivative(load(x, i, r.end - i)));
+        store(dx, i, r.end - i, load(dy, i, r.end - i) * gelu_of(load(x, i, r.end - i)).derivative);
 }
 
 void ISA(gelu_grad)(const mt_cpu_job *job)

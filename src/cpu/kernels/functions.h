@@ -2,53 +2,76 @@
 #ifndef MT_CPU_FUNCTIONS_H
 #define MT_CPU_FUNCTIONS_H
 
+#include "base/error.h"
 #include "cpu/kernels/vector.h"
 
-/* exp(x) for x below 88, with a relative error of 2e-7. Below -60 it gives 0, which avoids slow
- * subnormals. */
+#define LOG2_E 1.44269504F
+
+/* 2^x for x below 127, with a relative error of 2e-7. Below -86 it gives 0, which keeps slow subnormals out
+ * of the products that follow. */
+ALWAYS_INLINE vec exp2_of(vec x)
+{
+    /* Adding this rounds x to a whole number, and leaves that number's biased exponent in the low bits. */
+    const float shift = 0x1.8p23F + 127;
+    vec shifted = x + shift;
+    vec r = x - (shifted - shift);
+    /* A minimax fit for |r| <= 1/2, in two halves that are computed side by side. */
+    vec square = r * r;
+    vec high = fma_of(r, splat(1.32647291e-3F), splat(9.67151264e-3F));
+    high = fma_of(high, square, fma_of(r, splat(5.55073374e-2F), splat(0.240222421F)));
+    vec series = fma_of(high, square, fma_of(r, splat(0.693146978F), splat(1)));
+    return only(~(x < -86.0F), series * (vec)((uvec)shifted << 23));
+}
+
 ALWAYS_INLINE vec exp_of(vec x)
 {
-    const float round_to_whole = 0x1.8p23F;
-    vec shifted = fma_of(x, splat(1.44269504F), splat(round_to_whole));
-    vec twos = shifted - round_to_whole;
-    vec r = fma_of(twos, splat(-0.693359375F), x);
-    r = fma_of(twos, splat(2.12194440e-4F), r); /* ln 2 in two parts; |r| <= ln 2 / 2 */
-    vec series = fma_of(r, splat(1.0F / 720), splat(1.0F / 120));
-    series = fma_of(series, r, splat(1.0F / 24));
-    series = fma_of(series, r, splat(1.0F / 6));
-    series = fma_of(series, r, splat(0.5F));
-    series = fma_of(series, r, splat(1));
-    series = fma_of(series, r, splat(1));
-    vec power = (vec)(((uvec)shifted + 127U) << 23);
-    return only(~(x < -60.0F), series * power);
+    return exp2_of(x * LOG2_E);
 }
 
-/* The standard normal CDF at x, to 1e-7, by Abramowitz and Stegun's formula 26.2.17. Also sets the
- * density. */
-ALWAYS_INLINE vec normal_cdf(vec x, vec *density)
+/* GELU is x Phi(x), with Phi the standard normal CDF. A caller that uses one member pays for that alone. */
+typedef struct gelu {
+    vec value, derivative;
+} gelu;
+
+/* GELU with Phi to 1e-7, by Abramowitz and Stegun's formula 26.2.17. */
+ALWAYS_INLINE gelu gelu_of(vec x)
 {
-    vec size = (vec)((uvec)x & 0x7fffffffU);
-    vec t = 1.0F / fma_of(size, splat(0.2316419F), splat(1));
-    vec tail = fma_of(t, splat(1.330274429F), splat(-1.821255978F));
-    tail = fma_of(tail, t, splat(1.781477937F));
-    tail = fma_of(tail, t, splat(-0.356563782F));
-    tail = fma_of(tail, t, splat(0.319381530F));
-    *density = 0.3989422804F * exp_of(-0.5F * x * x);
-    tail *= t * *density;
-    return choose(x < 0.0F, tail, 1.0F - tail);
+    const float log2_of_peak = -1.32574806F; /* of the density */
+    vec density = exp2_of(fma_of(x * x, splat(-LOG2_E / 2), splat(log2_of_peak)));
+    vec t = 1.0F / fma_of(abs_of(x), splat(0.2316419F), splat(1));
+    vec series = fma_of(t, splat(1.330274429F), splat(-1.821255978F));
+    series = fma_of(series, t, splat(1.781477937F));
+    series = fma_of(series, t, splat(-0.356563782F));
+    series = fma_of(series, t, splat(0.319381530F));
+    /* Phi is the tail for a negative x, and else 1 less the tail. */
+    uvec sign = ~(uvec)x & 0x80000000U;
+    vec cdf = fma_of(series * (vec)((uvec)t | sign), density, only((ivec)sign >> 31, splat(1)));
+    return (gelu){x * cdf, fma_of(x, density, cdf)};
 }
 
-ALWAYS_INLINE vec gelu_of(vec x)
+/* 1/2 + x (c[0] + c[1] x^2 + c[2] x^4 + ...) */
+ALWAYS_INLINE vec half_plus_odd(vec x, const float *c, const int terms)
 {
-    vec density;
-    return x * normal_cdf(x, &density);
+    vec series = splat(c[terms - 1]);
+#pragma GCC unroll 8
+    for (int i = terms - 2; i >= 0; i--)
+        series = fma_of(series, x * x, splat(c[i]));
+    return fma_of(series, x, splat(0.5F));
 }
 
-ALWAYS_INLINE vec gelu_derivative(vec x)
+/* GELU for results that are rounded to bf16 at once, with no exponential and no division. Phi and the
+ * derivative are minimax fits that reach 0 at -4 and 1 at 4, and stay there. The value is off by at most
+ * 3e-4 and the derivative by 6e-4; rounding a number just above 1 changes it by up to 4e-3. */
+ALWAYS_INLINE gelu fast_gelu_of(vec x)
 {
-    vec density;
-    vec cdf = normal_cdf(x, &density);
-    return fma_of(x, density, cdf);
+    static const float cdf[] = {0.398172142F,   -0.064846623F,   8.8655291e-3F, -8.29199946e-4F,
+                                4.92372279e-5F, -1.65262651e-6F, 2.36806202e-8F};
+    static const float derivative[] = {0.795744054F,   -0.259527657F,   5.41106366e-2F, -7.12509523e-3F,
+                                       5.99017489e-4F, -3.10657974e-5F, 9.02510025e-7F, -1.12138714e-8F};
+    vec floored = max_of(splat(-4), x);
+    vec clamped = choose(floored > 4.0F, splat(4), floored);
+    return (gelu){floored * half_plus_odd(clamped, cdf, MT_COUNT(cdf)),
+                  half_plus_odd(clamped, derivative, MT_COUNT(derivative))};
 }
 
 /* sigmoid(x). Also sets *rest to 1 - sigmoid(x), without the cancellation of a subtraction. */

@@ -1,10 +1,15 @@
 /* linear.c - a Linear layer's three GEMMs: y, dx and dw.
  *
- * For y and dx, the weight is copied once into fp32 panels, and tasks take blocks of rows. For dw, a task
- * takes a tile of the weight and a part of the rows; the parts are then added in order. */
-#include "cpu/kernels/kernels.h"
+ * For y and dx, the weight is laid out as panels, unless the device has kept those. A task takes a block of
+ * rows and, where the rows are few, only some of the panels. For dw, a task takes a tile of the weight and a
+ * part of the rows; the parts are then added in order. */
+#include "cpu/kernels/gemm.h"
 
-enum { PANEL = LANES == 16 ? 4 * LANES : 2 * LANES };
+enum {
+    PANEL = LANES == 16 ? 4 * LANES : 2 * LANES,
+    LEAST_PRODUCTS = 128 << 10, /* the multiplications that make a task worth handing to a thread */
+    ROW_MULTIPLE = 12           /* of a task's rows: a whole number of the GEMM's tiles */
+};
 
 /* Only the forward GEMM has a third input, its bias. */
 static bool is_forward(const mt_call *call)
@@ -12,10 +17,10 @@ static bool is_forward(const mt_call *call)
     return call->in_count > 2;
 }
 
-/* Shared scratch holds the bias, then panels [k][PANEL] of the right-hand operand. */
+/* The panel, [words][PANEL], of the right-hand operand's columns from `col` on. */
 static float *panel_at(const mt_cpu_job *job, int64_t col)
 {
-    return job->shared + mt_round_up(job->call->out[0].cols, MT_WIDEST_PANEL) + col * job->call->in[0].cols;
+    return (job->kept ? job->kept->panels : job->shared) + col * words_for(job->call->in[0].cols);
 }
 
 static void fill_panels(const mt_cpu_job *job, mt_range panels)
@@ -26,49 +31,93 @@ static void fill_panels(const mt_cpu_job *job, mt_range panels)
     int64_t n = call->out[0].cols;
     for (int64_t col = panels.begin * PANEL; col < panels.end * PANEL; col += PANEL) {
         int64_t width = mt_min(PANEL, n - col);
-        if (is_forward(call)) {
-            ISA(transpose_block)(panel_at(job, col), PANEL, advanced(weight, col * k), k, width, k);
-            ISA(copy_block)(job->shared + col, 0, advanced(operand_of(&call->in[2]), col), 0, 1, width);
-        } else {
-            ISA(copy_block)(panel_at(job, col), PANEL, advanced(weight, col), n, k, width);
-        }
+        if (is_forward(call))
+            ISA(pack_transposed_b)
+        (panel_at(job, col), PANEL, (block){advanced(weight, col * k), k, width, k});
+        else ISA(pack_b)(panel_at(job, col), PANEL, (block){advanced(weight, col), n, k, width});
     }
 }
 
-static void multiply_rows(const mt_cpu_job *job, mt_range rows)
+/* The part of the result that one task takes. The cut changes no bit, since each value has one whole sum. */
+typedef struct product_cut {
+    int64_t rows, cols;
+    int64_t across, tasks;
+} product_cut;
+
+static product_cut cut_product(const mt_call *call)
+{
+    const int64_t m = mt_rows(&call->in[0]);
+    const int64_t n = call->out[0].cols;
+    const int64_t least_values = mt_ceil_div(LEAST_PRODUCTS, mt_max(call->in[0].cols, 1));
+    const int64_t down = mt_ceil_div(m, mt_round_up(mt_ceil_div(least_values, n), MT_GEMM_ROWS));
+    product_cut cut = {.rows = mt_round_up(mt_ceil_div(m, down), ROW_MULTIPLE)};
+    cut.cols =
+        mt_max(mt_ceil_div(n, mt_ceil_div(MT_FEWEST_TASKS, down)), mt_ceil_div(least_values, cut.rows));
+    cut.cols = mt_round_up(cut.cols, MT_WIDEST_PANEL);
+    cut.across = mt_ceil_div(n, cut.cols);
+    cut.tasks = cut.across * mt_ceil_div(m, cut.rows);
+    return cut;
+}
+
+/* Multiplies up to MT_GEMM_ROWS rows by the panels of the columns [left, right). */
+static void multiply_block(const mt_cpu_job *job, float *scratch, int64_t row, int64_t rows, int64_t left,
+                           int64_t right)
 {
     const mt_call *call = job->call;
-    int64_t k = call->in[0].cols;
-    int64_t n = call->out[0].cols;
-    for (int64_t row = rows.begin; row < rows.end; row += MT_GEMM_ROWS) {
-        operand x = advanced(operand_of(&call->in[0]), row * k);
-        gemm p = {.m = mt_min(MT_GEMM_ROWS, rows.end - row),
-                  .k = k,
-                  .a_row = k,
-                  .a_col = 1,
-                  .b_row = PANEL,
-                  .c_row = n};
-        if (x.type != MT_F32)
-            copy_values(floats_at(rows.scratch), x, p.m * k);
-        p.a = x.type == MT_F32 ? x.data : rows.scratch;
-        for (int64_t col = 0; col < n; col += PANEL) {
-            p.n = mt_min(PANEL, n - col);
-            p.c_is_cold = true;
-            p.b = panel_at(job, col);
-            p.c = advanced(operand_of(&call->out[0]), row * n + col);
-            p.bias = is_forward(call) ? job->shared + col : NULL;
-            ISA(gemm)(&p);
-        }
+    const int64_t k = call->in[0].cols;
+    const int64_t n = call->out[0].cols;
+    const operand x = advanced(operand_of(&call->in[0]), row * k);
+    gemm p = {.m = rows, .k = k, .a = x.data, .a_row = k / DEPTH, .a_col = 1, .b_row = PANEL, .c_row = n};
+    float *bias = scratch;
+    if (x.type != GEMM_TYPE || k % DEPTH != 0) {
+        float *packed = scratch + MT_WIDEST_PANEL;
+        p.a = packed;
+        p.a_row = mt_skewed(words_for(k));
+        ISA(pack_a)(packed, p.a_row, (block){x, k, rows, k});
     }
+    /* Each panel prefetches its share of the next rows, and the next panel if that was laid out long ago. */
+    const int64_t share = mt_ceil_div(rows, mt_ceil_div(right - left, PANEL));
+    int64_t next = row + rows;
+    for (int64_t col = left; col < right; col += PANEL) {
+        const int64_t coming = mt_min(share, mt_rows(&call->in[0]) - next);
+        p.n = mt_min(PANEL, right - col);
+        p.b = panel_at(job, col);
+        p.c = advanced(operand_of(&call->out[0]), row * n + col);
+        p.c_is_cold = true;
+        p.ahead[0] = run_of(advanced(x, (next - row) * k), coming * k);
+        if (job->kept)
+            p.ahead[1] =
+                run_of(floats_at(panel_at(job, col + PANEL)), col + PANEL < right ? PANEL * words_for(k) : 0);
+        if (is_forward(call)) {
+            ISA(copy_block)(bias, 0, (block){advanced(operand_of(&call->in[2]), col), 0, 1, p.n});
+            p.bias = bias;
+        }
+        ISA(gemm)(&p);
+        next += coming;
+    }
+}
+
+static void multiply(const mt_cpu_job *job, mt_range task)
+{
+    const product_cut cut = cut_product(job->call);
+    const int64_t top = task.part / cut.across * cut.rows;
+    const int64_t left = task.part % cut.across * cut.cols;
+    const int64_t bottom = mt_min(top + cut.rows, mt_rows(&job->call->in[0]));
+    const int64_t right = mt_min(left + cut.cols, job->call->out[0].cols);
+    for (int64_t row = top; row < bottom; row += MT_GEMM_ROWS)
+        multiply_block(job, task.scratch, row, mt_min(MT_GEMM_ROWS, bottom - row), left, right);
 }
 
 void ISA(linear)(const mt_cpu_job *job)
 {
-    int64_t k = job->call->in[0].cols;
-    int64_t n = job->call->out[0].cols;
-    int64_t blocks_per_task = mt_cpu_grain(MT_GEMM_ROWS * k * n / 32);
-    mt_cpu_for(job, mt_ceil_div(n, PANEL), mt_cpu_grain(k * PANEL), fill_panels);
-    mt_cpu_for(job, mt_rows(&job->call->in[0]), blocks_per_task * MT_GEMM_ROWS, multiply_rows);
+    if (mt_values(&job->call->out[0]) == 0)
+        return;
+    if (!job->kept || !job->kept->is_current)
+        mt_cpu_for(job, mt_ceil_div(job->call->out[0].cols, PANEL),
+                   mt_cpu_grain(job->call->in[0].cols * PANEL), fill_panels);
+    if (job->kept)
+        job->kept->is_current = true;
+    mt_cpu_for(job, cut_product(job->call).tasks, 1, multiply);
 }
 
 void ISA(linear_dx)(const mt_cpu_job *job)
@@ -92,11 +141,15 @@ static gradient_cut cut_gradient(const mt_call *call)
     return cut;
 }
 
-static lookahead rows_ahead(const mt_view *view, int64_t row, int64_t rows, int64_t col, int64_t cols)
+static block block_of(const mt_view *view, int64_t row, int64_t rows, int64_t col, int64_t cols)
 {
-    int64_t bytes = mt_dtype_bytes(view->type);
-    return (lookahead){advanced(operand_of(view), rows > 0 ? row * view->cols + col : 0).data, rows,
-                       cols * bytes, view->cols * bytes};
+    return (block){advanced(operand_of(view), rows > 0 ? row * view->cols + col : 0), view->cols, rows, cols};
+}
+
+static region region_of(block b)
+{
+    int64_t bytes = mt_dtype_bytes(b.first.type);
+    return (region){b.first.data, b.rows, b.cols * bytes, b.stride * bytes};
 }
 
 static void gradient_task(const mt_cpu_job *job, mt_range task)
@@ -123,17 +176,15 @@ static void gradient_task(const mt_cpu_job *job, mt_range task)
               .c = floats_at(sums + top * dw->cols + left),
               .c_row = dw->cols,
               .accumulate = cut.rows.parts == 1};
+    const int64_t at_a_time = (int64_t)DEPTH * MT_GRADIENT_ROWS;
     int64_t end = mt_min((part + 1) * cut.rows.per_part, mt_rows(&call->in[0]));
     for (int64_t row = part * cut.rows.per_part; row < end; row += p.k) {
-        p.k = mt_min(MT_GRADIENT_ROWS, end - row);
-        ISA(copy_block)
-        (dy, dy_row, advanced(operand_of(&call->in[0]), row * dw->tokens + top), dw->tokens, p.k, p.m);
-        ISA(copy_block)
-        (x, x_row, advanced(operand_of(&call->in[1]), row * dw->cols + left), dw->cols, p.k, p.n);
-        int64_t coming = mt_min(MT_GRADIENT_ROWS, end - row - p.k);
-        lookahead next[] = {rows_ahead(&call->in[0], row + p.k, coming, top, p.m),
-                            rows_ahead(&call->in[1], row + p.k, coming, left, p.n)};
-        p.next = next;
+        p.k = mt_min(at_a_time, end - row);
+        ISA(pack_b)(dy, dy_row, block_of(&call->in[0], row, p.k, top, p.m));
+        ISA(pack_b)(x, x_row, block_of(&call->in[1], row, p.k, left, p.n));
+        int64_t coming = mt_min(at_a_time, end - row - p.k);
+        p.ahead[0] = region_of(block_of(&call->in[0], row + p.k, coming, top, p.m));
+        p.ahead[1] = region_of(block_of(&call->in[1], row + p.k, coming, left, p.n));
         ISA(gemm)(&p);
         p.accumulate = true;
     }

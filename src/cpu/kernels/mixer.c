@@ -2,9 +2,13 @@
  *
  * A few elements at a time pass through scratch that stays in cache, as one matrix of rows; when mixing
  * over tokens, each is transposed on the way in and out. In the gradient a task sums its elements'
- * parameter gradients into its own part. */
+ * parameter gradients into its own part.
+ *
+ * A GEMM leaves floats in a matrix, and the next step turns them into the next GEMM's words in place. Rows
+ * are handled in whole vectors, whose spare lanes are 0. Each GEMM prefetches what a later step will touch.
+ */
 #include "cpu/kernels/functions.h"
-#include "cpu/kernels/kernels.h"
+#include "cpu/kernels/gemm.h"
 #include "cpu/kernels/norm.h"
 
 typedef struct matrix {
@@ -24,6 +28,7 @@ typedef struct mixer {
     /* In the thread's own scratch, for the current group: the `count` elements from element `first`. */
     matrix in, hidden, active, out;
     matrix element; /* one element, as x and y hold it */
+    float *spare;   /* for by_columns */
     float *statistics;
     int64_t first, count;
 } mixer;
@@ -64,7 +69,9 @@ static mixer open_mixer(const mt_cpu_job *job, float *scratch)
     m.active = take(&scratch, size->group * size->rows, size->hidden);
     m.out = take(&scratch, size->group * size->rows, size->out);
     m.element = take(&scratch, mt_max(size->in, size->out), size->rows);
-    m.statistics = scratch;
+    m.spare = scratch;
+    m.statistics = scratch + mt_ceil_div(size->group * size->rows, 2) *
+                                 (m.hidden.stride + mt_max(m.in.stride, m.out.stride));
     return m;
 }
 
@@ -75,16 +82,38 @@ static void lay_out_weights(const mt_cpu_job *job, mt_range task)
     const mt_view *bias = weight + 1;
     const matrix across = task.part == 0 ? m.w1_across : m.w2_across;
     const matrix down = task.part == 0 ? m.w1 : m.w2;
-    ISA(transpose_block)
-    (across.data, across.stride, operand_of(weight), weight->cols, across.cols, down.cols);
-    ISA(copy_block)((task.part == 0 ? m.b1 : m.b2).data, 0, operand_of(bias), 0, 1, across.cols);
+    const block values = {operand_of(weight), weight->cols, across.cols, down.cols};
+    ISA(pack_transposed_b)(across.data, across.stride, values);
+    ISA(copy_block)((task.part == 0 ? m.b1 : m.b2).data, 0, (block){operand_of(bias), 0, 1, across.cols});
     if (job->call->op == MT_OP_MIXER_GRAD)
-        ISA(copy_block)(down.data, down.stride, operand_of(weight), weight->cols, across.cols, down.cols);
+        ISA(pack_b)(down.data, down.stride, values);
 }
 
-ALWAYS_INLINE operand element_of(const mt_view *view, int64_t element, int64_t token)
+/* With MT_BF16_DOT the type is a constant, which spares the loops their tests of it. */
+ALWAYS_INLINE operand element_of(const mt_view *view, int64_t element)
 {
-    return advanced(operand_of(view), (element * view->tokens + token) * view->cols);
+    const operand all = {view->data, MT_BF16_DOT ? MT_BF16 : view->type};
+    return advanced(all, element * view->tokens * view->cols);
+}
+
+static region this_group(const mixer *m, const mt_view *view)
+{
+    return view->cols > 0 ? run_of(element_of(view, m->first), m->count * view->tokens * view->cols)
+                          : (region){0};
+}
+
+/* The next group may be another thread's, but it is more often this one's. */
+static region next_group(const mixer *m, const mt_view *view)
+{
+    const int64_t first = m->first + m->count;
+    return run_of(element_of(view, first),
+                  mt_min(m->count, view->elements - first) * view->tokens * view->cols);
+}
+
+/* The activation is rounded to bf16 next, if the GEMM takes that. */
+ALWAYS_INLINE gelu activation_of(vec hidden)
+{
+    return MT_BF16_DOT ? fast_gelu_of(hidden) : gelu_of(hidden);
 }
 
 ALWAYS_INLINE uint32_t key_of(const mixer *m, uint32_t salt, int64_t e)
@@ -93,11 +122,12 @@ ALWAYS_INLINE uint32_t key_of(const mixer *m, uint32_t salt, int64_t e)
 }
 
 /* c = a b + bias, for the rows of the current group. */
-static void multiply(const mixer *m, matrix c, matrix a, matrix b, const float *bias)
+static void multiply(const mixer *m, matrix c, matrix a, matrix b, const float *bias, region ahead,
+                     region also)
 {
     ISA(gemm)
     (&(gemm){.m = m->count * m->size.rows,
-             .n = c.cols,
+             .n = mt_round_up(c.cols, LANES),
              .k = a.cols,
              .a = a.data,
              .a_row = a.stride,
@@ -106,147 +136,194 @@ static void multiply(const mixer *m, matrix c, matrix a, matrix b, const float *
              .b_row = b.stride,
              .c = floats_at(c.data),
              .c_row = c.stride,
-             .bias = bias});
+             .bias = bias,
+             .ahead = {ahead, also}});
 }
 
-/* Copy the group's element e from `view` into its rows of `to`, transposed if the MLP mixes over tokens. */
+static matrix rows_of(const mixer *m, matrix group, int64_t e)
+{
+    return (matrix){at_row(group, e * m->size.rows), group.cols, group.stride};
+}
+
+/* Lays an element out in its rows of `to`, transposed if the MLP mixes over tokens. */
+static void pack_element(const mixer *m, matrix to, int64_t e, block from)
+{
+    (m->over_tokens ? ISA(pack_transposed_a) : ISA(pack_a))(rows_of(m, to, e).data, to.stride, from);
+}
+
 static void load_element(const mixer *m, matrix to, int64_t e, const mt_view *view)
 {
-    (m->over_tokens ? ISA(transpose_block) : ISA(copy_block))(at_row(to, e * m->size.rows), to.stride,
-                                                              element_of(view, m->first + e, 0), view->cols,
-                                                              view->tokens, view->cols);
+    pack_element(m, to, e, (block){element_of(view, m->first + e), view->cols, view->tokens, view->cols});
+}
+
+/* A step that makes element e of `group` writes it here, in the orientation of x and y, and then calls
+ * finish_element. The result's `first` has the type to write, and its stride counts such values. */
+ALWAYS_INLINE block start_element(const mixer *m, matrix group, int64_t e, const mt_view *like)
+{
+    const matrix to = m->over_tokens ? m->element : rows_of(m, group, e);
+    return (block){words_at(to.data), DEPTH * to.stride, like->tokens, like->cols};
+}
+
+static void finish_element(const mixer *m, matrix group, int64_t e, block made)
+{
+    if (m->over_tokens)
+        pack_element(m, group, e, made);
 }
 
 /* Element e of `from`, in the orientation of x and y. */
 static matrix transposed_back(const mixer *m, matrix from, int64_t e)
 {
-    matrix rows = {at_row(from, e * m->size.rows), from.cols, from.stride};
+    const matrix rows = rows_of(m, from, e);
     if (!m->over_tokens)
         return rows;
     ISA(transpose_block)
-    (m->element.data, m->element.stride, floats_at(rows.data), rows.stride, m->size.rows, rows.cols);
+    (m->element.data, m->element.stride, (block){floats_at(rows.data), rows.stride, m->size.rows, rows.cols});
     return m->element;
+}
+
+/* Each of LayerNorm's stages passes over all the tokens, so that their long sums overlap. */
+static void normalise_element(const mixer *m, int64_t e)
+{
+    const mt_view *view = &m->call->in[MT_MIXER_X];
+    const operand x = element_of(view, m->first + e);
+    const norm n = {view->cols, m->norm.epsilon, floats_at(m->norm.weight.data),
+                    floats_at(m->norm.bias.data)};
+    const block to = start_element(m, m->in, e, view);
+    float *statistics = m->statistics + 2 * e * to.rows;
+    for (int64_t t = 0; t < to.rows; t++)
+        statistics[2 * t] = mean_of(n, advanced(x, t * n.cols));
+    for (int64_t t = 0; t < to.rows; t++)
+        statistics[2 * t + 1] = scale_of(n, advanced(x, t * n.cols), statistics[2 * t]);
+    for (int64_t t = 0; t < to.rows; t++) {
+        const float mean = statistics[2 * t];
+        const float scale = statistics[2 * t + 1];
+        for (int64_t j = 0; j < n.cols; j += LANES)
+            store(to.first, t * to.stride + j, LANES, normalised(n, advanced(x, t * n.cols), j, mean, scale));
+    }
+    finish_element(m, m->in, e, to);
 }
 
 static void read_input(const mixer *m)
 {
-    const mt_view *x = &m->call->in[MT_MIXER_X];
-    const norm n = m->norm;
     for (int64_t e = 0; e < m->count; e++) {
-        if (!m->is_residual) {
-            load_element(m, m->in, e, x);
-            continue;
-        }
-        float *rows = at_row(m->in, e * m->size.rows);
-        matrix to = m->over_tokens ? m->element : (matrix){rows, m->in.cols, m->in.stride};
-        for (int64_t t = 0; t < x->tokens; t++)
-            normalise_row(n, floats_at(at_row(to, t)), element_of(x, m->first + e, t),
-                          m->statistics + 2 * (e * x->tokens + t));
-        if (m->over_tokens)
-            ISA(transpose_block)(rows, m->in.stride, floats_at(to.data), to.stride, x->tokens, x->cols);
+        if (m->is_residual)
+            normalise_element(m, e);
+        else
+            load_element(m, m->in, e, &m->call->in[MT_MIXER_X]);
     }
 }
 
-/* Apply the second dropout and drop path to element e of the branch, or of its gradient. Both `to` and
- * `from` have the orientation and the shape of y. */
-static void drop_branch(const mixer *m, int64_t e, matrix to, operand from, int64_t from_stride)
+/* The second dropout and drop path of one element, which cover its part of y. */
+typedef struct branch_mask {
+    dropper drop;
+    uint32_t key;
+    float path;
+} branch_mask;
+
+static branch_mask mask_of_branch(const mixer *m, int64_t e)
 {
     const mt_attributes *a = &m->call->attributes;
-    const dropper drop = m->drop;
-    const uint32_t key = key_of(m, a->second_salt, e);
-    const float path = path_factor(m->drop_path, &m->call->in[MT_MIXER_CONTROL], a->path_salt, m->first + e);
-    const int64_t tokens = m->over_tokens ? m->size.out : m->size.rows;
-    for (int64_t t = 0; t < tokens; t++) {
-        const uint32_t seed = row_seed(key, t, to.cols);
-        for (int64_t j = 0; j < to.cols; j += LANES)
-            storef(at_row(to, t) + j,
-                   path * dropped(drop, seed, j, load(from, t * from_stride + j, to.cols - j)));
-    }
-}
-
-static bool drops_branch(const mixer *m)
-{
-    return m->drop.threshold || m->drop_path.threshold;
+    return (branch_mask){
+        m->drop, key_of(m, a->second_salt, e),
+        path_factor(m->drop_path, &m->call->in[MT_MIXER_CONTROL], a->path_salt, m->first + e)};
 }
 
 static void activate(const mixer *m, int64_t e)
 {
-    const mt_view *kept = &m->call->out[1];
+    const bool keeps = m->call->out[1].cols > 0;
+    const operand kept = element_of(&m->call->out[1], m->first + e);
     const dropper drop = m->drop;
     const uint32_t key = key_of(m, m->call->attributes.salt, e);
-    const int64_t cols = m->hidden.cols;
-    for (int64_t i = 0; i < m->size.rows; i++) {
-        float *row = at_row(m->hidden, e * m->size.rows + i);
-        if (kept->cols > 0)
-            copy_values(element_of(kept, m->first + e, i), floats_at(row), cols);
-        const uint32_t seed = row_seed(key, i, cols);
-        for (int64_t j = 0; j < cols; j += LANES)
-            storef(row + j, dropped(drop, seed, j, gelu_of(load(floats_at(row), j, cols - j))));
+    const matrix hidden = rows_of(m, m->hidden, e);
+    const int64_t rows = m->size.rows;
+    for (int64_t i = 0; i < rows; i++) {
+        float *row = at_row(hidden, i);
+        const uint32_t seed = row_seed(key, i, hidden.cols);
+        for (int64_t j = 0; j < hidden.cols; j += LANES) {
+            vec h = loadf(row + j);
+            if (keeps)
+                store(kept, i * hidden.cols + j, hidden.cols - j, h);
+            store(words_at(row), j, LANES, dropped(drop, seed, j, activation_of(h).value));
+        }
     }
 }
 
-static void write_result(const mixer *m, const mt_view *view, matrix rows, int64_t e, bool adds_x)
+static void write_result(const mixer *m, int64_t e)
 {
+    const mt_view *view = &m->call->out[0];
+    const matrix branch = transposed_back(m, m->out, e);
+    const branch_mask mask = mask_of_branch(m, e);
+    const operand x = element_of(&m->call->in[MT_MIXER_X], m->first + e);
+    const operand y = element_of(view, m->first + e);
+    const bool adds_x = m->is_residual;
+    const int64_t tokens = view->tokens;
     const int64_t cols = view->cols;
-    for (int64_t t = 0; t < view->tokens; t++) {
-        const operand x = element_of(&m->call->in[MT_MIXER_X], m->first + e, adds_x ? t : 0);
-        const operand y = element_of(view, m->first + e, t);
-        const operand row = floats_at(at_row(rows, t));
-        for (int64_t j = 0; j < cols; j += LANES)
-            store(y, j, cols - j,
-                  adds_x ? load(row, j, cols - j) + load(x, j, cols - j) : load(row, j, cols - j));
+    for (int64_t t = 0; t < tokens; t++) {
+        const uint32_t seed = row_seed(mask.key, t, cols);
+        for (int64_t j = 0; j < cols; j += LANES) {
+            vec r = dropped(mask.drop, seed, j, loadf(at_row(branch, t) + j));
+            store(y, t * cols + j, cols - j,
+                  adds_x ? fma_of(r, splat(mask.path), load(x, t * cols + j, cols - j)) : r);
+        }
     }
 }
 
 static void mix_elements(const mt_cpu_job *job, mt_range elements)
 {
+    const mt_call *call = job->call;
     mixer m = open_mixer(job, elements.scratch);
     for (m.first = elements.begin; m.first < elements.end; m.first += m.count) {
         m.count = mt_min(m.size.group, elements.end - m.first);
         read_input(&m);
-        multiply(&m, m.hidden, m.in, m.w1_across, m.b1.data);
+        multiply(&m, m.hidden, m.in, m.w1_across, m.b1.data, this_group(&m, &call->out[1]), (region){0});
         for (int64_t e = 0; e < m.count; e++)
             activate(&m, e);
-        multiply(&m, m.out, m.hidden, m.w2_across, m.b2.data);
-        for (int64_t e = 0; e < m.count; e++) {
-            const matrix branch = transposed_back(&m, m.out, e);
-            if (drops_branch(&m))
-                drop_branch(&m, e, branch, floats_at(branch.data), branch.stride);
-            write_result(&m, &job->call->out[0], branch, e, m.is_residual);
-        }
+        multiply(&m, m.out, m.hidden, m.w2_across, m.b2.data, this_group(&m, &call->out[0]),
+                 next_group(&m, &call->in[MT_MIXER_X]));
+        for (int64_t e = 0; e < m.count; e++)
+            write_result(&m, e);
     }
 }
 
 void ISA(mixer)(const mt_cpu_job *job)
 {
-    mt_mixer_tiles size = mt_mixer_tiles_of(job->call);
+    const mt_mixer_tiles size = mt_mixer_tiles_of(job->call);
+    const int64_t elements = job->call->in[MT_MIXER_X].elements;
+    const int64_t groups = mt_min(mt_cpu_grain(size.group * size.rows * size.hidden / 4),
+                                  elements / (size.group * 2 * MT_FEWEST_TASKS));
     mt_cpu_for(job, 2, 1, lay_out_weights);
-    mt_cpu_for(job, job->call->in[MT_MIXER_X].elements,
-               size.group * mt_cpu_grain(size.group * size.rows * size.hidden), mix_elements);
+    mt_cpu_for(job, elements, size.group * mt_max(groups, 1), mix_elements);
 }
 
 /* dweight += d' input, and dbias += the rows of d. `sums` holds dweight, followed by dbias. */
-static void add_gradients(const mixer *m, float *sums, const mt_view *weight, matrix d, matrix input)
+static void add_gradients(const mixer *m, float *sums, const mt_view *weight, matrix d, matrix input,
+                          region ahead)
 {
     const int64_t rows = m->count * m->size.rows;
+    const int64_t words = words_for(rows);
+    const float *a = by_columns(d.data, d.stride, rows, d.cols, m->spare);
     ISA(gemm)
     (&(gemm){.m = d.cols,
              .n = input.cols,
              .k = rows,
-             .a = d.data,
+             .a = a,
              .a_row = 1,
              .a_col = d.stride,
-             .b = input.data,
+             .b =
+                 by_columns(input.data, input.stride, rows, input.cols, m->spare + (rows + 1) / 2 * d.stride),
              .b_row = input.stride,
              .c = floats_at(sums),
              .c_row = weight->cols,
-             .accumulate = true});
+             .accumulate = true,
+             .ahead = {ahead}});
+    const vec ones = splat_word(&(uint32_t){MT_BF16_DOT ? 0x3f803f80 : 0x3f800000});
     for (int64_t j = 0; j < d.cols; j += LANES) {
         vec even = splat(0);
         vec odd = splat(0);
-        for (int64_t i = 0; i < rows; i += 2) {
-            even += loadf(at_row(d, i) + j);
-            odd += i + 1 < rows ? loadf(at_row(d, i + 1) + j) : splat(0);
+        for (int64_t i = 0; i < words; i += 2) {
+            even = add_products(even, ones, loadf(a + i * d.stride + j));
+            if (i + 1 < words)
+                odd = add_products(odd, ones, loadf(a + (i + 1) * d.stride + j));
         }
         add_to(floats_at(sums + mt_values(weight)), j, d.cols - j, even + odd);
     }
@@ -256,51 +333,65 @@ static void add_gradients(const mixer *m, float *sums, const mt_view *weight, ma
  * `hidden` holds the gradient of fc1's result. */
 static void differentiate_activation(const mixer *m, int64_t e)
 {
-    const mt_view *kept = &m->call->in[MT_MIXER_HIDDEN];
+    const bool was_kept = m->call->in[MT_MIXER_HIDDEN].cols > 0;
+    const operand kept = element_of(&m->call->in[MT_MIXER_HIDDEN], m->first + e);
     const dropper drop = m->drop;
     const uint32_t key = key_of(m, m->call->attributes.salt, e);
-    const int64_t cols = m->hidden.cols;
-    for (int64_t i = 0; i < m->size.rows; i++) {
-        float *hidden = at_row(m->hidden, e * m->size.rows + i);
-        float *active = at_row(m->active, e * m->size.rows + i);
-        const operand from = kept->cols > 0 ? element_of(kept, m->first + e, i) : floats_at(hidden);
-        const uint32_t seed = row_seed(key, i, cols);
-        for (int64_t j = 0; j < cols; j += LANES) {
-            vec h = load(from, j, cols - j);
+    const matrix hidden = rows_of(m, m->hidden, e);
+    const matrix active = rows_of(m, m->active, e);
+    const int64_t rows = m->size.rows;
+    for (int64_t i = 0; i < rows; i++) {
+        const uint32_t seed = row_seed(key, i, hidden.cols);
+        for (int64_t j = 0; j < hidden.cols; j += LANES) {
+            const gelu g = activation_of(was_kept ? load(kept, i * hidden.cols + j, hidden.cols - j)
+                                                  : loadf(at_row(hidden, i) + j));
             vec keep = dropped(drop, seed, j, splat(1));
-            vec density;
-            vec cdf = normal_cdf(h, &density);
-            storef(hidden + j, keep * load(floats_at(active), j, cols - j) * fma_of(h, density, cdf));
-            storef(active + j, keep * h * cdf);
+            store(words_at(at_row(hidden, i)), j, LANES, keep * loadf(at_row(active, i) + j) * g.derivative);
+            store(words_at(at_row(active, i)), j, LANES, keep * g.value);
         }
     }
 }
 
-static void differentiate_norm(const mixer *m, int64_t e, float *sums)
+/* Writes element e of dx, from the gradient of fc1's input. `sums` takes that of LayerNorm's parameters. */
+static void write_gradient(const mixer *m, int64_t e, float *sums)
 {
-    const mt_call *call = m->call;
-    const mt_view *x = &call->in[MT_MIXER_X];
+    const mt_view *view = &m->call->in[MT_MIXER_X];
     const matrix d = transposed_back(m, m->in, e);
-    const norm n = m->norm;
-    for (int64_t t = 0; t < x->tokens; t++)
-        differentiate_row(n, element_of(&call->out[MT_MIXER_DX], m->first + e, t), floats_at(at_row(d, t)),
-                          element_of(x, m->first + e, t), m->statistics + 2 * (e * x->tokens + t),
-                          element_of(&call->in[MT_MIXER_DY], m->first + e, t), floats_at(sums));
-}
-
-/* Fill element e of m->out with the gradient of fc2's result. */
-static void read_gradient(const mixer *m, int64_t e)
-{
-    const mt_view *dy = &m->call->in[MT_MIXER_DY];
-    if (!drops_branch(m)) {
-        load_element(m, m->out, e, dy);
+    const operand dx = element_of(&m->call->out[MT_MIXER_DX], m->first + e);
+    const int64_t tokens = view->tokens;
+    const int64_t cols = view->cols;
+    if (!m->is_residual) {
+        for (int64_t t = 0; t < tokens; t++)
+            copy_values(advanced(dx, t * cols), floats_at(at_row(d, t)), cols);
         return;
     }
-    float *rows = at_row(m->out, e * m->size.rows);
-    const matrix to = m->over_tokens ? m->element : (matrix){rows, m->out.cols, m->out.stride};
-    drop_branch(m, e, to, element_of(dy, m->first + e, 0), dy->cols);
-    if (m->over_tokens)
-        ISA(transpose_block)(rows, m->out.stride, floats_at(to.data), to.stride, dy->tokens, dy->cols);
+    const norm n = {cols, .weight = floats_at(m->norm.weight.data)};
+    const operand x = element_of(view, m->first + e);
+    const operand dy = element_of(&m->call->in[MT_MIXER_DY], m->first + e);
+    const float *statistics = m->statistics + 2 * e * tokens;
+    for (int64_t t = 0; t < tokens; t++)
+        differentiate_row(n, advanced(dx, t * cols), floats_at(at_row(d, t)), advanced(x, t * cols),
+                          statistics + 2 * t, advanced(dy, t * cols), floats_at(sums));
+}
+
+/* Fills element e of m->out with the gradient of fc2's result. */
+static void read_gradient(const mixer *m, int64_t e)
+{
+    const mt_view *view = &m->call->in[MT_MIXER_DY];
+    if (!m->drop.threshold && !m->drop_path.threshold) {
+        load_element(m, m->out, e, view);
+        return;
+    }
+    const branch_mask mask = mask_of_branch(m, e);
+    const operand dy = element_of(view, m->first + e);
+    const block to = start_element(m, m->out, e, view);
+    for (int64_t t = 0; t < to.rows; t++) {
+        const uint32_t seed = row_seed(mask.key, t, to.cols);
+        for (int64_t j = 0; j < to.cols; j += LANES)
+            store(to.first, t * to.stride + j, LANES,
+                  mask.path * dropped(mask.drop, seed, j, load(dy, t * to.cols + j, to.cols - j)));
+    }
+    finish_element(m, m->out, e, to);
 }
 
 /* Where a result's values start in a part. */
@@ -324,23 +415,21 @@ static void differentiate_elements(const mt_cpu_job *job, mt_range elements)
         m.count = mt_min(m.size.group, elements.end - m.first);
         read_input(&m);
         if (call->in[MT_MIXER_HIDDEN].cols == 0)
-            multiply(&m, m.hidden, m.in, m.w1_across, m.b1.data);
+            multiply(&m, m.hidden, m.in, m.w1_across, m.b1.data, (region){0}, (region){0});
         for (int64_t e = 0; e < m.count; e++)
             read_gradient(&m, e);
-        multiply(&m, m.active, m.out, m.w2, NULL);
+        multiply(&m, m.active, m.out, m.w2, NULL, this_group(&m, &call->in[MT_MIXER_HIDDEN]), (region){0});
         for (int64_t e = 0; e < m.count; e++)
             differentiate_activation(&m, e);
-        add_gradients(&m, part + place_in_part(call, MT_MIXER_W2), &call->in[MT_MIXER_W2], m.out, m.active);
-        add_gradients(&m, part, &call->in[MT_MIXER_W1], m.hidden, m.in);
+        add_gradients(&m, part + place_in_part(call, MT_MIXER_W2), &call->in[MT_MIXER_W2], m.out, m.active,
+                      next_group(&m, &call->in[MT_MIXER_DY]));
+        add_gradients(&m, part, &call->in[MT_MIXER_W1], m.hidden, m.in,
+                      next_group(&m, &call->in[MT_MIXER_X]));
         if (dx->cols == 0)
             continue;
-        multiply(&m, m.in, m.hidden, m.w1, NULL);
-        for (int64_t e = 0; e < m.count; e++) {
-            if (m.is_residual)
-                differentiate_norm(&m, e, part + place_in_part(call, MT_MIXER_NORM_WEIGHT));
-            else
-                write_result(&m, dx, transposed_back(&m, m.in, e), e, false);
-        }
+        multiply(&m, m.in, m.hidden, m.w1, NULL, this_group(&m, dx), (region){0});
+        for (int64_t e = 0; e < m.count; e++)
+            write_gradient(&m, e, part + place_in_part(call, MT_MIXER_NORM_WEIGHT));
     }
 }
 

@@ -26,26 +26,41 @@ ALWAYS_INLINE norm norm_of(const mt_call *call, const mt_view *weight, const mt_
                   floats_at(bias ? bias->data : NULL)};
 }
 
-/* LayerNorm of one row. Also writes the row's mean and 1 / deviation to `statistics`. */
-ALWAYS_INLINE void normalise_row(norm n, operand y, operand x, float *statistics)
+ALWAYS_INLINE float mean_of(norm n, operand x)
+{
+    vec sum = splat(0);
+    for (int64_t j = 0; j < n.cols; j += LANES)
+        sum += load(x, j, n.cols - j);
+    return lane_sum(sum) * (1.0F / (float)n.cols);
+}
+
+/* 1 / deviation of a row. */
+ALWAYS_INLINE float scale_of(norm n, operand x, float mean)
 {
     const int64_t cols = n.cols;
-    const float share = 1.0F / (float)cols;
     vec sum = splat(0);
-    for (int64_t j = 0; j < cols; j += LANES)
-        sum += load(x, j, cols - j);
-    float mean = lane_sum(sum) * share;
-    sum = splat(0);
     for (int64_t j = 0; j < cols; j += LANES) {
         vec centred = load(x, j, cols - j) - mean;
         centred = cols - j < LANES ? only(first_lanes(cols - j), centred) : centred;
         sum = fma_of(centred, centred, sum);
     }
-    float scale = 1 / sqrtf(lane_sum(sum) * share + n.epsilon);
-    for (int64_t j = 0; j < cols; j += LANES) {
-        vec unit = (load(x, j, cols - j) - mean) * scale;
-        store(y, j, cols - j, fma_of(unit, load(n.weight, j, cols - j), load(n.bias, j, cols - j)));
-    }
+    return 1 / sqrtf(lane_sum(sum) * (1.0F / (float)cols) + n.epsilon);
+}
+
+/* The normalised values of a row's columns from `j` on, and 0 beyond its end. */
+ALWAYS_INLINE vec normalised(norm n, operand x, int64_t j, float mean, float scale)
+{
+    vec unit = (load(x, j, n.cols - j) - mean) * scale;
+    return fma_of(unit, load(n.weight, j, n.cols - j), load(n.bias, j, n.cols - j));
+}
+
+/* LayerNorm of one row. Also writes the row's mean and 1 / deviation to `statistics`. */
+ALWAYS_INLINE void normalise_row(norm n, operand y, operand x, float *statistics)
+{
+    const float mean = mean_of(n, x);
+    const float scale = scale_of(n, x, mean);
+    for (int64_t j = 0; j < n.cols; j += LANES)
+        store(y, j, n.cols - j, normalised(n, x, j, mean, scale));
     statistics[0] = mean;
     statistics[1] = scale;
 }

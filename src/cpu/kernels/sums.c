@@ -3,7 +3,19 @@
 
 void ISA(sum_parts)(float *sums, float *parts, int64_t count, int64_t stride, int64_t width)
 {
-    for (int64_t i = 0; i < width; i += LANES) {
+    enum { VECTORS = 8 }; /* a run of each part that is long enough for memory to stream */
+    int64_t i = 0;
+    for (; i + VECTORS * LANES <= width; i += VECTORS * LANES) {
+        vec totals[VECTORS] = {0};
+        for (int64_t part = 0; part < count; part++)
+#pragma GCC unroll 8
+            for (int v = 0; v < VECTORS; v++)
+                totals[v] += loadf(parts + part * stride + i + v * LANES);
+#pragma GCC unroll 8
+        for (int v = 0; v < VECTORS; v++)
+            add_to(floats_at(sums), i + v * LANES, LANES, totals[v]);
+    }
+    for (; i < width; i += LANES) {
         vec total = splat(0);
         for (int64_t part = 0; part < count; part++)
             total += load(floats_at(parts), part * stride + i, width - i);

@@ -126,6 +126,7 @@ mt_value mt_mixer(mt_scope s, mt_value x, const mt_mixer_spec *spec)
     *(form.over_tokens ? &y.tokens : &y.cols) = form.out;
     mt_shape hidden = {in.shape.axis, form.over_tokens ? form.cols : form.tokens, form.hidden};
     node.out[0] = mt_transient(s, in.type, y);
-    node.out[1] = fusion->stores_hidden ? mt_transient(s, in.type, hidden) : mt_absent(s);
+    node.out[1] =
+        fusion->stores_hidden && !s.graph->predicts ? mt_transient(s, in.type, hidden) : mt_absent(s);
     return mt_emit(s, node);
 }
