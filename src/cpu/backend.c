@@ -10,6 +10,7 @@
 typedef struct cpu_device {
     mt_heap heap;
     mt_pool *pool;
+    int threads;
     const mt_instruction_set *instructions;
     mt_kept_panels kept;
     float *workspace;
@@ -66,6 +67,7 @@ static mt_status open_device(mt_device **out, const mt_device_options *options, 
     cpu_device *cpu;
     MT_NEW(&heap, cpu, 1, err);
     cpu->heap = heap;
+    cpu->threads = options->threads;
     cpu->instructions = instructions;
     snprintf(cpu->description, sizeof cpu->description, "CPU (%s, %d thread%s)", instructions->name,
              options->threads, options->threads == 1 ? "" : "s");
@@ -173,6 +175,7 @@ static void run_call(mt_device *device, const mt_call *call)
         mt_scratch scratch = mt_cpu_scratch(call);
         mt_cpu_job job = {call,
                           cpu->pool,
+                          cpu->threads,
                           cpu->workspace,
                           cpu->workspace + scratch.shared,
                           scratch.per_thread,

@@ -23,11 +23,10 @@ mt_status mt_choose_instructions(const mt_device_options *options, const mt_inst
     const mt_instruction_set *former = named(sets, count, options->former_instructions);
     *chosen = former ? former : sets[0];
     if (*chosen != sets[0])
-        mt_log(
-            &options->logger,
-            "the run goes on with the %s instructions that it has had so far; --cpu_instructions %s may be "
-            "faster, but rounds differently",
-            (*chosen)->name, sets[0]->name);
+        mt_log(&options->logger,
+               "the run goes on with the %s instructions that it has had so far. The %s ones may be faster, "
+               "but round differently: for them, choose a new save_dir and give --resume_model_path",
+               (*chosen)->name, sets[0]->name);
     return MT_OK;
 }
 

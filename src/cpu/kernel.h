@@ -10,6 +10,7 @@
 typedef struct mt_cpu_job {
     const mt_call *call;
     mt_pool *pool;
+    int64_t threads;   /* of the pool. No sum may be cut by this */
     float *shared;     /* the scratch that all threads share; mt_cpu_scratch gives its size */
     float *of_threads; /* the threads' own scratch; thread t's starts at t * per_thread */
     int64_t per_thread;

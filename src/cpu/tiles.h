@@ -1,6 +1,6 @@
 /* tiles.h - how CPU kernels cut their work, and the scratch that this takes.
  *
- * Cuts follow from shapes alone, never from the thread count, so results repeat bit for bit.
+ * The cuts of a sum follow from shapes alone, never from the thread count, so results repeat bit for bit.
  * Sizes are in floats, and hold for every instruction set. */
 #ifndef MT_CPU_TILES_H
 #define MT_CPU_TILES_H
@@ -13,7 +13,6 @@ enum {
     MT_GRADIENT_TILE = 256, /* the longest side of one task's tile of a weight gradient */
     MT_GRADIENT_ROWS = 128, /* rows of the batch, or pairs of them, that such a task takes at a time */
     MT_SUM_TASKS = 32,      /* the most parts into which a long sum is cut */
-    MT_FEWEST_TASKS = 8,    /* a small batch is cut finer to make this many, so that threads end together */
     MT_QUERY_ROWS = 48      /* queries whose scores exist at a time */
 };
 

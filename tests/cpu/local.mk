@@ -20,3 +20,11 @@ tests_cpu_test_cpu_emulated_SOURCES = tests/cpu/test_cpu.c
 tests_cpu_test_cpu_emulated_CPPFLAGS = $(AM_CPPFLAGS) -DIS_EMULATED=1
 tests_cpu_test_cpu_emulated_DEPENDENCIES = $(emulated_suite_objects)
 tests_cpu_test_cpu_emulated_LDADD = $(emulated_objects) $(LDADD)
+
+check_PROGRAMS += tests/cpu/test_promise_emulated
+TESTS += tests/cpu/test_promise_emulated
+tests_cpu_test_promise_emulated_SOURCES = $(tests_runtime_test_promise_SOURCES)
+tests_cpu_test_promise_emulated_CPPFLAGS = $(AM_CPPFLAGS) -DWITH_STAND_IN=0 -DIS_EMULATED=1
+tests_cpu_test_promise_emulated_DEPENDENCIES = $(emulated_suite_objects)
+tests_cpu_test_promise_emulated_LDADD = $(emulated_objects) $(LDADD)
+tests_cpu_test_promise_emulated_LDFLAGS = $(promise_wraps)

@@ -31,20 +31,20 @@ class Instructions(harness.OnEmulatedBf16, harness.Test):
             self.assertEqual(weights[0] == weights[1], not use_amp)
 
     def test_a_run_goes_on_with_the_instructions_that_it_began_with(self):
-        whole = self.trainer.train(cpu_instructions="portable")
-        broken = self.trainer.train(cpu_instructions="portable", max_steps=1)
+        run = self.trainer.train(max_steps=1)
+        args = run / "args.json"
+        args.write_text(args.read_text().replace("CPU (avx512_bf16,", "CPU (portable,"))
+        branch = {"resume_model_path": self.folder / "first.safetensors"}
+        branch["resume_model_path"].write_bytes(checkpoint_of(run))
         for steps in (2, 4):
-            said = self.trainer.run(save_dir=broken, max_steps=steps).stderr
+            said = self.trainer.run(save_dir=run, max_steps=steps).stderr
             self.assertIn("goes on with the portable instructions", said)
             self.assertNotIn("rounding may change", said)
-        self.assertEqual(read_json(broken / "args.json")["cpu_instructions"], "auto")
-        self.assertTrue(checkpoint_of(broken) == checkpoint_of(whole))
-
-    def test_named_instructions_win_over_the_former_ones(self):
-        run = self.trainer.train(cpu_instructions="portable", max_steps=1)
-        said = self.trainer.run(save_dir=run, cpu_instructions="avx512_bf16").stderr
-        self.assertIn("device: CPU (avx512_bf16,", said)
-        self.assertIn("rounding may change", said)
+        self.assertEqual(read_json(args)["cpu_instructions"], "auto")
+        weights = Tensors(run / "latest.safetensors")
+        on_portable = self.trainer.train(cpu_instructions="portable", **branch)
+        self.assertTrue(weights == Tensors(on_portable / "latest.safetensors"))
+        self.assertFalse(weights == Tensors(self.trainer.train(**branch) / "latest.safetensors"))
 
     def test_a_run_goes_on_where_its_instructions_are_lacking(self):
         args = self.trainer.train(max_steps=1) / "args.json"

@@ -357,7 +357,7 @@ Suite *mt_test_suite(void)
                         FORMS_PER_DEVICE, MT_COUNT(forms));
     if (!getenv("MT_THOROUGH"))
         mt_report_skipped(1, "the long run on the stand-in is slow: `tools/check thorough` runs it");
-#else
+#elif !defined(IS_EMULATED)
     /* The long run, packed sets, each other model and each form of micro-batch. */
     mt_report_skipped(2 + MT_COUNT(other_models) + FORMS_PER_DEVICE, "the stand-in is not built");
 #endif

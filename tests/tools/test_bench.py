@@ -18,6 +18,7 @@ esac
 PYTHON = """
 case "$*" in
 *time_gemm.py*torch) echo '{"gflop_per_s": 200, "library": "PyTorch", "product": "mock"}' ;;
+*time_gemm.py*--bf16) echo '{"gflop_per_s": '${BF16_RATE:-901}', "library": "PyTorch", "product": "bf16"}' ;;
 *time_gemm.py*numpy) [ -z "$OPENBLAS_CORETYPE" ] &&
     echo '{"gflop_per_s": 360.4, "library": "NumPy", "product": "mock"}' ;;
 *packed*eager*"--precision bf16"*) echo '{"step_ms": '${AUTOCAST_MS:-120}', "peak_bytes": 1}' ;;
@@ -50,6 +51,11 @@ class Bench(scripts.Test):
         self.assertEqual(
             rows_of(printed)["PyTorch packed-eager"][:5], ["fp32", "250.0", "2.50", "3", "20.0%"]
         )
+
+    def test_bf16_is_set_against_the_better_of_the_two_rates(self):
+        for rate, share in ((901, "50.0%"), (100, "125.0%")):
+            rows = rows_of(self.on_mocks("--forms", "fp32", "bf16", BF16_MS=40, BF16_RATE=rate).stdout)
+            self.assertEqual([rows[f"mixtrain {form}"][5] for form in ("fp32", "bf16")], ["", share])
 
     def test_a_ratio_is_between_equal_precisions(self):
         forms = ("--forms", "fp32", "bf16", "packed-eager", "packed-eager-fp32", "packed-eager-bf16")

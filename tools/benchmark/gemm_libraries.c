@@ -2,10 +2,11 @@
  * the blocks that a step multiplies. It needs AVX-512, libopenblas-serial-dev and libxsmm-dev.
  * From a build folder:
  *
- *   cc -O2 -march=native -DMT_ISA=avx512 -I$SOURCE/src -I$SOURCE/include
- * $SOURCE/tools/benchmark/gemm_libraries.c \ libmixtrain.a -lxsmm -lopenblas -lpthread -ldl -lm && ./a.out */
+ *   cc -O2 -march=native -DMT_ISA=avx512 -DMT_ISA_HEADER='"cpu/isa/avx512.h"' -I$SOURCE/src \
+ *      -I$SOURCE/include $SOURCE/tools/benchmark/gemm_libraries.c \
+ *      libmixtrain.a -lxsmm -lopenblas -lpthread -ldl -lm && ./a.out */
 #include "base/system.h"
-#include "cpu/kernels/kernels.h"
+#include "cpu/kernels/gemm.h"
 
 #include <cblas.h>
 #include <libxsmm.h>

@@ -5,13 +5,25 @@ from dataclasses import asdict, replace
 
 from support.forms import USUAL_PRECISION
 from support.markdown import table
-from support.timing import Bench, Result
+from support.timing import Bench, Figures, Result
 
 
-def gemm_share(result: Result, bench: Bench) -> float | None:
-    if not result.step_ms or "problem" in bench.gemm:
+def gemm_share(result: Result, gemm: Figures) -> float | None:
+    if not result.step_ms or "problem" in gemm:
         return None
-    return float(1e3 * result.workload.gflop / result.step_ms / bench.gemm["gflop_per_s"])
+    return float(1e3 * result.workload.gflop / result.step_ms / gemm["gflop_per_s"])
+
+
+def bf16_share(result: Result, bench: Bench) -> float | None:
+    """Return a bf16 form's share of the best rate for bf16 values, which can also be multiplied as fp32."""
+    if result.form.precision != "bf16" or not bench.bf16_gemm or "problem" in bench.bf16_gemm:
+        return None
+    return gemm_share(result, max(bench.gemm, bench.bf16_gemm, key=lambda gemm: gemm.get("gflop_per_s", 0)))
+
+
+def rate_in_words(gemm: Figures) -> str:
+    form = "unknown ({problem})" if "problem" in gemm else "{gflop_per_s:.0f} GFLOP/s ({product}, {library})"
+    return form.format(**gemm)
 
 
 def timed_beside(result: Result, bench: Bench) -> list[Result]:
@@ -36,38 +48,36 @@ def note(result: Result, bench: Bench) -> str:
 
 
 def row(result: Result, bench: Bench) -> list[str]:
-    times, share = ratio(result, bench), gemm_share(result, bench)
+    times = ratio(result, bench)
+    shares = [gemm_share(result, bench.gemm), *([bf16_share(result, bench)] if bench.bf16_gemm else [])]
     return [
         result.form.title,
         result.form.precision,
         f"{result.step_ms:.1f}" if result.step_ms else "",
         f"{times:.2f}" if times else "",
         f"{result.peak_bytes / 2**20:.0f}" if result.step_ms else "",
-        f"{share:.1%}" if share else "",
+        *(f"{share:.1%}" if share else "" for share in shares),
         note(result, bench),
     ]
 
 
 def as_markdown(bench: Bench, device: str) -> str:
     on_gpu = bench.trainer.device == "cuda"
-    rate = (
-        "unknown ({problem})"
-        if "problem" in bench.gemm
-        else "{gflop_per_s:.0f} GFLOP/s ({product}, {library})"
-    )
+    rates = " and ".join(rate_in_words(gemm) for gemm in (bench.gemm, bench.bf16_gemm) if gemm)
     memory = (
         "the arena, and PyTorch's tensors at their peak" if on_gpu else "the process's peak resident size"
     )
     paragraphs = [
         f"- Device: {device}. Times are medians of {bench.steps} whole steps.\n"
         "- Each ratio is to mixtrain at the same precision. PyTorch's bf16 is autocast.\n"
-        f"- GEMM rate: {rate.format(**bench.gemm)}. Shares of it count needed arithmetic only.\n"
+        f"- GEMM rate: {rates}. Shares of it count needed arithmetic only.\n"
         "- PyTorch runs on a batch loaded beforehand; mixtrain reads a packed file in every step, "
         "and for the planner also augments the scenes and averages its weights.\n"
         f"- Memory is {memory}."
     ]
-    share = f"of {USUAL_PRECISION[bench.trainer.device]} GEMM rate"
-    header = ["form", "precision", "step ms", "time / mixtrain", "peak MiB", share, "note"]
+    shares = [f"of {USUAL_PRECISION[bench.trainer.device]} GEMM rate"]
+    shares += ["of best bf16 rate"] if bench.bf16_gemm else []
+    header = ["form", "precision", "step ms", "time / mixtrain", "peak MiB", *shares, "note"]
     for workload in dict.fromkeys(result.workload for result in bench.results):
         results = [result for result in bench.results if result.workload == workload]
         results.sort(key=lambda result: (result.form.precision, not result.form.is_own))
@@ -79,8 +89,9 @@ def as_json(bench: Bench, device: str) -> str:
     rows = [
         {key: value for key, value in asdict(result).items() if key != "output"}
         | {"form": result.form.name, "precision": result.form.precision}
-        | {"ratio": ratio(result, bench), "gemm_share": gemm_share(result, bench)}
+        | {"ratio": ratio(result, bench), "gemm_share": gemm_share(result, bench.gemm)}
+        | {"bf16_gemm_share": bf16_share(result, bench)}
         for result in bench.results
     ]
     about = {"device": device, "threads": bench.threads, "steps": bench.steps}
-    return json.dumps(about | {"gemm": bench.gemm, "results": rows})
+    return json.dumps(about | {"gemm": bench.gemm, "bf16_gemm": bench.bf16_gemm, "results": rows})

@@ -42,9 +42,13 @@ def figures_of(done: Finished) -> Figures:
     return dict(json.loads(done.stdout.strip().rpartition("\n")[2]))
 
 
+def rate_of(done: Finished) -> Figures:
+    return figures_of(done) if done.ok else {"problem": problem_of(done), "timed_out": done.timed_out}
+
+
 @dataclass
 class Bench:
-    """It keeps what it has measured, in `gemm` and `results`."""
+    """It keeps what it has measured, in `gemm`, `bf16_gemm` and `results`."""
 
     trainer: Trainer
     python: str
@@ -52,6 +56,7 @@ class Bench:
     steps: int
     threads: int
     gemm: Figures = field(default_factory=lambda: {"problem": "not measured"})
+    bf16_gemm: Figures | None = None  # only on the CPU, where `gemm` is in fp32
     results: list[Result] = field(default_factory=list)
 
     def run(
@@ -67,11 +72,8 @@ class Bench:
         runs = [self.run(self.script("time_gemm.py", "torch"), deadline)]
         if self.trainer.device == "cpu":
             runs.append(self.run(self.script("time_gemm.py", "numpy"), deadline, WITHOUT_OPENBLAS_LIMITS))
-        rates: list[Figures] = [
-            figures_of(done) if done.ok else {"problem": problem_of(done), "timed_out": done.timed_out}
-            for done in runs
-        ]
-        self.gemm = max(rates, key=lambda figures: figures.get("gflop_per_s", 0))
+            self.bf16_gemm = rate_of(self.run(self.script("time_gemm.py", "torch", "--bf16"), deadline))
+        self.gemm = max(map(rate_of, runs), key=lambda figures: figures.get("gflop_per_s", 0))
 
     def time_trainer(self, workload: Workload, form: Form, deadline: Deadline) -> Result:
         config = workload.write_packed_config(self.scratch, self.trainer, deadline)

@@ -8,6 +8,7 @@ enum {
     TILE_VECTORS = LANES == 16 ? 24 : 12,
     WIDEST = LANES == 16 ? 4 : 2,
     TALLEST = TILE_VECTORS / 2,
+    SHORT_ROWS = 3,
     CACHE_LINE = 64,
     MOST_LINES_PER_TILE = 2 * TILE_VECTORS /* a longer burst of prefetches would stall the core */
 };
@@ -145,17 +146,28 @@ ALWAYS_INLINE void tile(const gemm *p, lookahead *ahead, int64_t row, int64_t co
     }
 }
 
+/* Single rows cannot keep the multipliers busy, so rows are covered by tiles of 3 and 2 units and of
+ * SHORT_ROWS. Returns how many rows the first two kinds take. With a unit of 2, 64 rows end as 6 + 4, 32 as
+ * 4 + 4, and 21 as 6 + 3. */
+ALWAYS_INLINE int64_t rows_in_units(int64_t rows, const int unit)
+{
+    while (rows >= SHORT_ROWS && (rows % unit != 0 || rows == unit))
+        rows -= SHORT_ROWS;
+    return rows < SHORT_ROWS ? 0 : rows;
+}
+
 ALWAYS_INLINE void panel(const gemm *p, lookahead *ahead, int64_t col, const int vectors)
 {
     const int tall = vectors == 1 ? TALLEST : TILE_VECTORS / vectors;
     const int middling = tall * 2 / 3;
+    const int64_t end = rows_in_units(p->m, tall / 3);
     int64_t row = 0;
-    /* Avoid ending on single rows, which cannot keep the multipliers busy. With tiles of 6 rows, 64 rows
-     * end as 6 + 4, and 32 as 4 + 4. */
-    for (; row + tall <= p->m && p->m - row != 2 * middling; row += tall)
+    for (; row + tall <= end && end - row != 2 * middling; row += tall)
         tile(p, ahead, row, col, tall, vectors);
-    for (; row + middling <= p->m; row += middling)
+    for (; row < end; row += middling)
         tile(p, ahead, row, col, middling, vectors);
+    for (; row + SHORT_ROWS <= p->m; row += SHORT_ROWS)
+        tile(p, ahead, row, col, SHORT_ROWS, vectors);
     for (; row < p->m; row++)
         tile(p, ahead, row, col, 1, vectors);
 }

@@ -44,15 +44,16 @@ typedef struct product_cut {
     int64_t across, tasks;
 } product_cut;
 
-static product_cut cut_product(const mt_call *call)
+static product_cut cut_product(const mt_cpu_job *job)
 {
+    const mt_call *call = job->call;
     const int64_t m = mt_rows(&call->in[0]);
     const int64_t n = call->out[0].cols;
     const int64_t least_values = mt_ceil_div(LEAST_PRODUCTS, mt_max(call->in[0].cols, 1));
     const int64_t down = mt_ceil_div(m, mt_round_up(mt_ceil_div(least_values, n), MT_GEMM_ROWS));
     product_cut cut = {.rows = mt_round_up(mt_ceil_div(m, down), ROW_MULTIPLE)};
     cut.cols =
-        mt_max(mt_ceil_div(n, mt_ceil_div(MT_FEWEST_TASKS, down)), mt_ceil_div(least_values, cut.rows));
+        mt_max(mt_ceil_div(n, mt_ceil_div(2 * job->threads, down)), mt_ceil_div(least_values, cut.rows));
     cut.cols = mt_round_up(cut.cols, MT_WIDEST_PANEL);
     cut.across = mt_ceil_div(n, cut.cols);
     cut.tasks = cut.across * mt_ceil_div(m, cut.rows);
@@ -99,7 +100,7 @@ static void multiply_block(const mt_cpu_job *job, float *scratch, int64_t row, i
 
 static void multiply(const mt_cpu_job *job, mt_range task)
 {
-    const product_cut cut = cut_product(job->call);
+    const product_cut cut = cut_product(job);
     const int64_t top = task.part / cut.across * cut.rows;
     const int64_t left = task.part % cut.across * cut.cols;
     const int64_t bottom = mt_min(top + cut.rows, mt_rows(&job->call->in[0]));
@@ -117,7 +118,7 @@ void ISA(linear)(const mt_cpu_job *job)
                    mt_cpu_grain(job->call->in[0].cols * PANEL), fill_panels);
     if (job->kept)
         job->kept->is_current = true;
-    mt_cpu_for(job, cut_product(job->call).tasks, 1, multiply);
+    mt_cpu_for(job, cut_product(job).tasks, 1, multiply);
 }
 
 void ISA(linear_dx)(const mt_cpu_job *job)

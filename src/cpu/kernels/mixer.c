@@ -290,7 +290,7 @@ void ISA(mixer)(const mt_cpu_job *job)
     const mt_mixer_tiles size = mt_mixer_tiles_of(job->call);
     const int64_t elements = job->call->in[MT_MIXER_X].elements;
     const int64_t groups = mt_min(mt_cpu_grain(size.group * size.rows * size.hidden / 4),
-                                  elements / (size.group * 2 * MT_FEWEST_TASKS));
+                                  elements / (size.group * 8 * job->threads));
     mt_cpu_for(job, 2, 1, lay_out_weights);
     mt_cpu_for(job, elements, size.group * mt_max(groups, 1), mix_elements);
 }
