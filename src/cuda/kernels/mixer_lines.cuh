@@ -10,19 +10,6 @@
 
 #include <type_traits>
 
-/* Eight bf16 values as floats. narrowed() rounds them back. */
-__device__ __forceinline__ Vector widened(uint4 w)
-{
-    return {{first_of(w.x), second_of(w.x), first_of(w.y), second_of(w.y), first_of(w.z), second_of(w.z),
-             first_of(w.w), second_of(w.w)}};
-}
-
-__device__ __forceinline__ uint4 narrowed(const Vector &vector)
-{
-    const float *v = vector.at;
-    return {bf16_pair(v[0], v[1]), bf16_pair(v[2], v[3]), bf16_pair(v[4], v[5]), bf16_pair(v[6], v[7])};
-}
-
 constexpr uint32_t PAIR_OF_ONES = 0x3f803f80U, PAIR_OF_MINUS_ZEROS = 0x80008000U;
 
 __device__ __forceinline__ uint32_t pair_product(uint32_t a, uint32_t b)

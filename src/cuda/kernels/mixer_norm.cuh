@@ -73,7 +73,7 @@ struct MixerNorm {
         float2 sums[NORM_PASSES];
 #pragma unroll
         for (int p = 0; p < NORM_PASSES; p++) {
-            Vector values = widened(x.words[first + p]);
+            Vector values = bf16_values(x.words[first + p]);
             sums[p] = {values.at[0], values.at[0] * values.at[0]};
 #pragma unroll
             for (int i = 1; i < VECTOR; i++)
@@ -95,11 +95,11 @@ struct MixerNorm {
 #pragma unroll
         for (int p = 0; p < NORM_PASSES; p++) {
             float2 line = statistics.of(p);
-            Vector values = widened(x.words[first + p]);
+            Vector values = bf16_values(x.words[first + p]);
 #pragma unroll
             for (int i = 0; i < VECTOR; i++)
                 values.at[i] = fmaf(fmaf(values.at[i], line.x, line.y), my_weight.at[i], my_bias.at[i]);
-            x.words[first + p] = narrowed(values);
+            x.words[first + p] = bf16_words(values);
         }
         return statistics;
     }
@@ -118,8 +118,8 @@ struct MixerNorm {
         for (int p = 0; p < 2; p++) {
             float2 line = statistics.of(first + p);
             factors[p] = line.x;
-            standard[p] = widened(x.words[first + p]);
-            dstandard[p] = widened(x.in(dresult, first + p));
+            standard[p] = bf16_values(x.words[first + p]);
+            dstandard[p] = bf16_values(x.in(dresult, first + p));
 #pragma unroll
             for (int i = 0; i < VECTOR; i++) {
                 float &value = standard[p].at[i];
@@ -140,7 +140,7 @@ struct MixerNorm {
             for (int i = 0; i < VECTOR; i++)
                 dstandard[p].at[i] = fmaf(dstandard[p].at[i], factors[p],
                                           fmaf(total.y * share, standard[p].at[i], total.x * share));
-            x.words[first + p] = narrowed(dstandard[p]);
+            x.words[first + p] = bf16_words(dstandard[p]);
         }
     }
 };

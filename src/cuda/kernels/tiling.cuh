@@ -194,9 +194,7 @@ template <> struct Loaded<Vectorization::WHOLE_BF16> {
 
     __device__ Vector values() const
     {
-        const uint4 &w = words;
-        return {{first_of(w.x), second_of(w.x), first_of(w.y), second_of(w.y), first_of(w.z), second_of(w.z),
-                 first_of(w.w), second_of(w.w)}};
+        return bf16_values(words);
     }
 };
 

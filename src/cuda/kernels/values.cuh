@@ -48,6 +48,19 @@ __device__ __forceinline__ float second_of(uint32_t pair)
     return __uint_as_float(pair & 0xffff0000U);
 }
 
+/* Eight bf16 values as floats. bf16_words() rounds them back. */
+__device__ __forceinline__ Vector bf16_values(uint4 w)
+{
+    return {{first_of(w.x), second_of(w.x), first_of(w.y), second_of(w.y), first_of(w.z), second_of(w.z),
+             first_of(w.w), second_of(w.w)}};
+}
+
+__device__ __forceinline__ uint4 bf16_words(const Vector &vector)
+{
+    const float *v = vector.at;
+    return {bf16_pair(v[0], v[1]), bf16_pair(v[2], v[3]), bf16_pair(v[4], v[5]), bf16_pair(v[6], v[7])};
+}
+
 __device__ __forceinline__ float load_value(Operand x, int64_t at)
 {
     return x.type == MT_F32 ? static_cast<const float *>(x.data)[at]
@@ -82,9 +95,7 @@ __device__ __forceinline__ Vector load_vector(Operand x, int64_t at, int64_t cou
         return {{a.x, a.y, a.z, a.w, b.x, b.y, b.z, b.w}};
     } else if constexpr (VECTORIZATION == Vectorization::WHOLE_BF16) {
         const auto *from = reinterpret_cast<const uint4 *>(static_cast<const mt_bf16 *>(x.data) + at);
-        uint4 w = count > 0 ? *from : uint4{};
-        return {{first_of(w.x), second_of(w.x), first_of(w.y), second_of(w.y), first_of(w.z), second_of(w.z),
-                 first_of(w.w), second_of(w.w)}};
+        return bf16_values(count > 0 ? *from : uint4{});
     } else {
         if (is_whole_vector(x, at, count))
             return x.type == MT_F32 ? load_vector<Vectorization::WHOLE_F32>(x, at, VECTOR)
@@ -107,12 +118,6 @@ inline Vectorization vectorization_of(std::initializer_list<mt_view> views)
                                      reinterpret_cast<uintptr_t>(view.data) % 16 != 0))
             return Vectorization::ANY;
     return type == MT_F32 ? Vectorization::WHOLE_F32 : Vectorization::WHOLE_BF16;
-}
-
-__device__ __forceinline__ uint4 bf16_words(const Vector &vector)
-{
-    const float *v = vector.at;
-    return {bf16_pair(v[0], v[1]), bf16_pair(v[2], v[3]), bf16_pair(v[4], v[5]), bf16_pair(v[6], v[7])};
 }
 
 /* One 16-byte store, even of values that a scalar path shares. There nvcc splits a uint4 or a float4.
