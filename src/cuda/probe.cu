@@ -34,6 +34,6 @@ __global__ void __launch_bounds__(BLOCK) probe(probe_arguments k)
 extern "C" int mt_launch_probe(void)
 {
     mt_queue queue = {};
-    launch_with_shared<uint4[BLOCK]>(&queue, probe, 1, probe_arguments{});
+    launch_blocks(&queue, probe, 1, probe_arguments{}, BLOCK, BLOCK * sizeof(uint4));
     return queue.error;
 }

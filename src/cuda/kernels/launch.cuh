@@ -56,14 +56,6 @@ void launch_blocks(mt_queue *queue, void (*kernel)(Arguments), int64_t blocks, A
                                                 pointers, static_cast<size_t>(shared_bytes), queue->stream);
 }
 
-/* Launch a kernel whose dynamic shared memory is one `Shared`. */
-template <class Shared, class Arguments>
-void launch_with_shared(mt_queue *queue, void (*kernel)(Arguments), int64_t blocks, Arguments arguments)
-{
-    static_assert(sizeof(Shared) <= 99 * 1024, "sm_86, sm_89 and sm_120 give a block no more");
-    launch_blocks(queue, kernel, blocks, arguments, BLOCK, sizeof(Shared));
-}
-
 template <class Arguments>
 void launch_threads(mt_queue *queue, void (*kernel)(Arguments), int64_t threads, Arguments arguments)
 {
