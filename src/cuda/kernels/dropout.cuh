@@ -42,7 +42,7 @@ struct Dropper {
     /* mt_drop_word, for the group whose seed is `seed`. */
     __device__ static uint32_t word_of(uint32_t seed, bool second)
     {
-        return folded_product(folded_product(seed, MT_DROP_STATE_MULTIPLIER),
+        return folded_product(drop_state(seed),
                               second ? MT_DROP_SECOND_MULTIPLIER : MT_DROP_FIRST_MULTIPLIER);
     }
 

@@ -173,10 +173,10 @@ __device__ __forceinline__ void run_chunk(ForwardMemory<S> &m, MyCall<Forward> &
                 k.norm.apply(x, pass, norm_weight, norm_bias);
         }
         x.store(m.tile);
-        m.seeds.set_hidden(seeds);
+        m.seeds.set_hidden(threadIdx.x, seeds);
         __syncthreads();
 
-        m.seeds.set_output(seeds);
+        m.seeds.set_output(threadIdx.x, seeds);
         identity = k.dropout.fetch_identity<S>(k.extent<S>(tile + k.blocks));
         Layer<S> hidden;
         first_layer(hidden, m);

@@ -26,17 +26,18 @@ template <class S> struct alignas(16) Seeds {
     uint32_t hidden[S::ITEMS], out[S::ITEMS];
     int8_t path[S::ITEMS];
 
-    __device__ void set_hidden(ItemSeeds mine)
+    /* In both, `thread` is threadIdx.x, which may be unhoisted. */
+    __device__ void set_hidden(unsigned thread, ItemSeeds mine)
     {
-        if (threadIdx.x < S::ITEMS)
-            hidden[threadIdx.x] = mine.hidden;
+        if (thread < S::ITEMS)
+            hidden[thread] = mine.hidden;
     }
 
-    __device__ void set_output(ItemSeeds mine)
+    __device__ void set_output(unsigned thread, ItemSeeds mine)
     {
-        if (threadIdx.x < S::ITEMS) {
-            out[threadIdx.x] = mine.out;
-            path[threadIdx.x] = mine.path;
+        if (thread < S::ITEMS) {
+            out[thread] = mine.out;
+            path[thread] = mine.path;
         }
     }
 };
@@ -80,9 +81,8 @@ struct MixerDropout {
         if (thread >= S::ITEMS)
             return;
         ItemSeeds mine = derive_seeds(id, step_key);
-        seeds.hidden[thread] = mine.hidden;
-        seeds.out[thread] = mine.out;
-        seeds.path[thread] = mine.path;
+        seeds.set_hidden(thread, mine);
+        seeds.set_output(thread, mine);
     }
 
     __device__ ItemSeeds derive_seeds(ItemIdentity id, uint32_t step_key) const
