@@ -19,19 +19,17 @@ static uint32_t reread_in_chunks(const mt_call *call)
     return 1U | (uint32_t)adds_to_parts << MT_MIXER_PARTS;
 }
 
-/* Whether a GPU hashes dropout decisions in this call, and so reads the op's `dropout_inputs`. */
-static bool hashes_decisions(const mt_call *call)
+uint32_t mt_unread_inputs(const mt_call *call)
 {
-    if (call->op == MT_OP_FLASH_ATTENTION_GRAD && mt_values(&call->in[MT_ATTENTION_MASKS]) > 0)
-        return false;
-    return call->attributes.rate > 0 || call->attributes.path_rate > 0;
+    bool drops = call->attributes.rate > 0 || call->attributes.path_rate > 0;
+    bool has_masks = call->op == MT_OP_FLASH_ATTENTION_GRAD && mt_values(&call->in[MT_ATTENTION_MASKS]) > 0;
+    return drops && !has_masks ? 0 : mt_ops[call->op].dropout_inputs;
 }
 
 static double launch_bytes(const mt_call *call, const mt_launch_access *l, bool is_first)
 {
-    uint32_t unread = hashes_decisions(call) ? 0 : mt_ops[call->op].dropout_inputs;
     uint32_t reread = is_first && call->attributes.has_chunks ? reread_in_chunks(call) : 0;
-    return bytes_of(call->in, call->in_count, l->inputs_read & ~unread) +
+    return bytes_of(call->in, call->in_count, l->inputs_read & ~mt_unread_inputs(call)) +
            bytes_of(call->out, call->out_count, l->results_read | reread) +
            bytes_of(call->out, call->out_count, l->results_written);
 }

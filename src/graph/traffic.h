@@ -18,6 +18,10 @@ typedef struct mt_traffic {
     double idle_bytes;
 } mt_traffic;
 
+/* A bit for each input that a GPU does not read in this call: the op's `dropout_inputs`, unless it hashes
+ * dropout decisions. */
+uint32_t mt_unread_inputs(const mt_call *call);
+
 /* Add the traffic of a call and the rest of its group to *sum. For MT_OP_LINEAR, `bias_offset` is the bias's
  * byte offset in the arena; other ops ignore it. */
 void mt_traffic_add(mt_traffic *sum, const mt_call *call, int64_t bias_offset);

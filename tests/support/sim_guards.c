@@ -7,6 +7,7 @@
 #include "cuda/enqueue.h"
 #include "cuda/status.h"
 #include "gpusim/gpusim.h"
+#include "graph/traffic.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -41,8 +42,7 @@ static void declare_access(const mt_call *group)
     gpusim_range ranges[MOST_RANGES];
     int count = 0;
     for (const mt_call *call = group; call; call = call->next) {
-        bool drops = call->attributes.rate > 0 || call->attributes.path_rate > 0;
-        uint32_t unread = drops ? 0 : mt_ops[call->op].dropout_inputs;
+        uint32_t unread = mt_unread_inputs(call);
         for (int i = 0; i < call->in_count + call->out_count; i++) {
             const mt_view *view = view_at(call, i);
             if (mt_view_bytes(view) > 0 && (unread >> i & 1) == 0)
