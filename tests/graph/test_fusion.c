@@ -62,6 +62,8 @@ static void assert_fusion_changes_nothing(const mt_case *spec, const mt_fusion *
     mt_op_check_free(&runs[1].check);
 }
 
+_Static_assert(MT_OP_COUNT <= 64, "a set of ops is one word here: widen it");
+
 static uint64_t bit_of(mt_op_id op)
 {
     return (uint64_t)1 << op;
