@@ -2,7 +2,7 @@
  *
  * A case's graph puts some ops between seeded inputs and a loss with seeded weights. Its first output is the
  * result, if it has one, and the others are the gradients of its inputs. A builder that only the self-test's
- * table uses stands beside that table, in selftest/cases.c. */
+ * table uses stands beside that table, in selftest/builders.c. */
 #ifndef MT_OPCHECK_GRAPHS_H
 #define MT_OPCHECK_GRAPHS_H
 

@@ -1,4 +1,4 @@
-/* cases.c - the self-test's cases: a builder for each op's graph, and the table of sizes at which it runs.
+/* cases.c - the self-test's cases: a table of each op's graph, and the sizes at which it runs.
  * The tests of both back ends and of the gradients run the same table, and fail until it reaches every op.
  *
  * Sizes lie below, at and above those at which kernels cut their work:
@@ -10,187 +10,8 @@
 #include "selftest/cases.h"
 
 #include "opcheck/graphs.h"
+#include "selftest/builders.h"
 #include "selftest/decoding_cases.h"
-
-/* An embedding table of `count` rows. */
-static void build_lookup(mt_scope s, const mt_case *c)
-{
-    mt_value table = mt_case_parameter(s, "table", (mt_dims){2, {c->count, c->cols}});
-    mt_case_finish(s,
-                   mt_lookup(s, table, mt_batch_input(s, mt_layout_labels(mt_case_layout(s), MT_CASE_ROWS))));
-}
-
-static void build_layer_norm(mt_scope s, const mt_case *c)
-{
-    mt_case_finish(s, mt_layer_norm(s, mt_case_input(s, c)));
-}
-
-static void build_add(mt_scope s, const mt_case *c)
-{
-    mt_value x = mt_case_input(s, c);
-    mt_case_finish(s, mt_add(s, x, mt_case_variable(s, "other", mt_case_activation(s), mt_shape_of(s, x))));
-}
-
-/* By a factor and a table, and then by a factor alone; in fp32 if `f32`. */
-static void build_scale(mt_scope s, const mt_case *c)
-{
-    float *fill = NULL;
-    mt_value table = mt_table_value(s, "factors", c->tokens, c->cols, &fill);
-    for (int64_t i = 0; fill && i < c->tokens * c->cols; i++)
-        fill[i] = 1 + sinf((float)i);
-    mt_value x = mt_convert(s, mt_case_input(s, c), c->f32 ? MT_F32 : mt_case_activation(s));
-    mt_case_finish(s, mt_scale(s, mt_scale(s, x, -0.7F, table), 1.3F, MT_NONE));
-}
-
-static void build_gelu(mt_scope s, const mt_case *c)
-{
-    mt_case_finish(s, mt_gelu(s, mt_case_input(s, c)));
-}
-
-static void build_tanh_gelu(mt_scope s, const mt_case *c)
-{
-    mt_case_finish(s, mt_tanh_gelu(s, mt_case_input(s, c)));
-}
-
-static void build_silu(mt_scope s, const mt_case *c)
-{
-    mt_case_finish(s, mt_silu(s, mt_case_input(s, c)));
-}
-
-/* `count` runs of `outputs` columns, from column `first` on, into rows of `to_cols`; in fp32 if `f32`. */
-static void build_pick(mt_scope s, const mt_case *c)
-{
-    mt_picking picking = {
-        c->outputs, c->count, c->first, (c->cols - c->first) / c->count, 1, (c->to_cols - 1) / c->count};
-    mt_case_finish(
-        s, mt_pick(s, mt_case_input(s, c), picking, c->to_cols, c->f32 ? MT_F32 : mt_case_activation(s)));
-}
-
-/* The sum over each sample, or the mean if `count` is 1. */
-static void build_sample_sum(mt_scope s, const mt_case *c)
-{
-    mt_value x = mt_case_input(s, c);
-    mt_value ranges = mt_case_ranges(s, MT_CASE_ROWS);
-    mt_case_finish(s, c->count == 1 ? mt_sample_mean(s, x, ranges) : mt_sample_sum(s, x, ranges, 0.3F));
-}
-
-/* Paths of `count` poses at times up to `rate`, with every kind of draw. x only scales the result, so that
- * the case has a gradient. */
-static void build_diffuse(mt_scope s, const mt_case *c)
-{
-    mt_shape one = {MT_CASE_ROWS, 1, 1};
-    mt_shape noise = {MT_CASE_ROWS, 1, MT_POSE * (c->count - 1)};
-    mt_diffusion from = {.first_beta = 0.1, .last_beta = 20};
-    from.clean = mt_case_constant(s, MT_F32, (mt_shape){MT_CASE_ROWS, 1, MT_POSE * c->count});
-    from.noise = mt_random_values(mt_sub(s, "noise"), noise, MT_DRAW_NORMAL, 0, 1);
-    from.time = mt_random_values(mt_sub(s, "time"), one, MT_DRAW_PER_SAMPLE, MT_LEAST_TIME, c->rate);
-    from.prefix_end = mt_random_values(mt_sub(s, "delay"), one, MT_DRAW_PER_SAMPLE, 0, 6);
-    from.time_share = mt_random_values(mt_sub(s, "share"), one, MT_DRAW_PER_STEP, 0, 1);
-    from.has_prefix = mt_case_constant(s, MT_F32, one);
-    from.ranges = mt_case_ranges(s, MT_CASE_ROWS);
-    mt_value times;
-    mt_value x = mt_diffuse(s, &from, c->cols, (mt_shape){MT_SAMPLES, 3, c->to_cols}, &times);
-    mt_case_finish(s, mt_multiply(s, mt_case_input(s, c), x, 0, MT_NONE));
-}
-
-static void build_pose_error(mt_scope s, const mt_case *c)
-{
-    mt_value poses = mt_convert(s, mt_case_input(s, c), MT_F32);
-    mt_case_finish(s, mt_pose_error(s, poses, mt_case_constant(s, MT_F32, mt_shape_of(s, poses))));
-}
-
-/* `cols` / 4 poses per sample and `tokens` segments per row, with the margin `rate` and `count` points per
- * edge. */
-static void build_intrusion(mt_scope s, const mt_case *c)
-{
-    mt_value poses = mt_case_variable(s, "x", MT_F32, (mt_shape){MT_SAMPLES, 1, c->cols});
-    mt_intrusion_spec spec = {.margin = c->rate, .edge_points = (int)c->count};
-    spec.box =
-        mt_scale(s, mt_case_constant(s, MT_F32, (mt_shape){MT_SAMPLES, 1, MT_BOX_SIZES}), 0.3F, MT_NONE);
-    /* The segments lie to one side of the poses, since the direction of a tiny distance is mostly
-     * rounding. */
-    float *fill = NULL;
-    mt_value aside = mt_table_value(s, "aside", 1, MT_SEGMENT, &fill);
-    if (fill)
-        fill[1] = fill[3] = 3;
-    spec.segments = mt_case_constant(s, MT_F32, (mt_shape){MT_CASE_ROWS, c->tokens, MT_SEGMENT});
-    spec.segments = mt_multiply(s, spec.segments, aside, -2.7F, aside);
-    spec.ranges = mt_case_ranges(s, MT_CASE_ROWS);
-    mt_case_finish(s, mt_box_intrusion(s, poses, &spec));
-}
-
-/* Cross-entropy and argmax over `count` classes. */
-static void build_cross_entropy(mt_scope s, const mt_case *c)
-{
-    mt_value logits = mt_case_variable(s, "x", MT_F32, (mt_shape){MT_CASE_ROWS, 1, c->count});
-    mt_value labels = mt_batch_input(s, mt_layout_labels(mt_case_layout(s), MT_CASE_ROWS));
-    mt_argmax(s, logits);
-    mt_case_finish(s, mt_cross_entropy(s, logits, labels, NULL));
-}
-
-static void build_rope(mt_scope s, const mt_case *c)
-{
-    mt_case_finish(s, mt_rope(s, mt_case_input(s, c), 100));
-}
-
-/* `outputs` heads of `to_cols` channels. A place is `first` integers below `count`, or if `first` is 2 the
- * row's identity. */
-static void build_grid_rope(mt_scope s, const mt_case *c)
-{
-    mt_input places = {MT_ROLE_LABEL, MT_I32, {MT_CASE_ROWS, 1, c->first}};
-    mt_grid_rope_spec spec = {c->first == 2 ? mt_identity_of(s, MT_CASE_ROWS)
-                                            : mt_batch_input(s, mt_layout_input(mt_case_layout(s), places)),
-                              {7, 5, 6},
-                              c->outputs,
-                              c->to_cols,
-                              100,
-                              c->is_doubled};
-    mt_case_finish(s, mt_grid_rope(s, mt_case_input(s, c), &spec));
-}
-
-static void build_transpose(mt_scope s, const mt_case *c)
-{
-    mt_case_finish(s, mt_transpose(s, mt_case_input(s, c), c->to_tokens, c->to_cols));
-}
-
-static void build_mean(mt_scope s, const mt_case *c)
-{
-    mt_case_finish(s, mt_mean_of_tokens(s, mt_case_input(s, c)));
-}
-
-static mt_value indices_of_others(mt_scope s, int axis)
-{
-    return mt_batch_input(s, mt_layout_indices(mt_case_layout(s), axis, MT_CASE_OTHERS));
-}
-
-/* The rows are gathered from `others`. */
-static void build_gather(mt_scope s, const mt_case *c)
-{
-    mt_value x =
-        mt_case_variable(s, "x", mt_case_activation(s), (mt_shape){MT_CASE_OTHERS, c->tokens, c->cols});
-    mt_case_finish(s, mt_gather(s, x, indices_of_others(s, MT_CASE_ROWS)));
-}
-
-/* `count` sources are scattered into `others`. They differ in length, and not all have a gradient. */
-static void build_scatter(mt_scope s, const mt_case *c)
-{
-    mt_value sources[MT_MAX_SOURCES];
-    mt_value indices[MT_MAX_SOURCES];
-    for (int i = 0; i < c->count && i < MT_MAX_SOURCES; i++) {
-        mt_shape shape = {i % 3 == 1 ? MT_SAMPLES : MT_CASE_ROWS, 1, c->cols};
-        sources[i] = i % 2 ? mt_case_constant(s, mt_case_activation(s), shape)
-                           : mt_case_variable(mt_sub(s, "source%d", i), "x", mt_case_activation(s), shape);
-        indices[i] = indices_of_others(s, shape.axis);
-    }
-    mt_case_finish(s, mt_scatter(s, sources, indices, (int)c->count, MT_CASE_OTHERS));
-}
-
-/* `rate` serves as epsilon. */
-static void build_distance(mt_scope s, const mt_case *c)
-{
-    mt_value a = mt_convert(s, mt_case_input(s, c), MT_F32);
-    mt_case_finish(s, mt_distance(s, a, mt_case_constant(s, MT_F32, mt_shape_of(s, a)), (float)c->rate));
-}
 
 #define FUSED .fused = true
 /* A case's `beside`, from its builder and its members from `tokens` on. */
@@ -232,48 +53,48 @@ const mt_case mt_cases[] = {
     {"linear, part at an offset of 36",    mt_case_linear,   {{10}},          1,   6,  12, .first = 6, .f32 = true},
     {"linear, no rows",                    mt_case_linear,   {{0}},           4,   8,   8},
 
-    {"lookup, one value",                  build_lookup,     {{9}},           1,   1,   1},
-    {"lookup, 7 columns",                  build_lookup,     {{5, 9}, 3},     1,   7,   4},
-    {"lookup, 32 columns",                 build_lookup,     {{33}},          1,  32,  10},
-    {"lookup, 257 columns",                build_lookup,     {{12}},          1, 257,   3},
-    {"lookup, summed in parts",            build_lookup,     {{1100}, 1},     1,  33,   5},
-    {"lookup, no rows",                    build_lookup,     {{0}},           1,   8,   2},
+    {"lookup, one value",                  mt_case_lookup,   {{9}},           1,   1,   1},
+    {"lookup, 7 columns",                  mt_case_lookup,   {{5, 9}, 3},     1,   7,   4},
+    {"lookup, 32 columns",                 mt_case_lookup,   {{33}},          1,  32,  10},
+    {"lookup, 257 columns",                mt_case_lookup,   {{12}},          1, 257,   3},
+    {"lookup, summed in parts",            mt_case_lookup,   {{1100}, 1},     1,  33,   5},
+    {"lookup, no rows",                    mt_case_lookup,   {{0}},           1,   8,   2},
 
-    {"layer norm, 1 column",               build_layer_norm,   {{3}},         1,   1},
-    {"layer norm, 7 columns",              build_layer_norm,   {{3}, 2},      3,   7},
-    {"layer norm, 16 columns",             build_layer_norm,   {{8}},         1,  16},
-    {"layer norm, 31 columns",             build_layer_norm,   {{7}},         1,  31},
-    {"layer norm, 32 columns",             build_layer_norm,   {{4}},         8,  32},
-    {"layer norm, 33 columns",             build_layer_norm,   {{9}},         1,  33},
-    {"layer norm, 257 columns",            build_layer_norm,   {{5}},         1, 257},
-    {"layer norm, 520 columns",            build_layer_norm,   {{9}},         1, 520},
-    {"layer norm, 2100 columns",           build_layer_norm,   {{9}},         1, 2100},
-    {"layer norm, wide, summed in parts",  build_layer_norm,   {{49}},        1, 2056},
-    {"layer norm, summed in parts",        build_layer_norm,   {{345}},       3,  17},
-    {"layer norm, summed in many parts",   build_layer_norm,   {{580}},       1, 130},
-    {"layer norm, far from 0",             build_layer_norm,   {{6}},         1,  40, .mean = 30},
-    {"layer norm, near epsilon",           build_layer_norm,   {{6}},         1,  12, .deviation = 0.004},
-    {"layer norm, all zeros",              build_layer_norm,   {{2}},         1,   9, .zeros = true},
-    {"layer norm, no rows",                build_layer_norm,   {{0}},         2,   8},
+    {"layer norm, 1 column",               mt_case_layer_norm, {{3}},         1,   1},
+    {"layer norm, 7 columns",              mt_case_layer_norm, {{3}, 2},      3,   7},
+    {"layer norm, 16 columns",             mt_case_layer_norm, {{8}},         1,  16},
+    {"layer norm, 31 columns",             mt_case_layer_norm, {{7}},         1,  31},
+    {"layer norm, 32 columns",             mt_case_layer_norm, {{4}},         8,  32},
+    {"layer norm, 33 columns",             mt_case_layer_norm, {{9}},         1,  33},
+    {"layer norm, 257 columns",            mt_case_layer_norm, {{5}},         1, 257},
+    {"layer norm, 520 columns",            mt_case_layer_norm, {{9}},         1, 520},
+    {"layer norm, 2100 columns",           mt_case_layer_norm, {{9}},         1, 2100},
+    {"layer norm, wide, summed in parts",  mt_case_layer_norm, {{49}},        1, 2056},
+    {"layer norm, summed in parts",        mt_case_layer_norm, {{345}},       3,  17},
+    {"layer norm, summed in many parts",   mt_case_layer_norm, {{580}},       1, 130},
+    {"layer norm, far from 0",             mt_case_layer_norm, {{6}},         1,  40, .mean = 30},
+    {"layer norm, near epsilon",           mt_case_layer_norm, {{6}},         1,  12, .deviation = 0.004},
+    {"layer norm, all zeros",              mt_case_layer_norm, {{2}},         1,   9, .zeros = true},
+    {"layer norm, no rows",                mt_case_layer_norm, {{0}},         2,   8},
 
-    {"add, one value",                     build_add,        {{1}},           1,   1},
-    {"add, 255 values",                    build_add,        {{5}},           3,  17},
-    {"add, 2048 values",                   build_add,        {{8}},           8,  32},
-    {"add, 8224 values",                   build_add,        {{257}},         1,  32},
-    {"add, 16,385 values",                 build_add,        {{29}},          5, 113},
-    {"scale, 15 per element",              build_scale,      {{17}, 1},       3,   5},
-    {"scale, 64 per element",              build_scale,      {{33}},          2,  32},
-    {"scale, in fp32",                     build_scale,      {{7}},          20,   2, .f32 = true},
-    {"scale, several tasks",               build_scale,      {{130}},         1, 129},
-    {"gelu, 3 values",                     build_gelu,       {{3}},           1,   1},
-    {"gelu, 256 values",                   build_gelu,       {{8}},           1,  32},
-    {"gelu, 16,385 values",                build_gelu,       {{29}},          5, 113, .deviation = 3},
-    {"gelu, far tails",                    build_gelu,       {{257}},         1,   1, .deviation = 20},
-    {"tanh gelu, 255 values",              build_tanh_gelu,   {{5}},          3,  17},
-    {"tanh gelu, 16,385 values",           build_tanh_gelu,   {{29}},         5, 113, .deviation = 3},
-    {"tanh gelu, far tails",               build_tanh_gelu,   {{257}},        1,   1, .deviation = 20},
-    {"silu, 256 values",                   build_silu,       {{8}},           1,  32, .deviation = 3},
-    {"silu, far tails",                    build_silu,       {{37}},          1,   7, .deviation = 80},
+    {"add, one value",                     mt_case_add,      {{1}},           1,   1},
+    {"add, 255 values",                    mt_case_add,      {{5}},           3,  17},
+    {"add, 2048 values",                   mt_case_add,      {{8}},           8,  32},
+    {"add, 8224 values",                   mt_case_add,      {{257}},         1,  32},
+    {"add, 16,385 values",                 mt_case_add,      {{29}},          5, 113},
+    {"scale, 15 per element",              mt_case_scale,    {{17}, 1},       3,   5},
+    {"scale, 64 per element",              mt_case_scale,    {{33}},          2,  32},
+    {"scale, in fp32",                     mt_case_scale,    {{7}},          20,   2, .f32 = true},
+    {"scale, several tasks",               mt_case_scale,    {{130}},         1, 129},
+    {"gelu, 3 values",                     mt_case_gelu,     {{3}},           1,   1},
+    {"gelu, 256 values",                   mt_case_gelu,     {{8}},           1,  32},
+    {"gelu, 16,385 values",                mt_case_gelu,     {{29}},          5, 113, .deviation = 3},
+    {"gelu, far tails",                    mt_case_gelu,     {{257}},         1,   1, .deviation = 20},
+    {"tanh gelu, 255 values",              mt_case_tanh_gelu, {{5}},          3,  17},
+    {"tanh gelu, 16,385 values",           mt_case_tanh_gelu, {{29}},         5, 113, .deviation = 3},
+    {"tanh gelu, far tails",               mt_case_tanh_gelu, {{257}},        1,   1, .deviation = 20},
+    {"silu, 256 values",                   mt_case_silu,     {{8}},           1,  32, .deviation = 3},
+    {"silu, far tails",                    mt_case_silu,     {{37}},          1,   7, .deviation = 80},
     {"multiply, one row",                  mt_case_multiply, {{1}},           1,   9},
     {"multiply, 32 columns",               mt_case_multiply, {{4, 3}, 2},     2,  32},
     {"multiply, several tasks",            mt_case_multiply, {{67}},          1, 257},
@@ -285,53 +106,53 @@ const mt_case mt_cases[] = {
     {"drop path, 9 per element",           mt_case_drop_path, {{2, 3, 1, 4}, 2}, 1, 9, .rate = 0.5},
     {"drop path, 64 per element",          mt_case_drop_path, {{1, 2, 2, 1}}, 4,  16, .rate = 0.3},
 
-    {"rope, one pair",                     build_rope,       {{3}},           5,   2},
-    {"rope, 3 pairs",                      build_rope,       {{4}, 1},        7,   6},
-    {"rope, 16 pairs",                     build_rope,       {{3}},           8,  32},
-    {"rope, 17 pairs, several tasks",      build_rope,       {{25}},         20,  34},
-    {"grid turn, by slot",                 build_grid_rope,   {{40, 0, 9}, 2}, 1, 32,   0, .first = 2, .outputs = 1, .to_cols = 32},
-    {"grid turn, by number, with values",  build_grid_rope,   {{7, 12}, 1},   1, 256, 210, .first = 1, .outputs = 2, .to_cols = 64},
-    {"grid turn, by position",             build_grid_rope,   {{5, 6}, 3},    1, 192,   5, .first = 3, .outputs = 2, .to_cols = 96},
-    {"grid turn, doubled, by slot",        build_grid_rope,   {{33}},         1,  99,   0, .first = 2, .outputs = 3, .to_cols = 32, .is_doubled = true},
-    {"grid turn, doubled, several tasks",  build_grid_rope,   {{50, 41}, 1},  1, 192,   5, .first = 3, .outputs = 1, .to_cols = 96, .is_doubled = true},
-    {"grid turn, no rows",                 build_grid_rope,   {{0}},          1,  32,   5, .first = 3, .outputs = 1, .to_cols = 32},
+    {"rope, one pair",                     mt_case_rope,     {{3}},           5,   2},
+    {"rope, 3 pairs",                      mt_case_rope,     {{4}, 1},        7,   6},
+    {"rope, 16 pairs",                     mt_case_rope,     {{3}},           8,  32},
+    {"rope, 17 pairs, several tasks",      mt_case_rope,     {{25}},         20,  34},
+    {"grid turn, by slot",                 mt_case_grid_rope, {{40, 0, 9}, 2}, 1, 32,   0, .first = 2, .outputs = 1, .to_cols = 32},
+    {"grid turn, by number, with values",  mt_case_grid_rope, {{7, 12}, 1},   1, 256, 210, .first = 1, .outputs = 2, .to_cols = 64},
+    {"grid turn, by position",             mt_case_grid_rope, {{5, 6}, 3},    1, 192,   5, .first = 3, .outputs = 2, .to_cols = 96},
+    {"grid turn, doubled, by slot",        mt_case_grid_rope, {{33}},         1,  99,   0, .first = 2, .outputs = 3, .to_cols = 32, .is_doubled = true},
+    {"grid turn, doubled, several tasks",  mt_case_grid_rope, {{50, 41}, 1},  1, 192,   5, .first = 3, .outputs = 1, .to_cols = 96, .is_doubled = true},
+    {"grid turn, no rows",                 mt_case_grid_rope, {{0}},          1,  32,   5, .first = 3, .outputs = 1, .to_cols = 32},
 
-    {"transpose, 1 x 1",                   build_transpose,   {{3}},          1,   1, .to_tokens = 1, .to_cols = 1},
-    {"transpose, 7 x 9",                   build_transpose,   {{3}, 1},       7,   9, .to_tokens = 9, .to_cols = 7},
-    {"transpose, 16 x 32",                 build_transpose,   {{2}},         16,  32, .to_tokens = 32, .to_cols = 16},
-    {"transpose, 31 x 33, several tasks",  build_transpose,   {{18}},        31,  33, .to_tokens = 33, .to_cols = 31},
-    {"transpose, padded",                  build_transpose,   {{3}},         20,  17, .to_tokens = 17, .to_cols = 24},
-    {"transpose, cropped",                 build_transpose,   {{2}},         65,  40, .to_tokens = 15, .to_cols = 65},
-    {"transpose, padded by whole tiles",   build_transpose,   {{2}},          3,   5, .to_tokens = 37, .to_cols = 66},
-    {"mean, 1 token",                      build_mean,       {{4}},           1,   5},
-    {"mean, 8 tokens",                     build_mean,       {{3}, 2},        8,  32},
-    {"mean, 19 tokens, 72 columns",        build_mean,       {{9}},          19,  72},
-    {"mean, 33 tokens, several tasks",     build_mean,       {{31}},         33,  17},
-    {"mean, 257 columns",                  build_mean,       {{2}},           3, 257},
+    {"transpose, 1 x 1",                   mt_case_transpose, {{3}},          1,   1, .to_tokens = 1, .to_cols = 1},
+    {"transpose, 7 x 9",                   mt_case_transpose, {{3}, 1},       7,   9, .to_tokens = 9, .to_cols = 7},
+    {"transpose, 16 x 32",                 mt_case_transpose, {{2}},         16,  32, .to_tokens = 32, .to_cols = 16},
+    {"transpose, 31 x 33, several tasks",  mt_case_transpose, {{18}},        31,  33, .to_tokens = 33, .to_cols = 31},
+    {"transpose, padded",                  mt_case_transpose, {{3}},         20,  17, .to_tokens = 17, .to_cols = 24},
+    {"transpose, cropped",                 mt_case_transpose, {{2}},         65,  40, .to_tokens = 15, .to_cols = 65},
+    {"transpose, padded by whole tiles",   mt_case_transpose, {{2}},          3,   5, .to_tokens = 37, .to_cols = 66},
+    {"mean, 1 token",                      mt_case_mean,     {{4}},           1,   5},
+    {"mean, 8 tokens",                     mt_case_mean,     {{3}, 2},        8,  32},
+    {"mean, 19 tokens, 72 columns",        mt_case_mean,     {{9}},          19,  72},
+    {"mean, 33 tokens, several tasks",     mt_case_mean,     {{31}},         33,  17},
+    {"mean, 257 columns",                  mt_case_mean,     {{2}},           3, 257},
 
-    {"gather, 1 column",                   build_gather,     {{3, 9}, 2},     1,   1, .others = {{6, 4}, 1}},
-    {"gather, 32 columns",                 build_gather,     {{5, 0, 4}},     1,  32, .others = {{9, 2, 7}, 3}},
-    {"gather, 257 columns, several tasks", build_gather,     {{40, 30}},      1, 257, .others = {{45, 25}}},
-    {"gather, from rows of 3 tokens",      build_gather,     {{6, 5}, 1},     3,   9, .others = {{7, 8}, 1}},
-    {"gather, from nothing",               build_gather,     {{2}, 1},        1,   8},
-    {"gather, nothing",                    build_gather,     {{0}},           1,   8, .others = {{3}}},
-    {"scatter, 3 sources",                 build_scatter,    {{4, 2}, 1},     1,  17,  3, {{9, 7}, 2}, 1},
-    {"scatter, 12 sources",                build_scatter,    {{3, 1}},        1,   8, 12, {{30, 14}}},
-    {"scatter, several tasks",             build_scatter,    {{50}},          1, 257,  3, {{260}}},
-    {"scatter, empty sources",             build_scatter,    {{0}},           1,  16,  3, {{2, 3}, 1}},
-    {"pick, one run, padded",              build_pick,       {{5}, 1},        1,  20,  1, .outputs = 20, .to_cols = 24},
-    {"pick, pairs into fp32",              build_pick,       {{3}},           2,  44,  4, .outputs = 2, .first = 4, .to_cols = 9, .f32 = true},
-    {"pick, long runs, several tasks",     build_pick,       {{130}},         1, 100,  3, .outputs = 17, .first = 3, .to_cols = 130},
-    {"sample sum, 1 column",               build_sample_sum,   {{3}},         1,   1},
-    {"sample sum, 33 columns",             build_sample_sum,   {{0, 9, 0, 0, 1, 30}, 3}, 1, 33, .padding_samples = 2},
-    {"sample average, 32 columns",         build_sample_sum,   {{7, 0, 2}, 1}, 1, 32,  1},
-    {"sample average, 136 columns",        build_sample_sum,   {{65, 1, 64}, 2}, 1, 136, 1},
-    {"sample average, several tasks",      build_sample_sum,   {{70, 65, 3, 64, 1}}, 1, 257, 1},
-    {"sample sum, no rows",                build_sample_sum,   {{0}},         1,   8},
+    {"gather, 1 column",                   mt_case_gather,   {{3, 9}, 2},     1,   1, .others = {{6, 4}, 1}},
+    {"gather, 32 columns",                 mt_case_gather,   {{5, 0, 4}},     1,  32, .others = {{9, 2, 7}, 3}},
+    {"gather, 257 columns, several tasks", mt_case_gather,   {{40, 30}},      1, 257, .others = {{45, 25}}},
+    {"gather, from rows of 3 tokens",      mt_case_gather,   {{6, 5}, 1},     3,   9, .others = {{7, 8}, 1}},
+    {"gather, from nothing",               mt_case_gather,   {{2}, 1},        1,   8},
+    {"gather, nothing",                    mt_case_gather,   {{0}},           1,   8, .others = {{3}}},
+    {"scatter, 3 sources",                 mt_case_scatter,  {{4, 2}, 1},     1,  17,  3, {{9, 7}, 2}, 1},
+    {"scatter, 12 sources",                mt_case_scatter,  {{3, 1}},        1,   8, 12, {{30, 14}}},
+    {"scatter, several tasks",             mt_case_scatter,  {{50}},          1, 257,  3, {{260}}},
+    {"scatter, empty sources",             mt_case_scatter,  {{0}},           1,  16,  3, {{2, 3}, 1}},
+    {"pick, one run, padded",              mt_case_pick,     {{5}, 1},        1,  20,  1, .outputs = 20, .to_cols = 24},
+    {"pick, pairs into fp32",              mt_case_pick,     {{3}},           2,  44,  4, .outputs = 2, .first = 4, .to_cols = 9, .f32 = true},
+    {"pick, long runs, several tasks",     mt_case_pick,     {{130}},         1, 100,  3, .outputs = 17, .first = 3, .to_cols = 130},
+    {"sample sum, 1 column",               mt_case_sample_sum, {{3}},         1,   1},
+    {"sample sum, 33 columns",             mt_case_sample_sum, {{0, 9, 0, 0, 1, 30}, 3}, 1, 33, .padding_samples = 2},
+    {"sample average, 32 columns",         mt_case_sample_sum, {{7, 0, 2}, 1}, 1, 32,  1},
+    {"sample average, 136 columns",        mt_case_sample_sum, {{65, 1, 64}, 2}, 1, 136, 1},
+    {"sample average, several tasks",      mt_case_sample_sum, {{70, 65, 3, 64, 1}}, 1, 257, 1},
+    {"sample sum, no rows",                mt_case_sample_sum, {{0}},         1,   8},
 
-    {"diffuse, 2 poses",                   build_diffuse,    {{3, 2}, 1},     1,   8,  2, .to_cols = 9, .rate = 0.999},
-    {"diffuse, 81 poses, several tasks",   build_diffuse,    {{21, 0, 9, 30}}, 1, 328, 81, .to_cols = 88, .rate = 0.999},
-    {"diffuse, earliest times",            build_diffuse,    {{2, 3, 2, 2}},  1,  44, 11, .to_cols = 11, .rate = 0.002},
+    {"diffuse, 2 poses",                   mt_case_diffuse,  {{3, 2}, 1},     1,   8,  2, .to_cols = 9, .rate = 0.999},
+    {"diffuse, 81 poses, several tasks",   mt_case_diffuse,  {{21, 0, 9, 30}}, 1, 328, 81, .to_cols = 88, .rate = 0.999},
+    {"diffuse, earliest times",            mt_case_diffuse,  {{2, 3, 2, 2}},  1,  44, 11, .to_cols = 11, .rate = 0.002},
 
     /* name                                builder                  queries       tokens cols heads keys */
     {"attention, heads of 1",              mt_case_self_attention,  {{3, 1, 5}},      1,   3,  3},
@@ -371,22 +192,22 @@ const mt_case mt_cases[] = {
     {"one query, sharp scores",            mt_case_range_attention, {{0}},            1,  16,  1, {{150, 12}}, .deviation = 6},
     {"one query, no room for keys",        mt_case_range_attention, {{3, 4}},         1,   8,  2},
 
-    {"distance, one pair",                 build_distance,   {{1}},           1,   2, .rate = 0.1},
-    {"distance, 257 pairs",                build_distance,   {{256}, 1},      1,   2},
-    {"distance, several tasks",            build_distance,   {{103}},        80,   4, .rate = 0.5},
-    {"distance, of 0",                     build_distance,   {{3}},           2,   2, .zeros = true},
-    {"pose error, one pose",               build_pose_error,   {{1}},         1,   4},
-    {"pose error, several tasks",          build_pose_error,   {{51}, 1},     1, 324},
-    {"pose error, of 0",                   build_pose_error,   {{3}},         2,   8, .zeros = true},
-    {"intrusion, corners only",            build_intrusion,   {{1, 0, 2}, 1}, 1,  20,  1, .rate = 4, .padding_samples = 1},
-    {"intrusion, 33 poses",                build_intrusion,   {{1, 1}},       2, 132,  3, .rate = 2.5},
-    {"intrusion, 31 to 66 segments",       build_intrusion,   {{31, 32, 66}}, 1,   8,  1, .rate = 2.2},
-    {"intrusion, no segments",             build_intrusion,   {{0}},          3,   8,  3, .rate = 1},
-    {"cross-entropy, 1 class",             build_cross_entropy,   {{4}},      1,   1,  1},
-    {"cross-entropy, 5 classes",           build_cross_entropy,   {{200, 57}, 2}, 1, 1, 5},
-    {"cross-entropy, 17 classes, sharp",   build_cross_entropy,   {{70}},     1,   1, 17, .deviation = 20},
-    {"cross-entropy, ties",                build_cross_entropy,   {{90}},     1,   1, 20, .zeros = true},
-    {"cross-entropy, 1025 classes",        build_cross_entropy,   {{17}, 1},  1,   1, 1025, .mean = 9},
+    {"distance, one pair",                 mt_case_distance, {{1}},           1,   2, .rate = 0.1},
+    {"distance, 257 pairs",                mt_case_distance, {{256}, 1},      1,   2},
+    {"distance, several tasks",            mt_case_distance, {{103}},        80,   4, .rate = 0.5},
+    {"distance, of 0",                     mt_case_distance, {{3}},           2,   2, .zeros = true},
+    {"pose error, one pose",               mt_case_pose_error, {{1}},         1,   4},
+    {"pose error, several tasks",          mt_case_pose_error, {{51}, 1},     1, 324},
+    {"pose error, of 0",                   mt_case_pose_error, {{3}},         2,   8, .zeros = true},
+    {"intrusion, corners only",            mt_case_intrusion, {{1, 0, 2}, 1}, 1,  20,  1, .rate = 4, .padding_samples = 1},
+    {"intrusion, 33 poses",                mt_case_intrusion, {{1, 1}},       2, 132,  3, .rate = 2.5},
+    {"intrusion, 31 to 66 segments",       mt_case_intrusion, {{31, 32, 66}}, 1,   8,  1, .rate = 2.2},
+    {"intrusion, no segments",             mt_case_intrusion, {{0}},          3,   8,  3, .rate = 1},
+    {"cross-entropy, 1 class",             mt_case_cross_entropy, {{4}},      1,   1,  1},
+    {"cross-entropy, 5 classes",           mt_case_cross_entropy, {{200, 57}, 2}, 1, 1, 5},
+    {"cross-entropy, 17 classes, sharp",   mt_case_cross_entropy, {{70}},     1,   1, 17, .deviation = 20},
+    {"cross-entropy, ties",                mt_case_cross_entropy, {{90}},     1,   1, 20, .zeros = true},
+    {"cross-entropy, 1025 classes",        mt_case_cross_entropy, {{17}, 1},  1,   1, 1025, .mean = 9},
     {"residual blocks",                    mt_case_residual, {{3, 2}, 1},     3,  12, .rate = 0.2},
 
     /* name                                builder             elements     tokens cols hidden */
@@ -518,7 +339,7 @@ const mt_case mt_cases[] = {
     {"group of activations",               mt_case_activate,   {{5, 4}, 1},     2,  40,   0, FUSED, .rate = 0.2,
         BESIDE(mt_case_activate, 1, 13, .rate = 0.4, BESIDE(mt_case_activate, 3, 264, .rate = 0.1, .is_swish = true))},
     {"group of residuals",                 mt_case_add_and_norm, {{9, 8}, 1},   1, 264,   0, FUSED, .rate = 0.2, BESIDE(mt_case_add_and_norm, 3, 24, .rate = 0.1, .path_rate = 0.4)},
-    {"group of norms, one of them wide",   mt_case_activate,   {{9}},           1,   8,   0, FUSED, BESIDE(build_layer_norm, 2, 24, BESIDE(build_layer_norm, 1, 2056))},
+    {"group of norms, one of them wide",   mt_case_activate,   {{9}},           1,   8,   0, FUSED, BESIDE(mt_case_layer_norm, 2, 24, BESIDE(mt_case_layer_norm, 1, 2056))},
     {"add parts, one value",               mt_case_add_parts,  {{1}},           1,   1,   1},
     {"add parts, 16 parts",                mt_case_add_parts,  {{256}},        16, 516,   2, .first = 4},
     {"add parts, 17 parts",                mt_case_add_parts,  {{257}},        40, 132,   5, .first = 3},
