@@ -14,14 +14,9 @@ static mt_status make_room(mt_op_runner *runner, const mt_case *spec, mt_dtype a
     return status == MT_OK ? MT_OK : mt_error_prefix(err, "case \"%s\"", spec->name);
 }
 
-static mt_status start(mt_op_runner *runner, const mt_device_options *options, const mt_case *cases,
-                       int count, mt_error *err)
+static mt_status start(mt_op_runner *runner, const mt_device_options *options, mt_error *err)
 {
     const mt_backend *backend = runner->backend;
-    for (int i = 0; i < count; i++) {
-        MT_TRY(make_room(runner, &cases[i], MT_F32, options->threads, err));
-        MT_TRY(make_room(runner, &cases[i], MT_BF16, options->threads, err));
-    }
     void *arena = NULL;
     void *after = NULL;
     MT_TRY(backend->open(&runner->device, options, err));
@@ -34,14 +29,24 @@ static mt_status start(mt_op_runner *runner, const mt_device_options *options, c
     return backend->new_fence(runner->device, &runner->fence, err);
 }
 
+mt_status mt_op_runner_reopen(mt_op_runner *runner, const mt_device_options *options, mt_error *err)
+{
+    mt_status status = start(runner, options, err);
+    if (status != MT_OK)
+        mt_op_runner_close(runner);
+    return status;
+}
+
 mt_status mt_op_runner_open(mt_op_runner *runner, const mt_backend *backend, const mt_device_options *options,
                             const mt_case *cases, int count, mt_error *err)
 {
     *runner = (mt_op_runner){.backend = backend};
-    mt_status status = start(runner, options, cases, count, err);
-    if (status != MT_OK)
-        mt_op_runner_close(runner);
-    return status;
+    for (int i = 0; i < count; i++) {
+        MT_TRY(make_room(runner, &cases[i], MT_F32, options->threads, err));
+        MT_TRY(make_room(runner, &cases[i], MT_BF16, options->threads, err));
+    }
+    runner->is_sized = true;
+    return mt_op_runner_reopen(runner, options, err);
 }
 
 void mt_op_runner_close(mt_op_runner *runner)

@@ -11,6 +11,7 @@ typedef struct mt_op_runner {
     mt_fence *fence;
     char *arena;
     int64_t host_copy_bytes, workspace_bytes; /* the sizes of the arena's two parts */
+    bool is_sized;                            /* those two are known; closing keeps them */
     char *after;                              /* in host memory: the arena as the last run left it */
 } mt_op_runner;
 
@@ -18,6 +19,8 @@ typedef struct mt_op_runner {
  * On failure the runner is left closed. */
 mt_status mt_op_runner_open(mt_op_runner *runner, const mt_backend *backend, const mt_device_options *options,
                             const mt_case *cases, int count, mt_error *err);
+/* Open another device for a closed runner that `is_sized`, without planning its cases again. */
+mt_status mt_op_runner_reopen(mt_op_runner *runner, const mt_device_options *options, mt_error *err);
 void mt_op_runner_close(mt_op_runner *runner);
 
 /* Copy the check's host copy to the device, run one of its calls, and wait until runner->after holds the

@@ -78,8 +78,10 @@ static mt_status compare_check(comparison *c, const mt_selftest *test, mt_error 
     mt_device_options portable = mt_selftest_reference(test);
     if (!c->reference.device)
         MT_TRY(mt_op_runner_open(&c->reference, &c->cpu, &portable, mt_cases, mt_case_count, err));
-    if (!c->device.device)
+    if (!c->device.is_sized)
         MT_TRY(mt_op_runner_open(&c->device, test->backend, &test->options, mt_cases, mt_case_count, err));
+    if (!c->device.device)
+        MT_TRY(mt_op_runner_reopen(&c->device, &test->options, err));
     MT_NEW(&c->check.heap, c->wanted, c->check.bytes / (int64_t)sizeof(mt_bf16), err);
     mt_op_check_seed(&c->check);
     const mt_call_list *list = &c->check.list;
