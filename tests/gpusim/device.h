@@ -46,10 +46,15 @@ typedef enum gpusim_shuffle_kind {
 uint64_t gpusim_shuffle(gpusim_shuffle_kind kind, uint32_t mask, uint64_t value, int operand, int width);
 uint32_t gpusim_ballot(uint32_t mask, bool predicate);
 
+/* Four of a lane's registers. They pass by value, so a kernel's fragments stay local variables whose address
+ * goes nowhere, and the compiler leaves out the check of each access to them. */
+typedef uint32_t gpusim_words __attribute__((vector_size(16)));
+typedef float gpusim_floats __attribute__((vector_size(16)));
+
 /* The host forms of the PTX instructions, with the documented layouts and timing. */
 void *gpusim_dynamic_shared(void);
-void gpusim_mma_m16n8k16_bf16(float d[4], const uint32_t a[4], const uint32_t b[2], const float c[4]);
-void gpusim_ldmatrix(uint32_t *regs, int tiles, bool trans, const void *shared_row);
+gpusim_floats gpusim_warp_mma(gpusim_words a, uint32_t b0, uint32_t b1, gpusim_floats c);
+gpusim_words gpusim_warp_ldmatrix(int tiles, bool trans, const void *shared_row);
 void gpusim_cp_async(void *shared, const void *global, int bytes, int source_bytes);
 void gpusim_cp_async_commit(void);
 void gpusim_cp_async_wait(int pending);

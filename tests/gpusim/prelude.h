@@ -173,6 +173,23 @@ inline int __all_sync(unsigned mask, int predicate)
 
 #define __trap() gpusim_trap()
 
+/* Tensor cores */
+
+__forceinline__ void gpusim_mma_m16n8k16_bf16(float *d, const uint32_t *a, const uint32_t *b, const float *c)
+{
+    gpusim_floats sums = gpusim_warp_mma(gpusim_words{a[0], a[1], a[2], a[3]}, b[0], b[1],
+                                         gpusim_floats{c[0], c[1], c[2], c[3]});
+    for (int i = 0; i < 4; i++)
+        d[i] = sums[i];
+}
+
+__forceinline__ void gpusim_ldmatrix(uint32_t *registers, int tiles, bool trans, const void *shared_row)
+{
+    gpusim_words loaded = gpusim_warp_ldmatrix(tiles, trans, shared_row);
+    for (int i = 0; i < tiles; i++)
+        registers[i] = loaded[i];
+}
+
 /* Arithmetic. The fast forms are exact here; they are macros because glibc declares these names. */
 
 #define __expf(x) expf(x)
