@@ -5,11 +5,11 @@
 
 if HAVE_GPUSIM
 check_LIBRARIES += tests/libsimguards.a
-tests_libsimguards_a_SOURCES = tests/support/sim_guards.c
+tests_libsimguards_a_SOURCES = tests/support/sim_checked_once.c tests/support/sim_guards.c
 sim_objects = $(cuda_kernels:.cu=.sim.o) $(tests_libsimguards_a_OBJECTS) libmixtrain.a \
 	tests/gpusim/libgpusim.a
 sim_ldadd = $(sim_objects) $(MT_LIBS) $(GPUSIM_LIBS)
-sim_ldflags = $(GPUSIM_LDFLAGS) -Wl,--wrap=mt_cuda_enqueue
+sim_ldflags = $(GPUSIM_LDFLAGS) -Wl,--wrap=mt_cuda_enqueue,--wrap=mt_check_fusion
 sim_suite_objects = tests/libsupport.a $(sim_objects)
 sim_suite_ldadd = tests/libsupport.a $(sim_ldadd) $(CHECK_LIBS)
 

@@ -56,6 +56,8 @@ class OnCpu(harness.Test):
 
 
 class Tuning(harness.OnStandIn, harness.Test):
+    repeats_start_up_check = True  # calls are made to fail by their numbers
+
     def setUp(self):
         super().setUp()
         own_cache = environment(XDG_CACHE_HOME=self.folder / "xdg")

@@ -15,6 +15,7 @@ def spoilt(result):
 
 
 class StartUpCheck(harness.OnStandIn, harness.Test):
+    repeats_start_up_check = True
     flags = (
         harness.FUSED_SIZES
         | harness.DROPOUT

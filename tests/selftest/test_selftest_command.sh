@@ -15,7 +15,10 @@ expect() {
     fi
 }
 
-expect 0 '^[1-9][0-9]{2,} passed, 0 failed$' --device cuda
+# Each model trains twice, and one start-up check serves both runs.
+passed=$(mktemp -d)
+trap 'rm -r "$passed"' EXIT
+MT_PASSED_MINIATURES=$passed expect 0 '^[1-9][0-9]{2,} passed, 0 failed$' --device cuda
 
 check='\{"name": "[^"]+", "precision": "(fp32|bf16)", "error": [-+.e0-9]+, "limit": [-+.e0-9]+, '
 check+='"passed": true, "note": ""\}'

@@ -7,6 +7,7 @@ MT_THOROUGH=1 adds the tests that are marked `slow`.
 """
 
 import array
+import atexit
 import csv
 import functools
 import json
@@ -163,10 +164,9 @@ class Process(subprocess.Popen):
 
 
 def stand_in(**settings):
-    """Set the stand-in's options, within a `with`."""
-    return mock.patch.dict(
-        os.environ, {f"GPUSIM_{key.upper()}": str(value) for key, value in settings.items()}
-    )
+    """Set the stand-in's options, within a `with`. Every run there makes its own start-up check."""
+    variables = {f"GPUSIM_{key.upper()}": str(value) for key, value in settings.items()}
+    return mock.patch.dict(os.environ, variables, MT_PASSED_MINIATURES="")
 
 
 class Report:
@@ -299,9 +299,25 @@ class Test(unittest.TestCase):
             self.assertIn(str(phrase), done.stderr.splitlines()[-1])
 
 
+@functools.cache
+def passed_miniatures(program):
+    """The folder in which sim_checked_once.c keeps a program's marks, until this process ends."""
+    folder = tempfile.TemporaryDirectory(prefix=program.name)
+    atexit.register(folder.cleanup)
+    return folder
+
+
 @unittest.skipUnless(STAND_IN.exists(), "tests/trainer-sim is not built, so the CUDA back end is not tested")
 class OnStandIn:
     program, device = STAND_IN, "cuda"
+    repeats_start_up_check = False  # even for kernels that passed it in an earlier run of this file
+
+    def setUp(self):
+        if not self.repeats_start_up_check:
+            passed = mock.patch.dict(os.environ, MT_PASSED_MINIATURES=passed_miniatures(self.program).name)
+            passed.start()
+            self.addCleanup(passed.stop)
+        super().setUp()
 
     def __init_subclass__(cls, slow_tests=()):
         """`slow_tests` are inherited ones that are slow only here."""
