@@ -26,6 +26,9 @@ TINY = {
     ["agent_num", "lane_num", "route_num", "polygon_num", "line_string_num", "static_objects_num"], 1
 )
 
+# For tests that compare numbers.
+ONE_SCENE = harness.SHALLOW | {"train_set_list": harness.SCENES[0], "valid_set_list": "", "batch_size": 1}
+
 
 class Machines(harness.OnStandIn, harness.Test):
     def test_each_lack_says_what_was_found_and_what_is_needed(self):
@@ -102,16 +105,17 @@ class Machines(harness.OnStandIn, harness.Test):
         results = []
         for card, seed in (("sm_90", 0), ("sm_90", 7), ("sm_80", 1), ("sm_89", 2)):
             with stand_in(card=card, seed=seed):
-                save_dir = self.trainer.train(max_steps=2, use_amp=True, **harness.DROPOUT)
+                save_dir = self.trainer.train(max_steps=2, use_amp=True, **ONE_SCENE, **harness.DROPOUT)
             results.append((save_dir / "latest.safetensors").read_bytes())
         self.assertEqual(len(set(results)), 1)
 
     def test_refused_epilogues_change_nothing_in_fp32(self):
+        self.trainer.flags = ONE_SCENE
         want = self.trainer.probe().joined("")
         for answer in ("not_supported", "zero_count", "fail_to_run"):
             with self.subTest(answer), stand_in(epilogues=answer):
                 self.assertLess(harness.relative_error(self.trainer.probe().joined(""), want), 1e-5)
-                record = harness.read_json(self.trainer.train(**TINY) / "run.json")["cuda"]
+                record = harness.read_json(self.trainer.train(**TINY, **harness.PLAIN) / "run.json")["cuda"]
                 self.assertGreater(record["products_with_separate_bias"], record["products"] // 4)
 
     @harness.slow
@@ -124,6 +128,7 @@ class Machines(harness.OnStandIn, harness.Test):
             self.check_upstream_cases(cases, "--bf16")
 
     def test_a_split_k_that_drops_rows_is_rejected_said_and_recorded(self):
+        self.trainer.flags = ONE_SCENE | harness.PLAIN  # which leaves every GEMM to cuBLASLt
         for use_amp in (False, True):
             with self.subTest(use_amp=use_amp):
                 want = self.trainer.probe(use_amp=use_amp).joined("grad.")
@@ -137,10 +142,29 @@ class Machines(harness.OnStandIn, harness.Test):
                 self.assertIn("gave a wrong product for m=", rejected[0])
                 self.assertIn(rejected[0], said)
 
-    def fail_call(self, number):
-        command = self.trainer.command(save_dir=f"run{number}", **TINY)
-        environment = os.environ | {"GPUSIM_FAIL_CALL": str(number)}
+    def run_tiny(self, name, **variables):
+        command = self.trainer.command(save_dir=name, **TINY)
+        environment = os.environ | {key: str(value) for key, value in variables.items()}
         return run(command, cwd=self.folder, env=environment, capture_output=True, text=True, timeout=120)
+
+    def call_failer(self, calls):
+        """Return a function that makes a run with one of `calls` failing, by its number.
+
+        Where that call comes after the start-up check, the run leaves the check out, as it has passed before.
+        """
+        self.trainer.train(**TINY)
+        self.run_tiny("unchecked", GPUSIM_REPORT="unchecked.report").check_returncode()
+        unchecked = harness.Report(self.folder / "unchecked.report").calls
+        left_out = len(calls) - len(unchecked)
+        arena = len(calls) - calls[::-1].index("cudaMalloc")
+        self.assertEqual(calls[arena - 1 :], unchecked[arena - 1 - left_out :])
+
+        def fail_call(number):
+            if number >= arena:
+                return self.run_tiny(f"run{number}", GPUSIM_FAIL_CALL=number - left_out)
+            return self.run_tiny(f"run{number}", GPUSIM_FAIL_CALL=number, MT_PASSED_MINIATURES="")
+
+        return fail_call
 
     def test_any_failing_call_ends_the_run_with_a_message(self):
         calls = self.trainer.report(**TINY).calls
@@ -162,7 +186,7 @@ class Machines(harness.OnStandIn, harness.Test):
         }
         print(f"failing {len(chosen)} of {len(calls)} calls, to {len(numbers)} functions", flush=True)
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            for number, done in zip(chosen, pool.map(self.fail_call, chosen), strict=True):
+            for number, done in zip(chosen, pool.map(self.call_failer(calls), chosen), strict=True):
                 with self.subTest(number=number, function=calls[number - 1]):
                     # A failure to release the GPU spoils no result, so it is only a notice.
                     self.assertEqual(done.returncode, 0 if number in releasing else 1, done.stderr)

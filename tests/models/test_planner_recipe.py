@@ -56,7 +56,7 @@ THEIR_FILE = harness.SOURCE.parent / "shared/data/tier4/args.json"
 class Smallest(harness.Test):
     def setUp(self):
         super().setUp()
-        self.trainer.flags = {"config": self.write_json("smallest.json", SMALLEST)}
+        self.trainer.flags = {"config": self.write_json("smallest.json", SMALLEST)} | (self.flags or {})
 
 
 class Recipe(Smallest):
@@ -181,7 +181,7 @@ class Averages(Smallest):
 
 
 class AveragesOnStandIn(harness.OnStandIn, Averages):
-    pass
+    flags = harness.PLAIN  # the stand-in is slow at the fused MLPs, which are 128 wide in any planner
 
 
 class Settings(Smallest):
@@ -257,6 +257,8 @@ class Settings(Smallest):
 
 
 class ProgramsOnStandIn(harness.OnStandIn, Smallest):
+    flags = harness.PLAIN
+
     def test_predict_compiles_no_program_for_the_averages(self):
         save_dir = self.trainer.train(device="cpu", max_steps=1)
         with_averages, without, predicting = (

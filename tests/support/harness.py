@@ -37,6 +37,8 @@ WEIGHTS = CASE / "weights-format-1.safetensors"
 SCENES = [CASE / f"scene{i}.npz" for i in range(3)]
 DROPOUT = {"encoder_drop_path_rate": 0.1, "ego_history_dropout_rate": 0.1}
 PLAIN = {"use_fusion": False}
+# Over the small case: one block of each kind, for slow tests that do not depend on the depth.
+SHALLOW = {"init_model_path": "", "encoder_mixer_depth": 1, "encoder_fusion_depth": 1}
 # Over the small case: widths that have fused kernels on every back end, on a GPU in bf16.
 FUSED_SIZES = {
     "init_model_path": "",

@@ -35,6 +35,8 @@ class Exactly(harness.Test):
 
 
 class ExactlyOnStandIn(harness.OnStandIn, Exactly):
+    flags = Exactly.flags | harness.SHALLOW
+
     @harness.slow
     def test_the_order_of_threads_changes_no_bit(self):
         files = []
