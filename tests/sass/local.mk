@@ -33,6 +33,18 @@ tests_trainer_sass_LDADD = $(sass_objects) $(MT_LIBS) $(GPUSIM_LIBS)
 tests_trainer_sass_LDFLAGS = $(sim_ldflags)
 CLEANFILES += tests/trainer-sass$(EXEEXT)
 
+# `make promise-on-sass` runs the suite of test_promise.c on the machine code. `make check` does not.
+EXTRA_PROGRAMS += tests/sass/promise
+tests_sass_promise_SOURCES =
+tests_sass_promise_DEPENDENCIES = $(tests_runtime_test_promise_OBJECTS) tests/libsupport.a $(sass_objects)
+tests_sass_promise_LDADD = $(tests_sass_promise_DEPENDENCIES) $(MT_LIBS) $(GPUSIM_LIBS) $(CHECK_LIBS)
+tests_sass_promise_LDFLAGS = $(sim_ldflags) $(promise_wraps)
+CLEANFILES += tests/sass/promise$(EXEEXT)
+
+PHONY_TARGETS += promise-on-sass
+promise-on-sass: tests/sass/promise$(EXEEXT)
+	$(AM_TESTS_ENVIRONMENT) tests/sass/promise$(EXEEXT)
+
 # What tools/gpu-cost runs. Its run path finds the libraries of a bundle.
 EXTRA_PROGRAMS += tests/sass/count-step
 tests_sass_count_step_SOURCES = tests/sass/cost/count_calls.c tests/sass/cost/count_step.c src/cli/arguments.c

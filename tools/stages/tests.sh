@@ -69,6 +69,16 @@ stage_faults() {
     MT_EVERY_CALL=1 run_scripts python3 tests/cuda/test_machines.py
 }
 
+stage_promise() {
+    needs_cuobjdump
+    configure_check
+    grep -q 'SASS tests  *yes' build/check/configure.out || skip_stage "this build cannot run its machine code"
+    local log=build/check/promise-on-sass.log result=PASS
+    MT_THOROUGH=1 run_make -C build/check promise-on-sass 2>&1 | tee "$log" || result=FAIL
+    count_test "$log" "$result"
+    [[ $result == PASS ]]
+}
+
 stage_pytorch() {
     install_wheels numpy safetensors torch timm onnx onnxruntime scipy einops tqdm
     configure_check
