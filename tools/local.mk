@@ -20,11 +20,11 @@ bundle: trainer-relocatable$(EXEEXT) $(bundled_counter)
 	CUDA_RELEASE=$(CUDA_RELEASE) COUNTER=$(bundled_counter) \
 		$(srcdir)/tools/bundle trainer-relocatable$(EXEEXT) $(distdir)-bundle '$(UPSTREAM)'
 
-kernel-limits: config.h
 if HAVE_CUDA
-	$(PYTHON) -B $(srcdir)/tools/kernel-limits $(addprefix $(srcdir)/,$(cuda_kernels)) -- \
-		$(NVCC) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(CUDA_NVCCFLAGS) $(NVCCFLAGS)
+kernel-limits: $(cuda_kernels:.cu=.o)
+	$(PYTHON) -B $(srcdir)/tools/kernel-limits '$(CUOBJDUMP)' $(cuda_kernels:.cu=.o)
 else
+kernel-limits:
 	@echo "This build has no CUDA, so there are no kernels to measure." >&2; exit 1
 endif
 

@@ -1,6 +1,8 @@
-cuda_kernels = src/cuda/kernels/activate.cu src/cuda/kernels/adamw.cu src/cuda/kernels/attention.cu \
+# The slowest to compile come first, so that a parallel build does not end by waiting for them.
+cuda_kernels = src/cuda/kernels/mixer_grad.cu src/cuda/kernels/mixer.cu \
+	src/cuda/kernels/activate.cu src/cuda/kernels/adamw.cu src/cuda/kernels/attention.cu \
 	src/cuda/kernels/column_sums.cu src/cuda/kernels/elementwise.cu src/cuda/kernels/flash.cu \
-	src/cuda/kernels/flash_grad.cu src/cuda/kernels/mixer.cu src/cuda/kernels/mixer_grad.cu \
+	src/cuda/kernels/flash_grad.cu \
 	src/cuda/kernels/classes.cu src/cuda/kernels/geometry.cu src/cuda/kernels/noise.cu \
 	src/cuda/kernels/adaln.cu \
 	src/cuda/kernels/parts.cu src/cuda/kernels/small_linear.cu \

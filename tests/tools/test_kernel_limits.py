@@ -1,6 +1,8 @@
 """tools/kernel-limits passes a sound kernel, and fails one that breaks each rule."""
 
 import re
+import shutil
+import subprocess
 import unittest
 
 import scripts
@@ -43,41 +45,45 @@ __global__ void __launch_bounds__(32) roomy(int *p)
 
 
 @unittest.skipUnless(SETTINGS["CUDA_LIBS"], "this build has no CUDA")
+@unittest.skipUnless(shutil.which(SETTINGS["CUOBJDUMP"]), "this build has no cuobjdump")
 class KernelLimits(scripts.Test):
     def examine(self, code, *flags, status):
         (self.folder / "k.cu").write_text(code)
-        return self.tool("kernel-limits", "k.cu", "--", *NVCC, *flags, status=status)
+        subprocess.run([*NVCC, *flags, "-fatbin", "k.cu", "-o", "k.o"], cwd=self.folder, check=True)
+        return self.tool("kernel-limits", SETTINGS["CUOBJDUMP"], "k.o", status=status)
 
     def test_a_sound_kernel_is_listed_for_each_architecture(self):
         flags = [f"-gencode=arch=compute_{number},code=sm_{number}" for number in (80, 90)]
         printed = self.examine(SOUND, *flags, status=0).stdout
         self.assertIn("sm_80, sm_90", printed)
-        self.assertRegex(printed, r"\| sound +\| 128 +\| [1-9]\d* +\| 0 +\| 0 +\| 0 ")
+        self.assertRegex(printed, r"\| sound +\| 128 +\| [1-9]\d* +\| 0 +\| 0 ")
 
     def test_a_spill_fails(self):
         said = self.examine(SOUND + SPILLING, "-arch=sm_90", status=1).stderr
-        self.assertRegex(said, r"k.cu: spilling on sm_90 spills \d+ bytes")
+        self.assertRegex(said, r"k.o: spilling on sm_90 spills or keeps \d+ bytes")
         self.assertNotIn("sound", said)
 
     def test_a_block_that_no_card_can_hold_fails(self):
         said = self.examine(SOUND.replace("128", "2048"), "-arch=sm_90", status=1).stderr
         self.assertIn("allows 2048 threads", said)
-        # Left alone, ptxas spills rather than exceed what the bounds allow.
-        unleashed = "-Xptxas=--override-directive-values,--maxntid=128"
-        said = self.examine(SPILLING, "-arch=sm_90", unleashed, status=1).stderr
-        self.assertRegex(said, r"needs \d+ registers a block")
+        # ptxas spills rather than exceed what the bounds allow, so the figure is made up.
+        self.examine(SOUND.replace("128", "1024"), "-arch=sm_90", status=0)
+        greedy = self.mock("cuobjdump", f'{SETTINGS["CUOBJDUMP"]} "$@" | sed "s/REG:[0-9]*/REG:65/"')
+        said = self.tool("kernel-limits", greedy, "k.o", status=1).stderr
+        self.assertIn("needs 73728 registers a block", said)
 
     def test_each_other_fault_is_named(self):
         # For sm_90a, ptxas itself lets static shared memory pass 48 KiB.
         said = self.examine(OTHER_FAULTS, "-gencode=arch=compute_90a,code=sm_90a", status=1).stderr
         self.assertIn("unbounded on sm_90a has no __launch_bounds__", said)
-        self.assertIn("indexed on sm_90a has a stack frame of 256 bytes", said)
+        self.assertIn("indexed on sm_90a spills or keeps 256 bytes", said)
         self.assertIn("roomy on sm_90a has 52000 bytes of static shared memory", said)
 
     def test_nothing_to_measure_is_no_pass(self):
-        self.assertIn("does not compile", self.examine("no code", "-arch=sm_90", status=1).stderr)
+        said = self.tool("kernel-limits", SETTINGS["CUOBJDUMP"], "absent.o", status=1).stderr
+        self.assertIn("absent.o cannot be read", said)
         only_ptx = "-gencode=arch=compute_90,code=compute_90"
-        self.assertIn("reported no kernel", self.examine(SOUND, only_ptx, status=1).stderr)
+        self.assertIn("holds no kernel", self.examine(SOUND, only_ptx, status=1).stderr)
 
 
 scripts.main()

@@ -64,16 +64,11 @@ stage_reformat() {
     "$venv/bin/ruff" format "${python_files[@]}"
 }
 
-# A build for one architecture, whose flags the checks of the sources use. It makes no program.
-configure_lint() {
-    configure_build tidy "${one_arch[@]}" CC=gcc CXX=g++
-}
-
 # The stand-in's rule compiles the .cu files as host C++, so they are checked without nvcc.
 stage_tidy() {
     CLANG_TIDY=$(llvm_tool clang-tidy)
     export CLANG_TIDY
-    configure_lint
+    configure_build tidy "${one_arch[@]}" CC=gcc CXX=g++
     local rules
     rules=$(sources .clang-tidy | xargs cat .clang-tidy tools/tidy-as-compiler | cksum)
     if [[ $(cat build/tidy/rules 2>/dev/null) != "$rules" ]]; then

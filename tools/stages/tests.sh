@@ -7,9 +7,9 @@ stage_configure() {
 }
 
 stage_kernels() {
-    needs_cuda
-    configure_lint
-    run_make -C build/tidy kernel-limits
+    needs_cuobjdump
+    configure_check
+    run_make -C build/check kernel-limits
 }
 
 stage_test() {
@@ -58,7 +58,7 @@ stage_clang() {
 stage_archs() {
     configure_build archs "${cuda_options[@]}" --enable-werror
     run_make -C build/archs
-    needs_cuda
+    needs_cuobjdump
     run_make -C build/archs kernel-limits
 }
 
