@@ -13,7 +13,8 @@ stage_kernels() {
 }
 
 stage_test() {
-    build_and_test check "${interpreted_archs[@]}"
+    configure_check
+    make_and_test build/check
 }
 
 stage_thorough() {
