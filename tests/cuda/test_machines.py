@@ -184,6 +184,11 @@ class Machines(harness.OnStandIn, harness.Test):
             for end in numbers["cudaStreamDestroy"]
             for number in range(max(wait for wait in waits if wait < end) + 1, end + 1)
         }
+        # A whole run follows each of these, and their functions also fail as the run's device is released.
+        if not os.environ.get("MT_THOROUGH") and not os.environ.get("MT_EVERY_CALL"):
+            with self.subTest("releasing the start-up check's device"):
+                chosen = [n for n in chosen if n not in releasing or n > numbers["cudaMalloc"][-1]]
+                self.skipTest("slow: `tools/check thorough` runs it")
         print(f"failing {len(chosen)} of {len(calls)} calls, to {len(numbers)} functions", flush=True)
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             for number, done in zip(chosen, pool.map(self.call_failer(calls), chosen), strict=True):
