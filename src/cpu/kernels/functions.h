@@ -49,14 +49,15 @@ ALWAYS_INLINE gelu gelu_of(vec x)
     return (gelu){x * cdf, fma_of(x, density, cdf)};
 }
 
-/* 1/2 + x (c[0] + c[1] x^2 + c[2] x^4 + ...) */
+/* 1/2 + x (c[0] + c[1] x^2 + c[2] x^4 + ...). Alternate terms form two chains, which run side by side. */
 ALWAYS_INLINE vec half_plus_odd(vec x, const float *c, const int terms)
 {
-    vec series = splat(c[terms - 1]);
+    const vec square = x * x;
+    vec chains[2];
 #pragma GCC unroll 8
-    for (int i = terms - 2; i >= 0; i--)
-        series = fma_of(series, x * x, splat(c[i]));
-    return fma_of(series, x, splat(0.5F));
+    for (int i = terms - 1; i >= 0; i--)
+        chains[i % 2] = i + 2 >= terms ? splat(c[i]) : fma_of(chains[i % 2], square * square, splat(c[i]));
+    return fma_of(fma_of(chains[1], square, chains[0]), x, splat(0.5F));
 }
 
 /* GELU for results that are rounded to bf16 at once, with no exponential and no division. Phi and the
