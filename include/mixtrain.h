@@ -1,5 +1,5 @@
-/* mixtrain.h - open a training run from settings, then step, evaluate, predict and save; and turn
- * actions into tokens.
+/* mixtrain.h - open a training run from settings, then step, evaluate, predict and save; predict from
+ * arrays in memory with a checkpoint alone; and turn actions into tokens.
  *
  * A function that can fail returns a status and describes the failure in *err. The library
  * never prints and never exits. Use each handle from one thread at a time.
@@ -44,6 +44,66 @@ void mt_settings_destroy(mt_settings *settings);
 mt_status mt_settings_load(mt_settings *settings, const char *path, mt_error *err);
 /* As `--key value` does. A path is relative to the working directory. */
 mt_status mt_settings_set(mt_settings *settings, const char *key, const char *value, mt_error *err);
+
+/* Named arrays in memory, with the names, shapes and units that a .npz file of the model would have. */
+typedef struct mt_arrays mt_arrays;
+
+typedef enum mt_value_type {
+    MT_TYPE_FLOAT32 = 1,
+    MT_TYPE_FLOAT64,
+    MT_TYPE_FLOAT16,
+    MT_TYPE_BFLOAT16,
+    MT_TYPE_INT8,
+    MT_TYPE_INT16,
+    MT_TYPE_INT32,
+    MT_TYPE_INT64,
+    MT_TYPE_UINT8,
+    MT_TYPE_UINT16,
+    MT_TYPE_UINT32,
+    MT_TYPE_UINT64,
+    MT_TYPE_BOOL, /* one byte */
+    MT_TYPE_TEXT  /* each value is a `const char *` to UTF-8 that ends with a 0 */
+} mt_value_type;
+
+/* One array: dense, in row-major order and the machine's byte order. Only the library makes these, and later
+ * releases may add members at the end. */
+typedef struct mt_named_array {
+    const char *name;
+    mt_value_type type;
+    int32_t rank;
+    const int64_t *shape; /* [rank] */
+    const void *data;
+} mt_named_array;
+
+/* It has room for 64 arrays, of up to 8 axes, with names of up to 127 bytes. */
+mt_status mt_arrays_create(mt_arrays **out, mt_error *err);
+void mt_arrays_destroy(mt_arrays *arrays);
+/* Adds an array, or replaces the one of that name. The name and the shape are copied, but not the data, which
+ * must last for as long as it is read. Does not allocate. */
+mt_status mt_arrays_set(mt_arrays *arrays, const char *name, mt_value_type type, int32_t rank,
+                        const int64_t *shape, const void *data, mt_error *err);
+/* Removes all arrays. */
+void mt_arrays_clear(mt_arrays *arrays);
+int64_t mt_arrays_count(const mt_arrays *arrays);
+/* The array of a number, from 0, or of a name; NULL if there is none. */
+const mt_named_array *mt_arrays_at(const mt_arrays *arrays, int64_t index);
+const mt_named_array *mt_arrays_find(const mt_arrays *arrays, const char *name);
+
+/* Makes the data set `key`, which is train_set_list or valid_set_list, the samples in `arrays`. Where a file
+ * holds one sample, as for scenes, each array has one more axis in front, which counts the samples. The list
+ * of arrays is copied. Their data must last, unchanged, until every run that is opened with it is closed. */
+mt_status mt_settings_set_arrays(mt_settings *settings, const char *key, const mt_arrays *arrays,
+                                 mt_error *err);
+
+/* Fills `sample`, which comes empty, with the arrays of sample `index`; they have no axis for samples. The
+ * same index must always give the same values. Several of the library's threads may call it at once, each
+ * with a `sample` of its own, whose data must last until the next call with that `sample`, or until the run
+ * is closed. MT_BAD_INPUT marks a bad sample, and any other failure ends the run. */
+typedef mt_status mt_sample_source(void *user, int64_t index, mt_arrays *sample, mt_error *err);
+
+/* Makes the data set `key` the `count` samples that `source` gives. */
+mt_status mt_settings_set_source(mt_settings *settings, const char *key, int64_t count,
+                                 mt_sample_source *source, void *user, mt_error *err);
 
 /* Named numbers, such as "loss". A mean over nothing is NaN. Later releases may add names. */
 typedef struct mt_figure {
@@ -123,6 +183,27 @@ mt_status mt_run_predict(mt_run *run, mt_receiver *receiver, void *user, mt_erro
 /* Wait for the present weights and write them alone, as safetensors. An existing file is replaced only if
  * it holds such weights, and is not one of the run's inputs. */
 mt_status mt_run_save(mt_run *run, const char *path, mt_error *err);
+
+/* A model with its weights, for predicting from memory. Once open, it neither allocates nor touches a file.
+ * Predictors share nothing, so each thread may have its own. */
+typedef struct mt_predictor mt_predictor;
+
+/* `path` is a checkpoint, a file of weights, or a run's folder, which stands for its best weights. One call
+ * will take up to `largest_batch` samples. `settings` may be NULL, or give such keys as device, num_threads,
+ * use_ema_weights and with_tokens. `listener` may be NULL; it gets only notices. */
+mt_status mt_predictor_open(mt_predictor **out, const char *path, int64_t largest_batch,
+                            const mt_settings *settings, mt_listener *listener, void *user, mt_error *err);
+void mt_predictor_close(mt_predictor *predictor);
+
+/* Predicts for `inputs`: the arrays of one file, or of several stacked as for mt_settings_set_arrays. Labels
+ * and futures may be absent. *outputs gets the arrays that `trainer predict --out` writes, and lasts until
+ * the next call. After MT_BAD_INPUT the predictor can still be used. */
+mt_status mt_predictor_run(mt_predictor *predictor, const mt_arrays *inputs, const mt_arrays **outputs,
+                           mt_error *err);
+/* For inputs of any number of samples: predicts for up to largest_batch of them, from sample `first` on, and
+ * sets *total to how many they hold. The output `sample` counts from the start of the inputs. */
+mt_status mt_predictor_run_from(mt_predictor *predictor, const mt_arrays *inputs, int64_t first,
+                                const mt_arrays **outputs, int64_t *total, mt_error *err);
 
 /* Action tokens, in the files and with the ids of the FAST tokenizer. A chunk is [steps, dims] actions,
  * of about -1 to 1. A tokenizer never changes, so threads may share one. */

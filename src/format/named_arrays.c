@@ -1,0 +1,116 @@
+#include "format/named_arrays.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* How each mt_value_type is stored. */
+static const struct {
+    mt_number_kind kind;
+    int bytes;
+} storage[] = {
+    [MT_TYPE_FLOAT32] = {MT_KIND_FLOAT, 4}, [MT_TYPE_FLOAT64] = {MT_KIND_FLOAT, 8},
+    [MT_TYPE_FLOAT16] = {MT_KIND_FLOAT, 2}, [MT_TYPE_BFLOAT16] = {MT_KIND_BFLOAT, 2},
+    [MT_TYPE_INT8] = {MT_KIND_INT, 1},      [MT_TYPE_INT16] = {MT_KIND_INT, 2},
+    [MT_TYPE_INT32] = {MT_KIND_INT, 4},     [MT_TYPE_INT64] = {MT_KIND_INT, 8},
+    [MT_TYPE_UINT8] = {MT_KIND_UINT, 1},    [MT_TYPE_UINT16] = {MT_KIND_UINT, 2},
+    [MT_TYPE_UINT32] = {MT_KIND_UINT, 4},   [MT_TYPE_UINT64] = {MT_KIND_UINT, 8},
+    [MT_TYPE_BOOL] = {MT_KIND_BOOL, 1},     [MT_TYPE_TEXT] = {MT_KIND_UINT, sizeof(const char *)},
+};
+
+mt_status mt_arrays_create(mt_arrays **out, mt_error *err)
+{
+    *out = calloc(1, sizeof **out);
+    return *out ? MT_OK : mt_fail(err, MT_NO_MEMORY, "out of host memory for a list of arrays");
+}
+
+void mt_arrays_destroy(mt_arrays *arrays)
+{
+    free(arrays);
+}
+
+void mt_arrays_clear(mt_arrays *arrays)
+{
+    arrays->count = 0;
+}
+
+int64_t mt_arrays_count(const mt_arrays *arrays)
+{
+    return arrays->count;
+}
+
+const mt_named_array *mt_arrays_at(const mt_arrays *arrays, int64_t index)
+{
+    return index >= 0 && index < arrays->count ? &arrays->entries[index].shown : NULL;
+}
+
+/* The number of the array of that name, or else the count. */
+static int index_of(const mt_arrays *arrays, const char *name)
+{
+    int index = 0;
+    while (index < arrays->count && strcmp(arrays->entries[index].name, name) != 0)
+        index++;
+    return index;
+}
+
+const mt_named_array *mt_arrays_find(const mt_arrays *arrays, const char *name)
+{
+    return mt_arrays_at(arrays, index_of(arrays, name));
+}
+
+const mt_array *mt_arrays_numbers(const mt_arrays *arrays, const char *name)
+{
+    int index = index_of(arrays, name);
+    bool has = index < arrays->count && arrays->entries[index].shown.type != MT_TYPE_TEXT;
+    return has ? &arrays->entries[index].array : NULL;
+}
+
+static void show(struct mt_array_entry *entry, mt_value_type type)
+{
+    entry->shown = (mt_named_array){entry->name, type, entry->array.dims.rank, entry->array.dims.size,
+                                    entry->array.data};
+}
+
+mt_status mt_arrays_set(mt_arrays *arrays, const char *name, mt_value_type type, int32_t rank,
+                        const int64_t *shape, const void *data, mt_error *err)
+{
+    char text[MT_SHAPE_TEXT];
+    const size_t length = name ? strnlen(name, MT_ARRAY_NAME_BYTES) : 0;
+    if (length == 0 || length == MT_ARRAY_NAME_BYTES)
+        return mt_fail(err, MT_BAD_INPUT, "an array's name must have 1 to %d bytes", MT_ARRAY_NAME_BYTES - 1);
+    if (type < MT_TYPE_FLOAT32 || type > MT_TYPE_TEXT)
+        return mt_fail(err, MT_BAD_INPUT, "%s has the type %d; expected an mt_value_type", name, (int)type);
+    if (rank < 0 || rank > MT_MAX_RANK || (rank > 0 && !shape))
+        return mt_fail(err, MT_BAD_INPUT, "%s has %d axes; expected 0 to %d, and their lengths", name,
+                       (int)rank, MT_MAX_RANK);
+    mt_array array = {{rank}, storage[type].kind, storage[type].bytes, .data = data};
+    for (int axis = 0; axis < rank; axis++)
+        array.dims.size[axis] = shape[axis];
+    const int64_t bytes = mt_array_bytes(&array);
+    if (bytes < 0)
+        return mt_fail(err, MT_BAD_INPUT, "%s has shape %s, which no array can have", name,
+                       mt_dims_text(&array.dims, text));
+    if (bytes > 0 && !data)
+        return mt_fail(err, MT_BAD_INPUT, "%s has shape %s, but its data is NULL", name,
+                       mt_dims_text(&array.dims, text));
+    const int index = index_of(arrays, name);
+    if (index == MT_MAX_NAMED_ARRAYS)
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s is one array more than the %d that a list holds: leave out any "
+                       "that the model does not read",
+                       name, MT_MAX_NAMED_ARRAYS);
+    struct mt_array_entry *entry = &arrays->entries[index];
+    memmove(entry->name, name, length + 1); /* it may be this entry's own */
+    entry->array = array;
+    show(entry, type);
+    arrays->count += index == arrays->count;
+    return MT_OK;
+}
+
+void mt_arrays_copy(mt_arrays *to, const mt_arrays *from)
+{
+    to->count = from->count;
+    for (int i = 0; i < from->count; i++) {
+        to->entries[i] = from->entries[i];
+        show(&to->entries[i], from->entries[i].shown.type);
+    }
+}

@@ -1,0 +1,24 @@
+/* named_arrays.h - the inside of an mt_arrays: a caller's arrays, which readers take as they take a file's.
+ */
+#ifndef MT_FORMAT_NAMED_ARRAYS_H
+#define MT_FORMAT_NAMED_ARRAYS_H
+
+#include "format/array.h"
+
+enum { MT_MAX_NAMED_ARRAYS = 64, MT_ARRAY_NAME_BYTES = 128 };
+
+/* A zeroed one is empty. It points into itself, so copy it only with mt_arrays_copy. */
+struct mt_arrays {
+    int count;
+    struct mt_array_entry {
+        mt_named_array shown; /* its name and shape point at the members below */
+        char name[MT_ARRAY_NAME_BYTES];
+        mt_array array; /* for text, only the dims and the data mean anything */
+    } entries[MT_MAX_NAMED_ARRAYS];
+};
+
+void mt_arrays_copy(mt_arrays *to, const mt_arrays *from);
+/* The array of that name; NULL if there is none, or if it holds text. */
+const mt_array *mt_arrays_numbers(const mt_arrays *arrays, const char *name);
+
+#endif
