@@ -1,5 +1,7 @@
 #include "scene/reader.h"
 
+#include "data/array_set.h"
+
 #include <fnmatch.h>
 #include <stdio.h>
 #include <strings.h>
@@ -26,9 +28,17 @@ static mt_status is_marked_skipped(const char *path, bool *skipped, mt_error *er
     return MT_OK;
 }
 
+static mt_status count_stacked(const mt_set_spec *spec, const mt_arrays *arrays, int64_t *count,
+                               mt_error *err)
+{
+    const mt_scene form = mt_scene_form(spec->model);
+    return mt_scene_count_stacked(&form, arrays, spec->only_predicts, count, err);
+}
+
 const mt_data_format *mt_scene_format(const void *model)
 {
-    static const mt_data_format format = {{".npz", is_scene_file, "is_skipped", is_marked_skipped}};
+    static const mt_data_format format = {{".npz", is_scene_file, "is_skipped", is_marked_skipped},
+                                          .count_stacked = count_stacked};
     (void)model;
     return &format;
 }
@@ -63,10 +73,16 @@ void mt_scene_reader_close(void *reader)
 
 mt_status mt_scene_reader_load(mt_scene_reader *r, mt_source source, mt_error *err)
 {
+    r->scene.lacks_future = false;
     if (source.record.data)
         return mt_scene_from_record(&r->scene, source.record, err);
     if (source.path)
-        return mt_scene_read(&r->scene, r->npz, source.path, err);
+        return mt_scene_read(&r->scene, r->npz, source.path, source.only_predicts, err);
+    if (source.in_memory) {
+        const mt_arrays *arrays = NULL;
+        MT_TRY(mt_source_arrays(source, &r->arrays, &arrays, err));
+        return mt_scene_take(&r->scene, arrays, source.only_predicts, err);
+    }
     mt_scene_generate(&r->scene, source.seed, source.index);
     return MT_OK;
 }

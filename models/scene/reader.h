@@ -1,9 +1,10 @@
-/* reader.h - read a scene from any source: a file, a packed set's record, or a seed. It serves every model
- * whose state starts with an mt_scene_config. */
+/* reader.h - read a scene from any source: a file, a packed set's record, arrays, or a seed. It serves every
+ * model whose state starts with an mt_scene_config. */
 #ifndef MT_SCENE_READER_H
 #define MT_SCENE_READER_H
 
 #include "data/kinds.h"
+#include "format/named_arrays.h"
 #include "scene/plot.h"
 #include "scene/record.h"
 
@@ -11,8 +12,9 @@
 typedef struct mt_scene_reader {
     const void *model; /* the model's state */
     mt_npz *npz;
-    mt_scene scene; /* the one that was loaded last */
-    void *scratch;  /* the `scratch_bytes` that the model asked for, for its own use */
+    mt_scene scene;   /* the one that was loaded last */
+    void *scratch;    /* the `scratch_bytes` that the model asked for, for its own use */
+    mt_arrays arrays; /* of the last scene from memory */
 } mt_scene_reader;
 
 /* For a model's data.reader.open: makes an mt_scene_reader in `heap`. */
@@ -20,8 +22,8 @@ mt_status mt_scene_reader_open(const void *model, size_t scratch_bytes, mt_heap 
                                mt_error *err);
 /* Reads the source into reader->scene, in metres. Does not allocate. */
 mt_status mt_scene_reader_load(mt_scene_reader *reader, mt_source source, mt_error *err);
-/* Puts the path of the source's file, if it has one, before an error's message. A packed set names its
- * records itself. */
+/* Puts the path of the source's file, if it has one, before an error's message. Other sets name their
+ * samples themselves. */
 mt_status mt_scene_blame(mt_source source, mt_error *err);
 
 /* The rest are members of an mt_model that the models of scenes share. */

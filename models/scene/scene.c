@@ -1,7 +1,9 @@
-/* scene.c - read a Diffusion Planner .npz file, and check it against the settings. */
+/* scene.c - read a Diffusion Planner scene, from a .npz file or from memory, and check it against the
+ * settings. */
 #include "scene/scene.h"
 
 #include "base/numeric.h"
+#include "format/named_arrays.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -130,11 +132,11 @@ static void advise(const mt_scene *scene, const mt_scene_array *a, const mt_dims
             "the scene is of an older layout, without the columns for types, and no setting changes that: "
             "convert its recording again with TIER IV's current converter");
     else if (cols < 0 || (!a->cols_key && !cols_fit(a, cols)))
-        snprintf(text, room, "no setting changes the axes or the columns, so mend the file");
+        snprintf(text, room, "no setting changes the axes or the columns, so mend the scene");
     else if (a->slots_key && dims->size[0] > a->most_slots)
         snprintf(text, room, "set %s to %lld or more", a->slots_key, (long long)dims->size[0]);
     else if (steps == 0 || is_settled(scene, a, key))
-        snprintf(text, room, "it disagrees with the scene's other arrays, so mend the file");
+        snprintf(text, room, "it disagrees with the scene's other arrays, so mend the scene");
     else
         snprintf(text, room, "set %s to %lld, if all scenes have that many", key, (long long)steps);
 }
@@ -240,32 +242,139 @@ mt_status mt_scene_complete(mt_scene *scene, mt_error *err)
     return check_limits(&scene->arrays[MT_ROUTE], err);
 }
 
-/* Returns what a file is that lacks one of a scene's arrays. */
-static const char *other_kind_of_file(const mt_scene *scene, mt_npz *npz)
+/* Where a scene's arrays are: in an open file, or else in memory. */
+typedef struct origin {
+    mt_npz *npz;
+    const char *path;
+    const mt_arrays *arrays;
+    bool only_predicts;
+} origin;
+
+static bool has_array(const origin *from, const char *name)
+{
+    return from->npz ? mt_npz_has(from->npz, name) : mt_arrays_find(from->arrays, name) != NULL;
+}
+
+static mt_status load_array(const origin *from, const char *name, mt_array *array, mt_error *err)
+{
+    return from->npz ? mt_npz_load(from->npz, name, array, err)
+                     : mt_arrays_load(from->arrays, name, array, err);
+}
+
+static bool is_future(const mt_scene *scene, const mt_scene_array *a)
+{
+    return a == &scene->arrays[MT_EGO_FUTURE] || a == &scene->arrays[MT_NEIGHBORS_FUTURE];
+}
+
+static bool is_left_out(const mt_scene *scene, const mt_scene_array *a, const origin *from)
+{
+    return from->only_predicts && is_future(scene, a) && !has_array(from, a->name);
+}
+
+/* Returns what a set of arrays is that lacks one of a scene's. */
+static const char *other_kind_of_data(const mt_scene *scene, const origin *from)
 {
     mt_array lanes;
     mt_error ignored;
-    if (mt_npz_load(npz, scene->arrays[MT_LANES].name, &lanes, &ignored) == MT_OK &&
+    if (load_array(from, scene->arrays[MT_LANES].name, &lanes, &ignored) == MT_OK &&
         cols_in(&scene->arrays[MT_LANES], &lanes.dims) == ORIGINAL_LANE_COLS)
         return "a scene in the layout of the original (nuPlan) Diffusion Planner, and only TIER IV's is "
                "supported";
-    for (const mt_scene_array *a = scene->arrays; a < scene->arrays + MT_SCENE_ARRAYS; a++)
-        if (mt_npz_has(npz, a->name))
-            return "an incomplete scene, or one of an older layout";
-    return "not a driving scene";
+    bool has_some = false;
+    bool has_all_inputs = true;
+    for (const mt_scene_array *a = scene->arrays; a < scene->arrays + MT_SCENE_ARRAYS; a++) {
+        has_some |= has_array(from, a->name);
+        has_all_inputs &= has_array(from, a->name) || is_future(scene, a);
+    }
+    if (has_all_inputs)
+        return "a scene without its future, which only prediction takes";
+    return has_some ? "an incomplete scene, or one of an older layout" : "not a driving scene";
 }
 
-mt_status mt_scene_read(mt_scene *scene, mt_npz *npz, const char *path, mt_error *err)
+static mt_status load_required(const mt_scene *scene, const mt_scene_array *a, const origin *from,
+                               mt_array *array, mt_error *err)
 {
-    MT_TRY(mt_npz_open(npz, path, err));
+    if (load_array(from, a->name, array, err) == MT_OK)
+        return MT_OK;
+    return has_array(from, a->name) ? err->status
+                                    : mt_error_prefix(err, "%s", other_kind_of_data(scene, from));
+}
+
+static mt_status blame(const origin *from, mt_error *err)
+{
+    return from->path ? mt_error_prefix(err, "%s", from->path) : err->status;
+}
+
+static mt_status take_scene(mt_scene *scene, const origin *from, mt_error *err)
+{
+    scene->lacks_future = is_left_out(scene, &scene->arrays[MT_EGO_FUTURE], from);
     for (mt_scene_array *a = scene->arrays; a < scene->arrays + MT_SCENE_ARRAYS; a++) {
         mt_array stored;
-        if (mt_npz_load(npz, a->name, &stored, err) != MT_OK) {
-            return mt_npz_has(npz, a->name) ? err->status
-                                            : mt_error_prefix(err, "%s", other_kind_of_file(scene, npz));
+        if (is_left_out(scene, a, from)) {
+            a->slots = a->slots_key ? 0 : 1;
+            memset(a->used, 0, (size_t)a->slots);
+            continue;
         }
+        MT_TRY(load_required(scene, a, from, &stored, err));
         if (take_array(scene, a, &stored, err) != MT_OK)
-            return mt_error_prefix(err, "%s", path);
+            return blame(from, err);
     }
-    return mt_scene_complete(scene, err) == MT_OK ? MT_OK : mt_error_prefix(err, "%s", path);
+    return mt_scene_complete(scene, err) == MT_OK ? MT_OK : blame(from, err);
+}
+
+mt_status mt_scene_read(mt_scene *scene, mt_npz *npz, const char *path, bool only_predicts, mt_error *err)
+{
+    MT_TRY(mt_npz_open(npz, path, err));
+    return take_scene(scene, &(origin){npz, path, .only_predicts = only_predicts}, err);
+}
+
+mt_status mt_scene_take(mt_scene *scene, const mt_arrays *arrays, bool only_predicts, mt_error *err)
+{
+    return take_scene(scene, &(origin){.arrays = arrays, only_predicts}, err);
+}
+
+/* Returns the first array with an axis for scenes, if most have one; else NULL. So one array of a wrong shape
+ * gets the blame itself. */
+static const mt_named_array *first_stacked(const mt_scene *form, const mt_arrays *arrays)
+{
+    const mt_named_array *first = NULL;
+    int majority = 0;
+    for (const mt_scene_array *a = form->arrays; a < form->arrays + MT_SCENE_ARRAYS; a++) {
+        const mt_named_array *given = mt_arrays_find(arrays, a->name);
+        if (!given || a->cols == 1) /* a single column need not have an axis */
+            continue;
+        majority += given->rank > rank_of(a) ? 1 : -1;
+        first = !first && given->rank > rank_of(a) ? given : first;
+    }
+    return majority > 0 ? first : NULL;
+}
+
+mt_status mt_scene_count_stacked(const mt_scene *form, const mt_arrays *arrays, bool only_predicts,
+                                 int64_t *count, mt_error *err)
+{
+    char text[MT_SHAPE_TEXT];
+    const origin from = {.arrays = arrays, only_predicts};
+    const mt_named_array *first = first_stacked(form, arrays);
+    *count = first ? first->shape[0] : 0;
+    if (first && *count == 0)
+        return mt_fail(err, MT_BAD_INPUT, "%s has 0 scenes on its first axis; expected at least 1",
+                       first->name);
+    for (const mt_scene_array *a = form->arrays; a < form->arrays + MT_SCENE_ARRAYS; a++) {
+        mt_array given;
+        if (is_left_out(form, a, &from))
+            continue;
+        MT_TRY(load_required(form, a, &from, &given, err));
+        if (first && (given.dims.rank == 0 || given.dims.size[0] != *count))
+            return mt_fail(
+                err, MT_BAD_INPUT,
+                "%s has shape %s, but %s has %lld scenes: stack every array on a first axis of that "
+                "length",
+                a->name, mt_dims_text(&given.dims, text), first->name, (long long)*count);
+        const mt_dims dims = first ? mt_array_item(&given, 0).dims : given.dims;
+        if (shape_fits(a, &dims))
+            continue;
+        refuse_shape(form, a, &dims, err);
+        return first ? mt_error_prefix(err, "in each of the %lld scenes", (long long)*count) : err->status;
+    }
+    return MT_OK;
 }

@@ -30,7 +30,8 @@ typedef enum mt_scene_array_id {
 
 typedef struct mt_scene {
     mt_scene_array arrays[MT_SCENE_ARRAYS];
-    float *converted; /* room for any one array as a file has it, for files that do not hold plain float32 */
+    float *converted;  /* room for any one array as a file has it, for files that do not hold plain float32 */
+    bool lacks_future; /* the scene came without ego_agent_future, which then holds zeros */
 } mt_scene;
 
 /* Returns a scene's form: its arrays' names and sizes, without memory. */
@@ -44,9 +45,15 @@ size_t mt_scene_largest_member(const mt_scene *form);
 /* Gives a form the memory for its values. */
 mt_status mt_scene_allocate(mt_scene *scene, mt_heap *heap, mt_error *err);
 
-/* Reads a .npz file. Poses come out as x, y, cos, sin, and a neighbour's missing future step as zeros. Does
- * not allocate. */
-mt_status mt_scene_read(mt_scene *scene, mt_npz *npz, const char *path, mt_error *err);
+/* Reads a .npz file. Poses come out as x, y, cos, sin, and a neighbour's missing future step as zeros. With
+ * `only_predicts`, the futures may be absent: their slots are then unused. Does not allocate. */
+mt_status mt_scene_read(mt_scene *scene, mt_npz *npz, const char *path, bool only_predicts, mt_error *err);
+/* Reads the same arrays from memory, in the same way. */
+mt_status mt_scene_take(mt_scene *scene, const mt_arrays *arrays, bool only_predicts, mt_error *err);
+/* Checks all but the values of one scene's arrays, or of several scenes' that are stacked on a first axis.
+ * Gives the length of that axis, or 0 if there is none. */
+mt_status mt_scene_count_stacked(const mt_scene *form, const mt_arrays *arrays, bool only_predicts,
+                                 int64_t *count, mt_error *err);
 /* Makes up scene `index` of the synthetic set `seed`. Does not allocate. */
 void mt_scene_generate(mt_scene *scene, uint64_t seed, int64_t index);
 

@@ -156,7 +156,8 @@ static mt_status read_sample(void *opened, mt_source source, mt_sample *sample, 
     mt_elements_fill(&m->elements, &r->scene, sample);
     if (!m->probes_encoder)
         mt_head_fill(&m->head, &m->elements, &r->scene, motions,
-                     !source.collection || mt_window_has_future(&m->tracks, source), sample);
+                     source.collection ? mt_window_has_future(&m->tracks, source) : !r->scene.lacks_future,
+                     sample);
     return MT_OK;
 }
 

@@ -62,6 +62,10 @@ typedef struct mt_data_format {
      * read when it is needed. */
     mt_status (*collect)(const mt_set_spec *spec, const mt_collection **out, mt_error *err);
     bool has_splits; /* `collect` follows spec->split */
+    /* For a format without `collect`: checks the names and shapes of a caller's arrays. Gives the number of
+     * samples that are stacked on their first axis, or 0 if they are one sample, without that axis. */
+    mt_status (*count_stacked)(const mt_set_spec *spec, const mt_arrays *arrays, int64_t *count,
+                               mt_error *err);
 } mt_data_format;
 
 /* Each of these fills a zeroed set. After a failure too, free the set. */

@@ -75,6 +75,7 @@ mt_status mt_set_open(mt_set *set, const char *where, const mt_set_spec *spec, m
         mt_log(spec->logger, "%s: passed over the folders of runs (%lld)", spec->key,
                (long long)set->files.run_folders);
     set->kind = &mt_file_set;
+    set->common.only_predicts = spec->only_predicts;
     set->count = set->files.count;
     return format->collect ? mt_open_collection(set, *spec, err) : MT_OK;
 }

@@ -12,8 +12,9 @@
 
 enum { MT_SAMPLE_NAME_BYTES = 512 };
 
-/* Where one sample comes from, and how to augment it. A reader takes the first of `record`, `path` and
- * `collection` that is set. If none is, it makes up sample `index` of the synthetic set `seed`. */
+/* Where one sample comes from, and how to augment it. A reader takes the first of `record`, `path`,
+ * `in_memory` and `collection` that is set. If none is, it makes up sample `index` of the synthetic set
+ * `seed`. */
 typedef struct mt_source {
     const char *path; /* a file that holds this sample alone */
     uint64_t seed;
@@ -25,6 +26,8 @@ typedef struct mt_source {
      * in the run, so they differ each epoch. Without it they follow from its index alone. */
     mt_random draws;
     int64_t place, batch_size; /* with `augment`: it is sample `place` of a batch of `batch_size` */
+    const struct mt_samples_in_memory *in_memory; /* a caller's samples; see mt_source_arrays */
+    bool only_predicts;                           /* the sample may lack its targets */
 } mt_source;
 
 typedef struct mt_set mt_set;

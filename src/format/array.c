@@ -50,6 +50,17 @@ int64_t mt_array_bytes(const mt_array *array)
     return empty ? 0 : bytes;
 }
 
+mt_array mt_array_item(const mt_array *array, int64_t index)
+{
+    mt_array item = *array;
+    item.dims = (mt_dims){array->dims.rank - 1};
+    memcpy(item.dims.size, array->dims.size + 1, (size_t)item.dims.rank * sizeof item.dims.size[0]);
+    const int64_t offset = index * mt_array_bytes(&item);
+    if (offset > 0) /* an empty array's data may be NULL */
+        item.data = (const char *)array->data + offset;
+    return item;
+}
+
 static float float_from_bits(uint32_t bits)
 {
     float value;

@@ -38,6 +38,8 @@ const char *mt_dims_text(const mt_dims *dims, char text[MT_SHAPE_TEXT]);
 /* Returns the size of the values in bytes, or -1 if a length is negative or the product overflows. Every
  * reader checks this, so mt_dims_count cannot overflow on an array that a reader returns. */
 int64_t mt_array_bytes(const mt_array *array);
+/* Returns array[index], which has one axis fewer. The array must be in row-major order. */
+mt_array mt_array_item(const mt_array *array, int64_t index);
 /* Returns one value as a float. `index` counts in storage order, which is column-major if fortran_order is
  * set. */
 float mt_array_stored_value(const mt_array *array, int64_t index);

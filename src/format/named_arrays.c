@@ -1,5 +1,8 @@
 #include "format/named_arrays.h"
 
+#include "format/describe.h"
+
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -64,6 +67,35 @@ const mt_array *mt_arrays_numbers(const mt_arrays *arrays, const char *name)
     return has ? &arrays->entries[index].array : NULL;
 }
 
+const char *mt_arrays_names(const mt_arrays *arrays, char names[MT_ARRAY_LIST_BYTES])
+{
+    char quote[MT_QUOTE_BYTES];
+    int used = 0;
+    memcpy(names, "none", sizeof "none");
+    for (int i = 0; i < arrays->count; i++) {
+        const char *name = arrays->entries[i].name;
+        const bool fits = used + MT_QUOTE_BYTES + sizeof ", , ..." <= MT_ARRAY_LIST_BYTES;
+        used += snprintf(names + used, (size_t)(MT_ARRAY_LIST_BYTES - used), "%s%s", i > 0 ? ", " : "",
+                         fits ? mt_quote(quote, name, strlen(name)) : "...");
+        if (!fits)
+            break;
+    }
+    return names;
+}
+
+mt_status mt_arrays_load(const mt_arrays *arrays, const char *name, mt_array *array, mt_error *err)
+{
+    char names[MT_ARRAY_LIST_BYTES];
+    const mt_array *numbers = mt_arrays_numbers(arrays, name);
+    if (!numbers && mt_arrays_find(arrays, name))
+        return mt_fail(err, MT_BAD_INPUT, "%s holds text; expected numbers", name);
+    if (!numbers)
+        return mt_fail(err, MT_BAD_INPUT, "there is no array %s; the arrays are: %s", name,
+                       mt_arrays_names(arrays, names));
+    *array = *numbers;
+    return MT_OK;
+}
+
 static void show(struct mt_array_entry *entry, mt_value_type type)
 {
     entry->shown = (mt_named_array){entry->name, type, entry->array.dims.rank, entry->array.dims.size,
@@ -112,5 +144,18 @@ void mt_arrays_copy(mt_arrays *to, const mt_arrays *from)
     for (int i = 0; i < from->count; i++) {
         to->entries[i] = from->entries[i];
         show(&to->entries[i], from->entries[i].shown.type);
+    }
+}
+
+void mt_arrays_slice(mt_arrays *to, const mt_arrays *from, int64_t count, int64_t index)
+{
+    to->count = 0;
+    for (const struct mt_array_entry *whole = from->entries; whole < from->entries + from->count; whole++) {
+        if (whole->array.dims.rank == 0 || whole->array.dims.size[0] != count)
+            continue;
+        struct mt_array_entry *item = &to->entries[to->count++];
+        *item = *whole;
+        item->array = mt_array_item(&whole->array, index);
+        show(item, whole->shown.type);
     }
 }

@@ -5,7 +5,7 @@
 
 #include "format/array.h"
 
-enum { MT_MAX_NAMED_ARRAYS = 64, MT_ARRAY_NAME_BYTES = 128 };
+enum { MT_MAX_NAMED_ARRAYS = 64, MT_ARRAY_NAME_BYTES = 128, MT_ARRAY_LIST_BYTES = 640 };
 
 /* A zeroed one is empty. It points into itself, so copy it only with mt_arrays_copy. */
 struct mt_arrays {
@@ -18,7 +18,13 @@ struct mt_arrays {
 };
 
 void mt_arrays_copy(mt_arrays *to, const mt_arrays *from);
+/* Makes `to` item `index` of each array whose first axis has `count` items, and leaves the others out. */
+void mt_arrays_slice(mt_arrays *to, const mt_arrays *from, int64_t count, int64_t index);
 /* The array of that name; NULL if there is none, or if it holds text. */
 const mt_array *mt_arrays_numbers(const mt_arrays *arrays, const char *name);
+/* Gives the numbers of that name, or says why there are none. */
+mt_status mt_arrays_load(const mt_arrays *arrays, const char *name, mt_array *array, mt_error *err);
+/* Lists the arrays for a message, as "a, b, c" or "none", and returns `names`. */
+const char *mt_arrays_names(const mt_arrays *arrays, char names[MT_ARRAY_LIST_BYTES]);
 
 #endif
