@@ -14,7 +14,7 @@ libmixtrain_a_SOURCES =
 libmixtrain_a_LIBADD =
 include_HEADERS = include/mixtrain.h
 pkgconfigdir = $(libdir)/pkgconfig
-pkgconfig_DATA = mixtrain.pc
+pkgconfig_DATA = mixtrain.pc mixtrain-static.pc
 
 bin_PROGRAMS = trainer
 trainer_SOURCES =
@@ -32,6 +32,34 @@ PHONY_TARGETS =
 # The files that match some patterns, named relative to the source folder.
 source_files = $(patsubst $(srcdir)/%,%,$(wildcard $(addprefix $(srcdir)/,$(1))))
 code_folders = $(foreach top,src models tests,$(top) $(top)/* $(top)/*/*)
+
+## The shared library. It is linked from the archive, so that each object is compiled once.
+
+# Hidden symbols cannot be interposed, so the compiler inlines and calls them as it would in a program.
+# Tests are left out, since some of them replace functions of the C library. m4/mt_cuda.m4 has nvcc's flags.
+src/%.o models/%.o: private AM_CFLAGS += -fPIC -fvisibility=hidden
+
+soname = libmixtrain.so.$(firstword $(subst ., ,$(VERSION)))
+shared_file = libmixtrain.so.$(VERSION)
+
+libmixtrain.so: libmixtrain.a $(srcdir)/src/exports.map
+	$(AM_V_GEN)$(CC) -shared $(AM_CFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ -Wl,-soname,$(soname),--gc-sections \
+		-Wl,--version-script=$(srcdir)/src/exports.map \
+		-Wl,--whole-archive libmixtrain.a -Wl,--no-whole-archive $(CUDA_LIBS) $(MT_LIBS) $(LIBS)
+	$(AM_V_at)rm -f $(soname) && $(LN_S) $@ $(soname)
+CLEANFILES += libmixtrain.so $(soname)
+
+all-local: libmixtrain.so
+
+install-exec-local: libmixtrain.so
+	$(MKDIR_P) "$(DESTDIR)$(libdir)"
+	$(INSTALL_PROGRAM) libmixtrain.so "$(DESTDIR)$(libdir)/$(shared_file)"
+	cd "$(DESTDIR)$(libdir)" && rm -f $(soname) libmixtrain.so && \
+		$(LN_S) $(shared_file) $(soname) && $(LN_S) $(soname) libmixtrain.so
+
+PHONY_TARGETS += uninstall-shared-library
+uninstall-shared-library:
+	for file in libmixtrain.so $(soname) $(shared_file); do rm -f "$(DESTDIR)$(libdir)/$$file"; done
 
 ## CUDA
 
@@ -59,7 +87,7 @@ install-data-local:
 		$(INSTALL_DATA) "$(srcdir)/$$file" "$(DESTDIR)$(pkgdatadir)/$$file" || exit; \
 	done
 
-uninstall-local:
+uninstall-local: uninstall-shared-library
 	for file in $(model_settings); do rm -f "$(DESTDIR)$(pkgdatadir)/$$file"; done
 
 ## Tests. A test passes with status 0 and skips with 77.
@@ -101,7 +129,7 @@ endif
 
 ## Distribution
 
-EXTRA_DIST = .ci/run .clang-format .clang-tidy pyproject.toml tools $(model_settings) \
+EXTRA_DIST = .ci/run .clang-format .clang-tidy pyproject.toml src/exports.map tools $(model_settings) \
 	$(call source_files,*.md LICENSE* Dockerfile .dockerignore docs tests/fixtures tests/*/data) \
 	$(call source_files,$(foreach kind,h cuh def py sh md,$(addsuffix /*.$(kind),$(code_folders))))
 

@@ -1,5 +1,6 @@
 AC_PREREQ([2.69])
-AC_INIT([mixtrain], [0.1.0])
+dnl include/mixtrain.h has the version too, and tests/tools/test_abi.py checks that they agree.
+AC_INIT([mixtrain], [0.2.0])
 AC_CONFIG_SRCDIR([include/mixtrain.h])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([m4])
@@ -13,6 +14,7 @@ AC_PROG_CXX
 AC_SUBST([ARFLAGS])
 AM_PROG_AR
 AC_PROG_RANLIB
+AC_PROG_LN_S
 AC_SYS_LARGEFILE
 
 MT_CXX17
@@ -24,7 +26,11 @@ MT_CUDA
 MT_TEST_TOOLS
 MT_CUOBJDUMP
 
-AC_CONFIG_FILES([Makefile mixtrain.pc])
+# Under any prefix but the system's, pkg-config tells a client's loader where libmixtrain.so is.
+AS_CASE([$prefix], [/usr | /usr/], [CLIENT_RPATH=], [CLIENT_RPATH='-Wl,-rpath,${libdir}'])
+AC_SUBST([CLIENT_RPATH])
+
+AC_CONFIG_FILES([Makefile mixtrain.pc mixtrain-static.pc])
 AC_OUTPUT
 
 AC_MSG_NOTICE([

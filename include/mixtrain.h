@@ -16,6 +16,19 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+/* The library is compiled with hidden symbols, so it exports just what is declared here. */
+#ifdef __GNUC__
+#pragma GCC visibility push(default)
+#endif
+
+/* This header's version. The soname of the shared library ends with the major number. */
+#define MT_VERSION_MAJOR 0
+#define MT_VERSION_MINOR 2
+#define MT_VERSION_PATCH 0
+/* For #if, as in MT_VERSION_AT_LEAST(0, 2, 0). */
+#define MT_VERSION_AT_LEAST(major, minor, patch)                                \
+    (MT_VERSION_MAJOR * 1000000 + MT_VERSION_MINOR * 1000 + MT_VERSION_PATCH >= \
+     1000000 * (major) + 1000 * (minor) + (patch))
 
 typedef enum mt_status {
     MT_OK = 0,
@@ -32,6 +45,7 @@ typedef struct mt_error {
     char message[2048];
 } mt_error;
 
+/* The library's version, such as "0.2.0". A shared library may be newer than the header. */
 const char *mt_version(void);
 
 /* Settings: the keys of `trainer --help`. A later value replaces an earlier one. Keys and values
@@ -264,6 +278,9 @@ mt_status mt_codec_encode(mt_codec *codec, const float *actions, int64_t chunks,
 mt_status mt_codec_decode(mt_codec *codec, const int32_t *tokens, int64_t count, bool relaxed, float *actions,
                           mt_token_losses *losses, mt_error *err);
 
+#ifdef __GNUC__
+#pragma GCC visibility pop
+#endif
 #ifdef __cplusplus
 }
 #endif

@@ -147,6 +147,7 @@ AC_MSG_RESULT([$mt_cuda_archs])
 AC_DEFUN([_MT_CUDA_PROOF], [
 AC_MSG_CHECKING([whether $NVCC builds a kernel that $CC can link])
 mt_flags="-std=c++17 -Xcompiler -fno-exceptions,-fno-threadsafe-statics,-ffp-contract=off,-Wall,-Wextra"
+mt_flags="$mt_flags,-fPIC,-fvisibility=hidden"
 mt_compiled=no
 for mt_host in "-ccbin $CXX" ""; do
   mt_command="$NVCC $mt_host $mt_flags $NVCCFLAGS $CUDA_CPPFLAGS -arch=sm_${mt_cuda_archs%% *}"

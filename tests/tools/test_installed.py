@@ -37,6 +37,7 @@ def install(**folders):
     steps = [
         "install-binPROGRAMS",
         "install-libLIBRARIES",
+        "install-exec-local",
         "install-includeHEADERS",
         "install-pkgconfigDATA",
         "install-data-local",
