@@ -40,6 +40,7 @@ AC_MSG_NOTICE([
     compiler          $CC $CFLAGS
     CUDA              $mt_cuda_summary
     AVX2 and AVX-512  $mt_cv_x86
+    AVX512-BF16       $mt_cv_x86_bf16
     sanitizers        $enable_sanitizers
     make check        $mt_check_summary
     GPU stand-in      $mt_gpusim_summary

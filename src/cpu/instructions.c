@@ -24,8 +24,7 @@ mt_status mt_choose_instructions(const mt_device_options *options, const mt_inst
     *chosen = former ? former : sets[0];
     if (*chosen != sets[0])
         mt_log(&options->logger,
-               "the run goes on with the %s instructions that it has had so far. The %s ones may be faster, "
-               "but round differently: for them, choose a new save_dir and give --resume_model_path",
+               "the run goes on with the %s instructions that it has had so far; a new run would take %s",
                (*chosen)->name, sets[0]->name);
     return MT_OK;
 }

@@ -8,18 +8,18 @@ int mt_list_instruction_sets(const mt_instruction_set *sets[MT_MOST_INSTRUCTION_
 #if MT_HAVE_X86
     static const mt_instruction_set avx2 = {"avx2", mt_cpu_kernels_avx2};
     static const mt_instruction_set avx512 = {"avx512", mt_cpu_kernels_avx512};
-    static const mt_instruction_set bf16 = {"avx512_bf16", mt_cpu_kernels_avx512, mt_cpu_kernels_avx512_bf16};
-    const bool has_avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-                            __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq");
-    const bool has_bf16 = has_avx512 && __builtin_cpu_supports("avx512bf16");
-    /* AMD's cores do twice as many products with vdpbf16ps as with fp32 FMA. Intel's do half as many. */
-    const bool bf16_is_faster = __builtin_cpu_is("amd");
-    if (has_bf16 && bf16_is_faster)
-        sets[count++] = &bf16;
-    if (has_avx512)
+    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+        __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq"))
         sets[count++] = &avx512;
-    if (has_bf16 && !bf16_is_faster)
-        sets[count++] = &bf16;
+#if MT_HAVE_X86_BF16
+    static const mt_instruction_set bf16 = {"avx512_bf16", mt_cpu_kernels_avx512, mt_cpu_kernels_avx512_bf16};
+    if (count > 0 && __builtin_cpu_supports("avx512bf16")) {
+        /* AMD's cores do twice as many products with vdpbf16ps as with fp32 FMA. Intel's do half as many. */
+        const bool is_faster = __builtin_cpu_is("amd");
+        sets[0] = is_faster ? &bf16 : &avx512;
+        sets[count++] = is_faster ? &avx512 : &bf16;
+    }
+#endif
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
         sets[count++] = &avx2;
 #endif

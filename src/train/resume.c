@@ -87,7 +87,10 @@ mt_status mt_resume_instructions(mt_run *run, mt_error *err)
 {
     json_t *args = NULL;
     char *name;
-    if (run->setup->start.kind != MT_START_CONTINUE)
+    const json_t *settings = json_object_get(run->setup->start.recipe, "settings");
+    const char *asked = json_string_value(json_object_get(settings, "cpu_instructions"));
+    /* A run that named its instructions must name them again. */
+    if (run->setup->start.kind != MT_START_CONTINUE || (asked && strcmp(asked, "auto") != 0))
         return MT_OK;
     MT_NEW(&run->setup->heap, name, INSTRUCTIONS_BYTES, err);
     MT_TRY(load_args(run->setup, &args, err));

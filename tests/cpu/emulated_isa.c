@@ -54,6 +54,11 @@ vec max_of(vec a, vec b)
     return choose(a > b, a, b);
 }
 
+vec min_of(vec a, vec b)
+{
+    return choose(a < b, a, b);
+}
+
 vec sqrt_of(vec x)
 {
     for (int i = 0; i < LANES; i++)

@@ -46,6 +46,12 @@ class Instructions(harness.OnEmulatedBf16, harness.Test):
         self.assertTrue(weights == Tensors(on_portable / "latest.safetensors"))
         self.assertFalse(weights == Tensors(self.trainer.train(**branch) / "latest.safetensors"))
 
+    def test_a_run_that_named_its_instructions_must_name_them_again(self):
+        run = self.trainer.train(max_steps=1, cpu_instructions="portable")
+        said = self.trainer.run(save_dir=run, status=2).stderr
+        self.assertIn('cpu_instructions is "auto", but was "portable"', said)
+        self.assertNotIn("goes on with", said)
+
     def test_a_run_goes_on_where_its_instructions_are_lacking(self):
         args = self.trainer.train(max_steps=1) / "args.json"
         args.write_text(args.read_text().replace("CPU (avx512_bf16,", "CPU (avx2,"))

@@ -17,6 +17,11 @@ ALWAYS_INLINE vec max_of(vec a, vec b)
     return _mm256_max_ps(a, b);
 }
 
+ALWAYS_INLINE vec min_of(vec a, vec b)
+{
+    return _mm256_min_ps(a, b);
+}
+
 ALWAYS_INLINE vec sqrt_of(vec x)
 {
     return _mm256_sqrt_ps(x);

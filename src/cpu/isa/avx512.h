@@ -17,6 +17,11 @@ ALWAYS_INLINE vec max_of(vec a, vec b)
     return _mm512_max_ps(a, b);
 }
 
+ALWAYS_INLINE vec min_of(vec a, vec b)
+{
+    return _mm512_min_ps(a, b);
+}
+
 ALWAYS_INLINE vec sqrt_of(vec x)
 {
     return _mm512_sqrt_ps(x);

@@ -15,6 +15,11 @@ ALWAYS_INLINE vec max_of(vec a, vec b)
     return choose(a > b, a, b);
 }
 
+ALWAYS_INLINE vec min_of(vec a, vec b)
+{
+    return choose(a < b, a, b);
+}
+
 ALWAYS_INLINE vec sqrt_of(vec x)
 {
     return (vec){sqrtf(x[0]), sqrtf(x[1]), sqrtf(x[2]), sqrtf(x[3])};

@@ -70,7 +70,7 @@ ALWAYS_INLINE gelu fast_gelu_of(vec x)
     static const float derivative[] = {0.795744054F,   -0.259527657F,   5.41106366e-2F, -7.12509523e-3F,
                                        5.99017489e-4F, -3.10657974e-5F, 9.02510025e-7F, -1.12138714e-8F};
     vec floored = max_of(splat(-4), x);
-    vec clamped = choose(floored > 4.0F, splat(4), floored);
+    vec clamped = min_of(splat(4), floored);
     return (gelu){floored * half_plus_odd(clamped, cdf, MT_COUNT(cdf)),
                   half_plus_odd(clamped, derivative, MT_COUNT(derivative))};
 }

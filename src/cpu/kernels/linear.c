@@ -31,10 +31,12 @@ static void fill_panels(const mt_cpu_job *job, mt_range panels)
     int64_t n = call->out[0].cols;
     for (int64_t col = panels.begin * PANEL; col < panels.end * PANEL; col += PANEL) {
         int64_t width = mt_min(PANEL, n - col);
+        const block rows = {advanced(weight, col * k), k, width, k};
+        const block columns = {advanced(weight, col), n, k, width};
         if (is_forward(call))
-            ISA(pack_transposed_b)
-        (panel_at(job, col), PANEL, (block){advanced(weight, col * k), k, width, k});
-        else ISA(pack_b)(panel_at(job, col), PANEL, (block){advanced(weight, col), n, k, width});
+            ISA(pack_transposed_b)(panel_at(job, col), PANEL, rows);
+        else
+            ISA(pack_b)(panel_at(job, col), PANEL, columns);
     }
 }
 

@@ -446,14 +446,15 @@ static void add_mixer_parts(const mt_cpu_job *job, mt_range values)
 {
     const mt_call *call = job->call;
     const mt_view *parts = &call->out[MT_MIXER_PARTS];
+    const int64_t count = split_elements(call).parts;
     for (int i = MT_MIXER_W1; i <= MT_MIXER_NORM_BIAS; i++) {
         int64_t place = place_in_part(call, i);
         int64_t begin = mt_max(values.begin, place);
         int64_t end = mt_min(values.end, place + mt_values(&call->out[i]));
-        if (begin < end)
-            ISA(sum_parts)
-        ((float *)call->out[i].data + begin - place, (float *)parts->data + begin, split_elements(call).parts,
-         parts->cols, end - begin);
+        if (begin >= end)
+            continue;
+        float *sums = (float *)call->out[i].data + begin - place;
+        ISA(sum_parts)(sums, (float *)parts->data + begin, count, parts->cols, end - begin);
     }
 }
 

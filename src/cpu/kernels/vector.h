@@ -4,7 +4,7 @@
  * which is the one place that knows its instructions. It defines LANES and these primitives:
  *
  *   fma_of, sqrt_of          a b + c, and the square root
- *   max_of                   the greater of a and b; b if either is NaN
+ *   max_of, min_of           the greater and the lesser of a and b; b if either is NaN
  *   lane_sum                 the sum of a vector's lanes
  *   widen, to_bf16           16-bit lanes zero-extended; floats rounded to nearest, ties to even
  *   pair_products            for lanes that are equal in pairs, each pair's 64-bit product
