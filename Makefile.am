@@ -131,6 +131,7 @@ endif
 
 EXTRA_DIST = .ci/run .clang-format .clang-tidy pyproject.toml src/exports.map tools $(model_settings) \
 	$(call source_files,*.md LICENSE* Dockerfile .dockerignore docs tests/fixtures tests/*/data) \
+	$(call source_files,python/*.py python/*/*.py python/*/*/*.py python/*/py.typed) \
 	$(call source_files,$(foreach kind,h cuh def py sh md,$(addsuffix /*.$(kind),$(code_folders))))
 
 dist-hook:

@@ -8,11 +8,12 @@ import harness
 import planner_case as case
 import torch
 import upstream_planner as upstream
-from bridge.arguments import upstream_arguments
-from bridge.state import State
-from twin.model import build_model, probe
-from twin.scenes import load_batch, normalization
-from twin.settings import read_settings
+
+from mixtrain.convert.arguments import upstream_arguments
+from mixtrain.convert.state import State
+from mixtrain.twin.model import build_model, probe
+from mixtrain.twin.scenes import load_batch, normalization
+from mixtrain.twin.settings import read_settings
 
 SETTINGS = read_settings(case.CONFIG)
 

@@ -10,8 +10,8 @@ import harness
 import numpy as np
 import torch
 
-sys.path.insert(0, str(harness.SOURCE / "tools/pytorch"))
-from twin.scenes import read_scene
+sys.path.insert(0, str(harness.SOURCE / "python"))
+from mixtrain.twin.scenes import read_scene
 
 CHECKOUT = os.environ.get("MT_DIFFUSION_PLANNER")
 if CHECKOUT:

@@ -15,13 +15,14 @@ import onnxruntime
 import planner_case as case
 import torch
 import upstream_planner as upstream
-from bridge.graphs import scene_shapes
 from harness import SCENES, read_json
 from safetensors.torch import load_file, save_file
-from twin.augment import augment
-from twin.planner import solver_schedule
-from twin.scenes import normalise, read_scene
-from twin.settings import read_settings
+
+from mixtrain.convert.graphs import scene_shapes
+from mixtrain.twin.augment import augment
+from mixtrain.twin.planner import solver_schedule
+from mixtrain.twin.scenes import normalise, read_scene
+from mixtrain.twin.settings import read_settings
 
 CONVERT = harness.SOURCE / "tools/pytorch/convert.py"
 DRIVING = sorted((harness.SOURCE.parent / "shared/data/driving/train").glob("*.npz"))

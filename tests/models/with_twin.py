@@ -14,13 +14,13 @@ from torch._dynamo.testing import CompileCounter
 from torch._subclasses.fake_tensor import DynamicOutputShapeException, FakeCopyMode, FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-sys.path.insert(0, str(harness.SOURCE / "tools/pytorch"))
+sys.path.insert(0, str(harness.SOURCE / "python"))
 
-from twin.model import build_model
-from twin.packed import needed_capacity, pack_batch
-from twin.scenes import prepare, read_scene
-from twin.settings import read_settings
-from twin.step import make_step
+from mixtrain.twin.model import build_model
+from mixtrain.twin.packed import needed_capacity, pack_batch
+from mixtrain.twin.scenes import prepare, read_scene
+from mixtrain.twin.settings import read_settings
+from mixtrain.twin.step import make_step
 
 SMALL = {
     "init_model_path": "",

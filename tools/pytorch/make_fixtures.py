@@ -7,12 +7,14 @@ The scenes, the settings and the weights beside that folder are inputs, and stay
 import json
 from pathlib import Path
 
+import checkout  # noqa: F401  (finds the package mixtrain)
 import torch
 from safetensors.torch import save_file
-from twin.model import build_model, probe
-from twin.scenes import Batch, list_scenes, load_batch
-from twin.settings import Settings, read_settings
-from twin.training import train
+
+from mixtrain.twin.model import build_model, probe
+from mixtrain.twin.scenes import Batch, list_scenes, load_batch
+from mixtrain.twin.settings import Settings, read_settings
+from mixtrain.twin.training import train
 
 CASE = Path(__file__).resolve().parents[2] / "tests/fixtures/case"
 EXPECTED = CASE / "expected"

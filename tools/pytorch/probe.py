@@ -4,10 +4,12 @@
 import argparse
 from pathlib import Path
 
+import checkout  # noqa: F401  (finds the package mixtrain)
 from safetensors.torch import load_file, save_file
-from twin.model import build_model, probe
-from twin.scenes import list_scenes, load_batch
-from twin.settings import DEFAULTS, PATHS, read_settings
+
+from mixtrain.twin.model import build_model, probe
+from mixtrain.twin.scenes import list_scenes, load_batch
+from mixtrain.twin.settings import DEFAULTS, PATHS, read_settings
 
 
 def main() -> None:

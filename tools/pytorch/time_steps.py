@@ -14,12 +14,14 @@ import time
 from itertools import pairwise
 from pathlib import Path
 
+import checkout  # noqa: F401  (finds the package mixtrain)
 import torch
-from twin.model import build_model
-from twin.packed import pack_batch
-from twin.scenes import list_scenes, load_batch
-from twin.settings import PATHS, read_settings
-from twin.step import MODES, Step, make_step
+
+from mixtrain.twin.model import build_model
+from mixtrain.twin.packed import pack_batch
+from mixtrain.twin.scenes import list_scenes, load_batch
+from mixtrain.twin.settings import PATHS, read_settings
+from mixtrain.twin.step import MODES, Step, make_step
 
 # A GPU needs one more, since torch.compile records CUDA graphs only once the compiled code has run.
 WARM_STEPS = {"cpu": 2, "cuda": 3}

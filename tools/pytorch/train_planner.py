@@ -11,15 +11,17 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import checkout  # noqa: F401  (finds the package mixtrain)
 import numpy as np
 import torch
-from twin.augment import augment
-from twin.model import build_model
-from twin.packed import pack_batch
-from twin.planner import DiffusionPlanner
-from twin.scenes import Batch, list_scenes, prepare, read_scene
-from twin.settings import Settings, read_settings
-from twin.training import train
+
+from mixtrain.twin.augment import augment
+from mixtrain.twin.model import build_model
+from mixtrain.twin.packed import pack_batch
+from mixtrain.twin.planner import DiffusionPlanner
+from mixtrain.twin.scenes import Batch, list_scenes, prepare, read_scene
+from mixtrain.twin.settings import Settings, read_settings
+from mixtrain.twin.training import train
 
 
 def batches_of(scenes: list[Batch], settings: Settings) -> Iterator[Batch]:

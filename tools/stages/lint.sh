@@ -22,7 +22,7 @@ sources() {
     for pattern; do
         tests+=(-o -name "$pattern")
     done
-    find docs include src models tests tools -type f \( "${tests[@]}" \) | sort
+    find docs include src models python tests tools -type f \( "${tests[@]}" \) | sort
 }
 
 # scripts INTERPRETER: print the files whose first line names it.

@@ -3,10 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from twin.settings import DEFAULTS, PLANNER_DEFAULTS, with_defaults
-
-from bridge import Refusal
-from bridge.state import State
+from mixtrain.convert import Refusal
+from mixtrain.convert.state import State
+from mixtrain.twin.settings import DEFAULTS, PLANNER_DEFAULTS, with_defaults
 
 MAJOR_VERSION = 5
 ROLES = ("ego", "neighbor")
@@ -103,7 +102,7 @@ def upstream_arguments(state: State, path: Path, run_arguments: dict[str, Any]) 
         if s[key] != value:
             raise Refusal(
                 f"{path}: was trained with {key} {s[key]}, which Diffusion Planner cannot compute; "
-                "`convert.py onnx` can export it"
+                "the command `onnx` can export it"
             )
     given = run_arguments | s
     args = {

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 
 import torch
 
-from twin.scenes import Batch
-from twin.settings import Settings
+from mixtrain.twin.scenes import Batch
+from mixtrain.twin.settings import Settings
 
 
 def rate_share(settings: Settings, step: int, steps_per_epoch: int) -> float:

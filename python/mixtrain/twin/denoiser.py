@@ -5,9 +5,9 @@
 import torch
 from torch import Tensor, nn
 
-from twin.layers import Attention, Mlp, initialise
-from twin.layout import Layout, by_role
-from twin.settings import Settings
+from mixtrain.twin.layers import Attention, Mlp, initialise
+from mixtrain.twin.layout import Layout, by_role
+from mixtrain.twin.settings import Settings
 
 EMBEDDER_WIDTH = 512
 STEPS_PER_MARK = 10

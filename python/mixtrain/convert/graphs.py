@@ -10,15 +10,15 @@ from pathlib import Path
 import onnx
 import torch
 from torch import Tensor, nn
-from twin.denoiser import TURN_CLASSES
-from twin.layers import is_used
-from twin.layout import Slots
-from twin.planner import DiffusionPlanner
-from twin.scenes import Batch, hide_inputs
-from twin.settings import Settings
-from twin.slots import presence
 
-from bridge.state import whole_file
+from mixtrain.convert.state import whole_file
+from mixtrain.twin.denoiser import TURN_CLASSES
+from mixtrain.twin.layers import is_used
+from mixtrain.twin.layout import Slots
+from mixtrain.twin.planner import DiffusionPlanner
+from mixtrain.twin.scenes import Batch, hide_inputs
+from mixtrain.twin.settings import Settings
+from mixtrain.twin.slots import presence
 
 OPSET = 20
 STEM = "diffusion_planner"

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from twin.layers import is_used
+from mixtrain.twin.layers import is_used
 
 FAR_AWAY = 1e6  # metres: where a padding segment lies
 

@@ -7,13 +7,13 @@ on a value, so it compiles to one graph and never waits for the device. Batches 
 
 import torch
 
-from twin import slots
-from twin.border import border_segments, most_borders
-from twin.head import forecast_rows
-from twin.layers import is_used
-from twin.layout import chosen_rows, packing_indices, row_numbers
-from twin.scenes import SLOTS, Batch
-from twin.settings import Settings, agent_count
+from mixtrain.twin import slots
+from mixtrain.twin.border import border_segments, most_borders
+from mixtrain.twin.head import forecast_rows
+from mixtrain.twin.layers import is_used
+from mixtrain.twin.layout import chosen_rows, packing_indices, row_numbers
+from mixtrain.twin.scenes import SLOTS, Batch
+from mixtrain.twin.settings import Settings, agent_count
 
 # Rows by kind of element, `tokens` and `agents`; and per scene, `longest_*` and `borders`.
 Capacity = dict[str, int]

@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from twin.scenes import Batch
+from mixtrain.twin.scenes import Batch
 
 
 def by_role(table: Tensor, is_first: Tensor) -> Tensor:

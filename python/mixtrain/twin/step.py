@@ -8,7 +8,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from twin.scenes import Batch
+from mixtrain.twin.scenes import Batch
 
 # It returns the gradient's norm, still on the device.
 Step = Callable[[], Tensor]

@@ -5,8 +5,8 @@
 import torch
 from torch import Tensor, nn
 
-from twin.layers import MixerBlock, Mlp, is_used, rope, swapped
-from twin.settings import Settings
+from mixtrain.twin.layers import MixerBlock, Mlp, is_used, rope, swapped
+from mixtrain.twin.settings import Settings
 
 
 class ElementEncoder(nn.Module):

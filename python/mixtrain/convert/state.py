@@ -15,7 +15,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import Tensor
 
-from bridge import Refusal
+from mixtrain.convert import Refusal
 
 Tensors = dict[str, Tensor]
 PREFIXES = {

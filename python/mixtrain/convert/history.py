@@ -3,7 +3,7 @@
 import csv
 from pathlib import Path
 
-from bridge.state import whole_file
+from mixtrain.convert.state import whole_file
 
 Row = dict[str, float]
 COLUMNS = {

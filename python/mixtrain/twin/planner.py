@@ -8,14 +8,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from twin import slots
-from twin.border import border_segments, box_outline, intrusion, most_borders
-from twin.denoiser import Decoder
-from twin.encoder import Encoder
-from twin.layers import is_used
-from twin.layout import Layout, Packing, Slots, by_role
-from twin.scenes import Batch, normalization
-from twin.settings import Settings, agent_count
+from mixtrain.twin import slots
+from mixtrain.twin.border import border_segments, box_outline, intrusion, most_borders
+from mixtrain.twin.denoiser import Decoder
+from mixtrain.twin.encoder import Encoder
+from mixtrain.twin.layers import is_used
+from mixtrain.twin.layout import Layout, Packing, Slots, by_role
+from mixtrain.twin.scenes import Batch, normalization
+from mixtrain.twin.settings import Settings, agent_count
 
 FIRST_RATE, LAST_RATE, LEAST_TIME = 0.1, 20, 0.001
 SOLVER_STEPS, LONGEST_DELAY = 10, 5

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import torch
 from torch.optim import lr_scheduler
-from twin.settings import Settings
-from twin.training import rate_share
 
-from bridge import Refusal
-from bridge.state import State, Tensors, whole_file
+from mixtrain.convert import Refusal
+from mixtrain.convert.state import State, Tensors, whole_file
+from mixtrain.twin.settings import Settings
+from mixtrain.twin.training import rate_share
 
 DDP_PREFIX = "module."
 WRAPPERS = (DDP_PREFIX, "_orig_mod.")  # the second is torch.compile's

@@ -5,8 +5,8 @@
 import torch
 from torch import Tensor
 
-from twin.layers import is_used
-from twin.scenes import Batch
+from mixtrain.twin.layers import is_used
+from mixtrain.twin.scenes import Batch
 
 # The kinds of element that have slots, and how many leading columns show that a slot is in use.
 TELLING_COLUMNS = {

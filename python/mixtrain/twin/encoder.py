@@ -8,12 +8,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from twin.elements import LaneEncoder, MixerEncoder, NeighborEncoder, StaticEncoder, VectorEncoder
-from twin.layers import Attention, Mlp, initialise
-from twin.layout import Layout, Packing, Slots, scatter
-from twin.scenes import Batch
-from twin.settings import PATHS, Settings
-from twin.slots import TELLING_COLUMNS, TOKEN_KINDS, valid_slots
+from mixtrain.twin.elements import LaneEncoder, MixerEncoder, NeighborEncoder, StaticEncoder, VectorEncoder
+from mixtrain.twin.layers import Attention, Mlp, initialise
+from mixtrain.twin.layout import Layout, Packing, Slots, scatter
+from mixtrain.twin.scenes import Batch
+from mixtrain.twin.settings import PATHS, Settings
+from mixtrain.twin.slots import TELLING_COLUMNS, TOKEN_KINDS, valid_slots
 
 CLASSES = 10
 # The class of each of TOKEN_KINDS. The last two share one, as in Diffusion Planner.

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from twin.scenes import Batch
-from twin.settings import Settings
+from mixtrain.twin.scenes import Batch
+from mixtrain.twin.settings import Settings
 
 Array = Any
 DT, RIDGE = 0.1, 1e-4

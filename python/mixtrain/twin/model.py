@@ -6,13 +6,13 @@ import torch
 from safetensors.torch import load_file
 from torch import nn
 
-from twin.encoder import Encoder
-from twin.head import Head, forecast_rows
-from twin.packed import pack_batch
-from twin.planner import DiffusionPlanner
-from twin.scenes import Batch
-from twin.settings import Settings, agent_count
-from twin.slots import presence
+from mixtrain.twin.encoder import Encoder
+from mixtrain.twin.head import Head, forecast_rows
+from mixtrain.twin.packed import pack_batch
+from mixtrain.twin.planner import DiffusionPlanner
+from mixtrain.twin.scenes import Batch
+from mixtrain.twin.settings import Settings, agent_count
+from mixtrain.twin.slots import presence
 
 
 class SceneEncoder(nn.Module):

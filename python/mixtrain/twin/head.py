@@ -6,11 +6,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from twin import slots
-from twin.layers import Mlp, initialise, is_used
-from twin.layout import chosen_rows, row_numbers
-from twin.scenes import Batch
-from twin.settings import Settings
+from mixtrain.twin import slots
+from mixtrain.twin.layers import Mlp, initialise, is_used
+from mixtrain.twin.layout import chosen_rows, row_numbers
+from mixtrain.twin.scenes import Batch
+from mixtrain.twin.settings import Settings
 
 STEP_SECONDS = 0.1
 HEADING_SCALE = 0.1

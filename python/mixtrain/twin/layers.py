@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from twin.layout import Layout
+from mixtrain.twin.layout import Layout
 
 
 def is_used(rows: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from twin.settings import Settings
+from mixtrain.twin.settings import Settings
 
 Batch = dict[str, Tensor]
 

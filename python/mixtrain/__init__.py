@@ -1,0 +1,1 @@
+"""Train and predict with mixtrain from Python."""

@@ -1,0 +1,111 @@
+"""What each command of `mixtrain-convert` does."""
+
+import argparse
+import json
+from pathlib import Path
+
+from mixtrain.convert import Refusal
+from mixtrain.convert.arguments import (
+    MAJOR_VERSION,
+    model_settings,
+    take_upstream_arguments,
+    upstream_arguments,
+)
+from mixtrain.convert.history import Row, read_epochs, write_epochs
+from mixtrain.convert.pth import DDP_PREFIX, read_pth, write_pth
+from mixtrain.convert.state import State, Tensors, read_checkpoint, read_json, whole_file, write_checkpoint
+from mixtrain.twin.planner import DiffusionPlanner
+
+LATEST, BEST = "latest.safetensors", "best.safetensors"
+
+
+def write_json(value: object, path: Path) -> None:
+    with whole_file(path) as partial:
+        partial.write_text(json.dumps(value, indent=4) + "\n")
+
+
+def model_of(state: State, weights: Tensors, path: Path) -> DiffusionPlanner:
+    model = DiffusionPlanner(model_settings(state, path) | {"path": "mask"})
+    wanted = {name: list(v.shape) for name, v in model.state_dict().items()}
+    found = {name: list(v.shape) for name, v in weights.items()}
+    if wrong := sorted(name for name in wanted | found if wanted.get(name) != found.get(name)):
+        raise Refusal(
+            f"{path}: {wrong[0]} is {found.get(wrong[0], 'missing')}, but the settings make it "
+            f"{wanted.get(wrong[0], 'absent')}; "
+            f"in all, {len(wrong)} tensors do not fit. Use the args.json that it was trained with"
+        )
+    model.load_state_dict(weights)
+    return model
+
+
+def write_onnx(state: State, path: Path, use_ema: bool, folder: Path) -> None:
+    from mixtrain.convert.graphs import write_graphs  # only this needs onnx
+
+    if use_ema and not state.ema:
+        raise Refusal(f"{path}: has no moving average: leave out --ema")
+    write_graphs(model_of(state, state.ema if use_ema else state.weights, path), folder)
+
+
+def import_pth(options: argparse.Namespace) -> None:
+    args = options.args or options.source.with_name("args.json")
+    state = read_pth(options.source, options.weights_only)
+    if not args.exists():
+        raise Refusal(
+            f"{args}: is missing, and a .pth holds neither its settings nor its normalisers: give --args FILE"
+        )
+    take_upstream_arguments(state, read_json(args), args)
+    for weights in (state.weights, state.ema or state.weights):
+        model_of(state, weights, options.source)
+    write_checkpoint(state, options.out)
+    parts = ["weights", *["moving average"] * bool(state.ema), *["optimiser"] * bool(state.updates)]
+    print(f"{options.out}: {', '.join(parts)}, after {state.epoch} epochs and {state.updates} steps")
+
+
+def export_checkpoint(source: Path, pth: Path, epochs: dict[int, Row], options: argparse.Namespace) -> None:
+    state, run_arguments = read_checkpoint(source), source.with_name("args.json")
+    args = upstream_arguments(state, source, read_json(run_arguments) if run_arguments.exists() else {})
+    row = epochs.get(state.step, {"epoch": state.epoch})
+    write_pth(
+        state,
+        model_settings(state, source),
+        row.get("valid_loss_ego"),
+        "" if options.no_ddp else DDP_PREFIX,
+        pth,
+    )
+    write_json(
+        args | {"ddp": not options.no_ddp, "save_dir": str(options.out.resolve())}, pth.with_name("args.json")
+    )
+    if pth.parent != options.out:
+        best = {"best_loss": row.get("valid_loss_ego_position_lat_loss")} if source.name == BEST else {}
+        write_json(row | best, pth.with_name("best_model_info.json"))
+        if not options.no_onnx:
+            write_onnx(state, source, False, pth.parent)
+    note = f"; upstream starts epoch {state.epoch + 1} anew" if state.position else ""
+    print(f"{pth}: after {state.epoch} epochs and {state.updates} steps{note}")
+
+
+def export(options: argparse.Namespace) -> None:
+    source, out = options.source, options.out
+    if not source.is_dir():
+        export_checkpoint(source, out / "latest.pth", {}, options)
+        return
+    if not (source / LATEST).exists():
+        raise Refusal(f"{source}: has no {LATEST}; expected a run's save_dir, or one checkpoint")
+    log = source / "train_log.tsv"
+    epochs = read_epochs(log) if log.exists() else {}
+    export_checkpoint(source / LATEST, out / "latest.pth", epochs, options)
+    write_epochs(epochs, out / log.name)
+    for path in [*source.glob(BEST), *sorted(source.glob("epoch-*.safetensors"))]:
+        folder = "best_model" if path.name == BEST else path.stem.replace("-", "")
+        export_checkpoint(path, out / folder / "best_model.pth", epochs, options)
+
+
+def export_onnx(options: argparse.Namespace) -> None:
+    source = options.source / BEST if options.source.is_dir() else options.source
+    state = read_checkpoint(source)
+    write_onnx(state, source, options.ema, options.out)
+    write_json(model_settings(state, source) | {"major_version": MAJOR_VERSION}, options.out / "args.json")
+    print(f"{options.out}: four graphs and args.json, from {source}")
+
+
+BY_NAME = {"import": import_pth, "export": export, "onnx": export_onnx}
