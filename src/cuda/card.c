@@ -25,7 +25,7 @@ static mt_status check_driver(mt_card *card, mt_error *err)
     if (card->driver_version / 1000 < needed)
         return mt_fail(
             err, MT_DEVICE_ERROR,
-            "the NVIDIA driver supports CUDA %d.%d, and this program needs CUDA %d: update the driver, or "
+            "the NVIDIA driver supports CUDA %d.%d, and this program needs CUDA %d; update the driver, or "
             "build with an older toolkit",
             card->driver_version / 1000, card->driver_version % 1000 / 10, needed);
     return MT_OK;
@@ -38,7 +38,7 @@ static mt_status check_count(mt_error *err)
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
     if (result == cudaErrorNoDevice || (result == cudaSuccess && count == 0))
         return mt_fail(err, MT_DEVICE_ERROR,
-                       "the NVIDIA driver sees no GPU, and one is needed (CUDA_VISIBLE_DEVICES is %s)",
+                       "the NVIDIA driver sees no GPU (CUDA_VISIBLE_DEVICES is %s); one is needed",
                        !visible   ? "unset"
                        : *visible ? visible
                                   : "empty");
@@ -57,7 +57,7 @@ static mt_status check_code(const mt_card *card, mt_error *err)
     if (queue.error == cudaErrorNoKernelImageForDevice || queue.error == cudaErrorInvalidDeviceFunction ||
         queue.error == cudaErrorUnsupportedPtxVersion)
         return mt_fail(err, MT_DEVICE_ERROR,
-                       "the %s is sm_%d, and this program has code for %s: build it with ./configure "
+                       "the %s is sm_%d, and this program has code for %s; build it with ./configure "
                        "--with-cuda-arch=%d",
                        card->name, card->architecture, MT_CUDA_ARCHS, card->architecture);
     return mt_cuda_status(queue.error, "loading the kernels", err);

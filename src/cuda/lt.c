@@ -43,7 +43,7 @@ mt_status mt_lt_open(mt_lt *lt, mt_error *err)
     for (int i = 0; i < MT_COUNT(symbols); i++) {
         void *address = dlsym(lt->library, symbols[i].name);
         if (!address)
-            return mt_fail(err, MT_DEVICE_ERROR, "the cuBLASLt that was found lacks %s: install cuBLAS %d",
+            return mt_fail(err, MT_DEVICE_ERROR, "the cuBLASLt that was found lacks %s; install cuBLAS %d",
                            symbols[i].name, CUBLAS_VER_MAJOR);
         memcpy((char *)lt + symbols[i].offset, &address, sizeof address);
     }

@@ -30,6 +30,7 @@ mt_status mt_open_device(const char *name, const mt_device_options *options, con
     mt_error no_gpu = *err;
     *backend = &mt_cpu_backend;
     MT_TRY((*backend)->open(device, options, err));
-    mt_log(&options->logger, "device: %s, because %s", (*backend)->describe(*device), no_gpu.message);
+    mt_log(&options->logger, "device: %s, because %.*s", (*backend)->describe(*device),
+           (int)strcspn(no_gpu.message, ";"), no_gpu.message);
     return MT_OK;
 }

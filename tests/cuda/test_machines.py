@@ -51,8 +51,9 @@ class Machines(harness.OnStandIn, harness.Test):
                 fallback = self.trainer.run(**TINY, device="auto").stderr
                 for phrase in phrases:
                     self.assertIn(phrase, refusal)
-                    self.assertIn(phrase, fallback)
-                self.assertIn("device: CPU", fallback)
+                (line,) = (line for line in fallback.splitlines() if line.startswith("device: CPU"))
+                self.assertIn(phrases[0], line)
+                self.assertNotRegex(line, "install|update|build|needs one|is needed")
 
     def test_auto_takes_a_working_card(self):
         self.assertIn("because it is a usable GPU", self.trainer.run(**TINY, device="auto").stderr)
