@@ -1,5 +1,19 @@
 #include "cli/result.h"
 
+#include <unistd.h>
+
+/* On a terminal a large size or count of operations gets a unit. Elsewhere a program may be reading, so every
+ * value is a plain number. */
+static void print_value(const mt_figure *f, bool is_terminal)
+{
+    if (is_terminal && strstr(f->name, "bytes") && f->value >= 0.1 * (1 << 20))
+        printf("%.1f MiB\n", f->value / (1 << 20));
+    else if (is_terminal && strstr(f->name, "flops") && f->value >= 1e8)
+        printf("%.2f GFLOP\n", f->value / 1e9);
+    else
+        printf(f->value == floor(f->value) && fabs(f->value) < 1e18 ? "%.0f\n" : "%.6g\n", f->value);
+}
+
 static void print_table(const char *device, mt_figures figures)
 {
     if (device)
@@ -7,9 +21,10 @@ static void print_table(const char *device, mt_figures figures)
     int width = 23;
     for (size_t i = 0; i < figures.count; i++)
         width = (int)mt_max(width, (int64_t)strlen(figures.items[i].name));
-    for (const mt_figure *f = figures.items; f < figures.items + figures.count; f++)
-        printf(f->value == floor(f->value) && fabs(f->value) < 1e18 ? "%-*s %.0f\n" : "%-*s %.6g\n", width,
-               f->name, f->value);
+    for (const mt_figure *f = figures.items; f < figures.items + figures.count; f++) {
+        printf("%-*s ", width, f->name);
+        print_value(f, isatty(STDOUT_FILENO));
+    }
 }
 
 mt_status mt_print_result(mt_invocation *call, mt_status status, mt_error *err)
