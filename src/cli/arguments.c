@@ -1,11 +1,16 @@
 #include "cli/arguments.h"
 
+#include "settings/spelling.h"
+
 const mt_flag mt_common_flags[] = {
-    {"config", "FILE", "Settings, as one JSON object. Its paths are relative to the file."},
+    {"config", "FILE", "Read settings from this JSON object. Its paths are relative to the file."},
     {"json", NULL, "Print the result as one JSON object. Progress goes to standard error."},
-    {"help", NULL, "This text."},
-    {"markdown", NULL, "With --help, the settings as a reference page."},
-    {"version", NULL, "The version, and the GPUs that this build has code for."},
+    {"help", NULL,
+     "List the commands. With a command, show its flags and keys. With --model or --config, show that "
+     "model's keys."},
+    {"markdown", NULL, "With --help, print every key as a reference page."},
+    {"man", NULL, "With --help, print the man page."},
+    {"version", NULL, "Print the version, and the GPUs that this build has code for."},
     {NULL},
 };
 
@@ -19,6 +24,13 @@ static const mt_flag *find_flag(const mt_flag *flags, const char *name)
     while (flags && flags->name && strcmp(flags->name, name) != 0)
         flags++;
     return flags && flags->name ? flags : NULL;
+}
+
+static mt_status set_option(mt_invocation *call, const char *name, const char *value, mt_error *err)
+{
+    if (json_object_set_new(call->options, name, json_string_nocheck(value)) != 0)
+        return mt_fail(err, MT_NO_MEMORY, "out of host memory for --%s", name);
+    return MT_OK;
 }
 
 /* Reads "--name value", "--name=value" or a switch, and leaves *at on its last word. A flag may come before
@@ -46,24 +58,38 @@ static mt_status read_flag(mt_invocation *call, int count, char **words, int *at
         return call->settings ? mt_settings_set(call->settings, name, value, err) : MT_OK;
     if (call->settings && value && mt_option(call, name))
         return mt_fail(err, MT_BAD_INPUT, "--%s is given twice; keep one", name);
-    if (json_object_set_new(call->options, flag->name, json_string_nocheck(value ? value : "")) != 0)
-        return mt_fail(err, MT_NO_MEMORY, "out of host memory for --%s", name);
-    return MT_OK;
+    return set_option(call, flag->name, value ? value : "", err);
 }
 
-static mt_status read_words(mt_invocation *call, const char **name, int count, char **words, mt_error *err)
+static mt_status find_command(const char *name, const mt_command **out, mt_error *err)
 {
-    *name = NULL;
+    mt_spelling spelling = {name};
+    for (const mt_command *const *command = mt_commands; *command; command++) {
+        mt_spelling_offer(&spelling, (*command)->name);
+        if (strcmp((*command)->name, name) == 0) {
+            *out = *command;
+            return MT_OK;
+        }
+    }
+    if (mt_spelling_result(&spelling))
+        return mt_fail(err, MT_BAD_INPUT, "unknown command \"%s\"; the nearest is \"%s\"", name,
+                       mt_spelling_result(&spelling));
+    return mt_fail(err, MT_BAD_INPUT,
+                   "unknown command \"%s\"; --help lists them, and settings go in --config FILE", name);
+}
+
+/* Puts the flags in call->options, and the other words in call->operands. */
+static mt_status read_words(mt_invocation *call, int count, char **words, mt_error *err)
+{
     json_object_clear(call->options);
+    json_array_clear(call->operands);
     for (int at = 1; at < count; at++) {
         if (is_flag(words[at]))
             MT_TRY(read_flag(call, count, words, &at, err));
-        else if (*name)
-            return mt_fail(err, MT_BAD_INPUT,
-                           "\"%s\" follows the command \"%s\" but belongs to no flag; see --help", words[at],
-                           *name);
-        else
-            *name = words[at];
+        else if (at == 1 && strcmp(words[at], "help") == 0)
+            MT_TRY(set_option(call, "help", "", err));
+        else if (json_array_append_new(call->operands, json_string_nocheck(words[at])) != 0)
+            return mt_fail(err, MT_NO_MEMORY, "out of host memory for the arguments");
     }
     return MT_OK;
 }
@@ -82,32 +108,54 @@ static mt_status refuse_flag(const char *flag, const char *chosen, mt_error *err
                    *owners ? " and " : "", last, chosen);
 }
 
+static mt_status check_words(const mt_invocation *call, const mt_command *command, mt_error *err)
+{
+    if (json_array_size(call->operands) > 0 && !command->takes_operands)
+        return mt_fail(err, MT_BAD_INPUT,
+                       "\"%s\" follows the command \"%s\" but belongs to no flag; try: trainer %s %s",
+                       json_string_value(json_array_get(call->operands, 0)), command->name, command->name,
+                       command->usage);
+    for (void *at = json_object_iter(call->options); at; at = json_object_iter_next(call->options, at)) {
+        const char *flag = json_object_iter_key(at);
+        if (!find_flag(mt_common_flags, flag) && !find_flag(command->flags, flag))
+            return refuse_flag(flag, command->name, err);
+        if (strcmp(flag, "markdown") == 0 || strcmp(flag, "man") == 0)
+            mt_log(&call->console.logger, "--%s has no effect without --help", flag);
+    }
+    return MT_OK;
+}
+
+/* Help is wanted most when something is wrong, so it does without a file that cannot be read. */
+static mt_status load_config(mt_invocation *call, mt_error *err)
+{
+    const char *path = mt_option(call, "config");
+    mt_status status = path ? mt_settings_load(call->settings, path, err) : MT_OK;
+    if (status == MT_OK || !mt_option(call, "help"))
+        return status;
+    mt_log(&call->console.logger, "%s", err->message);
+    return MT_OK;
+}
+
 /* The words are read twice, so that flags override the file wherever --config stands. */
 mt_status mt_parse_arguments(mt_invocation *call, const mt_command **command, int count, char **words,
                              mt_error *err)
 {
-    const char *name = NULL;
     if (count < 2)
         return mt_fail(err, MT_BAD_INPUT, "nothing to do: try --config FILE, or --help");
     call->options = json_object();
-    MT_TRY(read_words(call, &name, count, words, err));
-    if (mt_option(call, "help") || mt_option(call, "version"))
+    call->operands = json_array();
+    MT_TRY(read_words(call, count, words, err));
+    if (mt_option(call, "version") && !mt_option(call, "help"))
         return MT_OK;
     MT_TRY(mt_settings_create(&call->settings, err));
-    if (mt_option(call, "config"))
-        MT_TRY(mt_settings_load(call->settings, mt_option(call, "config"), err));
-    MT_TRY(read_words(call, &name, count, words, err));
-    const mt_command *const *chosen = mt_commands;
-    while (name && *chosen && strcmp((*chosen)->name, name) != 0)
-        chosen++;
-    *command = *chosen;
-    if (!*chosen)
-        return mt_fail(err, MT_BAD_INPUT,
-                       "unknown command \"%s\"; --help lists them, and settings go in --config FILE", name);
-    for (void *at = json_object_iter(call->options); at; at = json_object_iter_next(call->options, at)) {
-        const char *flag = json_object_iter_key(at);
-        if (!find_flag(mt_common_flags, flag) && !find_flag((*chosen)->flags, flag))
-            return refuse_flag(flag, (*command)->name, err);
+    MT_TRY(load_config(call, err));
+    MT_TRY(read_words(call, count, words, err));
+    if (json_array_size(call->operands) > 0) {
+        MT_TRY(find_command(json_string_value(json_array_get(call->operands, 0)), command, err));
+        json_array_remove(call->operands, 0);
     }
-    return MT_OK;
+    if (mt_option(call, "help"))
+        return MT_OK;
+    *command = *command ? *command : mt_commands[0];
+    return check_words(call, *command, err);
 }

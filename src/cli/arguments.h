@@ -7,8 +7,9 @@
 /* The flags that every command takes, ended by a zeroed entry. */
 extern const mt_flag mt_common_flags[];
 
-/* Fills the options and the settings of a zeroed `call`, and finds the command. Refuses another command's
- * flags. With --help or --version it only fills the options. After a failure too, close the invocation. */
+/* Fills the options, operands and settings of a zeroed `call`, and sets *command, which starts as NULL.
+ * Refuses another command's flags. With --help, *command stays NULL unless one is named. With --version, only
+ * the options count. After a failure too, close the invocation. */
 mt_status mt_parse_arguments(mt_invocation *call, const mt_command **command, int count, char **words,
                              mt_error *err);
 

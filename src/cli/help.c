@@ -1,107 +1,161 @@
 #include "cli/help.h"
 
 #include "cli/arguments.h"
+#include "cli/man_page.h"
+#include "cli/reference.h"
 
-static const char page_start[] =
-    "# Settings\n"
-    "\n"
-    "Settings are one flat JSON object, given as `--config FILE`. Any key can be overridden as `--key "
-    "value`.\n"
-    "Paths in a file are relative to that file; paths in flags and defaults, to the working directory.\n"
-    "Values may be written as other tools save them: `1e-4`, `64.0`, `\"True\"`. An unknown key is an "
-    "error.\n"
-    "A key that is left out takes the model's own default; else, for a model's key, the value in the file "
-    "of\n"
-    "weights that the job starts from; else the default in these tables.\n"
-    "\n"
-    "This page is the output of `trainer --help --markdown`.\n";
+enum { LINE_WIDTH = 79, HELP_COLUMN = 28, TEXT_BYTES = 1024 };
 
-/* Prints each flag after `indent` spaces, with its help at least `width` columns after its start. */
-static void print_flags(const mt_flag *flags, int indent, int width)
+/* Prints `text` from column `at` on, and breaks it between words into lines that start at `indent`. */
+static void print_wrapped(const char *text, int at, int indent)
 {
-    for (const mt_flag *f = flags; f && f->name; f++) {
-        int used = printf("%*s--%s%s%s", indent, "", f->name, f->value ? " " : "", f->value ? f->value : "");
-        printf("%*s%s\n", (int)mt_max(indent + width - used, 2), "", f->help);
+    for (bool is_first = true; *text; is_first = false) {
+        const int length = (int)strcspn(text, " ");
+        if (!is_first && at + 1 + length > LINE_WIDTH)
+            at = printf("\n%*s", indent, "") - 1;
+        else if (!is_first)
+            at += printf(" ");
+        at += printf("%.*s", length, text);
+        text += length;
+        text += strspn(text, " ");
     }
+    putchar('\n');
 }
 
-static void print_usage(void)
+/* Prints "--name value" with its help beside it, or below it if it is too long. `value` may be NULL. */
+static void print_entry(const char *name, const char *value, const char *help)
 {
-    printf("Usage: trainer [COMMAND] --config FILE [--KEY VALUE]... [--json]\n\nCommands:\n");
-    for (const mt_command *const *command = mt_commands; *command; command++) {
-        printf("  %-9s %s\n", (*command)->name, (*command)->help);
-        print_flags((*command)->flags, 14, 14);
-    }
-    printf("\nOptions:\n  --KEY VALUE    Override a setting. Paths are relative to the working directory.\n");
-    print_flags(mt_common_flags, 2, 15);
-    printf("\nExit status: 0 on success, 2 for bad settings or input, 1 for any other failure.\n"
-           "SIGTERM, SIGINT, SIGHUP and a closed pipe make training save and end, with status 143, 130, 129 "
-           "and 141.\n");
+    const int used = printf("  --%s%s%s", name, value ? " " : "", value ? value : "");
+    if (used + 2 > HELP_COLUMN)
+        printf("\n%*s", HELP_COLUMN, "");
+    else
+        printf("%*s", HELP_COLUMN - used, "");
+    print_wrapped(help, HELP_COLUMN, HELP_COLUMN);
 }
 
-/* The first model that has the very same key, under which the key is listed; NULL if no model has it. */
-static const mt_model *owner_of(const mt_registry *registry, const mt_key *key)
+/* `model` may be NULL. */
+static void print_key(const mt_key *key, const mt_model *model)
 {
-    for (const mt_model *const *model = registry->models; *model; model++)
-        for (const mt_key *other = mt_model_keys(*model); other->name; other++)
-            if (strcmp(other->name, key->name) == 0 && strcmp(other->help, key->help) == 0)
-                return *model;
-    return NULL;
+    const char *fallback = key->fallback;
+    for (const mt_setting *s = model ? model->settings.defaults : NULL; s && s->key; s++)
+        fallback = strcmp(s->key, key->name) == 0 ? s->value : fallback;
+    char accepts[TEXT_BYTES];
+    char help[2 * TEXT_BYTES];
+    const bool is_plain = key->type != MT_KEY_CHOICE && key->type != MT_KEY_SET && key->type != MT_KEY_LIST &&
+                          key->type != MT_KEY_WORDS && key->type != MT_KEY_OBJECT;
+    snprintf(help, sizeof help, "%s It takes %s.", key->help, mt_key_accepts(key, accepts, sizeof accepts));
+    print_entry(key->name, fallback ? fallback : mt_key_placeholder(key), is_plain ? key->help : help);
 }
 
-static void print_keys(const mt_registry *registry, const mt_key *keys, const mt_model *model, bool markdown)
+/* Prints those of `keys` that have an effect on one of `jobs`, under `heading` if there are any. A key that
+ * no row of uses has is taken to have one on every job that reads data. `model` may be NULL. */
+static void print_keys(const char *heading, const mt_key *keys, const mt_model *model, unsigned jobs)
 {
-    if (markdown)
-        printf("\n| key | default | accepts | meaning |\n|---|---|---|---|\n");
     for (const mt_key *key = keys; key->name; key++) {
-        char accepts[256];
-        const char *fallback = key->fallback ? key->fallback : "unset";
-        mt_key_accepts(key, accepts, sizeof accepts);
-        if (owner_of(registry, key) != model)
+        const unsigned users = mt_jobs_that_use(mt_config_uses, key->name) |
+                               mt_jobs_that_use(model ? model->settings.uses : NULL, key->name);
+        if (!((users ? users : MT_JOBS_THAT_READ_DATA) & jobs))
             continue;
-        if (markdown)
-            printf("| `%s` | %s | %s | %s |\n", key->name, fallback, accepts, key->help);
-        else
-            printf("  --%-26s %s\n%31s(%s; default %s)\n", key->name, key->help, "", accepts, fallback);
+        if (heading)
+            printf("\n%s, with their defaults:\n", heading);
+        heading = NULL;
+        print_key(key, model);
     }
 }
 
-static void print_model(const mt_registry *registry, const mt_model *model, bool markdown)
+static void print_model_keys(const mt_model *model, unsigned jobs)
 {
-    const char *quote = markdown ? "`" : "";
-    const char *start = markdown ? "\n" : "  ";
-    const mt_key *last_shared = NULL;
-    printf(markdown ? "\n## Model `%s`\n" : "\nSettings of model %s:\n", model->name);
-    for (const mt_key *key = mt_model_keys(model); key->name && owner_of(registry, key) != model; key++)
-        last_shared = key;
-    if (last_shared)
-        printf("%sIt also has the keys of %s%s%s, up to %s%s%s.\n", start, quote,
-               owner_of(registry, last_shared)->name, quote, quote, last_shared->name, quote);
-    if (model->settings.defaults)
-        printf("%sIts own defaults:", start);
-    for (const mt_setting *s = model->settings.defaults; s && s->key; s++)
-        printf(" %s%s%s %s%s", quote, s->key, quote, s->value, s[1].key ? "," : ".\n");
-    print_keys(registry, mt_model_keys(model), model, markdown);
+    char heading[TEXT_BYTES];
+    snprintf(heading, sizeof heading, "Keys of the model %s", model->name);
+    print_keys(heading, mt_model_keys(model), model, jobs);
 }
 
-mt_status mt_print_help(mt_invocation *call, mt_error *err)
+static void print_models(const mt_key *common)
 {
-    const bool markdown = mt_option(call, "markdown") != NULL;
+    print_wrapped(mt_key_find(common, "model")->choices, printf("Models: "), (int)strlen("Models: "));
+}
+
+static void print_overview(const mt_key *common)
+{
+    printf("Usage: trainer " MT_SYNOPSIS "\n\nCommands:\n");
+    for (const mt_command *const *command = mt_commands; *command; command++)
+        printf("  %-10s %s\n", (*command)->name, (*command)->summary);
+    putchar('\n');
+    print_models(common);
+    printf("\n"
+           "  trainer COMMAND --help       A command's flags and keys.\n"
+           "  trainer --help --model NAME  A model's keys.\n"
+           "  trainer --help --markdown    Every key.\n"
+           "  trainer --version            The version, and the GPUs that it has code for.\n"
+           "  man trainer                  The commands and keys, files and exit statuses.\n");
+}
+
+static void print_model(const mt_model *model)
+{
+    printf("Usage: trainer [COMMAND] --model %s [--KEY VALUE]...\n", model->name);
+    print_model_keys(model, ~0U);
+    printf("\nFor the keys that every model has: trainer COMMAND --help --model %s\n", model->name);
+}
+
+/* `model` may be NULL. */
+static void print_command(const mt_command *command, const mt_key *common, const mt_model *model)
+{
+    const bool has_keys = command->jobs || command->keys;
+    char text[TEXT_BYTES];
+    printf("Usage: trainer %s %s%s\n\n", command->name, command->usage, has_keys ? " [--KEY VALUE]..." : "");
+    snprintf(text, sizeof text, "%s %s", command->summary, command->details);
+    print_wrapped(text, 0, 0);
+    printf("\nFlags:\n");
+    for (const mt_flag *f = command->flags; f && f->name; f++)
+        print_entry(f->name, f->value, f->help);
+    for (const mt_flag *f = mt_common_flags; f->name; f++)
+        if (strcmp(f->name, "json") == 0 || (has_keys && strcmp(f->name, "config") == 0))
+            print_entry(f->name, f->value, f->help);
+    if (command->keys)
+        printf("\nKeys, with their defaults:\n");
+    for (const mt_key *key = command->keys; key && key->name; key++)
+        print_key(key, NULL);
+    print_keys("Keys", common, model, command->jobs);
+    if (model) {
+        print_model_keys(model, command->jobs);
+    } else if (command->jobs & MT_JOBS_THAT_READ_DATA) {
+        printf("\nFor a model's own keys too, add --model NAME or --config FILE.\n");
+        print_models(common);
+    }
+}
+
+/* Finds the model as a job would, and leaves *model NULL if there are no settings. Once the model is known,
+ * faults in the other settings do not matter here. */
+static mt_status find_model(mt_invocation *call, const mt_model **model, mt_error *err)
+{
+    if (!mt_settings_next(call->settings, NULL))
+        return MT_OK;
+    mt_job_options needs = {call->registry};
+    mt_status status = mt_runtime_open(&call->runtime, call->settings, &needs, MT_STAGE_SETTINGS, err);
+    if (!call->runtime.setup.model) {
+        mt_runtime_close(&call->runtime);
+        needs.only_packs = true; /* the file of weights may be at fault, and this job opens none */
+        status = mt_runtime_open(&call->runtime, call->settings, &needs, MT_STAGE_SETTINGS, err);
+    }
+    *model = call->runtime.setup.model;
+    return *model ? MT_OK : status;
+}
+
+mt_status mt_print_help(mt_invocation *call, const mt_command *command, mt_error *err)
+{
     const mt_key *common = NULL;
+    const mt_model *model = NULL;
     MT_TRY(mt_registry_keys(call->registry, &call->heap, &common, err));
-    if (!markdown)
-        print_usage();
-    printf(markdown ? "%s\n## Every model\n" : "%s\nSettings of every model:\n", markdown ? page_start : "");
-    print_keys(call->registry, common, NULL, markdown);
-    for (const mt_model *const *model = call->registry->models; *model; model++)
-        print_model(call->registry, *model, markdown);
-    for (const mt_command *const *command = mt_commands; *command; command++) {
-        if (!(*command)->keys)
-            continue;
-        printf(markdown ? "\n## The command `%s`\n\nIt has these keys alone.\n"
-                        : "\nSettings of %s, which has no others:\n",
-               (*command)->name);
-        print_keys(call->registry, (*command)->keys, NULL, markdown);
-    }
+    MT_TRY(find_model(call, &model, err));
+    if (mt_option(call, "markdown"))
+        mt_print_reference(call->registry, common);
+    else if (mt_option(call, "man"))
+        mt_print_man_page(call->registry, common);
+    else if (command)
+        print_command(command, common, model);
+    else if (model)
+        print_model(model);
+    else
+        print_overview(common);
     return MT_OK;
 }

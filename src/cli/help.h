@@ -4,7 +4,9 @@
 
 #include "commands/command.h"
 
-/* With the option --markdown, it prints only the settings, as docs/settings.md. */
-mt_status mt_print_help(mt_invocation *call, mt_error *err);
+/* Prints the help of `command`, with the keys of the model that the settings choose, if they do. If `command`
+ * is NULL, prints that model's keys alone, or else the list of commands. The options --markdown and --man
+ * print those pages instead. */
+mt_status mt_print_help(mt_invocation *call, const mt_command *command, mt_error *err);
 
 #endif

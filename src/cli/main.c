@@ -13,7 +13,7 @@ static mt_status act(mt_invocation *call, int count, char **words, mt_error *err
     const mt_command *command = NULL;
     MT_TRY(mt_parse_arguments(call, &command, count, words, err));
     if (mt_option(call, "help"))
-        return mt_print_help(call, err);
+        return mt_print_help(call, command, err);
     if (mt_option(call, "version")) {
         printf("mixtrain %s\n%s%s\n", mt_version(),
                MT_HAVE_CUDA ? "CUDA architectures: " : "built without CUDA", MT_CUDA_ARCHS);

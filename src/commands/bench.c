@@ -170,12 +170,18 @@ static mt_status run_bench(mt_invocation *call, mt_error *err)
 }
 
 static const mt_flag flags[] = {
-    {"profile", NULL, "also lists the time per op, for one micro-batch"},
-    {"call_times", "FILE", "with --profile, writes each call's time as JSON"},
-    {"data_only", NULL, "times the loader alone, and needs no device"},
+    {"profile", NULL, "Also list the time per op, for one micro-batch."},
+    {"call_times", "FILE", "With --profile, write each call's time here, as JSON."},
+    {"data_only", NULL, "Time the loader alone, which needs no device."},
     {NULL},
 };
 
 const mt_command mt_bench_command = {
-    "bench", run_bench,
-    "Time whole training steps: max_steps of them, or a few seconds' worth. Saves no run.", flags};
+    "bench",
+    run_bench,
+    "Time whole training steps.",
+    flags,
+    .jobs = MT_JOB_BENCH | MT_JOB_BENCH_DATA,
+    .usage = "--config FILE",
+    .details = "It takes max_steps of them, or a few seconds' worth, and saves no run.",
+};

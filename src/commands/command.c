@@ -46,6 +46,7 @@ void mt_invocation_close(mt_invocation *call)
     mt_heap_free(&call->heap);
     mt_settings_destroy(call->settings);
     json_decref(call->options);
+    json_decref(call->operands);
     json_decref(call->json);
 }
 

@@ -28,6 +28,7 @@ typedef struct mt_invocation {
     const mt_registry *registry;
     mt_settings *settings; /* those of the --config file, overridden by those of the flags */
     json_t *options;       /* the other flags, by name. Read them with mt_option */
+    json_t *operands;      /* a list of the words after the command that belong to no flag */
     mt_console console;
 
     /* For the command's use. They start zeroed, and mt_invocation_close releases them. */
@@ -49,15 +50,19 @@ typedef struct mt_invocation {
 typedef struct mt_flag {
     const char *name;  /* without the dashes */
     const char *value; /* what --help calls its value, such as "FILE"; NULL for a switch, which takes none */
-    const char *help;
+    const char *help;  /* in whole sentences */
 } mt_flag;
 
 typedef struct mt_command {
     const char *name;
     mt_status (*run)(mt_invocation *call, mt_error *err);
-    const char *help;
+    const char *summary;  /* its line in the list of commands: at most 66 characters */
     const mt_flag *flags; /* ended by a zeroed entry; may be NULL */
     const mt_key *keys;   /* for --help, if it has keys of its own in place of a model's; else NULL */
+    unsigned jobs;        /* the set of mt_job that it runs, from which --help knows its keys */
+    const char *usage;    /* what follows its name in a typical use, such as "--config FILE" */
+    const char *details;  /* a paragraph for its own help, after the summary */
+    bool takes_operands;  /* it accepts words that belong to no flag */
 } mt_command;
 
 /* The table of commands, ended by NULL. Its order is that of `command_sources`, and the first is the default.

@@ -12,4 +12,10 @@ static mt_status evaluate(mt_invocation *call, mt_error *err)
 }
 
 const mt_command mt_eval_command = {
-    "eval", evaluate, "Metrics on valid_set_list, for init_model_path or else the best weights in save_dir."};
+    "eval",
+    evaluate,
+    "Compute the metrics on the validation set.",
+    .jobs = MT_JOB_EVAL,
+    .usage = "--config RUN/args.json",
+    .details = "The weights are those of init_model_path, or else the best in save_dir.",
+};

@@ -1,10 +1,10 @@
 # A file for each command, in the order of --help. NAME.c defines mt_NAME_command; see command.h.
 command_sources = \
 	src/commands/train.c \
-	src/commands/plan.c \
-	src/commands/pack.c \
 	src/commands/eval.c \
 	src/commands/predict.c \
+	src/commands/plan.c \
+	src/commands/pack.c \
 	src/commands/probe.c \
 	src/commands/bench.c \
 	src/commands/tune.c \

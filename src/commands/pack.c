@@ -173,7 +173,18 @@ static mt_status pack(mt_invocation *call, mt_error *err)
     return status;
 }
 
+static const mt_flag flags[] = {
+    {"out", "FILE", "Write the packed set here."},
+    {NULL},
+};
+
 const mt_command mt_pack_command = {
-    "pack", pack, "Write train_set_list, or --valid_set_list, as one file that either key reads far faster.",
-    (const mt_flag[]){{"out", "FILE", "gets the set. --config is needed only for samples of other sizes"},
-                      {NULL}}};
+    "pack",
+    pack,
+    "Convert a data set into one file that is fast to read.",
+    flags,
+    .jobs = MT_JOB_PACK,
+    .usage = "--train_set_list SET --out FILE",
+    .details = "It packs train_set_list, or else valid_set_list, and either key can then name the file. "
+               "--config is needed only for another model, or for samples of other sizes.",
+};

@@ -14,4 +14,10 @@ static mt_status plan(mt_invocation *call, mt_error *err)
 }
 
 const mt_command mt_plan_command = {
-    "plan", plan, "Size the run: parameters, memory, arithmetic. Needs no GPU, even for --device cuda."};
+    "plan",
+    plan,
+    "Size a run: parameters, memory and arithmetic.",
+    .jobs = MT_JOB_PLAN,
+    .usage = "--config FILE",
+    .details = "It trains nothing and writes nothing. It needs no GPU, even with --device cuda.",
+};

@@ -207,5 +207,13 @@ static const mt_flag flags[] = {
     {NULL},
 };
 
-const mt_command mt_predict_command = {"predict", predict,
-                                       "Predict for valid_set_list, with the same weights as eval.", flags};
+const mt_command mt_predict_command = {
+    "predict",
+    predict,
+    "Write or draw predictions for the validation set.",
+    flags,
+    .jobs = MT_JOB_PREDICT,
+    .usage = "--config RUN/args.json --out FILE",
+    .details = "The weights are those of init_model_path, or else the best in save_dir. For other samples, "
+               "give --valid_set_list.",
+};

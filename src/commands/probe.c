@@ -166,12 +166,20 @@ static mt_status run_probe(mt_invocation *call, mt_error *err)
 }
 
 static const mt_flag flags[] = {
-    {"out", "FILE", "gets the outputs and grad.NAME, as safetensors"},
-    {"given", "FILE", "fixes a model's draws, or gives its outputs' gradients in place of the loss"},
-    {"dropout", NULL, "uses the first step's dropout instead of none"},
+    {"out", "FILE", "Write the outputs and grad.NAME here, as safetensors."},
+    {"given", "FILE",
+     "Read a model's random draws from this file, or its outputs' gradients in place of the loss."},
+    {"dropout", NULL, "Use the first step's dropout instead of none."},
     {NULL},
 };
 
 const mt_command mt_probe_command = {
-    "probe", run_probe,
-    "One forward and backward pass on the first batch, for comparing with another framework.", flags};
+    "probe",
+    run_probe,
+    "Write one batch's outputs and gradients.",
+    flags,
+    .jobs = MT_JOBS_THAT_PROBE,
+    .usage = "--config FILE --out FILE",
+    .details =
+        "It runs one forward and backward pass on the first batch, for comparing with another framework.",
+};

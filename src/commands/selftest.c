@@ -48,6 +48,11 @@ static mt_status selftest(mt_invocation *call, mt_error *err)
 }
 
 const mt_command mt_selftest_command = {
-    "selftest", selftest,
-    "Check every kernel, and a few steps of each model, against the portable CPU path.\n"
-    "              Needs no --config and no data; uses only device, num_threads and cpu_instructions."};
+    "selftest",
+    selftest,
+    "Check every kernel on this machine.",
+    .jobs = MT_JOB_SELFTEST,
+    .usage = "[--device cuda]",
+    .details = "It compares each kernel, and a few steps of each model, with the portable CPU path. It needs "
+               "no --config and no data.",
+};

@@ -48,13 +48,19 @@ static mt_status tokenize(mt_invocation *call, mt_error *err)
 }
 
 static const mt_flag flags[] = {
-    {"out", "FILE", "gets the tokens, as .npz; without it, --json prints the ids"},
-    {"fit", NULL, "first fits a tokenizer to the actions, and saves it in that folder"},
-    {"decode", NULL, "turns tokens back into actions"},
-    {"relaxed", NULL, "with --decode, accepts a wrong number of coefficients"},
+    {"out", "FILE", "Write the tokens here, as .npz. Without it, --json prints the ids."},
+    {"fit", NULL, "First fit a tokenizer to the actions, and save it in tokenizer_path."},
+    {"decode", NULL, "Turn tokens back into actions."},
+    {"relaxed", NULL, "With --decode, accept a wrong number of coefficients."},
     {NULL},
 };
 
 const mt_command mt_tokenize_command = {
-    "tokenize", tokenize, "Encode the actions of --in FILE with the FAST tokenizer in --tokenizer_path DIR.",
-    flags, mt_tokenize_keys};
+    "tokenize",
+    tokenize,
+    "Fit a FAST tokenizer, encode actions or decode them.",
+    flags,
+    mt_tokenize_keys,
+    .usage = "--tokenizer_path DIR --in FILE",
+    .details = "Without --fit or --decode, it encodes the actions. It takes no model's keys.",
+};

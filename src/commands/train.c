@@ -14,4 +14,11 @@ static mt_status train(mt_invocation *call, mt_error *err)
 }
 
 const mt_command mt_train_command = {
-    "train", train, "Train into save_dir, or go on with the run that is there. The default."};
+    "train",
+    train,
+    "Train a model, or go on with a run. This is the default.",
+    .jobs = MT_JOB_TRAIN,
+    .usage = "--config FILE --save_dir DIR",
+    .details = "The run's settings, log, chart and checkpoints go to save_dir. Ctrl-C saves and stops, and "
+               "the same command goes on from there.",
+};

@@ -122,4 +122,10 @@ static mt_status tune(mt_invocation *call, mt_error *err)
 }
 
 const mt_command mt_tune_command = {
-    "tune", tune, "Time cuBLASLt's algorithms for this run, and store the fastest in algorithm_cache."};
+    "tune",
+    tune,
+    "Choose the fastest GEMM algorithms for a GPU.",
+    .jobs = MT_JOB_TUNE,
+    .usage = "--config FILE",
+    .details = "It times cuBLASLt's algorithms for this run, and stores the fastest in algorithm_cache.",
+};

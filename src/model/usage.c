@@ -37,11 +37,17 @@ static bool row_has(const mt_key_use *row, const char *key)
     return false;
 }
 
+unsigned mt_jobs_that_use(const mt_key_use *uses, const char *key)
+{
+    unsigned jobs = 0;
+    for (; uses && uses->keys; uses++)
+        jobs |= row_has(uses, key) ? uses->jobs : 0;
+    return jobs;
+}
+
 bool mt_uses_have(const mt_key_use *uses, const char *key)
 {
-    while (uses && uses->keys && !row_has(uses, key))
-        uses++;
-    return uses && uses->keys;
+    return mt_jobs_that_use(uses, key) != 0;
 }
 
 /* Returns the key called `name` and, in *value, a new JSON value of it. Both are NULL if no table has it. */

@@ -63,6 +63,8 @@ typedef struct mt_used_keys {
     const mt_key_use *uses; /* may be NULL */
 } mt_used_keys;
 
+/* Returns the set of mt_job in the rows of `uses`, which may be NULL, that have the key. */
+unsigned mt_jobs_that_use(const mt_key_use *uses, const char *key);
 /* Returns whether a row of `uses`, which may be NULL, has the key. */
 bool mt_uses_have(const mt_key_use *uses, const char *key);
 /* Logs a line for each key that the user gave and that has no effect on `job`. The common table comes last.

@@ -141,7 +141,7 @@ static mt_status check(const checker *c, mt_error *err)
     const char *model = model_with_all(c);
     if (model)
         return mt_fail(err, MT_BAD_INPUT, "%sIf that model is meant, give --model %s", text, model);
-    return mt_fail(err, MT_BAD_INPUT, "%sCorrect or remove %s; --help lists all keys", text,
+    return mt_fail(err, MT_BAD_INPUT, "%sCorrect or remove %s; trainer COMMAND --help lists the keys", text,
                    count > 1 ? "them" : "it");
 }
 

@@ -11,21 +11,25 @@ import termios
 from fcntl import ioctl
 
 import harness
-from harness import CONFIG, SOURCE, column, read_json
+from harness import CONFIG, column
 
 BARE = {"config": None, "device": None, "num_threads": None}
 PROGRESS = r"epoch \d+  step (\d+)/4  loss \d\.\d{4}  \d+ samples/s  \d+:\d\d:\d\d left"
 
 BAD_WORDS = [
     ([], "nothing to do"),
-    (["trian"], 'unknown command "trian"'),
+    (["trian"], 'unknown command "trian"; the nearest is "train"'),
+    (["settings.json"], "settings go in --config FILE"),
+    (["evl", "--help"], 'the nearest is "eval"'),
+    (["--help", "--model", "planner"], "expected one of: scene_encoder"),
     (["plan", "settings.json"], '"settings.json" follows the command "plan"'),
+    (["eval", "runs/first"], "try: trainer eval --config RUN/args.json"),
     (["plan", "--seed"], "--seed needs a value"),
     (["plan", "--use_amp", "--json"], "--use_amp needs a value"),
     (["plan", "--json=yes"], "--json takes no value"),
     (["plan", "--config", CONFIG, "--config", CONFIG], "--config is given twice"),
     (["plan", "--config", "absent.json"], "absent.json: cannot open"),
-    (["plan", "--out", "a"], "belongs to pack, predict, probe and tokenize, not to plan"),
+    (["plan", "--out", "a"], "belongs to predict, pack, probe and tokenize, not to plan"),
     (["plan", "--dropout"], "--dropout belongs to probe, not to plan"),
     (["probe", "--config", CONFIG], "probe needs --out"),
     (["train"], "train_set_list is not set"),
@@ -45,6 +49,14 @@ BAD_SETTINGS = [
     ({"hidden_dim": 100}, "expected a multiple of num_heads, which is 8 (defaults)"),
     ({"use_rope": True, "encoder_mixer_hidden_dim": 7}, "encoder_mixer_hidden_dim is 7; expected an even"),
 ]
+
+
+def read_terminal(descriptor):
+    shown = b""
+    with contextlib.suppress(OSError):  # how a terminal says that its other end has closed
+        while chunk := os.read(descriptor, 4096):
+            shown += chunk
+    return shown.decode().replace("\r\n", "\n")
 
 
 class Arguments(harness.Test):
@@ -67,19 +79,18 @@ class Arguments(harness.Test):
         ):
             self.assertEqual(self.trainer.figures(*words, config=None)["micro_batch_size"], 2)
 
-    def test_help_names_every_setting(self):
-        text = self.trainer.run("--help", **BARE).stdout
-        self.assertEqual(self.trainer.run("plan", "-h", config="absent.json").stdout, text)
-        for key in set(read_json(self.trainer.train(max_steps=1) / "args.json")) - {"mixtrain"}:
-            self.assertIn(f"--{key} ", text)
-
     def test_version(self):
         self.assertRegex(self.trainer.run("--version", **BARE).stdout, r"^mixtrain \d+\.\d+")
 
-    def test_the_reference_page_is_current(self):
-        page = self.trainer.run("--help", "--markdown", **BARE).stdout
-        remedy = "run: trainer --help --markdown >docs/settings.md"
-        self.assertEqual((SOURCE / "docs/settings.md").read_text(), page, remedy)
+    def test_auto_on_the_cpu_gives_one_line_and_no_advice(self):
+        said = self.trainer.run("plan", device="auto").stderr
+        if "device: CPU" not in said:
+            self.skipTest("this machine has a GPU")
+        self.assertEqual(len(re.findall("^.*(?:device|CUDA|GPU|driver).*", said, re.MULTILINE)), 1)
+        self.assertNotRegex(said, "install|configure|needs")
+        self.assertRegex(
+            self.trainer.run("eval", device="cuda", status=1).stderr, "install|need|update|build"
+        )
 
 
 class Results(harness.Test):
@@ -88,6 +99,21 @@ class Results(harness.Test):
             lines = (line.split() for line in self.trainer.run(command).stdout.splitlines())
             text = {name: float(value) for name, value in lines}
             self.assert_close(text, self.trainer.figures(command), 1e-5)
+
+    def test_a_terminal_gets_sizes_in_mib(self):
+        ours, theirs = pty.openpty()
+        self.addCleanup(os.close, ours)
+        flags = {"device": "cuda", "batch_size": 64, "train_set_list": "synthetic:64"}
+        subprocess.run(
+            self.trainer.command("plan", **flags), stdout=theirs, stderr=subprocess.PIPE, check=True
+        )
+        os.close(theirs)
+        shown = dict(line.split(maxsplit=1) for line in read_terminal(ours).splitlines())
+        plan = self.trainer.figures("plan", **flags)
+        self.assertEqual(shown.keys(), plan.keys())
+        for name in ("arena_bytes", "host_bytes", "bytes_per_step"):
+            self.assertEqual(shown[name], f"{plan[name] / 2**20:.1f} MiB")
+        self.assertEqual(shown["parameters"], str(plan["parameters"]))
 
     def test_plan_sizes_a_gpu_run_on_any_machine(self):
         plan = self.trainer.figures("plan", device="cuda")
@@ -128,12 +154,9 @@ class Progress(harness.Test):
             command, cwd=self.folder, env=env, stdout=subprocess.PIPE, stderr=theirs
         ) as child:
             os.close(theirs)
-            shown = b""
-            with contextlib.suppress(OSError):  # how a terminal says that its other end has closed
-                while chunk := os.read(ours, 4096):
-                    shown += chunk
+            shown = read_terminal(ours)
             self.assertEqual(json.load(child.stdout)["steps"], 4)
-        return shown.decode().replace("\r\n", "\n")
+        return shown
 
     def assert_plain(self, text):
         self.assertNotRegex(text, "[\r\033]")

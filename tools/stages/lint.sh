@@ -42,8 +42,10 @@ stage_format() {
     local clang_format status=0
     clang_format=$(llvm_tool clang-format)
     have shellcheck || install_packages shellcheck
+    have mandoc || install_packages mandoc
     install_wheels "${python_linters[@]}"
     list_sources
+    mandoc -T lint -W warning src/cli/trainer.1 || status=1
     "$clang_format" --dry-run --Werror "${c_files[@]}" || status=1
     shellcheck --external-sources "${shell_files[@]}" || status=1
     "$venv/bin/ruff" check "${python_files[@]}" || status=1
