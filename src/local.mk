@@ -12,6 +12,7 @@ include src/tokenizer/local.mk
 include src/model/local.mk
 include src/checkpoint/local.mk
 include src/runtime/local.mk
+include src/predict/local.mk
 include src/train/local.mk
 include src/selftest/local.mk
 include src/commands/local.mk

@@ -33,6 +33,7 @@ include tests/tokenizer/local.mk
 include tests/model/local.mk
 include tests/checkpoint/local.mk
 include tests/runtime/local.mk
+include tests/predict/local.mk
 include tests/train/local.mk
 include tests/selftest/local.mk
 include tests/commands/local.mk

@@ -58,7 +58,8 @@ static mt_status read_sample(void *opened, mt_source source, mt_sample *sample, 
 static mt_prediction_form prediction_form(const void *state)
 {
     const mt_planner_config *c = state;
-    return (mt_prediction_form){"poses", mt_agent_slots(c), c->scene.future_len, MT_POSE};
+    return (mt_prediction_form){"poses", mt_agent_slots(c), c->scene.future_len, MT_POSE,
+                                .columns = mt_pose_columns};
 }
 
 /* The defaults of Diffusion Planner's own trainer. */

@@ -4,6 +4,8 @@
 
 enum { VECTOR_WIDTH = 128 }; /* the width of the MLPs for the goal, the ego's shape and the turn indicators */
 
+const char *const mt_pose_columns[MT_POSE] = {"x", "y", "cos_heading", "sin_heading"};
+
 /* [elements, points, features] -> [elements, 1, channels] */
 static mt_value mixer(mt_scope s, const mt_scene_config *c, const mt_kind *kind)
 {
@@ -119,7 +121,9 @@ mt_value mt_encode_scene(mt_scope s, const mt_scene_config *c, const mt_elements
     mt_value ranges = mt_batch_input(s, elements->ranges);
     for (int i = 0; i < c->encoder_fusion_depth; i++)
         x = fusion_block(mt_sub(s, "fusion.blocks.%d", i), c, x, ranges);
-    return mt_layer_norm(mt_sub(s, "fusion.norm"), x);
+    x = mt_layer_norm(mt_sub(s, "fusion.norm"), x);
+    s.graph->encoding.tokens = x;
+    return x;
 }
 
 /* All kinds of element have Mixers of the same sizes, so those of the lanes are enough. */

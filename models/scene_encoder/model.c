@@ -165,8 +165,10 @@ static mt_prediction_form prediction_form(const void *state)
 {
     const mt_scene_config *c = state;
     if (reads_tracks(state))
-        return (mt_prediction_form){"positions", 1, c->future_len, 2, .is_precise = true};
-    return (mt_prediction_form){"poses", 1 + c->agent_num, c->future_len, MT_POSE};
+        return (mt_prediction_form){
+            "positions", 1, c->future_len, 2, .is_precise = true, .columns = mt_pose_columns};
+    return (mt_prediction_form){"poses", 1 + c->agent_num, c->future_len, MT_POSE,
+                                .columns = mt_pose_columns};
 }
 
 static void finish_prediction(const void *state, const mt_sample_outputs *sample,

@@ -176,7 +176,7 @@ static void measure(const void *state, const mt_sample_outputs *sample, double *
 static mt_prediction_form prediction_form(const void *state)
 {
     const mt_scene_config *c = state;
-    return (mt_prediction_form){"poses", 1, c->future_len, MT_POSE};
+    return (mt_prediction_form){"poses", 1, c->future_len, MT_POSE, .columns = mt_pose_columns};
 }
 
 /* The heading is along the path, and stays as it was while the ego hardly moves. */

@@ -1,5 +1,6 @@
 #include "commands/command.h"
 
+#include "predict/predictor.h"
 #include "runtime/inputs.h"
 #include "train/open.h"
 #include "train/run.h"
@@ -20,11 +21,15 @@ mt_status mt_invocation_start(mt_invocation *call, mt_job_options needs, mt_stag
 
 mt_status mt_invocation_open_run(mt_invocation *call, mt_purpose purpose, mt_error *err)
 {
-    if (purpose == MT_TO_PREDICT)
-        return mt_run_open_only_to_predict(&call->run, call->registry, call->settings, call->console.on_event,
-                                           call->console.logger.listener, err);
     return mt_run_open_with(&call->run, call->registry, call->settings, purpose, call->console.on_event,
                             call->console.logger.listener, err);
+}
+
+static const mt_setup *setup_of(const mt_invocation *call)
+{
+    if (call->predictor)
+        return mt_predictor_setup(call->predictor);
+    return call->run ? call->run->setup : &call->runtime.setup;
 }
 
 mt_status mt_invocation_check_output(mt_invocation *call, const char *path, const mt_file_kind *kind,
@@ -32,7 +37,7 @@ mt_status mt_invocation_check_output(mt_invocation *call, const char *path, cons
 {
     if (!call->has_job_inputs) {
         MT_TRY(mt_input_files_add(&call->inputs, mt_option(call, "config"), err));
-        MT_TRY(mt_list_inputs(call->run ? call->run->setup : &call->runtime.setup, &call->inputs, err));
+        MT_TRY(mt_list_inputs(setup_of(call), &call->inputs, err));
         call->has_job_inputs = true;
     }
     return mt_check_overwrite(path, kind, &call->inputs, setting, err);
@@ -42,6 +47,7 @@ void mt_invocation_close(mt_invocation *call)
 {
     mt_input_files_free(&call->inputs);
     mt_run_close(call->run);
+    mt_predictor_close(call->predictor);
     mt_runtime_close(&call->runtime);
     mt_heap_free(&call->heap);
     mt_settings_destroy(call->settings);

@@ -35,6 +35,7 @@ typedef struct mt_invocation {
     mt_heap heap;
     mt_runtime runtime;
     mt_run *run;
+    mt_predictor *predictor;
     mt_input_files
         inputs; /* the job's are added by the first check of an output; a command adds any others */
     bool has_job_inputs;

@@ -1,8 +1,10 @@
 #include "commands/predict_paths.h"
 
-#include "train/run.h"
+#include "commands/predict_csv.h"
+#include "predict/predictor.h"
 
 #include <ctype.h>
+#include <strings.h>
 
 enum { NAME_BYTES = 128 };
 
@@ -30,7 +32,7 @@ mt_status mt_sample_stem(char stem[MT_PATH_MAX], const char *folder, const mt_sa
 
 static mt_status check_plots(mt_invocation *call, const char *folder, mt_error *err)
 {
-    const mt_set *set = &call->run->setup->valid_set;
+    const mt_set *set = &mt_predictor_setup(call->predictor)->valid_set;
     for (int64_t i = 0; i < set->count; i++) {
         char room[MT_SAMPLE_NAME_BYTES];
         char path[MT_PATH_MAX];
@@ -66,8 +68,8 @@ static mt_status check_files(mt_invocation *call, const char *start, const char 
 
 static mt_status check_sample_files(mt_invocation *call, const char *folder, json_t *stems, mt_error *err)
 {
-    const mt_set *set = &call->run->setup->valid_set;
-    const mt_sample_files *files = call->run->setup->model->exports.files;
+    const mt_set *set = &mt_predictor_setup(call->predictor)->valid_set;
+    const mt_sample_files *files = mt_predictor_setup(call->predictor)->model->exports.files;
     for (int64_t i = 0; i < set->count; i++) {
         char room[MT_SAMPLE_NAME_BYTES];
         char stem[MT_PATH_MAX];
@@ -80,15 +82,50 @@ static mt_status check_sample_files(mt_invocation *call, const char *folder, jso
     return check_files(call, folder, "/", files->of_set, err);
 }
 
+static bool ends_with(const char *path, const char *ending)
+{
+    const size_t length = strlen(path);
+    return length >= strlen(ending) && strcasecmp(path + length - strlen(ending), ending) == 0;
+}
+
+bool mt_names_csv(const char *path)
+{
+    return ends_with(path, ".csv");
+}
+
+/* np.load goes by a file's contents, so scripts may rely on any of these names getting an .npz file. */
+static void note_misleading_name(const mt_invocation *call, const char *out)
+{
+    static const char *const endings[] = {
+        ".npy",         ".json",  ".jsonl", ".txt",  ".tsv", ".xls", ".xlsx", ".ods", ".parquet",
+        ".feather",     ".arrow", ".h5",    ".hdf5", ".mat", ".pt",  ".pth",  ".pkl", ".pickle",
+        ".safetensors", ".gz",    ".xml",   ".yaml", ".yml", ".svg", ".png"};
+    for (int i = 0; i < MT_COUNT(endings); i++)
+        if (ends_with(out, endings[i]))
+            mt_log(&call->console.logger,
+                   "%s will be an .npz file, which is a ZIP archive, and no %s file: --out writes only .npz "
+                   "and .csv",
+                   out, endings[i]);
+}
+
+/* A CSV file may also replace the .npz file that earlier releases wrote under its name. */
+static mt_status check_out(mt_invocation *call, const char *out, mt_error *err)
+{
+    static const mt_file_kind arrays = {".npz file of predictions", .arrays = {"slot", "sample", "name"}};
+    static const mt_file_kind table = {"CSV file of predictions", .start = MT_CSV_START};
+    note_misleading_name(call, out);
+    const mt_status status = mt_invocation_check_output(call, out, &arrays, "--out", err);
+    return status != MT_OK && mt_names_csv(out) ? mt_invocation_check_output(call, out, &table, "--out", err)
+                                                : status;
+}
+
 mt_status mt_check_predict_paths(mt_invocation *call, mt_error *err)
 {
-    static const mt_file_kind predictions = {".npz file of predictions",
-                                             .arrays = {"slot", "sample", "name"}};
     const char *out = mt_option(call, "out");
     const char *plots = mt_option(call, "plot");
     const char *samples = mt_option(call, "save_predictions_dir");
     if (out)
-        MT_TRY(mt_invocation_check_output(call, out, &predictions, "--out", err));
+        MT_TRY(check_out(call, out, err));
     if (plots)
         MT_TRY(check_plots(call, plots, err));
     json_t *stems = json_object();

@@ -14,5 +14,7 @@ mt_status mt_sample_stem(char stem[MT_PATH_MAX], const char *folder, const mt_sa
 /* Refuses --out, --plot or --save_predictions_dir if one of its files may not be replaced, or if two samples
  * would share a file. call->run must be open, and its model must have what the flags ask for. */
 mt_status mt_check_predict_paths(mt_invocation *call, mt_error *err);
+/* Whether --out asks for a CSV file, by its ending. */
+bool mt_names_csv(const char *path);
 
 #endif

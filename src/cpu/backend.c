@@ -124,6 +124,11 @@ static mt_status pass_fence(mt_device *device, mt_fence *fence, mt_error *err)
     return MT_OK;
 }
 
+static void recompile(mt_executable *executable, const mt_call *calls, int count)
+{
+    *(cpu_executable *)executable = (cpu_executable){calls, count};
+}
+
 static mt_status compile(mt_device *device, const mt_call *calls, int count, mt_executable **out,
                          mt_error *err)
 {
@@ -251,6 +256,7 @@ const mt_backend mt_cpu_backend = {
     .host_buffer = host_buffer,
     .new_fence = new_fence,
     .compile = compile,
+    .recompile = recompile,
     .time_calls = time_calls,
     .clear = clear,
     .copy_in = copy,

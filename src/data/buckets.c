@@ -154,6 +154,34 @@ void mt_buckets_build(mt_buckets *buckets, const mt_layout *layout, const mt_sur
     add_bucket(buckets, mt_layout_largest_sample(layout));
 }
 
+/* Room for `samples` samples that use this share of the slots on each ragged axis. */
+static mt_counts bucket_of_share(const mt_layout *layout, int64_t samples, double share)
+{
+    mt_counts bucket = {{samples}};
+    for (int s = MT_SAMPLES + 1; s < layout->axis_count; s++) {
+        int64_t most = samples * layout->axes[s].most;
+        bucket.of[s] = mt_min(capacity_for(share * (double)most, s), most);
+    }
+    return bucket;
+}
+
+void mt_buckets_for_any(mt_buckets *buckets, const mt_layout *layout, int64_t micro_batch, bool only_top)
+{
+    /* Below FEW_SAMPLES a GPU's time goes to launches and not to rows, so one share is enough. */
+    enum { MOST_HALVINGS = 10, FEW_SAMPLES = 8 };
+    static const double shares[] = {0.35, 0.5, 0.7, 1};
+    buckets->count = 0;
+    for (int halvings = only_top ? 0 : MOST_HALVINGS; halvings >= 0; halvings--) {
+        int64_t samples = mt_ceil_div(micro_batch, (int64_t)1 << halvings);
+        for (int i = only_top || samples < FEW_SAMPLES ? MT_COUNT(shares) - 1 : 0; i < MT_COUNT(shares);
+             i++) {
+            mt_counts bucket = bucket_of_share(layout, samples, shares[i]);
+            if (mt_buckets_find(buckets, &bucket) < 0)
+                buckets->capacities[buckets->count++] = bucket;
+        }
+    }
+}
+
 const mt_counts *mt_buckets_top(const mt_buckets *buckets)
 {
     return &buckets->capacities[buckets->count - 1];

@@ -23,7 +23,7 @@ typedef struct mt_survey {
 
 typedef struct mt_buckets {
     int count;
-    mt_counts capacities[MT_MAX_BUCKETS]; /* each at least the one before, on every axis */
+    mt_counts capacities[MT_MAX_BUCKETS]; /* in order of preference; the last holds all the others */
 } mt_buckets;
 
 /* Reads the stream's first `most` samples, or a whole epoch if that is shorter. Fails if all are bad. */
@@ -36,6 +36,10 @@ mt_survey mt_survey_of_largest(const mt_layout *layout);
 /* Chooses buckets for micro-batches of up to `micro_batch` samples. `growth` is the ratio of two scales. */
 void mt_buckets_build(mt_buckets *buckets, const mt_layout *layout, const mt_survey *survey,
                       int64_t micro_batch, double growth);
+/* Chooses buckets for up to `micro_batch` samples of which nothing is known. The last holds that many of the
+ * largest. Unless `only_top`, others have half as many samples, and so on, each with shares of their slots.
+ */
+void mt_buckets_for_any(mt_buckets *buckets, const mt_layout *layout, int64_t micro_batch, bool only_top);
 /* The most buckets that mt_buckets_build makes, whatever the survey and the micro-batch size. */
 int mt_most_buckets(const mt_layout *layout, double growth);
 /* The largest bucket. */

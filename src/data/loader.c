@@ -115,17 +115,15 @@ static int64_t cut_micro_batch(const mt_loader *loader, mt_staged *slot, int64_t
         add_counters(slot->counters, loader->batch[end]);
     }
     slot->bucket = mt_buckets_find(buckets, &slot->counts);
+    slot->capacity = buckets->capacities[slot->bucket];
     return end;
 }
 
 static void fill_slot(mt_loader *loader, mt_staged *slot, int64_t first, int64_t first_number)
 {
-    mt_collation collation = {loader->batch + first,
-                              slot->counts.of[MT_SAMPLES],
-                              first_number + first,
-                              slot->batch_counters,
-                              &loader->spec.buckets->capacities[slot->bucket],
-                              loader->spec.stream.layout};
+    mt_collation collation = {loader->batch + first, slot->counts.of[MT_SAMPLES],
+                              first_number + first,  slot->batch_counters,
+                              &slot->capacity,       loader->spec.stream.layout};
     slot->bytes = mt_collate(&collation, slot->buffer);
     loader->staged_samples += collation.count;
 }

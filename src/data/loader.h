@@ -24,7 +24,8 @@ typedef struct mt_skipped {
 typedef struct mt_staged {
     char *buffer;                           /* an mt_control, which the taker fills, then the inputs */
     int64_t bytes;                          /* of `buffer`, to copy to the device */
-    int bucket;                             /* the smallest that holds it; the inputs are padded to that */
+    int bucket;                             /* the smallest that holds it */
+    mt_counts capacity;                     /* what the inputs are padded to; from a loader, the bucket */
     mt_counts counts;                       /* its elements on each ragged axis, without padding */
     double counters[MT_MAX_COUNTERS];       /* summed over its samples */
     double batch_counters[MT_MAX_COUNTERS]; /* summed over its whole batch */

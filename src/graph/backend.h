@@ -78,6 +78,9 @@ typedef struct mt_backend {
      * overwrite the arena. The calls must last as long as the device. */
     mt_status (*compile)(mt_device *device, const mt_call *calls, int count, mt_executable **out,
                          mt_error *err);
+    /* Makes an executable that of other calls, cheaply and without allocating. No launch of it may be
+     * queued. With this a micro-batch can run at its own counts, unpadded. NULL if compiling is costly. */
+    void (*recompile)(mt_executable *executable, const mt_call *calls, int count);
     /* For profiles: runs calls that have been compiled, one at a time, and sets seconds[i] for each. It
      * waits, and may allocate. */
     mt_status (*time_calls)(mt_device *device, const mt_call *calls, int count, double *seconds,

@@ -92,6 +92,14 @@ typedef struct mt_mixer_layer {
     bool is_fused;
 } mt_mixer_layer;
 
+/* The encoder's result, which a prediction may return beside the model's own outputs. */
+typedef struct mt_encoding {
+    mt_value tokens; /* [elements, tokens, width]; MT_NONE if the model has none to give */
+    /* The input of labels that gives each element's slot. With 0, that is the slot of its identity. Token t
+     * of an element with n tokens is reported as slot * n + t. */
+    int slots;
+} mt_encoding;
+
 struct mt_graph {
     mt_model_spec *model_spec;
     bool training;      /* whether dropout is on */
@@ -105,6 +113,7 @@ struct mt_graph {
     int tensor_room, node_room; /* how many the two arrays can hold */
     mt_port outputs[MT_MAX_PORTS], probe_inputs[MT_MAX_PORTS];
     int output_count, probe_input_count;
+    mt_encoding encoding;         /* the model sets it */
     mt_mixer_layer *mixer_layers; /* a list, in the order in which they run */
     mt_value *gradients;          /* during mt_differentiate: each forward tensor's, so far */
     mt_error error;               /* the first that any builder met */

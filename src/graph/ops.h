@@ -14,6 +14,10 @@
 /* Append the backward pass: the nodes that add the loss's gradient to every parameter's gradient. */
 void mt_differentiate(mt_scope root);
 
+/* Drop the nodes that no marked output depends on: the loss, the metrics, and all that only they read. Call
+ * it before mt_fuse. */
+void mt_prune(mt_scope root);
+
 /* Replace chains of plain nodes by fused ops, if the model spec has a fusion. In a program with a backward
  * pass, call it after mt_differentiate. */
 void mt_fuse(mt_scope root);

@@ -123,11 +123,23 @@ static void list_group(listing *l, int first, int last, mt_call_list *out)
                                               : 0);
 }
 
+void mt_plan_relist(const mt_plan *plan, int program, const mt_counts *capacity, char *arena,
+                    mt_call_list *list)
+{
+    const mt_graph *graph = plan->graphs[program];
+    listing l = {plan, program, capacity, .spare_views = list->views, .spare_members = list->members};
+    l.arena = arena;
+    *list = (mt_call_list){list->calls, .members = list->members, .views = list->views};
+    for (int first = 0, last = 0; first < graph->node_count; first = last + 1) {
+        last = mt_last_of_group(graph, first);
+        list_group(&l, first, last, list);
+    }
+}
+
 mt_status mt_plan_calls(const mt_plan *plan, int program, const mt_counts *capacity, char *arena,
                         mt_heap *heap, mt_call_list *out, mt_error *err)
 {
     const mt_graph *graph = plan->graphs[program];
-    listing l = {plan, program, capacity};
     int64_t views = 0;
     int members = 0;
     for (const mt_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
@@ -135,14 +147,10 @@ mt_status mt_plan_calls(const mt_plan *plan, int program, const mt_counts *capac
         members += node->joins_previous;
     }
     *out = (mt_call_list){0};
-    l.arena = arena;
     MT_NEW(heap, out->calls, graph->node_count - members, err);
-    MT_NEW(heap, l.spare_members, members, err);
-    MT_NEW(heap, l.spare_views, views, err);
-    for (int first = 0, last = 0; first < graph->node_count; first = last + 1) {
-        last = mt_last_of_group(graph, first);
-        list_group(&l, first, last, out);
-    }
+    MT_NEW(heap, out->members, members, err);
+    MT_NEW(heap, out->views, views, err);
+    mt_plan_relist(plan, program, capacity, arena, out);
     return MT_OK;
 }
 

@@ -34,6 +34,8 @@ typedef struct mt_call_list {
     int count;
     double flops; /* the arithmetic in their GEMMs */
     mt_traffic traffic;
+    mt_call *members; /* room for the calls that follow the first of a group */
+    mt_view *views;   /* room for all calls' operands */
 } mt_call_list;
 
 /* Plan `count` programs, which share one model spec and must outlive the plan. `largest` is a capacity
@@ -49,6 +51,9 @@ int64_t mt_plan_most_rows(const mt_plan *plan, const mt_counts *capacity);
  * bucket are left out. If `arena` is NULL, the views have their sizes but no data. */
 mt_status mt_plan_calls(const mt_plan *plan, int program, const mt_counts *capacity, char *arena,
                         mt_heap *heap, mt_call_list *out, mt_error *err);
+/* Make a list from mt_plan_calls that of the same program for another capacity. Does not allocate. */
+void mt_plan_relist(const mt_plan *plan, int program, const mt_counts *capacity, char *arena,
+                    mt_call_list *list);
 /* Where one value of a program lies in `arena`, for one bucket. */
 mt_view mt_plan_view(const mt_plan *plan, int program, const mt_counts *capacity, char *arena,
                      mt_value value);

@@ -15,6 +15,7 @@ const mt_key mt_config_keys[] = {
     {KEY(train_set_list), MT_KEY_SET, NULL, "The training set.", MT_INCIDENTAL},
     {KEY(valid_set_list), MT_KEY_SET, NULL, "The validation set, which is used after each epoch, and by eval and predict.", MT_INCIDENTAL},
     {KEY(split), MT_KEY_CHOICE, "auto", "The samples that eval and predict take. train is the training set, and valid and test are the parts of valid_set_list that are named so. auto takes what validation does.", .choices = "auto, train, valid, test", MT_INCIDENTAL},
+    {KEY(with_tokens), MT_KEY_BOOL, "false", "Have predict, or a predictor, also return the encoder's tokens, as the arrays tokens, token_slot and token_sample.", MT_INCIDENTAL},
     {KEY(shuffle), MT_KEY_BOOL, "true", "Take the training set in a new seeded order each epoch."},
     {KEY(drop_last), MT_KEY_BOOL, "false", "Leave out an epoch's last batch if it has fewer than batch_size samples."},
     {KEY(train_subsample_step), MT_KEY_INT, "1", "Train on every n-th sample of the training set. 1 uses them all.", 1, 1e12},
@@ -75,6 +76,7 @@ const mt_key_use mt_config_uses[] = {
 
     {MT_JOBS_THAT_BUILD_THE_MODEL, "init_model_path", "!resume_model_path"},
     {MT_JOBS_THAT_EVALUATE, "use_ema_weights split"},
+    {MT_JOB_PREDICT, "with_tokens"},
     {MT_JOB_TRAIN, "use_ema_weights", "!resume_model_path init_model_path"},
     {MT_JOBS_THAT_RUN_THE_MODEL, "use_ema_weights", "init_model_path|resume_model_path"},
     /* On a GPU, any job looks in save_dir for stored GEMM algorithms. */

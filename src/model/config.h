@@ -18,7 +18,7 @@ typedef struct mt_config {
     const char *algorithm_cache;
     double tune_seconds;
     bool use_amp, use_fusion, shuffle, drop_last, skip_bad_samples;
-    bool use_ema, use_ema_weights, validate_first;
+    bool use_ema, use_ema_weights, validate_first, with_tokens;
 } mt_config;
 
 /* The keys that fill an mt_config. The choices of `model` and `lr_schedule` depend on a registry, so parse

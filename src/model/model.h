@@ -91,6 +91,9 @@ typedef struct mt_declaration {
     const char *weights_with_head;
     bool with_probe_inputs; /* `trainer probe --given` will fill the graph's mt_probe_input tensors */
     bool only_packs;        /* the job only writes records: it reads no sample and builds no graph */
+    /* The job is a predictor: it has no set yet, and must take whatever samples the weights are good for. */
+    bool awaits_arrays;
+    bool with_tokens; /* the job returns the graph's `encoding` */
 } mt_declaration;
 
 /* What a model computes. */
@@ -99,7 +102,8 @@ typedef struct mt_model_graph {
      * in the state. Also settles whatever depends on the data. Memory may come from model_spec->heap. */
     mt_status (*declare)(void *state, const mt_declaration *from, mt_model_spec *model_spec, mt_error *err);
     /* Builds the forward graph, which ends in mt_measure calls: those with a share make up the loss. If
-     * root.graph->predicts, it also marks the outputs that metrics.measure and exports.finish read. */
+     * root.graph->predicts, it also marks the outputs that metrics.measure and exports.finish read. For the
+     * key with_tokens it sets root.graph->encoding. */
     void (*build)(const void *state, mt_scope root);
     /* A file of starting weights may lack all the parameters whose names begin with this, such as "head.".
      * They then start untrained. */
@@ -145,6 +149,7 @@ typedef struct mt_prediction_form {
     int64_t most_elements, rows, cols;
     bool is_flat;    /* `rows` is 1, and the array has no axis for it */
     bool is_precise; /* the model fills the buffer's `precise`, and the runtime rounds that to `values` */
+    const char *const *columns; /* [cols]: their headings in a CSV file. If NULL, they are numbered */
 } mt_prediction_form;
 
 /* Where a model writes one sample's prediction. It comes with no elements and no figures. */

@@ -61,7 +61,9 @@ static mt_status declare_layout(mt_setup *setup, mt_error *err)
                            .bare_weights = start->file && !start->normalization ? start->path : NULL,
                            .weights_with_head = head && mt_start_has_prefix(start, head) ? start->path : NULL,
                            .with_probe_inputs = setup->options.with_probe_inputs,
-                           .only_packs = setup->options.only_packs};
+                           .only_packs = setup->options.only_packs,
+                           .awaits_arrays = setup->options.awaits_arrays,
+                           .with_tokens = mt_setup_gives_tokens(setup)};
     mt_model_spec_start(&setup->model_spec, setup->config.use_amp ? MT_BF16 : MT_F32);
     return setup->model->graph.declare(setup->model_state, &from, &setup->model_spec, err);
 }

@@ -30,10 +30,10 @@ static mt_status compile_all(mt_engine *engine, mt_error *err)
     for (int p = 0; p < setup->program_count; p++) {
         /* Largest first: what a back end has checked on more rows need not be checked on fewer. */
         for (int b = setup->buckets.count - 1; b >= 0; b--) {
-            mt_call_list list;
+            mt_call_list *list = &engine->calls[p][b];
             MT_TRY(mt_plan_calls(&setup->plan, p, &setup->buckets.capacities[b], engine->arena, &engine->heap,
-                                 &list, err));
-            MT_TRY(engine->backend->compile(engine->device, list.calls, list.count,
+                                 list, err));
+            MT_TRY(engine->backend->compile(engine->device, list->calls, list->count,
                                             &engine->executables[p][b], err));
         }
     }
@@ -51,11 +51,17 @@ static int64_t output_room(const mt_setup *setup, int output)
     return values * (int64_t)sizeof(float);
 }
 
+/* How many micro-batches can be in flight at once. */
+static int ring_length(const mt_setup *setup)
+{
+    return setup->options.awaits_arrays ? 1 : MT_STAGING_SLOTS;
+}
+
 int64_t mt_output_bytes(const mt_setup *setup)
 {
     int64_t bytes = 0;
     for (int i = 0; i < MT_MAX_PORTS; i++)
-        bytes += MT_STAGING_SLOTS * output_room(setup, i);
+        bytes += ring_length(setup) * output_room(setup, i);
     return bytes;
 }
 
@@ -71,10 +77,13 @@ static mt_status allocate_results(mt_engine *engine, mt_in_flight_batch *batch, 
 mt_status mt_engine_start(mt_engine *engine, mt_error *err)
 {
     const mt_plan *plan = &engine->setup->plan;
-    MT_TRY(host_buffer(engine, plan->gradients, &engine->host_copy, err));
+    if (engine->setup->options.without_metrics)
+        MT_NEW(&engine->start_up_heap, engine->host_copy, plan->gradients, err);
+    else
+        MT_TRY(host_buffer(engine, plan->gradients, &engine->host_copy, err));
     memset(engine->host_copy, 0, (size_t)plan->gradients);
-    for (mt_in_flight_batch *batch = engine->in_flight; batch < engine->in_flight + MT_STAGING_SLOTS; batch++)
-        MT_TRY(allocate_results(engine, batch, err));
+    for (int i = 0; i < ring_length(engine->setup); i++)
+        MT_TRY(allocate_results(engine, &engine->in_flight[i], err));
     MT_TRY(start_loader(engine, mt_setup_train_loader(engine->setup), &engine->train_loader, err));
     MT_TRY(start_loader(engine, mt_setup_valid_loader(engine->setup), &engine->valid_loader, err));
     return compile_all(engine, err);
@@ -103,6 +112,7 @@ void mt_engine_close(mt_engine *engine)
     mt_loader_destroy(engine->valid_loader);
     if (engine->device)
         engine->backend->close(engine->device);
+    mt_heap_free(&engine->start_up_heap);
     mt_heap_free(&engine->heap);
 }
 
@@ -131,7 +141,12 @@ mt_status mt_engine_upload(mt_engine *engine, mt_error *err)
     if (engine->optimizer)
         MT_TRY(engine->backend->copy_in(engine->device, engine->arena + plan->first_moments,
                                         engine->optimizer, mt_optimizer_bytes(plan), err));
-    return finish_queued(engine, err);
+    MT_TRY(finish_queued(engine, err));
+    if (engine->setup->options.without_metrics) {
+        mt_heap_free(&engine->start_up_heap);
+        engine->host_copy = NULL;
+    }
+    return MT_OK;
 }
 
 static mt_status queue_snapshot(mt_engine *engine, mt_error *err)
@@ -160,7 +175,7 @@ mt_status mt_engine_download(mt_engine *engine, void *host, const void *from, in
 void *mt_staged_input(const mt_setup *setup, const mt_staged *staged, int64_t input)
 {
     int64_t offsets[MT_MAX_INPUTS];
-    mt_layout_place(&setup->model_spec.layout, &setup->buckets.capacities[staged->bucket], offsets);
+    mt_layout_place(&setup->model_spec.layout, &staged->capacity, offsets);
     return staged->buffer + offsets[input];
 }
 
@@ -189,12 +204,25 @@ static mt_status queue_batch(mt_engine *engine, const mt_staged *staged, mt_erro
                                   staged->bytes, err);
 }
 
+void mt_engine_fit(mt_engine *engine, int program, mt_staged *staged)
+{
+    const mt_setup *setup = engine->setup;
+    staged->bucket = mt_buckets_find(&setup->buckets, &staged->counts);
+    staged->capacity = setup->buckets.capacities[staged->bucket];
+    if (!engine->backend->recompile)
+        return;
+    mt_call_list *list = &engine->calls[program][staged->bucket];
+    staged->capacity = staged->counts;
+    mt_plan_relist(&setup->plan, program, &staged->capacity, engine->arena, list);
+    engine->backend->recompile(engine->executables[program][staged->bucket], list->calls, list->count);
+}
+
 mt_status mt_engine_submit(mt_engine *engine, const mt_in_flight_batch *batch, mt_error *err)
 {
     const mt_backend *backend = engine->backend;
     const mt_plan *plan = &engine->setup->plan;
     const mt_staged *staged = batch->staged;
-    mt_in_flight_batch *slot = &engine->in_flight[engine->submitted % MT_STAGING_SLOTS];
+    mt_in_flight_batch *slot = &engine->in_flight[engine->submitted % ring_length(engine->setup)];
     mt_in_flight_batch filled = *batch;
     filled.report = slot->report;
     filled.fence = slot->fence;
@@ -227,11 +255,12 @@ mt_status mt_engine_submit(mt_engine *engine, const mt_in_flight_batch *batch, m
 
 mt_status mt_engine_complete_oldest(mt_engine *engine, mt_error *err)
 {
-    const mt_in_flight_batch *batch = &engine->in_flight[engine->completed % MT_STAGING_SLOTS];
+    const mt_in_flight_batch *batch = &engine->in_flight[engine->completed % ring_length(engine->setup)];
     MT_TRY(engine->backend->wait(engine->device, batch->fence, err));
     engine->completed++;
     mt_status status = batch->work.on_complete(batch->work.owner, batch, err);
-    mt_loader_give_back(batch->loader);
+    if (batch->loader)
+        mt_loader_give_back(batch->loader);
     return status;
 }
 

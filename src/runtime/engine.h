@@ -29,7 +29,7 @@ typedef struct mt_work {
 /* A micro-batch from its submission to its completion. */
 struct mt_in_flight_batch {
     mt_work work;
-    mt_loader *loader; /* that it came from */
+    mt_loader *loader; /* that it came from; NULL if the caller staged it */
     mt_staged *staged;
     double waited; /* seconds that the caller waited for its data */
     /* After it, copy the weights to the engine's `host_copy` and the optimiser's state to `optimizer`. */
@@ -48,13 +48,16 @@ typedef struct mt_engine {
     const mt_backend *backend;
     mt_device *device;
     char *arena; /* the one block of device memory, laid out by the setup's plan */
-    /* A host copy of the arena's regions before the gradients. It starts with the fp32 weights. */
+    /* A host copy of the arena's regions before the gradients. It starts with the fp32 weights. In a job
+     * without metrics, which saves nothing, it is NULL once the device has the weights. */
     char *host_copy;
+    mt_heap start_up_heap; /* holds such a job's `host_copy` until then */
     /* A host copy of the moments, the EMA and the report. NULL until mt_engine_allow_snapshots. */
     char *optimizer;
     mt_executable *executables[MT_MAX_PROGRAMS][MT_MAX_BUCKETS];
-    mt_loader *train_loader, *valid_loader;         /* NULL if the job lacks that data set */
-    mt_in_flight_batch in_flight[MT_STAGING_SLOTS]; /* a ring, indexed by the counts below */
+    mt_call_list calls[MT_MAX_PROGRAMS][MT_MAX_BUCKETS]; /* those of each executable */
+    mt_loader *train_loader, *valid_loader;              /* NULL if the job lacks that data set */
+    mt_in_flight_batch in_flight[MT_STAGING_SLOTS];      /* a ring, indexed by the counts below */
     int64_t submitted, completed;
 } mt_engine;
 
@@ -84,6 +87,9 @@ mt_status mt_engine_download(mt_engine *engine, void *host, const void *from, in
 /* Copies the weights to `host_copy`, and the optimiser's state to `optimizer`. */
 mt_status mt_engine_snapshot(mt_engine *engine, mt_error *err);
 
+/* For a micro-batch that the caller stages: sets its bucket and its capacity from its counts. The capacity is
+ * the counts themselves if the back end can recompile. Nothing may be in flight. Does not allocate. */
+void mt_engine_fit(mt_engine *engine, int program, mt_staged *staged);
 /* Queues a micro-batch, then completes those that are more than queue_depth launches old. */
 mt_status mt_engine_submit(mt_engine *engine, const mt_in_flight_batch *batch, mt_error *err);
 /* Waits for the oldest micro-batch in flight and completes it. There must be one. */

@@ -28,6 +28,19 @@ mt_status mt_submit_pass(mt_engine *engine, mt_pass *pass, mt_error *err)
     return MT_OK;
 }
 
+mt_status mt_run_validation_pass(mt_engine *engine, mt_work work, mt_error *err)
+{
+    mt_pass pass = {work};
+    mt_status status = mt_submit_pass(engine, &pass, err);
+    if (pass.end == MT_PASS_FAILED)
+        return status;
+    mt_error bad_sample = status == MT_OK ? (mt_error){MT_OK} : *err;
+    MT_TRY(mt_engine_drain(engine, err));
+    if (status != MT_OK)
+        *err = bad_sample;
+    return status;
+}
+
 mt_status mt_refresh_validation(mt_engine *engine, mt_error *err)
 {
     MT_TRY(mt_engine_drain(engine, err));

@@ -28,6 +28,9 @@ typedef struct mt_pass {
 /* Returns with the last micro-batches still in flight; mt_engine_drain waits for them. Being stopped is no
  * failure. Does not allocate. */
 mt_status mt_submit_pass(mt_engine *engine, mt_pass *pass, mt_error *err);
+/* Submits a pass over the validation set, and waits for it. If the loader fails at a bad sample, the
+ * micro-batches before that one still complete. */
+mt_status mt_run_validation_pass(mt_engine *engine, mt_work work, mt_error *err);
 /* Completes all that is in flight, and drops what was read ahead of the validation set, so that the next pass
  * over it reads its files as they are now. Fails if something has changed that is read only at start-up. */
 mt_status mt_refresh_validation(mt_engine *engine, mt_error *err);

@@ -14,6 +14,8 @@ static const mt_set *main_set(const mt_setup *setup)
 
 static mt_status survey_data(mt_setup *setup, mt_error *err)
 {
+    if (setup->options.awaits_arrays)
+        return MT_OK;
     if (main_set(setup)->count == 0) {
         mt_log(&setup->options.logger,
                "train_set_list is not set, so this plan is for samples with every slot in use");
@@ -26,13 +28,21 @@ static mt_status survey_data(mt_setup *setup, mt_error *err)
     return mt_setup_survey(setup, stream, MT_SURVEY_SAMPLES, &setup->survey, err);
 }
 
+static void choose_buckets(const mt_setup *setup, int64_t micro_batch, mt_buckets *buckets)
+{
+    const mt_layout *layout = &setup->model_spec.layout;
+    if (setup->options.awaits_arrays)
+        mt_buckets_for_any(buckets, layout, micro_batch, setup->backend->recompile != NULL);
+    else
+        mt_buckets_build(buckets, layout, &setup->survey, micro_batch, setup->config.bucket_growth);
+}
+
 /* Plans for one micro-batch size. *fits says whether the plan is within the budget, and its row numbers
  * within the 32 bits that indices and cuBLASLt give them. */
 static mt_status plan_for(mt_setup *setup, int64_t micro_batch, bool *fits, mt_error *err)
 {
     setup->micro_batch = micro_batch;
-    mt_buckets_build(&setup->buckets, &setup->model_spec.layout, &setup->survey, micro_batch,
-                     setup->config.bucket_growth);
+    choose_buckets(setup, micro_batch, &setup->buckets);
     const mt_counts *top = mt_buckets_top(&setup->buckets);
     mt_plan_free(&setup->plan);
     MT_TRY(mt_plan_build(&setup->plan, setup->graphs, setup->program_count, top, setup->backend,
@@ -47,8 +57,7 @@ static mt_status try_size(mt_setup *setup, int64_t micro_batch, bool *fits, mt_e
 {
     mt_buckets buckets;
     int64_t least = 0;
-    mt_buckets_build(&buckets, &setup->model_spec.layout, &setup->survey, micro_batch,
-                     setup->config.bucket_growth);
+    choose_buckets(setup, micro_batch, &buckets);
     MT_TRY(mt_arena_least_bytes(&setup->graphs[0], mt_buckets_top(&buckets), &least, err));
     *fits = false;
     return least > setup->config.memory_budget ? MT_OK : plan_for(setup, micro_batch, fits, err);
@@ -154,7 +163,8 @@ mt_status mt_reserve_arena(const mt_setup *setup, mt_device *device, void **aren
     mt_reservation wanted = {.bytes = plan->bytes,
                              .workspace_bytes = plan->bytes - plan->workspace,
                              .kept_bytes = plan->kept_bytes};
-    int most_buckets = mt_most_buckets(&setup->model_spec.layout, setup->config.bucket_growth);
+    int64_t most_buckets =
+        mt_max(setup->buckets.count, mt_most_buckets(&setup->model_spec.layout, setup->config.bucket_growth));
     for (int b = 0; b < setup->buckets.count; b++) {
         int64_t launches = 0;
         MT_TRY(count_launches(plan, &setup->buckets.capacities[b], &launches, err));

@@ -58,6 +58,22 @@ static mt_status choose_model(mt_setup *setup, mt_error *err)
                    : mt_fail(err, MT_INTERNAL, "model %s needs a name in lower case", setup->config.model);
 }
 
+/* Suggests the keys that decide how the run that wrote the starting file computed. */
+static mt_status suggest_arithmetic(mt_setup *setup, mt_error *err)
+{
+    static const char *const keys[] = {"use_amp", "use_fusion", "cpu_instructions"};
+    const json_t *recorded = json_object_get(setup->start.recipe, "settings");
+    for (int i = 0; i < MT_COUNT(keys); i++) {
+        const json_t *value = json_object_get(recorded, keys[i]);
+        const char *text = json_is_true(value)    ? "true"
+                           : json_is_false(value) ? "false"
+                                                  : json_string_value(value);
+        if (text)
+            MT_TRY(mt_settings_suggest(setup->settings, keys[i], text, setup->start.path, err));
+    }
+    return MT_OK;
+}
+
 static mt_status resolve_common_keys(mt_setup *setup, mt_error *err)
 {
     const mt_model_settings *own = &setup->model->settings;
@@ -67,6 +83,8 @@ static mt_status resolve_common_keys(mt_setup *setup, mt_error *err)
         MT_TRY(own->adopt(settings, &setup->options.logger, err));
     for (const mt_setting *s = own->defaults; s && s->key; s++)
         MT_TRY(mt_settings_suggest(settings, s->key, s->value, "defaults", err));
+    if (setup->options.awaits_arrays)
+        MT_TRY(suggest_arithmetic(setup, err));
     MT_TRY(parse_group(setup, OTHER_KEYS, err));
     /* In a run's args.json, use_ema_weights is about the file that the run began with, and no other. */
     if (setup->options.start == MT_RUN_TO_EVALUATE && mt_settings_is_recorded(settings, "use_ema_weights") &&

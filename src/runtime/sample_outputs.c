@@ -10,7 +10,7 @@ const mt_sample_outputs *mt_sample_iterator_next(mt_sample_iterator *iterator)
     if (iterator->before.of[MT_SAMPLES] == staged->counts.of[MT_SAMPLES])
         return NULL;
     int64_t offsets[MT_MAX_INPUTS];
-    mt_layout_place(layout, &iterator->setup->buckets.capacities[staged->bucket], offsets);
+    mt_layout_place(layout, &staged->capacity, offsets);
     out->index = staged->indices[iterator->before.of[MT_SAMPLES]];
     out->source = mt_set_source(&iterator->setup->valid_set, out->index);
     for (int s = 0; s < layout->axis_count; s++) {

@@ -32,6 +32,11 @@ void mt_setup_log_unused_keys(const mt_setup *setup)
                            &setup->options.logger);
 }
 
+bool mt_setup_gives_tokens(const mt_setup *setup)
+{
+    return setup->options.gives_arrays && setup->config.with_tokens;
+}
+
 bool mt_setup_is_run_output(const void *setup, const char *path, bool is_folder)
 {
     const mt_setup *s = setup;

@@ -49,6 +49,13 @@ typedef struct mt_job_options {
     bool only_predicts;
     /* The job reports no metrics of the weights' EMA, so it needs no program for that, nor its memory. */
     bool without_ema;
+    /* The job reports no metrics at all, so its programs compute only their outputs. */
+    bool without_metrics;
+    /* The job hands out arrays of predictions, so it follows the key with_tokens. */
+    bool gives_arrays;
+    /* The job has no set to survey, and no loaders. Its caller stages one micro-batch at a time for the
+     * forward program, which computes as the run that wrote the starting file did. */
+    bool awaits_arrays;
 
     /* The job runs no kernel, so it can plan for a device that this machine lacks. */
     bool without_device;
@@ -96,6 +103,7 @@ typedef struct mt_setup {
     mt_graph graphs[MT_MAX_PROGRAMS];
     int program_count;
     int gradient_program, forward_program, ema_program; /* indices in `graphs`; -1 if the job has none */
+    int tokens_output; /* the forward program's output that holds the encoder's tokens; -1 if none does */
     mt_fusion_verdict fusion_verdict;
     mt_survey survey;    /* of the training set, or else of the validation set */
     int64_t micro_batch; /* the most samples in one launch */
@@ -111,6 +119,8 @@ void mt_setup_free(mt_setup *setup);
 /* Tells the user of the keys that they gave and that the job does not use. Call it once the back end has been
  * chosen, if the job has one. */
 void mt_setup_log_unused_keys(const mt_setup *setup);
+/* Whether the job returns the encoder's tokens. */
+bool mt_setup_gives_tokens(const mt_setup *setup);
 /* Returns whether a file or a folder is a run's, and so no data: any run's folder, the folder that this job
  * trains into, or a run's logs. `setup` is an mt_setup. */
 bool mt_setup_is_run_output(const void *setup, const char *path, bool is_folder);

@@ -41,7 +41,7 @@ mt_status mt_run_save(mt_run *run, const char *path, mt_error *err)
 }
 
 static mt_status start(mt_run *run, const mt_registry *registry, const mt_settings *settings,
-                       mt_purpose purpose, bool without_ema, mt_error *err)
+                       mt_purpose purpose, mt_error *err)
 {
     const bool trains = purpose == MT_TO_TRAIN;
     const mt_logger logger = {write_line, run};
@@ -52,7 +52,6 @@ static mt_status start(mt_run *run, const mt_registry *registry, const mt_settin
                                         MT_RUN_TO_EVALUATE,
                                         .valid_set = MT_REQUIRED,
                                         .only_predicts = purpose == MT_TO_PREDICT,
-                                        .without_ema = without_ema,
                                         .job = purpose == MT_TO_PREDICT ? MT_JOB_PREDICT : MT_JOB_EVAL};
     MT_TRY(mt_runtime_open(&run->runtime, settings, trains ? &to_train : &to_evaluate, MT_STAGE_DATA, err));
     if (trains)
@@ -68,9 +67,8 @@ static mt_status start(mt_run *run, const mt_registry *registry, const mt_settin
     return trains ? mt_loop_begin(run, err) : MT_OK;
 }
 
-static mt_status open_run(mt_run **out, const mt_registry *registry, const mt_settings *settings,
-                          mt_purpose purpose, bool without_ema, mt_listener *listener, void *user,
-                          mt_error *err)
+mt_status mt_run_open_with(mt_run **out, const mt_registry *registry, const mt_settings *settings,
+                           mt_purpose purpose, mt_listener *listener, void *user, mt_error *err)
 {
     MT_IN_C_LOCALE;
     mt_fill_standard_descriptors();
@@ -78,24 +76,12 @@ static mt_status open_run(mt_run **out, const mt_registry *registry, const mt_se
     mt_run *run;
     MT_NEW(&heap, run, 1, err);
     *run = (mt_run){heap, .setup = &run->runtime.setup, &run->runtime.engine, listener, user};
-    mt_status status = start(run, registry, settings, purpose, without_ema, err);
+    mt_status status = start(run, registry, settings, purpose, err);
     if (status == MT_OK)
         *out = run;
     else
         mt_run_close(run);
     return status;
-}
-
-mt_status mt_run_open_with(mt_run **out, const mt_registry *registry, const mt_settings *settings,
-                           mt_purpose purpose, mt_listener *listener, void *user, mt_error *err)
-{
-    return open_run(out, registry, settings, purpose, false, listener, user, err);
-}
-
-mt_status mt_run_open_only_to_predict(mt_run **out, const mt_registry *registry, const mt_settings *settings,
-                                      mt_listener *listener, void *user, mt_error *err)
-{
-    return open_run(out, registry, settings, MT_TO_PREDICT, true, listener, user, err);
 }
 
 mt_status mt_run_open(mt_run **out, const mt_settings *settings, mt_purpose purpose, mt_listener *listener,

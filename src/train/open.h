@@ -7,9 +7,5 @@
 /* As mt_run_open, which is this with mt_builtin_registry. The registry must outlive the run. */
 mt_status mt_run_open_with(mt_run **out, const mt_registry *registry, const mt_settings *settings,
                            mt_purpose purpose, mt_listener *listener, void *user, mt_error *err);
-/* As mt_run_open_with and MT_TO_PREDICT, for a caller that will not call mt_run_evaluate. The run then has
- * no program for the weights' EMA. */
-mt_status mt_run_open_only_to_predict(mt_run **out, const mt_registry *registry, const mt_settings *settings,
-                                      mt_listener *listener, void *user, mt_error *err);
 
 #endif

@@ -7,7 +7,5 @@
 
 /* Allocates the run's prediction buffer, if it has a validation set and its model can predict. */
 mt_status mt_predict_prepare(mt_run *run, mt_error *err);
-/* Fails, with the reason, if the run has no validation set or its model cannot predict. */
-mt_status mt_check_can_predict(const mt_run *run, mt_error *err);
 
 #endif

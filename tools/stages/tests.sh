@@ -30,7 +30,7 @@ stage_sanitize() {
 
 thread_options=(--without-cuda --enable-sanitizers=thread)
 # By name alone, without folder or suffix.
-threaded_tests=(test_base test_loader test_api test_invariance)
+threaded_tests=(test_base test_loader test_api test_invariance test_predictor)
 
 stage_threads() {
     build_and_test threads "${thread_options[@]}"

@@ -1,0 +1,97 @@
+#include "commands/predict_csv.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { NUMBER_BYTES = 32, CELL_BYTES = 2 * MT_PATH_MAX + 64 };
+
+mt_status mt_csv_predictions_start(mt_csv_predictions *csv, const char *path, mt_prediction_form form,
+                                   mt_error *err)
+{
+    csv->form = form;
+    csv->has_header = false;
+    csv->used = 0;
+    return mt_new_file_open(&csv->file, path, err);
+}
+
+static mt_status flush(mt_csv_predictions *csv, mt_error *err)
+{
+    const size_t used = csv->used;
+    csv->used = 0;
+    return mt_file_write_all(csv->file.fd, csv->file.path, csv->text, used, err);
+}
+
+/* Appends less than CELL_BYTES of text. */
+MT_PRINTF(3, 4) static mt_status print(mt_csv_predictions *csv, mt_error *err, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    csv->used += (size_t)vsnprintf(csv->text + csv->used, CELL_BYTES, format, args);
+    va_end(args);
+    return csv->used + CELL_BYTES > sizeof csv->text ? flush(csv, err) : MT_OK;
+}
+
+static mt_status write_header(mt_csv_predictions *csv, mt_figures figures, mt_error *err)
+{
+    const mt_prediction_form *form = &csv->form;
+    csv->has_header = true;
+    MT_TRY(print(csv, err, MT_CSV_START "%s", form->is_flat ? "" : "slot,step,"));
+    for (int64_t col = 0; col < form->cols; col++)
+        MT_TRY(form->columns ? print(csv, err, "%s%s", col ? "," : "", form->columns[col])
+                             : print(csv, err, "%s%s_%lld", col ? "," : "", form->name, (long long)col));
+    for (size_t i = 0; i < figures.count; i++)
+        MT_TRY(print(csv, err, ",%s", figures.items[i].name));
+    return print(csv, err, "\n");
+}
+
+/* Writes a comma and the number, with few digits if those read back as the same float or double. A whole
+ * number has no point. Returns the length. */
+static size_t format_cell(char cell[NUMBER_BYTES], double value, bool is_float)
+{
+    if (isnan(value))
+        return (size_t)snprintf(cell, NUMBER_BYTES, ",");
+    const int length = snprintf(cell, NUMBER_BYTES, ",%.*g", is_float ? 7 : 15, value);
+    if ((is_float ? strtof(cell + 1, NULL) : strtod(cell + 1, NULL)) == value)
+        return (size_t)length;
+    return (size_t)snprintf(cell, NUMBER_BYTES, ",%.*g", is_float ? 9 : 17, value);
+}
+
+static void quote(char quoted[CELL_BYTES], const char *name)
+{
+    *quoted++ = '"';
+    for (const char *end = name + strnlen(name, MT_PATH_MAX); name < end; *quoted++ = *name++)
+        if (*name == '"')
+            *quoted++ = '"';
+    memcpy(quoted, "\"", sizeof "\"");
+}
+
+mt_status mt_csv_predictions_add(mt_csv_predictions *csv, const mt_prediction *p, mt_error *err)
+{
+    char name[CELL_BYTES];
+    char figures[MT_MAX_FIGURES * NUMBER_BYTES] = "";
+    if (!csv->has_header)
+        MT_TRY(write_header(csv, p->figures, err));
+    quote(name, p->name);
+    for (size_t i = 0, used = 0; i < p->figures.count; i++)
+        used += format_cell(figures + used, p->figures.items[i].value, false);
+    for (int64_t row = 0; row < p->elements * p->rows; row++) {
+        MT_TRY(print(csv, err, "%lld,%s", (long long)p->sample, name));
+        if (!csv->form.is_flat)
+            MT_TRY(print(csv, err, ",%d,%lld", (int)p->slots[row / p->rows], (long long)(row % p->rows) + 1));
+        for (int64_t at = row * p->cols; at < (row + 1) * p->cols; at++) {
+            char cell[NUMBER_BYTES];
+            format_cell(cell, p->precise ? p->precise[at] : p->values[at], !p->precise);
+            MT_TRY(print(csv, err, "%s", cell));
+        }
+        MT_TRY(print(csv, err, "%s\n", figures));
+    }
+    return MT_OK;
+}
+
+mt_status mt_csv_predictions_finish(mt_csv_predictions *csv, mt_status written, mt_error *err)
+{
+    if (written == MT_OK && !csv->has_header)
+        written = write_header(csv, (mt_figures){NULL, 0}, err);
+    return mt_new_file_finish(&csv->file, written == MT_OK ? flush(csv, err) : written, err);
+}
