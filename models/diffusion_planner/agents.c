@@ -38,11 +38,11 @@ void mt_agents_declare(mt_agents *a, const mt_planner_config *c, bool with_probe
 
     a->ego = mt_layout_indices(layout, MT_SAMPLES, a->all);
     a->ego_weights =
-        mt_layout_weights(layout, (mt_shape){MT_SAMPLES, 1, MT_POSE_ERRORS * steps}, MT_COUNTER_SAMPLES);
+        mt_layout_weights(layout, (mt_shape){MT_SAMPLES, 1, MT_POSE_ERRORS * steps}, a->baseline.egos);
     a->box = mt_layout_data(layout, MT_F32, (mt_shape){MT_SAMPLES, 1, MT_BOX_SIZES});
-    a->border_weights = mt_layout_weights(layout, (mt_shape){MT_SAMPLES, 1, steps}, MT_COUNTER_SAMPLES);
+    a->border_weights = mt_layout_weights(layout, (mt_shape){MT_SAMPLES, 1, steps}, a->baseline.egos);
     a->turn = mt_layout_labels(layout, MT_SAMPLES);
-    a->turn_weight = mt_layout_weights(layout, (mt_shape){MT_SAMPLES, 1, 1}, MT_COUNTER_SAMPLES);
+    a->turn_weight = mt_layout_weights(layout, (mt_shape){MT_SAMPLES, 1, 1}, a->baseline.egos);
     if (!with_probe_inputs)
         return;
     a->noise = declare_probe_input(layout, a->all, MT_POSE * c->scene.future_len);
@@ -211,6 +211,10 @@ static void fill_ego(const mt_agents *a, const mt_planner_config *c, const mt_no
     mt_copy_row(path, scene->arrays[MT_EGO_STATE].values, MT_POSE);
     mt_copy_row(mt_sample_floats(sample, a->box, 0), scene->arrays[MT_EGO_SHAPE].values, MT_BOX_SIZES);
     *mt_sample_floats(sample, a->has_prefix, 0) = 1;
+    if (scene->lacks_future) {
+        memset(weights, 0, (size_t)(MT_POSE_ERRORS * mt_path_steps(c)) * sizeof *weights);
+        return;
+    }
     for (int64_t step = 1; step <= future->points; step++) {
         write_step(n, MT_ROLE_EGO, mt_scene_point(future, 0, step - 1), path + step * MT_POSE);
         for (int i = 0; i < MT_POSE_ERRORS; i++)
@@ -230,7 +234,9 @@ void mt_agents_fill(const mt_agents *a, const mt_planner_config *c, const mt_nor
     memcpy(mt_sample_floats(sample, a->segments, 0), observed->segments,
            (size_t)(observed->border_count * segments_per_border(c) * MT_SEGMENT) * sizeof(float));
     *mt_sample_integer(sample, a->turn, 0) = observed->turn;
-    *mt_sample_floats(sample, a->turn_weight, 0) = observed->turn == MT_TURN_KEPT ? weight_of_kept_turn : 1;
     sample->counters[a->turn_changes] = observed->turn != MT_TURN_KEPT;
+    if (scene->lacks_future)
+        return;
+    *mt_sample_floats(sample, a->turn_weight, 0) = observed->turn == MT_TURN_KEPT ? weight_of_kept_turn : 1;
     mt_baseline_fill(a->baseline, &observed->ego, scene, sample);
 }

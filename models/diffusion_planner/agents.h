@@ -26,7 +26,8 @@ typedef struct mt_agents {
     /* An input per present agent, its index among all agents; and one per road border, its segments. */
     int agent, segments;
     /* Inputs per scene: the ego's index, the weights of its errors, its box's sizes, the weights of the
-     * border penalty, and the turn indicator's class and weight. */
+     * border penalty, and the turn indicator's class and weight. That weight is 0 only if the ego's future is
+     * not known. */
     int ego, ego_weights, box, border_weights, turn, turn_weight;
     /* Counters: the neighbours' known future steps, the scenes whose turn indicator changes, and the
      * baseline's errors. */

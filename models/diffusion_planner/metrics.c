@@ -45,14 +45,25 @@ static const struct horizon {
     int64_t step;
 } horizons[] = {{"loss_ego_3sec", 30}, {"loss_ego_5sec", 50}, {"loss_ego_8sec", 80}};
 
+static bool needs_egos_future(int metric)
+{
+    return metric != NEIGHBOR && metric < ROAD_BORDER;
+}
+
+static bool knows_egos_future(const mt_planner *m, const mt_sample_outputs *sample)
+{
+    return *(const float *)sample->inputs[m->agents.turn_weight] > 0;
+}
+
 void mt_planner_declare_metrics(mt_scope s, const mt_planner *m)
 {
     const mt_agents *a = &m->agents;
     for (int i = 0; i < METRICS; i++)
         mt_measure_on_host(s, names[i],
-                           i == NEIGHBOR      ? a->neighbor_steps
-                           : i == TURN_CHANGE ? a->turn_changes
-                                              : MT_COUNTER_SAMPLES);
+                           i == NEIGHBOR          ? a->neighbor_steps
+                           : i == TURN_CHANGE     ? a->turn_changes
+                           : needs_egos_future(i) ? a->baseline.egos
+                                                  : MT_COUNTER_SAMPLES);
     mt_measure_counter(s, "turn_indicator_change_total", a->turn_changes, -1);
     mt_baseline_measure(s, a->baseline);
 }
@@ -176,18 +187,21 @@ void mt_planner_measure(const void *state, const mt_sample_outputs *sample, doub
         numbers[NEIGHBOR_MARGIN] += deepest_overlap(m, sample, margin_steps[i]) / (double)steps;
     numbers[TURN] = predicted_turn(sample) == turn;
     numbers[TURN_CHANGE] = turn == MT_TURN_KEPT ? 0 : numbers[TURN];
+    for (int i = 0; !knows_egos_future(m, sample) && i < METRICS; i++)
+        numbers[i] = needs_egos_future(i) ? 0 : numbers[i];
 }
 
 static void list_figures(const mt_planner *m, const mt_sample_outputs *sample, mt_figure_list *figures)
 {
     double numbers[METRICS] = {0};
+    const bool is_known = knows_egos_future(m, sample);
     mt_planner_measure(m, sample, numbers);
     mt_figure_add(figures, MT_TURN_FIGURE, predicted_turn(sample));
-    mt_figure_add(figures, "loss_ego_total", numbers[EGO]);
+    mt_figure_add(figures, "loss_ego_total", is_known ? numbers[EGO] : NAN);
     for (int i = 0; i < MT_COUNT(horizons) && horizons[i].step <= m->config.scene.future_len; i++)
-        mt_figure_add(figures, horizons[i].name, miss_at(m, sample, horizons[i].step));
+        mt_figure_add(figures, horizons[i].name, is_known ? miss_at(m, sample, horizons[i].step) : NAN);
     for (int i = LATERAL; i <= ROAD_BORDER; i++)
-        mt_figure_add(figures, names[i], numbers[i]);
+        mt_figure_add(figures, names[i], is_known || !needs_egos_future(i) ? numbers[i] : NAN);
 }
 
 void mt_planner_finish(const void *state, const mt_sample_outputs *sample, mt_prediction_buffer *buffer)

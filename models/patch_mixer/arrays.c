@@ -59,6 +59,7 @@ typedef struct search {
     /* The pixels' file has other splits too, so an array beside it must say which it belongs to. */
     bool is_one_of_several;
     mt_clip_arrays *out;
+    const mt_arrays *in_memory; /* if not NULL, it takes the place of the file and of `npz` */
 } search;
 
 static bool names_clips(const char *word)
@@ -66,30 +67,34 @@ static bool names_clips(const char *word)
     return strcmp(word, "clips") == 0 || strcmp(word, "videos") == 0;
 }
 
-static const char *member_for(const mt_npz *npz, const affixes *split, mt_clip_array_id id,
+static const char *member_for(const search *s, const affixes *split, mt_clip_array_id id,
                               char name[NAME_BYTES])
 {
     for (const char *const *word = words[id]; *word; word++) {
         snprintf(name, NAME_BYTES, "%s%s%s", split->prefix, *word, split->suffix);
-        if (mt_npz_has(npz, name))
+        if (s->in_memory ? mt_arrays_find(s->in_memory, name) != NULL : mt_npz_has(s->npz, name))
             return *word;
     }
     return NULL;
 }
 
 /* How many of the ways to name a split give the open archive's pixels. */
-static int splits_of_pixels(const mt_npz *npz)
+static int splits_of_pixels(const search *s)
 {
     char name[NAME_BYTES];
     int count = 0;
     for (int i = 0; i < MT_COUNT(split_affixes); i++)
-        count += member_for(npz, &split_affixes[i], MT_PIXELS, name) != NULL;
+        count += member_for(s, &split_affixes[i], MT_PIXELS, name) != NULL;
     return count;
 }
 
 static mt_status load_member(const search *s, const char *path, const char *name, mt_clip_array_id id,
                              mt_error *err)
 {
+    if (s->in_memory) {
+        s->out->origin[id] = mt_arrays_find(s->in_memory, name)->name;
+        return mt_arrays_load(s->in_memory, name, &s->out->of[id], err);
+    }
     MT_TRY(mt_npz_load_into(s->npz, name, s->spec->heap, &s->out->of[id], &s->out->loading_bytes, err));
     s->out->origin[id] = mt_heap_format(s->spec->heap, err, "%s: %s", path, name);
     return s->out->origin[id] ? MT_OK : MT_NO_MEMORY;
@@ -105,12 +110,16 @@ static bool is_wanted(const search *s, mt_data_split split)
 static mt_status refuse_archive(const search *s, mt_error *err)
 {
     char names[MT_NPZ_NAMES_BYTES];
-    mt_npz_names(s->npz, names);
-    if (s->spec->is_for_training || s->spec->split == MT_SPLIT_AUTO || splits_of_pixels(s->npz) == 0)
-        return mt_fail(
-            err, MT_BAD_INPUT,
-            "%s: has no array of pixels for %s; it has %s. Save it as np.savez(FILE, images=..., labels=...)",
-            s->path, s->spec->split == MT_SPLIT_TRAIN ? "training" : "validation", names);
+    _Static_assert((int)MT_ARRAY_LIST_BYTES == MT_NPZ_NAMES_BYTES, "either list fits");
+    if (s->in_memory)
+        mt_arrays_names(s->in_memory, names);
+    else
+        mt_npz_names(s->npz, names);
+    if (s->spec->is_for_training || s->spec->split == MT_SPLIT_AUTO || splits_of_pixels(s) == 0)
+        return mt_fail(err, MT_BAD_INPUT, "%s: has no array of pixels for %s; it has %s. %s", s->path,
+                       s->spec->split == MT_SPLIT_TRAIN ? "training" : "validation", names,
+                       s->in_memory ? "Name the pixels images, and their classes labels"
+                                    : "Save it as np.savez(FILE, images=..., labels=...)");
     const char *split = mt_split_name(s->spec->split);
     return mt_fail(err, MT_BAD_INPUT,
                    "%s: has no %s split, such as an array %s_images; it has %s. Choose a split that it has, "
@@ -118,21 +127,20 @@ static mt_status refuse_archive(const search *s, mt_error *err)
                    s->path, split, split, names);
 }
 
-static mt_status read_archive(search *s, mt_error *err)
+static mt_status take_members(search *s, mt_error *err)
 {
     char name[NAME_BYTES];
     const affixes *end = split_affixes + MT_COUNT(split_affixes);
-    MT_TRY(mt_npz_open(s->npz, s->path, err));
     s->affixes = split_affixes;
     while (s->affixes < end &&
-           !(is_wanted(s, s->affixes->split) && member_for(s->npz, s->affixes, MT_PIXELS, name)))
+           !(is_wanted(s, s->affixes->split) && member_for(s, s->affixes, MT_PIXELS, name)))
         s->affixes++;
     if (s->affixes == end)
         return refuse_archive(s, err);
-    s->is_one_of_several = splits_of_pixels(s->npz) > 1;
-    s->out->is_named_clips = names_clips(member_for(s->npz, s->affixes, MT_PIXELS, name));
+    s->is_one_of_several = splits_of_pixels(s) > 1;
+    s->out->is_named_clips = names_clips(member_for(s, s->affixes, MT_PIXELS, name));
     for (mt_clip_array_id id = 0; id < MT_CLIP_ARRAYS; id++)
-        if (member_for(s->npz, s->affixes, id, name))
+        if (member_for(s, s->affixes, id, name))
             MT_TRY(load_member(s, s->path, name, id, err));
     return MT_OK;
 }
@@ -164,7 +172,7 @@ static bool has_pixels(const char *path)
     mt_error ignored;
     bool has = true;
     if (mt_npz_create(&npz, 0, &ignored) == MT_OK && mt_npz_open(npz, path, &ignored) == MT_OK)
-        has = splits_of_pixels(npz) > 0 &&
+        has = splits_of_pixels(&(search){.npz = npz}) > 0 &&
               !(mt_npz_has_only(npz, only) && (strcmp(only, "arr_0") == 0 || strcmp(only, "data") == 0));
     mt_npz_destroy(npz);
     return has;
@@ -174,9 +182,10 @@ bool mt_is_prediction_file(const char *path)
 {
     mt_npz *npz = NULL;
     mt_error ignored;
-    const bool is_output =
-        fnmatch("*.npz", path, FNM_CASEFOLD) == 0 && mt_npz_create(&npz, 0, &ignored) == MT_OK &&
-        mt_npz_open(npz, path, &ignored) == MT_OK && mt_npz_has(npz, "logits") && splits_of_pixels(npz) == 0;
+    const bool is_output = fnmatch("*.npz", path, FNM_CASEFOLD) == 0 &&
+                           mt_npz_create(&npz, 0, &ignored) == MT_OK &&
+                           mt_npz_open(npz, path, &ignored) == MT_OK && mt_npz_has(npz, "logits") &&
+                           splits_of_pixels(&(search){.npz = npz}) == 0;
     mt_npz_destroy(npz);
     return is_output;
 }
@@ -293,7 +302,7 @@ static mt_status load_companion(const search *s, const char *path, mt_clip_array
     if (!starts_with(&h, "PK"))
         return s->is_one_of_several ? MT_OK : load_bare(s, path, &h, id, err);
     MT_TRY(mt_npz_open(s->npz, path, err));
-    if (member_for(s->npz, s->affixes, id, name) || (!s->is_one_of_several && mt_npz_has_only(s->npz, name)))
+    if (member_for(s, s->affixes, id, name) || (!s->is_one_of_several && mt_npz_has_only(s->npz, name)))
         return load_member(s, path, name, id, err);
     return MT_OK;
 }
@@ -347,7 +356,9 @@ static mt_status load_all(search *s, mt_error *err)
     MT_TRY(mt_npz_create(&s->npz, 0, err));
     bool is_archive = starts_with(&h, "PK");
     s->out->is_named_clips = find_word(mt_path_name(s->path), words[MT_PIXELS], &word) && names_clips(word);
-    MT_TRY(is_archive ? read_archive(s, err) : read_bare_pixels(s, &h, err));
+    if (is_archive)
+        MT_TRY(mt_npz_open(s->npz, s->path, err));
+    MT_TRY(is_archive ? take_members(s, err) : read_bare_pixels(s, &h, err));
     /* An archive with its own labels is complete. */
     if (!s->out->origin[MT_LABELS])
         MT_TRY(load_companions(s, err));
@@ -362,4 +373,13 @@ mt_status mt_clip_arrays_load(const mt_set_spec *spec, const char *path, bool is
     mt_status status = load_all(&s, err);
     mt_npz_destroy(s.npz);
     return status;
+}
+
+mt_status mt_clip_arrays_find(const mt_set_spec *spec, const mt_arrays *arrays, mt_clip_arrays *out,
+                              mt_error *err)
+{
+    search s = {spec, "the list of arrays", .out = out, .in_memory = arrays};
+    *out = (mt_clip_arrays){.label_hint =
+                                "an array that is named as labels is for images, or y_train for x_train"};
+    return take_members(&s, err);
 }

@@ -1,4 +1,5 @@
-/* arrays.h - find the arrays of one file of images or clips: within a .npz, or in files beside it. */
+/* arrays.h - find the arrays of one file of images or clips: within a .npz, in files beside it, or in memory.
+ */
 #ifndef MT_PATCH_MIXER_ARRAYS_H
 #define MT_PATCH_MIXER_ARRAYS_H
 
@@ -17,7 +18,7 @@ typedef enum mt_clip_array_id {
 
 typedef struct mt_clip_arrays {
     mt_array of[MT_CLIP_ARRAYS];
-    /* for messages: "PATH" or "PATH: NAME"; NULL for an array that is absent */
+    /* for messages: "PATH", "PATH: NAME" or in memory "NAME"; NULL for an array that is absent */
     const char *origin[MT_CLIP_ARRAYS];
     const char *label_hint; /* for messages: if labels are absent, where they were looked for */
     /* the pixels are called "clips" or "videos", so their second axis is not taken for channels */
@@ -37,6 +38,9 @@ mt_data_split mt_split_named(const char *path);
 /* Loads a file's arrays into spec->heap. A .npz may hold several splits, of which `spec` picks one.
  * `is_named` says that the file itself is named for that split. */
 mt_status mt_clip_arrays_load(const mt_set_spec *spec, const char *path, bool is_named, mt_clip_arrays *out,
+                              mt_error *err);
+/* Finds them among a program's arrays, as in a .npz. *out points into `arrays`. Does not allocate. */
+mt_status mt_clip_arrays_find(const mt_set_spec *spec, const mt_arrays *arrays, mt_clip_arrays *out,
                               mt_error *err);
 
 #endif

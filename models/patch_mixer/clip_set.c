@@ -112,33 +112,45 @@ static int64_t file_bytes(const mt_clip_file *file)
     return bytes + (file->labels ? 0 : block_bytes((int64_t)strlen(file->arrays.label_hint)));
 }
 
-static mt_status add_file(mt_clips *clips, const mt_set_spec *spec, const char *path, bool is_named,
-                          mt_error *err)
+mt_status mt_clips_start(mt_clips **out, const mt_set_spec *spec, int64_t files, mt_error *err)
+{
+    MT_NEW(spec->heap, *out, 1, err);
+    MT_NEW(spec->heap, (*out)->files, files, err);
+    (*out)->collection.name = name_sample;
+    return MT_OK;
+}
+
+mt_status mt_clips_add_next(mt_clips *clips, const mt_set_spec *spec, mt_error *err)
 {
     mt_collection *all = &clips->collection;
     mt_clip_file *file = &clips->files[clips->file_count++];
-    MT_TRY(mt_clip_arrays_load(spec, path, is_named, &file->arrays, err));
     MT_TRY(mt_clip_file_take(file, spec, err));
     if (clips->file_count <= MT_FILES_INTRODUCED)
         introduce(file, spec);
-    if (!file->labels)
+    if (!file->labels && spec->most_samples == 0) /* a model that is sized already only predicts */
         mt_log(spec->logger, "%s has no labels, so no figure counts it; they would be %s",
                file->arrays.origin[MT_PIXELS], file->arrays.label_hint);
     file->first = all->count;
     all->count += file->count;
-    all->host_bytes += file_bytes(file);
+    all->host_bytes += file_bytes(file) - (spec->in_memory ? mt_array_bytes(file->form.pixels) : 0);
     all->loading_bytes = mt_max(all->loading_bytes, file->arrays.loading_bytes);
     for (mt_clip_array_id id = 0; id < MT_CLIP_ARRAYS; id++) {
         const mt_array *array = &file->arrays.of[id];
-        if (file->arrays.origin[id])
+        if (file->arrays.origin[id] && array->data)
             all->checksum = libdeflate_crc32(all->checksum, array->data, (size_t)mt_array_bytes(array));
     }
     return MT_OK;
 }
 
-/* Follows the set's range of pixels, if it has one. That makes them other data, so the checksum takes it in.
- */
-static void apply_range(mt_clips *clips, const mt_set_spec *spec)
+static mt_status add_file(mt_clips *clips, const mt_set_spec *spec, const char *path, bool is_named,
+                          mt_error *err)
+{
+    MT_TRY(mt_clip_arrays_load(spec, path, is_named, &clips->files[clips->file_count].arrays, err));
+    return mt_clips_add_next(clips, spec, err);
+}
+
+/* A range makes the pixels other data, so the checksum takes it in. */
+void mt_clips_apply_range(mt_clips *clips, const mt_set_spec *spec)
 {
     const mt_patch_config *c = spec->model;
     bool is_train_set_list = strcmp(spec->key, "train_set_list") == 0;
@@ -159,9 +171,7 @@ static mt_status open_clips(const mt_set_spec *spec, const mt_collection **out, 
 {
     mt_clips *clips;
     mt_data_split wanted = MT_SPLIT_AUTO;
-    MT_NEW(spec->heap, clips, 1, err);
-    MT_NEW(spec->heap, clips->files, spec->files->count, err);
-    clips->collection.name = name_sample;
+    MT_TRY(mt_clips_start(&clips, spec, spec->files->count, err));
     MT_TRY(choose_files(spec, &wanted, err));
     bool are_named = wanted != MT_SPLIT_AUTO || folder_is_named(spec->files, spec->split);
     int64_t of_other_splits = 0;
@@ -181,10 +191,12 @@ static mt_status open_clips(const mt_set_spec *spec, const mt_collection **out, 
     if (of_other_splits > 0)
         mt_log(spec->logger, "%s: left out %lld files that are not named for this split", spec->key,
                (long long)of_other_splits);
-    apply_range(clips, spec);
+    mt_clips_apply_range(clips, spec);
     *out = &clips->collection;
     return MT_OK;
 }
 
-const mt_data_format mt_clip_format = {
-    {".npz, .npy or IDX", mt_is_clip_file}, open_clips, .has_splits = true};
+const mt_data_format mt_clip_format = {{".npz, .npy or IDX", mt_is_clip_file},
+                                       open_clips,
+                                       .has_splits = true,
+                                       .arrays = {.collect = mt_collect_clip_arrays, mt_clip_reserved_bytes}};

@@ -39,7 +39,7 @@ static float full_scale_of(const mt_array *pixels)
     return pixels->kind == MT_KIND_UINT || pixels->kind == MT_KIND_INT ? UINT8_MAX : 1;
 }
 
-static mt_status take_pixels(mt_clip_file *file, const mt_patch_config *c, mt_error *err)
+mt_status mt_clip_file_measure(mt_clip_file *file, const mt_patch_config *c, mt_error *err)
 {
     char shape[MT_SHAPE_TEXT];
     const mt_array *pixels = &file->arrays.of[MT_PIXELS];
@@ -77,7 +77,6 @@ static mt_status take_pixels(mt_clip_file *file, const mt_patch_config *c, mt_er
         stride *= pixels->dims.size[axis];
     }
     file->count = pixels->dims.size[0];
-    mt_array_range(pixels, &file->least, &file->most);
     if (mt_min(form->size[MT_HEIGHT], form->size[MT_WIDTH]) < c->patch_size)
         return mt_fail(err, MT_BAD_INPUT,
                        "%s has shape %s, read as %s, so no patch of %lld pixels fits: lower patch_size, or "
@@ -253,7 +252,9 @@ mt_status mt_clip_file_take(mt_clip_file *file, const mt_set_spec *spec, mt_erro
     const mt_patch_config *c = spec->model;
     const char *const *origin = file->arrays.origin;
     int64_t grid[MT_GRID_AXES];
-    MT_TRY(take_pixels(file, c, err));
+    MT_TRY(mt_clip_file_measure(file, c, err));
+    if (file->form.pixels->data)
+        mt_array_range(file->form.pixels, &file->least, &file->most);
     mt_clip_grid(&file->form, c->patch_size, grid);
     const int64_t patches = grid[MT_TIME] * grid[MT_HEIGHT] * grid[MT_WIDTH];
     if (!origin[MT_LABELS] && spec->is_for_training)

@@ -42,6 +42,9 @@ typedef struct mt_clips {
     int64_t file_count;
     const char *range_key; /* the key that sets how its pixels are scaled */
     bool has_range;        /* that key is set */
+    /* If not NULL, this source gives the samples. They count as one file, whose pixels have no `data`. */
+    const mt_memory_set *source;
+    bool *was_bad; /* for each of the source's samples: it could not be read at start-up */
 } mt_clips;
 
 /* The format of such files, for a model whose state starts with an mt_patch_config. */
@@ -49,11 +52,27 @@ extern const mt_data_format mt_clip_format;
 
 /* The patches on each axis of a clip's grid. A remainder of pixels is left out, as a convolution would. */
 void mt_clip_grid(const mt_clip *clip, int64_t patch_size, int64_t grid[MT_GRID_AXES]);
+/* Fills in a file's `axes`, `count`, `sample_stride` and `form`, from the shape of its pixels alone. */
+mt_status mt_clip_file_measure(mt_clip_file *file, const mt_patch_config *config, mt_error *err);
 /* Checks a file's loaded `arrays`, and fills in the rest of it but for `first`. */
 mt_status mt_clip_file_take(mt_clip_file *file, const mt_set_spec *spec, mt_error *err);
 /* One sample of a file, and sample `index` of a set. */
 mt_clip mt_clip_of(const mt_clip_file *file, int64_t sample);
 mt_clip mt_clips_at(const mt_clips *clips, int64_t index);
+
+/* In clip_set.c, the steps of making a set in spec->heap: start it with room for `files`; add each, once the
+ * next file's `arrays` are loaded; and follow the set's range of pixels. */
+mt_status mt_clips_start(mt_clips **out, const mt_set_spec *spec, int64_t files, mt_error *err);
+mt_status mt_clips_add_next(mt_clips *clips, const mt_set_spec *spec, mt_error *err);
+void mt_clips_apply_range(mt_clips *clips, const mt_set_spec *spec);
+
+/* In memory.c: the format's `arrays`. */
+mt_status mt_collect_clip_arrays(const mt_set_spec *spec, const mt_collection **out, mt_error *err);
+int64_t mt_clip_reserved_bytes(const void *model, int64_t most_samples);
+/* In memory.c: asks the set's source for sample `index`, and makes `clip` a view into its `pixels`. They last
+ * until `room` is next used. */
+mt_status mt_clip_from_source(const mt_clips *clips, int64_t index, mt_arrays *room, mt_array *pixels,
+                              mt_clip *clip, mt_error *err);
 
 /* The rest is in synthetic.c. In a synthetic clip a bright square moves one patch per frame, and the label is
  * its direction. */

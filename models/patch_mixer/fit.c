@@ -6,10 +6,15 @@ enum { MOST_PATCHES = 1 << 24 };
 
 typedef struct fitting {
     mt_patch_mixer *m;
-    const mt_settings *settings;
+    const mt_settings *settings; /* NULL once the model has been sized */
     int64_t classes;
     mt_patch_config given;
 } fitting;
+
+static const char *origin_of(const fitting *f, const char *key)
+{
+    return f->settings ? mt_settings_origin(f->settings, key) : "the model's";
+}
 
 /* Sets a size that is still 0, or checks that the file agrees with it. Sizes are compared in whole `unit`s,
  * so a remainder does not matter. */
@@ -23,8 +28,7 @@ static mt_status agree(const fitting *f, const char *origin, const char *key, in
         err, MT_BAD_INPUT,
         "%s needs %s %lld, but that is %lld (%s): give samples of one size, or set image_axes if its axes "
         "are misread",
-        origin, key, (long long)size, (long long)*setting,
-        given ? mt_settings_origin(f->settings, key) : "from the first file");
+        origin, key, (long long)size, (long long)*setting, given ? origin_of(f, key) : "from the first file");
 }
 
 #define AGREE(key, size, unit) agree(f, origin, #key, f->given.key, &c->key, size, unit, err)
@@ -52,10 +56,9 @@ static mt_status widen_grid(const fitting *f, const int64_t reach[MT_GRID_AXES],
     const int64_t most[] = {c->rope_max_frames, c->rope_max_rows, c->rope_max_cols};
     for (int axis = 0; axis < MT_GRID_AXES; axis++) {
         if (most[axis] > 0 && reach[axis] > most[axis])
-            return mt_fail(err, MT_BAD_INPUT,
-                           "%s needs %s %lld, but that is %lld (%s): raise it, or set it to 0", origin,
-                           keys[axis], (long long)reach[axis], (long long)most[axis],
-                           mt_settings_origin(f->settings, keys[axis]));
+            return mt_fail(
+                err, MT_BAD_INPUT, "%s needs %s %lld, but that is %lld (%s): raise it, or set it to 0",
+                origin, keys[axis], (long long)reach[axis], (long long)most[axis], origin_of(f, keys[axis]));
         f->m->grid[axis] = mt_max(f->m->grid[axis], mt_max(reach[axis], most[axis]));
     }
     return MT_OK;
@@ -72,8 +75,7 @@ static mt_status fit_file(fitting *f, const mt_clip_file *file, const char *orig
         return mt_fail(
             err, MT_BAD_INPUT,
             "%s has the label %lld, but num_classes is %lld (%s): count labels from 0, or raise it", origin,
-            (long long)file->classes - 1, (long long)c->num_classes,
-            mt_settings_origin(f->settings, "num_classes"));
+            (long long)file->classes - 1, (long long)c->num_classes, origin_of(f, "num_classes"));
     f->classes = mt_max(f->classes, file->classes);
     f->m->has_positions |= form->positions != NULL;
 
@@ -95,6 +97,28 @@ static mt_status fit_file(fitting *f, const mt_clip_file *file, const char *orig
                        (long long)patches, MOST_PATCHES);
     f->m->most_patches = mt_max(f->m->most_patches, patches);
     return widen_grid(f, reach, origin, err);
+}
+
+mt_status mt_check_clips_fit(const mt_patch_mixer *m, const mt_clip_file *file, mt_error *err)
+{
+    const char *origin = file->arrays.origin[MT_PIXELS];
+    mt_patch_mixer needed = *m;
+    MT_TRY(fit_file(&(fitting){&needed, .given = m->config}, file, origin, err));
+    if (needed.has_positions && !m->has_positions && mt_has_token_axis(&m->config))
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s places the patches, but the model was opened without an input for that: "
+                       "leave it out",
+                       file->arrays.origin[MT_PATCH_POSITIONS]);
+    if (needed.most_patches > m->most_patches || memcmp(needed.grid, m->grid, sizeof m->grid) != 0)
+        return mt_fail(
+            err, MT_BAD_INPUT,
+            "%s needs room for %lld patches in %lld frames, %lld rows and %lld columns, but the model was "
+            "opened for %lld in %lld, %lld and %lld: open it with a larger num_frames, image_height or "
+            "image_width",
+            origin, (long long)needed.most_patches, (long long)needed.grid[MT_TIME],
+            (long long)needed.grid[MT_HEIGHT], (long long)needed.grid[MT_WIDTH], (long long)m->most_patches,
+            (long long)m->grid[MT_TIME], (long long)m->grid[MT_HEIGHT], (long long)m->grid[MT_WIDTH]);
+    return MT_OK;
 }
 
 static mt_status fit_synthetic(fitting *f, mt_error *err)

@@ -46,9 +46,15 @@ static inline bool mt_has_token_axis(const mt_patch_config *c)
 /* In fit.c: fills in the sizes that the settings leave to the data, and checks the data against the
  * others. */
 mt_status mt_patch_mixer_fit(mt_patch_mixer *m, const mt_declaration *from, mt_error *err);
+/* In fit.c: refuses a file that a model which has been sized cannot take. Does not allocate. */
+mt_status mt_check_clips_fit(const mt_patch_mixer *m, const mt_clip_file *file, mt_error *err);
 
 /* In scale.c: settles trained_scale, and refuses files whose pixels are on another. */
 mt_status mt_check_pixel_scales(mt_patch_mixer *m, const mt_declaration *from, mt_error *err);
+/* In scale.c: scales a set's pixels as in training, and refuses those that are on another scale. Does not
+ * allocate. */
+mt_status mt_follow_trained_scale(const mt_patch_mixer *m, const mt_clips *clips, const mt_logger *logger,
+                                  mt_error *err);
 /* In scale.c: the model's data.normalization, which records trained_scale. */
 json_t *mt_pixel_scale_record(const void *state);
 

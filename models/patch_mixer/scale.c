@@ -311,18 +311,25 @@ json_t *mt_pixel_scale_record(const void *state)
     return record;
 }
 
+static const char of_weights[] = "the data that the weights were trained on";
+
+mt_status mt_follow_trained_scale(const mt_patch_mixer *m, const mt_clips *clips, const mt_logger *logger,
+                                  mt_error *err)
+{
+    inherit_range(&m->config, clips, &m->trained_scale, logger);
+    note_faint(&m->config, clips, logger);
+    return check_set(&m->config, clips, &m->trained_scale, of_weights, true, logger, err);
+}
+
 mt_status mt_check_pixel_scales(mt_patch_mixer *m, const mt_declaration *from, mt_error *err)
 {
     const mt_patch_config *c = &m->config;
     const mt_clips *train = (const mt_clips *)from->train_set->common.collection;
     const mt_clips *valid = (const mt_clips *)from->valid_set->common.collection;
     const mt_pixel_scale recorded = recorded_scale(from->resumed ? from->resumed : from->normalization);
-    const char *of_weights = "the data that the weights were trained on";
     if (!train) {
         m->trained_scale = from->train_set->count == 0 || from->resumed ? recorded : (mt_pixel_scale){""};
-        inherit_range(c, valid, &m->trained_scale, from->logger);
-        note_faint(c, valid, from->logger);
-        return check_set(c, valid, &m->trained_scale, of_weights, true, from->logger, err);
+        return mt_follow_trained_scale(m, valid, from->logger, err);
     }
     /* Fine-tuning may move to another scale on purpose. A run that is resumed keeps the record that it has,
      * and goes on as it began if it has none. */

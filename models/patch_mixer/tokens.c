@@ -13,6 +13,7 @@ typedef struct reader {
     uint8_t *synthetic;
     mt_clip clip;
     int64_t grid[MT_GRID_AXES]; /* of the clip */
+    mt_arrays arrays;           /* of a sample from a source */
 } reader;
 
 static int64_t synthetic_bytes(const mt_patch_mixer *m)
@@ -162,9 +163,12 @@ mt_status mt_patch_reader_read(void *opened, mt_source source, mt_sample *sample
 {
     reader *r = opened;
     const mt_patch_mixer *m = r->model;
-    mt_array synthetic;
-    r->clip = source.collection ? mt_clips_at((const mt_clips *)source.collection, source.index)
-                                : mt_synthetic_clip(&m->config, source, &synthetic, r->synthetic);
+    const mt_clips *clips = (const mt_clips *)source.collection;
+    mt_array pixels; /* unless the set holds them */
+    r->clip = clips ? mt_clips_at(clips, source.index)
+                    : mt_synthetic_clip(&m->config, source, &pixels, r->synthetic);
+    if (clips && clips->source)
+        MT_TRY(mt_clip_from_source(clips, source.index, &r->arrays, &pixels, &r->clip, err));
     mt_clip_grid(&r->clip, m->config.patch_size, r->grid);
     choose_tokens(r, source);
 

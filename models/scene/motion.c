@@ -15,7 +15,8 @@ mt_motion mt_motion_of(const mt_scene_array *past, int64_t slot)
 mt_baseline mt_baseline_declare(mt_layout *layout)
 {
     int ade = mt_layout_counter(layout);
-    return (mt_baseline){ade, mt_layout_counter(layout), MT_COUNTER_SAMPLES};
+    int fde = mt_layout_counter(layout);
+    return (mt_baseline){ade, fde, mt_layout_counter(layout)};
 }
 
 void mt_baseline_measure(mt_scope s, mt_baseline baseline)
@@ -27,6 +28,7 @@ void mt_baseline_measure(mt_scope s, mt_baseline baseline)
 void mt_baseline_fill(mt_baseline baseline, const mt_motion *ego, const mt_scene *scene, mt_sample *sample)
 {
     const mt_scene_array *future = &scene->arrays[MT_EGO_FUTURE];
+    sample->counters[baseline.egos] = 1;
     for (int64_t t = 0; t < future->points; t++) {
         float miss[MT_POSE];
         mt_motion_offset(ego, mt_scene_point(future, 0, t), t + 1, miss);

@@ -25,10 +25,11 @@ static inline void mt_motion_offset(const mt_motion *motion, const float *truth,
 /* The layout's counters for the baseline's average and final displacement error (ADE, FDE) on the ego. */
 typedef struct mt_baseline {
     int ade, fde;
-    int egos; /* the counter that both are divided by: at first MT_COUNTER_SAMPLES */
+    int egos; /* the egos whose future is known, by which both are divided, as are a model's own errors */
 } mt_baseline;
 
-/* These declare the counters, report them as constant_velocity_ade and _fde, and set them for one sample. */
+/* These declare the counters, report them as constant_velocity_ade and _fde, and set them for one sample
+ * whose ego's future is known. */
 mt_baseline mt_baseline_declare(mt_layout *layout);
 void mt_baseline_measure(mt_scope s, mt_baseline baseline);
 void mt_baseline_fill(mt_baseline baseline, const mt_motion *ego, const mt_scene *scene, mt_sample *sample);

@@ -115,7 +115,8 @@ void mt_scene_plot(const mt_scene *scene, const mt_prediction *prediction, mt_pl
 
     mt_svg_legend(svg, NULL, mt_path_name(prediction->name));
     mt_svg_legend(svg, &history_pens[EGO], "history");
-    mt_svg_legend(svg, &truth_pens[EGO], "truth");
+    if (!scene->lacks_future)
+        mt_svg_legend(svg, &truth_pens[EGO], "truth");
     mt_svg_legend(svg, &prediction_pens[EGO], "prediction");
     if (scale.has_map)
         mt_svg_legend(svg, &route_pen, "route");

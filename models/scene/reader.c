@@ -1,7 +1,5 @@
 #include "scene/reader.h"
 
-#include "data/array_set.h"
-
 #include <fnmatch.h>
 #include <stdio.h>
 #include <strings.h>
@@ -38,7 +36,7 @@ static mt_status count_stacked(const mt_set_spec *spec, const mt_arrays *arrays,
 const mt_data_format *mt_scene_format(const void *model)
 {
     static const mt_data_format format = {{".npz", is_scene_file, "is_skipped", is_marked_skipped},
-                                          .count_stacked = count_stacked};
+                                          .arrays = {count_stacked, "ego_agent_past"}};
     (void)model;
     return &format;
 }
@@ -80,7 +78,7 @@ mt_status mt_scene_reader_load(mt_scene_reader *r, mt_source source, mt_error *e
         return mt_scene_read(&r->scene, r->npz, source.path, source.only_predicts, err);
     if (source.in_memory) {
         const mt_arrays *arrays = NULL;
-        MT_TRY(mt_source_arrays(source, &r->arrays, &arrays, err));
+        MT_TRY(mt_memory_sample(source.in_memory, source.index, &r->arrays, &arrays, err));
         return mt_scene_take(&r->scene, arrays, source.only_predicts, err);
     }
     mt_scene_generate(&r->scene, source.seed, source.index);

@@ -4,7 +4,6 @@
 #define MT_SCENE_READER_H
 
 #include "data/kinds.h"
-#include "format/named_arrays.h"
 #include "scene/plot.h"
 #include "scene/record.h"
 

@@ -1,10 +1,10 @@
 #include "scene_encoder/clock.h"
 
 #include "base/numeric.h"
+#include "base/sort.h"
 #include "scene_encoder/crowd.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 enum {
     LONGEST_TICK = 3,     /* in steps. On an uneven clock, anything longer is a pause */
@@ -26,15 +26,16 @@ typedef struct timeline {
     tick *ticks;
     int64_t tick_count;
     uint8_t *ticks_held;    /* for each point of the file: at how many ticks it stands for its agent */
-    double *frames;         /* room to sort a number for each point */
+    double *frames;         /* a number for each point, and room to sort them */
     mt_track_point *points; /* the recording's, up to `end` */
     mt_track_point *end;
     double usual; /* the most common difference between an agent's frames */
     double step, slack;
 } timeline;
 
-static int by_number(const void *a, const void *b)
+static int by_number(const void *a, const void *b, void *unused)
 {
+    (void)unused;
     return mt_compare(*(const double *)a, *(const double *)b);
 }
 
@@ -57,7 +58,7 @@ static void find_step(timeline *t)
     for (const mt_track_point *p = t->points; p < t->end; p++)
         if (has_next(p))
             gaps[count++] = gap_after(p);
-    qsort(gaps, (size_t)count, sizeof *gaps, by_number);
+    mt_sort(gaps, count, gaps + count, by_number, NULL);
     t->usual = 1;
     for (int64_t first = 0, end = 0, most = 0; first < count; first = end) {
         double sum = 0;
@@ -85,7 +86,7 @@ static void find_ticks(timeline *t)
     const int64_t count = t->end - t->points, first = t->tick_count;
     for (int64_t i = 0; i < count; i++)
         t->frames[i] = t->points[i].frame;
-    qsort(t->frames, (size_t)count, sizeof *t->frames, by_number);
+    mt_sort(t->frames, count, t->frames + count, by_number, NULL);
     for (int64_t i = 0; i < count; i++)
         if (i == 0 || t->frames[i] > t->ticks[t->tick_count - 1].frame + t->slack)
             t->ticks[t->tick_count++].frame = t->frames[i];
@@ -245,22 +246,21 @@ static mt_status link_file(timeline *t, mt_heap *heap, mt_heap *work, mt_error *
     mt_track_file *file = t->file;
     MT_NEW(work, t->ticks, file->count, err);
     MT_NEW(work, t->ticks_held, file->count, err);
-    MT_NEW(work, t->frames, file->count, err);
+    MT_NEW(work, t->frames, file->count + file->count / 2, err);
     for (int64_t first = 0, end = 1; first < file->track_count; first = end++) {
         while (end < file->track_count && !file->tracks[end].starts_recording)
             end++;
         link_recording(t, file->tracks + first, file->tracks + end);
     }
     MT_TRY(gather_crowds(t, heap, err));
-    /* A sort takes a second copy of the frames. */
     mt_note_work(file,
-                 t->tick_count * (int64_t)sizeof(tick) + file->count * (int64_t)(1 + 2 * sizeof(double)));
+                 t->tick_count * (int64_t)sizeof(tick) + file->count * (int64_t)(1 + 3 * sizeof(double) / 2));
     return MT_OK;
 }
 
 mt_status mt_link_tracks(mt_track_file *file, const mt_track_config *config, mt_heap *heap, mt_error *err)
 {
-    mt_heap work = {0};
+    mt_heap work = mt_work_heap(heap);
     mt_status status = link_file(&(timeline){file, config}, heap, &work, err);
     mt_heap_free(&work);
     return status;

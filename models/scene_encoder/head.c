@@ -11,7 +11,7 @@ void mt_head_declare(mt_head *head, const mt_scene_config *c, const mt_elements 
     head->agents = mt_layout_axis(layout, "agents", 1 + c->agent_num);
     head->neighbor_steps = mt_layout_counter(layout);
     head->baseline = mt_baseline_declare(layout);
-    head->known_egos = head->baseline.egos = mt_layout_counter(layout);
+    head->known_egos = head->baseline.egos;
     head->token = mt_layout_indices(layout, head->agents, elements->tokens);
     head->target = mt_layout_data(layout, MT_F32, (mt_shape){head->agents, 1, MT_POSE * c->future_len});
     head->motion =
@@ -92,7 +92,6 @@ static void fill_ego(const mt_head *head, const mt_scene *scene, const mt_motion
     memcpy(mt_sample_floats(sample, head->motion, 0), &seen, sizeof seen);
     if (!knows_future)
         return;
-    sample->counters[head->known_egos] = 1;
     mt_baseline_fill(head->baseline, motion, scene, sample);
     float share = 1.0F / (float)future->points;
     for (int64_t t = 0; t < future->points; t++) {

@@ -1,12 +1,12 @@
 #include "scene_encoder/table.h"
 
-#include "format/csv.h"
+#include "base/sort.h"
+#include "format/array_table.h"
 #include "scene_encoder/globe.h"
 
 #include <ctype.h>
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 enum { FRAME, ID, X, Y, REQUIRED, LONGITUDE = REQUIRED, LATITUDE, RECORDING, DATE, COLUMNS };
 
@@ -26,6 +26,8 @@ static const mt_column columns[COLUMNS] = {
 };
 /* clang-format on */
 
+enum { SPARE_ROWS = 1 << 18 };
+
 static const double farthest = 1e12;
 static const double hour = 3600;
 
@@ -33,6 +35,8 @@ typedef enum unit { UNSTATED, LENGTH, DEGREES, NO_POSITION } unit;
 
 typedef struct table {
     mt_track_file *file;
+    const mt_arrays *arrays; /* its columns, if it is in memory; else NULL */
+    const char *line;        /* what messages call a row */
     mt_csv csv;
     double *frames;
     const double *x, *y; /* or the longitudes and latitudes */
@@ -107,8 +111,8 @@ static mt_status add_dates(table *t, mt_error *err)
     for (int64_t row = 0; row < t->csv.rows; row++) {
         if (dates->time != MT_LOCAL_TIME || dates->texts[row] || fmod(dates->numbers[row], 24 * 3600) != 0)
             return mt_fail(err, MT_BAD_INPUT,
-                           "%s: line %lld: the time needs a date that starts with its year, as in 2031-03-04",
-                           t->file->path, (long long)t->csv.lines[row]);
+                           "%s: %s %lld: the time needs a date that starts with its year, as in 2031-03-04",
+                           t->file->path, t->line, (long long)t->csv.lines[row]);
         t->frames[row] += dates->numbers[row];
     }
     t->file->time = MT_LOCAL_TIME;
@@ -147,13 +151,14 @@ static mt_status choose_positions(table *t, mt_error *err)
         (t->file->in_degrees || (of_x != DEGREES && of_y != DEGREES)))
         return MT_OK;
     return mt_fail(
-        err, MT_BAD_INPUT,
-        "%s: the units of \"%s\" and \"%s\" do not suit %s: name all its columns from left to right in "
-        "track_columns, with x,y for positions on a plane, lon,lat for degrees on the Earth, and - for a "
-        "column to pass over",
-        t->file->path, mt_quote(quotes[0], x->heading, strlen(x->heading)),
+        err, MT_BAD_INPUT, "%s: the units of \"%s\" and \"%s\" do not suit %s: %s", t->file->path,
+        mt_quote(quotes[0], x->heading, strlen(x->heading)),
         mt_quote(quotes[1], y->heading, strlen(y->heading)),
-        has_x ? "x and y on a plane" : "longitude and latitude");
+        has_x ? "x and y on a plane" : "longitude and latitude",
+        t->arrays
+            ? "name the arrays x and y for positions on a plane, or lon and lat for degrees on the Earth"
+            : "name all its columns from left to right in track_columns, with x,y for positions on a plane, "
+              "lon,lat for degrees on the Earth, and - for a column to pass over");
 }
 
 static mt_status check_positions(table *t, mt_error *err)
@@ -165,20 +170,20 @@ static mt_status check_positions(table *t, mt_error *err)
             file->without_position++;
         else if (file->in_degrees && (x < -180 || x > 360 || fabs(y) > 90))
             return mt_fail(err, MT_BAD_INPUT,
-                           "%s: line %lld: longitude, latitude is %g, %g; expected degrees from -180 to 360 "
+                           "%s: %s %lld: longitude, latitude is %g, %g; expected degrees from -180 to 360 "
                            "and from -90 "
-                           "to 90: mend the line, or name the columns x and y if they are not degrees",
-                           file->path, (long long)t->csv.lines[row], x, y);
+                           "to 90: mend the %s, or name the columns x and y if they are not degrees",
+                           file->path, t->line, (long long)t->csv.lines[row], x, y, t->line);
         else if (fmax(fabs(x), fabs(y)) > farthest)
-            return mt_fail(err, MT_BAD_INPUT, "%s: line %lld: x, y is %g, %g; expected both within %g of 0",
-                           file->path, (long long)t->csv.lines[row], x, y, farthest);
+            return mt_fail(err, MT_BAD_INPUT, "%s: %s %lld: x, y is %g, %g; expected both within %g of 0",
+                           file->path, t->line, (long long)t->csv.lines[row], x, y, farthest);
         else
             file->counts_to_360 |= file->in_degrees && x > 180;
     }
     if (file->without_position < t->csv.rows)
         return MT_OK;
-    return mt_fail(err, MT_BAD_INPUT, "%s: x or y is missing in all its %lld rows, from line %lld on",
-                   file->path, (long long)t->csv.rows, (long long)t->csv.lines[0]);
+    return mt_fail(err, MT_BAD_INPUT, "%s: x or y is missing in all its %lld rows, from %s %lld on",
+                   file->path, (long long)t->csv.rows, t->line, (long long)t->csv.lines[0]);
 }
 
 /* Returns where the rows of the agent at order[first] end. */
@@ -226,12 +231,13 @@ static mt_status refuse_two_places(const table *t, const mt_track *track, int64_
     char quote[MT_QUOTE_BYTES], used[2 * MT_QUOTE_BYTES] = "";
     const char *heading = t->csv.of[RECORDING].heading;
     if (*heading)
-        snprintf(used, sizeof used, "; \"%s\" is used as that now, and track_columns can choose another",
-                 mt_quote(quote, heading, strlen(heading)));
+        snprintf(used, sizeof used, "; \"%s\" is used as that now%s",
+                 mt_quote(quote, heading, strlen(heading)),
+                 t->arrays ? "" : ", and track_columns can choose another");
     return mt_fail(err, MT_BAD_INPUT,
-                   "%s: lines %lld and %lld put %s at two places in frame %s: remove one, or tell recordings "
+                   "%s: %ss %lld and %lld put %s at two places in frame %s: remove one, or tell recordings "
                    "apart by a column named recording%s%s",
-                   t->file->path, (long long)t->csv.lines[a], (long long)t->csv.lines[b],
+                   t->file->path, t->line, (long long)t->csv.lines[a], (long long)t->csv.lines[b],
                    mt_track_name(track, name), mt_format_time(frame, t->frames[b], t->file->time), used,
                    t->file->order_is_assumed ? ", or set track_columns if the columns are not frame, id, x, y"
                                              : "");
@@ -253,9 +259,9 @@ static mt_status check_midnight(const table *t, const mt_track *track, int64_t f
         return MT_OK;
     return mt_fail(
         err, MT_BAD_INPUT,
-        "%s: lines %lld and %lld: the times of %s may cross midnight, so their order is not known: add "
+        "%s: %ss %lld and %lld: the times of %s may cross midnight, so their order is not known: add "
         "a column named date, or write times with their dates, as in 2031-03-04 23:59:10",
-        t->file->path, (long long)t->csv.lines[latest], (long long)t->csv.lines[earliest],
+        t->file->path, t->line, (long long)t->csv.lines[latest], (long long)t->csv.lines[earliest],
         mt_track_name(track, name));
 }
 
@@ -330,13 +336,33 @@ static void log_doubts(const mt_csv *csv, const char *path, const mt_set_spec *s
                c->track_columns, (long long)csv->unread_fields);
 }
 
-static mt_status read_rows(table *t, const mt_set_spec *spec, mt_heap *work, mt_error *err)
+static mt_status load_cells(table *t, const mt_set_spec *spec, mt_heap *work, mt_error *err)
 {
     const mt_track_config *c = spec->model;
     const mt_csv_spec wanted = {{columns, COLUMNS, REQUIRED}, c->track_columns, "track_columns"};
+    if (!t->arrays)
+        return mt_csv_load(work, t->file->path, &wanted, &t->csv, err);
+    const mt_status status = mt_array_table_load(work, t->arrays, &wanted.columns, &t->csv, err);
+    if (spec->most_samples > 0 && t->csv.rows > mt_most_table_rows(c, spec->most_samples))
+        return mt_fail(
+            err, MT_BAD_INPUT,
+            "the table has %lld rows, and there is room for %lld: hand over fewer recordings or frames "
+            "at a time, or raise largest_batch from %lld",
+            (long long)t->csv.rows, (long long)mt_most_table_rows(c, spec->most_samples),
+            (long long)spec->most_samples);
+    return status == MT_OK ? MT_OK : mt_error_prefix(err, "%s", t->file->path);
+}
+
+int64_t mt_most_table_rows(const mt_track_config *c, int64_t most_samples)
+{
+    return SPARE_ROWS + most_samples * (1 + c->scene.agent_num) * (c->scene.time_len + c->scene.future_len);
+}
+
+static mt_status read_rows(table *t, const mt_set_spec *spec, mt_heap *work, mt_error *err)
+{
     mt_track_file *file = t->file;
     mt_csv *csv = &t->csv;
-    mt_status status = mt_csv_load(work, file->path, &wanted, csv, err);
+    mt_status status = load_cells(t, spec, work, err);
     mt_note_work(file, csv->bytes + csv->text_bytes);
     MT_TRY(status);
     log_doubts(csv, file->path, spec);
@@ -346,21 +372,20 @@ static mt_status read_rows(table *t, const mt_set_spec *spec, mt_heap *work, mt_
     MT_TRY(choose_positions(t, err));
     MT_TRY(add_dates(t, err));
     MT_TRY(check_positions(t, err));
-    MT_NEW(work, t->order, csv->rows, err);
+    MT_NEW(work, t->order, csv->rows + csv->rows / 2, err); /* with room to sort */
     for (int64_t row = 0; row < csv->rows; row++)
         t->order[row] = row;
-    qsort_r(t->order, (size_t)csv->rows, sizeof *t->order, by_agent_and_frame, t);
+    mt_sort(t->order, csv->rows, t->order + csv->rows, by_agent_and_frame, t);
     MT_TRY(allocate_tracks(t, spec->heap, err));
-    /* The sort takes a second copy of the order. */
-    mt_note_work(file, csv->bytes + 2 * csv->rows * (int64_t)sizeof *t->order);
+    mt_note_work(file, csv->bytes + (csv->rows + csv->rows / 2) * (int64_t)sizeof *t->order);
     return add_tracks(t, err);
 }
 
-mt_status mt_read_track_table(mt_track_file *file, const mt_set_spec *spec, const char **lacking,
-                              mt_error *err)
+mt_status mt_read_track_table(mt_track_file *file, const mt_arrays *arrays, const mt_set_spec *spec,
+                              const char **lacking, mt_error *err)
 {
-    mt_heap work = {0};
-    table t = {file};
+    mt_heap work = mt_work_heap(spec->heap);
+    table t = {file, arrays, arrays ? "row" : "line"};
     mt_status status = read_rows(&t, spec, &work, err);
     *lacking = NULL;
     if (status == MT_BAD_INPUT && t.csv.is_other_table)

@@ -12,6 +12,8 @@
 
 /* What a file's blocks of memory take beyond their contents. */
 enum { FILE_OVERHEAD_BYTES = 4096 };
+/* For a table in a reserved heap. A row usually takes under half of this, and only used pages take memory. */
+enum { RESERVED_ROW_BYTES = 512 };
 
 /* A set while its windows are being found. */
 typedef struct finder {
@@ -196,7 +198,7 @@ static mt_status read_files(const mt_set_spec *spec, mt_track_file *files, int64
         mt_track_file *file = &files[*count];
         const char *lacking = NULL;
         *file = (mt_track_file){mt_file_list_path(spec->files, i), .bytes = FILE_OVERHEAD_BYTES};
-        if (mt_read_track_table(file, spec, &lacking, err) == MT_OK) {
+        if (mt_read_track_table(file, NULL, spec, &lacking, err) == MT_OK) {
             if (file->order_is_assumed)
                 MT_TRY(mt_check_column_order(file, spec->logger, err));
             MT_TRY(mt_link_tracks(file, spec->model, spec->heap, err));
@@ -212,14 +214,43 @@ static mt_status read_files(const mt_set_spec *spec, mt_track_file *files, int64
     return MT_OK;
 }
 
+/* Reads a program's table, or all those of its source, into `files`, and counts them. */
+static mt_status read_arrays(const mt_set_spec *spec, mt_track_file *files, int64_t *count,
+                             mt_collection *all, mt_error *err)
+{
+    const mt_memory_set *given = spec->in_memory;
+    mt_arrays *room;
+    int64_t kept_bytes = 0;
+    MT_NEW(spec->heap, room, given->source ? 1 : 0, err);
+    if (((const mt_track_config *)spec->model)->track_columns)
+        mt_log(spec->logger, "%s: arrays go by their names, and not by track_columns", spec->key);
+    for (; *count < mt_max(given->count, 1); ++*count) {
+        mt_track_file *file = &files[*count];
+        const mt_arrays *arrays = NULL;
+        const char *lacking = NULL;
+        *file = (mt_track_file){"table", .bytes = FILE_OVERHEAD_BYTES};
+        if (given->source)
+            file->path = mt_heap_format(spec->heap, err, "table %lld", (long long)*count);
+        if (!file->path)
+            return MT_NO_MEMORY;
+        if (mt_memory_sample(given, *count, room, &arrays, err) != MT_OK)
+            return mt_error_prefix(err, "%s", file->path);
+        MT_TRY(mt_read_track_table(file, arrays, spec, &lacking, err));
+        MT_TRY(mt_link_tracks(file, spec->model, spec->heap, err));
+        all->host_bytes = mt_max(all->host_bytes, kept_bytes + file->peak_bytes);
+        kept_bytes += file->bytes;
+    }
+    return MT_OK;
+}
+
 static mt_status open_tracks(const mt_set_spec *spec, const mt_collection **out, mt_error *err)
 {
     mt_tracks *tracks;
     mt_track_file *files;
     int64_t count = 0, points = 0;
     MT_NEW(spec->heap, tracks, 1, err);
-    MT_NEW(spec->heap, files, spec->files->count, err);
-    MT_TRY(read_files(spec, files, &count, &tracks->collection, err));
+    MT_NEW(spec->heap, files, spec->in_memory ? mt_max(spec->in_memory->count, 1) : spec->files->count, err);
+    MT_TRY((spec->in_memory ? read_arrays : read_files)(spec, files, &count, &tracks->collection, err));
     for (int64_t i = 0; i < count; i++)
         points += files[i].count;
     MT_NEW(spec->heap, tracks->windows, points, err);
@@ -229,4 +260,10 @@ static mt_status open_tracks(const mt_set_spec *spec, const mt_collection **out,
     return find_windows(tracks, files, count, spec, err);
 }
 
-const mt_data_format mt_track_format = {{".txt, .csv or .tsv", is_table}, open_tracks};
+static int64_t reserved_bytes(const void *model, int64_t most_samples)
+{
+    return mt_most_table_rows(model, most_samples) * RESERVED_ROW_BYTES;
+}
+
+const mt_data_format mt_track_format = {
+    {".txt, .csv or .tsv", is_table}, open_tracks, .arrays = {.collect = open_tracks, reserved_bytes}};

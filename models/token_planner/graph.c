@@ -125,15 +125,15 @@ void mt_token_planner_build(const void *state, mt_scope root)
     mt_measure(root, "cross_entropy",
                mt_cross_entropy(root, logits, mt_batch_input(root, m->next_ids), &hits), weights, 1);
     mt_measure(root, "token_accuracy", hits, weights, 0);
-    mt_measure_counter(root, "tokens_per_sample", m->token_count, MT_COUNTER_SAMPLES);
+    mt_measure_counter(root, "tokens_per_sample", m->token_count, m->baseline.egos);
     mt_measure_counter(root, "clamped_coefficients", m->clamped, -1);
     mt_measure_counter(root, "truncated_futures", m->truncated, -1);
     if (!root.graph->predicts)
         return;
     mt_mark_output(root, "tokens", decode_greedily(d), MT_ONE_PER_SAMPLE);
-    mt_measure_on_host(root, "ade", MT_COUNTER_SAMPLES);
-    mt_measure_on_host(root, "fde", MT_COUNTER_SAMPLES);
+    mt_measure_on_host(root, "ade", m->baseline.egos);
+    mt_measure_on_host(root, "fde", m->baseline.egos);
     mt_measure_on_host(root, "malformed_share", MT_COUNTER_SAMPLES);
-    mt_measure_counter(root, "quantization_ade", m->quantization_ade, MT_COUNTER_SAMPLES);
+    mt_measure_counter(root, "quantization_ade", m->quantization_ade, m->baseline.egos);
     mt_baseline_measure(root, m->baseline);
 }

@@ -98,15 +98,15 @@ static mt_status open_reader(const void *state, mt_heap *heap, void **out, mt_er
     return m->tokenizer ? mt_token_codec_start(m, heap, &f->codec, err) : MT_OK; /* `pack` has no tokenizer */
 }
 
-static void fill_tokens(const mt_token_planner *m, const int32_t *tokens, mt_sample *sample)
+static void fill_tokens(const mt_token_planner *m, const int32_t *tokens, bool is_known, mt_sample *sample)
 {
     for (int32_t place = 0; place < sample->counts.of[m->tokens]; place++) {
         mt_sample_set_slot(sample, m->tokens, place, place);
         *mt_sample_integer(sample, m->ids, place) = tokens[place];
         *mt_sample_integer(sample, m->positions, place) = place;
         *mt_sample_integer(sample, m->next_ids, place) = tokens[place + 1];
-        *mt_sample_floats(sample, m->weights, place) = 1;
-        sample->counters[m->token_count]++;
+        *mt_sample_floats(sample, m->weights, place) = is_known ? 1 : 0;
+        sample->counters[m->token_count] += is_known;
     }
     *mt_sample_integer(sample, m->zeros, 0) = 0;
 }
@@ -124,9 +124,12 @@ static mt_status read_sample(void *opened, mt_source source, mt_sample *sample, 
     const mt_motion last_step = mt_motion_of(&r->scene.arrays[MT_EGO_PAST], 0);
     const mt_motion motion = mt_ego_offsets(&m->config.scene, &r->scene, f->values);
     mt_offsets_to_actions(m, f->values, steps, work);
-    if (mt_codec_ids(f->codec, work, &length, &losses, err) != MT_OK ||
-        mt_codec_frame(f->codec, f->codec->ids, length, (mt_token_rows){f->tokens}, &length, &losses, err) !=
-            MT_OK) {
+    if (r->scene.lacks_future) { /* its row has no ids, and no weight */
+        f->tokens[length++] = m->start;
+        f->tokens[length++] = m->end;
+    } else if (mt_codec_ids(f->codec, work, &length, &losses, err) != MT_OK ||
+               mt_codec_frame(f->codec, f->codec->ids, length, (mt_token_rows){f->tokens}, &length, &losses,
+                              err) != MT_OK) {
         mt_error_prefix(err, "ego_agent_future");
         return mt_scene_blame(source, err);
     }
@@ -137,8 +140,10 @@ static mt_status read_sample(void *opened, mt_source source, mt_sample *sample, 
     counts.of[m->tokens] = length - 1;
     mt_sample_start(sample, &counts);
     mt_elements_fill(&m->elements, &r->scene, sample);
-    fill_tokens(m, f->tokens, sample);
+    fill_tokens(m, f->tokens, !r->scene.lacks_future, sample);
     memcpy(mt_sample_floats(sample, m->motion, 0), &motion, sizeof motion);
+    if (r->scene.lacks_future)
+        return MT_OK;
     memcpy(mt_sample_floats(sample, m->offsets, 0), f->values, (size_t)action_values(m) * sizeof(float));
     mt_baseline_fill(m->baseline, &last_step, &r->scene, sample);
     sample->counters[m->clamped] = (double)losses.clamped_coefficients;
@@ -169,8 +174,9 @@ static void measure(const void *state, const mt_sample_outputs *sample, double *
 {
     const mt_token_planner *m = state;
     numbers[2] = !decode_sample(m, sample);
-    numbers[0] =
-        mt_mean_distance(m->actions, sample->inputs[m->offsets], m->config.scene.future_len, &numbers[1]);
+    if (*(const float *)sample->inputs[m->weights] > 0) /* else the future is not known */
+        numbers[0] =
+            mt_mean_distance(m->actions, sample->inputs[m->offsets], m->config.scene.future_len, &numbers[1]);
 }
 
 static mt_prediction_form prediction_form(const void *state)

@@ -12,6 +12,12 @@ struct mt_heap_block {
     size_t mapped_bytes; /* the size to unmap; 0 if the block came from malloc */
 };
 
+struct mt_heap_room {
+    char *start;
+    size_t size, used;
+    size_t dirty; /* the most that has ever been used. Beyond that, the memory is still zero */
+};
+
 /* Blocks of this many bytes or more come from mmap. AddressSanitizer guards only memory from malloc, so its
  * limit is higher. */
 #ifdef __SANITIZE_ADDRESS__
@@ -33,19 +39,54 @@ static struct mt_heap_block *new_block(size_t bytes)
     return block;
 }
 
+static void *take_part(struct mt_heap_room *room, size_t bytes)
+{
+    const size_t first = room->used;
+    bytes = (bytes + MT_ALIGNMENT - 1) / MT_ALIGNMENT * MT_ALIGNMENT;
+    if (bytes > room->size - first)
+        return NULL;
+    room->used += bytes;
+    memset(room->start + first, 0, (room->used < room->dirty ? room->used : room->dirty) - first);
+    room->dirty = room->used > room->dirty ? room->used : room->dirty;
+    return room->start + first;
+}
+
+static void *take_block(mt_heap *heap, size_t bytes)
+{
+    struct mt_heap_block *block = new_block(bytes + MT_ALIGNMENT);
+    if (!block)
+        return NULL;
+    block->older = heap->newest;
+    heap->newest = block;
+    return (char *)block + MT_ALIGNMENT;
+}
+
 void *mt_heap_alloc(mt_heap *heap, size_t count, size_t item_bytes, mt_error *err)
 {
     size_t bytes = 0;
     bool too_large = __builtin_mul_overflow(count, item_bytes, &bytes) || bytes > SIZE_MAX / 2;
-    struct mt_heap_block *block = too_large ? NULL : new_block(bytes + MT_ALIGNMENT);
-    if (!block) {
+    void *memory = NULL;
+    if (!too_large)
+        memory = heap->room ? take_part(heap->room, bytes) : take_block(heap, bytes);
+    if (!memory)
         mt_error_set(err, MT_NO_MEMORY, "out of host memory for %.1f MiB: raise the process's memory limit",
                      (double)count * (double)item_bytes / (1 << 20));
-        return NULL;
-    }
-    block->older = heap->newest;
-    heap->newest = block;
-    return (char *)block + MT_ALIGNMENT;
+    return memory;
+}
+
+mt_status mt_heap_reserve(mt_heap *heap, mt_heap *owner, size_t bytes, mt_error *err)
+{
+    *heap = (mt_heap){0};
+    MT_NEW(owner, heap->room, 1, err);
+    MT_NEW(owner, heap->room->start, bytes, err);
+    heap->room->size = bytes;
+    return MT_OK;
+}
+
+void mt_heap_rewind(mt_heap *heap)
+{
+    if (heap->room)
+        heap->room->used = 0;
 }
 
 char *mt_heap_format(mt_heap *heap, mt_error *err, const char *format, ...)

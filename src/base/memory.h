@@ -13,6 +13,7 @@ enum { MT_ALIGNMENT = 256 };
 /* A zeroed mt_heap is empty and ready to use. */
 typedef struct mt_heap {
     struct mt_heap_block *newest; /* the head of the list of blocks */
+    struct mt_heap_room *room;    /* if not NULL, the heap hands out parts of this, and has no blocks */
 } mt_heap;
 
 /* Returns `count` zeroed items, aligned to MT_ALIGNMENT bytes. On failure, returns NULL and stores
@@ -21,6 +22,16 @@ void *mt_heap_alloc(mt_heap *heap, size_t count, size_t item_bytes, mt_error *er
 /* Returns printf-formatted text that the heap owns. On failure, returns NULL and stores MT_NO_MEMORY in
  * *err. */
 char *mt_heap_format(mt_heap *heap, mt_error *err, const char *format, ...) MT_PRINTF(3, 4);
+/* Makes `heap` one that never allocates: it hands out parts of `bytes` that `owner` provides now, and fails
+ * with MT_NO_MEMORY once those are used up. */
+mt_status mt_heap_reserve(mt_heap *heap, mt_heap *owner, size_t bytes, mt_error *err);
+/* Takes back all that a reserved heap has handed out. Does nothing to any other. */
+void mt_heap_rewind(mt_heap *heap);
+/* An empty heap for working memory, which the caller frees. It shares the room of a reserved `heap`. */
+static inline mt_heap mt_work_heap(const mt_heap *heap)
+{
+    return (mt_heap){.room = heap->room};
+}
 /* Asks the kernel for huge pages under a block that will be used in full. A refusal costs only speed. */
 void mt_prefer_huge_pages(void *block, size_t bytes);
 /* Frees every block and leaves the heap empty. The mt_heap itself may lie inside one of its blocks. */

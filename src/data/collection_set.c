@@ -21,16 +21,21 @@ static mt_status blame(const mt_set *set, int64_t index, mt_error *err)
     return mt_error_prefix(err, "%s", name(set, index, room));
 }
 
-mt_status mt_open_collection(mt_set *set, mt_set_spec spec, mt_error *err)
+void mt_adopt_collection(mt_set *set)
 {
     static const mt_set_kind kind = {name, NULL, fingerprint, blame};
+    set->kind = &kind;
+    set->count = set->common.collection->count;
+    set->host_bytes = set->common.collection->host_bytes;
+}
+
+mt_status mt_open_collection(mt_set *set, mt_set_spec spec, mt_error *err)
+{
     spec.files = &set->files;
     spec.companions = &set->companions;
     spec.heap = &set->heap;
     MT_TRY(spec.format->collect(&spec, &set->common.collection, err));
-    set->kind = &kind;
-    set->count = set->common.collection->count;
-    set->host_bytes = set->common.collection->host_bytes;
+    mt_adopt_collection(set);
     return MT_OK;
 }
 

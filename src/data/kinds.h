@@ -4,13 +4,15 @@
  *   files        a file per sample
  *   packed       one file of records, written by `trainer pack`
  *   collection   files that each hold many samples, which the model reads into memory at start-up
+ *   memory       a program's arrays, or a function that gives them, in place of either kind of file
  *
- * open.h chooses among them. */
+ * open.h chooses among the first four, and array_set.h opens the last. */
 #ifndef MT_DATA_KINDS_H
 #define MT_DATA_KINDS_H
 
 #include "base/logger.h"
 #include "data/sample.h"
+#include "settings/memory_set.h"
 
 enum { MT_FILES_INTRODUCED = 10 }; /* how many of a collection's files get a notice of how they were read */
 
@@ -53,7 +55,26 @@ typedef struct mt_set_spec {
      * `needs_named_split` is set: then it is refused. */
     mt_data_split split;
     bool needs_named_split;
+    const mt_memory_set *in_memory; /* filled in for `arrays.collect`, in place of `files` */
+    /* Above 0, the model has declared its batch layout for so many samples, and `heap` is reserved. The
+     * samples then have to fit the model, which is otherwise sized to them. */
+    int64_t most_samples;
 } mt_set_spec;
+
+/* How a format's samples are taken from a program's memory. */
+typedef struct mt_array_format {
+    /* The first two are for a format without `collect`.
+     * Checks the arrays' names and shapes. Gives the number of samples that are stacked on their first axis,
+     * or 0 if they are one sample, without that axis. */
+    mt_status (*count_stacked)(const mt_set_spec *spec, const mt_arrays *arrays, int64_t *count,
+                               mt_error *err);
+    /* A small array that every sample has, and that differs between samples. A resumed run compares it. */
+    const char *identifying_array;
+    /* As the format's `collect`, for spec->in_memory. It takes memory from nowhere but spec->heap. */
+    mt_status (*collect)(const mt_set_spec *spec, const mt_collection **out, mt_error *err);
+    /* The size of that heap, if it is reserved. */
+    int64_t (*reserved_bytes)(const void *model, int64_t most_samples);
+} mt_array_format;
 
 /* How a model's samples are kept in files. */
 typedef struct mt_data_format {
@@ -61,11 +82,8 @@ typedef struct mt_data_format {
     /* Reads spec->files into a collection in spec->heap. NULL if each file holds one sample, which is then
      * read when it is needed. */
     mt_status (*collect)(const mt_set_spec *spec, const mt_collection **out, mt_error *err);
-    bool has_splits; /* `collect` follows spec->split */
-    /* For a format without `collect`: checks the names and shapes of a caller's arrays. Gives the number of
-     * samples that are stacked on their first axis, or 0 if they are one sample, without that axis. */
-    mt_status (*count_stacked)(const mt_set_spec *spec, const mt_arrays *arrays, int64_t *count,
-                               mt_error *err);
+    bool has_splits;        /* `collect` follows spec->split */
+    mt_array_format arrays; /* zero if a program cannot hand such samples over */
 } mt_data_format;
 
 /* Each of these fills a zeroed set. After a failure too, free the set. */
@@ -76,6 +94,8 @@ mt_status mt_open_synthetic_set(mt_set *set, const char *where, const mt_set_spe
 mt_status mt_open_packed_set(mt_set *set, const char *path, const mt_set_spec *spec, mt_error *err);
 /* Reads the files that the caller has listed in set->files. */
 mt_status mt_open_collection(mt_set *set, mt_set_spec spec, mt_error *err);
+/* Makes the set the samples of set->common.collection. */
+void mt_adopt_collection(mt_set *set);
 
 /* A set is synthetic if its kind is the first of these. The second needs only set->files and a count. */
 extern const mt_set_kind mt_synthetic_set, mt_file_set;

@@ -26,8 +26,8 @@ typedef struct mt_source {
      * in the run, so they differ each epoch. Without it they follow from its index alone. */
     mt_random draws;
     int64_t place, batch_size; /* with `augment`: it is sample `place` of a batch of `batch_size` */
-    const struct mt_samples_in_memory *in_memory; /* a caller's samples; see mt_source_arrays */
-    bool only_predicts;                           /* the sample may lack its targets */
+    const struct mt_memory_set *in_memory; /* a program's samples, of which this is number `index` */
+    bool only_predicts;                    /* the sample may lack its targets */
 } mt_source;
 
 typedef struct mt_set mt_set;
@@ -60,6 +60,7 @@ struct mt_set {
     mt_file_list companions; /* other files that a collection read or looked for, such as labels */
     struct mt_watch *watch;  /* NULL unless the set is watched for changes; see watch.h */
     mt_heap heap;
+    const char *identifying_array; /* for samples in memory; see mt_array_format */
 };
 
 /* Keeps every step-th sample, starting with the first. Call it at most once. */

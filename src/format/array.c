@@ -112,6 +112,22 @@ float mt_array_stored_value(const mt_array *array, int64_t index)
     return bits ? 1.0F : 0.0F;
 }
 
+double mt_array_stored_double(const mt_array *array, int64_t index)
+{
+    const int width = array->item_bytes;
+    if (width < 4 || (width == 4 && array->kind == MT_KIND_FLOAT))
+        return mt_array_stored_value(array, index);
+    const uint8_t *item = (const uint8_t *)array->data + index * width;
+    const uint64_t bits = array->big_endian ? mt_big_endian(item, width) : mt_little_endian(item, width);
+    if (array->kind == MT_KIND_UINT)
+        return (double)bits;
+    if (array->kind == MT_KIND_INT)
+        return width == 4 ? (double)(int32_t)bits : (double)(int64_t)bits;
+    double value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
 float mt_array_value(const mt_array *array, int64_t index)
 {
     if (!array->fortran_order)

@@ -43,6 +43,8 @@ mt_array mt_array_item(const mt_array *array, int64_t index);
 /* Returns one value as a float. `index` counts in storage order, which is column-major if fortran_order is
  * set. */
 float mt_array_stored_value(const mt_array *array, int64_t index);
+/* As mt_array_stored_value, for coordinates and times, which a float is too coarse for. */
+double mt_array_stored_double(const mt_array *array, int64_t index);
 /* Returns one value as a float. `index` counts in row-major order, whatever the array's own. */
 float mt_array_value(const mt_array *array, int64_t index);
 /* Gives the least and the greatest of the finite values, or 0 and 0 if there are none. */

@@ -132,6 +132,30 @@ static mt_status refuse_cell(const parser *p, const mt_column *column, mt_span f
                    (long long)p->line, column->name, mt_quote_span(quote, field), why, hint);
 }
 
+const char *mt_cells_put(mt_cells *cells, const mt_column *column, int64_t row, mt_field_value value)
+{
+    bool is_time = value.kind == MT_FIELD_TIME && column->may_be_time;
+    bool has_number = value.kind == MT_FIELD_NUMBER || is_time;
+    if (value.kind == MT_FIELD_MISSING && !column->may_be_missing)
+        return ", and every row needs one";
+    if (!has_number && value.kind != MT_FIELD_MISSING && !column->may_be_text)
+        return column->may_be_time
+                   ? "; expected a number, or a time that starts with its year, as in 2031-03-04 23:59:10"
+                   : "; expected a finite number, with no unit and no mark between thousands";
+    if (column->may_be_time && !column->may_be_text && row > 0 && value.time != cells->time)
+        return ", unlike the rows above; expected all numbers, all times with a zone or all times without "
+               "one";
+    cells->time = is_time ? value.time : cells->time;
+    cells->numbers[row] = has_number ? value.number : NAN;
+    return NULL;
+}
+
+bool mt_cell_is_text(const mt_cells *cells, const mt_column *column, int64_t row)
+{
+    const double number = cells->numbers[row];
+    return column->may_be_text && !(number == floor(number) && fabs(number) < 0x1p53);
+}
+
 static mt_status add_cell(parser *p, int c, mt_error *err)
 {
     const mt_column *column = &p->layout.spec->columns.of[c];
@@ -139,29 +163,13 @@ static mt_status add_cell(parser *p, int c, mt_error *err)
     mt_cells *cells = &p->csv->of[c];
     mt_span field = p->fields->of[p->layout.header.place[c]];
     mt_field_value value = mt_read_field(field);
-    bool is_time = value.kind == MT_FIELD_TIME && column->may_be_time;
-    bool has_number = value.kind == MT_FIELD_NUMBER || is_time;
-    if (value.kind == MT_FIELD_MISSING && !column->may_be_missing)
-        return refuse_cell(p, column, field, ", and every row needs one", err);
-    if (!has_number && value.kind != MT_FIELD_MISSING && !column->may_be_text)
-        return refuse_cell(p, column, field,
-                           column->may_be_time
-                               ? "; expected a number, or a time that starts with its year, as in "
-                                 "2031-03-04 23:59:10"
-                               : "; expected a finite number, with no unit and no mark between thousands",
-                           err);
-    if (column->may_be_time && !column->may_be_text && row > 0 && value.time != cells->time)
-        return refuse_cell(p, column, field,
-                           ", unlike the rows above; expected all numbers, all times with a zone or all "
-                           "times without one",
-                           err);
-    cells->time = is_time ? value.time : cells->time;
-    cells->numbers[row] = has_number ? value.number : NAN;
+    const char *fault = mt_cells_put(cells, column, row, value);
+    if (fault)
+        return refuse_cell(p, column, field, fault, err);
     p->csv->bytes += (int64_t)sizeof(double);
     if (c < p->layout.required || !column->may_be_text)
         note_separator(p, value, field);
-    bool is_whole = has_number && value.number == floor(value.number) && fabs(value.number) < 0x1p53;
-    return column->may_be_text && !is_whole ? keep_label(p, field, &cells->texts[row], err) : MT_OK;
+    return mt_cell_is_text(cells, column, row) ? keep_label(p, field, &cells->texts[row], err) : MT_OK;
 }
 
 static mt_status add_row(parser *p, mt_error *err)

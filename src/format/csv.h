@@ -18,6 +18,12 @@ typedef struct mt_cells {
     char heading[MT_HEADING_BYTES]; /* as the header or `order` writes it; empty with neither */
 } mt_cells;
 
+/* Stores the number of a cell whose rows above are stored. Returns NULL, or else why the column cannot hold
+ * the value, in words that can follow it. */
+const char *mt_cells_put(mt_cells *cells, const mt_column *column, int64_t row, mt_field_value value);
+/* Whether a cell that has been put is a label that also needs its text. */
+bool mt_cell_is_text(const mt_cells *cells, const mt_column *column, int64_t row);
+
 typedef struct mt_csv {
     int64_t rows;
     mt_cells of[MT_MOST_COLUMNS]; /* in the caller's order */

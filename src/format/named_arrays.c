@@ -147,6 +147,18 @@ void mt_arrays_copy(mt_arrays *to, const mt_arrays *from)
     }
 }
 
+bool mt_arrays_are_same(const mt_arrays *a, const mt_arrays *b)
+{
+    bool are_same = a->count == b->count;
+    for (int i = 0; are_same && i < a->count; i++) {
+        const struct mt_array_entry *first = &a->entries[i], *second = &b->entries[i];
+        are_same = strcmp(first->name, second->name) == 0 && first->shown.type == second->shown.type &&
+                   first->array.data == second->array.data &&
+                   mt_dims_equal(&first->array.dims, &second->array.dims);
+    }
+    return are_same;
+}
+
 void mt_arrays_slice(mt_arrays *to, const mt_arrays *from, int64_t count, int64_t index)
 {
     to->count = 0;

@@ -18,6 +18,8 @@ struct mt_arrays {
 };
 
 void mt_arrays_copy(mt_arrays *to, const mt_arrays *from);
+/* Whether both lists have the same names, types, shapes and addresses, in the same order. */
+bool mt_arrays_are_same(const mt_arrays *a, const mt_arrays *b);
 /* Makes `to` item `index` of each array whose first axis has `count` items, and leaves the others out. */
 void mt_arrays_slice(mt_arrays *to, const mt_arrays *from, int64_t count, int64_t index);
 /* The array of that name; NULL if there is none, or if it holds text. */

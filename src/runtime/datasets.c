@@ -1,5 +1,6 @@
 #include "runtime/datasets.h"
 
+#include "data/array_set.h"
 #include "data/open.h"
 #include "data/watch.h"
 #include "runtime/host_memory.h"
@@ -38,10 +39,13 @@ static mt_status open_set(mt_setup *setup, const mt_data_format *format, bool fo
         return refuse_unset(key, format, err);
     if (!where || need == MT_UNUSED)
         return MT_OK;
-    if (mt_set_open(set, where, &spec, err) == MT_OK) {
+    const bool is_in_memory = strcmp(where, MT_IN_MEMORY) == 0;
+    const mt_status status = is_in_memory ? mt_open_memory_set(set, setup->settings, &spec, err)
+                                          : mt_set_open(set, where, &spec, err);
+    if (status == MT_OK) {
         if (spec.split == MT_SPLIT_TRAIN && !spec.needs_named_split && !setup->options.only_packs)
             mt_set_thin(set, setup->config.train_subsample_step);
-        return for_training ? MT_OK : mt_set_watch(set, where, &spec, err);
+        return for_training || is_in_memory ? MT_OK : mt_set_watch(set, where, &spec, err);
     }
     if (err->status == MT_NO_MEMORY && setup->reads_collections)
         mt_advise_smaller_data(err);

@@ -12,6 +12,7 @@
 typedef struct trial {
     const mt_setup *failed;
     bool is_for_training; /* which of the failed job's sets is tried */
+    bool has_arrays;      /* that set is a program's arrays */
     mt_settings *settings;
     mt_setup setup;
     mt_file_list found; /* by the other format, in a folder where the failed one found nothing */
@@ -49,6 +50,15 @@ static bool reads(trial *t, const char *path)
     return mt_survey_stream(&setup->survey, &stream, 1, &t->ignored) == MT_OK;
 }
 
+/* Hands the trial the failed job's arrays, if it has any. A source is not called just for advice. */
+static bool takes_arrays(trial *t)
+{
+    const char *key = t->is_for_training ? "train_set_list" : "valid_set_list";
+    mt_memory_set given;
+    return mt_settings_memory_set(t->failed->settings, key, &given) && !given.source &&
+           mt_settings_set_arrays(t->setup.settings, key, &given.arrays, &t->ignored) == MT_OK;
+}
+
 /* Returns the format that `model` has under `choice`, if it reads what the failed job could not; else NULL.
  */
 static const mt_data_format *try_reader(trial *t, const mt_model *model, const mt_setting *choice)
@@ -62,7 +72,12 @@ static const mt_data_format *try_reader(trial *t, const mt_model *model, const m
         return NULL;
     const mt_data_format *ours = format_of(t->failed);
     const mt_data_format *theirs = format_of(&t->setup);
-    const char *path = theirs && theirs != ours ? first_file(t, theirs) : NULL;
+    if (!theirs || theirs == ours)
+        return NULL;
+    t->has_arrays = takes_arrays(t);
+    if (t->has_arrays)
+        return reads(t, MT_IN_MEMORY) ? theirs : NULL;
+    const char *path = first_file(t, theirs);
     if (!path)
         return NULL;
     if (mt_is_packed(path))
@@ -81,7 +96,8 @@ static bool advise(const mt_setup *failed, const mt_model *model, const mt_setti
         snprintf(flag, sizeof flag, " --%s %s", choice->key, choice->value);
     if (format)
         snprintf(err->message + used, sizeof err->message - used,
-                 ". For %s files of this kind, give --model %s%s", format->filter.kinds, model->name, flag);
+                 ". For %s%s of this kind, give --model %s%s", t.has_arrays ? "arrays" : format->filter.kinds,
+                 t.has_arrays ? "" : " files", model->name, flag);
     mt_file_list_free(&t.found);
     mt_setup_free(&t.setup);
     mt_settings_destroy(t.settings);

@@ -168,7 +168,8 @@ static mt_status parse_path(const mt_key *key, const char *text, const char *fol
         return MT_OK;
     const char *home = getenv("HOME");
     char path[MT_PATH_MAX];
-    if (key->type == MT_KEY_SET && strncmp(text, MT_SYNTHETIC_PREFIX, strlen(MT_SYNTHETIC_PREFIX)) == 0)
+    if (key->type == MT_KEY_SET && (strncmp(text, MT_SYNTHETIC_PREFIX, strlen(MT_SYNTHETIC_PREFIX)) == 0 ||
+                                    strcmp(text, MT_IN_MEMORY) == 0))
         snprintf(path, sizeof path, "%s", text);
     else if (home && strncmp(text, "~/", 2) == 0)
         MT_TRY(mt_path_join(path, home, text + 2, err));

@@ -17,10 +17,11 @@ typedef enum mt_key_type {
     MT_KEY_CHOICE, /* const char *, one of `choices` */
     MT_KEY_PATH,   /* const char *, an absolute path; NULL if unset */
     MT_KEY_PLACE,  /* const char *: an absolute path, MT_PLACE_AUTO or MT_PLACE_OFF; never NULL */
-    MT_KEY_SET,    /* const char *, a data set: an absolute path or "synthetic:..."; NULL if unset */
-    MT_KEY_LIST,   /* mt_numbers, each in [least, most]; empty if unset */
-    MT_KEY_WORDS,  /* const char *: text, or a list's words with commas between them; NULL if unset */
-    MT_KEY_OBJECT  /* const json_t *, owned by the settings; NULL if unset */
+    MT_KEY_SET,  /* const char *, a data set: an absolute path, "synthetic:..." or MT_IN_MEMORY; NULL if unset
+                  */
+    MT_KEY_LIST, /* mt_numbers, each in [least, most]; empty if unset */
+    MT_KEY_WORDS, /* const char *: text, or a list's words with commas between them; NULL if unset */
+    MT_KEY_OBJECT /* const json_t *, owned by the settings; NULL if unset */
 } mt_key_type;
 
 enum { MT_MOST_NUMBERS = 256 };
@@ -32,6 +33,7 @@ typedef struct mt_numbers {
 } mt_numbers;
 
 #define MT_SYNTHETIC_PREFIX "synthetic:"
+#define MT_IN_MEMORY "<in memory>" /* the value of a data set that a program hands over; see memory_set.h */
 #define MT_PLACE_AUTO "auto"
 #define MT_PLACE_OFF "off"
 

@@ -10,12 +10,12 @@
 #include <unistd.h>
 
 /* `entries` maps each key to a list: its value, where it came from, the folder that a relative path is
- * resolved against, and its mt_key_source. */
+ * resolved against, its mt_key_source, and any bytes that are attached to it. */
 struct mt_settings {
     json_t *entries;
 };
 
-enum { VALUE, ORIGIN, FOLDER, SOURCE };
+enum { VALUE, ORIGIN, FOLDER, SOURCE, ATTACHMENT };
 
 static mt_status out_of_memory(mt_error *err)
 {
@@ -64,6 +64,19 @@ mt_status mt_settings_set(mt_settings *settings, const char *key, const char *va
     char folder[MT_PATH_MAX];
     MT_TRY(working_folder(folder, err));
     return put(settings, key, json_string_nocheck(value), "command line", folder, MT_BY_FLAG, err);
+}
+
+mt_status mt_settings_attach(mt_settings *settings, const char *key, const char *value, const void *bytes,
+                             size_t size, mt_error *err)
+{
+    MT_TRY(put(settings, key, json_string(value), "the program", "", MT_BY_FLAG, err));
+    json_t *entry = json_object_get(settings->entries, key);
+    return json_array_append_new(entry, json_stringn_nocheck(bytes, size)) == 0 ? MT_OK : out_of_memory(err);
+}
+
+const void *mt_settings_attachment(const mt_settings *settings, const char *key)
+{
+    return json_string_value(json_array_get(json_object_get(settings->entries, key), ATTACHMENT));
 }
 
 static mt_status put_all(mt_settings *settings, json_t *object, const char *path, mt_key_source source,

@@ -27,6 +27,11 @@ mt_status mt_settings_complete(mt_settings **out, const mt_settings *settings, j
  * since there is no folder to resolve it against. */
 mt_status mt_settings_suggest(mt_settings *settings, const char *key, const char *value, const char *origin,
                               mt_error *err);
+/* Sets `key` as a flag does, and keeps a copy of `size` bytes with it until the key is set again. */
+mt_status mt_settings_attach(mt_settings *settings, const char *key, const char *value, const void *bytes,
+                             size_t size, mt_error *err);
+/* Returns those bytes, which may be unaligned, or NULL if the key has none. */
+const void *mt_settings_attachment(const mt_settings *settings, const char *key);
 /* Removes the keys that match a shell pattern. Appends their names to the comma-separated list in `names`, a
  * string with `room` bytes. */
 void mt_settings_drop(mt_settings *settings, const char *pattern, char *names, size_t room);

@@ -75,7 +75,9 @@ static void report(const mt_data_wait *wait, const mt_engine *engine)
                    wait->seconds,
         .staging = (mt_loader_staging_effort(engine->train_loader).cpu_seconds - wait->staging_before) /
                    wait->seconds,
-        .reads_disk = set->kind != &mt_synthetic_set && !set->common.collection,
+        /* A program's source may wait as a disk does. */
+        .reads_disk = set->common.in_memory ? set->common.in_memory->source != NULL
+                                            : set->kind != &mt_synthetic_set && !set->common.collection,
         .may_pack = set->kind == &mt_file_set && setup->model->data.records,
     };
     /* On a GPU a wait is counted a few launches after it was spent, so the sum can pass `seconds`. */

@@ -11,3 +11,9 @@ TESTS += $(data_tests) tests/data/test_packed_sets.py
 tests_data_test_buckets_SOURCES = tests/data/test_buckets.c tests/data/toy_data.c
 tests_data_test_loader_SOURCES = tests/data/test_loader.c tests/data/toy_data.c
 tests_data_test_ring_SOURCES = tests/data/test_ring.c tests/data/toy_data.c
+
+check_PROGRAMS += tests/data/test_array_set
+TESTS += tests/data/test_array_set
+tests_data_test_array_set_SOURCES = tests/data/test_array_set.c tests/data/memory_cases.c tests/support/allocations.c
+tests_data_test_array_set_LDFLAGS = -Wl,--wrap=mmap,--wrap=mmap64
+tests_data_test_array_set_CPPFLAGS = $(AM_CPPFLAGS) -DWITH_STAND_IN=0

@@ -1,6 +1,7 @@
 #include "fuzz/targets.h"
 
 #include "checkpoint/checkpoint.h"
+#include "data/array_set.h"
 #include "data/open.h"
 #include "format/idx.h"
 #include "format/npy.h"
@@ -220,8 +221,37 @@ static bool open_tracks(const char *path, const mt_track_config *config, bool on
     return ok;
 }
 
+/* The table's fields, row by row, become columns of text in memory. Its size chooses one column to be its
+ * very bytes instead, as numbers of some type. */
+static void fill_tracks(const uint8_t *bytes, size_t size, const mt_track_config *config)
+{
+    enum { COLUMNS = 4, MOST_ROWS = 256 };
+    static const char *const names[COLUMNS] = {"time", "id", "x", "y"};
+    static mt_set set;
+    const char *cells[COLUMNS][MOST_ROWS];
+    mt_arrays arrays = {0};
+    mt_error err;
+    const mt_set_spec spec = {&mt_track_format, .model = config, "fuzz", .only_predicts = true};
+    char *text = strndup((const char *)bytes, size);
+    int64_t fields = 0;
+    require(text && (set.kind || mt_reserve_array_set(&set, &spec, 1, &err) == MT_OK));
+    for (char *rest = text; rest && fields < (int64_t)COLUMNS * MOST_ROWS; fields++)
+        cells[fields % COLUMNS][fields / COLUMNS] = strsep(&rest, "; \t\n");
+    for (size_t c = 0; c < COLUMNS; c++) {
+        const int64_t rows = mt_min(fields / COLUMNS, (int64_t)size / 8);
+        const bool is_text = size % 7 != c;
+        const mt_value_type type = is_text ? MT_TYPE_TEXT : (mt_value_type)(1 + size % MT_TYPE_BOOL);
+        require(mt_arrays_set(&arrays, names[c], type, 1, &rows, is_text ? (const void *)cells[c] : bytes,
+                              &err) == MT_OK);
+    }
+    accepted(mt_fill_array_set(&set, &spec, &arrays, &err), &err);
+    free(text);
+    for (int64_t i = 0; i < set.count; i++)
+        require(*mt_set_name(&set, i, (char[MT_SAMPLE_NAME_BYTES]){0}));
+}
+
 /* The table is read with the default settings. It is then read for prediction, with settings that its size
- * chooses, and with its first line as track_columns if that starts with '#'. */
+ * chooses, and with its first line as track_columns if that starts with '#'. Last it is read from memory. */
 bool mt_fuzz_tracks(const uint8_t *bytes, size_t size)
 {
     static const char *const modes[] = {"auto", "latest", "all"};
@@ -247,6 +277,7 @@ bool mt_fuzz_tracks(const uint8_t *bytes, size_t size)
     /* Its first line has then been used, and must not serve as a header too. */
     size_t used = *columns ? 1 + strlen(columns) : 0;
     open_tracks(as_file(bytes + used, size - used), &config, true);
+    fill_tracks(bytes, size, &config);
     return ok;
 }
 

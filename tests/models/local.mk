@@ -14,7 +14,8 @@ TESTS += \
 	tests/models/test_token_planner.py \
 	tests/models/test_tracks.py \
 	tests/models/test_tracks_in_the_wild.py \
-	tests/models/test_upstream_cases.py
+	tests/models/test_upstream_cases.py \
+	tests/models/test_without_futures.py
 
 check_PROGRAMS += tests/models/test_greedy_decoding
 TESTS += tests/models/test_greedy_decoding

@@ -4,6 +4,7 @@
  * runs read real files and cross bucket changes, split batches, epoch ends, validation and saving. */
 #include "base/error.h"
 #include "commands/command.h"
+#include "data/memory_cases.h"
 #include "runtime/engine.h"
 #include "support/allocations.h"
 #include "support/run_settings.h"
@@ -269,6 +270,26 @@ START_TEST(no_step_of_another_model_allocates_or_waits)
 }
 END_TEST
 
+START_TEST(no_step_allocates_on_a_set_in_memory)
+{
+    static mt_memory_case data;
+    mt_run *run = NULL;
+    mt_error err;
+    mt_case_make(&data, (mt_case_id)(_i / 2));
+    mt_settings *settings = mt_case_settings(&data, _i % 2 ? MT_AS_SOURCE : MT_AS_ARRAYS, "run");
+    mt_assert_ok(mt_run_open(&run, settings, MT_TO_TRAIN, NULL, NULL, &err), err);
+    mt_settings_destroy(settings);
+    mt_allocations first = mt_allocations_so_far();
+    mt_status status = take_steps(run, 0, &err);
+    mt_allocations last = mt_allocations_so_far();
+    mt_assert_ok(status, err);
+    ck_assert_int_ge(mt_run_steps_done(run), 2);
+    ck_assert_int_eq(last.mallocs - first.mallocs + last.mappings - first.mappings, 0);
+    mt_run_close(run);
+    mt_heap_free(&data.heap);
+}
+END_TEST
+
 static int64_t mallocs_of_run(int form, const char *steps, const char *folder)
 {
     /* The smallest model, for the stand-in's sake. The folders' names are equally long. */
@@ -350,6 +371,7 @@ Suite *mt_test_suite(void)
     tcase_add_loop_test(tests, a_long_run_allocates_as_much_as_a_short_one, 0,
                         getenv("MT_THOROUGH") ? MT_COUNT(forms) / FORMS_PER_DEVICE : 1);
     tcase_add_loop_test(tests, no_step_allocates_on_packed_sets, 0, MT_COUNT(forms) / FORMS_PER_DEVICE);
+    tcase_add_loop_test(tests, no_step_allocates_on_a_set_in_memory, 0, 2 * MT_MEMORY_CASES);
     tcase_add_loop_test(tests, no_step_of_another_model_allocates_or_waits, 0,
                         MT_COUNT(other_models) * (MT_COUNT(forms) / FORMS_PER_DEVICE));
 #if WITH_STAND_IN

@@ -90,6 +90,16 @@ static mt_status receive_in_own_locale(void *calls, const mt_prediction *predict
     return MT_OK;
 }
 
+/* A source of scenes is called on the library's own threads. */
+static mt_status name_own_locale(void *user, int64_t index, mt_arrays *sample, mt_error *error)
+{
+    (void)user;
+    (void)index;
+    (void)sample;
+    snprintf(error->message, sizeof error->message, "a half is %.1f", 0.5);
+    return MT_IO_ERROR;
+}
+
 static void *note_comma(void *has_comma)
 {
     *(bool *)has_comma = has_decimal_comma();
@@ -115,6 +125,11 @@ START_TEST(the_hosts_locale_changes_nothing_and_stays_the_hosts)
     ck_assert_int_eq(calls, 3);
     train("plain", NULL, NULL); /* reads its checkpoint */
     ck_assert_int_eq(mt_run_steps_done(run), 2);
+
+    mt_run *refused = NULL;
+    mt_assert_ok(mt_settings_set_source(settings, "valid_set_list", 1, name_own_locale, NULL, &err), err);
+    mt_assert_fails(mt_run_open(&refused, settings, MT_TO_EVALUATE, NULL, NULL, &err), err, MT_IO_ERROR,
+                    "a half is 0,5");
 
     mt_tokenizer *tokenizer = NULL;
     mt_assert_fails(mt_tokenizer_fit(&tokenizer, NULL, 0, 1, 1, 2.5, 256, &err), err, MT_BAD_INPUT, "2.5");
