@@ -2,6 +2,7 @@
 # Headers need no listing: the distribution takes all of them.
 include src/base/local.mk
 include src/format/local.mk
+include src/chart/local.mk
 include src/settings/local.mk
 include src/graph/local.mk
 include src/cpu/local.mk

@@ -23,6 +23,7 @@ endif
 include tests/reference/local.mk
 include tests/base/local.mk
 include tests/format/local.mk
+include tests/chart/local.mk
 include tests/settings/local.mk
 include tests/graph/local.mk
 include tests/cpu/local.mk

@@ -1,5 +1,6 @@
 #include "checkpoint/folder.h"
 
+#include "chart/chart.h"
 #include "checkpoint/checkpoint.h"
 #include "format/algorithm_file.h"
 #include "settings/settings.h"
@@ -186,6 +187,7 @@ static const mt_file_kind *kind_of(const char *name, const mt_config *c)
         {MT_RUN_ARGS, &args},
         {MT_RUN_LOG, &table},
         {MT_RUN_SKIPPED, &table},
+        {MT_RUN_CHART, &mt_chart_kind},
         {MT_LATEST_CHECKPOINT, &mt_checkpoint_kind},
         {MT_BEST_CHECKPOINT, &mt_checkpoint_kind},
         {MT_RUN_ALGORITHMS, &mt_algorithm_file_kind},
@@ -206,8 +208,9 @@ static mt_status check_entry(const mt_folder *folder, const char *entry, const m
     if (fnmatch("*" MT_PARTIAL_SUFFIX, entry, 0) == 0) /* a file's check covers its temporary name */
         path[strlen(path) - strlen(MT_PARTIAL_SUFFIX)] = '\0';
     const mt_file_kind *kind = kind_of(mt_path_name(path), c);
-    /* A checkpoint replaces a link and not its target. A folder or a device in the way fails the write. */
-    const bool is_there = (kind == &mt_checkpoint_kind ? lstat : stat)(path, &info) == 0;
+    /* A checkpoint or the chart replaces a link and not its target. A folder in the way fails the write. */
+    const bool is_there =
+        (kind == &mt_checkpoint_kind || kind == &mt_chart_kind ? lstat : stat)(path, &info) == 0;
     if (!kind || (is_there && !S_ISREG(info.st_mode)))
         return MT_OK;
     /* A run may take its settings from its own args.json. */

@@ -14,6 +14,7 @@
 #define MT_RUN_RECORD "run.json" /* it marks the folder as ours, so it is written first */
 #define MT_RUN_ALGORITHMS "algorithms.json"
 #define MT_RUN_LOG "train_log.tsv"
+#define MT_RUN_CHART "chart.svg"
 #define MT_RUN_SKIPPED "skipped_samples.tsv"
 #define MT_RUN_EVENTS "tensorboard"
 #define MT_LATEST_CHECKPOINT "latest.safetensors"

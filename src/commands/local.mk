@@ -3,6 +3,7 @@ command_sources = \
 	src/commands/train.c \
 	src/commands/eval.c \
 	src/commands/predict.c \
+	src/commands/compare.c \
 	src/commands/plan.c \
 	src/commands/pack.c \
 	src/commands/probe.c \
@@ -12,8 +13,8 @@ command_sources = \
 	src/commands/selftest.c
 
 libmixtrain_a_SOURCES += $(command_sources) \
-	src/commands/bench_data.c src/commands/command.c src/commands/predict_csv.c src/commands/predict_npz.c \
-	src/commands/predict_paths.c src/commands/table.c
+	src/commands/bench_data.c src/commands/command.c src/commands/compare_runs.c src/commands/compare_text.c \
+	src/commands/predict_csv.c src/commands/predict_npz.c src/commands/predict_paths.c src/commands/table.c
 
 # table.c gets the list above as a macro. Through a variable, Automake keeps its own rule for the object.
 command_table = src/commands/table.$(OBJEXT)

@@ -4,5 +4,5 @@ libmixtrain_a_SOURCES += \
 	src/format/events.c src/format/fields.c src/format/file.c src/format/headings.c src/format/idx.c \
 	src/format/iso_time.c src/format/json.c src/format/named_arrays.c src/format/npy.c src/format/npz.c src/format/npz_write.c \
 	src/format/overwrite.c src/format/packed.c src/format/packed_write.c src/format/safetensors.c \
-	src/format/safetensors_write.c src/format/splitter.c src/format/svg.c src/format/text.c \
-	src/format/windows_path.c src/format/zip.c
+	src/format/safetensors_write.c src/format/splitter.c src/format/step_table.c src/format/svg.c \
+	src/format/text.c src/format/windows_path.c src/format/zip.c

@@ -70,20 +70,23 @@ void mt_svg_end_line(mt_svg *svg, const mt_pen *pen)
     fprintf(svg->out, "%s\"/>\n", pen->fill && svg->points ? "Z" : "");
 }
 
-/* Writes a text element. Markup and non-ASCII characters become character references. Characters that XML
- * forbids even as references become U+FFFD. */
+const char *mt_svg_next_character(const char **text, char out[MT_SVG_CHARACTER_BYTES])
+{
+    uint32_t code = mt_utf8_next(text);
+    if (code < ' ' || code == 0xfffe || code == 0xffff)
+        code = MT_REPLACEMENT_CHARACTER;
+    if (code > '~' || code == '<' || code == '>' || code == '&')
+        snprintf(out, MT_SVG_CHARACTER_BYTES, "&#%u;", (unsigned)code);
+    else
+        snprintf(out, MT_SVG_CHARACTER_BYTES, "%c", (int)code);
+    return out;
+}
+
 static void put_text(mt_svg *svg, int x, int y, const char *text)
 {
     fprintf(svg->out, "<text x=\"%d\" y=\"%d\">", x, y);
-    while (*text) {
-        uint32_t code = mt_utf8_next(&text);
-        if (code < ' ' || code == 0xfffe || code == 0xffff)
-            code = MT_REPLACEMENT_CHARACTER;
-        if (code > '~' || code == '<' || code == '>' || code == '&')
-            fprintf(svg->out, "&#%u;", (unsigned)code);
-        else
-            fputc((int)code, svg->out);
-    }
+    for (char escaped[MT_SVG_CHARACTER_BYTES]; *text;)
+        fputs(mt_svg_next_character(&text, escaped), svg->out);
     fputs("</text>\n", svg->out);
 }
 

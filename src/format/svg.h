@@ -45,6 +45,11 @@ void mt_svg_legend(mt_svg *svg, const mt_pen *pen, const char *text);
 /* Draws a bar of `length` units at the bottom left, labelled "LENGTH UNIT". */
 void mt_svg_scale_bar(mt_svg *svg, double length, const char *unit);
 
+enum { MT_SVG_CHARACTER_BYTES = 16 };
+/* Writes the character at *text as the text of an element, moves *text past it, and returns `out`. Markup and
+ * non-ASCII characters become references, and those that XML forbids become U+FFFD. Does not allocate. */
+const char *mt_svg_next_character(const char **text, char out[MT_SVG_CHARACTER_BYTES]);
+
 /* The pictures that mt_svg_finish writes. */
 extern const mt_file_kind mt_svg_kind;
 

@@ -40,4 +40,25 @@ static inline char *mt_utf8_put(char *out, uint32_t code)
     return out;
 }
 
+/* Returns the columns that a character fills on a terminal: 0 for a combining accent, 2 for East Asian
+ * scripts and emoji, and else 1. wcwidth knows more, but only under a UTF-8 locale. */
+static inline int mt_character_columns(uint32_t code)
+{
+    static const uint32_t wide[][2] = {{0x1100, 0x115f},  {0x2e80, 0xa4cf}, {0xac00, 0xd7a3},
+                                       {0xf900, 0xfaff},  {0xff01, 0xff60}, {0x1f300, 0x1faff},
+                                       {0x20000, 0x3fffd}};
+    for (unsigned i = 0; i < sizeof wide / sizeof *wide; i++)
+        if (code >= wide[i][0] && code <= wide[i][1])
+            return 2;
+    return code < 0x300 || code > 0x36f;
+}
+
+static inline int64_t mt_utf8_columns(const char *text)
+{
+    int64_t columns = 0;
+    while (*text)
+        columns += mt_character_columns(mt_utf8_next(&text));
+    return columns;
+}
+
 #endif

@@ -47,10 +47,10 @@ void mt_best_recall(mt_run *run)
     run->best_in_folder = continues ? completed(run, score_in_folder(&run->setup->config)) : no_score;
 }
 
-static bool replaces(const mt_run *run, mt_score score, mt_score best, bool wins_tie)
+bool mt_score_replaces(mt_score score, mt_score best, int64_t set_count, bool wins_tie)
 {
-    const int64_t samples = run->setup->valid_set.count - score.skipped;
-    const int64_t samples_of_best = isfinite(best.metric) ? run->setup->valid_set.count - best.skipped : 0;
+    const int64_t samples = set_count - score.skipped;
+    const int64_t samples_of_best = isfinite(best.metric) ? set_count - best.skipped : 0;
     if (!isfinite(score.metric) || samples < samples_of_best)
         return false;
     return 10 * samples > 11 * samples_of_best || score.metric < best.metric ||
@@ -62,7 +62,7 @@ bool mt_best_judge(mt_run *run, mt_figures valid)
     mt_score *best = &run->progress.best;
     const mt_score score = {signed_metric(run, mt_figure_value(valid, metric_name(run))),
                             (int64_t)mt_figure_value(valid, "skipped_samples")};
-    if (!replaces(run, score, *best, false)) {
+    if (!mt_score_replaces(score, *best, run->setup->valid_set.count, false)) {
         if (score.skipped > best->skipped && score.metric < best->metric)
             mt_log(&run->setup->options.logger,
                    "step %lld: %s is better, but on %lld samples of the best validation's %lld, "
@@ -73,7 +73,7 @@ bool mt_best_judge(mt_run *run, mt_figures valid)
         return false;
     }
     *best = score;
-    if (!replaces(run, score, run->best_in_folder, true))
+    if (!mt_score_replaces(score, run->best_in_folder, run->setup->valid_set.count, true))
         return false;
     run->best_in_folder = score;
     return true;

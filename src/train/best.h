@@ -7,6 +7,8 @@
 
 #include "train/run.h"
 
+/* The rule itself, for validations on a set of `set_count` samples. */
+bool mt_score_replaces(mt_score score, mt_score best, int64_t set_count, bool wins_tie);
 /* Finds the best validation so far, once the run's progress is set. Only a run that goes on in its own folder
  * has one, since a branch's best weights are in another folder. */
 void mt_best_recall(mt_run *run);

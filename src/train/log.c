@@ -114,7 +114,7 @@ mt_status mt_train_log_open(mt_train_log *log, const mt_folder *folder, int64_t 
     int64_t unused = 0;
     *log = (mt_train_log){folder, .step_columns = step.count, .valid_columns = valid.count};
     put_figures(&header, step, step.count, "", true);
-    put_figures(&header, valid, valid.count, "valid_", true);
+    put_figures(&header, valid, valid.count, MT_VALID_PREFIX, true);
     put(&header, "\n", 1);
     MT_TRY(mt_path_join(log->steps.path, save_dir, MT_RUN_LOG, err));
     MT_TRY(find_kept(&log->steps, header.text, kept, NULL, step.count, &log->last_valid_cells, err));
@@ -146,7 +146,7 @@ mt_status mt_train_log_step(mt_train_log *log, int64_t number, mt_figures step, 
     row r;
     r.size = 0;
     put_figures(&r, step, step.count > 0 ? log->step_columns : 0, "", false);
-    put_figures(&r, valid, log->valid_columns, "valid_", false);
+    put_figures(&r, valid, log->valid_columns, MT_VALID_PREFIX, false);
     put(&r, "\n", 1);
     /* The new cells are at least as long as those that they replace, so the row is whole at every moment. */
     if (step.count == 0 && log->last_valid_cells > 0)
@@ -221,7 +221,7 @@ int64_t mt_train_log_find_skipped(const char *save_dir, const char *metric, doub
     char path[MT_PATH_MAX];
     char name[CELL_BYTES];
     char cell[CELL_BYTES];
-    snprintf(name, sizeof name, "valid_%s", metric);
+    snprintf(name, sizeof name, MT_VALID_PREFIX "%s", metric);
     snprintf(cell, sizeof cell, "%.9g", value);
     FILE *in =
         mt_path_join(path, save_dir, MT_RUN_LOG, &(mt_error){MT_OK}) == MT_OK ? fopen(path, "re") : NULL;

@@ -7,6 +7,9 @@
 #include "checkpoint/folder.h"
 #include "format/events.h"
 
+/* The start of the names of a validation's columns. */
+#define MT_VALID_PREFIX "valid_"
+
 /* A file of tab-separated rows under a header. */
 typedef struct mt_table_file {
     bool is_open;

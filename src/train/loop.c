@@ -73,9 +73,15 @@ static void list_validation(mt_run *run)
         mt_totals_list(&run->ema_totals, &run->setup->model_spec, MT_LIST_EMA, &run->valid_figures);
 }
 
+static mt_status log_row(mt_run *run, mt_figures step, mt_figures valid, mt_error *err)
+{
+    mt_charter_add(run->charter, run->progress.step, step, valid);
+    return mt_train_log_step(&run->log, run->progress.step, step, valid, err);
+}
+
 static mt_status log_step(mt_run *run, mt_figures valid, mt_error *err)
 {
-    return mt_train_log_step(&run->log, run->progress.step, mt_figures_of(&run->step_figures), valid, err);
+    return log_row(run, mt_figures_of(&run->step_figures), valid, err);
 }
 
 /* Logs the step of the pending snapshot, and hands the snapshot to the saver. `valid` is empty if no
@@ -164,6 +170,7 @@ static mt_status save_and_end(mt_run *run, mt_error *err)
         mt_saver_start(run->saver, (mt_save){run->progress});
         run->saved_step = run->progress.step;
     }
+    mt_charter_flush(run->charter);
     MT_TRY(mt_saver_wait(run->saver, err));
     if (run->last_step > run->progress.step || run->progress.owes_validation)
         mt_log(&run->setup->options.logger,
@@ -307,6 +314,7 @@ static mt_status open_files(mt_run *run, mt_error *err)
                              run->progress.owes_validation, mt_figures_of(&run->step_figures),
                              mt_figures_of(&run->valid_figures), err));
     run->step_figures.count = 0;
+    MT_TRY(mt_charter_open(&run->charter, setup, err));
     return mt_saver_open(&run->saver, run->engine, run->recipe, &setup->folder, &run->log, err);
 }
 
@@ -318,7 +326,7 @@ static mt_status validate_first(mt_run *run, mt_error *err)
     const mt_figure place[] = {{"step", (double)run->progress.step}, {"epoch", (double)run->progress.epoch}};
     MT_TRY(mt_run_evaluate(run, &valid, err));
     send_event(run, MT_EVENT_VALIDATION, &run->valid_figures);
-    return mt_train_log_step(&run->log, run->progress.step, (mt_figures){place, MT_COUNT(place)}, valid, err);
+    return log_row(run, (mt_figures){place, MT_COUNT(place)}, valid, err);
 }
 
 /* The state that has just been uploaded is still in the host copies, where it serves as the first snapshot.
@@ -352,6 +360,7 @@ mt_status mt_loop_begin(mt_run *run, mt_error *err)
         MT_TRY(submit_validation(run, false, err));
         MT_TRY(mt_engine_drain(run->engine, err));
         MT_TRY(mt_saver_wait(run->saver, err));
+        mt_charter_flush(run->charter);
     }
     run->last_completion = mt_seconds();
     return MT_OK;

@@ -95,6 +95,7 @@ void mt_run_close(mt_run *run)
     if (!run)
         return;
     mt_saver_close(run->saver);
+    mt_charter_close(run->charter);
     mt_train_log_close(&run->log);
     json_decref(run->recipe);
     mt_runtime_close(&run->runtime);

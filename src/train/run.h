@@ -4,6 +4,7 @@
  *   resume    where in its epochs a run starts       skips     samples and updates that are left out
  *   predict   hands predictions to the caller        saver, log, records, recipe   the run's files
  *   best      which weights are the best             data_wait the notice of data that comes too slowly
+ *   history   the curves of the run's chart          charter   draws that chart as the run goes
  *
  * On a GPU, results come a few launches after their work was submitted. So a run is at two places at once:
  * the submitting side is at `queued_steps`, and the completing side, which logs and saves, at `progress`.
@@ -13,6 +14,7 @@
 
 #include "runtime/metrics.h"
 #include "runtime/runtime.h"
+#include "train/charter.h"
 #include "train/data_wait.h"
 #include "train/saver.h"
 
@@ -31,7 +33,8 @@ struct mt_run {
     /* Only a run that trains has these. */
     json_t *recipe; /* all that decides its result; see recipe.h */
     mt_train_log log;
-    mt_saver *saver; /* NULL if there was nothing to train, and then the log is not open either */
+    mt_saver *saver;     /* NULL if there was nothing to train, and then the log is not open either */
+    mt_charter *charter; /* NULL whenever the saver is */
     int64_t steps_per_epoch;
     int64_t last_step; /* the number of steps done at which the run ends */
     /* Added to a step's number to give its place in the epochs. It is 0 unless the run is a branch with

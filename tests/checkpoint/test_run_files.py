@@ -12,6 +12,7 @@ RUN_FILES = {
     "args.json",
     "run.json",
     "train_log.tsv",
+    "chart.svg",
     "latest.safetensors",
     "best.safetensors",
     "tensorboard",

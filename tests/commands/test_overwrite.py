@@ -118,7 +118,13 @@ class Folders(Test):
 
     def test_a_runs_folder(self):
         run = self.trainer.train(max_steps=1)
-        for name in ("best.safetensors", "step-00000002.safetensors", "train_log.tsv", "skipped_samples.tsv"):
+        for name in (
+            "best.safetensors",
+            "step-00000002.safetensors",
+            "train_log.tsv",
+            "skipped_samples.tsv",
+            "chart.svg",
+        ):
             shutil.copy(WEIGHTS, run / name)
             self.assert_kept([name, "save_dir"], save_dir=run, max_steps=2)
             (run / name).unlink()

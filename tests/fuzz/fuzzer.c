@@ -17,7 +17,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
                    {"packed", mt_fuzz_packed},
                    {"idx", mt_fuzz_idx},
                    {"tracks", mt_fuzz_tracks},
-                   {"tokenizer", mt_fuzz_tokenizer}};
+                   {"tokenizer", mt_fuzz_tokenizer},
+                   {"log", mt_fuzz_log}};
     const char *wanted = getenv("MT_FUZZ");
     for (size_t i = 0; wanted && i < sizeof targets / sizeof *targets; i++) {
         if (strcmp(wanted, targets[i].name) == 0) {

@@ -6,11 +6,13 @@
 #include "format/idx.h"
 #include "format/npy.h"
 #include "format/packed.h"
+#include "format/step_table.h"
 #include "format/zip.h"
 #include "scene/record.h"
 #include "scene_encoder/crowd.h"
 #include "scene_encoder/windows.h"
 #include "tokenizer/vocabulary.h"
+#include "train/history.h"
 
 #include <libdeflate.h>
 #include <stdio.h>
@@ -318,4 +320,22 @@ bool mt_fuzz_tokenizer(const uint8_t *bytes, size_t size)
     encode_and_decode(tokenizer, bytes, size);
     mt_tokenizer_destroy(tokenizer);
     return true;
+}
+
+/* The rows before any damage must make a chart. */
+bool mt_fuzz_log(const uint8_t *bytes, size_t size)
+{
+    static const mt_model model = {"fuzz", .metrics = {.headlines = "ade constant_velocity_ade"}};
+    mt_heap heap = {0};
+    mt_history history;
+    mt_new_file file;
+    mt_error err;
+    require(mt_history_open(&history, &model, &heap, &err) == MT_OK);
+    const bool ok = accepted(mt_read_step_table(as_file(bytes, size), history.columns, history.count,
+                                                mt_history_add_row, &history, &err),
+                             &err);
+    require(mt_new_file_open(&file, "/dev/null", &err) == MT_OK);
+    require(mt_new_file_finish(&file, mt_history_draw(&history, &file, &err), &err) == MT_OK);
+    mt_heap_free(&heap);
+    return ok;
 }

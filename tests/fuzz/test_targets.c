@@ -24,6 +24,7 @@ static const struct {
     {mt_fuzz_tracks, "tests/fixtures/tracks-degrees.csv"},
     {mt_fuzz_tracks, "tests/fixtures/tracks-clocks.txt"},
     {mt_fuzz_tokenizer, "tests/fixtures/action_tokenizer.json"},
+    {mt_fuzz_log, "tests/fixtures/run-0.1.0/train_log.tsv"},
 };
 
 /* Headers and indices lie at a file's ends. */

@@ -20,3 +20,4 @@ TESTS += tests/train/test_data_wait tests/train/test_slow_data.py
 check_PROGRAMS += tests/train/test_memory_sets
 TESTS += tests/train/test_memory_sets
 tests_train_test_memory_sets_SOURCES = tests/train/test_memory_sets.c tests/data/memory_cases.c
+TESTS += tests/train/test_chart.py

@@ -117,6 +117,7 @@ START_TEST(the_hosts_locale_changes_nothing_and_stays_the_hosts)
     mt_assert_ok(mt_run_save(run, mt_scratch_path("local/saved"), &err), err);
     assert_same_file("local/latest.safetensors", "plain/latest.safetensors");
     assert_same_file("local/args.json", "plain/args.json");
+    assert_same_file("local/chart.svg", "plain/chart.svg");
     assert_same_file("local/saved", "plain/saved");
     ck_assert_ptr_null(strchr(text_of("local/train_log.tsv"), ','));
 

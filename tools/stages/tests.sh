@@ -114,7 +114,7 @@ stage_fuzz() {
     run_make -C build/fuzz tests/fuzz/fuzzer
     local data=tests/format/data case=tests/fixtures/case status=0
     { fuzz zip "$data"/*.npz && fuzz npy "$data"/*.npy && fuzz idx "$data"/*.idx* &&
-        fuzz tokenizer tests/fixtures/action_tokenizer.json; } &
+        fuzz tokenizer tests/fixtures/action_tokenizer.json && fuzz log tests/fixtures/run-*/train_log.tsv; } &
     fuzz safetensors "$data"/*.safetensors "$case"/checkpoint-*.safetensors && fuzz packed "$case"/*.pack &&
         fuzz tracks tests/fixtures/tracks* || status=1
     wait $! && ((status == 0)) && fuzz_decoder
