@@ -215,7 +215,8 @@ void mt_predictor_close(mt_predictor *predictor);
 mt_status mt_predictor_run(mt_predictor *predictor, const mt_arrays *inputs, const mt_arrays **outputs,
                            mt_error *err);
 /* For inputs of any number of samples: predicts for up to largest_batch of them, from sample `first` on, and
- * sets *total to how many they hold. The output `sample` counts from the start of the inputs. */
+ * sets *total to how many they hold. The output `sample` counts from the start of the inputs, whose values
+ * must not change before a call that goes on where the last one ended. */
 mt_status mt_predictor_run_from(mt_predictor *predictor, const mt_arrays *inputs, int64_t first,
                                 const mt_arrays **outputs, int64_t *total, mt_error *err);
 

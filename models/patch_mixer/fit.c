@@ -4,11 +4,14 @@
 
 enum { MOST_PATCHES = 1 << 24 };
 
+static const char extent_key[] = "largest_sample"; /* in the record of the normalisation */
+
 typedef struct fitting {
     mt_patch_mixer *m;
     const mt_settings *settings; /* NULL once the model has been sized */
     int64_t classes;
     mt_patch_config given;
+    int64_t reach[MT_GRID_AXES]; /* the greatest of the files so far */
 } fitting;
 
 static const char *origin_of(const fitting *f, const char *key)
@@ -81,6 +84,8 @@ static mt_status fit_file(fitting *f, const mt_clip_file *file, const char *orig
 
     int64_t reach[] = {file->reach[MT_TIME], file->reach[MT_HEIGHT], file->reach[MT_WIDTH]};
     int64_t patches = file->most_visible;
+    for (int axis = 0; axis < MT_GRID_AXES; axis++)
+        f->reach[axis] = mt_max(f->reach[axis], reach[axis]);
     if (c->sampled_frames > 0) {
         if (form->positions || form->is_selected)
             return mt_fail(
@@ -131,6 +136,54 @@ static mt_status fit_synthetic(fitting *f, mt_error *err)
     return fit_file(f, &file, "a synthetic set", err);
 }
 
+static mt_clip_extent recorded_extent(const json_t *normalization)
+{
+    json_int_t n[MT_GRID_AXES + 1] = {0};
+    bool is_usable = json_unpack(json_object_get(normalization, extent_key), "{s:I, s:I, s:I, s:I}", "frames",
+                                 &n[0], "rows", &n[1], "cols", &n[2], "patches", &n[3]) == 0;
+    for (int i = 0; i < MT_COUNT(n); i++)
+        is_usable &= n[i] > 0 && n[i] <= INT32_MAX;
+    return is_usable ? (mt_clip_extent){{n[0], n[1], n[2]}, n[3]} : (mt_clip_extent){{0}};
+}
+
+void mt_record_extent(const mt_patch_mixer *m, json_t *record)
+{
+    const mt_clip_extent *e = &m->extent;
+    if (e->patches > 0)
+        json_object_set_new(record, extent_key,
+                            json_pack("{s:I, s:I, s:I, s:I}", "frames", (json_int_t)e->reach[MT_TIME], "rows",
+                                      (json_int_t)e->reach[MT_HEIGHT], "cols", (json_int_t)e->reach[MT_WIDTH],
+                                      "patches", (json_int_t)e->patches));
+}
+
+/* Makes room for the samples that the weights were trained on, and for those of the sizes in the settings. */
+static mt_status fit_predictor(fitting *f, const mt_clip_extent *recorded, mt_error *err)
+{
+    const mt_patch_config *c = &f->m->config;
+    const int64_t given[] = {c->num_frames, c->image_height, c->image_width};
+    mt_clip_file file = {.form.size[MT_CHANNEL] = mt_max(c->in_channels, 1)};
+    if (recorded->patches == 0 && (c->image_height == 0 || c->image_width == 0))
+        return mt_fail(
+            err, MT_BAD_INPUT,
+            "the weights do not record how large a sample may be: set image_height and image_width, "
+            "and for clips num_frames");
+    double patches = 1;
+    for (int axis = 0; axis < MT_GRID_AXES; axis++) {
+        const int64_t unit = axis == MT_TIME ? 1 : c->patch_size;
+        const int64_t length = mt_max(given[axis] > 0 ? given[axis] / unit : recorded->reach[axis], 1);
+        file.form.size[axis] = length * unit;
+        file.reach[axis] = mt_max(length, recorded->reach[axis]);
+        patches *= (double)length;
+    }
+    if (c->mixer_depth == 0)
+        patches = fmax(given[0] + given[1] + given[2] > 0 ? patches : 0, (double)recorded->patches);
+    file.least_frames = file.form.size[MT_TIME];
+    file.most_visible = (int64_t)fmin(patches, INT32_MAX);
+    f->m->most_patches = c->sampled_frames > 0 ? mt_min(recorded->patches, MOST_PATCHES) : 0;
+    f->m->has_positions = true; /* the caller's arrays may have them */
+    return fit_file(f, &file, "the largest sample", err);
+}
+
 static mt_status check_per_channel(const fitting *f, const char *key, const mt_numbers *list, mt_error *err)
 {
     int64_t channels = f->m->config.in_channels;
@@ -158,9 +211,17 @@ mt_status mt_patch_mixer_fit(mt_patch_mixer *m, const mt_declaration *from, mt_e
             MT_TRY(fit_file(&f, &clips->files[n], arrays->origin[MT_PIXELS], err));
         }
     }
+    const mt_clip_extent recorded = recorded_extent(from->resumed ? from->resumed : from->normalization);
+    if (from->awaits_arrays)
+        MT_TRY(fit_predictor(&f, &recorded, err));
     /* A plan without data is for the sizes in the settings. */
     if (sets[0]->kind == &mt_synthetic_set || sets[1]->kind == &mt_synthetic_set || m->most_patches == 0)
         MT_TRY(fit_synthetic(&f, err));
+    /* A resumed run keeps its record, or its lack of one, since a change would count as other settings. */
+    m->extent =
+        from->resumed || from->train_set->count == 0
+            ? recorded
+            : (mt_clip_extent){{f.reach[MT_TIME], f.reach[MT_HEIGHT], f.reach[MT_WIDTH]}, m->most_patches};
     c->num_classes = c->num_classes ? c->num_classes : f.classes;
     if (c->num_classes == 0)
         return mt_fail(err, MT_BAD_INPUT,

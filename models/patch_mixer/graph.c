@@ -59,6 +59,7 @@ void mt_patch_mixer_build(const void *state, mt_scope root)
     for (int i = 0; i < c->attention_depth; i++)
         x = attention_block(mt_sub(root, "attention_blocks.%d", i), m, x);
     x = mt_layer_norm(mt_sub(root, "norm"), x);
+    root.graph->encoding = (mt_encoding){x, m->patch_numbers};
     x = mt_has_token_axis(c) ? mt_sample_mean(root, x, mt_batch_input(root, m->ranges))
                              : mt_mean_of_tokens(root, x);
     mt_value logits = mt_linear(mt_sub(root, "head"), x,

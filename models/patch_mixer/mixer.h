@@ -15,6 +15,13 @@ typedef struct mt_pixel_scale {
     double black, white; /* the train_pixel_range that they are read with; both 0 if there is none */
 } mt_pixel_scale;
 
+/* How large a run's samples are, at most. Its checkpoints record this for a predictor, which has no data to
+ * be sized by. All is 0 if it is not known. */
+typedef struct mt_clip_extent {
+    int64_t reach[MT_GRID_AXES]; /* the frames, and the rows and columns of patches */
+    int64_t patches;
+} mt_clip_extent;
+
 typedef struct mt_patch_mixer {
     mt_patch_config config;     /* first, since the keys fill it by offset */
     int64_t most_patches;       /* the most patches in a sample, before visible_share drops any */
@@ -27,6 +34,8 @@ typedef struct mt_patch_mixer {
     /* Inputs for the axis `tokens`: each sample's range, each token's row in the Mixer's output, and its
      * time, row and column. */
     int ranges, mixer_rows, positions;
+    int patch_numbers; /* an input for that axis only with with_tokens, and else 0 */
+    mt_clip_extent extent;
     int labelled;                 /* a counter of the samples that have a label */
     mt_pixel_scale trained_scale; /* that of the pixels on which the weights are trained */
 } mt_patch_mixer;
@@ -46,6 +55,8 @@ static inline bool mt_has_token_axis(const mt_patch_config *c)
 /* In fit.c: fills in the sizes that the settings leave to the data, and checks the data against the
  * others. */
 mt_status mt_patch_mixer_fit(mt_patch_mixer *m, const mt_declaration *from, mt_error *err);
+/* In fit.c: adds the model's `extent` to a record of its normalisation, if it is known. */
+void mt_record_extent(const mt_patch_mixer *m, json_t *record);
 /* In fit.c: refuses a file that a model which has been sized cannot take. Does not allocate. */
 mt_status mt_check_clips_fit(const mt_patch_mixer *m, const mt_clip_file *file, mt_error *err);
 
@@ -55,7 +66,7 @@ mt_status mt_check_pixel_scales(mt_patch_mixer *m, const mt_declaration *from, m
  * allocate. */
 mt_status mt_follow_trained_scale(const mt_patch_mixer *m, const mt_clips *clips, const mt_logger *logger,
                                   mt_error *err);
-/* In scale.c: the model's data.normalization, which records trained_scale. */
+/* In scale.c: a new record of the normalisation, with trained_scale. */
 json_t *mt_pixel_scale_record(const void *state);
 
 /* In graph.c: the model's graph.build. */

@@ -39,6 +39,8 @@ static mt_status declare(void *state, const mt_declaration *from, mt_model_spec 
         if (m->has_positions)
             m->positions =
                 mt_layout_input(layout, (mt_input){MT_ROLE_LABEL, MT_I32, {m->tokens, 1, MT_GRID_AXES}});
+        if (from->with_tokens)
+            m->patch_numbers = mt_layout_labels(layout, m->tokens);
         /* All samples have as many tokens, so a token's index is also its row among the Mixer's. */
         if (c->mixer_depth > 0)
             m->mixer_rows = mt_layout_indices(layout, m->tokens, m->tokens);
@@ -67,6 +69,13 @@ static void read_sizes(const mt_tensor_file *weights, json_t *sizes)
     if (!mt_size_from_width(weights, "blocks.0.mlp_channels.fc1.weight", sizes, "channel_mlp_dim"))
         mt_size_from_width(weights, "attention_blocks.0.mlp.fc1.weight", sizes, "channel_mlp_dim");
     mt_size_from_width(weights, "head.weight", sizes, "num_classes");
+}
+
+static json_t *normalization(const void *state)
+{
+    json_t *record = mt_pixel_scale_record(state);
+    mt_record_extent(state, record);
+    return record;
 }
 
 static const mt_data_format *data_format(const void *state)
@@ -144,7 +153,7 @@ const mt_model mt_patch_mixer_model = {
     .settings = {mt_patch_keys, defaults, selftest_settings, mt_patch_config_check, read_sizes, .uses = uses},
     .data = {{mt_patch_reader_read, mt_patch_reader_open, .bytes = mt_patch_reader_bytes},
              data_format,
-             .normalization = mt_pixel_scale_record},
+             .normalization = normalization},
     .graph = {declare, mt_patch_mixer_build, .optional_prefix = "head."},
     .metrics = {.best = "accuracy", .best_is_greatest = true, .headlines = "loss accuracy ema_accuracy"},
     .exports = {prediction_form, finish_prediction},

@@ -154,6 +154,8 @@ static void place_tokens(const reader *r, const mt_sample *sample)
                                             : (place[MT_TIME] * m->grid[MT_HEIGHT] + place[MT_HEIGHT]) *
                                                       m->grid[MT_WIDTH] +
                                                   place[MT_WIDTH]);
+        if (m->patch_numbers)
+            *mt_sample_integer(sample, m->patch_numbers, i) = (int32_t)r->tokens[i].patch;
         if (m->config.mixer_depth > 0)
             *mt_sample_integer(sample, m->mixer_rows, i) = (int32_t)i;
     }

@@ -11,11 +11,16 @@ static void find_c_locale(void)
     c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
 }
 
-mt_locale_scope mt_enter_c_locale(void)
+locale_t mt_c_locale(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, find_c_locale);
-    const mt_locale_scope before = {uselocale(c_locale), of_host};
+    return c_locale;
+}
+
+mt_locale_scope mt_enter_c_locale(void)
+{
+    const mt_locale_scope before = {uselocale(mt_c_locale()), of_host};
     of_host = of_host ? of_host : before.in_use;
     return before;
 }

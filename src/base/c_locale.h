@@ -1,8 +1,7 @@
 /* c_locale.h - run the library's code in the C locale, and the host program's callbacks in the host's own.
  *
  * strtod, printf, tolower and Jansson all follow the locale, so a decimal comma would change what is read and
- * written. Only the calling thread's locale is switched, and only until the end of the enclosing block.
- * Nothing here allocates. */
+ * written. Only the calling thread's locale is switched, and only until the end of the enclosing block. */
 #ifndef MT_BASE_C_LOCALE_H
 #define MT_BASE_C_LOCALE_H
 
@@ -13,6 +12,10 @@ typedef struct mt_locale_scope {
     locale_t in_use;
     locale_t of_host; /* the locale that the host called the library in; 0 if the host's code was running */
 } mt_locale_scope;
+
+/* For code that calls uselocale itself. The scopes below use thread-local storage, which the C library
+ * allocates on a thread's first use if mixtrain was loaded by dlopen. */
+locale_t mt_c_locale(void);
 
 mt_locale_scope mt_enter_c_locale(void);
 mt_locale_scope mt_enter_host_locale(void);

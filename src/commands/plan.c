@@ -1,22 +1,32 @@
-/* plan.c - `trainer plan`: size a training run without running it. */
+/* plan.c - `trainer plan`: size a training run, or a predictor, without running it. */
 #include "commands/command.h"
+#include "predict/predictor.h"
 #include "runtime/sizing.h"
 
 static mt_status plan(mt_invocation *call, mt_error *err)
 {
-    mt_job_options needs = {.train_set = MT_OPTIONAL,
-                            .valid_set = MT_OPTIONAL,
-                            .trains = true,
-                            .without_device = true,
-                            .job = MT_JOB_PLAN};
+    mt_job_options needs = {
+        .train_set = MT_OPTIONAL, .valid_set = MT_OPTIONAL, .trains = true, .job = MT_JOB_PLAN};
+    if (mt_option(call, "predictor")) {
+        needs = mt_predictor_job(call->registry, call->console.logger);
+        needs.awaits_arrays = true;
+    }
+    needs.without_device = true;
     MT_TRY(mt_invocation_start(call, needs, MT_STAGE_PLAN, err));
     return mt_size_setup(&call->runtime.setup, &call->figures, err);
 }
+
+static const mt_flag flags[] = {
+    {"predictor", NULL,
+     "Size the library's predictor instead, for batch_size samples with every slot in use."},
+    {NULL},
+};
 
 const mt_command mt_plan_command = {
     "plan",
     plan,
     "Size a run: parameters, memory and arithmetic.",
+    flags,
     .jobs = MT_JOB_PLAN,
     .usage = "--config FILE",
     .details = "It trains nothing and writes nothing. It needs no GPU, even with --device cuda.",

@@ -119,9 +119,10 @@ static mt_status predict(mt_invocation *call, mt_error *err)
 }
 
 static const mt_flag flags[] = {
-    {"out", "FILE", "gets the predictions, as CSV if it ends in .csv, and else as .npz"},
-    {"plot", "DIR", "gets an SVG picture of each sample"},
-    {"save_predictions_dir", "DIR", "gets the files that the model's own visualiser reads"},
+    {"out", "FILE", "Write the predictions here: as CSV if the name ends in .csv, and else as .npz."},
+    {"plot", "DIR", "Write an SVG picture of each sample into this folder."},
+    {"save_predictions_dir", "DIR",
+     "Write the files that the model's own visualiser reads into this folder."},
     {NULL},
 };
 

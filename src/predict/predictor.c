@@ -23,13 +23,15 @@ struct mt_predictor {
     /* For a caller's arrays. */
     mt_listener *listener; /* may be NULL */
     void *user;
+    /* The caller's locale, during a call. MT_IN_C_LOCALE would keep it, but may allocate on a new thread. */
+    locale_t host_locale;
     mt_set_spec spec; /* of the setup's valid_set, which each call fills */
     mt_staging staging;
 
     const mt_set_receiver *receiver; /* during mt_predictor_run_set */
 };
 
-static mt_job_options job_of(const mt_registry *registry, mt_logger logger)
+mt_job_options mt_predictor_job(const mt_registry *registry, mt_logger logger)
 {
     return (mt_job_options){registry,
                             logger,
@@ -63,7 +65,7 @@ void mt_predictor_close(mt_predictor *p)
 {
     if (!p)
         return;
-    MT_IN_C_LOCALE;
+    p->host_locale = uselocale((locale_t)0); /* closing a device may give a notice */
     mt_staging_close(&p->staging);
     mt_runtime_close(&p->runtime);
     mt_heap_free(&p->heap);
@@ -78,10 +80,11 @@ const mt_setup *mt_predictor_setup(const mt_predictor *p)
 
 static void write_line(void *predictor, const char *text)
 {
-    MT_IN_HOST_LOCALE;
     const mt_predictor *p = predictor;
+    const locale_t ours = uselocale(p->host_locale);
     if (p->listener)
         p->listener(p->user, &(mt_event){.kind = MT_EVENT_NOTICE, .text = text});
+    uselocale(ours);
 }
 
 /* Makes the settings name `path` and the batch, and no data. A settings file that trains may be given as it
@@ -110,7 +113,7 @@ static mt_status aim_settings(mt_settings *settings, const char *path, int64_t l
 static mt_status resolve(mt_predictor *p, const mt_registry *registry, const char *path,
                          int64_t largest_batch, const mt_settings *given, mt_error *err)
 {
-    mt_job_options job = job_of(registry, (mt_logger){write_line, p});
+    mt_job_options job = mt_predictor_job(registry, (mt_logger){write_line, p});
     job.awaits_arrays = true;
     mt_settings *settings = NULL;
     mt_status status =
@@ -161,7 +164,6 @@ mt_status mt_predictor_open_with(mt_predictor **out, const mt_registry *registry
                                  int64_t largest_batch, const mt_settings *settings, mt_listener *listener,
                                  void *user, mt_error *err)
 {
-    MT_IN_C_LOCALE;
     if (!path || !*path)
         return mt_fail(err, MT_BAD_INPUT, "the path is empty: give a checkpoint, or a run's folder");
     if (largest_batch < 1 || largest_batch > MOST_SAMPLES)
@@ -171,8 +173,12 @@ mt_status mt_predictor_open_with(mt_predictor **out, const mt_registry *registry
     MT_TRY(create(&p, err));
     p->listener = listener;
     p->user = user;
+    p->host_locale = uselocale(mt_c_locale());
     mt_status status = resolve(p, registry, path, largest_batch, settings, err);
-    return hand_out(out, p, status == MT_OK ? start_on_arrays(p, path, largest_batch, err) : status);
+    if (status == MT_OK)
+        status = start_on_arrays(p, path, largest_batch, err);
+    uselocale(p->host_locale);
+    return hand_out(out, p, status);
 }
 
 mt_status mt_predictor_open(mt_predictor **out, const char *path, int64_t largest_batch,
@@ -212,38 +218,50 @@ static mt_status predict_from(mt_predictor *p, int64_t first, const mt_arrays **
     return mt_outputs_arrays(&p->outputs, outputs, err);
 }
 
-static mt_status take_inputs(mt_predictor *p, const mt_arrays *inputs, mt_error *err)
+/* Filling may look at all values, so a call that goes on from the one before does not do it again. */
+static mt_status take_inputs(mt_predictor *p, const mt_arrays *inputs, int64_t first, mt_error *err)
 {
+    mt_set *set = &p->runtime.setup.valid_set;
     if (!inputs)
         return mt_fail(err, MT_BAD_INPUT, "the inputs are NULL; expected a list from mt_arrays_create");
-    return mt_fill_array_set(&p->runtime.setup.valid_set, &p->spec, inputs, err);
+    if (first > 0 && first == p->outputs.first + p->outputs.samples && mt_array_set_holds(set, inputs))
+        return MT_OK;
+    return mt_fill_array_set(set, &p->spec, inputs, err);
 }
 
-mt_status mt_predictor_run(mt_predictor *p, const mt_arrays *inputs, const mt_arrays **outputs, mt_error *err)
+/* If `total` is NULL, the inputs must fit one call. */
+static mt_status run(mt_predictor *p, const mt_arrays *inputs, int64_t first, const mt_arrays **outputs,
+                     int64_t *total, mt_error *err)
 {
-    MT_IN_C_LOCALE;
-    MT_TRY(take_inputs(p, inputs, err));
+    MT_TRY(take_inputs(p, inputs, first, err));
     const int64_t count = p->runtime.setup.valid_set.count;
-    if (count > p->outputs.most_samples)
+    if (total)
+        *total = count;
+    else if (count > p->outputs.most_samples)
         return mt_fail(
             err, MT_BAD_INPUT,
             "the inputs hold %lld samples, but largest_batch is %lld: open the predictor with more, "
             "or take them in turns with mt_predictor_run_from",
             (long long)count, (long long)p->outputs.most_samples);
-    return predict_from(p, 0, outputs, err);
+    if (first < 0 || first >= count)
+        return mt_fail(err, MT_BAD_INPUT,
+                       "first is %lld, but the inputs hold %lld samples; expected 0 to %lld",
+                       (long long)first, (long long)count, (long long)count - 1);
+    return predict_from(p, first, outputs, err);
 }
 
 mt_status mt_predictor_run_from(mt_predictor *p, const mt_arrays *inputs, int64_t first,
                                 const mt_arrays **outputs, int64_t *total, mt_error *err)
 {
-    MT_IN_C_LOCALE;
-    MT_TRY(take_inputs(p, inputs, err));
-    *total = p->runtime.setup.valid_set.count;
-    if (first < 0 || first >= *total)
-        return mt_fail(err, MT_BAD_INPUT,
-                       "first is %lld, but the inputs hold %lld samples; expected 0 to %lld",
-                       (long long)first, (long long)*total, (long long)*total - 1);
-    return predict_from(p, first, outputs, err);
+    p->host_locale = uselocale(mt_c_locale());
+    const mt_status status = run(p, inputs, first, outputs, total, err);
+    uselocale(p->host_locale);
+    return status;
+}
+
+mt_status mt_predictor_run(mt_predictor *p, const mt_arrays *inputs, const mt_arrays **outputs, mt_error *err)
+{
+    return mt_predictor_run_from(p, inputs, 0, outputs, NULL, err);
 }
 
 /* ---- From valid_set_list ---- */
@@ -265,7 +283,7 @@ mt_status mt_predictor_open_on_set(mt_predictor **out, const mt_registry *regist
                                    const mt_settings *settings, bool with_metrics, mt_logger logger,
                                    mt_error *err)
 {
-    mt_job_options job = job_of(registry, logger);
+    mt_job_options job = mt_predictor_job(registry, logger);
     job.valid_set = MT_REQUIRED;
     job.without_metrics = !with_metrics;
     mt_predictor *p = NULL;

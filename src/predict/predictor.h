@@ -9,6 +9,10 @@
 #include "runtime/metrics.h"
 #include "runtime/setup.h"
 
+/* What every predictor asks of the runtime. It lacks the source of the samples: valid_set, or awaits_arrays.
+ */
+mt_job_options mt_predictor_job(const mt_registry *registry, mt_logger logger);
+
 /* As mt_predictor_open, which is this with mt_builtin_registry. The registry must outlive the predictor. */
 mt_status mt_predictor_open_with(mt_predictor **out, const mt_registry *registry, const char *path,
                                  int64_t largest_batch, const mt_settings *settings, mt_listener *listener,

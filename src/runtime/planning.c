@@ -14,11 +14,10 @@ static const mt_set *main_set(const mt_setup *setup)
 
 static mt_status survey_data(mt_setup *setup, mt_error *err)
 {
-    if (setup->options.awaits_arrays)
-        return MT_OK;
     if (main_set(setup)->count == 0) {
-        mt_log(&setup->options.logger,
-               "train_set_list is not set, so this plan is for samples with every slot in use");
+        if (!setup->options.awaits_arrays)
+            mt_log(&setup->options.logger,
+                   "train_set_list is not set, so this plan is for samples with every slot in use");
         setup->survey = mt_survey_of_largest(&setup->model_spec.layout);
         return MT_OK;
     }

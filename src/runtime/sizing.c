@@ -10,14 +10,16 @@ mt_status mt_size_setup(mt_setup *setup, mt_figure_list *figures, mt_error *err)
     batch = setup->train_set.count > 0 ? mt_min(batch, setup->train_set.count) : batch;
     double launches = (double)mt_ceil_div(batch, setup->micro_batch);
     int typical = mt_buckets_typical(&setup->buckets, &setup->survey, setup->micro_batch);
+    int program = setup->gradient_program >= 0 ? setup->gradient_program : setup->forward_program;
     mt_call_list list;
-    MT_TRY(mt_plan_calls(&setup->plan, setup->gradient_program, &setup->buckets.capacities[typical], NULL,
-                         &setup->heap, &list, err));
+    MT_TRY(mt_plan_calls(&setup->plan, program, &setup->buckets.capacities[typical], NULL, &setup->heap,
+                         &list, err));
     mt_figure_add(figures, "parameters", (double)mt_model_spec_count(&setup->model_spec, ""));
     for (const mt_parameter_group *g = setup->options.registry->parameter_groups; g && g->figure; g++)
         mt_figure_add(figures, g->figure, (double)mt_model_spec_count(&setup->model_spec, g->prefix));
     mt_figure_add(figures, "arena_bytes", (double)setup->plan.bytes);
-    mt_figure_add(figures, "host_bytes", (double)mt_host_bytes(setup));
+    if (!setup->options.awaits_arrays)
+        mt_figure_add(figures, "host_bytes", (double)mt_host_bytes(setup));
     mt_figure_add(figures, "flops_per_step", round(launches * list.flops));
     mt_figure_add(figures, "bytes_per_step", (launches - 1) * list.traffic.idle_bytes + list.traffic.bytes);
     mt_figure_add(figures, "kernels_per_step",

@@ -4,4 +4,5 @@ TESTS += \
 	tests/commands/test_loader_figures.py \
 	tests/commands/test_outputs.py \
 	tests/commands/test_overwrite.py \
+	tests/commands/test_predict.py \
 	tests/commands/test_tokenize.py

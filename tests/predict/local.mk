@@ -13,7 +13,7 @@ tests_predict_watched_example_CPPFLAGS = $(AM_CPPFLAGS) -DWITH_STAND_IN=0
 tests_predict_watched_example_LDADD = libmixtrain.a $(MT_LIBS)
 tests_predict_watched_example_LDFLAGS = $(counter_wraps) -Wl,--wrap=mt_predictor_open,--wrap=mt_predictor_close
 
-tests_predict_test_predictor_SOURCES = tests/predict/test_predictor.c tests/predict/cases.c $(counters)
+tests_predict_test_predictor_SOURCES = tests/predict/test_predictor.c tests/data/memory_cases.c $(counters)
 if HAVE_GPUSIM
 tests_predict_test_predictor_CPPFLAGS = $(AM_CPPFLAGS) -DWITH_STAND_IN=1
 tests_predict_test_predictor_DEPENDENCIES = $(sim_suite_objects)

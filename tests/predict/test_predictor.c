@@ -1,6 +1,6 @@
 /* test_predictor.c - a predictor gives the bits of mt_run_predict, whose program has its loss and whose
  * batches are padded; and once open it neither allocates nor touches a file. */
-#include "predict/cases.h"
+#include "data/memory_cases.h"
 #include "predict/predictor.h"
 #include "support/allocations.h"
 #include "support/file_calls.h"
@@ -15,23 +15,45 @@
 
 #include <pthread.h>
 
-enum { MOST_VALUES = 1 << 15 };
+enum { SCENES = 3, MOST_ELEMENTS = 64, MOST_VALUES = 1 << 15 };
 
 /* The predictions for all of a case's samples, one after another. */
 typedef struct results {
     int64_t elements, count;
-    int32_t slots[64];
-    int64_t samples[64];
+    int32_t slots[MOST_ELEMENTS];
+    int64_t samples[MOST_ELEMENTS];
     double values[MOST_VALUES];
 } results;
 
-static trained_case c;
+static mt_memory_case c;
+static mt_settings *trained_with; /* their valid_set_list is the case's files */
+static const char *folder;        /* of that run */
 static results wanted, got;
 static mt_error err;
 
 static void tear_down(void)
 {
-    free_case(&c);
+    mt_settings_destroy(trained_with);
+    mt_heap_free(&c.heap);
+}
+
+/* `more` is further keys and values, or NULL. With no validation, the best weights are the latest. */
+static void train(mt_case_id id, const char *const *more)
+{
+    mt_run *run = NULL;
+    mt_case_make(&c, id);
+    folder = mt_scratch_path("run");
+    trained_with = mt_case_settings(&c, MT_AS_FILES, "run");
+    mt_test_set_pairs(trained_with, (const char *[]){"valid_set_list", "", "warm_up_epoch", "0",
+                                                     "learning_rate", "0.01", NULL});
+    if (more)
+        mt_test_set_pairs(trained_with, more);
+    mt_assert_ok(mt_run_open(&run, trained_with, MT_TO_TRAIN, NULL, NULL, &err), err);
+    while (mt_run_steps_left(run) > 0)
+        mt_assert_ok(mt_run_step(run, &err), err);
+    mt_assert_ok(mt_run_save(run, mt_scratch_path("weights.safetensors"), &err), err);
+    mt_run_close(run);
+    mt_test_set(trained_with, "valid_set_list", c.path);
 }
 
 static mt_status keep(void *user, const mt_prediction *p, mt_error *error)
@@ -50,13 +72,13 @@ static mt_status keep(void *user, const mt_prediction *p, mt_error *error)
 static mt_run *open_run(void)
 {
     mt_run *run = NULL;
-    mt_assert_ok(mt_run_open(&run, c.settings, MT_TO_PREDICT, NULL, NULL, &err), err);
+    mt_assert_ok(mt_run_open(&run, trained_with, MT_TO_PREDICT, NULL, NULL, &err), err);
     return run;
 }
 
-static void prepare(int which, const char *const *more)
+static void prepare(mt_case_id id, const char *const *more)
 {
-    train_case(&c, which, more);
+    train(id, more);
     mt_run *run = open_run();
     wanted.elements = wanted.count = 0;
     mt_assert_ok(mt_run_predict(run, keep, &wanted, &err), err);
@@ -137,12 +159,15 @@ START_TEST(any_split_gives_the_bits_of_a_run_with_or_without_targets)
 {
     static mt_arrays unknown;
     prepare(_i, NULL);
-    copy_without(&unknown, &c.inputs, "future");
-    const char *paths[] = {c.run, mt_scratch_path("run/latest.safetensors"), c.run};
-    for (int batch = 1; batch <= SAMPLES; batch++) {
+    mt_arrays_copy(&unknown, &c.arrays);
+    mt_arrays_remove(&unknown, "ego_agent_future");
+    mt_arrays_remove(&unknown, "neighbor_agents_future");
+    mt_arrays_remove(&unknown, "labels");
+    const char *paths[] = {folder, mt_scratch_path("run/latest.safetensors"), folder};
+    for (int batch = 1; batch <= MT_COUNT(paths); batch++) {
         const char *const split[] = {"micro_batch_size", "2", "with_tokens", "true", NULL};
-        mt_predictor *p = open_predictor(paths[batch - 1], batch, batch == SAMPLES ? split : NULL);
-        assert_quietly_predicts(p, &c.inputs, 0);
+        mt_predictor *p = open_predictor(paths[batch - 1], batch, batch > 2 ? split : NULL);
+        assert_quietly_predicts(p, &c.arrays, 0);
         assert_quietly_predicts(p, &unknown, 0);
         mt_predictor_close(p);
     }
@@ -154,18 +179,19 @@ START_TEST(a_file_of_weights_needs_only_the_models_keys)
     prepare(_i, NULL);
     mt_predictor *p = NULL;
     mt_assert_ok(
-        mt_predictor_open(&p, mt_scratch_path("weights.safetensors"), 2, c.settings, NULL, NULL, &err), err);
-    assert_quietly_predicts(p, &c.inputs, 0);
+        mt_predictor_open(&p, mt_scratch_path("weights.safetensors"), 2, trained_with, NULL, NULL, &err),
+        err);
+    assert_quietly_predicts(p, &c.arrays, 0);
     mt_predictor_close(p);
 }
 END_TEST
 
 START_TEST(a_checkpoint_gives_its_precision_and_its_ema)
 {
-    prepare(SCENE_ENCODER,
+    prepare(MT_ENCODER_CASE,
             (const char *[]){"use_amp", "false", "use_ema", "true", "use_ema_weights", "true", NULL});
-    mt_predictor *p = open_predictor(c.run, 1, (const char *[]){"use_ema_weights", "true", NULL});
-    assert_quietly_predicts(p, &c.inputs, 0);
+    mt_predictor *p = open_predictor(folder, 1, (const char *[]){"use_ema_weights", "true", NULL});
+    assert_quietly_predicts(p, &c.arrays, 0);
     mt_predictor_close(p);
 }
 END_TEST
@@ -180,9 +206,9 @@ static int count_nodes(const mt_graph *graph, mt_op_id op)
 
 START_TEST(the_plan_has_no_loss_and_no_optimiser)
 {
-    train_case(&c, PLANNER, NULL);
+    train(MT_PLANNER_CASE, NULL);
     mt_run *run = open_run();
-    mt_predictor *p = open_predictor(c.run, SAMPLES, NULL);
+    mt_predictor *p = open_predictor(folder, SCENES, NULL);
     const mt_setup *setup = mt_predictor_setup(p);
     const mt_graph *whole = &run->setup->graphs[run->setup->forward_program];
     ck_assert_int_eq(setup->program_count, 1);
@@ -211,31 +237,32 @@ static void assert_quietly_refused(mt_predictor *p, const mt_arrays *inputs, int
 /* Returns the x of a sample's goal. */
 static float *goal_of(int64_t sample)
 {
-    return (float *)mt_arrays_find(&c.inputs, "goal_pose")->data + 3 * sample;
+    return (float *)mt_case_values(&c, "goal_pose") + 3 * sample;
 }
 
 START_TEST(bad_inputs_leave_it_usable)
 {
     static mt_arrays bad;
-    prepare(PLANNER, NULL);
-    mt_predictor *p = open_predictor(c.run, 2, (const char *[]){"micro_batch_size", "1", NULL});
+    prepare(MT_PLANNER_CASE, NULL);
+    mt_predictor *p = open_predictor(folder, 2, (const char *[]){"micro_batch_size", "1", NULL});
     assert_quietly_refused(p, NULL, 0, "the inputs are NULL");
     assert_quietly_refused(p, &bad, 0, "ego_agent_past");
-    assert_quietly_refused(p, &c.inputs, 0, "hold 3 samples, but largest_batch is 2");
-    assert_quietly_refused(p, &c.inputs, SAMPLES, "first is 3, but the inputs hold 3 samples");
-    assert_quietly_refused(p, &c.inputs, -1, "first is -1");
-    copy_without(&bad, &c.inputs, "polygons");
+    assert_quietly_refused(p, &c.arrays, 0, "hold 3 samples, but largest_batch is 2");
+    assert_quietly_refused(p, &c.arrays, SCENES, "first is 3, but the inputs hold 3 samples");
+    assert_quietly_refused(p, &c.arrays, -1, "first is -1");
+    mt_arrays_copy(&bad, &c.arrays);
+    mt_arrays_remove(&bad, "polygons");
     assert_quietly_refused(p, &bad, 0, "polygons");
     mt_assert_ok(
-        mt_arrays_set(&bad, "polygons", MT_TYPE_FLOAT32, 2, (int64_t[]){SAMPLES, 3}, goal_of(0), &err), err);
+        mt_arrays_set(&bad, "polygons", MT_TYPE_FLOAT32, 2, (int64_t[]){SCENES, 3}, goal_of(0), &err), err);
     assert_quietly_refused(p, &bad, 0, "polygons");
-    assert_quietly_predicts(p, &c.inputs, 0);
+    assert_quietly_predicts(p, &c.arrays, 0);
 
     const float goal = *goal_of(2);
     *goal_of(2) = NAN; /* in the call's second micro-batch */
-    assert_quietly_refused(p, &c.inputs, 1, "sample 2: goal_pose");
+    assert_quietly_refused(p, &c.arrays, 1, "sample 2: goal_pose");
     *goal_of(2) = goal;
-    assert_quietly_predicts(p, &c.inputs, 0);
+    assert_quietly_predicts(p, &c.arrays, 0);
     mt_predictor_close(p);
 }
 END_TEST
@@ -250,14 +277,14 @@ START_TEST(a_skipped_sample_has_no_elements_and_no_figures)
     const mt_arrays *out = NULL;
     mt_predictor *p = NULL;
     int skips = 0;
-    train_case(&c, PLANNER, (const char *[]){"skip_bad_samples", "true", "micro_batch_size", "1", NULL});
-    mt_assert_ok(mt_predictor_open(&p, c.run, SAMPLES, c.settings, count_skips, &skips, &err), err);
+    train(MT_PLANNER_CASE, (const char *[]){"skip_bad_samples", "true", "micro_batch_size", "1", NULL});
+    mt_assert_ok(mt_predictor_open(&p, folder, SCENES, trained_with, count_skips, &skips, &err), err);
     *goal_of(0) = NAN;
-    mt_assert_ok(mt_predictor_run(p, &c.inputs, &out, &err), err);
+    mt_assert_ok(mt_predictor_run(p, &c.arrays, &out, &err), err);
     const double *turns = mt_arrays_find(out, "turn_indicator")->data;
     ck_assert(isnan(turns[0]) && turns[1] >= 0 && turns[2] >= 0);
     ck_assert_int_eq(*(const int64_t *)mt_arrays_find(out, "sample")->data, 1);
-    ck_assert_int_eq(mt_arrays_find(out, "name")->shape[0], SAMPLES);
+    ck_assert_int_eq(mt_arrays_find(out, "name")->shape[0], SCENES);
     ck_assert_int_eq(skips, 1);
     mt_predictor_close(p);
 }
@@ -266,17 +293,36 @@ END_TEST
 START_TEST(what_cannot_be_opened_says_why)
 {
     mt_predictor *p = NULL;
-    train_case(&c, SCENE_ENCODER, NULL);
-    mt_assert_fails(try_to_open(&p, c.run, 0, NULL), err, MT_BAD_INPUT, "largest_batch is 0");
+    train(MT_ENCODER_CASE, NULL);
+    mt_assert_fails(try_to_open(&p, folder, 0, NULL), err, MT_BAD_INPUT, "largest_batch is 0");
     mt_assert_fails(try_to_open(&p, NULL, 1, NULL), err, MT_BAD_INPUT, "the path is empty");
     mt_assert_fails(try_to_open(&p, mt_scratch_path("none"), 1, NULL), err, MT_BAD_INPUT, "none");
     mt_assert_fails(try_to_open(&p, mt_scratch_folder(), 1, NULL), err, MT_BAD_INPUT,
                     "holds no best.safetensors");
-    mt_assert_fails(try_to_open(&p, c.run, 1, (const char *[]){"model", "diffusion_planner", NULL}), err,
+    mt_assert_fails(try_to_open(&p, folder, 1, (const char *[]){"model", "diffusion_planner", NULL}), err,
                     MT_BAD_INPUT, "has no decoder.* tensors");
-    mt_assert_fails(try_to_open(&p, c.run, 1, (const char *[]){"with_token", "true", NULL}), err,
+    mt_assert_fails(try_to_open(&p, folder, 1, (const char *[]){"with_token", "true", NULL}), err,
                     MT_BAD_INPUT, "with_tokens");
     ck_assert_ptr_null(p);
+}
+END_TEST
+
+START_TEST(larger_clips_than_in_training_need_their_size_in_the_settings)
+{
+    train(MT_CLIP_CASE, NULL);
+    mt_arrays_clear(&c.arrays);
+    float *pixels = mt_case_add(&c, "clips", MT_TYPE_FLOAT32, (mt_dims){5, {1, 3, 6, 4, 1}});
+    for (int i = 0; i < 3 * 6 * 4; i++)
+        pixels[i] = (float)(i + 8) / 80;
+    mt_predictor *p = open_predictor(folder, 1, NULL);
+    assert_quietly_refused(p, &c.arrays, 0, "image_height");
+    mt_predictor_close(p);
+    p = open_predictor(folder, 1, (const char *[]){"image_height", "6", "with_tokens", "true", NULL});
+    const mt_arrays *out = NULL;
+    mt_assert_ok(mt_predictor_run(p, &c.arrays, &out, &err), err);
+    ck_assert_int_eq(mt_arrays_find(out, "token_slot")->shape[0], 18);
+    ck_assert_int_eq(((const int32_t *)mt_arrays_find(out, "token_slot")->data)[17], 17);
+    mt_predictor_close(p);
 }
 END_TEST
 
@@ -291,9 +337,9 @@ static void *open_and_predict(void *argument)
 {
     worker *w = argument;
     mt_predictor *p = NULL;
-    w->status = mt_predictor_open(&p, c.run, 2, c.settings, NULL, NULL, &w->err);
+    w->status = mt_predictor_open(&p, folder, 2, trained_with, NULL, NULL, &w->err);
     for (int i = 0; i < 3 && w->status == MT_OK; i++)
-        w->status = predict_all(p, &c.inputs, &w->results, &w->err);
+        w->status = predict_all(p, &c.arrays, &w->results, &w->err);
     mt_predictor_close(p);
     return NULL;
 }
@@ -303,7 +349,7 @@ START_TEST(two_predictors_work_on_two_threads)
 {
     static worker workers[2];
     prepare(_i, NULL);
-    mt_test_set(c.settings, "num_threads", "2");
+    mt_test_set(trained_with, "num_threads", "2");
     for (worker *w = workers; w < workers + 2; w++)
         ck_assert_int_eq(pthread_create(&w->thread, NULL, open_and_predict, w), 0);
     for (worker *w = workers; w < workers + 2; w++)
@@ -342,11 +388,11 @@ START_TEST(on_a_gpu_a_call_is_one_launch_with_the_results_of_the_cpu)
 {
     prepare(_i, (const char *[]){"use_amp", "false", NULL});
     mt_predictor *p =
-        open_predictor(c.run, 2, (const char *[]){"device", "cuda", "with_tokens", "true", NULL});
+        open_predictor(folder, 2, (const char *[]){"device", "cuda", "with_tokens", "true", NULL});
     const gpusim_counters before = gpusim_read_counters();
-    assert_quietly_predicts(p, &c.inputs, 1e-4);
+    assert_quietly_predicts(p, &c.arrays, 1e-4);
     const gpusim_counters after = gpusim_read_counters();
-    ck_assert_int_eq(after.graph_launches - before.graph_launches, 2);
+    ck_assert_int_eq(after.graph_launches - before.graph_launches, got.samples[got.elements - 1] / 2 + 1);
     ck_assert_int_eq(after.direct_launches, before.direct_launches);
     ck_assert_int_eq(after.blocking_copies, before.blocking_copies);
     ck_assert_int_eq(after.device_allocations + after.pinned_allocations,
@@ -363,19 +409,20 @@ Suite *mt_test_suite(void)
     Suite *suite = suite_create("predictor");
     TCase *tests = tcase_create("predictor");
     tcase_add_checked_fixture(tests, NULL, tear_down);
-    tcase_add_loop_test(tests, any_split_gives_the_bits_of_a_run_with_or_without_targets, 0, CASES);
-    tcase_add_loop_test(tests, a_file_of_weights_needs_only_the_models_keys, 0, CASES);
+    tcase_add_loop_test(tests, any_split_gives_the_bits_of_a_run_with_or_without_targets, 0, MT_MEMORY_CASES);
+    tcase_add_loop_test(tests, a_file_of_weights_needs_only_the_models_keys, 0, MT_MEMORY_CASES);
     tcase_add_test(tests, a_checkpoint_gives_its_precision_and_its_ema);
     tcase_add_test(tests, the_plan_has_no_loss_and_no_optimiser);
     tcase_add_test(tests, bad_inputs_leave_it_usable);
     tcase_add_test(tests, a_skipped_sample_has_no_elements_and_no_figures);
+    tcase_add_test(tests, larger_clips_than_in_training_need_their_size_in_the_settings);
     tcase_add_test(tests, what_cannot_be_opened_says_why);
-    tcase_add_loop_test(tests, two_predictors_work_on_two_threads, 0, CASES);
+    tcase_add_loop_test(tests, two_predictors_work_on_two_threads, 0, MT_MEMORY_CASES);
     tcase_add_loop_test(tests, buckets_without_a_survey_hold_anything_with_little_padding, 0, 5);
 #if WITH_STAND_IN
-    tcase_add_loop_test(tests, on_a_gpu_a_call_is_one_launch_with_the_results_of_the_cpu, 0, CASES);
+    tcase_add_loop_test(tests, on_a_gpu_a_call_is_one_launch_with_the_results_of_the_cpu, 0, MT_MEMORY_CASES);
 #else
-    mt_report_skipped(CASES, "the stand-in is not built");
+    mt_report_skipped(MT_MEMORY_CASES, "the stand-in is not built");
 #endif
     suite_add_tcase(suite, tests);
     return suite;
