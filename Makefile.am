@@ -49,6 +49,7 @@ libmixtrain.so: libmixtrain.a $(srcdir)/src/exports.map
 	$(AM_V_at)rm -f $(soname) && $(LN_S) $@ $(soname)
 CLEANFILES += libmixtrain.so $(soname)
 
+if HAVE_SHARED
 all-local: libmixtrain.so
 
 install-exec-local: libmixtrain.so
@@ -56,6 +57,7 @@ install-exec-local: libmixtrain.so
 	$(INSTALL_PROGRAM) libmixtrain.so "$(DESTDIR)$(libdir)/$(shared_file)"
 	cd "$(DESTDIR)$(libdir)" && rm -f $(soname) libmixtrain.so && \
 		$(LN_S) $(shared_file) $(soname) && $(LN_S) $(soname) libmixtrain.so
+endif
 
 PHONY_TARGETS += uninstall-shared-library
 uninstall-shared-library:

@@ -23,12 +23,9 @@ MT_SANITIZERS
 MT_X86
 MT_RUNTIME_LIBRARIES
 MT_CUDA
+MT_SHARED_LIBRARY
 MT_TEST_TOOLS
 MT_CUOBJDUMP
-
-# Under any prefix but the system's, pkg-config tells a client's loader where libmixtrain.so is.
-AS_CASE([$prefix], [/usr | /usr/], [CLIENT_RPATH=], [CLIENT_RPATH='-Wl,-rpath,${libdir}'])
-AC_SUBST([CLIENT_RPATH])
 
 AC_CONFIG_FILES([Makefile mixtrain.pc mixtrain-static.pc])
 AC_OUTPUT
@@ -41,6 +38,7 @@ AC_MSG_NOTICE([
     CUDA              $mt_cuda_summary
     AVX2 and AVX-512  $mt_cv_x86
     AVX512-BF16       $mt_cv_x86_bf16
+    shared library    $mt_shared_summary
     sanitizers        $enable_sanitizers
     make check        $mt_check_summary
     GPU stand-in      $mt_gpusim_summary

@@ -111,6 +111,10 @@ def build_variable(name):
     return re.search(rf"^{name} = ?(.*)", (BUILD / "Makefile").read_text(), re.MULTILINE)[1]
 
 
+def needs_shared_library(test):
+    return unittest.skipUnless(build_variable("SHARED_LIBRARY"), "this build has no libmixtrain.so")(test)
+
+
 def read_json(path):
     return json.loads(path.read_text())
 

@@ -1,5 +1,6 @@
 # The scripts in tools/, and what `make install` leaves.
 TESTS += \
+	tests/tools/test_abi.py \
 	tests/tools/test_bench.py \
 	tests/tools/test_check.py \
 	tests/tools/test_configure.py \

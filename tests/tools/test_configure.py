@@ -1,6 +1,10 @@
-"""What configure makes of a CUDA toolkit: the build's own, behind a wrapper that changes one thing."""
+"""What configure makes of a CUDA toolkit, and of flags that rule a shared library out.
+
+The toolkit is the build's own, behind a wrapper that changes one thing.
+"""
 
 import os
+import re
 import shutil
 import subprocess
 import unittest
@@ -8,6 +12,17 @@ from pathlib import Path
 
 import scripts
 from scripts import harness
+
+
+def configure(folder, *options):
+    return subprocess.run(
+        [harness.SOURCE / "configure", *options],
+        cwd=folder,
+        env={name: value for name, value in os.environ.items() if not name.startswith("MAKE")},
+        capture_output=True,
+        text=True,
+        timeout=harness.HANG_SECONDS,
+    )
 
 
 @unittest.skipUnless(harness.build_variable("CUDA_RELEASE"), "this build has no CUDA toolkit to wrap")
@@ -22,19 +37,7 @@ class Toolkits(scripts.Test):
         (self.folder / "cuda/include").symlink_to(include)
         (self.folder / "cuda/lib").symlink_to(libraries)
         self.mock("cuda/bin/nvcc", f'{wrapper}\nexec {nvcc} "$@"')
-        return subprocess.run(
-            [
-                harness.SOURCE / "configure",
-                "--with-cuda=cuda",
-                f"CXX={harness.build_variable('CXX')}",
-                *options,
-            ],
-            cwd=self.folder,
-            env={name: value for name, value in os.environ.items() if not name.startswith("MAKE")},
-            capture_output=True,
-            text=True,
-            timeout=harness.HANG_SECONDS,
-        )
+        return configure(self.folder, "--with-cuda=cuda", f"CXX={harness.build_variable('CXX')}", *options)
 
     def test_one_that_cannot_build_the_real_launcher_is_refused_with_a_way_out(self):
         """The macro spoils launch.cuh, and no header of the toolkit."""
@@ -60,6 +63,31 @@ class Toolkits(scripts.Test):
         done = self.configure("", "--with-cuda-arch=75")
         self.assertEqual(done.returncode, 1, done.stdout)
         self.assertIn('cannot build the kernels for "75"; choose from 80 ', done.stderr)
+
+
+@harness.slow
+@unittest.skipIf((harness.SOURCE / "config.status").exists(), "the source folder is itself configured")
+class SharedLibrary(scripts.Test):
+    def configure(self, *options):
+        return configure(self.folder, "--without-cuda", *options)
+
+    def client_flags(self, *options):
+        self.assertEqual(self.configure(*options).returncode, 0)
+        return re.search(r"(?m)^Libs: (.*)", (self.folder / "mixtrain.pc").read_text())[1]
+
+    def test_without_it_clients_link_what_the_archive_needs(self):
+        for option in ("--disable-shared", "LDFLAGS=-static"):
+            with self.subTest(option):
+                self.assertRegex(self.client_flags(option), "-lmixtrain .*-ljansson")
+                self.assertIn("\nSHARED_LIBRARY = \n", (self.folder / "Makefile").read_text())
+
+    def test_it_is_an_error_to_ask_for_one_that_cannot_be_linked(self):
+        done = self.configure("--enable-shared", "LDFLAGS=-static")
+        self.assertEqual(done.returncode, 1, done.stdout)
+        self.assertIn("no shared library links", done.stderr)
+
+    def test_clients_get_no_run_path_to_the_systems_own_folder(self):
+        self.assertNotRegex(self.client_flags("--prefix=/usr"), "rpath|jansson")
 
 
 scripts.main()

@@ -1,6 +1,7 @@
 """What `make install` leaves: the C library under pkg-config, and the contents of the container image.
 
-The image is not built. Its last stage is laid out by hand in an empty folder, which needs root.
+Here the image's last stage is laid out by hand in an empty folder, which needs root. built_image.py tests the
+real images.
 """
 
 import os
@@ -24,12 +25,33 @@ USER = re.search(r"USER (.*)", LAST_STAGE)[1]
 WORKDIR = re.search(r"WORKDIR (.*)", LAST_STAGE)[1]
 PACKAGES = re.search(r"--no-install-recommends (.*?)&&", LAST_STAGE)[1].split()
 UNSHARE = ["unshare", "--mount", "--pid", "--net", "--fork", "--kill-child"]
+COMPILER = shlex.split(os.environ.get("MT_CC", "cc"))
+RELEASED_EXAMPLE = SOURCE / "tests/fixtures/release-0.1.0/train_and_predict.c"
+PLUGIN_HOST = """
+#include <dlfcn.h>
+#include <stdio.h>
+int main(int argc, char **argv)
+{
+    void *plugin = dlopen("./plugin.so", RTLD_NOW);
+    if (!plugin)
+        return fprintf(stderr, "%s\\n", dlerror()), 1;
+    int (*start)(int, char **) = (int (*)(int, char **))dlsym(plugin, "start");
+    return start(argc, argv) || dlclose(plugin);
+}
+"""
 
 
 def output_of(*command, **options):
     return subprocess.run(
         [str(word) for word in command], check=True, stdout=subprocess.PIPE, text=True, **options
     ).stdout
+
+
+def make(*steps, **folders):
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
+    output_of(
+        "make", "-C", BUILD, *steps, *(f"{name}={path}" for name, path in folders.items()), env=environment
+    )
 
 
 def install(**folders):
@@ -42,26 +64,29 @@ def install(**folders):
         "install-pkgconfigDATA",
         "install-data-local",
     ]
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
-    output_of(
-        "make", "-C", BUILD, *steps, *(f"{name}={path}" for name, path in folders.items()), env=environment
-    )
+    make(*steps, **folders)
 
 
 class Library(harness.Test):
-    def test_the_manuals_example_trains_and_predicts(self):
-        prefix, example = self.folder / "prefix", SOURCE / "docs/examples/train_and_predict.c"
-        self.assertIn(example.read_text(), (SOURCE / "docs/library.md").read_text())
-        install(prefix=prefix)
-        places = [f"--define-variable=prefix={prefix}", f"--with-path={prefix}/lib/pkgconfig"]
-        flags = shlex.split(output_of("pkg-config", *places, "--cflags", "--libs", "mixtrain"))
-        compiler = shlex.split(os.environ.get("MT_CC", "cc"))
-        output_of(*compiler, "-Wall", "-Wextra", "-Werror", example, *flags, cwd=self.folder)
+    def setUp(self):
+        super().setUp()
+        self.prefix = self.folder / "prefix"
+        install(prefix=self.prefix)
+
+    def build(self, module, *words):
+        """Run the compiler with the flags of one of pkg-config's modules."""
+        places = [f"--define-variable=prefix={self.prefix}", f"--with-path={self.prefix}/lib/pkgconfig"]
+        flags = shlex.split(output_of("pkg-config", *places, "--cflags", "--libs", module))
+        output_of(*COMPILER, "-Wall", "-Wextra", "-Werror", *words, *flags, cwd=self.folder)
+
+    def check_example(self, *command):
+        """Expect a build of train_and_predict.c to print what `trainer predict` gives for its run."""
         settings = read_json(harness.CONFIG) | {"max_steps": 2, "device": "cpu", "save_dir": "run"}
         settings |= {
             key: CASE / settings[key] for key in ("train_set_list", "valid_set_list", "init_model_path")
         }
-        lines = output_of("./a.out", self.write_json("settings.json", settings), cwd=self.folder).splitlines()
+        path = self.write_json("settings.json", settings)
+        lines = output_of(*command, path, cwd=self.folder).splitlines()
 
         self.trainer.run("predict", config="run/args.json", out="out.npz")
         got = read_scene(self.folder / "out.npz")
@@ -73,6 +98,48 @@ class Library(harness.Test):
             for name, ego in zip(harness.SCENES, egos, strict=True)
         ]
         self.assertEqual(lines, want)
+
+    def test_the_manuals_example_trains_and_predicts(self):
+        example = SOURCE / "docs/examples/train_and_predict.c"
+        self.assertIn(example.read_text(), (SOURCE / "docs/library.md").read_text())
+        self.build("mixtrain", example)
+        self.check_example("./a.out")
+
+    @harness.needs_shared_library
+    def test_the_releases_example_runs_on_the_shared_library(self):
+        self.build("mixtrain", RELEASED_EXAMPLE)
+        self.assertIn(f"=> {self.prefix}/lib/libmixtrain.so.", output_of("ldd", self.folder / "a.out"))
+        self.check_example("./a.out")
+
+    def test_the_releases_example_runs_with_the_releases_header_too(self):
+        self.build("mixtrain", f"-I{RELEASED_EXAMPLE.parent}", RELEASED_EXAMPLE)
+        self.check_example("./a.out")
+
+    def test_the_releases_example_runs_on_the_archive(self):
+        self.build("mixtrain-static", RELEASED_EXAMPLE)
+        shutil.rmtree(self.prefix)
+        self.check_example("./a.out")
+
+    @harness.needs_shared_library
+    def test_the_archive_goes_into_a_plugin_which_exports_none_of_it(self):
+        self.build("mixtrain-static", "-shared", "-fPIC", "-Dmain=start", RELEASED_EXAMPLE, "-o", "plugin.so")
+        shutil.rmtree(self.prefix)
+        exports = output_of("nm", "-D", "--defined-only", self.folder / "plugin.so")
+        self.assertNotRegex(exports, r" (mt_|_*cuda)")
+        sanitizers = harness.build_variable("SANITIZER_FLAGS").split()
+        output_of(*COMPILER, *sanitizers, "-x", "c", "-", "-ldl", input=PLUGIN_HOST, cwd=self.folder)
+        self.check_example("./a.out")
+
+    @harness.needs_shared_library
+    def test_the_shared_library_has_its_links_and_uninstall_leaves_no_file(self):
+        install(prefix=self.prefix)  # over an earlier installation
+        version = harness.build_variable("VERSION")
+        for name in ("libmixtrain.so", f"libmixtrain.so.{version.split('.')[0]}"):
+            link = self.prefix / "lib" / name
+            self.assertEqual(link.resolve(), self.prefix / f"lib/libmixtrain.so.{version}")
+            self.assertFalse(link.readlink().is_absolute())
+        make("uninstall", prefix=self.prefix)
+        self.assertEqual([path for path in self.prefix.rglob("*") if not path.is_dir()], [])
 
 
 def can_isolate():
