@@ -123,11 +123,38 @@ static void log_paths_with_drives(const mt_setup *setup)
     }
 }
 
+/* Adds the model's keys that a checkpoint leaves out, from the args.json beside it. Those that name files, or
+ * say what files hold, are of no use without the files. */
+static mt_status complete_from_folder(mt_setup *setup, mt_error *err)
+{
+    char path[MT_PATH_MAX];
+    json_t *args = NULL;
+    MT_TRY(mt_path_join(path, setup->config.save_dir, MT_RUN_ARGS, err));
+    if (!mt_file_exists(path))
+        return MT_OK;
+    MT_TRY(mt_json_load(path, &args, err));
+    json_t *taken = json_object();
+    for (const mt_key *key = mt_model_keys(setup->model); key->name; key++)
+        if (key->is_incidental && !mt_key_is_path(key) && key->type != MT_KEY_OBJECT &&
+            key->type != MT_KEY_WORDS && json_object_get(args, key->name))
+            json_object_set(taken, key->name, json_object_get(args, key->name));
+    mt_settings *given = setup->settings;
+    setup->settings = NULL;
+    const mt_status status = mt_settings_complete(&setup->settings, given, taken, path, err);
+    mt_settings_destroy(given);
+    json_decref(taken);
+    json_decref(args);
+    return status;
+}
+
 static mt_status resolve_model_keys(mt_setup *setup, mt_error *err)
 {
     const mt_model *model = setup->model;
     MT_TRY(refuse_unknown_keys(setup, err));
     MT_TRY(mt_start_complete(&setup->start, model, &setup->settings, &setup->options.logger, err));
+    if (setup->options.awaits_arrays && setup->start.file && !setup->config.init_model_path &&
+        !setup->config.resume_model_path)
+        MT_TRY(complete_from_folder(setup, err));
     setup->model_state = mt_heap_alloc(&setup->heap, 1, model->state_bytes, err);
     if (!setup->model_state)
         return MT_NO_MEMORY;

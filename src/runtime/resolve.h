@@ -6,7 +6,8 @@
  *   2. the model, where it translates another trainer's settings (its `adopt`);
  *   3. the model's own `defaults`, for keys that every model has;
  *   4. the file that the job starts from, for the model's keys: its tensors' shapes, else its recipe. A
- *      predictor also takes the recipe's use_amp, use_fusion and cpu_instructions;
+ *      predictor also takes the recipe's use_amp, use_fusion and cpu_instructions, and if it is given a
+ *      run's folder, the model's other keys from that run's args.json;
  *   5. the key's default.
  *
  * The model itself is the one that the user names, else one that `claims` the settings, else the one that

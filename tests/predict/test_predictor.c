@@ -196,6 +196,16 @@ START_TEST(a_checkpoint_gives_its_precision_and_its_ema)
 }
 END_TEST
 
+START_TEST(a_folder_gives_the_keys_that_its_checkpoints_lack)
+{
+    prepare(MT_TRACK_CASE, (const char *[]){"track_predict", "latest", NULL});
+    ck_assert_int_eq(wanted.elements, 3); /* one for each walker */
+    mt_predictor *p = open_predictor(folder, 2, NULL);
+    assert_quietly_predicts(p, &c.arrays, 0);
+    mt_predictor_close(p);
+}
+END_TEST
+
 static int count_nodes(const mt_graph *graph, mt_op_id op)
 {
     int count = 0;
@@ -412,6 +422,7 @@ Suite *mt_test_suite(void)
     tcase_add_loop_test(tests, any_split_gives_the_bits_of_a_run_with_or_without_targets, 0, MT_MEMORY_CASES);
     tcase_add_loop_test(tests, a_file_of_weights_needs_only_the_models_keys, 0, MT_MEMORY_CASES);
     tcase_add_test(tests, a_checkpoint_gives_its_precision_and_its_ema);
+    tcase_add_test(tests, a_folder_gives_the_keys_that_its_checkpoints_lack);
     tcase_add_test(tests, the_plan_has_no_loss_and_no_optimiser);
     tcase_add_test(tests, bad_inputs_leave_it_usable);
     tcase_add_test(tests, a_skipped_sample_has_no_elements_and_no_figures);
