@@ -3,7 +3,9 @@
 #include "settings/spelling.h"
 
 const mt_flag mt_common_flags[] = {
-    {"config", "FILE", "Read settings from this JSON object. Its paths are relative to the file."},
+    {"config", "FILE",
+     "Read settings from this JSON object, whose paths are relative to it. A run's folder stands for its "
+     "args.json."},
     {"json", NULL, "Print the result as one JSON object. Progress goes to standard error."},
     {"help", NULL,
      "List the commands. With a command, show its flags and keys. With --model or --config, show that "
@@ -24,6 +26,51 @@ static const mt_flag *find_flag(const mt_flag *flags, const char *name)
     while (flags && flags->name && strcmp(flags->name, name) != 0)
         flags++;
     return flags && flags->name ? flags : NULL;
+}
+
+/* Returns the key of that name from any table, or NULL, and offers every key's name to `spelling`. */
+static const mt_key *find_key(const mt_registry *registry, mt_spelling *spelling)
+{
+    const mt_key *found = NULL;
+    const mt_model *const *model = registry->models;
+    const mt_command *const *command = mt_commands;
+    for (const mt_key *table = mt_config_keys; table;) {
+        for (const mt_key *key = table; key->name; key++) {
+            mt_spelling_offer(spelling, key->name);
+            found = strcmp(key->name, spelling->given) == 0 ? key : found;
+        }
+        table = *model ? mt_model_keys(*model++) : NULL;
+        while (!table && *command)
+            table = (*command++)->keys;
+    }
+    return found;
+}
+
+static void offer_flags(const mt_flag *flags, mt_spelling *spelling)
+{
+    for (const mt_flag *f = flags; f && f->name; f++)
+        mt_spelling_offer(spelling, f->name);
+}
+
+/* `flag` is NULL if `name` is no flag's. It may then be a key's, or a misspelt switch. */
+static mt_status refuse_without_value(const mt_registry *registry, const char *name, const mt_flag *flag,
+                                      mt_error *err)
+{
+    mt_spelling spelling = {name};
+    const mt_key *key = find_key(registry, &spelling);
+    if (flag)
+        return mt_fail(err, MT_BAD_INPUT, "--%s needs a value, as in --%s %s", name, name, flag->value);
+    if (key)
+        return mt_fail(err, MT_BAD_INPUT, "--%s needs a value, as in --%s %s", name, name,
+                       key->type == MT_KEY_BOOL ? "true" : "VALUE");
+    offer_flags(mt_common_flags, &spelling);
+    for (const mt_command *const *command = mt_commands; *command; command++)
+        offer_flags((*command)->flags, &spelling);
+    if (mt_spelling_result(&spelling))
+        return mt_fail(err, MT_BAD_INPUT, "unknown flag --%s; the nearest is --%s", name,
+                       mt_spelling_result(&spelling));
+    return mt_fail(err, MT_BAD_INPUT, "unknown flag --%s; trainer COMMAND --help lists the flags and keys",
+                   name);
 }
 
 static mt_status set_option(mt_invocation *call, const char *name, const char *value, mt_error *err)
@@ -53,7 +100,7 @@ static mt_status read_flag(mt_invocation *call, int count, char **words, int *at
     if (!is_switch && !value && *at + 1 < count && !is_flag(words[*at + 1]))
         value = words[++*at];
     if (!is_switch && !value)
-        return mt_fail(err, MT_BAD_INPUT, "--%s needs a value, as in --%s VALUE; see --help", name, name);
+        return refuse_without_value(call->registry, name, flag, err);
     if (!flag)
         return call->settings ? mt_settings_set(call->settings, name, value, err) : MT_OK;
     if (call->settings && value && mt_option(call, name))
@@ -78,20 +125,38 @@ static mt_status find_command(const char *name, const mt_command **out, mt_error
                    "unknown command \"%s\"; --help lists them, and settings go in --config FILE", name);
 }
 
-/* Puts the flags in call->options, and the other words in call->operands. */
+/* Replaces a run's folder in --config with the args.json there. */
+static mt_status find_config(mt_invocation *call, mt_error *err)
+{
+    char path[MT_PATH_MAX];
+    const char *given = mt_option(call, "config");
+    if (!given || !*given || !mt_folder_is_ours(given))
+        return MT_OK;
+    MT_TRY(mt_path_join(path, given, MT_RUN_ARGS, err));
+    return set_option(call, "config", path, err);
+}
+
+/* Puts the flags in call->options, and the other words, with all after "--", in call->operands. */
 static mt_status read_words(mt_invocation *call, int count, char **words, mt_error *err)
 {
     json_object_clear(call->options);
     json_array_clear(call->operands);
+    bool takes_flags = true;
     for (int at = 1; at < count; at++) {
-        if (is_flag(words[at]))
+        if (takes_flags && strcmp(words[at], "--") == 0)
+            takes_flags = false;
+        else if (takes_flags && is_flag(words[at]))
             MT_TRY(read_flag(call, count, words, &at, err));
-        else if (at == 1 && strcmp(words[at], "help") == 0)
-            MT_TRY(set_option(call, "help", "", err));
+        else if (takes_flags && words[at][0] == '-')
+            return mt_fail(err, MT_BAD_INPUT,
+                           "\"%s\": flags have two dashes and a whole name, as in --version; see --help",
+                           words[at]);
+        else if (at == 1 && (strcmp(words[at], "help") == 0 || strcmp(words[at], "version") == 0))
+            MT_TRY(set_option(call, words[at], "", err));
         else if (json_array_append_new(call->operands, json_string_nocheck(words[at])) != 0)
             return mt_fail(err, MT_NO_MEMORY, "out of host memory for the arguments");
     }
-    return MT_OK;
+    return find_config(call, err);
 }
 
 static mt_status refuse_flag(const char *flag, const char *chosen, mt_error *err)

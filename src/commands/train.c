@@ -1,10 +1,13 @@
 /* train.c - `trainer train`: take a run's steps until none is left. */
 #include "commands/command.h"
+#include "train/run.h"
 
 static mt_status train(mt_invocation *call, mt_error *err)
 {
     const mt_console *console = &call->console;
     MT_TRY(mt_invocation_open_run(call, MT_TO_TRAIN, err));
+    if (mt_run_steps_left(call->run) > 0)
+        mt_log(&console->logger, "the chart is %s/" MT_RUN_CHART, call->run->setup->config.save_dir);
     console->begin_training(console->logger.listener, call->run);
     mt_status status = MT_OK;
     while (status == MT_OK && mt_run_steps_left(call->run) > 0)

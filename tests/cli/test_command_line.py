@@ -25,7 +25,13 @@ BAD_WORDS = [
     (["plan", "settings.json"], '"settings.json" follows the command "plan"'),
     (["eval", "runs/first"], "try: trainer eval --config RUN/args.json"),
     (["plan", "--seed"], "--seed needs a value"),
-    (["plan", "--use_amp", "--json"], "--use_amp needs a value"),
+    (["plan", "--use_amp", "--json"], "--use_amp needs a value, as in --use_amp true"),
+    (["tokenize", "--allow_dropped_bytes"], "as in --allow_dropped_bytes true"),
+    (["plan", "--config"], "as in --config FILE"),
+    (["plan", "--jsno"], "unknown flag --jsno; the nearest is --json"),
+    (["plan", "--quiet"], "unknown flag --quiet; trainer COMMAND --help"),
+    (["plan", "-seed", "3"], '"-seed": flags have two dashes'),
+    (["compare", "--", "--json"], "--json: cannot be found"),
     (["plan", "--json=yes"], "--json takes no value"),
     (["plan", "--config", CONFIG, "--config", CONFIG], "--config is given twice"),
     (["plan", "--config", "absent.json"], "absent.json: cannot open"),
@@ -79,8 +85,17 @@ class Arguments(harness.Test):
         ):
             self.assertEqual(self.trainer.figures(*words, config=None)["micro_batch_size"], 2)
 
+    def test_a_runs_folder_stands_for_its_settings(self):
+        run = self.trainer.train(max_steps=1)
+        self.assertEqual(
+            self.trainer.figures("eval", config=run), self.trainer.figures("eval", config=run / "args.json")
+        )
+        self.assert_refused(["args.json: is an input"], "probe", config=run, out=run / "args.json")
+        self.assert_refused(["is a folder"], "eval", config=self.folder)
+
     def test_version(self):
-        self.assertRegex(self.trainer.run("--version", **BARE).stdout, r"^mixtrain \d+\.\d+")
+        for word in ("--version", "version"):
+            self.assertRegex(self.trainer.run(word, **BARE).stdout, r"^mixtrain \d+\.\d+")
 
     def test_auto_on_the_cpu_gives_one_line_and_no_advice(self):
         said = self.trainer.run("plan", device="auto").stderr
