@@ -1,4 +1,4 @@
-# The folders here are those of src/, and models/. A Check suite joins check_PROGRAMS and TESTS; the default
+# The folders here are those of src/, models/ and python/. A Check suite joins check_PROGRAMS and TESTS; the default
 # LDADD gives it main() and the library. A Python test runs trainer, and tests/trainer-sim where it is built.
 
 ## Programs on the GPU stand-in. Their kernels come before the library, so its own are not linked.
@@ -40,5 +40,6 @@ include tests/selftest/local.mk
 include tests/commands/local.mk
 include tests/cli/local.mk
 include tests/models/local.mk
+include tests/python/local.mk
 include tests/fuzz/local.mk
 include tests/tools/local.mk

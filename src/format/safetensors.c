@@ -179,8 +179,8 @@ static mt_status explain_other_format(const char *path, const uint8_t *head, siz
         return mt_fail(
             err, MT_BAD_INPUT,
             "%s: is not a safetensors file: it is %s; load it in Python and write its weights with "
-            "safetensors.torch.save_file, or, if it is Diffusion Planner's, use tools/pytorch/convert.py "
-            "import",
+            "safetensors.torch.save_file, or, if it is Diffusion Planner's, use `mixtrain-convert import`, "
+            "which is also tools/pytorch/convert.py",
             path, other);
     if (other)
         return mt_fail(err, MT_BAD_INPUT, "%s: is not a safetensors file: it is %s", path, other);

@@ -13,6 +13,7 @@ from scripts import TOOLS, harness
 # Sourced last, so that nothing is installed or built. The made-up machine has a CUDA toolkit.
 STUBS = """
 install_packages() { :; }
+install_wheels() { :; }
 install_cuobjdump() { :; }
 prepare_sources() { source_folder=.; }
 find_nvcc() { echo nvcc; }

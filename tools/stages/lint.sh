@@ -43,7 +43,7 @@ stage_format() {
     clang_format=$(llvm_tool clang-format)
     have shellcheck || install_packages shellcheck
     have mandoc || install_packages mandoc
-    install_wheels "${python_linters[@]}"
+    install_wheels "${python_linters[@]}" numpy # for its types
     list_sources
     mandoc -T lint -W warning src/cli/trainer.1 || status=1
     "$clang_format" --dry-run --Werror "${c_files[@]}" || status=1

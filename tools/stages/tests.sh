@@ -83,9 +83,18 @@ stage_promise() {
 stage_pytorch() {
     install_wheels numpy safetensors torch timm onnx onnxruntime scipy einops tqdm
     configure_check
-    run_make -C build/check trainer tests/models/augment_scene
+    run_make -C build/check trainer libmixtrain.so tests/models/augment_scene
     run_scripts "$venv/bin/python" tests/models/with_pytorch.py tests/models/with_timm.py \
-        tests/models/with_twin.py
+        tests/models/with_twin.py tests/python/with_pytorch_data.py
+}
+
+stage_wheel() {
+    install_packages git autoconf automake
+    install_wheels 'pip>=22.3' numpy build auditwheel patchelf ipykernel safetensors torch onnx
+    configure_check
+    run_make -C build/check trainer
+    MT_WHEEL_NVCC=$($gpu_code_untested || echo "$nvcc") JOBS=$(job_count) \
+        run_scripts "$venv/bin/python" tests/python/with_pip.py
 }
 
 stage_python() {
