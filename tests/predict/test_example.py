@@ -3,7 +3,7 @@
 import subprocess
 
 import harness
-from predictor_example import EXAMPLE, SCENES, train_and_predict
+from predictor_example import EXAMPLE, ON_THE_CPU, SCENES, train_and_predict
 
 
 class Example(harness.Test):
@@ -14,7 +14,7 @@ class Example(harness.Test):
     def test_it_gives_the_results_of_predict_with_no_allocation_and_no_file(self):
         run, lines = train_and_predict(self.trainer, range(SCENES))
         program = harness.BUILD / "tests/predict/watched_example"
-        done = subprocess.run([program, run], capture_output=True, text=True, check=True)
+        done = subprocess.run([program, run], capture_output=True, text=True, check=True, env=ON_THE_CPU)
         self.assertEqual(done.stdout.splitlines(), lines)
         self.assertGreater(len({line.partition("at")[2] for line in lines}), SCENES / 10)
         opening, while_open = done.stderr.splitlines()

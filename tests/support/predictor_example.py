@@ -1,10 +1,13 @@
 """What docs/examples/predict_from_memory.c must print, worked out by `trainer predict` from files."""
 
+import os
+
 from harness import SOURCE
 from scene_file import Array, read_scene, write_scene
 
 EXAMPLE = SOURCE / "docs/examples/predict_from_memory.c"
 SCENES, STEPS, POINTS = 1000, 31, 20
+ON_THE_CPU = os.environ | {"CUDA_VISIBLE_DEVICES": ""}  # the example would take a GPU, which rounds otherwise
 TINY_PLANNER = {
     "config": None,
     "model": "diffusion_planner",
@@ -49,7 +52,9 @@ def train_and_predict(trainer, numbers):
     scenes.mkdir()
     for number in numbers:
         write_scene(scenes / f"{number:04}.npz", scene_of(number))
-    trainer.run("predict", config=run / "args.json", valid_set_list=scenes, batch_size=64, out="out.npz")
+    trainer.run(
+        "predict", config=run / "args.json", valid_set_list=scenes, device="cpu", batch_size=64, out="out.npz"
+    )
     egos = read_scene(trainer.folder / "out.npz")["poses"].slots()
     return run, [
         f"scene {n} ends at {ego[-4]:.9g} {ego[-3]:.9g}" for n, ego in zip(numbers, egos, strict=True)

@@ -16,6 +16,7 @@ from pathlib import Path
 
 import harness
 from harness import BUILD, CASE, SOURCE, Tensors, column, lines_in, read_json
+from predictor_example import EXAMPLE, ON_THE_CPU, SCENES, train_and_predict
 from scene_file import read_scene
 
 DOCKERFILE = (SOURCE / "Dockerfile").read_text()
@@ -140,6 +141,27 @@ class Library(harness.Test):
             self.assertFalse(link.readlink().is_absolute())
         make("uninstall", prefix=self.prefix)
         self.assertEqual([path for path in self.prefix.rglob("*") if not path.is_dir()], [])
+
+    def check_predictor_example(self):
+        """Expect ./a.out to print what `trainer predict` gives for some of the example's scenes."""
+        run, want = train_and_predict(self.trainer, range(0, SCENES, 111))
+        self.assertEqual(output_of("./a.out", run, cwd=self.folder, env=ON_THE_CPU).splitlines()[::111], want)
+
+    @harness.needs_shared_library
+    def test_the_predictors_example_runs_on_the_shared_library(self):
+        self.build("mixtrain", EXAMPLE)
+        self.check_predictor_example()
+
+    def test_the_predictors_example_runs_on_the_archive(self):
+        self.build("mixtrain-static", EXAMPLE)
+        self.check_predictor_example()
+
+    @harness.needs_shared_library
+    def test_the_predictors_example_runs_in_a_plugin(self):
+        self.build("mixtrain-static", "-shared", "-fPIC", "-Dmain=start", EXAMPLE, "-o", "plugin.so")
+        sanitizers = harness.build_variable("SANITIZER_FLAGS").split()
+        output_of(*COMPILER, *sanitizers, "-x", "c", "-", "-ldl", input=PLUGIN_HOST, cwd=self.folder)
+        self.check_predictor_example()
 
 
 def can_isolate():
