@@ -129,16 +129,19 @@ explain-missing-check:
 	@exit 1
 endif
 
-## Distribution
+## Distribution. Patterns, so that the tarball is the same whatever configure found.
 
 EXTRA_DIST = .ci/run .clang-format .clang-tidy pyproject.toml src/exports.map tools $(model_settings) \
 	$(call source_files,*.md LICENSE* Dockerfile .dockerignore docs tests/fixtures tests/*/data) \
 	$(call source_files,python/*.py python/*/*.py python/*/*/*.py python/*/py.typed) \
-	$(call source_files,$(foreach kind,h cuh def py sh md,$(addsuffix /*.$(kind),$(code_folders))))
+	$(call source_files,$(foreach kind,h cu cuh def py sh md json txt,$(addsuffix /*.$(kind),$(code_folders))))
 
+# Automake copies a listed folder whole, from the build folder too, so what was built there is removed.
 dist-hook:
 	chmod -R u+w "$(distdir)"
-	find "$(distdir)" -name __pycache__ -prune -exec rm -r {} +
+	find "$(distdir)" \( -name __pycache__ -o -name .deps -o -name .dirstamp -o -name '*.o' \) \
+		-prune -exec rm -r {} +
+	cd "$(distdir)" && rm -f $(check_PROGRAMS) $(EXTRA_PROGRAMS)
 
 include src/local.mk
 include models/local.mk

@@ -12,7 +12,6 @@ cuda_kernels = src/cuda/kernels/mixer_grad.cu src/cuda/kernels/mixer.cu \
 	src/cuda/kernels/verify.cu
 
 libmixtrain_a_SOURCES += src/cuda/fusion.c
-EXTRA_DIST += src/cuda/probe.cu
 
 if HAVE_CUDA
 libmixtrain_a_SOURCES += src/cuda/backend.c src/cuda/card.c src/cuda/choices.c src/cuda/enqueue.c \

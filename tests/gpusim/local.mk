@@ -42,7 +42,6 @@ check_PROGRAMS += tests/gpusim/tests/test_gpusim
 TESTS += tests/gpusim/tests/test_gpusim
 gpusim_test_kernels = tests/gpusim/tests/launch_test.cu tests/gpusim/tests/memory_test.cu \
 	tests/gpusim/tests/sync_test.cu tests/gpusim/tests/tensor_core_test.cu
-EXTRA_DIST += $(gpusim_test_kernels)
 gpusim_test_objects = $(gpusim_test_kernels:.cu=.sim.o) tests/gpusim/libgpusim.a tests/libsupport.a
 tests_gpusim_tests_test_gpusim_SOURCES = tests/gpusim/tests/capture_test.c \
 	tests/gpusim/tests/control_test.c tests/gpusim/tests/harness.c tests/gpusim/tests/matmul_test.c \

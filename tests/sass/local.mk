@@ -70,7 +70,6 @@ if HAVE_SASS
 check_PROGRAMS += tests/trainer-sass tests/sass/count-step tests/sass/tests/test_sass
 sass_tests += tests/sass/tests/test_sass
 endif
-EXTRA_DIST += tests/sass/budget.json tests/sass/tests/fuzz_seeds.txt
 
 # For `tools/check fuzz`. It does not wrap dlsym, which Clang's sanitizers call before they are ready.
 EXTRA_PROGRAMS += tests/sass/tests/fuzzer

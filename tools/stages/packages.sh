@@ -45,6 +45,10 @@ stage_tarball() {
     run_make -C build/dist dist
     mkdir -p build/tarball/source
     tar -xzf build/dist/mixtrain-*.tar.gz -C build/tarball/source --strip-components=1
+    local file
+    while read -r file; do
+        [[ -e build/tarball/source/$file ]] || die "the tarball lacks $file: add it to EXTRA_DIST in Makefile.am"
+    done < <([[ ! -e .git ]] || git ls-files -- ':!.git*')
     install_and_train "$PWD/build/tarball"
 }
 
