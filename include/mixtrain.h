@@ -112,7 +112,9 @@ mt_status mt_settings_set_arrays(mt_settings *settings, const char *key, const m
 /* Fills `sample`, which comes empty, with the arrays of sample `index`; they have no axis for samples. The
  * same index must always give the same values. Several of the library's threads may call it at once, each
  * with a `sample` of its own, whose data must last until the next call with that `sample`, or until the run
- * is closed. MT_BAD_INPUT marks a bad sample, and any other failure ends the run. */
+ * is closed. MT_BAD_INPUT marks a bad sample, and any other failure ends the run. mt_run_open calls it
+ * too, and reading runs ahead of the steps. For tracks, each index is a whole table, which only mt_run_open
+ * reads. */
 typedef mt_status mt_sample_source(void *user, int64_t index, mt_arrays *sample, mt_error *err);
 
 /* Makes the data set `key` the `count` samples that `source` gives. */

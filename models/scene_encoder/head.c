@@ -11,7 +11,6 @@ void mt_head_declare(mt_head *head, const mt_scene_config *c, const mt_elements 
     head->agents = mt_layout_axis(layout, "agents", 1 + c->agent_num);
     head->neighbor_steps = mt_layout_counter(layout);
     head->baseline = mt_baseline_declare(layout);
-    head->known_egos = head->baseline.egos;
     head->token = mt_layout_indices(layout, head->agents, elements->tokens);
     head->target = mt_layout_data(layout, MT_F32, (mt_shape){head->agents, 1, MT_POSE * c->future_len});
     head->motion =
@@ -20,9 +19,9 @@ void mt_head_declare(mt_head *head, const mt_scene_config *c, const mt_elements 
         mt_layout_weights(layout, (mt_shape){head->agents, 1, PAIRS * c->future_len}, head->neighbor_steps);
     mt_shape per_scene = {MT_SAMPLES, 1, PAIRS * c->future_len};
     head->ego = mt_layout_indices(layout, MT_SAMPLES, head->agents);
-    head->ego_weights = mt_layout_weights(layout, per_scene, head->known_egos);
-    head->ade_weights = mt_layout_weights(layout, per_scene, head->known_egos);
-    head->fde_weights = mt_layout_weights(layout, per_scene, head->known_egos);
+    head->ego_weights = mt_layout_weights(layout, per_scene, head->baseline.egos);
+    head->ade_weights = mt_layout_weights(layout, per_scene, head->baseline.egos);
+    head->fde_weights = mt_layout_weights(layout, per_scene, head->baseline.egos);
 }
 
 static mt_value offset_scales(mt_scope s, int64_t steps, float unit)

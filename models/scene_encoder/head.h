@@ -28,9 +28,8 @@ typedef struct mt_head {
     /* Inputs per scene: the index of its ego among the agents, and the weights of the ego's steps in the
      * loss, the ADE and the FDE. */
     int ego, ego_weights, ade_weights, fde_weights;
-    /* Counters: the egos whose future is known, the neighbours' known future steps, and the baseline's
-     * errors. */
-    int known_egos, neighbor_steps;
+    /* Counters: the neighbours' known future steps, and the baseline's. */
+    int neighbor_steps;
     mt_baseline baseline;
     float unit; /* the length that scales the offsets: MT_DRIVING_UNIT, or for tracks one from the data */
 } mt_head;

@@ -1,7 +1,9 @@
-/* test_base.c - what the ops and the loader stand on: the shuffle, bf16 rounding and the thread pool. */
+/* test_base.c - what the ops and the loader stand on: the shuffle, the sort, bf16 rounding and the thread
+ * pool. */
 #include "base/numeric.h"
 #include "base/pool.h"
 #include "base/random.h"
+#include "base/sort.h"
 #include "base/system.h"
 #include "support/scratch.h"
 #include "support/suite.h"
@@ -9,6 +11,7 @@
 #include <math.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 /* Around the powers of four, which the network permutes. */
@@ -27,6 +30,30 @@ START_TEST(a_shuffle_is_a_permutation)
             taken[place] = true;
         }
     }
+}
+END_TEST
+
+static int by_upper_half(const void *first, const void *second, void *unused)
+{
+    (void)unused;
+    return (int)((*(const int64_t *)first >> 32) - (*(const int64_t *)second >> 32));
+}
+
+/* An item is a key with many ties, and below that its first place. So a stable sort makes the items rise. */
+START_TEST(the_sort_is_stable)
+{
+    const int64_t count = counts[_i];
+    int64_t *items = calloc((size_t)(count + count / 2), sizeof *items);
+    mt_random keys = mt_random_start(0, "keys", 0);
+    int64_t sum = 0;
+    for (int64_t i = 0; i < count; i++)
+        sum += items[i] = mt_random_below(&keys, 9) << 32 | i;
+    mt_sort(items, count, items + count, by_upper_half, NULL);
+    for (int64_t i = 0; i < count; sum -= items[i++])
+        if (i > 0 && items[i - 1] >= items[i])
+            ck_abort_msg("item %d of %d is out of order", (int)i, (int)count);
+    ck_assert_int_eq(sum, 0);
+    free(items);
 }
 END_TEST
 
@@ -196,6 +223,7 @@ Suite *mt_test_suite(void)
     Suite *suite = suite_create("base");
     TCase *numbers = tcase_create("numbers");
     tcase_add_loop_test(numbers, a_shuffle_is_a_permutation, 0, MT_COUNT(counts));
+    tcase_add_loop_test(numbers, the_sort_is_stable, 0, MT_COUNT(counts));
     tcase_add_test(numbers, every_order_is_as_likely);
     tcase_add_test(numbers, a_shuffle_spreads_over_more_than_32_bits);
     tcase_add_loop_test(numbers, bf16_rounds_to_nearest_even, 0, MT_COUNT(roundings));

@@ -169,6 +169,7 @@ static const struct refusal {
     {MT_IMAGE_CASE, MT_TYPE_UINT8, "images", {4, {8, 4, 6, 1}}, "images needs in_channels 1, but that is 3"},
     {MT_CLIP_CASE, MT_TYPE_UINT8, "clips", {5, {8, 3, 4, 6, 1}}, "clips needs room for 18 patches in 3 frames, 2 rows and 3 columns"},
     {MT_CLIP_CASE, MT_TYPE_UINT8, "patch_positions", {3, {8, 12, 3}}, "patch_positions places the patches"},
+    {MT_CLIP_CASE, MT_TYPE_UINT8, "visible_indices", {2, {8, 9 << 20}}, "more than the 256 MiB that are reserved for it: hand them over in several parts"},
     {MT_TRACK_CASE, 0, "y", {0}, "there is no column y; the arrays are: Frame, track_id, x (m)"},
     {MT_TRACK_CASE, MT_TYPE_INT8, "Y", {1, {24}}, "stand for y: leave one out"},
     {MT_TRACK_CASE, MT_TYPE_INT8, "y", {1, {23}}, "y has 23 rows, but x (m) has 24"},
