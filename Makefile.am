@@ -132,7 +132,7 @@ endif
 ## Distribution. Patterns, so that the tarball is the same whatever configure found.
 
 EXTRA_DIST = .ci/run .clang-format .clang-tidy pyproject.toml src/exports.map tools $(model_settings) \
-	$(call source_files,*.md LICENSE* Dockerfile .dockerignore docs tests/fixtures tests/*/data) \
+	$(call source_files,*.md NEWS LICENSE* Dockerfile .dockerignore docs tests/fixtures tests/*/data) \
 	$(call source_files,python/*.py python/*/*.py python/*/*/*.py python/*/py.typed) \
 	$(call source_files,$(foreach kind,h cu cuh def py sh md json txt,$(addsuffix /*.$(kind),$(code_folders))))
 
