@@ -202,7 +202,8 @@ mt_status mt_load_state(mt_engine *engine, mt_error *err)
     if (rule == MT_RUN_TO_TRAIN || has_ema)
         MT_TRY(mt_engine_allow_snapshots(engine, err));
     for (const mt_parameter *p = setup->model_spec.parameters; p; p = p->next)
-        draw(p, (uint64_t)setup->config.seed, weights);
+        if (!start->file || !mt_tensor_file_find(start->file, p->name))
+            draw(p, (uint64_t)setup->config.seed, weights);
     if ((start->file && read_weights(setup, weights, err) != MT_OK) ||
         (start->kind >= MT_START_BRANCH && read_moments(engine, err) != MT_OK) ||
         (has_ema && start_ema(engine, err) != MT_OK))

@@ -7,9 +7,9 @@
 
 #include "runtime/engine.h"
 
-/* Fills a started engine's host copies, ready for mt_engine_upload. The weights are seeded, then replaced by
- * those of the starting file. A job that trains or evaluates a run also gets the EMA, and one that resumes
- * gets the optimiser's state. */
+/* Fills a started engine's host copies, ready for mt_engine_upload. The weights are those of the starting
+ * file, and any that it lacks are seeded. A job that trains or evaluates a run also gets the EMA, and one
+ * that resumes gets the optimiser's state. */
 mt_status mt_load_state(mt_engine *engine, mt_error *err);
 
 /* Fills one entry of `tensors` for each parameter, named prefix + name, that points into `flat`. */
