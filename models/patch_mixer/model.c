@@ -124,7 +124,7 @@ static const mt_key_use uses[] = {
     {MT_JOB_PLAN, "num_frames image_height image_width",
      "mixer_depth|train_set_list=synthetic:*|valid_set_list=synthetic:*|!train_set_list"},
     {MT_JOBS_THAT_BUILD_THE_MODEL, "num_frames image_height image_width",
-     "mixer_depth|train_set_list=synthetic:*|valid_set_list=synthetic:*"},
+     "mixer_depth|train_set_list=synthetic:*|valid_set_list=synthetic:*|valid_set_list=" MT_PREDICTOR_SET},
     {MT_JOBS_THAT_PLAN_TRAINING, "indexed_share sampled_share", "sampled_frames"},
     {MT_JOBS_THAT_BUILD_THE_MODEL, "bucket_growth", "!bucket_lengths"},
     {0},

@@ -38,6 +38,9 @@ enum {
     MT_JOBS_THAT_READ_DATA = MT_JOBS_THAT_BUILD_THE_MODEL | MT_JOB_PACK
 };
 
+/* What the conditions below see as a predictor's valid_set_list. No set that settings name has this text. */
+#define MT_PREDICTOR_SET "arrays"
+
 /* One row of a table that says when keys have an effect. A table ends with a zeroed row.
  *
  * The first row that has the key and the job decides, and a model's rows come before the common ones. A key

@@ -24,6 +24,7 @@ void mt_setup_log_unused_keys(const mt_setup *setup)
                       ? mt_start_named_by_user(&setup->config, setup->settings)
                       : setup->config;
     c.device = setup->backend ? setup->backend->name : c.device;
+    c.valid_set_list = setup->options.awaits_arrays ? MT_PREDICTOR_SET : c.valid_set_list;
     const mt_used_keys tables[] = {
         {mt_model_keys(setup->model), setup->model_state, setup->model->settings.uses},
         {setup->keys, &c, mt_config_uses}};

@@ -146,7 +146,8 @@ class Predict(harness.Test):
         weights.metadata = {"model": "patch_mixer"}
         flags = {"config": None, "init_model_path": weights.save(self.folder / "weights")}
         self.assert_refused(["set image_height and image_width"], "plan", "--predictor", **flags)
-        self.trainer.run("plan", "--predictor", image_height=8, image_width=8, **flags)
+        flags |= {"image_height": 8, "image_width": 8, "valid_pixel_range": "0,15"}
+        self.assertNotIn("no effect", self.trainer.run("plan", "--predictor", **flags).stderr)
 
 
 harness.main()
