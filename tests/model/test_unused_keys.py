@@ -24,7 +24,7 @@ COMMANDS = [
     "pack --out out.pack",
     "tune",
 ]
-COMMANDS_TESTED_APART = {"selftest", "tokenize"}
+COMMANDS_TESTED_APART = {"compare", "selftest", "tokenize"}
 # Their results are times, which show few of a key's effects.
 TIMED = ("bench", "tune")
 TIMES = re.compile(r"_ms$|_per_s$|_per_cpu_s$|^seconds$|^peak_resident_bytes$")
