@@ -5,6 +5,7 @@ raises. So a main thread inside the library would see Ctrl-C late or never. Here
 where Ctrl-C and a notebook's stop button reach it at once, with no signal handler.
 """
 
+import os
 import queue
 import threading
 from collections.abc import Callable
@@ -36,7 +37,7 @@ class Job:
     """`listener` is for the library. The worker waits until each event is handled, unless it is stopping."""
 
     def __init__(self, handle: Callable[[Event], None]) -> None:
-        self.handle = handle
+        self.handle, self.pid = handle, os.getpid()
         self.events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
         self.handled = threading.Semaphore(0)
         self.is_stopping = self.has_ended = False
@@ -65,6 +66,8 @@ class Job:
 
     def handle_events(self) -> None:
         while not self.is_over():
+            if os.getpid() != self.pid:
+                raise RuntimeError("a run cannot go on in a child that its callback has forked")
             try:
                 event = self.events.get(timeout=POLL_SECONDS)
             except queue.Empty:
@@ -85,6 +88,8 @@ class Job:
             worker.start()
             self.handle_events()
         except BaseException:
+            if os.getpid() != self.pid:  # a forked child has no worker to wait for
+                raise
             self.is_stopping = True
             try:
                 stop()

@@ -193,6 +193,17 @@ class Training(package.Test):
         rest = LONG | {"batch_size": 1, "max_steps": step + 2}
         self.assert_same_checkpoint(self.train(**rest), self.train("whole", **rest))
 
+    def test_a_child_that_the_callback_forks_does_not_wait_for_the_run(self):
+        code = f"""if True:
+            import os, sys, mixtrain
+            def fork(metrics, step):
+                if "train/loss" in metrics and os.fork():
+                    print(os.waitstatus_to_exitcode(os.wait()[1]))
+            mixtrain.train(sys.argv[1], save_dir="run", max_steps=1, callback=fork, **{ON_DEVICE})"""
+        done = self.python(code, harness.CONFIG)
+        self.assertEqual((done.returncode, done.stdout, self.saved_step()), (0, "1\n", 1), done.stderr)
+        self.assertIn("RuntimeError: a run cannot go on in a child", done.stderr)
+
     def test_a_second_interrupt_returns_while_the_library_is_still_busy(self):
         interrupts, has_returned = [KeyboardInterrupt(), KeyboardInterrupt()], threading.Event()
 
