@@ -40,7 +40,7 @@ Predict = Callable[[], Any]
 def export(size: str, folder: Path) -> Path:
     """Train a little, so that the last layer is not zero. Return the checkpoint; its graphs go beside it."""
     scene = dict(np.load(SCENE))
-    steps = {
+    steps: dict[str, Any] = {
         "batch_size": 1,
         "max_steps": 2,
         "lr_schedule": "constant",
