@@ -374,7 +374,8 @@ mt_status mt_scene_count_stacked(const mt_scene *form, const mt_arrays *arrays, 
         if (shape_fits(a, &dims))
             continue;
         refuse_shape(form, a, &dims, err);
-        return first ? mt_error_prefix(err, "in each of the %lld scenes", (long long)*count) : err->status;
+        return first && *count > 1 ? mt_error_prefix(err, "in each of the %lld scenes", (long long)*count)
+                                   : err->status;
     }
     return MT_OK;
 }

@@ -50,11 +50,14 @@ def from_tensor(tensor: Any) -> Any:
 def as_array(value: Any) -> Array:
     """Return `value` dense, aligned and in the machine's byte order, copied only if need be.
 
-    Text becomes an array of objects, each a str or bytes.
+    Text becomes an array of objects, each a str or bytes. So do dates, as a file would have them.
     """
     if np.ma.is_masked(value):
         raise ValueError("it has masked values; choose what they are with its method filled")
     array = np.asarray(from_tensor(value) if hasattr(value, "detach") else value)
+    if array.dtype.kind == "M":
+        dates = array.astype(array.dtype.newbyteorder("="))  # datetime_as_string ignores the byte order
+        array = np.where(np.isnat(dates), "", np.datetime_as_string(dates, unit="auto"))
     if array.dtype.kind in "OSTU":
         array = array.astype(object)
         for item in array.flat:
@@ -92,6 +95,15 @@ def by_name(data: Any) -> Any:
         raise TypeError(
             f"expected arrays, but got the path {data}: give np.load(path). "
             "To train on files, give their folder, or a JSON file that lists them"
+        )
+    if isinstance(data, list):
+        raise TypeError(
+            "expected arrays, but got a list: make its values one array with np.asarray, "
+            "or give several arrays as a tuple or a dict"
+        )
+    if hasattr(data, "dataset"):
+        raise TypeError(
+            f"expected samples, but got a {type(data).__name__}: give its dataset, and set batch_size"
         )
     raise TypeError(
         f"expected a mapping of names to arrays, or a sequence of those with a length, "

@@ -29,8 +29,16 @@ def renumbered(text: str, first: int) -> str:
     return SAMPLE_NAME.sub(lambda number: str(first + int(number[0])), text, count=1)
 
 
-def stacked_batches(samples: Any, batch_size: int) -> Iterator[tuple[int, Arrays]]:
-    """Yield a batch's first index and its arrays. Only samples of like names, shapes and types share one."""
+def located(message: str, batch: range) -> str:
+    """Return a message about a batch, so that it says which samples of the sequence it means."""
+    if SAMPLE_NAME.search(message):
+        return renumbered(message, batch[0])
+    which = f"sample {batch[0]}" if len(batch) == 1 else f"samples {batch[0]} to {batch[-1]}"
+    return f"{which}: {message}"
+
+
+def stacked_batches(samples: Any, batch_size: int) -> Iterator[tuple[range, Arrays]]:
+    """Yield a batch's indices and its arrays. Only samples of like names, shapes and types share one."""
     batch: list[Arrays] = []
     form: object = None
     first, count = 0, len(samples)
@@ -44,11 +52,11 @@ def stacked_batches(samples: Any, batch_size: int) -> Iterator[tuple[int, Arrays
             raise type(problem)(f"sample {index}: {problem}") from None
         new_form = {name: (array.shape, array.dtype) for name, array in sample.items()}
         if batch and (new_form != form or len(batch) == batch_size):
-            yield first, stacked(batch)
+            yield range(first, index), stacked(batch)
             first, batch = index, []
         form = new_form
         batch.append(sample)
-    yield first, stacked(batch)
+    yield range(first, count), stacked(batch)
 
 
 def stacked(samples: list[Arrays]) -> Arrays:
@@ -123,15 +131,15 @@ class Predictor:
         return parts
 
     def _run_sequence(self, samples: Any) -> Iterator[Arrays]:
-        for first, arrays in stacked_batches(samples, self._batch_size):
+        for batch, arrays in stacked_batches(samples, self._batch_size):
             try:
                 parts = self._run(arrays)
             except BadInputError as problem:
-                raise BadInputError(renumbered(str(problem), first)) from None
+                raise BadInputError(located(str(problem), batch)) from None
             for part in parts:
                 for name in part.keys() & SAMPLE_NUMBERS:
-                    part[name] += first
-                yield part | {"name": np.array([renumbered(name, first) for name in part["name"]])}
+                    part[name] += batch[0]
+                yield part | {"name": np.array([renumbered(name, batch[0]) for name in part["name"]])}
 
     def predict(self, data: Data) -> Arrays:
         """Return the arrays that `trainer predict --out` would write. They are the caller's own.

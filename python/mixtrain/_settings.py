@@ -36,6 +36,8 @@ def find_config(config: PathLike) -> Path:
     path = Path(config).expanduser()
     if (path / "args.json").is_file():
         return path / "args.json"
+    if path.suffix == ".safetensors":
+        raise BadInputError(f"{config}: holds weights, not settings: give it as init_model_path")
     if path.exists() or path.suffix:
         return path
     ready = ready_settings()

@@ -6,6 +6,7 @@ import os
 import random
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import harness
 import package
@@ -41,7 +42,8 @@ FAULTS = {
     "a number": (lambda a: 1.5, "shape"),
     "nine axes": (lambda a: a.reshape(a.shape + (1,) * 6), "(9|10) axes"),
     "complex": (lambda a: a.astype(complex), "complex128"),
-    "dates": (lambda a: np.zeros(a.shape, "M8[s]"), "datetime64"),
+    "dates": (lambda a: np.zeros(a.shape, "M8[s]"), "text"),
+    "durations": (lambda a: np.zeros(a.shape, "m8[s]"), "timedelta64"),
     "records": (lambda a: np.zeros(3, "f4,f4"), "its type is"),
     "objects": (lambda a: a.astype(object), "Python objects"),
     "None": (lambda a: None, "NoneType"),
@@ -131,6 +133,22 @@ class Predicting(package.Test):
         bad = SCENES[0] | {"ego_current_state": np.full(10, np.nan, np.float32)}
         with self.assertRaisesRegex(mixtrain.BadInputError, "sample 5: .*ego_current_state"):
             self.predictor.predict([*SCENES, *SCENES[:2], bad])
+        flat = SCENES[0] | {"lanes": SCENES[0]["lanes"].ravel()}
+        with self.assertRaisesRegex(mixtrain.BadInputError, "^sample 3: lanes has shape"):
+            self.predictor.predict([*SCENES, flat, *SCENES])
+        with self.assertRaisesRegex(mixtrain.BadInputError, "^samples 3 to 4: .*lanes has shape"):
+            self.predictor.predict([*SCENES, flat, flat])
+
+    def test_a_likely_mistake_gets_its_way_out(self):
+        with self.assertRaisesRegex(TypeError, "sample 0: .*got a list: .*np.asarray"):
+            self.predictor.predict(STACKED["lanes"].tolist())
+        with self.assertRaisesRegex(TypeError, "give its dataset"):
+            self.predictor.predict(SimpleNamespace(dataset=SCENES))
+        weights = self.run_folder / "best.safetensors"
+        with self.assertRaisesRegex(mixtrain.BadInputError, "give it as init_model_path"):
+            mixtrain.evaluate(weights, valid_set_list=STACKED)
+        metrics = mixtrain.evaluate(init_model_path=weights, valid_set_list=STACKED, quiet=True, **ON_DEVICE)
+        self.assertEqual(metrics["samples"], 3)
 
     def test_what_holds_no_samples_is_refused(self):
         empty = {name: array[:0] for name, array in STACKED.items()}
@@ -266,6 +284,14 @@ class OtherData(package.Test):
             self.assertIn("josé", got["name"][-1])
         with self.assertRaisesRegex(mixtrain.BadInputError, "frame has shape .*expected one axis"):
             predictor.predict([table, table])
+
+        # The times cross midnight.
+        seconds = 86400 * 20000 + (table["frame"] - 4) / 2
+        columns = {name: table[name] for name in ("id", "x", "y")}
+        want = predictor.predict(columns | {"time": seconds})
+        for kind in ("<M8[ms]", "<M8[ns]", ">M8[ms]"):
+            times = (seconds * 1000).astype(int).astype("M8[ms]").astype(kind)
+            self.assert_same_arrays(predictor.predict(columns | {"time": times}), want)
 
 
 package.main()
