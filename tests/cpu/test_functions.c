@@ -15,7 +15,7 @@ START_TEST(exp2_has_a_small_relative_error)
     double worst = 0;
     for (int i = 0; i < POINTS; i++) {
         float x = point(i, -86, 126);
-        worst = fmax(worst, fabs(exp2_of(splat(x))[0] / exp2(x) - 1));
+        worst = fmax(worst, fabs(exp2_of(splat(x))[0] / exp2((double)x) - 1));
     }
     ck_assert_double_le(worst, 3e-7);
     ck_assert_float_eq(exp2_of(splat(0))[0], 1);

@@ -10,7 +10,7 @@ counter_wraps = -Wl,--wrap=mmap,--wrap=mmap64 $(file_call_wraps)
 tests_predict_watched_example_SOURCES = docs/examples/predict_from_memory.c tests/predict/watch_example.c \
 	$(counters)
 tests_predict_watched_example_CPPFLAGS = $(AM_CPPFLAGS) -DWITH_STAND_IN=0
-tests_predict_watched_example_LDADD = libmixtrain.a $(MT_LIBS)
+tests_predict_watched_example_LDADD = $(trainer_LDADD)
 tests_predict_watched_example_LDFLAGS = $(counter_wraps) -Wl,--wrap=mt_predictor_open,--wrap=mt_predictor_close
 
 tests_predict_test_predictor_SOURCES = tests/predict/test_predictor.c tests/data/memory_cases.c $(counters)

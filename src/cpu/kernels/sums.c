@@ -7,10 +7,11 @@ void ISA(sum_parts)(float *sums, float *parts, int64_t count, int64_t stride, in
     int64_t i = 0;
     for (; i + VECTORS * LANES <= width; i += VECTORS * LANES) {
         vec totals[VECTORS] = {0};
-        for (int64_t part = 0; part < count; part++)
+        for (int64_t part = 0; part < count; part++) {
 #pragma GCC unroll 8
             for (int v = 0; v < VECTORS; v++)
                 totals[v] += loadf(parts + part * stride + i + v * LANES);
+        }
 #pragma GCC unroll 8
         for (int v = 0; v < VECTORS; v++)
             add_to(floats_at(sums), i + v * LANES, LANES, totals[v]);
