@@ -37,10 +37,15 @@ MOST_DIFFERENCE = {"fp32": 1e-4, "bf16": 2e-2}  # between two predictions, relat
 Predict = Callable[[], Any]
 
 
-def export(size: str, folder: Path) -> Path:
+def load_scene(slots: int) -> dict[str, Any]:
+    """Return the dense scene, with that many slots for neighbours."""
+    return {name: v[:slots] if name.startswith("neighbor_") else v for name, v in np.load(SCENE).items()}
+
+
+def export(size: str, scene: dict[str, Any], folder: Path) -> Path:
     """Train a little, so that the last layer is not zero. Return the checkpoint; its graphs go beside it."""
-    scene = dict(np.load(SCENE))
     steps: dict[str, Any] = {
+        "agent_num": len(scene["neighbor_agents_past"]),
         "batch_size": 1,
         "max_steps": 2,
         "lr_schedule": "constant",
@@ -60,7 +65,7 @@ def export(size: str, folder: Path) -> Path:
     return checkpoint
 
 
-def with_onnx_runtime(folder: Path, threads: int) -> Predict:
+def with_onnx_runtime(folder: Path, scene: dict[str, Any], threads: int) -> Predict:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
@@ -68,7 +73,8 @@ def with_onnx_runtime(folder: Path, threads: int) -> Predict:
         folder / "diffusion_planner.onnx", options, ["CPUExecutionProvider"]
     )
     settings = read_settings(folder / "args.json")
-    batch = normalise([read_scene(SCENE, settings)], settings)
+    np.savez(folder / "scene.npz", **scene)
+    batch = normalise([read_scene(folder / "scene.npz", settings)], settings)
     inputs = {}
     for port in session.get_inputs():
         values = batch[port.name].numpy() if port.name in batch else np.zeros([1, *port.shape[1:]])
@@ -76,11 +82,12 @@ def with_onnx_runtime(folder: Path, threads: int) -> Predict:
     return lambda: session.run(None, inputs)[0][0]
 
 
-def with_mixtrain(checkpoint: Path, threads: int, precision: str, peers_paths: Any) -> Predict:
+def with_mixtrain(
+    checkpoint: Path, scene: dict[str, Any], threads: int, precision: str, peers_paths: Any
+) -> Predict:
     planner = mixtrain.load(
         checkpoint, batch_size=1, device="cpu", num_threads=threads, use_amp=precision == "bf16", quiet=True
     )
-    scene = dict(np.load(SCENE))
     predicted = planner.predict(scene)
     wanted = peers_paths[predicted["slot"]]
     difference = np.linalg.norm(predicted["poses"] - wanted) / np.linalg.norm(wanted - wanted.mean((0, 1)))
@@ -108,16 +115,20 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--size", choices=["32", "128"], default="32", help="of the Mixer (%(default)s)")
+    parser.add_argument(
+        "--agent_num", type=int, default=320, help="slots for neighbours, of which 20 are used (320)"
+    )
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)), help="%(default)s")
     parser.add_argument("--calls", type=int, default=300, help="timed calls of each (%(default)s)")
     parser.add_argument("--json", action="store_true", help="print the figures as one JSON object")
     options = parser.parse_args()
+    scene = load_scene(options.agent_num)
     with tempfile.TemporaryDirectory() as scratch:
-        checkpoint = export(options.size, Path(scratch))
-        forms = {PEER: with_onnx_runtime(Path(scratch, "onnx"), options.threads)}
+        checkpoint = export(options.size, scene, Path(scratch))
+        forms = {PEER: with_onnx_runtime(Path(scratch, "onnx"), scene, options.threads)}
         for precision in MOST_DIFFERENCE:
             forms[f"mixtrain, {precision}"] = with_mixtrain(
-                checkpoint, options.threads, precision, forms[PEER]()
+                checkpoint, scene, options.threads, precision, forms[PEER]()
             )
     times = time_in_turns(forms, max(options.calls, 1))
     figures = {
