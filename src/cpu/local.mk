@@ -4,7 +4,8 @@ libmixtrain_a_SOURCES += src/cpu/backend.c src/cpu/instructions.c src/cpu/kept_p
 
 # These are built once more, on bf16 dot products.
 gemm_kernels = src/cpu/kernels/attention.c src/cpu/kernels/gemm.c src/cpu/kernels/linear.c \
-	src/cpu/kernels/mixer.c src/cpu/kernels/pack.c src/cpu/kernels/sums.c src/cpu/kernels/table.c
+	src/cpu/kernels/mixer.c src/cpu/kernels/mixer_grad.c src/cpu/kernels/pack.c src/cpu/kernels/sums.c \
+	src/cpu/kernels/table.c
 
 cpu_kernels = $(gemm_kernels) src/cpu/kernels/adaln.c src/cpu/kernels/adamw.c src/cpu/kernels/chains.c \
 	src/cpu/kernels/classes.c src/cpu/kernels/decoding.c src/cpu/kernels/elementwise.c \

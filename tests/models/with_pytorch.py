@@ -4,6 +4,8 @@ These need the packages, so `tools/check pytorch` runs them, and `make check` do
 Diffusion Planner's own code also need MT_DIFFUSION_PLANNER, a checkout of it at 8314659a.
 """
 
+import json
+import os
 import subprocess
 import sys
 import unittest
@@ -218,6 +220,16 @@ class Graphs(Trained):
 
     def test_mixer_128(self):
         self.assert_ready_settings_agree(128)
+
+
+class Latency(harness.Test):
+    @harness.needs_shared_library
+    def test_one_scene_is_predicted_three_times_faster_than_by_onnx_runtime(self):
+        command = [sys.executable, "-B", CONVERT.with_name("beside_onnx.py"), "--calls", "10", "--json"]
+        library = {"MIXTRAIN_LIBRARY": str(harness.BUILD / "libmixtrain.so")}
+        done = subprocess.run(command, env=os.environ | library, capture_output=True, text=True)
+        self.assertEqual(done.returncode, 0, done.stderr)
+        self.assertGreater(json.loads(done.stdout)["mixtrain, fp32"]["times_faster"], 3)
 
 
 @needs_upstream

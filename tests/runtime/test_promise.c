@@ -368,9 +368,9 @@ Suite *mt_test_suite(void)
     TCase *tests = tcase_create("promise");
     tcase_add_test(tests, the_counters_see_allocations);
     tcase_add_loop_test(tests, no_step_allocates_on_the_cpu, 0, FORMS_PER_DEVICE);
-    tcase_add_loop_test(tests, a_long_run_allocates_as_much_as_a_short_one, 0,
-                        getenv("MT_THOROUGH") ? MT_COUNT(forms) / FORMS_PER_DEVICE : 1);
-    tcase_add_loop_test(tests, no_step_allocates_on_packed_sets, 0, MT_COUNT(forms) / FORMS_PER_DEVICE);
+    const int devices = getenv("MT_THOROUGH") ? MT_COUNT(forms) / FORMS_PER_DEVICE : 1;
+    tcase_add_loop_test(tests, a_long_run_allocates_as_much_as_a_short_one, 0, devices);
+    tcase_add_loop_test(tests, no_step_allocates_on_packed_sets, 0, devices);
     tcase_add_loop_test(tests, no_step_allocates_on_a_set_in_memory, 0, 2 * MT_MEMORY_CASES);
     tcase_add_loop_test(tests, no_step_of_another_model_allocates_or_waits, 0,
                         MT_COUNT(other_models) * (MT_COUNT(forms) / FORMS_PER_DEVICE));
@@ -378,7 +378,8 @@ Suite *mt_test_suite(void)
     tcase_add_loop_test(tests, a_micro_batch_is_one_copy_and_one_launch_with_no_wait_or_allocation,
                         FORMS_PER_DEVICE, MT_COUNT(forms));
     if (!getenv("MT_THOROUGH"))
-        mt_report_skipped(1, "the long run on the stand-in is slow: `tools/check thorough` runs it");
+        mt_report_skipped(
+            2, "the long run and packed sets are slow on the stand-in: see `tools/check thorough`");
 #elif !defined(IS_EMULATED)
     /* The long run, packed sets, each other model and each form of micro-batch. */
     mt_report_skipped(2 + MT_COUNT(other_models) + FORMS_PER_DEVICE, "the stand-in is not built");

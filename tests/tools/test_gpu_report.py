@@ -175,6 +175,7 @@ def kernels_in_sources():
 
 
 class SanitizerCases(harness.OnStandIn, harness.Test):
+    @harness.slow
     def test_together_they_launch_every_kernel_and_every_form_of_mixer(self):
         launched = set()
         for index, case in enumerate(sanitizer.CASES):
