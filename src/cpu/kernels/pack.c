@@ -29,9 +29,7 @@ ALWAYS_INLINE void transpose_rows(operand to, int64_t to_stride, block from)
                 continue;
             }
             vec edge[LANES];
-            for (int v = 0; v < LANES; v++)
-                edge[v] = v < from.rows - i ? load(corner, v * from.stride, from.cols - j) : splat(0);
-            transpose(edge);
+            load_transposed(edge, corner, from.stride, from.rows - i, from.cols - j);
             for (int64_t v = 0; v < mt_min(LANES, from.cols - j); v++)
                 store(to, (j + v) * to_stride + i, LANES, edge[v]);
         }
