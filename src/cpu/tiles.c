@@ -46,8 +46,8 @@ static mt_scratch mixer_scratch(const mt_call *call)
                       (t.hidden + 1) * mt_skewed(t.out);
     int64_t rows = t.group * t.rows * (mt_skewed(t.in) + 2 * mt_skewed(t.hidden) + mt_skewed(t.out));
     int64_t statistics = padded(2 * t.group * call->in[MT_MIXER_X].tokens);
-    int64_t pairs = mt_ceil_div(t.group * t.rows, 2) * (mt_skewed(t.hidden) + mt_skewed(mt_max(t.in, t.out)));
-    return (mt_scratch){weights, rows + pairs + mt_max(t.in, t.out) * mt_skewed(t.rows) + statistics};
+    int64_t spare = mt_mixer_spare_floats(&t);
+    return (mt_scratch){weights, rows + spare + mt_max(t.in, t.out) * mt_skewed(t.rows) + statistics};
 }
 
 mt_scratch mt_cpu_scratch(const mt_call *call)

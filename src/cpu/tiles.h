@@ -47,4 +47,10 @@ static inline int64_t mt_skewed(int64_t cols)
     return mt_round_up(cols, 2 * LINE) + LINE;
 }
 
+/* The floats in which a Mixer's gradient lays both operands of a weight's GEMM out as pairs of rows. */
+static inline int64_t mt_mixer_spare_floats(const mt_mixer_tiles *t)
+{
+    return mt_ceil_div(t->group * t->rows, 2) * (mt_skewed(t->hidden) + mt_skewed(mt_max(t->in, t->out)));
+}
+
 #endif

@@ -71,8 +71,7 @@ static inline mixer open_mixer(const mt_cpu_job *job, float *scratch)
     m.out = take(&scratch, size->group * size->rows, size->out);
     m.element = take(&scratch, mt_max(size->in, size->out), size->rows);
     m.spare = scratch;
-    m.statistics = scratch + mt_ceil_div(size->group * size->rows, 2) *
-                                 (m.hidden.stride + mt_max(m.in.stride, m.out.stride));
+    m.statistics = scratch + mt_mixer_spare_floats(size);
     return m;
 }
 
