@@ -56,6 +56,12 @@ bool mt_folder_is_ours(const char *save_dir)
     return ours;
 }
 
+mt_status mt_folder_load_args(const char *save_dir, char path[MT_PATH_MAX], json_t **args, mt_error *err)
+{
+    MT_TRY(mt_path_join(path, save_dir, MT_RUN_ARGS, err));
+    return mt_file_exists(path) ? mt_json_load(path, args, err) : MT_OK;
+}
+
 static mt_status refuse_if_foreign(const char *save_dir, mt_error *err)
 {
     DIR *entries = opendir(save_dir);

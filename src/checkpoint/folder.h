@@ -32,6 +32,8 @@ typedef struct mt_folder {
 
 /* Whether a run of mixtrain's has written there. */
 bool mt_folder_is_ours(const char *save_dir);
+/* Loads the args.json in `save_dir`, and writes its name to `path`. *args stays NULL if there is none. */
+mt_status mt_folder_load_args(const char *save_dir, char path[MT_PATH_MAX], json_t **args, mt_error *err);
 /* Whether `path` is the args.json in `save_dir`, which may be NULL. */
 bool mt_folder_owns(const char *save_dir, const char *path);
 

@@ -131,8 +131,7 @@ static mt_status read_run(mt_compared_run *run, const mt_registry *registry, mt_
     json_object_set(run->settings, MT_RECORD_KEY ".version", json_object_get(record, "version"));
     json_object_set(run->settings, MT_RECORD_KEY ".device", json_object_get(record, "device"));
     json_object_del(run->settings, MT_RECORD_KEY);
-    for (const mt_model *const *model = registry->models; *model; model++)
-        run->model = strcmp((*model)->name, name) == 0 ? *model : run->model;
+    run->model = mt_registry_find(registry, name);
     name = escaped(name, heap, err);
     return name ? read_log(run, name, heap, err) : MT_NO_MEMORY;
 }

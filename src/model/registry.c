@@ -1,5 +1,13 @@
 #include "model/registry.h"
 
+const mt_model *mt_registry_find(const mt_registry *registry, const char *name)
+{
+    const mt_model *const *model = registry->models;
+    while (*model && strcmp((*model)->name, name) != 0)
+        model++;
+    return *model;
+}
+
 /* A list that has run out of memory stays NULL. */
 static void append(const char **list, const char *separator, const char *item, mt_heap *heap, mt_error *err)
 {

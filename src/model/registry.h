@@ -27,6 +27,9 @@ typedef struct mt_registry {
 /* The models that come with mixtrain, from models/registry.c. Only mt_run_open and `trainer` refer to it. */
 extern const mt_registry mt_builtin_registry;
 
+/* Returns the model of this name, or NULL. */
+const mt_model *mt_registry_find(const mt_registry *registry, const char *name);
+
 /* Copies mt_config_keys to `heap`, with the registry's models and schedules among the choices. */
 mt_status mt_registry_keys(const mt_registry *registry, mt_heap *heap, const mt_key **out, mt_error *err);
 

@@ -43,19 +43,17 @@ static mt_status open_start(mt_setup *setup, mt_error *err)
 
 static mt_status choose_model(mt_setup *setup, mt_error *err)
 {
-    const mt_model *const *models = setup->options.registry->models;
     const char *of_weights = mt_start_model(&setup->start);
-    for (const mt_model *const *model = models; *model; model++)
+    for (const mt_model *const *model = setup->options.registry->models; *model; model++)
         if ((*model)->settings.claims && (*model)->settings.claims(setup->settings))
             MT_TRY(mt_settings_suggest(setup->settings, "model", (*model)->name, "defaults", err));
     if (of_weights)
         MT_TRY(mt_settings_suggest(setup->settings, "model", of_weights, setup->start.path, err));
     MT_TRY(parse_group(setup, MODEL_KEY, err));
-    while (*models && strcmp((*models)->name, setup->config.model) != 0)
-        models++;
-    setup->model = *models;
-    return *models ? MT_OK
-                   : mt_fail(err, MT_INTERNAL, "model %s needs a name in lower case", setup->config.model);
+    setup->model = mt_registry_find(setup->options.registry, setup->config.model);
+    if (!setup->model)
+        return mt_fail(err, MT_INTERNAL, "model %s needs a name in lower case", setup->config.model);
+    return MT_OK;
 }
 
 /* Suggests the keys that decide how the run that wrote the starting file computed. */
@@ -74,18 +72,50 @@ static mt_status suggest_arithmetic(mt_setup *setup, mt_error *err)
     return MT_OK;
 }
 
+/* Adds the model's keys that a checkpoint leaves out, from the args.json beside it. Those that name files, or
+ * say what files hold, are of no use without the files. */
+static mt_status complete_from_folder(mt_setup *setup, mt_error *err)
+{
+    char path[MT_PATH_MAX];
+    json_t *args = NULL;
+    MT_TRY(mt_folder_load_args(setup->config.save_dir, path, &args, err));
+    if (!args)
+        return MT_OK;
+    json_t *taken = json_object();
+    for (const mt_key *key = mt_model_keys(setup->model); key->name; key++)
+        if (key->is_incidental && !mt_key_is_path(key) && key->type != MT_KEY_OBJECT &&
+            key->type != MT_KEY_WORDS && json_object_get(args, key->name))
+            json_object_set(taken, key->name, json_object_get(args, key->name));
+    mt_settings *given = setup->settings;
+    setup->settings = NULL;
+    const mt_status status = mt_settings_complete(&setup->settings, given, taken, path, err);
+    mt_settings_destroy(given);
+    json_decref(taken);
+    json_decref(args);
+    return status;
+}
+
+/* A predictor is opened without a settings file, so it takes from the run what that file would have said. */
+static mt_status inherit_from_run(mt_setup *setup, mt_error *err)
+{
+    const mt_config *c = &setup->config;
+    MT_TRY(suggest_arithmetic(setup, err));
+    bool is_in_save_dir = setup->start.file && !c->init_model_path && !c->resume_model_path;
+    return is_in_save_dir ? complete_from_folder(setup, err) : MT_OK;
+}
+
 static mt_status resolve_common_keys(mt_setup *setup, mt_error *err)
 {
     const mt_model_settings *own = &setup->model->settings;
-    mt_settings *settings = setup->settings;
     mt_config *c = &setup->config;
     if (own->adopt)
-        MT_TRY(own->adopt(settings, &setup->options.logger, err));
+        MT_TRY(own->adopt(setup->settings, &setup->options.logger, err));
     for (const mt_setting *s = own->defaults; s && s->key; s++)
-        MT_TRY(mt_settings_suggest(settings, s->key, s->value, "defaults", err));
+        MT_TRY(mt_settings_suggest(setup->settings, s->key, s->value, "defaults", err));
     if (setup->options.awaits_arrays)
-        MT_TRY(suggest_arithmetic(setup, err));
+        MT_TRY(inherit_from_run(setup, err));
     MT_TRY(parse_group(setup, OTHER_KEYS, err));
+    const mt_settings *settings = setup->settings;
     /* In a run's args.json, use_ema_weights is about the file that the run began with, and no other. */
     if (setup->options.start == MT_RUN_TO_EVALUATE && mt_settings_is_recorded(settings, "use_ema_weights") &&
         !(mt_settings_is_recorded(settings, "init_model_path") &&
@@ -123,38 +153,11 @@ static void log_paths_with_drives(const mt_setup *setup)
     }
 }
 
-/* Adds the model's keys that a checkpoint leaves out, from the args.json beside it. Those that name files, or
- * say what files hold, are of no use without the files. */
-static mt_status complete_from_folder(mt_setup *setup, mt_error *err)
-{
-    char path[MT_PATH_MAX];
-    json_t *args = NULL;
-    MT_TRY(mt_path_join(path, setup->config.save_dir, MT_RUN_ARGS, err));
-    if (!mt_file_exists(path))
-        return MT_OK;
-    MT_TRY(mt_json_load(path, &args, err));
-    json_t *taken = json_object();
-    for (const mt_key *key = mt_model_keys(setup->model); key->name; key++)
-        if (key->is_incidental && !mt_key_is_path(key) && key->type != MT_KEY_OBJECT &&
-            key->type != MT_KEY_WORDS && json_object_get(args, key->name))
-            json_object_set(taken, key->name, json_object_get(args, key->name));
-    mt_settings *given = setup->settings;
-    setup->settings = NULL;
-    const mt_status status = mt_settings_complete(&setup->settings, given, taken, path, err);
-    mt_settings_destroy(given);
-    json_decref(taken);
-    json_decref(args);
-    return status;
-}
-
 static mt_status resolve_model_keys(mt_setup *setup, mt_error *err)
 {
     const mt_model *model = setup->model;
     MT_TRY(refuse_unknown_keys(setup, err));
     MT_TRY(mt_start_complete(&setup->start, model, &setup->settings, &setup->options.logger, err));
-    if (setup->options.awaits_arrays && setup->start.file && !setup->config.init_model_path &&
-        !setup->config.resume_model_path)
-        MT_TRY(complete_from_folder(setup, err));
     setup->model_state = mt_heap_alloc(&setup->heap, 1, model->state_bytes, err);
     if (!setup->model_state)
         return MT_NO_MEMORY;

@@ -75,14 +75,6 @@ static bool read_instructions(const json_t *args, char name[INSTRUCTIONS_BYTES])
     return device && sscanf(device, "CPU (%15[^,]", name) == 1;
 }
 
-/* *args stays NULL if save_dir has no args.json. */
-static mt_status load_args(const mt_setup *setup, json_t **args, mt_error *err)
-{
-    char path[MT_PATH_MAX];
-    MT_TRY(mt_path_join(path, setup->config.save_dir, MT_RUN_ARGS, err));
-    return mt_file_exists(path) ? mt_json_load(path, args, err) : MT_OK;
-}
-
 mt_status mt_resume_instructions(mt_run *run, mt_error *err)
 {
     json_t *args = NULL;
@@ -93,7 +85,7 @@ mt_status mt_resume_instructions(mt_run *run, mt_error *err)
     if (run->setup->start.kind != MT_START_CONTINUE || (asked && strcmp(asked, "auto") != 0))
         return MT_OK;
     MT_NEW(&run->setup->heap, name, INSTRUCTIONS_BYTES, err);
-    MT_TRY(load_args(run->setup, &args, err));
+    MT_TRY(mt_folder_load_args(run->setup->config.save_dir, (char[MT_PATH_MAX]){0}, &args, err));
     if (read_instructions(args, name))
         run->setup->former_instructions = name;
     json_decref(args);
@@ -126,7 +118,7 @@ static mt_status check_sameness(mt_run *run, mt_error *err)
     const mt_setup *setup = run->setup;
     mt_settings_diff differences = {0};
     json_t *args = NULL;
-    MT_TRY(load_args(setup, &args, err));
+    MT_TRY(mt_folder_load_args(setup->config.save_dir, (char[MT_PATH_MAX]){0}, &args, err));
     mt_recipe_compare(setup, run->recipe, setup->start.recipe, &differences);
     mt_status status = compare_origin(run, args, &differences, err);
     if (differences.count == 0)
