@@ -33,6 +33,7 @@ void mt_agents_declare(mt_agents *a, const mt_planner_config *c, bool with_probe
     a->neighbor_weights =
         mt_layout_weights(layout, (mt_shape){a->all, 1, MT_POSE_ERRORS * steps}, a->neighbor_steps);
     a->body = mt_layout_data(layout, MT_F32, (mt_shape){a->all, 1, 2});
+    a->motion = mt_layout_data(layout, MT_F32, (mt_shape){a->all, 1, sizeof(mt_motion) / sizeof(float)});
     a->agent = mt_layout_indices(layout, a->present, a->all);
     a->segments = mt_layout_data(layout, MT_F32, (mt_shape){a->borders, segments_per_border(c), MT_SEGMENT});
 
@@ -54,7 +55,8 @@ void mt_agents_declare(mt_agents *a, const mt_planner_config *c, bool with_probe
 size_t mt_observed_room(const mt_planner_config *c)
 {
     int64_t segments = c->scene.line_string_num * segments_per_border(c);
-    return (size_t)(segments * MT_SEGMENT + 2 * mt_agent_slots(c)) * sizeof(float);
+    return (size_t)(segments * MT_SEGMENT + 2 * mt_agent_slots(c)) * sizeof(float) +
+           (size_t)mt_agent_slots(c) * sizeof(mt_motion);
 }
 
 /* Writes a road border's segments, padded with repeats, which change no distance. Returns false if the line
@@ -107,15 +109,19 @@ mt_status mt_agents_observe(mt_observed *out, const mt_planner_config *c, const 
                             mt_error *err)
 {
     const mt_scene_array *lines = &scene->arrays[MT_LINE_STRINGS];
-    *out = (mt_observed){mt_motion_of(&scene->arrays[MT_EGO_PAST], 0), .bodies = room};
+    *out = (mt_observed){mt_motion_of(&scene->arrays[MT_EGO_PAST], 0), .motions = room};
+    out->bodies = (float *)(out->motions + mt_agent_slots(c));
     out->segments = out->bodies + 2 * mt_agent_slots(c);
     for (int64_t slot = 0; slot < lines->slots; slot++)
         if (lines->used[slot])
             out->border_count += write_border(
                 lines, slot, out->segments + out->border_count * segments_per_border(c) * MT_SEGMENT);
-    for (int64_t slot = 1; slot < mt_agent_slots(c); slot++)
+    for (int64_t slot = 1; slot < mt_agent_slots(c); slot++) {
         if (mt_scene_uses(&scene->arrays[MT_NEIGHBORS_FUTURE], slot - 1))
             write_body(c, &scene->arrays[MT_NEIGHBORS_PAST], slot - 1, out->bodies + 2 * slot);
+        if (mt_scene_uses(&scene->arrays[MT_NEIGHBORS_PAST], slot - 1))
+            out->motions[slot] = mt_motion_of(&scene->arrays[MT_NEIGHBORS_PAST], slot - 1);
+    }
     return observe_turn(&scene->arrays[MT_TURN_INDICATORS], &out->turn, err);
 }
 
@@ -191,6 +197,8 @@ static void fill_neighbors(const mt_agents *a, const mt_planner_config *c, const
             *mt_sample_integer(sample, a->agent, ++present) = agent;
             mt_sample_set_slot(sample, a->present, present, 1 + slot);
             mt_copy_row(path, mt_scene_point(past, slot, past->points - 1), MT_POSE);
+            memcpy(mt_sample_floats(sample, a->motion, agent), &observed->motions[1 + slot],
+                   sizeof(mt_motion));
         }
         if (!mt_scene_uses(future, slot))
             continue;

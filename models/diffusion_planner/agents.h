@@ -21,7 +21,8 @@ typedef struct mt_agents {
     /* Its MT_ROLE_ label; 1 if its path may start with steps that stay free of noise, as the ego's does; and
      * the weights of a neighbour's errors in the loss. */
     int role, has_prefix, neighbor_weights;
-    int body; /* its length and width with their margins, which only the host reads */
+    int body;   /* its length and width with their margins, which only the host reads */
+    int motion; /* a present neighbour's mt_motion, in metres, from which the host works out the baseline */
     int noise, time, delay, time_share; /* the random draws, which only `probe --given` supplies */
     /* An input per present agent, its index among all agents; and one per road border, its segments. */
     int agent, segments;
@@ -40,8 +41,9 @@ typedef struct mt_observed {
     mt_motion ego;
     int32_t turn; /* the turn indicator's class */
     int64_t border_count;
-    float *segments; /* of each road border */
-    float *bodies;   /* each agent slot's length and width, with their margins */
+    float *segments;    /* of each road border */
+    float *bodies;      /* each agent slot's length and width, with their margins */
+    mt_motion *motions; /* each agent slot's; set only for the neighbours that have a past */
 } mt_observed;
 
 /* Adds the decoder's axes, inputs and counters to the batch layout. */

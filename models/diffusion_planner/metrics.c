@@ -1,6 +1,6 @@
 /* metrics.c - Diffusion Planner's validation metrics, under its names, from one scene's sampled paths. */
-#include "diffusion_planner/boxes.h"
-#include "diffusion_planner/planner.h"
+#include "diffusion_planner/path_metrics.h"
+#include "diffusion_planner/poses.h"
 
 /* Those from LATERAL to ROAD_BORDER also go into each scene's own file. */
 enum {
@@ -50,11 +50,6 @@ static bool needs_egos_future(int metric)
     return metric != NEIGHBOR && metric < ROAD_BORDER;
 }
 
-static bool knows_egos_future(const mt_planner *m, const mt_sample_outputs *sample)
-{
-    return *(const float *)sample->inputs[m->agents.turn_weight] > 0;
-}
-
 void mt_planner_declare_metrics(mt_scope s, const mt_planner *m)
 {
     const mt_agents *a = &m->agents;
@@ -66,34 +61,7 @@ void mt_planner_declare_metrics(mt_scope s, const mt_planner *m)
                                                   : MT_COUNTER_SAMPLES);
     mt_measure_counter(s, "turn_indicator_change_total", a->turn_changes, -1);
     mt_baseline_measure(s, a->baseline);
-}
-
-typedef struct pose {
-    double complex place, heading;
-} pose;
-
-static int64_t start_of(const mt_planner *m, int64_t agent, int64_t step)
-{
-    return (agent * mt_path_steps(&m->config) + step) * MT_POSE;
-}
-
-static pose predicted(const mt_planner *m, const mt_sample_outputs *sample, int64_t agent, int64_t step)
-{
-    const float *values = sample->outputs[MT_OUTPUT_PATHS] + start_of(m, agent, step);
-    return (pose){mt_complex_at(values), mt_complex_at(values + 2)};
-}
-
-/* Gives an agent's true pose at a step, in metres. Returns false if that step of a neighbour is missing. */
-static bool find_truth(const mt_planner *m, const mt_sample_outputs *sample, int64_t agent, int64_t step,
-                       pose *truth)
-{
-    const float *normalised = (const float *)sample->inputs[m->agents.path] + start_of(m, agent, step);
-    mt_scene_array_id id = mt_future_of(agent == 0 ? MT_ROLE_EGO : MT_ROLE_NEIGHBOR);
-    float values[MT_POSE];
-    for (int i = 0; i < MT_POSE; i++)
-        values[i] = normalised[i] * m->normalizer.deviation[id][i] + m->normalizer.mean[id][i];
-    *truth = (pose){mt_complex_at(values), mt_complex_at(values + 2)};
-    return agent == 0 || mt_any_nonzero(normalised, MT_POSE);
+    mt_declare_path_metrics(s);
 }
 
 static double square_of(double complex z)
@@ -108,18 +76,18 @@ static double complex direction_of(double complex heading)
 
 static double miss_at(const mt_planner *m, const mt_sample_outputs *sample, int64_t step)
 {
-    pose truth;
-    find_truth(m, sample, 0, step, &truth);
-    return sqrt(square_of(predicted(m, sample, 0, step).place - truth.place));
+    mt_pose truth;
+    mt_find_truth(m, sample, 0, step, &truth);
+    return sqrt(square_of(mt_predicted_pose(m, sample, 0, step).place - truth.place));
 }
 
 static void measure_ego(const mt_planner *m, const mt_sample_outputs *sample, double *numbers)
 {
     double share = 1 / (double)m->config.scene.future_len;
     for (int64_t step = 1; step <= m->config.scene.future_len; step++) {
-        pose truth;
-        pose got = predicted(m, sample, 0, step);
-        find_truth(m, sample, 0, step, &truth);
+        mt_pose truth;
+        mt_pose got = mt_predicted_pose(m, sample, 0, step);
+        mt_find_truth(m, sample, 0, step, &truth);
         double complex gap = (got.place - truth.place) * conj(truth.heading);
         numbers[FDE] = miss_at(m, sample, step);
         numbers[ADE] += share * numbers[FDE];
@@ -138,9 +106,9 @@ static double neighbor_squares(const mt_planner *m, const mt_sample_outputs *sam
     double sum = 0;
     for (int64_t agent = 1; agent < sample->counts.of[m->agents.all]; agent++) {
         for (int64_t step = 1; step <= m->config.scene.future_len; step++) {
-            pose truth;
-            pose got = predicted(m, sample, agent, step);
-            if (find_truth(m, sample, agent, step, &truth))
+            mt_pose truth;
+            mt_pose got = mt_predicted_pose(m, sample, agent, step);
+            if (mt_find_truth(m, sample, agent, step, &truth))
                 sum += square_of(got.place - truth.place) + square_of(got.heading - truth.heading);
         }
     }
@@ -151,15 +119,15 @@ static double neighbor_squares(const mt_planner *m, const mt_sample_outputs *sam
 static double deepest_overlap(const mt_planner *m, const mt_sample_outputs *sample, int64_t step)
 {
     const float *sizes = sample->inputs[m->agents.box];
-    pose ego = predicted(m, sample, 0, step);
+    mt_pose ego = mt_predicted_pose(m, sample, 0, step);
     double complex ahead = direction_of(ego.heading);
     mt_box own = mt_box_around(ego.place + ahead * (sizes[MT_WHEELBASE] / 2), ahead, sizes[MT_BOX_LENGTH],
                                sizes[MT_BOX_WIDTH]);
     double deepest = 0;
     for (int64_t agent = 1; agent < sample->counts.of[m->agents.all]; agent++) {
         const float *body = (const float *)sample->inputs[m->agents.body] + 2 * agent;
-        pose truth;
-        if (!find_truth(m, sample, agent, step, &truth))
+        mt_pose truth;
+        if (!mt_find_truth(m, sample, agent, step, &truth))
             continue;
         mt_box other = mt_box_around(truth.place, direction_of(truth.heading), body[0], body[1]);
         deepest = fmax(deepest, mt_boxes_overlap(&own, &other));
@@ -176,9 +144,8 @@ static int predicted_turn(const mt_sample_outputs *sample)
     return best;
 }
 
-void mt_planner_measure(const void *state, const mt_sample_outputs *sample, double *numbers)
+static void measure_as_upstream(const mt_planner *m, const mt_sample_outputs *sample, double numbers[METRICS])
 {
-    const mt_planner *m = state;
     int64_t steps = m->config.scene.future_len;
     int32_t turn = *(const int32_t *)sample->inputs[m->agents.turn];
     measure_ego(m, sample, numbers);
@@ -187,15 +154,21 @@ void mt_planner_measure(const void *state, const mt_sample_outputs *sample, doub
         numbers[NEIGHBOR_MARGIN] += deepest_overlap(m, sample, margin_steps[i]) / (double)steps;
     numbers[TURN] = predicted_turn(sample) == turn;
     numbers[TURN_CHANGE] = turn == MT_TURN_KEPT ? 0 : numbers[TURN];
-    for (int i = 0; !knows_egos_future(m, sample) && i < METRICS; i++)
+    for (int i = 0; !mt_knows_egos_future(m, sample) && i < METRICS; i++)
         numbers[i] = needs_egos_future(i) ? 0 : numbers[i];
+}
+
+void mt_planner_measure(const void *state, const mt_sample_outputs *sample, double *numbers)
+{
+    measure_as_upstream(state, sample, numbers);
+    mt_measure_paths(state, sample, numbers + METRICS);
 }
 
 static void list_figures(const mt_planner *m, const mt_sample_outputs *sample, mt_figure_list *figures)
 {
     double numbers[METRICS] = {0};
-    const bool is_known = knows_egos_future(m, sample);
-    mt_planner_measure(m, sample, numbers);
+    const bool is_known = mt_knows_egos_future(m, sample);
+    measure_as_upstream(m, sample, numbers);
     mt_figure_add(figures, MT_TURN_FIGURE, predicted_turn(sample));
     mt_figure_add(figures, "loss_ego_total", is_known ? numbers[EGO] : NAN);
     for (int i = 0; i < MT_COUNT(horizons) && horizons[i].step <= m->config.scene.future_len; i++)
@@ -207,13 +180,12 @@ static void list_figures(const mt_planner *m, const mt_sample_outputs *sample, m
 void mt_planner_finish(const void *state, const mt_sample_outputs *sample, mt_prediction_buffer *buffer)
 {
     const mt_planner *m = state;
-    const int32_t *agents = sample->inputs[m->agents.agent];
     int64_t size = MT_POSE * m->config.scene.future_len;
     buffer->elements = sample->counts.of[m->agents.present];
     for (int64_t e = 0; e < buffer->elements; e++) {
         buffer->slots[e] = sample->identities[m->agents.present][2 * e + 1];
         memcpy(buffer->values + e * size,
-               sample->outputs[MT_OUTPUT_PATHS] + start_of(m, agents[e] - agents[0], 1),
+               sample->outputs[MT_OUTPUT_PATHS] + mt_pose_offset(m, mt_present_agent(m, sample, e), 1),
                (size_t)size * sizeof(float));
     }
     list_figures(m, sample, &buffer->figures);

@@ -4,7 +4,7 @@
 
 #include "mixtrain.h"
 
-enum { MT_MAX_FIGURES = 64 };
+enum { MT_MAX_FIGURES = 112 };
 
 /* A zeroed list is empty. */
 typedef struct mt_figure_list {

@@ -16,11 +16,11 @@
 #include <unistd.h>
 
 enum { VARINT = 0, EIGHT_BYTES = 1, SIZED = 2, FOUR_BYTES = 5 };
-enum { TAG_BYTES = 64, MOST_FIGURES = 48, SESSION_START = 1 };
+enum { TAG_BYTES = 64, SESSION_START = 1 };
 
 typedef struct message {
     size_t size;
-    uint8_t bytes[(MOST_FIGURES + 1) * (TAG_BYTES + 16)];
+    uint8_t bytes[(MT_MAX_FIGURES + 1) * (TAG_BYTES + 16)];
 } message;
 
 static void put(message *m, const void *data, size_t size)
@@ -75,7 +75,7 @@ mt_status mt_event_file_add(const mt_event_file *file, int64_t step, const char 
 {
     message summary = {0};
     message value;
-    for (size_t i = 0; i < figures.count && i < MOST_FIGURES; i++) {
+    for (size_t i = 0; i < figures.count && i < MT_MAX_FIGURES; i++) {
         if (!mt_has_value(figures.items[i].value))
             continue;
         char tag[TAG_BYTES];

@@ -16,7 +16,7 @@ typedef struct mt_event_file {
 mt_status mt_event_file_open(mt_event_file *file, const char *folder, int64_t first_step, mt_error *err);
 /* Does nothing if the file is not open. */
 void mt_event_file_close(mt_event_file *file);
-/* Writes each of the first 48 figures that has a value, as the scalar "GROUP/NAME" at `step`. */
+/* Writes each figure that has a value, up to MT_MAX_FIGURES, as the scalar "GROUP/NAME" at `step`. */
 mt_status mt_event_file_add(const mt_event_file *file, int64_t step, const char *group, mt_figures figures,
                             mt_error *err);
 

@@ -8,7 +8,8 @@
 #include "graph/layout.h"
 #include "graph/state.h"
 
-enum { MT_MAX_METRICS = MT_MAX_SUMS };
+/* The most metrics of a model. Those that the device sums must be among the first MT_MAX_SUMS. */
+enum { MT_MAX_METRICS = 48 };
 
 /* How a parameter's first values are drawn. */
 typedef enum mt_init {
@@ -49,16 +50,25 @@ typedef struct mt_table {
 /* Values of numerator_counter for a numerator that is not a counter. For metric i, a sum on the device
  * arrives in mt_report.sums[i]. A sum on the host is computed by the model from each sample's outputs. */
 enum { MT_SUMMED_ON_DEVICE = -1, MT_SUMMED_ON_HOST = -2 };
+/* Values of denominator_counter for a sum on the host whose denominator the model computes too. The second
+ * marks a metric of the data alone, such as a baseline, which is not reported again for the EMA. */
+enum { MT_COUNTED_ON_HOST = -2, MT_COUNTED_ON_HOST_FROM_DATA = -3 };
 
 /* A metric: the ratio of two sums over samples. */
 typedef struct mt_metric {
     const char *name;
-    int numerator_counter;   /* a counter of the layout, or one of the two values above */
-    int denominator_counter; /* a counter of the layout, or -1 for a plain sum */
+    int numerator_counter;   /* a counter of the layout, or an MT_SUMMED_ value */
+    int denominator_counter; /* a counter of the layout, -1 for a plain sum, or an MT_COUNTED_ value */
     double loss_share;       /* its coefficient in the loss; 0 if it is only reported */
     bool only_validates;     /* validation reports it, but training does not */
     const char *ema_name;    /* the name under which its value for the weights' EMA is reported */
 } mt_metric;
+
+static inline bool mt_is_counted_on_host(const mt_metric *metric)
+{
+    return metric->denominator_counter == MT_COUNTED_ON_HOST ||
+           metric->denominator_counter == MT_COUNTED_ON_HOST_FROM_DATA;
+}
 
 typedef struct mt_model_spec {
     mt_heap heap;

@@ -136,7 +136,8 @@ typedef struct mt_model_metrics {
     /* The metrics that are shown after each validation, with spaces between them. NULL for "loss". */
     const char *headlines;
     /* Works out the metrics that the graph declared with mt_measure_on_host: writes the sample's numerator
-     * for each to `numbers`, in the order of those calls. Must not allocate. */
+     * for each to `numbers`, in the order of those calls. If the call gave an MT_COUNTED_ value, the sample's
+     * denominator follows its numerator. Must not allocate. */
     void (*measure)(const void *state, const mt_sample_outputs *sample, double *numbers);
     /* The first time that one of these metrics is above 0 in training, the run prints its advice. At most
      * 32, ended by a zeroed entry. */

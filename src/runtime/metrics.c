@@ -26,7 +26,9 @@ void mt_totals_add(mt_totals *totals, const mt_model_spec *model_spec, const mt_
 
 static double metric_value(const mt_totals *totals, const mt_model_spec *model_spec, int index)
 {
-    double count = denominator(&model_spec->metrics[index], totals->counters);
+    const mt_metric *metric = &model_spec->metrics[index];
+    double count =
+        mt_is_counted_on_host(metric) ? totals->counts[index] : denominator(metric, totals->counters);
     return count > 0 ? totals->sums[index] / count : mt_no_value();
 }
 
@@ -45,6 +47,11 @@ static double loss_value(const mt_totals *totals, const mt_model_spec *model_spe
     return terms > 0 ? loss : mt_no_value();
 }
 
+static bool is_of_data_alone(const mt_metric *metric)
+{
+    return metric->numerator_counter >= 0 || metric->denominator_counter == MT_COUNTED_ON_HOST_FROM_DATA;
+}
+
 void mt_totals_list(const mt_totals *totals, const mt_model_spec *model_spec, mt_listing listing,
                     mt_figure_list *list)
 {
@@ -53,7 +60,7 @@ void mt_totals_list(const mt_totals *totals, const mt_model_spec *model_spec, mt
     for (int m = 0; m < model_spec->metric_count; m++) {
         const mt_metric *metric = &model_spec->metrics[m];
         if (listing == MT_LIST_TRAINING ? metric->only_validates
-                                        : listing == MT_LIST_EMA && metric->numerator_counter >= 0)
+                                        : listing == MT_LIST_EMA && is_of_data_alone(metric))
             continue;
         mt_figure_add(list, listing == MT_LIST_EMA ? metric->ema_name : metric->name,
                       metric_value(totals, model_spec, m));

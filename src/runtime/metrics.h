@@ -12,6 +12,7 @@
 /* Zeroed, it covers no samples. */
 typedef struct mt_totals {
     double sums[MT_MAX_METRICS];      /* each metric's numerator */
+    double counts[MT_MAX_METRICS];    /* the denominator of each metric that is counted on the host */
     double counters[MT_MAX_COUNTERS]; /* the layout's counters, among which are the denominators */
     int64_t skipped;                  /* bad samples that were left out */
 } mt_totals;

@@ -42,11 +42,14 @@ void mt_totals_add_validation(mt_totals *totals, const mt_setup *setup, const mt
         return;
     mt_sample_iterator iterator = {setup, batch};
     for (const mt_sample_outputs *sample; (sample = mt_sample_iterator_next(&iterator));) {
-        double numbers[MT_MAX_METRICS] = {0};
+        double numbers[2 * MT_MAX_METRICS] = {0};
         const double *next = numbers;
         setup->model->metrics.measure(setup->model_state, sample, numbers);
-        for (int m = 0; m < model_spec->metric_count; m++)
+        for (int m = 0; m < model_spec->metric_count; m++) {
             if (model_spec->metrics[m].numerator_counter == MT_SUMMED_ON_HOST)
                 totals->sums[m] += *next++;
+            if (mt_is_counted_on_host(&model_spec->metrics[m]))
+                totals->counts[m] += *next++;
+        }
     }
 }

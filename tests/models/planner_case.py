@@ -1,8 +1,11 @@
 """The planner's small case: seeded weights and draws, and short summaries of large results."""
 
 import array
+import functools
 import math
 import random
+import tempfile
+from pathlib import Path
 
 import harness
 from scene_file import read_scene, write_scene
@@ -11,6 +14,7 @@ FOLDER = harness.SOURCE / "tests/fixtures/planner"
 CONFIG = FOLDER / "config.json"
 EXPECTED = FOLDER / "expected.json"
 AUGMENTER = harness.BUILD / "tests/models/augment_scene"
+KEPT = tempfile.TemporaryDirectory()
 AGENTS, STEPS = 12, 80
 # Per scene; the last is of the batch.
 DRAWS = {"t": [0.9, 0.03, 0.4], "delay": [0, 5, 2], "mask_coeff": [0.02]}
@@ -39,6 +43,16 @@ def weight_values(name, shape):
     reach = math.sqrt(3 / shape[-1]) if len(shape) > 1 else 0.2
     middle = 1 if len(shape) == 1 and name.endswith(".weight") else 0
     return array.array("f", (middle + reach * v for v in uniform(name, math.prod(shape))))
+
+
+@functools.cache
+def seeded_weights():
+    folder = Path(KEPT.name)
+    gradients = harness.Program(harness.TRAINER, "cpu", folder, {"config": CONFIG}).probe()
+    shapes = {name[5:]: shape for name, shape in gradients.shapes.items() if name.startswith("grad.")}
+    return harness.Tensors.of({n: (s, weight_values(n, s)) for n, s in shapes.items()}).save(
+        folder / "weights.safetensors"
+    )
 
 
 def given_values():

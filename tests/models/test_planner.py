@@ -1,10 +1,7 @@
 """The model diffusion_planner: its numbers on each back end, its augmentation, and its files."""
 
-import functools
 import math
 import subprocess
-import tempfile
-from pathlib import Path
 
 import harness
 import planner_case as case
@@ -13,22 +10,11 @@ from scene_file import read_scene, write_scene
 
 EXPECTED = read_json(case.EXPECTED)
 TERMS = ("loss", "ego_planning_loss", "neighbor_prediction_loss", "turn_indicator_loss", "road_border_loss")
-KEPT = tempfile.TemporaryDirectory()
-
-
-@functools.cache
-def seeded_weights():
-    folder = Path(KEPT.name)
-    gradients = harness.Program(harness.TRAINER, "cpu", folder, {"config": case.CONFIG}).probe()
-    shapes = {name[5:]: shape for name, shape in gradients.shapes.items() if name.startswith("grad.")}
-    return Tensors.of({n: (s, case.weight_values(n, s)) for n, s in shapes.items()}).save(
-        folder / "weights.safetensors"
-    )
 
 
 class Seeded(harness.Test):
     def setUp(self):
-        self.flags = {"config": case.CONFIG, "init_model_path": seeded_weights()}
+        self.flags = {"config": case.CONFIG, "init_model_path": case.seeded_weights()}
         super().setUp()
 
     def probe(self, **flags):
@@ -173,7 +159,7 @@ class Predictions(Seeded):
         last = [read_scene(scene)["turn_indicators"].values[-2:] for scene in SCENES]
         (changed,) = (now for before, now in last if before != now)
         for turn, want in ((4, (2 / 3, 0)), (changed, (1 / 3, 1))):
-            weights = Tensors(seeded_weights())
+            weights = Tensors(case.seeded_weights())
             weights["decoder.turn_indicator_predictor.bias"][turn] = 1000
             figures = self.trainer.figures(
                 "eval", init_model_path=weights.save(self.folder / "sure.safetensors")

@@ -84,7 +84,9 @@ void mt_measure(mt_scope s, const char *name, mt_value x, mt_value weights, doub
     const mt_input *input = &model_spec->layout.inputs[w.at];
     int denominator = input->role == MT_ROLE_WEIGHT ? input->refers_to : -1;
     int index = add_metric(s, (mt_metric){name, MT_SUMMED_ON_DEVICE, denominator, loss_share});
-    if (index < 0)
+    if (index < 0 || !mt_require(s, index < MT_MAX_SUMS,
+                                 "%s is summed on the device, so it must be among the first %d metrics", name,
+                                 MT_MAX_SUMS))
         return;
     int64_t at = (int64_t)(offsetof(mt_report, sums) / sizeof(float)) + index;
     mt_value sum = mt_add_tensor(s, (mt_tensor){MT_REPORT, MT_F32, {MT_NO_AXIS, 1, 1}, at, false});
