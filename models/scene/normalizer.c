@@ -22,8 +22,12 @@ static bool is_future(int id)
     return id == MT_EGO_FUTURE || id == MT_NEIGHBORS_FUTURE;
 }
 
-/* A scene's form, with each array named as its entry in a normalisation file is. */
-static mt_scene form_of(const mt_scene_config *config)
+bool mt_is_scaled_column(mt_scene_array_id array, int64_t col)
+{
+    return col < 8 && (scaled_columns[array] >> col & 1);
+}
+
+mt_scene mt_normalizer_form(const mt_scene_config *config)
 {
     mt_scene form = mt_scene_form(config);
     form.arrays[MT_EGO_FUTURE].name = "ego";
@@ -46,9 +50,9 @@ static mt_status use_defaults(mt_normalizer *n, const mt_scene *form, bool futur
         if (!scaled_columns[id] || (is_future(id) ? !n->has_futures : futures_only))
             continue;
         MT_TRY(add_array(n, id, cols, heap, err));
-        n->mean[id][0] = cols > 1 ? 10 : 0;
+        n->mean[id][0] = cols > 1 ? MT_USUAL_MEAN_X : 0;
         for (int64_t col = 0; col < cols; col++)
-            n->deviation[id][col] = col < 8 && (scaled_columns[id] >> col & 1) ? 20 : 1;
+            n->deviation[id][col] = mt_is_scaled_column(id, col) ? MT_USUAL_DEVIATION : 1;
     }
     return MT_OK;
 }
@@ -171,7 +175,7 @@ mt_status mt_normalizer_from_json(mt_normalizer *n, const mt_scene_config *confi
                                   const char *origin, const mt_declaration *from, mt_heap *heap,
                                   mt_error *err)
 {
-    mt_scene form = form_of(config);
+    mt_scene form = mt_normalizer_form(config);
     if (check_names(n, &form, table, origin, from, err) != MT_OK ||
         use_whole_file(n, &form, table, heap, err) != MT_OK)
         return mt_error_prefix(err, "%s", origin);
@@ -181,9 +185,10 @@ mt_status mt_normalizer_from_json(mt_normalizer *n, const mt_scene_config *confi
 mt_status mt_normalizer_load(mt_normalizer *n, const mt_scene_config *config, const mt_declaration *from,
                              mt_heap *heap, mt_error *err)
 {
-    const char *path = config->normalization_file_path;
+    /* The file may be the one that `trainer normalize` is about to write. */
+    const char *path = from->only_packs ? NULL : config->normalization_file_path;
     const json_t *stored = from->normalization;
-    mt_scene form = form_of(config);
+    mt_scene form = mt_normalizer_form(config);
     if (!path) {
         /* The checkpoint may be of a model that keeps its futures in metres. */
         MT_TRY(use_defaults(n, &form, stored != NULL, heap, err));
@@ -209,7 +214,7 @@ static json_t *list_of(const float *values, int64_t count)
 
 json_t *mt_normalizer_to_json(const mt_normalizer *n, const mt_scene_config *config)
 {
-    mt_scene form = form_of(config);
+    mt_scene form = mt_normalizer_form(config);
     json_t *table = json_object();
     for (int id = 0; id < MT_SCENE_ARRAYS; id++) {
         const mt_scene_array *a = &form.arrays[id];

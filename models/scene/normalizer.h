@@ -5,6 +5,8 @@
 #include "model/model.h"
 #include "scene/scene.h"
 
+enum { MT_USUAL_MEAN_X = 10, MT_USUAL_DEVIATION = 20 }; /* in Diffusion Planner's default normalisation */
+
 /* For each array, one mean and one deviation per column. Both are NULL for an array that is not
  * normalised. */
 typedef struct mt_normalizer {
@@ -13,6 +15,11 @@ typedef struct mt_normalizer {
     bool has_futures;
     float *mean[MT_SCENE_ARRAYS], *deviation[MT_SCENE_ARRAYS];
 } mt_normalizer;
+
+/* Returns a scene's form, with each array named as its entry in a normalisation file is. */
+mt_scene mt_normalizer_form(const mt_scene_config *config);
+/* Whether a column is one that Diffusion Planner scales: a length, or a rate of change of one. */
+bool mt_is_scaled_column(mt_scene_array_id array, int64_t col);
 
 /* Loads normalization_file_path if that is set; else the normalisation of the starting weights, if they have
  * one; else Diffusion Planner's defaults. */

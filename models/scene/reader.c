@@ -1,29 +1,12 @@
 #include "scene/reader.h"
 
+#include "scene/statistics.h"
+
 #include <fnmatch.h>
-#include <stdio.h>
-#include <strings.h>
 
 static bool is_scene_file(const char *path)
 {
     return fnmatch("*.npz", path, FNM_CASEFOLD) == 0;
-}
-
-/* Converters mark a frame unfit for training in NAME.json beside NAME.npz. */
-static mt_status is_marked_skipped(const char *path, bool *skipped, mt_error *err)
-{
-    char beside[MT_PATH_MAX + sizeof ".json"];
-    snprintf(beside, sizeof beside, "%.*s.json", (int)(strlen(path) - strlen(".npz")), path);
-    *skipped = false;
-    if (!mt_file_exists(beside))
-        return MT_OK;
-    json_t *notes = NULL;
-    MT_TRY(mt_json_load(beside, &notes, err));
-    const json_t *mark = json_object_get(notes, "is_skipped");
-    *skipped = json_is_true(mark) || json_number_value(mark) != 0 ||
-               (json_is_string(mark) && strcasecmp(json_string_value(mark), "true") == 0);
-    json_decref(notes);
-    return MT_OK;
 }
 
 static mt_status count_stacked(const mt_set_spec *spec, const mt_arrays *arrays, int64_t *count,
@@ -33,10 +16,35 @@ static mt_status count_stacked(const mt_set_spec *spec, const mt_arrays *arrays,
     return mt_scene_count_stacked(&form, arrays, spec->only_predicts, count, err);
 }
 
+static const char *array_name(int number)
+{
+    return number < MT_SCENE_ARRAYS ? mt_scene_form(&(mt_scene_config){0}).arrays[number].name : NULL;
+}
+
+static mt_status open_plain_reader(const void *model, mt_heap *heap, void **reader, mt_error *err)
+{
+    return mt_scene_reader_open(model, 0, heap, reader, err);
+}
+
+static mt_status add_to_statistics(void *reader, mt_source source, double *sums, mt_error *err)
+{
+    mt_scene_reader *r = reader;
+    MT_TRY(mt_scene_reader_load(r, source, err));
+    mt_scene_add_to_sums(&r->scene, sums);
+    return MT_OK;
+}
+
 const mt_data_format *mt_scene_format(const void *model)
 {
-    static const mt_data_format format = {{".npz", is_scene_file, "is_skipped", is_marked_skipped},
-                                          .arrays = {count_stacked, "ego_agent_past"}};
+    static const mt_sample_reader plain_reader = {NULL, open_plain_reader, mt_scene_reader_close};
+    static const mt_sequence_format sequences = {MT_FRAME_NUMBERS, array_name};
+    static const mt_statistics statistics = {MT_SCENE_SUMS, add_to_statistics, mt_normalization_of_sums,
+                                             "lanes"};
+    static const mt_data_format format = {{".npz", is_scene_file, "is_skipped"},
+                                          .arrays = {count_stacked, "ego_agent_past"},
+                                          .plain_reader = &plain_reader,
+                                          .sequences = &sequences,
+                                          .statistics = &statistics};
     (void)model;
     return &format;
 }

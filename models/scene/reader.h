@@ -30,7 +30,7 @@ int64_t mt_scene_reader_bytes(const void *model);
 void mt_scene_reader_close(void *reader);
 mt_status mt_scene_reader_plot(void *reader, mt_source source, const mt_prediction *prediction, mt_svg *svg,
                                mt_error *err);
-/* The format is one NAME.npz per scene. In a folder, a scene is left out if NAME.json marks it is_skipped. */
+/* The format is one NAME.npz per scene or per sequence. What NAME.json marks is_skipped is left out. */
 const mt_data_format *mt_scene_format(const void *model);
 extern const mt_record_format mt_scene_records;
 

@@ -325,7 +325,14 @@ static mt_status take_scene(mt_scene *scene, const origin *from, mt_error *err)
 mt_status mt_scene_read(mt_scene *scene, mt_npz *npz, const char *path, bool only_predicts, mt_error *err)
 {
     MT_TRY(mt_npz_open(npz, path, err));
-    return take_scene(scene, &(origin){npz, path, .only_predicts = only_predicts}, err);
+    const mt_status status = take_scene(scene, &(origin){npz, path, .only_predicts = only_predicts}, err);
+    if (status != MT_OK && mt_npz_has(npz, MT_FRAME_NUMBERS))
+        return mt_fail(
+            err, MT_BAD_INPUT,
+            "%s: is a sequence of frames among files of one scene: copy its .json file beside it and "
+            "leave filter_lists true, or give sequences a folder or a list of their own",
+            path);
+    return status;
 }
 
 mt_status mt_scene_take(mt_scene *scene, const mt_arrays *arrays, bool only_predicts, mt_error *err)

@@ -7,6 +7,8 @@
 #include "scene/config.h"
 #include "scene/slots.h"
 
+#define MT_FRAME_NUMBERS "frame_indices" /* the array that only a file of a whole sequence has */
+
 typedef enum mt_scene_array_id {
     MT_EGO_PAST,
     MT_EGO_STATE,

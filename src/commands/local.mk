@@ -6,6 +6,7 @@ command_sources = \
 	src/commands/compare.c \
 	src/commands/plan.c \
 	src/commands/pack.c \
+	src/commands/normalize.c \
 	src/commands/probe.c \
 	src/commands/bench.c \
 	src/commands/tune.c \

@@ -2,13 +2,17 @@
  *
  * Samples become records in rounds. While a pool fills one round's buffers, one of its tasks writes the round
  * before, in order. So memory is two rounds whatever the set's size, and the file's bytes do not depend on
- * num_workers. The file appears whole or not at all. */
-#include "base/pool.h"
+ * the threads. A sample that the set has several times is read and stored once. The file appears whole or
+ * not at all. */
 #include "base/system.h"
 #include "commands/command.h"
+#include "data/reader_pool.h"
 #include "format/packed.h"
+#include "runtime/datasets.h"
 
-enum { SAMPLES_PER_WORKER = 8, MOST_DEFAULT_WORKERS = 32 };
+#include <stdlib.h>
+
+enum { SAMPLES_PER_WORKER = 8 };
 static const double progress_period = 5; /* seconds */
 
 typedef struct record {
@@ -19,9 +23,9 @@ typedef struct record {
 
 typedef struct packer {
     mt_setup *setup;
-    mt_pool *pool;
-    int workers;    /* whose readers are open */
-    void **readers; /* one for each worker */
+    mt_reader_pool workers;
+    int64_t *first_copy; /* for each sample, the first that has its origin */
+    int64_t repeats;     /* samples that are not their own first copy */
     int64_t round_samples;
     record *records; /* two rounds: sample i is at i % (2 * round_samples) */
     mt_packed_writer writer;
@@ -37,17 +41,54 @@ typedef struct round_job {
 static mt_status start_workers(packer *p, mt_error *err)
 {
     mt_setup *setup = p->setup;
-    int64_t wanted = setup->config.num_workers;
-    int workers = (int)(wanted > 0 ? wanted : mt_min(mt_usable_cores(), MOST_DEFAULT_WORKERS));
-    MT_NEW(&setup->heap, p->readers, workers, err);
-    for (; p->workers < workers; p->workers++)
-        MT_TRY(mt_reader_open(&setup->model->data.reader, setup->model_state, &setup->heap,
-                              &p->readers[p->workers], err));
+    const int workers = mt_bulk_threads(setup);
     p->round_samples = mt_min((int64_t)SAMPLES_PER_WORKER * workers, setup->train_set.count);
     MT_NEW(&setup->heap, p->records, 2 * p->round_samples, err);
     for (record *r = p->records; r < p->records + 2 * p->round_samples; r++)
         MT_NEW(&setup->heap, r->memory, setup->model->data.records->most_bytes(setup->model_state), err);
-    return mt_pool_create(&p->pool, workers, err);
+    return mt_reader_pool_open(&p->workers, &setup->model->data.reader, setup->model_state, workers, err);
+}
+
+typedef struct located {
+    mt_origin origin;
+    int64_t sample;
+} located;
+
+typedef struct locating_job {
+    const mt_set *set;
+    located *samples;
+} locating_job;
+
+static void locate(const void *job, int64_t sample, int thread)
+{
+    const locating_job *j = job;
+    (void)thread;
+    j->samples[sample] = (located){mt_set_origin(j->set, sample), sample};
+}
+
+static int by_origin_then_sample(const void *first, const void *second)
+{
+    const located *a = first, *b = second;
+    const int order = memcmp(&a->origin, &b->origin, sizeof a->origin);
+    return order != 0 ? order : (a->sample > b->sample) - (a->sample < b->sample);
+}
+
+static mt_status find_repeats(packer *p, mt_error *err)
+{
+    const mt_set *set = &p->setup->train_set;
+    mt_heap work = {0};
+    located *samples;
+    MT_NEW(&p->setup->heap, p->first_copy, set->count, err);
+    MT_NEW(&work, samples, set->count, err);
+    mt_pool_run(p->workers.pool, locate, &(locating_job){set, samples}, set->count);
+    qsort(samples, (size_t)set->count, sizeof *samples, by_origin_then_sample);
+    for (const located *at = samples, *first = samples; at < samples + set->count; at++) {
+        first = memcmp(&at->origin, &first->origin, sizeof at->origin) == 0 ? first : at;
+        p->first_copy[at->sample] = first->sample;
+        p->repeats += at != first;
+    }
+    mt_heap_free(&work);
+    return MT_OK;
 }
 
 static record *record_of(const packer *p, int64_t sample)
@@ -60,6 +101,8 @@ static void make_record(const packer *p, int64_t sample, void *reader)
     const mt_set *set = &p->setup->train_set;
     record *r = record_of(p, sample);
     mt_source source;
+    if (p->first_copy[sample] != sample)
+        return;
     if (mt_set_fetch(set, sample, &source, &r->failure) != MT_OK ||
         p->setup->model->data.records->write(reader, source, r->memory, &r->bytes, &r->failure) != MT_OK)
         mt_set_blame(set, sample, &r->failure);
@@ -71,7 +114,9 @@ static void write_records(packer *p, int64_t end)
 {
     while (p->writer.added < end && p->failure.status == MT_OK) {
         const record *r = record_of(p, p->writer.added);
-        if (r->failure.status != MT_OK)
+        if (p->first_copy[p->writer.added] != p->writer.added)
+            mt_packed_repeat(&p->writer, p->first_copy[p->writer.added]);
+        else if (r->failure.status != MT_OK)
             p->failure = r->failure;
         else
             mt_packed_add(&p->writer, (mt_bytes){r->memory, (size_t)r->bytes}, &p->failure);
@@ -84,7 +129,7 @@ static void run_task(const void *job, int64_t task, int thread)
     if (task == 0)
         write_records(round->packer, round->first);
     else
-        make_record(round->packer, round->first + task - 1, round->packer->readers[thread]);
+        make_record(round->packer, round->first + task - 1, round->packer->workers.readers[thread]);
 }
 
 static mt_status pack_records(packer *p, mt_error *err)
@@ -93,7 +138,7 @@ static mt_status pack_records(packer *p, mt_error *err)
     double shown = mt_seconds();
     for (round_job round = {p, 0}; p->writer.added < count;) {
         int64_t samples = mt_min(p->round_samples, count - round.first);
-        mt_pool_run(p->pool, run_task, &round, 1 + samples);
+        mt_pool_run(p->workers.pool, run_task, &round, 1 + samples);
         round.first += samples;
         if (p->failure.status != MT_OK) {
             *err = p->failure;
@@ -127,6 +172,7 @@ static mt_status write_set(packer *p, const char *out, mt_invocation *call, mt_e
             setup->model->name);
     MT_TRY(mt_invocation_check_output(call, out, &packed_set, "--out", err));
     MT_TRY(start_workers(p, err));
+    MT_TRY(find_repeats(p, err));
     MT_TRY(mt_packed_start(&p->writer, out, records->kind, records->version, setup->train_set.count,
                            &setup->heap, err));
     return mt_packed_finish(&p->writer, pack_records(p, err), name_of, p, err);
@@ -164,12 +210,13 @@ static mt_status pack(mt_invocation *call, mt_error *err)
     MT_TRY(open_set(&call->runtime, err));
     packer p = {&call->runtime.setup};
     mt_status status = write_set(&p, mt_option(call, "out"), call, err);
-    mt_pool_destroy(p.pool);
-    for (int i = 0; i < p.workers; i++)
-        mt_reader_close(&p.setup->model->data.reader, p.readers[i]);
+    const int threads = p.workers.threads;
+    mt_reader_pool_close(&p.workers);
     mt_figure_add(&call->figures, "samples", (double)p.writer.added);
     mt_figure_add(&call->figures, "bytes", (double)p.writer.header.file_bytes);
     mt_figure_add(&call->figures, "seconds", round(10 * (mt_seconds() - started)) / 10);
+    mt_figure_add(&call->figures, "repeats", (double)p.repeats);
+    mt_figure_add(&call->figures, "threads", threads);
     return status;
 }
 

@@ -65,6 +65,8 @@ mt_status mt_survey_stream(mt_survey *survey, const mt_stream_spec *spec, int64_
     }
     if (spec->set->kind->fingerprint)
         survey->fingerprint += spec->set->kind->fingerprint(spec->set, spec->set->count <= most);
+    for (int64_t i = 0; i < spec->set->mix.count; i++)
+        survey->fingerprint += mt_fingerprint_term(mt_fingerprint_of_share(spec->set, i), i);
     return MT_OK;
 }
 

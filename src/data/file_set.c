@@ -15,4 +15,9 @@ static mt_status fetch(const mt_set *set, mt_source *source, mt_error *err)
     return MT_OK;
 }
 
-const mt_set_kind mt_file_set = {name, fetch, mt_fingerprint_of_names};
+static mt_origin origin(const mt_set *set, int64_t index)
+{
+    return mt_file_origin(mt_file_list_path(&set->files, index));
+}
+
+const mt_set_kind mt_file_set = {name, fetch, mt_fingerprint_of_names, .origin = origin};

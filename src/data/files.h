@@ -1,4 +1,4 @@
-/* files.h - list a data set's files: those below a folder, those in a JSON list, or a single one. */
+/* files.h - lists of a data set's files, and the search for those below a folder. */
 #ifndef MT_DATA_FILES_H
 #define MT_DATA_FILES_H
 
@@ -9,10 +9,9 @@ typedef struct mt_file_filter {
     const char *kinds; /* their endings, for messages: ".txt or .csv" */
     /* Whether a file that is found in a folder is of this kind. */
     bool (*accepts)(const char *path);
-    /* For data whose makers can mark a file as unfit for training: the mark's name, for messages, and a
-     * test for it. A marked file is left out of a folder's files. Both may be NULL. */
+    /* For data whose makers can mark a sample as unfit for training: the key that does so, in the file's
+     * sidecar (see sidecar.h) or in a list's item. Else NULL. */
     const char *mark;
-    mt_status (*is_marked)(const char *path, bool *marked, mt_error *err);
 } mt_file_filter;
 
 /* Tells a search which files and folders training runs wrote, since a run may lie inside its data's folder.
@@ -25,27 +24,31 @@ typedef struct mt_run_filter {
 /* Paths in two growing blocks, so that a million of them take no million allocations. Zeroed, it is empty. */
 typedef struct mt_file_list {
     int64_t count;
-    int64_t marked;       /* files that a folder's search left out because of their mark */
+    int64_t marked;       /* samples that were left out because of their mark */
     int64_t run_folders;  /* that a folder's search passed over */
     size_t folder_length; /* of the folder's path, with which all paths then start; else 0 */
     char *text;           /* the paths, each ended by a NUL */
     size_t *starts;       /* where each path starts in `text` */
-    size_t text_size, text_room, start_room;
+    size_t text_size, text_room, start_room; /* the last two count items, for MT_GROW */
 } mt_file_list;
 
 /* Adds one path, without looking at its file. */
 mt_status mt_file_list_add(mt_file_list *list, const char *path, mt_error *err);
 /* Fills an empty list with the filter's files at any depth below `folder`, sorted by path. Links are
  * followed, but not round a loop. Hidden names and lost+found are passed over, and so is what `runs` names,
- * unless that is NULL. Finding none is an error. */
+ * unless that is NULL. `folders` gets each folder that was read, unless it is NULL. Finding no file is an
+ * error. */
 mt_status mt_file_list_search(mt_file_list *list, const char *folder, const mt_file_filter *filter,
-                              const mt_run_filter *runs, mt_error *err);
-/* Adds the paths in a JSON list, in its order. The list may be under the key "files" of an object. Relative
- * paths start at the list's own folder, and may have backslashes for slashes. */
-mt_status mt_file_list_load(mt_file_list *list, const char *json_path, const mt_file_filter *filter,
-                            mt_error *err);
+                              const mt_run_filter *runs, mt_file_list *folders, mt_error *err);
 void mt_file_list_free(mt_file_list *list);
 
 const char *mt_file_list_path(const mt_file_list *list, int64_t index);
+/* The memory that the list takes. */
+int64_t mt_file_list_bytes(const mt_file_list *list);
+
+/* Returns the end of a path from the last dot of its file's name on, or "" if there is no dot. */
+const char *mt_path_ending(const char *path);
+bool mt_is_named_json(const char *path);
+bool mt_names_synthetic_set(const char *where);
 
 #endif

@@ -3,15 +3,18 @@
  *   synthetic    samples that the model makes up from a seed
  *   files        a file per sample
  *   packed       one file of records, written by `trainer pack`
+ *   sequence     files of many frames each, which are unpacked into records at start-up
+ *   joined       any of the above, one after another, as a list or a folder has them
  *   collection   files that each hold many samples, which the model reads into memory at start-up
  *   memory       a program's arrays, or a function that gives them, in place of either kind of file
  *
- * open.h chooses among the first four, and array_set.h opens the last. */
+ * open.h chooses among the kinds on disk, and array_set.h opens the last. */
 #ifndef MT_DATA_KINDS_H
 #define MT_DATA_KINDS_H
 
 #include "base/logger.h"
 #include "data/sample.h"
+#include "format/json.h"
 #include "settings/memory_set.h"
 
 enum { MT_FILES_INTRODUCED = 10 }; /* how many of a collection's files get a notice of how they were read */
@@ -45,8 +48,13 @@ typedef struct mt_set_spec {
     const char *key;                     /* the setting that names the set, for messages */
     bool is_for_training;                /* else it is for validation or prediction */
     const mt_logger *logger;
-    bool only_predicts; /* the set may have samples without targets */
-    mt_run_filter runs; /* for searching a folder; may be zero */
+    bool only_predicts;     /* the set may have samples without targets */
+    mt_run_filter runs;     /* for searching a folder; may be zero */
+    int threads;            /* for reading sidecars and unpacking sequences; 0 counts as 1 */
+    bool trusts_lists;      /* the sidecars of the files that a list names are not read */
+    bool draws_by_weight;   /* else each sample is taken once, whatever weights the lists give */
+    int64_t subsample_step; /* with `draws_by_weight`: what mt_set_thin will be given; 0 counts as 1 */
+    bool only_lists;        /* only the set's lists of files are wanted: it cannot give samples */
     /* Filled in for a format's `collect`: the files to read, and a heap that lasts as long as the set. */
     const mt_file_list *files;
     mt_heap *heap;
@@ -76,6 +84,23 @@ typedef struct mt_array_format {
     int64_t (*reserved_bytes)(const void *model, int64_t most_samples);
 } mt_array_format;
 
+/* How a format with a file per sample also keeps many in one .npz file; see sequence_set.h. */
+typedef struct mt_sequence_format {
+    const char *frame_numbers; /* the array that numbers the frames, and that only a sequence has */
+    /* The name of each array that a sample has, and NULL after the last. */
+    const char *(*array_name)(int number);
+} mt_sequence_format;
+
+/* How `trainer normalize` works out a normalisation file. Both functions have `sum_count` sums. */
+typedef struct mt_statistics {
+    int sum_count;
+    /* Adds one sample to the sums, unless it fails. */
+    mt_status (*add)(void *reader, mt_source source, double *sums, mt_error *err);
+    /* Returns the file's contents, as a new JSON object. */
+    json_t *(*conclude)(const void *model, const double *sums, const mt_logger *logger);
+    const char *key; /* one that every such file has */
+} mt_statistics;
+
 /* How a model's samples are kept in files. */
 typedef struct mt_data_format {
     mt_file_filter filter;
@@ -84,6 +109,11 @@ typedef struct mt_data_format {
     mt_status (*collect)(const mt_set_spec *spec, const mt_collection **out, mt_error *err);
     bool has_splits;        /* `collect` follows spec->split */
     mt_array_format arrays; /* zero if a program cannot hand such samples over */
+    /* Opens readers that need nothing from the model but its keys. They serve the model's records and the
+     * two members below, and have no `read`. */
+    const mt_sample_reader *plain_reader;
+    const mt_sequence_format *sequences; /* may be NULL; needs `arrays`, and the model's records */
+    const mt_statistics *statistics;     /* may be NULL */
 } mt_data_format;
 
 /* Each of these fills a zeroed set. After a failure too, free the set. */

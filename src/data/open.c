@@ -1,19 +1,14 @@
 #include "data/open.h"
 
+#include "data/members.h"
 #include "format/fields.h"
 #include "format/packed.h"
 #include "format/text.h"
 #include "settings/key.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 #include <stdio.h>
 #include <sys/stat.h>
-
-static bool is_named_json(const char *path)
-{
-    return fnmatch("*.json", path, FNM_CASEFOLD) == 0;
-}
 
 /* Gives a text file's first line, cut to the length of a path; "" if the file cannot be read. */
 static const char *first_line(const char *path, char out[MT_PATH_MAX])
@@ -29,11 +24,12 @@ static const char *first_line(const char *path, char out[MT_PATH_MAX])
     return out;
 }
 
-static mt_status load_list(mt_set *set, const char *path, const mt_file_filter *filter, mt_error *err)
+static mt_status load_list(mt_set *set, const char *path, const mt_set_spec *spec, mt_error *err)
 {
+    const mt_file_filter *filter = &spec->format->filter;
     char line[MT_PATH_MAX];
-    mt_status status = mt_file_list_load(&set->files, path, filter, err);
-    if (status != MT_BAD_INPUT || is_named_json(path))
+    mt_status status = mt_open_members(set, path, MT_A_LIST, spec, err);
+    if (status != MT_BAD_INPUT || mt_is_named_json(path) || set->listings.count > 0)
         return status;
     if (!filter->accepts(first_line(path, line)))
         return mt_error_prefix(err, "no %s file and no packed set, so it is read as a JSON list of paths",
@@ -50,7 +46,7 @@ mt_status mt_set_open(mt_set *set, const char *where, const mt_set_spec *spec, m
     const mt_data_format *format = spec->format;
     struct stat status;
     *set = (mt_set){0};
-    if (strncmp(where, MT_SYNTHETIC_PREFIX, strlen(MT_SYNTHETIC_PREFIX)) == 0)
+    if (mt_names_synthetic_set(where))
         return mt_open_synthetic_set(set, where, spec, err);
     if (!format)
         return mt_fail(err, MT_BAD_INPUT, "model %s reads no files: give " MT_SYNTHETIC_PREFIX "COUNT",
@@ -60,22 +56,13 @@ mt_status mt_set_open(mt_set *set, const char *where, const mt_set_spec *spec, m
             err, MT_BAD_INPUT, "%s: %s; expected a folder of %s files or a JSON list of them, or %s", where,
             strerror(errno), format->filter.kinds, format->collect ? "one of them" : "a packed file");
     if (S_ISDIR(status.st_mode))
-        MT_TRY(mt_file_list_search(&set->files, where, &format->filter, &spec->runs, err));
+        MT_TRY(mt_open_members(set, where, MT_A_FOLDER, spec, err));
     else if (!format->collect && mt_is_packed(where))
         return mt_open_packed_set(set, where, spec, err);
     /* A collection's file may have any name, but a sample's file is known by its ending. */
-    else if (format->collect ? is_named_json(where) : !format->filter.accepts(where))
-        MT_TRY(load_list(set, where, &format->filter, err));
+    else if (format->collect ? mt_is_named_json(where) : !format->filter.accepts(where))
+        MT_TRY(load_list(set, where, spec, err));
     else
-        MT_TRY(mt_file_list_add(&set->files, where, err));
-    if (set->files.marked > 0)
-        mt_log(spec->logger, "%s: left out %lld marked %s", spec->key, (long long)set->files.marked,
-               format->filter.mark);
-    if (set->files.run_folders > 0)
-        mt_log(spec->logger, "%s: passed over the folders of runs (%lld)", spec->key,
-               (long long)set->files.run_folders);
-    set->kind = &mt_file_set;
-    set->common.only_predicts = spec->only_predicts;
-    set->count = set->files.count;
-    return format->collect ? mt_open_collection(set, *spec, err) : MT_OK;
+        MT_TRY(mt_open_members(set, where, MT_A_FILE, spec, err));
+    return format->collect && !spec->only_lists ? mt_open_collection(set, *spec, err) : MT_OK;
 }

@@ -3,22 +3,32 @@
 #include "format/describe.h"
 #include "format/packed.h"
 
+typedef struct packed_set {
+    mt_packed *file;
+    mt_origin origin;
+} packed_set;
+
+static const mt_packed *file_of(const mt_set *set)
+{
+    return ((const packed_set *)set->state)->file;
+}
+
 /* NOLINTNEXTLINE(readability-non-const-parameter): other kinds write to `room` */
 static const char *name(const mt_set *set, int64_t index, char room[MT_SAMPLE_NAME_BYTES])
 {
     (void)room;
-    return mt_packed_name(set->state, index);
+    return mt_packed_name(file_of(set), index);
 }
 
 static mt_status fetch(const mt_set *set, mt_source *source, mt_error *err)
 {
-    return mt_packed_read(set->state, source->index, &source->record, err);
+    return mt_packed_read(file_of(set), source->index, &source->record, err);
 }
 
 /* A long name loses its start, since the end of a path tells more. */
 static mt_status blame(const mt_set *set, int64_t index, mt_error *err)
 {
-    const mt_packed *packed = set->state;
+    const mt_packed *packed = file_of(set);
     const char *path = mt_packed_name(packed, index);
     size_t length = strlen(path);
     size_t cut = length > MT_QUOTE_BYTES - sizeof "..." ? length - (MT_QUOTE_BYTES - sizeof "...") : 0;
@@ -27,18 +37,31 @@ static mt_status blame(const mt_set *set, int64_t index, mt_error *err)
                            mt_quote(quote, path + cut, length - cut));
 }
 
-static void close_file(void *packed)
+static mt_origin origin(const mt_set *set, int64_t index)
 {
-    mt_packed_close(packed);
+    mt_origin of_record = ((const packed_set *)set->state)->origin;
+    of_record.place = file_of(set)->entries[index].offset;
+    return of_record;
+}
+
+static void close_file(void *state)
+{
+    mt_packed_close(((packed_set *)state)->file);
 }
 
 mt_status mt_open_packed_set(mt_set *set, const char *path, const mt_set_spec *spec, mt_error *err)
 {
-    static const mt_set_kind kind = {name, fetch, mt_fingerprint_of_names, blame, close_file};
-    mt_packed *packed = NULL;
-    MT_TRY(mt_packed_open(&packed, path, err));
+    static const mt_set_kind kind = {name, fetch, mt_fingerprint_of_names, blame, close_file, origin};
+    packed_set *self;
+    MT_NEW(&set->heap, self, 1, err);
+    set->kind = &kind;
+    set->state = self;
+    MT_TRY(mt_packed_open(&self->file, path, err));
+    MT_TRY(mt_file_list_add(&set->companions, path, err));
+    self->origin = mt_file_origin(path);
+    const mt_packed *packed = self->file;
     const mt_packed_header *header = &packed->header;
-    *set = (mt_set){(int64_t)header->count, &kind, packed};
+    set->count = (int64_t)header->count;
     set->host_bytes = (int64_t)(header->file_bytes - header->index_offset);
     char quote[MT_QUOTE_BYTES];
     mt_quote(quote, header->record_kind, strlen(header->record_kind));

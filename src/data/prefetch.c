@@ -63,13 +63,8 @@ static place *place_of(const mt_prefetch *p, int64_t position)
 
 static int64_t index_at(const mt_stream_spec *spec, int64_t position)
 {
-    int64_t index = position % mt_epoch_samples(spec);
-    if (spec->shuffle) {
-        mt_random epoch =
-            mt_random_start(spec->seed, "shuffle", (uint64_t)(position / mt_epoch_samples(spec)));
-        index = mt_shuffled(mt_random_next(&epoch), index, spec->set->count);
-    }
-    return index;
+    const int64_t samples = mt_epoch_samples(spec);
+    return mt_set_draw(spec->set, position / samples, position % samples, spec->shuffle, spec->seed);
 }
 
 static mt_status read_draft(worker *self, int64_t position, int64_t index, mt_error *err)

@@ -1,5 +1,9 @@
 #include "data/set.h"
 
+#include <math.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
 void mt_set_thin(mt_set *set, int64_t step)
 {
     set->count = mt_ceil_div(set->count, step);
@@ -13,6 +17,8 @@ void mt_set_free(mt_set *set)
     mt_heap_free(&set->heap);
     mt_file_list_free(&set->files);
     mt_file_list_free(&set->companions);
+    mt_file_list_free(&set->listings);
+    mt_mix_free(&set->mix);
     *set = (mt_set){0};
 }
 
@@ -39,17 +45,53 @@ mt_status mt_set_blame(const mt_set *set, int64_t index, mt_error *err)
     return set->kind->blame ? set->kind->blame(set, mt_set_source(set, index).index, err) : err->status;
 }
 
+mt_origin mt_set_origin(const mt_set *set, int64_t index)
+{
+    index = mt_set_source(set, index).index;
+    return set->kind->origin ? set->kind->origin(set, index) : (mt_origin){.place = (uint64_t)index};
+}
+
+/* The inode alone would not do: some network file systems give many files the same. */
+mt_origin mt_file_origin(const char *path)
+{
+    char real[MT_PATH_MAX];
+    struct stat status;
+    return (mt_origin){mt_hash_text(realpath(path, real) ? real : path),
+                       stat(path, &status) == 0 ? status.st_ino : 0};
+}
+
+int64_t mt_set_draw(const mt_set *set, int64_t epoch, int64_t place, bool shuffle, uint64_t seed)
+{
+    if (shuffle) {
+        mt_random order = mt_random_start(seed, "shuffle", (uint64_t)epoch);
+        place = mt_shuffled(mt_random_next(&order), place, set->count);
+    }
+    return set->mix.count > 0 ? mt_mix_draw(&set->mix, epoch * set->count + place, shuffle, seed) : place;
+}
+
 uint64_t mt_fingerprint_term(uint64_t value, int64_t index)
 {
     mt_random random = mt_random_start(value, "fingerprint", (uint64_t)index);
     return mt_random_next(&random);
 }
 
-uint64_t mt_fingerprint_of_names(const mt_set *set, bool all_read)
+static uint64_t hash_names(const mt_set *set, int64_t first, int64_t count)
 {
     char room[MT_SAMPLE_NAME_BYTES];
     uint64_t sum = 0;
-    for (int64_t i = 0; !all_read && i < set->count; i++)
-        sum += mt_fingerprint_term(mt_hash_text(mt_path_name(mt_set_name(set, i, room))), i);
+    for (int64_t i = 0; i < count; i++)
+        sum += mt_fingerprint_term(mt_hash_text(mt_path_name(mt_set_name(set, first + i, room))), i);
     return sum;
+}
+
+uint64_t mt_fingerprint_of_names(const mt_set *set, bool all_read)
+{
+    return all_read ? 0 : hash_names(set, 0, set->count);
+}
+
+uint64_t mt_fingerprint_of_share(const mt_set *set, int64_t share)
+{
+    const mt_share *s = &set->mix.shares[share];
+    return mt_fingerprint_term(hash_names(set, s->first, s->count),
+                               llround(1e12 * mt_share_fraction(&set->mix, share)));
 }

@@ -8,7 +8,7 @@
 
 #include "base/memory.h"
 #include "base/random.h"
-#include "data/files.h"
+#include "data/mix.h"
 
 enum { MT_SAMPLE_NAME_BYTES = 512 };
 
@@ -30,6 +30,12 @@ typedef struct mt_source {
     bool only_predicts;                    /* the sample may lack its targets */
 } mt_source;
 
+/* Where a sample is stored. Samples with equal origins are one sample, which a set has several times. */
+typedef struct mt_origin {
+    uint64_t path_hash, inode; /* of its file, once links have been followed */
+    uint64_t place;            /* within a file of many samples */
+} mt_origin;
+
 typedef struct mt_set mt_set;
 
 /* What one kind of set does. An `index` here is that of mt_source: thinning has been undone. */
@@ -46,19 +52,26 @@ typedef struct mt_set_kind {
     mt_status (*blame)(const mt_set *set, int64_t index, mt_error *err);
     /* Releases `state`. May be NULL. */
     void (*close)(void *state);
+    /* May allocate. NULL if the set has no sample twice. */
+    mt_origin (*origin)(const mt_set *set, int64_t index);
 } mt_set_kind;
 
 /* A zeroed set is an empty one, which stands for a set that a job does not have. */
 struct mt_set {
     int64_t count; /* samples in use. It may be lowered, to use only the first ones */
     const mt_set_kind *kind;
-    void *state;             /* the kind's own */
-    mt_source common;        /* what the sources of all its samples share */
-    int64_t gap;             /* after thinning, the samples left out between two that are in use */
-    int64_t host_bytes;      /* taken by the samples, or the index, that stay in memory */
-    mt_file_list files;      /* those that hold its samples; empty for a packed or synthetic set */
-    mt_file_list companions; /* other files that a collection read or looked for, such as labels */
-    struct mt_watch *watch;  /* NULL unless the set is watched for changes; see watch.h */
+    void *state;           /* the kind's own */
+    mt_source common;      /* what the sources of all its samples share */
+    int64_t gap;           /* after thinning, the samples left out between two that are in use */
+    int64_t host_bytes;    /* taken by the samples, or the index, that stay in memory */
+    int64_t opening_bytes; /* that unpacking sequences took besides, and has freed */
+    mt_file_list files;    /* a collection's, or those that hold one sample each */
+    /* The other files that are read when it is opened: packed sets and sequences, or what a collection read
+     * or looked for, such as labels. */
+    mt_file_list companions;
+    mt_file_list listings;  /* the lists and folders that were read to find all those */
+    mt_mix mix;             /* without shares, unless the samples are drawn by weight */
+    struct mt_watch *watch; /* NULL unless the set is watched for changes; see watch.h */
     mt_heap heap;
     const char *identifying_array; /* for samples in memory; see mt_array_format */
 };
@@ -75,11 +88,20 @@ mt_status mt_set_fetch(const mt_set *set, int64_t index, mt_source *source, mt_e
 const char *mt_set_name(const mt_set *set, int64_t index, char room[MT_SAMPLE_NAME_BYTES]);
 /* Makes a reader's error say which sample it is about, and returns the error's status. */
 mt_status mt_set_blame(const mt_set *set, int64_t index, mt_error *err);
+mt_origin mt_set_origin(const mt_set *set, int64_t index);
+/* The origin of a file's only sample. */
+mt_origin mt_file_origin(const char *path);
+
+/* Returns the sample that stands at `place` in an epoch of set->count samples. Without weights, each sample
+ * has one place. With `shuffle`, the order follows from `seed` and differs in each epoch. */
+int64_t mt_set_draw(const mt_set *set, int64_t epoch, int64_t place, bool shuffle, uint64_t seed);
 
 /* One term of a fingerprint. Terms are summed, so the order in which threads deliver them is no matter. */
 uint64_t mt_fingerprint_term(uint64_t value, int64_t index);
 /* A kind's `fingerprint`, from the samples' names without their folders; 0 if all samples were read. So a
  * set keeps its fingerprint when it is moved or packed. */
 uint64_t mt_fingerprint_of_names(const mt_set *set, bool all_read);
+/* A hash of a share's weight, its size and its samples' names. */
+uint64_t mt_fingerprint_of_share(const mt_set *set, int64_t share);
 
 #endif

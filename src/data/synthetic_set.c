@@ -13,7 +13,12 @@ static const char *name(const mt_set *set, int64_t index, char room[MT_SAMPLE_NA
     return room;
 }
 
-const mt_set_kind mt_synthetic_set = {name};
+static mt_origin origin(const mt_set *set, int64_t index)
+{
+    return (mt_origin){.inode = set->common.seed, .place = (uint64_t)index};
+}
+
+const mt_set_kind mt_synthetic_set = {name, .origin = origin};
 
 mt_status mt_open_synthetic_set(mt_set *set, const char *where, const mt_set_spec *spec, mt_error *err)
 {

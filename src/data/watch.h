@@ -1,7 +1,8 @@
 /* watch.h - notice when an open data set no longer stands for what is on the disk.
  *
- * A set reads some things only when it is opened: a collection's files, a packed set's index, and which
- * files a folder or a list holds. A file of one sample is read anew each time, so it may change freely. */
+ * A set reads some things only when it is opened: a collection's files, a packed set's index, sequences, and
+ * which files a folder or a list holds. A file of one sample is read anew each time, so it may change freely.
+ */
 #ifndef MT_DATA_WATCH_H
 #define MT_DATA_WATCH_H
 

@@ -138,6 +138,17 @@ mt_status mt_arrays_set(mt_arrays *arrays, const char *name, mt_value_type type,
     return MT_OK;
 }
 
+mt_status mt_arrays_put(mt_arrays *arrays, const char *name, const mt_array *array, mt_error *err)
+{
+    mt_value_type type = MT_TYPE_FLOAT32;
+    while (type < MT_TYPE_BOOL &&
+           (storage[type].kind != array->kind || storage[type].bytes != array->item_bytes))
+        type++;
+    MT_TRY(mt_arrays_set(arrays, name, type, array->dims.rank, array->dims.size, array->data, err));
+    arrays->entries[index_of(arrays, name)].array = *array; /* for its byte order */
+    return MT_OK;
+}
+
 void mt_arrays_copy(mt_arrays *to, const mt_arrays *from)
 {
     to->count = from->count;

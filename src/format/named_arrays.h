@@ -17,6 +17,8 @@ struct mt_arrays {
     } entries[MT_MAX_NAMED_ARRAYS];
 };
 
+/* As mt_arrays_set, for an array from a file. It must be in row-major order. */
+mt_status mt_arrays_put(mt_arrays *arrays, const char *name, const mt_array *array, mt_error *err);
 void mt_arrays_copy(mt_arrays *to, const mt_arrays *from);
 /* Whether both lists have the same names, types, shapes and addresses, in the same order. */
 bool mt_arrays_are_same(const mt_arrays *a, const mt_arrays *b);

@@ -1,6 +1,6 @@
 /* packed.h - a packed set: a data set in one file of named records, which is read through a memory map.
  *
- *   header | records | an index entry per record | names
+ *   header | records | an index entry per sample | names
  *
  * A record holds one sample, in a form that the model defines; the header only names that form. docs/data.md
  * gives the layout, which every later release must still read. */
@@ -57,13 +57,13 @@ const char *mt_packed_name(const mt_packed *packed, int64_t index);
  * name before it. */
 mt_status mt_packed_read(const mt_packed *packed, int64_t index, mt_bytes *record, mt_error *err);
 
-/* To write a packed set, call mt_packed_start, then mt_packed_add for each of its `count` records, and then
- * mt_packed_finish. */
+/* To write a packed set, call mt_packed_start, then mt_packed_add or mt_packed_repeat for each of its `count`
+ * samples, and then mt_packed_finish. */
 typedef struct mt_packed_writer {
     mt_new_file file;
     mt_packed_header header;
     mt_packed_entry *entries;
-    int64_t added; /* records so far */
+    int64_t added; /* samples so far */
     char *pending; /* a buffer that gathers small writes */
     size_t pending_bytes;
 } mt_packed_writer;
@@ -73,6 +73,8 @@ typedef struct mt_packed_writer {
 mt_status mt_packed_start(mt_packed_writer *writer, const char *path, const char *record_kind,
                           uint32_t record_version, int64_t count, mt_heap *heap, mt_error *err);
 mt_status mt_packed_add(mt_packed_writer *writer, mt_bytes record, mt_error *err);
+/* Adds an index entry for the record that sample `earlier` has, without storing that again. */
+void mt_packed_repeat(mt_packed_writer *writer, int64_t earlier);
 /* Returns the name of record `index`, which must stay valid until the next call. Each name is asked for
  * twice. */
 typedef const char *mt_record_namer(void *owner, int64_t index);

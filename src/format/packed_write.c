@@ -61,6 +61,11 @@ mt_status mt_packed_add(mt_packed_writer *w, mt_bytes record, mt_error *err)
                   err);
 }
 
+void mt_packed_repeat(mt_packed_writer *w, int64_t earlier)
+{
+    w->entries[w->added++] = w->entries[earlier];
+}
+
 static mt_status append_to_index(mt_packed_writer *w, const void *data, size_t size, mt_error *err)
 {
     w->header.index_checksum = libdeflate_crc32(w->header.index_checksum, data, size);

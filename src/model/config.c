@@ -20,6 +20,7 @@ const mt_key mt_config_keys[] = {
     {KEY(drop_last), MT_KEY_BOOL, "false", "Leave out an epoch's last batch if it has fewer than batch_size samples."},
     {KEY(train_subsample_step), MT_KEY_INT, "1", "Train on every n-th sample of the training set. 1 uses them all.", 1, 1e12},
     {KEY(validate_first), MT_KEY_BOOL, "false", "Validate once before the run's first step, as well as after each epoch.", MT_INCIDENTAL},
+    {KEY(filter_lists), MT_KEY_BOOL, "true", "Leave out the files in a list whose NAME.json marks them as unfit, as is always done in a folder. false spares reading those, for a list that was filtered when it was made.", MT_INCIDENTAL},
     {KEY(skip_bad_samples), MT_KEY_BOOL, "false", "Leave out, count and list samples that cannot be read. If false, the first such sample is an error.", MT_INCIDENTAL},
 
     {KEY(save_dir), MT_KEY_PATH, "runs/default", "The run's folder, which gets its settings, log and checkpoints. Training goes on with a run that is already there.", MT_INCIDENTAL},
@@ -48,7 +49,7 @@ const mt_key mt_config_keys[] = {
     {KEY(micro_batch_size), MT_KEY_INT, "0", "The most samples that run at once; a batch's gradient is accumulated over them. 0 takes as many as memory_budget allows.", 0, 1 << 20, MT_INCIDENTAL},
     {KEY(bucket_growth), MT_KEY_REAL, "1.1", "The ratio between the sizes of neighbouring buckets, the shapes that micro-batches are padded to. A smaller ratio means less padding, and more graphs to capture.", 1.02, 4},
     {KEY(num_threads), MT_KEY_INT, "0", "The number of threads of the CPU back end. 0 takes one for each usable core.", 0, 1024, MT_INCIDENTAL},
-    {KEY(num_workers), MT_KEY_INT, "0", "The number of threads that read each data set. 0 chooses it from the number of cores.", 0, 1024, MT_INCIDENTAL},
+    {KEY(num_workers), MT_KEY_INT, "0", "The number of threads that read each data set. 0 chooses it from the number of cores. pack, normalize and the unpacking of sequences use all cores, unless this is a flag.", 0, 1024, MT_INCIDENTAL},
     {KEY(cpu_instructions), MT_KEY_CHOICE, "auto", "The vector instructions that the CPU back end uses. auto takes the fastest, or those that a resumed run has had so far. Name one set to get the same bits on different processors.", .choices = "auto, avx512_bf16, avx512, avx2, portable"},
     {KEY(algorithm_cache), MT_KEY_PLACE, "auto", "The file in which tune stores the fastest GEMM algorithms for a GPU. auto puts it in $XDG_CACHE_HOME or ~/.cache, or else in save_dir.", MT_INCIDENTAL},
     {KEY(tune_seconds), MT_KEY_REAL, "600", "How long tune may spend timing algorithms before it stores what it has.", 0, 1e6, MT_INCIDENTAL},
@@ -56,7 +57,8 @@ const mt_key mt_config_keys[] = {
 };
 
 const mt_key_use mt_config_uses[] = {
-    {MT_JOBS_THAT_READ_DATA, "model num_workers"},
+    {MT_JOBS_THAT_READ_DATA, "model num_workers filter_lists"},
+    {MT_JOB_NORMALIZE, "skip_bad_samples"},
     {MT_JOBS_THAT_BUILD_THE_MODEL, "use_amp use_fusion seed skip_bad_samples resume_model_path"},
     {MT_JOBS_THAT_BUILD_THE_MODEL, "batch_size micro_batch_size memory_budget bucket_growth"},
     {MT_JOBS_THAT_BUILD_THE_MODEL | MT_JOB_SELFTEST, "device"},
@@ -66,7 +68,7 @@ const mt_key_use mt_config_uses[] = {
     {MT_JOB_TUNE, "tune_seconds", "device=cuda"},
 
     {MT_JOBS_THAT_READ_DATA & ~MT_JOBS_THAT_EVALUATE, "train_set_list"},
-    {MT_JOBS_THAT_PLAN_TRAINING | MT_JOBS_THAT_PROBE, "train_subsample_step", "train_set_list"},
+    {MT_JOBS_THAT_PLAN_TRAINING | MT_JOBS_THAT_PROBE | MT_JOB_NORMALIZE, "train_subsample_step", "train_set_list"},
     {MT_JOB_TRAIN | MT_JOB_PLAN | MT_JOB_TUNE | MT_JOBS_THAT_EVALUATE, "valid_set_list"},
     {MT_JOBS_THAT_EVALUATE, "train_set_list", "split=train|!valid_set_list !split=auto"},
     {MT_JOBS_THAT_EVALUATE, "train_subsample_step", "split=train"},

@@ -17,7 +17,7 @@ typedef struct mt_config {
     double bucket_growth;
     const char *algorithm_cache;
     double tune_seconds;
-    bool use_amp, use_fusion, shuffle, drop_last, skip_bad_samples;
+    bool use_amp, use_fusion, shuffle, drop_last, skip_bad_samples, filter_lists;
     bool use_ema, use_ema_weights, validate_first, with_tokens;
 } mt_config;
 

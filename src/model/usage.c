@@ -8,8 +8,8 @@ enum { TEXT_BYTES = 256 };
 
 /* In the order of mt_job's bits. The name of a mode follows that of its command, and starts with it. */
 static const char *const job_names[] = {
-    "train", "plan", "eval",    "predict", "probe", "probe --dropout", "bench", "bench --data_only",
-    "tune",  "pack", "selftest"};
+    "train", "plan", "eval",      "predict", "probe", "probe --dropout", "bench", "bench --data_only",
+    "tune",  "pack", "normalize", "selftest"};
 
 typedef struct usage {
     const mt_settings *settings;

@@ -22,7 +22,8 @@ typedef enum mt_job {
     MT_JOB_BENCH_DATA = 1 << 7,
     MT_JOB_TUNE = 1 << 8,
     MT_JOB_PACK = 1 << 9,
-    MT_JOB_SELFTEST = 1 << 10
+    MT_JOB_NORMALIZE = 1 << 10,
+    MT_JOB_SELFTEST = 1 << 11
 } mt_job;
 
 /* Sets of jobs, by what they do. */
@@ -35,7 +36,7 @@ enum {
     MT_JOBS_WITH_DROPOUT = MT_JOBS_THAT_PLAN_TRAINING | MT_JOB_PROBE_DROPOUT,
     MT_JOBS_THAT_RUN_THE_MODEL = MT_JOBS_THAT_UPDATE | MT_JOBS_THAT_EVALUATE | MT_JOBS_THAT_PROBE,
     MT_JOBS_THAT_BUILD_THE_MODEL = MT_JOBS_THAT_RUN_THE_MODEL | MT_JOBS_THAT_PLAN_TRAINING,
-    MT_JOBS_THAT_READ_DATA = MT_JOBS_THAT_BUILD_THE_MODEL | MT_JOB_PACK
+    MT_JOBS_THAT_READ_DATA = MT_JOBS_THAT_BUILD_THE_MODEL | MT_JOB_PACK | MT_JOB_NORMALIZE
 };
 
 /* What the conditions below see as a predictor's valid_set_list. No set that settings name has this text. */

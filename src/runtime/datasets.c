@@ -1,5 +1,6 @@
 #include "runtime/datasets.h"
 
+#include "base/system.h"
 #include "data/array_set.h"
 #include "data/open.h"
 #include "data/watch.h"
@@ -14,6 +15,36 @@ static mt_status refuse_unset(const char *key, const mt_data_format *format, mt_
                    "%s is not set: give a folder of %s files or a JSON list of them, in the settings file or "
                    "as --%s PATH",
                    key, format->filter.kinds, key);
+}
+
+int mt_bulk_threads(const mt_setup *setup)
+{
+    const bool is_flag = mt_settings_source(setup->settings, "num_workers") == MT_BY_FLAG;
+    return is_flag && setup->config.num_workers > 0 ? (int)setup->config.num_workers : mt_usable_cores();
+}
+
+/* Whether the job continues a run whose set had the samples that a list's sidecars now mark. */
+static bool began_with_marked(const mt_setup *setup, const mt_set *set, const mt_set_spec *spec)
+{
+    const json_t *recorded = json_object_get(json_object_get(setup->start.recipe, "data"), spec->key);
+    const int64_t samples = json_integer_value(json_object_get(recorded, "samples"));
+    return setup->start.kind == MT_START_CONTINUE && set->files.folder_length == 0 && !spec->trusts_lists &&
+           samples != mt_ceil_div(set->count, spec->subsample_step) &&
+           samples == mt_ceil_div(set->count + set->files.marked, spec->subsample_step);
+}
+
+static mt_status open_on_disk(const mt_setup *setup, mt_set *set, const char *where, mt_set_spec *spec,
+                              mt_error *err)
+{
+    MT_TRY(mt_set_open(set, where, spec, err));
+    if (!began_with_marked(setup, set, spec))
+        return MT_OK;
+    mt_log(spec->logger,
+           "%s: the run in save_dir began with the marked samples, so it goes on as with filter_lists false",
+           spec->key);
+    spec->trusts_lists = true;
+    mt_set_free(set);
+    return mt_set_open(set, where, spec, err);
 }
 
 static mt_status open_set(mt_setup *setup, const mt_data_format *format, bool for_training, mt_error *err)
@@ -31,7 +62,11 @@ static mt_status open_set(mt_setup *setup, const mt_data_format *format, bool fo
                         for_training,
                         &setup->options.logger,
                         .only_predicts = setup->options.only_predicts,
-                        .runs = {mt_setup_is_run_output, setup}};
+                        .runs = {mt_setup_is_run_output, setup},
+                        .threads = mt_bulk_threads(setup),
+                        .trusts_lists = !setup->config.filter_lists,
+                        .draws_by_weight = for_training &&
+                                           (setup->options.trains || setup->options.job == MT_JOB_NORMALIZE)};
     spec.split = MT_SPLIT_TRAIN;
     if (!for_training)
         MT_TRY(mt_follow_split(setup, &spec, &where, err));
@@ -39,12 +74,14 @@ static mt_status open_set(mt_setup *setup, const mt_data_format *format, bool fo
         return refuse_unset(key, format, err);
     if (!where || need == MT_UNUSED)
         return MT_OK;
+    const bool thins =
+        spec.split == MT_SPLIT_TRAIN && !spec.needs_named_split && setup->options.job != MT_JOB_PACK;
+    spec.subsample_step = thins ? setup->config.train_subsample_step : 1;
     const bool is_in_memory = strcmp(where, MT_IN_MEMORY) == 0;
     const mt_status status = is_in_memory ? mt_open_memory_set(set, setup->settings, &spec, err)
-                                          : mt_set_open(set, where, &spec, err);
+                                          : open_on_disk(setup, set, where, &spec, err);
     if (status == MT_OK) {
-        if (spec.split == MT_SPLIT_TRAIN && !spec.needs_named_split && !setup->options.only_packs)
-            mt_set_thin(set, setup->config.train_subsample_step);
+        mt_set_thin(set, spec.subsample_step);
         return for_training || is_in_memory ? MT_OK : mt_set_watch(set, where, &spec, err);
     }
     if (err->status == MT_NO_MEMORY && setup->reads_collections)

@@ -28,17 +28,19 @@ typedef struct parts {
 
 static int64_t set_bytes(const mt_set *set)
 {
-    return set->host_bytes + (int64_t)(set->files.text_size + set->companions.text_size) +
-           (set->files.count + set->companions.count) * (int64_t)sizeof(size_t);
+    return set->host_bytes + mt_file_list_bytes(&set->files) + mt_file_list_bytes(&set->companions) +
+           mt_file_list_bytes(&set->listings) + mt_file_list_bytes(&set->mix.names) +
+           set->mix.count * (int64_t)sizeof(mt_share);
 }
 
 /* What opening a set took besides, and has freed. */
 static int64_t opening_bytes(const mt_set *set)
 {
     const mt_file_list *files = &set->files;
-    int64_t list =
+    int64_t parsed =
         files->folder_length > 0 ? 0 : 2 * (int64_t)files->text_size + files->count * LISTED_PATH_BYTES;
-    return mt_max(list, set->common.collection ? set->common.collection->loading_bytes : 0);
+    int64_t list = parsed + 2 * mt_file_list_bytes(files); /* the paths before they joined the set */
+    return mt_max(list, set->common.collection ? set->common.collection->loading_bytes : set->opening_bytes);
 }
 
 static int64_t survey_bytes(const mt_setup *setup)

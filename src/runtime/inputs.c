@@ -24,8 +24,9 @@ mt_status mt_list_named_inputs(const mt_setup *setup, mt_input_files *inputs, mt
 
 mt_status mt_list_inputs(const mt_setup *setup, mt_input_files *inputs, mt_error *err)
 {
-    const mt_file_list *lists[] = {&setup->train_set.files, &setup->train_set.companions,
-                                   &setup->valid_set.files, &setup->valid_set.companions};
+    const mt_file_list *lists[] = {&setup->train_set.files,      &setup->train_set.companions,
+                                   &setup->train_set.listings,   &setup->valid_set.files,
+                                   &setup->valid_set.companions, &setup->valid_set.listings};
     for (int list = 0; list < MT_COUNT(lists); list++)
         for (int64_t i = 0; i < lists[list]->count; i++)
             MT_TRY(mt_input_files_add(inputs, mt_file_list_path(lists[list], i), err));

@@ -33,7 +33,7 @@ static const char *first_file(trial *t, const mt_data_format *format)
         return mt_file_list_path(&set->files, 0);
     if (!where || !mt_file_exists(where))
         return NULL;
-    return mt_file_list_search(&t->found, where, &format->filter, NULL, &t->ignored) == MT_OK
+    return mt_file_list_search(&t->found, where, &format->filter, NULL, NULL, &t->ignored) == MT_OK
                ? mt_file_list_path(&t->found, 0)
                : where;
 }

@@ -43,7 +43,7 @@ typedef struct mt_job_options {
     bool differentiates;
     bool dropout;           /* with `differentiates`: turn dropout on nevertheless */
     bool with_probe_inputs; /* the job will fill the graph's mt_probe_input tensors */
-    /* The job only copies train_set's samples to records: it reads no weights and thins no set. */
+    /* The job takes train_set's samples as they are stored, and reads no weights: pack and normalize. */
     bool only_packs;
     /* The job wants predictions for valid_set, so that set may have samples without targets. */
     bool only_predicts;

@@ -1,10 +1,5 @@
 #include "runtime/split.h"
 
-static bool is_synthetic(const char *where)
-{
-    return strncmp(where, MT_SYNTHETIC_PREFIX, strlen(MT_SYNTHETIC_PREFIX)) == 0;
-}
-
 /* The training split is that of train_set_list, unless the user names other data over a run's args.json. */
 static bool takes_train_set_list(const mt_setup *setup, mt_data_split split)
 {
@@ -36,7 +31,7 @@ mt_status mt_follow_split(const mt_setup *setup, mt_set_spec *spec, const char *
     }
     spec->needs_named_split = spec->split != usual;
     if (!*where || !spec->needs_named_split ||
-        (spec->format && spec->format->has_splits && !is_synthetic(*where)))
+        (spec->format && spec->format->has_splits && !mt_names_synthetic_set(*where)))
         return MT_OK;
     return mt_fail(err, MT_BAD_INPUT,
                    "%s: split is %s, but %s (%s) is one set, with no named splits: give the samples that you "

@@ -78,7 +78,7 @@ static void report(const mt_data_wait *wait, const mt_engine *engine)
         /* A program's source may wait as a disk does. */
         .reads_disk = set->common.in_memory ? set->common.in_memory->source != NULL
                                             : set->kind != &mt_synthetic_set && !set->common.collection,
-        .may_pack = set->kind == &mt_file_set && setup->model->data.records,
+        .may_pack = set->files.count > 0 && !set->common.collection && setup->model->data.records,
     };
     /* On a GPU a wait is counted a few launches after it was spent, so the sum can pass `seconds`. */
     double waited = fmin(wait->waited, wait->seconds);

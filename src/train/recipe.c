@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 
+enum { MEMBERS_DESCRIBED = 256 };
 enum { VALID_SAMPLES_READ = 64 };
 
 static void add_keys(json_t *settings, const mt_key *table, const void *values)
@@ -13,13 +14,26 @@ static void add_keys(json_t *settings, const mt_key *table, const void *values)
             json_object_set_new(settings, key->name, mt_key_to_json(key, values));
 }
 
+/* The members of a mix are in the fingerprint. They are described only so that a change can be named. */
+static json_t *describe_members(const mt_set *set)
+{
+    json_t *members = set->mix.count > 0 ? json_array() : NULL;
+    for (int64_t i = 0; i < mt_min(set->mix.count, MEMBERS_DESCRIBED); i++)
+        json_array_append_new(members, json_sprintf("%lld samples, %.6g%% of the draws, hash %08x",
+                                                    (long long)set->mix.shares[i].count,
+                                                    100 * mt_share_fraction(&set->mix, i),
+                                                    (unsigned)mt_fingerprint_of_share(set, i)));
+    return members;
+}
+
 static json_t *describe_set(const mt_set *set, const mt_survey *survey)
 {
     char fingerprint[24];
     snprintf(fingerprint, sizeof fingerprint, "%016llx", (unsigned long long)survey->fingerprint);
     return set->count == 0 ? json_null()
-                           : json_pack("{s:I, s:I, s:s}", "samples", (json_int_t)set->count, "found_bad",
-                                       (json_int_t)survey->bad_samples, "fingerprint", fingerprint);
+                           : json_pack("{s:I, s:I, s:s, s:o*}", "samples", (json_int_t)set->count,
+                                       "found_bad", (json_int_t)survey->bad_samples, "fingerprint",
+                                       fingerprint, "members", describe_members(set));
 }
 
 mt_status mt_recipe_make(const mt_setup *setup, json_t **out, mt_error *err)
@@ -83,6 +97,24 @@ static void compare_part(const char *part, const char *prefix, json_t *now, json
     }
 }
 
+/* Only the training set is drawn by weight, so only it has members. Returns whether any of them differs. */
+static bool compare_members(const mt_setup *setup, const json_t *now, const json_t *was,
+                            mt_settings_diff *out)
+{
+    bool differs = false;
+    for (size_t i = 0; was && i < json_array_size(now); i++) {
+        const json_t *old = json_array_get(was, i);
+        char name[96];
+        if (json_equal(json_array_get(now, i), old))
+            continue;
+        snprintf(name, sizeof name, "train_set_list's member %zu (%s)", i + 1,
+                 mt_path_name(mt_share_name(&setup->train_set.mix, (int64_t)i)));
+        mt_settings_diff_add(out, name, json_array_get(now, i), old ? old : json_null());
+        differs = true;
+    }
+    return differs;
+}
+
 /* If samples that were bad can now be read, as after an outage, the set's fingerprint cannot be the same. */
 static void compare_set(const mt_setup *setup, const char *key, const json_t *now, const json_t *was,
                         mt_settings_diff *out)
@@ -90,6 +122,8 @@ static void compare_set(const mt_setup *setup, const char *key, const json_t *no
     const json_t *set = json_object_get(json_object_get(now, "data"), key);
     const json_t *old = json_object_get(json_object_get(was, "data"), key);
     const int64_t mended = mt_recipe_found_bad(was, key) - mt_recipe_found_bad(now, key);
+    if (compare_members(setup, json_object_get(set, "members"), json_object_get(old, "members"), out))
+        return;
     if (mended > 0 && json_equal(json_object_get(set, "samples"), json_object_get(old, "samples")))
         mt_log(
             &setup->options.logger,

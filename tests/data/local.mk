@@ -1,8 +1,9 @@
-TESTS += tests/data/test_finding_files.py
+TESTS += tests/data/test_finding_files.py tests/data/test_lists.py tests/data/test_sequences.py
 data_tests = \
 	tests/data/test_buckets \
 	tests/data/test_collate \
 	tests/data/test_loader \
+	tests/data/test_mix \
 	tests/data/test_ring \
 	tests/data/test_set \
 	tests/data/test_watch

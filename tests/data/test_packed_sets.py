@@ -228,9 +228,10 @@ class BadFiles(Test):
             with self.subTest(phrase):
                 self.assert_file_refused(build([(name, wrong)]), "sample 0 (", "is corrupt", phrase)
 
-    def test_named_in_a_list(self):
-        files = self.write_json("files.json", [FROZEN])
-        self.assert_refused(["a packed set, which is given by itself"], "eval", valid_set_list=files)
+    def test_in_a_list_under_a_scene_s_name(self):
+        (self.folder / "a.npz").write_bytes(self.raw)
+        files = self.write_json("files.json", ["a.npz"])
+        self.assert_refused(["a packed set", "must not be named .npz"], "eval", valid_set_list=files)
 
 
 harness.main()

@@ -123,8 +123,8 @@ END_TEST
 /* A file and its text, what to open, and the message. */
 static const char *const refused[][4] = {
     {"a.txt", "", "absent", "absent: No such file or directory; expected a folder"},
-    {"d/a.txt", "", "d", "d: no usable .npz file in this folder or below it (0 marked"},
-    {"e/a.json", "{\"is_skipped\": true}", "e", "(1 marked is_skipped)"},
+    {"d/a.txt", "", "d", "d: no .npz file in this folder or below it"},
+    {"e/a.json", "{\"is_skipped\": true}", "e", "(1 marked is_skipped,"},
     {"e/a.json", "{\"is_skipped\": tr", "e", "e/a.json: line 1"},
     {"l.json", "[]", "l.json", "l.json: holds an empty list; expected a list of paths"},
     {"l.json", "{\"a\": [\"a.npz\"]}", "l.json", "l.json: holds an object; expected a list of paths"},

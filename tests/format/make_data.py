@@ -54,10 +54,23 @@ def write_safetensors(path):
     save_file(tensors, path, metadata={"place": "Zürich"})
 
 
+def write_sequence(path):
+    """Three frames as Diffusion Planner's --pack_sequence writes them, with 1 slot and 2 steps or points."""
+    shapes = {"ego_agent_past": (2, 3), "ego_current_state": (10,), "ego_agent_future": (2, 3)}
+    shapes |= {"neighbor_agents_past": (1, 2, 11), "neighbor_agents_future": (1, 2, 3)}
+    shapes |= {"static_objects": (1, 10), "polygons": (1, 2, 3), "line_strings": (1, 2, 4)}
+    shapes |= {"goal_pose": (3,), "turn_indicators": (2,), "ego_shape": (3,)}
+    for lanes in ("lanes", "route_lanes"):
+        shapes |= {lanes: (1, 2, 33), f"{lanes}_speed_limit": (1, 1), f"{lanes}_has_speed_limit": (1, 1)}
+    arrays = {name: np.arange(3 * np.prod(s), dtype="<f4").reshape(3, *s) for name, s in shapes.items()}
+    np.savez(path, frame_indices=np.arange(3), **arrays)
+
+
 def main():
     np.savez(DATA / "stored.npz", **ARRAYS)
     np.savez_compressed(DATA / "deflated.npz", **ARRAYS)
     write_streamed(DATA / "streamed.npz")
+    write_sequence(DATA / "sequence.npz")
     np.save(DATA / "fortran.npy", ARRAYS["fortran"])
     idx = np.array([0x803, *COUNTING.shape], ">u4").tobytes() + COUNTING.astype("u1").tobytes()
     (DATA / "images.idx").write_bytes(idx)

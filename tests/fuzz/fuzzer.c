@@ -18,7 +18,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
                    {"idx", mt_fuzz_idx},
                    {"tracks", mt_fuzz_tracks},
                    {"tokenizer", mt_fuzz_tokenizer},
-                   {"log", mt_fuzz_log}};
+                   {"log", mt_fuzz_log},
+                   {"list", mt_fuzz_list},
+                   {"sequence", mt_fuzz_sequence}};
     const char *wanted = getenv("MT_FUZZ");
     for (size_t i = 0; wanted && i < sizeof targets / sizeof *targets; i++) {
         if (strcmp(wanted, targets[i].name) == 0) {

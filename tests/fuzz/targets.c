@@ -2,13 +2,16 @@
 
 #include "checkpoint/checkpoint.h"
 #include "data/array_set.h"
+#include "data/list_file.h"
 #include "data/open.h"
+#include "data/sequence_set.h"
+#include "format/bytes.h"
 #include "format/idx.h"
 #include "format/npy.h"
 #include "format/packed.h"
 #include "format/step_table.h"
 #include "format/zip.h"
-#include "scene/record.h"
+#include "scene/reader.h"
 #include "scene_encoder/crowd.h"
 #include "scene_encoder/windows.h"
 #include "tokenizer/vocabulary.h"
@@ -337,5 +340,89 @@ bool mt_fuzz_log(const uint8_t *bytes, size_t size)
     require(mt_new_file_open(&file, "/dev/null", &err) == MT_OK);
     require(mt_new_file_finish(&file, mt_history_draw(&history, &file, &err), &err) == MT_OK);
     mt_heap_free(&heap);
+    return ok;
+}
+
+/* The items are weighed and drawn from, but none is opened. */
+bool mt_fuzz_list(const uint8_t *bytes, size_t size)
+{
+    static const mt_logger silent;
+    mt_list_file list = {0};
+    mt_mix mix = {0};
+    mt_error err;
+    int64_t samples = 0;
+    const bool ok = accepted(
+        mt_list_file_load(&list, as_file(bytes, size), &mt_scene_format(NULL)->filter, &silent, &err), &err);
+    for (int64_t i = 0; ok && i < list.paths.count; i++) {
+        const int64_t first = mt_mix_begin(&mix);
+        const int64_t count = list.items[i].weight > 0 ? 1 + i % 3 : 0;
+        samples += count;
+        require(mt_mix_add(&mix, count, &err) == MT_OK &&
+                mt_mix_weigh(&mix, first, list.items[i].weight, mt_file_list_path(&list.paths, i), &err) ==
+                    MT_OK);
+    }
+    require(samples == 0 || mt_mix_finish(&mix, 1, "list", &silent, &err) == MT_OK);
+    for (int64_t draw = 0; samples > 0 && draw < INT64_MAX / 8; draw = 5 * draw + 1) {
+        const int64_t index = mt_mix_draw(&mix, draw, draw % 2, 0);
+        require(index >= 0 && index < samples);
+    }
+    mt_mix_free(&mix);
+    mt_list_file_free(&list);
+    return ok;
+}
+
+/* Gives each uncompressed member of an archive its right CRC, so that damage reaches the arrays. */
+static void mend_crcs(uint8_t *bytes, size_t size)
+{
+    enum { LOCAL_BYTES = 30, ENTRY_BYTES = 46 };
+    for (uint8_t *entry = bytes; (entry = memmem(entry, (size_t)(bytes + size - entry), "PK\1\2", 4));
+         entry++) {
+        if (bytes + size - entry < ENTRY_BYTES || mt_little_endian(entry + 42, 4) + LOCAL_BYTES > size)
+            return;
+        const uint8_t *local = bytes + mt_little_endian(entry + 42, 4);
+        const uint64_t start = (uint64_t)(local - bytes) + LOCAL_BYTES + mt_little_endian(local + 26, 2) +
+                               mt_little_endian(local + 28, 2);
+        const uint64_t length = mt_little_endian(entry + 24, 4);
+        if (start + length <= size)
+            memcpy(entry + 16, &(uint32_t){libdeflate_crc32(0, bytes + start, length)}, sizeof(uint32_t));
+    }
+}
+
+/* For the sizes of tests/format/data/sequence.npz. */
+bool mt_fuzz_sequence(const uint8_t *bytes, size_t size)
+{
+    static const mt_scene_config config = {.agent_num = 1,
+                                           .static_objects_num = 1,
+                                           .lane_num = 1,
+                                           .route_num = 1,
+                                           .polygon_num = 1,
+                                           .line_string_num = 1,
+                                           .time_len = 2,
+                                           .future_len = 2,
+                                           .lane_len = 2,
+                                           .route_len = 2,
+                                           .polygon_len = 2,
+                                           .line_string_len = 2};
+    const mt_set_spec spec = {mt_scene_format(NULL), &mt_scene_records, .model = &config, .key = "set",
+                              .logger = &(mt_logger){0}};
+    mt_set set = {0};
+    mt_error err;
+    int64_t marked = 0;
+    uint8_t *mended = copy_of(bytes, size);
+    mend_crcs(mended, size);
+    require(mt_open_sequence_set(&set, &spec, &err) == MT_OK);
+    const bool opens =
+        accepted(mt_sequence_set_add(&set, as_file(mended, size), NULL, &marked, &err), &err) &&
+        accepted(mt_sequence_set_unpack(&set, &spec, &err), &err);
+    bool ok = opens;
+    for (int64_t i = 0; opens && i < set.count; i++) {
+        mt_source source;
+        if (accepted(mt_set_fetch(&set, i, &source, &err), &err))
+            free(copy_of(source.record.data, source.record.size));
+        else
+            ok = false;
+    }
+    mt_set_free(&set);
+    free(mended);
     return ok;
 }

@@ -25,6 +25,8 @@ static const struct {
     {mt_fuzz_tracks, "tests/fixtures/tracks-clocks.txt"},
     {mt_fuzz_tokenizer, "tests/fixtures/action_tokenizer.json"},
     {mt_fuzz_log, "tests/fixtures/run-0.1.0/train_log.tsv"},
+    {mt_fuzz_list, "tests/fixtures/mix.json"},
+    {mt_fuzz_sequence, "tests/format/data/sequence.npz"},
 };
 
 /* Headers and indices lie at a file's ends. */

@@ -22,12 +22,13 @@ COMMANDS = [
     "bench",
     "bench --data_only",
     "pack --out out.pack",
+    "normalize --out out.json",
     "tune",
 ]
 COMMANDS_TESTED_APART = {"compare", "selftest", "tokenize"}
 # Their results are times, which show few of a key's effects.
 TIMED = ("bench", "tune")
-TIMES = re.compile(r"_ms$|_per_s$|_per_cpu_s$|^seconds$|^peak_resident_bytes$")
+TIMES = re.compile(r"_ms$|_per_s$|_per_cpu_s$|^seconds$|^threads$|^peak_resident_bytes$")
 
 COMMON = {
     "device": "cpu",
@@ -148,6 +149,7 @@ OTHER_VALUES = {
 # larger or more varied data, or on a longer run.
 SUBTLE = {
     *("device", "num_threads", "num_workers", "cpu_instructions", "use_fusion", "skip_bad_samples"),
+    "filter_lists",
     *("memory_budget", "micro_batch_size", "batch_size", "bucket_growth", "bucket_lengths"),
     *("keep_checkpoints", "rope_max_frames", "rope_max_rows", "rope_max_cols", "image_axes"),
     *("static_objects_num", "polygon_num", "road_border_n_interp", "check_pixel_scale", "track_columns"),
@@ -255,8 +257,10 @@ class Matrix(Keys):
         for variant in variants:
             args, others = self.prepare(variant)
             for command in COMMANDS:
-                if command.startswith("pack") and not {"scenes", "planner", "tokens"} & {*variant.split()}:
-                    continue  # only scenes have a packed form
+                if command.startswith(("pack", "normalize")) and not {"scenes", "planner", "tokens"} & {
+                    *variant.split()
+                }:
+                    continue  # only scenes have a packed form and a normalisation file
                 quiet, usual = self.outcome(command)
                 self.assertEqual((variant, command, quiet, usual["status"]), (variant, command, set(), 0))
                 given = {key: args[key] for key in others if args[key] not in (None, [])}

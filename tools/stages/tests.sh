@@ -125,7 +125,8 @@ stage_fuzz() {
     { fuzz zip "$data"/*.npz && fuzz npy "$data"/*.npy && fuzz idx "$data"/*.idx* &&
         fuzz tokenizer tests/fixtures/action_tokenizer.json && fuzz log tests/fixtures/run-*/train_log.tsv; } &
     fuzz safetensors "$data"/*.safetensors "$case"/checkpoint-*.safetensors && fuzz packed "$case"/*.pack &&
-        fuzz tracks tests/fixtures/tracks* || status=1
+        fuzz tracks tests/fixtures/tracks* && fuzz list tests/fixtures/mix.json &&
+        fuzz sequence "$data"/sequence.npz || status=1
     wait $! && ((status == 0)) && fuzz_decoder
 }
 
