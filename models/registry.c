@@ -13,10 +13,10 @@
 #define ADDRESS(name) &mt_##name##_model,
 
 EACH_MODEL(DECLARATION)
-extern const mt_schedule mt_staged_schedule;
+extern const mt_schedule mt_staged_schedule, mt_epoch_cosine_schedule;
 
 const mt_registry mt_builtin_registry = {
     .models = (const mt_model *const[]){EACH_MODEL(ADDRESS) NULL},
-    .schedules = (const mt_schedule *const[]){&mt_staged_schedule, NULL},
+    .schedules = (const mt_schedule *const[]){&mt_staged_schedule, &mt_epoch_cosine_schedule, NULL},
     .parameter_groups = (const mt_parameter_group[]){{"encoder_parameters", "encoder."}, {NULL}},
 };

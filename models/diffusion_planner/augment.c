@@ -15,8 +15,11 @@ mt_augment_draws mt_augment_draw(mt_random *random)
 {
     mt_augment_draws draws;
     draws.chance = mt_random_uniform(random, 0, 1);
-    draws.place = mt_random_uniform(random, 0, 1);
+    draws.places[0] = mt_random_uniform(random, 0, 1);
     draws.stretch = mt_random_normal(random);
+    /* These come last, so that a run without use_augment_fixes has the draws that it always had. */
+    for (int part = 1; part < MT_PERTURBED_PARTS; part++)
+        draws.places[part] = mt_random_uniform(random, 0, 1);
     return draws;
 }
 
@@ -25,16 +28,16 @@ size_t mt_augment_room(int64_t future_len)
     return (size_t)future_len * sizeof(mt_waypoint) + mt_smoothing_room(future_len);
 }
 
-/* Perturbs the ego's state. `side`, in [-1, 1), is the share of its reach by which each column moves. */
-static void perturb(float *state, float side, float wheelbase)
+/* Perturbs the ego's state. `sides`, in [-1, 1), are the shares of their reach by which the parts move. */
+static void perturb(float *state, const float sides[MT_PERTURBED_PARTS], float wheelbase)
 {
-    static const float reach[STATE_COLS] = {0, 0.75F, 0.2F, 0, 1, 0.5F, 0.2F, 0.1F};
+    static const float reach[MT_PERTURBED_PARTS] = {0.75F, 0.2F, 1, 0.5F, 0.2F, 0.1F};
     state[0] = 0;
-    state[1] = side * reach[1];
-    state[HEADING] = cosf(side * reach[HEADING]);
-    state[HEADING + 1] = sinf(side * reach[HEADING]);
-    for (int col = VELOCITY; col < STEERING; col++)
-        state[col] += side * reach[col];
+    state[1] = sides[0] * reach[0];
+    state[HEADING] = cosf(sides[1] * reach[1]);
+    state[HEADING + 1] = sinf(sides[1] * reach[1]);
+    for (int col = VELOCITY, part = 2; col < STEERING; col++, part++)
+        state[col] += sides[part] * reach[part];
     state[VELOCITY] = fmaxf(state[VELOCITY], 0);
     bool steers = state[VELOCITY] >= least_steering_speed;
     state[YAW_RATE] = steers ? fminf(fmaxf(state[YAW_RATE], -most_yaw_rate), most_yaw_rate) : 0;
@@ -237,7 +240,7 @@ static void keep_only_angles(const mt_scene_array *future)
     }
 }
 
-/* Sic: the goal and the ego's past stay where they were. */
+/* Moves all but the goal and the ego's future. The ego's past stays, so that it leads up to the new pose. */
 static void move_scene(const mt_scene *scene, const float frame[MT_POSE])
 {
     const mt_scene_array *a = scene->arrays;
@@ -264,8 +267,11 @@ static bool try_to_perturb(mt_scene *scene, const mt_augment_config *c, mt_augme
     float perturbed[STATE_COLS];
     if (draws.chance >= c->augment_prob || fabsf(state[VELOCITY]) < least_speed)
         return false;
+    float sides[MT_PERTURBED_PARTS];
+    for (int part = 0; part < MT_PERTURBED_PARTS; part++)
+        sides[part] = (float)(2 * draws.places[c->use_augment_fixes ? part : 0] - 1);
     memcpy(perturbed, state, sizeof perturbed);
-    perturb(perturbed, (float)(2 * draws.place - 1), scene->arrays[MT_EGO_SHAPE].values[MT_WHEELBASE]);
+    perturb(perturbed, sides, scene->arrays[MT_EGO_SHAPE].values[MT_WHEELBASE]);
     if (collides(scene, perturbed))
         return false;
     memcpy(state, perturbed, sizeof perturbed);
@@ -290,6 +296,8 @@ bool mt_augment(mt_scene *scene, const mt_augment_config *c, mt_augment_draws dr
     double complex turn = conj(mt_complex_at(frame + HEADING));
     double angle = carg(turn);
     (mt_has_avx2() ? move_scene_avx2 : move_scene)(scene, frame);
+    if (c->use_augment_fixes) /* a goal at the origin is no goal, whatever its heading */
+        move_rows(&scene->arrays[MT_GOAL], frame, 1, 2);
     for (int64_t i = 0; i < poses->points; i++)
         future[i] = (mt_waypoint){(future[i].place - mt_complex_at(frame)) * turn, future[i].heading + angle};
     /* Sic: every future is smoothed, perturbed or not. */

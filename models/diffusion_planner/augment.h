@@ -18,14 +18,17 @@ enum { MT_WHEELBASE = MT_BOX_SPAN };
 typedef struct mt_augment_config {
     double augment_prob, ego_past_noise_std;
     int64_t num_refine;
-    bool use_smoothing_future_trajectory;
+    bool use_smoothing_future_trajectory, use_augment_fixes;
 } mt_augment_config;
+
+/* The parts of the ego's state that are perturbed: y, the heading, vx, vy, ax and ay. */
+enum { MT_PERTURBED_PARTS = 6 };
 
 /* The random numbers of one scene's augmentation. */
 typedef struct mt_augment_draws {
-    /* Both are uniform in [0, 1). `chance` decides whether to perturb the state. Sic: `place` alone sets
-     * every part of the perturbation. */
-    double chance, place;
+    /* All are uniform in [0, 1). `chance` decides whether to perturb the state, and `places` how far each
+     * part moves. Without use_augment_fixes the first place serves for all parts. */
+    double chance, places[MT_PERTURBED_PARTS];
     double stretch; /* standard normal; it sets the factor on the ego's past */
 } mt_augment_draws;
 

@@ -29,6 +29,7 @@ const mt_key mt_planner_keys[] = {
     {AUGMENT_KEY(num_refine), MT_KEY_INT, "20", "The number of steps in which a perturbed ego rejoins its true future. It must be below future_len.", 2, 4096},
     {AUGMENT_KEY(ego_past_noise_std), MT_KEY_REAL, "0.1", "The standard deviation of the random factor on a perturbed ego's past positions, speed and acceleration.", 0, 10},
     {AUGMENT_KEY(use_smoothing_future_trajectory), MT_KEY_BOOL, "true", "In augmentation, refit every ego's future to a unicycle model with smooth acceleration and curvature."},
+    {AUGMENT_KEY(use_augment_fixes), MT_KEY_BOOL, "true", "In augmentation, move the goal into the perturbed ego's frame, and draw each part of the perturbation apart, as later versions of Diffusion Planner do. A resumed run keeps what it began with.", .former = "false"},
 
     {KEY(observation_normalizer), MT_KEY_OBJECT, NULL, "The inputs' means and standard deviations, as in Diffusion Planner's args.json. With state_normalizer, it replaces normalization_file_path.", MT_INCIDENTAL},
     {KEY(state_normalizer), MT_KEY_OBJECT, NULL, "The futures' means and standard deviations, with a row for each agent, as in Diffusion Planner's args.json.", MT_INCIDENTAL},
@@ -47,7 +48,7 @@ const mt_key_use mt_planner_uses[] = {
     {MT_JOB_TRAIN | MT_JOBS_THAT_EVALUATE,
      "neighbor_collision_margin_vehicle neighbor_collision_margin_pedestrian neighbor_collision_margin_bicycle", "valid_set_list"},
     {MT_JOBS_THAT_AUGMENT, "use_data_augment"},
-    {MT_JOBS_THAT_AUGMENT, "augment_prob use_smoothing_future_trajectory", "use_data_augment"},
+    {MT_JOBS_THAT_AUGMENT, "augment_prob use_smoothing_future_trajectory use_augment_fixes", "use_data_augment"},
     {MT_JOBS_THAT_AUGMENT, "num_refine ego_past_noise_std", "use_data_augment augment_prob"},
 #include "scene/uses.h"
     {0},

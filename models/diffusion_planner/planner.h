@@ -21,7 +21,7 @@ enum { MT_OUTPUT_PATHS, MT_OUTPUT_TURN_LOGITS, MT_OUTPUT_BORDER };
 
 /* In upstream.c: reading and writing the settings of Diffusion Planner's own trainer. */
 bool mt_planner_claims(const mt_settings *settings);
-mt_status mt_planner_adopt(mt_settings *settings, const mt_logger *logger, mt_error *err);
+mt_status mt_planner_adopt(mt_settings *settings, const mt_adoption *from, mt_error *err);
 mt_status mt_planner_load_normalizer(mt_planner *m, const mt_declaration *from, mt_heap *heap, mt_error *err);
 void mt_planner_annotate(const void *state, json_t *args);
 

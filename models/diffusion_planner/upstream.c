@@ -1,6 +1,7 @@
 /* upstream.c - take the args.json of Diffusion Planner's trainer as it is, and write one that it can read. */
 #include "diffusion_planner/planner.h"
 
+#include <fnmatch.h>
 #include <stdio.h>
 
 #define VERSION_KEY "major_version"
@@ -9,6 +10,26 @@ enum { MAJOR_VERSION = 5 };
 /* Patterns for that trainer's keys which are dropped, since none of them changes what is trained here. */
 static const char *const ignored[] = {"exp_name", "notes",         "*wandb*",       "ddp",           "port",
                                       "pin_mem",  "closed_loop_*", "hybrid_loss_*", "guidance_scale"};
+/* The same for keys that it gained after 8314659a. Those of frenet augmentation and of shards count only when
+ * augment_type or dataset_root asks for them. python/mixtrain/convert/keys.py has these tables too. */
+static const char *const later_ignored[] = {"output_root",
+                                            "train_overrides_json",
+                                            "deterministic",
+                                            "compile_model",
+                                            "render_media",
+                                            "_closed_loop_*",
+                                            "enable_*_eval",
+                                            "epdms_*",
+                                            "replan_consistency_*",
+                                            "scenario_*",
+                                            "frenet_*",
+                                            "dataset_version",
+                                            "*_key_set",
+                                            "*_shard_filter",
+                                            "shard_*",
+                                            "shards_in_flight",
+                                            "shuffle_buffer*",
+                                            "sample_meta_columns"};
 
 /* A key of that trainer for which only one value is supported. */
 typedef struct fixed_setting {
@@ -25,8 +46,16 @@ static const fixed_setting fixed[] = {
     {{"agent_state_dim", 0, MT_KEY_INT, "11", NULL, 0, 1e9}, "neighbours have no other form"},
     {{"static_objects_state_dim", 0, MT_KEY_INT, "10", NULL, 0, 1e9}, "static objects have no other form"},
 };
+static const fixed_setting later_fixed[] = {
+    {{"output_mode", 0, MT_KEY_CHOICE, "trajectory", .choices = "trajectory, control, trajectory_and_control"}, "predicting controls is not supported"},
+    {{"dataset_root", 0, MT_KEY_WORDS}, "its shards cannot be read, only scene files and packed sets"},
+    {{"scenario_based_open_loop_only", 0, MT_KEY_BOOL, "false"}, "that validation is not supported"},
+    {{"use_encoder_padding_mask", 0, MT_KEY_BOOL, "false"}, "pooling over the valid tokens alone is not supported"},
+    {{"use_turn_indicator_class_type", 0, MT_KEY_BOOL, "false"}, "the turn indicators have no class of their own"},
+    {{"disable_real_time_chunking", 0, MT_KEY_BOOL, "false"}, "one diffusion time for a whole scene is not supported"},
+};
 static const fixed_setting augment_type =
-    {{"augment_type", 0, MT_KEY_CHOICE, "quintic", .choices = "quintic, bridge"}, "bridge augmentation is not supported"};
+    {{"augment_type", 0, MT_KEY_CHOICE, "quintic", .choices = "quintic, bridge, frenet"}, "bridge augmentation is not supported, nor is frenet"};
 static const mt_key use_data_augment = {"use_data_augment", 0, MT_KEY_BOOL, "true"};
 /* clang-format on */
 
@@ -80,23 +109,24 @@ static mt_status require(const mt_settings *settings, const fixed_setting *setti
                JSON_ENCODE_ANY | JSON_REAL_PRECISION(12));
     return mt_fail(err, MT_BAD_INPUT,
                    "%s: %s is %s; expected %s, since %s. Train such a model in Diffusion Planner itself",
-                   mt_settings_origin(settings, name), name, given, setting->key.fallback,
-                   setting->otherwise);
+                   mt_settings_origin(settings, name), name, given,
+                   setting->key.fallback ? setting->key.fallback : "none", setting->otherwise);
 }
 
-static mt_status refuse_unsupported(mt_settings *settings, mt_error *err)
+static mt_status refuse_unsupported(const mt_settings *settings, mt_error *err)
 {
-    char names[256] = "";
     bool augments_not = false;
-    for (int i = 0; i < MT_COUNT(fixed); i++) {
+    if (mt_settings_source(settings, "train_overrides_json") ==
+        MT_BY_FLAG) /* a file has them applied already */
+        return mt_fail(err, MT_BAD_INPUT,
+                       "command line: train_overrides_json is not read: give that file as --config, or its "
+                       "keys as flags");
+    for (int i = 0; i < MT_COUNT(fixed); i++)
         MT_TRY(require(settings, &fixed[i], err));
-        mt_settings_drop(settings, fixed[i].key.name, names, sizeof names);
-    }
+    for (int i = 0; i < MT_COUNT(later_fixed); i++)
+        MT_TRY(require(settings, &later_fixed[i], err));
     MT_TRY(differs_from_default(settings, &use_data_augment, &augments_not, err));
-    if (!augments_not)
-        MT_TRY(require(settings, &augment_type, err));
-    mt_settings_drop(settings, augment_type.key.name, names, sizeof names);
-    return MT_OK;
+    return augments_not ? MT_OK : require(settings, &augment_type, err);
 }
 
 /* An older args.json lacks the keys for the Mixer's widths and for use_amp. The trainer that wrote it had
@@ -111,9 +141,128 @@ static mt_status fill_in_older_file(mt_settings *settings, const mt_logger *logg
     return MT_OK;
 }
 
-mt_status mt_planner_adopt(mt_settings *settings, const mt_logger *logger, mt_error *err)
+static bool is_later_key(const char *key)
 {
-    char names[1024] = "";
+    bool is_later = false;
+    for (int i = 0; i < MT_COUNT(later_ignored); i++)
+        is_later |= fnmatch(later_ignored[i], key, 0) == 0;
+    for (int i = 0; i < MT_COUNT(later_fixed); i++)
+        is_later |= strcmp(later_fixed[i].key.name, key) == 0;
+    return is_later;
+}
+
+/* Returns a key that shows an args.json to be from after 8314659a, or NULL. */
+static const char *key_of_later_file(const mt_settings *settings)
+{
+    if (!mt_settings_has(settings, VERSION_KEY))
+        return NULL;
+    for (const char *key = NULL; (key = mt_settings_next(settings, key));)
+        if (mt_settings_source(settings, key) == MT_BY_FILE && is_later_key(key))
+            return key;
+    return NULL;
+}
+
+/* Later versions have the same tensors and keys with either form of the ego's history, so the user must say
+ * which, unless the starting file records it. The main branch went back to the oldest steps and to padding
+ * tokens alike, so one implies the other. */
+static mt_status settle_later_encoder(mt_settings *settings, const char *later_key, const mt_adoption *from,
+                                      mt_error *err)
+{
+    static const mt_key history = {"ego_history", 0, MT_KEY_CHOICE, "newest", .choices = "newest, oldest"};
+    const char *origin = mt_settings_origin(settings, later_key);
+    const char *recorded = json_string_value(json_object_get(from->recorded, history.name));
+    const json_t *pads = json_object_get(from->recorded, "use_padding_tokens");
+    bool is_oldest = false;
+    if (recorded)
+        MT_TRY(mt_settings_suggest(settings, history.name, recorded, from->start_path, err));
+    if (pads)
+        MT_TRY(mt_settings_suggest(settings, "use_padding_tokens", json_is_true(pads) ? "true" : "false",
+                                   from->start_path, err));
+    if (!mt_settings_has(settings, history.name))
+        return mt_fail(
+            err, MT_BAD_INPUT,
+            "%s: has %s, so it is from a Diffusion Planner later than 8314659a, and does not show "
+            "which of the ego's past steps its encoder sees. Give --ego_history oldest if its "
+            "model/module/encoder.py keeps ego[:, :6], as the main branch does, or --ego_history newest "
+            "if it keeps the last six",
+            origin, later_key);
+    MT_TRY(differs_from_default(settings, &history, &is_oldest, err));
+    if (!is_oldest || mt_settings_has(settings, "use_padding_tokens"))
+        return MT_OK;
+    mt_log(from->logger,
+           "%s: with ego_history oldest, use_padding_tokens is true, as on Diffusion Planner's main branch; "
+           "give "
+           "--use_padding_tokens false if its encoder ends in masked_fill",
+           origin);
+    return mt_settings_suggest(settings, "use_padding_tokens", "true", origin, err);
+}
+
+/* A later file's lr_schedule has two of our names, with other meanings. */
+static mt_status translate_schedule(mt_settings *settings, const char *origin, const mt_adoption *from,
+                                    mt_error *err)
+{
+    static const char *const names[][2] = {{"constant", "staged"}, {"cosine", "epoch_cosine"}};
+    const char *given = json_string_value(mt_settings_value(settings, "lr_schedule"));
+    char dropped[32] = "";
+    if (!given || mt_settings_source(settings, "lr_schedule") != MT_BY_FILE)
+        return MT_OK;
+    for (int i = 0; i < MT_COUNT(names); i++) {
+        if (strcmp(given, names[i][0]) != 0)
+            continue;
+        if (from->job == MT_JOB_TRAIN)
+            mt_log(from->logger, "%s: its lr_schedule %s is called %s here", origin, given, names[i][1]);
+        mt_settings_drop(settings, "lr_schedule", dropped, sizeof dropped);
+        return mt_settings_suggest(settings, "lr_schedule", names[i][1], origin, err);
+    }
+    return MT_OK;
+}
+
+/* Tells of the defaults in which a new run differs from what that trainer would do with the same settings. */
+static void log_other_defaults(const mt_settings *settings, bool is_later, const mt_adoption *from)
+{
+    if (from->start_path || !(from->job & (MT_JOB_TRAIN | MT_JOB_PLAN)))
+        return;
+    if (!mt_settings_has(settings, "encoder_mixer_hidden_dim") &&
+        !mt_settings_has(settings, "encoder_mixer_token_dim"))
+        mt_log(
+            from->logger,
+            "the Mixer has the default 32 channels and 32 tokens, so Diffusion Planner could not load this "
+            "model's exported weights; for its sizes, give --encoder_mixer_hidden_dim 128 "
+            "--encoder_mixer_token_dim 64 --encoder_mixer_depth 6");
+    if (from->job == MT_JOB_TRAIN && !is_later && mt_settings_source(settings, VERSION_KEY) == MT_BY_FILE &&
+        !mt_settings_has(settings, "use_augment_fixes"))
+        mt_log(from->logger,
+               "%s is older than Diffusion Planner's fixes to the augmentation, which a new run gets; "
+               "--use_augment_fixes false leaves them out",
+               mt_settings_origin(settings, VERSION_KEY));
+}
+
+static void drop_and_list(mt_settings *settings, const char *const *patterns, int count,
+                          const mt_logger *logger)
+{
+    char names[sizeof(mt_error)] = "";
+    for (int i = 0; i < count; i++)
+        mt_settings_drop(settings, patterns[i], names, sizeof names);
+    if (*names)
+        mt_log(logger, "ignored, as they change nothing here: %s", names);
+}
+
+/* Drops the keys that only that trainer has. Those with one supported value have it, and go unlisted. */
+static void drop_its_keys(mt_settings *settings, const mt_logger *logger)
+{
+    char unlisted[1] = "";
+    mt_settings_drop(settings, augment_type.key.name, unlisted, sizeof unlisted);
+    for (int i = 0; i < MT_COUNT(fixed); i++)
+        mt_settings_drop(settings, fixed[i].key.name, unlisted, sizeof unlisted);
+    for (int i = 0; i < MT_COUNT(later_fixed); i++)
+        mt_settings_drop(settings, later_fixed[i].key.name, unlisted, sizeof unlisted);
+    drop_and_list(settings, ignored, MT_COUNT(ignored), logger);
+    drop_and_list(settings, later_ignored, MT_COUNT(later_ignored), logger);
+}
+
+mt_status mt_planner_adopt(mt_settings *settings, const mt_adoption *from, mt_error *err)
+{
+    const char *later_key = key_of_later_file(settings);
     const char *original = key_of_original(settings);
     if (original)
         return mt_fail(err, MT_BAD_INPUT,
@@ -123,7 +272,7 @@ mt_status mt_planner_adopt(mt_settings *settings, const mt_logger *logger, mt_er
                        "one in the original's code",
                        mt_settings_origin(settings, original), original, MAJOR_VERSION);
     if (mt_settings_has(settings, VERSION_KEY))
-        MT_TRY(fill_in_older_file(settings, logger, err));
+        MT_TRY(fill_in_older_file(settings, from->logger, err));
     else if (mt_settings_has(settings, "exp_name") && mt_settings_has(settings, "state_normalizer"))
         return mt_fail(err, MT_BAD_INPUT,
                        "%s: has no " VERSION_KEY
@@ -131,10 +280,12 @@ mt_status mt_planner_adopt(mt_settings *settings, const mt_logger *logger, mt_er
                        "maths. If it is of that version, give --" VERSION_KEY " %d",
                        mt_settings_origin(settings, "state_normalizer"), MAJOR_VERSION, MAJOR_VERSION);
     MT_TRY(refuse_unsupported(settings, err));
-    for (int i = 0; i < MT_COUNT(ignored); i++)
-        mt_settings_drop(settings, ignored[i], names, sizeof names);
-    if (*names)
-        mt_log(logger, "ignored, as they change nothing here: %s", names);
+    if (later_key && !from->only_packs) {
+        MT_TRY(settle_later_encoder(settings, later_key, from, err));
+        MT_TRY(translate_schedule(settings, mt_settings_origin(settings, later_key), from, err));
+    }
+    log_other_defaults(settings, later_key != NULL, from);
+    drop_its_keys(settings, from->logger);
     return MT_OK;
 }
 

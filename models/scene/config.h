@@ -5,6 +5,8 @@
 
 #include "settings/settings.h"
 
+#include <string.h>
+
 typedef struct mt_scene_config {
     int64_t encoder_mixer_hidden_dim, encoder_mixer_token_dim, encoder_mixer_depth;
     int64_t hidden_dim, num_heads, encoder_fusion_depth;
@@ -13,9 +15,16 @@ typedef struct mt_scene_config {
     int64_t history_steps;
     double encoder_drop_path_rate, ego_history_dropout_rate;
     double rope_theta, alpha_neighbor_loss;
-    const char *normalization_file_path;
+    const char *normalization_file_path, *ego_history;
     bool use_ego_history, use_turn_indicators, use_rope;
+    bool use_prenorm_kv_self_attention, use_padding_tokens, use_outline_centroids;
 } mt_scene_config;
+
+/* Whether the history_steps of the ego's past that the encoder sees are the first, and not the last. */
+static inline bool mt_sees_oldest_steps(const mt_scene_config *c)
+{
+    return c->ego_history && strcmp(c->ego_history, "oldest") == 0;
+}
 
 /* Settings for scenes with few and short elements, as rows of a model's settings.selftest. */
 /* clang-format off */

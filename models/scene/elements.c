@@ -65,8 +65,14 @@ void mt_elements_declare(mt_elements *e, const mt_scene_config *config, mt_model
         e->slots += array->most_slots;
     }
     e->tokens = mt_layout_axis(layout, "tokens", e->slots);
-    e->places = declare_vector(model_spec, e->tokens, 1, MT_PLACE_FEATURES);
+    e->valid = config->use_padding_tokens ? mt_layout_axis(layout, "valid_tokens", e->slots) : e->tokens;
+    e->places = declare_vector(model_spec, e->valid, 1, MT_PLACE_FEATURES);
     e->ranges = mt_layout_ranges(layout, e->tokens);
+    if (config->use_padding_tokens) {
+        e->valid_token = mt_layout_indices(layout, e->valid, e->tokens);
+        e->valid_ranges = mt_layout_ranges(layout, e->valid);
+    }
+    e->use_outline_centroids = config->use_outline_centroids;
     for (mt_kind_id id = 0; id < MT_KINDS; id++)
         declare_inputs(&e->kinds[id], id, e->tokens, model_spec);
 }
@@ -80,6 +86,35 @@ static inline void write_outline(const float *row, int64_t points, int64_t cols,
         memcpy(out, row, (size_t)cols * sizeof *out);
         memcpy(out + cols, step, sizeof step);
     }
+}
+
+/* With use_outline_centroids, writes an outline's features and its token's pose. A point has its position,
+ * its step to the next point and its type. The zeros after the last point are padding, to which no step
+ * leads. */
+static void write_centred_outline(const mt_scene_array *array, int64_t slot, float *out, int64_t stride,
+                                  float *place)
+{
+    int64_t points = array->points;
+    while (points > 1 && !mt_any_nonzero(mt_scene_point(array, slot, points - 1), array->cols))
+        points--;
+    const float *first = mt_scene_point(array, slot, 0);
+    const float *last = mt_scene_point(array, slot, points - 1);
+    double sums[2] = {0};
+    for (const float *row = first; row <= last; row += array->cols, out += stride) {
+        const float *next = row < last ? row + array->cols : row;
+        for (int axis = 0; axis < 2; axis++) {
+            out[axis] = row[axis];
+            out[2 + axis] = next[axis] - row[axis];
+            sums[axis] += row[axis];
+        }
+        memcpy(out + MT_POSE, row + 2, (size_t)(array->cols - 2) * sizeof *out);
+    }
+    const float length = hypotf(last[0] - first[0], last[1] - first[1]);
+    const bool is_closed = length <= 1e-6F;
+    place[0] = (float)(sums[0] / (double)points);
+    place[1] = (float)(sums[1] / (double)points);
+    place[2] = is_closed ? 1 : (last[0] - first[0]) / length;
+    place[3] = is_closed ? 0 : (last[1] - first[1]) / length;
 }
 
 /* Writes an element's features to `out`, a row of `stride` values for each point. */
@@ -137,13 +172,15 @@ void mt_elements_count(const mt_elements *e, const mt_scene *scene, mt_counts *c
         for (int64_t slot = 0; slot < scene->arrays[e->kinds[id].array].slots; slot++)
             valid += is_valid(e, scene, id, slot);
         counts->of[e->kinds[id].axis] = valid;
-        counts->of[e->tokens] += valid;
+        counts->of[e->valid] += valid;
     }
+    if (e->valid != e->tokens)
+        counts->of[e->tokens] = e->slots;
 }
 
-/* Writes the pose and the class of an element's token, from its `features` in rows of `stride` values. */
-static void write_place(const mt_kind *kind, mt_kind_id id, const float *features, int64_t stride,
-                        float *place)
+/* Writes the pose of an element's token, from its `features` in rows of `stride` values. */
+static void write_pose(const mt_kind *kind, mt_kind_id id, const float *features, int64_t stride,
+                       float *place)
 {
     if (is_lane(id) || is_outline(id)) {
         /* Sic: an outline's columns 2 and 3 are not its direction. */
@@ -155,8 +192,6 @@ static void write_place(const mt_kind *kind, mt_kind_id id, const float *feature
     } else {
         memcpy(place, features + (kind->points - 1) * stride, MT_POSE * sizeof *place);
     }
-    /* Sic: the turn indicators share the ego shape's class. */
-    place[MT_POSE + (id == MT_KIND_TURN_INDICATOR ? MT_KIND_EGO_SHAPE : id)] = 1;
 }
 
 static void write_extras(const mt_kind *kind, mt_kind_id id, const mt_scene_array *array, int64_t slot,
@@ -177,6 +212,25 @@ static void write_extras(const mt_kind *kind, mt_kind_id id, const mt_scene_arra
         *mt_sample_integer(sample, kind->slot, element) = (int32_t)slot;
 }
 
+/* Gives the unused slots the tokens from `token` on, and links each valid token to its place among them all.
+ */
+static void fill_padding(const mt_elements *e, const mt_scene *scene, const mt_sample *sample, int64_t token)
+{
+    int32_t valid = 0;
+    for (mt_kind_id id = 0; id < MT_KINDS; id++) {
+        const mt_scene_array *array = &scene->arrays[e->kinds[id].array];
+        for (int64_t slot = 0; slot < array->most_slots; slot++) {
+            if (slot < array->slots && is_valid(e, scene, id, slot)) {
+                mt_sample_set_slot(sample, e->valid, valid, e->kinds[id].first_slot + slot);
+                *mt_sample_integer(sample, e->valid_token, valid) = valid;
+                valid++;
+            } else {
+                mt_sample_set_slot(sample, e->tokens, token++, e->kinds[id].first_slot + slot);
+            }
+        }
+    }
+}
+
 void mt_elements_fill(const mt_elements *e, const mt_scene *scene, const mt_sample *sample)
 {
     int64_t token = 0;
@@ -189,12 +243,21 @@ void mt_elements_fill(const mt_elements *e, const mt_scene *scene, const mt_samp
             if (!is_valid(e, scene, id, slot))
                 continue;
             float *features = mt_sample_floats(sample, kind->values, element);
-            write_features(kind, id, array, slot, features, stride);
+            float *place = mt_sample_floats(sample, e->places, token);
+            if (e->use_outline_centroids && is_outline(id)) {
+                write_centred_outline(array, slot, features, stride, place);
+            } else {
+                write_features(kind, id, array, slot, features, stride);
+                write_pose(kind, id, features, stride, place);
+            }
+            /* Sic: the turn indicators share the ego shape's class. */
+            place[MT_POSE + (id == MT_KIND_TURN_INDICATOR ? MT_KIND_EGO_SHAPE : id)] = 1;
             write_extras(kind, id, array, slot, sample, element);
-            write_place(kind, id, features, stride, mt_sample_floats(sample, e->places, token));
             mt_sample_set_slot(sample, kind->axis, element, slot);
             mt_sample_set_slot(sample, e->tokens, token, kind->first_slot + slot);
             *mt_sample_integer(sample, kind->token, element++) = (int32_t)token++;
         }
     }
+    if (e->valid != e->tokens)
+        fill_padding(e, scene, sample, token);
 }

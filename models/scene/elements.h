@@ -44,10 +44,17 @@ typedef struct mt_kind {
 
 typedef struct mt_elements {
     mt_kind kinds[MT_KINDS];
-    int tokens;    /* the ragged axis of all valid elements, scene by scene in the order of their slots */
+    /* The ragged axis of a scene's tokens: those of its valid elements in the order of their slots, and with
+     * use_padding_tokens then those of its unused slots. */
+    int tokens;
+    int valid;     /* the ragged axis of the valid elements' tokens; `tokens` itself if there are no others */
     int64_t slots; /* of all kinds together */
-    int places;    /* an input per token: its pose, then its class as a one-hot vector */
-    int ranges;    /* an input per scene: the range of its tokens */
+    int places;    /* an input on `valid`: the token's pose, then its class as a one-hot vector */
+    int ranges;    /* an input per scene: its range on `tokens` */
+    /* Inputs that exist only with use_padding_tokens: each valid token's index on `tokens`, and each scene's
+     * range on `valid`. */
+    int valid_token, valid_ranges;
+    bool use_outline_centroids; /* the key of that name */
 } mt_elements;
 
 /* Adds the encoder's axes and inputs to the batch layout. */

@@ -91,14 +91,22 @@ static mt_value encode_kind(mt_scope encoder, const mt_scene_config *c, const mt
     }
 }
 
-/* x = x + drop_path(attn(norm1(x), x, x))      sic: keys and values are not normalised
- * x = x + drop_path(mlp(norm2(x))) */
-static mt_value fusion_block(mt_scope s, const mt_scene_config *c, mt_value x, mt_value ranges)
+/* x = x + drop_path(attn(norm1(x), kv, kv))    kv is norm1(x) with use_prenorm_kv_self_attention, and else x
+ * x = x + drop_path(mlp(norm2(x)))
+ *
+ * Padding tokens are queries, but never keys. */
+static mt_value fusion_block(mt_scope s, const mt_scene_config *c, const mt_elements *e, mt_value x)
 {
     double rate = c->encoder_drop_path_rate;
     mt_value branch = mt_layer_norm(mt_sub(s, "norm1"), x);
-    branch = mt_multihead_attention(mt_sub(s, "attn"), branch, x,
-                                    (mt_attention_spec){ranges, ranges, c->num_heads, rate});
+    mt_value kv = c->use_prenorm_kv_self_attention ? branch : x;
+    mt_value ranges = mt_batch_input(s, e->ranges);
+    mt_attention_spec spec = {ranges, ranges, c->num_heads, rate};
+    if (c->use_padding_tokens) {
+        kv = mt_gather(s, kv, mt_batch_input(s, e->valid_token));
+        spec.key_ranges = mt_batch_input(s, e->valid_ranges);
+    }
+    branch = mt_multihead_attention(mt_sub(s, "attn"), branch, kv, spec);
     x = mt_add(s, x, mt_drop_path(mt_sub(s, "drop_path1"), branch, rate));
     branch = mt_layer_norm(mt_sub(s, "norm2"), x);
     branch = mt_mlp(mt_sub(s, "mlp"), branch,
@@ -115,12 +123,15 @@ mt_value mt_encode_scene(mt_scope s, const mt_scene_config *c, const mt_elements
         indices[id] = mt_batch_input(s, elements->kinds[id].token);
     }
     mt_value x = mt_scatter(s, tokens, indices, MT_KINDS, elements->tokens);
-    x = mt_add(s, x,
-               embed(mt_sub(s, "pos_emb"), elements->places, MT_PLACE_FEATURES, c->hidden_dim,
-                     MT_INIT_SMALL_NORMAL));
-    mt_value ranges = mt_batch_input(s, elements->ranges);
+    mt_value places =
+        embed(mt_sub(s, "pos_emb"), elements->places, MT_PLACE_FEATURES, c->hidden_dim, MT_INIT_SMALL_NORMAL);
+    if (c->use_padding_tokens) { /* they start as zeros */
+        mt_value rows = mt_batch_input(s, elements->valid_token);
+        places = mt_scatter(s, &places, &rows, 1, elements->tokens);
+    }
+    x = mt_add(s, x, places);
     for (int i = 0; i < c->encoder_fusion_depth; i++)
-        x = fusion_block(mt_sub(s, "fusion.blocks.%d", i), c, x, ranges);
+        x = fusion_block(mt_sub(s, "fusion.blocks.%d", i), c, elements, x);
     x = mt_layer_norm(mt_sub(s, "fusion.norm"), x);
     s.graph->encoding.tokens = x;
     return x;

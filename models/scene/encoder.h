@@ -6,7 +6,7 @@
 #include "layers/sizes.h"
 #include "scene/elements.h"
 
-/* Returns the encoding of every valid token: [tokens, 1, hidden_dim]. It becomes the graph's `encoding`. */
+/* Returns the encoding of every token: [tokens, 1, hidden_dim]. It becomes the graph's `encoding`. */
 mt_value mt_encode_scene(mt_scope s, const mt_scene_config *config, const mt_elements *elements);
 /* For a model's settings.read_sizes: adds the keys whose values the encoder's weights show. */
 void mt_encoder_sizes(const mt_tensor_file *weights, json_t *sizes);

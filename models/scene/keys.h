@@ -8,6 +8,9 @@
 {SCENE_KEY(hidden_dim), MT_KEY_INT, "256", "The width of the scene's tokens, of which each element has one. It must be a multiple of num_heads.", 1, 8192},
 {SCENE_KEY(num_heads), MT_KEY_INT, "8", "The number of attention heads.", 1, 8192},
 {SCENE_KEY(encoder_fusion_depth), MT_KEY_INT, "6", "The number of attention blocks over the scene's tokens.", 0, 128},
+{SCENE_KEY(use_prenorm_kv_self_attention), MT_KEY_BOOL, "false", "In those blocks, normalise the attention's keys and values as well as its queries. A deep stack needs this for a finite gradient."},
+{SCENE_KEY(use_padding_tokens), MT_KEY_BOOL, "false", "Give every unused slot a token too, which attends to the elements and which a decoder attends to, as Diffusion Planner's main branch does. Unused slots then cost arithmetic."},
+{SCENE_KEY(use_outline_centroids), MT_KEY_BOOL, "false", "Place the token of a polygon or line string at its centroid, heading from its first point to its last, and give its points no step into the padding."},
 {SCENE_KEY(encoder_drop_path_rate), MT_KEY_RATE, "0.1", "The rate of dropout and of drop path (stochastic depth) throughout the encoder."},
 {SCENE_KEY(ego_history_dropout_rate), MT_KEY_RATE, "0.4", "The rate of a further dropout on the token of the ego's history."},
 {SCENE_KEY(use_rope), MT_KEY_BOOL, "false", "Apply rotary position embedding (RoPE) to each element's points. encoder_mixer_hidden_dim must then be even."},
@@ -16,6 +19,7 @@
 
 {SCENE_KEY(normalization_file_path), MT_KEY_PATH, NULL, "A JSON file of means and standard deviations, by array name. If unset, they are those stored with the starting weights, or else Diffusion Planner's; for tracks, those of the training set.", MT_INCIDENTAL},
 {SCENE_KEY(history_steps), MT_KEY_INT, "6", "How many of the latest past steps the encoder sees. Earlier ones are zeroed.", 1, 4096},
+{SCENE_KEY(ego_history), MT_KEY_CHOICE, "newest", "Which history_steps of the ego's past the encoder sees. Diffusion Planner has had both forms, with the same tensors. Of the neighbours' it always sees the newest.", .choices = "newest, oldest"},
 {SCENE_KEY(use_ego_history), MT_KEY_BOOL, "true", "Show the ego's past to the encoder. If false, it is zeroed."},
 {SCENE_KEY(use_turn_indicators), MT_KEY_BOOL, "true", "Show the turn indicators to the encoder. If false, they are zeroed."},
 

@@ -232,7 +232,8 @@ static int64_t hidden_points(int id, const mt_scene_config *config)
     if ((id == MT_EGO_PAST && !config->use_ego_history) ||
         (id == MT_TURN_INDICATORS && !config->use_turn_indicators))
         return INT64_MAX;
-    return id == MT_EGO_PAST || id == MT_NEIGHBORS_PAST ? config->time_len - config->history_steps : 0;
+    bool shows_newest = id == MT_NEIGHBORS_PAST || (id == MT_EGO_PAST && !mt_sees_oldest_steps(config));
+    return shows_newest ? config->time_len - config->history_steps : 0;
 }
 
 /* How many leading columns normalising must touch, rounded up to whole quads where the row is long enough. */
@@ -313,6 +314,10 @@ static void prepare(mt_scene *scene, const mt_normalizer *n, const mt_scene_conf
                 normalize_slot(a, slot, hidden, changed, n->mean[id], n->deviation[id]);
         }
     }
+    const mt_scene_array *ego = &scene->arrays[MT_EGO_PAST];
+    if (mt_sees_oldest_steps(config) && config->history_steps < ego->points)
+        memset(mt_scene_point(ego, 0, config->history_steps), 0,
+               (size_t)((ego->points - config->history_steps) * mt_point_cols(ego)) * sizeof(float));
 }
 
 MT_FOR_AVX2 static void prepare_avx2(mt_scene *scene, const mt_normalizer *n, const mt_scene_config *config)

@@ -67,6 +67,12 @@ static mt_status check(const void *state, const mt_settings *settings, mt_error 
             "one of them to 0",
             c->track_frame_step, mt_settings_origin(settings, "track_frame_step"), c->track_max_gap,
             mt_settings_origin(settings, "track_max_gap"));
+    if (reads_tracks(state) && mt_sees_oldest_steps(state))
+        return mt_fail(
+            err, MT_BAD_INPUT,
+            "%s: ego_history is oldest, which is only for driving scenes, and data_format is tracks: "
+            "give --ego_history newest",
+            mt_settings_origin(settings, "ego_history"));
     return mt_scene_config_check(state, settings, err);
 }
 

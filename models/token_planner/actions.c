@@ -3,7 +3,7 @@
 
 bool mt_sees_velocity(const mt_scene_config *c)
 {
-    return c->use_ego_history && c->history_steps >= 2;
+    return c->use_ego_history && c->history_steps >= (mt_sees_oldest_steps(c) ? c->time_len : 2);
 }
 
 mt_motion mt_ego_offsets(const mt_scene_config *c, const mt_scene *scene, float *offsets)

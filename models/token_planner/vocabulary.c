@@ -95,7 +95,7 @@ static mt_status from_checkpoint(mt_token_planner *m, const json_t *stored, mt_h
         return mt_fail(
             err, MT_BAD_INPUT,
             "the checkpoint's tokens are offsets from %s, and under these settings they would not be: "
-            "leave out use_ego_history and history_steps",
+            "leave out ego_history, use_ego_history and history_steps",
             from_velocity ? "constant velocity" : "standing still");
     return mt_tokenizer_from_json(&m->tokenizer, json_object_get(stored, tokenizer_key), heap, err) == MT_OK
                ? MT_OK

@@ -139,6 +139,15 @@ json_t *mt_start_settings(const mt_start *start, const mt_model *model)
     return offered;
 }
 
+/* Returns the new JSON value that the start gives a key which has a `former` value, or NULL. */
+static json_t *value_under_way(const mt_start *start, const mt_key *key)
+{
+    if (start->kind < MT_START_BRANCH)
+        return NULL;
+    json_t *recorded = json_object_get(json_object_get(start->recipe, "settings"), key->name);
+    return recorded ? json_incref(recorded) : mt_key_unrecorded(key);
+}
+
 mt_status mt_start_complete(const mt_start *start, const mt_model *model, mt_settings **settings,
                             const mt_logger *logger, mt_error *err)
 {
@@ -147,7 +156,8 @@ mt_status mt_start_complete(const mt_start *start, const mt_model *model, mt_set
     json_t *taken = json_object();
     mt_settings_diff diff = {0};
     for (const mt_key *key = mt_model_keys(model); key->name; key++) {
-        json_t *value = json_object_get(offered, key->name);
+        json_t *value =
+            key->former ? value_under_way(start, key) : json_incref(json_object_get(offered, key->name));
         json_t *fallback = mt_key_default(key);
         if (value && !key->is_incidental && !mt_settings_has(given, key->name) &&
             !json_equal(value, fallback)) {
@@ -155,6 +165,7 @@ mt_status mt_start_complete(const mt_start *start, const mt_model *model, mt_set
             mt_settings_diff_add(&diff, key->name, value, NULL);
         }
         json_decref(fallback);
+        json_decref(value);
     }
     if (diff.count > 0)
         mt_log(logger, "%s gives what the settings leave out: %s", start->path, diff.text);

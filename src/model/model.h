@@ -30,6 +30,15 @@ typedef struct mt_setting {
     const char *key, *value;
 } mt_setting;
 
+/* What a model may look at while it adopts another trainer's settings. */
+typedef struct mt_adoption {
+    const mt_logger *logger;
+    mt_job job;             /* may be 0 */
+    bool only_packs;        /* the job builds no graph */
+    const char *start_path; /* the file that the job starts from, or NULL */
+    const json_t *recorded; /* the settings that this file records, or NULL */
+} mt_adoption;
+
 /* A model's keys, and where their values may come from. runtime/resolve.h gives the order of precedence. */
 typedef struct mt_model_settings {
     /* Its own keys. Their offsets count from the start of its state. */
@@ -50,7 +59,7 @@ typedef struct mt_model_settings {
     /* Whether settings that name no model were saved by that trainer, and so choose this model. */
     bool (*claims)(const mt_settings *settings);
     /* Drops or translates that trainer's keys, and refuses those that cannot be honoured. */
-    mt_status (*adopt)(mt_settings *settings, const mt_logger *logger, mt_error *err);
+    mt_status (*adopt)(mt_settings *settings, const mt_adoption *from, mt_error *err);
     /* Adds to a run's args.json what that trainer needs in order to read it. */
     void (*annotate)(const void *state, json_t *args);
 

@@ -20,9 +20,11 @@ double mt_learning_rate(const mt_schedule *added, const mt_config *config, int64
     return config->learning_rate;
 }
 
-void mt_warn_of_low_rate(const mt_schedule *added, const mt_config *config, const mt_logger *logger)
+void mt_warn_of_low_rate(const mt_schedule *added, const mt_config *config, int64_t first_epoch,
+                         const mt_logger *logger)
 {
-    if (!(added && added->warn(config, logger)) && config->warm_up_epoch > (double)config->train_epochs)
+    if (!(added && added->warn && added->warn(config, first_epoch, logger)) &&
+        config->warm_up_epoch > (double)config->train_epochs)
         mt_log(logger,
                "warm_up_epoch (%g) exceeds train_epochs (%lld), so the rate never reaches learning_rate",
                config->warm_up_epoch, (long long)config->train_epochs);

@@ -14,8 +14,9 @@ typedef struct mt_schedule {
     const char *help; /* a sentence for that key's help */
     /* The rate of an optimiser step, counted from 0. */
     double (*rate)(const mt_config *config, int64_t step, int64_t steps_per_epoch);
-    /* Warns if these settings keep the rate below learning_rate, and returns whether it did. */
-    bool (*warn)(const mt_config *config, const mt_logger *logger);
+    /* Warns if these settings keep the rate below learning_rate from `first_epoch` on, and returns whether it
+     * did. May be NULL. */
+    bool (*warn)(const mt_config *config, int64_t first_epoch, const mt_logger *logger);
 } mt_schedule;
 
 /* In both, `added` is the registry's schedule that lr_schedule names, or NULL for a built-in one. */
@@ -23,7 +24,9 @@ typedef struct mt_schedule {
 /* The rate of an optimiser step, counted from 0. */
 double mt_learning_rate(const mt_schedule *added, const mt_config *config, int64_t step,
                         int64_t steps_per_epoch);
-/* Tells the user if the run is too short for the rate ever to reach learning_rate. */
-void mt_warn_of_low_rate(const mt_schedule *added, const mt_config *config, const mt_logger *logger);
+/* Tells the user if the run is too short for the rate ever to reach learning_rate. `first_epoch` counts from
+ * 0, and is above that for a run that branches from another. */
+void mt_warn_of_low_rate(const mt_schedule *added, const mt_config *config, int64_t first_epoch,
+                         const mt_logger *logger);
 
 #endif

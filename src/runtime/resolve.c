@@ -108,8 +108,12 @@ static mt_status resolve_common_keys(mt_setup *setup, mt_error *err)
 {
     const mt_model_settings *own = &setup->model->settings;
     mt_config *c = &setup->config;
+    const mt_start *start = &setup->start;
+    const mt_adoption adoption = {&setup->options.logger, setup->options.job, setup->options.only_packs,
+                                  start->file ? start->path : NULL,
+                                  json_object_get(start->recipe, "settings")};
     if (own->adopt)
-        MT_TRY(own->adopt(setup->settings, &setup->options.logger, err));
+        MT_TRY(own->adopt(setup->settings, &adoption, err));
     for (const mt_setting *s = own->defaults; s && s->key; s++)
         MT_TRY(mt_settings_suggest(setup->settings, s->key, s->value, "defaults", err));
     if (setup->options.awaits_arrays)
@@ -153,10 +157,29 @@ static void log_paths_with_drives(const mt_setup *setup)
     }
 }
 
+/* A run's args.json that is older than a key keeps the meaning that it had. */
+static mt_status suggest_former_values(mt_setup *setup, mt_error *err)
+{
+    const char *recorded = mt_settings_next(setup->settings, NULL);
+    while (recorded && !mt_settings_is_recorded(setup->settings, recorded))
+        recorded = mt_settings_next(setup->settings, recorded);
+    for (const mt_key *key = mt_model_keys(setup->model); recorded && key->name; key++) {
+        if (!key->former || mt_settings_has(setup->settings, key->name))
+            continue;
+        const char *path = mt_settings_origin(setup->settings, recorded);
+        if (setup->options.job == MT_JOB_TRAIN)
+            mt_log(&setup->options.logger, "%s is older than the key %s, which is therefore %s", path,
+                   key->name, key->former);
+        MT_TRY(mt_settings_suggest(setup->settings, key->name, key->former, path, err));
+    }
+    return MT_OK;
+}
+
 static mt_status resolve_model_keys(mt_setup *setup, mt_error *err)
 {
     const mt_model *model = setup->model;
     MT_TRY(refuse_unknown_keys(setup, err));
+    MT_TRY(suggest_former_values(setup, err));
     MT_TRY(mt_start_complete(&setup->start, model, &setup->settings, &setup->options.logger, err));
     setup->model_state = mt_heap_alloc(&setup->heap, 1, model->state_bytes, err);
     if (!setup->model_state)

@@ -8,7 +8,7 @@
  *   4. the file that the job starts from, for the model's keys: its tensors' shapes, else its recipe. A
  *      predictor also takes the recipe's use_amp, use_fusion and cpu_instructions, and if it is given a
  *      run's folder, the model's other keys from that run's args.json;
- *   5. the key's default.
+ *   5. the key's default. A key with a `former` value has its own rule, which settings/key.h gives.
  *
  * The model itself is the one that the user names, else one that `claims` the settings, else the one that
  * wrote the starting file, else the registry's first. That file is found from save_dir, init_model_path and

@@ -292,3 +292,10 @@ json_t *mt_key_default(const mt_key *key)
     mt_heap_free(&heap);
     return value;
 }
+
+json_t *mt_key_unrecorded(const mt_key *key)
+{
+    mt_key earlier = *key;
+    earlier.fallback = key->former ? key->former : key->fallback;
+    return mt_key_default(&earlier);
+}

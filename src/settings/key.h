@@ -50,6 +50,10 @@ typedef struct mt_key {
      * separately, as `device` does through the chosen back end. A checkpoint's recipe leaves it out, so it
      * may change when a run is resumed. */
     bool is_incidental;
+    /* For a model's key whose default changes what earlier releases did: the value that gives their
+     * behaviour. A resumed run and a run's args.json that lack the key have this value. A resumed run keeps
+     * the value that it has, but its weights do not pass it on to a new run. */
+    const char *former;
 } mt_key;
 
 /* Expands to a row's name and offset, for a field of `type` that is named like its key. */
@@ -75,5 +79,7 @@ json_t *mt_key_to_json(const mt_key *key, const void *target);
 /* Returns the key's default as a new JSON value, in the form that mt_key_to_json gives. Returns NULL if the
  * key is a path, or has no default that parses. */
 json_t *mt_key_default(const mt_key *key);
+/* The same for the value of a run that does not record the key: its `former` value, else its default. */
+json_t *mt_key_unrecorded(const mt_key *key);
 
 #endif

@@ -282,7 +282,8 @@ static void introduce(const mt_run *run)
            (long long)setup->micro_batch, c->save_dir);
     if (run->progress.step > 0)
         mt_log(logger, "resuming after step %lld, from %s", (long long)run->progress.step, setup->start.path);
-    mt_warn_of_low_rate(setup->schedule, c, logger);
+    mt_warn_of_low_rate(setup->schedule, c, setup->start.kind == MT_START_BRANCH ? run->progress.epoch : 0,
+                        logger);
 }
 
 /* A run that goes on has not read the file that it began with, and is meant to replace the one that it has.

@@ -65,15 +65,14 @@ static bool is_same_or_longer(const mt_setup *setup, const mt_key *key, const js
            (c->train_epochs >= json_integer_value(was) || strcmp(c->lr_schedule, "constant") == 0);
 }
 
-/* Adds the table's keys whose values differ. A key that the older recipe lacks is taken to have had its
- * default. */
+/* Adds the table's keys whose values differ. The older recipe may lack some. */
 static void compare_keys(const mt_setup *setup, const mt_key *table, const json_t *now, json_t *was,
                          mt_settings_diff *out)
 {
     for (const mt_key *key = table; key->name; key++) {
         const json_t *value = json_object_get(now, key->name);
         json_t *old = json_incref(json_object_get(was, key->name));
-        old = old ? old : mt_key_default(key);
+        old = old ? old : mt_key_unrecorded(key);
         if (value && !json_equal(value, old) && !is_same_or_longer(setup, key, old))
             mt_settings_diff_add(out, key->name, value, old);
         json_decref(old);

@@ -157,7 +157,7 @@ SUBTLE = {
 }
 # Keys that a plan depends on only through the survey of the data, or whose files it only checks.
 SUBTLE_IN_PLAN = {
-    *("seed", "history_steps", "use_ego_history", "track_mirror_prob", "track_noise"),
+    *("seed", "history_steps", "ego_history", "use_ego_history", "track_mirror_prob", "track_noise"),
     *("indexed_share", "sampled_share", "init_model_path", "resume_model_path", "normalization_file_path"),
     *("train_pixel_range", "valid_pixel_range"),
 }

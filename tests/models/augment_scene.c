@@ -1,8 +1,8 @@
 /* augment_scene.c - augment scene files with draws that are given, for comparison with other code.
  *
  * Each line of the standard input is
- *   augment_prob num_refine ego_past_noise_std smooths chance place stretch <tab> SCENE.npz <tab>
- * OUT.safetensors */
+ *   augment_prob num_refine ego_past_noise_std smooths fixes chance stretch PLACES <tab> SCENE.npz <tab> OUT
+ * with six PLACES. OUT becomes a safetensors file. */
 #include "diffusion_planner/planner.h"
 #include "scene/reader.h"
 
@@ -39,17 +39,19 @@ static mt_status write_scene(const mt_scene *scene, bool is_perturbed, const cha
 
 static mt_status take_line(mt_scene_reader *reader, char *line, mt_error *err)
 {
-    double numbers[7];
+    double numbers[7 + MT_PERTURBED_PARTS];
     for (int i = 0; i < MT_COUNT(numbers); i++)
         numbers[i] = strtod(line, &line);
     const char *scene = strtok(line, "\t\n");
     const char *out = strtok(NULL, "\t\n");
     if (!out)
         return mt_fail(err, MT_BAD_INPUT, "a line lacks its two paths");
-    mt_augment_config config = {numbers[0], numbers[2], (int64_t)numbers[1], numbers[3] != 0};
+    mt_augment_config config = {numbers[0], numbers[2], (int64_t)numbers[1], numbers[3] != 0,
+                                numbers[4] != 0};
+    mt_augment_draws draws = {.chance = numbers[5], .stretch = numbers[6]};
+    memcpy(draws.places, numbers + 7, sizeof draws.places);
     MT_TRY(mt_scene_reader_load(reader, (mt_source){scene}, err));
-    bool is_perturbed = mt_augment(&reader->scene, &config,
-                                   (mt_augment_draws){numbers[4], numbers[5], numbers[6]}, reader->scratch);
+    bool is_perturbed = mt_augment(&reader->scene, &config, draws, reader->scratch);
     return write_scene(&reader->scene, is_perturbed, out, err);
 }
 

@@ -3,6 +3,7 @@ check_PROGRAMS += tests/models/test_planner_plan
 TESTS += \
 	tests/models/test_forecasts \
 	tests/models/test_lanes \
+	tests/models/test_later_upstream.py \
 	tests/models/test_parity.py \
 	tests/models/test_patch_files.py \
 	tests/models/test_patch_mixer.py \

@@ -1,6 +1,10 @@
-"""Write tests/fixtures/planner/expected.json again. It needs PyTorch, and MT_DIFFUSION_PLANNER."""
+"""Write tests/fixtures/planner/expected.json again. It needs PyTorch, and MT_DIFFUSION_PLANNER.
+
+Given the name of an entry of later.json, it writes that entry instead, from a checkout of the later code.
+"""
 
 import json
+import sys
 import tempfile
 from pathlib import Path
 
@@ -12,8 +16,9 @@ import upstream_planner as upstream
 from mixtrain.convert.arguments import upstream_arguments
 from mixtrain.convert.state import State
 from mixtrain.twin.model import build_model, probe
-from mixtrain.twin.scenes import load_batch, normalization
+from mixtrain.twin.scenes import load_batch, normalise, normalization, read_scene
 from mixtrain.twin.settings import read_settings
+from mixtrain.twin.slots import presence
 
 SETTINGS = read_settings(case.CONFIG)
 
@@ -28,7 +33,7 @@ def probed(model):
     return {name: case.summary(name, v.flatten().tolist()) for name, v in probe(model, batch, given).items()}
 
 
-def validated(weights, scratch):
+def their_model(weights, scratch):
     table = {
         name: {"mean": m.tolist(), "std": s.tolist()} for name, (m, s) in normalization(SETTINGS).items()
     }
@@ -37,6 +42,35 @@ def validated(weights, scratch):
     config = upstream.configuration(scratch / "args.json")
     model = upstream.build(config)
     model.load_state_dict(weights)
+    return model, config
+
+
+def encoded_and_sampled(weights, scratch):
+    """Return what the checkout's encoder and sampler give, in float32."""
+    model, _ = their_model(weights, scratch)
+    batch = normalise([read_scene(file, SETTINGS) for file in harness.SCENES], SETTINGS)
+    batch = {name: v.bool() if "_has_" in name else v for name, v in batch.items()}
+    start = {
+        "sampled_trajectories": torch.zeros(3, case.AGENTS, case.STEPS + 1, 4),
+        "delay": torch.zeros(3, 1),
+    }
+    encoding = model.eval().encoder(batch)
+    (encoding * tensor(case.ENCODING_SHAPE, case.encoding_gradient())).sum().backward()
+    gradients = {name: p.grad for name, p in model.encoder.named_parameters()}
+    with torch.no_grad():
+        sampled = model(batch | start)[1]
+    results = {
+        "encoding": encoding,
+        "gradient": torch.cat([gradients[name].flatten() for name in sorted(gradients)]),
+        "prediction": sampled["prediction"]
+        * presence(batch["neighbor_agents_past"], case.AGENTS)[..., None, None],
+        "turn_indicator_logit": sampled["turn_indicator_logit"],
+    }
+    return {name: case.summary(name, v.flatten().tolist()) for name, v in results.items()}
+
+
+def validated(weights, scratch):
+    model, config = their_model(weights, scratch)
     metrics, results = upstream.validate(model, config, upstream.inputs_of(harness.SCENES, SETTINGS))
     scenes = [
         {name: v[i].mean().item() for name, v in results.items() if name.startswith("ego_")} for i in range(3)
@@ -47,8 +81,8 @@ def validated(weights, scratch):
     return {"metrics": metrics, "scenes": scenes}
 
 
-def augmented(scratch, index, speed, size, values, draws):
-    file = case.write_varied_scene(scratch / "scene.npz", index, speed, size)
+def augmented(scratch, index, speed, size, values, draws, goal=None):
+    file = case.write_varied_scene(scratch / "scene.npz", index, speed, size, goal)
     stored = case.read_scene(file)
     arrays, perturbed = upstream.augmented(file, SETTINGS, values, draws)
     slots = {
@@ -66,12 +100,20 @@ def main():
         name: tensor(v.shape, case.weight_values(name, v.shape)) for name, v in model.state_dict().items()
     }
     model.load_state_dict(weights)
+    entry = sys.argv[1] if len(sys.argv) > 1 else None
     with tempfile.TemporaryDirectory() as folder:
-        expected = {"probe": probed(model), **validated(weights, Path(folder))}
-        expected["augmentations"] = [augmented(Path(folder), *row) for row in case.AUGMENTATIONS]
+        if not entry:
+            expected = {"probe": probed(model), **validated(weights, Path(folder))}
+            expected["augmentations"] = [augmented(Path(folder), *row) for row in case.AUGMENTATIONS]
+        elif entry == "augmentation":
+            expected = harness.read_json(case.LATER) | {
+                entry: [augmented(Path(folder), *row) for row in case.FIXED_AUGMENTATIONS]
+            }
+        else:
+            expected = harness.read_json(case.LATER) | {entry: encoded_and_sampled(weights, Path(folder))}
     rounded = json.loads(json.dumps(expected), parse_float=lambda text: float(f"{float(text):.8g}"))
     lines = ",\n".join(f"{json.dumps(key)}: {json.dumps(value)}" for key, value in rounded.items())
-    case.EXPECTED.write_text(f"{{\n{lines}\n}}\n")
+    (case.LATER if entry else case.EXPECTED).write_text(f"{{\n{lines}\n}}\n")
 
 
 main()

@@ -66,6 +66,40 @@ class ParityOnStandIn(harness.OnStandIn, Parity):
         self.assertLess(relative_error(got.joined("grad."), on_cpu.joined("grad.")), 1e-4)
 
 
+class EncoderForms(Seeded):
+    def encoder_alone(self):
+        """Return the flags with which the scene encoder probes the planner's encoder."""
+        weights, config = Tensors(case.seeded_weights()), read_json(case.CONFIG)
+        kept = {n: (weights.shapes[n], weights[n]) for n in weights if n.startswith("encoder.")}
+        sizes = {key: v for key, v in config.items() if key.endswith("_num") and "predicted" not in key}
+        gradient = {"encoding.grad": (case.ENCODING_SHAPE, case.encoding_gradient())}
+        return {
+            "config": self.write_json("encoder.json", sizes | {"num_heads": 3, "use_amp": False}),
+            "train_set_list": harness.CASE / "valid.json",
+            "init_model_path": Tensors.of(kept).save(self.folder / "encoder.safetensors"),
+            "given": Tensors.of(gradient).save(self.folder / "gradient.safetensors"),
+        }
+
+    def test_each_gives_the_numbers_of_the_code_that_has_it(self):
+        expected, alone = read_json(case.LATER), self.encoder_alone()
+        for name, form in case.FORMS.items():
+            encoder, planner = self.trainer.probe(**alone, **form), self.probe(**form)
+            for part, got, limit in (
+                ("encoding", encoder["encoding"], 2e-5),
+                ("gradient", encoder.joined("grad."), 4e-4),
+                ("prediction", planner["prediction"], 2e-5),
+                ("turn_indicator_logit", planner["turn_indicator_logit"], 2e-5),
+            ):
+                want = expected[name][part]
+                self.assertLessEqual(math.dist(case.summary(part, got), want), limit * want[0], (name, part))
+
+
+class EncoderFormsOnStandIn(
+    harness.OnStandIn, EncoderForms, slow_tests=["test_each_gives_the_numbers_of_the_code_that_has_it"]
+):
+    pass
+
+
 class Noise(Seeded):
     def test_it_depends_on_the_seed_and_not_on_the_split(self):
         whole, split, other = (
@@ -85,13 +119,21 @@ class Noise(Seeded):
 
 class Augmentation(harness.Test):
     def test_fixed_draws_give_the_scenes_of_diffusion_planner(self):
-        lines = []
-        for i, (index, speed, size, values, draws) in enumerate(case.AUGMENTATIONS):
-            scene = case.write_varied_scene(self.folder / f"{i}.npz", index, speed, size)
-            lines.append(f"{' '.join(map(str, values + draws))}\t{scene}\t{self.folder / str(i)}\n")
-        subprocess.run([case.AUGMENTER], input="".join(lines), text=True, check=True)
         self.assertTrue(4 <= sum(want["perturbed"] for want in EXPECTED["augmentations"]) <= 10)
-        for i, want in enumerate(EXPECTED["augmentations"]):
+        self.assert_augments(case.AUGMENTATIONS, EXPECTED["augmentations"])
+
+    def test_with_the_fixes_they_give_those_of_its_later_code(self):
+        expected = read_json(case.LATER)["augmentation"]
+        self.assertEqual([want["perturbed"] for want in expected], [True, True, True, False, True])
+        self.assert_augments(case.FIXED_AUGMENTATIONS, expected)
+
+    def assert_augments(self, rows, expected):
+        lines = []
+        for i, (index, speed, size, values, draws, *goal) in enumerate(rows):
+            scene = case.write_varied_scene(self.folder / f"{i}.npz", index, speed, size, *goal)
+            lines.append(case.augmenter_line(values, draws, scene, self.folder / str(i)))
+        subprocess.run([case.AUGMENTER], input="".join(lines), text=True, check=True)
+        for i, want in enumerate(expected):
             got = Tensors(self.folder / str(i))
             self.assertEqual(got.metadata["perturbed"] == "1", want["perturbed"], i)
             for name in want.keys() - {"perturbed"}:

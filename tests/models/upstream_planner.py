@@ -63,7 +63,8 @@ def augmented(file, settings, values, draws, dtype=torch.float64):
 
     chance, place, stretch = draws
     batch = inputs_of([file], settings, dtype)
-    uniform = [torch.tensor([chance], dtype=dtype), torch.tensor([[place]], dtype=dtype)]
+    places = [0.5, *place, 0.5, 0.5] if isinstance(place, tuple) else [place]  # three parts have no reach
+    uniform = [torch.tensor([chance], dtype=dtype), torch.tensor([places], dtype=dtype)]
     normal = torch.full((1, 1, 1), 1 + values[2] * stretch, dtype=dtype)
     previous = torch.get_default_dtype()
     torch.set_default_dtype(dtype)

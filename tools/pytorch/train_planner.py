@@ -32,7 +32,7 @@ def batches_of(scenes: list[Batch], settings: Settings) -> Iterator[Batch]:
             chosen = [scenes[i] for i in order[first : first + size]]
             if settings["use_data_augment"]:
                 chosen = [
-                    augment(s, settings, random.random(), random.random(), random.normal()) for s in chosen
+                    augment(s, settings, random.random(), random.random(6), random.normal()) for s in chosen
                 ]
             yield pack_batch(prepare(chosen, settings), settings)
 

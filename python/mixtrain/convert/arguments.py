@@ -3,9 +3,16 @@
 from pathlib import Path
 from typing import Any
 
-from mixtrain.convert import Refusal
+from mixtrain.convert import Refusal, keys
 from mixtrain.convert.state import State
-from mixtrain.twin.settings import DEFAULTS, PLANNER_DEFAULTS, with_defaults
+from mixtrain.twin.settings import (
+    DEFAULTS,
+    FORMER_VALUES,
+    PLANNER_DEFAULTS,
+    UPSTREAM_WIDTHS,
+    Settings,
+    with_defaults,
+)
 
 MAJOR_VERSION = 5
 ROLES = ("ego", "neighbor")
@@ -38,20 +45,75 @@ OTHER_KEYS = {
     "diffusion_model_type": "x_start",
 }
 OF_ITS_MACHINE = {"device": "cuda", "ddp": True, "num_workers": 8, "pin_mem": True}
+# Its keys that a checkpoint does not need.
+NOT_KEPT = (
+    *("major_version", "state_normalizer", "observation_normalizer", "normalization_file_path"),
+    *("save_dir", "resume_model_path", "use_amp", *OF_ITS_MACHINE),
+)
+# The keys of the encoder's forms, which have the same tensors; and the versions that compute each form.
+FORM_KEYS = ("ego_history", "use_padding_tokens", "use_prenorm_kv_self_attention", "use_outline_centroids")
+VERSIONS = {
+    ("newest", False, False, False): "at 8314659a",
+    ("oldest", True, False, False): "on its main branch after 8314659a",
+    ("oldest", True, False, True): "at 0a963537",
+}
 
 
-def take_upstream_arguments(state: State, args: dict[str, Any], path: Path) -> None:
+def later_meanings(args: dict[str, Any], path: Path) -> dict[str, Any]:
+    """Return the settings that a file from after 8314659a means, where they are not what it says."""
+    if not (later := keys.later_key(args)):
+        return {}
+    if "ego_history" not in args:
+        raise Refusal(
+            f"{path}: has {later}, so it is from a Diffusion Planner later than 8314659a, and does not show "
+            "which of the ego's past steps its encoder sees. Give --ego_history oldest if its "
+            "model/module/encoder.py keeps ego[:, :6], as the main branch does, or --ego_history newest if "
+            "it keeps the last six"
+        )
+    schedule = args.get("lr_schedule", "staged")
+    return {
+        "lr_schedule": keys.LATER_SCHEDULES.get(schedule, schedule),
+        "use_padding_tokens": args.get("use_padding_tokens", args["ego_history"] == "oldest"),
+        "use_augment_fixes": args.get("use_augment_fixes", True),
+    }
+
+
+def describe_form(settings: Settings) -> str:
+    """Say which form the encoder has, and which version of Diffusion Planner computes that."""
+    form = tuple(settings[key] for key in FORM_KEYS)
+    values = ", ".join(f"{key} {str(value).lower()}" for key, value in zip(FORM_KEYS, form, strict=True))
+    if form in VERSIONS:
+        return f"the encoder has {values}, as Diffusion Planner does {VERSIONS[form]}"
+    return f"the encoder has {values}, which no version of Diffusion Planner is known to have"
+
+
+def export_warnings(settings: Settings) -> list[str]:
+    """Return what Diffusion Planner cannot tell from the exported files, or will refuse in them."""
+    warnings = [f"{describe_form(settings)}. A version with another form predicts wrongly, without an error"]
+    if any(settings[key] != width for key, width in UPSTREAM_WIDTHS.items()):
+        channels, tokens = (settings[key] for key in UPSTREAM_WIDTHS)
+        warnings.append(
+            f"the Mixer has {channels} channels and {tokens} tokens, and Diffusion Planner can load only 128 "
+            "and 64. Use the ONNX graphs, or train with --encoder_mixer_hidden_dim 128 "
+            "--encoder_mixer_token_dim 64"
+        )
+    return warnings
+
+
+def take_upstream_arguments(
+    state: State, args: dict[str, Any], path: Path, weights_only: bool = False
+) -> None:
     """Give `state` the settings and the normalisation that they mean."""
     if (version := args.get("major_version")) != MAJOR_VERSION:
         raise Refusal(
             f"{path}: major_version is {version}; expected {MAJOR_VERSION}, since other versions "
             "have the same tensors but other maths"
         )
-    for key in ("diffusion_model_type", "use_velocity_representation"):
-        if args.get(key, OTHER_KEYS[key]) != OTHER_KEYS[key]:
-            raise Refusal(
-                f"{path}: {key} is {args[key]}; expected {OTHER_KEYS[key]}, as no other is supported"
-            )
+    keys.refuse_unsupported(args, path, weights_only)
+    if "mixtrain" not in args:  # the trainer has checked a run's own file
+        keys.refuse_unknown(args, path, (*DEFAULTS, *PLANNER_DEFAULTS, *OTHER_KEYS, *NOT_KEPT))
+    if args.get("ego_history", "newest") not in ("newest", "oldest"):
+        raise Refusal(f"{path}: ego_history is {args['ego_history']}; expected newest or oldest")
     try:
         rows = args["state_normalizer"]
         futures = {role: {key: rows[key][-i][0] for key in ("mean", "std")} for i, role in enumerate(ROLES)}
@@ -64,7 +126,8 @@ def take_upstream_arguments(state: State, args: dict[str, Any], path: Path) -> N
             f"{path}: lacks a whole state_normalizer or observation_normalizer ({error!r}): use the "
             "args.json that its trainer saved"
         ) from error
-    full = with_defaults(args)
+    # A run from before the fixes to the augmentation goes on without them; weights alone start a new run.
+    full = with_defaults({**({} if weights_only else FORMER_VALUES), **args, **later_meanings(args, path)})
     state.settings = {
         key: v for key, v in full.items() if key in {**DEFAULTS, **PLANNER_DEFAULTS, **OTHER_KEYS}
     }
@@ -84,7 +147,7 @@ def model_settings(state: State, path: Path) -> dict[str, Any]:
         raise Refusal(
             f"{path}: {what}; expected a checkpoint of diffusion_planner, such as a run's best.safetensors"
         )
-    s = with_defaults(state.settings)
+    s = with_defaults({**FORMER_VALUES, **state.settings})
     s["predicted_neighbor_num"] = min(s["predicted_neighbor_num"], s["agent_num"])
     s["ego_prediction_horizon"] = min(s["ego_prediction_horizon"], s["future_len"])
     roles = [ROLES[0]] + [ROLES[1]] * s["predicted_neighbor_num"]

@@ -15,6 +15,12 @@ from pathlib import Path
 from mixtrain.convert import Refusal
 
 
+def truth(text: str) -> bool:
+    if text.lower() not in ("true", "false"):
+        raise argparse.ArgumentTypeError(f"is {text}; expected true or false")
+    return text.lower() == "true"
+
+
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -28,6 +34,13 @@ def parse_options() -> argparse.Namespace:
         add[name]("--force", action="store_true", help="replace files that are there")
     add["import"]("--args", type=Path, help="its args.json (the one beside it)")
     add["import"]("--weights_only", action="store_true", help="leave out the optimiser and the epoch")
+    add["import"](
+        "--ego_history",
+        choices=("newest", "oldest"),
+        help="the ego's past steps that its encoder sees; needed for an args.json from after 8314659a",
+    )
+    for key in ("use_padding_tokens", "use_prenorm_kv_self_attention", "use_outline_centroids"):
+        add["import"](f"--{key}", type=truth, metavar="true|false", help="as the trainer's key of this name")
     add["export"]("--no_ddp", action="store_true", help="no module. before names, for --ddp False")
     add["export"]("--no_onnx", action="store_true", help="no graphs beside the best and the kept checkpoints")
     add["onnx"]("--ema", action="store_true", help="of the weights' moving average")

@@ -2,16 +2,21 @@
 
 import argparse
 import json
+import sys
 from pathlib import Path
 
 from mixtrain.convert import Refusal
 from mixtrain.convert.arguments import (
+    FORM_KEYS,
     MAJOR_VERSION,
+    describe_form,
+    export_warnings,
     model_settings,
     take_upstream_arguments,
     upstream_arguments,
 )
 from mixtrain.convert.history import Row, read_epochs, write_epochs
+from mixtrain.convert.keys import ignored_keys
 from mixtrain.convert.pth import DDP_PREFIX, read_pth, write_pth
 from mixtrain.convert.state import State, Tensors, read_checkpoint, read_json, whole_file, write_checkpoint
 from mixtrain.twin.planner import DiffusionPlanner
@@ -53,10 +58,15 @@ def import_pth(options: argparse.Namespace) -> None:
         raise Refusal(
             f"{args}: is missing, and a .pth holds neither its settings nor its normalisers: give --args FILE"
         )
-    take_upstream_arguments(state, read_json(args), args)
+    flags = {key: value for key in FORM_KEYS if (value := getattr(options, key)) is not None}
+    given = read_json(args) | flags
+    take_upstream_arguments(state, given, args, options.weights_only)
     for weights in (state.weights, state.ema or state.weights):
         model_of(state, weights, options.source)
     write_checkpoint(state, options.out)
+    if ignored := ignored_keys(given):
+        print(f"ignored, as they change nothing here: {', '.join(ignored)}", file=sys.stderr)
+    print(describe_form(state.settings), file=sys.stderr)
     parts = ["weights", *["moving average"] * bool(state.ema), *["optimiser"] * bool(state.updates)]
     print(f"{options.out}: {', '.join(parts)}, after {state.epoch} epochs and {state.updates} steps")
 
@@ -80,6 +90,9 @@ def export_checkpoint(source: Path, pth: Path, epochs: dict[int, Row], options: 
         write_json(row | best, pth.with_name("best_model_info.json"))
         if not options.no_onnx:
             write_onnx(state, source, False, pth.parent)
+    else:
+        for warning in export_warnings(args):
+            print(f"warning: {warning}", file=sys.stderr)
     note = f"; upstream starts epoch {state.epoch + 1} anew" if state.position else ""
     print(f"{pth}: after {state.epoch} epochs and {state.updates} steps{note}")
 

@@ -111,8 +111,8 @@ def smooth(places: Array, headings: Array, before: complex, speed: float) -> tup
     return np.cumsum(DT / 2 * (velocity[1:] + velocity[:-1])), angle[1:]
 
 
-def perturbed(state: Array, wheelbase: float, place: float) -> Array:
-    change, new = REACH * (2 * place - 1), state.copy()
+def perturbed(state: Array, wheelbase: float, places: Array) -> Array:
+    change, new = REACH * (2 * places - 1), state.copy()
     new[:4] = 0, change[0], np.cos(change[1]), np.sin(change[1])
     new[4:8] += change[2:]
     new[4] = max(new[4], 0)
@@ -121,12 +121,15 @@ def perturbed(state: Array, wheelbase: float, place: float) -> Array:
     return new
 
 
-def augment(read: Batch, s: Settings, chance: float, place: float, stretch: float) -> Batch:
-    """`chance` and `place` are uniform draws, and `stretch` a standard normal one."""
+def augment(read: Batch, s: Settings, chance: float, place: Array, stretch: float) -> Batch:
+    """`chance` is a uniform draw, and `stretch` a standard normal one.
+
+    `place` has a uniform draw for each part of REACH. Without use_augment_fixes the first serves for all."""
+    has_fixes = s["use_augment_fixes"]
     scene = {name: v.numpy().copy() for name, v in read.items()}
     state, past, future = scene["ego_current_state"], scene["ego_agent_past"], scene["ego_agent_future"]
     places, headings = point(future.astype(float)), np.angle(point(future.astype(float), 2))
-    new = perturbed(state, scene["ego_shape"][0], place)
+    new = perturbed(state, scene["ego_shape"][0], np.ravel(place)[: len(REACH) if has_fixes else 1])
     if chance < s["augment_prob"] and abs(state[4]) >= 2 and not collides(scene, new):
         state[:] = new
         rejoin(places, headings, state.astype(float), s["num_refine"])
@@ -134,7 +137,7 @@ def augment(read: Batch, s: Settings, chance: float, place: float, stretch: floa
         past[:, :2] *= factor
         state[4:8] *= factor
     centre, turn = point(state), point(state, 2).conj()
-    for name, (vectors, telling) in MOVED.items():
+    for name, (vectors, telling) in (MOVED | ({"goal_pose": (1, 2)} if has_fixes else {})).items():
         used = scene[name][..., :telling].any(-1)
         rows = scene[name][used]
         for col in range(0, 2 * vectors + 1, 2):

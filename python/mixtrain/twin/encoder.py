@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mixtrain.twin.elements import LaneEncoder, MixerEncoder, NeighborEncoder, StaticEncoder, VectorEncoder
-from mixtrain.twin.layers import Attention, Mlp, initialise
+from mixtrain.twin.layers import Attention, Mlp, initialise, is_used
 from mixtrain.twin.layout import Layout, Packing, Slots, scatter
 from mixtrain.twin.scenes import Batch
 from mixtrain.twin.settings import PATHS, Settings
@@ -21,8 +21,9 @@ CLASS_OF_KIND = dict(zip(TOKEN_KINDS, (0, 1, 2, 3, 4, 5, 6, 7, 8, 8), strict=Tru
 
 
 class FusionBlock(nn.Module):
-    def __init__(self, h: int, heads: int, p: float) -> None:
+    def __init__(self, h: int, heads: int, p: float, normalises_keys: bool = False) -> None:
         super().__init__()
+        self.normalises_keys = normalises_keys
         self.norm1, self.attn = nn.LayerNorm(h), Attention(h, heads, p)
         self.norm2, self.mlp, self.p = nn.LayerNorm(h), Mlp(h, 4 * h, h, p), p
 
@@ -32,7 +33,8 @@ class FusionBlock(nn.Module):
                 return y
             return y * layout.from_scenes(F.dropout(y.new_ones(layout.scenes, 1), self.p))
 
-        x = x + drop_path(self.attn(self.norm1(x), x, layout, layout))
+        query = self.norm1(x)
+        x = x + drop_path(self.attn(query, query if self.normalises_keys else x, layout, layout))
         return x + drop_path(self.mlp(self.norm2(x)))
 
 
@@ -40,7 +42,10 @@ class Fusion(nn.Module):
     def __init__(self, s: Settings) -> None:
         super().__init__()
         h, heads, p = s["hidden_dim"], s["num_heads"], s["encoder_drop_path_rate"]
-        self.blocks = nn.ModuleList(FusionBlock(h, heads, p) for _ in range(s["encoder_fusion_depth"]))
+        self.blocks = nn.ModuleList(
+            FusionBlock(h, heads, p, s["use_prenorm_kv_self_attention"])
+            for _ in range(s["encoder_fusion_depth"])
+        )
         self.norm = nn.LayerNorm(h)
 
     def forward(self, x: Tensor, layout: Layout) -> Tensor:
@@ -63,11 +68,33 @@ def middle_pose(x: Tensor) -> Tensor:
     return torch.cat([point[..., :2], torch.where(length > 0, heading[..., :1], 1.0), heading[..., 1:]], -1)
 
 
+def centred_outline(x: Tensor) -> tuple[Tensor, Tensor]:
+    """Return an outline's features and its pose under use_outline_centroids. Trailing zeros are padding."""
+    used = is_used(x).to(x.dtype)[..., None]
+    is_point = (used.sum(-2, keepdim=True) - used.cumsum(-2) + used > 0).to(x.dtype)
+    steps = (x[..., 1:, :2] - x[..., :-1, :2]) * is_point[..., 1:, :]
+    features = torch.cat([x[..., :2], F.pad(steps, (0, 0, 0, 1)), x[..., 2:]], -1)
+    centroid, span = x[..., :2].sum(-2) / is_point.sum(-2).clamp(min=1), steps.sum(-2)
+    length = span.square().sum(-1, keepdim=True).sqrt()
+    heading = span / length.clamp(min=1e-6) * (length > 1e-6)
+    cosine = torch.where(length > 1e-6, heading[..., :1], 1.0)
+    return features, torch.cat([centroid, cosine, heading[..., 1:]], -1)
+
+
+def plain_outline(x: Tensor) -> tuple[Tensor, Tensor]:
+    features = with_steps(x)
+    return features, middle_pose(features)
+
+
 class Encoder(nn.Module):
     def __init__(self, s: Settings) -> None:
         super().__init__()
         if s["path"] not in PATHS:
             raise ValueError(f"path must be one of {PATHS}, not {s['path']!r}")
+        if s["path"] == "packed" and s["use_padding_tokens"]:
+            raise ValueError("use_padding_tokens needs every slot, so path must be mask or gather")
+        self.has_padding_tokens = s["use_padding_tokens"]
+        self.outline = centred_outline if s["use_outline_centroids"] else plain_outline
         self.path, self.ego_drop = s["path"], nn.Dropout(s["ego_history_dropout_rate"])
         self.ego_encoder = MixerEncoder(s, s["time_len"], 4)
         self.neighbor_encoder = NeighborEncoder(s)
@@ -129,8 +156,8 @@ class Encoder(nn.Module):
                 )
             add(kind, token, middle_pose(b[kind]))
         for kind, module in (("polygons", self.polygon_encoder), ("line_strings", self.line_string_encoder)):
-            x = with_steps(b[kind])
-            add(kind, self.embed(module, valid.get(kind), x), middle_pose(x))
+            x, pose = self.outline(b[kind])
+            add(kind, self.embed(module, valid.get(kind), x), pose)
         origin = torch.zeros_like(goal) + self.origin
         add("goal_pose", self.goal_pose_encoder(goal), goal)
         add("ego_shape", self.ego_shape_encoder(b["ego_shape"]), origin)
@@ -138,7 +165,9 @@ class Encoder(nn.Module):
         return torch.cat(tokens, 0 if packed else 1), torch.cat(poses, 0 if packed else 1)
 
     def forward(self, batch: Batch) -> tuple[Tensor, Layout]:
-        """Return `encoding` and its layout: packed rows, or [scenes, N, H] with zeros in unused slots."""
+        """Return `encoding` and its layout: packed rows, or [scenes, N, H] with zeros in unused slots.
+
+        With use_padding_tokens those slots have tokens too, and the layout lets attention read them."""
         if self.path == "packed":
             token, pose = self.tokens(batch, {})
             x, packing = token + self.pos_emb(pose), Packing(batch, "tokens")
@@ -146,5 +175,10 @@ class Encoder(nn.Module):
         valid = valid_slots(batch)
         token, pose = self.tokens(batch, valid)
         layout = Slots(torch.cat(list(valid.values()), 1))
-        encoding = self.fusion(token + self.pos_emb(pose), layout)
+        x = token + self.pos_emb(pose)
+        if self.has_padding_tokens:
+            return self.fusion(x * layout.keys[..., None].to(x.dtype), layout), Slots(
+                layout.keys | ~layout.keys
+            )
+        encoding = self.fusion(x, layout)
         return encoding * layout.keys[..., None].to(encoding.dtype), layout

@@ -84,8 +84,9 @@ def hide_inputs(batch: Batch, settings: Settings) -> Batch:
     past, turns = batch["ego_agent_past"], batch["turn_indicators"]
     first = settings["time_len"] - settings["history_steps"]
     seen = past.new_tensor([[step >= first] for step in range(settings["time_len"])])
+    of_ego = seen.flip(0) if settings["ego_history"] == "oldest" else seen
     return batch | {
-        "ego_agent_past": past * (seen if settings["use_ego_history"] else 0 * seen),
+        "ego_agent_past": past * (of_ego if settings["use_ego_history"] else 0 * of_ego),
         "neighbor_agents_past": batch["neighbor_agents_past"] * seen,
         "turn_indicators": turns if settings["use_turn_indicators"] else 0 * turns,
     }

@@ -24,12 +24,16 @@ DEFAULTS: Settings = {
     "hidden_dim": 256,
     "num_heads": 8,
     "encoder_fusion_depth": 6,
+    "use_prenorm_kv_self_attention": False,
+    "use_padding_tokens": False,
+    "use_outline_centroids": False,
     "encoder_drop_path_rate": 0.1,
     "ego_history_dropout_rate": 0.4,
     "use_rope": False,
     "rope_theta": 10000.0,
     "alpha_neighbor_loss": 0.1,
     "history_steps": 6,
+    "ego_history": "newest",
     "use_ego_history": True,
     "use_turn_indicators": True,
     "agent_num": 320,
@@ -79,12 +83,17 @@ PLANNER_DEFAULTS: Settings = {
     "num_refine": 20,
     "ego_past_noise_std": 0.1,
     "use_smoothing_future_trajectory": True,
+    "use_augment_fixes": True,
 }
+# What a run's args.json or checkpoint means by leaving these out: it is older than they are.
+FORMER_VALUES: Settings = {"use_augment_fixes": False}
 # What an args.json of Diffusion Planner's means by leaving these out.
 UPSTREAM_WIDTHS: Settings = {"encoder_mixer_hidden_dim": 128, "encoder_mixer_token_dim": 64}
 
 
 def with_defaults(given: Settings) -> dict[str, Any]:
+    if "mixtrain" in given:
+        given = {**FORMER_VALUES, **given}
     if "major_version" in given:
         return {**DEFAULTS, **PLANNER_DEFAULTS, **UPSTREAM_WIDTHS, **given}
     return {**DEFAULTS, **(PLANNER_DEFAULTS if given.get("model") == "diffusion_planner" else {}), **given}

@@ -11,9 +11,12 @@ from mixtrain.twin.settings import Settings
 
 def rate_share(settings: Settings, step: int, steps_per_epoch: int) -> float:
     """Return the share of the peak rate for a step, counted from 0."""
-    if settings["lr_schedule"] == "staged":
+    if settings["lr_schedule"] in ("staged", "epoch_cosine"):
         epoch, rising = step // steps_per_epoch, float(settings["warm_up_epoch"] - 1)
-        if (left := settings["train_epochs"] - epoch) <= 10:
+        left, since = settings["train_epochs"] - epoch, epoch - settings["warm_up_epoch"]
+        if settings["lr_schedule"] == "epoch_cosine" and since >= 0:
+            return (1 + math.cos(math.pi * since / max(since + left, 1))) / 2
+        if settings["lr_schedule"] == "staged" and left <= 10:
             return 0.01 if left <= 5 else 0.1
         return 0.1 + 0.9 * epoch / rising if epoch < rising else 1
     warm_steps: int = math.floor(settings["warm_up_epoch"] * steps_per_epoch + 0.5)
