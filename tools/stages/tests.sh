@@ -85,7 +85,7 @@ stage_pytorch() {
     configure_check
     run_make -C build/check trainer libmixtrain.so tests/models/augment_scene
     run_scripts "$venv/bin/python" tests/models/with_pytorch.py tests/models/with_timm.py \
-        tests/models/with_twin.py tests/python/with_pytorch_data.py
+        tests/models/with_later_upstream.py tests/models/with_twin.py tests/python/with_pytorch_data.py
 }
 
 stage_wheel() {
