@@ -116,8 +116,8 @@ static mt_status require(const mt_settings *settings, const fixed_setting *setti
 static mt_status refuse_unsupported(const mt_settings *settings, mt_error *err)
 {
     bool augments_not = false;
-    if (mt_settings_source(settings, "train_overrides_json") ==
-        MT_BY_FLAG) /* a file has them applied already */
+    /* In an args.json, the overrides have been applied already. */
+    if (mt_settings_source(settings, "train_overrides_json") == MT_BY_FLAG)
         return mt_fail(err, MT_BAD_INPUT,
                        "command line: train_overrides_json is not read: give that file as --config, or its "
                        "keys as flags");
@@ -191,8 +191,7 @@ static mt_status settle_later_encoder(mt_settings *settings, const char *later_k
         return MT_OK;
     mt_log(from->logger,
            "%s: with ego_history oldest, use_padding_tokens is true, as on Diffusion Planner's main branch; "
-           "give "
-           "--use_padding_tokens false if its encoder ends in masked_fill",
+           "give --use_padding_tokens false if its encoder ends in masked_fill",
            origin);
     return mt_settings_suggest(settings, "use_padding_tokens", "true", origin, err);
 }
