@@ -11,6 +11,10 @@
 #define MT_BUILDERS(...) __VA_ARGS__
 #include "graph/ops.def"
 
+/* y = x table, for fp32 rows x and an mt_table_value with a token for each of their columns. It is the GEMM
+ * of MT_OP_LINEAR_DX, and stays in fp32 whatever the type of activations. */
+mt_value mt_times_table(mt_scope s, mt_value x, mt_value table);
+
 /* Append the backward pass: the nodes that add the loss's gradient to every parameter's gradient. */
 void mt_differentiate(mt_scope root);
 

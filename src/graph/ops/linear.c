@@ -1,4 +1,4 @@
-/* linear.c - the ops that multiply by a parameter or look it up. */
+/* linear.c - the ops that multiply by a parameter or a table, or look a parameter up. */
 #include "graph/ops.h"
 
 static double forward_flops(const mt_call *call)
@@ -47,6 +47,29 @@ mt_value mt_affine(mt_scope s, mt_value x, mt_value weight, mt_value bias, mt_dt
     mt_value y = mt_transient(s, type, (mt_shape){in.shape.axis, in.shape.tokens, w.tokens});
     return mt_emit(
         s, (mt_node){MT_OP_LINEAR, differentiate_linear, forward_flops, .in = {x, weight, bias}, .out = {y}});
+}
+
+static mt_value emit_product(mt_scope s, mt_gradient_rule *rule, mt_value x, mt_value matrix)
+{
+    mt_shape shape = mt_shape_of(s, x);
+    shape.cols = mt_shape_of(s, matrix).cols;
+    return mt_emit(s, (mt_node){MT_OP_LINEAR_DX, rule, forward_flops, .in = {x, matrix},
+                                .out = {mt_transient(s, MT_F32, shape)}});
+}
+
+static void differentiate_times_table(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
+{
+    mt_shape table = mt_shape_of(s, node->in[1]);
+    dx[0] = emit_product(s, NULL, dy, mt_transpose(s, node->in[1], table.cols, table.tokens));
+}
+
+mt_value mt_times_table(mt_scope s, mt_value x, mt_value table)
+{
+    mt_tensor in = mt_tensor_of(s, x);
+    mt_tensor t = mt_tensor_of(s, table);
+    mt_require(s, in.type == MT_F32 && t.storage == MT_TABLES && t.shape.tokens == in.shape.cols,
+               "fp32 rows were expected, and a table with a token for each of their columns");
+    return emit_product(s, differentiate_times_table, x, table);
 }
 
 static void differentiate_lookup(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
