@@ -46,7 +46,7 @@ void mt_agents_declare(mt_agents *a, const mt_planner_config *c, bool with_probe
     a->turn_weight = mt_layout_weights(layout, (mt_shape){MT_SAMPLES, 1, 1}, a->baseline.egos);
     if (!with_probe_inputs)
         return;
-    a->noise = declare_probe_input(layout, a->all, MT_POSE * c->scene.future_len);
+    a->noise = declare_probe_input(layout, a->all, MT_POSE * (mt_state_rows(c) - 1));
     a->time = declare_probe_input(layout, a->all, 1);
     a->delay = declare_probe_input(layout, a->all, 1);
     a->time_share = declare_probe_input(layout, a->all, 1);
@@ -125,9 +125,13 @@ mt_status mt_agents_observe(mt_observed *out, const mt_planner_config *c, const 
     return observe_turn(&scene->arrays[MT_TURN_INDICATORS], &out->turn, err);
 }
 
-static bool has_future(const mt_scene_array *future, int64_t slot)
+/* A neighbour that has only a future counts in the loss too, unless it would need a frame for its offsets. */
+static bool is_agent(const mt_planner_config *c, const mt_scene *scene, int64_t slot)
 {
-    return mt_scene_uses(future, slot) &&
+    const mt_scene_array *future = &scene->arrays[MT_NEIGHBORS_FUTURE];
+    if (mt_is_present(&scene->arrays[MT_NEIGHBORS_PAST], slot))
+        return true;
+    return !c->path_coefficients && mt_scene_uses(future, slot) &&
            mt_any_nonzero(mt_scene_point(future, slot, 0), future->points * future->cols);
 }
 
@@ -137,9 +141,8 @@ void mt_agents_count(const mt_agents *a, const mt_planner_config *c, const mt_sc
     counts->of[a->borders] = observed->border_count;
     counts->of[a->all] = counts->of[a->present] = 1;
     for (int64_t slot = 0; slot < mt_agent_slots(c) - 1; slot++) {
-        bool is_present = mt_is_present(&scene->arrays[MT_NEIGHBORS_PAST], slot);
-        counts->of[a->present] += is_present;
-        counts->of[a->all] += is_present || has_future(&scene->arrays[MT_NEIGHBORS_FUTURE], slot);
+        counts->of[a->present] += mt_is_present(&scene->arrays[MT_NEIGHBORS_PAST], slot);
+        counts->of[a->all] += is_agent(c, scene, slot);
     }
 }
 
@@ -187,7 +190,7 @@ static void fill_neighbors(const mt_agents *a, const mt_planner_config *c, const
     const float *step_weights = mt_sample_floats(sample, a->ego_weights, 0);
     int32_t agent = 0;
     for (int64_t slot = 0, present = 0; slot < mt_agent_slots(c) - 1; slot++) {
-        if (!mt_is_present(past, slot) && !has_future(future, slot))
+        if (!is_agent(c, scene, slot))
             continue;
         float *path = mt_sample_floats(sample, a->path, ++agent);
         float *weights = mt_sample_floats(sample, a->neighbor_weights, agent);
@@ -218,7 +221,8 @@ static void fill_ego(const mt_agents *a, const mt_planner_config *c, const mt_no
     int64_t horizon = mt_min(c->ego_prediction_horizon, future->points);
     mt_copy_row(path, scene->arrays[MT_EGO_STATE].values, MT_POSE);
     mt_copy_row(mt_sample_floats(sample, a->box, 0), scene->arrays[MT_EGO_SHAPE].values, MT_BOX_SIZES);
-    *mt_sample_floats(sample, a->has_prefix, 0) = 1;
+    /* A coefficient spans the whole future, so no first steps can be kept free of noise. */
+    *mt_sample_floats(sample, a->has_prefix, 0) = c->path_coefficients ? 0 : 1;
     if (scene->lacks_future) {
         memset(weights, 0, (size_t)(MT_POSE_ERRORS * mt_path_steps(c)) * sizeof *weights);
         return;

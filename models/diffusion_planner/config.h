@@ -6,11 +6,12 @@
 #include "diffusion_planner/augment.h"
 #include "model/usage.h"
 
-enum { MT_MOST_DECODER_BLOCKS = 64 };
+enum { MT_MOST_DECODER_BLOCKS = 64, MT_MOST_PATH_COEFFICIENTS = 16 };
 
 typedef struct mt_planner_config {
     mt_scene_config scene; /* first, since the rows of scene/keys.h fill it by offset */
     int64_t decoder_depth, predicted_neighbor_num, ego_prediction_horizon, road_border_n_interp;
+    int64_t path_coefficients;
     double decoder_drop_path_rate, alpha_planning_loss;
     double coeff_position_lat_loss, coeff_position_lon_loss, coeff_heading_l2_loss, coeff_velocity;
     mt_numbers coeff_timestep;
@@ -38,6 +39,13 @@ static inline int64_t mt_agent_slots(const mt_planner_config *c)
 static inline int64_t mt_path_steps(const mt_planner_config *c)
 {
     return 1 + c->scene.future_len;
+}
+
+/* The rows of MT_POSE values in an agent's state, which is what the denoiser takes and gives. The state is
+ * the path itself, or its present pose and the coefficients of offsets.h. */
+static inline int64_t mt_state_rows(const mt_planner_config *c)
+{
+    return c->path_coefficients ? 1 + c->path_coefficients : mt_path_steps(c);
 }
 
 #endif

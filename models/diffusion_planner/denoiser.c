@@ -16,9 +16,16 @@ void mt_denoiser_start(mt_denoiser *d, mt_scope s, const mt_planner *model, mt_v
     *d = (mt_denoiser){s, model};
     for (int i = 0; i < model->config.decoder_depth; i++)
         d->scene_keys[i] = mt_attention_keys(mt_sub(s, "blocks.%d.cross_attn", i), encoding);
-    d->roles =
+    d->agents =
         mt_embedding(mt_sub(s, "agent_embedding.weight"), model->agents.role,
                      (mt_dims){2, {MT_AGENT_ROLES, model->config.scene.hidden_dim}}, MT_INIT_SMALL_NORMAL);
+    if (!model->config.path_coefficients)
+        return;
+    int64_t width = model->config.scene.hidden_dim;
+    mt_mlp_spec spec = {mt_velocity_features(&model->config), 4 * width, width};
+    mt_value embedding =
+        mt_mlp(mt_sub(s, "velocity_embedder"), mt_batch_input(s, model->offsets.velocities), spec);
+    d->agents = mt_add(s, d->agents, embedding);
 }
 
 static mt_value modulation(mt_scope s, mt_value condition, int chunks)
@@ -31,7 +38,7 @@ mt_conditioning mt_condition_on(const mt_denoiser *d, mt_value times)
 {
     mt_scope s = d->s;
     const mt_planner_config *c = &d->model->config;
-    mt_mlp_spec embedder = {mt_path_steps(c), EMBEDDER_WIDTH, c->scene.hidden_dim};
+    mt_mlp_spec embedder = {mt_state_rows(c), EMBEDDER_WIDTH, c->scene.hidden_dim};
     mt_value condition = mt_silu(s, mt_mlp(mt_sub(s, "t_embedder"), times, embedder));
     mt_conditioning conditioning = {.row = 0};
     for (int i = 0; i < c->decoder_depth; i++)
@@ -95,14 +102,14 @@ static mt_value final_layer(mt_scope s, stream in, mt_adaln_spec adaln, int64_t 
     return mt_linear(mt_sub(s, "proj.4"), x, (mt_linear_spec){4 * width, outputs, MT_INIT_ZEROS, true});
 }
 
-mt_value mt_denoise(const mt_denoiser *d, mt_value paths, const mt_conditioning *conditioning)
+mt_value mt_denoise(const mt_denoiser *d, mt_value states, const mt_conditioning *conditioning)
 {
     mt_scope s = d->s;
     const mt_planner_config *c = &d->model->config;
-    int64_t values = MT_POSE * mt_path_steps(c);
+    int64_t values = MT_POSE * mt_state_rows(c);
     mt_adaln_spec adaln = {.ranges = conditioning->ranges, .row = conditioning->row};
-    stream h = {d->roles, mt_mlp(mt_sub(s, "preproj"), paths,
-                                 (mt_mlp_spec){values, EMBEDDER_WIDTH, c->scene.hidden_dim})};
+    stream h = {d->agents, mt_mlp(mt_sub(s, "preproj"), states,
+                                  (mt_mlp_spec){values, EMBEDDER_WIDTH, c->scene.hidden_dim})};
     for (int i = 0; i < c->decoder_depth; i++) {
         adaln.modulation = conditioning->of_blocks[i];
         h = block(d, i, h, adaln);

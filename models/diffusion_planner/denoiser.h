@@ -14,7 +14,7 @@ typedef struct mt_denoiser {
     mt_scope s;
     const mt_planner *model;
     mt_value scene_keys[MT_MOST_DECODER_BLOCKS]; /* each block's keys and values of the scenes' encoding */
-    mt_value roles;                              /* the embedding of each agent's role */
+    mt_value agents; /* the embedding of each agent's role, and with path_coefficients of its velocities */
 } mt_denoiser;
 
 /* All that the denoiser computes from diffusion times alone: its layers' modulations, for each row of times.
@@ -26,11 +26,11 @@ typedef struct mt_conditioning {
 } mt_conditioning;
 
 void mt_denoiser_start(mt_denoiser *denoiser, mt_scope s, const mt_planner *model, mt_value encoding);
-/* A row of `times` has the diffusion time of each step of a path, padded, in the type of activations. Either
+/* A row of `times` has the diffusion time of each row of a state, padded, in the type of activations. Either
  * each scene has two rows, its ego's and its neighbours', or `times` has no axis and any number of rows. */
 mt_conditioning mt_condition_on(const mt_denoiser *denoiser, mt_value times);
-/* Predicts clean fp32 paths from noised `paths`, which are in the type of activations, with padded rows. */
-mt_value mt_denoise(const mt_denoiser *denoiser, mt_value paths, const mt_conditioning *conditioning);
+/* Predicts clean fp32 states from noised `states`, which are in the type of activations, with padded rows. */
+mt_value mt_denoise(const mt_denoiser *denoiser, mt_value states, const mt_conditioning *conditioning);
 /* Samples normalised paths with DPM-Solver++, starting from zeros in place of noise. */
 mt_value mt_sample_paths(const mt_denoiser *denoiser);
 

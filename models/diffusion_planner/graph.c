@@ -24,6 +24,12 @@ static mt_value of_ego(const building *b, mt_value of_agents)
     return mt_gather(b->s, of_agents, input(b, b->m->agents.ego));
 }
 
+/* The normalised paths that the denoiser's states stand for. */
+static mt_value paths_of(const building *b, mt_value states)
+{
+    return b->m->config.path_coefficients ? mt_offsets_to_paths(b->s, &b->m->offsets, states) : states;
+}
+
 /* A table with a row for each of the first `roles` roles, which repeats the role's statistics for every step
  * of a path. `of_array` is the normaliser's means or its deviations. */
 static mt_value by_role(const building *b, const char *name, float *const of_array[MT_SCENE_ARRAYS],
@@ -86,7 +92,7 @@ static mt_value turn_logits(const building *b, mt_value ego_paths)
 static void take_probe_draws(const building *b, mt_diffusion *draws)
 {
     const mt_agents *a = &b->m->agents;
-    mt_dims future = {2, {b->m->config.scene.future_len, MT_POSE}};
+    mt_dims future = {2, {mt_state_rows(&b->m->config) - 1, MT_POSE}};
     draws->noise = mt_probe_input(b->s, "noise", a->noise, mt_agent_slots(&b->m->config), future);
     draws->time = mt_probe_input(b->s, "t", a->time, MT_ONE_PER_SAMPLE, (mt_dims){0});
     draws->prefix_end = mt_probe_input(b->s, "delay", a->delay, MT_ONE_PER_SAMPLE, (mt_dims){0});
@@ -99,7 +105,7 @@ static void take_probe_draws(const building *b, mt_diffusion *draws)
 static void draw(const building *b, mt_diffusion *draws)
 {
     mt_shape one = {b->m->agents.all, 1, 1};
-    mt_shape future = {b->m->agents.all, 1, MT_POSE * b->m->config.scene.future_len};
+    mt_shape future = {b->m->agents.all, 1, MT_POSE * (mt_state_rows(&b->m->config) - 1)};
     draws->noise = mt_random_values(mt_sub(b->s, "noise"), future, MT_DRAW_NORMAL, 0, 1);
     draws->time =
         mt_random_values(mt_sub(b->s, "t"), one, MT_DRAW_PER_SAMPLE, MT_LEAST_TIME, 1 - MT_LEAST_TIME);
@@ -108,26 +114,51 @@ static void draw(const building *b, mt_diffusion *draws)
     draws->time_share = mt_random_values(mt_sub(b->s, "mask_coeff"), one, MT_DRAW_PER_STEP, 0, 1);
 }
 
+/* The skip connection of offsets.h: alpha x + sigma^2 y, which is y + alpha (x - alpha y). Each agent's alpha
+ * is what the forward diffusion makes of ones, without noise. */
+static mt_value add_skip(const building *b, mt_diffusion from, mt_shape of_times, mt_value x, mt_value y)
+{
+    mt_scope s = b->s;
+    const int64_t cols = mt_shape_of(s, y).cols;
+    float *fill = NULL;
+    mt_value ones = mt_table_value(s, "a state of ones", 1, cols, &fill);
+    for (int64_t i = 0; fill && i < cols; i++)
+        fill[i] = 1;
+    from.clean = mt_multiply(s, from.clean, ones, -1, ones);
+    from.noise = mt_scale(s, from.noise, 0, MT_NONE);
+    mt_value times;
+    mt_value alpha = mt_convert(s, mt_diffuse(s, &from, cols, of_times, &times), MT_F32);
+    x = mt_pick(s, x, (mt_picking){cols, 1}, cols, MT_F32);
+    x = mt_multiply(s, y, mt_scale(s, alpha, -1, MT_NONE), 0, x);
+    return mt_multiply(s, x, alpha, 0, y);
+}
+
 static void build_loss(const building *b)
 {
     mt_scope s = b->s;
     const mt_planner_config *c = &b->m->config;
     const mt_agents *a = &b->m->agents;
-    mt_diffusion from = {.clean = input(b, a->path), .first_beta = MT_FIRST_BETA, .last_beta = MT_LAST_BETA};
+    mt_diffusion from = {
+        .clean = input(b, mt_state_input(b->m)), .first_beta = MT_FIRST_BETA, .last_beta = MT_LAST_BETA};
     from.has_prefix = input(b, a->has_prefix);
     (b->m->is_probed ? take_probe_draws : draw)(b, &from);
     /* A scene's agents share their draws of the time, and only its first, the ego, has a prefix. So the
      * second agent's times are those of all the neighbours. */
     from.ranges = input(b, a->all_ranges);
-    mt_shape of_roles = {MT_SAMPLES, MT_AGENT_ROLES, mt_padded(mt_path_steps(c))};
+    mt_shape of_roles = {MT_SAMPLES, MT_AGENT_ROLES, mt_padded(mt_state_rows(c))};
     mt_value times;
-    mt_value noised = mt_diffuse(s, &from, mt_padded(MT_POSE * mt_path_steps(c)), of_roles, &times);
+    mt_value noised = mt_diffuse(s, &from, mt_padded(MT_POSE * mt_state_rows(c)), of_roles, &times);
     mt_conditioning conditioning = mt_condition_on(&b->denoiser, times);
     mt_value paths = mt_denoise(&b->denoiser, noised, &conditioning);
+    mt_value truth = from.clean;
+    if (c->path_coefficients) {
+        paths = paths_of(b, add_skip(b, from, of_roles, noised, paths));
+        truth = input(b, a->path);
+    }
 
-    mt_value errors = mt_pose_error(s, paths, from.clean);
+    mt_value errors = mt_pose_error(s, paths, truth);
     mt_value ego = of_ego(b, paths);
-    mt_value true_ego = of_ego(b, from.clean);
+    mt_value true_ego = of_ego(b, truth);
     mt_value ego_errors = mt_pose_error(s, ego, true_ego);
     mt_value turn = mt_cross_entropy(s, turn_logits(b, true_ego), input(b, a->turn), NULL);
     mt_value border = border_intrusion(b, ego);
@@ -142,7 +173,7 @@ static void build_prediction(const building *b)
 {
     mt_scope s = b->s;
     const mt_planner_config *c = &b->m->config;
-    mt_value paths = mt_sample_paths(&b->denoiser);
+    mt_value paths = paths_of(b, mt_sample_paths(&b->denoiser));
     mt_value ego = of_ego(b, paths);
     mt_value logits = turn_logits(b, ego);
     paths = in_metres(b, paths);

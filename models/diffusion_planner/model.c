@@ -9,6 +9,10 @@ static void read_sizes(const mt_tensor_file *weights, json_t *sizes)
     mt_encoder_sizes(weights, sizes);
     if (mt_tensor_file_find(weights, "decoder.dit.agent_embedding.weight"))
         mt_size_from_depth(weights, "decoder.dit.blocks", sizes, "decoder_depth");
+    const mt_array *state = mt_tensor_file_find(weights, "decoder.dit.final_layer.proj.4.bias");
+    if (state && mt_tensor_file_find(weights, "decoder.dit.velocity_embedder.fc1.weight"))
+        json_object_set_new(sizes, "path_coefficients",
+                            json_integer(mt_dims_count(&state->dims) / MT_POSE - 1));
 }
 
 static mt_status declare(void *state, const mt_declaration *from, mt_model_spec *model_spec, mt_error *err)
@@ -18,7 +22,8 @@ static mt_status declare(void *state, const mt_declaration *from, mt_model_spec 
     m->is_probed = from->with_probe_inputs;
     mt_elements_declare(&m->elements, &m->config.scene, model_spec);
     mt_agents_declare(&m->agents, &m->config, from->with_probe_inputs, &model_spec->layout);
-    return MT_OK;
+    m->offsets = (mt_offsets){&m->config, &m->normalizer, &m->agents};
+    return m->config.path_coefficients ? mt_offsets_declare(&m->offsets, model_spec, err) : MT_OK;
 }
 
 static json_t *normalization(const void *state)
@@ -52,6 +57,8 @@ static mt_status read_sample(void *opened, mt_source source, mt_sample *sample, 
     mt_sample_start(sample, &counts);
     mt_elements_fill(&m->elements, &r->scene, sample);
     mt_agents_fill(&m->agents, &m->config, &m->normalizer, &r->scene, &observed, sample);
+    if (m->config.path_coefficients)
+        mt_offsets_fill(&m->offsets, &r->scene, sample);
     return MT_OK;
 }
 

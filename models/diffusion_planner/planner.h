@@ -2,7 +2,7 @@
 #ifndef MT_DIFFUSION_PLANNER_PLANNER_H
 #define MT_DIFFUSION_PLANNER_PLANNER_H
 
-#include "diffusion_planner/agents.h"
+#include "diffusion_planner/offsets.h"
 #include "model/model.h"
 #include "scene/normalizer.h"
 
@@ -11,9 +11,16 @@ typedef struct mt_planner {
     mt_normalizer normalizer;
     mt_elements elements;
     mt_agents agents;
+    mt_offsets offsets; /* only with path_coefficients */
     /* `probe --given` supplies the random draws, and one graph has both the loss and the sampler */
     bool is_probed;
 } mt_planner;
+
+/* The input that has each agent's true state. */
+static inline int mt_state_input(const mt_planner *m)
+{
+    return m->config.path_coefficients ? m->offsets.state : m->agents.path;
+}
 
 /* The outputs of a graph that predicts, in the order in which it marks them. Paths include the present pose,
  * and are in metres. */

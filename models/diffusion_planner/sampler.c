@@ -73,14 +73,18 @@ static mt_value denoise(const mt_denoiser *d, mt_value x, const mt_conditioning 
 {
     int64_t cols = mt_shape_of(d->s, x).cols;
     mt_dtype type = d->s.graph->model_spec->activation;
-    return mt_denoise(d, mt_pick(d->s, x, (mt_picking){cols, 1}, mt_padded(cols), type), conditioning);
+    mt_value y = mt_denoise(d, mt_pick(d->s, x, (mt_picking){cols, 1}, mt_padded(cols), type), conditioning);
+    if (!d->model->config.path_coefficients)
+        return y;
+    level now = level_of_pass((int)conditioning->row); /* for the skip connection of offsets.h */
+    return scale_path(d->s, y, 1, now.sigma * now.sigma, scale_path(d->s, x, 0, now.alpha, MT_NONE));
 }
 
 mt_value mt_sample_paths(const mt_denoiser *d)
 {
     mt_scope s = mt_sub(d->s, "sampler");
-    mt_conditioning conditioning = mt_condition_on(d, times_of_passes(s, mt_path_steps(&d->model->config)));
-    mt_value x = scale_path(s, mt_batch_input(s, d->model->agents.path), 1, 0, MT_NONE);
+    mt_conditioning conditioning = mt_condition_on(d, times_of_passes(s, mt_state_rows(&d->model->config)));
+    mt_value x = scale_path(s, mt_batch_input(s, mt_state_input(d->model)), 1, 0, MT_NONE);
     mt_value older = MT_NONE;
     mt_value newer = denoise(d, x, &conditioning);
     for (int pass = 1; pass < PASSES; pass++) {

@@ -4,6 +4,7 @@ TESTS += \
 	tests/models/test_forecasts \
 	tests/models/test_lanes \
 	tests/models/test_later_upstream.py \
+	tests/models/test_offsets.py \
 	tests/models/test_parity.py \
 	tests/models/test_patch_files.py \
 	tests/models/test_patch_mixer.py \

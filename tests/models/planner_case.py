@@ -19,6 +19,13 @@ AUGMENTER = harness.BUILD / "tests/models/augment_scene"
 KEPT = tempfile.TemporaryDirectory()
 AGENTS, STEPS = 12, 80
 ENCODING_SHAPE = [3, 86, 18]
+# Over CONFIG: the other target, with a smaller network.
+OFFSETS = {
+    "path_coefficients": 5,
+    "encoder_mixer_hidden_dim": 8,
+    "encoder_mixer_token_dim": 6,
+    "decoder_depth": 1,
+}
 # Per scene; the last is of the batch.
 DRAWS = {"t": [0.9, 0.03, 0.4], "delay": [0, 5, 2], "mask_coeff": [0.02]}
 AUGMENT_KEYS = ("augment_prob", "num_refine", "ego_past_noise_std", "use_smoothing_future_trajectory")
@@ -73,9 +80,9 @@ def seeded_weights():
     )
 
 
-def given_values():
+def given_values(rows=STEPS):
     """Return {name: (shape, values)}."""
-    shape = [3, AGENTS, STEPS, 4]
+    shape = [3, AGENTS, rows, 4]
     noise = {"noise": (shape, array.array("f", (1.7 * v for v in uniform("noise", math.prod(shape)))))}
     return noise | {name: ([len(values)], array.array("f", values)) for name, values in DRAWS.items()}
 

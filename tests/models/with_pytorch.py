@@ -87,6 +87,10 @@ class Checkpoints(Trained):
             (("export", "flipped.safetensors", "new"), "checksum"),
             (("export", "out/latest.pth", "new"), "imported first"),
             (("export", self.train(use_rope=True), "new"), "use_rope"),
+            (
+                ("export", self.train(**case.OFFSETS), "new"),
+                "path_coefficients 5, which Diffusion Planner cannot load",
+            ),
             (("onnx", harness.CASE / "checkpoint-format-2.safetensors", "new"), "scene_encoder"),
         ):
             self.assertIn(phrase, self.convert(*words, status=2))
@@ -142,7 +146,8 @@ class Graphs(Trained):
         own = dict.fromkeys(self.flags) | {"config": config, "init_model_path": "encoder.safetensors"}
         return np.reshape(self.trainer.probe(given="given.safetensors", **own)["encoding"], shape)
 
-    def assert_agrees(self, files=SCENES, **flags):
+    def exported(self, files, **flags):
+        """Train and write the graphs. Return the run, the graphs' settings, and their inputs for `files`."""
         scenes = self.write_json("scenes.json", files)
         run = self.train(train_set_list=scenes, valid_set_list=scenes, **flags)
         self.convert("onnx", run / "latest.safetensors", "onnx")
@@ -154,6 +159,10 @@ class Graphs(Trained):
         }
         given["sampled_trajectories"] = np.zeros((len(files), 1 + settings["agent_num"], 81, 4), np.float32)
         given["delay"] = np.zeros((len(files), 1), np.float32)
+        return run, settings, given
+
+    def assert_agrees(self, files=SCENES, **flags):
+        run, settings, given = self.exported(files, **flags)
         (encoding,) = self.session("_encoder")(given)
         want, present = self.prediction(run, "latest.safetensors")
         whole, parts = self.session("")(given), self.from_parts(given, settings)
@@ -177,6 +186,19 @@ class Graphs(Trained):
 
     def test_the_later_forms_of_the_encoder(self):
         self.assert_agrees(**case.FORMS["outlines"] | case.FORMS["prenorm"])
+
+    def test_offsets_have_only_the_whole_graph_which_takes_its_noise_from_the_first_rows(self):
+        run, _, given = self.exported(SCENES, history_steps=9, **case.OFFSETS)
+        self.assertEqual([path.name for path in self.folder.glob("onnx/*.onnx")], ["diffusion_planner.onnx"])
+        graph, (want, present) = self.session(""), self.prediction(run, "latest.safetensors")
+        paths = graph(given)[0]
+        self.assertLessEqual(error_of(paths[present], want), 1e-5)
+        self.assertLessEqual(error_of(graph({name: v[2:] for name, v in given.items()})[0], paths[2:]), 1e-5)
+        count = case.OFFSETS["path_coefficients"]
+        given["sampled_trajectories"][:, :, 1 + count :] = 1
+        self.assertEqual(error_of(graph(given)[0], paths), 0)
+        given["sampled_trajectories"][:, :, count] = 1
+        self.assertGreater(error_of(graph(given)[0], paths), 1e-4)
 
     def assert_ready_settings_agree(self, size):
         self.trainer.flags = self.flags = {

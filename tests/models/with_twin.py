@@ -1,6 +1,7 @@
 """The twin's path `packed`, the baseline for speed: the same numbers, in one graph, with no host sync.
 
 These need PyTorch, so `tools/check pytorch` runs them, and `make check` does not.
+Also the twin's planner with path_coefficients, against the trainer.
 """
 
 import copy
@@ -10,16 +11,17 @@ import harness
 import planner_case as case
 import torch
 from harness import SCENES
+from safetensors.torch import load_file, save_file
 from torch._dynamo.testing import CompileCounter
 from torch._subclasses.fake_tensor import DynamicOutputShapeException, FakeCopyMode, FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 sys.path.insert(0, str(harness.SOURCE / "python"))
 
-from mixtrain.twin.model import build_model
+from mixtrain.twin.model import build_model, probe
 from mixtrain.twin.packed import needed_capacity, pack_batch
-from mixtrain.twin.scenes import prepare, read_scene
-from mixtrain.twin.settings import read_settings
+from mixtrain.twin.scenes import load_batch, prepare, read_scene
+from mixtrain.twin.settings import read_settings, state_rows
 from mixtrain.twin.step import make_step
 
 SMALL = {
@@ -46,10 +48,11 @@ class HostConstants(TorchDispatchMode):
 
 
 class Encoder(harness.Test):
-    config = harness.CONFIG
+    config, changes = harness.CONFIG, None
 
     def setUp(self):
-        self.settings = read_settings(self.config) | SMALL | {"path": "packed"}
+        super().setUp()
+        self.settings = read_settings(self.config) | SMALL | (self.changes or {}) | {"path": "packed"}
         self.scenes = [read_scene(file, self.settings) for file in SCENES]
         self.scenes[0]["neighbor_agents_past"][0, -1] = 0  # absent now, but with a past and a future
         self.assertTrue(self.scenes[0]["neighbor_agents_future"][0].any())
@@ -137,7 +140,7 @@ class Planner(Encoder):
     config = case.CONFIG
 
     def figures(self, model, batch):
-        given = case.given_values().items()
+        given = case.given_values(state_rows(self.settings) - 1).items()
         draws = {
             name: torch.tensor(values.tolist()).double().reshape(shape) for name, (shape, values) in given
         }
@@ -145,6 +148,41 @@ class Planner(Encoder):
         figures = model(batch, draws)
         self.assertGreater(figures["road_border_loss"], 0)
         return figures | {"ego_path": paths[:, 0], "logits": logits}
+
+
+class PlannerWithOffsets(Planner):
+    changes = case.OFFSETS
+
+    def test_the_trainer_gives_its_losses_gradients_and_paths(self):
+        """The limits are those of test_planner.py. The table leaves the past in metres."""
+        given = self.folder / "given.safetensors"
+        harness.Tensors.of(case.given_values(self.settings["path_coefficients"])).save(given)
+        table = {
+            "ego": {"mean": [3, 1, 0.5, 0], "std": [9, 4, 2, 0.5]},
+            "neighbor": {"mean": [-2, 0, 0, 0.1], "std": [15, 25, 1, 3]},
+            "ego_current_state": {"mean": [1], "std": [7]},
+        }
+        other = {"history_steps": 31, "normalization_file_path": self.write_json("n.json", table)}
+        for flags in ({}, other, {"ego_history": "oldest", "use_padding_tokens": True}):
+            settings = read_settings(self.config) | case.OFFSETS | flags
+            model = build_model(settings)
+            weights = {
+                name: torch.tensor(case.weight_values(name, v.shape)).reshape(v.shape)
+                for name, v in model.state_dict().items()
+            }
+            model.load_state_dict(weights)
+            save_file(weights, self.folder / "weights.safetensors")
+            batch = {name: v.double() for name, v in load_batch(SCENES, settings).items()}
+            wanted = probe(model.double(), batch, {name: v.double() for name, v in load_file(given).items()})
+            got = self.trainer.probe(
+                config=self.config, init_model_path="weights.safetensors", given=given, **case.OFFSETS | flags
+            )
+            self.assertEqual(set(got), set(wanted))
+            whole = torch.cat([v.flatten() for name, v in wanted.items() if name.startswith("grad.")]).norm()
+            for name, want in wanted.items():
+                size = want.norm()
+                limit = 4e-4 * max(size, 0.01 * whole) if name.startswith("grad.") else 2e-5 * size
+                self.assertLessEqual((torch.tensor(got[name]) - want.flatten()).norm(), limit, name)
 
 
 harness.main()

@@ -17,7 +17,7 @@ from mixtrain.twin.settings import (
 MAJOR_VERSION = 5
 ROLES = ("ego", "neighbor")
 # Upstream has no key for these: its model is as if they had these values.
-NOT_UPSTREAM = {"use_rope": False, "history_steps": 6}
+NOT_UPSTREAM = {"use_rope": False, "history_steps": 6, "path_coefficients": 0}
 ONLY_OURS = (
     *NOT_UPSTREAM,
     *("model", "path", "rope_theta", "lr_schedule", "ema_decay", "max_grad_norm"),
@@ -164,7 +164,7 @@ def upstream_arguments(state: State, path: Path, run_arguments: dict[str, Any]) 
     for key, value in NOT_UPSTREAM.items():
         if s[key] != value:
             raise Refusal(
-                f"{path}: was trained with {key} {s[key]}, which Diffusion Planner cannot compute; "
+                f"{path}: was trained with {key} {s[key]}, which Diffusion Planner cannot load or compute; "
                 "the command `onnx` can export it"
             )
     given = run_arguments | s

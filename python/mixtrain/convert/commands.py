@@ -43,12 +43,12 @@ def model_of(state: State, weights: Tensors, path: Path) -> DiffusionPlanner:
     return model
 
 
-def write_onnx(state: State, path: Path, use_ema: bool, folder: Path) -> None:
+def write_onnx(state: State, path: Path, use_ema: bool, folder: Path) -> int:
     from mixtrain.convert.graphs import write_graphs  # only this needs onnx
 
     if use_ema and not state.ema:
         raise Refusal(f"{path}: has no moving average: leave out --ema")
-    write_graphs(model_of(state, state.ema if use_ema else state.weights, path), folder)
+    return write_graphs(model_of(state, state.ema if use_ema else state.weights, path), folder)
 
 
 def import_pth(options: argparse.Namespace) -> None:
@@ -116,9 +116,9 @@ def export(options: argparse.Namespace) -> None:
 def export_onnx(options: argparse.Namespace) -> None:
     source = options.source / BEST if options.source.is_dir() else options.source
     state = read_checkpoint(source)
-    write_onnx(state, source, options.ema, options.out)
+    count = write_onnx(state, source, options.ema, options.out)
     write_json(model_settings(state, source) | {"major_version": MAJOR_VERSION}, options.out / "args.json")
-    print(f"{options.out}: four graphs and args.json, from {source}")
+    print(f"{options.out}: {'the whole graph' if count == 1 else 'four graphs'} and args.json, from {source}")
 
 
 BY_NAME = {"import": import_pth, "export": export, "onnx": export_onnx}

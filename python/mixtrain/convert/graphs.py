@@ -125,7 +125,9 @@ def export(graph: Graph, outputs: list[str], path: Path) -> None:
         partial.write_bytes(proto.SerializeToString())
 
 
-def write_graphs(model: DiffusionPlanner, folder: Path) -> None:
+def write_graphs(model: DiffusionPlanner, folder: Path) -> int:
+    """Return how many were written. The three parts serve a solver that works on poses, so a model with
+    path_coefficients has only the whole graph."""
     scene = list(scene_shapes(model.s))
     graphs: dict[str, tuple[Compute, list[str], list[str]]] = {
         "": (whole, ["sampled_trajectories", *scene, "delay"], ["prediction", "turn_indicator_logit"]),
@@ -137,5 +139,8 @@ def write_graphs(model: DiffusionPlanner, folder: Path) -> None:
         ),
         "_turn_indicator": (turn_indicator, ["encoding", "final_x0"], ["turn_indicator_logit"]),
     }
+    if model.s["path_coefficients"]:
+        graphs = {"": graphs[""]}
     for suffix, (compute, inputs, outputs) in graphs.items():
         export(Graph(model, compute, inputs), outputs, folder / f"{STEM}{suffix}.onnx")
+    return len(graphs)

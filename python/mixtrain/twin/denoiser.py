@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from mixtrain.twin.layers import Attention, Mlp, initialise
 from mixtrain.twin.layout import Layout, by_role
-from mixtrain.twin.settings import Settings
+from mixtrain.twin.settings import Settings, state_rows
 
 EMBEDDER_WIDTH = 512
 STEPS_PER_MARK = 10
@@ -57,18 +57,30 @@ class FinalLayer(nn.Module):
 class Dit(nn.Module):
     def __init__(self, s: Settings) -> None:
         super().__init__()
-        h, p, self.steps = s["hidden_dim"], s["decoder_drop_path_rate"], 1 + s["future_len"]
+        h, p, self.steps = s["hidden_dim"], s["decoder_drop_path_rate"], state_rows(s)
         self.preproj, self.t_embedder = (
             Mlp(4 * self.steps, EMBEDDER_WIDTH, h),
             Mlp(self.steps, EMBEDDER_WIDTH, h),
         )
         self.agent_embedding, self.final_layer = nn.Embedding(2, h), FinalLayer(h, 4 * self.steps)
         self.blocks = nn.ModuleList(DitBlock(h, s["num_heads"], p) for _ in range(s["decoder_depth"]))
+        if s["path_coefficients"]:
+            self.velocity_embedder = Mlp(2 * s["time_len"], 4 * h, h)
 
-    def forward(self, x: Tensor, t: Tensor, agents: Layout, encoding: Tensor, tokens: Layout) -> Tensor:
-        """Denoise each agent's path x [..., steps, 4] at the times t [..., steps]."""
+    def forward(
+        self,
+        x: Tensor,
+        t: Tensor,
+        agents: Layout,
+        encoding: Tensor,
+        tokens: Layout,
+        velocities: Tensor | None = None,
+    ) -> Tensor:
+        """Denoise each agent's state x [..., steps, 4] at the times t [..., steps]."""
         h, c = self.preproj(x.flatten(-2)), self.t_embedder(t)
         h = h + by_role(self.agent_embedding.weight, agents.is_first).to(h.dtype)
+        if velocities is not None:
+            h = h + self.velocity_embedder(velocities)
         for block in self.blocks:
             h = block(h, c, agents, encoding, tokens)
         return self.final_layer(h, c).to(x.dtype).reshape(x.shape)

@@ -90,5 +90,10 @@ def pack_batch(batch: Batch, settings: Settings, capacity: Capacity | None = Non
     packed = {name: batch[name] for name in PER_SCENE} | element_rows(batch, chosen, sizes)
     packed |= packing_indices("tokens", tokens, tokens, sizes["tokens"], sizes["longest_tokens"], static)
     if is_planner(settings):
+        if settings["path_coefficients"]:
+            now, past = (
+                chosen_rows(v, agents, sizes["agents"]) for v in slots.histories(batch, agents.shape[1])
+            )
+            packed |= {"agent_now": now, "agent_past": past}
         return packed | planner_rows(batch, agents, sizes, static)
     return packed | forecast_rows(batch, packed["tokens.row"], sizes["agents"])

@@ -14,8 +14,9 @@ from mixtrain.twin.denoiser import Decoder
 from mixtrain.twin.encoder import Encoder
 from mixtrain.twin.layers import is_used
 from mixtrain.twin.layout import Layout, Packing, Slots, by_role
+from mixtrain.twin.offsets import Frames, Offsets
 from mixtrain.twin.scenes import Batch, normalization
-from mixtrain.twin.settings import Settings, agent_count
+from mixtrain.twin.settings import Settings, agent_count, state_rows
 
 FIRST_RATE, LAST_RATE, LEAST_TIME = 0.1, 20, 0.001
 SOLVER_STEPS, LONGEST_DELAY = 10, 5
@@ -46,6 +47,7 @@ class DiffusionPlanner(nn.Module):
         super().__init__()
         self.s, self.encoder, self.decoder, self.schedule = s, Encoder(s), Decoder(s), solver_schedule()
         self.is_packed, self.agent_count = s["path"] == "packed", agent_count(s)
+        self.offsets = Offsets(s) if s["path_coefficients"] else None
         table, parts = normalization(s), torch.tensor(s["coeff_timestep"], dtype=torch.float32)
         # Constants are buffers, since making one within a step copies it to the device and waits.
         constants = {
@@ -63,6 +65,31 @@ class DiffusionPlanner(nn.Module):
             return Packing(batch, "agents"), batch["agent_poses"]
         present = slots.presence(batch["neighbor_agents_past"], self.agent_count)
         return Slots(present), slots.current_poses(batch, self.agent_count)
+
+    def frames(self, batch: Batch, agents: Layout) -> Frames | None:
+        """Return None if the denoiser works on poses."""
+        if self.offsets is None:
+            return None
+        if self.is_packed:
+            return self.offsets.frames(batch["agent_now"], batch["agent_past"], agents.is_first)
+        return self.offsets.frames(*slots.histories(batch, self.agent_count), agents.is_first)
+
+    def denoise(
+        self, x: Tensor, t: Tensor, agents: Layout, scene: tuple[Tensor, Layout], frames: Frames | None
+    ) -> Tensor:
+        """`scene` is what the encoder returns."""
+        if frames is None:
+            return self.decoder.dit(x, t, agents, *scene)
+        alpha, _ = alpha_sigma(t[..., None])  # ONNX lacks the expm1 that sigma needs
+        return alpha * x + (1 - alpha**2) * self.decoder.dit(x, t, agents, *scene, frames.velocities)
+
+    def paths(self, states: Tensor, agents: Layout, frames: Frames | None) -> Tensor:
+        """Return the normalised paths that the denoiser's states stand for. Their first rows mean nothing."""
+        if self.offsets is None or frames is None:
+            return states
+        metres = self.offsets.futures(states[..., 1:, :], frames)
+        mean, std = by_role(self.mean, agents.is_first), by_role(self.std, agents.is_first)
+        return torch.cat([states[..., :1, :], (metres - mean) / std], -2)
 
     def border_intrusion(self, ego_path: Tensor, batch: Batch) -> Tensor:
         if self.is_packed:
@@ -84,11 +111,15 @@ class DiffusionPlanner(nn.Module):
         s, (agents, current) = self.s, self.agents(batch)
         metres = batch["agent_futures"] if self.is_packed else slots.futures(batch, self.agent_count)
         is_ego, device = agents.is_first[:, None], metres.device
+        if self.offsets is not None:  # a neighbour that is absent now has no frame, and so no loss
+            metres = metres * (is_used(current) | is_ego)[..., None]
         known = is_used(metres) | is_ego
         mean, std = by_role(self.mean, agents.is_first), by_role(self.std, agents.is_first)
         truth = (metres - mean) / std * known[..., None]
         clean = torch.cat([current, truth], -2)
-        noise = agents.from_slots(draws["noise"]) if draws else torch.randn_like(truth)
+        frames = self.frames(batch, agents)
+        target = truth if self.offsets is None or frames is None else self.offsets.fit(metres, frames)
+        noise = agents.from_slots(draws["noise"]) if draws else torch.randn_like(target)
         draws = draws or {
             "t": LEAST_TIME + (1 - LEAST_TIME) * torch.rand(agents.scenes, device=device),
             "delay": torch.randint(LONGEST_DELAY + 1, (agents.scenes,), device=device),
@@ -96,13 +127,15 @@ class DiffusionPlanner(nn.Module):
         }
         t = agents.from_scenes(draws["t"].to(truth.dtype)[:, None])
         alpha, sigma = alpha_sigma(t[..., None])
-        x = torch.cat([current, alpha * truth + sigma * noise], -2)
+        x = torch.cat([current, alpha * target + sigma * noise], -2)
         delay = agents.from_scenes(draws["delay"][:, None])
-        kept = is_ego & (torch.arange(clean.shape[-2], device=device) <= delay)
+        # Only the ego has first steps that stay clean, and only if its state is made of steps.
+        kept = is_ego & (torch.arange(x.shape[-2], device=device) <= (delay if frames is None else -1))
         times = torch.where(kept, (t * draws["mask_coeff"]).clamp(min=LEAST_TIME), t)
         encoding, tokens = self.encoder(batch)
-        x = torch.where(kept[..., None], clean, x)
-        output = self.decoder.dit(x, times, agents, encoding, tokens)[..., 1:, :]
+        x = torch.where(kept[..., None], torch.cat([current, target], -2), x)
+        states = self.denoise(x, times, agents, (encoding, tokens), frames)
+        output = self.paths(states, agents, frames)[..., 1:, :]
 
         e = self.step_errors(output, truth, agents.from_scenes(batch["ego_current_state"][:, 4:5]))
         turn, neighbor_steps = turn_classes(batch), known & ~is_ego
@@ -125,27 +158,29 @@ class DiffusionPlanner(nn.Module):
     def sample(self, batch: Batch, start: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Return every slot's future [scenes, agents, T, 4] in metres, and the turn indicator's logits.
 
-        `start` is the solver's first x, and zeros if it is not given. An absent agent's future has no
-        meaning."""
+        `start` is the solver's first x, and zeros if it is not given. Only as many of its rows are read as
+        a state has. An absent agent's future has no meaning."""
         agents, current = self.agents(batch)
         encoding, tokens = self.encoder(batch)
         t, alpha, sigma, lam = self.schedule
+        frames, rows = self.frames(batch, agents), state_rows(self.s)
 
         def denoise(future: Tensor, i: int) -> Tensor:
             x = torch.cat([current, future], -2)
-            return self.decoder.dit(x, torch.full_like(x[..., 0], t[i]), agents, encoding, tokens)
+            return self.denoise(x, torch.full_like(x[..., 0], t[i]), agents, (encoding, tokens), frames)
 
         x = (
-            current.new_zeros(*current.shape[:-2], self.s["future_len"], 4)
+            current.new_zeros(*current.shape[:-2], rows - 1, 4)
             if start is None
-            else agents.from_slots(start[:, :, 1:])
+            else agents.from_slots(start[:, :, 1:rows])
         )
         older = newer = denoise(x, 0)
         for i in range(1, len(t)):
             pull = -alpha[i] * math.expm1(lam[0] - lam[1])
             x = sigma[i] / sigma[i - 1] * x + pull * (1.5 * newer - 0.5 * older)[..., 1:, :]
             older, newer = newer, denoise(x, i)
-        metres = newer[..., 1:, :] * by_role(self.std, agents.is_first) + by_role(self.mean, agents.is_first)
+        paths = self.paths(newer, agents, frames)
+        metres = paths[..., 1:, :] * by_role(self.std, agents.is_first) + by_role(self.mean, agents.is_first)
         return agents.to_slots(metres), self.decoder.turn_logits(
-            agents.first(newer), tokens.slot_mean(encoding)
+            agents.first(paths), tokens.slot_mean(encoding)
         )

@@ -68,6 +68,7 @@ PLANNER_DEFAULTS: Settings = {
     "decoder_depth": 3,
     "decoder_drop_path_rate": 0.1,
     "predicted_neighbor_num": 320,
+    "path_coefficients": 0,
     "alpha_planning_loss": 1.0,
     "ego_prediction_horizon": 80,
     "coeff_position_lat_loss": 1.0,
@@ -105,6 +106,12 @@ def agent_count(settings: Settings) -> int:
     if settings["model"] == "diffusion_planner":
         neighbors = min(neighbors, settings["predicted_neighbor_num"])
     return 1 + neighbors
+
+
+def state_rows(settings: Settings) -> int:
+    """Return the rows of what a planner denoises: the present pose, then future poses or coefficients."""
+    rows: int = 1 + (settings["path_coefficients"] or settings["future_len"])
+    return rows
 
 
 def read_settings(file: Path) -> dict[str, Any]:

@@ -38,10 +38,16 @@ def presence(neighbors_past: Tensor, agents: int) -> Tensor:
     return is_used(torch.cat([torch.ones_like(neighbors_past[:, :1, -1, :4]), now], 1))
 
 
-def current_poses(batch: Batch, agents: int) -> Tensor:
-    """Return [scenes, agents, 1, 4]."""
-    neighbors = batch["neighbor_agents_past"][:, : agents - 1, -1:, :4]
-    return torch.cat([batch["ego_current_state"][:, None, None, :4], neighbors], 1)
+def current_poses(batch: Batch, agents: int, cols: int = 4) -> Tensor:
+    """Return [scenes, agents, 1, cols]. After the pose's four columns come the velocity's two."""
+    neighbors = batch["neighbor_agents_past"][:, : agents - 1, -1:, :cols]
+    return torch.cat([batch["ego_current_state"][:, None, None, :cols], neighbors], 1)
+
+
+def histories(batch: Batch, agents: int) -> tuple[Tensor, Tensor]:
+    """Return the present poses with their velocities, and the past poses [scenes, agents, steps, 4]."""
+    neighbors = batch["neighbor_agents_past"][:, : agents - 1, :, :4]
+    return current_poses(batch, agents, 6), torch.cat([batch["ego_agent_past"][:, None], neighbors], 1)
 
 
 def futures(batch: Batch, agents: int) -> Tensor:
