@@ -187,6 +187,8 @@ typedef struct mt_prediction {
     const float *values;   /* [elements, rows, cols] */
     mt_figures figures;    /* of this sample alone; some models have none */
     const double *precise; /* the values before rounding, where a float is too coarse; else NULL */
+    int64_t draws;         /* how many more futures were sampled from noise: the key num_samples, or 0 */
+    const float *sampled;  /* [elements, draws, rows, cols]; NULL if there are none */
 } mt_prediction;
 
 /* The prediction lasts for the call. Any status but MT_OK ends mt_run_predict with it. */
@@ -221,6 +223,11 @@ mt_status mt_predictor_run(mt_predictor *predictor, const mt_arrays *inputs, con
  * must not change before a call that goes on where the last one ended. */
 mt_status mt_predictor_run_from(mt_predictor *predictor, const mt_arrays *inputs, int64_t first,
                                 const mt_arrays **outputs, int64_t *total, mt_error *err);
+/* What is drawn at random for a sample, such as the noise of its sampled futures, follows from its number. In
+ * later calls, sample i of the inputs has the number `first_number` + i; until this is called, it has i. So a
+ * set that is handed over in parts gets the draws that `trainer predict` gives it. The outputs `sample` and
+ * `name`, and messages, still count from the start of the inputs. */
+mt_status mt_predictor_set_first_number(mt_predictor *predictor, int64_t first_number, mt_error *err);
 
 /* Action tokens, in the files and with the ids of the FAST tokenizer. A chunk is [steps, dims] actions,
  * of about -1 to 1. A tokenizer never changes, so threads may share one. */

@@ -25,6 +25,9 @@ const mt_key mt_planner_keys[] = {
     {KEY(neighbor_collision_margin_pedestrian), MT_KEY_REAL, "1", "The margin in metres around a pedestrian, for the metric ego_neighbor_margin_loss.", 0, 1e3, MT_INCIDENTAL},
     {KEY(neighbor_collision_margin_bicycle), MT_KEY_REAL, "0.5", "The margin in metres around a bicycle, for the metric ego_neighbor_margin_loss.", 0, 1e3, MT_INCIDENTAL},
 
+    {KEY(num_samples), MT_KEY_INT, "0", "Beside the path that starts from zero noise, sample this many futures of each scene from seeded noise. They are predicted as sampled_poses, and validated as min_ade and min_fde.", 0, 64, MT_INCIDENTAL},
+    {KEY(temperature), MT_KEY_REAL, "1", "The standard deviation of the noise that a sampled future starts from. 1 is that of training, and less keeps the samples nearer to the zero-noise path.", 0, 10, MT_INCIDENTAL},
+
     {KEY(use_data_augment), MT_KEY_BOOL, "true", "Augment the training scenes by perturbing the ego's state and smoothing its future."},
     {AUGMENT_KEY(augment_prob), MT_KEY_REAL, "0.5", "The probability that augmentation perturbs the state of an ego that is moving.", 0, 1},
     {AUGMENT_KEY(num_refine), MT_KEY_INT, "20", "The number of steps in which a perturbed ego rejoins its true future. It must be below future_len.", 2, 4096},
@@ -48,6 +51,8 @@ const mt_key_use mt_planner_uses[] = {
     {MT_JOBS_THAT_RUN_THE_MODEL, "coeff_velocity", "coeff_position_lon_loss"},
     {MT_JOB_TRAIN | MT_JOBS_THAT_EVALUATE,
      "neighbor_collision_margin_vehicle neighbor_collision_margin_pedestrian neighbor_collision_margin_bicycle", "valid_set_list"},
+    {MT_JOB_TRAIN | MT_JOB_PLAN | MT_JOB_TUNE | MT_JOBS_THAT_EVALUATE, "num_samples", "valid_set_list"},
+    {MT_JOB_TRAIN | MT_JOBS_THAT_EVALUATE, "temperature", "num_samples valid_set_list"},
     {MT_JOBS_THAT_AUGMENT, "use_data_augment"},
     {MT_JOBS_THAT_AUGMENT, "augment_prob use_smoothing_future_trajectory use_augment_fixes", "use_data_augment"},
     {MT_JOBS_THAT_AUGMENT, "num_refine ego_past_noise_std", "use_data_augment augment_prob"},

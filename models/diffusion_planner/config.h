@@ -18,6 +18,8 @@ typedef struct mt_planner_config {
     double coeff_road_border_loss, road_border_margin;
     double neighbor_collision_margin_vehicle, neighbor_collision_margin_pedestrian;
     double neighbor_collision_margin_bicycle;
+    int64_t num_samples;
+    double temperature;
     bool use_data_augment;
     mt_augment_config augment;
     const json_t *state_normalizer, *observation_normalizer;

@@ -31,7 +31,11 @@ void mt_denoiser_start(mt_denoiser *denoiser, mt_scope s, const mt_planner *mode
 mt_conditioning mt_condition_on(const mt_denoiser *denoiser, mt_value times);
 /* Predicts clean fp32 states from noised `states`, which are in the type of activations, with padded rows. */
 mt_value mt_denoise(const mt_denoiser *denoiser, mt_value states, const mt_conditioning *conditioning);
-/* Samples normalised paths with DPM-Solver++, starting from zeros in place of noise. */
-mt_value mt_sample_paths(const mt_denoiser *denoiser);
+
+/* The conditioning for all of the sampler's times, which every draw shares. */
+mt_conditioning mt_condition_sampler(const mt_denoiser *denoiser);
+/* Runs DPM-Solver++, and returns the state that it ends in. Draw 0 starts from zeros, and each later one
+ * from noise of its own, times the temperature. */
+mt_value mt_sample_paths(const mt_denoiser *denoiser, mt_conditioning conditioning, int draw);
 
 #endif

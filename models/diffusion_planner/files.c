@@ -56,18 +56,28 @@ static mt_status stem_of(const char *name, char stem[MT_PATH_MAX], mt_error *err
     return MT_OK;
 }
 
-/* The file has rows for every agent slot, and those of an absent agent are zero. */
+/* Writes the predicted elements' `values` with a row for every agent slot, which is `dims`' first size. Those
+ * of an absent agent are zero. */
+static mt_status write_slots(mt_npz_writer *npz, const char *name, const mt_prediction *p,
+                             const float *values, mt_dims dims, const float *zeros, mt_error *err)
+{
+    int64_t size = mt_dims_count(&dims) / dims.size[0];
+    MT_TRY(mt_npz_begin_array(npz, name, err));
+    for (int64_t slot = 0, e = 0; slot < dims.size[0]; slot++) {
+        const float *row = e < p->elements && p->slots[e] == slot ? values + size * e++ : zeros;
+        MT_TRY(mt_npz_add_values(npz, row, (size_t)size * sizeof *row, err));
+    }
+    return mt_npz_end_array(npz, "<f4", dims, err);
+}
+
 static mt_status write_arrays(mt_npz_writer *npz, const mt_prediction *p, int64_t slots, const float *zeros,
                               mt_error *err)
 {
-    int64_t size = p->rows * p->cols;
     int64_t turn = (int64_t)mt_figure_value(p->figures, MT_TURN_FIGURE);
-    MT_TRY(mt_npz_begin_array(npz, "prediction", err));
-    for (int64_t slot = 0, e = 0; slot < slots; slot++) {
-        const float *values = e < p->elements && p->slots[e] == slot ? p->values + size * e++ : zeros;
-        MT_TRY(mt_npz_add_values(npz, values, (size_t)size * sizeof *values, err));
-    }
-    MT_TRY(mt_npz_end_array(npz, "<f4", (mt_dims){3, {slots, p->rows, p->cols}}, err));
+    MT_TRY(write_slots(npz, "prediction", p, p->values, (mt_dims){3, {slots, p->rows, p->cols}}, zeros, err));
+    if (p->draws > 0)
+        MT_TRY(write_slots(npz, "sampled_prediction", p, p->sampled,
+                           (mt_dims){4, {slots, p->draws, p->rows, p->cols}}, zeros, err));
     MT_TRY(mt_npz_begin_array(npz, MT_TURN_FIGURE, err));
     MT_TRY(mt_npz_add_values(npz, &turn, sizeof turn, err));
     return mt_npz_end_array(npz, "<i8", (mt_dims){0}, err);
@@ -78,7 +88,7 @@ static mt_status write_npz(const char *path, const mt_prediction *p, int64_t slo
     mt_heap heap = {0};
     mt_npz_writer npz;
     float *zeros;
-    MT_NEW(&heap, zeros, p->rows * p->cols, err);
+    MT_NEW(&heap, zeros, mt_max(p->draws, 1) * p->rows * p->cols, err);
     mt_status status = mt_npz_start(&npz, path, err);
     if (status == MT_OK)
         status = mt_npz_finish(&npz, write_arrays(&npz, p, slots, zeros, err), err);

@@ -169,11 +169,27 @@ static void build_loss(const building *b)
     mt_measure(s, "road_border_loss", border, input(b, a->border_weights), c->coeff_road_border_loss);
 }
 
+/* Each agent's paths from noise, one after another in a row, in metres. */
+static mt_value sampled_paths(const building *b, const mt_conditioning *conditioning)
+{
+    const mt_planner_config *c = &b->m->config;
+    const int64_t cols = MT_POSE * mt_path_steps(c);
+    mt_value all = MT_NONE;
+    for (int draw = 1; draw <= c->num_samples; draw++) {
+        mt_value paths = in_metres(b, paths_of(b, mt_sample_paths(&b->denoiser, *conditioning, draw)));
+        paths = mt_pick(b->s, paths, (mt_picking){cols, 1, .to = (draw - 1) * cols}, c->num_samples * cols,
+                        MT_F32);
+        all = all.id ? mt_add(b->s, all, paths) : paths;
+    }
+    return all;
+}
+
 static void build_prediction(const building *b)
 {
     mt_scope s = b->s;
     const mt_planner_config *c = &b->m->config;
-    mt_value paths = paths_of(b, mt_sample_paths(&b->denoiser));
+    const mt_conditioning conditioning = mt_condition_sampler(&b->denoiser);
+    mt_value paths = paths_of(b, mt_sample_paths(&b->denoiser, conditioning, 0));
     mt_value ego = of_ego(b, paths);
     mt_value logits = turn_logits(b, ego);
     paths = in_metres(b, paths);
@@ -189,6 +205,8 @@ static void build_prediction(const building *b)
     mt_mark_output(s, "paths", paths, mt_agent_slots(c));
     mt_mark_output(s, "turn_indicator_logit", logits, MT_ONE_PER_SAMPLE);
     mt_mark_output(s, "border", border_intrusion(b, ego), MT_ONE_PER_SAMPLE);
+    if (c->num_samples > 0)
+        mt_mark_output(s, "sampled_paths", sampled_paths(b, &conditioning), mt_agent_slots(c));
     mt_planner_declare_metrics(s, b->m);
 }
 

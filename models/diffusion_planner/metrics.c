@@ -1,4 +1,4 @@
-/* metrics.c - Diffusion Planner's validation metrics, under its names, from one scene's sampled paths. */
+/* metrics.c - Diffusion Planner's validation metrics, under its names, from one scene's zero-noise paths. */
 #include "diffusion_planner/path_metrics.h"
 #include "diffusion_planner/poses.h"
 
@@ -61,7 +61,7 @@ void mt_planner_declare_metrics(mt_scope s, const mt_planner *m)
                                                   : MT_COUNTER_SAMPLES);
     mt_measure_counter(s, "turn_indicator_change_total", a->turn_changes, -1);
     mt_baseline_measure(s, a->baseline);
-    mt_declare_path_metrics(s);
+    mt_declare_path_metrics(s, m);
 }
 
 static double square_of(double complex z)
@@ -183,10 +183,13 @@ void mt_planner_finish(const void *state, const mt_sample_outputs *sample, mt_pr
     int64_t size = MT_POSE * m->config.scene.future_len;
     buffer->elements = sample->counts.of[m->agents.present];
     for (int64_t e = 0; e < buffer->elements; e++) {
+        const int64_t agent = mt_present_agent(m, sample, e);
         buffer->slots[e] = sample->identities[m->agents.present][2 * e + 1];
-        memcpy(buffer->values + e * size,
-               sample->outputs[MT_OUTPUT_PATHS] + mt_pose_offset(m, mt_present_agent(m, sample, e), 1),
+        memcpy(buffer->values + e * size, sample->outputs[MT_OUTPUT_PATHS] + mt_pose_offset(m, agent, 1),
                (size_t)size * sizeof(float));
+        for (int64_t i = 0; i < m->config.num_samples; i++)
+            memcpy(buffer->sampled + (e * m->config.num_samples + i) * size,
+                   mt_sampled_future(m, sample, agent, i), (size_t)size * sizeof(float));
     }
     list_figures(m, sample, &buffer->figures);
 }

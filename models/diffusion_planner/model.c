@@ -65,8 +65,13 @@ static mt_status read_sample(void *opened, mt_source source, mt_sample *sample, 
 static mt_prediction_form prediction_form(const void *state)
 {
     const mt_planner_config *c = state;
-    return (mt_prediction_form){"poses", mt_agent_slots(c), c->scene.future_len, MT_POSE,
-                                .columns = mt_pose_columns};
+    return (mt_prediction_form){"poses",
+                                mt_agent_slots(c),
+                                c->scene.future_len,
+                                MT_POSE,
+                                .columns = mt_pose_columns,
+                                .draws = c->num_samples,
+                                .sampled_name = "sampled_poses"};
 }
 
 /* The defaults of Diffusion Planner's own trainer. */

@@ -16,6 +16,12 @@ enum {
     NEIGHBOR_TRUE_ACCELERATION,
     JERK,
     CURVATURE_RATE,
+    SAMPLE_ADE, /* this and all later ones need num_samples above 0 */
+    SAMPLE_FDE,
+    MIN_ADE,
+    MIN_FDE,
+    NEIGHBOR_MIN_ADE,
+    NEIGHBOR_MIN_FDE,
     METRICS
 };
 
@@ -33,6 +39,12 @@ static const struct metric {
     [NEIGHBOR_TRUE_ACCELERATION] = {"neighbor_true_acceleration", true},
     [JERK] = {"ego_mean_abs_jerk"},
     [CURVATURE_RATE] = {"ego_curvature_rate"},
+    [SAMPLE_ADE] = {"sample_ade"},
+    [SAMPLE_FDE] = {"sample_fde"},
+    [MIN_ADE] = {"min_ade"},
+    [MIN_FDE] = {"min_fde"},
+    [NEIGHBOR_MIN_ADE] = {"neighbor_min_ade"},
+    [NEIGHBOR_MIN_FDE] = {"neighbor_min_fde"},
 };
 
 typedef struct mean {
@@ -45,9 +57,20 @@ static void add(mean *to, double value)
     to->count++;
 }
 
-void mt_declare_path_metrics(mt_scope s)
+static void join(mean *to, mean more)
 {
-    for (int i = 0; i < METRICS; i++)
+    to->sum += more.sum;
+    to->count += more.count;
+}
+
+static int metric_count(const mt_planner *m)
+{
+    return m->config.num_samples > 0 ? METRICS : SAMPLE_ADE;
+}
+
+void mt_declare_path_metrics(mt_scope s, const mt_planner *m)
+{
+    for (int i = 0; i < metric_count(m); i++)
         mt_measure_on_host(s, metrics[i].name,
                            metrics[i].is_of_data ? MT_COUNTED_ON_HOST_FROM_DATA : MT_COUNTED_ON_HOST);
 }
@@ -99,18 +122,47 @@ static void measure_acceleration(const mt_planner *m, const mt_sample_outputs *s
     }
 }
 
+/* Adds the least ADE and the least FDE of an agent's samples, which may be those of different samples. Unless
+ * `all` is NULL, it gets those of every sample. */
+static void measure_samples(const mt_planner *m, const mt_sample_outputs *sample, int64_t agent,
+                            mean least[2], mean all[2])
+{
+    const int64_t last = m->config.scene.future_len;
+    mean best[2] = {{0}};
+    for (int64_t which = 0; which < m->config.num_samples; which++) {
+        const float *pose = mt_sampled_future(m, sample, agent, which);
+        mean own[2] = {{0}};
+        for (int64_t step = 1; step <= last; step++, pose += MT_POSE) {
+            mt_pose truth;
+            if (mt_find_truth(m, sample, agent, step, &truth))
+                add_miss(own, mt_complex_at(pose) - truth.place, step == last);
+        }
+        for (int i = 0; i < 2; i++) {
+            if (which == 0 || own[i].sum < best[i].sum || isnan(own[i].sum))
+                best[i] = own[i];
+            if (all)
+                join(&all[i], own[i]);
+        }
+    }
+    join(&least[0], best[0]);
+    join(&least[1], best[1]);
+}
+
 void mt_measure_paths(const mt_planner *m, const mt_sample_outputs *sample, double *numbers)
 {
     const float *ego = sample->outputs[MT_OUTPUT_PATHS] + mt_pose_offset(m, 0, 1);
     mean means[METRICS] = {{0}};
     add(&means[JERK], mt_mean_jerk(ego, m->config.scene.future_len));
     add(&means[CURVATURE_RATE], mt_mean_curvature_rate(ego, m->config.scene.future_len));
-    if (mt_knows_egos_future(m, sample))
+    if (mt_knows_egos_future(m, sample)) {
         measure_acceleration(m, sample, 0, &means[EGO_ACCELERATION]);
+        measure_samples(m, sample, 0, &means[MIN_ADE], &means[SAMPLE_ADE]);
+    }
     for (int64_t present = 1; present < sample->counts.of[m->agents.present]; present++) {
         const int64_t agent = mt_present_agent(m, sample, present);
         measure_neighbor(m, sample, agent, means);
         measure_acceleration(m, sample, agent, &means[NEIGHBOR_ACCELERATION]);
+        measure_samples(m, sample, agent, &means[NEIGHBOR_MIN_ADE], NULL);
     }
-    memcpy(numbers, means, sizeof means);
+    memcpy(numbers, means, (size_t)metric_count(m) * sizeof *means);
 }

@@ -23,8 +23,8 @@ static inline int mt_state_input(const mt_planner *m)
 }
 
 /* The outputs of a graph that predicts, in the order in which it marks them. Paths include the present pose,
- * and are in metres. */
-enum { MT_OUTPUT_PATHS, MT_OUTPUT_TURN_LOGITS, MT_OUTPUT_BORDER };
+ * and are in metres. The last output has num_samples paths for each agent, and is absent if that is 0. */
+enum { MT_OUTPUT_PATHS, MT_OUTPUT_TURN_LOGITS, MT_OUTPUT_BORDER, MT_OUTPUT_SAMPLED_PATHS };
 
 /* In upstream.c: reading and writing the settings of Diffusion Planner's own trainer. */
 bool mt_planner_claims(const mt_settings *settings);

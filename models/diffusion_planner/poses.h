@@ -22,6 +22,14 @@ static inline mt_pose mt_predicted_pose(const mt_planner *m, const mt_sample_out
     return (mt_pose){mt_complex_at(values), mt_complex_at(values + 2)};
 }
 
+/* An agent's future poses in one of its sampled paths, which count from 0. */
+static inline const float *mt_sampled_future(const mt_planner *m, const mt_sample_outputs *sample,
+                                             int64_t agent, int64_t which)
+{
+    return sample->outputs[MT_OUTPUT_SAMPLED_PATHS] +
+           mt_pose_offset(m, agent * m->config.num_samples + which, 1);
+}
+
 /* Gives an agent's true pose at a future step. Returns false if that step of a neighbour is missing. */
 static inline bool mt_find_truth(const mt_planner *m, const mt_sample_outputs *sample, int64_t agent,
                                  int64_t step, mt_pose *truth)

@@ -80,11 +80,25 @@ static mt_value denoise(const mt_denoiser *d, mt_value x, const mt_conditioning 
     return scale_path(d->s, y, 1, now.sigma * now.sigma, scale_path(d->s, x, 0, now.alpha, MT_NONE));
 }
 
-mt_value mt_sample_paths(const mt_denoiser *d)
+mt_conditioning mt_condition_sampler(const mt_denoiser *d)
+{
+    return mt_condition_on(d, times_of_passes(mt_sub(d->s, "sampler"), mt_state_rows(&d->model->config)));
+}
+
+/* The scope's name selects the noise, so renaming it would change every user's samples. */
+static mt_value add_noise(mt_scope s, mt_value x, int draw, double temperature)
+{
+    mt_value noise =
+        mt_random_values(mt_sub(s, "noise.%d", draw), mt_shape_of(s, x), MT_DRAW_NORMAL, 0, temperature);
+    return scale_path(s, noise, 0, 1, x);
+}
+
+mt_value mt_sample_paths(const mt_denoiser *d, mt_conditioning conditioning, int draw)
 {
     mt_scope s = mt_sub(d->s, "sampler");
-    mt_conditioning conditioning = mt_condition_on(d, times_of_passes(s, mt_state_rows(&d->model->config)));
     mt_value x = scale_path(s, mt_batch_input(s, mt_state_input(d->model)), 1, 0, MT_NONE);
+    if (draw > 0)
+        x = add_noise(s, x, draw, d->model->config.temperature);
     mt_value older = MT_NONE;
     mt_value newer = denoise(d, x, &conditioning);
     for (int pass = 1; pass < PASSES; pass++) {

@@ -63,6 +63,7 @@ FALLIBLE: dict[str, tuple[type, ...]] = {
     "mt_run_evaluate": (Handle, POINTER(CFigures)),
     "mt_predictor_open": (NewHandle, c_char_p, c_int64, Handle, Listener, c_void_p),
     "mt_predictor_run_from": (Handle, Handle, c_int64, NewHandle, POINTER(c_int64)),
+    "mt_predictor_set_first_number": (Handle, c_int64),
 }
 # The other functions: the result, and then the arguments.
 INFALLIBLE: dict[str, tuple[type | None, ...]] = {

@@ -20,6 +20,7 @@ from mixtrain._progress import Display
 from mixtrain._settings import PathLike, Settings
 
 MOST_BATCH_SIZE = 1 << 20
+MOST_FIRST_NUMBER = (1 << 31) - 1
 SAMPLE_NUMBERS = ("sample", "token_sample")  # the outputs that count the inputs' samples
 SAMPLE_NAME = re.compile(r"(?<=\bsample )\d+|(?<=\w\[)\d+(?=\])")  # "sample 7" or "images[7]"
 
@@ -111,7 +112,7 @@ class Predictor:
             finally:
                 self._is_busy = False
 
-    def _run(self, arrays: Arrays) -> list[Arrays]:
+    def _run(self, arrays: Arrays, first_number: int) -> list[Arrays]:
         """Return the outputs of each batch of `arrays`."""
         inputs, outputs, total = CArrays(arrays), ctypes.c_void_p(), ctypes.c_int64(1)
         parts: list[Arrays] = []
@@ -119,6 +120,7 @@ class Predictor:
             if not self._close.alive:
                 raise ValueError("this predictor is closed: call mixtrain.load again")
             try:
+                call("mt_predictor_set_first_number", self._handle, first_number)
                 while (first := len(parts) * self._batch_size) < total.value:
                     call("mt_predictor_run_from", self._handle, inputs.handle, first, outputs, total)
                     parts.append(copy_out(outputs))
@@ -130,10 +132,10 @@ class Predictor:
                 self._show_notices()
         return parts
 
-    def _run_sequence(self, samples: Any) -> Iterator[Arrays]:
+    def _run_sequence(self, samples: Any, first_number: int) -> Iterator[Arrays]:
         for batch, arrays in stacked_batches(samples, self._batch_size):
             try:
-                parts = self._run(arrays)
+                parts = self._run(arrays, first_number + batch[0])
             except BadInputError as problem:
                 raise BadInputError(located(str(problem), batch)) from None
             for part in parts:
@@ -141,13 +143,22 @@ class Predictor:
                     part[name] += batch[0]
                 yield part | {"name": np.array([renumbered(name, batch[0]) for name in part["name"]])}
 
-    def predict(self, data: Data) -> Arrays:
+    def predict(self, data: Data, *, first_number: int = 0) -> Arrays:
         """Return the arrays that `trainer predict --out` would write. They are the caller's own.
 
         `data` maps names to the arrays of one file, as np.load does, or of any number of samples stacked on a
         first axis. It may also be a sequence of samples. Labels and futures may be absent.
+
+        What is drawn at random for a sample follows from its number, which counts from `first_number`. So
+        give each part of a set its place in the whole, or else every call repeats the same noise.
         """
-        parts = list(self._run_sequence(data)) if is_sequence(data) else self._run(named_arrays(data))
+        first_number = operator.index(first_number)
+        if not 0 <= first_number <= MOST_FIRST_NUMBER:
+            raise BadInputError(f"first_number is {first_number}; expected 0 to {MOST_FIRST_NUMBER}")
+        if is_sequence(data):
+            parts = list(self._run_sequence(data, first_number))
+        else:
+            parts = self._run(named_arrays(data), first_number)
         if len(parts) == 1:
             return parts[0]
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
@@ -179,7 +190,7 @@ def load(
     """Open a checkpoint, a file of weights, or the best weights in a run's folder, for predicting.
 
     Memory is reserved for `batch_size` samples; `predict` takes any number, that many at a time. `config` and
-    the keywords give such keys as device, num_threads, use_ema_weights and with_tokens.
+    the keywords give such keys as device, num_threads, use_ema_weights, with_tokens and num_samples.
     """
     batch_size = operator.index(batch_size)
     if not 1 <= batch_size <= MOST_BATCH_SIZE:

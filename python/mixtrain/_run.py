@@ -54,6 +54,6 @@ class Run:
     def _predictor(self) -> Predictor:
         return load(self, config=self, quiet=True)
 
-    def predict(self, data: Data) -> Arrays:
+    def predict(self, data: Data, *, first_number: int = 0) -> Arrays:
         """Predict with the run's settings and its best weights, which the first call loads."""
-        return self._predictor.predict(data)
+        return self._predictor.predict(data, first_number=first_number)

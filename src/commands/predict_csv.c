@@ -36,7 +36,8 @@ static mt_status write_header(mt_csv_predictions *csv, mt_figures figures, mt_er
 {
     const mt_prediction_form *form = &csv->form;
     csv->has_header = true;
-    MT_TRY(print(csv, err, MT_CSV_START "%s", form->is_flat ? "" : "slot,step,"));
+    MT_TRY(print(csv, err, MT_CSV_START "%s", form->draws > 0 ? "draw," : ""));
+    MT_TRY(print(csv, err, "%s", form->is_flat ? "" : "slot,step,"));
     for (int64_t col = 0; col < form->cols; col++)
         MT_TRY(form->columns ? print(csv, err, "%s%s", col ? "," : "", form->columns[col])
                              : print(csv, err, "%s%s_%lld", col ? "," : "", form->name, (long long)col));
@@ -66,6 +67,29 @@ static void quote(char quoted[CELL_BYTES], const char *name)
     memcpy(quoted, "\"", sizeof "\"");
 }
 
+/* Writes the cells between a row's name and its figures. `row` counts through all elements. Draw 0 is the
+ * prediction itself, and the sampled ones follow. */
+static mt_status write_row(mt_csv_predictions *csv, const mt_prediction *p, int64_t draw, int64_t row,
+                           mt_error *err)
+{
+    const int64_t element = row / p->rows;
+    const int64_t step = row % p->rows;
+    const float *values = draw == 0
+                              ? p->values + row * p->cols
+                              : p->sampled + ((element * p->draws + draw - 1) * p->rows + step) * p->cols;
+    const double *precise = draw == 0 && p->precise ? p->precise + row * p->cols : NULL;
+    if (p->draws > 0)
+        MT_TRY(print(csv, err, ",%lld", (long long)draw));
+    if (!csv->form.is_flat)
+        MT_TRY(print(csv, err, ",%d,%lld", (int)p->slots[element], (long long)step + 1));
+    for (int64_t col = 0; col < p->cols; col++) {
+        char cell[NUMBER_BYTES];
+        format_cell(cell, precise ? precise[col] : values[col], !precise);
+        MT_TRY(print(csv, err, "%s", cell));
+    }
+    return MT_OK;
+}
+
 mt_status mt_csv_predictions_add(mt_csv_predictions *csv, const mt_prediction *p, mt_error *err)
 {
     char name[CELL_BYTES];
@@ -75,16 +99,12 @@ mt_status mt_csv_predictions_add(mt_csv_predictions *csv, const mt_prediction *p
     quote(name, p->name);
     for (size_t i = 0, used = 0; i < p->figures.count; i++)
         used += format_cell(figures + used, p->figures.items[i].value, false);
-    for (int64_t row = 0; row < p->elements * p->rows; row++) {
-        MT_TRY(print(csv, err, "%lld,%s", (long long)p->sample, name));
-        if (!csv->form.is_flat)
-            MT_TRY(print(csv, err, ",%d,%lld", (int)p->slots[row / p->rows], (long long)(row % p->rows) + 1));
-        for (int64_t at = row * p->cols; at < (row + 1) * p->cols; at++) {
-            char cell[NUMBER_BYTES];
-            format_cell(cell, p->precise ? p->precise[at] : p->values[at], !p->precise);
-            MT_TRY(print(csv, err, "%s", cell));
+    for (int64_t draw = 0; draw <= p->draws; draw++) {
+        for (int64_t row = 0; row < p->elements * p->rows; row++) {
+            MT_TRY(print(csv, err, "%lld,%s", (long long)p->sample, name));
+            MT_TRY(write_row(csv, p, draw, row, err));
+            MT_TRY(print(csv, err, "%s\n", figures));
         }
-        MT_TRY(print(csv, err, "%s\n", figures));
     }
     return MT_OK;
 }

@@ -29,7 +29,8 @@ static void *collate_input(const mt_collation *collation, int64_t index, int inp
         break;
     case MT_ROLE_IDENTITY:
         for (int64_t e = 0; e < values / 2; e++) {
-            out[2 * e] = (int32_t)(collation->first_index + index);
+            out[2 * e] =
+                (int32_t)(collation->first_index + (collation->numbers_by_index ? sample->index : index));
             out[2 * e + 1] = integers[e];
         }
         break;

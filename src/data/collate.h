@@ -11,6 +11,9 @@ typedef struct mt_collation {
     const double *batch_counters; /* summed over the whole batch; they divide the loss's weights */
     const mt_counts *capacity;    /* the bucket, which must hold all the samples */
     const mt_layout *layout;
+    /* A sample's number is first_index plus its index in its set, and not plus its place in `samples`. So it
+     * does not depend on the batch, even where bad samples were left out. */
+    bool numbers_by_index;
 } mt_collation;
 
 /* Writes every input to `buffer`, padding included, and leaves the mt_control at its head alone. Returns

@@ -119,11 +119,16 @@ static int64_t cut_micro_batch(const mt_loader *loader, mt_staged *slot, int64_t
     return end;
 }
 
-static void fill_slot(mt_loader *loader, mt_staged *slot, int64_t first, int64_t first_number)
+static void fill_slot(mt_loader *loader, mt_staged *slot, int64_t first)
 {
-    mt_collation collation = {loader->batch + first, slot->counts.of[MT_SAMPLES],
-                              first_number + first,  slot->batch_counters,
-                              &slot->capacity,       loader->spec.stream.layout};
+    const bool by_index = loader->spec.numbers_by_index;
+    mt_collation collation = {loader->batch + first,
+                              slot->counts.of[MT_SAMPLES],
+                              by_index ? 0 : first,
+                              slot->batch_counters,
+                              &slot->capacity,
+                              loader->spec.stream.layout,
+                              by_index};
     slot->bytes = mt_collate(&collation, slot->buffer);
     loader->staged_samples += collation.count;
 }
@@ -171,7 +176,7 @@ static mt_status stage_batch(mt_loader *loader, int64_t *position, mt_error *err
         int64_t end = slot->ends_batch ? *position + size : loader->positions[done];
         if (!mt_prefetch_wait(loader->prefetch, end - 1, err))
             return err->status;
-        fill_slot(loader, slot, first, loader->spec.numbers_by_epoch ? within_epoch : 0);
+        fill_slot(loader, slot, first);
         mt_prefetch_release(loader->prefetch, end);
         advance(loader, &loader->staged);
     } while (done < good);

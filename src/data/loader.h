@@ -39,9 +39,9 @@ typedef struct mt_loader_spec {
     mt_stream_spec stream;
     const mt_buckets *buckets;
     int64_t batch_size;
-    /* Number the samples from the start of the epoch, not of the batch. Random draws on the device go by
-     * that number, so a validation's draws then do not depend on batch_size. */
-    bool numbers_by_epoch;
+    /* Number the samples by their index in the set, not by their place in the batch. Random draws on the
+     * device go by that number, so a validation's draws then do not depend on batch_size. */
+    bool numbers_by_index;
     const mt_survey *survey; /* says how large an average sample is. If NULL, it is the largest legal one */
 } mt_loader_spec;
 

@@ -10,7 +10,7 @@ const mt_key mt_config_keys[] = {
     {KEY(device), MT_KEY_CHOICE, "auto", "Where to compute. auto takes a usable GPU, and else the CPU; cuda never falls back to the CPU.", .choices = "auto, cpu, cuda", MT_INCIDENTAL},
     {KEY(use_amp), MT_KEY_BOOL, "true", "Use mixed precision: GEMM operands and stored activations are bf16. If false, everything is fp32."},
     {KEY(use_fusion), MT_KEY_BOOL, "true", "Use fused kernels wherever the sizes allow them. If false, only the plain kernels run."},
-    {KEY(seed), MT_KEY_INT, "3407", "The seed of the initial weights, the order of the samples, augmentation and dropout.", 0, 1e15},
+    {KEY(seed), MT_KEY_INT, "3407", "The seed of the initial weights, the order of the samples, augmentation, dropout and sampled predictions.", 0, 1e15},
 
     {KEY(train_set_list), MT_KEY_SET, NULL, "The training set.", MT_INCIDENTAL},
     {KEY(valid_set_list), MT_KEY_SET, NULL, "The validation set, which is used after each epoch, and by eval and predict.", MT_INCIDENTAL},

@@ -160,6 +160,9 @@ typedef struct mt_prediction_form {
     bool is_flat;    /* `rows` is 1, and the array has no axis for it */
     bool is_precise; /* the model fills the buffer's `precise`, and the runtime rounds that to `values` */
     const char *const *columns; /* [cols]: their headings in a CSV file. If NULL, they are numbered */
+    /* How many more versions of each element's values are sampled at random, and the name of their array. */
+    int64_t draws;
+    const char *sampled_name;
 } mt_prediction_form;
 
 /* Where a model writes one sample's prediction. It comes with no elements and no figures. */
@@ -168,6 +171,7 @@ typedef struct mt_prediction_buffer {
     int32_t *slots;         /* [elements]: the slot of the source that each is for */
     float *values;          /* [elements, rows, cols] */
     double *precise;        /* the same shape; NULL unless the form is_precise */
+    float *sampled;         /* [elements, draws, rows, cols]; NULL if the form has no draws */
     mt_figure_list figures; /* numbers about the whole sample. Every sample must give the same names */
 } mt_prediction_buffer;
 

@@ -16,6 +16,8 @@ mt_status mt_allocate_predictions(const mt_setup *setup, int64_t samples, mt_hea
     MT_NEW(heap, buffer->values, elements * form.rows * form.cols, err);
     if (form.is_precise)
         MT_NEW(heap, buffer->precise, elements * form.rows * form.cols, err);
+    if (form.draws > 0)
+        MT_NEW(heap, buffer->sampled, elements * form.draws * form.rows * form.cols, err);
     return MT_OK;
 }
 
@@ -36,5 +38,7 @@ mt_prediction mt_finish_prediction(const mt_setup *setup, const mt_sample_output
                            .slots = buffer->slots,
                            .values = buffer->values,
                            .figures = mt_figures_of(&buffer->figures),
-                           .precise = buffer->precise};
+                           .precise = buffer->precise,
+                           .draws = form.draws,
+                           .sampled = buffer->sampled};
 }

@@ -84,6 +84,7 @@ mt_prediction mt_outputs_add(mt_outputs *o, const mt_sample_outputs *sample)
     o->last.slots = o->all.slots + o->all.elements;
     o->last.values = o->all.values + values;
     o->last.precise = o->all.precise ? o->all.precise + values : NULL;
+    o->last.sampled = o->all.sampled ? o->all.sampled + values * o->form.draws : NULL;
     const mt_prediction p =
         mt_finish_prediction(o->setup, sample, &o->last, o->name_rooms[sample->index - o->first]);
     for (int64_t element = 0; element < p.elements; element++)
@@ -104,6 +105,10 @@ mt_status mt_outputs_arrays(mt_outputs *o, const mt_arrays **out, mt_error *err)
     MT_TRY(mt_arrays_set(arrays, form->name, form->is_precise ? MT_TYPE_FLOAT64 : MT_TYPE_FLOAT32,
                          form->is_flat ? 2 : 3, shape,
                          form->is_precise ? (const void *)o->all.precise : o->all.values, err));
+    if (form->draws > 0)
+        MT_TRY(mt_arrays_set(arrays, form->sampled_name, MT_TYPE_FLOAT32, 4,
+                             (int64_t[]){o->all.elements, form->draws, form->rows, form->cols},
+                             o->all.sampled, err));
     for (size_t figure = 0; figure < o->figure_names.count; figure++)
         MT_TRY(mt_arrays_set(arrays, o->figure_names.items[figure].name, MT_TYPE_FLOAT64, 1, &o->samples,
                              values_of_figure(o, figure), err));

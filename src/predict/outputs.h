@@ -1,6 +1,7 @@
 /* outputs.h - the predictions for a run of consecutive samples, as named arrays.
  *
  *   the form's name       [elements, rows, cols]   float32, or float64 if the form is precise
+ *   its sampled_name      [elements, draws, rows, cols]   float32; only if the form has draws
  *   each figure           [samples]                float64; NaN for a sample that was skipped
  *   slot, sample          [elements]               int32, int64: whose each element is
  *   name                  [samples]                text

@@ -264,6 +264,15 @@ mt_status mt_predictor_run(mt_predictor *p, const mt_arrays *inputs, const mt_ar
     return mt_predictor_run_from(p, inputs, 0, outputs, NULL, err);
 }
 
+mt_status mt_predictor_set_first_number(mt_predictor *p, int64_t first_number, mt_error *err)
+{
+    if (first_number < 0 || first_number > INT32_MAX)
+        return mt_fail(err, MT_BAD_INPUT, "first_number is %lld; expected 0 to %d", (long long)first_number,
+                       INT32_MAX);
+    p->staging.first_number = first_number;
+    return MT_OK;
+}
+
 /* ---- From valid_set_list ---- */
 
 static mt_status start_on_set(mt_predictor *p, const mt_settings *settings, const mt_job_options *job,

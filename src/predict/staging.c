@@ -36,7 +36,7 @@ static mt_status read_draft(mt_staging *s, int64_t index, mt_error *err)
     const mt_setup *setup = s->engine->setup;
     mt_source source;
     MT_TRY(mt_set_fetch(&setup->valid_set, index, &source, err));
-    source.draws = mt_random_start(0, "sample", (uint64_t)index);
+    source.draws = mt_random_start(0, "sample", (uint64_t)(s->first_number + index));
     return setup->model->data.reader.read(s->reader, source, &s->draft, err);
 }
 
@@ -47,6 +47,7 @@ static void keep_draft(mt_staging *s, int64_t index)
     staged->indices[staged->counts.of[MT_SAMPLES]] = index;
     sample->memory = s->memory + mt_finished_bytes(s->draft.layout, &staged->counts);
     mt_sample_finish(sample, &s->draft);
+    sample->index = index;
     mt_counts_add(&staged->counts, &sample->counts);
     for (int i = 0; i < MT_MAX_COUNTERS; i++)
         staged->batch_counters[i] = staged->counters[i] += sample->counters[i];
@@ -67,9 +68,13 @@ mt_status mt_stage_samples(mt_staging *s, int64_t first, int64_t count, mt_error
             return err->status;
     }
     mt_engine_fit(s->engine, setup->forward_program, staged);
-    const mt_collation collation = {
-        s->listed,      staged->counts.of[MT_SAMPLES], first, staged->batch_counters, &staged->capacity,
-        s->draft.layout};
+    const mt_collation collation = {s->listed,
+                                    staged->counts.of[MT_SAMPLES],
+                                    s->first_number,
+                                    staged->batch_counters,
+                                    &staged->capacity,
+                                    s->draft.layout,
+                                    .numbers_by_index = true};
     staged->bytes = mt_collate(&collation, staged->buffer);
     return MT_OK;
 }

@@ -13,6 +13,7 @@ typedef struct mt_staging {
     const mt_sample **listed; /* a pointer to each of those, as mt_collate takes them */
     char *memory;             /* their values, one sample after another */
     mt_staged staged;
+    int64_t first_number; /* the set's sample i gets the random draws of number first_number + i */
 } mt_staging;
 
 /* Fills a zeroed staging for a started engine, with memory from `heap`. */

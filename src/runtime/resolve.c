@@ -3,6 +3,8 @@
 #include "format/windows_path.h"
 #include "settings/unknown.h"
 
+#include <stdio.h>
+
 /* The keys that every model has are parsed in three groups, since each group decides where the next one's
  * values may come from. */
 typedef enum key_group { START_KEYS, MODEL_KEY, OTHER_KEYS } key_group;
@@ -72,6 +74,17 @@ static mt_status suggest_arithmetic(mt_setup *setup, mt_error *err)
     return MT_OK;
 }
 
+/* Suggests the seed of the run that wrote the starting file, from which `predict` would draw its noise. */
+static mt_status suggest_seed(mt_setup *setup, mt_error *err)
+{
+    const json_t *seed = json_object_get(json_object_get(setup->start.recipe, "settings"), "seed");
+    char text[24];
+    if (!json_is_integer(seed))
+        return MT_OK;
+    snprintf(text, sizeof text, "%lld", (long long)json_integer_value(seed));
+    return mt_settings_suggest(setup->settings, "seed", text, setup->start.path, err);
+}
+
 /* Adds the model's keys that a checkpoint leaves out, from the args.json beside it. Those that name files, or
  * say what files hold, are of no use without the files. */
 static mt_status complete_from_folder(mt_setup *setup, mt_error *err)
@@ -100,6 +113,7 @@ static mt_status inherit_from_run(mt_setup *setup, mt_error *err)
 {
     const mt_config *c = &setup->config;
     MT_TRY(suggest_arithmetic(setup, err));
+    MT_TRY(suggest_seed(setup, err));
     bool is_in_save_dir = setup->start.file && !c->init_model_path && !c->resume_model_path;
     return is_in_save_dir ? complete_from_folder(setup, err) : MT_OK;
 }

@@ -69,6 +69,7 @@ SCENES = {
     "line_string_len": 3,
 }
 PLANNER = {"model": "diffusion_planner", "decoder_depth": 1, "num_refine": 4, "road_border_margin": 30}
+SAMPLING = {"num_samples": 1}
 USUAL_REFINING = {"num_refine": 20, "future_len": 22}
 CLIPS = {"model": "patch_mixer", "patch_size": 2, "hidden_dim": 64, "channel_mlp_dim": 4}
 TABLES = {"data_format": "tracks", "train_set_list": "tracks.csv", "valid_set_list": "tracks.csv"}
@@ -77,7 +78,7 @@ IMAGES = {"train_set_list": "images.npz", "valid_set_list": "images.npz"}
 VARIANTS = {
     "scenes": SCENES | {"model": "scene_encoder"},
     "tracks": SCENES | TABLES | {"model": "scene_encoder", "use_rope": False, "use_ema": False},
-    "planner": SCENES | PLANNER,
+    "planner": SCENES | PLANNER | SAMPLING,
     "plain planner": SCENES
     | PLANNER
     | {"use_data_augment": False, "predicted_neighbor_num": 0}

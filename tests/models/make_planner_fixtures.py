@@ -12,6 +12,7 @@ import harness
 import planner_case as case
 import torch
 import upstream_planner as upstream
+from sampler_noise import noise
 
 from mixtrain.convert.arguments import upstream_arguments
 from mixtrain.convert.state import State
@@ -31,6 +32,23 @@ def probed(model):
     batch = {name: v.double() for name, v in load_batch(harness.SCENES, SETTINGS).items()}
     given = {name: tensor(*entry) for name, entry in case.given_values().items()}
     return {name: case.summary(name, v.flatten().tolist()) for name, v in probe(model, batch, given).items()}
+
+
+def effect_of_noise(model, config, draw):
+    """Summarise how far a draw's noise moves the present agents' paths. This leaves the model in float64."""
+    batch = upstream.inputs_of(harness.SCENES, SETTINGS, torch.float64)
+    present = torch.cat([torch.ones(3, 1), batch["neighbor_agents_past"][:, :, -1, :4].abs().sum(-1)], 1) > 0
+    values = [
+        noise(case.SAMPLING["seed"], scene, slot, draw, 4 * (1 + case.STEPS))
+        for scene in range(3)
+        for slot in range(case.AGENTS)
+    ]
+    start = torch.tensor(values, dtype=torch.float64).reshape(3, case.AGENTS, -1, 4)
+    noisy, plain = (
+        upstream.sample(model, config, batch, start * temperature)
+        for temperature in (case.SAMPLING["temperature"], 0)
+    )
+    return case.summary("sampled", (noisy - plain)[present].flatten().tolist())
 
 
 def their_model(weights, scratch):
@@ -78,7 +96,8 @@ def validated(weights, scratch):
     for scene, squares, turn in zip(scenes, results["loss_ego"], results["turn_indicators"], strict=True):
         scene |= {f"loss_ego_{n}sec": squares[10 * n - 1, :2].sum().sqrt().item() for n in (3, 5, 8)}
         scene |= {"loss_ego_total": squares.mean().item(), "turn_indicator": turn.item()}
-    return {"metrics": metrics, "scenes": scenes}
+    draws = [effect_of_noise(model, config, 1 + i) for i in range(case.SAMPLING["num_samples"])]
+    return {"metrics": metrics, "scenes": scenes, "sampled": draws}
 
 
 def augmented(scratch, index, speed, size, values, draws, goal=None):

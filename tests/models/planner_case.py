@@ -28,6 +28,7 @@ OFFSETS = {
 }
 # Per scene; the last is of the batch.
 DRAWS = {"t": [0.9, 0.03, 0.4], "delay": [0, 5, 2], "mask_coeff": [0.02]}
+SAMPLING = {"num_samples": 2, "temperature": 0.7, "seed": 11}
 AUGMENT_KEYS = ("augment_prob", "num_refine", "ego_past_noise_std", "use_smoothing_future_trajectory")
 # Scene; the ego's speed, length and width; the values of AUGMENT_KEYS; the draws: chance, place, stretch.
 AUGMENTATIONS = [

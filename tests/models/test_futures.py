@@ -1,11 +1,12 @@
-"""The diffusion planner's futures: the metrics of its paths, against those worked out from the files."""
+"""The diffusion planner's futures: the metrics of its paths, and the futures that it samples from noise."""
 
+import csv
 import math
 from statistics import mean
 
 import harness
 import planner_case as case
-from harness import SCENES
+from harness import SCENES, read_json, relative_error
 from scene_file import read_scene
 
 
@@ -31,6 +32,13 @@ def misses(path, truth):
 def accelerations(path, truth):
     firsts = [t for t in range(len(truth) - 2) if None not in truth[t : t + 3]]
     return [abs(path[t] - 2 * path[t + 1] + path[t + 2]) / 0.01 for t in firsts]
+
+
+def draw_of(predicted, draw):
+    """Return the values of one sampled future of all agents. Draws count from 1."""
+    array = predicted["sampled_poses"]
+    futures = array.rows(math.prod(array.shape[2:]))
+    return [value for future in futures[draw - 1 :: array.shape[1]] for value in future]
 
 
 class Seeded(harness.Test):
@@ -79,6 +87,90 @@ class Metrics(Seeded):
     def test_without_neighbours_their_metrics_have_no_value(self):
         figures = self.trainer.figures("eval", predicted_neighbor_num=0)
         self.assertEqual([figures["neighbor_ade"], figures["neighbor_true_acceleration"]], [None, None])
+
+
+class Sampler(Seeded):
+    def test_it_goes_from_the_seeded_noise_to_the_paths_of_diffusion_planner(self):
+        # Only the noise's effect is compared, which is a twentieth of the paths' size. A CPU is 2e-5 off.
+        got = self.predicted(**case.SAMPLING)
+        for draw, want in enumerate(read_json(case.EXPECTED)["sampled"], 1):
+            moves = [a - b for a, b in zip(draw_of(got, draw), got["poses"].values, strict=True)]
+            self.assertLess(math.dist(case.summary("sampled", moves), want), 2e-4 * want[0])
+
+
+class SamplerOnStandIn(harness.OnStandIn, Sampler):
+    pass
+
+
+class Samples(Seeded):
+    def test_they_leave_the_other_arrays_as_they_are(self):
+        usual, got = self.predicted(), self.predicted(num_samples=2)
+        self.assertEqual(got.pop("sampled_poses").shape, (len(got["slot"].values), 2, case.STEPS, 4))
+        self.assertEqual(got, usual)
+        usual, got = (self.trainer.figures("eval", num_samples=count) for count in (0, 1))
+        self.assertEqual({name: got[name] for name in usual}, usual)
+        self.assertNotIn("min_ade", usual)
+
+    def test_they_depend_on_the_seed_and_on_nothing_that_is_incidental(self):
+        want = draw_of(self.predicted(num_samples=2), 2)
+        for flags in ({"batch_size": 1}, {"micro_batch_size": 2}, {"num_samples": 3}, {"num_threads": 2}):
+            self.assertEqual(draw_of(self.predicted(**{"num_samples": 2} | flags), 2), want, flags)
+        self.assertGreater(relative_error(draw_of(self.predicted(num_samples=2, seed=1), 2), want), 1e-2)
+
+    def test_a_skipped_scene_does_not_change_the_draws_of_the_next(self):
+        def last_scene(first, **flags):
+            scenes = self.write_json("scenes.json", [first, SCENES[1]])
+            got = self.predicted(num_samples=1, valid_set_list=scenes, skip_bad_samples=True, **flags)
+            return got["sampled_poses"].slots()[got["sample"].values.index(1) :]
+
+        want = last_scene(SCENES[0])
+        for batch_size in (1, 2):
+            self.assertEqual(last_scene("absent.npz", batch_size=batch_size), want)
+
+    def test_at_temperature_0_they_are_the_zero_noise_path(self):
+        offsets = self.trainer.train(path_coefficients=4, init_model_path="", max_steps=2, valid_set_list="")
+        for flags in ({}, {"init_model_path": offsets / "latest.safetensors"}):
+            cold, warm = (self.predicted(num_samples=1, temperature=t, **flags) for t in (0, 1))
+            self.assertEqual(draw_of(cold, 1), cold["poses"].values)
+            self.assertNotEqual(draw_of(warm, 1), cold["poses"].values)
+
+    def test_their_metrics_are_those_of_the_predicted_samples(self):
+        got, scenes, values = self.predicted(num_samples=3), [read_scene(path) for path in SCENES], {}
+        for futures, sample, slot in zip(
+            got["sampled_poses"].slots(), got["sample"].values, got["slot"].values, strict=True
+        ):
+            places, truth = positions(futures, 4), true_future(scenes[sample], slot)
+            errors = [misses(places[i * case.STEPS :][: case.STEPS], truth) for i in range(3)]
+            for kind, of_draws in zip(("ade", "fde"), zip(*errors, strict=True), strict=True):
+                least = f"neighbor_min_{kind}" if slot else f"min_{kind}"
+                values.setdefault(least, []).extend(min(of_draws, key=sum))
+                if slot == 0:
+                    values.setdefault(f"sample_{kind}", []).extend(map(mean, of_draws))
+        want = {name: mean(numbers) for name, numbers in values.items()}
+        self.assertLess(want["min_ade"], 0.999 * want["sample_ade"])
+        self.assert_close(self.trainer.figures("eval", num_samples=3, batch_size=2), want, 1e-5)
+
+    def test_a_table_and_the_visualisers_files_hold_them_too(self):
+        flags = {"num_samples": 2, "valid_set_list": SCENES[1]}
+        want = self.predicted(**flags)
+        self.trainer.run("predict", out="out.csv", save_predictions_dir="out/scenes", **flags)
+        with open(self.folder / "out.csv", newline="") as file:
+            header, *rows = csv.reader(file)
+        self.assertEqual(header[:6], ["sample", "name", "draw", "slot", "step", "x"])
+        for draw, values in enumerate([want["poses"].values, draw_of(want, 1), draw_of(want, 2)]):
+            cells = [float(cell) for row in rows if row[2] == str(draw) for cell in row[5:9]]
+            self.assertLess(relative_error(cells, values), 1e-7)
+        (path,) = self.folder.glob("out/scenes/**/*.npz")
+        saved = read_scene(path)["sampled_prediction"]
+        self.assertEqual(saved.shape, (case.AGENTS, 2, case.STEPS, 4))
+        self.assertEqual(
+            {slot: row for slot, row in enumerate(saved.slots()) if any(row)},
+            dict(zip(want["slot"].values, want["sampled_poses"].slots(), strict=True)),
+        )
+
+    def test_a_temperature_without_samples_gets_a_notice(self):
+        said = self.trainer.run("eval", temperature=0.5).stderr
+        self.assertIn("temperature has no effect, as num_samples is 0", said)
 
 
 harness.main()

@@ -57,6 +57,24 @@ def validate(model, config, batch):
     return metrics | of_ego, results
 
 
+def sample(model, config, batch, start):
+    """Return the paths that its sampler reaches from `start`, which is [scenes, agents, 1 + steps, 4]."""
+    from diffusion_planner.validate_model import heading_to_cos_sin
+
+    inputs = batch | {name: heading_to_cos_sin(batch[name]) for name in ("ego_agent_past", "goal_pose")}
+    inputs |= {"sampled_trajectories": start, "delay": torch.zeros(len(start))}
+    previous = torch.get_default_dtype()
+    torch.set_default_dtype(start.dtype)
+    with (
+        torch.no_grad(),
+        mock.patch("torch.float32", start.dtype),
+        mock.patch("torch.Tensor.float", lambda tensor: tensor.to(start.dtype)),
+    ):
+        outputs = model.to(start.dtype).eval()(config.observation_normalizer(inputs))[1]
+    torch.set_default_dtype(previous)
+    return outputs["prediction"]
+
+
 def augmented(file, settings, values, draws, dtype=torch.float64):
     """Return the scene's arrays with poses in four columns, and whether its state was perturbed."""
     from diffusion_planner.utils import data_augmentation

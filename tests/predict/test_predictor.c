@@ -56,6 +56,7 @@ static void train(mt_case_id id, const char *const *more)
     mt_test_set(trained_with, "valid_set_list", c.path);
 }
 
+/* With one sampled future, that is kept in place of the prediction; so it is in predict_all. */
 static mt_status keep(void *user, const mt_prediction *p, mt_error *error)
 {
     (void)error;
@@ -65,7 +66,7 @@ static mt_status keep(void *user, const mt_prediction *p, mt_error *error)
         r->samples[r->elements++] = p->sample;
     }
     for (int64_t i = 0; i < p->elements * p->rows * p->cols; i++)
-        r->values[r->count++] = p->precise ? p->precise[i] : p->values[i];
+        r->values[r->count++] = p->precise ? p->precise[i] : p->draws > 0 ? p->sampled[i] : p->values[i];
     return MT_OK;
 }
 
@@ -110,7 +111,8 @@ static mt_status predict_all(mt_predictor *p, const mt_arrays *inputs, results *
     r->elements = r->count = 0;
     for (int64_t first = 0, total = 1; first < total; first += mt_arrays_find(out, "name")->shape[0]) {
         MT_TRY(mt_predictor_run_from(p, inputs, first, &out, &total, error));
-        const mt_named_array *values = mt_arrays_at(out, 0);
+        const mt_named_array *sampled = mt_arrays_find(out, "sampled_poses");
+        const mt_named_array *values = sampled ? sampled : mt_arrays_at(out, 0);
         for (int64_t e = 0; e < values->shape[0]; e++) {
             r->slots[r->elements] = ((const int32_t *)mt_arrays_find(out, "slot")->data)[e];
             r->samples[r->elements++] = ((const int64_t *)mt_arrays_find(out, "sample")->data)[e];
@@ -201,6 +203,22 @@ START_TEST(a_folder_gives_the_keys_that_its_checkpoints_lack)
     prepare(MT_TRACK_CASE, (const char *[]){"track_predict", "latest", NULL});
     ck_assert_int_eq(wanted.elements, 3); /* one for each walker */
     mt_predictor *p = open_predictor(folder, 2, NULL);
+    assert_quietly_predicts(p, &c.arrays, 0);
+    mt_predictor_close(p);
+}
+END_TEST
+
+START_TEST(sampled_futures_follow_from_the_runs_seed_and_the_samples_number)
+{
+    prepare(MT_PLANNER_CASE, (const char *[]){"num_samples", "1", "seed", "9", NULL});
+    mt_predictor *p = open_predictor(folder, 2, NULL);
+    assert_quietly_predicts(p, &c.arrays, 0);
+    mt_assert_ok(mt_predictor_set_first_number(p, INT32_MAX, &err), err);
+    mt_assert_fails(mt_predictor_set_first_number(p, -1, &err), err, MT_BAD_INPUT, "first_number is -1");
+    mt_assert_ok(predict_all(p, &c.arrays, &got, &err), err);
+    ck_assert_mem_eq(got.samples, wanted.samples, (size_t)wanted.elements * sizeof *got.samples);
+    ck_assert_mem_ne(got.values, wanted.values, (size_t)wanted.count * sizeof *got.values);
+    mt_assert_ok(mt_predictor_set_first_number(p, 0, &err), err);
     assert_quietly_predicts(p, &c.arrays, 0);
     mt_predictor_close(p);
 }
@@ -423,6 +441,7 @@ Suite *mt_test_suite(void)
     tcase_add_loop_test(tests, a_file_of_weights_needs_only_the_models_keys, 0, MT_MEMORY_CASES);
     tcase_add_test(tests, a_checkpoint_gives_its_precision_and_its_ema);
     tcase_add_test(tests, a_folder_gives_the_keys_that_its_checkpoints_lack);
+    tcase_add_test(tests, sampled_futures_follow_from_the_runs_seed_and_the_samples_number);
     tcase_add_test(tests, the_plan_has_no_loss_and_no_optimiser);
     tcase_add_test(tests, bad_inputs_leave_it_usable);
     tcase_add_test(tests, a_skipped_sample_has_no_elements_and_no_figures);

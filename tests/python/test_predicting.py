@@ -75,6 +75,22 @@ class Predicting(package.Test):
                         self.assert_same_arrays(got, want)
                         self.assertEqual(list(got["name"]), [f"sample {i}" for i in range(3)])
 
+    def test_sampled_futures_are_the_command_lines_however_the_scenes_are_handed_over(self):
+        self.run_folder = self.trainer.train(config=PLANNER, max_steps=3, seed=5, learning_rate=0.1)
+        sampling = {"num_samples": 2, "temperature": 0.5}
+        self.trainer.run("predict", config=self.run_folder / "args.json", out="out.npz", **sampling)
+        want = dict(np.load(self.folder / "out.npz"))
+        predictor = self.load(**sampling)
+        for data in (STACKED, SCENES):
+            self.assert_same_arrays(predictor.predict(data), want)
+        last = want["sampled_poses"][want["sample"] == 2]
+        for data in (SCENES[2], SCENES[2:]):
+            self.assertTrue((predictor.predict(data, first_number=2)["sampled_poses"] == last).all())
+            self.assertFalse((predictor.predict(data)["sampled_poses"] == last).all())
+        for number in (-1, 2**64):
+            with self.assertRaisesRegex(mixtrain.BadInputError, f"first_number is {number}; expected 0 to"):
+                predictor.predict(STACKED, first_number=number)
+
     def test_one_file_needs_no_futures(self):
         want = self.want["poses"][self.want["sample"] == 1]
         past = {name: array for name, array in SCENES[1].items() if "future" not in name}
@@ -259,6 +275,17 @@ class OtherData(package.Test):
             got = predictor.predict(data)
             self.assertEqual(got["logits"].tobytes(), want["logits"].tobytes())
             self.assertEqual(list(got["name"]), [f"arr_0[{i}]" for i in range(5)])
+
+    def test_a_long_sequence_shows_the_patches_that_the_command_line_draws(self):
+        images, labels = np.random.default_rng(0).integers(0, 256, (5, 8, 8), np.uint8), np.arange(5) % 2
+        sizes = {"patch_size": 2, "hidden_dim": 64, "mixer_depth": 0, "attention_depth": 1}
+        run = self.train(model="patch_mixer", visible_share=0.5, train_set_list=(images, labels), **sizes)
+        np.savez(self.folder / "set.npz", images, labels)
+        self.trainer.run("predict", config=run.folder / "args.json", valid_set_list="set.npz", out="out.npz")
+        want = np.load(self.folder / "out.npz")["logits"]
+        predictor = mixtrain.load(run, batch_size=2, quiet=True, **ON_DEVICE)
+        self.assertTrue((predictor.predict(list(images))["logits"] == want).all())
+        self.assertFalse((predictor.predict(images[2:])["logits"] == want[2:]).all())
 
     def test_a_table_of_tracks_may_be_columns_or_records_with_text(self):
         rows = [(t, name, t * len(name) / 8, t * t / 64) for name in ("ann", "josé") for t in range(9)]
