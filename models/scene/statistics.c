@@ -36,20 +36,19 @@ typedef struct positions {
     double mean[2], deviation;
 } positions;
 
-static positions positions_of(const array_sums *sums, const mt_logger *logger)
+static positions positions_of(const array_sums *ego, const mt_logger *logger)
 {
-    const array_sums *ego = &sums[MT_EGO_FUTURE], *others = &sums[MT_NEIGHBORS_FUTURE];
-    const double points = fmax(ego->points + others->points, 1);
+    const double points = fmax(ego->points, 1);
     positions p = {{0}};
     double variance = 0;
     for (int col = 0; col < 2; col++) {
-        p.mean[col] = (ego->values[col] + others->values[col]) / points;
-        variance += (ego->squares[col] + others->squares[col]) / points - p.mean[col] * p.mean[col];
+        p.mean[col] = ego->values[col] / points;
+        variance += ego->squares[col] / points - p.mean[col] * p.mean[col];
     }
     p.deviation = sqrt(fmax(variance, 0) / 2);
     if (p.deviation >= least_deviation)
         return p;
-    mt_log(logger, "nothing moves in these scenes' futures, so positions keep the usual mean and deviation");
+    mt_log(logger, "the ego never moves in these scenes, so positions keep the usual mean and deviation");
     return (positions){{MT_USUAL_MEAN_X, 0}, MT_USUAL_DEVIATION};
 }
 
@@ -77,7 +76,7 @@ json_t *mt_normalization_of_sums(const void *config, const double *sums, const m
 {
     const mt_scene form = mt_normalizer_form(config);
     const array_sums *of_array = (const array_sums *)sums;
-    const positions p = positions_of(of_array, logger);
+    const positions p = positions_of(&of_array[MT_EGO_FUTURE], logger);
     json_t *table = json_object();
     for (int id = 0; id < MT_SCENE_ARRAYS; id++) {
         const mt_scene_array *a = &form.arrays[id];

@@ -1,9 +1,10 @@
 /* statistics.h - work out a normalisation from scenes, for `trainer normalize`.
  *
  * The columns that Diffusion Planner scales are measured, and no others. All arrays share one mean and one
- * deviation for positions, since the models compare positions across arrays. They are those of the futures,
- * which a planner has to generate. Every other pair of columns, such as vx and vy, is divided by its root
- * mean square and keeps the mean 0, so that no direction is turned. */
+ * deviation for positions, since the models compare positions across arrays. They are those of the ego's
+ * future: on the wider scale of the neighbours, a planner learns the ego's path far less exactly. Every other
+ * pair of columns, such as vx and vy, is divided by its root mean square and keeps the mean 0, so that no
+ * direction is turned. */
 #ifndef MT_SCENE_STATISTICS_H
 #define MT_SCENE_STATISTICS_H
 

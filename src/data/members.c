@@ -101,12 +101,33 @@ static mt_status look_ahead(const walk *w, const mt_file_list *files, bool reads
                : MT_OK;
 }
 
+static bool is_named_pack(const char *path)
+{
+    return strcmp(mt_path_ending(path), ".pack") == 0;
+}
+
+/* A search does not take packed sets, since a folder's train.pack and valid.pack would then be mixed. */
+static void advise_on_packs(const char *folder, mt_error *err)
+{
+    mt_file_list packs = {0};
+    mt_error first = *err;
+    if (mt_file_list_search(&packs, folder, &(mt_file_filter){".pack", is_named_pack}, NULL, NULL, err) ==
+        MT_OK)
+        mt_error_set(err, first.status, "%s. To join its %lld packed sets, name each in a JSON list",
+                     first.message, (long long)packs.count);
+    else
+        *err = first;
+    mt_file_list_free(&packs);
+}
+
 static mt_status add_folder(walk *w, const char *path, mt_error *err)
 {
     mt_file_list found = {0};
     preview seen = {0};
     mt_status status =
         mt_file_list_search(&found, path, &w->spec->format->filter, &w->spec->runs, &w->set->listings, err);
+    if (status == MT_BAD_INPUT && found.count == 0 && !w->spec->format->collect)
+        advise_on_packs(path, err);
     if (status == MT_OK)
         status = look_ahead(w, &found, true, &seen, err);
     for (int64_t i = 0; status == MT_OK && i < found.count; i++)

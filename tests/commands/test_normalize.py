@@ -23,7 +23,7 @@ def expected(paths):
     def root_mean_square(values):
         return math.sqrt(statistics.fmean(v * v for v in values)) if any(values) else 20
 
-    x, y = zip(*(row[:2] for row in rows("ego_agent_future") + rows("neighbor_agents_future")), strict=True)
+    x, y = zip(*(row[:2] for row in rows("ego_agent_future")), strict=True)
     deviation = math.sqrt((statistics.pvariance(x) + statistics.pvariance(y)) / 2)
     table = {}
     for name in POSITIONED:
@@ -76,12 +76,12 @@ class Normalize(harness.Test):
 
     def test_what_the_scenes_lack_keeps_its_usual_deviation(self):
         scene = read_scene(SCENES[0])
-        for name in ("static_objects", "ego_agent_future", "neighbor_agents_future"):
+        for name in ("static_objects", "ego_agent_future"):
             scene[name].values = [0] * len(scene[name].values)
         got = self.normalize(write_scene(self.folder / "still.npz", scene))["static_objects"]
         self.assertEqual((got["mean"][:2], got["std"][:6]), ([10, 0], [20, 20, 1, 1, 20, 20]))
         self.assertIn("static_objects has nothing to measure in column 4", self.said)
-        self.assertIn("nothing moves", self.said)
+        self.assertIn("the ego never moves", self.said)
 
     def test_bad_scenes_are_refused_or_counted(self):
         files = self.write_json("files.json", ["gone.npz", SCENES[1]])

@@ -191,6 +191,7 @@ static const char *const refused[][2] = {
     {"[\"a.npz\", \"d/back.json\"]", "back.json: item 1: "},
     {"[\"a.npz\", \"gone.pack\"]", "gone.pack: No such file"},
     {"[\"d\"]", "d: no .npz file in this folder"},
+    {"[\"packs\"]", "To join its 1 packed sets, name each"},
     {"[\"\"]", "item 1: its path is empty"},
     {"[{\"weight\": 2}]", "item 1: its path is missing"},
     {"[{\"path\": [\"a.npz\"]}]", "its path is a list"},
@@ -207,6 +208,7 @@ static const char *const refused[][2] = {
 
 START_TEST(a_bad_list_is_refused_with_its_item)
 {
+    mt_scratch_write("packs/a.pack", "");
     mt_scratch_write("d/back.json", "[\"../l.json\"]");
     mt_scratch_write("skipped.json", "[{\"npz\": \"a.npz\", \"is_skipped\": true}]");
     mt_assert_fails(open_set(mt_scratch_write("l.json", refused[_i][0]), true, 1), err, MT_BAD_INPUT,

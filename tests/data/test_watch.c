@@ -164,6 +164,32 @@ START_TEST(a_packed_set_that_was_replaced_is_refused)
 }
 END_TEST
 
+START_TEST(the_members_of_a_list_are_watched_too)
+{
+    mt_test_set(settings, "hidden_dim", "16");
+    mt_test_set(settings, "num_heads", "1");
+    write_packed("synthetic:1:1");
+    write_scene("day/a.npz", 0);
+    aged(mt_scratch_path("day"));
+    aged(mt_scratch_write("inner.json", "[\"day\"]"));
+    const char *list = mt_scratch_write("list.json", "[\"set.pack\", \"inner.json\"]");
+    open_on(list, MT_TO_EVALUATE);
+    const double before = answer(false);
+    mt_scratch_write("day/notes.txt", "no sample");
+    ck_assert_double_eq(answer(false), before);
+    aged(mt_scratch_path("day"));
+    if (_i == 0) {
+        assert_refused(false, write_packed("synthetic:1:2"), "has changed");
+        return;
+    }
+    if (_i == 1)
+        write_scene("day/b.npz", 1);
+    else
+        mt_scratch_write("inner.json", "[\"day\", \"set.pack\"]");
+    assert_refused(false, list, "gained or lost");
+}
+END_TEST
+
 START_TEST(a_collection_whose_pixels_or_labels_changed_is_refused)
 {
     uint8_t images[] = {0, 0, 8, 3, 0, 0, 0, 1, 0, 0, 0, 2, 0, 0, 0, 2, 9, 99, 199, 255};
@@ -189,6 +215,7 @@ Suite *mt_test_suite(void)
     tcase_add_loop_test(tests, a_folder_that_gains_a_file_is_refused_until_it_is_opened_again, 0, 2);
     tcase_add_loop_test(tests, a_list_that_names_other_files_is_refused, 0, 2);
     tcase_add_loop_test(tests, a_packed_set_that_was_replaced_is_refused, 0, 2);
+    tcase_add_loop_test(tests, the_members_of_a_list_are_watched_too, 0, 3);
     tcase_add_loop_test(tests, a_collection_whose_pixels_or_labels_changed_is_refused, 0, 4);
     Suite *suite = suite_create("watch");
     suite_add_tcase(suite, tests);
