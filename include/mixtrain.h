@@ -138,7 +138,7 @@ double mt_figure_value(mt_figures figures, const char *name);
 typedef enum mt_event_kind {
     MT_EVENT_NOTICE,    /* `text` is a remark for the user */
     MT_EVENT_STEP,      /* an optimiser step has finished; on a GPU this comes a little late */
-    MT_EVENT_VALIDATION /* likewise, the validation that follows an epoch; `text` names the chief figures,
+    MT_EVENT_VALIDATION /* likewise, a validation during training; `text` names the chief figures,
                            between spaces */
 } mt_event_kind;
 
@@ -169,8 +169,9 @@ void mt_run_close(mt_run *run);
 /* Counting those before it was resumed. */
 int64_t mt_run_steps_done(const mt_run *run);
 int64_t mt_run_steps_left(const mt_run *run);
-/* Queue one optimiser step and, at an epoch's end, validation and saving. The last step waits for
- * everything. With no steps left it does nothing. */
+/* Queue one optimiser step and, where they are due, validation and saving. The last step waits for
+ * everything, as does one whose validation could stop the run early, which leaves no steps. With no steps
+ * left it does nothing. */
 mt_status mt_run_step(mt_run *run, mt_error *err);
 /* Make the present or the next mt_run_step save a checkpoint as soon as it can, and leave no steps.
  * Safe in a signal handler, and from any thread. */

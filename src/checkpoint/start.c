@@ -194,6 +194,11 @@ bool mt_start_has_prefix(const mt_start *start, const char *prefix)
     return false;
 }
 
+bool mt_start_has_frozen(const mt_start *start)
+{
+    return json_is_string(json_object_get(json_object_get(start->recipe, "settings"), "freeze"));
+}
+
 bool mt_start_has_ema(const mt_start *start)
 {
     return mt_start_has_prefix(start, MT_EMA_TENSOR_PREFIX);

@@ -65,6 +65,8 @@ mt_status mt_start_complete(const mt_start *start, const mt_model *model, mt_set
 const char *mt_start_model(const mt_start *start);
 /* Whether the file has a tensor whose name begins with `prefix`. */
 bool mt_start_has_prefix(const mt_start *start, const char *prefix);
+/* Whether the file is a checkpoint of a run with frozen parameters. */
+bool mt_start_has_frozen(const mt_start *start);
 /* Whether the file has an EMA of its weights. */
 bool mt_start_has_ema(const mt_start *start);
 

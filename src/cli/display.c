@@ -3,6 +3,7 @@
 #include "base/system.h"
 #include "cli/signals.h"
 #include "format/describe.h"
+#include "train/run.h"
 
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -17,6 +18,7 @@ static void begin_training(void *display, mt_run *run)
     d->step = d->first_step = (double)mt_run_steps_done(run);
     d->total_steps = d->step + (double)mt_run_steps_left(run);
     d->last_loss = NAN;
+    d->validates_by_steps = run->setup->config.validate_every_steps > 0;
     d->started = d->shown = mt_seconds();
     mt_signals_stop(run);
 }
@@ -106,6 +108,8 @@ static void note_validation(mt_display *d, mt_figures figures, const char *headl
     d->skipped += mt_figure_value(figures, "skipped_samples");
     if (d->epoch > 0) /* a resumed run may begin with a validation */
         fprintf(stderr, "epoch %.0f  ", d->epoch);
+    if (d->validates_by_steps)
+        fprintf(stderr, "step %.0f  ", d->step);
     fprintf(stderr, "validation:");
     for (const mt_figure *figure = figures.items; figure < figures.items + figures.count; figure++) {
         if (strstr(figure->name, "samples"))

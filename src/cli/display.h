@@ -9,6 +9,7 @@
 
 typedef struct mt_display {
     bool is_terminal;
+    bool validates_by_steps;        /* so a validation's line gives its step as well as its epoch */
     bool line_is_open;              /* a progress line is on the terminal, with no newline after it */
     double first_step, total_steps; /* the steps done when training began, and when it will end */
     double started, shown;          /* when training began, and when the last line was shown, by mt_seconds */

@@ -5,6 +5,7 @@
 #include "format/describe.h"
 #include "format/step_table.h"
 #include "train/best.h"
+#include "train/criterion.h"
 
 #include <sys/stat.h>
 
@@ -14,7 +15,7 @@ enum { EPOCH, SAMPLES, LOSS, RATE, VALID_SAMPLES, VALID_SKIPPED, VALID_BEST, SUM
 /* What the rows of one log add up to. */
 typedef struct tally {
     mt_history *history;
-    bool best_is_greatest;
+    mt_criterion criterion;
     double epoch;
     double epoch_samples, epoch_loss; /* sums over the steps of `epoch` */
     double samples, seconds;          /* sums over all steps */
@@ -41,7 +42,7 @@ static void add_row(void *user, double step, const double *row)
         t->seconds += row[SAMPLES] / row[RATE];
     }
     const double valid_samples = fmin(fmax(row[VALID_SAMPLES], 1), 1e15);
-    const mt_score score = {t->best_is_greatest ? -row[VALID_BEST] : row[VALID_BEST],
+    const mt_score score = {mt_signed_metric(t->criterion, row[VALID_BEST]),
                             (int64_t)fmin(fmax(row[VALID_SKIPPED], 0), 1e15)};
     if (mt_score_replaces(score, t->best, (int64_t)valid_samples + score.skipped, false)) {
         t->best = score;
@@ -75,10 +76,15 @@ static mt_status read_log(mt_compared_run *run, const char *model_name, mt_heap 
     static const char *const first_columns[SUMMARY_COLUMNS] = {
         "epoch", "samples", "loss", "samples_per_s", "valid_samples", "valid_skipped_samples"};
     const mt_model *model = run->model ? run->model : &(mt_model){model_name};
-    const char *best = model->metrics.best ? model->metrics.best : "loss";
+    const mt_criterion criterion =
+        mt_criterion_of(model, json_string_value(json_object_get(run->settings, "best_metric")),
+                        json_string_value(json_object_get(run->settings, "best_direction")));
+    const char *best = escaped(criterion.metric, heap, err);
+    if (!best)
+        return MT_NO_MEMORY;
     const char **columns;
     char path[MT_PATH_MAX];
-    tally t = {&run->history, model->metrics.best_is_greatest, .best = {INFINITY}, .best_step = NAN};
+    tally t = {&run->history, criterion, .best = {INFINITY}, .best_step = NAN};
     MT_TRY(mt_history_open(&run->history, model, heap, err));
     const int count = SUMMARY_COLUMNS + run->history.count;
     MT_NEW(heap, columns, count, err);

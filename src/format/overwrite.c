@@ -99,7 +99,7 @@ static bool has_metadata(const char *path, mt_metadata entry)
     if (!entry.key || mt_tensor_file_open(&file, path, &(mt_error){MT_OK}) != MT_OK)
         return false;
     const char *value = mt_tensor_file_metadata(file, entry.key);
-    const bool has = value && strcmp(value, entry.value) == 0;
+    const bool has = value && (!entry.value || strcmp(value, entry.value) == 0);
     mt_tensor_file_close(file);
     return has;
 }

@@ -16,7 +16,8 @@ typedef struct mt_file_kind {
     const char *mark;      /* text that is within its first few KiB */
     const char *key;       /* it is a JSON object with this key */
     const char *arrays[3]; /* it is an .npz file with these arrays */
-    /* A safetensors file with this entry needs no `mark`, as another program may have saved it again. */
+    /* A safetensors file with this entry needs no `mark`, as another program may have saved it again.
+     * Without a value, the entry may have any. */
     mt_metadata metadata;
 } mt_file_kind;
 

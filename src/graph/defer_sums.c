@@ -22,7 +22,7 @@ static bool can_join(mt_scope s, const mt_node *sum, int leader)
     return can;
 }
 
-/* Append an MT_OP_ADD_PARTS for each gradient of `producer`. */
+/* Append an MT_OP_ADD_PARTS for each gradient of `producer` that is not discarded. */
 static void emit_sums(mt_graph *graph, mt_node producer, int *leader)
 {
     mt_scope s = {graph, producer.name};
@@ -34,9 +34,11 @@ static void emit_sums(mt_graph *graph, mt_node producer, int *leader)
         if ((mt_ops[producer.op].row_sums >> i & 1) == 0 || mt_is_absent(s, producer.out[i]))
             continue;
         sum.out[0] = producer.out[i];
-        sum.joins_previous = can_join(s, &sum, *leader);
-        *leader = sum.joins_previous ? *leader : graph->node_count;
-        mt_emit(s, sum);
+        if (!mt_is_discarded(s, sum.out[0])) {
+            sum.joins_previous = can_join(s, &sum, *leader);
+            *leader = sum.joins_previous ? *leader : graph->node_count;
+            mt_emit(s, sum);
+        }
         mt_shape gradient = mt_shape_of(s, sum.out[0]);
         sum.attributes.first_col += gradient.tokens * gradient.cols;
     }

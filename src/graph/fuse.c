@@ -7,7 +7,8 @@
  *   flash_attention_grad, and further on column_sum              -> flash_attention_grad
  *
  * A residual_grad also takes over an earlier add that makes its other gradient.
- * A chain is joined only if nothing else reads the values that it no longer stores. */
+ * A chain is joined only if nothing else reads the values that it no longer stores. The column_sum of a
+ * frozen bias joins a chain like any other, and is dropped if there is none. */
 #include "graph/ops.h"
 
 /* A chain that is being matched. `value` is the result of the nodes taken so far, or MT_NONE before the
@@ -173,13 +174,11 @@ static int *count_readers(mt_graph *g)
     return readers;
 }
 
-void mt_fuse(mt_scope root)
+static void join_chains(mt_scope root)
 {
     static bool (*const matchers[])(chain *, mt_node *) = {match_activate, match_activate_grad,
                                                            match_residual, match_residual_grad};
     mt_graph *g = root.graph;
-    mt_fuse_adaln_biases(root);
-    mt_fold_attention_biases(g);
     const int *readers = g->model_spec->fusion && g->error.status == MT_OK ? count_readers(g) : NULL;
     if (!readers)
         return;
@@ -203,4 +202,22 @@ void mt_fuse(mt_scope root)
         mt_emit(s, node);
         next = after;
     }
+}
+
+static void drop_discarded_sums(mt_scope root)
+{
+    mt_graph *g = root.graph;
+    int kept = 0;
+    for (int n = 0; n < g->node_count; n++)
+        if (g->nodes[n].op != MT_OP_COLUMN_SUM || !mt_is_discarded(root, g->nodes[n].out[0]))
+            g->nodes[kept++] = g->nodes[n];
+    g->node_count = kept;
+}
+
+void mt_fuse(mt_scope root)
+{
+    mt_fuse_adaln_biases(root);
+    mt_fold_attention_biases(root.graph);
+    join_chains(root);
+    drop_discarded_sums(root);
 }

@@ -1,7 +1,7 @@
 /* gradients.c - derive the backward pass, as ordinary nodes.
  *
  * The forward nodes are visited last to first. A value with several readers gets the sum of their
- * gradients, added in that order. A value that depends on no parameter gets no gradient. */
+ * gradients, added in that order. A value that depends on no trained parameter gets no gradient. */
 #include "graph/ops.h"
 
 mt_value mt_gradient_so_far(mt_scope s, mt_value value)

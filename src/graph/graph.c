@@ -170,9 +170,9 @@ mt_value mt_emit(mt_scope s, mt_node node)
     mt_node *nodes = with_room(g, g->nodes, g->node_count, &g->node_room, sizeof node);
     if (!nodes)
         return MT_NONE;
-    bool needs_gradient = false;
-    for (node.in_count = 0; node.in_count < MT_MAX_OPERANDS && node.in[node.in_count].id; node.in_count++)
-        needs_gradient |= g->tensors[node.in[node.in_count].id].needs_gradient;
+    bool needs_gradient = mt_any_input_needs_gradient(s, &node);
+    for (node.in_count = 0; node.in_count < MT_MAX_OPERANDS && node.in[node.in_count].id;)
+        node.in_count++;
     for (node.out_count = 0; node.out_count < MT_MAX_RESULTS && node.out[node.out_count].id;)
         node.out_count++;
     node.name = s.name;
@@ -224,7 +224,8 @@ mt_value mt_parameter_value(mt_scope s, mt_dims dims, int64_t stride, mt_init in
     const mt_parameter *p = NULL;
     if (mt_model_spec_parameter(s.graph->model_spec, &wanted, &p, &s.graph->error) != MT_OK)
         return MT_NONE;
-    return mt_add_tensor(s, (mt_tensor){MT_WEIGHTS, MT_F32, {MT_NO_AXIS, p->rows, stride}, p->offset, true});
+    mt_shape shape = {MT_NO_AXIS, p->rows, stride};
+    return mt_add_tensor(s, (mt_tensor){MT_WEIGHTS, MT_F32, shape, p->offset, !mt_is_frozen(p)});
 }
 
 mt_value mt_parameter_part(mt_scope s, mt_value parameter, int64_t first, int64_t tokens, int64_t cols)
@@ -253,7 +254,31 @@ mt_value mt_parameter_as(mt_scope s, mt_value parameter, mt_dtype type)
 
 mt_value mt_gradient_of(mt_scope s, mt_value parameter)
 {
-    return view_of_parameter(s, parameter, MT_GRADIENTS, MT_F32);
+    if (mt_needs_gradient(s, parameter))
+        return view_of_parameter(s, parameter, MT_GRADIENTS, MT_F32);
+    mt_shape shape = mt_shape_of(s, parameter);
+    int64_t at = s.graph->model_spec->trained_values + s.graph->discarded_values;
+    s.graph->discarded_values += mt_round_up(shape.tokens * shape.cols, MT_ALIGNMENT / sizeof(float));
+    return mt_add_tensor(s, (mt_tensor){MT_GRADIENTS, MT_F32, shape, at, false});
+}
+
+bool mt_is_discarded(mt_scope s, mt_value value)
+{
+    mt_tensor t = mt_tensor_of(s, value);
+    return t.storage == MT_GRADIENTS && t.at >= s.graph->model_spec->trained_values;
+}
+
+bool mt_needs_gradient(mt_scope s, mt_value value)
+{
+    return mt_tensor_of(s, value).needs_gradient;
+}
+
+bool mt_any_input_needs_gradient(mt_scope s, const mt_node *node)
+{
+    for (int i = 0; i < MT_MAX_OPERANDS && node->in[i].id; i++)
+        if (mt_needs_gradient(s, node->in[i]))
+            return true;
+    return false;
 }
 
 mt_value mt_table_value(mt_scope s, const char *name, int64_t tokens, int64_t cols, float **fill)

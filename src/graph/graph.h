@@ -20,9 +20,9 @@ typedef enum mt_storage {
     MT_TRANSIENT, /* an intermediate value, which arena.h places by its lifetime */
     MT_BATCH,     /* an input of the batch; `at` is its index in the layout */
     /* For all that follow, `at` counts values from the start of the region. */
-    MT_CONTROL, /* the mt_control at the start of the batch */
-    MT_WEIGHTS, /* the master copy if the type is fp32, else the bf16 copy */
-    MT_GRADIENTS,
+    MT_CONTROL,   /* the mt_control records at the start of the batch */
+    MT_WEIGHTS,   /* the master copy if the type is fp32, else the bf16 copy */
+    MT_GRADIENTS, /* those of the trained parameters, then the discarded ones; see mt_gradient_of */
     MT_FIRST_MOMENTS,
     MT_SECOND_MOMENTS,
     MT_EMA, /* the weights' EMA, which also has an fp32 and a bf16 copy */
@@ -35,7 +35,7 @@ typedef struct mt_tensor {
     mt_dtype type;
     mt_shape shape;
     int64_t at;          /* its place in that storage; see mt_storage */
-    bool needs_gradient; /* it is a parameter, or depends on one */
+    bool needs_gradient; /* it is a trained parameter, or depends on one */
 } mt_tensor;
 
 typedef struct mt_graph mt_graph;
@@ -116,6 +116,7 @@ struct mt_graph {
     mt_encoding encoding;         /* the model sets it */
     mt_mixer_layer *mixer_layers; /* a list, in the order in which they run */
     mt_value *gradients;          /* during mt_differentiate: each forward tensor's, so far */
+    int64_t discarded_values;     /* the room that frozen parameters' discarded gradients take */
     mt_error error;               /* the first that any builder met */
 };
 
@@ -174,8 +175,14 @@ bool mt_is_absent(mt_scope s, mt_value value);
 mt_value mt_parts(mt_scope s, int64_t width);
 /* The parameter's copy in `type`: its master weights for fp32, or their rounded copy for bf16. */
 mt_value mt_parameter_as(mt_scope s, mt_value parameter, mt_dtype type);
-/* The parameter's fp32 gradient, for a node to add to. */
+/* The parameter's fp32 gradient, for a node to add to. A frozen parameter has none, and gets a place that
+ * nothing reads. So a kernel that computes several gradients at once needs no form without some of them. */
 mt_value mt_gradient_of(mt_scope s, mt_value parameter);
+/* Whether `value` is such a place. */
+bool mt_is_discarded(mt_scope s, mt_value value);
+/* Whether a value, or any input of a node that is yet to be emitted, has needs_gradient. */
+bool mt_needs_gradient(mt_scope s, mt_value value);
+bool mt_any_input_needs_gradient(mt_scope s, const mt_node *node);
 /* Whether two nodes have a result in common, or results that overlap in a region such as the gradients. */
 bool mt_results_overlap(mt_scope s, const mt_node *a, const mt_node *b);
 /* The index of the last node in the group of node number `node`. */

@@ -13,7 +13,7 @@ static int next_index(mt_layout *layout, int *count, int limit)
 
 void mt_layout_start(mt_layout *layout)
 {
-    *layout = (mt_layout){.counter_count = 1};
+    *layout = (mt_layout){.counter_count = 1, .control_count = 1};
     mt_layout_axis(layout, "samples", 1);
 }
 
@@ -115,7 +115,7 @@ int64_t mt_shape_values(mt_shape shape, const mt_counts *capacity)
 
 int64_t mt_layout_place(const mt_layout *layout, const mt_counts *capacity, int64_t offsets[MT_MAX_INPUTS])
 {
-    int64_t end = mt_round_up(sizeof(mt_control), MT_ALIGNMENT);
+    int64_t end = mt_round_up(layout->control_count * (int64_t)sizeof(mt_control), MT_ALIGNMENT);
     for (int i = 0; i < layout->input_count; i++) {
         const mt_input *input = &layout->inputs[i];
         offsets[i] = end;

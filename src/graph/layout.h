@@ -64,6 +64,9 @@ typedef struct mt_layout {
     mt_input inputs[MT_MAX_INPUTS];
     int axis_count, input_count;
     int counter_count;
+    /* The mt_control records that a batch starts with: one for each optimiser group, with that group's
+     * learning rate. They are otherwise equal, and all other ops read the first. */
+    int control_count;
     bool overfull; /* an MT_MAX_ limit was passed, so mt_graph_start refuses this layout */
     /* If length_count is not 0, the model fixes the buckets: each of `lengths` is one, as a number of
      * elements of `listed_axis` per sample. They rise, and the last is that axis's `most`. */
@@ -101,7 +104,7 @@ bool mt_counts_fit(const mt_counts *counts, const mt_counts *capacity);
 int64_t mt_shape_elements(mt_shape shape, const mt_counts *capacity);
 int64_t mt_shape_values(mt_shape shape, const mt_counts *capacity);
 
-/* Set each input's byte offset in a staged batch, which starts with its mt_control. Returns the batch's
+/* Set each input's byte offset in a staged batch, which starts with its control records. Returns the batch's
  * size in bytes. */
 int64_t mt_layout_place(const mt_layout *layout, const mt_counts *capacity, int64_t offsets[MT_MAX_INPUTS]);
 

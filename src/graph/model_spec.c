@@ -5,9 +5,11 @@
 /* Keeps every tensor MT_ALIGNMENT-aligned, in the bf16 copy too. */
 enum { VALUE_ALIGNMENT = MT_ALIGNMENT / sizeof(mt_bf16) };
 
+static const mt_treatment usual_treatment = {.lr_multiplier = 1, .decays = true};
+
 void mt_model_spec_start(mt_model_spec *model_spec, mt_dtype activation)
 {
-    *model_spec = (mt_model_spec){.activation = activation};
+    *model_spec = (mt_model_spec){.activation = activation, .groups = {{usual_treatment}}, .group_count = 1};
     mt_layout_start(&model_spec->layout);
 }
 
@@ -31,6 +33,18 @@ bool mt_model_spec_has(const mt_model_spec *model_spec, const char *name)
     return *link_to(&root, name) != NULL;
 }
 
+/* Give the parameter the next offset, and if it is trained make it the last of the last group. */
+static void append(mt_model_spec *model_spec, mt_parameter *p)
+{
+    int64_t values = mt_round_up(p->rows * p->stride, VALUE_ALIGNMENT);
+    p->offset = model_spec->parameter_values;
+    model_spec->parameter_values += values;
+    if (mt_is_frozen(p))
+        return;
+    model_spec->trained_values += values;
+    model_spec->groups[model_spec->group_count - 1].values += values;
+}
+
 mt_status mt_model_spec_parameter(mt_model_spec *model_spec, const mt_parameter *wanted,
                                   const mt_parameter **out, mt_error *err)
 {
@@ -46,13 +60,56 @@ mt_status mt_model_spec_parameter(mt_model_spec *model_spec, const mt_parameter 
             model_spec->last_parameter->next = *link;
         model_spec->last_parameter = *link;
         (*link)->name = name;
-        (*link)->offset = model_spec->parameter_values;
-        model_spec->parameter_values += mt_round_up(wanted->rows * wanted->stride, VALUE_ALIGNMENT);
+        (*link)->treatment = usual_treatment;
+        append(model_spec, *link);
         model_spec->parameter_count++;
     }
     if (!mt_dims_equal(&(*link)->dims, &wanted->dims) || (*link)->stride != wanted->stride)
         return mt_fail(err, MT_INTERNAL, "parameter %s is used with two shapes", wanted->name);
     *out = *link;
+    return MT_OK;
+}
+
+bool mt_is_frozen(const mt_parameter *parameter)
+{
+    return parameter->treatment.lr_multiplier == 0;
+}
+
+static bool are_alike(mt_treatment a, mt_treatment b)
+{
+    return a.lr_multiplier == b.lr_multiplier && a.decays == b.decays;
+}
+
+static bool has_group(const mt_model_spec *model_spec, mt_treatment treatment)
+{
+    for (int g = 0; g < model_spec->group_count; g++)
+        if (are_alike(model_spec->groups[g].treatment, treatment))
+            return true;
+    return false;
+}
+
+/* Groups, and the parameters in each, come in the order of first use. */
+mt_status mt_model_spec_regroup(mt_model_spec *model_spec, mt_error *err)
+{
+    model_spec->parameter_values = model_spec->trained_values = model_spec->group_count = 0;
+    for (mt_parameter *first = model_spec->parameters; first; first = first->next) {
+        if (mt_is_frozen(first) || has_group(model_spec, first->treatment))
+            continue;
+        if (model_spec->group_count == MT_MAX_OPTIMIZER_GROUPS)
+            return mt_fail(err, MT_BAD_INPUT,
+                           "lr_multipliers: makes over %d groups of parameters; give more prefixes the same "
+                           "multiplier",
+                           MT_MAX_OPTIMIZER_GROUPS);
+        model_spec->groups[model_spec->group_count++] =
+            (mt_optimizer_group){first->treatment, model_spec->trained_values};
+        for (mt_parameter *p = first; p; p = p->next)
+            if (are_alike(p->treatment, first->treatment))
+                append(model_spec, p);
+    }
+    for (mt_parameter *p = model_spec->parameters; p; p = p->next)
+        if (mt_is_frozen(p))
+            append(model_spec, p);
+    model_spec->layout.control_count = model_spec->group_count;
     return MT_OK;
 }
 
@@ -100,5 +157,13 @@ int64_t mt_model_spec_count(const mt_model_spec *model_spec, const char *prefix)
     for (const mt_parameter *p = model_spec->parameters; p; p = p->next)
         if (strncmp(p->name, prefix, strlen(prefix)) == 0)
             count += p->rows * p->cols;
+    return count;
+}
+
+int64_t mt_model_spec_count_frozen(const mt_model_spec *model_spec)
+{
+    int64_t count = 0;
+    for (const mt_parameter *p = model_spec->parameters; p; p = p->next)
+        count += mt_is_frozen(p) ? p->rows * p->cols : 0;
     return count;
 }

@@ -21,9 +21,24 @@ typedef enum mt_init {
     MT_INIT_FAN_IN        /* with a variance of 1 / fan-in */
 } mt_init;
 
-/* A trainable tensor. Weights, gradients, moments and the EMA are flat buffers, in which it has the same
- * offset. Its rows may be stored wider than they are, to suit tensor cores. The spare columns are only
- * ever multiplied by zeros, and so stay zero. */
+enum { MT_MAX_OPTIMIZER_GROUPS = 128 };
+
+/* How AdamW updates a parameter. */
+typedef struct mt_treatment {
+    double lr_multiplier; /* of the step's learning rate; 0 for a frozen parameter */
+    bool decays;          /* whether weight decay applies */
+} mt_treatment;
+
+/* Trained parameters that have one treatment and lie side by side, like a param_group of PyTorch's. */
+typedef struct mt_optimizer_group {
+    mt_treatment treatment;
+    int64_t first, values; /* its part of the flat buffers */
+} mt_optimizer_group;
+
+/* A tensor of weights. Weights, gradients, moments and the EMA are flat buffers, in which it has the same
+ * offset. Frozen parameters lie last, and only the buffer of weights reaches that far. Rows may be stored
+ * wider than they are, to suit tensor cores. The spare columns are only ever multiplied by zeros, and so stay
+ * zero. */
 typedef struct mt_parameter {
     struct mt_parameter *next;
     const char *name;
@@ -31,6 +46,7 @@ typedef struct mt_parameter {
     int64_t rows, cols, stride; /* as a matrix: cols is the last of dims, and rows lie `stride` apart */
     int64_t offset;             /* where it starts in the flat buffers, in values */
     mt_init init;
+    mt_treatment treatment; /* at first the full rate, with decay; see mt_model_spec_regroup */
     /* Its children in a search tree, whose root is the first parameter. At depth d, bit d of the hash of a
      * name chooses the child. */
     struct mt_parameter *children[2];
@@ -78,7 +94,10 @@ typedef struct mt_model_spec {
     mt_parameter *parameters; /* a list, in the order of first use */
     mt_parameter *last_parameter;
     int64_t parameter_count;
-    int64_t parameter_values; /* the flat buffers' length, with padding */
+    int64_t parameter_values; /* the length of the flat buffer of weights, with padding */
+    int64_t trained_values;   /* that of the other flat buffers, which leave out the frozen parameters */
+    mt_optimizer_group groups[MT_MAX_OPTIMIZER_GROUPS];
+    int group_count;
     mt_table *tables;
     int64_t table_values;
     mt_metric metrics[MT_MAX_METRICS];
@@ -97,9 +116,16 @@ mt_status mt_model_spec_table(mt_model_spec *model_spec, const char *name, int64
                               bool *is_new, mt_error *err);
 mt_status mt_model_spec_metric(mt_model_spec *model_spec, mt_metric metric, int *index, mt_error *err);
 
+/* Give the parameters new offsets, after a change to their treatments: the trained ones by groups, and then
+ * the frozen ones. All must have been declared, and graphs built so far must be built again. */
+mt_status mt_model_spec_regroup(mt_model_spec *model_spec, mt_error *err);
+bool mt_is_frozen(const mt_parameter *parameter);
+
 /* Whether the model has a parameter of this name. */
 bool mt_model_spec_has(const mt_model_spec *model_spec, const char *name);
-/* The number of trainable values, without padding, in the parameters whose names start with `prefix`. */
+/* The number of values, without padding, in the parameters whose names start with `prefix`. */
 int64_t mt_model_spec_count(const mt_model_spec *model_spec, const char *prefix);
+/* The number of values, without padding, in the frozen parameters. */
+int64_t mt_model_spec_count_frozen(const mt_model_spec *model_spec);
 
 #endif

@@ -23,7 +23,7 @@ void mt_differentiate(mt_scope root);
 void mt_prune(mt_scope root);
 
 /* Replace chains of plain nodes by fused ops, if the model spec has a fusion. In a program with a backward
- * pass, call it after mt_differentiate. */
+ * pass, call it after mt_differentiate, even without a fusion: it also drops the sums for frozen biases. */
 void mt_fuse(mt_scope root);
 
 /* For mt_fuse: let each fused adaLN's gradient take over the column sum that gives the gradient of its

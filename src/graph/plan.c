@@ -7,7 +7,9 @@ static int64_t offset_of(const mt_plan *plan, int program, const mt_counts *capa
     const mt_tensor *tensor = &plan->graphs[program]->tensors[value.id];
     int64_t within = tensor->at * mt_dtype_bytes(tensor->type);
     int64_t inputs[MT_MAX_INPUTS];
-    bool uses_ema = tensor->storage == MT_WEIGHTS && plan->graphs[program]->ema;
+    /* A frozen parameter is its own average. */
+    bool uses_ema = tensor->storage == MT_WEIGHTS && plan->graphs[program]->ema &&
+                    tensor->at < plan->model_spec->trained_values;
     switch (uses_ema ? MT_EMA : tensor->storage) {
     case MT_TRANSIENT:
         return plan->transients + plan->placements[program][value.id].offset;
@@ -15,7 +17,7 @@ static int64_t offset_of(const mt_plan *plan, int program, const mt_counts *capa
         mt_layout_place(&plan->model_spec->layout, capacity, inputs);
         return plan->batch + inputs[tensor->at];
     case MT_CONTROL:
-        return plan->batch;
+        return plan->batch + within;
     case MT_WEIGHTS:
         return (tensor->type == MT_F32 ? plan->weights : plan->half_weights) + within;
     case MT_GRADIENTS:
@@ -221,6 +223,7 @@ mt_status mt_plan_build(mt_plan *plan, const mt_graph *graphs, int count, const 
     const mt_model_spec *model_spec = graphs[0].model_spec;
     *plan = (mt_plan){.model_spec = model_spec, .program_count = count};
     int64_t transient_bytes = 0;
+    int64_t discarded_values = 0;
     for (int p = 0; p < count; p++) {
         int64_t bytes = 0;
         plan->graphs[p] = &graphs[p];
@@ -228,19 +231,22 @@ mt_status mt_plan_build(mt_plan *plan, const mt_graph *graphs, int count, const 
         MT_NEW(&plan->heap, plan->placements[p], graphs[p].tensor_count, err);
         MT_TRY(mt_arena_place(&graphs[p], largest, plan->placements[p], &bytes, err));
         transient_bytes = mt_max(transient_bytes, bytes);
+        discarded_values = mt_max(discarded_values, graphs[p].discarded_values);
     }
     int64_t workspace_bytes = 0;
     MT_TRY(largest_workspace(plan, largest, backend, threads, &workspace_bytes, err));
 
     int64_t flat = model_spec->parameter_values * mt_dtype_bytes(MT_F32);
+    int64_t trained = model_spec->trained_values * mt_dtype_bytes(MT_F32);
+    int64_t discarded = discarded_values * mt_dtype_bytes(MT_F32);
     int64_t inputs[MT_MAX_INPUTS];
     plan->weights = append_region(plan, flat);
     plan->half_weights = append_region(plan, model_spec->activation == MT_BF16 ? flat / 2 : 0);
     plan->tables = append_region(plan, model_spec->table_values * mt_dtype_bytes(MT_F32));
-    plan->gradients = append_region(plan, any_program_uses(plan, MT_GRADIENTS) ? flat : 0);
-    plan->first_moments = append_region(plan, any_program_uses(plan, MT_FIRST_MOMENTS) ? flat : 0);
-    plan->second_moments = append_region(plan, any_program_uses(plan, MT_SECOND_MOMENTS) ? flat : 0);
-    int64_t ema = any_program_uses(plan, MT_EMA) ? flat : 0;
+    plan->gradients = append_region(plan, any_program_uses(plan, MT_GRADIENTS) ? trained + discarded : 0);
+    plan->first_moments = append_region(plan, any_program_uses(plan, MT_FIRST_MOMENTS) ? trained : 0);
+    plan->second_moments = append_region(plan, any_program_uses(plan, MT_SECOND_MOMENTS) ? trained : 0);
+    int64_t ema = any_program_uses(plan, MT_EMA) ? trained : 0;
     plan->ema = append_region(plan, ema);
     plan->report = append_region(plan, sizeof(mt_report));
     plan->batch = append_region(plan, mt_layout_place(&model_spec->layout, largest, inputs));

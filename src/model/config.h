@@ -14,6 +14,10 @@ typedef struct mt_config {
     double learning_rate, warm_up_epoch;
     const char *lr_schedule;
     double weight_decay, adam_beta1, adam_beta2, adam_epsilon, max_grad_norm, ema_decay;
+    const char *freeze, *lr_multipliers, *best_metric, *best_direction;
+    int64_t validate_every_steps, early_stopping_patience;
+    double early_stopping_min_delta;
+    bool decay_norms_and_biases;
     double bucket_growth;
     const char *algorithm_cache;
     double tune_seconds;

@@ -12,7 +12,7 @@
  *   settings.claims, adopt, read_sizes     while the settings are resolved; then `keys` fill the state
  *   settings.check, data.format            before the data sets are opened
  *   graph.declare                          once; the last function that may change the state
- *   graph.build                            once for each program: training, validation, validation with EMA
+ *   graph.build                            for each program, perhaps twice: training, validation, its EMA
  *   data.reader                            on loader threads, for as long as the job runs
  *   metrics.measure, exports               on the caller's thread, as results come back */
 #ifndef MT_MODEL_MODEL_H

@@ -233,8 +233,13 @@ mt_status mt_engine_submit(mt_engine *engine, const mt_in_flight_batch *batch, m
     int64_t step = batch->work.program == engine->setup->gradient_program ? batch->work.step : -1;
     mt_random draws = mt_random_start((uint64_t)engine->setup->config.seed, "step", (uint64_t)step);
     bool applies = staged->ends_batch && staged->batch_counters[MT_COUNTER_SAMPLES] > 0;
-    mt_control control = {(uint32_t)mt_random_next(&draws), applies, (float)batch->work.learning_rate};
-    memcpy(staged->buffer, &control, sizeof control);
+    mt_control control = {(uint32_t)mt_random_next(&draws), applies};
+    const mt_model_spec *model_spec = plan->model_spec;
+    for (int g = 0; g < model_spec->group_count; g++) {
+        control.learning_rate =
+            (float)(batch->work.learning_rate * model_spec->groups[g].treatment.lr_multiplier);
+        memcpy(staged->buffer + (size_t)g * sizeof control, &control, sizeof control);
+    }
     MT_TRY(queue_batch(engine, staged, err));
     MT_TRY(backend->launch(engine->device, engine->executables[batch->work.program][staged->bucket], err));
     MT_TRY(backend->copy_out(engine->device, slot->report, engine->arena + plan->report, sizeof(mt_report),

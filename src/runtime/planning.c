@@ -3,6 +3,7 @@
 #include "base/system.h"
 #include "runtime/fusion.h"
 #include "runtime/programs.h"
+#include "runtime/treatments.h"
 
 static const double bytes_per_mib = 1 << 20;
 
@@ -209,7 +210,12 @@ mt_status mt_plan_job(mt_setup *setup, mt_error *err)
     int cores = mt_usable_cores();
     int64_t workers = backend->queue_depth > 0 ? mt_min(cores, 16) : mt_ceil_div(cores, 4);
     setup->workers = (int)(setup->config.num_workers > 0 ? setup->config.num_workers : workers);
-    MT_TRY(mt_build_programs(setup, setup->config.use_fusion ? &setup->fusion : NULL, err));
+    const mt_fusion *fusion = setup->config.use_fusion ? &setup->fusion : NULL;
+    MT_TRY(mt_build_programs(setup, fusion, err));
+    if (mt_treatments_differ(setup)) {
+        MT_TRY(mt_assign_treatments(setup, err));
+        MT_TRY(mt_build_programs(setup, fusion, err));
+    }
     MT_TRY(survey_data(setup, err));
     MT_TRY(fit_micro_batch(setup, err));
     bool checks = backend->checks_fusion && !setup->options.without_device && !setup->options.backend;

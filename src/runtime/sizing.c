@@ -17,6 +17,8 @@ mt_status mt_size_setup(mt_setup *setup, mt_figure_list *figures, mt_error *err)
     mt_figure_add(figures, "parameters", (double)mt_model_spec_count(&setup->model_spec, ""));
     for (const mt_parameter_group *g = setup->options.registry->parameter_groups; g && g->figure; g++)
         mt_figure_add(figures, g->figure, (double)mt_model_spec_count(&setup->model_spec, g->prefix));
+    if (setup->options.trains)
+        mt_figure_add(figures, "frozen_parameters", (double)mt_model_spec_count_frozen(&setup->model_spec));
     mt_figure_add(figures, "arena_bytes", (double)setup->plan.bytes);
     if (!setup->options.awaits_arrays)
         mt_figure_add(figures, "host_bytes", (double)mt_host_bytes(setup));

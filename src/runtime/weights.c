@@ -92,9 +92,20 @@ static const mt_array *find(const mt_tensor_file *file, const char *prefix, cons
     return mt_tensor_file_find(file, name);
 }
 
-/* Every parameter must be in the file with its shape. Those whose names start with `absent`, unless that is
- * NULL, may be missing. */
-static mt_status check_shapes(const mt_setup *setup, const char *prefix, const char *absent, mt_error *err)
+/* One kind of tensor that the starting file has for each parameter. */
+typedef struct reading {
+    const char *prefix; /* of the tensors' names */
+    const char *absent; /* the parameters whose names start with this may be missing; NULL if none may */
+    bool skips_frozen;  /* it goes into a buffer that has no room for frozen parameters */
+} reading;
+
+static bool is_read(reading r, const mt_parameter *p)
+{
+    return !r.skips_frozen || !mt_is_frozen(p);
+}
+
+/* Every parameter that is read must be in the file with its shape. */
+static mt_status check_shapes(const mt_setup *setup, reading r, mt_error *err)
 {
     char list[MOST_NAMED * (NAME_BYTES + 2 * MT_SHAPE_TEXT + 48)] = "";
     mt_misfit misfit = {0};
@@ -102,9 +113,10 @@ static mt_status check_shapes(const mt_setup *setup, const char *prefix, const c
         char name[NAME_BYTES];
         char found[MT_SHAPE_TEXT];
         char wanted[MT_SHAPE_TEXT];
-        const mt_array *array = find(setup->start.file, prefix, p, name);
+        const mt_array *array = find(setup->start.file, r.prefix, p, name);
         misfit.found += array != NULL;
-        if (array ? mt_dims_equal(&array->dims, &p->dims) : starts_with(p->name, absent))
+        if (!is_read(r, p) ||
+            (array ? mt_dims_equal(&array->dims, &p->dims) : starts_with(p->name, r.absent)))
             continue;
         misfit.misshapen += array != NULL;
         misfit.wrong_in_head += starts_with(p->name, setup->model->graph.optional_prefix);
@@ -125,15 +137,13 @@ static mt_status check_shapes(const mt_setup *setup, const char *prefix, const c
                    mt_advise_on_misfit(setup, misfit, advice));
 }
 
-/* Reads the starting file's tensors named prefix + name into `flat`. `absent` is as for check_shapes. */
-static mt_status read_all(const mt_setup *setup, const char *prefix, const char *absent, float *flat,
-                          mt_error *err)
+static mt_status read_all(const mt_setup *setup, reading r, float *flat, mt_error *err)
 {
-    MT_TRY(check_shapes(setup, prefix, absent, err));
+    MT_TRY(check_shapes(setup, r, err));
     for (const mt_parameter *p = setup->model_spec.parameters; p; p = p->next) {
         char name[NAME_BYTES];
-        const mt_array *array = find(setup->start.file, prefix, p, name);
-        if (array)
+        const mt_array *array = find(setup->start.file, r.prefix, p, name);
+        if (array && is_read(r, p))
             MT_TRY(read_parameter(p, name, array, flat, err));
     }
     return MT_OK;
@@ -156,7 +166,7 @@ static mt_status read_weights(const mt_setup *setup, float *flat, mt_error *err)
                        "* tensors for use_ema_weights: set that to false, or use a "
                        "checkpoint of a run with use_ema");
     const char *absent = absent_prefix(setup);
-    MT_TRY(read_all(setup, ema ? MT_EMA_TENSOR_PREFIX : "", absent, flat, err));
+    MT_TRY(read_all(setup, (reading){ema ? MT_EMA_TENSOR_PREFIX : "", absent}, flat, err));
     MT_TRY(check_unused(setup, start->file, start->path, err));
     if (absent && mt_model_spec_count(&setup->model_spec, absent) > 0)
         mt_log(&setup->options.logger, "%s: has no %s* tensors, so those start untrained", start->path,
@@ -164,15 +174,28 @@ static mt_status read_weights(const mt_setup *setup, float *flat, mt_error *err)
     return MT_OK;
 }
 
+bool mt_restarts_optimizer(const mt_setup *setup)
+{
+    if (setup->start.kind != MT_START_BRANCH || !mt_start_has_frozen(&setup->start))
+        return false;
+    char name[NAME_BYTES];
+    for (const mt_parameter *p = setup->model_spec.parameters; p; p = p->next)
+        if (!mt_is_frozen(p) && !find(setup->start.file, MT_FIRST_MOMENT_PREFIX, p, name))
+            return true;
+    return false;
+}
+
 static mt_status read_moments(const mt_engine *engine, mt_error *err)
 {
     const mt_setup *setup = engine->setup;
+    if (mt_restarts_optimizer(setup))
+        return MT_OK;
     mt_report report = {.update.applied = setup->start.progress.updates};
     memcpy(mt_engine_optimizer_at(engine, setup->plan.report), &report, sizeof report);
     float *first = mt_engine_optimizer_at(engine, setup->plan.first_moments);
     float *second = mt_engine_optimizer_at(engine, setup->plan.second_moments);
-    MT_TRY(read_all(setup, MT_FIRST_MOMENT_PREFIX, NULL, first, err));
-    return read_all(setup, MT_SECOND_MOMENT_PREFIX, NULL, second, err);
+    MT_TRY(read_all(setup, (reading){MT_FIRST_MOMENT_PREFIX, .skips_frozen = true}, first, err));
+    return read_all(setup, (reading){MT_SECOND_MOMENT_PREFIX, .skips_frozen = true}, second, err);
 }
 
 /* The EMA is the file's if the job resumes from the file or evaluates it. Else it starts as the weights. */
@@ -180,10 +203,27 @@ static mt_status start_ema(const mt_engine *engine, mt_error *err)
 {
     const mt_setup *setup = engine->setup;
     float *ema = mt_engine_optimizer_at(engine, setup->plan.ema);
-    memcpy(ema, engine->host_copy, (size_t)setup->model_spec.parameter_values * sizeof *ema);
+    memcpy(ema, engine->host_copy, (size_t)setup->model_spec.trained_values * sizeof *ema);
     if ((setup->start.kind < MT_START_BRANCH && setup->options.trains) || !mt_start_has_ema(&setup->start))
         return MT_OK;
-    return read_all(setup, MT_EMA_TENSOR_PREFIX, absent_prefix(setup), ema, err);
+    return read_all(setup, (reading){MT_EMA_TENSOR_PREFIX, absent_prefix(setup), .skips_frozen = true}, ema,
+                    err);
+}
+
+/* Draws the parameters that the starting file, if there is one, lacks. */
+static void draw_missing(const mt_setup *setup, float *weights)
+{
+    const mt_parameter *frozen = NULL;
+    for (const mt_parameter *p = setup->model_spec.parameters; p; p = p->next) {
+        if (setup->start.file && mt_tensor_file_find(setup->start.file, p->name))
+            continue;
+        draw(p, (uint64_t)setup->config.seed, weights);
+        frozen = !frozen && mt_is_frozen(p) ? p : frozen;
+    }
+    if (frozen && setup->options.start == MT_RUN_TO_TRAIN)
+        mt_log(&setup->options.logger,
+               "freeze keeps UNTRAINED weights, such as %s: give trained ones with init_model_path",
+               frozen->name);
 }
 
 mt_status mt_load_state(mt_engine *engine, mt_error *err)
@@ -201,9 +241,7 @@ mt_status mt_load_state(mt_engine *engine, mt_error *err)
                "weights: UNTRAINED, as init_model_path is not set and save_dir has no checkpoint");
     if (rule == MT_RUN_TO_TRAIN || has_ema)
         MT_TRY(mt_engine_allow_snapshots(engine, err));
-    for (const mt_parameter *p = setup->model_spec.parameters; p; p = p->next)
-        if (!start->file || !mt_tensor_file_find(start->file, p->name))
-            draw(p, (uint64_t)setup->config.seed, weights);
+    draw_missing(setup, weights);
     if ((start->file && read_weights(setup, weights, err) != MT_OK) ||
         (start->kind >= MT_START_BRANCH && read_moments(engine, err) != MT_OK) ||
         (has_ema && start_ema(engine, err) != MT_OK))

@@ -4,25 +4,14 @@
 
 static const mt_score no_score = {INFINITY};
 
-static const char *metric_name(const mt_run *run)
-{
-    return run->setup->model->metrics.best ? run->setup->model->metrics.best : "loss";
-}
-
-/* Turns a metric into a score's, in which less is better, and back. */
-static double signed_metric(const mt_run *run, double metric)
-{
-    return run->setup->model->metrics.best_is_greatest ? -metric : metric;
-}
-
 /* A checkpoint that counts no skipped samples may be from a release that did not record them. Then the log
  * knows, and without the log the recipe has an estimate. */
 static mt_score completed(const mt_run *run, mt_score score)
 {
     if (score.skipped > 0 || !isfinite(score.metric))
         return score;
-    score.skipped = mt_train_log_find_skipped(run->setup->config.save_dir, metric_name(run),
-                                              signed_metric(run, score.metric));
+    score.skipped = mt_train_log_find_skipped(run->setup->config.save_dir, run->criterion.metric,
+                                              mt_signed_metric(run->criterion, score.metric));
     if (score.skipped < 0)
         score.skipped = mt_recipe_found_bad(run->setup->start.recipe, "valid_set_list");
     return score;
@@ -60,14 +49,13 @@ bool mt_score_replaces(mt_score score, mt_score best, int64_t set_count, bool wi
 bool mt_best_judge(mt_run *run, mt_figures valid)
 {
     mt_score *best = &run->progress.best;
-    const mt_score score = {signed_metric(run, mt_figure_value(valid, metric_name(run))),
-                            (int64_t)mt_figure_value(valid, "skipped_samples")};
+    const mt_score score = mt_score_of(run->criterion, valid);
     if (!mt_score_replaces(score, *best, run->setup->valid_set.count, false)) {
         if (score.skipped > best->skipped && score.metric < best->metric)
             mt_log(&run->setup->options.logger,
                    "step %lld: %s is better, but on %lld samples of the best validation's %lld, "
                    "so " MT_BEST_CHECKPOINT " stays",
-                   (long long)run->progress.step, metric_name(run),
+                   (long long)run->progress.step, run->criterion.metric,
                    (long long)(run->setup->valid_set.count - score.skipped),
                    (long long)(run->setup->valid_set.count - best->skipped));
         return false;

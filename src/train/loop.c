@@ -6,23 +6,39 @@
 #include "runtime/pass.h"
 #include "runtime/sample_outputs.h"
 #include "train/best.h"
+#include "train/early_stopping.h"
 #include "train/records.h"
 #include "train/skips.h"
 
 static void send_event(const mt_run *run, mt_event_kind kind, const mt_figure_list *figures)
 {
     MT_IN_HOST_LOCALE;
-    const char *headlines =
-        run->setup->model->metrics.headlines ? run->setup->model->metrics.headlines : "loss";
-    const char *text = kind == MT_EVENT_VALIDATION ? headlines : NULL;
+    const char *text = kind == MT_EVENT_VALIDATION ? run->headlines : NULL;
     if (run->listener)
         run->listener(run->user, &(mt_event){kind, text, mt_figures_of(figures)});
 }
 
-/* Whether the weights are validated and saved once `steps` steps are done. */
+static bool ends_epoch(const mt_run *run, int64_t steps)
+{
+    return (steps + run->schedule_shift) % run->steps_per_epoch == 0;
+}
+
 static bool ends_epoch_or_run(const mt_run *run, int64_t steps)
 {
-    return (steps + run->schedule_shift) % run->steps_per_epoch == 0 || steps == run->last_step;
+    return ends_epoch(run, steps) || steps == run->last_step;
+}
+
+/* Whether the schedule has a validation once `steps` steps are done, wherever the run may end. */
+static bool is_scheduled(const mt_run *run, int64_t steps)
+{
+    int64_t period = run->setup->config.validate_every_steps;
+    return period > 0 ? steps % period == 0 : ends_epoch(run, steps);
+}
+
+/* Whether the weights are validated once `steps` steps are done. */
+static bool validates(const mt_run *run, int64_t steps)
+{
+    return run->engine->valid_loader && (is_scheduled(run, steps) || steps == run->last_step);
 }
 
 /* Whether a periodic checkpoint is due once `steps` steps are done. */
@@ -90,11 +106,13 @@ static mt_status log_step(mt_run *run, mt_figures valid, mt_error *err)
 static mt_status publish_snapshot(mt_run *run, mt_figures valid, mt_error *err)
 {
     mt_progress *p = &run->progress;
-    bool is_candidate = ends_epoch_or_run(run, p->step) || p->owes_validation;
-    bool is_best = run->engine->valid_loader ? valid.count > 0 && mt_best_judge(run, valid) : is_candidate;
+    bool is_best = run->engine->valid_loader ? valid.count > 0 && mt_best_judge(run, valid)
+                                             : ends_epoch_or_run(run, p->step);
+    if (valid.count > 0 && is_scheduled(run, p->step))
+        mt_early_stopping_note(run, valid);
     run->snapshot_pending = false;
     MT_TRY(log_step(run, valid, err));
-    p->owes_validation = is_candidate && run->engine->valid_loader && valid.count == 0;
+    p->owes_validation = (validates(run, p->step) || p->owes_validation) && valid.count == 0;
     mt_saver_start(run->saver, (mt_save){*p, is_best, is_periodic(run, p->step), is_milestone(run)});
     run->saved_step = p->step;
     return MT_OK;
@@ -135,7 +153,7 @@ static mt_status complete_training(void *owner, const mt_in_flight_batch *batch,
     if (!batch->snapshot || status != MT_OK)
         MT_TRY(log_step(run, (mt_figures){0}, err));
     MT_TRY(status);
-    bool awaits_validation = run->engine->valid_loader && ends_epoch_or_run(run, batch->work.step + 1);
+    bool awaits_validation = validates(run, batch->work.step + 1);
     return batch->snapshot && !awaits_validation ? publish_snapshot(run, (mt_figures){0}, err) : MT_OK;
 }
 
@@ -209,7 +227,8 @@ static mt_status snapshot_if_due(void *owner, mt_in_flight_batch *batch, mt_erro
 {
     mt_run *run = owner;
     int64_t steps = batch->work.step + 1;
-    if (!batch->staged->ends_batch || !(ends_epoch_or_run(run, steps) || is_periodic(run, steps)))
+    bool is_due = ends_epoch_or_run(run, steps) || validates(run, steps) || is_periodic(run, steps);
+    if (!batch->staged->ends_batch || !is_due)
         return MT_OK;
     while (run->snapshot_pending)
         MT_TRY(mt_engine_complete_oldest(run->engine, err));
@@ -217,6 +236,19 @@ static mt_status snapshot_if_due(void *owner, mt_in_flight_batch *batch, mt_erro
     MT_TRY(mt_saver_wait(run->saver, err));
     batch->held = mt_seconds() - start;
     run->snapshot_pending = batch->snapshot = true;
+    return MT_OK;
+}
+
+/* A validation that could end the run early is awaited, like the one after a run's last step. So on a GPU
+ * too, no later step has changed the weights when it ends the run. */
+static mt_status validate_after_step(mt_run *run, mt_error *err)
+{
+    bool could_end_run = mt_patience_ends_within(run, 1);
+    MT_TRY(submit_validation(run, true, err));
+    if (could_end_run) {
+        MT_TRY(mt_engine_drain(run->engine, err));
+        mt_early_stopping_apply(run);
+    }
     return MT_OK;
 }
 
@@ -251,8 +283,8 @@ mt_status mt_run_step(mt_run *run, mt_error *err)
     if (pass.end == MT_PASS_STOPPED)
         return save_and_end(run, err);
     run->queued_steps++;
-    if (ends_epoch_or_run(run, run->queued_steps) && run->engine->valid_loader)
-        MT_TRY(submit_validation(run, true, err));
+    if (validates(run, run->queued_steps))
+        MT_TRY(validate_after_step(run, err));
     return run->must_stop || mt_run_steps_left(run) == 0 ? save_and_end(run, err) : MT_OK;
 }
 
@@ -280,10 +312,23 @@ static void introduce(const mt_run *run)
            "%lld steps on %lld samples, in batches of %lld and micro-batches of up to %lld; saving to %s",
            (long long)run->last_step, (long long)setup->train_set.count, (long long)c->batch_size,
            (long long)setup->micro_batch, c->save_dir);
+    if (run->engine->valid_loader && (c->best_metric || strcmp(c->best_direction, "auto") != 0))
+        mt_log(logger, "the best weights are those with the %s %s",
+               run->criterion.is_greatest_best ? "greatest" : "least", run->criterion.metric);
     if (run->progress.step > 0)
         mt_log(logger, "resuming after step %lld, from %s", (long long)run->progress.step, setup->start.path);
     mt_warn_of_low_rate(setup->schedule, c, setup->start.kind == MT_START_BRANCH ? run->progress.epoch : 0,
                         logger);
+}
+
+/* The model's own, and the user's best_metric. */
+static mt_status choose_headlines(mt_run *run, mt_error *err)
+{
+    const char *models = run->setup->model->metrics.headlines;
+    const char *users = run->setup->config.best_metric;
+    run->headlines = mt_heap_format(&run->heap, err, "%s%s%s", models ? models : "loss", users ? " " : "",
+                                    users ? users : "");
+    return run->headlines ? MT_OK : MT_NO_MEMORY;
 }
 
 /* A run that goes on has not read the file that it began with, and is meant to replace the one that it has.
@@ -347,6 +392,11 @@ mt_status mt_loop_begin(mt_run *run, mt_error *err)
                setup->start.path, (long long)run->progress.step, (long long)run->progress.epoch);
         return MT_OK;
     }
+    if (!run->progress.owes_validation && mt_patience_ends_within(run, 0)) {
+        mt_early_stopping_apply(run);
+        return MT_OK;
+    }
+    MT_TRY(choose_headlines(run, err));
     MT_NEW(&run->heap, run->step_samples, mt_min(setup->config.batch_size, setup->train_set.count), err);
     MT_TRY(open_files(run, err));
     introduce(run);
@@ -362,6 +412,7 @@ mt_status mt_loop_begin(mt_run *run, mt_error *err)
         MT_TRY(mt_engine_drain(run->engine, err));
         MT_TRY(mt_saver_wait(run->saver, err));
         mt_charter_flush(run->charter);
+        mt_early_stopping_apply(run);
     }
     run->last_completion = mt_seconds();
     return MT_OK;

@@ -1,5 +1,6 @@
 #include "train/resume.h"
 
+#include "runtime/weights.h"
 #include "train/best.h"
 #include "train/masks.h"
 #include "train/recipe.h"
@@ -142,6 +143,13 @@ static void branch(mt_run *run)
     if (differences.count > 0)
         mt_log(&setup->options.logger, "changed since %s: %s", setup->start.path, differences.text);
     run->progress.owes_validation = run->progress.skips_in_a_row = 0;
+    run->progress.plateau = (mt_plateau){0};
+    if (mt_restarts_optimizer(setup)) {
+        run->progress.updates = 0;
+        mt_log(&setup->options.logger,
+               "%s has no moments for the parameters that it froze, so AdamW starts afresh for all",
+               setup->start.path);
+    }
     if (mt_recipe_samples(setup->start.recipe) != setup->train_set.count)
         run->progress.position = 0;
 }
@@ -161,6 +169,8 @@ mt_status mt_resume_place(mt_run *run, mt_error *err)
         branch(run);
     if (setup->start.kind >= MT_START_BRANCH)
         mt_log_if_masks_differ(setup);
+    MT_TRY(mt_check_best_metric(setup, err));
+    run->criterion = mt_criterion_of(setup->model, c->best_metric, c->best_direction);
     mt_best_recall(run);
     mt_loader_spec loader = mt_setup_train_loader(setup);
     int64_t epoch_samples = mt_epoch_samples(&loader.stream);

@@ -5,6 +5,7 @@
  *   predict   hands predictions to the caller        saver, log, records, recipe   the run's files
  *   best      which weights are the best             data_wait the notice of data that comes too slowly
  *   history   the curves of the run's chart          charter   draws that chart as the run goes
+ *   criterion the metric that judges the weights     early_stopping   when that has stopped improving
  *
  * On a GPU, results come a few launches after their work was submitted. So a run is at two places at once:
  * the submitting side is at `queued_steps`, and the completing side, which logs and saves, at `progress`.
@@ -15,6 +16,7 @@
 #include "runtime/metrics.h"
 #include "runtime/runtime.h"
 #include "train/charter.h"
+#include "train/criterion.h"
 #include "train/data_wait.h"
 #include "train/saver.h"
 
@@ -32,6 +34,8 @@ struct mt_run {
 
     /* Only a run that trains has these. */
     json_t *recipe; /* all that decides its result; see recipe.h */
+    mt_criterion criterion;
+    const char *headlines; /* the metrics to show after a validation, with spaces between them */
     mt_train_log log;
     mt_saver *saver;     /* NULL if there was nothing to train, and then the log is not open either */
     mt_charter *charter; /* NULL whenever the saver is */

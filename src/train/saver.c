@@ -3,7 +3,6 @@
 #include "base/pool.h"
 #include "base/system.h"
 #include "format/crc.h"
-#include "runtime/weights.h"
 
 #include <fcntl.h>
 #include <libdeflate.h>
@@ -64,7 +63,8 @@ static void write_range(const void *job, int64_t range, int thread)
 static size_t format_header(const mt_saver *s, char *out)
 {
     mt_checkpoint_metadata metadata;
-    mt_checkpoint_describe(&metadata, &s->save.progress, s->setup->model->name, s->recipe);
+    mt_checkpoint_describe(&metadata, &s->save.progress, s->setup->model->name, s->recipe,
+                           s->setup->config.freeze != NULL);
     return mt_tensor_header(out, s->tensors, s->tensor_count, metadata.entries, metadata.count);
 }
 
@@ -144,23 +144,39 @@ static void *serve(void *argument)
     return NULL;
 }
 
+/* Appends a tensor named prefix + name for each parameter. A trained one's values are in `flat`. A frozen
+ * one's are in `of_frozen`, and it is left out if that is NULL. */
+static mt_status add_tensors(mt_saver *s, const char *prefix, const float *flat, const float *of_frozen,
+                             mt_error *err)
+{
+    for (const mt_parameter *p = s->setup->model_spec.parameters; p; p = p->next) {
+        const float *values = mt_is_frozen(p) ? of_frozen : flat;
+        if (!values)
+            continue;
+        const char *name = mt_heap_format(&s->heap, err, "%s%s", prefix, p->name);
+        if (!name)
+            return MT_NO_MEMORY;
+        s->tensors[s->tensor_count++] = (mt_named_tensor){name, p->dims, values + p->offset, p->stride};
+        s->data_bytes += p->rows * p->cols * (int64_t)sizeof(float);
+    }
+    return MT_OK;
+}
+
+/* A frozen parameter has no moments, and is its own EMA. */
 static mt_status list_tensors(mt_saver *s, const mt_engine *engine, mt_error *err)
 {
-    static const char *const prefixes[] = {"", MT_FIRST_MOMENT_PREFIX, MT_SECOND_MOMENT_PREFIX,
-                                           MT_EMA_TENSOR_PREFIX};
-    const mt_model_spec *model_spec = &s->setup->model_spec;
+    enum { MOST_PER_PARAMETER = 4 };
     const mt_plan *plan = &s->setup->plan;
-    const void *flats[] = {engine->host_copy, engine->optimizer,
-                           mt_engine_optimizer_at(engine, plan->second_moments),
-                           mt_engine_optimizer_at(engine, plan->ema)};
-    int parts = MT_COUNT(prefixes) - !mt_plan_has_ema(plan);
-    s->tensor_count = parts * model_spec->parameter_count;
-    s->data_bytes = parts * mt_model_spec_count(model_spec, "") * (int64_t)sizeof(float);
-    MT_NEW(&s->heap, s->tensors, s->tensor_count, err);
-    for (int i = 0; i < parts; i++)
-        MT_TRY(mt_weights_describe(model_spec, prefixes[i], flats[i], &s->heap,
-                                   s->tensors + i * model_spec->parameter_count, err));
-    return MT_OK;
+    const float *weights = (void *)engine->host_copy;
+    MT_NEW(&s->heap, s->tensors, MOST_PER_PARAMETER * s->setup->model_spec.parameter_count, err);
+    MT_TRY(add_tensors(s, "", weights, weights, err));
+    MT_TRY(add_tensors(s, MT_FIRST_MOMENT_PREFIX, mt_engine_optimizer_at(engine, plan->first_moments), NULL,
+                       err));
+    MT_TRY(add_tensors(s, MT_SECOND_MOMENT_PREFIX, mt_engine_optimizer_at(engine, plan->second_moments), NULL,
+                       err));
+    if (!mt_plan_has_ema(plan))
+        return MT_OK;
+    return add_tensors(s, MT_EMA_TENSOR_PREFIX, mt_engine_optimizer_at(engine, plan->ema), weights, err);
 }
 
 mt_status mt_saver_open(mt_saver **out, const mt_engine *engine, const json_t *recipe, mt_folder *folder,

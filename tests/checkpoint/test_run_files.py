@@ -146,8 +146,8 @@ class Weights(harness.Test):
 
     def test_a_newer_or_spoilt_file_is_refused(self):
         newer, spoilt, path = Tensors(WEIGHTS), Tensors(WEIGHTS), self.folder / "bad.safetensors"
-        newer.metadata["mixtrain_format"] = "3"
-        self.assert_refused([path, "format version 3", "newer mixtrain"], init_model_path=newer.save(path))
+        newer.metadata["mixtrain_format"] = "4"
+        self.assert_refused([path, "format version 4", "newer mixtrain"], init_model_path=newer.save(path))
         spoilt["head.fc1.bias"][3] = math.nan
         self.assert_refused([path, "head.fc1.bias holds nan at index 3"], init_model_path=spoilt.save(path))
 

@@ -19,6 +19,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
                    {"tracks", mt_fuzz_tracks},
                    {"tokenizer", mt_fuzz_tokenizer},
                    {"log", mt_fuzz_log},
+                   {"prefixes", mt_fuzz_prefixes},
                    {"list", mt_fuzz_list},
                    {"sequence", mt_fuzz_sequence}};
     const char *wanted = getenv("MT_FUZZ");

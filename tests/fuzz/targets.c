@@ -11,6 +11,7 @@
 #include "format/packed.h"
 #include "format/step_table.h"
 #include "format/zip.h"
+#include "model/prefix_rules.h"
 #include "scene/reader.h"
 #include "scene_encoder/crowd.h"
 #include "scene_encoder/windows.h"
@@ -323,6 +324,27 @@ bool mt_fuzz_tokenizer(const uint8_t *bytes, size_t size)
     encode_and_decode(tokenizer, bytes, size);
     mt_tokenizer_destroy(tokenizer);
     return true;
+}
+
+/* The first line is the key freeze, and the second lr_multipliers. Each rule must decide its own prefix. */
+bool mt_fuzz_prefixes(const uint8_t *bytes, size_t size)
+{
+    char *text = strndup((const char *)bytes, size);
+    char *rest = text;
+    mt_config config = {.freeze = strsep(&rest, "\n")};
+    config.lr_multipliers = strsep(&rest, "\n");
+    mt_heap heap = {0};
+    mt_prefix_rules rules;
+    mt_error err;
+    const bool ok = accepted(mt_prefix_rules_parse(&config, &heap, &rules, &err), &err);
+    for (const mt_prefix_rule *rule = rules.items; ok && rule < rules.items + rules.count; rule++) {
+        require(*rule->prefix && mt_prefix_rule_for(&rules, rule->prefix) == rule);
+        require(isfinite(rule->lr_multiplier) &&
+                (rule->lr_multiplier > 0) != (strcmp(rule->key, "freeze") == 0));
+    }
+    mt_heap_free(&heap);
+    free(text);
+    return ok;
 }
 
 /* The rows before any damage must make a chart. */

@@ -116,6 +116,9 @@ OTHER_VALUES = {
     "bucket_growth": 3,
     "warm_up_epoch": 3,
     "adam_epsilon": 0.1,
+    "freeze": "encoder.",
+    "lr_multipliers": "encoder.fusion.=0.5",
+    "best_metric": "loss",
     "hidden_dim": 128,
     "num_heads": 1,
     "encoder_mixer_hidden_dim": 6,
@@ -153,6 +156,7 @@ SUBTLE = {
     "filter_lists",
     *("memory_budget", "micro_batch_size", "batch_size", "bucket_growth", "bucket_lengths"),
     *("keep_checkpoints", "rope_max_frames", "rope_max_rows", "rope_max_cols", "image_axes"),
+    *("best_metric", "best_direction", "early_stopping_patience", "early_stopping_min_delta"),
     *("static_objects_num", "polygon_num", "road_border_n_interp", "check_pixel_scale", "track_columns"),
     *("neighbor_collision_margin_pedestrian", "neighbor_collision_margin_bicycle"),
 }

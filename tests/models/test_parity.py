@@ -8,6 +8,7 @@ from harness import CASE, CONFIG, WEIGHTS, Tensors, column, read_json, read_log,
 EXPECTED = CASE / "expected"
 METRICS = read_json(EXPECTED / "metrics.json")
 TRAINING = read_json(EXPECTED / "training.json")
+GROUPS = read_json(EXPECTED / "groups.json")
 
 # The fp32 limits also judge a real GPU, where cuBLASLt's split-K and contracted multiply-adds round
 # differently. So each is about 10 times the worst error of other sound orders of summation: the CPU's
@@ -64,18 +65,19 @@ class Parity(harness.Test):
         self.assertEqual(Tensors(WEIGHTS).metadata["mixtrain_format"], "1")
         self.assert_close(self.trainer.figures("eval"), METRICS[0]["metrics"] | {"samples": 3}, 2e-6)
 
-    def assert_trains_like_pytorch(self, **flags):
+    def assert_trains_like_pytorch(self, expected=TRAINING, **flags):
         save_dir = self.trainer.train(valid_set_list="", **flags)
         self.assertEqual(column(save_dir, "samples"), [3, 2] * 10)
         of_loss, of_norm, of_distance = FP32_TRAINING
-        for got, want in zip(read_log(save_dir), TRAINING["steps"], strict=True):
+        for got, want in zip(read_log(save_dir), expected["steps"], strict=True):
             self.assert_close(got["loss"], want["loss"], of_loss)
             self.assert_close(got["gradient_norm"], want["gradient_norm"], of_norm)
             self.assert_close(got["learning_rate"], want["learning_rate"], 1e-8)
         start, end = Tensors(WEIGHTS), Tensors(save_dir / "latest.safetensors")
-        for name, want in TRAINING["distance_moved"].items():
+        for name, want in expected["distance_moved"].items():
             # Adam turns the rounding in a gradient of zero into small steps.
             self.assertAlmostEqual(math.dist(end[name], start[name]), want, delta=of_distance, msg=name)
+        return start, end
 
     def test_twenty_steps(self):
         clipped = [step["gradient_norm"] > read_json(CONFIG)["max_grad_norm"] for step in TRAINING["steps"]]
@@ -103,6 +105,23 @@ class ParityOnBf16Instructions(harness.OnEmulatedBf16, Parity):
 
 
 class PlainParityOnBf16Instructions(harness.OnEmulatedBf16, PlainParity):
+    pass
+
+
+class Groups(harness.Test):
+    assert_trains_like_pytorch = Parity.assert_trains_like_pytorch
+
+    def test_twenty_steps_with_frozen_parts_and_groups(self):
+        flags = {key: ",".join(v) if isinstance(v, list) else v for key, v in GROUPS["settings"].items()}
+        start, end = self.assert_trains_like_pytorch(GROUPS, **flags)
+        still = [name for name, distance in GROUPS["distance_moved"].items() if distance == 0]
+        self.assertIn("encoder.fusion.blocks.1.mlp.fc1.weight", still)
+        self.assertEqual([name for name in still if end[name] != start[name]], [])
+
+
+class GroupsOnStandIn(
+    harness.OnStandIn, Groups, slow_tests=["test_twenty_steps_with_frozen_parts_and_groups"]
+):
     pass
 
 

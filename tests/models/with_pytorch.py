@@ -63,6 +63,22 @@ class Checkpoints(Trained):
             load_file(self.train(max_steps=8) / "latest.safetensors"),
         )
 
+    def test_a_frozen_run_goes_out_without_moments_for_its_frozen_weights(self):
+        run = self.train(freeze="encoder.", lr_multipliers="decoder.dit.=2")
+        self.convert("export", run, "out", "--no_onnx", "--no_ddp")
+        self.convert("onnx", run, "onnx", "--ema")
+        ours = load_file(run / "latest.safetensors")
+        theirs = torch.load(self.folder / "out/latest.pth", weights_only=True)
+        self.assert_equal_tensors(theirs["model"], {name: ours[name] for name in theirs["model"]})
+        names = list(theirs["model"])
+        self.assert_equal_tensors(
+            {
+                f"optimizer.exp_avg.{names[i]}": state["exp_avg"]
+                for i, state in theirs["optimizer"]["state"].items()
+            },
+            {name: v for name, v in ours.items() if name.startswith("optimizer.exp_avg.decoder.")},
+        )
+
     def test_bad_input_is_refused_and_nothing_is_lost(self):
         run = self.train()
         self.convert("export", run / "latest.safetensors", "out")

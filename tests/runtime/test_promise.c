@@ -199,11 +199,11 @@ static void assert_nothing_else(gpusim_counters before, gpusim_counters after)
 #endif
 
 /* Other models' graphs, readers and validations. Each has two epochs of two steps, and validates after each.
- */
+ * The last is a fine-tuning, which validates after every step and uses up its patience at the end. */
 #define TRACKS "tests/fixtures/tracks.csv" /* it has four windows */
 
 /* clang-format off */
-static const char *const other_models[][24] = {
+static const char *const other_models[][32] = {
     {"model", "diffusion_planner", "hidden_dim", "16", "num_heads", "1", "decoder_depth", "1", "encoder_mixer_depth", "0",
      "encoder_fusion_depth", "0", "encoder_mixer_hidden_dim", "8", "augment_prob", "1", "save_utd", "1", NULL},
     {"model", "patch_mixer", "hidden_dim", "32", "num_heads", "1", "mixer_depth", "1", "attention_depth", "1", "patch_size", "2",
@@ -214,6 +214,9 @@ static const char *const other_models[][24] = {
      "encoder_fusion_depth", "0", "encoder_mixer_hidden_dim", "8", "max_action_tokens", "5", NULL},
     {"data_format", "tracks", "train_set_list", TRACKS, "valid_set_list", TRACKS, "time_len", "3", "future_len", "2",
      "hidden_dim", "16", "encoder_fusion_depth", "1", "encoder_mixer_depth", "0", "track_noise", "0.1", NULL},
+    {"model", "patch_mixer", "hidden_dim", "32", "mixer_depth", "1", "freeze", "blocks.", "lr_multipliers", "head.=2",
+     "decay_norms_and_biases", "false", "use_ema", "true", "best_metric", "ema_loss", "validate_every_steps", "1",
+     "early_stopping_patience", "3", "early_stopping_min_delta", "9", "patch_size", "2", "image_height", "4", "image_width", "4", NULL},
 };
 /* clang-format on */
 

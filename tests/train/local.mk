@@ -21,3 +21,4 @@ check_PROGRAMS += tests/train/test_memory_sets
 TESTS += tests/train/test_memory_sets
 tests_train_test_memory_sets_SOURCES = tests/train/test_memory_sets.c tests/data/memory_cases.c
 TESTS += tests/train/test_chart.py
+TESTS += tests/train/test_freezing.py tests/train/test_validation.py

@@ -32,6 +32,20 @@ VARIATIONS: list[Settings] = [
     {"normalization_file_path": "normalization.json"},
 ]
 
+# Frozen parts before and behind trained ones, halves of fused ops, and a trained part within a frozen one.
+GROUPS: Settings = {
+    "freeze": [
+        "encoder.neighbor_encoder.",
+        "encoder.lane_encoder.blocks.0.",
+        "encoder.ego_encoder.blocks.1.tokens_mlp.fc1.",
+        "encoder.ego_encoder.blocks.1.norm2.weight",
+        "encoder.fusion.blocks.1.",
+        "head.fc1.bias",
+    ],
+    "lr_multipliers": ["encoder.=0.25", "encoder.fusion.blocks.1.mlp.fc2.=0.5", "head.=2"],
+    "decay_norms_and_biases": False,
+}
+
 
 def batches_of(settings: Settings, key: str) -> list[Batch]:
     files, size = list_scenes(settings[key]), settings["batch_size"]
@@ -65,12 +79,12 @@ def write_metrics(settings: Settings) -> None:
     write_json("metrics.json", rows)
 
 
-def write_training(settings: Settings) -> None:
+def twenty_steps(settings: Settings) -> dict[str, object]:
     model, start = build_model(settings).double(), build_model(settings).state_dict()
     batches = batches_of(settings, "train_set_list")
     steps = list(train(model, batches * settings["train_epochs"], len(batches), settings))
     moved = {name: (v - start[name]).norm().item() for name, v in model.state_dict().items()}
-    write_json("training.json", {"steps": steps, "distance_moved": moved})
+    return {"steps": steps, "distance_moved": moved}
 
 
 def main() -> None:
@@ -79,7 +93,8 @@ def main() -> None:
     EXPECTED.mkdir(exist_ok=True)
     write_gradients(settings)
     write_metrics(settings)
-    write_training(settings)
+    write_json("training.json", twenty_steps(settings))
+    write_json("groups.json", {"settings": GROUPS} | twenty_steps({**settings, **GROUPS}))
 
 
 if __name__ == "__main__":

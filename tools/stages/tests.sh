@@ -126,7 +126,7 @@ stage_fuzz() {
         fuzz tokenizer tests/fixtures/action_tokenizer.json && fuzz log tests/fixtures/run-*/train_log.tsv; } &
     fuzz safetensors "$data"/*.safetensors "$case"/checkpoint-*.safetensors && fuzz packed "$case"/*.pack &&
         fuzz tracks tests/fixtures/tracks* && fuzz list tests/fixtures/mix.json &&
-        fuzz sequence "$data"/sequence.npz || status=1
+        fuzz sequence "$data"/sequence.npz && fuzz prefixes tests/fixtures/prefixes.txt || status=1
     wait $! && ((status == 0)) && fuzz_decoder
 }
 

@@ -163,6 +163,8 @@ def optimizer_and_schedule(state: State, weights: Tensors, s: Settings) -> dict[
         {**s, "lr_schedule": "staged"}, max(state.epoch - 1, 0), 1
     )
     for name, weight in weights.items():
+        if name not in state.first_moments:
+            continue  # it is frozen. If PyTorch trains it, AdamW starts its state anew
         moments = {key: getattr(state, part)[name] for key, part in MOMENTS.items()}
         optimizer.state[weight] = {"step": torch.tensor(float(state.updates)), **moments}
     return {"optimizer": optimizer.state_dict(), "schedule": schedule.state_dict()}

@@ -26,6 +26,7 @@ PREFIXES = {
 CHECKSUM = re.compile(rb'"mixtrain_crc32":"([0-9a-f]{8})"')
 BLANK_CHECKSUM = "00000000"
 WEIGHTS_FORMAT, CHECKPOINT_FORMAT = "1", "2"
+FORMATS = (WEIGHTS_FORMAT, CHECKPOINT_FORMAT, "3")  # the last lacks the moments of frozen parameters
 
 
 @dataclass
@@ -92,10 +93,9 @@ def read_checkpoint(path: Path) -> State:
         if raw[digits] != stated:
             raise Refusal(f"{path}: is corrupt, as its checksum is wrong; use another checkpoint")
     notes = json.loads(raw[8 : header_end(raw)]).get("__metadata__", {})
-    if (version := notes.get("mixtrain_format", WEIGHTS_FORMAT)) not in (WEIGHTS_FORMAT, CHECKPOINT_FORMAT):
+    if (version := notes.get("mixtrain_format", WEIGHTS_FORMAT)) not in FORMATS:
         raise Refusal(
-            f"{path}: has format version {version}, and this tool reads up to {CHECKPOINT_FORMAT}: "
-            "use a newer one"
+            f"{path}: has format version {version}, and this tool reads up to {FORMATS[-1]}: use a newer one"
         )
     state = State({name: v for name, v in tensors.items() if not name.startswith(tuple(PREFIXES.values()))})
     for part, prefix in PREFIXES.items():

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import torch
 
@@ -27,19 +28,38 @@ def rate_share(settings: Settings, step: int, steps_per_epoch: int) -> float:
     return shares[settings["lr_schedule"]]
 
 
+def parameter_groups(model: torch.nn.Module, settings: Settings) -> list[dict[str, Any]]:
+    """Freeze what `freeze` names, and return a group for each other parameter, with its `lr_multiplier`."""
+
+    def items(key: str) -> list[str]:
+        value = settings.get(key) or []
+        return [item.strip() for item in (value.split(",") if isinstance(value, str) else value)]
+
+    pairs = (item.split("=") for item in items("lr_multipliers"))
+    multipliers = {"": 1.0} | dict.fromkeys(items("freeze"), 0.0) | {p.strip(): float(m) for p, m in pairs}
+    groups = []
+    for name, parameter in model.named_parameters():
+        multiplier = multipliers[max(filter(name.startswith, multipliers), key=len)]
+        decays = parameter.ndim > 1 or settings.get("decay_norms_and_biases", True)
+        decay = settings["weight_decay"] if decays else 0
+        if parameter.requires_grad_(multiplier > 0).requires_grad:
+            groups.append({"params": [parameter], "lr_multiplier": multiplier, "weight_decay": decay})
+    return groups
+
+
 def train(
     model: torch.nn.Module, batches: Iterable[Batch], steps_per_epoch: int, settings: Settings
 ) -> Iterator[dict[str, float]]:
     """Take a step for each batch, and yield its row of the log."""
     optimizer = torch.optim.AdamW(
-        model.train().parameters(),
+        parameter_groups(model.train(), settings),
         betas=(settings["adam_beta1"], settings["adam_beta2"]),
         eps=settings["adam_epsilon"],
-        weight_decay=settings["weight_decay"],
     )
     for step, batch in enumerate(batches):
         rate = settings["learning_rate"] * rate_share(settings, step, steps_per_epoch)
-        optimizer.param_groups[0]["lr"] = rate
+        for group in optimizer.param_groups:
+            group["lr"] = rate * group["lr_multiplier"]
         optimizer.zero_grad()
         figures = model(batch)
         figures["loss"].backward()

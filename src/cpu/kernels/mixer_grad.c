@@ -1,5 +1,6 @@
 /* mixer_grad.c - the fused MLP's gradient. A task sums its elements' parameter gradients into its own part,
- * and the parts are then added in order. mixer_group.h has the method. */
+ * and the parts are then added in order. mixer_group.h has the method.
+ * The results for fc1 or fc2 are absent if that layer is frozen, and its GEMM is then spared. */
 #include "cpu/kernels/mixer_group.h"
 
 /* dweight += d' input, and dbias += the rows of d. `sums` holds dweight, followed by dbias. */
@@ -128,10 +129,12 @@ static void differentiate_elements(const mt_cpu_job *job, mt_range elements)
         multiply(&m, m.active, m.out, m.w2, NULL, this_group(&m, &call->in[MT_MIXER_HIDDEN]), (region){0});
         for (int64_t e = 0; e < m.count; e++)
             differentiate_activation(&m, e);
-        add_gradients(&m, part + place_in_part(call, MT_MIXER_W2), &call->in[MT_MIXER_W2], m.out, m.active,
-                      next_group(&m, &call->in[MT_MIXER_DY]));
-        add_gradients(&m, part, &call->in[MT_MIXER_W1], m.hidden, m.in,
-                      next_group(&m, &call->in[MT_MIXER_X]));
+        if (call->out[MT_MIXER_W2].cols > 0)
+            add_gradients(&m, part + place_in_part(call, MT_MIXER_W2), &call->in[MT_MIXER_W2], m.out,
+                          m.active, next_group(&m, &call->in[MT_MIXER_DY]));
+        if (call->out[MT_MIXER_W1].cols > 0)
+            add_gradients(&m, part, &call->in[MT_MIXER_W1], m.hidden, m.in,
+                          next_group(&m, &call->in[MT_MIXER_X]));
         if (dx->cols == 0)
             continue;
         multiply(&m, m.in, m.hidden, m.w1, NULL, this_group(&m, dx), (region){0});

@@ -60,8 +60,10 @@ static mt_value fused_adaln(mt_scope s, mt_value *h, mt_value branch, const mt_a
                     .attributes = {.epsilon = s.graph->norm_epsilon, .chunks = spec->chunks},
                     .in = {*h, branch, spec->weight, spec->bias, spec->modulation, spec->ranges}};
     node.out[MT_ADALN_Y] = mt_transient_like(s, *h);
+    bool needs_gradient = sum.needs_gradient || mt_needs_gradient(s, branch) ||
+                          (spec->chunks.gate != MT_NO_CHUNK && mt_needs_gradient(s, spec->modulation));
     node.out[MT_ADALN_SUM] = *h =
-        mt_add_tensor(s, (mt_tensor){MT_TRANSIENT, sum.type, sum.shape, .needs_gradient = true});
+        mt_add_tensor(s, (mt_tensor){MT_TRANSIENT, sum.type, sum.shape, .needs_gradient = needs_gradient});
     node.out[MT_ADALN_STATISTICS] = mt_transient(s, MT_F32, (mt_shape){sum.shape.axis, 1, 2});
     return mt_emit(s, node);
 }

@@ -68,10 +68,11 @@ static void differentiate_flash(mt_scope s, const mt_node *node, mt_value dy, mt
     mt_emit(s, grad);
 }
 
-static mt_value masks_for(mt_scope s, const mt_attributes *a, int query_axis)
+static mt_value masks_for(mt_scope s, const mt_node *node, int query_axis)
 {
     enum { WORD_BITS = 32 };
-    if (a->rate == 0 || a->most_keys > MOST_MASKED_KEYS)
+    const mt_attributes *a = &node->attributes;
+    if (a->rate == 0 || a->most_keys > MOST_MASKED_KEYS || !mt_any_input_needs_gradient(s, node))
         return mt_absent(s);
     int64_t words = mt_round_up(a->most_keys, MT_FLASH_MASK_KEYS) / WORD_BITS;
     return mt_transient(s, MT_I32, (mt_shape){query_axis, 1, a->heads * words});
@@ -110,7 +111,7 @@ mt_value mt_attend(mt_scope s, mt_value q, mt_value kv, mt_attention_spec spec)
     node.in[MT_ATTENTION_IDENTITY] = mt_identity_of(s, queries.shape.axis);
     node.out[0] = mt_transient_like(s, q);
     node.out[1] = mt_transient(s, MT_F32, (mt_shape){queries.shape.axis, 1, spec.heads});
-    node.out[2] = is_fused ? masks_for(s, &node.attributes, queries.shape.axis) : MT_NONE;
+    node.out[2] = is_fused ? masks_for(s, &node, queries.shape.axis) : MT_NONE;
     return mt_emit(s, node);
 }
 

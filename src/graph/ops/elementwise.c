@@ -51,11 +51,11 @@ mt_value mt_scale(mt_scope s, mt_value x, float factor, mt_value table)
 
 static void differentiate_multiply(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
 {
-    if (mt_tensor_of(s, node->in[0]).needs_gradient)
+    if (mt_needs_gradient(s, node->in[0]))
         dx[0] = mt_multiply(s, dy, node->in[1], node->attributes.offset, MT_NONE);
-    if (mt_tensor_of(s, node->in[1]).needs_gradient && mt_require_alike(s, dy, node->in[1]))
+    if (mt_needs_gradient(s, node->in[1]) && mt_require_alike(s, dy, node->in[1]))
         dx[1] = mt_multiply(s, dy, node->in[0], 0, MT_NONE);
-    if (mt_tensor_of(s, node->in[2]).needs_gradient && mt_require_alike(s, dy, node->in[2]))
+    if (mt_needs_gradient(s, node->in[2]) && mt_require_alike(s, dy, node->in[2]))
         dx[2] = dy;
 }
 

@@ -17,7 +17,7 @@ static void differentiate_error(mt_scope s, const mt_node *node, mt_value dy, mt
 mt_value mt_pose_error(mt_scope s, mt_value poses, mt_value target)
 {
     mt_require_alike(s, poses, target);
-    mt_require(s, !mt_tensor_of(s, target).needs_gradient, "a target may not depend on parameters");
+    mt_require(s, !mt_needs_gradient(s, target), "a target may not depend on parameters");
     mt_value y = per_pose(s, poses, MT_POSE_ERRORS);
     return mt_emit(s, (mt_node){MT_OP_POSE_ERROR, differentiate_error, .in = {poses, target}, .out = {y}});
 }

@@ -19,15 +19,20 @@ static void add_rows_to_gradient(mt_scope s, mt_value dy, mt_value labels, mt_va
     mt_emit(s, (mt_node){MT_OP_COLUMN_SUM, .in = {dy, labels}, .out = {sums, parts}});
 }
 
+/* The sum for a frozen bias is emitted too, since it ends the chains that mt_fuse looks for. That drops the
+ * sums which no chain has taken. */
 static void differentiate_linear(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
 {
     mt_value x = node->in[0];
     mt_value weight = node->in[1];
     add_rows_to_gradient(s, dy, MT_NONE, node->in[2]);
+    if (!mt_needs_gradient(s, weight) && !mt_needs_gradient(s, x))
+        return;
     dy = mt_convert(s, dy, mt_tensor_of(s, x).type);
-    mt_emit(s, (mt_node){MT_OP_LINEAR_DW, .flops = weight_flops, .in = {dy, x},
-                         .out = {mt_gradient_of(s, weight)}});
-    if (mt_tensor_of(s, x).needs_gradient)
+    if (mt_needs_gradient(s, weight))
+        mt_emit(s, (mt_node){MT_OP_LINEAR_DW, .flops = weight_flops, .in = {dy, x},
+                             .out = {mt_gradient_of(s, weight)}});
+    if (mt_needs_gradient(s, x))
         dx[0] = mt_emit(s, (mt_node){MT_OP_LINEAR_DX, .flops = forward_flops, .in = {dy, weight},
                                      .out = {mt_transient_like(s, x)}});
 }

@@ -15,7 +15,7 @@ mt_value mt_distance(mt_scope s, mt_value a, mt_value target, float epsilon)
     mt_require(s, in.type == MT_F32 && in.shape.cols % 2 == 0,
                "mt_distance needs fp32 pairs, but got %lld columns%s", (long long)in.shape.cols,
                in.type == MT_F32 ? "" : " of another type");
-    mt_require(s, !mt_tensor_of(s, target).needs_gradient, "a target may not depend on parameters");
+    mt_require(s, !mt_needs_gradient(s, target), "a target may not depend on parameters");
     mt_value y = mt_transient(s, MT_F32, (mt_shape){in.shape.axis, in.shape.tokens, in.shape.cols / 2});
     return mt_emit(s, (mt_node){MT_OP_DISTANCE, differentiate_distance, .attributes.epsilon = epsilon,
                                 .in = {a, target}, .out = {y}});

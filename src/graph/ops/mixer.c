@@ -2,20 +2,26 @@
 #include "base/random.h"
 #include "graph/ops.h"
 
-static double forward_flops(const mt_call *call)
+/* The arithmetic of multiplying each of the MLP's rows by that many weights. */
+static double gemm_flops(const mt_call *call, int64_t weights)
 {
     const mt_view *x = &call->in[MT_MIXER_X];
     int64_t rows = x->elements * (call->attributes.over_tokens ? x->cols : x->tokens);
-    return 2.0 * (double)rows *
-           (double)(mt_values(&call->in[MT_MIXER_W1]) + mt_values(&call->in[MT_MIXER_W2]));
+    return 2.0 * (double)rows * (double)weights;
+}
+
+static double forward_flops(const mt_call *call)
+{
+    return gemm_flops(call, mt_values(&call->in[MT_MIXER_W1]) + mt_values(&call->in[MT_MIXER_W2]));
 }
 
 /* Only the needed arithmetic is counted, not a hidden layer that is computed again. */
 static double backward_flops(const mt_call *call)
 {
-    const mt_view *w1 = &call->in[MT_MIXER_W1];
-    double first_share = (double)mt_values(w1) / (double)(mt_values(w1) + mt_values(&call->in[MT_MIXER_W2]));
-    return forward_flops(call) * (mt_values(&call->out[MT_MIXER_DX]) > 0 ? 2 : 2 - first_share);
+    const mt_view *out = call->out;
+    int64_t for_dx = mt_values(&out[MT_MIXER_DX]) > 0 ? mt_values(&call->in[MT_MIXER_W1]) : 0;
+    return gemm_flops(call, mt_values(&call->in[MT_MIXER_W2]) + for_dx + mt_values(&out[MT_MIXER_W1]) +
+                                mt_values(&out[MT_MIXER_W2]));
 }
 
 static mt_mixer_form form_of(mt_scope s, const mt_node *node)
@@ -31,6 +37,17 @@ static mt_mixer_form form_of(mt_scope s, const mt_node *node)
                            !mt_is_absent(s, node->in[MT_MIXER_NORM_WEIGHT])};
 }
 
+/* Whether the gradient's result for a parameter is absent. The CPU's kernel can leave out fc1 or fc2, weight
+ * and bias together, if both are frozen. A GPU's kernel, which has a tiling, always computes them. */
+static bool is_left_out(mt_scope s, const mt_node *node, int parameter)
+{
+    if (parameter >= MT_MIXER_NORM_WEIGHT)
+        return mt_is_absent(s, node->in[parameter]);
+    const mt_value *layer = &node->in[parameter < MT_MIXER_W2 ? MT_MIXER_W1 : MT_MIXER_W2];
+    return !s.graph->model_spec->fusion->mixer_tiling && !mt_needs_gradient(s, layer[0]) &&
+           !mt_needs_gradient(s, layer[1]);
+}
+
 static void differentiate(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
 {
     mt_value x = node->in[MT_MIXER_X];
@@ -40,12 +57,12 @@ static void differentiate(mt_scope s, const mt_node *node, mt_value dy, mt_value
     grad.flops = backward_flops;
     grad.in[MT_MIXER_DY] = dy;
     grad.in[MT_MIXER_HIDDEN] = node->out[1];
-    bool needs_dx = form.is_residual || mt_tensor_of(s, x).needs_gradient;
+    bool needs_dx = form.is_residual || mt_needs_gradient(s, x);
     grad.out[MT_MIXER_DX] = needs_dx ? mt_transient_like(s, x) : mt_absent(s);
     int64_t values = 0;
     for (int i = MT_MIXER_W1; i <= MT_MIXER_NORM_BIAS; i++) {
-        mt_shape shape = mt_shape_of(s, node->in[i]);
-        grad.out[i] = mt_is_absent(s, node->in[i]) ? mt_absent(s) : mt_gradient_of(s, node->in[i]);
+        grad.out[i] = is_left_out(s, node, i) ? mt_absent(s) : mt_gradient_of(s, node->in[i]);
+        mt_shape shape = mt_shape_of(s, grad.out[i]);
         values += shape.tokens * shape.cols;
     }
     const mt_fusion *fusion = s.graph->model_spec->fusion;
@@ -126,7 +143,7 @@ mt_value mt_mixer(mt_scope s, mt_value x, const mt_mixer_spec *spec)
     *(form.over_tokens ? &y.tokens : &y.cols) = form.out;
     mt_shape hidden = {in.shape.axis, form.over_tokens ? form.cols : form.tokens, form.hidden};
     node.out[0] = mt_transient(s, in.type, y);
-    node.out[1] =
-        fusion->stores_hidden && !s.graph->predicts ? mt_transient(s, in.type, hidden) : mt_absent(s);
+    bool stores_hidden = fusion->stores_hidden && !s.graph->predicts && mt_any_input_needs_gradient(s, &node);
+    node.out[1] = stores_hidden ? mt_transient(s, in.type, hidden) : mt_absent(s);
     return mt_emit(s, node);
 }

@@ -46,7 +46,7 @@ mt_value mt_emit_gather(mt_scope s, mt_gradient_rule *rule, mt_value table, mt_v
 static void differentiate_scatter(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
 {
     for (int i = 0; i < node->in_count; i += 2)
-        if (mt_tensor_of(s, node->in[i]).needs_gradient)
+        if (mt_needs_gradient(s, node->in[i]))
             dx[i] = mt_gather(s, dy, node->in[i + 1]);
 }
 

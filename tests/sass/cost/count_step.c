@@ -43,7 +43,8 @@ static mt_status count_micro_batch(step *s, mt_staged *staged, mt_error *err)
     char *batch = s->arena + setup->plan.batch;
     mt_control control = {.step_key = 1, .apply = staged->ends_batch, (float)setup->config.learning_rate};
     memcpy(batch, staged->buffer, (size_t)staged->bytes);
-    memcpy(batch, &control, sizeof control);
+    for (int i = 0; i < setup->model_spec.layout.control_count; i++)
+        memcpy(batch + (size_t)i * sizeof control, &control, sizeof control);
     sass_micro_batch work = {
         .arena = s->arena, .batch = {(uintptr_t)batch, (size_t)staged->bytes}, .applies = staged->ends_batch};
     MT_TRY(mt_plan_calls(&setup->plan, setup->gradient_program, &setup->buckets.capacities[staged->bucket],

@@ -1,0 +1,23 @@
+/* criterion.h - the validation metric by which a run's weights are judged, and its direction. */
+#ifndef MT_TRAIN_CRITERION_H
+#define MT_TRAIN_CRITERION_H
+
+#include "runtime/setup.h"
+
+typedef struct mt_criterion {
+    const char *metric;
+    bool is_greatest_best; /* else the least value is the best */
+} mt_criterion;
+
+/* Follows the keys best_metric and best_direction, and where they leave it open the model. Either key may be
+ * NULL. The result points to the name that it was given, or to the model's. */
+mt_criterion mt_criterion_of(const mt_model *model, const char *best_metric, const char *best_direction);
+/* Refuses a best_metric that a planned run's validation does not report, or that the weights cannot change.
+ */
+mt_status mt_check_best_metric(const mt_setup *setup, mt_error *err);
+/* Turns a metric into a score's, in which less is better, and back. */
+double mt_signed_metric(mt_criterion criterion, double value);
+/* The score of a validation's figures. */
+mt_score mt_score_of(mt_criterion criterion, mt_figures valid);
+
+#endif
