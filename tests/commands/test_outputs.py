@@ -62,9 +62,10 @@ class Files(harness.Test):
         self.assertEqual([path.name for path in plots], ["000000-_script_______.svg", "000001-b.svg"])
         pictures = [ElementTree.parse(path).getroot() for path in plots]
         self.assertEqual(
-            {element.tag for element in pictures[0]}, {SVG + tag for tag in ("rect", "path", "text")}
+            {element.tag for element in pictures[0]},
+            {SVG + tag for tag in ("rect", "path", "circle", "text")},
         )
-        self.assertEqual(pictures[0].find(f"{SVG}text").text, '<script>&"é\ufffd\ufffd.npz')
+        self.assertEqual(pictures[0].find(f"{SVG}text[@class='title']").text, '<script>&"é\ufffd\ufffd.npz')
         roles = [path.get("class") for picture in pictures for path in picture.iter(f"{SVG}path")]
         self.assertEqual(roles.count("prediction"), figures["elements"])
         self.assertLessEqual({"map", "route", "history", "truth"}, set(roles))

@@ -20,7 +20,7 @@ TESTS += \
 	tests/models/test_without_futures.py
 
 check_PROGRAMS += tests/models/test_smoothness
-TESTS += tests/models/test_futures.py tests/models/test_smoothness
+TESTS += tests/models/test_futures.py tests/models/test_plots.py tests/models/test_smoothness
 
 check_PROGRAMS += tests/models/test_greedy_decoding
 TESTS += tests/models/test_greedy_decoding
