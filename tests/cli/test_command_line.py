@@ -35,7 +35,7 @@ BAD_WORDS = [
     (["plan", "--json=yes"], "--json takes no value"),
     (["plan", "--config", CONFIG, "--config", CONFIG], "--config is given twice"),
     (["plan", "--config", "absent.json"], "absent.json: cannot open"),
-    (["plan", "--out", "a"], "belongs to predict, compare, pack, probe and tokenize, not to plan"),
+    (["plan", "--out", "a"], "belongs to predict, compare, pack, normalize, probe and tokenize, not to plan"),
     (["plan", "--dropout"], "--dropout belongs to probe, not to plan"),
     (["probe", "--config", CONFIG], "probe needs --out"),
     (["train"], "train_set_list is not set"),
