@@ -287,6 +287,15 @@ class OtherData(package.Test):
         self.assertTrue((predictor.predict(list(images))["logits"] == want).all())
         self.assertFalse((predictor.predict(images[2:])["logits"] == want[2:]).all())
 
+    def test_the_encoder_s_form_comes_from_the_checkpoint(self):
+        form = {"ego_history": "oldest", "use_padding_tokens": True, "use_outline_centroids": True}
+        run = self.trainer.train(
+            config=harness.CONFIG, max_steps=3, use_prenorm_kv_self_attention=True, **form
+        )
+        self.trainer.run("predict", config=run / "args.json", out="out.npz")
+        predictor = mixtrain.load(run / "best.safetensors", batch_size=2, quiet=True, **ON_DEVICE)
+        self.assert_same_arrays(predictor.predict(SCENES), dict(np.load(self.folder / "out.npz")))
+
     def test_a_table_of_tracks_may_be_columns_or_records_with_text(self):
         rows = [(t, name, t * len(name) / 8, t * t / 64) for name in ("ann", "josé") for t in range(9)]
         table = np.array(rows, [("frame", int), ("id", "U4"), ("x", float), ("y", float)])
