@@ -70,13 +70,25 @@ def as_array(value: Any) -> Array:
     return array.astype(array.dtype.newbyteorder("="), order="C")
 
 
+def is_listed_pair(data: Any) -> bool:
+    """Whether `data` is [images, labels]. No sample is a single axis of numbers, so that lists no samples."""
+    if not isinstance(data, list) or len(data) != 2 or not all(hasattr(item, "ndim") for item in data):
+        return False
+    images, labels = data
+    return bool(images.ndim > 1 and labels.ndim == 1 and len(images) == len(labels))
+
+
 def is_sequence(data: Any) -> bool:
     """Whether `data` lists samples. A tuple does only if its items have named arrays."""
     if isinstance(data, tuple) and data:
         return hasattr(data[0], "keys") and not hasattr(data, "_fields")
     is_arrays = hasattr(data, "keys") or hasattr(data, "__array__")
     is_text = isinstance(data, str | bytes)
-    return hasattr(data, "__getitem__") and hasattr(data, "__len__") and not (is_arrays or is_text)
+    return (
+        hasattr(data, "__getitem__")
+        and hasattr(data, "__len__")
+        and not (is_arrays or is_text or is_listed_pair(data))
+    )
 
 
 def by_name(data: Any) -> Any:
@@ -95,6 +107,11 @@ def by_name(data: Any) -> Any:
         raise TypeError(
             f"expected arrays, but got the path {data}: give np.load(path). "
             "To train on files, give their folder, or a JSON file that lists them"
+        )
+    if isinstance(data, list) and any(getattr(item, "ndim", 0) for item in data):
+        raise TypeError(
+            f"expected arrays, but got a list of {len(data)}: a list holds samples. Give arrays that belong "
+            "together as a tuple, such as (images, labels), or join one array's parts with np.stack"
         )
     if isinstance(data, list):
         raise TypeError(

@@ -189,12 +189,31 @@ static mt_status suggest_former_values(mt_setup *setup, mt_error *err)
     return MT_OK;
 }
 
+/* Of another model's weights, a predictor can use only the encoder's. This comes before the model's keys,
+ * whose messages would hide the cause. */
+static mt_status refuse_other_model(const mt_setup *setup, mt_error *err)
+{
+    const char *trained = mt_start_model(&setup->start);
+    if (!trained || strcmp(trained, setup->model->name) == 0 || setup->config.with_tokens)
+        return MT_OK;
+    return mt_fail(
+        err, MT_BAD_INPUT,
+        "%s: model is %s, but %s holds the weights of a %s: leave model out, or set with_tokens for "
+        "the encoder's tokens alone",
+        mt_settings_origin(setup->settings, "model"), setup->model->name, setup->start.path, trained);
+}
+
 static mt_status resolve_model_keys(mt_setup *setup, mt_error *err)
 {
     const mt_model *model = setup->model;
+    /* A predictor is meant to take its keys from a checkpoint, so that is no news. */
+    const bool is_quiet = setup->options.awaits_arrays && setup->start.recipe;
+    const mt_logger logger = is_quiet ? (mt_logger){0} : setup->options.logger;
+    if (setup->options.awaits_arrays)
+        MT_TRY(refuse_other_model(setup, err));
     MT_TRY(refuse_unknown_keys(setup, err));
     MT_TRY(suggest_former_values(setup, err));
-    MT_TRY(mt_start_complete(&setup->start, model, &setup->settings, &setup->options.logger, err));
+    MT_TRY(mt_start_complete(&setup->start, model, &setup->settings, &logger, err));
     setup->model_state = mt_heap_alloc(&setup->heap, 1, model->state_bytes, err);
     if (!setup->model_state)
         return MT_NO_MEMORY;

@@ -328,7 +328,7 @@ START_TEST(what_cannot_be_opened_says_why)
     mt_assert_fails(try_to_open(&p, mt_scratch_folder(), 1, NULL), err, MT_BAD_INPUT,
                     "holds no best.safetensors");
     mt_assert_fails(try_to_open(&p, folder, 1, (const char *[]){"model", "diffusion_planner", NULL}), err,
-                    MT_BAD_INPUT, "has no decoder.* tensors");
+                    MT_BAD_INPUT, "holds the weights of a scene_encoder: leave model out");
     mt_assert_fails(try_to_open(&p, folder, 1, (const char *[]){"with_token", "true", NULL}), err,
                     MT_BAD_INPUT, "with_tokens");
     ck_assert_ptr_null(p);

@@ -249,6 +249,22 @@ class Predicting(package.Test):
             done.stdout, "^this predictor was loaded before a fork.*\nTrue\n0\nTrue\n$", done.stderr
         )
 
+    def test_loading_a_run_gives_no_notice_of_the_keys_that_it_holds(self):
+        with self.assertLogs("mixtrain", "INFO") as logs:
+            self.load()
+        self.assertFalse([line for line in logs.output if "leave out" in line])
+
+    def test_loading_as_another_model_names_the_one_that_was_trained(self):
+        for model in ("patch_mixer", "diffusion_planner"):
+            words = f"keyword arguments: model is {model}, but .* of a scene_encoder: leave model out"
+            with self.assertRaisesRegex(mixtrain.BadInputError, words):
+                self.load(model=model)
+        nameless = harness.Tensors(harness.WEIGHTS)
+        nameless.metadata = {}
+        with self.assertRaisesRegex(mixtrain.BadInputError, r"has no decoder\.\* tensors"):
+            path = nameless.save(self.folder / "nameless.safetensors")
+            mixtrain.load(path, model="diffusion_planner", num_heads=1, quiet=True)
+
     def test_loading_refuses_with_the_librarys_message(self):
         with self.assertRaisesRegex(mixtrain.BadInputError, "absent.safetensors"):
             mixtrain.load(self.folder / "absent.safetensors")
@@ -271,6 +287,11 @@ class OtherData(package.Test):
         predictor = mixtrain.load(run, batch_size=2, quiet=True, **ON_DEVICE)
         for data in ((images, labels), list(zip(images, labels, strict=True))):
             self.assert_same_arrays(predictor.predict(data), want)
+        for data in ([images, labels], [[image, 1] for image in images]):
+            with self.assertRaisesRegex(TypeError, r"a list of 2: .*tuple, such as \(images, labels\)"):
+                predictor.predict(data)
+        with self.assertRaisesRegex(TypeError, "train_set_list: .*a list of 2: .*tuple"):
+            self.train(model="patch_mixer", train_set_list=[images, labels])
         for data in (images, list(images)):
             got = predictor.predict(data)
             self.assertEqual(got["logits"].tobytes(), want["logits"].tobytes())
