@@ -1,5 +1,6 @@
 #include "train/log.h"
 
+#include "base/numeric.h"
 #include "base/system.h"
 #include "format/describe.h"
 #include "runtime/metrics.h"
@@ -71,7 +72,89 @@ static mt_status open_table(const mt_train_log *log, mt_table_file *file, const 
     return file->size > 0 ? MT_OK : append(file, header, err);
 }
 
-/* Renames a log that cannot be continued because it has other columns, such as an earlier release's. */
+/* Returns the start of a row's cell in that column, or NULL if the row has fewer. */
+static const char *cell_at(const char *line, int column)
+{
+    for (; line && column > 0; column--)
+        line = strchr(line, '\t') ? strchr(line, '\t') + 1 : NULL;
+    return line;
+}
+
+static bool is_cell(const char *cell, const char *text)
+{
+    return cell && strcspn(cell, "\t\r\n") == strlen(text) && strncmp(cell, text, strlen(text)) == 0;
+}
+
+/* Returns the column of that name, or else one beyond the last. */
+static int column_of(const char *header, const char *name)
+{
+    int column = 0;
+    while (cell_at(header, column) && !is_cell(cell_at(header, column), name))
+        column++;
+    return column;
+}
+
+/* Gives each column of `header` its place in the `old` one, or one beyond the last. Returns whether `header`
+ * has all the old columns, and more. */
+static bool match_columns(const char *header, const char *old, int places[2 * MT_MAX_FIGURES])
+{
+    int count = 0;
+    int found = 0;
+    for (const char *cell; (cell = cell_at(header, count)); count++) {
+        char name[CELL_BYTES];
+        snprintf(name, sizeof name, "%.*s", (int)strcspn(cell, "\t\n"), cell);
+        places[count] = column_of(old, name);
+        found += cell_at(old, places[count]) != NULL;
+    }
+    return found < count && !cell_at(old, found);
+}
+
+static mt_status copy_rows(FILE *in, const char *header, const int *places, const mt_new_file *out,
+                           mt_error *err)
+{
+    char *line = NULL;
+    size_t room = 0;
+    mt_status status = mt_file_write_all(out->fd, out->path, header, strlen(header), err);
+    for (ssize_t size; status == MT_OK && (size = getline(&line, &room, in)) > 0 && line[size - 1] == '\n';) {
+        row r;
+        r.size = 0;
+        int column = 0;
+        for (const char *name = header; name; name = cell_at(name, 1), column++) {
+            const char *cell = cell_at(line, places[column]);
+            put(&r, "\t", column > 0);
+            if (cell)
+                put(&r, cell, (size_t)mt_min((int64_t)strcspn(cell, "\t\n"), CELL_BYTES - 1));
+        }
+        put(&r, "\n", 1);
+        status = mt_file_write_all(out->fd, out->path, r.text, r.size, err);
+    }
+    free(line);
+    return status == MT_OK && ferror(in) ? mt_fail_to_write(out->path, "read", errno, err) : status;
+}
+
+/* Rewrites a log that only lacks some of the columns of `header`, as an earlier release's may, with empty
+ * cells for those. Any other log is left as it is. */
+static mt_status add_columns(const mt_train_log *log, const char *header, mt_error *err)
+{
+    FILE *in = fopen(log->steps.path, "re");
+    if (!in)
+        return MT_OK;
+    char *old = NULL;
+    size_t room = 0;
+    int places[2 * MT_MAX_FIGURES] = {0};
+    mt_status status = MT_OK;
+    if (getline(&old, &room, in) > 0 && match_columns(header, old, places)) {
+        mt_new_file out;
+        status = mt_new_file_open_own(&out, log->folder->fd, log->steps.path, err);
+        if (status == MT_OK)
+            status = mt_new_file_finish(&out, copy_rows(in, header, places, &out, err), err);
+    }
+    free(old);
+    fclose(in);
+    return status;
+}
+
+/* Renames a log that cannot be continued because it has other columns. */
 static mt_status set_aside(const mt_table_file *file, int64_t kept, mt_error *err)
 {
     char other[MT_PATH_MAX + 32];
@@ -117,6 +200,8 @@ mt_status mt_train_log_open(mt_train_log *log, const mt_folder *folder, int64_t 
     put_figures(&header, valid, valid.count, MT_VALID_PREFIX, true);
     put(&header, "\n", 1);
     MT_TRY(mt_path_join(log->steps.path, save_dir, MT_RUN_LOG, err));
+    if (kept > 0)
+        MT_TRY(add_columns(log, header.text, err));
     MT_TRY(find_kept(&log->steps, header.text, kept, NULL, step.count, &log->last_valid_cells, err));
     MT_TRY(open_table(log, &log->steps, header.text, err));
     MT_TRY(mt_path_join(log->skipped.path, save_dir, MT_RUN_SKIPPED, err));
@@ -174,28 +259,6 @@ mt_status mt_train_log_skipped(mt_train_log *log, int64_t step, const char *set,
 void mt_train_log_sync(const mt_train_log *log)
 {
     fdatasync(log->steps.fd);
-}
-
-/* Returns the start of a row's cell in that column, or NULL if the row has fewer. */
-static const char *cell_at(const char *line, int column)
-{
-    for (; line && column > 0; column--)
-        line = strchr(line, '\t') ? strchr(line, '\t') + 1 : NULL;
-    return line;
-}
-
-static bool is_cell(const char *cell, const char *text)
-{
-    return cell && strcspn(cell, "\t\r\n") == strlen(text) && strncmp(cell, text, strlen(text)) == 0;
-}
-
-/* Returns the column of that name, or else one beyond the last. */
-static int column_of(const char *header, const char *name)
-{
-    int column = 0;
-    while (cell_at(header, column) && !is_cell(cell_at(header, column), name))
-        column++;
-    return column;
 }
 
 static int64_t find_skipped(FILE *in, const char *name, const char *value)

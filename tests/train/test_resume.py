@@ -227,6 +227,15 @@ class SameFolder(harness.Test):
             self.assert_refused([self.run_folder, "in use by another run"], train_epochs=100_000)
             self.assertIsNone(process.poll())
 
+    def test_a_log_that_only_lacks_columns_gains_them(self):
+        self.trainer.run(max_steps=2)
+        (self.run_folder / "train_log.tsv").write_text("step\tvalid_ade\tloss\n1\t\t5\n2\t7\t6\n3\t8")
+        self.trainer.run(max_steps=3)
+        *old, new = harness.read_log(self.run_folder)
+        self.assertEqual(old, [{"step": 1, "loss": 5}, {"step": 2, "valid_ade": 7, "loss": 6}])
+        self.assertEqual(new["step"], 3)
+        self.assertFalse([*self.run_folder.glob("train_log.tsv.*")])
+
     def test_a_log_with_other_columns_is_set_aside(self):
         self.trainer.run(max_steps=2)
         (self.run_folder / "train_log.tsv").write_text("step\told\n1\t5\n")
