@@ -154,6 +154,8 @@ static void table(int64_t cols)
     X(output_in_bf16, "y must be fp32", mt_mark_output(s, "y", rows(1, 2), 4))                              \
     X(many_outputs, "more than 8 outputs", add_outputs(MT_MAX_PORTS + 1))                                   \
     X(many_metrics, "one more than the limit", add_metrics(MT_MAX_METRICS + 1))                             \
+    X(late_device_sum, "among the first 24 metrics",                                                        \
+      add_metrics(MT_MAX_SUMS); mt_measure(s, "y", input(MT_F32, ROWS, 1, 2), input(MT_F32, ROWS, 1, 2), 1)) \
     X(many_inputs, "96 inputs", add_inputs(MT_MAX_INPUTS); mt_graph_free(s.graph); mt_graph_start(s.graph, &model_spec, true)) \
     X(parameter_as_data, "gelu cannot take a parameter", differentiate_through(mt_gelu(s, parameter("w", 1, 4))))
 /* clang-format on */
