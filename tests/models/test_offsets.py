@@ -161,6 +161,11 @@ class Inputs(Offsets):
         self.assertIn(f"path_coefficients is {COUNT}", said)
         self.assert_refused([weights, "decoder.dit."], "eval", init_model_path=weights, path_coefficients=0)
 
+    def test_a_frozen_encoder_changes_no_other_gradient(self):
+        flags = {"init_model_path": self.weights(case.weight_values)}
+        got, want = self.trainer.probe(freeze="encoder.", **flags), self.trainer.probe(**flags)
+        self.assertLess(relative_error(got.joined("grad.decoder."), want.joined("grad.decoder.")), 1e-6)
+
     def test_more_coefficients_than_steps_are_refused(self):
         flags = {"future_len": 4, "use_data_augment": False}
         self.assert_refused([f"path_coefficients is {COUNT}", "future_len, which is 4"], "plan", **flags)
