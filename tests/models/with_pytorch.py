@@ -104,7 +104,7 @@ class Checkpoints(Trained):
             (("export", "out/latest.pth", "new"), "imported first"),
             (("export", self.train(use_rope=True), "new"), "use_rope"),
             (
-                ("export", self.train(**case.OFFSETS), "new"),
+                ("export", self.train(history_steps=9, **case.OFFSETS), "new"),
                 "path_coefficients 5, which Diffusion Planner cannot load",
             ),
             (("onnx", harness.CASE / "checkpoint-format-2.safetensors", "new"), "scene_encoder"),

@@ -17,7 +17,7 @@ from mixtrain.twin.settings import (
 MAJOR_VERSION = 5
 ROLES = ("ego", "neighbor")
 # Upstream has no key for these: its model is as if they had these values.
-NOT_UPSTREAM = {"use_rope": False, "history_steps": 6, "path_coefficients": 0}
+NOT_UPSTREAM = {"path_coefficients": 0, "use_rope": False, "history_steps": 6}
 ONLY_OURS = (
     *NOT_UPSTREAM,
     *("model", "path", "rope_theta", "lr_schedule", "ema_decay", "max_grad_norm"),
