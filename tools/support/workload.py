@@ -1,6 +1,7 @@
 """The work that is timed: one of the ready settings, on batches of the dense benchmark scene."""
 
 import json
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -53,8 +54,16 @@ class Workload:
         return ready_settings(self.size, self.model) | own | dict.fromkeys([] if self.dropout else rates, 0)
 
     def write_list(self, folder: Path) -> Path:
-        scenes = folder / "scenes.json"
-        scenes.write_text(json.dumps([str(SCENE)] * self.batch * BATCHES_PER_EPOCH))
+        """Each sample has a name of its own. A pack would store one path once, and so stay in the cache."""
+        scenes, links = folder / "scenes.json", folder / "scenes"
+        paths = [links / f"{index}.npz" for index in range(self.batch * BATCHES_PER_EPOCH)]
+        links.mkdir(exist_ok=True)
+        if not paths[0].exists():
+            shutil.copyfile(SCENE, paths[0])
+        for path in paths:
+            if not path.exists():
+                path.hardlink_to(paths[0])
+        scenes.write_text(json.dumps([str(path) for path in paths]))
         return scenes
 
     def write_config(self, folder: Path) -> Path:
