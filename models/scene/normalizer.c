@@ -171,6 +171,37 @@ static mt_status use_whole_file(mt_normalizer *n, const mt_scene *form, const js
     return MT_OK;
 }
 
+static bool is_normalized_alike(const mt_normalizer *a, const mt_normalizer *b, int id, int64_t cols)
+{
+    for (int64_t col = 0; col < cols; col++)
+        if ((a->mean[id] ? a->mean[id][col] : 0) != (b->mean[id] ? b->mean[id][col] : 0) ||
+            (a->mean[id] ? a->deviation[id][col] : 1) != (b->mean[id] ? b->deviation[id][col] : 1))
+            return false;
+    return true;
+}
+
+/* Warns if the starting weights store another normalisation than `n`. Those of a model that keeps its futures
+ * in metres store none for the futures. A run that goes on has been warned when it began. */
+static void warn_if_trained_otherwise(const mt_normalizer *n, const mt_scene *form, const char *origin,
+                                      const mt_declaration *from, mt_heap *heap)
+{
+    mt_normalizer trained = {.has_futures = n->has_futures};
+    if (from->resumed || !from->normalization ||
+        use_file(&trained, form, from->normalization, heap, &(mt_error){MT_OK}) != MT_OK)
+        return;
+    for (int id = 0; id < MT_SCENE_ARRAYS; id++) {
+        if ((is_future(id) && !trained.mean[id]) ||
+            is_normalized_alike(n, &trained, id, form->arrays[id].cols))
+            continue;
+        mt_log(
+            from->logger,
+            "%s: the starting weights were trained with another normalisation, such as that of %s, and will "
+            "predict badly with this one. Settings that give none take theirs",
+            origin, form->arrays[id].name);
+        return;
+    }
+}
+
 mt_status mt_normalizer_from_json(mt_normalizer *n, const mt_scene_config *config, json_t *table,
                                   const char *origin, const mt_declaration *from, mt_heap *heap,
                                   mt_error *err)
@@ -179,6 +210,7 @@ mt_status mt_normalizer_from_json(mt_normalizer *n, const mt_scene_config *confi
     if (check_names(n, &form, table, origin, from, err) != MT_OK ||
         use_whole_file(n, &form, table, heap, err) != MT_OK)
         return mt_error_prefix(err, "%s", origin);
+    warn_if_trained_otherwise(n, &form, origin, from, heap);
     return MT_OK;
 }
 

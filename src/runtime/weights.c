@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "runtime/misfit.h"
+#include "settings/diff.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -226,6 +227,32 @@ static void draw_missing(const mt_setup *setup, float *weights)
                frozen->name);
 }
 
+/* Weights load under any settings that give the same shapes, so the user is told of the model's keys that
+ * differ from those that a checkpoint records. Keys that only training uses, such as dropout, are left out.
+ */
+static void log_other_settings(const mt_setup *setup)
+{
+    const json_t *recorded = json_object_get(setup->start.recipe, "settings");
+    const char *trained = json_string_value(json_object_get(recorded, "model"));
+    if (!trained || strcmp(trained, setup->model->name) != 0)
+        return;
+    mt_settings_diff diff = {0};
+    for (const mt_key *key = mt_model_keys(setup->model); key->name; key++) {
+        if (key->is_incidental ||
+            !(mt_jobs_that_use(setup->model->settings.uses, key->name) & MT_JOB_PREDICT))
+            continue;
+        json_t *now = mt_key_to_json(key, setup->model_state);
+        json_t *was = json_incref(json_object_get(recorded, key->name));
+        was = was ? was : mt_key_unrecorded(key);
+        if (now && was && !json_equal(now, was))
+            mt_settings_diff_add(&diff, key->name, now, was);
+        json_decref(now);
+        json_decref(was);
+    }
+    if (diff.count > 0)
+        mt_log(&setup->options.logger, "these weights were trained with other settings: %s", diff.text);
+}
+
 mt_status mt_load_state(mt_engine *engine, mt_error *err)
 {
     const mt_setup *setup = engine->setup;
@@ -233,12 +260,14 @@ mt_status mt_load_state(mt_engine *engine, mt_error *err)
     const mt_start_rule rule = setup->options.start;
     const bool has_ema = rule != MT_NAMED_WEIGHTS && mt_plan_has_ema(&setup->plan);
     float *weights = (void *)engine->host_copy;
-    if (rule != MT_NAMED_WEIGHTS && start->kind == MT_START_WEIGHTS)
+    if (rule != MT_NAMED_WEIGHTS && start->kind == MT_START_WEIGHTS) {
         mt_log(&setup->options.logger, "weights: %s%s", start->path,
                setup->config.use_ema_weights ? ", their moving average" : "");
-    else if (rule == MT_RUN_TO_EVALUATE)
+        log_other_settings(setup);
+    } else if (rule == MT_RUN_TO_EVALUATE) {
         mt_log(&setup->options.logger,
                "weights: UNTRAINED, as init_model_path is not set and save_dir has no checkpoint");
+    }
     if (rule == MT_RUN_TO_TRAIN || has_ema)
         MT_TRY(mt_engine_allow_snapshots(engine, err));
     draw_missing(setup, weights);

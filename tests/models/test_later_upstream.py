@@ -138,6 +138,21 @@ class Forms(Planner):
         for key, usual in zip(FORM, ("newest", False, False, False), strict=True):
             self.assertNotEqual(self.trainer.figures("eval", **flags, **{key: usual})["ade"], want, key)
 
+    def test_weights_under_another_form_or_normalisation_get_a_notice(self):
+        weights = self.trainer.train(max_steps=1, ego_history="oldest") / "latest.safetensors"
+        flags = {"init_model_path": weights, "valid_set_list": "synthetic:1:2"}
+        tuned = flags | {"save_dir": "tuned", "max_steps": 1, "encoder_drop_path_rate": 0.3}
+        self.assertNotIn("were trained with", self.trainer.run(**tuned).stderr)
+        other = self.write_json("other.json", {"ego": POSE, "neighbor": POSE})
+        said = self.trainer.run("eval", ego_history="newest", normalization_file_path=other, **flags).stderr
+        self.assertIn('other settings: ego_history is "newest", but was "oldest"\n', said)
+        self.assertRegex(said, "other.json: .* another normalisation, such as that of ego_agent_past")
+        same = json.loads(harness.Tensors(weights).metadata["recipe"])["normalization"]
+        said = self.trainer.run(
+            "eval", normalization_file_path=self.write_json("same.json", same), **flags
+        ).stderr
+        self.assertNotIn("were trained with", said)
+
     def assert_only_normalised_keys_are_finite(self, **flags):
         flags |= {"config": None, "train_set_list": "synthetic:2", "batch_size": 2, "max_steps": 1}
         plain, normalised = (
