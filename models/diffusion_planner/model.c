@@ -1,4 +1,5 @@
 /* model.c - the model "diffusion_planner": the scene encoder under Diffusion Planner's decoder. */
+#include "diffusion_planner/path_metrics.h"
 #include "diffusion_planner/planner.h"
 
 #include "scene/encoder.h"
@@ -74,6 +75,17 @@ static mt_prediction_form prediction_form(const void *state)
                                 .sampled_name = "sampled_poses"};
 }
 
+static const char *const *keys_of_metric(const char *metric)
+{
+    static const char *const sampling[] = {"num_samples", "temperature", NULL};
+    static const char *const margins[] = {"neighbor_collision_margin_vehicle",
+                                          "neighbor_collision_margin_pedestrian",
+                                          "neighbor_collision_margin_bicycle", NULL};
+    if (mt_is_metric_of_samples(metric))
+        return sampling;
+    return strcmp(metric, "ego_neighbor_margin_loss") == 0 ? margins : NULL;
+}
+
 /* The defaults of Diffusion Planner's own trainer. */
 static const mt_setting defaults[] = {
     {"batch_size", "512"},
@@ -114,6 +126,7 @@ const mt_model mt_diffusion_planner_model = {
     .metrics = {.best = "ego_position_lat_loss",
                 .headlines =
                     "loss ade fde ego_position_lat_loss ego_position_lon_loss constant_velocity_ade ema_ade",
-                .measure = mt_planner_measure},
+                .measure = mt_planner_measure,
+                .keys_of = keys_of_metric},
     .exports = {prediction_form, mt_planner_finish, mt_scene_reader_plot, &mt_planner_files},
 };

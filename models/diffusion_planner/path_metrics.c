@@ -68,6 +68,14 @@ static int metric_count(const mt_planner *m)
     return m->config.num_samples > 0 ? METRICS : SAMPLE_ADE;
 }
 
+bool mt_is_metric_of_samples(const char *name)
+{
+    for (int i = SAMPLE_ADE; i < METRICS; i++)
+        if (strcmp(metrics[i].name, name) == 0)
+            return true;
+    return false;
+}
+
 void mt_declare_path_metrics(mt_scope s, const mt_planner *m)
 {
     for (int i = 0; i < metric_count(m); i++)

@@ -6,6 +6,8 @@
 #include "diffusion_planner/planner.h"
 
 void mt_declare_path_metrics(mt_scope s, const mt_planner *m);
+/* Whether the metric of that name judges the sampled futures, and so exists only with num_samples. */
+bool mt_is_metric_of_samples(const char *name);
 /* Writes one scene's numerator and denominator for each of those metrics. */
 void mt_measure_paths(const mt_planner *m, const mt_sample_outputs *sample, double *numbers);
 

@@ -76,16 +76,16 @@ static mt_status read_log(mt_compared_run *run, const char *model_name, mt_heap 
     static const char *const first_columns[SUMMARY_COLUMNS] = {
         "epoch", "samples", "loss", "samples_per_s", "valid_samples", "valid_skipped_samples"};
     const mt_model *model = run->model ? run->model : &(mt_model){model_name};
+    const char *chosen = json_string_value(json_object_get(run->settings, "best_metric"));
     const mt_criterion criterion =
-        mt_criterion_of(model, json_string_value(json_object_get(run->settings, "best_metric")),
-                        json_string_value(json_object_get(run->settings, "best_direction")));
+        mt_criterion_of(model, chosen, json_string_value(json_object_get(run->settings, "best_direction")));
     const char *best = escaped(criterion.metric, heap, err);
     if (!best)
         return MT_NO_MEMORY;
     const char **columns;
     char path[MT_PATH_MAX];
     tally t = {&run->history, criterion, .best = {INFINITY}, .best_step = NAN};
-    MT_TRY(mt_history_open(&run->history, model, heap, err));
+    MT_TRY(mt_history_open(&run->history, model, chosen ? best : NULL, heap, err));
     const int count = SUMMARY_COLUMNS + run->history.count;
     MT_NEW(heap, columns, count, err);
     MT_NEW(heap, t.best_row, count, err);

@@ -151,6 +151,10 @@ typedef struct mt_model_metrics {
     /* The first time that one of these metrics is above 0 in training, the run prints its advice. At most
      * 32, ended by a zeroed entry. */
     const mt_data_warning *data_warnings;
+    /* Returns the names of the model's incidental keys that a metric's value depends on, ended by NULL, or
+     * NULL if there are none. They cannot change in a run that has this best_metric. If some settings do not
+     * report the metric, the first key is the one that turns it on. */
+    const char *const *(*keys_of)(const char *metric);
 } mt_model_metrics;
 
 /* The shape of one sample's prediction: up to `most_elements` elements, each of [rows, cols] values. */

@@ -97,8 +97,8 @@ mt_status mt_charter_open(mt_charter **out, const mt_setup *setup, mt_error *err
     *out = c;
     pthread_mutex_init(&c->lock, NULL);
     pthread_cond_init(&c->changed, NULL);
-    MT_TRY(mt_history_open(&c->history, setup->model, &c->heap, err));
-    MT_TRY(mt_history_open(&c->copy, setup->model, &c->heap, err));
+    MT_TRY(mt_history_open(&c->history, setup->model, setup->config.best_metric, &c->heap, err));
+    MT_TRY(mt_history_open(&c->copy, setup->model, setup->config.best_metric, &c->heap, err));
     MT_TRY(mt_path_join(log, c->folder->path, MT_RUN_LOG, err));
     if (mt_read_step_table(log, c->history.columns, c->history.count, mt_history_add_row, &c->history,
                            &damage) != MT_OK)

@@ -1,6 +1,7 @@
 #include "train/history.h"
 
 #include "base/c_locale.h"
+#include "train/criterion.h"
 #include "train/log.h"
 
 /* A model's headlines, with the loss first. */
@@ -64,16 +65,8 @@ static mt_status add_line(mt_history *h, const char *prefix, const char *name, m
     return h->columns[h->count++] ? MT_OK : MT_NO_MEMORY;
 }
 
-static mt_status add_metric(mt_history *h, const metrics *m, const char *name, mt_heap *heap, mt_error *err)
+static mt_status add_panel(mt_history *h, const char *name, mt_heap *heap, mt_error *err)
 {
-    const char *panel = metric_of_baseline(m, name);
-    if (panel) {
-        const char *label = mt_heap_format(heap, err, "%.*s", (int)(strlen(name) - strlen(panel) - 1), name);
-        if (!label)
-            return MT_NO_MEMORY;
-        return add_line(h, MT_VALID_PREFIX, name, (mt_line){panel, label, style_of_baseline(h, label)}, heap,
-                        err);
-    }
     MT_TRY(
         add_line(h, "", name, (mt_line){name, "training", MT_STYLE_TRAINING, MT_LINE_WITH_NOISE}, heap, err));
     MT_TRY(add_line(h, MT_VALID_PREFIX, name, (mt_line){name, "validation", MT_STYLE_VALIDATION}, heap, err));
@@ -81,17 +74,40 @@ static mt_status add_metric(mt_history *h, const metrics *m, const char *name, m
                     (mt_line){name, "validation with EMA", MT_STYLE_EMA}, heap, err);
 }
 
-mt_status mt_history_open(mt_history *h, const mt_model *model, mt_heap *heap, mt_error *err)
+static mt_status add_metric(mt_history *h, const metrics *m, const char *name, mt_heap *heap, mt_error *err)
+{
+    const char *panel = metric_of_baseline(m, name);
+    if (!panel)
+        return add_panel(h, name, heap, err);
+    const char *label = mt_heap_format(heap, err, "%.*s", (int)(strlen(name) - strlen(panel) - 1), name);
+    if (!label)
+        return MT_NO_MEMORY;
+    return add_line(h, MT_VALID_PREFIX, name, (mt_line){panel, label, style_of_baseline(h, label)}, heap,
+                    err);
+}
+
+static bool is_listed(const metrics *m, const char *name)
+{
+    for (int i = 0; i < m->count; i++)
+        if (strcmp(m->names[i], name) == 0)
+            return true;
+    return false;
+}
+
+mt_status mt_history_open(mt_history *h, const mt_model *model, const char *best_metric, mt_heap *heap,
+                          mt_error *err)
 {
     metrics m;
     *h = (mt_history){model->name};
     MT_TRY(list_metrics(model, heap, &m, err));
-    const int most = 3 * m.count + 1;
+    const int most = 3 * (m.count + 1) + 1;
     MT_NEW(heap, h->columns, most, err);
     MT_NEW(heap, h->curves, most, err);
     MT_NEW(heap, h->lines, most, err);
     for (int i = 0; i < m.count; i++)
         MT_TRY(add_metric(h, &m, m.names[i], heap, err));
+    if (best_metric && !is_listed(&m, mt_metric_without_ema(best_metric)))
+        MT_TRY(add_panel(h, mt_metric_without_ema(best_metric), heap, err));
     const mt_line rate = {"learning_rate", "training", MT_STYLE_TRAINING, MT_LINE_SCHEDULE};
     return add_line(h, "", rate.panel, rate, heap, err);
 }

@@ -121,6 +121,7 @@ static mt_status check_sameness(mt_run *run, mt_error *err)
     json_t *args = NULL;
     MT_TRY(mt_folder_load_args(setup->config.save_dir, (char[MT_PATH_MAX]){0}, &args, err));
     mt_recipe_compare(setup, run->recipe, setup->start.recipe, &differences);
+    mt_compare_best_metric_keys(setup, args, &differences);
     mt_status status = compare_origin(run, args, &differences, err);
     if (differences.count == 0)
         log_if_elsewhere(run, args, "the run so far");

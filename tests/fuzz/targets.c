@@ -355,7 +355,7 @@ bool mt_fuzz_log(const uint8_t *bytes, size_t size)
     mt_history history;
     mt_new_file file;
     mt_error err;
-    require(mt_history_open(&history, &model, &heap, &err) == MT_OK);
+    require(mt_history_open(&history, &model, NULL, &heap, &err) == MT_OK);
     const bool ok = accepted(mt_read_step_table(as_file(bytes, size), history.columns, history.count,
                                                 mt_history_add_row, &history, &err),
                              &err);

@@ -6,7 +6,8 @@ from statistics import mean
 
 import harness
 import planner_case as case
-from harness import SCENES, read_json, relative_error
+from charts import Chart
+from harness import SCENES, column, read_json, relative_error
 from scene_file import read_scene
 
 
@@ -171,6 +172,31 @@ class Samples(Seeded):
     def test_a_temperature_without_samples_gets_a_notice(self):
         said = self.trainer.run("eval", temperature=0.5).stderr
         self.assertIn("temperature has no effect, as num_samples is 0", said)
+
+
+class BestMetric(Seeded):
+    def test_what_it_depends_on_cannot_change_within_a_run_and_it_is_charted(self):
+        flags = {"best_metric": "min_ade", "num_samples": 2, "validate_first": False, "use_ema": False}
+        run = self.trainer.train(max_steps=1, **flags)
+        for key, value in (("num_samples", 3), ("temperature", 0.5)):
+            phrase = f"{key}, on which best_metric depends, is {value}, but was"
+            self.assert_refused([phrase], save_dir=run, max_steps=2, **flags | {key: value})
+        self.trainer.run(save_dir=run, max_steps=2, neighbor_collision_margin_vehicle=1, **flags)
+        self.trainer.run(
+            "compare", run, out="again.svg", **dict.fromkeys([*self.flags, "device", "num_threads"])
+        )
+        for chart in (run / "chart.svg", self.folder / "again.svg"):
+            self.assertEqual(
+                len(Chart(chart)["min_ade"].lines["validation"]), len(column(run, "valid_min_ade"))
+            )
+
+    def test_a_wrong_one_is_refused_with_its_cause(self):
+        for metric, phrase in (
+            ("ema_min_ade", "only with num_samples"),
+            ("valid_ade", "without the log's prefix valid_"),
+            ("neighbor_constant_velocity_ade", "expected one of"),
+        ):
+            self.assert_refused([metric, phrase], save_dir="run", best_metric=metric)
 
 
 harness.main()
