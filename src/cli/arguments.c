@@ -80,6 +80,23 @@ static mt_status set_option(mt_invocation *call, const char *name, const char *v
     return MT_OK;
 }
 
+/* A later flag replaces an earlier one, which a user who meant to add to it must hear. */
+static mt_status set_key(mt_invocation *call, const char *name, const char *value, mt_error *err)
+{
+    const char *earlier = json_string_value(mt_settings_value(call->settings, name));
+    if (earlier && mt_settings_source(call->settings, name) == MT_BY_FLAG && strcmp(earlier, value) != 0) {
+        const mt_key *key = find_key(call->registry, &(mt_spelling){name});
+        const char *advice = "";
+        if (key && key->type == MT_KEY_SET)
+            advice = "; a JSON list joins several sets";
+        else if (key && (key->type == MT_KEY_WORDS || key->type == MT_KEY_LIST))
+            advice = "; a list has commas between its items";
+        mt_log(&call->console.logger, "--%s is given twice, so \"%s\" replaces \"%s\"%s", name, value,
+               earlier, advice);
+    }
+    return mt_settings_set(call->settings, name, value, err);
+}
+
 /* Reads "--name value", "--name=value" or a switch, and leaves *at on its last word. A flag may come before
  * its command, so it is sought among those of all commands. Any other name is a setting's. */
 static mt_status read_flag(mt_invocation *call, int count, char **words, int *at, mt_error *err)
@@ -102,7 +119,7 @@ static mt_status read_flag(mt_invocation *call, int count, char **words, int *at
     if (!is_switch && !value)
         return refuse_without_value(call->registry, name, flag, err);
     if (!flag)
-        return call->settings ? mt_settings_set(call->settings, name, value, err) : MT_OK;
+        return call->settings ? set_key(call, name, value, err) : MT_OK;
     if (call->settings && value && mt_option(call, name))
         return mt_fail(err, MT_BAD_INPUT, "--%s is given twice; keep one", name);
     return set_option(call, flag->name, value ? value : "", err);

@@ -85,6 +85,12 @@ class Arguments(harness.Test):
         ):
             self.assertEqual(self.trainer.figures(*words, config=None)["micro_batch_size"], 2)
 
+    def test_a_key_that_is_given_twice_gets_a_notice(self):
+        words = ["--freeze", "encoder.", "--freeze", "head.", "--seed", "1", "--seed", "1"]
+        said = self.trainer.run("plan", *words, batch_size=2).stderr
+        self.assertIn('--freeze is given twice, so "head." replaces "encoder."; a list has commas', said)
+        self.assertEqual(said.count("twice"), 1)
+
     def test_a_runs_folder_stands_for_its_settings(self):
         run = self.trainer.train(max_steps=1)
         self.assertEqual(
