@@ -78,6 +78,9 @@ class Checkpoints(Trained):
             },
             {name: v for name, v in ours.items() if name.startswith("optimizer.exp_avg.decoder.")},
         )
+        frozen = sum(name.startswith("encoder.") for name in names)
+        said = self.convert("import", "out/latest.pth", "back.safetensors")
+        self.assertRegex(said, f"no state for {frozen} of {len(names)} tensors, such as encoder.*--freeze")
 
     def test_bad_input_is_refused_and_nothing_is_lost(self):
         run = self.train()
@@ -215,6 +218,11 @@ class Graphs(Trained):
         self.assertEqual(error_of(graph(given)[0], paths), 0)
         given["sampled_trajectories"][:, :, count] = 1
         self.assertGreater(error_of(graph(given)[0], paths), 1e-4)
+
+    def test_offsets_with_the_later_forms_of_the_encoder(self):
+        run, _, given = self.exported(SCENES, **case.OFFSETS | case.FORMS["outlines"])
+        want, present = self.prediction(run, "latest.safetensors")
+        self.assertLessEqual(error_of(self.session("")(given)[0][present], want), 1e-5)
 
     def assert_ready_settings_agree(self, size):
         self.trainer.flags = self.flags = {

@@ -1,6 +1,7 @@
 """Diffusion Planner's .pth: weights, their moving average, and AdamW's state by position."""
 
 import pickle
+import sys
 import warnings
 from pathlib import Path
 from typing import Any
@@ -121,6 +122,14 @@ def take_optimizer(state: State, optimizer: dict[str, Any], path: Path) -> None:
                     f"{path}: {key} of {name} is {list(moment.shape)}; expected "
                     f"{list(weight.shape)}. Use --weights_only"
                 )
+    absent = [name for at, name in zip(positions, state.weights, strict=True) if at not in optimizer["state"]]
+    if state.updates and absent:
+        print(
+            f"warning: {path}: its optimiser has no state for {len(absent)} of {len(positions)} tensors, "
+            f"such as {absent[0]}. If they were frozen, resume with --freeze, or give the result as "
+            "init_model_path: from moments of zero, their first steps would be several times too large",
+            file=sys.stderr,
+        )
 
 
 def read_pth(path: Path, weights_only: bool) -> State:
