@@ -60,6 +60,8 @@ def text_of(key: str, value: Any) -> str:
         return str(value)
     if isinstance(value, list | tuple | range):
         return ",".join(text_of(key, item) for item in value)
+    if isinstance(value, Mapping) and key == "lr_multipliers":
+        return ",".join(f"{prefix}={text_of(key, multiplier)}" for prefix, multiplier in value.items())
     raise TypeError(
         f"{key} is a {type(value).__name__}; expected a number, a bool, a str, a path or a list of those"
         + (". A key that takes an object belongs in a settings file" if isinstance(value, Mapping) else "")

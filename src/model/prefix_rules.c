@@ -27,8 +27,8 @@ static char *trimmed(char *text)
 static mt_status parse_multiplier(mt_prefix_rule *rule, char *number, mt_error *err)
 {
     if (!number)
-        return mt_fail(err, MT_BAD_INPUT, "%s: \"%s\" has no multiplier; expected such as %s=0.1", rule->key,
-                       rule->prefix, rule->prefix);
+        return mt_fail(err, MT_BAD_INPUT, "%s: \"%s\" has no multiplier; expected such as %.*s=0.1",
+                       rule->key, rule->prefix, (int)strcspn(rule->prefix, ": "), rule->prefix);
     char *end = NULL;
     number = trimmed(number);
     rule->lr_multiplier = strtod(number, &end);

@@ -53,6 +53,10 @@ static mt_status refuse_idle_rule(const mt_setup *setup, const mt_prefix_rule *r
         return mt_fail(err, MT_BAD_INPUT,
                        "%s: \"%s\" has no effect, as longer prefixes cover all its parameters; remove it",
                        rule->key, rule->prefix);
+    if (strchr(rule->prefix, '*'))
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s: \"%s\" has a *, but a prefix is no pattern: give only the start of the names",
+                       rule->key, rule->prefix);
     char choices[LIST_BYTES];
     list_choices(model_spec, rule->prefix, known_length(model_spec, rule->prefix), choices);
     return mt_fail(err, MT_BAD_INPUT, "%s: no parameter of %s starts with \"%s\"; the nearest prefixes are%s",

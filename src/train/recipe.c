@@ -96,6 +96,17 @@ static void compare_part(const char *part, const char *prefix, json_t *now, json
     }
 }
 
+/* The last part of a member's path, with the slashes that a folder's may end in. */
+static const char *short_name(const char *path)
+{
+    const char *start = path + strlen(path);
+    while (start > path && start[-1] == '/')
+        start--;
+    while (start > path && start[-1] != '/')
+        start--;
+    return start;
+}
+
 /* Only the training set is drawn by weight, so only it has members. Returns whether any of them differs. */
 static bool compare_members(const mt_setup *setup, const json_t *now, const json_t *was,
                             mt_settings_diff *out)
@@ -107,7 +118,7 @@ static bool compare_members(const mt_setup *setup, const json_t *now, const json
         if (json_equal(json_array_get(now, i), old))
             continue;
         snprintf(name, sizeof name, "train_set_list's member %zu (%s)", i + 1,
-                 mt_path_name(mt_share_name(&setup->train_set.mix, (int64_t)i)));
+                 short_name(mt_share_name(&setup->train_set.mix, (int64_t)i)));
         mt_settings_diff_add(out, name, json_array_get(now, i), old ? old : json_null());
         differs = true;
     }

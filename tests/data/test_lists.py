@@ -95,6 +95,8 @@ class Weights(Test):
         self.trainer.run(**flags | {"max_steps": 1})
         self.mix({"a.pack": 1, "b.pack": 3, "c.pack": 4})
         self.assert_refused(["member 2 (b.pack)", "37.5% of", "25% of", "resume_model_path"], **flags)
+        self.mix({"a.pack": 1, f"{harness.CASE}/": 2, "c.pack": 5})
+        self.assert_refused(["member 2 (case/)"], **flags)
         self.mix({"a.pack": 10, "moved.pack": 20, "c.pack": 50})
         self.assert_refused(["mix.json: item 2", "moved.pack: No such file"], **flags)
         self.pack("synthetic:4:1", "moved.pack")

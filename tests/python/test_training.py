@@ -155,6 +155,11 @@ class Training(package.Test):
 
         self.train(train_set_list=Scenes(read_alone), valid_set_list=Scenes(read_alone), num_workers=4)
 
+    def test_multipliers_may_be_a_dict(self):
+        self.train(lr_multipliers={"encoder.": 0.5, "head.": 2}, max_steps=1)
+        args = harness.read_json(self.folder / "run/args.json")
+        self.assertEqual(args["lr_multipliers"], "encoder.=0.5,head.=2")
+
     def test_bad_data_is_refused(self):
         for data, kind, words in (
             ([], mixtrain.BadInputError, "train_set_list"),

@@ -239,6 +239,8 @@ class Prefixes(harness.Test):
             ({"freeze": "head.", "lr_multipliers": "head.=1"}, "already in freeze"),
             ({"freeze": "head.", "lr_multipliers": "head.fc=1"}, '"head." has no effect'),
             ({"lr_multipliers": "head."}, "no multiplier", "head.=0.1"),
+            ({"lr_multipliers": "head.:2"}, "no multiplier", "such as head.=0.1"),
+            ({"freeze": "head.*"}, '"head.*" has a *'),
             ({"lr_multipliers": "head.=0"}, "use freeze"),
             ({"lr_multipliers": "head.=nan"}, '"nan"'),
             ({"lr_multipliers": "head.=1x"}, '"1x"'),
