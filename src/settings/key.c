@@ -36,7 +36,7 @@ const char *mt_key_accepts(const mt_key *key, char *text, size_t size)
         [MT_KEY_PATH] = "a path",
         [MT_KEY_PLACE] = "auto, off or a path",
         [MT_KEY_SET] = "a folder, a JSON list of files, a packed file, or synthetic:COUNT[:SEED]",
-        [MT_KEY_WORDS] = "words with commas between them",
+        [MT_KEY_WORDS] = "text, or a list of texts",
         [MT_KEY_OBJECT] = "an object, in the settings file",
     };
     if (key->type == MT_KEY_INT)
@@ -215,9 +215,12 @@ static mt_status refuse(const mt_key *key, const json_t *value, mt_error *err)
     char accepted[256];
     char given[96] = {0};
     size_t size = json_dumpb(value, given, sizeof given - 1, JSON_ENCODE_ANY | JSON_REAL_PRECISION(12));
-    return mt_fail(err, MT_BAD_INPUT, "%s is %s; expected %s", key->name,
+    /* The type of free text says little, so the key's help follows it. */
+    const bool adds_help = key->type == MT_KEY_WORDS && key->help;
+    return mt_fail(err, MT_BAD_INPUT, "%s is %s; expected %s%s%s", key->name,
                    size > 0 && size < sizeof given ? given : mt_json_kind(value),
-                   mt_key_accepts(key, accepted, sizeof accepted));
+                   mt_key_accepts(key, accepted, sizeof accepted), adds_help ? ". " : "",
+                   adds_help ? key->help : "");
 }
 
 mt_status mt_key_parse(const mt_key *key, const json_t *value, const char *folder, void *target,

@@ -231,6 +231,7 @@ class Prefixes(harness.Test):
 
     def test_bad_ones_are_refused(self):
         too_many = ",".join(f"{name}={1 + i}" for i, name in enumerate(Tensors(WEIGHTS)))
+        as_object = self.write_json("object.json", {"lr_multipliers": {"head.": 0.1}})
         for flags, *phrases in (
             ({"freeze": "decoder."}, 'starts with "decoder."', "are encoder. head."),
             ({"freeze": "encoder.fusion.block.0."}, "are encoder.fusion.blocks. encoder.fusion.norm."),
@@ -240,6 +241,7 @@ class Prefixes(harness.Test):
             ({"freeze": "head.", "lr_multipliers": "head.fc=1"}, '"head." has no effect'),
             ({"lr_multipliers": "head."}, "no multiplier", "head.=0.1"),
             ({"lr_multipliers": "head.:2"}, "no multiplier", "such as head.=0.1"),
+            ({"lr_multipliers": None, "config": as_object}, "lr_multipliers is {", "PREFIX=NUMBER"),
             ({"freeze": "head.*"}, '"head.*" has a *'),
             ({"lr_multipliers": "head.=0"}, "use freeze"),
             ({"lr_multipliers": "head.=nan"}, '"nan"'),
