@@ -93,6 +93,15 @@ typedef struct mt_backend {
      * overwrite the arena, and waits. */
     mt_status (*tune)(mt_device *device, const mt_call *call, mt_tuning *tuning, mt_error *err);
 
+    /* With several ranks (base/ranks.h): connects the device to those of the others. All ranks call it once,
+     * after they have agreed on the job and before `reserve`. The member may be NULL. */
+    mt_status (*connect)(mt_device *device, mt_error *err);
+    /* Queues the exchange of gradients: `values` becomes its sum over the ranks, added in rank order. It and
+     * `received`, which is scratch, each have one shard of `shard_values` for every rank. Rank r receives all
+     * ranks' shard r, adds them up, and sends the sum to all. `close` must not wait for another rank. */
+    mt_status (*sum_over_ranks)(mt_device *device, float *values, float *received, int64_t shard_values,
+                                mt_error *err);
+
     /* These five only queue their work. A host buffer must be left alone until a later fence has passed. */
     mt_status (*clear)(mt_device *device, void *memory, int64_t bytes, mt_error *err);
     mt_status (*copy_in)(mt_device *device, void *to, const void *host, int64_t bytes, mt_error *err);

@@ -26,6 +26,7 @@ typedef struct mt_plan {
     int64_t weights, half_weights, tables, gradients, first_moments, second_moments, ema, report;
     int64_t batch, incoming, half_ema, transients, workspace, bytes;
     int64_t kept_bytes; /* of the workspace, for weights that the back end keeps in a layout of its own */
+    int64_t shard_values; /* each rank's part of the gradients in their exchange; 0 if there is no exchange */
 } mt_plan;
 
 /* One program's calls for one bucket, in the order in which they run. A group is listed as its first call. */

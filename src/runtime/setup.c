@@ -33,6 +33,11 @@ void mt_setup_log_unused_keys(const mt_setup *setup)
                            &setup->options.logger);
 }
 
+int mt_setup_ranks(const mt_setup *setup)
+{
+    return setup->options.ranks > 0 ? setup->options.ranks : mt_world.count;
+}
+
 bool mt_setup_gives_tokens(const mt_setup *setup)
 {
     return setup->options.gives_arrays && setup->config.with_tokens;

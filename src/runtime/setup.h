@@ -7,6 +7,7 @@
 #ifndef MT_RUNTIME_SETUP_H
 #define MT_RUNTIME_SETUP_H
 
+#include "base/ranks.h"
 #include "checkpoint/folder.h"
 #include "checkpoint/start.h"
 #include "data/loader.h"
@@ -65,6 +66,8 @@ typedef struct mt_job_options {
     mt_device_options device;
     /* With `without_device`: the multiprocessors of the GPU to plan for, or 0 for the back end's usual. */
     int64_t multiprocessors;
+    /* With `without_device`: plan as one of this many ranks. With 0, as one of those in mt_world. */
+    int ranks;
 
     /* Whose keys these are: the user is told of those that this job does not use. With 0, of none. */
     mt_job job;
@@ -119,6 +122,8 @@ void mt_setup_free(mt_setup *setup);
 /* Tells the user of the keys that they gave and that the job does not use. Call it once the back end has been
  * chosen, if the job has one. */
 void mt_setup_log_unused_keys(const mt_setup *setup);
+/* The ranks that share each of the job's batches. */
+int mt_setup_ranks(const mt_setup *setup);
 /* Whether the job returns the encoder's tokens. */
 bool mt_setup_gives_tokens(const mt_setup *setup);
 /* Returns whether a file or a folder is a run's, and so no data: any run's folder, the folder that this job
