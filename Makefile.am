@@ -6,7 +6,7 @@ AM_CPPFLAGS = -D_GNU_SOURCE -include $(top_builddir)/config.h \
 	-I$(srcdir)/src -I$(srcdir)/include -I$(srcdir)/models -I$(srcdir)/tests \
 	$(JANSSON_CFLAGS) $(DEFLATE_CFLAGS) $(CSV_CFLAGS) $(CUDA_CPPFLAGS)
 # Contraction is off so that results do not depend on which products the compiler fuses.
-AM_CFLAGS = -std=c11 -pthread -ffp-contract=off $(WARN_CFLAGS) $(SANITIZER_FLAGS) $(CHECK_CFLAGS)
+AM_CFLAGS = -std=c11 -pthread -ffp-contract=off $(WARN_CFLAGS) $(SANITIZER_FLAGS) $(CHECK_CFLAGS) $(MPI_CFLAGS)
 AM_CXXFLAGS = -std=c++17 -pthread -ffp-contract=off $(WARN_CXXFLAGS) $(SANITIZER_FLAGS) $(CHECK_CFLAGS)
 
 lib_LIBRARIES = libmixtrain.a
@@ -18,7 +18,7 @@ pkgconfig_DATA = mixtrain.pc mixtrain-static.pc
 
 bin_PROGRAMS = trainer
 trainer_SOURCES =
-trainer_LDADD = libmixtrain.a $(CUDA_LIBS) $(MT_LIBS)
+trainer_LDADD = libmixtrain.a $(CUDA_LIBS) $(MT_LIBS) $(MPI_LIBS)
 
 noinst_LIBRARIES =
 noinst_PROGRAMS =

@@ -22,6 +22,7 @@ MT_WARNINGS
 MT_SANITIZERS
 MT_X86
 MT_RUNTIME_LIBRARIES
+MT_MPI
 MT_CUDA
 MT_SHARED_LIBRARY
 MT_TEST_TOOLS
@@ -36,6 +37,7 @@ AC_MSG_NOTICE([
     prefix            $prefix
     compiler          $CC $CFLAGS
     CUDA              $mt_cuda_summary
+    MPI               $with_mpi
     AVX2 and AVX-512  $mt_cv_x86
     AVX512-BF16       $mt_cv_x86_bf16
     shared library    $mt_shared_summary

@@ -16,7 +16,7 @@ sim_suite_ldadd = tests/libsupport.a $(sim_ldadd) $(CHECK_LIBS)
 check_PROGRAMS += tests/trainer-sim
 tests_trainer_sim_SOURCES = $(cli_sources)
 tests_trainer_sim_DEPENDENCIES = $(sim_objects)
-tests_trainer_sim_LDADD = $(sim_ldadd)
+tests_trainer_sim_LDADD = $(sim_ldadd) $(MPI_LIBS)
 tests_trainer_sim_LDFLAGS = $(sim_ldflags)
 endif
 

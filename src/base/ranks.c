@@ -43,8 +43,9 @@ static mt_status judge_answers(mt_error *err)
     }
     mt_status status = failures > 0 ? share_error(first_failure, failures, err) : MT_OK;
     if (status == MT_OK && leavers > 0 && leavers < mt_world.count)
-        status = mt_fail(err, MT_BAD_INPUT, "%d of %d ranks ended before the others: give all the same command",
-                         leavers, mt_world.count);
+        status =
+            mt_fail(err, MT_BAD_INPUT, "%d of %d ranks ended before the others: give all the same command",
+                    leavers, mt_world.count);
     if (status != MT_OK && leavers > 0)
         last_result = *err;
     return status;
@@ -73,7 +74,8 @@ mt_status mt_ranks_concatenate(void *items, int64_t *count, size_t item_bytes, m
     for (int r = 0; r < mt_world.count; r++) {
         sizes[r] = answers[r].bytes;
         if (__builtin_add_overflow(offsets[r], sizes[r], &offsets[r + 1]))
-            return mt_fail(err, MT_BAD_INPUT, "the ranks have over 2 GiB to tell each other: lower batch_size");
+            return mt_fail(err, MT_BAD_INPUT,
+                           "the ranks have over 2 GiB to tell each other: lower batch_size");
     }
     *count = offsets[mt_world.count] / (int64_t)item_bytes;
     if (*count > 0) {
@@ -99,8 +101,9 @@ mt_status mt_ranks_sum(double *values, int count, mt_error *err)
 
 mt_status mt_ranks_any(bool *flag, mt_error *err)
 {
-    double ranks = *flag;
-    MT_TRY(mt_ranks_sum(&ranks, 1, err));
+    char marks[MT_MAX_RANKS] = {0};
+    int64_t ranks = *flag;
+    MT_TRY(mt_ranks_concatenate(marks, &ranks, 1, err));
     *flag = ranks > 0;
     return MT_OK;
 }

@@ -13,7 +13,7 @@
 
 #include <stdbool.h>
 
-enum { MT_MAX_RANKS = 1024, MT_MAX_RANK_SUMS = 256 };
+enum { MT_MAX_RANKS = 1024, MT_MAX_RANK_SUMS = 64 };
 
 /* What moves bytes between the ranks. It ends the job if it fails. */
 typedef struct mt_transport {

@@ -1,6 +1,7 @@
 #include "base/system.h"
 
 #include "base/c_locale.h"
+#include "base/ranks.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -80,7 +81,8 @@ int mt_usable_cores(void)
     cpu_set_t allowed;
     long cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
                                                                      : sysconf(_SC_NPROCESSORS_ONLN);
-    return (int)fmax(1, fmin((double)cores, mt_quota_in_cores("")));
+    return (int)fmax(
+        1, fmin((double)cores / mt_world.sharing_cores, mt_quota_in_cores("") / mt_world.local_count));
 }
 
 void mt_fill_standard_descriptors(void)

@@ -7,8 +7,8 @@
 
 #include <pthread.h>
 
-/* Returns the number of processors in the affinity mask, or a container's CPU quota if that is lower. At
- * least 1. */
+/* Returns the number of processors in the affinity mask, or a container's CPU quota if that is lower. Ranks
+ * that have them in common divide them. At least 1. */
 int mt_usable_cores(void);
 /* Returns the cgroup CPU quota, rounded up to whole cores, or infinity if there is none. `root` is put before
  * /proc and /sys; it is "" except in tests. */

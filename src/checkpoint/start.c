@@ -33,6 +33,11 @@ void mt_start_log_wrappers(const mt_start *start, const mt_logger *logger)
                    start->path, wrappers[w]);
 }
 
+int64_t mt_recorded_ranks(const json_t *recipe)
+{
+    return mt_max(1, json_integer_value(json_object_get(recipe, "ranks")));
+}
+
 void mt_start_close_file(mt_start *start)
 {
     mt_tensor_file_close(start->file);

@@ -153,5 +153,7 @@ mt_console mt_display_start(mt_display *d)
 {
     const char *terminal = getenv("TERM");
     *d = (mt_display){.is_terminal = isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0)};
+    if (mt_world.rank > 0) /* rank 0 speaks for all */
+        return (mt_console){{NULL, d}, NULL, begin_training, end_training, stdout};
     return (mt_console){{show_notice, d}, show_event, begin_training, end_training, stdout};
 }

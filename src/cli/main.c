@@ -5,6 +5,7 @@
 #include "cli/help.h"
 #include "cli/result.h"
 #include "cli/signals.h"
+#include "cli/world.h"
 
 enum { EXIT_OTHER_FAILURE = 1, EXIT_BAD_INPUT = 2 };
 
@@ -19,8 +20,17 @@ static mt_status act(mt_invocation *call, int count, char **words, mt_error *err
                MT_HAVE_CUDA ? "CUDA architectures: " : "built without CUDA", MT_CUDA_ARCHS);
         return MT_OK;
     }
+    if (mt_world.count > 1 && !command->takes_ranks)
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s is the work of one process, not of %d ranks: run it without a launcher",
+                       command->name, mt_world.count);
     mt_status status = command->run(call, err);
     return mt_print_result(call, status, err);
+}
+
+static int exit_status_of(mt_status failure)
+{
+    return failure == MT_BAD_INPUT ? EXIT_BAD_INPUT : EXIT_OTHER_FAILURE;
 }
 
 int main(int argc, char **argv)
@@ -30,13 +40,21 @@ int main(int argc, char **argv)
     mt_error err;
     mt_fill_standard_descriptors();
     mt_signals_start();
+    mt_status status = mt_world_join(&err);
+    if (mt_world.rank > 0 && !freopen("/dev/null", "w", stdout)) /* rank 0 prints the result */
+        status = mt_fail(&err, MT_IO_ERROR, "cannot open /dev/null");
     call.console = mt_display_start(&display);
-    mt_status status = act(&call, argc, argv, &err);
+    if (status == MT_OK)
+        status = act(&call, argc, argv, &err);
+    if (!mt_ranks_leave(&status, &err)) {
+        mt_display_line("trainer: ", err.message);
+        mt_world_abort(exit_status_of(status));
+    }
     mt_invocation_close(&call);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == MT_OK && !mt_signals_exit_status())
         status = mt_fail(&err, MT_IO_ERROR, "cannot write the result to standard output");
-    if (status == MT_OK)
-        return mt_signals_exit_status();
-    mt_display_line("trainer: ", err.message);
-    return status == MT_BAD_INPUT ? EXIT_BAD_INPUT : EXIT_OTHER_FAILURE;
+    if (status != MT_OK && mt_world.rank == 0)
+        mt_display_line("trainer: ", err.message);
+    mt_world_finish();
+    return status == MT_OK ? mt_signals_exit_status() : exit_status_of(status);
 }

@@ -35,7 +35,7 @@ static mt_status complete(void *owner, const mt_in_flight_batch *batch, mt_error
     bench *b = owner;
     b->last_bucket = batch->staged->bucket;
     if (batch->work.step >= WARM_STEPS) {
-        b->samples += batch->staged->counters[MT_COUNTER_SAMPLES];
+        b->samples += batch->staged->ends_batch ? batch->staged->batch_counters[MT_COUNTER_SAMPLES] : 0;
         b->waited += batch->waited;
         mt_padding_add(&b->padding, &batch->staged->counts,
                        &b->setup->buckets.capacities[batch->staged->bucket]);
@@ -149,8 +149,11 @@ static mt_status time_steps(mt_invocation *call, mt_error *err)
         setup->train_set.count -= setup->train_set.count % setup->config.batch_size;
     MT_TRY(mt_runtime_advance(&call->runtime, MT_STAGE_READY, err));
     mt_pass pass = {{setup->gradient_program, complete, &b, .learning_rate = setup->config.learning_rate}};
-    for (; !has_enough(&b, pass.work.step); pass.work.step++)
+    for (bool is_enough = false; !is_enough;) {
         MT_TRY(mt_submit_pass(&call->runtime.engine, &pass, err));
+        is_enough = has_enough(&b, ++pass.work.step);
+        MT_TRY(mt_ranks_any(&is_enough, err));
+    }
     MT_TRY(mt_engine_drain(&call->runtime.engine, err));
     list_times(&b, &call->figures);
     MT_TRY(mt_size_setup(setup, &call->figures, err));
@@ -166,6 +169,9 @@ static mt_status run_bench(mt_invocation *call, mt_error *err)
         return mt_fail(err, MT_BAD_INPUT, "--call_times belongs to bench --profile");
     if (mt_option(call, "profile") && mt_option(call, "data_only"))
         return mt_fail(err, MT_BAD_INPUT, "--data_only runs no op for --profile to time; keep one");
+    if (mt_world.count > 1 && (mt_option(call, "profile") || mt_option(call, "data_only")))
+        return mt_fail(err, MT_BAD_INPUT,
+                       "--profile and --data_only time one process: run them without a launcher");
     return mt_option(call, "data_only") ? mt_bench_data(call, err) : time_steps(call, err);
 }
 
@@ -184,4 +190,5 @@ const mt_command mt_bench_command = {
     .jobs = MT_JOB_BENCH | MT_JOB_BENCH_DATA,
     .usage = "--config FILE",
     .details = "It takes max_steps of them, or a few seconds' worth, and saves no run.",
+    .takes_ranks = true,
 };

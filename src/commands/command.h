@@ -64,6 +64,7 @@ typedef struct mt_command {
     const char *usage;    /* what follows its name in a typical use, such as "--config FILE" */
     const char *details;  /* a paragraph for its own help, after the summary */
     bool takes_operands;  /* it accepts words that belong to no flag */
+    bool takes_ranks;     /* several ranks can share its work. Any other command refuses to run as one */
 } mt_command;
 
 /* The table of commands, ended by NULL. Its order is that of `command_sources`, and the first is the default.

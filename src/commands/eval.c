@@ -18,4 +18,5 @@ const mt_command mt_eval_command = {
     .jobs = MT_JOB_EVAL,
     .usage = "--config RUN/args.json",
     .details = "The weights are those of init_model_path, or else the best in save_dir.",
+    .takes_ranks = true,
 };

@@ -24,4 +24,5 @@ const mt_command mt_train_command = {
     .usage = "--config FILE --save_dir DIR",
     .details = "The run's settings, log, chart and checkpoints go to save_dir. Ctrl-C saves and stops, and "
                "the same command goes on from there.",
+    .takes_ranks = true,
 };

@@ -2,9 +2,11 @@
 #include "cpu/backend.h"
 
 #include "base/memory.h"
+#include "base/ranks.h"
 #include "base/system.h"
 #include "cpu/instructions.h"
 
+#include <limits.h>
 #include <stdio.h>
 
 typedef struct cpu_device {
@@ -200,6 +202,24 @@ static mt_status launch(mt_device *device, const mt_executable *executable, mt_e
     return MT_OK;
 }
 
+static mt_status sum_over_ranks(mt_device *device, float *values, float *received, int64_t shard_values,
+                                mt_error *err)
+{
+    float *sums = values + mt_world.rank * shard_values;
+    if (shard_values > INT_MAX)
+        return mt_fail(err, MT_BAD_INPUT,
+                       "a rank's shard of %lld gradients is more than MPI moves: start more",
+                       (long long)shard_values);
+    MT_TRY(mt_ranks_check(MT_OK, err));
+    mt_world.transport->scatter_shards(received, values, (int)shard_values);
+    MT_TRY(copy(device, sums, received, shard_values * (int64_t)sizeof *sums, err));
+    for (int r = 1; r < mt_world.count; r++)
+        for (int64_t i = 0; i < shard_values; i++)
+            sums[i] += received[r * shard_values + i];
+    mt_world.transport->gather_shards(values, (int)shard_values);
+    return MT_OK;
+}
+
 static mt_status time_calls(mt_device *device, const mt_call *calls, int count, double *seconds,
                             mt_error *err)
 {
@@ -258,6 +278,7 @@ const mt_backend mt_cpu_backend = {
     .compile = compile,
     .recompile = recompile,
     .time_calls = time_calls,
+    .sum_over_ranks = sum_over_ranks,
     .clear = clear,
     .copy_in = copy,
     .copy_out = copy,

@@ -2,6 +2,12 @@
 
 #include "base/streaming.h"
 
+static float weight_scale(const mt_collation *collation, const mt_input *input)
+{
+    double counter = collation->batch_counters ? collation->batch_counters[input->refers_to] : 1;
+    return counter > 0 ? (float)(1 / counter) : 0;
+}
+
 /* Writes one input of sample `index`. `before` counts the elements of the samples before this one.
  * Returns the end of what it wrote. */
 static void *collate_input(const mt_collation *collation, int64_t index, int input_index,
@@ -18,11 +24,9 @@ static void *collate_input(const mt_collation *collation, int64_t index, int inp
     case MT_ROLE_LABEL:
         mt_copy_past_cache(to, floats, (size_t)(values * mt_dtype_bytes(input->type)));
         break;
-    case MT_ROLE_WEIGHT: {
-        double counter = collation->batch_counters[input->refers_to];
-        mt_scale_past_cache(to, floats, values, counter > 0 ? (float)(1 / counter) : 0);
+    case MT_ROLE_WEIGHT:
+        mt_scale_past_cache(to, floats, values, weight_scale(collation, input));
         break;
-    }
     case MT_ROLE_INDEX:
         for (int64_t i = 0; i < values; i++)
             out[i] = integers[i] < 0 ? -1 : (int32_t)(before->of[input->refers_to] + integers[i]);
@@ -75,4 +79,22 @@ int64_t mt_collate(const mt_collation *collation, char *buffer)
         pad(&layout->inputs[i], &used, collation->capacity, ends[i]);
     mt_finish_stores_past_cache();
     return bytes;
+}
+
+void mt_collate_finish(const mt_collation *collation, const mt_counts *counts, char *buffer)
+{
+    int64_t offsets[MT_MAX_INPUTS];
+    mt_layout_place(collation->layout, collation->capacity, offsets);
+    for (int i = 0; i < collation->layout->input_count; i++) {
+        const mt_input *input = &collation->layout->inputs[i];
+        const int64_t values = mt_shape_values(input->shape, counts);
+        void *at = buffer + offsets[i];
+        if (input->role == MT_ROLE_WEIGHT) {
+            const float scale = weight_scale(collation, input);
+            for (int64_t v = 0; v < values; v++)
+                ((float *)at)[v] *= scale;
+        }
+        for (int64_t v = 0; input->role == MT_ROLE_IDENTITY && v < values; v += 2)
+            ((int32_t *)at)[v] += (int32_t)collation->first_index;
+    }
 }

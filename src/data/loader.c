@@ -36,9 +36,10 @@ static int64_t largest_batch(const mt_loader_spec *spec)
 static int64_t average_batch_bytes(const mt_loader_spec *spec)
 {
     mt_survey survey = spec->survey ? *spec->survey : mt_survey_of_largest(spec->stream.layout);
+    int64_t samples = mt_ceil_div(largest_batch(spec), mt_max(spec->stream.ranks, 1));
     mt_counts counts;
     for (int s = 0; s < MT_MAX_AXES; s++)
-        counts.of[s] = (int64_t)ceil(survey.mean[s] * (double)largest_batch(spec));
+        counts.of[s] = (int64_t)ceil(survey.mean[s] * (double)samples);
     return mt_finished_bytes(spec->stream.layout, &counts);
 }
 
@@ -125,7 +126,7 @@ static void fill_slot(mt_loader *loader, mt_staged *slot, int64_t first)
     mt_collation collation = {loader->batch + first,
                               slot->counts.of[MT_SAMPLES],
                               by_index ? 0 : first,
-                              slot->batch_counters,
+                              loader->spec.stream.ranks > 1 ? NULL : slot->batch_counters,
                               &slot->capacity,
                               loader->spec.stream.layout,
                               by_index};
@@ -133,12 +134,14 @@ static void fill_slot(mt_loader *loader, mt_staged *slot, int64_t first)
     loader->staged_samples += collation.count;
 }
 
-/* Divides `size` positions between loader->batch and the slot's skipped samples. Returns how many are
- * good. */
+/* Divides this rank's share of `size` positions between loader->batch and the slot's skipped samples. Returns
+ * how many are good. */
 static int64_t gather_batch(mt_loader *loader, int64_t position, int64_t size, mt_staged *slot)
 {
+    const mt_stream_spec *stream = &loader->spec.stream;
+    const int64_t end = mt_share_start(stream, stream->rank + 1, size);
     int64_t good = 0;
-    for (int64_t i = 0; i < size; i++) {
+    for (int64_t i = mt_share_start(stream, stream->rank, size); i < end; i++) {
         const mt_sample *sample = mt_prefetch_sample(loader->prefetch, position + i);
         if (sample->fault) {
             slot->skipped[slot->skipped_count++] = (mt_skipped){sample->index, *sample->fault};
@@ -299,6 +302,17 @@ mt_status mt_loader_take(mt_loader *loader, mt_staged **out, mt_error *err)
     pthread_mutex_unlock(&loader->lock);
     loader->is_within_epoch = !ready || !(*out)->ends_epoch;
     return ready ? MT_OK : err->status;
+}
+
+void mt_loader_place_share(const mt_loader *loader, mt_staged *staged, const double *counters,
+                           int64_t first_number)
+{
+    memcpy(staged->batch_counters, counters, sizeof staged->batch_counters);
+    mt_collation collation = {.first_index = loader->spec.numbers_by_index ? 0 : first_number,
+                              counters,
+                              &staged->capacity,
+                              loader->spec.stream.layout};
+    mt_collate_finish(&collation, &staged->counts, staged->buffer);
 }
 
 mt_status mt_loader_finish_epoch(mt_loader *loader, mt_error *err)

@@ -61,6 +61,10 @@ void mt_loader_destroy(mt_loader *loader);
 /* Waits for the next micro-batch. Fails at the batch that holds a bad sample, unless the stream skips
  * those: then the batch is shorter, and may be empty. */
 mt_status mt_loader_take(mt_loader *loader, mt_staged **out, mt_error *err);
+/* With several ranks, a loader knows only its share of a batch, and each micro-batch that is taken needs
+ * this. `counters` are the whole batch's, and `first_number` is that of the share's first sample in it. */
+void mt_loader_place_share(const mt_loader *loader, mt_staged *staged, const double *counters,
+                           int64_t first_number);
 /* Frees the slot of the oldest micro-batch that was taken. Nothing may read it any more. */
 void mt_loader_give_back(mt_loader *loader);
 /* Drops the rest of an epoch that has been begun. If there is one, all its slots must have been given back.

@@ -67,6 +67,24 @@ static int64_t index_at(const mt_stream_spec *spec, int64_t position)
     return mt_set_draw(spec->set, position / samples, position % samples, spec->shuffle, spec->seed);
 }
 
+/* Returns a position's place in its batch, and sets that batch's size. */
+static int64_t place_in_batch(const mt_stream_spec *spec, int64_t position, int64_t *size)
+{
+    int64_t within_epoch = position % mt_epoch_samples(spec);
+    int64_t at = within_epoch % spec->batch_size;
+    *size = mt_min(spec->batch_size, mt_epoch_samples(spec) - (within_epoch - at));
+    return at;
+}
+
+static bool is_of_other_rank(const mt_stream_spec *spec, int64_t position)
+{
+    if (spec->ranks <= 1)
+        return false;
+    int64_t size = 0;
+    int64_t at = place_in_batch(spec, position, &size);
+    return at < mt_share_start(spec, spec->rank, size) || at >= mt_share_start(spec, spec->rank + 1, size);
+}
+
 static mt_status read_draft(worker *self, int64_t position, int64_t index, mt_error *err)
 {
     const mt_stream_spec *spec = &self->owner->spec;
@@ -75,11 +93,8 @@ static mt_status read_draft(worker *self, int64_t position, int64_t index, mt_er
     source.augment = spec->augment;
     source.draws = spec->augment ? mt_random_start(spec->seed, "variation", (uint64_t)position)
                                  : mt_random_start(0, "sample", (uint64_t)index);
-    if (spec->augment) {
-        int64_t within_epoch = position % mt_epoch_samples(spec);
-        source.place = within_epoch % spec->batch_size;
-        source.batch_size = mt_min(spec->batch_size, mt_epoch_samples(spec) - (within_epoch - source.place));
-    }
+    if (spec->augment)
+        source.place = place_in_batch(spec, position, &source.batch_size);
     if (spec->records) {
         int64_t bytes = 0;
         MT_TRY(spec->records->write(self->reader, source, self->record, &bytes, err));
@@ -195,8 +210,9 @@ static void read_next(worker *self)
     place_of(p, position)->floor = p->head;
     p->reading++;
     pthread_mutex_unlock(&p->lock);
-    mt_status status =
-        is_counted ? read_again(self, position, &err) : read_first_time(self, position, keeps_values, &err);
+    mt_status status = is_of_other_rank(&p->spec, position) ? MT_OK
+                       : is_counted                         ? read_again(self, position, &err)
+                                    : read_first_time(self, position, keeps_values, &err);
     pthread_mutex_lock(&p->lock);
     p->reading--;
     if (status == MT_OK) {

@@ -26,10 +26,18 @@ typedef struct mt_stream_spec {
     bool skips_bad;         /* a bad sample is delivered with a `fault`; else it ends the stream */
     /* If not NULL, each sample is read by way of its record, whose CRC becomes the sample's `checksum`. */
     const mt_record_format *records;
-    int64_t batch_size; /* with `augment`, gives each source its place in its batch */
+    int64_t batch_size; /* with `augment` or `ranks`, gives each position its place in its batch */
     /* With `skips_bad`: the set's name, if an outage (see outage.h) is to end the stream; else NULL. */
     const char *watched_as;
+    /* If `ranks` is above 1, only this rank's share of each batch is read. Other positions hold no sample. */
+    int rank, ranks;
 } mt_stream_spec;
+
+/* Where a rank's share of a batch of `size` begins, which is where that of the rank before it ends. */
+static inline int64_t mt_share_start(const mt_stream_spec *spec, int rank, int64_t size)
+{
+    return size * rank / mt_max(spec->ranks, 1);
+}
 
 static inline int64_t mt_epoch_samples(const mt_stream_spec *spec)
 {

@@ -117,6 +117,7 @@ struct mt_graph {
     mt_mixer_layer *mixer_layers; /* a list, in the order in which they run */
     mt_value *gradients;          /* during mt_differentiate: each forward tensor's, so far */
     int64_t discarded_values;     /* the room that frozen parameters' discarded gradients take */
+    int exchanging_ranks;         /* if it starts from gradients that are summed over ranks: their number */
     mt_error error;               /* the first that any builder met */
 };
 

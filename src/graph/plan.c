@@ -2,6 +2,8 @@
 
 #include "graph/shares.h"
 
+enum { SHARD_MULTIPLE = MT_ALIGNMENT / sizeof(float) };
+
 static int64_t offset_of(const mt_plan *plan, int program, const mt_counts *capacity, mt_value value)
 {
     const mt_tensor *tensor = &plan->graphs[program]->tensors[value.id];
@@ -224,6 +226,7 @@ mt_status mt_plan_build(mt_plan *plan, const mt_graph *graphs, int count, const 
     *plan = (mt_plan){.model_spec = model_spec, .program_count = count};
     int64_t transient_bytes = 0;
     int64_t discarded_values = 0;
+    int64_t ranks = 0;
     for (int p = 0; p < count; p++) {
         int64_t bytes = 0;
         plan->graphs[p] = &graphs[p];
@@ -232,7 +235,13 @@ mt_status mt_plan_build(mt_plan *plan, const mt_graph *graphs, int count, const 
         MT_TRY(mt_arena_place(&graphs[p], largest, plan->placements[p], &bytes, err));
         transient_bytes = mt_max(transient_bytes, bytes);
         discarded_values = mt_max(discarded_values, graphs[p].discarded_values);
+        ranks = mt_max(ranks, graphs[p].exchanging_ranks);
     }
+    /* The exchange pads the gradients to equal shards, and receives as many among the transients. */
+    if (ranks > 0)
+        plan->shard_values = mt_round_up(mt_ceil_div(model_spec->trained_values, ranks), SHARD_MULTIPLE);
+    discarded_values = mt_max(discarded_values, ranks * plan->shard_values - model_spec->trained_values);
+    transient_bytes = mt_max(transient_bytes, ranks * plan->shard_values * mt_dtype_bytes(MT_F32));
     int64_t workspace_bytes = 0;
     MT_TRY(largest_workspace(plan, largest, backend, threads, &workspace_bytes, err));
 

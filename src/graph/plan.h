@@ -25,7 +25,7 @@ typedef struct mt_plan {
     /* The byte offset of each region, and last the arena's size. A region that no program uses is empty. */
     int64_t weights, half_weights, tables, gradients, first_moments, second_moments, ema, report;
     int64_t batch, incoming, half_ema, transients, workspace, bytes;
-    int64_t kept_bytes; /* of the workspace, for weights that the back end keeps in a layout of its own */
+    int64_t kept_bytes;   /* of the workspace, for weights that the back end keeps in a layout of its own */
     int64_t shard_values; /* each rank's part of the gradients in their exchange; 0 if there is no exchange */
 } mt_plan;
 

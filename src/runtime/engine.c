@@ -217,6 +217,17 @@ void mt_engine_fit(mt_engine *engine, int program, mt_staged *staged)
     engine->backend->recompile(engine->executables[program][staged->bucket], list->calls, list->count);
 }
 
+/* The update reads the mt_control of the micro-batch before it, which is still in the arena. */
+static mt_status queue_update(mt_engine *engine, int bucket, mt_error *err)
+{
+    const mt_plan *plan = &engine->setup->plan;
+    MT_TRY(engine->backend->sum_over_ranks(engine->device, (void *)(engine->arena + plan->gradients),
+                                           (void *)(engine->arena + plan->transients), plan->shard_values,
+                                           err));
+    return engine->backend->launch(engine->device, engine->executables[engine->setup->update_program][bucket],
+                                   err);
+}
+
 mt_status mt_engine_submit(mt_engine *engine, const mt_in_flight_batch *batch, mt_error *err)
 {
     const mt_backend *backend = engine->backend;
@@ -230,7 +241,8 @@ mt_status mt_engine_submit(mt_engine *engine, const mt_in_flight_batch *batch, m
     *slot = filled;
 
     /* Every validation gets the same draws, so that their losses can be compared. */
-    int64_t step = batch->work.program == engine->setup->gradient_program ? batch->work.step : -1;
+    const bool trains = batch->work.program == engine->setup->gradient_program;
+    int64_t step = trains ? batch->work.step : -1;
     mt_random draws = mt_random_start((uint64_t)engine->setup->config.seed, "step", (uint64_t)step);
     bool applies = staged->ends_batch && staged->batch_counters[MT_COUNTER_SAMPLES] > 0;
     mt_control control = {(uint32_t)mt_random_next(&draws), applies};
@@ -242,6 +254,8 @@ mt_status mt_engine_submit(mt_engine *engine, const mt_in_flight_batch *batch, m
     }
     MT_TRY(queue_batch(engine, staged, err));
     MT_TRY(backend->launch(engine->device, engine->executables[batch->work.program][staged->bucket], err));
+    if (trains && applies && engine->setup->update_program >= 0)
+        MT_TRY(queue_update(engine, staged->bucket, err));
     MT_TRY(backend->copy_out(engine->device, slot->report, engine->arena + plan->report, sizeof(mt_report),
                              err));
     if (batch->work.fetches)

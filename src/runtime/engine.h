@@ -4,7 +4,8 @@
  * fence. It is then in flight, and holds its staging slot. The host runs the back end's queue_depth launches
  * ahead, so it waits only for the fence of an earlier micro-batch. That one then completes: its results go
  * to a callback, and its slot returns to the loader. On a GPU, a micro-batch's copy runs beside the launch
- * before it. pass.h has the loop that feeds an engine. */
+ * before it. With several ranks, the exchange of gradients and the update's launch follow a step's last
+ * micro-batch, before its report. pass.h has the loop that feeds an engine. */
 #ifndef MT_RUNTIME_ENGINE_H
 #define MT_RUNTIME_ENGINE_H
 

@@ -1,7 +1,11 @@
 #include "runtime/metrics.h"
 
+#include "base/ranks.h"
+
 _Static_assert(MT_MAX_FIGURES >= 2 * MT_MAX_METRICS + 16,
                "a list holds each metric, its value with EMA, and the figures of a step");
+
+_Static_assert((int)MT_MAX_METRICS <= (int)MT_MAX_RANK_SUMS, "the ranks add up all metrics at once");
 
 static double denominator(const mt_metric *metric, const double *counters)
 {
@@ -22,6 +26,13 @@ void mt_totals_add(mt_totals *totals, const mt_model_spec *model_spec, const mt_
         if (metric->numerator_counter == MT_SUMMED_ON_DEVICE)
             totals->sums[m] += (double)report->sums[m] * denominator(metric, staged->batch_counters);
     }
+}
+
+mt_status mt_totals_join_ranks(mt_totals *totals, mt_error *err)
+{
+    MT_TRY(mt_ranks_sum(totals->sums, MT_MAX_METRICS, err));
+    MT_TRY(mt_ranks_sum(totals->counts, MT_MAX_METRICS, err));
+    return mt_ranks_sum(totals->counters, MT_MAX_COUNTERS, err);
 }
 
 static double metric_value(const mt_totals *totals, const mt_model_spec *model_spec, int index)

@@ -21,6 +21,9 @@ typedef struct mt_totals {
 void mt_totals_add(mt_totals *totals, const mt_model_spec *model_spec, const mt_staged *staged,
                    const mt_report *report);
 
+/* Collective: makes the totals those of all ranks. Each rank has counted all skipped samples already. */
+mt_status mt_totals_join_ranks(mt_totals *totals, mt_error *err);
+
 /* Which metrics to list. */
 typedef enum mt_listing {
     MT_LIST_TRAINING,   /* all but those that only validation measures */

@@ -2,6 +2,23 @@
 
 #include "base/system.h"
 #include "data/watch.h"
+#include "runtime/shared_batch.h"
+
+/* Takes a micro-batch. Ranks can save their last step only if all learn together that data is lacking. */
+static mt_status take(const mt_setup *setup, mt_pass *pass, bool begins_batch, mt_shared_batch *whole,
+                      mt_in_flight_batch *batch, mt_error *err)
+{
+    double start = mt_seconds();
+    mt_status status = mt_explain_bad_sample(setup, mt_loader_take(batch->loader, &batch->staged, err), err);
+    batch->waited = mt_seconds() - start;
+    if (mt_world.count > 1 && begins_batch)
+        status = mt_shared_batch_open(whole, status, batch, err);
+    if (mt_world.count > 1 && status == MT_OK)
+        mt_loader_place_share(batch->loader, batch->staged, whole->counters, whole->first_number);
+    if (status != MT_OK && (mt_world.count == 1 || whole->lacks_data))
+        pass->end = MT_PASS_NO_DATA;
+    return status;
+}
 
 mt_status mt_submit_pass(mt_engine *engine, mt_pass *pass, mt_error *err)
 {
@@ -10,19 +27,26 @@ mt_status mt_submit_pass(mt_engine *engine, mt_pass *pass, mt_error *err)
     pass->end = MT_PASS_FAILED;
     if (!is_one_batch)
         MT_TRY(mt_loader_finish_epoch(loader, err)); /* in case the pass before was stopped */
+    mt_shared_batch whole = {0};
+    int64_t first_of_batch = engine->submitted;
     bool done = false;
-    while (!done && !(pass->stop && *pass->stop)) {
+    while (!done) {
+        const bool begins_batch = engine->submitted == first_of_batch;
+        bool stops = pass->stop && *pass->stop && (begins_batch || mt_world.count == 1);
+        if (begins_batch)
+            MT_TRY(mt_ranks_any(&stops, err));
+        if (stops)
+            break;
         mt_in_flight_batch batch = {pass->work, loader};
-        double start = mt_seconds();
-        if (mt_loader_take(loader, &batch.staged, err) != MT_OK) {
-            pass->end = MT_PASS_NO_DATA;
-            return mt_explain_bad_sample(engine->setup, err->status, err);
-        }
-        batch.waited = mt_seconds() - start;
-        done = is_one_batch ? batch.staged->ends_batch : batch.staged->ends_epoch;
+        MT_TRY(take(engine->setup, pass, begins_batch, &whole, &batch, err));
+        const bool ends_batch = batch.staged->ends_batch;
+        done = is_one_batch ? ends_batch : batch.staged->ends_epoch;
         if (pass->prepare)
             MT_TRY(pass->prepare(pass->work.owner, &batch, err));
         MT_TRY(mt_engine_submit(engine, &batch, err));
+        while (mt_world.count > 1 && ends_batch && engine->completed < first_of_batch)
+            MT_TRY(mt_engine_complete_oldest(engine, err));
+        first_of_batch = ends_batch ? engine->submitted : first_of_batch;
     }
     pass->end = done ? MT_PASS_FINISHED : MT_PASS_STOPPED;
     return MT_OK;

@@ -1,7 +1,12 @@
 /* pass.h - the loop that takes micro-batches from a loader and submits them to the engine.
  *
  * A pass of the gradient program covers the training set's next batch. A pass of any other program covers
- * the whole validation set, from its start. */
+ * the whole validation set, from its start.
+ *
+ * With several ranks a pass is collective, and stops only between batches. Ranks cut their shares into
+ * different numbers of micro-batches, at least one each. Yet on all of them a batch has completed by the time
+ * that the next has been submitted, and on a GPU not before that one begins, unless the engine is drained. So
+ * the completion of a batch's last micro-batch may call collectives too, and they come in the same order. */
 #ifndef MT_RUNTIME_PASS_H
 #define MT_RUNTIME_PASS_H
 

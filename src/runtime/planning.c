@@ -84,11 +84,13 @@ static mt_status narrow(mt_setup *setup, search *s, int64_t batch, mt_error *err
     return MT_OK;
 }
 
-/* The micro-batch size of the run in save_dir, if the job continues it and names no size; else 0. */
+/* The micro-batch size of the run in save_dir, if the job continues it on as many ranks and names no size;
+ * else 0. */
 static int64_t size_so_far(const mt_setup *setup)
 {
     const json_t *resolved = json_object_get(setup->start.recipe, "resolved");
-    bool is_kept = setup->start.kind == MT_START_CONTINUE && setup->config.micro_batch_size == 0;
+    bool is_kept = setup->start.kind == MT_START_CONTINUE && setup->config.micro_batch_size == 0 &&
+                   mt_recorded_ranks(setup->start.recipe) == mt_setup_ranks(setup);
     return is_kept ? json_integer_value(json_object_get(resolved, "micro_batch_size")) : 0;
 }
 
@@ -115,8 +117,7 @@ static mt_status refuse_size(mt_setup *setup, int64_t wanted, int64_t largest, m
 static mt_status fit_micro_batch(mt_setup *setup, mt_error *err)
 {
     const mt_config *c = &setup->config;
-    int64_t batch =
-        main_set(setup)->count > 0 ? mt_min(c->batch_size, main_set(setup)->count) : c->batch_size;
+    int64_t batch = mt_setup_share(setup, main_set(setup));
     int64_t wanted = c->micro_batch_size > 0 ? mt_min(c->micro_batch_size, batch) : batch;
     bool fits = false;
     /* The arena's size follows the card and the release, but a run must keep its split. */

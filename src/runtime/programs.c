@@ -28,6 +28,20 @@ static mt_status output_tokens(mt_setup *setup, mt_error *err)
     return MT_OK;
 }
 
+/* Ranks exchange their gradients before the update, so theirs is a program of its own. */
+static void add_update(mt_setup *setup)
+{
+    const mt_config *c = &setup->config;
+    mt_scope root = {&setup->graphs[setup->gradient_program], ""};
+    if (mt_setup_ranks(setup) > 1) {
+        setup->update_program = setup->program_count++;
+        root = mt_graph_start(&setup->graphs[setup->update_program], &setup->model_spec, true);
+        root.graph->exchanging_ranks = mt_setup_ranks(setup);
+    }
+    mt_optimize(root, (mt_adamw){c->adam_beta1, c->adam_beta2, c->adam_epsilon, c->weight_decay,
+                                 c->max_grad_norm, c->use_ema ? 1 - c->ema_decay : 0});
+}
+
 mt_status mt_build_programs(mt_setup *setup, const mt_fusion *fusion, mt_error *err)
 {
     const mt_config *c = &setup->config;
@@ -42,16 +56,13 @@ mt_status mt_build_programs(mt_setup *setup, const mt_fusion *fusion, mt_error *
     setup->forward_program = evaluates ? add_program(setup, PREDICTING) : -1;
     setup->ema_program =
         evaluates && has_ema && !job->without_ema ? add_program(setup, PREDICTING_WITH_EMA) : -1;
-    setup->tokens_output = -1;
+    setup->update_program = setup->tokens_output = -1;
     if (evaluates && mt_setup_gives_tokens(setup))
         MT_TRY(output_tokens(setup, err));
-    if (setup->gradient_program >= 0) {
-        mt_scope root = {&setup->graphs[setup->gradient_program], ""};
-        mt_differentiate(root);
-        if (job->trains)
-            mt_optimize(root, (mt_adamw){c->adam_beta1, c->adam_beta2, c->adam_epsilon, c->weight_decay,
-                                         c->max_grad_norm, c->use_ema ? 1 - c->ema_decay : 0});
-    }
+    if (setup->gradient_program >= 0)
+        mt_differentiate((mt_scope){&setup->graphs[setup->gradient_program], ""});
+    if (job->trains)
+        add_update(setup);
     for (int p = 0; p < setup->program_count; p++) {
         mt_scope root = {&setup->graphs[p], ""};
         if (job->without_metrics)

@@ -39,7 +39,8 @@ static mt_status open_start(mt_setup *setup, mt_error *err)
     if (setup->options.start == MT_NAMED_WEIGHTS)
         return setup->options.only_packs ? MT_OK : mt_start_from_weights(&setup->start, c, err);
     /* The lock comes first, so that no other run replaces the checkpoint once it has been read. */
-    MT_TRY(mt_folder_inspect(&setup->folder, c->save_dir, &setup->options.logger, err));
+    if (mt_world.rank == 0)
+        MT_TRY(mt_folder_inspect(&setup->folder, c->save_dir, &setup->options.logger, err));
     return mt_start_to_train(&setup->start, c, err);
 }
 

@@ -1,5 +1,6 @@
 #include "runtime/runtime.h"
 
+#include "runtime/agreement.h"
 #include "runtime/algorithm_cache.h"
 #include "runtime/datasets.h"
 #include "runtime/device.h"
@@ -30,6 +31,9 @@ static mt_status choose_device(mt_setup *setup, mt_engine *engine, mt_error *err
 static mt_status reserve(const mt_setup *setup, mt_engine *engine, mt_error *err)
 {
     void *arena = NULL;
+    MT_TRY(mt_agree_on_job(engine, err));
+    if (setup->update_program >= 0 && engine->backend->connect)
+        MT_TRY(engine->backend->connect(engine->device, err));
     mt_offer_stored_algorithms(engine);
     MT_TRY(mt_reserve_arena(setup, engine->device, &arena, err));
     engine->arena = arena;
@@ -41,6 +45,7 @@ static mt_status make_ready(mt_setup *setup, mt_engine *engine, mt_error *err)
     MT_TRY(mt_engine_start(engine, err));
     mt_log_algorithm_sources(engine);
     MT_TRY(mt_load_state(engine, err));
+    MT_TRY(mt_agree_on_state(engine, err));
     mt_start_close_file(&setup->start);
     return mt_engine_upload(engine, err);
 }

@@ -38,6 +38,12 @@ int mt_setup_ranks(const mt_setup *setup)
     return setup->options.ranks > 0 ? setup->options.ranks : mt_world.count;
 }
 
+int64_t mt_setup_share(const mt_setup *setup, const mt_set *set)
+{
+    const int64_t batch = setup->config.batch_size;
+    return mt_ceil_div(set->count > 0 ? mt_min(batch, set->count) : batch, mt_setup_ranks(setup));
+}
+
 bool mt_setup_gives_tokens(const mt_setup *setup)
 {
     return setup->options.gives_arrays && setup->config.with_tokens;
@@ -73,7 +79,7 @@ mt_stream_spec mt_setup_survey_stream(const mt_setup *setup, const mt_set *set, 
 {
     mt_stream_spec stream = stream_of(setup, set, shuffle);
     stream.workers = (int)mt_max(setup->workers, mt_min(mt_usable_cores(), 16));
-    if (setup->options.start == MT_RUN_TO_TRAIN && !setup->reads_collections)
+    if ((setup->options.start == MT_RUN_TO_TRAIN || mt_world.count > 1) && !setup->reads_collections)
         stream.records = setup->model->data.records;
     return stream;
 }
@@ -85,6 +91,8 @@ mt_loader_spec mt_setup_train_loader(const mt_setup *setup)
     stream.augment = setup->options.trains;
     stream.first_position = setup->first_position;
     stream.watched_as = "train_set_list";
+    stream.rank = mt_world.rank;
+    stream.ranks = mt_setup_ranks(setup);
     if (c->drop_last && setup->train_set.count > c->batch_size)
         stream.left_over = setup->train_set.count % c->batch_size;
     return (mt_loader_spec){stream, &setup->buckets, setup->config.batch_size, .survey = &setup->survey};
@@ -94,7 +102,10 @@ mt_loader_spec mt_setup_valid_loader(const mt_setup *setup)
 {
     mt_stream_spec stream = stream_of(setup, &setup->valid_set, false);
     stream.watched_as = "valid_set_list";
-    return (mt_loader_spec){stream, &setup->buckets, setup->micro_batch, true, &setup->survey};
+    stream.rank = mt_world.rank;
+    stream.ranks = mt_setup_ranks(setup);
+    stream.batch_size = setup->micro_batch * stream.ranks;
+    return (mt_loader_spec){stream, &setup->buckets, stream.batch_size, true, &setup->survey};
 }
 
 mt_status mt_explain_bad_sample(const mt_setup *setup, mt_status status, mt_error *err)

@@ -106,7 +106,8 @@ typedef struct mt_setup {
     mt_graph graphs[MT_MAX_PROGRAMS];
     int program_count;
     int gradient_program, forward_program, ema_program; /* indices in `graphs`; -1 if the job has none */
-    int tokens_output; /* the forward program's output that holds the encoder's tokens; -1 if none does */
+    int update_program; /* with several ranks, the optimiser is no part of the gradient program; else -1 */
+    int tokens_output;  /* the forward program's output that holds the encoder's tokens; -1 if none does */
     mt_fusion_verdict fusion_verdict;
     mt_survey survey;    /* of the training set, or else of the validation set */
     int64_t micro_batch; /* the most samples in one launch */
@@ -124,14 +125,16 @@ void mt_setup_free(mt_setup *setup);
 void mt_setup_log_unused_keys(const mt_setup *setup);
 /* The ranks that share each of the job's batches. */
 int mt_setup_ranks(const mt_setup *setup);
+/* The most samples that one rank has of a batch. `set` is the one that it is drawn from, and may be empty. */
+int64_t mt_setup_share(const mt_setup *setup, const mt_set *set);
 /* Whether the job returns the encoder's tokens. */
 bool mt_setup_gives_tokens(const mt_setup *setup);
 /* Returns whether a file or a folder is a run's, and so no data: any run's folder, the folder that this job
  * trains into, or a run's logs. `setup` is an mt_setup. */
 bool mt_setup_is_run_output(const void *setup, const char *path, bool is_folder);
 
-/* A stream for surveying one of the job's sets, on as many cores as help. For a job that saves checkpoints
- * it also checksums the samples. */
+/* A stream for surveying one of the job's sets, on as many cores as help. For a job that saves checkpoints,
+ * or has several ranks, it also checksums the samples. */
 mt_stream_spec mt_setup_survey_stream(const mt_setup *setup, const mt_set *set, bool shuffle);
 /* The job's two loaders, once it has been planned. */
 mt_loader_spec mt_setup_train_loader(const mt_setup *setup);

@@ -134,6 +134,8 @@ void mt_charter_add(mt_charter *c, int64_t step, mt_figures training, mt_figures
 
 void mt_charter_flush(mt_charter *c)
 {
+    if (!c)
+        return;
     check_idle(c, true);
     if (c->is_behind)
         hand_over(c);

@@ -18,7 +18,7 @@ void mt_charter_close(mt_charter *charter);
 
 /* Takes the same row as mt_train_log_step. */
 void mt_charter_add(mt_charter *charter, int64_t step, mt_figures training, mt_figures valid);
-/* Returns once the chart has every row, or has failed. */
+/* Returns once the chart has every row, or has failed. Accepts NULL. */
 void mt_charter_flush(mt_charter *charter);
 
 #endif

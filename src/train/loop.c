@@ -7,6 +7,7 @@
 #include "runtime/sample_outputs.h"
 #include "train/best.h"
 #include "train/early_stopping.h"
+#include "train/introduction.h"
 #include "train/records.h"
 #include "train/skips.h"
 
@@ -91,6 +92,8 @@ static void list_validation(mt_run *run)
 
 static mt_status log_row(mt_run *run, mt_figures step, mt_figures valid, mt_error *err)
 {
+    if (!run->saver)
+        return MT_OK;
     mt_charter_add(run->charter, run->progress.step, step, valid);
     return mt_train_log_step(&run->log, run->progress.step, step, valid, err);
 }
@@ -141,6 +144,7 @@ static mt_status complete_training(void *owner, const mt_in_flight_batch *batch,
     run->held += batch->held;
     if (!staged->ends_batch)
         return MT_OK;
+    MT_TRY(mt_totals_join_ranks(&run->step_totals, err));
     double now = mt_seconds();
     double seconds = fmax(now - run->last_completion, 1e-9);
     mt_watch_data_wait(&run->data_wait, run->engine, seconds, run->waited);
@@ -167,6 +171,8 @@ static mt_status complete_validation(void *owner, const mt_in_flight_batch *batc
     mt_totals_add_validation(uses_ema ? &run->ema_totals : &run->valid_totals, setup, batch);
     if (!batch->staged->ends_epoch || (setup->ema_program >= 0 && !uses_ema))
         return MT_OK;
+    MT_TRY(mt_totals_join_ranks(&run->valid_totals, err));
+    MT_TRY(mt_totals_join_ranks(&run->ema_totals, err));
     list_validation(run);
     run->last_completion = mt_seconds();
     if (!run->snapshot_pending)
@@ -189,7 +195,7 @@ static mt_status save_and_end(mt_run *run, mt_error *err)
         run->saved_step = run->progress.step;
     }
     mt_charter_flush(run->charter);
-    MT_TRY(mt_saver_wait(run->saver, err));
+    MT_TRY(mt_ranks_check(mt_saver_wait(run->saver, err), err));
     if (run->last_step > run->progress.step || run->progress.owes_validation)
         mt_log(&run->setup->options.logger,
                "stopped and saved after step %lld; the same command goes on from there",
@@ -203,7 +209,7 @@ static mt_status submit(mt_run *run, mt_pass *pass, mt_error *err)
 {
     mt_status status = mt_submit_pass(run->engine, pass, err);
     mt_error later;
-    if (pass->end == MT_PASS_NO_DATA && run->saver && save_and_end(run, &later) != MT_OK)
+    if (pass->end == MT_PASS_NO_DATA && run->has_begun && save_and_end(run, &later) != MT_OK)
         mt_log(&run->setup->options.logger, "%s", later.message);
     return status;
 }
@@ -285,7 +291,9 @@ mt_status mt_run_step(mt_run *run, mt_error *err)
     run->queued_steps++;
     if (validates(run, run->queued_steps))
         MT_TRY(validate_after_step(run, err));
-    return run->must_stop || mt_run_steps_left(run) == 0 ? save_and_end(run, err) : MT_OK;
+    bool stops = run->must_stop;
+    MT_TRY(mt_ranks_any(&stops, err));
+    return stops || mt_run_steps_left(run) == 0 ? save_and_end(run, err) : MT_OK;
 }
 
 mt_status mt_run_evaluate(mt_run *run, mt_figures *out, mt_error *err)
@@ -298,37 +306,6 @@ mt_status mt_run_evaluate(mt_run *run, mt_figures *out, mt_error *err)
     MT_TRY(mt_engine_drain(run->engine, err));
     *out = mt_figures_of(&run->valid_figures);
     return MT_OK;
-}
-
-static void introduce(const mt_run *run)
-{
-    const mt_setup *setup = run->setup;
-    const mt_config *c = &setup->config;
-    const mt_logger *logger = &setup->options.logger;
-    mt_log(logger, "%s: %lld parameters in %s, %.1f MiB planned, %d buckets", setup->model->name,
-           (long long)mt_model_spec_count(&setup->model_spec, ""), c->use_amp ? "bf16" : "fp32",
-           (double)setup->plan.bytes / (1 << 20), setup->buckets.count);
-    mt_log(logger,
-           "%lld steps on %lld samples, in batches of %lld and micro-batches of up to %lld; saving to %s",
-           (long long)run->last_step, (long long)setup->train_set.count, (long long)c->batch_size,
-           (long long)setup->micro_batch, c->save_dir);
-    if (run->engine->valid_loader && (c->best_metric || strcmp(c->best_direction, "auto") != 0))
-        mt_log(logger, "the best weights are those with the %s %s",
-               run->criterion.is_greatest_best ? "greatest" : "least", run->criterion.metric);
-    if (run->progress.step > 0)
-        mt_log(logger, "resuming after step %lld, from %s", (long long)run->progress.step, setup->start.path);
-    mt_warn_of_low_rate(setup->schedule, c, setup->start.kind == MT_START_BRANCH ? run->progress.epoch : 0,
-                        logger);
-}
-
-/* The model's own, and the user's best_metric. */
-static mt_status choose_headlines(mt_run *run, mt_error *err)
-{
-    const char *models = run->setup->model->metrics.headlines;
-    const char *users = run->setup->config.best_metric;
-    run->headlines = mt_heap_format(&run->heap, err, "%s%s%s", models ? models : "loss", users ? " " : "",
-                                    users ? users : "");
-    return run->headlines ? MT_OK : MT_NO_MEMORY;
 }
 
 /* A run that goes on has not read the file that it began with, and is meant to replace the one that it has.
@@ -396,10 +373,11 @@ mt_status mt_loop_begin(mt_run *run, mt_error *err)
         mt_early_stopping_apply(run);
         return MT_OK;
     }
-    MT_TRY(choose_headlines(run, err));
+    MT_TRY(mt_choose_headlines(run, err));
     MT_NEW(&run->heap, run->step_samples, mt_min(setup->config.batch_size, setup->train_set.count), err);
-    MT_TRY(open_files(run, err));
-    introduce(run);
+    MT_TRY(mt_ranks_check(mt_world.rank == 0 ? open_files(run, err) : MT_OK, err));
+    run->has_begun = true;
+    mt_introduce_run(run);
     if (setup->start.kind != MT_START_CONTINUE) {
         /* Saving now shows at once if the disk is too small, and puts a latest checkpoint before all others.
          */

@@ -2,6 +2,7 @@
 
 #include "base/c_locale.h"
 #include "base/system.h"
+#include "runtime/agreement.h"
 #include "runtime/inputs.h"
 #include "runtime/weights.h"
 #include "train/loop.h"
@@ -60,6 +61,7 @@ static mt_status start(mt_run *run, const mt_registry *registry, const mt_settin
     if (trains)
         MT_TRY(mt_resume_place(run, err));
     MT_TRY(mt_runtime_advance(&run->runtime, MT_STAGE_READY, err));
+    MT_TRY(mt_agree_on("the data", json_incref(json_object_get(run->recipe, "data")), err));
     MT_TRY(mt_predict_prepare(run, err));
     const mt_model_spec *spec = &run->setup->model_spec;
     MT_NEW(&run->heap, run->weights, spec->parameter_count, err);

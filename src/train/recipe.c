@@ -53,6 +53,8 @@ mt_status mt_recipe_make(const mt_setup *setup, json_t **out, mt_error *err)
                   "data", "train_set_list", describe_set(&setup->train_set, &setup->survey), "valid_set_list",
                   describe_set(&setup->valid_set, &valid));
     bool is_whole = json_object_set_new(*out, MT_MASKS_KEY, json_integer(MT_MASK_VERSION)) == 0;
+    if (mt_world.count > 1)
+        is_whole &= json_object_set_new(*out, "ranks", json_integer(mt_world.count)) == 0;
     return is_whole ? MT_OK : mt_fail(err, MT_NO_MEMORY, "out of host memory while recording the settings");
 }
 
@@ -143,6 +145,20 @@ static void compare_set(const mt_setup *setup, const char *key, const json_t *no
         mt_settings_diff_add(out, key, set, old ? old : json_null());
 }
 
+/* A run may go on with another number of ranks, which changes how its batches are split. */
+static void compare_resolved(const mt_setup *setup, json_t *now, json_t *was, mt_settings_diff *out)
+{
+    const json_t *device = json_object_get(json_object_get(now, "resolved"), "device");
+    const json_t *old = json_object_get(json_object_get(was, "resolved"), "device");
+    const int64_t ranks = mt_recorded_ranks(was);
+    if (ranks == mt_recorded_ranks(now) || !json_equal(device, old))
+        compare_part("resolved", "the resolved ", now, was, out);
+    else
+        mt_log(&setup->options.logger,
+               "the run so far was on %lld rank%s, and goes on with %d, so its rounding may change",
+               (long long)ranks, ranks == 1 ? "" : "s", mt_world.count);
+}
+
 /* The parts `data` and `resolved` also depend on the settings, so once those differ they would only repeat
  * the difference. A checkpoint that was converted from another program has neither part. */
 void mt_recipe_compare(const mt_setup *setup, json_t *now, json_t *was, mt_settings_diff *differences)
@@ -159,7 +175,7 @@ void mt_recipe_compare(const mt_setup *setup, json_t *now, json_t *was, mt_setti
         compare_set(setup, "valid_set_list", now, was, differences);
     }
     if (differences->count == 0)
-        compare_part("resolved", "the resolved ", now, was, differences);
+        compare_resolved(setup, now, was, differences);
 }
 
 int64_t mt_recipe_found_bad(const json_t *recipe, const char *key)

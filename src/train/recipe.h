@@ -4,6 +4,7 @@
  *   resolved        what the incidental keys came to: the kind of device, and the micro-batch's size
  *   normalization   what the model worked out from the data
  *   data            for each set, its count and fingerprint
+ *   ranks           how many shared each batch, if more than one did
  *   dropout_masks   the version of dropout's masks; see masks.h
  *
  * It has no path, time or thread count, so equal runs write equal checkpoints. */

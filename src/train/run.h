@@ -5,7 +5,10 @@
  *   predict   hands predictions to the caller        saver, log, records, recipe   the run's files
  *   best      which weights are the best             data_wait the notice of data that comes too slowly
  *   history   the curves of the run's chart          charter   draws that chart as the run goes
+ *   introduction   what the user is told at the start
  *   criterion the metric that judges the weights     early_stopping   when that has stopped improving
+ *
+ * Several ranks all run the same loop and come to the same decisions, but only rank 0 has the run's files.
  *
  * On a GPU, results come a few launches after their work was submitted. So a run is at two places at once:
  * the submitting side is at `queued_steps`, and the completing side, which logs and saves, at `progress`.
@@ -37,7 +40,8 @@ struct mt_run {
     mt_criterion criterion;
     const char *headlines; /* the metrics to show after a validation, with spaces between them */
     mt_train_log log;
-    mt_saver *saver;     /* NULL if there was nothing to train, and then the log is not open either */
+    bool has_begun;      /* false if there was nothing to train */
+    mt_saver *saver;     /* NULL unless it has begun and this is rank 0. Nor is the log open then */
     mt_charter *charter; /* NULL whenever the saver is */
     int64_t steps_per_epoch;
     int64_t last_step; /* the number of steps done at which the run ends */
@@ -61,7 +65,7 @@ struct mt_run {
     double waited, held;          /* seconds that this step has lost to waiting for data, and to saving */
     mt_data_wait data_wait;       /* what all steps so far have lost to waiting for data */
     double last_completion;       /* when the last step or validation completed, by mt_seconds */
-    int64_t *step_samples;        /* this step's samples so far, as indices in the training set */
+    int64_t *step_samples;        /* this rank's samples of this step, as indices in the training set */
     int64_t skips_logged;         /* bad samples so far. Only the first few get a notice */
     uint32_t data_warnings_given; /* a bit for each of the model's data_warnings */
 };

@@ -228,12 +228,16 @@ void mt_saver_close(mt_saver *s)
 
 void mt_saver_start(mt_saver *s, mt_save save)
 {
+    if (!s)
+        return;
     s->save = save;
     raise_flag(s, &s->busy);
 }
 
 static mt_status outcome_so_far(mt_saver *s, bool waits, mt_error *err)
 {
+    if (!s)
+        return MT_OK;
     pthread_mutex_lock(&s->lock);
     while (waits && s->busy)
         pthread_cond_wait(&s->changed, &s->lock);

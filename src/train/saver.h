@@ -26,6 +26,8 @@ mt_status mt_saver_open(mt_saver **out, const mt_engine *engine, const json_t *r
 /* Lets a save that is under way finish. Accepts NULL. */
 void mt_saver_close(mt_saver *saver);
 
+/* The next three accept NULL, the saver of a rank that saves nothing. */
+
 /* Starts writing the engine's host copies, and returns at once. No save may be under way, and the copies must
  * stay as they are until mt_saver_wait has returned. */
 void mt_saver_start(mt_saver *saver, mt_save save);

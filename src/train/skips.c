@@ -48,7 +48,7 @@ static mt_status give_up(const mt_run *run, const mt_in_flight_batch *batch, int
 
 mt_status mt_check_gradient(mt_run *run, const mt_in_flight_batch *batch, int64_t samples, mt_error *err)
 {
-    if (samples == 0)
+    if (batch->staged->batch_counters[MT_COUNTER_SAMPLES] == 0)
         return MT_OK;
     if (mt_is_finite(batch->report->update.gradient_norm)) {
         run->progress.skips_in_a_row = 0;
@@ -56,6 +56,7 @@ mt_status mt_check_gradient(mt_run *run, const mt_in_flight_batch *batch, int64_
     }
     mt_log(&run->setup->options.logger, "step %lld: the gradient is not finite, so the update was skipped",
            (long long)batch->work.step + 1);
+    MT_TRY(mt_ranks_concatenate(run->step_samples, &samples, sizeof *run->step_samples, err));
     for (int64_t i = 0; i < samples; i++)
         MT_TRY(list(run, batch, run->step_samples[i], "the gradient of its batch is not finite", err));
     return ++run->progress.skips_in_a_row < MOST_SKIPS_IN_A_ROW ? MT_OK : give_up(run, batch, samples, err);

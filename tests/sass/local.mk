@@ -29,7 +29,7 @@ sass_objects = $(sass_listings) $(tests_libsimguards_a_OBJECTS) libmixtrain.a $(
 EXTRA_PROGRAMS += tests/trainer-sass
 tests_trainer_sass_SOURCES = $(cli_sources)
 tests_trainer_sass_DEPENDENCIES = $(sass_objects)
-tests_trainer_sass_LDADD = $(sass_objects) $(MT_LIBS) $(GPUSIM_LIBS)
+tests_trainer_sass_LDADD = $(sass_objects) $(MT_LIBS) $(MPI_LIBS) $(GPUSIM_LIBS)
 tests_trainer_sass_LDFLAGS = $(sim_ldflags)
 CLEANFILES += tests/trainer-sass$(EXEEXT)
 
