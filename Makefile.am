@@ -97,7 +97,7 @@ uninstall-local: uninstall-shared-library
 check_PROGRAMS =
 check_LIBRARIES = tests/libsupport.a
 tests_libsupport_a_SOURCES = tests/support/run_settings.c tests/support/run_settings.h \
-	tests/support/scratch.c tests/support/scratch.h tests/support/suite.c tests/support/suite.h
+	tests/support/processes.c tests/support/scratch.c tests/support/scratch.h tests/support/suite.c tests/support/suite.h
 # What a program links unless it says otherwise: right for a Check suite.
 LDADD = tests/libsupport.a libmixtrain.a $(CUDA_LIBS) $(MT_LIBS) $(CHECK_LIBS)
 

@@ -24,6 +24,7 @@ MT_X86
 MT_RUNTIME_LIBRARIES
 MT_MPI
 MT_CUDA
+MT_NCCL
 MT_SHARED_LIBRARY
 MT_TEST_TOOLS
 MT_CUOBJDUMP
@@ -38,6 +39,7 @@ AC_MSG_NOTICE([
     compiler          $CC $CFLAGS
     CUDA              $mt_cuda_summary
     MPI               $with_mpi
+    NCCL              $mt_nccl_summary
     AVX2 and AVX-512  $mt_cv_x86
     AVX512-BF16       $mt_cv_x86_bf16
     shared library    $mt_shared_summary

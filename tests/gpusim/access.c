@@ -1,6 +1,8 @@
 /* access.c - hold device accesses to allocations and to the ranges declared for them. */
 #include "access.h"
 
+#include "card.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -106,6 +108,8 @@ const char *gpusim_check_access(gpusim_guard *guard, const void *address, size_t
         return "outside every device allocation: out of bounds, freed, or pageable host memory";
     if (allocation->pinned)
         return "pinned host memory, which only copies may touch";
+    if (allocation->card != gpusim_current_card)
+        return "another card's memory";
     if (!gpusim_span_holds(allocation->span, (uintptr_t)address, bytes))
         return "runs past the end of its allocation";
     *allowed = allocation->span;

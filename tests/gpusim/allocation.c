@@ -130,7 +130,7 @@ size_t gpusim_free_memory(void)
 {
     size_t left = gpusim_total_memory();
     for (const gpusim_allocation *each = allocations; each; each = each->next)
-        if (!each->pinned)
+        if (!each->pinned && each->card == gpusim_current_card)
             left -= smaller(left, each->span.bytes);
     return left;
 }
@@ -153,8 +153,11 @@ static cudaError_t allocate(void **result, size_t bytes, bool pinned)
         return gpusim_refuse(cudaErrorMemoryAllocation, "the host cannot map %zu bytes", bytes);
 
     gpusim_allocation *made = gpusim_zeroed(sizeof *made);
-    *made = (gpusim_allocation){
-        .next = allocations, .pinned = pinned, .mapping = mapping, .mapping_bytes = mapping_bytes};
+    *made = (gpusim_allocation){.next = allocations,
+                                .pinned = pinned,
+                                .card = gpusim_current_card,
+                                .mapping = mapping,
+                                .mapping_bytes = mapping_bytes};
     *result = first_byte(made);
     made->span = (gpusim_span){(uintptr_t)*result, bytes};
     allocations = made;

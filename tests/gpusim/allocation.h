@@ -28,6 +28,7 @@ typedef struct gpusim_allocation {
     struct gpusim_allocation *next;
     gpusim_span span;
     bool pinned;
+    int card;              /* that was current when it was made */
     int64_t queued_reads;  /* pinned: copies from it that have not run */
     int64_t device_writes; /* pinned: copies into it that have run */
     char *mapping;
@@ -50,6 +51,7 @@ void gpusim_write_pattern(void *address, size_t bytes, uint32_t word);
 /* Device memory is accessible only while queued work runs. */
 void gpusim_expose_device_memory(bool exposed);
 
+/* On the current card. */
 size_t gpusim_free_memory(void);
 int64_t gpusim_live_allocations(void);
 void gpusim_reset_allocations(void);

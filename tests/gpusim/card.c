@@ -1,11 +1,15 @@
-/* card.c - answer questions about the driver and the one device. */
+/* card.c - answer questions about the driver and the devices, and keep each thread's current one. */
 #include "card.h"
 
 #include "allocation.h"
 
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
-enum { OLD_DRIVER_VERSION = CUDART_VERSION - 1000 };
+enum { OLD_DRIVER_VERSION = CUDART_VERSION - 1000, MOST_CARDS = 32 };
+
+_Thread_local int gpusim_current_card;
 
 typedef struct card {
     int architecture;
@@ -43,11 +47,60 @@ size_t gpusim_total_memory(void)
                                        : (size_t)chosen_card()->memory_gib << 30;
 }
 
+/* Fills in the machine's number for each visible card, and returns how many there are. As in CUDA, the list
+ * in CUDA_VISIBLE_DEVICES ends before its first entry that names no card. */
+static int visible_cards(int physical[MOST_CARDS])
+{
+    const char *list = gpusim_options.cards ? getenv("CUDA_VISIBLE_DEVICES") : "0";
+    uint64_t present = gpusim_options.cards ? gpusim_options.cards : 1;
+    int count = 0;
+    for (char *end = NULL; count < MOST_CARDS; count++) {
+        uint64_t number = list ? strtoull(list, &end, 10) : (uint64_t)count;
+        if (number >= present || number >= MOST_CARDS || (list && end == list))
+            break;
+        physical[count] = (int)number;
+        list = list ? end + (*end == ',') : NULL;
+    }
+    return count;
+}
+
+static int visible_count(void)
+{
+    int physical[MOST_CARDS];
+    return visible_cards(physical);
+}
+
+static int physical_card(int device)
+{
+    int physical[MOST_CARDS];
+    return device < visible_cards(physical) ? physical[device] : 0;
+}
+
+int gpusim_physical_card(void)
+{
+    return physical_card(gpusim_current_card);
+}
+
+void gpusim_open_context(void)
+{
+    gpusim_tally.cards_used |= INT64_C(1) << gpusim_physical_card();
+}
+
+cudaError_t gpusim_check_card(const char *object, int owner)
+{
+    if (owner != gpusim_current_card)
+        return gpusim_refuse(cudaErrorInvalidResourceHandle,
+                             "the %s belongs to card %d, but card %d is current", object, owner,
+                             gpusim_current_card);
+    return cudaSuccess;
+}
+
 cudaError_t gpusim_driver_error(void)
 {
     if (gpusim_options.machine == GPUSIM_NO_DRIVER || gpusim_options.machine == GPUSIM_OLD_DRIVER)
         return cudaErrorInsufficientDriver;
-    return gpusim_options.machine == GPUSIM_NO_DEVICE ? cudaErrorNoDevice : cudaSuccess;
+    return gpusim_options.machine == GPUSIM_NO_DEVICE || visible_count() == 0 ? cudaErrorNoDevice
+                                                                              : cudaSuccess;
 }
 
 static cudaError_t answer(int *result, int value)
@@ -60,7 +113,7 @@ static cudaError_t answer(int *result, int value)
 
 static cudaError_t check_device(int device)
 {
-    if (device != 0)
+    if (device < 0 || device >= visible_count())
         return gpusim_refuse(cudaErrorInvalidDevice, "there is no device %d", device);
     return cudaSuccess;
 }
@@ -85,13 +138,16 @@ cudaError_t cudaRuntimeGetVersion(int *runtimeVersion)
 cudaError_t cudaGetDeviceCount(int *count)
 {
     GPUSIM_ENTER();
-    return answer(count, 1);
+    return answer(count, visible_count());
 }
 
 cudaError_t cudaSetDevice(int device)
 {
     GPUSIM_ENTER();
-    return check_device(device);
+    GPUSIM_TRY(check_device(device));
+    gpusim_current_card = device;
+    gpusim_open_context();
+    return cudaSuccess;
 }
 
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device)
@@ -118,6 +174,7 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device)
         .maxGridSize = {INT32_MAX, GPUSIM_MAX_GRID_YZ, GPUSIM_MAX_GRID_YZ},
         .unifiedAddressing = 1,
     };
+    memset(&prop->uuid, 1 + physical_card(device), sizeof prop->uuid);
     snprintf(prop->name, sizeof prop->name, "GPU stand-in sm_%d", chosen->architecture);
     return cudaSuccess;
 }

@@ -1,4 +1,4 @@
-/* card.h - the limits of the chosen card. */
+/* card.h - the machine's cards, which are all alike, and their limits. */
 #ifndef GPUSIM_CARD_H
 #define GPUSIM_CARD_H
 
@@ -16,6 +16,16 @@ enum {
 
 /* Why no CUDA call can work on the chosen machine, if so. */
 cudaError_t gpusim_driver_error(void);
+
+/* The calling thread's card, by its place among the visible ones. While work runs, it is that of its stream.
+ */
+extern _Thread_local int gpusim_current_card;
+/* The current card's place among all of the machine's. */
+int gpusim_physical_card(void);
+/* Note that the current card has a context, which on a real one takes memory. */
+void gpusim_open_context(void);
+/* Refuse an object that belongs to the card `owner`, unless that is the current one. */
+cudaError_t gpusim_check_card(const char *object, int owner);
 
 /* 90 for sm_90. */
 int gpusim_architecture(void);

@@ -181,6 +181,9 @@ cudaError_t gpusim_admit(const char *function)
         return last_error;
     }
     GPUSIM_TRY(gpusim_driver_error());
+    /* Any other call creates a context on the current card. */
+    if (!strstr(function, "etDevice") && !strstr(function, "DeviceGet"))
+        gpusim_open_context();
     return sticky_error;
 }
 
@@ -233,5 +236,6 @@ void gpusim_reset(void)
     gpusim_tally = (gpusim_counters){0};
     sticky_error = last_error = cudaSuccess;
     numbers_drawn = 0;
+    gpusim_current_card = 0;
     last_fault[0] = '\0';
 }

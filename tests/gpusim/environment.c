@@ -49,15 +49,18 @@ static uint64_t read_number(const char *variable)
 gpusim_config gpusim_read_environment(void)
 {
     static const char *const cards[] = {"sm_75", "sm_80", "sm_89", "sm_90", NULL};
-    static const char *const machines[] = {"working",   "no_driver",   "old_driver",
-                                           "no_device", "no_cublaslt", NULL};
+    static const char *const machines[] = {"working",     "no_driver", "old_driver", "no_device",
+                                           "no_cublaslt", "no_nccl",   NULL};
+    static const char *const links[] = {"nvlink", "network", NULL};
     static const char *const epilogues[] = {"offered", "not_supported", "zero_count", "fail_to_run", NULL};
     static const char *const flag[] = {"0", "1", NULL};
     return (gpusim_config){
         .card = (gpusim_card)read_choice("GPUSIM_CARD", cards, GPUSIM_SM_90),
         .machine = (gpusim_machine)read_choice("GPUSIM_MACHINE", machines, GPUSIM_WORKING),
+        .link = (gpusim_link)read_choice("GPUSIM_LINK", links, GPUSIM_NVLINK),
         .epilogues = (gpusim_epilogues)read_choice("GPUSIM_EPILOGUES", epilogues, GPUSIM_EPILOGUES_OFFERED),
         .memory_bytes = read_number("GPUSIM_MEMORY"),
+        .cards = read_number("GPUSIM_CARDS"),
         .seed = read_number("GPUSIM_SEED"),
         .fail_call = read_number("GPUSIM_FAIL_CALL"),
         .lt_version = read_number("GPUSIM_LT_VERSION"),

@@ -1,8 +1,10 @@
 /* event.c - events: milestones in a stream, or edges in a capture. */
 #include "capture.h"
+#include "card.h"
 #include "handle.h"
 
 struct CUevent_st {
+    int card;
     bool timed;
     bool polled;
     gpusim_milestone milestone; /* with no stream until it is recorded */
@@ -17,7 +19,7 @@ static cudaError_t check_event(cudaEvent_t event)
 {
     if (!gpusim_handle_is_live(&event_kind, event))
         return gpusim_refuse(cudaErrorInvalidResourceHandle, "%p is not a live event", (void *)event);
-    return cudaSuccess;
+    return gpusim_check_card("event", event->card);
 }
 
 static cudaError_t check_host_may_ask(cudaEvent_t event)
@@ -35,6 +37,7 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned int flags)
     if (!event || flags & ~(unsigned)(cudaEventBlockingSync | cudaEventDisableTiming))
         return gpusim_refuse(cudaErrorInvalidValue, "a NULL result pointer, or unmodelled flags %#x", flags);
     *event = gpusim_handle_create(&event_kind);
+    (*event)->card = gpusim_current_card;
     (*event)->timed = !(flags & cudaEventDisableTiming);
     return cudaSuccess;
 }
@@ -70,7 +73,8 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream)
     gpusim_stream *opened = NULL;
     GPUSIM_TRY(check_event(event));
     GPUSIM_TRY(gpusim_open_stream(stream, &opened));
-    *event = (struct CUevent_st){.timed = event->timed, .graph_launches = gpusim_tally.graph_launches};
+    *event = (struct CUevent_st){
+        .card = event->card, .timed = event->timed, .graph_launches = gpusim_tally.graph_launches};
     if (opened->capture) {
         event->captured = gpusim_capture_end(opened);
         return cudaSuccess;
@@ -99,7 +103,7 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
     return cudaSuccess;
 }
 
-/* The first query finds the work pending; the second finishes it, so that polling ends. */
+/* The first query finds the work pending; the second finishes it, unless it waits for another rank. */
 cudaError_t cudaEventQuery(cudaEvent_t event)
 {
     GPUSIM_ENTER();
@@ -109,7 +113,7 @@ cudaError_t cudaEventQuery(cudaEvent_t event)
         event->polled = true;
         return cudaErrorNotReady;
     }
-    return gpusim_finish(event->milestone);
+    return gpusim_try_to_finish(event->milestone);
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event)

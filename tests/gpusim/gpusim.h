@@ -1,10 +1,11 @@
 /* gpusim.h - control and observe the GPU stand-in.
  *
- * The stand-in implements the CUDA runtime and cuBLASLt calls that mixtrain makes, and runs its
+ * The stand-in implements the CUDA runtime, cuBLASLt and NCCL calls that mixtrain makes, and runs its
  * kernels on the CPU. It refuses what a GPU refuses, what is undefined on one, and what it does not
  * model. Each refusal is a fault: one line on standard error, and the error code CUDA would give.
  * Queued work runs only when the host waits for it, so its faults surface at that wait.
  * A race between streams is a fault as soon as both sides are queued.
+ * The exception is work before an NCCL call that another rank is waiting for: that runs without a wait.
  * Events read a modelled clock, which says nothing about the speed of any real card. */
 #ifndef GPUSIM_H
 #define GPUSIM_H
@@ -25,8 +26,12 @@ typedef enum gpusim_machine {
     GPUSIM_NO_DRIVER,
     GPUSIM_OLD_DRIVER,
     GPUSIM_NO_DEVICE,
-    GPUSIM_NO_CUBLASLT
+    GPUSIM_NO_CUBLASLT,
+    GPUSIM_NO_NCCL
 } gpusim_machine;
+
+/* What joins the ranks' cards. Only over a network does NCCL notice that a rank has gone. */
+typedef enum gpusim_link { GPUSIM_NVLINK, GPUSIM_NETWORK } gpusim_link;
 
 /* How the heuristic answers a GEMM that has an epilogue. */
 typedef enum gpusim_epilogues {
@@ -38,16 +43,19 @@ typedef enum gpusim_epilogues {
 
 /* Each field starts from the environment variable beside it; the first value is the default. */
 typedef struct gpusim_config {
-    gpusim_card card;           /* GPUSIM_CARD: sm_90, sm_75, sm_80, sm_89 */
-    gpusim_machine machine;     /* GPUSIM_MACHINE: working, no_driver, old_driver, no_device, no_cublaslt */
+    gpusim_card card; /* GPUSIM_CARD: sm_90, sm_75, sm_80, sm_89 */
+    gpusim_machine
+        machine;      /* GPUSIM_MACHINE: working, no_driver, old_driver, no_device, no_cublaslt, no_nccl */
+    gpusim_link link; /* GPUSIM_LINK: nvlink, network */
     gpusim_epilogues epilogues; /* GPUSIM_EPILOGUES: offered, not_supported, zero_count, fail_to_run */
     uint64_t memory_bytes;      /* GPUSIM_MEMORY: 0 for the card's own; K, M and G are powers of 1024 */
-    uint64_t seed;              /* GPUSIM_SEED: 0; orders blocks, threads and independent streams */
-    uint64_t fail_call;         /* GPUSIM_FAIL_CALL: 0 for none, else the call that fails, from 1 */
-    uint64_t lt_version;        /* GPUSIM_LT_VERSION: 0 for that of the headers */
-    bool faulty_split_k;        /* GPUSIM_FAULTY_SPLIT_K: 0, 1; offer first one that drops the end of k */
-    bool last_block_only;       /* GPUSIM_LAST_BLOCK_ONLY: 0, 1; read at each launch call */
-    bool trap_poison;           /* GPUSIM_TRAP_POISON: 0, 1; slow: fault where poison is first read */
+    uint64_t cards; /* GPUSIM_CARDS: 0 for one; else so many, less those that CUDA_VISIBLE_DEVICES hides */
+    uint64_t seed;  /* GPUSIM_SEED: 0; orders blocks, threads and independent streams */
+    uint64_t fail_call;   /* GPUSIM_FAIL_CALL: 0 for none, else the call that fails, from 1 */
+    uint64_t lt_version;  /* GPUSIM_LT_VERSION: 0 for that of the headers */
+    bool faulty_split_k;  /* GPUSIM_FAULTY_SPLIT_K: 0, 1; offer first one that drops the end of k */
+    bool last_block_only; /* GPUSIM_LAST_BLOCK_ONLY: 0, 1; read at each launch call */
+    bool trap_poison;     /* GPUSIM_TRAP_POISON: 0, 1; slow: fault where poison is first read */
 } gpusim_config;
 
 /* The live settings. Change them between calls. */
@@ -58,7 +66,8 @@ void gpusim_reset(void);
 
 /* Work in a graph counts at each launch of the graph, not at its capture. */
 #define GPUSIM_COUNTERS(X)                                                                           \
-    X(calls) /* to CUDA and cuBLASLt, of the kinds that return a status */                           \
+    X(calls)      /* to CUDA, cuBLASLt and NCCL, of the kinds that return a status */                \
+    X(cards_used) /* a bit for each of the machine's cards that has got a context */                 \
     X(faults)                                                                                        \
     X(copies_to_device)                                                                              \
     X(copies_to_host)                                                                                \
@@ -70,7 +79,8 @@ void gpusim_reset(void);
     X(kernels_run)                                                                                   \
     X(fills_run) /* by cudaMemsetAsync */                                                            \
     X(matmuls_run)                                                                                   \
-    X(device_allocations)                                                                            \
+    X(bytes_sent)         /* by NCCL, to other ranks */                                              \
+    X(device_allocations) /* with NCCL's, at its first use of a peer or of a size */                 \
     X(pinned_allocations)                                                                            \
     X(descriptor_calls) /* create, set and destroy */                                                \
     X(heuristic_calls)  /* with cublasLtMatmulAlgoCheck */                                           \

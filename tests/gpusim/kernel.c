@@ -18,9 +18,9 @@ static cudaError_t load_kernel(gpusim_function function, gpusim_kernel **loaded)
         return gpusim_refuse(cudaErrorNoKernelImageForDevice, "no kernel is built for sm_%d",
                              gpusim_architecture());
     for (*loaded = kernels; *loaded; *loaded = (*loaded)->next)
-        if ((*loaded)->function == function)
+        if ((*loaded)->function == function && (*loaded)->card == gpusim_current_card)
             return cudaSuccess;
-    gpusim_kernel found = {.next = kernels, .function = function};
+    gpusim_kernel found = {.next = kernels, .function = function, .card = gpusim_current_card};
     GPUSIM_TRY(gpusim_linked_executor.describe(&found));
     found.dynamic_shared_limit = GPUSIM_DEFAULT_SHARED_BYTES - found.static_shared_bytes;
     *loaded = kernels = memcpy(gpusim_zeroed(sizeof found), &found, sizeof found);

@@ -10,6 +10,7 @@
 typedef struct gpusim_kernel {
     struct gpusim_kernel *next;
     gpusim_function function;
+    int card; /* each card loads a kernel, and keeps its attributes, for itself */
     char *name;
     int max_threads;
     int registers;         /* per thread; 0 for a kernel that is compiled for the host */

@@ -7,10 +7,13 @@ tests_gpusim_libgpusim_a_SOURCES = \
 	tests/gpusim/capture.c tests/gpusim/card.c tests/gpusim/control.c tests/gpusim/copy.c \
 	tests/gpusim/environment.c tests/gpusim/error_text.c tests/gpusim/event.c tests/gpusim/fiber.c \
 	tests/gpusim/graph.c tests/gpusim/grid.c tests/gpusim/handle.c tests/gpusim/hooks.c tests/gpusim/kernel.c \
-	tests/gpusim/lt_algorithm.c tests/gpusim/lt_descriptor.c tests/gpusim/lt_library.c \
+	tests/gpusim/loader.c tests/gpusim/lt_algorithm.c tests/gpusim/lt_descriptor.c tests/gpusim/lt_library.c \
 	tests/gpusim/lt_matmul.c tests/gpusim/lt_multiply.c tests/gpusim/race.c tests/gpusim/shared.c \
 	tests/gpusim/stream.c tests/gpusim/source_executor.c tests/gpusim/symbols.c tests/gpusim/tensor_core.c \
 	tests/gpusim/warp.c
+if HAVE_NCCL
+tests_gpusim_libgpusim_a_SOURCES += tests/gpusim/nccl_calls.c tests/gpusim/nccl_mail.c
+endif
 # ThreadSanitizer cannot follow the fibers. It still sees the lock and the copies.
 tests_gpusim_libgpusim_a_CFLAGS = $(AM_CFLAGS) -fno-sanitize=thread -fno-lto
 
@@ -43,9 +46,12 @@ TESTS += tests/gpusim/tests/test_gpusim
 gpusim_test_kernels = tests/gpusim/tests/launch_test.cu tests/gpusim/tests/memory_test.cu \
 	tests/gpusim/tests/sync_test.cu tests/gpusim/tests/tensor_core_test.cu
 gpusim_test_objects = $(gpusim_test_kernels:.cu=.sim.o) tests/gpusim/libgpusim.a tests/libsupport.a
-tests_gpusim_tests_test_gpusim_SOURCES = tests/gpusim/tests/capture_test.c \
+tests_gpusim_tests_test_gpusim_SOURCES = tests/gpusim/tests/capture_test.c tests/gpusim/tests/cards_test.c \
 	tests/gpusim/tests/control_test.c tests/gpusim/tests/harness.c tests/gpusim/tests/matmul_test.c \
 	tests/gpusim/tests/race_test.c tests/gpusim/tests/real_library_test.c tests/gpusim/tests/stream_test.c
+if HAVE_NCCL
+tests_gpusim_tests_test_gpusim_SOURCES += tests/gpusim/tests/nccl_test.c
+endif
 tests_gpusim_tests_test_gpusim_CPPFLAGS = $(AM_CPPFLAGS) -DCUDA_LIBDIR='"$(CUDA_LIBDIR)"'
 tests_gpusim_tests_test_gpusim_DEPENDENCIES = $(gpusim_test_objects)
 tests_gpusim_tests_test_gpusim_LDADD = $(gpusim_test_objects) $(CHECK_LIBS) $(GPUSIM_LIBS)

@@ -6,9 +6,11 @@
 #include "stream.h"
 
 #include "capture.h"
+#include "card.h"
 #include "race.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 gpusim_stream gpusim_streams[GPUSIM_MAX_STREAMS];
 static gpusim_stream *const legacy = &gpusim_streams[0];
@@ -30,7 +32,8 @@ void gpusim_run_work(gpusim_work *work)
         return;
     if (work->type->node_type != GPUSIM_HIDDEN_NODE)
         gpusim_clock_ns += WORK_NS;
-    work->type->run(work);
+    if (work->type->run)
+        work->type->run(work);
     gpusim_count_touched(work->guard);
 }
 
@@ -59,26 +62,38 @@ bool gpusim_is_reached(gpusim_milestone milestone)
     return !milestone.stream || milestone.stream->finished >= milestone.count;
 }
 
+static bool advance(gpusim_milestone milestone, bool blocks);
+
 /* Waits only look back in time, so the recursion through them never meets work that is running. */
-static void advance(gpusim_milestone milestone)
+static bool run_oldest(gpusim_stream *stream, bool blocks)
 {
-    while (!gpusim_is_reached(milestone)) {
-        gpusim_work *work = milestone.stream->oldest;
-        milestone.stream->oldest = work->next;
-        gpusim_run_work(work);
-        gpusim_free_work(work);
-        milestone.stream->finished++;
-    }
+    gpusim_work *work = stream->oldest;
+    if (!gpusim_sticky_error() &&
+        (!advance(work->awaited, blocks) || (work->type->poll && !work->type->poll(work, blocks))))
+        return false;
+    stream->oldest = work->next;
+    gpusim_run_work(work);
+    gpusim_free_work(work);
+    stream->finished++;
+    return true;
 }
 
-static void run_wait(gpusim_work *work)
+/* Returns false if it has come to work that must wait for another process. */
+static bool advance(gpusim_milestone milestone, bool blocks)
 {
-    advance(work->awaited);
+    const int callers_card = gpusim_current_card;
+    bool goes_on = true;
+    while (goes_on && !gpusim_is_reached(milestone)) {
+        gpusim_current_card = milestone.stream->card;
+        goes_on = run_oldest(milestone.stream, blocks);
+    }
+    gpusim_current_card = callers_card;
+    return goes_on;
 }
 
 void gpusim_queue_wait(gpusim_stream *stream, gpusim_milestone milestone)
 {
-    static const gpusim_work_type type = {.node_type = GPUSIM_HIDDEN_NODE, .run = run_wait};
+    static const gpusim_work_type type = {.node_type = GPUSIM_HIDDEN_NODE};
     if (milestone.stream == stream || gpusim_is_reached(milestone))
         return;
     gpusim_work *wait = gpusim_new_work(&type, sizeof *wait);
@@ -109,14 +124,26 @@ void gpusim_submit(gpusim_stream *stream, gpusim_work *work)
     append(stream, work);
 }
 
-cudaError_t gpusim_finish(gpusim_milestone milestone)
+static cudaError_t run_until(gpusim_milestone milestone, bool blocks)
 {
     if (!gpusim_is_reached(milestone)) {
         gpusim_expose_device_memory(true);
-        advance(milestone);
+        while (!advance(milestone, blocks) && blocks)
+            usleep(100);
         gpusim_expose_device_memory(false);
     }
-    return gpusim_sticky_error();
+    GPUSIM_TRY(gpusim_sticky_error());
+    return gpusim_is_reached(milestone) ? cudaSuccess : cudaErrorNotReady;
+}
+
+cudaError_t gpusim_finish(gpusim_milestone milestone)
+{
+    return run_until(milestone, true);
+}
+
+cudaError_t gpusim_try_to_finish(gpusim_milestone milestone)
+{
+    return run_until(milestone, false);
 }
 
 cudaError_t gpusim_finish_stream(gpusim_stream *stream)
@@ -152,6 +179,7 @@ cudaError_t gpusim_find_stream(cudaStream_t handle, gpusim_stream **stream)
 cudaError_t gpusim_open_stream(cudaStream_t handle, gpusim_stream **stream)
 {
     GPUSIM_TRY(gpusim_find_stream(handle, stream));
+    GPUSIM_TRY(gpusim_check_card("stream", (*stream)->card));
     for (int i = 1; *stream == legacy && i < GPUSIM_MAX_STREAMS; i++)
         if (gpusim_streams[i].blocking && gpusim_streams[i].capture)
             return gpusim_break_capture(gpusim_streams[i].capture, cudaErrorStreamCaptureImplicit,
@@ -168,6 +196,7 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t *pStream, unsigned int flags)
         gpusim_stream *stream = &gpusim_streams[i];
         if (!stream->live && !stream->oldest) {
             stream->live = true;
+            stream->card = gpusim_current_card;
             stream->blocking = flags != cudaStreamNonBlocking;
             *pStream = stream;
             return cudaSuccess;

@@ -18,7 +18,10 @@ typedef struct gpusim_milestone {
 typedef struct gpusim_work_type {
     int node_type; /* a cudaGraphNodeType, or GPUSIM_HIDDEN_NODE for the stand-in's own work */
     bool guarded;  /* confined to the declared ranges */
-    void (*run)(gpusim_work *work);
+    void (*run)(gpusim_work *work); /* may be NULL */
+    /* For work that depends on other processes: does what can be done now, and returns whether that is all.
+     * `blocks` says that the host is in a call that returns only then. May be NULL. */
+    bool (*poll)(gpusim_work *work, bool blocks);
     /* Each time the work is about to be queued, alone or within a graph. May be NULL. */
     void (*announce)(gpusim_work *work, gpusim_stream *stream);
     void (*release)(gpusim_work *work); /* frees what the work owns; may be NULL */
@@ -39,6 +42,7 @@ struct gpusim_work {
 
 struct CUstream_st {
     bool live;
+    int card;
     bool blocking; /* ordered with the legacy stream */
     gpusim_work *oldest;
     gpusim_work *newest;
@@ -51,7 +55,7 @@ struct CUstream_st {
 /* The modelled time that events read. All work takes some, and a GEMM more, by its algorithm. */
 extern int64_t gpusim_clock_ns;
 
-/* Slot 0 is the legacy stream. */
+/* Slot 0 is the legacy stream, which only the first card has here. */
 extern gpusim_stream gpusim_streams[GPUSIM_MAX_STREAMS];
 
 __attribute__((returns_nonnull)) void *gpusim_new_work(const gpusim_work_type *type, size_t bytes);
@@ -59,7 +63,8 @@ void gpusim_run_work(gpusim_work *work);
 void gpusim_free_work(gpusim_work *work);
 
 cudaError_t gpusim_find_stream(cudaStream_t handle, gpusim_stream **stream);
-/* Find the stream as gpusim_find_stream does, but fail if a capture forbids using it now. */
+/* Find the stream as gpusim_find_stream does, but fail if a capture forbids using it now, or if its card is
+ * not the current one. CUDA allows some calls in another card's stream, but no launch. */
 cudaError_t gpusim_open_stream(cudaStream_t handle, gpusim_stream **stream);
 
 /* Queue or capture the work, and own it. */
@@ -70,6 +75,8 @@ bool gpusim_is_reached(gpusim_milestone milestone);
 
 /* Run what the milestone needs and nothing else. These return the sticky error. */
 cudaError_t gpusim_finish(gpusim_milestone milestone);
+/* The same, but returns cudaErrorNotReady where it would have to wait for another process. */
+cudaError_t gpusim_try_to_finish(gpusim_milestone milestone);
 cudaError_t gpusim_finish_stream(gpusim_stream *stream);
 cudaError_t gpusim_finish_all(void);
 

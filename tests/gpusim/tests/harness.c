@@ -95,10 +95,16 @@ Suite *mt_test_suite(void)
 {
     Suite *suite = suite_create("gpusim");
     add_capture_tests(suite);
+    add_cards_tests(suite);
     add_control_tests(suite);
     add_launch_tests(suite);
     add_matmul_tests(suite);
     add_memory_tests(suite);
+#if MT_HAVE_NCCL
+    add_nccl_tests(suite);
+#else
+    mt_report_skipped(1, "this build has no nccl.h");
+#endif
     add_race_tests(suite);
     add_real_library_tests(suite);
     add_stream_tests(suite);

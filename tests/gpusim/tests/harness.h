@@ -42,10 +42,12 @@ uint32_t word_at(const void *device);
 cudaError_t launch_add(cudaStream_t stream, uint32_t *counter, uint32_t amount);
 
 void add_capture_tests(Suite *suite);
+void add_cards_tests(Suite *suite);
 void add_control_tests(Suite *suite);
 void add_launch_tests(Suite *suite);
 void add_matmul_tests(Suite *suite);
 void add_memory_tests(Suite *suite);
+void add_nccl_tests(Suite *suite);
 void add_race_tests(Suite *suite);
 void add_real_library_tests(Suite *suite);
 void add_stream_tests(Suite *suite);
