@@ -3,6 +3,7 @@
 #include "cli/arguments.h"
 #include "cli/display.h"
 #include "cli/help.h"
+#include "cli/launcher.h"
 #include "cli/result.h"
 #include "cli/signals.h"
 #include "cli/world.h"
@@ -20,6 +21,7 @@ static mt_status act(mt_invocation *call, int count, char **words, mt_error *err
                MT_HAVE_CUDA ? "CUDA architectures: " : "built without CUDA", MT_CUDA_ARCHS);
         return MT_OK;
     }
+    MT_TRY(mt_check_launch(err));
     if (mt_world.count > 1 && !command->takes_ranks)
         return mt_fail(err, MT_BAD_INPUT,
                        "%s is the work of one process, not of %d ranks: run it without a launcher",
