@@ -211,7 +211,7 @@ BUGS = [
         Edit(BACKEND, "cudaMemsetAsync(memory, 0, (size_t)bytes, stream_of(device))",
              "cudaMemsetAsync(memory, 0, (size_t)bytes, NULL)")),
     Bug("malloc-in-the-step", [PROMISE],
-        Edit(BACKEND, "    (void)device;\n    return mt_cuda_status(cudaEventSynchronize(",
+        Edit(BACKEND, "    return mt_cuda_status(cudaEventSynchronize(",
              '    char *name = NULL;\n    if (asprintf(&name, "fence %p", (void *)fence) > 0)\n'
              "        __builtin_free(name);\n    return mt_cuda_status(cudaEventSynchronize(")),
     Bug("synchronise-in-the-step", [PROMISE],

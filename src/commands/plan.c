@@ -3,6 +3,23 @@
 #include "predict/predictor.h"
 #include "runtime/sizing.h"
 
+#include <stdlib.h>
+
+static mt_status read_ranks(const mt_invocation *call, int *ranks, mt_error *err)
+{
+    const char *text = mt_option(call, "ranks");
+    char *end = NULL;
+    long count = text ? strtol(text, &end, 10) : 1;
+    if (text && (*end || count < 1 || count > MT_MAX_RANKS))
+        return mt_fail(err, MT_BAD_INPUT, "--ranks must be a whole number from 1 to %d, not \"%s\"",
+                       MT_MAX_RANKS, text);
+    if (text && mt_option(call, "predictor"))
+        return mt_fail(err, MT_BAD_INPUT,
+                       "a predictor is one process: give --ranks or --predictor, not both");
+    *ranks = (int)count;
+    return MT_OK;
+}
+
 static mt_status plan(mt_invocation *call, mt_error *err)
 {
     mt_job_options needs = {
@@ -12,6 +29,7 @@ static mt_status plan(mt_invocation *call, mt_error *err)
         needs.awaits_arrays = true;
     }
     needs.without_device = true;
+    MT_TRY(read_ranks(call, &needs.ranks, err));
     MT_TRY(mt_invocation_start(call, needs, MT_STAGE_PLAN, err));
     return mt_size_setup(&call->runtime.setup, &call->figures, err);
 }
@@ -19,6 +37,7 @@ static mt_status plan(mt_invocation *call, mt_error *err)
 static const mt_flag flags[] = {
     {"predictor", NULL,
      "Size the library's predictor instead, for batch_size samples with every slot in use."},
+    {"ranks", "N", "Size one of N ranks that share each batch, and give the bytes that it sends in a step."},
     {NULL},
 };
 

@@ -1,10 +1,13 @@
 /* backend.c - a GPU as a device: one allocation, and one captured graph per executable.
  *
- * All work is in one stream, but for the copies of batches from the host, which have a second one. */
+ * All work is in one stream, but for the copies of batches from the host, which have a second one.
+ * Each function of the back end that calls CUDA first makes the device's card current. */
 #include "cuda/backend.h"
 
+#include "base/ranks.h"
 #include "cuda/card.h"
 #include "cuda/enqueue.h"
+#include "cuda/exchange.h"
 #include "cuda/status.h"
 #include "cuda/tune.h"
 
@@ -27,6 +30,7 @@ typedef struct cuda_device {
     /* The incoming batch has arrived, in copy_stream; and it has been moved on, in the main stream. */
     cudaEvent_t batch_arrived, batch_moved;
     mt_choices choices;
+    mt_exchange *exchange; /* NULL until the device is connected to those of other ranks */
     resource *newest;
     int64_t overhead_bytes; /* device memory that kernels and graphs have taken beside the arena */
     char description[sizeof(mt_card) + 64];
@@ -37,9 +41,16 @@ static cudaStream_t stream_of(const mt_device *device)
     return ((const cuda_device *)device)->on.queue.stream;
 }
 
+static mt_status use_card(const mt_device *device, mt_error *err)
+{
+    return mt_card_use(&((const cuda_device *)device)->card, err);
+}
+
+/* Also makes the card current, so that the caller creates the object there. */
 static mt_status new_resource(mt_device *device, resource_kind kind, resource **out, mt_error *err)
 {
     cuda_device *gpu = (cuda_device *)device;
+    MT_TRY(use_card(device, err));
     MT_NEW(&gpu->heap, *out, 1, err);
     **out = (resource){gpu->newest, kind, NULL};
     gpu->newest = *out;
@@ -65,7 +76,10 @@ static void close_device(mt_device *device)
 {
     cuda_device *gpu = (cuda_device *)device;
     cudaStream_t stream = stream_of(device);
-    int failures = stream && cudaStreamSynchronize(stream) != cudaSuccess;
+    mt_error ignored;
+    int failures = stream && use_card(device, &ignored) != MT_OK;
+    failures += MT_HAVE_NCCL && gpu->exchange && !mt_exchange_close(gpu->exchange);
+    failures += stream && cudaStreamSynchronize(stream) != cudaSuccess;
     failures += gpu->copy_stream && cudaStreamSynchronize(gpu->copy_stream) != cudaSuccess;
     for (const resource *r = gpu->newest; r; r = r->older)
         failures += r->handle && release(r) != cudaSuccess;
@@ -117,7 +131,7 @@ static mt_status start(cuda_device *gpu, const mt_device_options *options, mt_er
 {
     void *verdict = NULL;
     gpu->choices = (mt_choices){.on = &gpu->on, .logger = options->logger};
-    MT_TRY(mt_card_open(&gpu->card, err));
+    MT_TRY(mt_card_open(&gpu->card, options, err));
     MT_TRY(mt_lt_open(&gpu->on.lt, err));
     MT_TRY(create_streams(gpu, err));
     MT_TRY(host_buffer((mt_device *)gpu, sizeof(int32_t), &verdict, err));
@@ -158,21 +172,22 @@ static json_t *record(const mt_device *device)
 {
     const cuda_device *gpu = (const cuda_device *)device;
     const mt_choices *choices = &gpu->choices;
-    return json_pack(
-        "{s:i, s:i, s:I, s:i, s:I, s:I, s:I, s:I, s:o}", "driver_version", gpu->card.driver_version,
-        "runtime_version", gpu->card.runtime_version, "cublaslt_version", (json_int_t)gpu->on.lt.GetVersion(),
-        "multiprocessors", gpu->card.multiprocessors, "bytes_beside_arena", (json_int_t)gpu->overhead_bytes,
-        "products", (json_int_t)choices->count, "algorithms_checked", (json_int_t)choices->checked,
-        "products_with_separate_bias", (json_int_t)choices->separate_biases, "algorithms_rejected",
-        choices->rejections ? json_incref(choices->rejections) : json_array());
+    return json_pack("{s:i, s:i, s:i, s:I, s:i, s:I, s:I, s:I, s:I, s:o}", "device_index", gpu->card.index,
+                     "driver_version", gpu->card.driver_version, "runtime_version", gpu->card.runtime_version,
+                     "cublaslt_version", (json_int_t)gpu->on.lt.GetVersion(), "multiprocessors",
+                     gpu->card.multiprocessors, "bytes_beside_arena", (json_int_t)gpu->overhead_bytes,
+                     "products", (json_int_t)choices->count, "algorithms_checked",
+                     (json_int_t)choices->checked, "products_with_separate_bias",
+                     (json_int_t)choices->separate_biases, "algorithms_rejected",
+                     choices->rejections ? json_incref(choices->rejections) : json_array());
 }
 
 static mt_status reserve(mt_device *device, const mt_reservation *wanted, void **arena, mt_error *err)
 {
     cuda_device *gpu = (cuda_device *)device;
     resource *r = NULL;
-    MT_TRY(mt_card_check_memory(&gpu->card, wanted, err));
     MT_TRY(new_resource(device, DEVICE_MEMORY, &r, err));
+    MT_TRY(mt_card_check_memory(&gpu->card, wanted, err));
     MT_CUDA_TRY(cudaMalloc(arena, (size_t)wanted->bytes), "allocating the arena", err);
     r->handle = *arena;
     gpu->on.workspace = (char *)*arena + wanted->bytes - wanted->workspace_bytes;
@@ -246,6 +261,7 @@ static mt_status compile(mt_device *device, const mt_call *calls, int count, mt_
                          mt_error *err)
 {
     cuda_device *gpu = (cuda_device *)device;
+    MT_TRY(use_card(device, err));
     for (int i = 0; i < count; i++)
         if (mt_cuda_prepare(&gpu->choices, &calls[i], err) != MT_OK)
             return mt_error_prefix(err, "%s", calls[i].name);
@@ -291,17 +307,20 @@ static mt_algorithms *algorithms(mt_device *device)
 
 static mt_status tune(mt_device *device, const mt_call *call, mt_tuning *tuning, mt_error *err)
 {
+    MT_TRY(use_card(device, err));
     return mt_is_gemm(call) ? mt_tune_gemm(&((cuda_device *)device)->choices, call, tuning, err) : MT_OK;
 }
 
 static mt_status clear(mt_device *device, void *memory, int64_t bytes, mt_error *err)
 {
+    MT_TRY(use_card(device, err));
     return mt_cuda_status(cudaMemsetAsync(memory, 0, (size_t)bytes, stream_of(device)), "clearing memory",
                           err);
 }
 
 static mt_status copy_in(mt_device *device, void *to, const void *host, int64_t bytes, mt_error *err)
 {
+    MT_TRY(use_card(device, err));
     return mt_cuda_status(cudaMemcpyAsync(to, host, (size_t)bytes, cudaMemcpyHostToDevice, stream_of(device)),
                           "copying to the GPU", err);
 }
@@ -314,6 +333,7 @@ static mt_status copy_batch_in(mt_device *device, void *to, void *incoming, cons
 {
     const cuda_device *gpu = (const cuda_device *)device;
     cudaStream_t stream = stream_of(device);
+    MT_TRY(use_card(device, err));
     MT_CUDA_TRY(cudaStreamWaitEvent(gpu->copy_stream, gpu->batch_moved, 0), "ordering two streams", err);
     MT_CUDA_TRY(cudaMemcpyAsync(incoming, host, (size_t)bytes, cudaMemcpyHostToDevice, gpu->copy_stream),
                 "copying to the GPU", err);
@@ -326,6 +346,7 @@ static mt_status copy_batch_in(mt_device *device, void *to, void *incoming, cons
 
 static mt_status copy_out(mt_device *device, void *host, const void *from, int64_t bytes, mt_error *err)
 {
+    MT_TRY(use_card(device, err));
     return mt_cuda_status(
         cudaMemcpyAsync(host, from, (size_t)bytes, cudaMemcpyDeviceToHost, stream_of(device)),
         "copying from the GPU", err);
@@ -333,19 +354,62 @@ static mt_status copy_out(mt_device *device, void *host, const void *from, int64
 
 static mt_status launch(mt_device *device, const mt_executable *executable, mt_error *err)
 {
+    MT_TRY(use_card(device, err));
     return mt_cuda_status(cudaGraphLaunch((cudaGraphExec_t)executable, stream_of(device)), "launching a step",
                           err);
 }
 
 static mt_status signal_fence(mt_device *device, mt_fence *fence, mt_error *err)
 {
+    MT_TRY(use_card(device, err));
     return mt_cuda_status(cudaEventRecord((cudaEvent_t)fence, stream_of(device)), "recording an event", err);
 }
 
 static mt_status wait_for_fence(mt_device *device, mt_fence *fence, mt_error *err)
 {
-    (void)device;
+    MT_TRY(use_card(device, err));
+    if (MT_HAVE_NCCL && ((cuda_device *)device)->exchange)
+        return mt_exchange_wait(((cuda_device *)device)->exchange, (cudaEvent_t)fence, err);
     return mt_cuda_status(cudaEventSynchronize((cudaEvent_t)fence), "running queued work", err);
+}
+
+static mt_status lack_nccl(mt_error *err)
+{
+    return mt_fail(
+        err, MT_DEVICE_ERROR,
+        "several GPUs need NCCL, and this program was built without it: install NCCL, and build again "
+        "with ./configure --with-mpi --with-nccl=DIR");
+}
+
+static mt_status sum_over_ranks(mt_device *device, float *values, float *received, int64_t shard_values,
+                                mt_error *err)
+{
+    cuda_device *gpu = (cuda_device *)device;
+    MT_TRY(use_card(device, err));
+    return MT_HAVE_NCCL ? mt_exchange_sum(gpu->exchange, &gpu->on.queue, values, received, shard_values, err)
+                        : lack_nccl(err);
+}
+
+/* NCCL connects and allocates at its first use of an algorithm, which it chooses by size. So one exchange of
+ * the real size is made here, and what that takes is gone before `reserve` asks for the free memory. */
+static mt_status connect_to_ranks(mt_device *device, int64_t shard_values, mt_error *err)
+{
+    cuda_device *gpu = (cuda_device *)device;
+    const int64_t values = mt_world.count * shard_values;
+    const int64_t bytes = 2 * values * (int64_t)sizeof(float);
+    mt_fence *done = NULL;
+    resource *scratch = NULL;
+    MT_TRY(new_fence(device, &done, err));
+    MT_TRY(new_resource(device, DEVICE_MEMORY, &scratch, err));
+    MT_CUDA_TRY(cudaMalloc(&scratch->handle, (size_t)bytes), "allocating for the first exchange", err);
+    float *zeros = scratch->handle;
+    MT_TRY(clear(device, zeros, bytes, err));
+    MT_TRY(MT_HAVE_NCCL ? mt_exchange_open(&gpu->exchange, &gpu->card, &gpu->heap, err) : lack_nccl(err));
+    MT_TRY(sum_over_ranks(device, zeros, zeros + values, shard_values, err));
+    MT_TRY(signal_fence(device, done, err));
+    MT_TRY(wait_for_fence(device, done, err));
+    scratch->handle = NULL;
+    return mt_cuda_status(cudaFree(zeros), "releasing memory", err);
 }
 
 /* clang-format off */
@@ -364,6 +428,8 @@ const mt_backend mt_cuda_backend = {
     .time_calls = time_calls,
     .algorithms = algorithms,
     .tune = tune,
+    .connect = connect_to_ranks,
+    .sum_over_ranks = sum_over_ranks,
     .clear = clear,
     .copy_in = copy_in,
     .copy_batch_in = copy_batch_in,

@@ -1,5 +1,6 @@
 #include "cuda/card.h"
 
+#include "base/ranks.h"
 #include "cuda/queue.h"
 #include "cuda/status.h"
 
@@ -31,18 +32,26 @@ static mt_status check_driver(mt_card *card, mt_error *err)
     return MT_OK;
 }
 
-static mt_status check_count(mt_error *err)
+static mt_status choose(mt_card *card, const mt_device_options *options, mt_error *err)
 {
     int count = 0;
     cudaError_t result = cudaGetDeviceCount(&count);
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    visible = !visible ? "unset" : *visible ? visible : "empty";
     if (result == cudaErrorNoDevice || (result == cudaSuccess && count == 0))
         return mt_fail(err, MT_DEVICE_ERROR,
-                       "the NVIDIA driver sees no GPU (CUDA_VISIBLE_DEVICES is %s); one is needed",
-                       !visible   ? "unset"
-                       : *visible ? visible
-                                  : "empty");
-    return mt_cuda_status(result, "counting the GPUs", err);
+                       "the NVIDIA driver sees no GPU (CUDA_VISIBLE_DEVICES is %s); one is needed", visible);
+    MT_CUDA_TRY(result, "counting the GPUs", err);
+    if (options->index >= count)
+        return mt_fail(
+            err, MT_BAD_INPUT,
+            "device_index is %d, but the NVIDIA driver sees %d GPU%s (CUDA_VISIBLE_DEVICES is %s): "
+            "set it to at most %d, as it counts the visible GPUs from 0",
+            options->index, count, count == 1 ? "" : "s", visible, count - 1);
+    /* Slurm may show each rank only its own cards. The exchange refuses two ranks that come to share one. */
+    card->index = options->index >= 0 ? options->index : mt_world.local_rank % count;
+    card->visible = count;
+    return MT_OK;
 }
 
 /* Loading any kernel shows whether this build has code that the card can run. */
@@ -63,18 +72,24 @@ static mt_status check_code(const mt_card *card, mt_error *err)
     return mt_cuda_status(queue.error, "loading the kernels", err);
 }
 
-mt_status mt_card_open(mt_card *card, mt_error *err)
+mt_status mt_card_open(mt_card *card, const mt_device_options *options, mt_error *err)
 {
     MT_TRY(check_driver(card, err));
-    MT_TRY(check_count(err));
+    MT_TRY(choose(card, options, err));
     struct cudaDeviceProp properties;
-    MT_CUDA_TRY(cudaGetDeviceProperties(&properties, 0), "asking about the GPU", err);
+    MT_CUDA_TRY(cudaGetDeviceProperties(&properties, card->index), "asking about the GPU", err);
     snprintf(card->name, sizeof card->name, "%s", properties.name);
+    card->uuid = properties.uuid;
     card->architecture = 10 * properties.major + properties.minor;
     card->multiprocessors = properties.multiProcessorCount;
     card->memory_bytes = (int64_t)properties.totalGlobalMem;
-    MT_CUDA_TRY(cudaSetDevice(0), "opening the GPU", err);
+    MT_CUDA_TRY(cudaSetDevice(card->index), "opening the GPU", err);
     return check_code(card, err);
+}
+
+mt_status mt_card_use(const mt_card *card, mt_error *err)
+{
+    return card->visible > 1 ? mt_cuda_status(cudaSetDevice(card->index), "choosing the GPU", err) : MT_OK;
 }
 
 static mt_status free_memory(int64_t *bytes, mt_error *err)

@@ -15,7 +15,11 @@ libmixtrain_a_SOURCES += src/cuda/fusion.c
 
 if HAVE_CUDA
 libmixtrain_a_SOURCES += src/cuda/backend.c src/cuda/card.c src/cuda/choices.c src/cuda/enqueue.c \
-	src/cuda/lt.c src/cuda/gemm.c src/cuda/stored.c src/cuda/tune.c $(cuda_kernels)
+	src/cuda/library.c src/cuda/lt.c src/cuda/gemm.c src/cuda/stored.c src/cuda/tune.c $(cuda_kernels)
 else
 libmixtrain_a_SOURCES += src/cuda/absent.c
+endif
+
+if HAVE_NCCL
+libmixtrain_a_SOURCES += src/cuda/exchange.c
 endif

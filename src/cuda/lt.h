@@ -19,14 +19,13 @@
 
 /* The open library and its functions: lt->Matmul is cublasLtMatmul, and so on. */
 typedef struct mt_lt {
-    void *library;
     cublasLtHandle_t handle;
     MT_LT_FUNCTIONS(MT_LT_FIELD)
 } mt_lt;
 
 /* Loads the library and creates a handle. *lt must be zeroed before, and closed even after a failure. */
 mt_status mt_lt_open(mt_lt *lt, mt_error *err);
-/* Destroys the handle and closes the library. Returns false if cuBLASLt reported a failure. */
+/* Destroys the handle. Returns false if cuBLASLt reported a failure. */
 bool mt_lt_close(mt_lt *lt);
 /* Turns the result of the cuBLASLt call named `function` into a status and a message. */
 mt_status mt_lt_status(const mt_lt *lt, cublasStatus_t result, const char *function, mt_error *err);

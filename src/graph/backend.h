@@ -23,6 +23,7 @@ typedef struct mt_device_options {
     mt_logger logger;
     /* What "auto" chooses if the processor has it: the set that a run has had so far. May be NULL. */
     const char *former_instructions;
+    int index; /* which of the visible GPUs to open, or -1 for that of the process's local rank */
 } mt_device_options;
 
 /* The device memory that a run asks for. */
@@ -94,8 +95,9 @@ typedef struct mt_backend {
     mt_status (*tune)(mt_device *device, const mt_call *call, mt_tuning *tuning, mt_error *err);
 
     /* With several ranks (base/ranks.h): connects the device to those of the others. All ranks call it once,
-     * after they have agreed on the job and before `reserve`. The member may be NULL. */
-    mt_status (*connect)(mt_device *device, mt_error *err);
+     * after they have agreed on the job and before `reserve`, if they will exchange shards of this size. The
+     * member may be NULL. */
+    mt_status (*connect)(mt_device *device, int64_t shard_values, mt_error *err);
     /* Queues the exchange of gradients: `values` becomes its sum over the ranks, added in rank order. It and
      * `received`, which is scratch, each have one shard of `shard_values` for every rank. Rank r receives all
      * ranks' shard r, adds them up, and sends the sum to all. `close` must not wait for another rank. */

@@ -8,6 +8,7 @@
 const mt_key mt_config_keys[] = {
     {KEY(model), MT_KEY_CHOICE, NULL, "The model to train or to run.", .choices = ""},
     {KEY(device), MT_KEY_CHOICE, "auto", "Where to compute. auto takes a usable GPU, and else the CPU; cuda never falls back to the CPU.", .choices = "auto, cpu, cuda", MT_INCIDENTAL},
+    {KEY(device_index), MT_KEY_INT, "-1", "Which of the visible GPUs to use, counted from 0. -1 takes the first, or for one of several ranks, the GPU of its local rank.", -1, 1023, MT_INCIDENTAL},
     {KEY(use_amp), MT_KEY_BOOL, "true", "Use mixed precision: GEMM operands and stored activations are bf16. If false, everything is fp32."},
     {KEY(use_fusion), MT_KEY_BOOL, "true", "Use fused kernels wherever the sizes allow them. If false, only the plain kernels run."},
     {KEY(seed), MT_KEY_INT, "3407", "The seed of the initial weights, the order of the samples, augmentation, dropout and sampled predictions.", 0, 1e15},
@@ -74,6 +75,7 @@ const mt_key_use mt_config_uses[] = {
     {MT_JOBS_THAT_BUILD_THE_MODEL | MT_JOB_SELFTEST, "num_threads", "device=cpu"},
     {MT_JOBS_THAT_RUN_THE_MODEL | MT_JOB_TUNE | MT_JOB_SELFTEST, "cpu_instructions", "device=cpu"},
     {MT_JOBS_THAT_RUN_THE_MODEL | MT_JOB_TUNE, "algorithm_cache", "device=cuda"},
+    {MT_JOBS_THAT_BUILD_THE_MODEL | MT_JOB_SELFTEST, "device_index", "device=cuda"},
     {MT_JOB_TUNE, "tune_seconds", "device=cuda"},
 
     {MT_JOBS_THAT_READ_DATA & ~MT_JOBS_THAT_EVALUATE, "train_set_list"},

@@ -10,7 +10,7 @@ typedef struct mt_config {
     int64_t save_every_steps, keep_checkpoints, save_utd, train_subsample_step;
     int64_t batch_size, micro_batch_size, memory_budget;
     int64_t train_epochs, max_steps, seed;
-    int64_t num_threads, num_workers;
+    int64_t device_index, num_threads, num_workers;
     double learning_rate, warm_up_epoch;
     const char *lr_schedule;
     double weight_decay, adam_beta1, adam_beta2, adam_epsilon, max_grad_norm, ema_decay;

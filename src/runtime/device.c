@@ -7,7 +7,7 @@
 mt_device_options mt_device_options_of(const mt_config *config, mt_logger logger)
 {
     int threads = config->num_threads > 0 ? (int)config->num_threads : mt_usable_cores();
-    return (mt_device_options){threads, config->cpu_instructions, logger};
+    return (mt_device_options){threads, config->cpu_instructions, logger, .index = (int)config->device_index};
 }
 
 const mt_backend *mt_backend_named(const char *name)
@@ -25,7 +25,7 @@ mt_status mt_open_device(const char *name, const mt_device_options *options, con
                is_auto ? ", because it is a usable GPU" : "");
         return MT_OK;
     }
-    if (!is_auto)
+    if (!is_auto || err->status == MT_BAD_INPUT) /* a wrong device_index is no reason to take the CPU */
         return mt_error_prefix(err, "device %s", name);
     mt_error no_gpu = *err;
     *backend = &mt_cpu_backend;

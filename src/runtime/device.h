@@ -5,7 +5,7 @@
 #include "graph/backend.h"
 #include "model/config.h"
 
-/* The options that the keys num_threads and cpu_instructions give. They point into `config`. */
+/* The options that the keys device_index, num_threads and cpu_instructions give. They point into `config`. */
 mt_device_options mt_device_options_of(const mt_config *config, mt_logger logger);
 /* The back end that a value of the key `device` tries first: CUDA's, unless it is "cpu". */
 const mt_backend *mt_backend_named(const char *name);

@@ -33,7 +33,7 @@ static mt_status reserve(const mt_setup *setup, mt_engine *engine, mt_error *err
     void *arena = NULL;
     MT_TRY(mt_agree_on_job(engine, err));
     if (setup->update_program >= 0 && engine->backend->connect)
-        MT_TRY(engine->backend->connect(engine->device, err));
+        MT_TRY(engine->backend->connect(engine->device, setup->plan.shard_values, err));
     mt_offer_stored_algorithms(engine);
     MT_TRY(mt_reserve_arena(setup, engine->device, &arena, err));
     engine->arena = arena;

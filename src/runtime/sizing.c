@@ -36,6 +36,14 @@ mt_status mt_size_setup(mt_setup *setup, mt_figure_list *figures, mt_error *err)
                   launches * kernels_in(setup, &list) + kernels_in(setup, &update));
     mt_figure_add(figures, "buckets", setup->buckets.count);
     mt_figure_add(figures, "micro_batch_size", (double)setup->micro_batch);
+    if (setup->update_program >= 0) {
+        /* A rank sends each other one a shard of its gradients, and then the shard that it has summed. */
+        double shards = 2.0 * (mt_setup_ranks(setup) - 1);
+        mt_figure_add(figures, "ranks", mt_setup_ranks(setup));
+        mt_figure_add(figures, "samples_per_rank", (double)mt_setup_share(setup, &setup->train_set));
+        mt_figure_add(figures, "bytes_sent_per_step",
+                      shards * (double)setup->plan.shard_values * sizeof(float));
+    }
     mt_add_fusion_figures(setup, figures);
     return MT_OK;
 }

@@ -25,8 +25,9 @@ typedef struct mt_selftest {
     int passed, failed;          /* checks so far */
 } mt_selftest;
 
-/* Sets `backend`, `options` and `device` from the keys device, num_threads and cpu_instructions. The keys of
- * any model of the registry are accepted, so that any run's settings will do. `heap` must outlive the test.
+/* Sets `backend`, `options` and `device` from the keys device, device_index, num_threads and
+ * cpu_instructions. The keys of any model of the registry are accepted, so that any run's settings will do.
+ * `heap` must outlive the test.
  */
 mt_status mt_selftest_choose(mt_selftest *test, const mt_settings *settings, mt_logger logger, mt_heap *heap,
                              mt_error *err);

@@ -152,7 +152,15 @@ OTHER_VALUES = {
 # Keys that are in use, and whose effect these small runs need not show: it is on speed or memory, on bad,
 # larger or more varied data, or on a longer run.
 SUBTLE = {
-    *("device", "num_threads", "num_workers", "cpu_instructions", "use_fusion", "skip_bad_samples"),
+    *(
+        "device",
+        "device_index",
+        "num_threads",
+        "num_workers",
+        "cpu_instructions",
+        "use_fusion",
+        "skip_bad_samples",
+    ),
     "filter_lists",
     *("memory_budget", "micro_batch_size", "batch_size", "bucket_growth", "bucket_lengths"),
     *("keep_checkpoints", "rope_max_frames", "rope_max_rows", "rope_max_cols", "image_axes"),
@@ -390,10 +398,11 @@ class OnGpu(harness.OnStandIn, Keys):
     def test_the_keys_of_the_other_back_end_are_reported(self):
         config = self.write_json("settings.json", COMMON | VARIANTS["mixer"] | {"use_fusion": False})
         flags = {"num_threads": 1, "cpu_instructions": "portable", "algorithm_cache": "off", "save_dir": "a"}
+        flags |= {"device_index": 0}
         for device, reported in (
             ("cuda", {"num_threads", "cpu_instructions"}),
             ("auto", {"num_threads", "cpu_instructions"}),
-            ("cpu", {"algorithm_cache", "save_dir"}),
+            ("cpu", {"algorithm_cache", "save_dir", "device_index"}),
         ):
             self.assertEqual(self.reported("probe", config=config, out="o", device=device, **flags), reported)
 

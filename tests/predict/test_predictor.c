@@ -430,6 +430,39 @@ START_TEST(on_a_gpu_a_call_is_one_launch_with_the_results_of_the_cpu)
     ck_assert_int_eq(gpusim_live_objects(), 0);
 }
 END_TEST
+
+static void *predict_and_close(void *predictor)
+{
+    static mt_status status;
+    status = predict_all(predictor, &c.arrays, &got, &err);
+    mt_predictor_close(predictor);
+    return &status;
+}
+
+/* A new thread starts on card 0, which must get no context. The launcher's variable concerns only `trainer`.
+ */
+START_TEST(a_predictor_keeps_to_its_card_beside_another_and_in_any_thread)
+{
+    mt_predictor *on_card[3];
+    pthread_t thread;
+    void *status = NULL;
+    prepare(0, (const char *[]){"use_amp", "false", "use_fusion", "false", NULL});
+    unsetenv("CUDA_VISIBLE_DEVICES");
+    setenv("OMPI_COMM_WORLD_SIZE", "4", 1);
+    gpusim_settings()->cards = 3;
+    on_card[1] = open_predictor(folder, 2, (const char *[]){"device", "cuda", "device_index", "1", NULL});
+    on_card[2] = open_predictor(folder, 2, (const char *[]){"device", "cuda", "device_index", "2", NULL});
+    assert_quietly_predicts(on_card[1], &c.arrays, 1e-4);
+    mt_predictor_close(on_card[2]);
+    ck_assert_int_eq(pthread_create(&thread, NULL, predict_and_close, on_card[1]), 0);
+    pthread_join(thread, &status);
+    mt_assert_ok(*(mt_status *)status, err);
+    assert_as_wanted(&got, 1e-4);
+    ck_assert_int_eq(gpusim_read_counters().faults, 0);
+    ck_assert_int_eq(gpusim_read_counters().cards_used, 1 << 1 | 1 << 2);
+    ck_assert_int_eq(gpusim_live_objects(), 0);
+}
+END_TEST
 #endif
 
 Suite *mt_test_suite(void)
@@ -451,8 +484,9 @@ Suite *mt_test_suite(void)
     tcase_add_loop_test(tests, buckets_without_a_survey_hold_anything_with_little_padding, 0, 5);
 #if WITH_STAND_IN
     tcase_add_loop_test(tests, on_a_gpu_a_call_is_one_launch_with_the_results_of_the_cpu, 0, MT_MEMORY_CASES);
+    tcase_add_test(tests, a_predictor_keeps_to_its_card_beside_another_and_in_any_thread);
 #else
-    mt_report_skipped(MT_MEMORY_CASES, "the stand-in is not built");
+    mt_report_skipped(MT_MEMORY_CASES + 1, "the stand-in is not built");
 #endif
     suite_add_tcase(suite, tests);
     return suite;
