@@ -139,9 +139,9 @@ static void fill_slot(mt_loader *loader, mt_staged *slot, int64_t first)
 static int64_t gather_batch(mt_loader *loader, int64_t position, int64_t size, mt_staged *slot)
 {
     const mt_stream_spec *stream = &loader->spec.stream;
-    const int64_t end = mt_share_start(stream, stream->rank + 1, size);
+    const int64_t end = mt_start_of_rank(stream, stream->rank + 1, size);
     int64_t good = 0;
-    for (int64_t i = mt_share_start(stream, stream->rank, size); i < end; i++) {
+    for (int64_t i = mt_start_of_rank(stream, stream->rank, size); i < end; i++) {
         const mt_sample *sample = mt_prefetch_sample(loader->prefetch, position + i);
         if (sample->fault) {
             slot->skipped[slot->skipped_count++] = (mt_skipped){sample->index, *sample->fault};

@@ -82,7 +82,8 @@ static bool is_of_other_rank(const mt_stream_spec *spec, int64_t position)
         return false;
     int64_t size = 0;
     int64_t at = place_in_batch(spec, position, &size);
-    return at < mt_share_start(spec, spec->rank, size) || at >= mt_share_start(spec, spec->rank + 1, size);
+    return at < mt_start_of_rank(spec, spec->rank, size) ||
+           at >= mt_start_of_rank(spec, spec->rank + 1, size);
 }
 
 static mt_status read_draft(worker *self, int64_t position, int64_t index, mt_error *err)

@@ -34,7 +34,7 @@ typedef struct mt_stream_spec {
 } mt_stream_spec;
 
 /* Where a rank's share of a batch of `size` begins, which is where that of the rank before it ends. */
-static inline int64_t mt_share_start(const mt_stream_spec *spec, int rank, int64_t size)
+static inline int64_t mt_start_of_rank(const mt_stream_spec *spec, int rank, int64_t size)
 {
     return size * rank / mt_max(spec->ranks, 1);
 }

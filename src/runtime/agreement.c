@@ -70,6 +70,7 @@ mt_status mt_agree_on_job(const mt_engine *engine, mt_error *err)
     MT_TRY(agree_on_keys(setup->keys, &setup->config, err));
     MT_TRY(agree_on_keys(mt_model_keys(model), setup->model_state, err));
     MT_TRY(mt_agree_on("the device", json_sprintf("%.*s)", (int)strcspn(device, ",)"), device), err));
+    MT_TRY(mt_agree_on("the fused kernels' faults", json_string(setup->fusion_verdict.mismatch), err));
     MT_TRY(mt_agree_on("train_set_list", describe_set(&setup->train_set), err));
     MT_TRY(mt_agree_on("valid_set_list", describe_set(&setup->valid_set), err));
     MT_TRY(mt_agree_on("the hash of the data's samples",

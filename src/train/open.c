@@ -61,7 +61,9 @@ static mt_status start(mt_run *run, const mt_registry *registry, const mt_settin
     if (trains)
         MT_TRY(mt_resume_place(run, err));
     MT_TRY(mt_runtime_advance(&run->runtime, MT_STAGE_READY, err));
-    MT_TRY(mt_agree_on("the data", json_incref(json_object_get(run->recipe, "data")), err));
+    /* Only a recipe has the checksums of validation samples. */
+    json_t *valid = json_object_get(json_object_get(run->recipe, "data"), "valid_set_list");
+    MT_TRY(mt_agree_on("valid_set_list", json_incref(valid), err));
     MT_TRY(mt_predict_prepare(run, err));
     const mt_model_spec *spec = &run->setup->model_spec;
     MT_NEW(&run->heap, run->weights, spec->parameter_count, err);

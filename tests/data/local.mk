@@ -4,6 +4,7 @@ data_tests = \
 	tests/data/test_collate \
 	tests/data/test_loader \
 	tests/data/test_mix \
+	tests/data/test_rank_shares \
 	tests/data/test_ring \
 	tests/data/test_set \
 	tests/data/test_watch
@@ -11,6 +12,7 @@ check_PROGRAMS += $(data_tests)
 TESTS += $(data_tests) tests/data/test_packed_sets.py
 tests_data_test_buckets_SOURCES = tests/data/test_buckets.c tests/data/toy_data.c
 tests_data_test_loader_SOURCES = tests/data/test_loader.c tests/data/toy_data.c
+tests_data_test_rank_shares_SOURCES = tests/data/test_rank_shares.c tests/data/toy_data.c
 tests_data_test_ring_SOURCES = tests/data/test_ring.c tests/data/toy_data.c
 
 check_PROGRAMS += tests/data/test_array_set

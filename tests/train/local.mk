@@ -22,3 +22,4 @@ TESTS += tests/train/test_memory_sets
 tests_train_test_memory_sets_SOURCES = tests/train/test_memory_sets.c tests/data/memory_cases.c
 TESTS += tests/train/test_chart.py
 TESTS += tests/train/test_freezing.py tests/train/test_validation.py
+TESTS += tests/train/test_ranks.py tests/train/test_rank_faults.py

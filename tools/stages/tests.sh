@@ -80,6 +80,17 @@ stage_promise() {
     [[ $result == PASS ]]
 }
 
+stage_ranks() {
+    install_packages libopenmpi-dev openmpi-bin binutils
+    configure_check
+    run_make -C build/check trainer
+    configure_build mpi "${one_arch[@]}" --with-mpi --enable-werror CFLAGS=-O2 CXXFLAGS=-O2
+    run_make -C build/mpi
+    $gpu_code_untested || run_make -C build/mpi tests/trainer-sim
+    MT_THOROUGH=1 MT_TRAINER_WITHOUT_MPI=$PWD/build/check/trainer \
+        test_only build/mpi "$(listed_tests | grep 'rank.*\.py$' | xargs)"
+}
+
 stage_pytorch() {
     install_wheels numpy safetensors torch timm onnx onnxruntime scipy einops tqdm
     configure_check
