@@ -85,20 +85,6 @@ mt_status mt_ranks_concatenate(void *items, int64_t *count, size_t item_bytes, m
     return MT_OK;
 }
 
-mt_status mt_ranks_sum(double *values, int count, mt_error *err)
-{
-    static double terms[MT_MAX_RANKS * MT_MAX_RANK_SUMS];
-    int64_t ranks = 1;
-    if (mt_world.count == 1)
-        return MT_OK;
-    memcpy(terms, values, (size_t)count * sizeof *values);
-    MT_TRY(mt_ranks_concatenate(terms, &ranks, (size_t)count * sizeof *values, err));
-    memset(values, 0, (size_t)count * sizeof *values);
-    for (int64_t i = 0; i < ranks * count; i++)
-        values[i % count] += terms[i];
-    return MT_OK;
-}
-
 mt_status mt_ranks_any(bool *flag, mt_error *err)
 {
     char marks[MT_MAX_RANKS] = {0};

@@ -13,19 +13,21 @@
 
 #include <stdbool.h>
 
-enum { MT_MAX_RANKS = 1024, MT_MAX_RANK_SUMS = 64 };
+enum { MT_MAX_RANKS = 1024 };
 
 /* What moves bytes between the ranks. It ends the job if it fails. */
 typedef struct mt_transport {
     /* Fills `all` with each rank's `bytes`. Returns false if they have not all come within `seconds`. */
     bool (*roll_call)(const void *mine, void *all, int bytes, double seconds);
-    /* The rest may wait for ever, so call them only after a roll call that all ranks have answered. */
+    /* The next three may wait for ever, so call them only after a roll call that all ranks have answered. */
     /* Rank r has bytes[r] at all + offsets[r], and every rank gets them there. */
     void (*gather)(void *all, const int *bytes, const int *offsets);
     /* Shard r of `from` goes to rank r. Shard r of `to` comes from rank r. */
     void (*scatter_shards)(float *to, const float *from, int shard_values);
     /* Rank r has shard r of `values`, and every rank gets it there. */
     void (*gather_shards)(float *values, int shard_values);
+    void (*finish)(void); /* waits for all ranks, so that no launcher ends one that is still saving */
+    void (*abort)(int exit_status); /* ends all ranks at once */
 } mt_transport;
 
 typedef struct mt_ranks {
@@ -42,8 +44,6 @@ extern mt_ranks mt_world;
 mt_status mt_ranks_check(mt_status status, mt_error *err);
 /* Replaces this rank's *count items with those of all ranks, in rank order. `items` has room for them. */
 mt_status mt_ranks_concatenate(void *items, int64_t *count, size_t item_bytes, mt_error *err);
-/* Replaces each of up to MT_MAX_RANK_SUMS values with its sum over the ranks, added in rank order. */
-mt_status mt_ranks_sum(double *values, int count, mt_error *err);
 /* Sets *flag if it is set on any rank. */
 mt_status mt_ranks_any(bool *flag, mt_error *err);
 /* A rank's last call. Makes *status and *err those of the whole job. Returns false if this rank has failed

@@ -8,5 +8,7 @@
 int mt_launched_ranks(void);
 /* In a build without MPI, refuses to be one of several ranks, as each would do the whole job. */
 mt_status mt_check_launch(mt_error *err);
+/* Only in a build with MPI: fills mt_world. Without a launcher the process stays rank 0 of 1. */
+mt_status mt_join_ranks(mt_error *err);
 
 #endif

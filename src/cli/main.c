@@ -6,7 +6,6 @@
 #include "cli/launcher.h"
 #include "cli/result.h"
 #include "cli/signals.h"
-#include "cli/world.h"
 
 enum { EXIT_OTHER_FAILURE = 1, EXIT_BAD_INPUT = 2 };
 
@@ -42,7 +41,7 @@ int main(int argc, char **argv)
     mt_error err;
     mt_fill_standard_descriptors();
     mt_signals_start();
-    mt_status status = mt_world_join(&err);
+    mt_status status = MT_HAVE_MPI ? mt_join_ranks(&err) : MT_OK;
     if (mt_world.rank > 0 && !freopen("/dev/null", "w", stdout)) /* rank 0 prints the result */
         status = mt_fail(&err, MT_IO_ERROR, "cannot open /dev/null");
     call.console = mt_display_start(&display);
@@ -50,13 +49,14 @@ int main(int argc, char **argv)
         status = act(&call, argc, argv, &err);
     if (!mt_ranks_leave(&status, &err)) {
         mt_display_line("trainer: ", err.message);
-        mt_world_abort(exit_status_of(status));
+        mt_world.transport->abort(exit_status_of(status));
     }
     mt_invocation_close(&call);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == MT_OK && !mt_signals_exit_status())
         status = mt_fail(&err, MT_IO_ERROR, "cannot write the result to standard output");
     if (status != MT_OK && mt_world.rank == 0)
         mt_display_line("trainer: ", err.message);
-    mt_world_finish();
+    if (mt_world.transport)
+        mt_world.transport->finish();
     return status == MT_OK ? mt_signals_exit_status() : exit_status_of(status);
 }

@@ -14,11 +14,13 @@ mt_status mt_agree_on(const char *name, json_t *value, mt_error *err)
 {
     static claim claims[MT_MAX_RANKS];
     int64_t count = 1;
-    char *dumped = mt_world.count > 1 ? json_dumps(value, JSON_ENCODE_ANY | JSON_SORT_KEYS) : NULL;
+    if (mt_world.count == 1) {
+        json_decref(value);
+        return MT_OK;
+    }
+    char *dumped = json_dumps(value, JSON_ENCODE_ANY | JSON_SORT_KEYS);
     const char *text = dumped ? dumped : "null";
     json_decref(value);
-    if (mt_world.count == 1)
-        return MT_OK;
     claims[0].checksum = libdeflate_crc32(0, text, strlen(text));
     snprintf(claims[0].start, sizeof claims[0].start, "%s", text);
     free(dumped);

@@ -1,5 +1,5 @@
 libmixtrain_a_SOURCES += \
-	src/runtime/agreement.c src/runtime/shared_batch.c \
+	src/runtime/agreement.c \
 	src/runtime/algorithm_cache.c src/runtime/datasets.c src/runtime/device.c src/runtime/engine.c \
 	src/runtime/fusion.c \
 	src/runtime/host_memory.c src/runtime/inputs.c src/runtime/metrics.c src/runtime/misfit.c \

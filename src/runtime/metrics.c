@@ -5,8 +5,6 @@
 _Static_assert(MT_MAX_FIGURES >= 2 * MT_MAX_METRICS + 16,
                "a list holds each metric, its value with EMA, and the figures of a step");
 
-_Static_assert((int)MT_MAX_METRICS <= (int)MT_MAX_RANK_SUMS, "the ranks add up all metrics at once");
-
 static double denominator(const mt_metric *metric, const double *counters)
 {
     return metric->denominator_counter < 0 ? 1 : counters[metric->denominator_counter];
@@ -30,9 +28,22 @@ void mt_totals_add(mt_totals *totals, const mt_model_spec *model_spec, const mt_
 
 mt_status mt_totals_join_ranks(mt_totals *totals, mt_error *err)
 {
-    MT_TRY(mt_ranks_sum(totals->sums, MT_MAX_METRICS, err));
-    MT_TRY(mt_ranks_sum(totals->counts, MT_MAX_METRICS, err));
-    return mt_ranks_sum(totals->counters, MT_MAX_COUNTERS, err);
+    static mt_totals all[MT_MAX_RANKS];
+    int64_t ranks = 1;
+    if (mt_world.count == 1)
+        return MT_OK;
+    all[0] = *totals;
+    MT_TRY(mt_ranks_concatenate(all, &ranks, sizeof *all, err));
+    *totals = all[0];
+    for (const mt_totals *other = all + 1; other < all + ranks; other++) {
+        for (int m = 0; m < MT_MAX_METRICS; m++) {
+            totals->sums[m] += other->sums[m];
+            totals->counts[m] += other->counts[m];
+        }
+        for (int t = 0; t < MT_MAX_COUNTERS; t++)
+            totals->counters[t] += other->counters[t];
+    }
+    return MT_OK;
 }
 
 static double metric_value(const mt_totals *totals, const mt_model_spec *model_spec, int index)

@@ -5,6 +5,7 @@ import shutil
 import time
 import unittest
 from pathlib import Path
+from unittest import mock
 
 import harness
 
@@ -30,6 +31,16 @@ class Ranks(harness.Program):
     def command(self, *words, **flags):
         parts = [[":", "-n", "1", *harness.Program.command(self, *words, **flags | own)] for own in self.each]
         return LAUNCHER + [word for part in parts for word in part][1:]
+
+
+class OnCards(harness.OnStandIn):
+    """A card of the stand-in for each rank. Steps then complete late, at differing points of the loop."""
+
+    def setUp(self):
+        cards = mock.patch.dict(os.environ, GPUSIM_CARDS="4")
+        cards.start()
+        self.addCleanup(cards.stop)
+        super().setUp()
 
 
 def processes_of(launcher):

@@ -8,7 +8,7 @@ import time
 
 import harness
 from harness import SCENES, WEIGHTS, Tensors, column, lines_in, results_in
-from mpirun import Ranks, end_of, needs_mpi, processes_of
+from mpirun import OnCards, Ranks, end_of, needs_mpi, processes_of
 from scene_file import read_scene, write_scene
 
 RUN = {
@@ -164,6 +164,14 @@ class Failing(harness.Test):
             with self.subTest(command):
                 self.assert_all_end(2, [f"{command} is the work of one process, not of 2 ranks"], command)
         self.assert_all_end(2, ["time one process"], "bench", "--data_only")
+
+
+class InterruptedOnStandIn(OnCards, Interrupted):
+    flags = Interrupted.flags | {"train_epochs": 30, "micro_batch_size": 1}
+
+
+class FailingOnStandIn(OnCards, Failing):
+    flags = Failing.flags | {"micro_batch_size": 1}
 
 
 if __name__ == "__main__":

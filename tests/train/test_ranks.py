@@ -7,7 +7,7 @@ import unittest
 
 import harness
 from harness import DROPOUT, SCENES, Tensors, column, relative_error, results_in
-from mpirun import Ranks, needs_mpi
+from mpirun import OnCards, Ranks, needs_mpi
 from scene_file import read_scene, write_scene
 
 # Batches of 5, 5 and 1, so that shares differ and some are empty.
@@ -158,7 +158,7 @@ class OneRun(RanksTest):
         self.assert_close(got, want, 1e-5)
 
     def test_bench_counts_the_whole_batch(self):
-        figures = self.on(2).figures("bench", max_steps=1)
+        figures = self.on(2).figures("bench", max_steps=1, micro_batch_size=0)
         self.assertEqual([figures["steps"], figures["micro_batch_size"]], [1, 3])
         self.assert_close(figures["samples_per_s"] * figures["step_ms"], 5000, 1e-6)
 
@@ -177,6 +177,14 @@ class OneRun(RanksTest):
         self.assertIn("was on 1 rank, and goes on with 3", self.on(3).run(save_dir=save_dir).stderr)
         self.assert_same_log(save_dir, self.trainer.train())
         self.assertEqual(self.on(3).run(save_dir=save_dir).stderr.count("nothing to train"), 1)
+
+
+class GradientsOnStandIn(OnCards, Gradients):
+    rank_counts = (2,)
+
+
+class OneRunOnStandIn(OnCards, OneRun):
+    flags = OneRun.flags | {"micro_batch_size": 1}
 
 
 @needs_mpi

@@ -1,14 +1,11 @@
-#include "cli/world.h"
-
+/* mpi.c - join the ranks that a launcher has started. This is all that calls MPI. */
+#include "base/ranks.h"
 #include "base/system.h"
 #include "cli/launcher.h"
 
-#if MT_HAVE_MPI
 #include <mpi.h>
 #include <sched.h>
 #include <time.h>
-
-static bool is_initialized;
 
 /* MPI's own waits spin. This one soon sleeps, which leaves the core to the loaders and the saver. */
 static bool roll_call(const void *mine, void *all, int bytes, double seconds)
@@ -42,6 +39,16 @@ static void gather_shards(float *values, int shard_values)
     MPI_Allgather(MPI_IN_PLACE, 0, MPI_FLOAT, values, shard_values, MPI_FLOAT, MPI_COMM_WORLD);
 }
 
+static void finish(void)
+{
+    MPI_Finalize();
+}
+
+static void abort_all(int exit_status)
+{
+    MPI_Abort(MPI_COMM_WORLD, exit_status);
+}
+
 static void find_place_on_machine(mt_ranks *world)
 {
     static cpu_set_t cores[MT_MAX_RANKS];
@@ -58,15 +65,15 @@ static void find_place_on_machine(mt_ranks *world)
 }
 
 /* MPI's default is to end the job at any error of its own, so no result of a call is checked. */
-mt_status mt_world_join(mt_error *err)
+mt_status mt_join_ranks(mt_error *err)
 {
-    static const mt_transport transport = {roll_call, gather, scatter_shards, gather_shards};
+    static const mt_transport transport = {roll_call,     gather, scatter_shards,
+                                           gather_shards, finish, abort_all};
     mt_ranks world = {.transport = &transport};
     int thread_support = 0;
     if (mt_launched_ranks() == 1)
         return MT_OK;
     MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &thread_support);
-    is_initialized = true;
     MPI_Comm_rank(MPI_COMM_WORLD, &world.rank);
     MPI_Comm_size(MPI_COMM_WORLD, &world.count);
     if (world.count == 1)
@@ -82,30 +89,3 @@ mt_status mt_world_join(mt_error *err)
     mt_world = world;
     return MT_OK;
 }
-
-void mt_world_finish(void)
-{
-    if (is_initialized)
-        MPI_Finalize();
-}
-
-void mt_world_abort(int exit_status)
-{
-    MPI_Abort(MPI_COMM_WORLD, exit_status);
-}
-#else
-mt_status mt_world_join(mt_error *err)
-{
-    (void)err;
-    return MT_OK;
-}
-
-void mt_world_finish(void)
-{
-}
-
-void mt_world_abort(int exit_status)
-{
-    (void)exit_status;
-}
-#endif
