@@ -41,6 +41,7 @@ PROMISE = "tests/runtime/test_promise"
 LARGE = "tests/cuda/test_large_offsets"
 PARITY = "tests/models/test_parity.py ParityOnStandIn"
 MACHINE_CODE = "tests/sass/test_machine_code.py OnSm90.test_fused_gradients_at_the_small_size"
+EXCHANGE = "tests/cuda/test_exchange"
 MACHINES = "tests/cuda/test_machines.py"
 
 ENGINE = "src/runtime/engine.c"
@@ -186,8 +187,8 @@ BUGS = [
         Edit(ENGINE, "mt_status mt_engine_start(", "float mt_rate;\n\nmt_status mt_engine_start("),
         Edit(ENGINE, "    return compile_all(",
              "    mt_rate = (float)engine->setup->config.learning_rate;\n    return compile_all("),
-        Edit(ENGINE, "    memcpy(staged->buffer,",
-             "    mt_rate = control.learning_rate;\n    memcpy(staged->buffer,"),
+        Edit(ENGINE, "    memcpy(staged->buffer +",
+             "    mt_rate = control.learning_rate;\n        memcpy(staged->buffer +"),
         Edit(ADAMW, "namespace\n{", 'extern "C" float mt_rate;\n\nnamespace\n{'),
         Edit(ADAMW, "    int64_t count;\n", "    float rate;\n    int64_t count;\n"),
         Edit(ADAMW, "{mt_values(out),", "{mt_rate, mt_values(out),"),
@@ -217,6 +218,13 @@ BUGS = [
     Bug("synchronise-in-the-step", [PROMISE],
         Edit(BACKEND, "cudaEventSynchronize((cudaEvent_t)fence)",
              "cudaStreamSynchronize(stream_of(device))")),
+    Bug("shards-added-out-of-rank-order", [EXCHANGE],
+        Edit("src/cuda/exchange.c", "received + r * shard;", "received + (mt_world.count - r) * shard;")),
+    Bug("nccl-not-warmed", [EXCHANGE],
+        Edit(BACKEND, "zeros + values, shard_values, err)", "zeros + values, 64, err)")),
+    Bug("launch-on-the-callers-card", [EXCHANGE],
+        Edit(BACKEND, "    MT_TRY(use_card(device, err));\n    return mt_cuda_status(cudaGraphLaunch(",
+             "    return mt_cuda_status(cudaGraphLaunch(")),
     Bug("error-code-ignored", [f"{MACHINES} -k any_failing_call"],
         Edit(BACKEND,
              'MT_CUDA_TRY(cudaGraphUpload(executable, stream_of(device)), "uploading a graph", err);',

@@ -5,31 +5,23 @@
 
 #include <stdlib.h>
 
-static mt_status read_ranks(const mt_invocation *call, int *ranks, mt_error *err)
-{
-    const char *text = mt_option(call, "ranks");
-    char *end = NULL;
-    long count = text ? strtol(text, &end, 10) : 1;
-    if (text && (*end || count < 1 || count > MT_MAX_RANKS))
-        return mt_fail(err, MT_BAD_INPUT, "--ranks must be a whole number from 1 to %d, not \"%s\"",
-                       MT_MAX_RANKS, text);
-    if (text && mt_option(call, "predictor"))
-        return mt_fail(err, MT_BAD_INPUT,
-                       "a predictor is one process: give --ranks or --predictor, not both");
-    *ranks = (int)count;
-    return MT_OK;
-}
-
 static mt_status plan(mt_invocation *call, mt_error *err)
 {
     mt_job_options needs = {
         .train_set = MT_OPTIONAL, .valid_set = MT_OPTIONAL, .trains = true, .job = MT_JOB_PLAN};
+    const char *text = mt_option(call, "ranks");
+    char *end = NULL;
+    const long ranks = text ? strtol(text, &end, 10) : 1;
+    if (text && (*end || ranks < 1 || ranks > MT_MAX_RANKS))
+        return mt_fail(err, MT_BAD_INPUT, "--ranks must be from 1 to %d, not \"%s\"", MT_MAX_RANKS, text);
+    needs.ranks = (int)ranks;
     if (mt_option(call, "predictor")) {
+        if (text)
+            return mt_fail(err, MT_BAD_INPUT, "a predictor is one process: drop --ranks or --predictor");
         needs = mt_predictor_job(call->registry, call->console.logger);
         needs.awaits_arrays = true;
     }
     needs.without_device = true;
-    MT_TRY(read_ranks(call, &needs.ranks, err));
     MT_TRY(mt_invocation_start(call, needs, MT_STAGE_PLAN, err));
     return mt_size_setup(&call->runtime.setup, &call->figures, err);
 }

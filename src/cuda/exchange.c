@@ -8,7 +8,7 @@
 #include <nccl.h>
 #include <time.h>
 
-/* Within a machine NCCL does not notice that a rank has died, so a wait has a limit. */
+/* NCCL need not notice that a rank has died, so a wait has a limit. */
 enum { PATIENCE_SECONDS = 600, POLL_NANOSECONDS = 100000 };
 
 /* clang-format off */
@@ -20,7 +20,7 @@ enum { PATIENCE_SECONDS = 600, POLL_NANOSECONDS = 100000 };
 #define SYMBOL(name) {"nccl" #name, offsetof(mt_exchange, name)},
 
 struct mt_exchange {
-    ncclComm_t communicator;
+    ncclComm_t comm;
     FUNCTIONS(FIELD)
 };
 
@@ -35,7 +35,7 @@ static mt_status status_of(const mt_exchange *nccl, ncclResult_t result, const c
     if (result == ncclSuccess)
         return MT_OK;
     return mt_fail(err, MT_DEVICE_ERROR, "NCCL failed while %s: %s (%s); NCCL_DEBUG=INFO may say more", doing,
-                   nccl->GetErrorString(result), nccl->GetLastError(nccl->communicator));
+                   nccl->GetErrorString(result), nccl->GetLastError(nccl->comm));
 }
 
 static mt_status check_cards_differ(const member *members, const mt_card *card, mt_error *err)
@@ -58,7 +58,7 @@ mt_status mt_exchange_open(mt_exchange **out, const mt_card *card, mt_heap *heap
     mt_exchange *nccl;
     member *members;
     int64_t count = 1;
-    ncclComm_t communicator = NULL;
+    ncclComm_t comm = NULL;
     MT_NEW(heap, nccl, 1, err);
     MT_NEW(heap, members, mt_world.count, err);
     MT_TRY(mt_library_load(&library, nccl, err));
@@ -68,15 +68,14 @@ mt_status mt_exchange_open(mt_exchange **out, const mt_card *card, mt_heap *heap
     /* ncclCommInitRank waits for ever for a rank that does not come. This shows that all have got so far. */
     MT_TRY(mt_ranks_concatenate(members, &count, sizeof *members, err));
     MT_TRY(check_cards_differ(members, card, err));
-    MT_TRY(status_of(nccl, nccl->CommInitRank(&communicator, mt_world.count, members[0].id, mt_world.rank),
+    MT_TRY(status_of(nccl, nccl->CommInitRank(&comm, mt_world.count, members[0].id, mt_world.rank),
                      "joining the GPUs", err));
-    nccl->communicator = communicator;
+    nccl->comm = comm;
     *out = nccl;
     return MT_OK;
 }
 
-/* Shard r of `from` goes to rank r, and shard r of `to` comes from it. A group is ended after a failure too.
- */
+/* Shard r of `from` goes to rank r, and shard r of `to` comes from it. */
 static ncclResult_t scatter(const mt_exchange *nccl, float *to, const float *from, size_t shard,
                             cudaStream_t stream)
 {
@@ -84,11 +83,11 @@ static ncclResult_t scatter(const mt_exchange *nccl, float *to, const float *fro
     if (result != ncclSuccess)
         return result;
     for (int r = 0; r < mt_world.count && result == ncclSuccess; r++) {
-        result = nccl->Send(from + r * shard, shard, ncclFloat, r, nccl->communicator, stream);
+        result = nccl->Send(from + r * shard, shard, ncclFloat, r, nccl->comm, stream);
         if (result == ncclSuccess)
-            result = nccl->Recv(to + r * shard, shard, ncclFloat, r, nccl->communicator, stream);
+            result = nccl->Recv(to + r * shard, shard, ncclFloat, r, nccl->comm, stream);
     }
-    ncclResult_t ended = nccl->GroupEnd();
+    ncclResult_t ended = nccl->GroupEnd(); /* after a failure too */
     return result != ncclSuccess ? result : ended;
 }
 
@@ -105,9 +104,8 @@ mt_status mt_exchange_sum(const mt_exchange *nccl, mt_queue *queue, float *value
         mt_launch_add(queue, &(mt_call){MT_OP_ADD, .in = terms, .out = &sum, .in_count = 2, .out_count = 1});
     }
     MT_CUDA_TRY(queue->error, "adding the ranks' gradients", err);
-    return status_of(nccl,
-                     nccl->AllGather(sum.data, values, shard, ncclFloat, nccl->communicator, queue->stream),
-                     "gathering gradients", err);
+    ncclResult_t result = nccl->AllGather(sum.data, values, shard, ncclFloat, nccl->comm, queue->stream);
+    return status_of(nccl, result, "gathering gradients", err);
 }
 
 mt_status mt_exchange_wait(const mt_exchange *nccl, cudaEvent_t event, mt_error *err)
@@ -118,19 +116,17 @@ mt_status mt_exchange_wait(const mt_exchange *nccl, cudaEvent_t event, mt_error 
         if (progress != cudaErrorNotReady)
             return mt_cuda_status(progress, "running queued work", err);
         ncclResult_t state = ncclSuccess;
-        ncclResult_t asked = nccl->CommGetAsyncError(nccl->communicator, &state);
+        ncclResult_t asked = nccl->CommGetAsyncError(nccl->comm, &state);
         MT_TRY(status_of(nccl, asked != ncclSuccess ? asked : state, "exchanging gradients", err));
         nanosleep(&(struct timespec){.tv_nsec = POLL_NANOSECONDS}, NULL);
         waited += fmin(mt_seconds() - start, 1); /* the time for which a job is suspended does not count */
     }
     return mt_fail(err, MT_DEVICE_ERROR,
-                   "the GPU has waited %d s for the other ranks' gradients: one has died or is stuck, or a "
-                   "link is down; NCCL_DEBUG=INFO may say more",
-                   PATIENCE_SECONDS);
+                   "waited %d s for the other ranks' gradients: a rank or a link is down", PATIENCE_SECONDS);
 }
 
 /* ncclCommDestroy would wait for the other ranks. */
 bool mt_exchange_close(const mt_exchange *nccl)
 {
-    return nccl->CommAbort(nccl->communicator) == ncclSuccess;
+    return nccl->CommAbort(nccl->comm) == ncclSuccess;
 }

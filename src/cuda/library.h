@@ -1,5 +1,4 @@
-/* library.h - open one of NVIDIA's libraries at run time, so that the program also starts where it is absent.
- */
+/* library.h - open a library of NVIDIA's at run time, so that the program also starts without it. */
 #ifndef MT_CUDA_LIBRARY_H
 #define MT_CUDA_LIBRARY_H
 

@@ -179,6 +179,51 @@ START_TEST(a_rank_that_sees_one_card_takes_it)
 }
 END_TEST
 
+/* The host program may choose another card between any two calls. */
+#define FROM_CARD_0(call)                      \
+    do {                                       \
+        ck_assert_int_eq(cudaSetDevice(0), 0); \
+        mt_assert_ok(call, err);               \
+    } while (0)
+
+static void call_each_function_from_another_card(int rank)
+{
+    void *memory = NULL;
+    void *pinned = NULL;
+    mt_executable *executable = NULL;
+    double seconds = 0;
+    open_device(rank);
+    FROM_CARD_0(gpu->connect(device, SHARD, &err));
+    FROM_CARD_0(gpu->reserve(device, &(mt_reservation){2 * buffer_bytes()}, &memory, &err));
+    FROM_CARD_0(gpu->host_buffer(device, buffer_bytes(), &pinned, &err));
+    FROM_CARD_0(gpu->new_fence(device, &fence, &err));
+    float *first = memory;
+    float *second = first + (ptrdiff_t)ranks * SHARD;
+    const mt_view views[] = {
+        {first, 1, 1, SHARD, MT_F32}, {first, 1, 1, SHARD, MT_F32}, {second, 1, 1, SHARD, MT_F32}};
+    const mt_call add = {MT_OP_ADD,     "add",          .in = views, .out = views + 2,
+                         .in_count = 2, .out_count = 1, "add"};
+    memset(pinned, 0, (size_t)buffer_bytes());
+    FROM_CARD_0(gpu->copy_batch_in(device, first, second, pinned, buffer_bytes(), &err));
+    FROM_CARD_0(gpu->copy_in(device, first, pinned, buffer_bytes(), &err));
+    FROM_CARD_0(gpu->clear(device, second, buffer_bytes(), &err));
+    FROM_CARD_0(gpu->compile(device, &add, 1, &executable, &err));
+    FROM_CARD_0(gpu->time_calls(device, &add, 1, &seconds, &err));
+    FROM_CARD_0(gpu->launch(device, executable, &err));
+    FROM_CARD_0(gpu->sum_over_ranks(device, first, second, SHARD, &err));
+    FROM_CARD_0(gpu->copy_out(device, pinned, first, buffer_bytes(), &err));
+    FROM_CARD_0(gpu->signal(device, fence, &err));
+    FROM_CARD_0(gpu->wait(device, fence, &err));
+    ck_assert_int_eq(cudaSetDevice(0), 0);
+    close_and_expect_faults(0);
+}
+
+START_TEST(each_function_returns_to_its_card)
+{
+    run_ranks(2, 2, call_each_function_from_another_card);
+}
+END_TEST
+
 static void share_a_card(int rank)
 {
     open_device(rank);
@@ -289,17 +334,36 @@ START_TEST(any_failing_call_fails_both_ranks)
 }
 END_TEST
 
+static void connect_in_vain(int rank)
+{
+    open_device(rank);
+    mt_assert_fails(connect_and_reserve(), err, MT_DEVICE_ERROR, "built without it: install NCCL");
+    close_and_expect_faults(0);
+}
+
+START_TEST(a_build_without_nccl_says_so)
+{
+    run_ranks(2, 2, connect_in_vain);
+}
+END_TEST
+
 Suite *mt_test_suite(void)
 {
     Suite *suite = suite_create("exchange");
     TCase *tests = tcase_create("exchange");
+    suite_add_tcase(suite, tests);
+    if (!MT_HAVE_NCCL) {
+        tcase_add_test(tests, a_build_without_nccl_says_so);
+        mt_report_skipped(11, "this build has no nccl.h");
+        return suite;
+    }
     tcase_add_loop_test(tests, each_rank_gets_the_sum_in_rank_order_and_allocates_nothing, 2, MOST_RANKS + 1);
     tcase_add_test(tests, a_rank_that_sees_one_card_takes_it);
+    tcase_add_test(tests, each_function_returns_to_its_card);
     tcase_add_test(tests, more_ranks_than_cards_are_refused);
     tcase_add_test(tests, a_rank_without_nccl_fails_all_with_its_message);
     tcase_add_loop_test(tests, a_dead_rank_ends_the_wait_with_a_message, GPUSIM_NVLINK, GPUSIM_NETWORK + 1);
     tcase_add_test(tests, closing_waits_for_no_other_rank);
     tcase_add_test(tests, any_failing_call_fails_both_ranks);
-    suite_add_tcase(suite, tests);
     return suite;
 }

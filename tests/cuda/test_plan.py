@@ -66,5 +66,37 @@ class Limits(harness.Test):
             self.assertLessEqual(self.plan(model, 4096)["arena_bytes"], 12 * GIB)
 
 
+class Ranks(harness.Test):
+    """No MPI is needed either."""
+
+    device = "cuda"
+    flags = harness.SHALLOW | {"train_set_list": "synthetic:64", "batch_size": 64}
+
+    def test_a_rank_is_sized_for_its_share_and_sends_nearly_twice_its_gradients(self):
+        alone = self.trainer.figures("plan")
+        self.assertEqual(self.trainer.figures("plan", ranks=1), alone)
+        self.assertNotIn("bytes_sent_per_step", alone)
+        for ranks, share in ((2, 32), (3, 22), (100, 1)):
+            plan = self.trainer.figures("plan", ranks=ranks)
+            self.assertEqual(
+                [plan["ranks"], plan["samples_per_rank"], plan["micro_batch_size"]], [ranks, share, share]
+            )
+            self.assertLess(plan["arena_bytes"], alone["arena_bytes"])
+            unpadded = 2 * (ranks - 1) / ranks * 4 * alone["parameters"]
+            self.assertTrue(unpadded <= plan["bytes_sent_per_step"] < 1.5 * unpadded, plan)
+
+    def test_frozen_parameters_are_not_sent(self):
+        frozen, whole = (
+            self.trainer.figures("plan", ranks=2, freeze=prefix) for prefix in ("encoder.", None)
+        )
+        spared = whole["bytes_sent_per_step"] - frozen["bytes_sent_per_step"]
+        self.assertGreaterEqual(spared, 4 * frozen["frozen_parameters"])
+
+    def test_bad_counts_are_refused(self):
+        for count in (0, -1, 1025, 2**64 + 2, "2.5", "two", ""):
+            self.assert_refused(["--ranks", "from 1 to 1024", f'"{count}"'], "plan", ranks=count)
+        self.assert_refused(["--ranks or --predictor"], "plan", "--predictor", ranks=2)
+
+
 if __name__ == "__main__":
     harness.main()

@@ -3,12 +3,13 @@
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
-#define NAME_PREFIX P_tmpdir "/gpusim-nccl-"
+#define NAME_PREFIX "/gpusim-nccl-"
 
 enum { PIECE_BYTES = 1 << 18, JOINING_MILLISECONDS = 60000 };
 
@@ -37,10 +38,12 @@ typedef struct gpusim_board {
 
 void gpusim_mail_name(ncclUniqueId *id)
 {
+    const char *folder = getenv("TMPDIR");
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     *id = (ncclUniqueId){{0}};
-    snprintf(id->internal, sizeof id->internal, NAME_PREFIX "%d-%lld.%ld", (int)getpid(),
+    snprintf(id->internal, sizeof id->internal, "%s" NAME_PREFIX "%d-%lld.%ld",
+             folder && *folder && strlen(folder) < sizeof *id / 2 ? folder : P_tmpdir, (int)getpid(),
              (long long)now.tv_sec, now.tv_nsec);
 }
 
@@ -91,7 +94,7 @@ static const char *enter(gpusim_mail *mail, int physical_card)
 
 const char *gpusim_mail_join(gpusim_mail *mail, const ncclUniqueId *id, int physical_card)
 {
-    if (strncmp(id->internal, NAME_PREFIX, strlen(NAME_PREFIX)) != 0 || id->internal[sizeof *id - 1])
+    if (id->internal[sizeof *id - 1] || !strstr(id->internal, NAME_PREFIX))
         return "the id is not from ncclGetUniqueId";
     mail->file = open(id->internal, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
     const char *problem = enter(mail, physical_card);

@@ -2,6 +2,7 @@
 TESTS += \
 	tests/tools/test_abi.py \
 	tests/tools/test_bench.py \
+	tests/tools/test_bench_ranks.py \
 	tests/tools/test_check.py \
 	tests/tools/test_configure.py \
 	tests/tools/test_gpu_report.py \

@@ -10,6 +10,7 @@ import subprocess
 import unittest
 from pathlib import Path
 
+import mpirun
 import scripts
 from scripts import harness
 
@@ -29,12 +30,16 @@ def configure(folder, *options):
 @unittest.skipIf((harness.SOURCE / "config.status").exists(), "the source folder is itself configured")
 class Toolkits(scripts.Test):
     def configure(self, wrapper, *options):
-        """`wrapper` is shell code that runs before the real nvcc."""
+        """`wrapper` is shell code that runs before the real nvcc. No nccl.h can be included."""
         nvcc = shutil.which(harness.build_variable("NVCC"))
         libraries = Path(harness.build_variable("CUDA_LIBDIR"))
         include = next(up / "include" for up in libraries.parents if (up / "include/cublasLt.h").exists())
         (self.folder / "cuda/bin").mkdir(parents=True)
-        (self.folder / "cuda/include").symlink_to(include)
+        (self.folder / "cuda/include").mkdir()
+        (self.folder / "cuda/include/nccl.h").write_text("#error this hides any other\n")
+        for header in include.iterdir():
+            if header.name != "nccl.h":
+                (self.folder / "cuda/include" / header.name).symlink_to(header)
         (self.folder / "cuda/lib").symlink_to(libraries)
         self.mock("cuda/bin/nvcc", f'{wrapper}\nexec {nvcc} "$@"')
         return configure(self.folder, "--with-cuda=cuda", f"CXX={harness.build_variable('CXX')}", *options)
@@ -63,6 +68,39 @@ class Toolkits(scripts.Test):
         done = self.configure("", "--with-cuda-arch=75")
         self.assertEqual(done.returncode, 1, done.stdout)
         self.assertIn('cannot build the kernels for "75"; choose from 80 ', done.stderr)
+
+    def nccl(self, declarations):
+        (self.folder / "nccl/include").mkdir(parents=True)
+        (self.folder / "nccl/include/nccl.h").write_text(declarations)
+        return "--with-nccl=nccl"
+
+    @harness.slow
+    def test_without_nccl_h_a_build_for_one_gpu_gets_no_warning(self):
+        done = self.configure("")
+        self.assertEqual(done.returncode, 0, done.stderr)
+        self.assertRegex(done.stdout, "NCCL +no: .*--with-nccl=DIR")
+        self.assertNotIn("NCCL", done.stderr)
+
+    @harness.slow
+    @mpirun.needs_mpi
+    def test_without_nccl_h_a_build_with_mpi_gets_a_warning(self):
+        done = self.configure("", "--with-mpi")
+        self.assertEqual(done.returncode, 0, done.stderr)
+        self.assertRegex(done.stderr, "several ranks can use only CPUs: .*libnccl-dev")
+
+    @harness.slow
+    def test_nccl_may_be_elsewhere_and_is_not_linked(self):
+        done = self.configure("", self.nccl("const char *ncclGetLastError(void *);\n"))
+        self.assertEqual(done.returncode, 0, done.stderr)
+        self.assertIn(f'MT_NCCL_LIBDIR "{self.folder}/nccl/lib"', (self.folder / "config.h").read_text())
+        self.assertRegex(done.stdout, "NCCL +yes")
+        self.assertNotIn("-lnccl", (self.folder / "Makefile").read_text())
+
+    @harness.slow
+    def test_an_nccl_that_was_asked_for_and_is_too_old_is_refused(self):
+        done = self.configure("", self.nccl(""))
+        self.assertEqual(done.returncode, 1, done.stdout)
+        self.assertRegex(done.stderr, "cannot build with NCCL: .*2.13 or newer")
 
 
 @harness.slow
