@@ -85,6 +85,10 @@ stage_ranks() {
     configure_check
     run_make -C build/check trainer
     configure_build mpi "${one_arch[@]}" --with-mpi --enable-werror CFLAGS=-O2 CXXFLAGS=-O2
+    # The tidy stage builds without MPI, and so leaves this file out.
+    # shellcheck disable=SC2046 # the flags are several words
+    "$(llvm_tool clang-tidy)" --quiet src/cli/mpi.c -- -std=c11 -D_GNU_SOURCE -Isrc -Iinclude \
+        $(pkg-config --cflags mpi-c | sed 's/-I/-isystem /g')
     run_make -C build/mpi
     $gpu_code_untested || run_make -C build/mpi tests/trainer-sim
     MT_THOROUGH=1 MT_TRAINER_WITHOUT_MPI=$PWD/build/check/trainer \
