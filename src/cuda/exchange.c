@@ -125,7 +125,7 @@ mt_status mt_exchange_wait(const mt_exchange *nccl, cudaEvent_t event, mt_error 
                    "waited %d s for the other ranks' gradients: a rank or a link is down", PATIENCE_SECONDS);
 }
 
-/* ncclCommDestroy would wait for the other ranks. */
+/* ncclCommDestroy would wait for an unfinished exchange. */
 bool mt_exchange_close(const mt_exchange *nccl)
 {
     return nccl->CommAbort(nccl->comm) == ncclSuccess;

@@ -19,7 +19,8 @@ mt_status mt_exchange_sum(const mt_exchange *nccl, mt_queue *queue, float *value
                           int64_t shard_values, mt_error *err);
 /* Waits for an event that may lie behind an exchange, unless NCCL fails or the other ranks stay away. */
 mt_status mt_exchange_wait(const mt_exchange *nccl, cudaEvent_t event, mt_error *err);
-/* Ends any unfinished exchange, and waits for no other rank. Returns false if NCCL reported a failure. */
+/* Ends any unfinished exchange. It may wait until the others close too, so call it after mt_ranks_leave.
+ * Returns false if NCCL reported a failure. */
 bool mt_exchange_close(const mt_exchange *nccl);
 
 #endif

@@ -100,7 +100,7 @@ typedef struct mt_backend {
     mt_status (*connect)(mt_device *device, int64_t shard_values, mt_error *err);
     /* Queues the exchange of gradients: `values` becomes its sum over the ranks, added in rank order. It and
      * `received`, which is scratch, each have one shard of `shard_values` for every rank. Rank r receives all
-     * ranks' shard r, adds them up, and sends the sum to all. `close` must not wait for another rank. */
+     * ranks' shard r, adds them up, and sends the sum to all. `close` may wait for the others' `close`. */
     mt_status (*sum_over_ranks)(mt_device *device, float *values, float *received, int64_t shard_values,
                                 mt_error *err);
 

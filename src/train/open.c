@@ -81,7 +81,7 @@ mt_status mt_run_open_with(mt_run **out, const mt_registry *registry, const mt_s
     MT_NEW(&heap, run, 1, err);
     *run = (mt_run){heap, .setup = &run->runtime.setup, &run->runtime.engine, listener, user};
     mt_status status = start(run, registry, settings, purpose, err);
-    if (status == MT_OK)
+    if (status == MT_OK || mt_world.count > 1)
         *out = run;
     else
         mt_run_close(run);

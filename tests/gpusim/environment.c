@@ -67,5 +67,6 @@ gpusim_config gpusim_read_environment(void)
         .faulty_split_k = read_choice("GPUSIM_FAULTY_SPLIT_K", flag, 0),
         .last_block_only = read_choice("GPUSIM_LAST_BLOCK_ONLY", flag, 0),
         .trap_poison = read_choice("GPUSIM_TRAP_POISON", flag, 0),
+        .abort_waits = read_choice("GPUSIM_ABORT_WAITS", flag, 0),
     };
 }

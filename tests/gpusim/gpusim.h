@@ -56,6 +56,7 @@ typedef struct gpusim_config {
     bool faulty_split_k;  /* GPUSIM_FAULTY_SPLIT_K: 0, 1; offer first one that drops the end of k */
     bool last_block_only; /* GPUSIM_LAST_BLOCK_ONLY: 0, 1; read at each launch call */
     bool trap_poison;     /* GPUSIM_TRAP_POISON: 0, 1; slow: fault where poison is first read */
+    bool abort_waits;     /* GPUSIM_ABORT_WAITS: 0, 1; ncclCommAbort waits for the other ranks to call it */
 } gpusim_config;
 
 /* The live settings. Change them between calls. */

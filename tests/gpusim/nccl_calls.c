@@ -145,6 +145,9 @@ ncclResult_t ncclCommAbort(ncclComm_t comm)
     if (comm) {
         comm->is_aborted = true;
         gpusim_finish(comm->newest);
+        /* NCCL's proxy thread stays for as long as a rank of its machine is connected to it. */
+        if (gpusim_options.abort_waits && !gpusim_mail_await_leavers(&comm->mail))
+            gpusim_report("another rank does not abort, and NCCL may wait for ever");
         gpusim_handle_destroy(&comm_kind, comm);
     }
     return fails ? ncclSystemError : ncclSuccess;

@@ -11,7 +11,7 @@
 
 #define NAME_PREFIX "/gpusim-nccl-"
 
-enum { PIECE_BYTES = 1 << 18, JOINING_MILLISECONDS = 60000 };
+enum { PIECE_BYTES = 1 << 18, JOINING_MILLISECONDS = 60000, LEAVING_MILLISECONDS = 20000 };
 
 typedef struct mailbox {
     atomic_bool is_full;
@@ -24,7 +24,7 @@ typedef struct member {
     int card;
     /* 1 + the board's `moves` when it last found that it could move nothing; 0 if it has no work in hand. */
     _Atomic uint64_t stuck_at;
-    atomic_bool has_problem;
+    atomic_bool is_leaving, has_problem;
     char problem[256];
 } member;
 
@@ -113,6 +113,20 @@ void gpusim_mail_leave(gpusim_mail *mail)
     if (mail->file >= 0)
         close(mail->file);
     *mail = (gpusim_mail){.file = -1};
+}
+
+bool gpusim_mail_await_leavers(const gpusim_mail *mail)
+{
+    member *members = mail->board->members;
+    members[mail->rank].is_leaving = true;
+    for (int rank = 0, waited = 0; rank < mail->ranks; rank++) {
+        for (; !members[rank].is_leaving && !has_gone(mail, rank); waited++) {
+            if (waited == LEAVING_MILLISECONDS)
+                return false;
+            usleep(1000);
+        }
+    }
+    return true;
 }
 
 const char *gpusim_mail_problem(const gpusim_mail *mail)

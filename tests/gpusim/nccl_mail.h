@@ -47,6 +47,8 @@ void gpusim_mail_name(ncclUniqueId *id);
 /* Given `rank` and `ranks`, waits until all have joined. Returns NULL, or else why not, and has then left. */
 const char *gpusim_mail_join(gpusim_mail *mail, const ncclUniqueId *id, int physical_card);
 void gpusim_mail_leave(gpusim_mail *mail);
+/* Waits until each other rank has called this too, or has gone. Returns false if one does neither. */
+bool gpusim_mail_await_leavers(const gpusim_mail *mail);
 
 /* Moves what can be moved now of transfers that run side by side. */
 gpusim_mail_state gpusim_mail_move(gpusim_mail *mail, gpusim_transfer *transfers, int count);

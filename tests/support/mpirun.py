@@ -37,7 +37,7 @@ class OnCards(harness.OnStandIn):
     """A card of the stand-in for each rank. Steps then complete late, at differing points of the loop."""
 
     def setUp(self):
-        cards = mock.patch.dict(os.environ, GPUSIM_CARDS="4")
+        cards = mock.patch.dict(os.environ, GPUSIM_CARDS="4", GPUSIM_ABORT_WAITS="1")
         cards.start()
         self.addCleanup(cards.stop)
         super().setUp()

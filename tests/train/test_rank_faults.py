@@ -173,6 +173,16 @@ class InterruptedOnStandIn(OnCards, Interrupted):
 class FailingOnStandIn(OnCards, Failing):
     flags = Failing.flags | {"micro_batch_size": 1}
 
+    def test_a_rank_whose_card_is_full_tells_the_others_before_it_leaves_nccl(self):
+        command = Ranks(self.trainer, 2).command(**harness.PLAIN)  # or the start-up check would fail first
+        last = command.index(str(self.program), command.index(":"))
+        command[last:last] = ["env", "GPUSIM_MEMORY=64M"]
+        with harness.Process(command, cwd=self.folder) as launcher:
+            errors = end_of(launcher, {}, 60)
+        self.assertEqual(launcher.returncode, 1)
+        self.assertRegex(errors, "trainer: rank 1: .*free the GPU")
+        self.assertNotIn("ncclCommAbort", errors)
+
 
 if __name__ == "__main__":
     harness.main()
