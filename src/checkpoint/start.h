@@ -48,7 +48,7 @@ mt_status mt_start_to_evaluate(mt_start *start, const mt_config *config, const m
 mt_config mt_start_named_by_user(const mt_config *config, const mt_settings *settings);
 /* Tells the user if the file's names had "module." or "_orig_mod.", which opening it removes. */
 void mt_start_log_wrappers(const mt_start *start, const mt_logger *logger);
-/* The number of ranks that a recipe records. That of a single process has none, which counts as 1. */
+/* The number of ranks in a recipe or in args.json's record. A single process's has none, which is 1. */
 int64_t mt_recorded_ranks(const json_t *recipe);
 /* Closes only the file, once its tensors have been read. */
 void mt_start_close_file(mt_start *start);

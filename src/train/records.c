@@ -84,6 +84,8 @@ mt_status mt_records_write(const mt_engine *engine, json_t *recipe, mt_error *er
                                device, "arena_bytes", (json_int_t)setup->plan.bytes, "micro_batch_size",
                                (json_int_t)setup->micro_batch, "fusion", mt_describe_fusion(setup), "buckets",
                                describe_buckets(setup), engine->backend->name, of_device);
+    if (mt_world.count > 1)
+        json_object_set_new(json_object_get(args, MT_RECORD_KEY), "ranks", json_integer(mt_world.count));
     mt_status status = save(setup->config.save_dir, MT_RUN_RECORD, record, err);
     if (status == MT_OK)
         status = write_algorithms(engine, err);

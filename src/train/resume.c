@@ -111,6 +111,11 @@ static void check_replay(const mt_run *run)
         mt_log(&setup->options.logger,
                "to repeat its bits, give --device cpu --cpu_instructions %s, on a processor that has them",
                instructions);
+    const long long ranks = mt_recorded_ranks(json_object_get(args, MT_RECORD_KEY));
+    if (ranks != mt_world.count)
+        mt_log(&setup->options.logger,
+               "%s was on %lld rank%s, and this one is on %d, so its rounding may change", subject, ranks,
+               ranks == 1 ? "" : "s", mt_world.count);
     json_decref(args);
 }
 

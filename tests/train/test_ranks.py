@@ -178,6 +178,16 @@ class OneRun(RanksTest):
         self.assert_same_log(save_dir, self.trainer.train())
         self.assertEqual(self.on(3).run(save_dir=save_dir).stderr.count("nothing to train"), 1)
 
+    def test_args_json_records_the_ranks_and_a_replay_on_other_ranks_says_so(self):
+        run = self.on(2).train(max_steps=1)
+        replay = {"config": run / "args.json", "max_steps": 1}
+        self.assertEqual(json.loads(replay["config"].read_text())["mixtrain"]["ranks"], 2)
+        self.assertNotIn("rounding", self.on(2).run(save_dir="same", **replay).stderr)
+        self.assertTrue(latest(self.folder / "same") == latest(run))
+        self.assertIn(
+            "was on 2 ranks, and this one is on 1", self.trainer.run(save_dir="one", **replay).stderr
+        )
+
 
 class GradientsOnStandIn(OnCards, Gradients):
     rank_counts = (2,)
