@@ -1,2 +1,2 @@
 libmixtrain_a_SOURCES += \
-	src/model/config.c src/model/prefix_rules.c src/model/registry.c src/model/schedule.c src/model/usage.c
+	src/model/classes.c src/model/config.c src/model/prefix_rules.c src/model/registry.c src/model/schedule.c src/model/usage.c

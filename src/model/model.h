@@ -103,6 +103,10 @@ typedef struct mt_declaration {
     /* The job is a predictor: it has no set yet, and must take whatever samples the weights are good for. */
     bool awaits_arrays;
     bool with_tokens; /* the job returns the graph's `encoding` */
+    /* The starting weights and their path, for a look at their shapes. Both are NULL if there are none. */
+    const mt_tensor_file *weights;
+    const char *weights_path;
+    bool fine_tunes; /* the job trains, and takes only the weights from that file: no optimiser state */
 } mt_declaration;
 
 /* What a model computes. */
@@ -117,6 +121,9 @@ typedef struct mt_model_graph {
     /* A file of starting weights may lack all the parameters whose names begin with this, such as "head.".
      * They then start untrained. */
     const char *optional_prefix;
+    /* Whether `declare` has decided that those parameters start untrained although the file has them. It may
+     * do so only in a job that `fine_tunes`, and must tell the user. */
+    bool (*has_new_head)(const void *state);
 } mt_model_graph;
 
 /* One sample's part of a micro-batch that the device has run. */
@@ -167,6 +174,10 @@ typedef struct mt_prediction_form {
     /* How many more versions of each element's values are sampled at random, and the name of their array. */
     int64_t draws;
     const char *sampled_name;
+    /* The one row holds the logits of `cols` classes, and `finish` calls mt_finish_classes (classes.h).
+     * `eval` then reports each class, and `predict` writes classes as integers. */
+    bool classifies;
+    const char *const *class_names; /* [cols], or NULL if the classes are only numbered */
 } mt_prediction_form;
 
 /* Where a model writes one sample's prediction. It comes with no elements and no figures. */
@@ -207,6 +218,10 @@ typedef struct mt_model_exports {
     mt_status (*plot)(void *reader, mt_source source, const mt_prediction *prediction, mt_svg *svg,
                       mt_error *err);
     const mt_sample_files *files;
+    /* For a model that classifies: draws a sample alone, in a square of `side` pixels whose top left corner
+     * is at (x, y). Both `eval --plot` and `predict --plot` use it, so such a model needs no `plot`. */
+    mt_status (*thumbnail)(void *reader, mt_source source, mt_svg *svg, double x, double y, double side,
+                           mt_error *err);
 } mt_model_exports;
 
 typedef struct mt_model {

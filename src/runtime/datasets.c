@@ -104,7 +104,10 @@ static mt_status declare_layout(mt_setup *setup, mt_error *err)
                            .with_probe_inputs = setup->options.with_probe_inputs,
                            .only_packs = setup->options.only_packs,
                            .awaits_arrays = setup->options.awaits_arrays,
-                           .with_tokens = mt_setup_gives_tokens(setup)};
+                           .with_tokens = mt_setup_gives_tokens(setup),
+                           .weights = start->file,
+                           .weights_path = start->file ? start->path : NULL,
+                           .fine_tunes = setup->options.trains && start->kind == MT_START_WEIGHTS};
     mt_model_spec_start(&setup->model_spec, setup->config.use_amp ? MT_BF16 : MT_F32);
     return setup->model->graph.declare(setup->model_state, &from, &setup->model_spec, err);
 }

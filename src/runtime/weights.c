@@ -59,6 +59,14 @@ static bool starts_with(const char *name, const char *prefix)
     return prefix && strncmp(name, prefix, strlen(prefix)) == 0;
 }
 
+/* Whether a parameter starts untrained, whatever the starting file has under its name. */
+static bool is_of_new_head(const mt_setup *setup, const char *name)
+{
+    const mt_model_graph *graph = &setup->model->graph;
+    return starts_with(name, graph->optional_prefix) && graph->has_new_head &&
+           graph->has_new_head(setup->model_state);
+}
+
 /* Tensors that the model does not use are fine if they belong to another part of a larger model. If they
  * share their first name with one of ours, the file has more blocks than the settings, and is refused. */
 static mt_status check_unused(const mt_setup *setup, const mt_tensor_file *file, const char *path,
@@ -69,7 +77,7 @@ static mt_status check_unused(const mt_setup *setup, const mt_tensor_file *file,
     for (int64_t i = 0; i < mt_tensor_file_count(file); i++) {
         const char *name = mt_tensor_file_name(file, i);
         bool used = starts_with(name, MT_OPTIMIZER_PREFIX) || starts_with(name, MT_EMA_TENSOR_PREFIX);
-        used |= mt_model_spec_has(&setup->model_spec, name);
+        used |= mt_model_spec_has(&setup->model_spec, name) || is_of_new_head(setup, name);
         bool ours = false;
         for (const mt_parameter *p = setup->model_spec.parameters; p && !used && !ours; p = p->next)
             ours = strncmp(p->name, name, strcspn(name, ".") + 1) == 0;
@@ -100,9 +108,9 @@ typedef struct reading {
     bool skips_frozen;  /* it goes into a buffer that has no room for frozen parameters */
 } reading;
 
-static bool is_read(reading r, const mt_parameter *p)
+static bool is_read(const mt_setup *setup, reading r, const mt_parameter *p)
 {
-    return !r.skips_frozen || !mt_is_frozen(p);
+    return (!r.skips_frozen || !mt_is_frozen(p)) && !is_of_new_head(setup, p->name);
 }
 
 /* Every parameter that is read must be in the file with its shape. */
@@ -116,7 +124,7 @@ static mt_status check_shapes(const mt_setup *setup, reading r, mt_error *err)
         char wanted[MT_SHAPE_TEXT];
         const mt_array *array = find(setup->start.file, r.prefix, p, name);
         misfit.found += array != NULL;
-        if (!is_read(r, p) ||
+        if (!is_read(setup, r, p) ||
             (array ? mt_dims_equal(&array->dims, &p->dims) : starts_with(p->name, r.absent)))
             continue;
         misfit.misshapen += array != NULL;
@@ -144,7 +152,7 @@ static mt_status read_all(const mt_setup *setup, reading r, float *flat, mt_erro
     for (const mt_parameter *p = setup->model_spec.parameters; p; p = p->next) {
         char name[NAME_BYTES];
         const mt_array *array = find(setup->start.file, r.prefix, p, name);
-        if (array && is_read(r, p))
+        if (array && is_read(setup, r, p))
             MT_TRY(read_parameter(p, name, array, flat, err));
     }
     return MT_OK;
@@ -216,7 +224,8 @@ static void draw_missing(const mt_setup *setup, float *weights)
 {
     const mt_parameter *frozen = NULL;
     for (const mt_parameter *p = setup->model_spec.parameters; p; p = p->next) {
-        if (setup->start.file && mt_tensor_file_find(setup->start.file, p->name))
+        if (setup->start.file && mt_tensor_file_find(setup->start.file, p->name) &&
+            !is_of_new_head(setup, p->name))
             continue;
         draw(p, (uint64_t)setup->config.seed, weights);
         frozen = !frozen && mt_is_frozen(p) ? p : frozen;
