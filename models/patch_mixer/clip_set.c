@@ -1,10 +1,20 @@
-/* clip_set.c - choose a set's files by their split, and join them into one collection. */
+/* clip_set.c - join a set's files into one collection. */
 #include "patch_mixer/clips.h"
 
 #include <libdeflate.h>
 #include <stdio.h>
 
 enum { BLOCK_BYTES = 768, PAGE_BYTES = 4096 }; /* what a heap's block may take beyond its contents */
+
+const mt_array_names mt_clip_array_names = {
+    "pixels",
+    {[MT_PIXELS] = {"images", "clips", "videos", "image", "imgs", "x", "X", "data", "arr_0"},
+     [MT_LABELS] = {"labels", "label", "y", "Y", "targets", "target", "arr_1"},
+     [MT_LENGTHS] = {"lengths"},
+     [MT_VISIBLE_INDICES] = {"visible_indices"},
+     [MT_PATCH_POSITIONS] = {"patch_positions"}},
+    {"logits"},
+};
 
 static void introduce(const mt_clip_file *file, const mt_set_spec *spec)
 {
@@ -44,53 +54,6 @@ static void name_sample(const mt_collection *collection, int64_t index, char roo
              (long long)(index - file->first));
 }
 
-/* The split that a file is named for: by its path within a folder, or else by its own name. */
-static mt_data_split split_of(const mt_file_list *files, int64_t file)
-{
-    const char *path = mt_file_list_path(files, file);
-    return mt_split_named(files->folder_length > 0 ? path + files->folder_length : mt_path_name(path));
-}
-
-/* Whether the set is a folder that is itself named for the split. */
-static bool folder_is_named(const mt_file_list *files, mt_data_split split)
-{
-    char folder[MT_PATH_MAX];
-    snprintf(folder, sizeof folder, "%.*s", (int)files->folder_length, mt_file_list_path(files, 0));
-    for (size_t length = strlen(folder); length > 0 && folder[length - 1] == '/';)
-        folder[--length] = '\0';
-    return mt_split_named(mt_path_name(folder)) == split;
-}
-
-static bool is_passed_over(const mt_file_list *files, int64_t file)
-{
-    return files->folder_length > 0 && mt_is_prediction_file(mt_file_list_path(files, file));
-}
-
-/* Gives the split whose files the set takes, or MT_SPLIT_AUTO if it takes them all. It takes only some from a
- * folder that has both training files and others, or if the user asks for a split that some are named for. */
-static mt_status choose_files(const mt_set_spec *spec, mt_data_split *wanted, mt_error *err)
-{
-    bool has[MT_SPLIT_TEST + 1] = {false};
-    for (int64_t i = 0; i < spec->files->count; i++)
-        if (!has[split_of(spec->files, i)])
-            has[split_of(spec->files, i)] = !is_passed_over(spec->files, i);
-    bool is_divided =
-        spec->files->folder_length > 0 && has[MT_SPLIT_TRAIN] && (has[MT_SPLIT_VALID] || has[MT_SPLIT_TEST]);
-    bool is_asked_for = spec->split == MT_SPLIT_VALID || spec->needs_named_split;
-    *wanted = spec->split;
-    if (spec->split == MT_SPLIT_AUTO)
-        *wanted = has[MT_SPLIT_VALID] ? MT_SPLIT_VALID : MT_SPLIT_TEST;
-    if (is_divided && !has[*wanted])
-        return mt_fail(
-            err, MT_BAD_INPUT,
-            "%.*s: has no %s split, but only files that are named for train and %s: choose one of those",
-            (int)spec->files->folder_length, mt_file_list_path(spec->files, 0), mt_split_name(*wanted),
-            has[MT_SPLIT_VALID] ? "valid" : "test");
-    if (!is_divided && !(is_asked_for && has[*wanted]))
-        *wanted = MT_SPLIT_AUTO;
-    return MT_OK;
-}
-
 static int64_t block_bytes(int64_t contents)
 {
     return contents + BLOCK_BYTES + mt_min(contents / 32, PAGE_BYTES);
@@ -105,7 +68,8 @@ static int64_t file_bytes(const mt_clip_file *file)
         const mt_array *array = &file->arrays.of[id];
         if (!file->arrays.origin[id])
             continue;
-        bytes += block_bytes(mt_array_bytes(array)) + block_bytes((int64_t)strlen(file->arrays.origin[id]));
+        bytes += block_bytes(file->arrays.is_mapped[id] ? 0 : mt_array_bytes(array)) +
+                 block_bytes((int64_t)strlen(file->arrays.origin[id]));
         int64_t integers = id == MT_LABELS ? file->count : mt_dims_count(&array->dims);
         bytes += id == MT_PIXELS ? 0 : block_bytes(integers * (int64_t)sizeof(int32_t));
     }
@@ -117,6 +81,7 @@ mt_status mt_clips_start(mt_clips **out, const mt_set_spec *spec, int64_t files,
     MT_NEW(spec->heap, *out, 1, err);
     MT_NEW(spec->heap, (*out)->files, files, err);
     (*out)->collection.name = name_sample;
+    (*out)->only_predicts = spec->only_predicts;
     return MT_OK;
 }
 
@@ -142,13 +107,6 @@ mt_status mt_clips_add_next(mt_clips *clips, const mt_set_spec *spec, mt_error *
     return MT_OK;
 }
 
-static mt_status add_file(mt_clips *clips, const mt_set_spec *spec, const char *path, bool is_named,
-                          mt_error *err)
-{
-    MT_TRY(mt_clip_arrays_load(spec, path, is_named, &clips->files[clips->file_count].arrays, err));
-    return mt_clips_add_next(clips, spec, err);
-}
-
 /* A range makes the pixels other data, so the checksum takes it in. */
 void mt_clips_apply_range(mt_clips *clips, const mt_set_spec *spec)
 {
@@ -167,36 +125,29 @@ void mt_clips_apply_range(mt_clips *clips, const mt_set_spec *spec)
         libdeflate_crc32(clips->collection.checksum, range->of, 2 * sizeof *range->of);
 }
 
+static mt_status add_file(void *owner, const mt_set_spec *spec, const mt_file_arrays *arrays, mt_error *err)
+{
+    mt_clips *clips = owner;
+    clips->files[clips->file_count].arrays = *arrays;
+    return mt_clips_add_next(clips, spec, err);
+}
+
 static mt_status open_clips(const mt_set_spec *spec, const mt_collection **out, mt_error *err)
 {
     mt_clips *clips;
-    mt_data_split wanted = MT_SPLIT_AUTO;
     MT_TRY(mt_clips_start(&clips, spec, spec->files->count, err));
-    MT_TRY(choose_files(spec, &wanted, err));
-    bool are_named = wanted != MT_SPLIT_AUTO || folder_is_named(spec->files, spec->split);
-    int64_t of_other_splits = 0;
-    for (int64_t i = 0; i < spec->files->count; i++) {
-        const char *path = mt_file_list_path(spec->files, i);
-        if (is_passed_over(spec->files, i))
-            mt_log(spec->logger, "%s: %s: holds predictions and no pixels, so it is left out", spec->key,
-                   path);
-        else if (wanted == MT_SPLIT_AUTO || split_of(spec->files, i) == wanted)
-            MT_TRY(add_file(clips, spec, path, are_named, err));
-        else
-            of_other_splits++;
-    }
-    if (clips->file_count == 0)
-        return mt_fail(err, MT_BAD_INPUT, "%.*s: has only predictions: give a folder with files of pixels",
-                       (int)spec->files->folder_length, mt_file_list_path(spec->files, 0));
-    if (of_other_splits > 0)
-        mt_log(spec->logger, "%s: left out %lld files that are not named for this split", spec->key,
-               (long long)of_other_splits);
+    MT_TRY(mt_take_array_files(&mt_clip_array_names, spec, add_file, clips, err));
     mt_clips_apply_range(clips, spec);
     *out = &clips->collection;
     return MT_OK;
 }
 
-const mt_data_format mt_clip_format = {{".npz, .npy or IDX", mt_is_clip_file},
+static bool is_clip_file(const char *path)
+{
+    return mt_is_array_file(&mt_clip_array_names, path);
+}
+
+const mt_data_format mt_clip_format = {{".npz, .npy or IDX", is_clip_file},
                                        open_clips,
                                        .has_splits = true,
                                        .arrays = {.collect = mt_collect_clip_arrays, mt_clip_reserved_bytes}};

@@ -12,8 +12,14 @@ static bool may_be_channels(int64_t known, int64_t size, bool is_last)
     return known > 0 ? size == known : size == 1 || size == 3 || (is_last && size <= MOST_USUAL_CHANNELS);
 }
 
+/* The second axis of pixels that are named so is not taken for channels. */
+static bool is_named_clips(const mt_file_arrays *arrays)
+{
+    return strcmp(arrays->inputs_word, "clips") == 0 || strcmp(arrays->inputs_word, "videos") == 0;
+}
+
 /* Guesses the order of the axes from the pixels' shape. Returns NULL if the shape does not tell. */
-static const char *guess_axes(const mt_patch_config *c, const mt_clip_arrays *arrays)
+static const char *guess_axes(const mt_patch_config *c, const mt_file_arrays *arrays)
 {
     const mt_dims *dims = &arrays->of[MT_PIXELS].dims;
     if (dims->rank < 4 || dims->rank > 5)
@@ -26,7 +32,7 @@ static const char *guess_axes(const mt_patch_config *c, const mt_clip_arrays *ar
     if (may_be_channels(known, dims->size[dims->rank - 1], true))
         return dims->rank == 4 ? "nhwc" : "nthwc";
     if (dims->rank == 4)
-        return is_first && !arrays->is_named_clips ? "nchw" : "nthw";
+        return is_first && !is_named_clips(arrays) ? "nchw" : "nthw";
     if (is_first == may_be_channels(known, dims->size[2], false))
         return NULL;
     return is_first ? "ncthw" : "ntchw";

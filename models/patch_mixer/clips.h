@@ -2,11 +2,22 @@
 #ifndef MT_PATCH_MIXER_CLIPS_H
 #define MT_PATCH_MIXER_CLIPS_H
 
-#include "data/kinds.h"
-#include "patch_mixer/arrays.h"
+#include "data/array_files.h"
 #include "patch_mixer/config.h"
 
 enum { MT_TIME, MT_HEIGHT, MT_WIDTH, MT_CHANNEL, MT_CLIP_AXES };
+
+/* The arrays that a file may give. docs/image-files.md describes each. */
+typedef enum mt_clip_array_id {
+    MT_PIXELS = MT_INPUT_ARRAY,
+    MT_LABELS = MT_TARGET_ARRAY,
+    MT_LENGTHS,
+    MT_VISIBLE_INDICES,
+    MT_PATCH_POSITIONS,
+    MT_CLIP_ARRAYS
+} mt_clip_array_id;
+
+extern const mt_array_names mt_clip_array_names;
 
 /* One sample, as a view into its file's pixels. */
 typedef struct mt_clip {
@@ -23,7 +34,7 @@ typedef struct mt_clip {
 } mt_clip;
 
 typedef struct mt_clip_file {
-    mt_clip_arrays arrays;
+    mt_file_arrays arrays;
     int64_t first, count;      /* the range of its samples in the set */
     const char *axes;          /* their order, as the key image_axes writes it */
     int64_t sample_stride;     /* values from one sample's start to the next */
@@ -45,6 +56,10 @@ typedef struct mt_clips {
     /* If not NULL, this source gives the samples. They count as one file, whose pixels have no `data`. */
     const mt_memory_set *source;
     bool *was_bad; /* for each of the source's samples: it could not be read at start-up */
+    /* The names that its labels count, in UTF-8; NULL if its classes have only numbers. */
+    const char *const *class_names;
+    int64_t class_count;
+    bool only_predicts; /* it was opened for predictions, which need no labels */
 } mt_clips;
 
 /* The format of such files, for a model whose state starts with an mt_patch_config. */

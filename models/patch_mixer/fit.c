@@ -202,7 +202,7 @@ mt_status mt_patch_mixer_fit(mt_patch_mixer *m, const mt_declaration *from, mt_e
     for (int i = 0; i < MT_COUNT(sets); i++) {
         const mt_clips *clips = (const mt_clips *)sets[i]->common.collection;
         for (int64_t n = 0; clips && n < clips->file_count; n++) {
-            const mt_clip_arrays *arrays = &clips->files[n].arrays;
+            const mt_file_arrays *arrays = &clips->files[n].arrays;
             if (!arrays->origin[MT_LABELS] && from->train_set->count > 0)
                 return mt_fail(
                     err, MT_BAD_INPUT,

@@ -1,4 +1,4 @@
 libmixtrain_a_SOURCES += \
-	models/patch_mixer/arrays.c models/patch_mixer/clips.c models/patch_mixer/config.c \
+	models/patch_mixer/clips.c models/patch_mixer/config.c \
 	models/patch_mixer/fit.c models/patch_mixer/graph.c models/patch_mixer/memory.c models/patch_mixer/model.c \
 	models/patch_mixer/clip_set.c models/patch_mixer/scale.c models/patch_mixer/synthetic.c models/patch_mixer/tokens.c

@@ -12,7 +12,7 @@
 enum { LEAST_RESERVED_BYTES = 256 << 20 };
 
 /* Gives all arrays an axis in front, for `count` samples. Returns false if one cannot have it. */
-static bool add_first_axis(mt_clip_arrays *arrays, int64_t count)
+static bool add_first_axis(mt_file_arrays *arrays, int64_t count)
 {
     for (mt_clip_array_id id = 0; id < MT_CLIP_ARRAYS; id++) {
         mt_dims *dims = &arrays->of[id].dims;
@@ -36,7 +36,7 @@ static bool is_unset_or(int64_t setting, int64_t size, int64_t unit)
 }
 
 /* How well the pixels suit the model, if their first axis counts samples. */
-static likeness likeness_of(const mt_clip_arrays *arrays, const mt_patch_config *c)
+static likeness likeness_of(const mt_file_arrays *arrays, const mt_patch_config *c)
 {
     mt_clip_file file = {*arrays};
     mt_error ignored;
@@ -50,7 +50,7 @@ static likeness likeness_of(const mt_clip_arrays *arrays, const mt_patch_config 
     return has_sizes || c->mixer_depth == 0 ? HAS_ALL_SIZES : HAS_THE_CHANNELS;
 }
 
-static bool has_scalar(const mt_clip_arrays *arrays, mt_clip_array_id id)
+static bool has_scalar(const mt_file_arrays *arrays, mt_clip_array_id id)
 {
     return arrays->origin[id] && arrays->of[id].dims.rank == 0;
 }
@@ -59,8 +59,8 @@ static bool has_scalar(const mt_clip_arrays *arrays, mt_clip_array_id id)
  * a length without an axis settles a tie. */
 static mt_status take_arrays(mt_clip_file *file, const mt_set_spec *spec, mt_error *err)
 {
-    MT_TRY(mt_clip_arrays_find(spec, &spec->in_memory->arrays, &file->arrays, err));
-    mt_clip_arrays as_one = file->arrays;
+    MT_TRY(mt_find_arrays(&mt_clip_array_names, spec, &spec->in_memory->arrays, &file->arrays, err));
+    mt_file_arrays as_one = file->arrays;
     if (!spec->only_predicts || !add_first_axis(&as_one, 1))
         return MT_OK;
     const likeness of_one = likeness_of(&as_one, spec->model);
@@ -123,7 +123,7 @@ static mt_status start_stack(stacking *s, const mt_arrays *sample, mt_error *err
 {
     mt_clip_file *file = s->clips->files;
     mt_arrays_copy(s->first, sample);
-    MT_TRY(mt_clip_arrays_find(s->spec, s->first, &file->arrays, err));
+    MT_TRY(mt_find_arrays(&mt_clip_array_names, s->spec, s->first, &file->arrays, err));
     if (!add_first_axis(&file->arrays, s->spec->in_memory->count))
         return mt_fail(err, MT_BAD_INPUT, "its arrays have too many axes or values to be stacked");
     if (mt_clip_file_measure(file, s->spec->model, err) != MT_OK)

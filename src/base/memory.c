@@ -1,15 +1,23 @@
 #include "base/memory.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
+
+#ifndef MADV_POPULATE_READ
+#define MADV_POPULATE_READ 22 /* Linux 5.14; older kernels refuse it, which does no harm */
+#endif
 
 /* A block's header. It takes the MT_ALIGNMENT bytes before the memory that the caller gets. */
 struct mt_heap_block {
     struct mt_heap_block *older;
     size_t mapped_bytes; /* the size to unmap; 0 if the block came from malloc */
+    void *file;          /* a mapped file of `file_bytes` that the block stands for; else NULL */
+    size_t file_bytes;
 };
 
 struct mt_heap_room {
@@ -74,6 +82,30 @@ void *mt_heap_alloc(mt_heap *heap, size_t count, size_t item_bytes, mt_error *er
     return memory;
 }
 
+const void *mt_heap_map(mt_heap *heap, int fd, size_t bytes, mt_error *err)
+{
+    if (!mt_heap_alloc(heap, 0, 1, err))
+        return NULL;
+    void *file = mmap(NULL, bytes, PROT_READ, MAP_SHARED, fd, 0);
+    if (file != MAP_FAILED) {
+        heap->newest->file_bytes = bytes;
+        return heap->newest->file = file;
+    }
+    if (errno == ENOMEM)
+        mt_error_set(err, MT_NO_MEMORY, "no address space to map its %zu bytes: raise `ulimit -v`", bytes);
+    else
+        mt_error_set(err, MT_BAD_INPUT, "cannot map: %s; copy it to a local disk", strerror(errno));
+    return NULL;
+}
+
+bool mt_prefault(const void *start, size_t bytes)
+{
+    const size_t into_page = (uintptr_t)start % (size_t)sysconf(_SC_PAGESIZE);
+    char *first_page = (char *)start - into_page;
+    madvise(first_page, into_page + bytes, MADV_WILLNEED);
+    return madvise(first_page, into_page + bytes, MADV_POPULATE_READ) == 0 || errno != EFAULT;
+}
+
 mt_status mt_heap_reserve(mt_heap *heap, mt_heap *owner, size_t bytes, mt_error *err)
 {
     *heap = (mt_heap){0};
@@ -119,6 +151,8 @@ void mt_heap_free(mt_heap *heap)
     heap->newest = NULL;
     while (block) {
         struct mt_heap_block *older = block->older;
+        if (block->file)
+            munmap(block->file, block->file_bytes);
         if (block->mapped_bytes)
             munmap(block, block->mapped_bytes);
         else

@@ -22,6 +22,12 @@ void *mt_heap_alloc(mt_heap *heap, size_t count, size_t item_bytes, mt_error *er
 /* Returns printf-formatted text that the heap owns. On failure, returns NULL and stores MT_NO_MEMORY in
  * *err. */
 char *mt_heap_format(mt_heap *heap, mt_error *err, const char *format, ...) MT_PRINTF(3, 4);
+/* Maps the first `bytes` of an open file read-only, until the heap is freed. Not for a reserved heap. On
+ * failure, returns NULL and fills *err with a message that the caller puts the file's name before. */
+const void *mt_heap_map(mt_heap *heap, int fd, size_t bytes, mt_error *err);
+/* Has the kernel read some bytes of a mapped file with one request, instead of a page fault every few pages.
+ * Returns false if touching them would raise SIGBUS. Does not allocate. */
+bool mt_prefault(const void *start, size_t bytes);
 /* Makes `heap` one that never allocates: it hands out parts of `bytes` that `owner` provides now, and fails
  * with MT_NO_MEMORY once those are used up. */
 mt_status mt_heap_reserve(mt_heap *heap, mt_heap *owner, size_t bytes, mt_error *err);

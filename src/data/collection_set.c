@@ -21,9 +21,15 @@ static mt_status blame(const mt_set *set, int64_t index, mt_error *err)
     return mt_error_prefix(err, "%s", name(set, index, room));
 }
 
+static mt_status fetch(const mt_set *set, mt_source *source, mt_error *err)
+{
+    const mt_collection *collection = set->common.collection;
+    return collection->check ? collection->check(collection, source->index, err) : MT_OK;
+}
+
 void mt_adopt_collection(mt_set *set)
 {
-    static const mt_set_kind kind = {name, NULL, fingerprint, blame};
+    static const mt_set_kind kind = {name, fetch, fingerprint, blame};
     set->kind = &kind;
     set->count = set->common.collection->count;
     set->host_bytes = set->common.collection->host_bytes;

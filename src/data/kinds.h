@@ -26,6 +26,8 @@ typedef struct mt_collection {
     uint32_t checksum;  /* of their contents, wherever their files are */
     void (*name)(const struct mt_collection *collection, int64_t index, char room[MT_SAMPLE_NAME_BYTES]);
     int64_t loading_bytes; /* the most memory that reading them took besides host_bytes, and has freed */
+    /* Fails for a sample that cannot be read, before a reader gets it. Must not allocate. May be NULL. */
+    mt_status (*check)(const struct mt_collection *collection, int64_t index, mt_error *err);
 } mt_collection;
 
 /* A part of data that names its parts, as the arrays x_train and x_test do. */
@@ -67,7 +69,17 @@ typedef struct mt_set_spec {
     /* Above 0, the model has declared its batch layout for so many samples, and `heap` is reserved. The
      * samples then have to fit the model, which is otherwise sized to them. */
     int64_t most_samples;
+    bool skips_bad;  /* `collect` may leave a bad sample for the collection's `check` to report */
+    bool only_packs; /* the collection is opened for the format's `pack`, and no reader gets its samples */
+    /* For a validation set, the collection that the job trains on; else NULL. */
+    const mt_collection *training;
 } mt_set_spec;
+
+/* How a training set's files are validated on, if the settings name no second set and no share. */
+typedef struct mt_usual_validation {
+    bool has_split; /* they include a split for that */
+    double share;   /* else so many of their samples are held out; may be 0 */
+} mt_usual_validation;
 
 /* How a format's samples are taken from a program's memory. */
 typedef struct mt_array_format {
@@ -114,6 +126,11 @@ typedef struct mt_data_format {
     const mt_sample_reader *plain_reader;
     const mt_sequence_format *sequences; /* may be NULL; needs `arrays`, and the model's records */
     const mt_statistics *statistics;     /* may be NULL */
+    /* Looks at the files of a training set, before they are read. If NULL, they have no validation. */
+    mt_usual_validation (*usual_validation)(const mt_file_list *files);
+    /* Writes a collection as a packed file, which `collect` reads again, and gives its size. May be NULL. */
+    mt_status (*pack)(const mt_collection *collection, const char *path, int threads, const mt_logger *logger,
+                      int64_t *bytes, mt_error *err);
 } mt_data_format;
 
 /* Each of these fills a zeroed set. After a failure too, free the set. */

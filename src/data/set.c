@@ -4,6 +4,30 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+mt_status mt_set_divide(mt_set *set, mt_set *held, int64_t held_count, uint64_t seed, mt_error *err)
+{
+    mt_random order = mt_random_start(seed, "valid_share", 0);
+    const uint64_t key = mt_random_next(&order);
+    int64_t *chosen;
+    MT_NEW(&set->heap, chosen, set->count, err);
+    set->host_bytes += set->count * (int64_t)sizeof *chosen;
+    int64_t *next_held = chosen, *next_kept = chosen + held_count;
+    for (int64_t i = 0; i < set->count; i++)
+        *(mt_shuffled(key, i, set->count) < held_count ? next_held++ : next_kept++) = i;
+    set->count -= held_count;
+    set->chosen = chosen + held_count;
+    if (held && held != set) {
+        *held = *set;
+        held->heap = (mt_heap){0};
+        held->is_borrowed = true;
+    }
+    if (held) {
+        held->count = held_count;
+        held->chosen = chosen;
+    }
+    return MT_OK;
+}
+
 void mt_set_thin(mt_set *set, int64_t step)
 {
     set->count = mt_ceil_div(set->count, step);
@@ -12,6 +36,8 @@ void mt_set_thin(mt_set *set, int64_t step)
 
 void mt_set_free(mt_set *set)
 {
+    if (set->is_borrowed)
+        *set = (mt_set){.heap = set->heap};
     if (set->kind && set->kind->close)
         set->kind->close(set->state);
     mt_heap_free(&set->heap);
@@ -26,6 +52,7 @@ mt_source mt_set_source(const mt_set *set, int64_t index)
 {
     mt_source source = set->common;
     source.index = index * (set->gap + 1);
+    source.index = set->chosen ? set->chosen[source.index] : source.index;
     return source;
 }
 

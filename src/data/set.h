@@ -18,7 +18,7 @@ enum { MT_SAMPLE_NAME_BYTES = 512 };
 typedef struct mt_source {
     const char *path; /* a file that holds this sample alone */
     uint64_t seed;
-    int64_t index;                          /* in the set as it was opened, before any thinning */
+    int64_t index;                          /* in the set as it was opened, before any dividing or thinning */
     mt_bytes record;                        /* the sample as a packed set stores it */
     const struct mt_collection *collection; /* samples in memory, of which this is number `index` */
     bool augment;                           /* true in training, false in validation and prediction */
@@ -74,8 +74,14 @@ struct mt_set {
     struct mt_watch *watch; /* NULL unless the set is watched for changes; see watch.h */
     mt_heap heap;
     const char *identifying_array; /* for samples in memory; see mt_array_format */
+    const int64_t *chosen;         /* the samples that remain after mt_set_divide, rising; NULL for all */
+    bool is_borrowed;              /* it owns only `heap`: the rest is that of the set it was divided from */
 };
 
+/* Moves `held_count` of a set's samples, which follow from `seed`, into the set *held. That must be freed
+ * first. Both keep their order. With `held` NULL those samples are only left out, and if it is `set`, the
+ * others are. Call it at most once, before any thinning, and not for a set that is drawn by weight. */
+mt_status mt_set_divide(mt_set *set, mt_set *held, int64_t held_count, uint64_t seed, mt_error *err);
 /* Keeps every step-th sample, starting with the first. Call it at most once. */
 void mt_set_thin(mt_set *set, int64_t step);
 void mt_set_free(mt_set *set);

@@ -210,7 +210,7 @@ static void block_of_bytes_range(const uint8_t *bytes, float ends[2])
     ends[1] = most;
 }
 
-void mt_array_range(const mt_array *array, float *least, float *most)
+bool mt_array_range(const mt_array *array, float *least, float *most)
 {
     const int64_t count = mt_dims_count(&array->dims);
     mt_array block = *array;
@@ -234,4 +234,5 @@ void mt_array_range(const mt_array *array, float *least, float *most)
     }
     *least = low <= high ? low : 0;
     *most = low <= high ? high : 0;
+    return low <= high;
 }

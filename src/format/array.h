@@ -47,8 +47,8 @@ float mt_array_stored_value(const mt_array *array, int64_t index);
 double mt_array_stored_double(const mt_array *array, int64_t index);
 /* Returns one value as a float. `index` counts in row-major order, whatever the array's own. */
 float mt_array_value(const mt_array *array, int64_t index);
-/* Gives the least and the greatest of the finite values, or 0 and 0 if there are none. */
-void mt_array_range(const mt_array *array, float *least, float *most);
+/* Gives the least and the greatest of the finite values, or 0 and 0 and false if there are none. */
+bool mt_array_range(const mt_array *array, float *least, float *most);
 /* Converts all mt_dims_count values to float32, and writes them to `out` in row-major order. */
 void mt_array_to_floats(const mt_array *array, float *out);
 /* Returns all values as float32 in row-major order: the array's own if they are stored so and aligned, or

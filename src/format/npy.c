@@ -237,8 +237,12 @@ mt_status mt_npy_parse(const void *bytes, size_t size, mt_array *array, mt_error
     return MT_OK;
 }
 
+/* A process has only some 65,000 maps, so small files are read. */
+enum { MAP_FROM = 1 << 20 };
+
+/* With `is_mapped` NULL, the array is always read. */
 static mt_status read_array(mt_heap *heap, int fd, const char *path, int64_t size, mt_array *array,
-                            mt_error *err)
+                            bool *is_mapped, mt_error *err)
 {
     uint8_t head[HEADER_MAX];
     MT_TRY(mt_file_read_at(fd, path, head, size < HEADER_MAX ? (size_t)size : HEADER_MAX, 0, err));
@@ -246,6 +250,11 @@ static mt_status read_array(mt_heap *heap, int fd, const char *path, int64_t siz
     if (parse_header(head, (uint64_t)size, array, &data_at, err) != MT_OK)
         return mt_error_prefix(err, "%s", path);
     size_t bytes = (size_t)mt_array_bytes(array);
+    if (is_mapped && (*is_mapped = bytes >= MAP_FROM)) {
+        const char *file = mt_heap_map(heap, fd, data_at + bytes, err);
+        array->data = file ? file + data_at : NULL;
+        return file ? MT_OK : mt_error_prefix(err, "%s", path);
+    }
     uint8_t *data = mt_heap_alloc(heap, bytes, 1, err);
     if (!data)
         return mt_error_prefix(err, "%s", path);
@@ -253,12 +262,17 @@ static mt_status read_array(mt_heap *heap, int fd, const char *path, int64_t siz
     return mt_file_read_at(fd, path, data, bytes, (int64_t)data_at, err);
 }
 
-mt_status mt_npy_load(mt_heap *heap, const char *path, mt_array *array, mt_error *err)
+mt_status mt_npy_map(mt_heap *heap, const char *path, mt_array *array, bool *is_mapped, mt_error *err)
 {
     int fd = -1;
     int64_t size = 0;
     MT_TRY(mt_file_open(path, &fd, &size, err));
-    mt_status status = read_array(heap, fd, path, size, array, err);
+    mt_status status = read_array(heap, fd, path, size, array, is_mapped, err);
     close(fd);
     return status;
+}
+
+mt_status mt_npy_load(mt_heap *heap, const char *path, mt_array *array, mt_error *err)
+{
+    return mt_npy_map(heap, path, array, NULL, err);
 }

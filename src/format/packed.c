@@ -7,16 +7,10 @@
 #include "format/bytes.h"
 #include "format/crc.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <libdeflate.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
-
-#ifndef MADV_POPULATE_READ
-#define MADV_POPULATE_READ 22 /* Linux 5.14; older kernels refuse it, which does no harm */
-#endif
 
 enum { MAGIC_BYTES = sizeof MT_PACKED_MAGIC - 1 };
 
@@ -100,15 +94,8 @@ static mt_status load(mt_packed *p, int fd, int64_t size, mt_error *err)
 {
     MT_TRY(read_header(&p->header, fd, p->path, size, err));
     MT_TRY(read_index(p, fd, err));
-    void *map = mmap(NULL, p->header.index_offset, PROT_READ, MAP_SHARED, fd, 0);
-    if (map == MAP_FAILED && errno == ENOMEM)
-        return mt_fail(err, MT_NO_MEMORY,
-                       "%s: no address space to map its %" PRId64 " bytes: raise `ulimit -v`", p->path, size);
-    if (map == MAP_FAILED)
-        return mt_fail(err, MT_BAD_INPUT, "%s: cannot map: %s; copy it to a local disk", p->path,
-                       strerror(errno));
-    p->map = map;
-    return MT_OK;
+    p->map = mt_heap_map(&p->heap, fd, p->header.index_offset, err);
+    return p->map ? MT_OK : mt_error_prefix(err, "%s", p->path);
 }
 
 mt_status mt_packed_open(mt_packed **out, const char *path, mt_error *err)
@@ -134,11 +121,8 @@ mt_status mt_packed_open(mt_packed **out, const char *path, mt_error *err)
 
 void mt_packed_close(mt_packed *p)
 {
-    if (!p)
-        return;
-    if (p->map)
-        munmap(p->map, p->header.index_offset);
-    mt_heap_free(&p->heap);
+    if (p)
+        mt_heap_free(&p->heap);
 }
 
 const char *mt_packed_name(const mt_packed *p, int64_t index)
@@ -146,20 +130,10 @@ const char *mt_packed_name(const mt_packed *p, int64_t index)
     return p->names + p->entries[index].name_offset;
 }
 
-/* Reads and maps a record's pages with one request each, instead of a page fault every few pages. Returns
- * false if touching the pages would raise SIGBUS. */
-static bool prefault(const mt_packed *p, const mt_packed_entry *entry)
-{
-    size_t into_page = entry->offset % (size_t)sysconf(_SC_PAGESIZE);
-    char *first_page = p->map + entry->offset - into_page;
-    madvise(first_page, into_page + entry->bytes, MADV_WILLNEED);
-    return madvise(first_page, into_page + entry->bytes, MADV_POPULATE_READ) == 0 || errno != EFAULT;
-}
-
 mt_status mt_packed_read(const mt_packed *p, int64_t index, mt_bytes *record, mt_error *err)
 {
     const mt_packed_entry *entry = &p->entries[index];
-    if (!prefault(p, entry))
+    if (!mt_prefault(p->map + entry->offset, entry->bytes))
         return mt_fail(err, MT_BAD_INPUT,
                        "cannot be read at byte %" PRIu64
                        ": the file was truncated while in use, or its disk fails; %s",

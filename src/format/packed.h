@@ -41,7 +41,7 @@ typedef struct mt_packed {
     mt_packed_header header;
     const mt_packed_entry *entries; /* [header.count], copied from the file and checked */
     const char *names;              /* the records' names, each ending with a NUL */
-    char *map;                      /* the file up to its index, mapped read-only */
+    const char *map;                /* the file up to its index, mapped read-only */
 } mt_packed;
 
 /* Returns whether the file starts like a packed set. False if it cannot be read. */

@@ -18,6 +18,8 @@ typedef struct mt_config {
     int64_t validate_every_steps, early_stopping_patience;
     double early_stopping_min_delta;
     bool decay_norms_and_biases;
+    double valid_share;
+    int64_t valid_seed;
     double bucket_growth;
     const char *algorithm_cache;
     double tune_seconds;

@@ -6,6 +6,7 @@
 #include "data/watch.h"
 #include "runtime/host_memory.h"
 #include "runtime/split.h"
+#include "runtime/validation.h"
 
 static mt_status refuse_unset(const char *key, const mt_data_format *format, mt_error *err)
 {
@@ -47,27 +48,49 @@ static mt_status open_on_disk(const mt_setup *setup, mt_set *set, const char *wh
     return mt_set_open(set, where, spec, err);
 }
 
-static mt_status open_set(mt_setup *setup, const mt_data_format *format, bool for_training, mt_error *err)
+static mt_set_spec spec_of(mt_setup *setup, const mt_data_format *format, bool for_training)
 {
     const mt_model *model = setup->model;
-    const char *key = for_training ? "train_set_list" : "valid_set_list";
+    return (mt_set_spec){format,
+                         model->data.records,
+                         model->name,
+                         setup->model_state,
+                         for_training ? "train_set_list" : "valid_set_list",
+                         for_training,
+                         &setup->options.logger,
+                         .only_predicts = setup->options.only_predicts,
+                         .runs = {mt_setup_is_run_output, setup},
+                         .threads = mt_bulk_threads(setup),
+                         .trusts_lists = !setup->config.filter_lists,
+                         .draws_by_weight = for_training &&
+                                            (setup->options.trains || setup->options.job == MT_JOB_NORMALIZE),
+                         .split = MT_SPLIT_TRAIN,
+                         .skips_bad = setup->config.skip_bad_samples,
+                         .only_packs = setup->options.job == MT_JOB_PACK,
+                         .training = setup->train_set.common.collection};
+}
+
+/* Leaves a set that has just been opened with the samples that the job takes. */
+static mt_status choose_samples(mt_setup *setup, mt_set *set, const mt_set_spec *spec, mt_error *err)
+{
+    mt_set *held = NULL;
+    if (mt_holds_out_share(setup) && spec->split == MT_SPLIT_TRAIN) {
+        if (setup->options.valid_set != MT_UNUSED && strcmp(setup->config.split, "train") != 0)
+            held = &setup->valid_set;
+        MT_TRY(mt_hold_out_share(setup, set, held, err));
+    }
+    if (held != set)
+        mt_set_thin(set, spec->subsample_step);
+    return MT_OK;
+}
+
+static mt_status open_set(mt_setup *setup, const mt_data_format *format, bool for_training, mt_error *err)
+{
     const char *where = for_training ? setup->config.train_set_list : setup->config.valid_set_list;
     mt_need need = for_training ? setup->options.train_set : setup->options.valid_set;
     mt_set *set = for_training ? &setup->train_set : &setup->valid_set;
-    mt_set_spec spec = {format,
-                        model->data.records,
-                        model->name,
-                        setup->model_state,
-                        key,
-                        for_training,
-                        &setup->options.logger,
-                        .only_predicts = setup->options.only_predicts,
-                        .runs = {mt_setup_is_run_output, setup},
-                        .threads = mt_bulk_threads(setup),
-                        .trusts_lists = !setup->config.filter_lists,
-                        .draws_by_weight = for_training &&
-                                           (setup->options.trains || setup->options.job == MT_JOB_NORMALIZE)};
-    spec.split = MT_SPLIT_TRAIN;
+    mt_set_spec spec = spec_of(setup, format, for_training);
+    const char *key = spec.key;
     if (!for_training)
         MT_TRY(mt_follow_split(setup, &spec, &where, err));
     if (!where && need == MT_REQUIRED)
@@ -78,12 +101,14 @@ static mt_status open_set(mt_setup *setup, const mt_data_format *format, bool fo
         spec.split == MT_SPLIT_TRAIN && !spec.needs_named_split && setup->options.job != MT_JOB_PACK;
     spec.subsample_step = thins ? setup->config.train_subsample_step : 1;
     const bool is_in_memory = strcmp(where, MT_IN_MEMORY) == 0;
-    const mt_status status = is_in_memory ? mt_open_memory_set(set, setup->settings, &spec, err)
-                                          : open_on_disk(setup, set, where, &spec, err);
-    if (status == MT_OK) {
-        mt_set_thin(set, spec.subsample_step);
-        return for_training || is_in_memory ? MT_OK : mt_set_watch(set, where, &spec, err);
+    mt_status status = MT_OK;
+    if (!set->is_borrowed) { /* else it has been held out of the training set */
+        status = is_in_memory ? mt_open_memory_set(set, setup->settings, &spec, err)
+                              : open_on_disk(setup, set, where, &spec, err);
+        status = status == MT_OK ? choose_samples(setup, set, &spec, err) : status;
     }
+    if (status == MT_OK)
+        return for_training || is_in_memory ? MT_OK : mt_set_watch(set, where, &spec, err);
     if (err->status == MT_NO_MEMORY && setup->reads_collections)
         mt_advise_smaller_data(err);
     return mt_error_prefix(err, "%s", spec.key);
@@ -118,11 +143,14 @@ mt_status mt_open_datasets(mt_setup *setup, mt_error *err)
     const mt_model_data *data = &setup->model->data;
     const mt_data_format *format = data->format ? data->format(setup->model_state) : NULL;
     setup->reads_collections = format && format->collect;
+    const mt_set_spec spec = spec_of(setup, format, true);
+    MT_TRY(mt_choose_validation(setup, &spec, err));
     MT_TRY(open_set(setup, format, true, err));
     MT_TRY(open_set(setup, format, false, err));
     const mt_collection *train = setup->train_set.common.collection;
     const mt_collection *valid = setup->valid_set.common.collection;
-    if (train && valid && train->count == valid->count && train->checksum == valid->checksum)
+    if (train && valid && train != valid && train->count == valid->count &&
+        train->checksum == valid->checksum)
         mt_log(&setup->options.logger,
                "valid_set_list has the very samples of train_set_list, so nothing is held out");
     if (setup->options.start == MT_RUN_TO_TRAIN && c->drop_last && setup->train_set.count < c->batch_size)

@@ -28,6 +28,8 @@ typedef struct parts {
 
 static int64_t set_bytes(const mt_set *set)
 {
+    if (set->is_borrowed)
+        return 0;
     return set->host_bytes + mt_file_list_bytes(&set->files) + mt_file_list_bytes(&set->companions) +
            mt_file_list_bytes(&set->listings) + mt_file_list_bytes(&set->mix.names) +
            set->mix.count * (int64_t)sizeof(mt_share);

@@ -1,5 +1,7 @@
 #include "runtime/split.h"
 
+#include "runtime/validation.h"
+
 /* The training split is that of train_set_list, unless the user names other data over a run's args.json. */
 static bool takes_train_set_list(const mt_setup *setup, mt_data_split split)
 {
@@ -17,11 +19,18 @@ mt_status mt_follow_split(const mt_setup *setup, mt_set_spec *spec, const char *
     spec->split = MT_SPLIT_AUTO;
     while (strcmp(mt_split_name(spec->split), name) != 0)
         spec->split++;
-    if (spec->split == MT_SPLIT_AUTO)
-        return MT_OK;
-    if (setup->options.start != MT_RUN_TO_EVALUATE)
+    if (spec->split != MT_SPLIT_AUTO && setup->options.start != MT_RUN_TO_EVALUATE)
         return mt_fail(err, MT_BAD_INPUT,
                        "%s: split is %s, but only eval and predict take a split: leave it out", origin, name);
+    if (mt_holds_out_share(setup) &&
+        spec->split != MT_SPLIT_TEST) { /* both are parts of the training split */
+        spec->split = MT_SPLIT_TRAIN;
+        spec->key = "train_set_list";
+        *where = setup->config.train_set_list;
+        return MT_OK;
+    }
+    if (spec->split == MT_SPLIT_AUTO)
+        return MT_OK;
     mt_data_split usual = MT_SPLIT_VALID; /* the split that the set is, if its data names none */
     if (takes_train_set_list(setup, spec->split)) {
         usual = MT_SPLIT_TRAIN;

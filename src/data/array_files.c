@@ -1,6 +1,7 @@
-#include "patch_mixer/arrays.h"
+#include "data/array_files.h"
 
 #include "base/numeric.h"
+#include "data/splits.h"
 #include "format/describe.h"
 #include "format/file.h"
 #include "format/idx.h"
@@ -13,15 +14,6 @@
 #include <unistd.h>
 
 enum { NAME_BYTES = 64 };
-
-/* Names for each array, the usual one first. */
-static const char *const words[MT_CLIP_ARRAYS][10] = {
-    [MT_PIXELS] = {"images", "clips", "videos", "image", "imgs", "x", "X", "data", "arr_0"},
-    [MT_LABELS] = {"labels", "label", "y", "Y", "targets", "target", "arr_1"},
-    [MT_LENGTHS] = {"lengths"},
-    [MT_VISIBLE_INDICES] = {"visible_indices"},
-    [MT_PATCH_POSITIONS] = {"patch_positions"},
-};
 
 /* What comes before and after an array's name in a .npz to give its split, as in Keras and MedMNIST. */
 typedef struct affixes {
@@ -51,26 +43,21 @@ static const affixes split_affixes[] = {
 
 /* The search for one file's arrays. */
 typedef struct search {
+    const mt_array_names *names;
     const mt_set_spec *spec;
-    const char *path; /* of the pixels */
+    const char *path; /* of the inputs */
     bool is_named;    /* that file is named for the split that is wanted */
     mt_npz *npz;
-    const affixes *affixes; /* of the pixels within a .npz; none for a bare array */
-    /* The pixels' file has other splits too, so an array beside it must say which it belongs to. */
+    const affixes *affixes; /* of the inputs within a .npz; none for a bare array */
+    /* The inputs' file has other splits too, so an array beside it must say which it belongs to. */
     bool is_one_of_several;
-    mt_clip_arrays *out;
+    mt_file_arrays *out;
     const mt_arrays *in_memory; /* if not NULL, it takes the place of the file and of `npz` */
 } search;
 
-static bool names_clips(const char *word)
+static const char *member_for(const search *s, const affixes *split, int id, char name[NAME_BYTES])
 {
-    return strcmp(word, "clips") == 0 || strcmp(word, "videos") == 0;
-}
-
-static const char *member_for(const search *s, const affixes *split, mt_clip_array_id id,
-                              char name[NAME_BYTES])
-{
-    for (const char *const *word = words[id]; *word; word++) {
+    for (const char *const *word = s->names->words[id]; *word; word++) {
         snprintf(name, NAME_BYTES, "%s%s%s", split->prefix, *word, split->suffix);
         if (s->in_memory ? mt_arrays_find(s->in_memory, name) != NULL : mt_npz_has(s->npz, name))
             return *word;
@@ -78,18 +65,17 @@ static const char *member_for(const search *s, const affixes *split, mt_clip_arr
     return NULL;
 }
 
-/* How many of the ways to name a split give the open archive's pixels. */
-static int splits_of_pixels(const search *s)
+/* How many of the ways to name a split give the open archive's inputs. */
+static int splits_of_inputs(const search *s)
 {
     char name[NAME_BYTES];
     int count = 0;
     for (int i = 0; i < MT_COUNT(split_affixes); i++)
-        count += member_for(s, &split_affixes[i], MT_PIXELS, name) != NULL;
+        count += member_for(s, &split_affixes[i], MT_INPUT_ARRAY, name) != NULL;
     return count;
 }
 
-static mt_status load_member(const search *s, const char *path, const char *name, mt_clip_array_id id,
-                             mt_error *err)
+static mt_status load_member(const search *s, const char *path, const char *name, int id, mt_error *err)
 {
     if (s->in_memory) {
         s->out->origin[id] = mt_arrays_find(s->in_memory, name)->name;
@@ -115,16 +101,22 @@ static mt_status refuse_archive(const search *s, mt_error *err)
         mt_arrays_names(s->in_memory, names);
     else
         mt_npz_names(s->npz, names);
-    if (s->spec->is_for_training || s->spec->split == MT_SPLIT_AUTO || splits_of_pixels(s) == 0)
-        return mt_fail(err, MT_BAD_INPUT, "%s: has no array of pixels for %s; it has %s. %s", s->path,
-                       s->spec->split == MT_SPLIT_TRAIN ? "training" : "validation", names,
-                       s->in_memory ? "Name the pixels images, and their classes labels"
-                                    : "Save it as np.savez(FILE, images=..., labels=...)");
+    const char *inputs = s->names->words[MT_INPUT_ARRAY][0], *targets = s->names->words[MT_TARGET_ARRAY][0];
+    char remedy[4 * NAME_BYTES];
+    if (s->in_memory)
+        snprintf(remedy, sizeof remedy, "Name the %s %s, and their targets %s", s->names->noun, inputs,
+                 targets);
+    else
+        snprintf(remedy, sizeof remedy, "Save it as np.savez(FILE, %s=..., %s=...)", inputs, targets);
+    if (s->spec->is_for_training || s->spec->split == MT_SPLIT_AUTO || splits_of_inputs(s) == 0)
+        return mt_fail(err, MT_BAD_INPUT, "%s: has no array of %s for %s; it has %s. %s", s->path,
+                       s->names->noun, s->spec->split == MT_SPLIT_TRAIN ? "training" : "validation", names,
+                       remedy);
     const char *split = mt_split_name(s->spec->split);
     return mt_fail(err, MT_BAD_INPUT,
-                   "%s: has no %s split, such as an array %s_images; it has %s. Choose a split that it has, "
+                   "%s: has no %s split, such as an array %s_%s; it has %s. Choose a split that it has, "
                    "or leave split out",
-                   s->path, split, split, names);
+                   s->path, split, split, inputs, names);
 }
 
 static mt_status take_members(search *s, mt_error *err)
@@ -133,64 +125,48 @@ static mt_status take_members(search *s, mt_error *err)
     const affixes *end = split_affixes + MT_COUNT(split_affixes);
     s->affixes = split_affixes;
     while (s->affixes < end &&
-           !(is_wanted(s, s->affixes->split) && member_for(s, s->affixes, MT_PIXELS, name)))
+           !(is_wanted(s, s->affixes->split) && member_for(s, s->affixes, MT_INPUT_ARRAY, name)))
         s->affixes++;
     if (s->affixes == end)
         return refuse_archive(s, err);
-    s->is_one_of_several = splits_of_pixels(s) > 1;
-    s->out->is_named_clips = names_clips(member_for(s, s->affixes, MT_PIXELS, name));
-    for (mt_clip_array_id id = 0; id < MT_CLIP_ARRAYS; id++)
+    s->is_one_of_several = splits_of_inputs(s) > 1;
+    s->out->inputs_word = member_for(s, s->affixes, MT_INPUT_ARRAY, name);
+    for (int id = 0; id < MT_MOST_FILE_ARRAYS; id++)
         if (member_for(s, s->affixes, id, name))
             MT_TRY(load_member(s, s->path, name, id, err));
     return MT_OK;
 }
 
-static bool is_letter(char c)
-{
-    return (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
-}
-
-/* Finds one of the `known` words in a name, in any case and with no letter on either side. Returns where it
- * starts, or NULL. */
-static const char *find_word(const char *name, const char *const *known, const char **word)
-{
-    for (; *known; known++) {
-        *word = *known;
-        for (const char *at = name; (at = strcasestr(at, *known)); at++)
-            if ((at == name || !is_letter(at[-1])) && !is_letter(at[strlen(*known)]))
-                return at;
-    }
-    return NULL;
-}
-
-/* Whether a .npz has an array whose name can only mean pixels. One that cannot be opened is taken to, so that
+/* Whether a .npz has an array whose name can only mean inputs. One that cannot be opened is taken to, so that
  * reading it reports the fault. */
-static bool has_pixels(const char *path)
+static bool has_inputs(const mt_array_names *names, const char *path)
 {
     char only[MT_NPZ_NAMES_BYTES];
     mt_npz *npz = NULL;
     mt_error ignored;
     bool has = true;
     if (mt_npz_create(&npz, 0, &ignored) == MT_OK && mt_npz_open(npz, path, &ignored) == MT_OK)
-        has = splits_of_pixels(&(search){.npz = npz}) > 0 &&
+        has = splits_of_inputs(&(search){names, .npz = npz}) > 0 &&
               !(mt_npz_has_only(npz, only) && (strcmp(only, "arr_0") == 0 || strcmp(only, "data") == 0));
     mt_npz_destroy(npz);
     return has;
 }
 
-bool mt_is_prediction_file(const char *path)
+/* Whether a file is a .npz with a model's outputs and no inputs, as `predict` writes. */
+static bool is_prediction_file(const mt_array_names *names, const char *path)
 {
     mt_npz *npz = NULL;
     mt_error ignored;
-    const bool is_output = fnmatch("*.npz", path, FNM_CASEFOLD) == 0 &&
-                           mt_npz_create(&npz, 0, &ignored) == MT_OK &&
-                           mt_npz_open(npz, path, &ignored) == MT_OK && mt_npz_has(npz, "logits") &&
-                           splits_of_pixels(&(search){.npz = npz}) == 0;
+    bool is_output = false;
+    if (fnmatch("*.npz", path, FNM_CASEFOLD) == 0 && mt_npz_create(&npz, 0, &ignored) == MT_OK &&
+        mt_npz_open(npz, path, &ignored) == MT_OK && splits_of_inputs(&(search){names, .npz = npz}) == 0)
+        for (const char *const *output = names->outputs; *output; output++)
+            is_output |= mt_npz_has(npz, *output);
     mt_npz_destroy(npz);
     return is_output;
 }
 
-bool mt_is_clip_file(const char *path)
+bool mt_is_array_file(const mt_array_names *names, const char *path)
 {
     const char *name = mt_path_name(path);
     const char *word = NULL;
@@ -202,22 +178,10 @@ bool mt_is_clip_file(const char *path)
     if (fnmatch("*idx[345]*", name, 0) == 0)
         return true;
     bool is_archive = fnmatch("*.npz", name, FNM_CASEFOLD) == 0;
-    for (mt_clip_array_id id = MT_LABELS; id < MT_CLIP_ARRAYS; id++)
-        if (find_word(name, words[id], &word))
-            return is_archive && has_pixels(path);
+    for (int id = MT_TARGET_ARRAY; id < MT_MOST_FILE_ARRAYS; id++)
+        if (mt_find_word(name, names->words[id], &word))
+            return is_archive && has_inputs(names, path);
     return is_archive || fnmatch("*.npy", name, FNM_CASEFOLD) == 0;
-}
-
-mt_data_split mt_split_named(const char *path)
-{
-    static const char *const names[][5] = {[MT_SPLIT_TRAIN] = {"train", "training"},
-                                           [MT_SPLIT_VALID] = {"valid", "val", "validation", "dev"},
-                                           [MT_SPLIT_TEST] = {"test", "testing", "t10k"}};
-    const char *word = NULL;
-    for (mt_data_split split = MT_SPLIT_TRAIN; split <= MT_SPLIT_TEST; split++)
-        if (find_word(path, names[split], &word))
-            return split;
-    return MT_SPLIT_AUTO;
 }
 
 /* A file's first bytes, which tell its format. */
@@ -242,8 +206,7 @@ static bool starts_with(const head *h, const char *magic)
     return h->size >= strlen(magic) && memcmp(h->bytes, magic, strlen(magic)) == 0;
 }
 
-static mt_status load_bare(const search *s, const char *path, const head *h, mt_clip_array_id id,
-                           mt_error *err)
+static mt_status load_bare(const search *s, const char *path, const head *h, int id, mt_error *err)
 {
     mt_heap *heap = s->spec->heap;
     s->out->origin[id] = mt_heap_format(heap, err, "%s", path);
@@ -251,17 +214,19 @@ static mt_status load_bare(const search *s, const char *path, const head *h, mt_
         return MT_NO_MEMORY;
     if (starts_with(h, "\x1f\x8b")) /* a gzip file is read whole, and then unpacked */
         s->out->loading_bytes = mt_max(s->out->loading_bytes, h->file_bytes);
-    return mt_may_be_idx(h->bytes, h->size) ? mt_idx_load(heap, path, &s->out->of[id], err)
-                                            : mt_npy_load(heap, path, &s->out->of[id], err);
+    return mt_may_be_idx(h->bytes, h->size)
+               ? mt_idx_load(heap, path, &s->out->of[id], err)
+               : mt_npy_map(heap, path, &s->out->of[id], &s->out->is_mapped[id], err);
 }
 
-/* Gives the path of another array's file beside the pixels' file. If `replaces`, `word` takes the place of
- * the pixels' own word in the name; else it follows the name's stem. */
-static void name_beside(const char *path, const char *word, bool replaces, char out[MT_PATH_MAX])
+/* Gives the path of another array's file beside the inputs' file. If `replaces`, `word` takes the place of
+ * the inputs' own word in the name; else it follows the name's stem. */
+static void name_beside(const search *s, const char *word, bool replaces, char out[MT_PATH_MAX])
 {
+    const char *path = s->path;
     const char *name = mt_path_name(path);
     const char *own = NULL;
-    const char *at = replaces ? find_word(name, words[MT_PIXELS], &own) : NULL;
+    const char *at = replaces ? mt_find_word(name, s->names->words[MT_INPUT_ARRAY], &own) : NULL;
     const char *rest = at ? at + strlen(own) : name + strlen(name);
     if (!at)
         at = rest = strrchr(name, '.') ? strrchr(name, '.') : rest;
@@ -292,8 +257,8 @@ static bool exists_in_some_form(char path[MT_PATH_MAX])
     return mt_file_exists(path);
 }
 
-/* Takes an array from a file beside the pixels. In a .npz it has its usual name, or is the only one. */
-static mt_status load_companion(const search *s, const char *path, mt_clip_array_id id, mt_error *err)
+/* Takes an array from a file beside the inputs. In a .npz it has its usual name, or is the only one. */
+static mt_status load_companion(const search *s, const char *path, int id, mt_error *err)
 {
     char name[MT_NPZ_NAMES_BYTES];
     head h;
@@ -310,9 +275,9 @@ static mt_status load_companion(const search *s, const char *path, mt_clip_array
 static mt_status load_companions(const search *s, mt_error *err)
 {
     char beside[MT_PATH_MAX];
-    for (mt_clip_array_id id = MT_LABELS; id < MT_CLIP_ARRAYS; id++) {
-        for (int attempt = 0; words[id][attempt / 2] && !s->out->origin[id]; attempt++) {
-            name_beside(s->path, words[id][attempt / 2], attempt % 2 == 0, beside);
+    for (int id = MT_TARGET_ARRAY; id < MT_MOST_FILE_ARRAYS; id++) {
+        for (int attempt = 0; s->names->words[id][attempt / 2] && !s->out->origin[id]; attempt++) {
+            name_beside(s, s->names->words[id][attempt / 2], attempt % 2 == 0, beside);
             if (exists_in_some_form(beside))
                 MT_TRY(load_companion(s, beside, id, err));
         }
@@ -323,21 +288,24 @@ static mt_status load_companions(const search *s, mt_error *err)
 static mt_status note_missing_labels(const search *s, bool is_archive, mt_error *err)
 {
     char beside[MT_PATH_MAX];
-    name_beside(s->path, words[MT_LABELS][0], true, beside);
+    name_beside(s, s->names->words[MT_TARGET_ARRAY][0], true, beside);
     MT_TRY(mt_file_list_add(s->spec->companions, beside, err));
-    s->out->label_hint = is_archive
-                             ? mt_heap_format(s->spec->heap, err, "an array %slabels%s, in it or in %s",
-                                              s->affixes->prefix, s->affixes->suffix, beside)
-                             : mt_heap_format(s->spec->heap, err, "the file %s", beside);
+    s->out->label_hint =
+        is_archive ? mt_heap_format(s->spec->heap, err, "an array %s%s%s, in it or in %s", s->affixes->prefix,
+                                    s->names->words[MT_TARGET_ARRAY][0], s->affixes->suffix, beside)
+                   : mt_heap_format(s->spec->heap, err, "the file %s", beside);
     return s->out->label_hint ? MT_OK : MT_NO_MEMORY;
 }
 
-static mt_status read_bare_pixels(const search *s, const head *h, mt_error *err)
+static mt_status read_bare_inputs(const search *s, const head *h, mt_error *err)
 {
     if (!mt_may_be_idx(h->bytes, h->size) && !starts_with(h, "\x93NUMPY")) {
         const char *other = mt_describe_head(h->bytes, h->size);
-        return mt_fail(err, MT_BAD_INPUT, "%s: is no .npz, .npy or IDX file%s%s", s->path,
-                       other ? ": it is " : "; save the pixels and labels with np.savez", other ? other : "");
+        if (other)
+            return mt_fail(err, MT_BAD_INPUT, "%s: is no .npz, .npy or IDX file: it is %s", s->path, other);
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s: is no .npz, .npy or IDX file; save the %s and labels with np.savez", s->path,
+                       s->names->noun);
     }
     if (!is_wanted(s, MT_SPLIT_AUTO))
         return mt_fail(
@@ -345,7 +313,7 @@ static mt_status read_bare_pixels(const search *s, const head *h, mt_error *err)
             "%s: is not named for the %s split: give that split's file, or a folder that has it, as "
             "--valid_set_list, or leave split out",
             s->path, mt_split_name(s->spec->split));
-    return load_bare(s, s->path, h, MT_PIXELS, err);
+    return load_bare(s, s->path, h, MT_INPUT_ARRAY, err);
 }
 
 static mt_status load_all(search *s, mt_error *err)
@@ -355,31 +323,74 @@ static mt_status load_all(search *s, mt_error *err)
     MT_TRY(read_head(s->path, &h, err));
     MT_TRY(mt_npz_create(&s->npz, 0, err));
     bool is_archive = starts_with(&h, "PK");
-    s->out->is_named_clips = find_word(mt_path_name(s->path), words[MT_PIXELS], &word) && names_clips(word);
+    s->out->inputs_word =
+        mt_find_word(mt_path_name(s->path), s->names->words[MT_INPUT_ARRAY], &word) ? word : "";
     if (is_archive)
         MT_TRY(mt_npz_open(s->npz, s->path, err));
-    MT_TRY(is_archive ? take_members(s, err) : read_bare_pixels(s, &h, err));
+    MT_TRY(is_archive ? take_members(s, err) : read_bare_inputs(s, &h, err));
     /* An archive with its own labels is complete. */
-    if (!s->out->origin[MT_LABELS])
+    if (!s->out->origin[MT_TARGET_ARRAY])
         MT_TRY(load_companions(s, err));
-    return s->out->origin[MT_LABELS] ? MT_OK : note_missing_labels(s, is_archive, err);
+    return s->out->origin[MT_TARGET_ARRAY] ? MT_OK : note_missing_labels(s, is_archive, err);
 }
 
-mt_status mt_clip_arrays_load(const mt_set_spec *spec, const char *path, bool is_named, mt_clip_arrays *out,
-                              mt_error *err)
+/* `is_named` says that the file itself is named for the split that `spec` asks for. */
+static mt_status load_file(const mt_array_names *names, const mt_set_spec *spec, const char *path,
+                           bool is_named, mt_file_arrays *out, mt_error *err)
 {
-    search s = {spec, path, is_named, .affixes = &split_affixes[MT_COUNT(split_affixes) - 1], .out = out};
-    *out = (mt_clip_arrays){.label_hint = NULL};
+    search s = {names,     spec, path, is_named, .affixes = &split_affixes[MT_COUNT(split_affixes) - 1],
+                .out = out};
+    *out = (mt_file_arrays){.label_hint = NULL};
     mt_status status = load_all(&s, err);
     mt_npz_destroy(s.npz);
     return status;
 }
 
-mt_status mt_clip_arrays_find(const mt_set_spec *spec, const mt_arrays *arrays, mt_clip_arrays *out,
-                              mt_error *err)
+static bool is_passed_over(const mt_array_names *names, const mt_file_list *files, int64_t file)
 {
-    search s = {spec, "the list of arrays", .out = out, .in_memory = arrays};
-    *out = (mt_clip_arrays){.label_hint =
+    return files->folder_length > 0 && is_prediction_file(names, mt_file_list_path(files, file));
+}
+
+mt_status mt_take_array_files(const mt_array_names *names, const mt_set_spec *spec, mt_array_taker *take,
+                              void *owner, mt_error *err)
+{
+    const mt_file_list *files = spec->files;
+    bool has[MT_SPLITS] = {false};
+    mt_data_split wanted = MT_SPLIT_AUTO;
+    for (int64_t i = 0; i < files->count; i++)
+        if (!has[mt_split_of_file(files, i)])
+            has[mt_split_of_file(files, i)] = !is_passed_over(names, files, i);
+    MT_TRY(mt_choose_split(spec, has, &wanted, err));
+    const bool are_named = wanted != MT_SPLIT_AUTO || mt_split_of_folder(files) == spec->split;
+    int64_t taken = 0, of_other_splits = 0;
+    for (int64_t i = 0; i < files->count; i++) {
+        const char *path = mt_file_list_path(files, i);
+        mt_file_arrays arrays;
+        if (is_passed_over(names, files, i)) {
+            mt_log(spec->logger, "%s: %s: holds predictions and no %s, so it is left out", spec->key, path,
+                   names->noun);
+        } else if (wanted == MT_SPLIT_AUTO || mt_split_of_file(files, i) == wanted) {
+            MT_TRY(load_file(names, spec, path, are_named, &arrays, err));
+            MT_TRY(take(owner, spec, &arrays, err));
+            taken++;
+        } else {
+            of_other_splits++;
+        }
+    }
+    if (taken == 0)
+        return mt_fail(err, MT_BAD_INPUT, "%.*s: has only predictions: give a folder with files of %s",
+                       (int)files->folder_length, mt_file_list_path(files, 0), names->noun);
+    if (of_other_splits > 0)
+        mt_log(spec->logger, "%s: left out %lld files that are not named for this split", spec->key,
+               (long long)of_other_splits);
+    return MT_OK;
+}
+
+mt_status mt_find_arrays(const mt_array_names *names, const mt_set_spec *spec, const mt_arrays *arrays,
+                         mt_file_arrays *out, mt_error *err)
+{
+    search s = {names, spec, "the list of arrays", .out = out, .in_memory = arrays};
+    *out = (mt_file_arrays){.label_hint =
                                 "an array that is named as labels is for images, or y_train for x_train"};
     return take_members(&s, err);
 }

@@ -1,0 +1,79 @@
+#include "runtime/validation.h"
+
+#include "data/open.h"
+
+#include <math.h>
+
+/* An evaluation holds out the samples that its weights' run did. Any others would have been trained on. */
+static void follow_run(mt_setup *setup)
+{
+    mt_config *c = &setup->config;
+    const json_t *recorded = json_object_get(setup->start.recipe, "settings");
+    if (c->valid_share < 0)
+        c->valid_share = json_number_value(json_object_get(recorded, "valid_share"));
+    if (!mt_settings_has(setup->settings, "valid_seed"))
+        c->valid_seed = json_integer_value(json_object_get(recorded, "valid_seed"));
+}
+
+/* A set that cannot be listed has none. Opening it will say why. */
+static mt_usual_validation usual_validation(const char *where, mt_set_spec spec)
+{
+    mt_usual_validation usual = {false};
+    mt_set listed;
+    mt_error ignored;
+    if (!spec.format || !spec.format->usual_validation || strcmp(where, MT_IN_MEMORY) == 0)
+        return usual;
+    spec.only_lists = true;
+    spec.logger = &(mt_logger){0};
+    if (mt_set_open(&listed, where, &spec, &ignored) == MT_OK && listed.files.count > 0)
+        usual = spec.format->usual_validation(&listed.files);
+    mt_set_free(&listed);
+    return usual;
+}
+
+mt_status mt_choose_validation(mt_setup *setup, const mt_set_spec *spec, mt_error *err)
+{
+    mt_config *c = &setup->config;
+    const bool evaluates = setup->options.start == MT_RUN_TO_EVALUATE;
+    if (c->valid_share < 0 && c->valid_share != -1)
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s: valid_share is %g; expected 0 to 0.99, or -1 to leave it to the data",
+                       mt_settings_origin(setup->settings, "valid_share"), c->valid_share);
+    if (c->valid_set_list || !c->train_set_list || setup->options.job == MT_JOB_PACK)
+        return MT_OK;
+    if (evaluates)
+        follow_run(setup);
+    if (c->valid_share >= 0)
+        return MT_OK;
+    const mt_usual_validation usual = usual_validation(c->train_set_list, *spec);
+    if (usual.has_split && setup->options.valid_set != MT_UNUSED) {
+        c->valid_set_list = c->train_set_list;
+        mt_log(spec->logger, "valid_set_list is not set, so it is train_set_list, which has a second split");
+    } else if (usual.share > 0 && !evaluates) {
+        c->valid_share = usual.share;
+    }
+    return MT_OK;
+}
+
+bool mt_holds_out_share(const mt_setup *setup)
+{
+    const mt_config *c = &setup->config;
+    return c->valid_share > 0 && c->train_set_list && !c->valid_set_list && setup->options.job != MT_JOB_PACK;
+}
+
+mt_status mt_hold_out_share(const mt_setup *setup, mt_set *set, mt_set *held, mt_error *err)
+{
+    const mt_config *c = &setup->config;
+    const int64_t count = mt_max(1, mt_min(llround(c->valid_share * (double)set->count), set->count - 1));
+    if (set->count < 2 || set->mix.count > 0)
+        return mt_fail(
+            err, MT_BAD_INPUT,
+            "%s: %s, so no share of it can be held out: give a valid_set_list, or set valid_share to 0",
+            c->train_set_list, set->count < 2 ? "has only one sample" : "is drawn by weight");
+    mt_log(
+        &setup->options.logger,
+        "valid_set_list is not set, so valid_share %g holds out %lld of the %lld samples of train_set_list%s",
+        c->valid_share, (long long)count, (long long)set->count,
+        setup->options.trains ? "; --valid_share 0 trains on all" : "");
+    return mt_set_divide(set, held, count, (uint64_t)c->valid_seed, err);
+}
