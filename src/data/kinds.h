@@ -73,6 +73,9 @@ typedef struct mt_set_spec {
     bool only_packs; /* the collection is opened for the format's `pack`, and no reader gets its samples */
     /* For a validation set, the collection that the job trains on; else NULL. */
     const mt_collection *training;
+    /* For a format that `splits_in_time`: the job has one set of files for both training and validation. */
+    bool shares_series;
+    const json_t *normalization; /* as in mt_declaration; may be NULL */
 } mt_set_spec;
 
 /* How a training set's files are validated on, if the settings name no second set and no share. */
@@ -128,6 +131,9 @@ typedef struct mt_data_format {
     const mt_statistics *statistics;     /* may be NULL */
     /* Looks at the files of a training set, before they are read. If NULL, they have no validation. */
     mt_usual_validation (*usual_validation)(const mt_file_list *files);
+    /* Its samples overlap in time, so that none may be held out at random. Without a valid_set_list,
+     * `collect` takes each split from the training set's files. */
+    bool splits_in_time;
     /* Writes a collection as a packed file, which `collect` reads again, and gives its size. May be NULL. */
     mt_status (*pack)(const mt_collection *collection, const char *path, int threads, const mt_logger *logger,
                       int64_t *bytes, mt_error *err);

@@ -67,7 +67,9 @@ static mt_set_spec spec_of(mt_setup *setup, const mt_data_format *format, bool f
                          .split = MT_SPLIT_TRAIN,
                          .skips_bad = setup->config.skip_bad_samples,
                          .only_packs = setup->options.job == MT_JOB_PACK,
-                         .training = setup->train_set.common.collection};
+                         .training = setup->train_set.common.collection,
+                         .shares_series = mt_shares_files(setup),
+                         .normalization = setup->start.lends_settings ? setup->start.normalization : NULL};
 }
 
 /* Leaves a set that has just been opened with the samples that the job takes. */

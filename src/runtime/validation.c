@@ -31,6 +31,26 @@ static mt_usual_validation usual_validation(const char *where, mt_set_spec spec)
     return usual;
 }
 
+bool mt_shares_files(const mt_setup *setup)
+{
+    const mt_config *c = &setup->config;
+    return c->train_set_list && mt_file_exists(c->train_set_list) &&
+           (!c->valid_set_list || mt_is_same_file(c->train_set_list, c->valid_set_list));
+}
+
+static mt_status split_in_time(mt_setup *setup, mt_error *err)
+{
+    mt_config *c = &setup->config;
+    if (c->valid_share >= 0)
+        return mt_fail(
+            err, MT_BAD_INPUT,
+            "%s: valid_share is set, but this data is split in time order: give split_sizes instead",
+            mt_settings_origin(setup->settings, "valid_share"));
+    if (mt_shares_files(setup) && setup->options.valid_set != MT_UNUSED)
+        c->valid_set_list = c->train_set_list;
+    return MT_OK;
+}
+
 mt_status mt_choose_validation(mt_setup *setup, const mt_set_spec *spec, mt_error *err)
 {
     mt_config *c = &setup->config;
@@ -41,6 +61,8 @@ mt_status mt_choose_validation(mt_setup *setup, const mt_set_spec *spec, mt_erro
                        mt_settings_origin(setup->settings, "valid_share"), c->valid_share);
     if (c->valid_set_list || !c->train_set_list || setup->options.job == MT_JOB_PACK)
         return MT_OK;
+    if (spec->format && spec->format->splits_in_time)
+        return split_in_time(setup, err);
     if (evaluates)
         follow_run(setup);
     if (c->valid_share >= 0)
