@@ -13,6 +13,7 @@ typedef struct signature {
 } signature;
 
 static const char web_page[] = "a web page, probably from a failed download; download the file again";
+static const char workbook[] = "a spreadsheet's workbook; save the sheet as CSV, in UTF-8";
 static const char pickle[] = "a Python pickle, such as an old PyTorch checkpoint";
 
 static const signature signatures[] = {
@@ -26,6 +27,8 @@ static const signature signatures[] = {
     {"\x93NUMPY", "a single NumPy array (.npy)"},
     {MT_PACKED_MAGIC,
      "a packed set, which is a train_set_list or valid_set_list; in a list, it must not be named .npz"},
+    {"\xd0\xcf\x11\xe0", workbook},
+    {"PAR1\x15", "a Parquet file; save the table as CSV"},
     {"\x89HDF", "an HDF5 file"},
     {"\x1f\x8b\x08", "a gzip file; unpack it first"},
     {"\x28\xb5\x2f\xfd", "a zstd file; unpack it first"},
@@ -35,6 +38,18 @@ static const signature signatures[] = {
     {"\x80\x05", pickle},
 };
 
+/* An .xlsx or .ods file is a ZIP archive, which the name of its first member gives away. */
+static bool is_workbook(const char *head, size_t size)
+{
+    enum { NAME_AT = 30 };
+    static const char *const names[] = {"[Content_Types]", "_rels/", "docProps/", "xl/", "mimetype"};
+    for (int i = 0; i < MT_COUNT(names); i++)
+        if (size >= NAME_AT + strlen(names[i]) && memcmp(head, "PK\3\4", 4) == 0 &&
+            memcmp(head + NAME_AT, names[i], strlen(names[i])) == 0)
+            return true;
+    return false;
+}
+
 const char *mt_describe_head(const void *head, size_t size)
 {
     if (size == 0)
@@ -43,6 +58,8 @@ const char *mt_describe_head(const void *head, size_t size)
      * since the lower half can look like any signature. */
     if (size >= 9 && memcmp((const char *)head + 4, "\0\0\0\0{", 5) == 0)
         return "a safetensors file";
+    if (is_workbook(head, size))
+        return workbook;
     for (int i = 0; i < MT_COUNT(signatures); i++) {
         size_t length = strlen(signatures[i].bytes);
         if (size >= length && memcmp(head, signatures[i].bytes, length) == 0)

@@ -4,8 +4,7 @@
 
 #include <stdio.h>
 
-/* Returns the heading's position in the column's list, where lower is a better match, or -1. */
-static int64_t rank_of(const mt_column *column, mt_span heading)
+int64_t mt_heading_rank(const char *words, mt_span heading)
 {
     char word[MT_HEADING_BYTES];
     size_t size = 0;
@@ -16,9 +15,9 @@ static int64_t rank_of(const mt_column *column, mt_span heading)
             word[size++] = c;
     }
     word[size++] = ' ';
-    for (const char *known = column->headings; *known; known = strchr(known, ' ') + 1)
+    for (const char *known = words; *known; known = strchr(known, ' ') + 1)
         if (strncmp(known, word, size) == 0)
-            return known - column->headings;
+            return known - words;
     return -1;
 }
 
@@ -50,7 +49,7 @@ static bool place_column(mt_header *h, const mt_column *column, int c, const mt_
     for (int i = 0; i < mt_min(fields->filled, MT_MOST_FIELDS); i++) {
         if (is_annotation(fields->of[i], delimiter))
             continue;
-        int64_t rank = rank_of(column, fields->of[i]);
+        int64_t rank = mt_heading_rank(column->headings, fields->of[i]);
         if (rank >= 0 && rank <= best) {
             is_repeated = rank == best;
             best = rank;

@@ -43,6 +43,8 @@ typedef struct mt_header {
     char heading[MT_MOST_COLUMNS][MT_HEADING_BYTES]; /* the text at each `place`, with its unit */
 } mt_header;
 
+/* Returns a heading's position among `words`, which are written as a column's `headings` are, or -1. */
+int64_t mt_heading_rank(const char *words, mt_span heading);
 /* `delimiter` is the one that split the fields. */
 mt_header mt_read_header(const mt_columns *columns, const mt_fields *fields, char delimiter);
 

@@ -47,7 +47,7 @@ static bool take_date(const char **at, double *seconds)
     return date.tm_mon == month - 1 && date.tm_mday == day;
 }
 
-static bool take_clock(const char **at, bool needs_colons, double *seconds)
+bool mt_take_clock(const char **at, bool needs_colons, double *seconds)
 {
     int hour, minute, second = 0;
     double fraction = 0, scale = 1;
@@ -67,8 +67,7 @@ static bool take_clock(const char **at, bool needs_colons, double *seconds)
     return minute < 60 && second <= 60 && (hour < 24 || *seconds == 24 * HOUR);
 }
 
-/* Reads the rest of the text as a zone, and gives the seconds that it is ahead of UTC. */
-static bool parse_zone(const char *at, int *ahead)
+bool mt_parse_zone(const char *at, int *ahead)
 {
     int hours, minutes = 0;
     take_mark(&at, " ");
@@ -89,10 +88,10 @@ mt_time_form mt_parse_time(const char *text, double *seconds)
     double clock = 0;
     int ahead = 0;
     if (!take_date(&at, seconds))
-        return take_clock(&text, true, seconds) && !*text ? MT_TIME_OF_DAY : MT_NO_TIME;
-    if (*at && !(take_mark(&at, "Tt ") && take_clock(&at, false, &clock)))
+        return mt_take_clock(&text, true, seconds) && !*text ? MT_TIME_OF_DAY : MT_NO_TIME;
+    if (*at && !(take_mark(&at, "Tt ") && mt_take_clock(&at, false, &clock)))
         return MT_NO_TIME;
-    if (*at && !parse_zone(at, &ahead))
+    if (*at && !mt_parse_zone(at, &ahead))
         return MT_NO_TIME;
     *seconds += clock - ahead;
     return *at ? MT_ZONED_TIME : MT_LOCAL_TIME;

@@ -17,6 +17,10 @@ typedef enum mt_time_form {
 /* Reads all of `text` into *seconds. Besides the standard's forms, it takes a blank for the T, slashes in a
  * date that starts with its year, and "UTC" for the Z. Returns MT_NO_TIME for any other text. */
 mt_time_form mt_parse_time(const char *text, double *seconds);
+/* Moves *at past a time of day, and gives its seconds since midnight. Returns false if there is none. */
+bool mt_take_clock(const char **at, bool needs_colons, double *seconds);
+/* Reads the rest of a text as a zone, and gives the seconds that it is ahead of UTC. */
+bool mt_parse_zone(const char *at, int *ahead);
 /* Writes seconds that mt_parse_time gave, to the microsecond, or a plain number for MT_NO_TIME. Returns
  * `out`. */
 const char *mt_format_time(char out[MT_TIME_BYTES], double seconds, mt_time_form form);

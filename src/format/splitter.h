@@ -9,7 +9,7 @@
 #include "base/memory.h"
 #include "format/fields.h"
 
-enum { MT_MOST_FIELDS = 4096 };
+enum { MT_MOST_FIELDS = 16384 }; /* as many as a spreadsheet has columns */
 
 /* The fields of one record, each without its quotes and the blanks around it. */
 typedef struct mt_fields {
