@@ -6,7 +6,7 @@ cuda_kernels = src/cuda/kernels/mixer_grad.cu src/cuda/kernels/mixer.cu \
 	src/cuda/kernels/classes.cu src/cuda/kernels/geometry.cu src/cuda/kernels/noise.cu \
 	src/cuda/kernels/adaln.cu \
 	src/cuda/kernels/parts.cu src/cuda/kernels/small_linear.cu \
-	src/cuda/kernels/decoding.cu \
+	src/cuda/kernels/decoding.cu src/cuda/kernels/losses.cu \
 	src/cuda/kernels/norm.cu src/cuda/kernels/residual.cu src/cuda/kernels/rows.cu \
 	src/cuda/kernels/pool.cu src/cuda/kernels/rotary.cu src/cuda/kernels/totals.cu \
 	src/cuda/kernels/verify.cu

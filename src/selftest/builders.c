@@ -162,6 +162,18 @@ void mt_case_scatter(mt_scope s, const mt_case *c)
     mt_case_finish(s, mt_scatter(s, sources, indices, (int)c->count, MT_CASE_OTHERS));
 }
 
+void mt_case_reshape(mt_scope s, const mt_case *c)
+{
+    mt_case_finish(s, mt_reshape(s, mt_case_input(s, c), c->to_tokens, c->to_cols));
+}
+
+void mt_case_pointwise_loss(mt_scope s, const mt_case *c)
+{
+    mt_value x = mt_convert(s, mt_case_input(s, c), MT_F32);
+    mt_value target = mt_case_constant(s, MT_F32, mt_shape_of(s, x));
+    mt_case_finish(s, mt_pointwise_loss(s, x, target, (mt_loss_kind)c->count));
+}
+
 void mt_case_distance(mt_scope s, const mt_case *c)
 {
     mt_value a = mt_convert(s, mt_case_input(s, c), MT_F32);

@@ -51,6 +51,12 @@ mt_case_builder mt_case_gather;
 /* `count` sources are scattered into `others`. They differ in length, and not all have a gradient. */
 mt_case_builder mt_case_scatter;
 
+/* To [`to_tokens`, `to_cols`]. */
+mt_case_builder mt_case_reshape;
+
+/* `count` is the mt_loss_kind. */
+mt_case_builder mt_case_pointwise_loss;
+
 /* `rate` serves as epsilon. */
 mt_case_builder mt_case_distance;
 

@@ -117,6 +117,8 @@ const mt_case mt_cases[] = {
     {"grid turn, doubled, several tasks",  mt_case_grid_rope, {{50, 41}, 1},  1, 192,   5, .first = 3, .outputs = 1, .to_cols = 96, .is_doubled = true},
     {"grid turn, no rows",                 mt_case_grid_rope, {{0}},          1,  32,   5, .first = 3, .outputs = 1, .to_cols = 32},
 
+    {"reshape, to one row",                mt_case_reshape, {{3}, 1},         7,   9, .to_tokens = 1, .to_cols = 63},
+    {"reshape, to several rows",           mt_case_reshape, {{5}},            2,  48, .to_tokens = 12, .to_cols = 8},
     {"transpose, 1 x 1",                   mt_case_transpose, {{3}},          1,   1, .to_tokens = 1, .to_cols = 1},
     {"transpose, 7 x 9",                   mt_case_transpose, {{3}, 1},       7,   9, .to_tokens = 9, .to_cols = 7},
     {"transpose, 16 x 32",                 mt_case_transpose, {{2}},         16,  32, .to_tokens = 32, .to_cols = 16},
@@ -192,6 +194,12 @@ const mt_case mt_cases[] = {
     {"one query, sharp scores",            mt_case_range_attention, {{0}},            1,  16,  1, {{150, 12}}, .deviation = 6},
     {"one query, no room for keys",        mt_case_range_attention, {{3, 4}},         1,   8,  2},
 
+    {"squared error, one value",           mt_case_pointwise_loss, {{1}},     1,   1, MT_SQUARED_ERROR},
+    {"squared error, several tasks",       mt_case_pointwise_loss, {{67}, 1}, 3,  85, MT_SQUARED_ERROR},
+    {"absolute error, 257 values",         mt_case_pointwise_loss, {{1}},     1, 257, MT_ABSOLUTE_ERROR},
+    {"absolute error, of 0",               mt_case_pointwise_loss, {{3}},     2,   2, MT_ABSOLUTE_ERROR, .zeros = true},
+    {"binary cross-entropy, 256 values",   mt_case_pointwise_loss, {{3}, 1},  2,  32, MT_BINARY_CROSS_ENTROPY},
+    {"binary cross-entropy, sharp",        mt_case_pointwise_loss, {{5}},     1,  15, MT_BINARY_CROSS_ENTROPY, .deviation = 60},
     {"distance, one pair",                 mt_case_distance, {{1}},           1,   2, .rate = 0.1},
     {"distance, 257 pairs",                mt_case_distance, {{256}, 1},      1,   2},
     {"distance, several tasks",            mt_case_distance, {{103}},        80,   4, .rate = 0.5},

@@ -75,6 +75,8 @@ static const large_case cases[] = {
     {"gelu_grad", mt_launch_gelu_grad, {BIG, BIG}, {BIG}, 1.0833F},
     {"dropout", mt_launch_dropout, {BIG, CONTROL, PER_ROW(2, MT_I32)}, {BIG_F32}, 1.02F, {.rate = 0.0196F}},
     {"rope", mt_launch_rope, {ELEMENTS, ONE(32, 64, MT_F32)}, {ELEMENTS}, 2, {.factor = 1}},
+    {"pointwise_loss", mt_launch_pointwise_loss, {BIG_F32, BIG_F32}, {BIG_F32}, 0},
+    {"pointwise_loss_grad", mt_launch_pointwise_loss_grad, {BIG_F32, BIG_F32, BIG_F32}, {BIG_F32}, 0},
     {"distance", mt_launch_distance, {BIG_F32, BIG_F32}, {PER_ROW(32, MT_F32)}, 0},
     {"distance_grad", mt_launch_distance_grad, {PER_ROW(32, MT_F32), BIG_F32, BIG_F32}, {BIG_F32}, 0, {.epsilon = 1}},
     {"transpose", mt_launch_transpose, {{ROWS / 32, 64, 32, MT_BF16}}, {{ROWS / 32, 32, 65, MT_BF16}}, 0},

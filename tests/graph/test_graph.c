@@ -146,6 +146,8 @@ static void table(int64_t cols)
     X(ragged_queries, "queries must be [samples, 1, width]", decode(rows(1, 4), 2))                         \
     X(decoding_without_ranges, "with their ranges", mt_attend_to_range(s, per_sample(4), rows(1, 8), MT_NONE, 2)) \
     X(decoding_to_train, "decode_attention has no gradient", differentiate_through(decode(mt_layer_norm(s, per_sample(4)), 2))) \
+    X(loss_in_bf16, "fp32 values", mt_pointwise_loss(s, rows(1, 2), rows(1, 2), MT_SQUARED_ERROR))          \
+    X(reshape_to_more, "cannot be reshaped", mt_reshape(s, rows(2, 3), 1, 7))                               \
     X(distance_in_bf16, "fp32 pairs", mt_distance(s, rows(1, 2), rows(1, 2), 0))                            \
     X(learnt_target, "a target may not depend",                                                             \
       mt_distance(s, input(MT_F32, ROWS, 1, 2), mt_layer_norm(s, input(MT_F32, ROWS, 1, 2)), 0))            \

@@ -94,6 +94,28 @@ void mt_reference_intrusion_grad(const mt_operands *o)
         o->out[0][i] = o->in[0][i / 4] * o->in[1][i];
 }
 
+void mt_reference_pointwise_loss(const mt_operands *o)
+{
+    for (int64_t i = 0; i < mt_values(&o->call->out[0]); i++) {
+        double x = o->in[0][i], target = o->in[1][i];
+        const double losses[] = {[MT_SQUARED_ERROR] = pow(x - target, 2),
+                                 [MT_ABSOLUTE_ERROR] = fabs(x - target),
+                                 [MT_BINARY_CROSS_ENTROPY] = log1p(exp(x)) - x * target};
+        o->out[0][i] = losses[o->call->attributes.loss];
+    }
+}
+
+void mt_reference_pointwise_loss_grad(const mt_operands *o)
+{
+    for (int64_t i = 0; i < mt_values(&o->call->out[0]); i++) {
+        double x = o->in[1][i], target = o->in[2][i];
+        const double slopes[] = {[MT_SQUARED_ERROR] = 2 * (x - target),
+                                 [MT_ABSOLUTE_ERROR] = sign_of(x - target),
+                                 [MT_BINARY_CROSS_ENTROPY] = 1 / (1 + exp(-x)) - target};
+        o->out[0][i] = o->in[0][i] * slopes[o->call->attributes.loss];
+    }
+}
+
 void mt_reference_cross_entropy(const mt_operands *o)
 {
     int64_t classes = o->call->in[0].cols;

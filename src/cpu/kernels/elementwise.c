@@ -240,3 +240,51 @@ void ISA(distance_grad)(const mt_cpu_job *job)
 {
     mt_cpu_for(job, mt_values(&job->call->in[0]), mt_cpu_grain(2), differentiate_pairs);
 }
+
+static vec binary_cross_entropy(vec x, vec target)
+{
+    vec tail = exp_of(-abs_of(x));
+    for (int lane = 0; lane < LANES; lane++)
+        tail[lane] = log1pf(tail[lane]);
+    return max_of(splat(0), x) - x * target + tail;
+}
+
+static void pointwise_loss_values(const mt_cpu_job *job, mt_range r)
+{
+    const mt_call *call = job->call;
+    const mt_loss_kind kind = call->attributes.loss;
+    for (int64_t i = r.begin; i < r.end; i += LANES) {
+        vec x = load(operand_of(&call->in[0]), i, r.end - i);
+        vec target = load(operand_of(&call->in[1]), i, r.end - i);
+        vec error = x - target;
+        store(operand_of(&call->out[0]), i, r.end - i,
+              kind == MT_SQUARED_ERROR    ? error * error
+              : kind == MT_ABSOLUTE_ERROR ? abs_of(error)
+                                          : binary_cross_entropy(x, target));
+    }
+}
+
+void ISA(pointwise_loss)(const mt_cpu_job *job)
+{
+    over_values(job, pointwise_loss_values);
+}
+
+static void pointwise_loss_grad_values(const mt_cpu_job *job, mt_range r)
+{
+    const mt_call *call = job->call;
+    const mt_loss_kind kind = call->attributes.loss;
+    for (int64_t i = r.begin; i < r.end; i += LANES) {
+        vec x = load(operand_of(&call->in[1]), i, r.end - i);
+        vec target = load(operand_of(&call->in[2]), i, r.end - i);
+        vec rest;
+        vec slope = kind == MT_SQUARED_ERROR    ? 2.0F * (x - target)
+                    : kind == MT_ABSOLUTE_ERROR ? only(x > target, splat(1)) - only(x < target, splat(1))
+                                                : sigmoid_of(x, &rest) - target;
+        store(operand_of(&call->out[0]), i, r.end - i, load(operand_of(&call->in[0]), i, r.end - i) * slope);
+    }
+}
+
+void ISA(pointwise_loss_grad)(const mt_cpu_job *job)
+{
+    over_values(job, pointwise_loss_grad_values);
+}

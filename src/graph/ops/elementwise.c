@@ -36,6 +36,19 @@ mt_value mt_convert(mt_scope s, mt_value x, mt_dtype type)
         s, (mt_node){MT_OP_SCALE, differentiate_diagonal, .attributes.factor = 1, .in = {x}, .out = {y}});
 }
 
+mt_value mt_reshape(mt_scope s, mt_value x, int64_t tokens, int64_t cols)
+{
+    mt_tensor in = mt_tensor_of(s, x);
+    mt_require(s, in.shape.tokens * in.shape.cols == tokens * cols,
+               "[%lld, %lld] cannot be reshaped to [%lld, %lld]", (long long)in.shape.tokens,
+               (long long)in.shape.cols, (long long)tokens, (long long)cols);
+    if (in.shape.tokens == tokens)
+        return x;
+    mt_value y = mt_transient(s, in.type, (mt_shape){in.shape.axis, tokens, cols});
+    return mt_emit(s, (mt_node){MT_OP_SCALE, differentiate_diagonal, .op_name = "reshape",
+                                .attributes.factor = 1, .in = {x}, .out = {y}});
+}
+
 mt_value mt_scale(mt_scope s, mt_value x, float factor, mt_value table)
 {
     mt_shape shape = mt_shape_of(s, x);

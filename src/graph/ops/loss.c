@@ -3,6 +3,20 @@
 
 #include <stddef.h>
 
+static void differentiate_pointwise(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
+{
+    dx[0] = mt_emit_grad(s, node, (mt_node){MT_OP_POINTWISE_LOSS_GRAD, .in = {dy, node->in[0], node->in[1]}});
+}
+
+mt_value mt_pointwise_loss(mt_scope s, mt_value x, mt_value target, mt_loss_kind kind)
+{
+    mt_require_alike(s, x, target);
+    mt_require(s, mt_tensor_of(s, x).type == MT_F32, "mt_pointwise_loss needs fp32 values");
+    mt_require(s, !mt_needs_gradient(s, target), "a target may not depend on parameters");
+    return mt_emit(s, (mt_node){MT_OP_POINTWISE_LOSS, differentiate_pointwise, .attributes.loss = kind,
+                                .in = {x, target}, .out = {mt_transient_like(s, x)}});
+}
+
 static void differentiate_distance(mt_scope s, const mt_node *node, mt_value dy, mt_value dx[])
 {
     dx[0] = mt_emit_grad(s, node, (mt_node){MT_OP_DISTANCE_GRAD, .in = {dy, node->in[0], node->in[1]}});
