@@ -6,3 +6,4 @@ include models/scene_encoder/local.mk
 include models/diffusion_planner/local.mk
 include models/patch_mixer/local.mk
 include models/token_planner/local.mk
+include models/sequence_mixer/local.mk

@@ -7,6 +7,7 @@
     X(diffusion_planner) \
     X(patch_mixer)       \
     X(token_planner)     \
+    X(sequence_mixer)    \
     /* the end of the list */
 
 #define DECLARATION(name) extern const mt_model mt_##name##_model;

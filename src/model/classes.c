@@ -42,11 +42,16 @@ int64_t mt_classes_of_head(const mt_declaration *from)
 }
 
 /* A run's args.json speaks for the user only if it names the weights too: then that run is being repeated. */
-bool mt_is_class_count_chosen(const mt_declaration *from)
+bool mt_is_key_chosen(const mt_declaration *from, const char *key)
 {
-    const mt_key_source source = mt_settings_source(from->settings, "num_classes");
+    const mt_key_source source = mt_settings_source(from->settings, key);
     return source == MT_BY_RUN ? mt_settings_is_recorded(from->settings, "init_model_path")
                                : source != MT_IMPLIED;
+}
+
+bool mt_is_class_count_chosen(const mt_declaration *from)
+{
+    return mt_is_key_chosen(from, "num_classes");
 }
 
 bool mt_fit_head(const mt_declaration *from, int64_t in_data, int64_t *num_classes)

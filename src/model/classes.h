@@ -19,8 +19,9 @@ double mt_log_sum_exp(const float *logits, int64_t classes);
 
 /* The rows of head.weight in the weights that the job fine-tunes; 0 if it has no such weights or head. */
 int64_t mt_classes_of_head(const mt_declaration *from);
-/* Whether the user chose the value of the key num_classes for this job. If not, it is unset, or only repeats
- * what the starting weights or their run had. */
+/* Whether the user chose the value of a key for this job. If not, it is unset, or only repeats what the
+ * starting weights or their run had. The second form is for num_classes. */
+bool mt_is_key_chosen(const mt_declaration *from, const char *key);
 bool mt_is_class_count_chosen(const mt_declaration *from);
 /* For `declare`, before it checks labels against *num_classes. `in_data` is one more than the greatest label.
  * If the job fine-tunes a head, sets *num_classes to the number that the user chose, or else to `in_data`.
