@@ -3,6 +3,7 @@
 #define MT_SEQUENCE_MIXER_CONFIG_H
 
 #include "model/usage.h"
+#include "sequence_mixer/forecast_config.h"
 
 #include <string.h>
 
@@ -21,6 +22,8 @@ typedef struct mt_sequence_config {
     const char *task, *pooling, *sequence_axes;
     int64_t num_tokens, in_channels, num_classes, out_tokens, out_channels;
     bool scale_inputs, scale_targets;
+
+    mt_forecast_config forecast; /* for the task forecast */
 } mt_sequence_config;
 
 extern const mt_key mt_sequence_keys[];

@@ -4,6 +4,7 @@
 
 #include "model/model.h"
 #include "sequence_mixer/config.h"
+#include "sequence_mixer/forecaster.h"
 
 /* The mean and the standard deviation of each channel in the training set. */
 typedef struct mt_channel_statistics {
@@ -25,6 +26,7 @@ typedef struct mt_sequence_mixer {
     mt_sequence_config config; /* first, since the keys fill it by offset */
     bool has_new_head;         /* the job fine-tunes weights whose head is for other targets */
     mt_array_state arrays;
+    mt_forecaster forecaster;
 } mt_sequence_mixer;
 
 /* All that differs between the kinds of data. model/model.h describes each member. Their `state` is the

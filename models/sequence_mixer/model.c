@@ -1,12 +1,12 @@
 /* model.c - the model "sequence_mixer": an MLP-Mixer over [samples, tokens, channels]. Each function here
  * hands its call on to the kind of data that the settings choose. */
 #include "layers/sizes.h"
-#include "sequence_mixer/mixer.h"
+#include "sequence_mixer/forecast.h"
 
 static const mt_sequence_data *data_of(const void *state)
 {
-    (void)state;
-    return &mt_array_data;
+    const mt_sequence_config *c = state;
+    return mt_is_choice(c->task, "forecast") ? &mt_series_data : &mt_array_data;
 }
 
 typedef struct reader {
@@ -95,6 +95,8 @@ static void read_sizes(const mt_tensor_file *weights, json_t *sizes)
 
 static const mt_setting defaults[] = {{"learning_rate", "1e-3"}, {"lr_schedule", "cosine"}, {NULL}};
 
+static const mt_setting format_choices[] = {{"task", "auto"}, {"task", "forecast"}, {NULL}};
+
 static const mt_setting selftest_settings[] = {
     {"task", "sequence"},  {"num_tokens", "12"},      {"in_channels", "3"},      {"out_tokens", "5"},
     {"out_channels", "2"}, {"hidden_dim", "32"},      {"channel_mlp_dim", "32"}, {"mixer_depth", "1"},
@@ -111,9 +113,14 @@ const mt_model mt_sequence_mixer_model = {
     .name = "sequence_mixer",
     .state_bytes = sizeof(mt_sequence_mixer),
     .settings = {mt_sequence_keys, defaults, selftest_settings, mt_sequence_config_check, read_sizes,
-                 .uses = mt_sequence_uses},
-    .data = {{read_sample, open_reader, .bytes = reader_bytes}, data_format, .normalization = normalization},
+                 .adopt = mt_forecast_adopt, .uses = mt_sequence_uses},
+    .data = {{read_sample, open_reader, .bytes = reader_bytes},
+             data_format,
+             format_choices,
+             .normalization = normalization},
     .graph = {declare, build, .optional_prefix = "head.", has_new_head},
-    .metrics = {.headlines = "loss accuracy f1 mse mae", .measure = measure, .data_warnings = data_warnings},
+    .metrics = {.headlines = "loss accuracy f1 mse mae last_value_mse",
+                .measure = measure,
+                .data_warnings = data_warnings},
     .exports = {prediction_form, finish_prediction, plot},
 };
