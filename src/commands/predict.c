@@ -86,7 +86,7 @@ static mt_status write_all(writing *w, mt_invocation *call, mt_error *err)
         return mt_predictor_run_set(call->predictor, &receiver, err);
     if (mt_names_csv(w->out)) {
         MT_NEW(&call->heap, w->csv, 1, err);
-        MT_TRY(mt_csv_predictions_start(w->csv, w->out, setup->model->exports.form(setup->model_state), err));
+        MT_TRY(mt_csv_predictions_start(w->csv, w->out, setup, err));
         return mt_csv_predictions_finish(w->csv, mt_predictor_run_set(call->predictor, &receiver, err), err);
     }
     MT_NEW(&call->heap, w->npz, 1, err);

@@ -6,10 +6,11 @@
 
 enum { NUMBER_BYTES = 32, CELL_BYTES = 2 * MT_PATH_MAX + 64 };
 
-mt_status mt_csv_predictions_start(mt_csv_predictions *csv, const char *path, mt_prediction_form form,
+mt_status mt_csv_predictions_start(mt_csv_predictions *csv, const char *path, const mt_setup *setup,
                                    mt_error *err)
 {
-    csv->form = form;
+    csv->setup = setup;
+    csv->form = setup->model->exports.form(setup->model_state);
     csv->has_header = false;
     csv->used = 0;
     return mt_new_file_open(&csv->file, path, err);
@@ -32,14 +33,33 @@ MT_PRINTF(3, 4) static mt_status print(mt_csv_predictions *csv, mt_error *err, c
     return csv->used + CELL_BYTES > sizeof csv->text ? flush(csv, err) : MT_OK;
 }
 
+static void quote(char quoted[CELL_BYTES], const char *name)
+{
+    *quoted++ = '"';
+    for (const char *end = name + strnlen(name, MT_PATH_MAX); name < end; *quoted++ = *name++)
+        if (*name == '"')
+            *quoted++ = '"';
+    memcpy(quoted, "\"", sizeof "\"");
+}
+
+/* Appends `before`, and then the text, in quotes if it needs them. */
+static mt_status print_text(mt_csv_predictions *csv, const char *before, const char *text, mt_error *err)
+{
+    char quoted[CELL_BYTES];
+    quote(quoted, text);
+    const bool is_plain = !strpbrk(text, ",\"\r\n") && strlen(text) <= MT_PATH_MAX;
+    return print(csv, err, "%s%s", before, is_plain ? text : quoted);
+}
+
 static mt_status write_header(mt_csv_predictions *csv, mt_figures figures, mt_error *err)
 {
     const mt_prediction_form *form = &csv->form;
     csv->has_header = true;
     MT_TRY(print(csv, err, MT_CSV_START "%s", form->draws > 0 ? "draw," : ""));
-    MT_TRY(print(csv, err, "%s", form->is_flat ? "" : "slot,step,"));
+    MT_TRY(form->label_heading ? print(csv, err, "step,%s,", form->label_heading)
+                               : print(csv, err, "%s", form->is_flat ? "" : "slot,step,"));
     for (int64_t col = 0; col < form->cols; col++)
-        MT_TRY(form->columns ? print(csv, err, "%s%s", col ? "," : "", form->columns[col])
+        MT_TRY(form->columns ? print_text(csv, col ? "," : "", form->columns[col], err)
                              : print(csv, err, "%s%s_%lld", col ? "," : "", form->name, (long long)col));
     for (size_t i = 0; i < figures.count; i++)
         MT_TRY(print(csv, err, ",%s", figures.items[i].name));
@@ -58,13 +78,14 @@ static size_t format_cell(char cell[NUMBER_BYTES], double value, bool is_float)
     return (size_t)snprintf(cell, NUMBER_BYTES, ",%.*g", is_float ? 9 : 17, value);
 }
 
-static void quote(char quoted[CELL_BYTES], const char *name)
+static mt_status write_label(mt_csv_predictions *csv, int64_t sample, int64_t step, mt_error *err)
 {
-    *quoted++ = '"';
-    for (const char *end = name + strnlen(name, MT_PATH_MAX); name < end; *quoted++ = *name++)
-        if (*name == '"')
-            *quoted++ = '"';
-    memcpy(quoted, "\"", sizeof "\"");
+    char label[MT_LABEL_BYTES];
+    mt_source source;
+    MT_TRY(mt_set_fetch(&csv->setup->valid_set, sample, &source, err));
+    csv->setup->model->exports.label_row(source, step, label);
+    MT_TRY(print(csv, err, ",%lld", (long long)step + 1));
+    return print_text(csv, ",", label, err);
 }
 
 /* Writes the cells between a row's name and its figures. `row` counts through all elements. Draw 0 is the
@@ -80,7 +101,9 @@ static mt_status write_row(mt_csv_predictions *csv, const mt_prediction *p, int6
     const double *precise = draw == 0 && p->precise ? p->precise + row * p->cols : NULL;
     if (p->draws > 0)
         MT_TRY(print(csv, err, ",%lld", (long long)draw));
-    if (!csv->form.is_flat)
+    if (csv->form.label_heading)
+        MT_TRY(write_label(csv, p->sample, step, err));
+    else if (!csv->form.is_flat)
         MT_TRY(print(csv, err, ",%d,%lld", (int)p->slots[element], (long long)step + 1));
     for (int64_t col = 0; col < p->cols; col++) {
         char cell[NUMBER_BYTES];

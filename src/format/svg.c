@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* In pixels. LETTER_WIDTH is a generous mean, since the font is the viewer's choice. */
-enum { WIDTH = 1000, LEAST_HEIGHT = 160, MOST_HEIGHT = 800, LONGEST_BAR = 120 };
+enum { WIDTH = MT_SVG_WIDTH, LEAST_HEIGHT = 160, MOST_HEIGHT = 800, LONGEST_BAR = 120 };
 enum { MARGIN = 12, LINE_HEIGHT = 20, SAMPLE_WIDTH = 24, LETTER_WIDTH = 7 };
 
 const mt_file_kind mt_svg_kind = {"picture that --plot drew", "<svg ",
@@ -127,6 +127,12 @@ static void put_text(mt_svg *svg, const char *text)
     for (char escaped[MT_SVG_CHARACTER_BYTES]; *text;)
         fputs(mt_svg_next_character(&text, escaped), svg->out);
     fputs("</text>\n", svg->out);
+}
+
+void mt_svg_text(mt_svg *svg, double x, double y, const char *attributes, const char *text)
+{
+    fprintf(svg->out, "<text x=\"%.1f\" y=\"%.1f\" %s", x, y, attributes);
+    put_text(svg, text);
 }
 
 /* Each label is written twice: first as a white outline, which keeps it legible over lines. */

@@ -9,6 +9,8 @@
 
 #include <stdio.h>
 
+enum { MT_SVG_WIDTH = 1000 }; /* of every picture, in pixels */
+
 typedef struct mt_pen {
     const char *colour; /* any SVG colour, such as "black" or "#1f77b4" */
     double width;       /* in pixels */
@@ -54,6 +56,9 @@ void mt_svg_end_line(mt_svg *svg, const mt_pen *pen);
 void mt_svg_dot(mt_svg *svg, const char *role, const mt_pen *pen, double x, double y, double radius);
 /* Writes `text` centred on (x, y), unless mt_svg_point would leave that out. */
 void mt_svg_label(mt_svg *svg, const char *colour, double x, double y, const char *text);
+
+/* Writes `text`, which may hold any bytes, at a place in pixels. `attributes` is markup. */
+void mt_svg_text(mt_svg *svg, double x, double y, const char *attributes, const char *text);
 
 /* Ends the drawing, and writes `title` below it, with a scale bar in `unit`. `title` may hold any bytes. */
 void mt_svg_caption(mt_svg *svg, const char *title, const char *unit);

@@ -178,7 +178,12 @@ typedef struct mt_prediction_form {
      * `eval` then reports each class, and `predict` writes classes as integers. */
     bool classifies;
     const char *const *class_names; /* [cols], or NULL if the classes are only numbered */
+    /* If each row has a label from exports.label_row, such as its time: the heading of those in a CSV file.
+     * They stand in place of the slot, so the prediction must be one element. */
+    const char *label_heading;
 } mt_prediction_form;
+
+enum { MT_LABEL_BYTES = 64 };
 
 /* Where a model writes one sample's prediction. It comes with no elements and no figures. */
 typedef struct mt_prediction_buffer {
@@ -222,6 +227,8 @@ typedef struct mt_model_exports {
      * is at (x, y). Both `eval --plot` and `predict --plot` use it, so such a model needs no `plot`. */
     mt_status (*thumbnail)(void *reader, mt_source source, mt_svg *svg, double x, double y, double side,
                            mt_error *err);
+    /* Writes the label of one row of a sample's prediction, if the form has a `label_heading`. */
+    void (*label_row)(mt_source source, int64_t row, char out[MT_LABEL_BYTES]);
 } mt_model_exports;
 
 typedef struct mt_model {
