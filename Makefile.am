@@ -4,7 +4,7 @@
 # config.h is included by force, so that no source can test a macro without seeing it.
 AM_CPPFLAGS = -D_GNU_SOURCE -include $(top_builddir)/config.h \
 	-I$(srcdir)/src -I$(srcdir)/include -I$(srcdir)/models -I$(srcdir)/tests \
-	$(JANSSON_CFLAGS) $(DEFLATE_CFLAGS) $(CSV_CFLAGS) $(CUDA_CPPFLAGS)
+	$(JANSSON_CFLAGS) $(DEFLATE_CFLAGS) $(CSV_CFLAGS) $(PNG_CFLAGS) $(JPEG_CFLAGS) $(CUDA_CPPFLAGS)
 # Contraction is off so that results do not depend on which products the compiler fuses.
 AM_CFLAGS = -std=c11 -pthread -ffp-contract=off $(WARN_CFLAGS) $(SANITIZER_FLAGS) $(CHECK_CFLAGS) $(MPI_CFLAGS)
 AM_CXXFLAGS = -std=c++17 -pthread -ffp-contract=off $(WARN_CXXFLAGS) $(SANITIZER_FLAGS) $(CHECK_CFLAGS)

@@ -22,6 +22,7 @@ MT_WARNINGS
 MT_SANITIZERS
 MT_X86
 MT_RUNTIME_LIBRARIES
+MT_IMAGE_LIBRARIES
 MT_MPI
 MT_CUDA
 MT_NCCL
@@ -38,6 +39,8 @@ AC_MSG_NOTICE([
     prefix            $prefix
     compiler          $CC $CFLAGS
     CUDA              $mt_cuda_summary
+    PNG files         $mt_png_summary
+    JPEG files        $mt_jpeg_summary
     MPI               $with_mpi
     NCCL              $mt_nccl_summary
     AVX2 and AVX-512  $mt_cv_x86

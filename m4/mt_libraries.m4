@@ -16,7 +16,8 @@ mt_saved_CPPFLAGS=$CPPFLAGS
 mt_saved_LIBS=$LIBS
 CPPFLAGS="$CPPFLAGS $[]$1_CFLAGS"
 LIBS="$[]$1_LIBS $LIBS"
-AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <$3>]], [[return !$4;]])],
+AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <stdio.h>
+#include <$3>]], [[return !$4;]])],
   [AC_MSG_RESULT([$[]$1_LIBS])],
   [AC_MSG_RESULT([no])
    $1_CFLAGS=

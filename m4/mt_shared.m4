@@ -4,7 +4,7 @@
 # libraries, as with LDFLAGS=-static. Gives HAVE_SHARED, SHARED_LIBRARY (its name, or empty), and
 # CLIENT_LIBS: what follows -lmixtrain in mixtrain.pc.
 AC_DEFUN([MT_SHARED_LIBRARY], [
-AC_REQUIRE([MT_RUNTIME_LIBRARIES])
+AC_REQUIRE([MT_IMAGE_LIBRARIES])
 AC_REQUIRE([MT_CUDA])
 AC_ARG_ENABLE([shared],
   [AS_HELP_STRING([--disable-shared], [build libmixtrain.a without libmixtrain.so])], [], [enable_shared=auto])

@@ -1,6 +1,8 @@
 /* clip_set.c - join a set's files into one collection. */
 #include "patch_mixer/clips.h"
 
+#include "format/array_scan.h"
+
 #include <libdeflate.h>
 #include <stdio.h>
 
@@ -54,6 +56,20 @@ static void name_sample(const mt_collection *collection, int64_t index, char roo
              (long long)(index - file->first));
 }
 
+/* Reading a mapped file that has been cut short would end the process. */
+static mt_status check_mapped(const mt_collection *collection, int64_t index, mt_error *err)
+{
+    const mt_clip_file *file = file_of((const mt_clips *)collection, index);
+    const mt_array *pixels = file->form.pixels;
+    const int64_t bytes = file->sample_stride * pixels->item_bytes;
+    if (!file->arrays.is_mapped[MT_PIXELS] || pixels->fortran_order ||
+        mt_prefault((const char *)pixels->data + (index - file->first) * bytes, (size_t)bytes))
+        return MT_OK;
+    return mt_fail(err, MT_BAD_INPUT,
+                   "cannot be read: its file was truncated while in use, or its disk fails. Leave the file as it is "
+                   "during a run");
+}
+
 static int64_t block_bytes(int64_t contents)
 {
     return contents + BLOCK_BYTES + mt_min(contents / 32, PAGE_BYTES);
@@ -81,8 +97,23 @@ mt_status mt_clips_start(mt_clips **out, const mt_set_spec *spec, int64_t files,
     MT_NEW(spec->heap, *out, 1, err);
     MT_NEW(spec->heap, (*out)->files, files, err);
     (*out)->collection.name = name_sample;
+    (*out)->collection.check = check_mapped;
     (*out)->only_predicts = spec->only_predicts;
     return MT_OK;
+}
+
+/* Finds the range of the pixels, if it has them, and continues the checksum over all its arrays. A predictor
+ * takes any pixels in full, since it is about to read them all. */
+static void scan(mt_clip_file *file, const mt_set_spec *spec, uint32_t *checksum)
+{
+    const bool whole = ((const mt_patch_config *)spec->model)->scan_whole_arrays || spec->most_samples > 0;
+    if (file->form.pixels->data)
+        mt_array_scan(file->form.pixels, whole, checksum, &file->least, &file->most);
+    for (mt_clip_array_id id = MT_LABELS; id < MT_CLIP_ARRAYS; id++) {
+        const mt_array *array = &file->arrays.of[id];
+        if (file->arrays.origin[id] && array->data)
+            *checksum = libdeflate_crc32(*checksum, array->data, (size_t)mt_array_bytes(array));
+    }
 }
 
 mt_status mt_clips_add_next(mt_clips *clips, const mt_set_spec *spec, mt_error *err)
@@ -99,11 +130,7 @@ mt_status mt_clips_add_next(mt_clips *clips, const mt_set_spec *spec, mt_error *
     all->count += file->count;
     all->host_bytes += file_bytes(file) - (spec->in_memory ? mt_array_bytes(file->form.pixels) : 0);
     all->loading_bytes = mt_max(all->loading_bytes, file->arrays.loading_bytes);
-    for (mt_clip_array_id id = 0; id < MT_CLIP_ARRAYS; id++) {
-        const mt_array *array = &file->arrays.of[id];
-        if (file->arrays.origin[id] && array->data)
-            all->checksum = libdeflate_crc32(all->checksum, array->data, (size_t)mt_array_bytes(array));
-    }
+    scan(file, spec, &all->checksum);
     return MT_OK;
 }
 
@@ -124,30 +151,3 @@ void mt_clips_apply_range(mt_clips *clips, const mt_set_spec *spec)
     clips->collection.checksum =
         libdeflate_crc32(clips->collection.checksum, range->of, 2 * sizeof *range->of);
 }
-
-static mt_status add_file(void *owner, const mt_set_spec *spec, const mt_file_arrays *arrays, mt_error *err)
-{
-    mt_clips *clips = owner;
-    clips->files[clips->file_count].arrays = *arrays;
-    return mt_clips_add_next(clips, spec, err);
-}
-
-static mt_status open_clips(const mt_set_spec *spec, const mt_collection **out, mt_error *err)
-{
-    mt_clips *clips;
-    MT_TRY(mt_clips_start(&clips, spec, spec->files->count, err));
-    MT_TRY(mt_take_array_files(&mt_clip_array_names, spec, add_file, clips, err));
-    mt_clips_apply_range(clips, spec);
-    *out = &clips->collection;
-    return MT_OK;
-}
-
-static bool is_clip_file(const char *path)
-{
-    return mt_is_array_file(&mt_clip_array_names, path);
-}
-
-const mt_data_format mt_clip_format = {{".npz, .npy or IDX", is_clip_file},
-                                       open_clips,
-                                       .has_splits = true,
-                                       .arrays = {.collect = mt_collect_clip_arrays, mt_clip_reserved_bytes}};

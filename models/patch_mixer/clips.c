@@ -51,7 +51,8 @@ mt_status mt_clip_file_measure(mt_clip_file *file, const mt_patch_config *c, mt_
     const mt_array *pixels = &file->arrays.of[MT_PIXELS];
     const char *origin = file->arrays.origin[MT_PIXELS];
     const int rank = pixels->dims.rank;
-    const char *axes = strcmp(c->image_axes, "auto") == 0 ? guess_axes(c, &file->arrays) : c->image_axes;
+    const char *axes = file->axes ? file->axes : c->image_axes;
+    axes = strcmp(axes, "auto") == 0 ? guess_axes(c, &file->arrays) : axes;
     mt_dims_text(&pixels->dims, shape);
     if (rank < 3 || rank > 5 || mt_dims_count(&pixels->dims) == 0)
         return mt_fail(
@@ -259,11 +260,9 @@ mt_status mt_clip_file_take(mt_clip_file *file, const mt_set_spec *spec, mt_erro
     const char *const *origin = file->arrays.origin;
     int64_t grid[MT_GRID_AXES];
     MT_TRY(mt_clip_file_measure(file, c, err));
-    if (file->form.pixels->data)
-        mt_array_range(file->form.pixels, &file->least, &file->most);
     mt_clip_grid(&file->form, c->patch_size, grid);
     const int64_t patches = grid[MT_TIME] * grid[MT_HEIGHT] * grid[MT_WIDTH];
-    if (!origin[MT_LABELS] && spec->is_for_training)
+    if (!origin[MT_LABELS] && spec->is_for_training && !spec->only_packs)
         return mt_fail(err, MT_BAD_INPUT, "%s has no labels to train on; expected %s", origin[MT_PIXELS],
                        file->arrays.label_hint);
     MT_TRY(origin[MT_LABELS] ? take_labels(file, spec->heap, err) : MT_OK);

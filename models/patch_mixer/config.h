@@ -21,7 +21,7 @@ typedef struct mt_patch_config {
     int64_t num_classes, in_channels, num_frames, image_height, image_width;
     const char *image_axes;
     mt_numbers train_pixel_range, valid_pixel_range, pixel_mean, pixel_std;
-    bool check_pixel_scale;
+    bool check_pixel_scale, scan_whole_arrays;
     double visible_share;
     int64_t sampled_frames;
     double indexed_share, sampled_share;

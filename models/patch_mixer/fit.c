@@ -201,6 +201,10 @@ mt_status mt_patch_mixer_fit(mt_patch_mixer *m, const mt_declaration *from, mt_e
     const mt_set *sets[] = {from->train_set, from->valid_set};
     for (int i = 0; i < MT_COUNT(sets); i++) {
         const mt_clips *clips = (const mt_clips *)sets[i]->common.collection;
+        if (clips && clips->is_of_image_files && i == 0) { /* later images must be resized alike */
+            c->image_height = c->image_height ? c->image_height : clips->files->form.size[MT_HEIGHT];
+            c->image_width = c->image_width ? c->image_width : clips->files->form.size[MT_WIDTH];
+        }
         for (int64_t n = 0; clips && n < clips->file_count; n++) {
             const mt_file_arrays *arrays = &clips->files[n].arrays;
             if (!arrays->origin[MT_LABELS] && from->train_set->count > 0)

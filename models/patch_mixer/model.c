@@ -31,6 +31,8 @@ static mt_status declare(void *state, const mt_declaration *from, mt_model_spec 
     mt_patch_mixer *m = state;
     const mt_patch_config *c = &m->config;
     mt_layout *layout = &model_spec->layout;
+    if (from->only_packs)
+        return MT_OK;
     MT_TRY(mt_patch_mixer_fit(m, from, err));
     MT_TRY(mt_check_pixel_scales(m, from, err));
     if (mt_has_token_axis(c)) {
@@ -111,7 +113,7 @@ static const mt_key_use uses[] = {
     {MT_JOBS_THAT_BUILD_THE_MODEL, "patch_size hidden_dim mixer_depth attention_depth num_classes in_channels image_axes"},
     {MT_JOBS_THAT_BUILD_THE_MODEL, "visible_share sampled_frames bucket_lengths"},
     {MT_JOBS_THAT_RUN_THE_MODEL, "pixel_mean pixel_std"},
-    {MT_JOBS_THAT_BUILD_THE_MODEL, "check_pixel_scale"},
+    {MT_JOBS_THAT_BUILD_THE_MODEL, "check_pixel_scale scan_whole_arrays"},
     {MT_JOBS_THAT_EVALUATE, "train_pixel_range", "!split=auto"},
     {MT_JOBS_THAT_BUILD_THE_MODEL, "train_pixel_range", "train_set_list !train_set_list=synthetic:*"},
     {MT_JOB_TRAIN | MT_JOB_PLAN | MT_JOB_TUNE | MT_JOBS_THAT_EVALUATE, "valid_pixel_range",
@@ -121,9 +123,12 @@ static const mt_key_use uses[] = {
     {MT_JOBS_WITH_DROPOUT, "proj_drop_rate drop_path_rate", "mixer_depth|attention_depth"},
     {MT_JOBS_THAT_BUILD_THE_MODEL, "num_heads use_rope rope_max_frames rope_max_rows rope_max_cols", "attention_depth"},
     {MT_JOBS_THAT_RUN_THE_MODEL, "rope_form rope_theta", "attention_depth use_rope"},
-    {MT_JOB_PLAN, "num_frames image_height image_width",
+    {MT_JOB_PACK, "patch_size in_channels image_axes image_height image_width skip_bad_samples scan_whole_arrays"},
+    /* Only the name of a file of arrays shows that no image will be resized. */
+    {MT_JOBS_THAT_BUILD_THE_MODEL, "image_height image_width", "mixer_depth|!train_set_list=*.np[yz]|valid_set_list=synthetic:*"},
+    {MT_JOB_PLAN, "num_frames",
      "mixer_depth|train_set_list=synthetic:*|valid_set_list=synthetic:*|!train_set_list"},
-    {MT_JOBS_THAT_BUILD_THE_MODEL, "num_frames image_height image_width",
+    {MT_JOBS_THAT_BUILD_THE_MODEL, "num_frames",
      "mixer_depth|train_set_list=synthetic:*|valid_set_list=synthetic:*|valid_set_list=" MT_PREDICTOR_SET},
     {MT_JOBS_THAT_PLAN_TRAINING, "indexed_share sampled_share", "sampled_frames"},
     {MT_JOBS_THAT_BUILD_THE_MODEL, "bucket_growth", "!bucket_lengths"},

@@ -24,6 +24,8 @@ typedef struct record {
 typedef struct packer {
     mt_setup *setup;
     mt_reader_pool workers;
+    int threads;
+    int64_t bytes; /* of the finished file */
     int64_t *first_copy; /* for each sample, the first that has its origin */
     int64_t repeats;     /* samples that are not their own first copy */
     int64_t round_samples;
@@ -41,7 +43,7 @@ typedef struct round_job {
 static mt_status start_workers(packer *p, mt_error *err)
 {
     mt_setup *setup = p->setup;
-    const int workers = mt_bulk_threads(setup);
+    const int workers = p->threads = mt_bulk_threads(setup);
     p->round_samples = mt_min((int64_t)SAMPLES_PER_WORKER * workers, setup->train_set.count);
     MT_NEW(&setup->heap, p->records, 2 * p->round_samples, err);
     for (record *r = p->records; r < p->records + 2 * p->round_samples; r++)
@@ -165,6 +167,13 @@ static mt_status write_set(packer *p, const char *out, mt_invocation *call, mt_e
     static const mt_file_kind packed_set = {"packed set", .start = MT_PACKED_MAGIC};
     mt_setup *setup = p->setup;
     const mt_record_format *records = setup->model->data.records;
+    const mt_collection *collection = setup->train_set.common.collection;
+    const mt_data_format *format = collection ? setup->model->data.format(setup->model_state) : NULL;
+    if (format && format->pack) {
+        MT_TRY(mt_invocation_check_output(call, out, &packed_set, "--out", err));
+        p->threads = mt_bulk_threads(setup);
+        return format->pack(collection, out, p->threads, &setup->options.logger, &p->bytes, err);
+    }
     if (!records || setup->reads_collections)
         return mt_fail(
             err, MT_BAD_INPUT,
@@ -175,7 +184,9 @@ static mt_status write_set(packer *p, const char *out, mt_invocation *call, mt_e
     MT_TRY(find_repeats(p, err));
     MT_TRY(mt_packed_start(&p->writer, out, records->kind, records->version, setup->train_set.count,
                            &setup->heap, err));
-    return mt_packed_finish(&p->writer, pack_records(p, err), name_of, p, err);
+    MT_TRY(mt_packed_finish(&p->writer, pack_records(p, err), name_of, p, err));
+    p->bytes = (int64_t)p->writer.header.file_bytes;
+    return MT_OK;
 }
 
 /* Opens the set to pack as the job's train_set. That is valid_set_list if it is the only set, or the only one
@@ -210,13 +221,12 @@ static mt_status pack(mt_invocation *call, mt_error *err)
     MT_TRY(open_set(&call->runtime, err));
     packer p = {&call->runtime.setup};
     mt_status status = write_set(&p, mt_option(call, "out"), call, err);
-    const int threads = p.workers.threads;
     mt_reader_pool_close(&p.workers);
-    mt_figure_add(&call->figures, "samples", (double)p.writer.added);
-    mt_figure_add(&call->figures, "bytes", (double)p.writer.header.file_bytes);
+    mt_figure_add(&call->figures, "samples", (double)p.setup->train_set.count);
+    mt_figure_add(&call->figures, "bytes", (double)p.bytes);
     mt_figure_add(&call->figures, "seconds", round(10 * (mt_seconds() - started)) / 10);
     mt_figure_add(&call->figures, "repeats", (double)p.repeats);
-    mt_figure_add(&call->figures, "threads", threads);
+    mt_figure_add(&call->figures, "threads", p.threads);
     return status;
 }
 

@@ -152,8 +152,7 @@ static bool has_inputs(const mt_array_names *names, const char *path)
     return has;
 }
 
-/* Whether a file is a .npz with a model's outputs and no inputs, as `predict` writes. */
-static bool is_prediction_file(const mt_array_names *names, const char *path)
+bool mt_is_prediction_file(const mt_array_names *names, const char *path)
 {
     mt_npz *npz = NULL;
     mt_error ignored;
@@ -348,7 +347,7 @@ static mt_status load_file(const mt_array_names *names, const mt_set_spec *spec,
 
 static bool is_passed_over(const mt_array_names *names, const mt_file_list *files, int64_t file)
 {
-    return files->folder_length > 0 && is_prediction_file(names, mt_file_list_path(files, file));
+    return files->folder_length > 0 && mt_is_prediction_file(names, mt_file_list_path(files, file));
 }
 
 mt_status mt_take_array_files(const mt_array_names *names, const mt_set_spec *spec, mt_array_taker *take,

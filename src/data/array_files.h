@@ -30,6 +30,8 @@ typedef struct mt_file_arrays {
 /* Whether a file's name says that it holds inputs. A .gz file does not count if its decompressed copy lies
  * beside it. A .npz that is named for another array, such as labels, counts only if it has inputs too. */
 bool mt_is_array_file(const mt_array_names *names, const char *path);
+/* Whether a file is a .npz with a model's outputs and no inputs, as `predict` writes. */
+bool mt_is_prediction_file(const mt_array_names *names, const char *path);
 
 /* Gets one file's arrays. Their values and texts last as long as spec->heap, but *arrays itself does not. */
 typedef mt_status mt_array_taker(void *owner, const mt_set_spec *spec, const mt_file_arrays *arrays,

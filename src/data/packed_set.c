@@ -63,17 +63,6 @@ mt_status mt_open_packed_set(mt_set *set, const char *path, const mt_set_spec *s
     const mt_packed_header *header = &packed->header;
     set->count = (int64_t)header->count;
     set->host_bytes = (int64_t)(header->file_bytes - header->index_offset);
-    char quote[MT_QUOTE_BYTES];
-    mt_quote(quote, header->record_kind, strlen(header->record_kind));
-    if (!spec->records || strcmp(header->record_kind, spec->records->kind) != 0)
-        return mt_fail(err, MT_BAD_INPUT,
-                       "%s: holds \"%s\" records, which model %s does not read: choose the model that it was "
-                       "packed for, or another set",
-                       packed->path, quote, spec->model_name);
-    if (header->record_version > spec->records->version)
-        return mt_fail(err, MT_BAD_INPUT,
-                       "%s: holds %s records of version %u, and this release reads up to %u: use a newer "
-                       "mixtrain, or pack the set again",
-                       packed->path, quote, header->record_version, spec->records->version);
-    return MT_OK;
+    const mt_record_format records = spec->records ? *spec->records : (mt_record_format){NULL};
+    return mt_packed_require(packed, records.kind, records.version, spec->model_name, err);
 }

@@ -6,6 +6,7 @@
 
 #include "format/bytes.h"
 #include "format/crc.h"
+#include "format/describe.h"
 
 #include <inttypes.h>
 #include <libdeflate.h>
@@ -63,12 +64,12 @@ static mt_status read_header(mt_packed_header *h, int fd, const char *path, int6
     return MT_OK;
 }
 
-static mt_status read_index(mt_packed *p, int fd, mt_error *err)
+static mt_status read_index(mt_packed *p, mt_heap *heap, int fd, mt_error *err)
 {
     const mt_packed_header *h = &p->header;
     size_t bytes = h->file_bytes - h->index_offset;
     /* The extra NUL ends even a damaged last name. */
-    char *index = mt_heap_alloc(&p->heap, bytes + 1, 1, err);
+    char *index = mt_heap_alloc(heap, bytes + 1, 1, err);
     if (!index)
         return mt_fail(err, MT_NO_MEMORY, "%s: out of host memory for its index of %zu bytes", p->path,
                        bytes);
@@ -90,33 +91,56 @@ static mt_status read_index(mt_packed *p, int fd, mt_error *err)
     return MT_OK;
 }
 
-static mt_status load(mt_packed *p, int fd, int64_t size, mt_error *err)
+static mt_status load(mt_packed *p, mt_heap *heap, int fd, int64_t size, mt_error *err)
 {
     MT_TRY(read_header(&p->header, fd, p->path, size, err));
-    MT_TRY(read_index(p, fd, err));
-    p->map = mt_heap_map(&p->heap, fd, p->header.index_offset, err);
+    MT_TRY(read_index(p, heap, fd, err));
+    p->map = mt_heap_map(heap, fd, p->header.index_offset, err);
     return p->map ? MT_OK : mt_error_prefix(err, "%s", p->path);
+}
+
+mt_status mt_packed_open_in(mt_heap *heap, const mt_packed **out, const char *path, mt_error *err)
+{
+    mt_packed *p;
+    MT_NEW(heap, p, 1, err);
+    *out = p;
+    p->path = mt_heap_format(heap, err, "%s", path);
+    int fd = -1;
+    int64_t size = 0;
+    MT_TRY(p->path ? mt_file_open(path, &fd, &size, err) : MT_NO_MEMORY);
+    const mt_status status = load(p, heap, fd, size, err);
+    close(fd);
+    return status;
 }
 
 mt_status mt_packed_open(mt_packed **out, const char *path, mt_error *err)
 {
     mt_heap heap = {0};
-    mt_packed *p;
-    MT_NEW(&heap, p, 1, err);
-    p->heap = heap;
-    p->path = mt_heap_format(&p->heap, err, "%s", path);
-    int fd = -1;
-    int64_t size = 0;
-    mt_status status = p->path ? mt_file_open(path, &fd, &size, err) : MT_NO_MEMORY;
-    if (status == MT_OK) {
-        status = load(p, fd, size, err);
-        close(fd);
-    }
+    const mt_packed *opened = NULL;
+    const mt_status status = mt_packed_open_in(&heap, &opened, path, err);
     if (status == MT_OK)
-        *out = p;
+        (*out = (mt_packed *)opened)->heap = heap;
     else
-        mt_packed_close(p);
+        mt_heap_free(&heap);
     return status;
+}
+
+mt_status mt_packed_require(const mt_packed *p, const char *kind, uint32_t version, const char *model_name,
+                            mt_error *err)
+{
+    char quote[MT_QUOTE_BYTES];
+    mt_quote(quote, p->header.record_kind, strlen(p->header.record_kind));
+    if (!kind || strcmp(p->header.record_kind, kind) != 0)
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s: holds \"%s\" records, which model %s does not read: choose the model that it was "
+                       "packed for, or another set",
+                       p->path, quote, model_name);
+    if (p->header.record_version > version)
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s: holds %s records of version %u, and this release reads up to %u: use a newer "
+                       "mixtrain, or pack the set again",
+                       p->path, quote, p->header.record_version, version);
+    return MT_OK;
 }
 
 void mt_packed_close(mt_packed *p)
