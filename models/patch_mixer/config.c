@@ -36,6 +36,11 @@ const mt_key mt_patch_keys[] = {
     {KEY(pixel_mean), MT_KEY_LIST, "0", "The mean to subtract from each pixel, after it is scaled to [0, 1]: one value, or one per channel.", -1e9, 1e9},
     {KEY(pixel_std), MT_KEY_LIST, "1", "The standard deviation to divide each pixel by, after pixel_mean is subtracted: one value, or one per channel.", 1e-9, 1e9},
 
+    {KEY(flip_prob), MT_KEY_REAL, "0", "The probability that a training sample is mirrored left to right.", 0, 1},
+    {KEY(crop_padding), MT_KEY_INT, "0", "Pad each training sample with this many black pixels on every side, and crop it back to its size at a random place.", 0, 16384},
+    {KEY(mixup_alpha), MT_KEY_REAL, "0", "Blend each training sample and its label with another, in shares drawn from Beta(alpha, alpha). 0 turns mixup off.", 0, 100},
+    {KEY(label_smoothing), MT_KEY_RATE, "0", "The share of a training target that is spread evenly over all classes."},
+
     {KEY(visible_share), MT_KEY_REAL, "1", "Show the model only this share of a sample's patches, drawn at random, in validation too.", 1e-6, 1},
     {KEY(sampled_frames), MT_KEY_INT, "0", "Cut each clip into this many equal parts, and take one frame from each. 0 takes all frames.", 0, 4096},
     {KEY(indexed_share), MT_KEY_REAL, "0.4", "With sampled_frames, the share of a batch whose clips keep their file's visible_indices instead.", 0, 1},

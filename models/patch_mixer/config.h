@@ -26,6 +26,8 @@ typedef struct mt_patch_config {
     int64_t sampled_frames;
     double indexed_share, sampled_share;
     mt_numbers bucket_lengths;
+    double flip_prob, mixup_alpha, label_smoothing;
+    int64_t crop_padding;
 } mt_patch_config;
 
 extern const mt_key mt_patch_keys[];

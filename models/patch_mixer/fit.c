@@ -12,6 +12,8 @@ typedef struct fitting {
     int64_t classes;
     mt_patch_config given;
     int64_t reach[MT_GRID_AXES]; /* the greatest of the files so far */
+    const mt_declaration *from;  /* NULL once the model has been sized */
+    bool has_names;              /* the file's labels count in its set's list of names, not in the model's */
 } fitting;
 
 static const char *origin_of(const fitting *f, const char *key)
@@ -36,6 +38,51 @@ static mt_status agree(const fitting *f, const char *origin, const char *key, in
 
 #define AGREE(key, size, unit) agree(f, origin, #key, f->given.key, &c->key, size, unit, err)
 
+static mt_clip_extent recorded_extent(const json_t *normalization)
+{
+    json_int_t n[MT_GRID_AXES + 1] = {0};
+    bool is_usable = json_unpack(json_object_get(normalization, extent_key), "{s:I, s:I, s:I, s:I}", "frames",
+                                 &n[0], "rows", &n[1], "cols", &n[2], "patches", &n[3]) == 0;
+    for (int i = 0; i < MT_COUNT(n); i++)
+        is_usable &= n[i] > 0 && n[i] <= INT32_MAX;
+    return is_usable ? (mt_clip_extent){{n[0], n[1], n[2]}, n[3]} : (mt_clip_extent){{0}};
+}
+
+/* A token-mixing MLP is as wide as a sample has patches, so its weights fit samples of one size. Without a
+ * record of that size, a square image is the likely one. */
+static mt_status check_trained_size(const fitting *f, const int64_t *size, const char *origin, mt_error *err)
+{
+    const mt_tensor_file *weights = f->from ? f->from->weights : NULL;
+    const mt_array *mlp = weights ? mt_tensor_file_find(weights, "blocks.0.mlp_tokens.fc1.weight") : NULL;
+    const mt_array *stem = weights ? mt_tensor_file_find(weights, "stem.proj.weight") : NULL;
+    const int64_t unit = f->m->config.patch_size;
+    if (!mlp || mlp->dims.rank != 2 || !stem || stem->dims.rank != 4 || stem->dims.size[2] != unit)
+        return MT_OK; /* loading them will say what else is wrong */
+    const int64_t patches = size[MT_TIME] * (size[MT_HEIGHT] / unit) * (size[MT_WIDTH] / unit);
+    const int64_t trained = mlp->dims.size[1];
+    if (patches == trained)
+        return MT_OK;
+    const mt_clip_extent recorded = recorded_extent(f->from->normalization);
+    const bool is_recorded = recorded.patches == trained;
+    const int64_t frames = is_recorded               ? recorded.reach[MT_TIME]
+                           : trained % size[MT_TIME] ? 1
+                                                     : size[MT_TIME];
+    const int64_t per_frame = trained / frames;
+    int64_t rows = is_recorded ? recorded.reach[MT_HEIGHT] : mt_max((int64_t)sqrt((double)per_frame), 1);
+    while (per_frame % rows != 0)
+        rows--;
+    return mt_fail(
+        err, MT_BAD_INPUT,
+        "%s has %lld x %lld pixels in %lld frame%s, but the Mixer blocks of %s need %lld patches, %s %lld x "
+        "%lld pixels in %lld frame%s: give samples of that size. PNG and JPEG files are resized by "
+        "--image_height %lld --image_width %lld",
+        origin, (long long)size[MT_HEIGHT], (long long)size[MT_WIDTH], (long long)size[MT_TIME],
+        size[MT_TIME] == 1 ? "" : "s", f->from->weights_path, (long long)trained,
+        is_recorded ? "which are" : "such as", (long long)(rows * unit), (long long)(per_frame / rows * unit),
+        (long long)frames, frames == 1 ? "" : "s", (long long)(rows * unit),
+        (long long)(per_frame / rows * unit));
+}
+
 static mt_status fit_mixer(const fitting *f, const mt_clip_file *file, const char *origin, mt_error *err)
 {
     mt_patch_config *c = &f->m->config;
@@ -46,6 +93,7 @@ static mt_status fit_mixer(const fitting *f, const mt_clip_file *file, const cha
             "%s gives samples their own patches, but Mixer blocks need the same in all: set mixer_depth "
             "to 0, and use attention_depth",
             file->arrays.origin[file->form.visible_indices ? MT_VISIBLE_INDICES : MT_LENGTHS]);
+    MT_TRY(check_trained_size(f, size, origin, err));
     MT_TRY(AGREE(num_frames, size[MT_TIME], 1));
     MT_TRY(AGREE(image_height, size[MT_HEIGHT], c->patch_size));
     return AGREE(image_width, size[MT_WIDTH], c->patch_size);
@@ -74,7 +122,7 @@ static mt_status fit_file(fitting *f, const mt_clip_file *file, const char *orig
     MT_TRY(AGREE(in_channels, form->size[MT_CHANNEL], 1));
     if (c->mixer_depth > 0)
         MT_TRY(fit_mixer(f, file, origin, err));
-    if (c->num_classes > 0 && file->classes > c->num_classes)
+    if (c->num_classes > 0 && !f->has_names && file->classes > c->num_classes)
         return mt_fail(
             err, MT_BAD_INPUT,
             "%s has the label %lld, but num_classes is %lld (%s): count labels from 0, or raise it", origin,
@@ -133,17 +181,8 @@ static mt_status fit_synthetic(fitting *f, mt_error *err)
     file.least_frames = file.reach[MT_TIME];
     file.most_visible = file.reach[MT_TIME] * file.reach[MT_HEIGHT] * file.reach[MT_WIDTH];
     f->m->has_synthetic = true;
+    f->has_names = false;
     return fit_file(f, &file, "a synthetic set", err);
-}
-
-static mt_clip_extent recorded_extent(const json_t *normalization)
-{
-    json_int_t n[MT_GRID_AXES + 1] = {0};
-    bool is_usable = json_unpack(json_object_get(normalization, extent_key), "{s:I, s:I, s:I, s:I}", "frames",
-                                 &n[0], "rows", &n[1], "cols", &n[2], "patches", &n[3]) == 0;
-    for (int i = 0; i < MT_COUNT(n); i++)
-        is_usable &= n[i] > 0 && n[i] <= INT32_MAX;
-    return is_usable ? (mt_clip_extent){{n[0], n[1], n[2]}, n[3]} : (mt_clip_extent){{0}};
 }
 
 void mt_record_extent(const mt_patch_mixer *m, json_t *record)
@@ -197,7 +236,7 @@ static mt_status check_per_channel(const fitting *f, const char *key, const mt_n
 mt_status mt_patch_mixer_fit(mt_patch_mixer *m, const mt_declaration *from, mt_error *err)
 {
     mt_patch_config *c = &m->config;
-    fitting f = {m, from->settings, .given = *c};
+    fitting f = {m, from->settings, .given = *c, .from = from};
     const mt_set *sets[] = {from->train_set, from->valid_set};
     for (int i = 0; i < MT_COUNT(sets); i++) {
         const mt_clips *clips = (const mt_clips *)sets[i]->common.collection;
@@ -212,6 +251,7 @@ mt_status mt_patch_mixer_fit(mt_patch_mixer *m, const mt_declaration *from, mt_e
                     err, MT_BAD_INPUT,
                     "%s has no labels to choose the best weights by; expected %s, or no valid_set_list",
                     arrays->origin[MT_PIXELS], arrays->label_hint);
+            f.has_names = clips->class_names != NULL;
             MT_TRY(fit_file(&f, &clips->files[n], arrays->origin[MT_PIXELS], err));
         }
     }

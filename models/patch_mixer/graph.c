@@ -46,6 +46,14 @@ static mt_value attention_block(mt_scope s, const mt_patch_mixer *m, mt_value x)
         (mt_residual_spec){c->channel_mlp_dim, false, c->proj_drop_rate, c->drop_path_rate});
 }
 
+/* The cross-entropy with a soft target t is that with the label, plus the sum of (onehot - t) * logits. The
+ * input holds those factors times the number of classes, so the sum is a mean. */
+static mt_value soften(mt_scope s, const mt_patch_mixer *m, mt_value losses, mt_value logits)
+{
+    mt_value terms = mt_multiply(s, logits, mt_batch_input(s, m->target_shifts), 0, MT_NONE);
+    return mt_add(s, losses, mt_mean_of_tokens(s, mt_transpose(s, terms, m->config.num_classes, 1)));
+}
+
 void mt_patch_mixer_build(const void *state, mt_scope root)
 {
     const mt_patch_mixer *m = state;
@@ -69,7 +77,9 @@ void mt_patch_mixer_build(const void *state, mt_scope root)
 
     mt_value hits;
     mt_value weights = mt_batch_input(root, m->weights);
-    mt_measure(root, "cross_entropy", mt_cross_entropy(root, logits, mt_batch_input(root, m->labels), &hits),
-               weights, 1);
+    mt_value losses = mt_cross_entropy(root, logits, mt_batch_input(root, m->labels), &hits);
+    if (m->target_shifts && !root.graph->predicts)
+        losses = soften(root, m, losses, logits);
+    mt_measure(root, "cross_entropy", losses, weights, 1);
     mt_measure(root, "accuracy", hits, weights, 0);
 }

@@ -5,3 +5,5 @@ libmixtrain_a_SOURCES += \
 libmixtrain_a_SOURCES += \
 	models/patch_mixer/clip_format.c models/patch_mixer/clip_pack.c models/patch_mixer/clip_pack_write.c \
 	models/patch_mixer/image_list.c models/patch_mixer/image_set.c
+libmixtrain_a_SOURCES += \
+	models/patch_mixer/augment.c models/patch_mixer/classes.c models/patch_mixer/thumbnail.c models/patch_mixer/view.c

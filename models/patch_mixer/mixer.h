@@ -22,6 +22,12 @@ typedef struct mt_clip_extent {
     int64_t patches;
 } mt_clip_extent;
 
+/* The model's class for each of a set's named classes, or -1 where it has none. */
+typedef struct mt_class_map {
+    const mt_clips *clips; /* NULL if the set's labels are the model's classes as they are */
+    const int32_t *classes;
+} mt_class_map;
+
 typedef struct mt_patch_mixer {
     mt_patch_config config;     /* first, since the keys fill it by offset */
     int64_t most_patches;       /* the most patches in a sample, before visible_share drops any */
@@ -38,6 +44,13 @@ typedef struct mt_patch_mixer {
     mt_clip_extent extent;
     int labelled;                 /* a counter of the samples that have a label */
     mt_pixel_scale trained_scale; /* that of the pixels on which the weights are trained */
+    /* An input only with mixup or label smoothing, and else 0: for each class, the one-hot label minus the
+     * soft target, times num_classes. */
+    int target_shifts;
+    const mt_set *train_set;        /* from which mixup draws partners */
+    const char *const *class_names; /* [num_classes], or NULL if the classes are only numbered */
+    mt_class_map class_maps[2];     /* for the training set and the validation set */
+    bool has_new_head; /* the starting weights have a head for other classes, which is not loaded */
 } mt_patch_mixer;
 
 static inline int64_t mt_patch_values(const mt_patch_config *c)
@@ -69,12 +82,24 @@ mt_status mt_follow_trained_scale(const mt_patch_mixer *m, const mt_clips *clips
 /* In scale.c: a new record of the normalisation, with trained_scale. */
 json_t *mt_pixel_scale_record(const void *state);
 
+/* In classes.c: settles num_classes unless no data shows it, class_names, class_maps and has_new_head. */
+mt_status mt_settle_classes(mt_patch_mixer *m, const mt_declaration *from, mt_heap *heap, mt_error *err);
+/* In classes.c: adds class_names to a record of the normalisation, if there are any. */
+void mt_record_class_names(const mt_patch_mixer *m, json_t *record);
+/* In classes.c: the model's class for a label of `clips`, which is NULL for a synthetic set. */
+int32_t mt_class_of_label(const mt_patch_mixer *m, const mt_clips *clips, int32_t label);
+
+/* In augment.c: refuses a training set that the settings cannot augment. */
+mt_status mt_check_augmentation(const mt_patch_config *config, const mt_declaration *from, mt_error *err);
+
 /* In graph.c: the model's graph.build. */
 void mt_patch_mixer_build(const void *state, mt_scope root);
 
-/* In tokens.c: the model's mt_sample_reader. */
+/* In tokens.c: the model's mt_sample_reader, and its exports.thumbnail. */
 int64_t mt_patch_reader_bytes(const void *state);
 mt_status mt_patch_reader_open(const void *state, mt_heap *heap, void **out, mt_error *err);
 mt_status mt_patch_reader_read(void *opened, mt_source source, mt_sample *sample, mt_error *err);
+mt_status mt_patch_reader_draw(void *opened, mt_source source, mt_svg *svg, double x, double y, double side,
+                               mt_error *err);
 
 #endif

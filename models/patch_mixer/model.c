@@ -1,5 +1,6 @@
 /* model.c - the model "patch_mixer": a classifier of images and clips. */
 #include "layers/sizes.h"
+#include "model/classes.h"
 #include "patch_mixer/mixer.h"
 
 #include <stdio.h>
@@ -33,7 +34,10 @@ static mt_status declare(void *state, const mt_declaration *from, mt_model_spec 
     mt_layout *layout = &model_spec->layout;
     if (from->only_packs)
         return MT_OK;
+    m->train_set = from->train_set;
+    MT_TRY(mt_settle_classes(m, from, &model_spec->heap, err));
     MT_TRY(mt_patch_mixer_fit(m, from, err));
+    MT_TRY(mt_check_augmentation(c, from, err));
     MT_TRY(mt_check_pixel_scales(m, from, err));
     if (mt_has_token_axis(c)) {
         m->tokens = mt_layout_axis(layout, "tokens", mt_visible_count(c, m->most_patches));
@@ -54,6 +58,10 @@ static mt_status declare(void *state, const mt_declaration *from, mt_model_spec 
     m->labels = mt_layout_labels(layout, MT_SAMPLES);
     m->labelled = mt_layout_counter(layout);
     m->weights = mt_layout_weights(layout, (mt_shape){MT_SAMPLES, 1, 1}, m->labelled);
+    const bool only_evaluates =
+        from->awaits_arrays || (from->valid_set->count > 0 && from->train_set->count == 0);
+    if ((c->mixup_alpha > 0 || c->label_smoothing > 0) && !only_evaluates)
+        m->target_shifts = mt_layout_data(layout, MT_F32, (mt_shape){MT_SAMPLES, 1, c->num_classes});
     return list_buckets(m, from, layout, err);
 }
 
@@ -77,6 +85,7 @@ static json_t *normalization(const void *state)
 {
     json_t *record = mt_pixel_scale_record(state);
     mt_record_extent(state, record);
+    mt_record_class_names(state, record);
     return record;
 }
 
@@ -88,24 +97,27 @@ static const mt_data_format *data_format(const void *state)
 
 static mt_prediction_form prediction_form(const void *state)
 {
-    const mt_patch_config *c = state;
-    return (mt_prediction_form){"logits", 1, 1, c->num_classes, .is_flat = true};
+    const mt_patch_mixer *m = state;
+    return (mt_prediction_form){"logits",
+                                1,
+                                1,
+                                m->config.num_classes,
+                                .is_flat = true,
+                                .classifies = true,
+                                .class_names = m->class_names};
 }
 
 static void finish_prediction(const void *state, const mt_sample_outputs *sample,
                               mt_prediction_buffer *buffer)
 {
     const mt_patch_mixer *m = state;
-    const float *logits = sample->outputs[0];
-    int64_t best = 0;
-    for (int64_t i = 0; i < m->config.num_classes; i++) {
-        buffer->values[i] = logits[i];
-        best = logits[i] > logits[best] ? i : best;
-    }
-    buffer->elements = 1;
-    buffer->slots[0] = 0;
-    mt_figure_add(&buffer->figures, "class", (double)best);
-    mt_figure_add(&buffer->figures, "label", *(const int32_t *)sample->inputs[m->labels]);
+    mt_finish_classes(buffer, sample->outputs[0], m->config.num_classes,
+                      *(const int32_t *)sample->inputs[m->labels]);
+}
+
+static bool has_new_head(const void *state)
+{
+    return ((const mt_patch_mixer *)state)->has_new_head;
 }
 
 /* clang-format off */
@@ -130,6 +142,9 @@ static const mt_key_use uses[] = {
      "mixer_depth|train_set_list=synthetic:*|valid_set_list=synthetic:*|!train_set_list"},
     {MT_JOBS_THAT_BUILD_THE_MODEL, "num_frames",
      "mixer_depth|train_set_list=synthetic:*|valid_set_list=synthetic:*|valid_set_list=" MT_PREDICTOR_SET},
+    {MT_JOBS_THAT_AUGMENT, "flip_prob crop_padding"},
+    {MT_JOBS_THAT_PLAN_TRAINING, "mixup_alpha"},
+    {MT_JOBS_THAT_PLAN_TRAINING | MT_JOBS_THAT_PROBE, "label_smoothing"},
     {MT_JOBS_THAT_PLAN_TRAINING, "indexed_share sampled_share", "sampled_frames"},
     {MT_JOBS_THAT_BUILD_THE_MODEL, "bucket_growth", "!bucket_lengths"},
     {0},
@@ -139,17 +154,13 @@ static const mt_key_use uses[] = {
 static const mt_setting defaults[] = {{"learning_rate", "1e-3"}, {"lr_schedule", "cosine"}, {NULL}};
 
 static const mt_setting selftest_settings[] = {
-    {"patch_size", "3"},
-    {"image_height", "9"},
-    {"image_width", "6"},
-    {"num_frames", "2"},
-    {"hidden_dim", "32"},
-    {"mixer_depth", "1"},
-    {"channel_mlp_dim", "32"},
-    {"attention_depth", "1"},
-    {"num_heads", "1"},
-    {"proj_drop_rate", "0.1"},
-    {NULL},
+    {"patch_size", "3"},        {"image_height", "9"},
+    {"image_width", "6"},       {"num_frames", "2"},
+    {"hidden_dim", "32"},       {"mixer_depth", "1"},
+    {"channel_mlp_dim", "32"},  {"attention_depth", "1"},
+    {"num_heads", "1"},         {"proj_drop_rate", "0.1"},
+    {"crop_padding", "1"},      {"mixup_alpha", "0.2"},
+    {"label_smoothing", "0.1"}, {NULL},
 };
 
 const mt_model mt_patch_mixer_model = {
@@ -159,7 +170,7 @@ const mt_model mt_patch_mixer_model = {
     .data = {{mt_patch_reader_read, mt_patch_reader_open, .bytes = mt_patch_reader_bytes},
              data_format,
              .normalization = normalization},
-    .graph = {declare, mt_patch_mixer_build, .optional_prefix = "head."},
+    .graph = {declare, mt_patch_mixer_build, .optional_prefix = "head.", has_new_head},
     .metrics = {.best = "accuracy", .best_is_greatest = true, .headlines = "loss accuracy ema_accuracy"},
-    .exports = {prediction_form, finish_prediction},
+    .exports = {prediction_form, finish_prediction, .thumbnail = mt_patch_reader_draw},
 };

@@ -1,5 +1,5 @@
 /* tokens.c - from a clip to a sample: choose its patches, give each a place, and copy its pixels. */
-#include "patch_mixer/mixer.h"
+#include "patch_mixer/augment.h"
 
 typedef struct token {
     int64_t patch; /* its number among the clip's stored ones */
@@ -10,22 +10,15 @@ typedef struct reader {
     const mt_patch_mixer *model;
     token *tokens;
     int64_t count;
-    uint8_t *synthetic;
-    mt_clip clip;
-    int64_t grid[MT_GRID_AXES]; /* of the clip */
-    mt_arrays arrays;           /* of a sample from a source */
+    mt_clip_view own, partner; /* the second is the other sample of a blend */
+    float *patch;              /* room for one of the partner's patches */
 } reader;
-
-static int64_t synthetic_bytes(const mt_patch_mixer *m)
-{
-    mt_clip form = mt_synthetic_form(&m->config);
-    return m->has_synthetic ? form.size[MT_TIME] * form.stride[MT_TIME] : 0;
-}
 
 int64_t mt_patch_reader_bytes(const void *state)
 {
     const mt_patch_mixer *m = state;
-    return m->most_patches * (int64_t)sizeof(token) + synthetic_bytes(m);
+    return m->most_patches * (int64_t)sizeof(token) + 2 * mt_clip_view_bytes(m) +
+           mt_patch_values(&m->config) * (int64_t)sizeof(float);
 }
 
 mt_status mt_patch_reader_open(const void *state, mt_heap *heap, void **out, mt_error *err)
@@ -34,31 +27,36 @@ mt_status mt_patch_reader_open(const void *state, mt_heap *heap, void **out, mt_
     MT_NEW(heap, r, 1, err);
     r->model = state;
     MT_NEW(heap, r->tokens, r->model->most_patches, err);
-    MT_NEW(heap, r->synthetic, synthetic_bytes(r->model), err);
+    MT_NEW(heap, r->patch, mt_patch_values(&r->model->config), err);
+    MT_TRY(mt_clip_view_start(&r->own, r->model, heap, err));
+    MT_TRY(mt_clip_view_start(&r->partner, r->model, heap, err));
     *out = r;
     return MT_OK;
 }
 
 static int64_t per_frame(const reader *r)
 {
-    return r->grid[MT_HEIGHT] * r->grid[MT_WIDTH];
+    return r->own.grid[MT_HEIGHT] * r->own.grid[MT_WIDTH];
 }
 
 static token token_at(const reader *r, int64_t number)
 {
     return (token){number,
-                   {(int32_t)(number / per_frame(r)), (int32_t)(number % per_frame(r) / r->grid[MT_WIDTH]),
-                    (int32_t)(number % r->grid[MT_WIDTH])}};
+                   {(int32_t)(number / per_frame(r)),
+                    (int32_t)(number % per_frame(r) / r->own.grid[MT_WIDTH]),
+                    (int32_t)(number % r->own.grid[MT_WIDTH])}};
 }
 
 static void take_as_listed(reader *r)
 {
-    const mt_clip *clip = &r->clip;
-    int64_t listed = clip->visible_indices ? clip->listed : r->grid[MT_TIME] * per_frame(r);
+    const mt_clip *clip = &r->own.clip;
+    int64_t listed = clip->visible_indices ? clip->listed : r->own.grid[MT_TIME] * per_frame(r);
     for (int64_t i = 0; i < listed; i++) {
         int64_t number = clip->visible_indices ? clip->visible_indices[i] : i;
         if (number < 0)
             continue;
+        if (clip->visible_indices && r->own.is_mirrored) /* the same patches are now on the other side */
+            number += r->own.grid[MT_WIDTH] - 1 - 2 * (number % r->own.grid[MT_WIDTH]);
         token *next = &r->tokens[r->count++];
         *next = token_at(r, number);
         next->patch = clip->is_selected ? i : number;
@@ -71,16 +69,16 @@ static void take_as_listed(reader *r)
 static void take_frames(reader *r, mt_source *source, bool as_tall_image)
 {
     int64_t wanted = r->model->config.sampled_frames;
-    int64_t part = mt_max(1, r->grid[MT_TIME] / wanted);
+    int64_t part = mt_max(1, r->own.grid[MT_TIME] / wanted);
     for (int64_t i = 0; i < wanted; i++) {
         int64_t within = source->augment ? mt_random_below(&source->draws, part) : part / 2;
-        int64_t frame = mt_min(r->grid[MT_TIME] - 1, i * part + within);
+        int64_t frame = mt_min(r->own.grid[MT_TIME] - 1, i * part + within);
         for (int64_t patch = 0; patch < per_frame(r); patch++) {
             token *next = &r->tokens[r->count++];
             *next = token_at(r, frame * per_frame(r) + patch);
             if (as_tall_image) {
                 next->place[MT_TIME] = 0;
-                next->place[MT_HEIGHT] += (int32_t)(i * r->grid[MT_HEIGHT]);
+                next->place[MT_HEIGHT] += (int32_t)(i * r->own.grid[MT_HEIGHT]);
             }
         }
     }
@@ -97,7 +95,7 @@ static void choose_tokens(reader *r, mt_source source)
     const mt_patch_config *c = &r->model->config;
     int64_t indexed = share_of(c->indexed_share, source.batch_size);
     int64_t in_time = indexed + share_of(c->sampled_share, source.batch_size);
-    bool keeps_indices = r->clip.visible_indices && (!source.augment || source.place < indexed);
+    bool keeps_indices = r->own.clip.visible_indices && (!source.augment || source.place < indexed);
     r->count = 0;
     if (c->sampled_frames == 0 || keeps_indices)
         take_as_listed(r);
@@ -112,34 +110,29 @@ static void choose_tokens(reader *r, mt_source source)
     r->count = wanted;
 }
 
-/* Copies a patch's pixels in the order of a convolution's weights: channel, row, column. Returns false if one
- * is not finite. */
-static bool copy_patch(const reader *r, int64_t patch, float *out)
+static mt_status copy_patches(const reader *r, float *values, mt_error *err)
 {
-    const mt_patch_config *c = &r->model->config;
-    const mt_clip *clip = &r->clip;
-    const int64_t *stride = clip->stride;
-    const token home = token_at(r, patch);
-    const int32_t *stored = home.place;
-    const uint8_t *bytes =
-        clip->pixels->kind == MT_KIND_UINT && clip->pixels->item_bytes == 1 ? clip->pixels->data : NULL;
-    const int64_t corner =
-        clip->first + stored[MT_TIME] * stride[MT_TIME] +
-        c->patch_size * (stored[MT_HEIGHT] * stride[MT_HEIGHT] + stored[MT_WIDTH] * stride[MT_WIDTH]);
-    bool is_finite = true;
-    for (int64_t channel = 0; channel < c->in_channels; channel++) {
-        float mean = (float)c->pixel_mean.of[channel % c->pixel_mean.count];
-        float deviation = (float)c->pixel_std.of[channel % c->pixel_std.count];
-        for (int64_t y = 0; y < c->patch_size; y++) {
-            int64_t at = corner + channel * stride[MT_CHANNEL] + y * stride[MT_HEIGHT];
-            for (int64_t x = 0; x < c->patch_size; x++, at += stride[MT_WIDTH]) {
-                float value = bytes ? (float)bytes[at] : mt_array_stored_value(clip->pixels, at);
-                *out = ((value - clip->black) / clip->full_scale - mean) / deviation;
-                is_finite &= isfinite(*out++);
-            }
-        }
+    for (int64_t i = 0; i < r->count; i++, values += mt_patch_values(&r->model->config))
+        if (!mt_clip_view_patch(&r->own, r->tokens[i].patch, values))
+            return mt_fail(err, MT_BAD_INPUT,
+                           "patch %lld has a pixel that is not finite: mend the sample or leave it out",
+                           (long long)r->tokens[i].patch);
+    return MT_OK;
+}
+
+/* Blends a partner into the copied patches, and gives its share. If the partner turns out to be a bad sample,
+ * the patches are copied again and the share is 0. */
+static mt_status mix_up(reader *r, mt_random *random, float *values, float *share, mt_error *err)
+{
+    const int64_t size = mt_patch_values(&r->model->config);
+    MT_TRY(mt_draw_partner(&r->partner, random, share, err));
+    for (int64_t i = 0; *share > 0 && i < r->count; i++) {
+        if (mt_blend_patch(&r->own, &r->partner, *share, r->tokens[i].patch, values + i * size, r->patch))
+            continue;
+        *share = 0;
+        MT_TRY(copy_patches(r, values, err));
     }
-    return is_finite;
+    return MT_OK;
 }
 
 static void place_tokens(const reader *r, const mt_sample *sample)
@@ -165,13 +158,10 @@ mt_status mt_patch_reader_read(void *opened, mt_source source, mt_sample *sample
 {
     reader *r = opened;
     const mt_patch_mixer *m = r->model;
-    const mt_clips *clips = (const mt_clips *)source.collection;
-    mt_array pixels; /* unless the set holds them */
-    r->clip = clips ? mt_clips_at(clips, source.index)
-                    : mt_synthetic_clip(&m->config, source, &pixels, r->synthetic);
-    if (clips && clips->source)
-        MT_TRY(mt_clip_from_source(clips, source.index, &r->arrays, &pixels, &r->clip, err));
-    mt_clip_grid(&r->clip, m->config.patch_size, r->grid);
+    mt_random random = mt_random_start(source.draws.state, "augmentation", 0);
+    MT_TRY(mt_clip_view_open(&r->own, source, err));
+    if (source.augment)
+        mt_flip_and_crop(&r->own, &random);
     choose_tokens(r, source);
 
     mt_counts counts = {{0}};
@@ -179,13 +169,25 @@ mt_status mt_patch_reader_read(void *opened, mt_source source, mt_sample *sample
     mt_sample_start(sample, &counts);
     if (mt_has_token_axis(&m->config))
         place_tokens(r, sample);
-    *mt_sample_integer(sample, m->labels, 0) = r->clip.label;
-    sample->counters[m->labelled] = *mt_sample_floats(sample, m->weights, 0) = r->clip.label >= 0 ? 1 : 0;
+    const int32_t label = r->own.clip.label;
+    *mt_sample_integer(sample, m->labels, 0) = label;
+    sample->counters[m->labelled] = *mt_sample_floats(sample, m->weights, 0) = label >= 0 ? 1 : 0;
     float *values = mt_sample_floats(sample, m->patches, 0);
-    for (int64_t i = 0; i < r->count; i++)
-        if (!copy_patch(r, r->tokens[i].patch, values + i * mt_patch_values(&m->config)))
-            return mt_fail(err, MT_BAD_INPUT,
-                           "patch %lld has a pixel that is not finite: mend the sample or leave it out",
-                           (long long)r->tokens[i].patch);
+    float share = 0;
+    MT_TRY(copy_patches(r, values, err));
+    if (!m->target_shifts || label < 0)
+        return MT_OK;
+    if (source.augment)
+        MT_TRY(mix_up(r, &random, values, &share, err));
+    mt_write_target_shifts(&m->config, label, r->partner.clip.label, share,
+                           mt_sample_floats(sample, m->target_shifts, 0));
     return MT_OK;
+}
+
+mt_status mt_patch_reader_draw(void *opened, mt_source source, mt_svg *svg, double x, double y, double side,
+                               mt_error *err)
+{
+    reader *r = opened;
+    MT_TRY(mt_clip_view_open(&r->own, source, err));
+    return mt_clip_view_draw(&r->own, svg, x, y, side, err);
 }

@@ -33,10 +33,14 @@ mt_status mt_print_result(mt_invocation *call, mt_status status, mt_error *err)
     int failed = 0;
     if (status == MT_OK && !mt_option(call, "json")) {
         print_table(call->device, figures);
+        if (call->more_text && fflush(stdout) == 0)
+            fprintf(isatty(STDOUT_FILENO) ? stdout : stderr, "\n%s", call->more_text);
     } else if (status == MT_OK && !call->json) {
         call->json = json_pack("{s:s*}", "device", call->device);
         for (const mt_figure *f = figures.items; f < figures.items + figures.count; f++)
             failed |= json_object_set_new(call->json, f->name, mt_json_number(f->value, 9));
+        if (call->more_json)
+            failed |= json_object_update(call->json, call->more_json);
     }
     if (failed)
         return mt_fail(err, MT_NO_MEMORY, "out of host memory for the result");

@@ -54,6 +54,8 @@ void mt_invocation_close(mt_invocation *call)
     json_decref(call->options);
     json_decref(call->operands);
     json_decref(call->json);
+    json_decref(call->more_json);
+    free(call->more_text);
 }
 
 json_t *mt_json_number(double value, int digits)

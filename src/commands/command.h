@@ -44,6 +44,11 @@ typedef struct mt_invocation {
     mt_figure_list figures; /* printed if the command succeeds, as a table or as JSON */
     const char *device;     /* if not NULL, it is printed before the figures */
     json_t *json;           /* if not NULL, it is printed in place of the figures, after a failure too */
+    /* What the figures cannot hold, such as a matrix. Either may be NULL. The object's members join the
+     * figures under --json. The text, from malloc, follows their table on a terminal; elsewhere it goes to
+     * standard error, so that standard output keeps one figure to a line. */
+    json_t *more_json;
+    char *more_text;
 } mt_invocation;
 
 /* A flag that is not a setting. Commands may share a name, but must then agree on whether it takes a value.

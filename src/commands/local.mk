@@ -15,6 +15,7 @@ command_sources = \
 
 libmixtrain_a_SOURCES += $(command_sources) \
 	src/commands/bench_data.c src/commands/command.c src/commands/compare_runs.c src/commands/compare_text.c \
+	src/commands/class_plots.c src/commands/confusion.c src/commands/confusion_text.c \
 	src/commands/predict_csv.c src/commands/predict_npz.c src/commands/predict_paths.c src/commands/table.c
 
 # table.c gets the list above as a macro. Through a variable, Automake keeps its own rule for the object.

@@ -1,5 +1,6 @@
 /* predict.c - `trainer predict`: have a predictor go through valid_set_list, and write what it gives as one
  * .npz or CSV file, as a picture of each sample, or as the model's own files. */
+#include "commands/class_plots.h"
 #include "commands/command.h"
 #include "commands/predict_csv.h"
 #include "commands/predict_npz.h"
@@ -24,7 +25,11 @@ static mt_status plot(writing *w, const mt_prediction *p, mt_error *err)
     MT_TRY(mt_plot_path(path, w->plot_folder, p->sample, p->name, err));
     MT_TRY(mt_set_fetch(&w->setup->valid_set, p->sample, &source, err));
     MT_TRY(mt_svg_start(&svg, err));
-    return mt_svg_finish(&svg, w->setup->model->exports.plot(w->reader, source, p, &svg, err), path, err);
+    const mt_model_exports *exports = &w->setup->model->exports;
+    const mt_status drawn = exports->form(w->setup->model_state).classifies
+                                ? mt_plot_classes(w->setup, w->reader, p, &svg, err)
+                                : exports->plot(w->reader, source, p, &svg, err);
+    return mt_svg_finish(&svg, drawn, path, err);
 }
 
 static mt_status write_sample_files(writing *w, const mt_prediction *p, mt_error *err)
@@ -62,7 +67,7 @@ static mt_status check_wishes(const writing *w, mt_error *err)
     if (w->sample_folder && !model->exports.files)
         return mt_fail(err, MT_BAD_INPUT, "model %s has no files for --save_predictions_dir: use --out FILE",
                        model->name);
-    if (w->plot_folder && !model->exports.plot)
+    if (w->plot_folder && !model->exports.plot && !model->exports.form(w->setup->model_state).classifies)
         return mt_fail(err, MT_BAD_INPUT, "model %s has no pictures for --plot: use --out FILE", model->name);
     if (w->setup->config.with_tokens && (!w->out || mt_names_csv(w->out)))
         return mt_fail(err, MT_BAD_INPUT,

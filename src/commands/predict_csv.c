@@ -1,5 +1,7 @@
 #include "commands/predict_csv.h"
 
+#include "model/classes.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -63,7 +65,7 @@ static mt_status write_header(mt_csv_predictions *csv, mt_figures figures, mt_er
                              : print(csv, err, "%s%s_%lld", col ? "," : "", form->name, (long long)col));
     for (size_t i = 0; i < figures.count; i++)
         MT_TRY(print(csv, err, ",%s", figures.items[i].name));
-    return print(csv, err, "\n");
+    return print(csv, err, "%s\n", form->class_names ? ",class_name" : "");
 }
 
 /* Writes a comma and the number, with few digits if those read back as the same float or double. A whole
@@ -126,7 +128,12 @@ mt_status mt_csv_predictions_add(mt_csv_predictions *csv, const mt_prediction *p
         for (int64_t row = 0; row < p->elements * p->rows; row++) {
             MT_TRY(print(csv, err, "%lld,%s", (long long)p->sample, name));
             MT_TRY(write_row(csv, p, draw, row, err));
-            MT_TRY(print(csv, err, "%s\n", figures));
+            MT_TRY(print(csv, err, "%s", figures));
+            if (csv->form.class_names)
+                MT_TRY(print_text(
+                    csv, ",", csv->form.class_names[(int64_t)mt_figure_value(p->figures, MT_CLASS_FIGURE)],
+                    err));
+            MT_TRY(print(csv, err, "\n"));
         }
     }
     return MT_OK;

@@ -6,6 +6,7 @@ libmixtrain_a_SOURCES += \
 	src/format/overwrite.c src/format/packed.c src/format/packed_write.c src/format/safetensors.c \
 	src/format/safetensors_write.c src/format/series.c src/format/series_cells.c src/format/series_clock.c \
 	src/format/series_grid.c src/format/series_header.c src/format/series_rows.c src/format/splitter.c \
-	src/format/step_table.c src/format/svg.c src/format/text.c src/format/windows_path.c src/format/zip.c
+	src/format/step_table.c src/format/svg.c src/format/svg_page.c \
+	src/format/text.c src/format/windows_path.c src/format/zip.c
 libmixtrain_a_SOURCES += \
 	src/format/exif.c src/format/image.c src/format/image_jpeg.c src/format/image_png.c src/format/resize.c

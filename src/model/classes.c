@@ -58,11 +58,9 @@ bool mt_fit_head(const mt_declaration *from, int64_t in_data, int64_t *num_class
 {
     const int64_t in_head = mt_classes_of_head(from);
     const bool is_chosen = mt_is_class_count_chosen(from) && *num_classes > 0;
-    if (in_head == 0)
-        return false;
-    if (!is_chosen)
-        *num_classes = in_data > 0 ? in_data : in_head;
-    if (*num_classes == in_head)
+    if (from->fine_tunes && !is_chosen)
+        *num_classes = in_data > 0 ? in_data : mt_max(in_head, *num_classes);
+    if (in_head == 0 || *num_classes == in_head)
         return false;
     char way_back[128] = "";
     if (!is_chosen && in_data < in_head)

@@ -24,8 +24,8 @@ int64_t mt_classes_of_head(const mt_declaration *from);
 bool mt_is_key_chosen(const mt_declaration *from, const char *key);
 bool mt_is_class_count_chosen(const mt_declaration *from);
 /* For `declare`, before it checks labels against *num_classes. `in_data` is one more than the greatest label.
- * If the job fine-tunes a head, sets *num_classes to the number that the user chose, or else to `in_data`.
- * If that head has another number, tells the user and returns true, for graph.has_new_head. */
+ * If the job fine-tunes, sets *num_classes to the number that the user chose, or else to `in_data`.
+ * If the weights' head has another number, tells the user and returns true, for graph.has_new_head. */
 bool mt_fit_head(const mt_declaration *from, int64_t in_data, int64_t *num_classes);
 
 #endif

@@ -1,5 +1,6 @@
 #include "predict/outputs.h"
 
+#include "model/classes.h"
 #include "predict/finish.h"
 
 static mt_status allocate_tokens(mt_outputs *o, mt_heap *heap, mt_error *err)
@@ -26,6 +27,11 @@ mt_status mt_outputs_start(mt_outputs *o, const mt_setup *setup, int64_t most_sa
     MT_NEW(heap, o->figures, MT_MAX_FIGURES * most_samples, err);
     MT_NEW(heap, o->names, most_samples, err);
     MT_NEW(heap, o->name_rooms, most_samples, err);
+    if (o->form.classifies) {
+        MT_NEW(heap, o->classes, most_samples, err);
+        MT_NEW(heap, o->labels, most_samples, err);
+        MT_NEW(heap, o->class_names, most_samples, err);
+    }
     return setup->tokens_output < 0 ? MT_OK : allocate_tokens(o, heap, err);
 }
 
@@ -41,6 +47,13 @@ static void clear_figures(const mt_outputs *o)
             values_of_figure(o, figure)[i] = NAN;
 }
 
+static void set_class(const mt_outputs *o, int64_t at, int64_t predicted, int64_t label)
+{
+    o->classes[at] = predicted;
+    o->labels[at] = label;
+    o->class_names[at] = predicted >= 0 && o->form.class_names ? o->form.class_names[predicted] : "";
+}
+
 void mt_outputs_reset(mt_outputs *o, int64_t first, int64_t samples)
 {
     o->first = first;
@@ -49,6 +62,8 @@ void mt_outputs_reset(mt_outputs *o, int64_t first, int64_t samples)
     clear_figures(o);
     for (int64_t i = 0; i < samples; i++)
         o->names[i] = mt_set_name(&o->setup->valid_set, first + i, o->name_rooms[i]);
+    for (int64_t i = 0; o->classes && i < samples; i++)
+        set_class(o, i, -1, -1);
 }
 
 static void add_figures(mt_outputs *o, const mt_prediction *p)
@@ -90,6 +105,9 @@ mt_prediction mt_outputs_add(mt_outputs *o, const mt_sample_outputs *sample)
     for (int64_t element = 0; element < p.elements; element++)
         o->element_samples[o->all.elements++] = sample->index;
     add_figures(o, &p);
+    if (o->classes)
+        set_class(o, p.sample - o->first, (int64_t)mt_figure_value(p.figures, MT_CLASS_FIGURE),
+                  (int64_t)mt_figure_value(p.figures, MT_LABEL_FIGURE));
     if (o->tokens)
         add_tokens(o, sample);
     return p;
@@ -112,6 +130,10 @@ mt_status mt_outputs_arrays(mt_outputs *o, const mt_arrays **out, mt_error *err)
     for (size_t figure = 0; figure < o->figure_names.count; figure++)
         MT_TRY(mt_arrays_set(arrays, o->figure_names.items[figure].name, MT_TYPE_FLOAT64, 1, &o->samples,
                              values_of_figure(o, figure), err));
+    if (o->classes) {
+        MT_TRY(mt_arrays_set(arrays, MT_CLASS_FIGURE, MT_TYPE_INT64, 1, &o->samples, o->classes, err));
+        MT_TRY(mt_arrays_set(arrays, MT_LABEL_FIGURE, MT_TYPE_INT64, 1, &o->samples, o->labels, err));
+    }
     MT_TRY(mt_arrays_set(arrays, "slot", MT_TYPE_INT32, 1, shape, o->all.slots, err));
     MT_TRY(mt_arrays_set(arrays, "sample", MT_TYPE_INT64, 1, shape, o->element_samples, err));
     MT_TRY(mt_arrays_set(arrays, "name", MT_TYPE_TEXT, 1, &o->samples, o->names, err));
@@ -120,6 +142,8 @@ mt_status mt_outputs_arrays(mt_outputs *o, const mt_arrays **out, mt_error *err)
         MT_TRY(mt_arrays_set(arrays, "token_slot", MT_TYPE_INT32, 1, token_shape, o->token_slots, err));
         MT_TRY(mt_arrays_set(arrays, "token_sample", MT_TYPE_INT64, 1, token_shape, o->token_samples, err));
     }
+    if (o->form.class_names)
+        MT_TRY(mt_arrays_set(arrays, "class_name", MT_TYPE_TEXT, 1, &o->samples, o->class_names, err));
     *out = arrays;
     return MT_OK;
 }

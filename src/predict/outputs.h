@@ -3,6 +3,8 @@
  *   the form's name       [elements, rows, cols]   float32, or float64 if the form is precise
  *   its sampled_name      [elements, draws, rows, cols]   float32; only if the form has draws
  *   each figure           [samples]                float64; NaN for a sample that was skipped
+ *   class, label          [samples]                int64, for a form that classifies; -1 for none
+ *   class_name            [samples]                text, if its classes have names; empty for none
  *   slot, sample          [elements]               int32, int64: whose each element is
  *   name                  [samples]                text
  *   tokens                [tokens, width]          float32. These three only with the key with_tokens
@@ -27,6 +29,11 @@ typedef struct mt_outputs {
     double *figures;             /* [figure, most_samples] */
     const char **names;          /* [samples] */
     char (*name_rooms)[MT_SAMPLE_NAME_BYTES];
+
+    /* [samples] each. They stand in for the figures of those names, and are NULL unless the form classifies.
+     */
+    int64_t *classes, *labels;
+    const char **class_names;
 
     int64_t token_count;
     mt_shape token_shape; /* of the forward program's output */

@@ -8,6 +8,7 @@
 #include "train/best.h"
 #include "train/early_stopping.h"
 #include "train/introduction.h"
+#include "train/predict.h"
 #include "train/records.h"
 #include "train/skips.h"
 
@@ -168,6 +169,8 @@ static mt_status complete_validation(void *owner, const mt_in_flight_batch *batc
     bool uses_ema = batch->work.program == setup->ema_program;
     if (!uses_ema) /* the EMA's pass meets the same ones again */
         MT_TRY(mt_note_bad_samples(run, batch, err));
+    if (!uses_ema && run->receiver)
+        MT_TRY(mt_hand_over_predictions(run, batch, run->receiver, run->receiver_user, err));
     mt_totals_add_validation(uses_ema ? &run->ema_totals : &run->valid_totals, setup, batch);
     if (!batch->staged->ends_epoch || (setup->ema_program >= 0 && !uses_ema))
         return MT_OK;
@@ -219,7 +222,7 @@ static mt_status submit_validation(mt_run *run, bool may_stop, mt_error *err)
 {
     const mt_setup *setup = run->setup;
     mt_pass pass = {{setup->forward_program, complete_validation, run, run->queued_steps - 1,
-                     .fetches = setup->model->metrics.measure != NULL},
+                     .fetches = setup->model->metrics.measure || run->receiver},
                     .stop = may_stop ? &run->must_stop : NULL};
     run->valid_totals = run->ema_totals = (mt_totals){0};
     MT_TRY(submit(run, &pass, err));
@@ -306,6 +309,15 @@ mt_status mt_run_evaluate(mt_run *run, mt_figures *out, mt_error *err)
     MT_TRY(mt_engine_drain(run->engine, err));
     *out = mt_figures_of(&run->valid_figures);
     return MT_OK;
+}
+
+mt_status mt_run_evaluate_each(mt_run *run, mt_receiver *receiver, void *user, mt_figures *out, mt_error *err)
+{
+    run->receiver = receiver;
+    run->receiver_user = user;
+    const mt_status status = mt_run_evaluate(run, out, err);
+    run->receiver = NULL;
+    return status;
 }
 
 /* A run that goes on has not read the file that it began with, and is meant to replace the one that it has.

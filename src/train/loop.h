@@ -12,5 +12,9 @@
 /* Call it once the device has the run's state. Opens the run's files, and then saves step 0 of a new run, or
  * makes up for a validation that a resumed run's checkpoint was left without. */
 mt_status mt_loop_begin(mt_run *run, mt_error *err);
+/* As mt_run_evaluate, and in the same pass hands over the prediction for each of this rank's samples. The
+ * model must be one that predicts. */
+mt_status mt_run_evaluate_each(mt_run *run, mt_receiver *receiver, void *user, mt_figures *out,
+                               mt_error *err);
 
 #endif

@@ -26,23 +26,30 @@ mt_status mt_predict_prepare(mt_run *run, mt_error *err)
     return mt_allocate_predictions(run->setup, 1, &run->heap, &run->buffer, err);
 }
 
-static mt_status call_receiver(const predicting *p, const mt_prediction *prediction, mt_error *err)
+static mt_status call_receiver(mt_receiver *receiver, void *user, const mt_prediction *prediction,
+                               mt_error *err)
 {
     MT_IN_HOST_LOCALE;
-    return p->receiver(p->user, prediction, err);
+    return receiver(user, prediction, err);
+}
+
+mt_status mt_hand_over_predictions(mt_run *run, const mt_in_flight_batch *batch, mt_receiver *receiver,
+                                   void *user, mt_error *err)
+{
+    mt_sample_iterator iterator = {run->setup, batch};
+    for (const mt_sample_outputs *sample; (sample = mt_sample_iterator_next(&iterator));) {
+        char room[MT_SAMPLE_NAME_BYTES];
+        const mt_prediction prediction = mt_finish_prediction(run->setup, sample, &run->buffer, room);
+        MT_TRY(call_receiver(receiver, user, &prediction, err));
+    }
+    return MT_OK;
 }
 
 static mt_status hand_over(void *owner, const mt_in_flight_batch *batch, mt_error *err)
 {
     const predicting *p = owner;
-    mt_sample_iterator iterator = {p->run->setup, batch};
     MT_TRY(mt_note_bad_samples(p->run, batch, err));
-    for (const mt_sample_outputs *sample; (sample = mt_sample_iterator_next(&iterator));) {
-        char room[MT_SAMPLE_NAME_BYTES];
-        const mt_prediction prediction = mt_finish_prediction(p->run->setup, sample, &p->run->buffer, room);
-        MT_TRY(call_receiver(p, &prediction, err));
-    }
-    return MT_OK;
+    return mt_hand_over_predictions(p->run, batch, p->receiver, p->user, err);
 }
 
 mt_status mt_run_predict(mt_run *run, mt_receiver *receiver, void *user, mt_error *err)

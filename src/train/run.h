@@ -34,6 +34,8 @@ struct mt_run {
     void *user;
     mt_named_tensor *weights;    /* the parameters in the engine's host copy, for mt_run_save */
     mt_prediction_buffer buffer; /* for mt_run_predict; empty if the run cannot predict */
+    mt_receiver *receiver;       /* gets each sample's prediction during mt_run_evaluate_each; else NULL */
+    void *receiver_user;
 
     /* Only a run that trains has these. */
     json_t *recipe; /* all that decides its result; see recipe.h */

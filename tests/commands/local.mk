@@ -1,5 +1,6 @@
 TESTS += \
 	tests/commands/test_bench.py \
+	tests/commands/test_classes.py \
 	tests/commands/test_compare.py \
 	tests/commands/test_loader_figures.py \
 	tests/commands/test_normalize.py \

@@ -67,7 +67,7 @@ class Predict(harness.Test):
                     self.assertEqual(int(row.get("slot", 0)), want["slot"].values[element])
                     self.assertEqual(int(row.get("step", 1)), step + 1)
                     got = [repr(float(row[figure] or "nan")) for figure in figures]
-                    self.assertEqual(got, [repr(want[figure].values[sample]) for figure in figures])
+                    self.assertEqual(got, [repr(float(want[figure].values[sample])) for figure in figures])
                 self.assertRegex(rows[0].get("class", "0"), r"^\d+$")
                 self.assertEqual(set(want["token_sample"].values), set(want["sample"].values))
                 self.assertEqual(want["tokens"].shape[0], len(want["token_slot"].values))

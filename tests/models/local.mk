@@ -8,6 +8,7 @@ TESTS += \
 	tests/models/test_parity.py \
 	tests/models/test_patch_files.py \
 	tests/models/test_patch_mixer.py \
+	tests/models/test_patch_recipe.py \
 	tests/models/test_patch_sets.py \
 	tests/models/test_planner.py \
 	tests/models/test_planner_plan \

@@ -34,7 +34,8 @@ class Files(harness.Test):
         self.want = self.judged(clips.save(self.folder / "clean.npz"))
 
     def judged(self, data, **flags):
-        return self.trainer.figures("eval", valid_set_list=data, **flags)
+        result = self.trainer.figures("eval", valid_set_list=data, **flags)
+        return {name: value for name, value in result.items() if not isinstance(value, list)}
 
     def write(self, name, content):
         path = self.folder / name

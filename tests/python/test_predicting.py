@@ -295,6 +295,7 @@ class OtherData(package.Test):
         for data in (images, list(images)):
             got = predictor.predict(data)
             self.assertEqual(got["logits"].tobytes(), want["logits"].tobytes())
+            self.assertEqual((got["class"].dtype, list(got["label"])), (np.int64, [-1] * 5))
             self.assertEqual(list(got["name"]), [f"arr_0[{i}]" for i in range(5)])
 
     def test_a_long_sequence_shows_the_patches_that_the_command_line_draws(self):

@@ -187,7 +187,8 @@ class Weights(Advised):
         flags = {"model": "patch_mixer", "train_set_list": self.write_images()}
         tensors = self.trained(hidden_dim=8, num_classes=50, **flags)
         flags |= {"config": None, "num_classes": 4, "max_steps": 1}
-        self.assertIn("leave head.* out", self.refusal(init_model_path=self.save(tensors), **flags))
+        partial = self.save(tensors, keep=lambda name: name != "head.weight")
+        self.assertIn("leave head.* out", self.refusal(init_model_path=partial, **flags))
         headless = self.save(tensors, keep=lambda name: not name.startswith("head."))
         self.assertIn("start untrained", self.trainer.run(init_model_path=headless, **flags).stderr)
 

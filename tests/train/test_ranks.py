@@ -26,6 +26,7 @@ MODELS = {
     "patch_mixer": {
         **{"config": None, "use_amp": False, "image_height": 9, "image_width": 6, "patch_size": 3},
         **{"hidden_dim": 32, "mixer_depth": 1, "proj_drop_rate": 0.1, "drop_path_rate": 0.1},
+        **{"flip_prob": 0.5, "crop_padding": 1, "mixup_alpha": 1, "label_smoothing": 0.1},
     },
 }
 # The weights stay, so the first moments are a mix of all steps' gradients, each of the same weights.
