@@ -12,7 +12,7 @@ AS_IF([test "$with_$2" = no], [$1_CFLAGS= $1_LIBS=], [
   MT_FIND_LIBRARY([$1], [$3], [$4], [$5], [$6], [
     mt_found=0
     mt_$2_summary="no: $3 is missing. On Debian or Ubuntu: apt-get install $7"
-    AS_IF([test "$with_$2" = yes], [AC_MSG_ERROR([--with-$2: ${mt_$2_summary#no: }])])])
+    AS_IF([test "$with_$2" = yes], [AC_MSG_ERROR([--with-$2: $3 is missing. On Debian or Ubuntu: apt-get install $7])])])
 ])
 AC_DEFINE_UNQUOTED([MT_HAVE_$1], [$mt_found], [1 if $1 files can be read, else 0.])
 ])
