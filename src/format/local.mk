@@ -5,7 +5,8 @@ libmixtrain_a_SOURCES += \
 	src/format/json.c src/format/named_arrays.c src/format/npy.c src/format/npz.c src/format/npz_write.c \
 	src/format/overwrite.c src/format/packed.c src/format/packed_write.c src/format/safetensors.c \
 	src/format/safetensors_write.c src/format/series.c src/format/series_cells.c src/format/series_clock.c \
-	src/format/series_grid.c src/format/series_header.c src/format/series_rows.c src/format/splitter.c \
+	src/format/series_grid.c src/format/series_header.c src/format/series_rows.c \
+	src/format/series_time_columns.c src/format/splitter.c \
 	src/format/step_table.c src/format/svg.c src/format/svg_page.c \
 	src/format/text.c src/format/windows_path.c src/format/zip.c
 libmixtrain_a_SOURCES += \

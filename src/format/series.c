@@ -68,8 +68,8 @@ static mt_status refuse_text(const mt_series_table *t, int64_t c, bool may_be_ig
     const mt_table_column *column = &t->columns[c];
     return mt_fail(
         err, MT_BAD_INPUT,
-        "line %lld: %s is \"%s\"; expected a finite number with no unit, and %lld of its %lld cells are "
-        "none: mend them, or list a word that means no value in missing_values%s",
+        "line %lld: %s is \"%s\"; expected a finite number with no unit. Mend such cells (%lld of %lld), "
+        "or list a word that means no value in missing_values%s",
         (long long)column->first_text.line, mt_list_names(name, &t->names[c], 1), column->first_text.text,
         (long long)column->texts, (long long)t->rows,
         may_be_ignored ? ", or name the column in ignore_columns" : "");
@@ -186,8 +186,8 @@ static void report_series(const mt_series_table *t, const mt_series *s)
            s->clock.listed ? "one row" : mt_step_text(s->clock.step, s->clock.form, step),
            t->time_column_count ? ", by " : "", mt_list_names(list, names, t->time_column_count));
     if (s->gap_rows || s->missing_cells)
-        mt_log(t->logger, "%s: steps without a row: %lld; missing values in the other rows: %lld", t->path,
-               (long long)s->gap_rows, (long long)s->missing_cells);
+        mt_log(t->logger, "%s: steps without a row: %lld; missing values in the other rows: %lld%s", t->path, (long long)s->gap_rows, (long long)s->missing_cells,
+ 2 * s->gap_rows > s->rows ? ". If nothing happens in the gaps, as outside trading hours, set time_step to row" : "");
 }
 
 static mt_status load_text(mt_series_table *t, mt_text *text, mt_error *err)
@@ -210,6 +210,7 @@ static mt_status read_series(mt_series_table *t, mt_span text, const char *const
     int64_t *kept = NULL;
     const char **names = NULL;
     MT_TRY(mt_read_series_header(t, text, err));
+    MT_TRY(mt_choose_time_columns(t, err));
     MT_TRY(mt_read_series_rows(t, err));
     MT_NEW(t->work, kept, mt_max(t->width, s->columns), err);
     MT_TRY(wanted ? keep_wanted(t, wanted, s->columns, kept, err) : keep_all(t, kept, &s->columns, err));
@@ -224,6 +225,7 @@ static mt_status read_series(mt_series_table *t, mt_span text, const char *const
     MT_TRY(check_names(t, err));
     MT_TRY(mt_settle_decimal_mark(t, err));
     MT_TRY(report_ignored(t, err));
+    mt_read_day_numbers(t);
     MT_TRY(mt_lay_out_series(t, kept, heap, s, err));
     report_series(t, s);
     return MT_OK;

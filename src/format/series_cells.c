@@ -62,6 +62,24 @@ static mt_field_value read_grouped(mt_span cell)
     return value.kind == MT_FIELD_NUMBER ? value : text;
 }
 
+static mt_field_value read_number(mt_span cell)
+{
+    const mt_field_value value = mt_read_field(cell);
+    return value.kind == MT_FIELD_NUMBER ? value : read_grouped(cell);
+}
+
+/* Accounts write -3.2 as (3.2) or as 3.2-. The cell is not empty. */
+static mt_field_value read_formatted(mt_span cell)
+{
+    const char last = cell.start[cell.size - 1];
+    const bool has_brackets = *cell.start == '(' && last == ')';
+    if (cell.size < 2 || (!has_brackets && last != '-') || !is_digit(cell.start[has_brackets]))
+        return read_grouped(cell);
+    mt_field_value value = read_number((mt_span){cell.start + has_brackets, cell.size - 1 - has_brackets});
+    value.number = -value.number;
+    return value;
+}
+
 /* A listed number matches however the cell writes it. */
 static bool is_listed(const char *list, mt_span cell, mt_field_value value)
 {
@@ -81,7 +99,7 @@ mt_field_value mt_read_cell(mt_span cell, const char *missing_values)
 {
     mt_field_value value = mt_read_field(cell);
     if (value.kind == MT_FIELD_TEXT || value.kind == MT_FIELD_TIME)
-        value = is_spreadsheet_gap(cell) ? (mt_field_value){MT_FIELD_MISSING} : read_grouped(cell);
+        value = is_spreadsheet_gap(cell) ? (mt_field_value){MT_FIELD_MISSING} : read_formatted(cell);
     return is_listed(missing_values, cell, value) ? (mt_field_value){MT_FIELD_MISSING} : value;
 }
 

@@ -259,11 +259,16 @@ static mt_step choose_step(mt_series_clock *c, const double *times, int64_t coun
     return (mt_step){MT_STEP_FIXED, refine_step(times, count, usual)};
 }
 
-/* Moves the clock so that it ticks at `time`, and starts at the tick nearest to `first`. */
-static void anchor(mt_series_clock *c, double time, double first)
+/* Starts the clock near the first time, so that as many times lie before their ticks as after them. */
+static void align(mt_series_clock *c, const double *times, int64_t count, double *spare)
 {
-    const double start = time - round((time - first) / c->step.size) * c->step.size;
-    c->start = fabs(start - first) < 1e-6 * c->step.size ? first : start;
+    const double middle = times[count / 2], step = c->step.size;
+    for (int64_t i = 0; i < count; i++)
+        spare[i] = remainder(times[i] - middle, step);
+    mt_sort(spare, count, spare + count, by_number, NULL);
+    const double tick = middle + spare[count / 2];
+    const double start = tick - round((tick - times[0]) / step) * step;
+    c->start = fabs(start - times[0]) < 1e-6 * step ? times[0] : start;
 }
 
 void mt_fit_clock(mt_series_clock *c, const double *times, int64_t count, double *spare)
@@ -273,13 +278,8 @@ void mt_fit_clock(mt_series_clock *c, const double *times, int64_t count, double
     c->start = times[0];
     if (c->step.unit == MT_STEP_MONTHS)
         choose_day(c, times, count);
-    if (c->step.unit != MT_STEP_FIXED)
-        return;
-    /* A forecast should go on from the last time, unless that is the odd one. */
-    anchor(c, times[count / 2], times[0]);
-    const double last = mt_series_place(c, times[count - 1]);
-    if (fabs(last - round(last)) <= MT_STEP_SLACK)
-        anchor(c, times[count - 1], times[0]);
+    if (c->step.unit == MT_STEP_FIXED)
+        align(c, times, count, spare);
 }
 
 void mt_start_at_period(mt_series_clock *c, double first)

@@ -6,7 +6,6 @@
 
 #include <math.h>
 #include <stdio.h>
-#include <strings.h>
 #include <time.h>
 
 enum {
@@ -26,11 +25,6 @@ typedef struct grid {
     mt_series_clock clock;
     int64_t *places; /* the grid's row for each of `order` */
 } grid;
-
-static bool is_set(const char *value, const char *word)
-{
-    return value && strcasecmp(value, word) == 0;
-}
 
 static int by_time(const void *a, const void *b, void *times)
 {
@@ -119,7 +113,7 @@ static mt_status choose_order(grid *g, int *chosen, mt_error *err)
     for (int i = 0; i < MT_DATE_ORDERS; i++) {
         const mt_noted_cell *fault = &t->readings[i].fault;
         *chosen = i;
-        if (is_set(t->options->date_order, order_keys[i]))
+        if (mt_option_is(t->options->date_order, order_keys[i]))
             return !fault->line ? MT_OK
                                 : mt_fail(err, MT_BAD_INPUT,
                                           "line %lld: \"%s\" is no date with the %s: mend the line, or "
@@ -163,8 +157,8 @@ static mt_status choose_times(grid *g, mt_error *err)
             t->readings[0].times[i] =
                 t->has_plain_times ? t->values[i * t->width + t->time_columns[0]] : (double)i + 1;
     }
-    g->by_rows = is_set(step, "row");
-    if (step && *step && !g->by_rows && !is_set(step, "auto") &&
+    g->by_rows = mt_option_is(step, "row");
+    if (step && *step && !g->by_rows && !mt_option_is(step, "auto") &&
         !mt_parse_step(step, t->form, &g->given_step))
         return mt_fail(err, MT_BAD_INPUT, "time_step is \"%s\"; expected row, or %s", step,
                        t->form == MT_NO_TIME
@@ -307,7 +301,7 @@ static mt_status merge(const grid *g, int64_t first, int64_t end, const int64_t 
     char time[MT_TIME_BYTES];
     const mt_series_table *t = g->table;
     const char *rule = t->options->repeated_times;
-    const bool takes_first = is_set(rule, "first"), takes_last = is_set(rule, "last");
+    const bool takes_first = mt_option_is(rule, "first"), takes_last = mt_option_is(rule, "last");
     int64_t other = -1; /* a row that disagrees with one before it */
     for (int64_t c = 0; c < columns; c++) {
         double sum = 0, count = 0, earliest = NAN, latest = NAN;
@@ -323,7 +317,7 @@ static mt_status merge(const grid *g, int64_t first, int64_t end, const int64_t 
         }
         row[c] = !differs || takes_first ? earliest : takes_last ? latest : sum / count;
     }
-    const bool has_rule = takes_first || takes_last || is_set(rule, "mean");
+    const bool has_rule = takes_first || takes_last || mt_option_is(rule, "mean");
     if (other < 0 || has_rule)
         *(other < 0 ? &seen->copies : &seen->merged) += end - first - 1;
     else if (end - first == 2 && may_end_summer_time(g, g->times[g->order[first]]))

@@ -1,4 +1,4 @@
-/* series_header.c - find a series' delimiter, header and time columns from the first records of its file.
+/* series_header.c - find a series' delimiter and header from the first records of its file.
  *
  * csv_header.c knows a header by the words that its caller wants. A series may name its columns anything,
  * even 0, 1, 2. So here the rows come first: they show what each column holds, and the header is above them.
@@ -11,18 +11,7 @@
 #include <stdio.h>
 #include <strings.h>
 
-enum { RECORDS_SURVEYED = 200, MOST_CELLS_SURVEYED = 200000, NO_COLUMN = -1 };
-
-/* The headings of a time column, the most telling first. */
-static const char time_words[] = "datetime timestamp date time ds t datum zeit fecha unixtime epoch seconds "
-                                 "period timestep step index tick frame year month week day hour ";
-
-/* What the surveyed records hold in one column. */
-typedef struct tally {
-    int64_t numbers, texts, dates, dates_with_clock, clocks;
-    int64_t repeats; /* dates that are the same as the one above */
-    double last_date;
-} tally;
+enum { RECORDS_SURVEYED = 200, MOST_CELLS_SURVEYED = 200000 };
 
 /* A record above the rows. */
 typedef struct place {
@@ -35,8 +24,8 @@ typedef struct survey {
     mt_span text;
     int64_t width; /* that most rows have */
     int64_t used;  /* the columns up to the last that is not empty */
-    tally *of;
-    int64_t timed; /* the first column of dates or times of day, or NO_COLUMN */
+    mt_column_tally *of;
+    int64_t timed; /* the first column of dates or times of day, or MT_NO_COLUMN */
 } survey;
 
 bool mt_is_comment(const mt_series_table *t, mt_span line)
@@ -112,9 +101,9 @@ static int64_t count_split_records(const mt_series_table *t, mt_span rest, int64
 static void choose_delimiter(survey *s)
 {
     static const char delimiters[] = {'\t', ';', '|', ',', MT_BLANKS};
-    const char *mark = s->table->options->decimal_mark;
+    
     const bool has_bare_commas =
-        mark && strcmp(mark, "comma") == 0 && !memchr(s->text.start, '"', s->text.size);
+        mt_option_is(s->table->options->decimal_mark, "comma") && !memchr(s->text.start, '"', s->text.size);
     int64_t most = 0, width = 0;
     char best = '\t';
     for (int i = 0; i < MT_COUNT(delimiters); i++) {
@@ -129,7 +118,7 @@ static void choose_delimiter(survey *s)
     s->table->delimiter = best;
 }
 
-static void tally_cell(tally *of, mt_span cell)
+static void tally_cell(mt_column_tally *of, mt_span cell)
 {
     const mt_field_kind kind = mt_read_cell(cell, NULL).kind;
     const mt_moment m = kind == MT_FIELD_TEXT ? mt_cell_moment(cell) : (mt_moment){MT_NO_TIME};
@@ -141,21 +130,6 @@ static void tally_cell(tally *of, mt_span cell)
     of->repeats += of->dates++ > 0 && m.seconds == of->last_date;
     of->dates_with_clock += m.has_clock;
     of->last_date = m.seconds;
-}
-
-static bool holds_dates(const tally *of)
-{
-    return of->dates > 0 && of->dates >= of->numbers + of->texts + of->clocks;
-}
-
-static bool holds_clocks(const tally *of)
-{
-    return of->clocks > 0 && of->clocks >= of->numbers + of->texts + of->dates;
-}
-
-static bool holds_numbers(const tally *of)
-{
-    return of->numbers > 0 && of->numbers >= of->texts + of->dates + of->clocks;
 }
 
 static void tally_columns(survey *s)
@@ -170,10 +144,10 @@ static void tally_columns(survey *s)
         for (int64_t i = 0; i < f->filled; i++)
             tally_cell(&s->of[i], f->of[i]);
     }
-    s->timed = NO_COLUMN;
+    s->timed = MT_NO_COLUMN;
     for (int64_t i = s->width - 1; i >= 0; i--) {
-        s->timed = holds_dates(&s->of[i]) || holds_clocks(&s->of[i]) ? i : s->timed;
-        s->used = s->used == 0 && (s->timed == i || holds_numbers(&s->of[i])) ? i + 1 : s->used;
+        s->timed = mt_holds_dates(&s->of[i]) || mt_holds_clocks(&s->of[i]) ? i : s->timed;
+        s->used = s->used == 0 && (s->timed == i || mt_holds_numbers(&s->of[i])) ? i + 1 : s->used;
     }
 }
 
@@ -194,10 +168,10 @@ static bool is_row(const survey *s, const mt_fields *f)
 {
     if (f->count < s->used || !has_data(s->table, f))
         return false;
-    if (s->timed != NO_COLUMN)
+    if (s->timed != MT_NO_COLUMN)
         return mt_cell_moment(f->of[s->timed]).form != MT_NO_TIME;
     for (int64_t i = 0; i < s->used; i++)
-        if (holds_numbers(&s->of[i]) &&
+        if (mt_holds_numbers(&s->of[i]) &&
             mt_read_cell(f->of[i], s->table->options->missing_values).kind == MT_FIELD_TEXT)
             return false;
     return !numbers_the_columns(f);
@@ -210,12 +184,14 @@ static int rate_header(const survey *s, const mt_fields *f)
     const char *named = s->table->options->time_column;
     if (f->filled < s->used || (f->filled > s->width && s->table->delimiter == MT_BLANKS))
         return 0;
+    if (count_cells(f, MT_FIELD_TIME) > 0)
+        return 1;
     for (int64_t i = 0; i < kept_fields(f); i++)
-        if (mt_heading_rank(time_words, f->of[i]) >= 0 ||
+        if (mt_heading_rank(mt_time_headings, f->of[i]) >= 0 ||
             (named && strlen(named) == f->of[i].size &&
              strncasecmp(named, f->of[i].start, f->of[i].size) == 0))
             return 3;
-    return count_cells(f, MT_FIELD_NUMBER) + count_cells(f, MT_FIELD_TIME) == 0 ? 2 : 1;
+    return count_cells(f, MT_FIELD_NUMBER) == 0 ? 2 : 1;
 }
 
 /* Leaves the table's body at the first row, and finds the header and the nearest record above that row. Of
@@ -276,12 +252,13 @@ static mt_status name_column(mt_series_table *t, int64_t column, mt_span heading
 static void skip_units(mt_series_table *t, mt_span rest, int64_t line)
 {
     char quote[MT_QUOTE_BYTES];
+    const bool is_untimed = mt_option_is(t->options->time_column, "none");
     while (line < t->body_line) {
         const place here = {rest, line};
         const mt_fields *f = mt_next_record(t, &rest, &line);
         if (!f)
             return;
-        if (has_data(t, f) || (f->filled > 0 && count_cells(f, MT_FIELD_TEXT) == 0)) {
+        if (has_data(t, f) || (is_untimed && f->filled > 0 && count_cells(f, MT_FIELD_TEXT) == 0)) {
             t->body = here.from;
             t->body_line = here.line;
         } else if (f->filled > 0 && !mt_is_comment(t, f->text)) {
@@ -316,6 +293,7 @@ static mt_status read_names(survey *s, mt_error *err)
     for (int64_t i = 0; i < t->width; i++) {
         MT_TRY(name_column(t, i, f ? f->of[i] : (mt_span){"", 0}, err));
         t->columns[i].is_unnamed &= f != NULL;
+        t->columns[i].surveyed = i < s->width ? s->of[i] : (mt_column_tally){0};
     }
     if (f) {
         t->header = f->text;
@@ -323,106 +301,6 @@ static mt_status read_names(survey *s, mt_error *err)
     } else {
         mt_log(t->logger, "%s has no header, so its columns are named \"column 1\" and so on", t->path);
     }
-    return MT_OK;
-}
-
-/* Returns the column of numbers whose heading comes first among `words`, or NO_COLUMN. */
-static int64_t find_by_heading(const survey *s, const char *words, bool may_be_text)
-{
-    int64_t found = NO_COLUMN, best = INT64_MAX;
-    for (int64_t i = 0; i < mt_min(s->width, s->table->width); i++) {
-        const char *name = s->table->names[i];
-        const int64_t rank = mt_heading_rank(words, (mt_span){name, strlen(name)});
-        if (rank >= 0 && rank < best && !s->table->columns[i].is_ignored &&
-            (may_be_text || holds_numbers(&s->of[i]))) {
-            found = i;
-            best = rank;
-        }
-    }
-    return found;
-}
-
-static int64_t find_by_content(const survey *s, bool (*holds)(const tally *))
-{
-    for (int64_t i = 0; i < mt_min(s->width, s->table->width); i++)
-        if (holds(&s->of[i]) && !s->table->columns[i].is_ignored)
-            return i;
-    return NO_COLUMN;
-}
-
-static bool add_time_column(mt_series_table *t, int64_t column)
-{
-    if (column != NO_COLUMN)
-        t->time_columns[t->time_column_count++] = column;
-    return column != NO_COLUMN;
-}
-
-/* Adds the columns named for the units from `first` on, for as long as there are any. */
-static void add_units(const survey *s, int first)
-{
-    static const char *const units[MT_MOST_TIME_COLUMNS] = {"year yr ", "month mo ",   "day dy ",
-                                                            "hour hr ", "minute min ", "second sec "};
-    for (int i = first; i < MT_MOST_TIME_COLUMNS; i++)
-        if (!add_time_column(s->table, find_by_heading(s, units[i], i == 1)))
-            return;
-}
-
-/* A time of day belongs to the date only if dates repeat: a daily table may well have the time of sunrise. */
-static void find_time_columns(const survey *s)
-{
-    enum { HOURS = 3 };
-    mt_series_table *t = s->table;
-    const int64_t dates = find_by_content(s, holds_dates), clocks = find_by_content(s, holds_clocks);
-    if (add_time_column(t, dates)) {
-        if (s->of[dates].dates_with_clock == 0 && s->of[dates].repeats > 0 && !add_time_column(t, clocks))
-            add_units(s, HOURS);
-        return;
-    }
-    add_units(s, 0);
-    if (t->time_column_count < 2) {
-        t->time_column_count = 0;
-        add_time_column(t, find_by_heading(s, "date datum ", true));
-    }
-    if (t->time_column_count == 1 || t->time_column_count == HOURS || t->time_column_count == 0)
-        add_time_column(t, clocks);
-    if (t->time_column_count == 0 && !add_time_column(t, find_by_heading(s, time_words, true)))
-        add_time_column(t, t->columns[0].is_unnamed && holds_numbers(&s->of[0]) ? 0 : NO_COLUMN);
-}
-
-static mt_status choose_columns(const survey *s, mt_error *err)
-{
-    char list[MT_NAME_LIST_BYTES];
-    mt_series_table *t = s->table;
-    const char *named = t->options->time_column, *ignored = t->options->ignore_columns;
-    int64_t *found = NULL, count = 0;
-    MT_NEW(t->work, found, t->width, err);
-    if (ignored)
-        MT_TRY(mt_find_columns(t->names, t->width, "ignore_columns", ignored, found, &count, err));
-    for (int64_t i = 0; i < count; i++)
-        t->columns[found[i]].is_ignored = true;
-    if (named && strcasecmp(named, "none") == 0)
-        return MT_OK;
-    if (named && *named && strcmp(named, "auto") != 0) {
-        MT_TRY(mt_find_columns(t->names, t->width, "time_column", named, found, &count, err));
-        if (count > MT_MOST_TIME_COLUMNS)
-            return mt_fail(err, MT_BAD_INPUT,
-                           "time_column names %lld columns; expected at most %d, from the year to the second",
-                           (long long)count, MT_MOST_TIME_COLUMNS);
-        for (int64_t i = 0; i < count; i++)
-            add_time_column(t, found[i]);
-    } else {
-        find_time_columns(s);
-    }
-    if (t->time_column_count == 0)
-        return mt_fail(
-            err, MT_BAD_INPUT,
-            "found no column of times among %s: name it in time_column, or set time_column to none if "
-            "the rows are one step apart, oldest first. If the times run along a row, transpose the table",
-            mt_list_names(list, t->names, t->width));
-    for (int64_t i = 0; i < t->time_column_count; i++)
-        t->columns[t->time_columns[i]].is_time = true;
-    t->has_plain_times = t->time_column_count == 1 && t->time_columns[0] < s->width &&
-                         holds_numbers(&s->of[t->time_columns[0]]);
     return MT_OK;
 }
 
@@ -443,5 +321,5 @@ mt_status mt_read_series_header(mt_series_table *t, mt_span text, mt_error *err)
     tally_columns(&s);
     s.used = mt_max(s.used, 1);
     MT_TRY(read_names(&s, err));
-    return choose_columns(&s, err);
+    return MT_OK;
 }

@@ -67,7 +67,22 @@ static void add_cell(const reader *r, int64_t c)
     }
 }
 
-/* Writes the cells of the time columns, with blanks between them. */
+static bool is_named(const mt_series_table *t, int64_t column, const char *words)
+{
+    return mt_heading_rank(words, (mt_span){t->names[column], strlen(t->names[column])}) >= 0;
+}
+
+/* What goes before the cell of a time column. A bare number after a year would be its month. */
+static const char *joint_before(const mt_series_table *t, int64_t i, mt_span cell)
+{
+    if (i != 1 || cell.size == 0 || *cell.start > '9')
+        return i == 0 ? "" : " ";
+    if (is_named(t, t->time_columns[i], "quarter qtr "))
+        return " Q";
+    return is_named(t, t->time_columns[i], "week wk ") ? " W" : " ";
+}
+
+/* Writes the cells of the time columns as one text. */
 static mt_span join_time(const reader *r, char text[MT_MOMENT_BYTES])
 {
     const mt_series_table *t = r->table;
@@ -75,7 +90,7 @@ static mt_span join_time(const reader *r, char text[MT_MOMENT_BYTES])
     text[0] = '\0';
     for (int64_t i = 0; i < t->time_column_count && t->time_columns[i] < r->fields->count; i++) {
         const mt_span cell = r->fields->of[t->time_columns[i]];
-        size += snprintf(text + size, (size_t)(MT_MOMENT_BYTES - size), "%s%.*s", i ? " " : "",
+        size += snprintf(text + size, (size_t)(MT_MOMENT_BYTES - size), "%s%.*s", joint_before(t, i, cell),
                          (int)mt_min((int64_t)cell.size, MT_MOMENT_BYTES), cell.start);
         size = mt_min(size, MT_MOMENT_BYTES - 1);
     }
@@ -291,4 +306,23 @@ mt_status mt_settle_decimal_mark(mt_series_table *t, mt_error *err)
                 t->values[at] = round(t->values[at] * 1000);
     }
     return MT_OK;
+}
+
+void mt_read_day_numbers(mt_series_table *t)
+{
+    enum { DAY_OF_1970 = 25569, DAY_OF_1950 = 18264, DAY_OF_2100 = 73051 };
+    if (!t->has_plain_times || !is_named(t, t->time_columns[0], "date datetime datum fecha "))
+        return;
+    const double *days = t->values + t->time_columns[0];
+    for (int64_t i = 0; i < t->rows; i++)
+        if (days[i * t->width] < DAY_OF_1950 || days[i * t->width] > DAY_OF_2100)
+            return;
+    for (int64_t i = 0; i < t->rows; i++) {
+        t->readings[0].times[i] = round((days[i * t->width] - DAY_OF_1970) * MT_DAY);
+        t->has_clock |= fmod(t->readings[0].times[i], MT_DAY) != 0;
+    }
+    t->has_plain_times = false;
+    t->form = MT_LOCAL_TIME;
+    mt_log(t->logger, "%s: times such as %.10g are read as a spreadsheet's day numbers, which count from 1900; "
+           "name the column t if they are plain numbers", t->path, days[0]);
 }

@@ -1,8 +1,9 @@
-/* series_table.h - a series' file while it is being read. series.c takes it through three stages:
+/* series_table.h - a series' file while it is being read. series.c takes it through four stages:
  *
- *   series_header.c   the delimiter, the columns' names, where the rows start, and which columns hold the
- * time series_rows.c     each row's numbers and time, as the file has them series_grid.c     the order of
- * dates, the clock, and each row's place on it
+ *   series_header.c         the delimiter, the columns' names, and where the rows start
+ *   series_time_columns.c   which columns hold the time
+ *   series_rows.c           each row's numbers and time, as the file has them
+ *   series_grid.c           the order of dates, the clock, and each row's place on it
  *
  * Messages lack the path, which series.c adds. Notices have it. */
 #ifndef MT_FORMAT_SERIES_TABLE_H
@@ -12,6 +13,8 @@
 #include "format/series.h"
 #include "format/series_cells.h"
 
+#include <strings.h>
+
 enum { MT_MOST_TIME_COLUMNS = 6 }; /* from the year to the second */
 
 /* A cell that a message may have to show. */
@@ -20,7 +23,30 @@ typedef struct mt_noted_cell {
     char text[MT_QUOTE_BYTES];
 } mt_noted_cell;
 
+/* What the first rows hold in one column. */
+typedef struct mt_column_tally {
+    int64_t numbers, texts, dates, dates_with_clock, clocks;
+    int64_t repeats; /* dates that are the same as the one above */
+    double last_date;
+} mt_column_tally;
+
+static inline bool mt_holds_dates(const mt_column_tally *of)
+{
+    return of->dates > 0 && of->dates >= of->numbers + of->texts + of->clocks;
+}
+
+static inline bool mt_holds_clocks(const mt_column_tally *of)
+{
+    return of->clocks > 0 && of->clocks >= of->numbers + of->texts + of->dates;
+}
+
+static inline bool mt_holds_numbers(const mt_column_tally *of)
+{
+    return of->numbers > 0 && of->numbers >= of->texts + of->dates + of->clocks;
+}
+
 typedef struct mt_table_column {
+    mt_column_tally surveyed;
     bool is_unnamed;
     bool is_time, is_ignored; /* it is one of the time columns; ignore_columns names it */
     bool is_kept;             /* the series has it */
@@ -66,6 +92,14 @@ typedef struct mt_series_table {
     bool has_clock;        /* some time has a time of day */
 } mt_series_table;
 
+/* The headings of a time column, the most telling first, for mt_heading_rank. */
+extern const char mt_time_headings[];
+
+static inline bool mt_option_is(const char *option, const char *word)
+{
+    return option && strcasecmp(option, word) == 0;
+}
+
 /* Takes the next record from *rest, and adds its lines to *line. Returns NULL at the end. A comment is one
  * line, whatever quotes it has. */
 const mt_fields *mt_next_record(const mt_series_table *table, mt_span *rest, int64_t *line);
@@ -73,9 +107,12 @@ const mt_fields *mt_next_record(const mt_series_table *table, mt_span *rest, int
 bool mt_is_comment(const mt_series_table *table, mt_span line);
 
 mt_status mt_read_series_header(mt_series_table *table, mt_span text, mt_error *err);
+mt_status mt_choose_time_columns(mt_series_table *table, mt_error *err);
 mt_status mt_read_series_rows(mt_series_table *table, mt_error *err);
 /* Settles which mark is the decimal one, by the columns that are kept, and mends the numbers like 1,250. */
 mt_status mt_settle_decimal_mark(mt_series_table *table, mt_error *err);
+/* Turns plain times into dates if they are the numbers by which spreadsheets keep those. */
+void mt_read_day_numbers(mt_series_table *table);
 /* Fills all of *series but its names. `kept` has the table's column for each of series->columns. */
 mt_status mt_lay_out_series(mt_series_table *table, const int64_t *kept, mt_heap *heap, mt_series *series,
                             mt_error *err);
