@@ -203,7 +203,7 @@ static double refine_step(const double *times, int64_t count, double usual)
         span += difference;
         jitter = fmax(jitter, fabs(difference - usual));
     }
-    if (jitter == 0 && usual == floor(usual))
+    if (usual == floor(usual) && fabs(usual * steps - span) <= jitter)
         return usual;
     const double noise = 0x1p-51 * fmax(fabs(times[0]), fabs(times[count - 1]));
     for (int digits = 1; digits < 15; digits++) {

@@ -13,6 +13,7 @@
 #include "format/series.h"
 #include "format/series_cells.h"
 
+#include <string.h>
 #include <strings.h>
 
 enum { MT_MOST_TIME_COLUMNS = 6 }; /* from the year to the second */

@@ -7,6 +7,8 @@ format_tests = \
 	tests/format/test_npz \
 	tests/format/test_packed \
 	tests/format/test_safetensors \
+	tests/format/test_series \
+	tests/format/test_series_properties \
 	tests/format/test_step_table
 check_PROGRAMS += $(format_tests)
 TESTS += $(format_tests)

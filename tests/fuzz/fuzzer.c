@@ -21,6 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
                    {"log", mt_fuzz_log},
                    {"prefixes", mt_fuzz_prefixes},
                    {"list", mt_fuzz_list},
+                   {"series", mt_fuzz_series},
                    {"sequence", mt_fuzz_sequence}};
     const char *wanted = getenv("MT_FUZZ");
     for (size_t i = 0; wanted && i < sizeof targets / sizeof *targets; i++) {

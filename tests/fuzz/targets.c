@@ -9,6 +9,7 @@
 #include "format/idx.h"
 #include "format/npy.h"
 #include "format/packed.h"
+#include "format/series.h"
 #include "format/step_table.h"
 #include "format/zip.h"
 #include "model/prefix_rules.h"
@@ -447,4 +448,38 @@ bool mt_fuzz_sequence(const uint8_t *bytes, size_t size)
     mt_set_free(&set);
     free(mended);
     return ok;
+}
+
+static bool load_series(const char *path, mt_series_options options, size_t size)
+{
+    mt_heap heap = {0};
+    mt_series s;
+    mt_error err;
+    char time[MT_TIME_BYTES];
+    const bool ok = accepted(mt_series_load(&heap, path, &options, NULL, 0, &(mt_logger){0}, &s, &err), &err);
+    if (ok) {
+        int64_t missing = 0;
+        require(s.rows >= 1 && s.columns >= 1 && s.rows * s.columns <= 110 * (int64_t)size);
+        for (int64_t i = 0; i < s.rows * s.columns; i++) {
+            require(!isinf((float)s.values[i]));
+            missing += isnan(s.values[i]) != 0;
+        }
+        require(missing == s.missing_cells + s.gap_rows * s.columns);
+        for (int64_t row = 0; row < 10000000; row = 3 * row + 1)
+            require(*mt_series_time_text(&s.clock, row, time));
+    }
+    mt_heap_free(&heap);
+    return ok;
+}
+
+bool mt_fuzz_series(const uint8_t *bytes, size_t size)
+{
+    static const mt_series_options others[] = {
+        {.time_column = "none", .decimal_mark = "comma"}, {.time_step = "row", .date_order = "dmy"},
+        {.time_step = "2h", .repeated_times = "mean"},    {.time_step = "1q", .repeated_times = "last"},
+        {.time_step = "1b", .repeated_times = "first"},   {.time_step = "0.5", .missing_values = "-999,x"},
+        {.time_column = "date,time", .ignore_columns = "site"}};
+    const char *path = as_file(bytes, size);
+    load_series(path, others[size % MT_COUNT(others)], size);
+    return load_series(path, (mt_series_options){0}, size);
 }

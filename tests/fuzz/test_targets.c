@@ -23,6 +23,8 @@ static const struct {
     {mt_fuzz_tracks, "tests/fixtures/tracks.csv"},
     {mt_fuzz_tracks, "tests/fixtures/tracks-degrees.csv"},
     {mt_fuzz_tracks, "tests/fixtures/tracks-clocks.txt"},
+    {mt_fuzz_series, "tests/fixtures/series-hours.csv"},
+    {mt_fuzz_series, "tests/fixtures/series-months.csv"},
     {mt_fuzz_prefixes, "tests/fixtures/prefixes.txt"},
     {mt_fuzz_tokenizer, "tests/fixtures/action_tokenizer.json"},
     {mt_fuzz_log, "tests/fixtures/run-0.1.0/train_log.tsv"},

@@ -138,6 +138,7 @@ stage_fuzz() {
     run_make -C build/fuzz tests/fuzz/fuzzer
     local data=tests/format/data case=tests/fixtures/case status=0
     { fuzz zip "$data"/*.npz && fuzz npy "$data"/*.npy && fuzz idx "$data"/*.idx* &&
+        fuzz series tests/fixtures/series-* &&
         fuzz tokenizer tests/fixtures/action_tokenizer.json && fuzz log tests/fixtures/run-*/train_log.tsv; } &
     fuzz safetensors "$data"/*.safetensors "$case"/checkpoint-*.safetensors && fuzz packed "$case"/*.pack &&
         fuzz tracks tests/fixtures/tracks* && fuzz list tests/fixtures/mix.json &&
