@@ -7,6 +7,7 @@
 
 #include "layers/layers.h"
 #include "model/classes.h"
+#include "sequence_mixer/forecast_plot.h"
 
 /* The job's first set of series, or NULL if it has only synthetic sets or none. */
 static const mt_window_set *first_set(const mt_declaration *from)
@@ -168,7 +169,25 @@ static mt_prediction_form form(const void *state)
                                 m->config.forecast.future_len,
                                 m->forecaster.target_count,
                                 .is_precise = true,
-                                .columns = m->forecaster.target_names};
+                                .columns = m->forecaster.target_names,
+                                .label_heading = "time"};
+}
+
+static void label_row(const void *state, mt_source source, int64_t row, char out[MT_LABEL_BYTES])
+{
+    const mt_window w = mt_window_of(state, source);
+    mt_series_time_text(&w.series->raw.clock, w.row + row, out);
+}
+
+static mt_status plot(void *reader, mt_source source, const mt_prediction *prediction, mt_svg *svg,
+                      mt_error *err)
+{
+    (void)err;
+    const mt_sequence_mixer *m = ((const mt_window_reader *)reader)->model;
+    const mt_window w = mt_window_of(m, source);
+    const mt_forecast_view view = {&w.series->raw, w.row, m->config.forecast.time_len, m->forecaster.targets};
+    mt_plot_forecast(view, prediction, svg);
+    return MT_OK;
 }
 
 const mt_sequence_data mt_series_data = {
@@ -180,4 +199,6 @@ const mt_sequence_data mt_series_data = {
     .measure = mt_window_measure,
     .form = form,
     .finish = mt_window_finish,
+    .plot = plot,
+    .label_row = label_row,
 };

@@ -116,9 +116,8 @@ static bool draw_curve(const panel *p, curve which)
     return has_any;
 }
 
-mt_status mt_plot_forecast(mt_forecast_view view, const mt_prediction *prediction, mt_svg *svg, mt_error *err)
+void mt_plot_forecast(mt_forecast_view view, const mt_prediction *prediction, mt_svg *svg)
 {
-    (void)err;
     const int64_t panels = prediction->elements > 0 ? mt_min(prediction->cols, MOST_PANELS) : 0;
     const int height = (int)mt_max(ALL_PLOTS / mt_max(panels, 1), LEAST_PLOT);
     panel p = {svg, view, prediction, mt_max(view.first_future_row - view.past_rows, 0),
@@ -146,5 +145,4 @@ mt_status mt_plot_forecast(mt_forecast_view view, const mt_prediction *predictio
         mt_svg_text(svg, RIGHT, svg->height - 4, "class=\"note\" text-anchor=\"end\" font-style=\"italic\"",
                     note);
     }
-    return MT_OK;
 }

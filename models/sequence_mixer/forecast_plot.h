@@ -13,7 +13,6 @@ typedef struct mt_forecast_view {
 } mt_forecast_view;
 
 /* Draws a panel for each of the first 12 targets. The prediction is one element, in the series' units. */
-mt_status mt_plot_forecast(mt_forecast_view view, const mt_prediction *prediction, mt_svg *svg,
-                           mt_error *err);
+void mt_plot_forecast(mt_forecast_view view, const mt_prediction *prediction, mt_svg *svg);
 
 #endif

@@ -43,6 +43,8 @@ typedef struct mt_sequence_data {
     /* NULL if this kind of data has no plot. */
     mt_status (*plot)(void *reader, mt_source source, const mt_prediction *prediction, mt_svg *svg,
                       mt_error *err);
+    /* NULL if its form has no label_heading. */
+    void (*label_row)(const void *state, mt_source source, int64_t row, char out[MT_LABEL_BYTES]);
 } mt_sequence_data;
 
 extern const mt_sequence_data mt_array_data;

@@ -84,6 +84,11 @@ static mt_status plot(void *opened, mt_source source, const mt_prediction *predi
     return r->data->plot(r->own, source, prediction, svg, err);
 }
 
+static void label_row(const void *state, mt_source source, int64_t row, char out[MT_LABEL_BYTES])
+{
+    data_of(state)->label_row(state, source, row, out);
+}
+
 static void read_sizes(const mt_tensor_file *weights, json_t *sizes)
 {
     if (!mt_size_from_width(weights, "stem.weight", sizes, "hidden_dim"))
@@ -122,5 +127,5 @@ const mt_model mt_sequence_mixer_model = {
     .metrics = {.headlines = "loss accuracy f1 mse mae last_value_mse",
                 .measure = measure,
                 .data_warnings = data_warnings},
-    .exports = {prediction_form, finish_prediction, plot},
+    .exports = {prediction_form, finish_prediction, plot, .label_row = label_row},
 };

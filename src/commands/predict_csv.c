@@ -85,7 +85,7 @@ static mt_status write_label(mt_csv_predictions *csv, int64_t sample, int64_t st
     char label[MT_LABEL_BYTES];
     mt_source source;
     MT_TRY(mt_set_fetch(&csv->setup->valid_set, sample, &source, err));
-    csv->setup->model->exports.label_row(source, step, label);
+    csv->setup->model->exports.label_row(csv->setup->model_state, source, step, label);
     MT_TRY(print(csv, err, ",%lld", (long long)step + 1));
     return print_text(csv, ",", label, err);
 }

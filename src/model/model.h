@@ -228,7 +228,7 @@ typedef struct mt_model_exports {
     mt_status (*thumbnail)(void *reader, mt_source source, mt_svg *svg, double x, double y, double side,
                            mt_error *err);
     /* Writes the label of one row of a sample's prediction, if the form has a `label_heading`. */
-    void (*label_row)(mt_source source, int64_t row, char out[MT_LABEL_BYTES]);
+    void (*label_row)(const void *state, mt_source source, int64_t row, char out[MT_LABEL_BYTES]);
 } mt_model_exports;
 
 typedef struct mt_model {
