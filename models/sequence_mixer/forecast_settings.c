@@ -21,6 +21,16 @@ static bool holds(const char *folder, const mt_data_format *format)
     return has_any;
 }
 
+/* A folder is not searched for these. Given alone, they are read as text, or get advice on saving as CSV. */
+static bool is_other_table(const char *path)
+{
+    static const char *const endings[] = {".txt", ".dat", ".tab", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet"};
+    for (int i = 0; i < MT_COUNT(endings); i++)
+        if (strcasecmp(mt_path_ending(path), endings[i]) == 0)
+            return true;
+    return false;
+}
+
 /* Whether the set is a CSV file, or a folder that has those and no arrays. */
 static bool names_series(const mt_settings *settings, const char *key)
 {
@@ -31,7 +41,7 @@ static bool names_series(const mt_settings *settings, const char *key)
     mt_settings_bind(settings, table, &config, &heap, &reported_later);
     const char *where = config.train_set_list ? config.train_set_list : config.valid_set_list;
     const bool is_series =
-        where && (mt_series_format.filter.accepts(where) ||
+        where && (mt_series_format.filter.accepts(where) || is_other_table(where) ||
                   (holds(where, &mt_series_format) && !holds(where, mt_array_data.format)));
     mt_heap_free(&heap);
     return is_series;
