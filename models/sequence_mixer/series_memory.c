@@ -6,6 +6,9 @@
 
 enum { SYNTHETIC_COLUMNS = 3, SYNTHETIC_WINDOWS = 4096 /* in each half of the series */ };
 
+/* A predictor may be handed more series than it runs at once. Memory that is not used costs nothing. */
+enum { SPARE_BYTES = 64 << 20 };
+
 static const mt_series_clock row_numbers = {{MT_STEP_FIXED, 1}, MT_NO_TIME};
 
 /* Gives the names of the set's columns, or "0", "1" and so on if it has none yet. */
@@ -29,7 +32,8 @@ static mt_status find_x(const mt_window_set *set, const mt_set_spec *spec, mt_ar
     char shape[MT_SHAPE_TEXT];
     if (spec->in_memory->source)
         return mt_fail(err, MT_BAD_INPUT, "a forecast takes whole series, not a function: give the array x");
-    MT_TRY(mt_arrays_load(&spec->in_memory->arrays, "x", x, err));
+    const mt_arrays *given = &spec->in_memory->arrays;
+    MT_TRY(mt_arrays_load(given, mt_arrays_numbers(given, "arr_0") ? "arr_0" : "x", x, err));
     mt_dims_text(&x->dims, shape);
     if (x->dims.rank < 2 || x->dims.rank > 3 || mt_dims_count(&x->dims) == 0)
         return mt_fail(err, MT_BAD_INPUT, "x is %s; expected [rows, columns] or [series, rows, columns]",
@@ -84,7 +88,7 @@ int64_t mt_series_arrays_bytes(const void *model, int64_t most_samples)
     const int64_t columns = m->forecaster.columns.count;
     const int64_t each = rows * columns * (int64_t)(sizeof(double) + sizeof(float)) +
                          (int64_t)(sizeof(mt_scaled_series) + sizeof(mt_window));
-    return most_samples * each + columns * (int64_t)sizeof(int64_t) + rows + (1 << 16);
+    return most_samples * each + SPARE_BYTES;
 }
 
 /* Each column has a daily and a weekly wave of hourly rows, a wandering level, and noise. */

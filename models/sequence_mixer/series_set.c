@@ -29,7 +29,7 @@ static void name_window(const mt_collection *collection, int64_t index, char roo
     if (w->series->name)
         snprintf(room, MT_SAMPLE_NAME_BYTES, "%s after %s", mt_path_for_name(w->series->name), time);
     else
-        snprintf(room, MT_SAMPLE_NAME_BYTES, "series %lld after %s", (long long)w->series->number, time);
+        snprintf(room, MT_SAMPLE_NAME_BYTES, "sample %lld after %s", (long long)w->series->number, time);
 }
 
 static const char *origin_of(const collecting *c, const mt_scaled_series *series)

@@ -74,6 +74,7 @@ USUAL_REFINING = {"num_refine": 20, "future_len": 22}
 CLIPS = {"model": "patch_mixer", "patch_size": 2, "hidden_dim": 64, "channel_mlp_dim": 4}
 TABLES = {"data_format": "tracks", "train_set_list": "tracks.csv", "valid_set_list": "tracks.csv"}
 IMAGES = {"train_set_list": "images.npz", "valid_set_list": "images.npz"}
+SERIES = {"train_set_list": "series.csv", "valid_set_list": "series.csv", "train_subsample_step": 3}
 # Each model with its switches on, and with them off.
 VARIANTS = {
     "scenes": SCENES | {"model": "scene_encoder"},
@@ -88,6 +89,7 @@ VARIANTS = {
     | {"augment_prob": 0, "coeff_position_lon_loss": 0}
     | USUAL_REFINING,
     "tokens": SCENES | {"model": "token_planner", "decoder_depth": 1, "max_action_tokens": 8},
+    "series": SERIES | {"model": "sequence_mixer", "time_len": 8, "future_len": 2, "patch_len": 2},
     "mixer": CLIPS | IMAGES | {"mixer_depth": 1, "save_every_steps": 0},
     "attention": CLIPS
     | {"mixer_depth": 0, "attention_depth": 1, "sampled_frames": 2}
@@ -148,6 +150,12 @@ OTHER_VALUES = {
     "valid_pixel_range": "0,200",
     "indexed_share": 0,
     "sampled_share": 0,
+    "target_columns": "b",
+    "split_sizes": "20,10",
+    "time_column": "none",
+    "time_step": 0.5,
+    "missing_values": 3,
+    "ignore_columns": "b",
 }
 # Keys that are in use, and whose effect these small runs need not show: it is on speed or memory, on bad,
 # larger or more varied data, or on a longer run.
@@ -162,6 +170,7 @@ SUBTLE = {
         "skip_bad_samples",
     ),
     "filter_lists",
+    *("date_order", "repeated_times", "decimal_mark", "time_column", "time_step", "ignore_columns"),
     *("memory_budget", "micro_batch_size", "batch_size", "bucket_growth", "bucket_lengths"),
     *("keep_checkpoints", "rope_max_frames", "rope_max_rows", "rope_max_cols", "image_axes"),
     *("best_metric", "best_direction", "early_stopping_patience", "early_stopping_min_delta"),
@@ -172,7 +181,7 @@ SUBTLE = {
 SUBTLE_IN_PLAN = {
     *("seed", "history_steps", "ego_history", "use_ego_history", "track_mirror_prob", "track_noise"),
     *("indexed_share", "sampled_share", "init_model_path", "resume_model_path", "normalization_file_path"),
-    *("train_pixel_range", "valid_pixel_range"),
+    *("train_pixel_range", "valid_pixel_range", "split_sizes"),
 }
 TOKENIZER_KEYS = {"tokenizer_path", "tokenizer_scale", "tokenizer_vocab_size", "tokenizer_fit_samples"}
 NOTICE = re.compile(r"(\w+) has no effect")
@@ -216,6 +225,8 @@ class Keys(harness.Test):
         self.trainer.flags = {"config": None, "device": None, "num_threads": None}
         rows = [f"{t},{i},{0.4 * t + i},{0.01 * i * t * t}" for t in range(19) for i in range(3)]
         (self.folder / "tracks.csv").write_text("\n".join(["frame,id,x,y", *rows]))
+        rows = [f"{t},{t % 7},{t * t % 11}" for t in range(40)]
+        (self.folder / "series.csv").write_text("\n".join(["time,a,b", *rows]))
         pixels = Array("|u1", (7, 4, 4), [i * 37 % 251 for i in range(7 * 16)])
         labels = Array("<i8", (7,), [i % 3 for i in range(7)])
         write_scene(self.folder / "images.npz", {"images": pixels, "labels": labels})

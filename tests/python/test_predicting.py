@@ -298,6 +298,21 @@ class OtherData(package.Test):
             self.assertEqual((got["class"].dtype, list(got["label"])), (np.int64, [-1] * 5))
             self.assertEqual(list(got["name"]), [f"arr_0[{i}]" for i in range(5)])
 
+    def test_a_forecaster_takes_one_series_or_many_with_missing_values(self):
+        series = np.random.default_rng(0).normal(50, 9, (5, 40, 2))
+        series[:, ::7, 1] = np.nan
+        run = self.train(model="sequence_mixer", time_len=12, future_len=3, train_set_list={"x": series})
+        lines = [f"{t},{a!r},{b!r}" for t, (a, b) in enumerate(series[4].tolist())]
+        (self.folder / "last.csv").write_text("\n".join(["time,0,1", *lines]))
+        self.trainer.run("predict", config=run.folder / "args.json", valid_set_list="last.csv", out="out.npz")
+        want = np.load(self.folder / "out.npz")["forecast"]
+        predictor = mixtrain.load(run, batch_size=2, quiet=True, **ON_DEVICE)
+        for data in (series, {"x": series[3:, -12:]}, series[4:]):
+            self.assertEqual(predictor.predict(data)["forecast"][-1].tobytes(), want.tobytes())
+        for data, phrase in ((series[:, :11], "11 rows.*last 12"), (series[..., :1], "on 2 columns")):
+            with self.assertRaisesRegex(mixtrain.BadInputError, phrase):
+                predictor.predict(data)
+
     def test_a_long_sequence_shows_the_patches_that_the_command_line_draws(self):
         images, labels = np.random.default_rng(0).integers(0, 256, (5, 8, 8), np.uint8), np.arange(5) % 2
         sizes = {"patch_size": 2, "hidden_dim": 64, "mixer_depth": 0, "attention_depth": 1}

@@ -211,6 +211,7 @@ static const char *const other_models[][32] = {
     {"model", "patch_mixer", "hidden_dim", "32", "num_heads", "1", "mixer_depth", "0", "attention_depth", "1", "patch_size", "2",
      "sampled_frames", "2", "visible_share", "0.25", "flip_prob", "0.5", "crop_padding", "1", "mixup_alpha", "1",
      "label_smoothing", "0.1", NULL},
+    {"model", "sequence_mixer", "time_len", "10", "future_len", "3", "patch_len", "4", "flag_missing", "on", NULL},
     {"model", "token_planner", "hidden_dim", "16", "num_heads", "1", "decoder_depth", "1", "encoder_mixer_depth", "0",
      "encoder_fusion_depth", "0", "encoder_mixer_hidden_dim", "8", "max_action_tokens", "5", NULL},
     {"data_format", "tracks", "train_set_list", TRACKS, "valid_set_list", TRACKS, "time_len", "3", "future_len", "2",
