@@ -1,7 +1,7 @@
 #include "sequence_mixer/config.h"
 
-#include "sequence_mixer/forecast.h"
 #include "sequence_mixer/series_keys.h"
+#include "sequence_mixer/window_set.h"
 
 #define KEY(field) MT_FIELD(mt_sequence_config, field)
 #define FORECAST_KEY(field) #field, offsetof(mt_sequence_config, forecast.field)
@@ -74,7 +74,8 @@ static const char *other_losses(const mt_sequence_config *c)
         return "cross_entropy";
     if (mt_is_choice(c->task, "labels") && !mt_is_choice(c->loss, "binary_cross_entropy"))
         return "binary_cross_entropy";
-    return mt_is_choice(c->task, "numbers") && strstr(c->loss, "cross_entropy") ? "mse or mae" : NULL;
+    const bool regresses = mt_is_choice(c->task, "numbers") || mt_is_choice(c->task, "forecast");
+    return regresses && strstr(c->loss, "cross_entropy") ? "mse or mae" : NULL;
 }
 
 mt_status mt_sequence_config_check(const void *config, const mt_settings *settings, mt_error *err)
@@ -85,12 +86,10 @@ mt_status mt_sequence_config_check(const void *config, const mt_settings *settin
             err, MT_BAD_INPUT,
             "hidden_dim is %lld (%s); expected an even number, since use_rope turns pairs of channels",
             (long long)c->hidden_dim, mt_settings_origin(settings, "hidden_dim"));
-    if (mt_is_choice(c->task, "forecast"))
-        return mt_forecast_check(c, settings, err);
     if (other_losses(c))
         return mt_fail(err, MT_BAD_INPUT,
                        "loss is %s (%s), but the task %s (%s) takes %s: change one of them", c->loss,
                        mt_settings_origin(settings, "loss"), c->task, mt_settings_origin(settings, "task"),
                        other_losses(c));
-    return MT_OK;
+    return mt_check_split_sizes(&c->forecast.split_sizes, mt_settings_origin(settings, "split_sizes"), err);
 }

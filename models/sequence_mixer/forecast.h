@@ -8,7 +8,6 @@ extern const mt_sequence_data mt_series_data;
 
 /* forecast_settings.c. `adopt` chooses the task forecast for CSV files, and suggests that task's defaults. */
 mt_status mt_forecast_adopt(mt_settings *settings, const mt_adoption *from, mt_error *err);
-mt_status mt_forecast_check(const mt_sequence_config *c, const mt_settings *settings, mt_error *err);
 
 /* windows.c */
 mt_window mt_window_of(const mt_sequence_mixer *m, mt_source source);

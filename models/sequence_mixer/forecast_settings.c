@@ -1,4 +1,5 @@
-/* forecast_settings.c - know a job that forecasts, give it defaults of its own, and check its keys. */
+/* forecast_settings.c - recognise a job that forecasts, and give it defaults of its own. */
+#include "data/open.h"
 #include "model/config.h"
 #include "sequence_mixer/forecast.h"
 
@@ -12,15 +13,6 @@ static const mt_setting training_defaults[] = {{"batch_size", "32"},   {"learnin
                                                {"warm_up_epoch", "1"}, {"early_stopping_patience", "10"},
                                                {"use_amp", "false"},   {NULL}};
 
-static bool holds(const char *folder, const mt_data_format *format)
-{
-    mt_file_list found = {0};
-    mt_error none;
-    const bool has_any = mt_file_list_search(&found, folder, &format->filter, NULL, NULL, &none) == MT_OK;
-    mt_file_list_free(&found);
-    return has_any;
-}
-
 /* A folder is not searched for these. Given alone, they are read as text, or get advice on saving as CSV. */
 static bool is_other_table(const char *path)
 {
@@ -31,7 +23,19 @@ static bool is_other_table(const char *path)
     return false;
 }
 
-/* Whether the set is a CSV file, or a folder that has those and no arrays. */
+/* Whether a folder or a list of files has some of the format's. */
+static bool holds(const char *where, const mt_data_format *format)
+{
+    const mt_set_spec spec = {format, .key = "", .logger = &(mt_logger){0}, .only_lists = true};
+    mt_set set;
+    mt_error none;
+    const bool has_any = mt_set_open(&set, where, &spec, &none) == MT_OK && set.files.count > 0 &&
+                         format->filter.accepts(mt_file_list_path(&set.files, 0));
+    mt_set_free(&set);
+    return has_any;
+}
+
+/* Whether the set is a CSV file, or a folder or list that has those and no arrays. */
 static bool names_series(const mt_settings *settings, const char *key)
 {
     const mt_key table[] = {*mt_key_find(mt_config_keys, key), {NULL}};
@@ -88,12 +92,4 @@ mt_status mt_forecast_adopt(mt_settings *settings, const mt_adoption *from, mt_e
     for (const mt_setting *s = training_defaults; s->key; s++)
         MT_TRY(mt_settings_suggest(settings, s->key, s->value, "defaults", err));
     return MT_OK;
-}
-
-mt_status mt_forecast_check(const mt_sequence_config *c, const mt_settings *settings, mt_error *err)
-{
-    if (strstr(c->loss, "entropy"))
-        return mt_fail(err, MT_BAD_INPUT, "%s: loss is %s, but a forecast has no classes: give mse or mae",
-                       mt_settings_origin(settings, "loss"), c->loss);
-    return mt_check_split_sizes(&c->forecast.split_sizes, mt_settings_origin(settings, "split_sizes"), err);
 }

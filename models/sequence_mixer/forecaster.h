@@ -5,7 +5,7 @@
 #ifndef MT_SEQUENCE_MIXER_FORECASTER_H
 #define MT_SEQUENCE_MIXER_FORECASTER_H
 
-#include "sequence_mixer/series_set.h"
+#include "sequence_mixer/window_set.h"
 
 typedef enum mt_window_norm { MT_NORM_STANDARD, MT_NORM_MEAN, MT_NORM_LAST, MT_NORM_NONE } mt_window_norm;
 

@@ -100,7 +100,8 @@ static void read_sizes(const mt_tensor_file *weights, json_t *sizes)
 
 static const mt_setting defaults[] = {{"learning_rate", "1e-3"}, {"lr_schedule", "cosine"}, {NULL}};
 
-static const mt_setting format_choices[] = {{"task", "auto"}, {"task", "forecast"}, {NULL}};
+/* Arrays need no setting. */
+static const mt_setting format_choices[] = {{NULL}, {"task", "forecast"}, {NULL}};
 
 static const mt_setting selftest_settings[] = {
     {"task", "sequence"},  {"num_tokens", "12"},      {"in_channels", "3"},      {"out_tokens", "5"},

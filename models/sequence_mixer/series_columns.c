@@ -1,5 +1,5 @@
 /* series_columns.c - standardise each column by its training rows, and keep that scaling in checkpoints. */
-#include "sequence_mixer/series_set.h"
+#include "sequence_mixer/window_set.h"
 
 #include <math.h>
 #include <stdio.h>

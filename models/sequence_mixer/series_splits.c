@@ -1,5 +1,5 @@
 /* series_splits.c - cut a series in time order, and choose window sizes that suit its length. */
-#include "sequence_mixer/series_set.h"
+#include "sequence_mixer/window_set.h"
 
 #include <math.h>
 

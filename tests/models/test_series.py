@@ -252,6 +252,8 @@ class Splits(Series):
         self.assertIn("1 of the 3 series are too short", done.stderr)
         run = self.folder / "run/args.json"
         self.assertEqual(self.windows(run, split="train"), 57 + 22)
+        listed = self.trainer.train(train_set_list=self.write_json("list.json", ["shops/b.csv"]), **SMALL)
+        self.assertEqual(self.windows(listed / "args.json", split="train"), 22)
         firsts = [(line["name"].split()[0], line["time"]) for line in self.predict(run)[::FUTURE]]
         self.assertEqual(firsts, [("a.csv", day(100)), ("b.csv", day(50)), ("c.csv", day(16))])
 

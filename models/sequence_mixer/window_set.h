@@ -1,12 +1,12 @@
-/* series_set.h - time series as a data set. A sample is a window: time_len rows, and the future_len after
+/* window_set.h - time series as a data set. A sample is a window: time_len rows, and the future_len after
  * them.
  *
  *   series_set.c      loads the series, and lists one split's windows
  *   series_splits.c   says which rows a split has, and chooses the sizes that the settings leave open
  *   series_columns.c  the columns' names and scaling, and their record in a checkpoint
  *   series_memory.c   series that come from no file: a program's arrays, and the synthetic one */
-#ifndef MT_SEQUENCE_MIXER_SERIES_SET_H
-#define MT_SEQUENCE_MIXER_SERIES_SET_H
+#ifndef MT_SEQUENCE_MIXER_WINDOW_SET_H
+#define MT_SEQUENCE_MIXER_WINDOW_SET_H
 
 #include "data/kinds.h"
 #include "sequence_mixer/forecast_config.h"
