@@ -2,7 +2,7 @@
 # docker build -t mixtrain-cpu --target cpu .   for the CPU alone, and much smaller
 # See docs/containers.md.
 
-# Any recent Debian or Ubuntu can be a base.
+# Any recent Debian or Ubuntu can be a base. They name libjpeg-turbo's package differently, hence the pattern below.
 ARG CPU_BASE=debian:12-slim
 # This one has the settings with which NVIDIA's container runtime mounts a driver for CUDA 13. Nothing of
 # its own CUDA is used: the compiler, the runtime and cuBLASLt are those that tools/install-cuda pins.
@@ -10,7 +10,7 @@ ARG GPU_BASE=nvidia/cuda:13.0.1-base-ubuntu24.04@sha256:f8ef28f579ea42a44b415d2c
 
 FROM $CPU_BASE AS cpu-build
 RUN apt-get update && apt-get install -y --no-install-recommends \
-        autoconf automake gcc libc6-dev libcsv-dev libdeflate-dev libjansson-dev make \
+        autoconf automake gcc libc6-dev libcsv-dev libdeflate-dev libjansson-dev libjpeg-dev libpng-dev make \
     && rm -rf /var/lib/apt/lists/*
 COPY . /source
 WORKDIR /build
@@ -22,7 +22,7 @@ RUN autoreconf --install /source \
 
 FROM $CPU_BASE AS cpu
 RUN apt-get update && apt-get install -y --no-install-recommends \
-        libc6 libcsv3 libdeflate0 libjansson4 \
+        libc6 libcsv3 libdeflate0 libjansson4 libpng16-16 zlib1g '^libjpeg(62-turbo|-turbo8)$' \
     && rm -rf /var/lib/apt/lists/* /var/cache/apt/*
 COPY --from=cpu-build /image/usr/local /usr/local
 RUN ldconfig && install -d -o 10001 -g 10001 /work
@@ -34,7 +34,7 @@ CMD ["--help"]
 
 FROM $GPU_BASE AS gpu-build
 RUN apt-get update && apt-get install -y --no-install-recommends \
-        autoconf automake g++ libcsv-dev libdeflate-dev libjansson-dev make python3-venv \
+        autoconf automake g++ libcsv-dev libdeflate-dev libjansson-dev libjpeg-dev libpng-dev make python3-venv \
     && rm -rf /var/lib/apt/lists/*
 # The toolkit has a layer of its own, so that a change to the sources does not download it again.
 COPY tools/common.sh tools/install-cuda /toolkit/tools/
@@ -52,7 +52,7 @@ RUN autoreconf --install /source \
 
 FROM $GPU_BASE AS gpu
 RUN apt-get update && apt-get install -y --no-install-recommends \
-        libc6 libcsv3 libdeflate0 libgcc-s1 libjansson4 \
+        libc6 libcsv3 libdeflate0 libgcc-s1 libjansson4 libpng16-16 zlib1g '^libjpeg(62-turbo|-turbo8)$' \
     && rm -rf /var/lib/apt/lists/* /var/cache/apt/*
 COPY --from=gpu-build /image/usr/local /usr/local
 RUN ldconfig && install -d -o 10001 -g 10001 /work

@@ -25,7 +25,7 @@ GENERATED = ("aclocal.m4", "config.h.in", "Makefile.in", "configure", "build-aux
 BUILD_PRODUCTS = shutil.ignore_patterns("*.[ado]", ".deps", ".dirstamp", "__pycache__")
 # Programs, and their packages on Debian and Ubuntu.
 AUTOTOOLS = {"autoreconf": "autoconf", "automake": "automake"}
-ALL_PACKAGES = "gcc libc6-dev make libjansson-dev libdeflate-dev libcsv-dev"
+ALL_PACKAGES = "gcc libc6-dev make libjansson-dev libdeflate-dev libcsv-dev libpng-dev libjpeg-dev"
 # Where pip puts cuBLASLt for CUDA 13 and for CUDA 12, seen from the installed library.
 CUBLAS_FOLDERS = ("nvidia/cu13/lib", "nvidia/cublas/lib")
 SHOWN_LINES = 15

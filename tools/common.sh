@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # What the shell scripts of tools/ share. The functions expect to run in the project's top folder.
 
-build_packages=(gcc libc6-dev make libjansson-dev libdeflate-dev libcsv-dev)
+build_packages=(gcc libc6-dev make libjansson-dev libdeflate-dev libcsv-dev libpng-dev libjpeg-dev)
 venv=build/venv
 # The pinned toolkit: NVIDIA's own wheels, in the versions of its cuda-toolkit 13.4.3. Before it, nvcc 12.8
 # to 13.2 can miscompile nested divergence, 13.0's headers clash with glibc 2.42, and cuBLAS 12.6.3 to 13.7

@@ -1,9 +1,8 @@
 /* clip_pack.c - read packed sets of images or clips. Each part of a pack becomes an mt_clip_file. */
 #include "patch_mixer/clip_pack.h"
 
+#include "data/packed_set.h"
 #include "format/crc.h"
-#include "format/describe.h"
-#include "format/packed.h"
 #include "patch_mixer/image_list.h"
 
 #include <stdio.h>
@@ -25,9 +24,10 @@ typedef struct description {
 
 static mt_status refuse_corrupt(const mt_packed *file, mt_error *err)
 {
-    return mt_fail(err, MT_BAD_INPUT,
-                   "%s: is corrupt: its records do not match their description; make it anew with `trainer pack`",
-                   file->path);
+    return mt_fail(
+        err, MT_BAD_INPUT,
+        "%s: is corrupt: its records do not match their description; make it anew with `trainer pack`",
+        file->path);
 }
 
 static mt_status read_record(const mt_packed *file, int64_t index, mt_bytes *record, mt_error *err)
@@ -37,7 +37,8 @@ static mt_status read_record(const mt_packed *file, int64_t index, mt_bytes *rec
                : mt_error_prefix(err, "%s: record %lld", file->path, (long long)index);
 }
 
-static mt_status read_description(const mt_packed *file, const char *model_name, description *d, mt_error *err)
+static mt_status read_description(const mt_packed *file, const char *model_name, description *d,
+                                  mt_error *err)
 {
     mt_bytes text;
     MT_TRY(mt_packed_require(file, MT_CLIP_RECORD_KIND, MT_CLIP_RECORD_VERSION, model_name, err));
@@ -52,9 +53,13 @@ static mt_status read_description(const mt_packed *file, const char *model_name,
 
 static bool is_number_type(int kind, int bytes)
 {
-    static const int sizes[] = {[MT_KIND_FLOAT] = 2 | 4 | 8, [MT_KIND_BFLOAT] = 2, [MT_KIND_INT] = 1 | 2 | 4 | 8,
-                                [MT_KIND_UINT] = 1 | 2 | 4 | 8, [MT_KIND_BOOL] = 1};
-    return kind >= 0 && kind < MT_COUNT(sizes) && bytes > 0 && (bytes & (bytes - 1)) == 0 && (sizes[kind] & bytes);
+    static const int sizes[] = {[MT_KIND_FLOAT] = 2 | 4 | 8,
+                                [MT_KIND_BFLOAT] = 2,
+                                [MT_KIND_INT] = 1 | 2 | 4 | 8,
+                                [MT_KIND_UINT] = 1 | 2 | 4 | 8,
+                                [MT_KIND_BOOL] = 1};
+    return kind >= 0 && kind < MT_COUNT(sizes) && bytes > 0 && (bytes & (bytes - 1)) == 0 &&
+           (sizes[kind] & bytes);
 }
 
 /* Whether the `count` records from `first` on have one size, and follow each other. */
@@ -62,7 +67,8 @@ static bool are_an_array(const mt_packed_entry *first, int64_t count, int64_t by
 {
     for (int64_t i = 0; i < count; i++)
         if (first[i].bytes != (uint64_t)bytes ||
-            (i > 0 && first[i].offset != first[i - 1].offset + (uint64_t)mt_round_up(bytes, MT_RECORD_ALIGNMENT)))
+            (i > 0 &&
+             first[i].offset != first[i - 1].offset + (uint64_t)mt_round_up(bytes, MT_RECORD_ALIGNMENT)))
             return false;
     return true;
 }
@@ -71,13 +77,15 @@ static bool are_an_array(const mt_packed_entry *first, int64_t count, int64_t by
 static mt_status take_integers(const mt_packed *file, int64_t record, int64_t listed, mt_file_arrays *arrays,
                                mt_error *err)
 {
-    const int ranks[MT_CLIP_ARRAYS] = {[MT_LABELS] = 1, [MT_LENGTHS] = 1, [MT_VISIBLE_INDICES] = 2,
-                                       [MT_PATCH_POSITIONS] = 3};
+    const int ranks[MT_CLIP_ARRAYS] = {
+        [MT_LABELS] = 1, [MT_LENGTHS] = 1, [MT_VISIBLE_INDICES] = 2, [MT_PATCH_POSITIONS] = 3};
     for (mt_clip_array_id id = MT_LABELS; id < MT_CLIP_ARRAYS; id++) {
         mt_bytes values;
         MT_TRY(read_record(file, record++, &values, err));
         arrays->of[id] = (mt_array){{ranks[id], {arrays->of[MT_PIXELS].dims.size[0], listed, MT_GRID_AXES}},
-                                    MT_KIND_INT, sizeof(int32_t), .data = values.data};
+                                    MT_KIND_INT,
+                                    sizeof(int32_t),
+                                    .data = values.data};
         arrays->origin[id] = values.size > 0 ? file->path : NULL;
         if (values.size > 0 && mt_array_bytes(&arrays->of[id]) != (int64_t)values.size)
             return refuse_corrupt(file, err);
@@ -94,19 +102,26 @@ static mt_status add_part(mt_clips *clips, mt_clip_pack *pack, const description
     json_int_t n[1 + MT_CLIP_AXES], classes = 0, listed = 0;
     int kind = 0, value_bytes = 0, is_big_endian = 0;
     double least = 0, most = 0;
-    if (json_unpack(json_array_get(d->parts, part), "{s:[I, I, I, I, I], s:i, s:i, s:b, s:F, s:F, s:I, s:I}", "shape",
-                    &n[0], &n[1], &n[2], &n[3], &n[4], "kind", &kind, "value_bytes", &value_bytes, "big_endian",
-                    &is_big_endian, "least", &least, "most", &most, "classes", &classes, "listed", &listed) != 0 ||
+    if (json_unpack(json_array_get(d->parts, part), "{s:[I, I, I, I, I], s:i, s:i, s:b, s:F, s:F, s:I, s:I}",
+                    "shape", &n[0], &n[1], &n[2], &n[3], &n[4], "kind", &kind, "value_bytes", &value_bytes,
+                    "big_endian", &is_big_endian, "least", &least, "most", &most, "classes", &classes,
+                    "listed", &listed) != 0 ||
         !is_number_type(kind, value_bytes) || classes > MT_MOST_CLASSES)
         return refuse_corrupt(pack->file, err);
-    *file = (mt_clip_file){{.origin[MT_PIXELS] = pack->file->path, .is_mapped[MT_PIXELS] = true,
+    *file = (mt_clip_file){{.origin[MT_PIXELS] = pack->file->path,
+                            .is_mapped[MT_PIXELS] = true,
                             .label_hint = "among the files that it was packed from"},
-                           .axes = "nthwc", .classes = classes, .least = (float)least, .most = (float)most};
-    *pixels = (mt_array){{5, {n[0], n[1], n[2], n[3], n[4]}}, (mt_number_kind)kind, value_bytes, is_big_endian};
+                           .axes = "nthwc",
+                           .classes = classes,
+                           .least = (float)least,
+                           .most = (float)most};
+    *pixels =
+        (mt_array){{5, {n[0], n[1], n[2], n[3], n[4]}}, (mt_number_kind)kind, value_bytes, is_big_endian};
     if (mt_array_bytes(pixels) <= 0 || n[0] > d->samples - pack->count ||
         !are_an_array(first, n[0], mt_array_bytes(pixels) / n[0]))
         return refuse_corrupt(pack->file, err);
-    MT_TRY(take_integers(pack->file, d->samples + MT_RECORDS_PER_PART * (int64_t)part, listed, &file->arrays, err));
+    MT_TRY(take_integers(pack->file, d->samples + MT_RECORDS_PER_PART * (int64_t)part, listed, &file->arrays,
+                         err));
     MT_TRY(mt_clips_add_next(clips, spec, err)); /* without `data`, it reads no pixel */
     pixels->data = pack->file->map + first->offset;
     file->sample_stride = mt_round_up((int64_t)first->bytes, MT_RECORD_ALIGNMENT) / value_bytes;
@@ -148,7 +163,8 @@ static mt_status add_pack(mt_clips *clips, const description *d, const mt_set_sp
     }
     /* One pack has the checksum of the files that it was made from, so a run can move from them to it. */
     all->checksum = mt_crc32_join(before, (uint32_t)d->checksum, sizeof before);
-    all->host_bytes += (int64_t)(pack->file->header.file_bytes - pack->file->header.index_offset) + pack->count;
+    all->host_bytes +=
+        (int64_t)(pack->file->header.file_bytes - pack->file->header.index_offset) + pack->count;
     clips->is_of_image_files |= d->is_of_image_files;
     return MT_OK;
 }
@@ -210,10 +226,11 @@ mt_status mt_open_clip_packs(const mt_set_spec *spec, mt_clips **out, mt_error *
 {
     description *described;
     if (spec->needs_named_split)
-        return mt_fail(err, MT_BAD_INPUT,
-                       "%s: is a packed set, which has no %s split: give that split's own as --valid_set_list, and "
-                       "leave split out",
-                       mt_file_list_path(spec->files, 0), mt_split_name(spec->split));
+        return mt_fail(
+            err, MT_BAD_INPUT,
+            "%s: is a packed set, which has no %s split: give that split's own as --valid_set_list, and "
+            "leave split out",
+            mt_file_list_path(spec->files, 0), mt_split_name(spec->split));
     MT_NEW(spec->heap, described, spec->files->count, err);
     const mt_status status = open_packs(spec, described, out, err);
     for (int64_t i = 0; i < spec->files->count; i++)

@@ -34,9 +34,11 @@ static void gather(const mt_clip_file *file, int64_t sample, char *out)
         stride[MT_WIDTH] == size[MT_CHANNEL] && (size[MT_CHANNEL] == 1 || stride[MT_CHANNEL] == 1);
     const int64_t row_values = size[MT_WIDTH] * size[MT_CHANNEL], run = has_whole_rows ? row_values : 1;
     for (int64_t row = 0; row < size[MT_TIME] * size[MT_HEIGHT]; row++) {
-        const int64_t start = row / size[MT_HEIGHT] * stride[MT_TIME] + row % size[MT_HEIGHT] * stride[MT_HEIGHT];
+        const int64_t start =
+            row / size[MT_HEIGHT] * stride[MT_TIME] + row % size[MT_HEIGHT] * stride[MT_HEIGHT];
         for (int64_t i = 0; i < row_values; i += run, out += run * bytes) {
-            const int64_t at = i / size[MT_CHANNEL] * stride[MT_WIDTH] + i % size[MT_CHANNEL] * stride[MT_CHANNEL];
+            const int64_t at =
+                i / size[MT_CHANNEL] * stride[MT_WIDTH] + i % size[MT_CHANNEL] * stride[MT_CHANNEL];
             memcpy(out, first + (start + at) * bytes, (size_t)(run * bytes));
         }
     }
@@ -63,8 +65,8 @@ static mt_status add_sample(packer *p, mt_bytes pixels, mt_error *err)
     MT_TRY(mt_packed_add(&p->writer, pixels, err));
     if (p->writer.added == all->count || mt_seconds() - p->shown >= progress_period) {
         p->shown = mt_seconds();
-        mt_log(p->logger, "packed %lld/%lld samples, %.1f MiB", (long long)p->writer.added, (long long)all->count,
-               (double)p->writer.header.file_bytes / (1 << 20));
+        mt_log(p->logger, "packed %lld/%lld samples, %.1f MiB", (long long)p->writer.added,
+               (long long)all->count, (double)p->writer.header.file_bytes / (1 << 20));
     }
     return MT_OK;
 }
@@ -73,11 +75,12 @@ static json_t *describe_part(const mt_clip_file *file, float least, float most)
 {
     const mt_array *pixels = file->form.pixels;
     const int64_t *size = file->form.size;
-    return json_pack("{s:[I, I, I, I, I], s:i, s:i, s:b, s:f, s:f, s:I, s:I}", "shape", (json_int_t)file->count,
-                     (json_int_t)size[MT_TIME], (json_int_t)size[MT_HEIGHT], (json_int_t)size[MT_WIDTH],
-                     (json_int_t)size[MT_CHANNEL], "kind", (int)pixels->kind, "value_bytes", pixels->item_bytes,
-                     "big_endian", pixels->big_endian, "least", (double)least, "most", (double)most, "classes",
-                     (json_int_t)file->classes, "listed", (json_int_t)file->form.listed);
+    return json_pack("{s:[I, I, I, I, I], s:i, s:i, s:b, s:f, s:f, s:I, s:I}", "shape",
+                     (json_int_t)file->count, (json_int_t)size[MT_TIME], (json_int_t)size[MT_HEIGHT],
+                     (json_int_t)size[MT_WIDTH], (json_int_t)size[MT_CHANNEL], "kind", (int)pixels->kind,
+                     "value_bytes", pixels->item_bytes, "big_endian", pixels->big_endian, "least",
+                     (double)least, "most", (double)most, "classes", (json_int_t)file->classes, "listed",
+                     (json_int_t)file->form.listed);
 }
 
 static mt_status write_pixels(packer *p, const mt_clip_file *file, mt_heap *heap, mt_error *err)
@@ -85,7 +88,8 @@ static mt_status write_pixels(packer *p, const mt_clip_file *file, mt_heap *heap
     const bool decodes = p->clips->images != NULL;
     mt_array values = *file->form.pixels;
     const int64_t bytes = mt_array_bytes(&values) / file->count;
-    const int64_t round = decodes ? p->threads * mt_max(mt_min(ROUND_SAMPLES, MOST_ROUND_BYTES / bytes), 1) : 1;
+    const int64_t round =
+        decodes ? p->threads * mt_max(mt_min(ROUND_SAMPLES, MOST_ROUND_BYTES / bytes), 1) : 1;
     float least = decodes ? INFINITY : file->least, most = decodes ? -INFINITY : file->most;
     char *room;
     MT_NEW(heap, room, round * bytes, err);
@@ -172,10 +176,16 @@ mt_status mt_write_clip_pack(const mt_collection *collection, const char *path, 
                              const mt_logger *logger, int64_t *bytes, mt_error *err)
 {
     const mt_clips *clips = (const mt_clips *)collection;
-    packer p = {clips, logger, threads, .parts = json_array(), .bad = json_array(),
-                .checksum = clips->images ? 0 : collection->checksum, .shown = mt_seconds()};
-    mt_status status = mt_packed_start(&p.writer, path, MT_CLIP_RECORD_KIND, MT_CLIP_RECORD_VERSION,
-                                       collection->count + MT_RECORDS_PER_PART * clips->file_count + 1, &p.heap, err);
+    packer p = {clips,
+                logger,
+                threads,
+                .parts = json_array(),
+                .bad = json_array(),
+                .checksum = clips->images ? 0 : collection->checksum,
+                .shown = mt_seconds()};
+    mt_status status =
+        mt_packed_start(&p.writer, path, MT_CLIP_RECORD_KIND, MT_CLIP_RECORD_VERSION,
+                        collection->count + MT_RECORDS_PER_PART * clips->file_count + 1, &p.heap, err);
     if (status == MT_OK)
         status = mt_packed_finish(&p.writer, write_records(&p, err), name_of, &p, err);
     *bytes = (int64_t)p.writer.header.file_bytes;

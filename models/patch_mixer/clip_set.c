@@ -65,9 +65,10 @@ static mt_status check_mapped(const mt_collection *collection, int64_t index, mt
     if (!file->arrays.is_mapped[MT_PIXELS] || pixels->fortran_order ||
         mt_prefault((const char *)pixels->data + (index - file->first) * bytes, (size_t)bytes))
         return MT_OK;
-    return mt_fail(err, MT_BAD_INPUT,
-                   "cannot be read: its file was truncated while in use, or its disk fails. Leave the file as it is "
-                   "during a run");
+    return mt_fail(
+        err, MT_BAD_INPUT,
+        "cannot be read: its file was truncated while in use, or its disk fails. Leave the file as it is "
+        "during a run");
 }
 
 static int64_t block_bytes(int64_t contents)

@@ -59,7 +59,7 @@ typedef struct mt_clips {
     /* The names that its labels count, in UTF-8; NULL if its classes have only numbers. */
     const char *const *class_names;
     int64_t class_count;
-    bool only_predicts; /* it was opened for predictions, which need no labels */
+    bool only_predicts;          /* it was opened for predictions, which need no labels */
     bool is_of_image_files;      /* its pixels were decoded and resized, now or when they were packed */
     struct mt_image_set *images; /* NULL unless it was opened from PNG and JPEG files */
     struct mt_clip_pack *packs;  /* NULL unless it was opened from packed sets */
@@ -71,7 +71,8 @@ extern const mt_data_format mt_clip_format;
 
 /* The patches on each axis of a clip's grid. A remainder of pixels is left out, as a convolution would. */
 void mt_clip_grid(const mt_clip *clip, int64_t patch_size, int64_t grid[MT_GRID_AXES]);
-/* Fills in a file's `count`, `sample_stride`, `form` and, unless that is set, `axes`, from the shape of its pixels alone. */
+/* Fills in a file's `count`, `sample_stride`, `form` and, unless that is set, `axes`, from the shape of its
+ * pixels alone. */
 mt_status mt_clip_file_measure(mt_clip_file *file, const mt_patch_config *config, mt_error *err);
 /* Checks a file's loaded `arrays`, and fills in the rest of it but for `first`, `least` and `most`. */
 mt_status mt_clip_file_take(mt_clip_file *file, const mt_set_spec *spec, mt_error *err);

@@ -1,8 +1,8 @@
 /* image_list.c - read the layout of a folder of images, ROOT/[SPLIT/]CLASS/[.../]FILE.
  *
- * A folder that only wraps another, as unpacking an archive leaves it, is looked through. A class may itself be
- * called "train", so top folders are taken for splits only if at least half of them are named so, and one of
- * those has folders of its own. */
+ * A folder that only wraps another, as unpacking an archive leaves it, is looked through. A class may itself
+ * be called "train", so top folders are taken for splits only if at least half of them are named so, and one
+ * of those has folders of its own. */
 #include "patch_mixer/image_list.h"
 
 #include "data/splits.h"
@@ -81,8 +81,10 @@ static omission other_files(const mt_set_spec *spec)
     omission others = {0};
     mt_file_list found = {0};
     mt_error none;
-    snprintf(folder, sizeof folder, "%.*s", (int)spec->files->folder_length, mt_file_list_path(spec->files, 0));
-    if (mt_file_list_search(&found, folder, &(mt_file_filter){"", is_other_file}, &spec->runs, NULL, &none) == MT_OK)
+    snprintf(folder, sizeof folder, "%.*s", (int)spec->files->folder_length,
+             mt_file_list_path(spec->files, 0));
+    if (mt_file_list_search(&found, folder, &(mt_file_filter){"", is_other_file}, &spec->runs, NULL, &none) ==
+        MT_OK)
         for (int pictures = 1; pictures >= 0; pictures--) /* they are named first, as they matter most */
             for (int64_t i = 0; i < found.count; i++)
                 if (mt_is_named_picture(inner_path(&found, i)) == pictures)
@@ -97,7 +99,8 @@ static mt_status take_readable(const mt_file_list *files, mt_heap *heap, mt_imag
     MT_NEW(heap, list->images, files->count, err);
     for (int64_t i = 0; i < files->count; i++)
         if (files->folder_length == 0 || is_named_readable(mt_file_list_path(files, i)))
-            list->images[list->count++] = (mt_listed_image){mt_file_list_path(files, i), inner_path(files, i), -1};
+            list->images[list->count++] =
+                (mt_listed_image){mt_file_list_path(files, i), inner_path(files, i), -1};
     return MT_OK;
 }
 
@@ -131,7 +134,8 @@ static mt_data_split unwrap(mt_image_list *list, mt_data_split split)
     while (list->count > 0) {
         const char *first = list->images->folder;
         for (const mt_listed_image *image = list->images; image < list->images + list->count; image++)
-            if (!below(image->folder) || !below(below(image->folder)) || !is_same_folder(first, image->folder))
+            if (!below(image->folder) || !below(below(image->folder)) ||
+                !is_same_folder(first, image->folder))
                 return split;
         split = split_of(first) ? split_of(first) : split;
         for (int64_t i = 0; i < list->count; i++)
@@ -217,7 +221,8 @@ static void classify_by_top_folder(const mt_set_spec *spec, mt_image_list *list)
     list->count = 0;
     for (const mt_listed_image *image = list->images; image < end; image++) {
         if (below(image->folder) || !has_classes || spec->only_predicts)
-            list->images[list->count++] = (mt_listed_image){image->path, below(image->folder) ? image->folder : NULL, -1};
+            list->images[list->count++] =
+                (mt_listed_image){image->path, below(image->folder) ? image->folder : NULL, -1};
         else
             omit(&strays, image->folder);
     }
@@ -238,10 +243,12 @@ static void classify_by_own_folder(mt_image_list *list)
 /* Names sort by their bytes, as in torchvision. If all are whole numbers, the shorter comes first. */
 static int by_class(const void *first, const void *second, void *are_numbers)
 {
-    const char *a = (*(mt_listed_image *const *)first)->folder, *b = (*(mt_listed_image *const *)second)->folder;
+    const char *a = (*(mt_listed_image *const *)first)->folder,
+               *b = (*(mt_listed_image *const *)second)->folder;
     const int64_t lengths[] = {(int64_t)name_length(a), (int64_t)name_length(b)};
     const int order = memcmp(a, b, (size_t)mt_min(lengths[0], lengths[1]));
-    return order == 0 || (*(bool *)are_numbers && lengths[0] != lengths[1]) ? (int)(lengths[0] - lengths[1]) : order;
+    return order == 0 || (*(bool *)are_numbers && lengths[0] != lengths[1]) ? (int)(lengths[0] - lengths[1])
+                                                                            : order;
 }
 
 /* A checkpoint holds names as JSON, so bytes that are not UTF-8 are escaped. */
@@ -278,7 +285,8 @@ static mt_status number_classes(mt_image_list *list, mt_heap *heap, mt_error *er
     return MT_OK;
 }
 
-/* Files that are numbered across the classes, in the order of the array that they came from, get that order. */
+/* Files that are numbered across the classes, in the order of the array that they came from, get that order.
+ */
 static int by_name(const void *first, const void *second)
 {
     const char *a = ((const mt_listed_image *)first)->path, *b = ((const mt_listed_image *)second)->path;
@@ -296,12 +304,14 @@ mt_status mt_list_images(const mt_set_spec *spec, mt_image_list *list, mt_error 
     if (files->folder_length > 0) {
         const omission others = other_files(spec);
         if (list->count == 0)
-            return mt_fail(err, MT_BAD_INPUT, "%.*s: has no PNG or JPEG file, but %lld others (%s): convert them",
+            return mt_fail(err, MT_BAD_INPUT,
+                           "%.*s: has no PNG or JPEG file, but %lld others (%s): convert them",
                            (int)files->folder_length, first, (long long)others.count, others.names);
         log_omission(spec, &others, "not named as PNG or JPEG");
         MT_TRY(keep_split(spec, list, &split, err));
-        list->origin = mt_heap_format(spec->heap, err, "%.*s", (int)(list->images->folder - list->images->path - 1),
-                                      list->images->path);
+        list->origin =
+            mt_heap_format(spec->heap, err, "%.*s", (int)(list->images->folder - list->images->path - 1),
+                           list->images->path);
         classify_by_top_folder(spec, list);
         qsort(list->images, (size_t)list->count, sizeof *list->images, by_name);
     } else {
@@ -311,9 +321,10 @@ mt_status mt_list_images(const mt_set_spec *spec, mt_image_list *list, mt_error 
     if (!list->origin)
         return MT_NO_MEMORY;
     if (spec->needs_named_split && split != spec->split)
-        return mt_fail(err, MT_BAD_INPUT,
-                       "%s: is not named for the %s split: give that split's folder as --valid_set_list, and leave "
-                       "split out",
-                       list->origin, mt_split_name(spec->split));
+        return mt_fail(
+            err, MT_BAD_INPUT,
+            "%s: is not named for the %s split: give that split's folder as --valid_set_list, and leave "
+            "split out",
+            list->origin, mt_split_name(spec->split));
     return number_classes(list, spec->heap, err);
 }

@@ -1,9 +1,9 @@
-/* image_set.c - two passes go over the files. The first reads their headers, which settle the size, the channels
- * and the depth that all images get. The second decodes. */
+/* image_set.c - two passes go over the files. The first reads their headers, which settle the size, the
+ * channels and the depth that all images get. The second decodes. */
 #include "patch_mixer/image_set.h"
 
 #include "base/system.h"
-#include "format/resize.h"
+#include "format/image.h"
 #include "patch_mixer/image_list.h"
 
 #include <stdatomic.h>
@@ -62,8 +62,9 @@ static mt_status read_image(const pass *p, int64_t index, mt_heap *heap, mt_erro
     mt_bytes file;
     MT_TRY(load(path, heap, &file, err));
     const mt_status status =
-        p->out ? mt_image_decode(file, &set->form, p->out + (index - p->first) * mt_image_bytes(&set->form), err)
-               : mt_image_describe(file, info, err);
+        p->out
+            ? mt_image_decode(file, &set->form, p->out + (index - p->first) * mt_image_bytes(&set->form), err)
+            : mt_image_describe(file, info, err);
     info->decoder_bytes += p->out ? 0 : (int64_t)file.size;
     return status == MT_OK ? MT_OK : mt_error_prefix(err, "%s", path);
 }
@@ -92,7 +93,8 @@ static void run_task(const void *job, int64_t task, int thread)
     pthread_mutex_unlock(&p->lock);
 }
 
-static mt_status run_pass(mt_image_set *set, int64_t first, int64_t count, void *out, mt_pool *pool, mt_error *err)
+static mt_status run_pass(mt_image_set *set, int64_t first, int64_t count, void *out, mt_pool *pool,
+                          mt_error *err)
 {
     pass p = {set, first, out, PTHREAD_MUTEX_INITIALIZER, INT64_MAX};
     mt_pool_run(pool, run_task, &p, count);
@@ -149,17 +151,21 @@ static mt_status choose_form(mt_image_set *set, const census *seen, const mt_set
     const int64_t channels = c->in_channels ? c->in_channels : trained[MT_CHANNEL];
     mt_image_form *form = &set->form;
     if (channels != 0 && channels != 1 && channels != 3)
-        return mt_fail(err, MT_BAD_INPUT,
-                       "%s: PNG and JPEG files give 1 or 3 channels, but in_channels is %lld: give arrays instead",
-                       set->list.origin, (long long)channels);
+        return mt_fail(
+            err, MT_BAD_INPUT,
+            "%s: PNG and JPEG files give 1 or 3 channels, but in_channels is %lld: give arrays instead",
+            set->list.origin, (long long)channels);
     *form = (mt_image_form){c->image_height ? c->image_height : trained[MT_HEIGHT],
                             c->image_width ? c->image_width : trained[MT_WIDTH],
-                            channels ? (int)channels : seen->in_colour > 0 ? 3 : 1,
+                            channels              ? (int)channels
+                            : seen->in_colour > 0 ? 3
+                                                  : 1,
                             seen->of_16_bits == seen->count ? 2 : 1};
     const int64_t given = mt_max(form->height, form->width);
     const mt_image_form shape = seen->have_one_size ? seen->first : (mt_image_form){1, 1};
     if (given > 0) { /* a side that is not given keeps the images' shape */
-        form->height = form->height ? form->height : mt_max(given * shape.height / shape.width, c->patch_size);
+        form->height =
+            form->height ? form->height : mt_max(given * shape.height / shape.width, c->patch_size);
         form->width = form->width ? form->width : mt_max(given * shape.width / shape.height, c->patch_size);
     } else if (seen->have_one_size && mt_max(shape.height, shape.width) <= MOST_KEPT_SIDE) {
         form->height = shape.height;
@@ -167,9 +173,11 @@ static mt_status choose_form(mt_image_set *set, const census *seen, const mt_set
     } else {
         const int64_t patches = mt_min(seen->short_sides / seen->count, DEFAULT_SIDE) / c->patch_size;
         form->height = form->width = mt_max(mt_min(patches, DEFAULT_PATCHES), 1) * c->patch_size;
-        mt_log(spec->logger, "%s: the images %s, so all are resized to %lld x %lld; image_height and image_width "
-               "choose another size", spec->key, seen->have_one_size ? "are large" : "differ in size",
-               (long long)form->height, (long long)form->width);
+        mt_log(spec->logger,
+               "%s: the images %s, so all are resized to %lld x %lld; image_height and image_width "
+               "choose another size",
+               spec->key, seen->have_one_size ? "are large" : "differ in size", (long long)form->height,
+               (long long)form->width);
     }
     return MT_OK;
 }
@@ -192,9 +200,9 @@ static void log_conversions(const mt_image_set *set, const census *seen, const m
     char text[256] = "";
     for (int i = 0; i < MT_COUNT(changes); i++)
         if (changes[i].count > 0)
-            snprintf(text + strlen(text), sizeof text - strlen(text), ", %lld %s", (long long)changes[i].count,
-                     changes[i].what);
-    mt_log(spec->logger, "%s: %s: %lld image files in %lld classes%s", spec->key, set->list.origin,
+            snprintf(text + strlen(text), sizeof text - strlen(text), ", %lld %s",
+                     (long long)changes[i].count, changes[i].what);
+    mt_log(spec->logger, "%s: %s: image files %lld, classes %lld%s", spec->key, set->list.origin,
            (long long)set->list.count, (long long)set->list.class_count, text);
 }
 
@@ -203,15 +211,18 @@ static mt_status decode_all(mt_clips *clips, const mt_set_spec *spec, mt_pool *p
     const mt_image_set *set = clips->images;
     const int64_t count = set->list.count, bytes = mt_image_bytes(&set->form);
     const int64_t round = ROUND_IMAGES * mt_max(spec->threads, 1);
-    const bool may_fit = (double)count * (double)bytes < (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    const bool may_fit =
+        (double)count * (double)bytes < (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
     char *pixels = may_fit ? mt_heap_alloc(spec->heap, (size_t)count, (size_t)bytes, err) : NULL;
     if (!pixels)
-        return mt_fail(err, MT_NO_MEMORY,
-                       "%s: out of host memory for %.0f MiB of decoded images: train on a file from `trainer pack`",
-                       set->list.origin, (double)count * (double)bytes / (1 << 20));
+        return mt_fail(
+            err, MT_NO_MEMORY,
+            "%s: out of host memory for %.0f MiB of decoded images: train on a file from `trainer pack`",
+            set->list.origin, (double)count * (double)bytes / (1 << 20));
     double shown = mt_seconds();
     for (int64_t first = 0; first < count; first += round) {
-        MT_TRY(mt_decode_images(clips, first, mt_min(round, count - first), pixels + first * bytes, pool, err));
+        MT_TRY(
+            mt_decode_images(clips, first, mt_min(round, count - first), pixels + first * bytes, pool, err));
         if (mt_seconds() - shown >= progress_period) {
             shown = mt_seconds();
             mt_log(spec->logger, "%s: decoded %lld/%lld images", spec->key,
@@ -234,7 +245,9 @@ static mt_status describe_arrays(const mt_image_set *set, mt_clip_file *file, mt
         memcpy(labels + i * label_bytes, &(int64_t){mt_max(list->images[i].label, 0)}, (size_t)label_bytes);
     file->axes = "nhwc";
     file->arrays = (mt_file_arrays){
-        {[MT_PIXELS] = {{4, {list->count, form->height, form->width, form->channels}}, MT_KIND_UINT, form->value_bytes},
+        {[MT_PIXELS] = {{4, {list->count, form->height, form->width, form->channels}},
+                        MT_KIND_UINT,
+                        form->value_bytes},
          [MT_LABELS] = {{1, {list->count}}, MT_KIND_UINT, label_bytes, .data = labels}},
         {[MT_PIXELS] = list->origin, [MT_LABELS] = list->class_count > 0 ? list->origin : NULL},
         .label_hint = "a folder for each class, as in FOLDER/cat/1.jpg and FOLDER/dog/2.jpg"};
@@ -244,7 +257,8 @@ static mt_status describe_arrays(const mt_image_set *set, mt_clip_file *file, mt
 static void name_image(const mt_collection *collection, int64_t index, char room[MT_SAMPLE_NAME_BYTES])
 {
     const char *path = ((const mt_clips *)collection)->images->list.images[index].path;
-    snprintf(room, MT_SAMPLE_NAME_BYTES, "%s", strlen(path) < MT_SAMPLE_NAME_BYTES ? path : mt_path_for_name(path));
+    snprintf(room, MT_SAMPLE_NAME_BYTES, "%s",
+             strlen(path) < MT_SAMPLE_NAME_BYTES ? path : mt_path_for_name(path));
 }
 
 /* The set puts the image's path before the message. */
@@ -265,11 +279,12 @@ static mt_status read_images(mt_clips *clips, const mt_set_spec *spec, mt_pool *
     MT_TRY(run_pass(set, 0, set->list.count, NULL, pool, err));
     const census seen = take_census(set);
     if (seen.count == 0)
-        return mt_fail(err, MT_BAD_INPUT, "all %lld images are bad; the first: %s", (long long)set->list.count,
-                       set->faults[0]);
+        return mt_fail(err, MT_BAD_INPUT, "all %lld images are bad; the first: %s",
+                       (long long)set->list.count, set->faults[0]);
     MT_TRY(choose_form(set, &seen, spec, err));
     MT_TRY(describe_arrays(set, file, spec->heap, err));
-    file->arrays.loading_bytes = mt_max(spec->threads, 1) * (seen.most_decoder_bytes + mt_resizer_bytes(&set->form));
+    file->arrays.loading_bytes = mt_max(spec->threads, 1) *
+                                 (seen.most_decoder_bytes + mt_resizer_bytes(&set->form, MT_MOST_IMAGE_SIDE));
     log_conversions(set, &seen, spec);
     /* Without labels, a training set is about to be refused. */
     const bool is_usable = set->list.class_count > 0 || !spec->is_for_training;
@@ -298,7 +313,8 @@ mt_status mt_open_images(const mt_set_spec *spec, mt_clips **out, mt_error *err)
     clips->class_count = set->list.class_count;
     clips->collection.name = name_image;
     clips->collection.check = check_image;
-    clips->collection.host_bytes = spec->files->count * BYTES_PER_IMAGE + set->list.class_count * 4 * MT_ALIGNMENT;
+    clips->collection.host_bytes =
+        spec->files->count * BYTES_PER_IMAGE + set->list.class_count * 4 * MT_ALIGNMENT;
     MT_TRY(mt_pool_create(&pool, (int)mt_max(spec->threads, 1), err));
     const mt_status status = read_images(clips, spec, pool, err);
     mt_pool_destroy(pool);

@@ -14,6 +14,12 @@ EVENT_NOTICE, EVENT_STEP, EVENT_VALIDATION = range(3)
 TO_TRAIN, TO_EVALUATE = range(2)
 # The library's other libraries, and their packages on Debian and Ubuntu.
 SYSTEM_PACKAGES = {"libjansson": "libjansson4", "libdeflate": "libdeflate0", "libcsv": "libcsv3"}
+# Those that it needs only if it was built with them, by the names of their files.
+IMAGE_PACKAGES = {
+    "libpng16.so": "libpng16-16",
+    "libjpeg.so.62": "libjpeg62-turbo",
+    "libjpeg.so.8": "libjpeg-turbo8",
+}
 
 
 class CError(ctypes.Structure):
@@ -88,6 +94,9 @@ def explain_loading(path: Path, problem: OSError) -> str:
             f"{problem}. mixtrain needs Jansson, libdeflate and libcsv. "
             f"On Debian or Ubuntu: apt-get install {' '.join(SYSTEM_PACKAGES.values())}"
         )
+    for file, package in IMAGE_PACKAGES.items():
+        if file in str(problem):
+            return f"{problem}. This mixtrain reads images through it. On Debian or Ubuntu: apt-get install {package}"
     return f"{problem}. If it was built on another system, install mixtrain from its sources on this one"
 
 

@@ -25,7 +25,7 @@ typedef struct packer {
     mt_setup *setup;
     mt_reader_pool workers;
     int threads;
-    int64_t bytes; /* of the finished file */
+    int64_t bytes;       /* of the finished file */
     int64_t *first_copy; /* for each sample, the first that has its origin */
     int64_t repeats;     /* samples that are not their own first copy */
     int64_t round_samples;
@@ -243,5 +243,6 @@ const mt_command mt_pack_command = {
     .jobs = MT_JOB_PACK,
     .usage = "--train_set_list SET --out FILE",
     .details = "It packs train_set_list, or else valid_set_list, and either key can then name the file. "
-               "--config is needed only for another model, or for samples of other sizes.",
+               "--config is needed only for another model, or for samples of other sizes. For images, give "
+               "--model patch_mixer, and the image_height and image_width to store them at.",
 };

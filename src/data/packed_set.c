@@ -1,7 +1,8 @@
 /* packed_set.c - a set in one packed file. A sample's name is the path that it was packed from. */
+#include "data/packed_set.h"
+
 #include "data/kinds.h"
 #include "format/describe.h"
-#include "format/packed.h"
 
 typedef struct packed_set {
     mt_packed *file;
@@ -47,6 +48,24 @@ static mt_origin origin(const mt_set *set, int64_t index)
 static void close_file(void *state)
 {
     mt_packed_close(((packed_set *)state)->file);
+}
+
+mt_status mt_packed_require(const mt_packed *p, const char *kind, uint32_t version, const char *model_name,
+                            mt_error *err)
+{
+    char quote[MT_QUOTE_BYTES];
+    mt_quote(quote, p->header.record_kind, strlen(p->header.record_kind));
+    if (!kind || strcmp(p->header.record_kind, kind) != 0)
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s: holds \"%s\" records, which model %s does not read: choose the model that it was "
+                       "packed for, or another set",
+                       p->path, quote, model_name);
+    if (p->header.record_version > version)
+        return mt_fail(err, MT_BAD_INPUT,
+                       "%s: holds %s records of version %u, and this release reads up to %u: use a newer "
+                       "mixtrain, or pack the set again",
+                       p->path, quote, p->header.record_version, version);
+    return MT_OK;
 }
 
 mt_status mt_open_packed_set(mt_set *set, const char *path, const mt_set_spec *spec, mt_error *err)

@@ -25,7 +25,8 @@ int mt_exif_orientation(mt_bytes exif)
     for (uint64_t i = 0; i < entries && directory + 2 + (i + 1) * ENTRY_BYTES <= size; i++) {
         const uint8_t *entry = tiff + directory + 2 + i * ENTRY_BYTES;
         const uint64_t type = number(entry + 2, 2);
-        if (number(entry, 2) != ORIENTATION_TAG || (type != SHORT && type != LONG) || number(entry + 4, 4) != 1)
+        if (number(entry, 2) != ORIENTATION_TAG || (type != SHORT && type != LONG) ||
+            number(entry + 4, 4) != 1)
             continue;
         const uint64_t value = number(entry + 8, type == SHORT ? 2 : 4);
         return value <= 8 ? (int)value : 0;

@@ -2,7 +2,6 @@
 
 #include "base/numeric.h"
 #include "format/describe.h"
-#include "format/image_codec.h"
 
 #include <string.h>
 
@@ -29,14 +28,15 @@ static mt_status refuse_other_format(mt_bytes file, mt_error *err)
     static const struct {
         size_t offset;
         const char *bytes, *format;
-    } others[] = {{0, "GIF8", "GIF"}, {8, "WEBP", "WebP"}, {4, "ftypavi", "AVIF"}, {4, "ftyphei", "HEIC"},
+    } others[] = {{0, "GIF8", "GIF"},     {8, "WEBP", "WebP"}, {4, "ftypavi", "AVIF"}, {4, "ftyphei", "HEIC"},
                   {4, "ftypmif", "HEIF"}, {0, "BM", "BMP"},    {0, "II*", "TIFF"}};
     for (int i = 0; i < MT_COUNT(others); i++)
         if (has_at(file, others[i].offset, others[i].bytes))
-            return mt_fail(err, MT_BAD_INPUT, "is in the format %s: convert it to PNG or JPEG", others[i].format);
+            return mt_fail(err, MT_BAD_INPUT, "is in the format %s: convert it to PNG or JPEG",
+                           others[i].format);
     const char *other = mt_describe_head(file.data, (size_t)mt_min((int64_t)file.size, MT_HEAD_BYTES));
-    return mt_fail(err, MT_BAD_INPUT, "is no PNG or JPEG file: %s%s", other ? "it is " : "convert or remove it",
-                   other ? other : "");
+    return mt_fail(err, MT_BAD_INPUT, "is no PNG or JPEG file: %s%s",
+                   other ? "it is " : "convert or remove it", other ? other : "");
 }
 
 mt_status mt_image_fail(const char *format, const char *cause, mt_error *err)
@@ -56,10 +56,11 @@ mt_status mt_image_accept(mt_image_info *info, mt_error *err)
 {
     const int64_t height = info->form.height, width = info->form.width;
     if (mt_max(height, width) > MT_MOST_IMAGE_SIDE || height * width > MT_MOST_IMAGE_PIXELS)
-        return mt_fail(err, MT_BAD_INPUT,
-                       "is too large: it has %lld rows of %lld pixels, and the limits are %d pixels in all and "
-                       "%d on a side: scale it down",
-                       (long long)height, (long long)width, MT_MOST_IMAGE_PIXELS, MT_MOST_IMAGE_SIDE);
+        return mt_fail(
+            err, MT_BAD_INPUT,
+            "is too large: it has %lld rows of %lld pixels, and the limits are %d pixels in all and "
+            "%d on a side: scale it down",
+            (long long)height, (long long)width, MT_MOST_IMAGE_PIXELS, MT_MOST_IMAGE_SIDE);
     if (mt_is_transposed(info->orientation)) {
         info->form.height = width;
         info->form.width = height;

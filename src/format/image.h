@@ -1,20 +1,14 @@
 /* image.h - read PNG and JPEG files, upright and at the size that the caller wants.
  *
- * A file's contents tell its format. Messages start with a verb, as in "is damaged ...", so the caller must put
- * the file's name before them. Both functions allocate, and may run on several threads at once. */
+ * A file's contents tell its format. Messages start with a verb, as in "is damaged ...", so the caller must
+ * put the file's name before them. Both functions allocate, and may run on several threads at once. */
 #ifndef MT_FORMAT_IMAGE_H
 #define MT_FORMAT_IMAGE_H
 
 #include "format/file.h"
+#include "format/resize.h"
 
 enum { MT_MOST_IMAGE_PIXELS = 1 << 27, MT_MOST_IMAGE_SIDE = 65500 };
-
-/* Pixels in rows, with the channels of each together: grey, or red, green and blue. */
-typedef struct mt_image_form {
-    int64_t height, width;
-    int channels;    /* 1 or 3 */
-    int value_bytes; /* 1 for uint8, or 2 for uint16 */
-} mt_image_form;
 
 typedef struct mt_image_info {
     mt_image_form form; /* once it is upright */
@@ -35,5 +29,17 @@ static inline int64_t mt_image_bytes(const mt_image_form *form)
 {
     return form->height * form->width * form->channels * form->value_bytes;
 }
+
+/* ---- For the reader of each format ---- */
+
+/* Fills *info, and unless `resizer` is NULL, starts that and gives it every row. */
+typedef mt_status mt_image_reader(mt_bytes file, mt_image_info *info, mt_resizer *resizer, mt_error *err);
+mt_image_reader mt_read_png, mt_read_jpeg;
+
+/* Checks the sizes in *info, which are still as stored, and makes them those of the upright image. */
+mt_status mt_image_accept(mt_image_info *info, mt_error *err);
+/* Fail for a damaged file, and in a build that lacks the format's library. */
+mt_status mt_image_fail(const char *format, const char *cause, mt_error *err);
+mt_status mt_image_lacks_library(const char *format, const char *library, const char *package, mt_error *err);
 
 #endif

@@ -1,5 +1,5 @@
 /* image_jpeg.c - read JPEG files through libjpeg-turbo, which reports an error by a long jump. */
-#include "format/image_codec.h"
+#include "format/image.h"
 
 #if MT_HAVE_JPEG
 #include "base/numeric.h"
@@ -39,8 +39,8 @@ static void on_error(j_common_ptr jpeg)
     longjmp(r->on_error, 1);
 }
 
-/* The library only warns of lost pixels, and makes them up. The warnings named here lose none, and cameras and
- * editors do cause them. */
+/* The library only warns of lost pixels, and makes them up. The warnings named here lose none, and cameras
+ * and editors do cause them. */
 static void on_message(j_common_ptr jpeg, int level)
 {
     const int code = jpeg->err->msg_code;
@@ -69,10 +69,12 @@ static mt_status read_header(reading *r, mt_bytes file, mt_image_info *info)
     if (jpeg->jpeg_color_space == JCS_UNKNOWN)
         return mt_image_fail("JPEG", "its channels are neither grey nor colours", r->err);
     *info = (mt_image_info){{jpeg->image_height, jpeg->image_width, jpeg->num_components == 1 ? 1 : 3, 1}};
-    for (jpeg_saved_marker_ptr marker = jpeg->marker_list; marker && !info->orientation; marker = marker->next)
+    for (jpeg_saved_marker_ptr marker = jpeg->marker_list; marker && !info->orientation;
+         marker = marker->next)
         info->orientation = mt_exif_orientation((mt_bytes){marker->data, marker->data_length});
     const int64_t rows = BUFFERED_ROWS + (jpeg_has_multiple_scans(jpeg) ? info->form.height : 0);
-    info->decoder_bytes = LIBRARY_BYTES + rows * info->form.width * jpeg->num_components * (int64_t)sizeof(JCOEF);
+    info->decoder_bytes =
+        LIBRARY_BYTES + rows * info->form.width * jpeg->num_components * (int64_t)sizeof(JCOEF);
     return mt_image_accept(info, r->err);
 }
 

@@ -1,5 +1,5 @@
 /* image_png.c - read PNG files through libpng, which reports an error by a long jump. */
-#include "format/image_codec.h"
+#include "format/image.h"
 
 #if MT_HAVE_PNG
 #include "format/bytes.h"
@@ -94,8 +94,9 @@ static mt_status read_rows(const reading *r, const mt_image_info *info, mt_resiz
     png_set_expand(r->png);
     const int passes = png_set_interlace_handling(r->png);
     png_read_update_info(r->png, r->header);
-    const mt_image_form stored = {png_get_image_height(r->png, r->header), png_get_image_width(r->png, r->header),
-                                  png_get_channels(r->png, r->header), info->form.value_bytes};
+    const mt_image_form stored = {png_get_image_height(r->png, r->header),
+                                  png_get_image_width(r->png, r->header), png_get_channels(r->png, r->header),
+                                  info->form.value_bytes};
     const int64_t row_bytes = (int64_t)png_get_rowbytes(r->png, r->header);
     const int64_t stride = passes > 1 ? row_bytes : 0;
     uint8_t *rows;
@@ -125,8 +126,8 @@ mt_status mt_read_png(mt_bytes file, mt_image_info *info, mt_resizer *resizer, m
     reading r = {file, .err = err};
     r.png = png_create_read_struct(PNG_LIBPNG_VER_STRING, &r, on_error, on_warning);
     r.header = png_create_info_struct(r.png);
-    const mt_status status =
-        r.header ? read_or_jump(&r, info, resizer) : mt_fail(err, MT_NO_MEMORY, "out of host memory for libpng");
+    const mt_status status = r.header ? read_or_jump(&r, info, resizer)
+                                      : mt_fail(err, MT_NO_MEMORY, "out of host memory for libpng");
     png_destroy_read_struct(&r.png, &r.header, NULL);
     return status;
 }

@@ -6,7 +6,6 @@
 
 #include "format/bytes.h"
 #include "format/crc.h"
-#include "format/describe.h"
 
 #include <inttypes.h>
 #include <libdeflate.h>
@@ -123,24 +122,6 @@ mt_status mt_packed_open(mt_packed **out, const char *path, mt_error *err)
     else
         mt_heap_free(&heap);
     return status;
-}
-
-mt_status mt_packed_require(const mt_packed *p, const char *kind, uint32_t version, const char *model_name,
-                            mt_error *err)
-{
-    char quote[MT_QUOTE_BYTES];
-    mt_quote(quote, p->header.record_kind, strlen(p->header.record_kind));
-    if (!kind || strcmp(p->header.record_kind, kind) != 0)
-        return mt_fail(err, MT_BAD_INPUT,
-                       "%s: holds \"%s\" records, which model %s does not read: choose the model that it was "
-                       "packed for, or another set",
-                       p->path, quote, model_name);
-    if (p->header.record_version > version)
-        return mt_fail(err, MT_BAD_INPUT,
-                       "%s: holds %s records of version %u, and this release reads up to %u: use a newer "
-                       "mixtrain, or pack the set again",
-                       p->path, quote, p->header.record_version, version);
-    return MT_OK;
 }
 
 void mt_packed_close(mt_packed *p)

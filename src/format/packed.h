@@ -50,9 +50,6 @@ bool mt_is_packed(const char *path);
 mt_status mt_packed_open(mt_packed **out, const char *path, mt_error *err);
 /* As mt_packed_open, but the file stays open until `heap` is freed, and is not closed by itself. */
 mt_status mt_packed_open_in(mt_heap *heap, const mt_packed **out, const char *path, mt_error *err);
-/* Refuses records of another kind than `kind`, which may be NULL, or of a later version. */
-mt_status mt_packed_require(const mt_packed *packed, const char *kind, uint32_t version, const char *model_name,
-                            mt_error *err);
 /* `packed` may be NULL. */
 void mt_packed_close(mt_packed *packed);
 /* Returns the name of record `index`, which is valid until the file is closed. */

@@ -40,11 +40,11 @@ mt_status mt_resizer_start(mt_resizer *r, mt_image_form source, int orientation,
     return MT_OK;
 }
 
-int64_t mt_resizer_bytes(const mt_image_form *wanted)
+int64_t mt_resizer_bytes(const mt_image_form *wanted, int64_t longest_side)
 {
     const int64_t per_line = 64; /* for the filters' tables and the two rows */
     return wanted->height * wanted->width * wanted->channels * (int64_t)sizeof(float) +
-           per_line * (MT_MOST_IMAGE_SIDE + wanted->height + wanted->width);
+           per_line * (longest_side + wanted->height + wanted->width);
 }
 
 static float white_of(const mt_image_form *form)

@@ -6,7 +6,13 @@
 #define MT_FORMAT_RESIZE_H
 
 #include "base/memory.h"
-#include "format/image.h"
+
+/* Pixels in rows, with the channels of each together: grey, or red, green and blue. */
+typedef struct mt_image_form {
+    int64_t height, width;
+    int channels;    /* 1 or 3 */
+    int value_bytes; /* 1 for uint8, or 2 for uint16 */
+} mt_image_form;
 
 /* The filter along one axis. Output i is the sum of `counts[i]` source values from `firsts[i]` on. */
 typedef struct mt_filter {
@@ -38,7 +44,7 @@ mt_status mt_resizer_start(mt_resizer *resizer, mt_image_form source, int orient
 void mt_resizer_add_row(mt_resizer *resizer, const uint8_t *row);
 /* Call it after the last row. */
 void mt_resizer_finish(const mt_resizer *resizer, void *out);
-/* The most memory that a resizer takes for that form. */
-int64_t mt_resizer_bytes(const mt_image_form *wanted);
+/* The most memory that a resizer takes for that form, from images with sides of up to `longest_side`. */
+int64_t mt_resizer_bytes(const mt_image_form *wanted, int64_t longest_side);
 
 #endif

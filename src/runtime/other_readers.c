@@ -81,7 +81,7 @@ static const mt_data_format *try_reader(trial *t, const mt_model *model, const m
     if (!path)
         return NULL;
     if (mt_is_packed(path))
-        return !theirs->collect && reads(t, path) ? theirs : NULL;
+        return (!theirs->collect || theirs->pack) && reads(t, path) ? theirs : NULL;
     return theirs->filter.accepts(path) && (!ours || !ours->filter.accepts(path) || reads(t, path)) ? theirs
                                                                                                     : NULL;
 }

@@ -2,8 +2,6 @@
 
 #include "base/system.h"
 
-#include <math.h>
-
 enum { SAMPLES_TRIED = 256 }; /* to find a good one, after a bad one */
 
 void mt_setup_free(mt_setup *setup)
@@ -27,7 +25,8 @@ void mt_setup_log_unused_keys(const mt_setup *setup)
                       : setup->config;
     c.device = setup->backend ? setup->backend->name : c.device;
     c.valid_set_list = setup->options.awaits_arrays ? MT_PREDICTOR_SET : c.valid_set_list;
-    c.valid_share = fmax(c.valid_share, 0);
+    /* For the conditions, valid_share says whether the validation samples are taken from train_set_list. */
+    c.valid_share = c.valid_set_list ? c.valid_set_list == c.train_set_list : c.valid_share > 0;
     const mt_used_keys tables[] = {
         {mt_model_keys(setup->model), setup->model_state, setup->model->settings.uses},
         {setup->keys, &c, mt_config_uses}};

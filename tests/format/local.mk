@@ -2,6 +2,7 @@ format_tests = \
 	tests/format/test_array \
 	tests/format/test_crc \
 	tests/format/test_file \
+	tests/format/test_image \
 	tests/format/test_json \
 	tests/format/test_npy \
 	tests/format/test_npz \

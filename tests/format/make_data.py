@@ -1,4 +1,4 @@
-"""Write the files in data/ with the real NumPy, zipfile, PyTorch and safetensors.
+"""Write the files in data/ with the real NumPy, zipfile, Pillow, PyTorch and safetensors.
 
 The other test inputs are built by the tests themselves; these prove that the readers also agree
 with the programs that users write with. Each numeric array holds 0, 1, 2, ... in row-major order.
@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from PIL import Image
 from safetensors.torch import save_file
 
 DATA = Path(__file__).parent / "data"
@@ -66,6 +67,21 @@ def write_sequence(path):
     np.savez(path, frame_indices=np.arange(3), **arrays)
 
 
+def write_pictures():
+    """16 rows of 32 pixels: red and green above, blue and white below."""
+    colours = np.array([[[255, 0, 0], [0, 255, 0]], [[0, 0, 255], [255, 255, 255]]], "u1")
+    picture = Image.fromarray(colours.repeat(8, 0).repeat(16, 1))
+    exif = Image.Exif()
+    exif[0x112] = 6
+    options = {"quality": 100, "subsampling": 0, "optimize": True}
+    picture.save(DATA / "colours.jpg", **options)
+    picture.save(DATA / "progressive.jpg", progressive=True, **options)
+    picture.convert("L").save(DATA / "grey.jpg", **options)
+    picture.convert("CMYK").save(DATA / "cmyk.jpg", **options)
+    for name in ("turned.jpg", "turned.png"):
+        picture.rotate(90, expand=True).save(DATA / name, exif=exif, **options)
+
+
 def main():
     np.savez(DATA / "stored.npz", **ARRAYS)
     np.savez_compressed(DATA / "deflated.npz", **ARRAYS)
@@ -76,6 +92,7 @@ def main():
     (DATA / "images.idx").write_bytes(idx)
     (DATA / "images.idx.gz").write_bytes(gzip.compress(idx, mtime=0))
     write_safetensors(DATA / "types.safetensors")
+    write_pictures()
     torch.save({"weight": torch.zeros(1)}, DATA / "weights.pth")
 
 

@@ -7,12 +7,14 @@
 #include "data/sequence_set.h"
 #include "format/bytes.h"
 #include "format/idx.h"
+#include "format/image.h"
 #include "format/npy.h"
 #include "format/packed.h"
 #include "format/series.h"
 #include "format/step_table.h"
 #include "format/zip.h"
 #include "model/prefix_rules.h"
+#include "patch_mixer/clip_pack.h"
 #include "scene/reader.h"
 #include "scene_encoder/crowd.h"
 #include "scene_encoder/windows.h"
@@ -25,7 +27,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { MOST_MEMBER_BYTES = 1 << 16 };
+enum { MOST_MEMBER_BYTES = 1 << 16, MOST_IMAGE_PIXELS = 1 << 20 };
 
 static void require(bool holds)
 {
@@ -157,6 +159,66 @@ static mt_scene *scene_to_fill(void)
         require(mt_scene_allocate(&scene, &heap, &err) == MT_OK);
     }
     return &scene;
+}
+
+/* Each sample that passes its check is read, to its last value. */
+bool mt_fuzz_image_pack(const uint8_t *bytes, size_t size)
+{
+    static const mt_patch_config config = {.patch_size = 1, .image_axes = "auto"};
+    mt_heap heap = {0};
+    mt_file_list files = {0};
+    mt_clips *clips = NULL;
+    mt_error err;
+    uint8_t *mended = copy_of(bytes, size);
+    mend_checksums(mended, size);
+    require(mt_file_list_add(&files, as_file(mended, size), &err) == MT_OK);
+    const mt_set_spec spec = {.model_name = "",
+                              .model = &config,
+                              .key = "",
+                              .logger = &(mt_logger){0},
+                              .files = &files,
+                              .heap = &heap};
+    const bool ok = accepted(mt_open_clip_packs(&spec, &clips, &err), &err);
+    for (int64_t i = 0; ok && i < clips->collection.count; i++) {
+        const mt_clip clip = mt_clips_at(clips, i);
+        require(!clips->class_names || clip.label < clips->class_count);
+        if (accepted(clips->collection.check(&clips->collection, i, &err), &err))
+            mt_array_stored_value(clip.pixels, clip.first + clip.size[MT_TIME] * clip.stride[MT_TIME] - 1);
+    }
+    mt_heap_free(&heap);
+    mt_file_list_free(&files);
+    free(mended);
+    return ok;
+}
+
+/* As mend_checksums, for the chunks of a PNG file. */
+static void mend_png(uint8_t *file, size_t size)
+{
+    for (uint64_t at = 8, length = 0; file[0] == 0x89 && at + 12 <= size; at += length + 12) {
+        length = mt_big_endian(file + at, 4);
+        if (length > size - at - 12)
+            return;
+        const uint32_t crc = __builtin_bswap32(libdeflate_crc32(0, file + at + 4, length + 4));
+        memcpy(file + at + 8 + length, &crc, sizeof crc);
+    }
+}
+
+bool mt_fuzz_image(const uint8_t *bytes, size_t size)
+{
+    const mt_image_form wanted = {3, 5, size % 2 ? 1 : 3, size % 3 ? 1 : 2};
+    uint8_t *file = copy_of(bytes, size);
+    void *pixels = malloc((size_t)mt_image_bytes(&wanted));
+    mt_image_info info;
+    mt_error err;
+    require(pixels);
+    if (size > 0)
+        mend_png(file, size);
+    const bool ok = accepted(mt_image_describe((mt_bytes){file, size}, &info, &err), &err) &&
+                    info.form.height * info.form.width <= MOST_IMAGE_PIXELS &&
+                    accepted(mt_image_decode((mt_bytes){file, size}, &wanted, pixels, &err), &err);
+    free(pixels);
+    free(file);
+    return ok;
 }
 
 bool mt_fuzz_packed(const uint8_t *bytes, size_t size)
@@ -474,11 +536,13 @@ static bool load_series(const char *path, mt_series_options options, size_t size
 
 bool mt_fuzz_series(const uint8_t *bytes, size_t size)
 {
-    static const mt_series_options others[] = {
-        {.time_column = "none", .decimal_mark = "comma"}, {.time_step = "row", .date_order = "dmy"},
-        {.time_step = "2h", .repeated_times = "mean"},    {.time_step = "1q", .repeated_times = "last"},
-        {.time_step = "1b", .repeated_times = "first"},   {.time_step = "0.5", .missing_values = "-999,x"},
-        {.time_column = "date,time", .ignore_columns = "site"}};
+    static const mt_series_options others[] = {{.time_column = "none", .decimal_mark = "comma"},
+                                               {.time_step = "row", .date_order = "dmy"},
+                                               {.time_step = "2h", .repeated_times = "mean"},
+                                               {.time_step = "1q", .repeated_times = "last"},
+                                               {.time_step = "1b", .repeated_times = "first"},
+                                               {.time_step = "0.5", .missing_values = "-999,x"},
+                                               {.time_column = "date,time", .ignore_columns = "site"}};
     const char *path = as_file(bytes, size);
     load_series(path, others[size % MT_COUNT(others)], size);
     return load_series(path, (mt_series_options){0}, size);

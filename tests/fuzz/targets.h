@@ -10,6 +10,7 @@
 typedef bool mt_fuzz_target(const uint8_t *bytes, size_t size);
 
 mt_fuzz_target mt_fuzz_zip, mt_fuzz_npy, mt_fuzz_safetensors, mt_fuzz_packed, mt_fuzz_idx, mt_fuzz_tracks,
-    mt_fuzz_tokenizer, mt_fuzz_log, mt_fuzz_list, mt_fuzz_sequence, mt_fuzz_prefixes, mt_fuzz_series;
+    mt_fuzz_tokenizer, mt_fuzz_log, mt_fuzz_list, mt_fuzz_sequence, mt_fuzz_prefixes, mt_fuzz_series,
+    mt_fuzz_image, mt_fuzz_image_pack;
 
 #endif

@@ -18,6 +18,15 @@ static const struct {
     {mt_fuzz_npy, "tests/format/data/fortran.npy"},
     {mt_fuzz_safetensors, "tests/format/data/types.safetensors"},
     {mt_fuzz_packed, "tests/fixtures/case/scenes-format-1.pack"},
+    {mt_fuzz_image_pack, "tests/fixtures/images-format-1.pack"},
+#if MT_HAVE_PNG
+    {mt_fuzz_image, "tests/format/data/turned.png"},
+#endif
+#if MT_HAVE_JPEG
+    {mt_fuzz_image, "tests/format/data/turned.jpg"},
+    {mt_fuzz_image, "tests/format/data/progressive.jpg"},
+    {mt_fuzz_image, "tests/format/data/cmyk.jpg"},
+#endif
     {mt_fuzz_idx, "tests/format/data/images.idx"},
     {mt_fuzz_idx, "tests/format/data/images.idx.gz"},
     {mt_fuzz_tracks, "tests/fixtures/tracks.csv"},

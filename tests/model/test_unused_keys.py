@@ -102,6 +102,7 @@ VARIANTS = {
 OTHER_VALUES = {
     "train_set_list": "synthetic:5:3",
     "valid_set_list": "synthetic:4:4",
+    "valid_share": 0.3,
     "save_dir": "elsewhere",
     "init_model_path": "weights.safetensors",
     "resume_model_path": "weights.safetensors",
@@ -170,6 +171,7 @@ SUBTLE = {
         "skip_bad_samples",
     ),
     "filter_lists",
+    "scan_whole_arrays",
     *("date_order", "repeated_times", "decimal_mark", "time_column", "time_step", "ignore_columns"),
     *("memory_budget", "micro_batch_size", "batch_size", "bucket_growth", "bucket_lengths"),
     *("keep_checkpoints", "rope_max_frames", "rope_max_rows", "rope_max_cols", "image_axes"),
@@ -284,7 +286,7 @@ class Matrix(Keys):
                 if command.startswith(("pack", "normalize")) and not {"scenes", "planner", "tokens"} & {
                     *variant.split()
                 }:
-                    continue  # only scenes have a packed form and a normalisation file
+                    continue  # the others have no normalisation file, and what they pack is tested apart
                 quiet, usual = self.outcome(command)
                 self.assertEqual((variant, command, quiet, usual["status"]), (variant, command, set(), 0))
                 given = {key: args[key] for key in others if args[key] not in (None, [])}

@@ -2,6 +2,8 @@ check_PROGRAMS += tests/models/augment_scene tests/models/test_forecasts tests/m
 check_PROGRAMS += tests/models/test_planner_plan
 TESTS += \
 	tests/models/test_forecasts \
+	tests/models/test_image_files.py \
+	tests/models/test_image_packs.py \
 	tests/models/test_lanes \
 	tests/models/test_later_upstream.py \
 	tests/models/test_offsets.py \

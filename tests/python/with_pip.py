@@ -113,7 +113,7 @@ class Installed(harness.Test):
         run(sys.executable, "-m", "auditwheel", "repair", "--wheel-dir", "repaired", distributions()[1])
         environment = install(next(SCRATCH.glob("repaired/*manylinux*.whl")))
         needed = run("ldd", installed_library(environment))
-        for name in ("jansson", "deflate", "csv"):
+        for name in ("jansson", "deflate", "csv", "png16", "jpeg"):
             self.assertRegex(needed, rf"lib{name}\S* => {environment.parent}/")
         self.pass_tests(environment)
 

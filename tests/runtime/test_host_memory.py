@@ -7,6 +7,7 @@ import sys
 import unittest
 
 import harness
+from image_file import needs_png, png, write_files
 from scene_file import Array, format_npy, write_scene
 
 MIB = 1 << 20
@@ -31,15 +32,15 @@ IMAGES = SMALL | {"model": "patch_mixer", "mixer_depth": 1}
 class HostMemory(harness.Test):
     device = "cpu"
 
-    def check(self, **flags):
-        """Return the plan's figures, with the run's `peak`."""
+    def check(self, mapped_bytes=0, **flags):
+        """Return the plan's figures, with the run's `peak`, less the pages of a file that it maps."""
         plan = self.trainer.figures("plan", **flags)
         command = [sys.executable, "-S", "-c", MEASURE, *self.trainer.command(save_dir="run", **flags)]
         done = subprocess.run(
             command, cwd=self.folder, capture_output=True, text=True, preexec_fn=self.trainer.apply_caps
         )
         self.assertEqual(done.returncode, 0, done.stderr)
-        peak = int(done.stdout.split()[-1])
+        peak = int(done.stdout.split()[-1]) - mapped_bytes
         print(
             f"host_bytes {plan['host_bytes'] / MIB:.0f} MiB, peak {peak / MIB:.0f} MiB ... ",
             end="",
@@ -102,8 +103,15 @@ class HostMemory(harness.Test):
     def test_images_that_do_not_compress(self):
         self.check(**IMAGES, train_set_list=self.images(128 << 10, noise=True, deflated=True))
 
-    def test_images_in_bare_arrays(self):
-        self.check(**IMAGES, train_set_list=self.images(128 << 10, "set.npy", noise=True))
+    def test_the_pages_of_a_mapped_array_are_left_out(self):
+        self.check(128 * MIB, **IMAGES, train_set_list=self.images(128 << 10, "set.npy", noise=True))
+
+    @needs_png
+    def test_image_files_count_at_their_decoded_size(self):
+        content = png([list(range(64))] * 64)
+        folder = write_files(self.folder / "photos", {f"{i % 2}/{i}.png": content for i in range(256)})
+        sizes = {"image_height": 512, "image_width": 512, "patch_size": 64, "batch_size": 2}
+        self.assertGreater(self.check(**IMAGES | sizes, train_set_list=folder)["peak"], 64 * MIB)
 
     def test_one_hot_labels_are_held_once(self):
         peak = self.check(**IMAGES, train_set_list=self.images(16 << 10, classes=2000))["peak"]

@@ -128,4 +128,24 @@ class SharedLibrary(scripts.Test):
         self.assertNotRegex(self.client_flags("--prefix=/usr"), "rpath|jansson")
 
 
+@harness.slow
+@unittest.skipIf((harness.SOURCE / "config.status").exists(), "the source folder is itself configured")
+class ImageLibraries(scripts.Test):
+    def test_a_build_without_them_names_the_packages(self):
+        done = configure(self.folder, "--without-cuda", "--without-png", "JPEG_LIBS=-lnone", "CFLAGS=-O0")
+        self.assertRegex(done.stdout, "JPEG files +no: .*apt-get install libjpeg-dev")
+        for target in ("config.h", "trainer"):
+            subprocess.run(["make", "-s", "-j2", target], cwd=self.folder, check=True, capture_output=True)
+        trainer = harness.Program(self.folder / "trainer", "cpu", self.folder, {"config": None})
+        for name, package in (("turned.png", "libpng-dev"), ("turned.jpg", "libjpeg-dev")):
+            image = harness.SOURCE / "tests/format/data" / name
+            said = trainer.run(model="patch_mixer", train_set_list=image, status=2).stderr
+            self.assertIn(f"apt-get install {package}", said)
+
+    def test_one_that_is_asked_for_must_be_there(self):
+        done = configure(self.folder, "--without-cuda", "--with-png", "PNG_LIBS=-lnone")
+        self.assertEqual(done.returncode, 1, done.stdout)
+        self.assertIn("apt-get install libpng-dev", done.stderr)
+
+
 scripts.main()

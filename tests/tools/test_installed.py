@@ -170,6 +170,19 @@ def can_isolate():
     return tools and os.geteuid() == 0 and subprocess.run(probe, capture_output=True).returncode == 0
 
 
+def installed_packages():
+    """Return those that the image's names and patterns match, also by a name that they provide."""
+    pattern = re.compile("|".join(name.strip("'") for name in PACKAGES))
+    rows = output_of(
+        "dpkg-query", "--show", "-f", "${db:Status-Status} ${binary:Package} ${Package} ${Provides}\n"
+    )
+    return [
+        package
+        for status, package, *names in (row.replace(",", " ").split() for row in rows.splitlines())
+        if status == "installed" and any(map(pattern.fullmatch, names))
+    ]
+
+
 @unittest.skipUnless(can_isolate(), "it takes root, namespaces and Debian's packages to lay the image out")
 @unittest.skipIf(harness.is_sanitized(), "the image has no sanitizer's libraries")
 class Image(harness.Test):
@@ -177,7 +190,7 @@ class Image(harness.Test):
         super().setUp()
         self.root, self.volume = self.folder / "root", self.folder / "volume"
         install(prefix="/usr/local", DESTDIR=self.root)
-        for path in map(Path, output_of("dpkg-query", "--listfiles", *PACKAGES).splitlines()):
+        for path in map(Path, output_of("dpkg-query", "--listfiles", *installed_packages()).splitlines()):
             if ".so" in path.name and "gconv" not in path.parts and path.is_file():
                 copy = self.root / path.relative_to("/")
                 copy.parent.mkdir(parents=True, exist_ok=True)

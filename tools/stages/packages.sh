@@ -10,8 +10,8 @@ stage_bundle() {
     tar -xzf build/pinned/mixtrain-*-bundle.tar.gz -C build/bundle/unpacked --strip-components=1
     cd build/bundle || return
     # This machine has the libraries too, so a trainer that starts proves nothing.
-    [[ $(ldd unpacked/trainer | grep -c '=> .*/unpacked/lib/') == 3 ]] ||
-        die "the bundled trainer does not take Jansson, libdeflate and libcsv from its own lib/"
+    [[ $(ldd unpacked/trainer | grep -c '=> .*/unpacked/lib/') == 5 ]] ||
+        die "the bundled trainer does not take Jansson, libdeflate, libcsv, libpng and libjpeg from its own lib/"
     grep -qF "built with CUDA $pinned_cuda_version," unpacked/README.md ||
         die "the bundle's README.md does not say that it was built with the pinned CUDA $pinned_cuda_version"
     [[ $(ldd unpacked/tests/sass/count-step | grep -c '=> .*/unpacked/.*lib/') -ge 2 ]] ||

@@ -139,6 +139,7 @@ stage_fuzz() {
     local data=tests/format/data case=tests/fixtures/case status=0
     { fuzz zip "$data"/*.npz && fuzz npy "$data"/*.npy && fuzz idx "$data"/*.idx* &&
         fuzz series tests/fixtures/series-* &&
+        fuzz image "$data"/*.png "$data"/*.jpg && fuzz image_pack tests/fixtures/*.pack &&
         fuzz tokenizer tests/fixtures/action_tokenizer.json && fuzz log tests/fixtures/run-*/train_log.tsv; } &
     fuzz safetensors "$data"/*.safetensors "$case"/checkpoint-*.safetensors && fuzz packed "$case"/*.pack &&
         fuzz tracks tests/fixtures/tracks* && fuzz list tests/fixtures/mix.json &&
