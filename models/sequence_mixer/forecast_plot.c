@@ -2,13 +2,14 @@
 
 #include "base/numeric.h"
 #include "chart/axis.h"
+#include "format/svg_page.h"
 
 #include <math.h>
 
 enum { MOST_PANELS = 12, MOST_TIME_TICKS = 6 };
 /* In pixels. A panel has its name above its plot, and its times below. */
 enum { LEFT = 84, RIGHT = MT_SVG_WIDTH - 24, TITLE = 30, ABOVE = 26, BELOW = 24 };
-enum { LEAST_PLOT = 120, ALL_PLOTS = 360, LETTER_WIDTH = 7 };
+enum { LEAST_PLOT = 120, ALL_PLOTS = 360, LETTER_WIDTH = 7, MOST_LETTERS = 100 };
 
 typedef enum curve { PAST, TRUTH, FORECAST, CURVES } curve;
 
@@ -70,12 +71,16 @@ static void draw_times(const panel *p)
     const int64_t first = p->first_row + (p->view.first_future_row - p->first_row) % stride;
     for (int64_t row = first; row < p->end_row; row += stride) {
         char time[MT_TIME_BYTES];
-        const size_t size = strlen(mt_series_time_text(&p->view.series->clock, row, time));
+        const mt_series_clock *clock = &p->view.series->clock;
+        size_t size = strlen(mt_series_time_text(clock, row, time));
+        size -= clock->form == MT_ZONED_TIME ? strlen("+01:00") : 0; /* the title has the zone */
+        time[size] = '\0';
         const double x = x_of(p, (double)row), half = (double)size * LETTER_WIDTH / 2;
         fprintf(p->svg->out, "<path stroke=\"#888\" d=\"M%.1f %dv4\"/>\n", x, p->bottom);
         if (x + half <= MT_SVG_WIDTH)
-            mt_svg_text(p->svg, x, p->bottom + 16,
-                        "class=\"time\" text-anchor=\"middle\" font-size=\"11\" fill=\"#555\"", time);
+            mt_svg_fit_text(p->svg, x, p->bottom + 16,
+                            "class=\"time\" text-anchor=\"middle\" font-size=\"11\" fill=\"#555\"", time,
+                            MOST_LETTERS);
     }
 }
 
@@ -87,12 +92,13 @@ static void draw_frame(const panel *p)
     for (const mt_tick *tick = p->values.ticks; tick < p->values.ticks + p->values.tick_count; tick++) {
         const double y = y_of(p, tick->value);
         fprintf(p->svg->out, "<path stroke=\"#e0e0e0\" d=\"M%d %.1fH%d\"/>\n", LEFT, y, RIGHT);
-        mt_svg_text(p->svg, LEFT - 8, y + 4,
-                    "class=\"value\" text-anchor=\"end\" font-size=\"11\" fill=\"#555\"", tick->label);
+        mt_svg_fit_text(p->svg, LEFT - 8, y + 4,
+                        "class=\"value\" text-anchor=\"end\" font-size=\"11\" fill=\"#555\"", tick->label,
+                        MOST_LETTERS);
     }
     fprintf(p->svg->out, "<path stroke=\"#888\" d=\"M%d %dH%d\"/>\n", LEFT, p->bottom, RIGHT);
-    mt_svg_text(p->svg, LEFT, p->top - 8, "class=\"column\" font-weight=\"bold\"",
-                p->view.series->names[p->view.targets[p->target]]);
+    mt_svg_fit_text(p->svg, LEFT, p->top - 8, "class=\"column\" font-weight=\"bold\"",
+                    p->view.series->names[p->view.targets[p->target]], MOST_LETTERS);
     draw_times(p);
 }
 
@@ -123,7 +129,7 @@ void mt_plot_forecast(mt_forecast_view view, const mt_prediction *prediction, mt
     panel p = {svg, view, prediction, mt_max(view.first_future_row - view.past_rows, 0),
                view.first_future_row + prediction->rows};
     bool is_drawn[CURVES] = {false};
-    mt_svg_text(svg, LEFT, TITLE - 8, "class=\"title\" font-size=\"15\"", prediction->name);
+    mt_svg_fit_text(svg, LEFT, TITLE - 8, "class=\"title\" font-size=\"15\"", prediction->name, MOST_LETTERS);
     svg->height = TITLE;
     for (; p.target < panels; p.target++) {
         p.top = svg->height + ABOVE;
@@ -142,7 +148,7 @@ void mt_plot_forecast(mt_forecast_view view, const mt_prediction *prediction, mt
         char note[96];
         snprintf(note, sizeof note, "the first %lld of %lld columns", (long long)panels,
                  (long long)prediction->cols);
-        mt_svg_text(svg, RIGHT, svg->height - 4, "class=\"note\" text-anchor=\"end\" font-style=\"italic\"",
-                    note);
+        mt_svg_fit_text(svg, RIGHT, svg->height - 4,
+                        "class=\"note\" text-anchor=\"end\" font-style=\"italic\"", note, MOST_LETTERS);
     }
 }

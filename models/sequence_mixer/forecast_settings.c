@@ -16,7 +16,8 @@ static const mt_setting training_defaults[] = {{"batch_size", "32"},   {"learnin
 /* A folder is not searched for these. Given alone, they are read as text, or get advice on saving as CSV. */
 static bool is_other_table(const char *path)
 {
-    static const char *const endings[] = {".txt", ".dat", ".tab", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet"};
+    static const char *const endings[] = {".txt",  ".dat", ".tab", ".xlsx",
+                                          ".xlsm", ".xls", ".ods", ".parquet"};
     for (int i = 0; i < MT_COUNT(endings); i++)
         if (strcasecmp(mt_path_ending(path), endings[i]) == 0)
             return true;

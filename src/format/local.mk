@@ -1,5 +1,6 @@
 libmixtrain_a_SOURCES += \
 	src/format/algorithm_file.c src/format/array.c src/format/array_scan.c src/format/array_table.c src/format/crc.c \
+	src/format/column_names.c \
 	src/format/csv.c src/format/csv_header.c src/format/dates.c src/format/describe.c src/format/events.c \
 	src/format/fields.c src/format/file.c src/format/headings.c src/format/idx.c src/format/iso_time.c \
 	src/format/json.c src/format/named_arrays.c src/format/npy.c src/format/npz.c src/format/npz_write.c \

@@ -5,62 +5,7 @@
 #include "format/series_table.h"
 #include "format/text.h"
 
-#include <stdio.h>
-#include <strings.h>
-
 enum { MOST_GIB = 64, BYTES_PER_ROW = 80 /* of working memory, besides the cells */ };
-
-const char *mt_list_names(char out[MT_NAME_LIST_BYTES], const char *const *names, int64_t count)
-{
-    char quote[MT_QUOTE_BYTES];
-    size_t size = 0;
-    int64_t i = 0;
-    for (out[0] = '\0'; i < count && size < MT_NAME_LIST_BYTES - 2 * MT_QUOTE_BYTES; i++)
-        size += (size_t)snprintf(out + size, MT_NAME_LIST_BYTES - size, "%s\"%s\"", i ? ", " : "",
-                                 mt_quote(quote, names[i], strlen(names[i])));
-    if (i < count)
-        snprintf(out + size, MT_NAME_LIST_BYTES - size, " and %lld more", (long long)(count - i));
-    return out;
-}
-
-/* Returns the longest name that the text starts with and that a comma or the end follows, or -1. */
-static int64_t match_name(const char *const *names, int64_t count, const char *text, bool is_list)
-{
-    int64_t best = -1;
-    size_t best_score = 0;
-    for (int64_t i = 0; i < count; i++) {
-        const size_t size = strlen(names[i]);
-        if (strncasecmp(text, names[i], size) != 0)
-            continue;
-        const char next = text[size + strspn(text + size, " ")];
-        const size_t score = 2 * size + (strncmp(text, names[i], size) == 0);
-        if ((!next || (is_list && next == ',')) && score > best_score) {
-            best = i;
-            best_score = score;
-        }
-    }
-    return best;
-}
-
-mt_status mt_find_columns(const char *const *names, int64_t count, const char *key, const char *list,
-                          int64_t *found, int64_t *found_count, mt_error *err)
-{
-    char all[MT_NAME_LIST_BYTES], quote[MT_QUOTE_BYTES];
-    *found_count = 0;
-    for (const char *at = list; *(at += strspn(at, ", "));) {
-        const int64_t column = match_name(names, count, at, true);
-        if (column < 0)
-            return mt_fail(err, MT_BAD_INPUT, "%s names \"%s\", which is no column; expected some of %s", key,
-                           mt_quote(quote, at, strcspn(at, ",")), mt_list_names(all, names, count));
-        for (int64_t i = 0; i < *found_count; i++)
-            if (found[i] == column)
-                return mt_fail(err, MT_BAD_INPUT, "%s names %s twice: name it once", key,
-                               mt_list_names(all, &names[column], 1));
-        found[(*found_count)++] = column;
-        at += strlen(names[column]);
-    }
-    return MT_OK;
-}
 
 static mt_status refuse_text(const mt_series_table *t, int64_t c, bool may_be_ignored, mt_error *err)
 {
@@ -110,7 +55,7 @@ static mt_status keep_wanted(mt_series_table *t, const char *const *wanted, int6
 {
     char name[MT_NAME_LIST_BYTES], names[MT_NAME_LIST_BYTES];
     for (int64_t i = 0; i < count; i++) {
-        const int64_t c = kept[i] = match_name(t->names, t->width, wanted[i], false);
+        const int64_t c = kept[i] = mt_find_column(t->names, t->width, wanted[i]);
         mt_list_names(name, &wanted[i], 1);
         if (c < 0 || t->columns[c].is_kept)
             return mt_fail(err, MT_BAD_INPUT,
@@ -186,8 +131,11 @@ static void report_series(const mt_series_table *t, const mt_series *s)
            s->clock.listed ? "one row" : mt_step_text(s->clock.step, s->clock.form, step),
            t->time_column_count ? ", by " : "", mt_list_names(list, names, t->time_column_count));
     if (s->gap_rows || s->missing_cells)
-        mt_log(t->logger, "%s: steps without a row: %lld; missing values in the other rows: %lld%s", t->path, (long long)s->gap_rows, (long long)s->missing_cells,
- 2 * s->gap_rows > s->rows ? ". If nothing happens in the gaps, as outside trading hours, set time_step to row" : "");
+        mt_log(t->logger, "%s: steps without a row: %lld; missing values in the other rows: %lld%s", t->path,
+               (long long)s->gap_rows, (long long)s->missing_cells,
+               2 * s->gap_rows > s->rows
+                   ? ". If nothing happens in the gaps, as outside trading hours, set time_step to row"
+                   : "");
 }
 
 static mt_status load_text(mt_series_table *t, mt_text *text, mt_error *err)
@@ -236,7 +184,7 @@ mt_status mt_series_load(mt_heap *heap, const char *path, const mt_series_option
                          mt_series *series, mt_error *err)
 {
     mt_heap work = {0};
-    mt_series_table t = {path, options, logger, &work};
+    mt_series_table t = {path, options, logger, &work, .has_wanted_columns = wanted != NULL};
     mt_text text = {0};
     *series = (mt_series){.columns = wanted ? wanted_count : 0};
     mt_status status = load_text(&t, &text, err);

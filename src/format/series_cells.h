@@ -7,8 +7,9 @@
 
 enum { MT_MOMENT_BYTES = 128 }; /* for the text of a time */
 
-/* As mt_read_field, but for what spreadsheets write: it takes marks between thousands and (3.2) for -3.2, errors such as #DIV/0!
- * are missing values, and so are the cells that `missing_values` lists, which may be NULL. Dates are text. */
+/* As mt_read_field, but for what spreadsheets write: it takes marks between thousands and (3.2) for -3.2,
+ * errors such as #DIV/0! are missing values, and so are the cells that `missing_values` lists, which may be
+ * NULL. Dates are text. */
 mt_field_value mt_read_cell(mt_span cell, const char *missing_values);
 /* The cell as a time in any order of dates; its form is MT_NO_TIME if it is none. */
 mt_moment mt_cell_moment(mt_span cell);

@@ -63,7 +63,8 @@ static void follow_wall_clock(const mt_series_table *t, double *times, int ahead
 {
     double least = MT_DAY;
     for (int64_t i = 1; i < t->rows; i++)
-        if ((t->ahead[i] == t->ahead[i - 1] || fabs(times[i] - times[i - 1]) <= MT_HOUR) && times[i] != times[i - 1])
+        if ((t->ahead[i] == t->ahead[i - 1] || fabs(times[i] - times[i - 1]) <= MT_HOUR) &&
+            times[i] != times[i - 1])
             least = fmin(least, fabs(times[i] - times[i - 1]));
     for (int64_t i = 1; i < t->rows; i++)
         if (least <= MT_HOUR || fmod(times[i] + t->ahead[i] - times[i - 1] - t->ahead[i - 1], least) != 0)

@@ -101,7 +101,7 @@ static int64_t count_split_records(const mt_series_table *t, mt_span rest, int64
 static void choose_delimiter(survey *s)
 {
     static const char delimiters[] = {'\t', ';', '|', ',', MT_BLANKS};
-    
+
     const bool has_bare_commas =
         mt_option_is(s->table->options->decimal_mark, "comma") && !memchr(s->text.start, '"', s->text.size);
     int64_t most = 0, width = 0;

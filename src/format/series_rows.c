@@ -323,6 +323,8 @@ void mt_read_day_numbers(mt_series_table *t)
     }
     t->has_plain_times = false;
     t->form = MT_LOCAL_TIME;
-    mt_log(t->logger, "%s: times such as %.10g are read as a spreadsheet's day numbers, which count from 1900; "
-           "name the column t if they are plain numbers", t->path, days[0]);
+    mt_log(t->logger,
+           "%s: times such as %.10g are read as a spreadsheet's day numbers, which count from 1900; "
+           "name the column t if they are plain numbers",
+           t->path, days[0]);
 }

@@ -9,9 +9,11 @@
 #ifndef MT_FORMAT_SERIES_TABLE_H
 #define MT_FORMAT_SERIES_TABLE_H
 
+#include "base/logger.h"
+#include "format/column_names.h"
 #include "format/csv_header.h"
-#include "format/series.h"
 #include "format/series_cells.h"
+#include "format/series_types.h"
 
 #include <string.h>
 #include <strings.h>
@@ -69,6 +71,7 @@ typedef struct mt_series_table {
     const mt_logger *logger;
     mt_heap *work;
     mt_splitter *splitter;
+    bool has_wanted_columns; /* the caller names the columns to keep */
 
     /* From the header. */
     char delimiter;
@@ -117,9 +120,5 @@ void mt_read_day_numbers(mt_series_table *table);
 /* Fills all of *series but its names. `kept` has the table's column for each of series->columns. */
 mt_status mt_lay_out_series(mt_series_table *table, const int64_t *kept, mt_heap *heap, mt_series *series,
                             mt_error *err);
-
-/* Writes up to some hundred bytes of names, in quotes and with commas, for a message. Returns `out`. */
-enum { MT_NAME_LIST_BYTES = 512 };
-const char *mt_list_names(char out[MT_NAME_LIST_BYTES], const char *const *names, int64_t count);
 
 #endif

@@ -1,4 +1,5 @@
-/* series_time_columns.c - find the columns that hold a series' times, by the keys, their cells or their names. */
+/* series_time_columns.c - find the columns that hold a series' times, by the keys, their cells or their
+ * names. */
 #include "format/series_table.h"
 
 const char mt_time_headings[] = "datetime timestamp date time ds t datum zeit fecha unixtime epoch seconds "
@@ -51,7 +52,8 @@ static void find_time_columns(mt_series_table *t)
     enum { HOURS = 3 };
     const int64_t dates = find_by_content(t, mt_holds_dates), clocks = find_by_content(t, mt_holds_clocks);
     if (add_time_column(t, dates)) {
-        if (t->columns[dates].surveyed.dates_with_clock == 0 && t->columns[dates].surveyed.repeats > 0 && !add_time_column(t, clocks))
+        if (t->columns[dates].surveyed.dates_with_clock == 0 && t->columns[dates].surveyed.repeats > 0 &&
+            !add_time_column(t, clocks))
             add_units(t, HOURS);
         return;
     }
@@ -65,7 +67,8 @@ static void find_time_columns(mt_series_table *t)
     if (t->time_column_count < 2 || t->time_column_count == HOURS)
         add_time_column(t, clocks);
     if (t->time_column_count == 0 && !add_time_column(t, find_by_heading(t, mt_time_headings, true)))
-        add_time_column(t, t->columns[0].is_unnamed && mt_holds_numbers(&t->columns[0].surveyed) ? 0 : MT_NO_COLUMN);
+        add_time_column(
+            t, t->columns[0].is_unnamed && mt_holds_numbers(&t->columns[0].surveyed) ? 0 : MT_NO_COLUMN);
 }
 
 mt_status mt_choose_time_columns(mt_series_table *t, mt_error *err)
@@ -74,8 +77,11 @@ mt_status mt_choose_time_columns(mt_series_table *t, mt_error *err)
     const char *named = t->options->time_column, *ignored = t->options->ignore_columns;
     int64_t *found = NULL, count = 0;
     MT_NEW(t->work, found, t->width, err);
-    if (ignored)
-        MT_TRY(mt_find_columns(t->names, t->width, "ignore_columns", ignored, found, &count, err));
+    /* A later file need not have the columns that were left out of the first. */
+    if (ignored &&
+        mt_find_columns(t->names, t->width, "ignore_columns", ignored, found, &count, err) != MT_OK &&
+        !t->has_wanted_columns)
+        return MT_BAD_INPUT;
     for (int64_t i = 0; i < count; i++)
         t->columns[found[i]].is_ignored = true;
     if (mt_option_is(named, "none"))
@@ -99,7 +105,7 @@ mt_status mt_choose_time_columns(mt_series_table *t, mt_error *err)
             mt_list_names(list, t->names, t->width));
     for (int64_t i = 0; i < t->time_column_count; i++)
         t->columns[t->time_columns[i]].is_time = true;
-    t->has_plain_times = t->time_column_count == 1  &&
-                         mt_holds_numbers(&t->columns[t->time_columns[0]].surveyed);
+    t->has_plain_times =
+        t->time_column_count == 1 && mt_holds_numbers(&t->columns[t->time_columns[0]].surveyed);
     return MT_OK;
 }

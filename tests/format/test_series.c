@@ -26,7 +26,8 @@ static outcome load(const char *path, mt_series_options options, const char *con
     mt_heap heap = {0};
     mt_series s;
     char time[MT_TIME_BYTES];
-    o.status = mt_series_load(&heap, path, &options, wanted, count, &(mt_logger){keep_notice, &o}, &s, &o.err);
+    o.status =
+        mt_series_load(&heap, path, &options, wanted, count, &(mt_logger){keep_notice, &o}, &s, &o.err);
     for (int64_t c = 0; o.status == MT_OK && c < s.columns; c++)
         APPEND(o.grid, "%s%s", c ? " " : "", s.names[c]);
     for (int64_t row = 0; o.status == MT_OK && row <= s.rows; row++) {
@@ -174,11 +175,13 @@ END_TEST
 
 START_TEST(the_hour_that_comes_twice_gets_its_mean)
 {
-    const outcome o = load(mt_source_path("tests/fixtures/series-hours.csv"), (mt_series_options){0}, NULL, 0);
+    const outcome o =
+        load(mt_source_path("tests/fixtures/series-hours.csv"), (mt_series_options){0}, NULL, 0);
     mt_assert_ok(o.status, o.err);
-    ck_assert_str_eq(o.grid, "load temp|2021-10-30 23:00:00 1250.5 7.5|2021-10-31 00:00:00 1190 7|"
-                             "2021-10-31 01:00:00 980.25 nan|2021-10-31 02:00:00 945 6.25|2021-10-31 03:00:00 nan -0.5|"
-                             "2021-10-31 04:00:00 nan nan|2021-10-31 05:00:00 1020 5.75|2021-10-31 06:00:00");
+    ck_assert_str_eq(
+        o.grid, "load temp|2021-10-30 23:00:00 1250.5 7.5|2021-10-31 00:00:00 1190 7|"
+                "2021-10-31 01:00:00 980.25 nan|2021-10-31 02:00:00 945 6.25|2021-10-31 03:00:00 nan -0.5|"
+                "2021-10-31 04:00:00 nan nan|2021-10-31 05:00:00 1020 5.75|2021-10-31 06:00:00");
     ck_assert_ptr_nonnull(strstr(o.notices, "daylight saving ends, and get the mean of both rows: 1"));
 }
 END_TEST
@@ -186,7 +189,7 @@ END_TEST
 START_TEST(wanted_columns_are_matched_by_name)
 {
     const char *path = mt_scratch_write("s.csv", "t,B,new,a,site\n1,2,oops,4,x\n2,5,6,,x\n");
-    outcome o = load(path, (mt_series_options){0}, (const char *[]){"a", "b"}, 2);
+    outcome o = load(path, (mt_series_options){.ignore_columns = "gone"}, (const char *[]){"a", "b"}, 2);
     ck_assert_str_eq(o.grid, "a b|1 4 2|2 nan 5|3");
     ck_assert_ptr_nonnull(strstr(o.notices, "not trained with are ignored: \"new\""));
     o = load(path, (mt_series_options){0}, (const char *[]){"a", "c"}, 2);

@@ -43,8 +43,12 @@ static time_t tick_after(time_t time, int step)
         struct tm day, next;
         gmtime_r(&time, &day);
         gmtime_r(&(time_t){time + MT_DAY}, &next);
-        const bool ticks[] = {false, day.tm_wday % 6 != 0, day.tm_mday == 1, next.tm_mday == 1,
-                              day.tm_mday == 1 && day.tm_mon % 3 == 0, next.tm_yday == 0};
+        const bool ticks[] = {false,
+                              day.tm_wday % 6 != 0,
+                              day.tm_mday == 1,
+                              next.tm_mday == 1,
+                              day.tm_mday == 1 && day.tm_mon % 3 == 0,
+                              next.tm_yday == 0};
         if (ticks[-step])
             return time;
     }
@@ -69,9 +73,10 @@ static void make_series(made *m, int step, mt_random *random)
 
 static dialect choose_dialect(int step, mt_random *random)
 {
-    static const date_form dates[] = {{"%Y-%m-%d"}, {"%Y/%-m/%-d"}, {"%d-%b-%y"}, {"%B %-d, %Y"}, {"%a %d %b %Y"},
-                                      {"%d.%m.%Y", "dmy"}, {"%-m/%-d/%Y", "mdy"}, {"%d/%m/%y", "dmy"},
-                                      {"%-m/%-d/%y", "mdy"}, {"%y-%m-%d", "ymd"}};
+    static const date_form dates[] = {{"%Y-%m-%d"},          {"%Y/%-m/%-d"},      {"%d-%b-%y"},
+                                      {"%B %-d, %Y"},        {"%a %d %b %Y"},     {"%d.%m.%Y", "dmy"},
+                                      {"%-m/%-d/%Y", "mdy"}, {"%d/%m/%y", "dmy"}, {"%-m/%-d/%y", "mdy"},
+                                      {"%y-%m-%d", "ymd"}};
     static const char *const clocks[] = {"%H:%M:%S", "%-I:%M:%S %p", "%H:%M:%S.000"};
     static const char *const missing[] = {"", "NA", "#N/A", "nan", "-", "#DIV/0!"};
     static const char *const newlines[] = {"\n", "\r\n", "\r"};
@@ -155,7 +160,8 @@ static bool is_same(const mt_series *s, const made *m)
     for (int64_t row = 0; holds && row < m->rows + ROWS_BEYOND; row++) {
         char text[MT_TIME_BYTES];
         double seconds = 0;
-        holds = mt_parse_time(mt_series_time_text(&s->clock, row, text), &seconds) && seconds == (double)m->times[row];
+        holds = mt_parse_time(mt_series_time_text(&s->clock, row, text), &seconds) &&
+                seconds == (double)m->times[row];
         for (int64_t c = 0; row < m->rows && c < m->columns; c++) {
             const double value = s->values[row * s->columns + c];
             holds &= isnan(value) ? isnan(m->values[row][c]) != 0 : value == m->values[row][c];
@@ -166,8 +172,9 @@ static bool is_same(const mt_series *s, const made *m)
 
 START_TEST(a_saved_series_reads_back_or_asks_for_the_order_of_dates)
 {
-    static const int steps[] = {1, 10, 900, MT_HOUR, 6 * MT_HOUR, MT_DAY, 7 * MT_DAY, 28 * MT_DAY,
-                                WEEKDAYS, MONTH_STARTS, MONTH_ENDS, QUARTER_STARTS, YEAR_ENDS};
+    static const int steps[] = {1,          10,          900,      MT_HOUR,      6 * MT_HOUR, MT_DAY,
+                                7 * MT_DAY, 28 * MT_DAY, WEEKDAYS, MONTH_STARTS, MONTH_ENDS,  QUARTER_STARTS,
+                                YEAR_ENDS};
     static made m;
     int asked = 0;
     for (int attempt = 0; attempt < TRIES; attempt++) {
@@ -187,7 +194,8 @@ START_TEST(a_saved_series_reads_back_or_asks_for_the_order_of_dates)
             status = mt_series_load(&heap, path, &options, NULL, 0, &(mt_logger){0}, &s, &err);
         }
         if (status != MT_OK || !is_same(&s, &m))
-            ck_abort_msg("series %d, step %d: %s\n%.600s", attempt, step, err.message, mt_scratch_read(path, NULL));
+            ck_abort_msg("series %d, step %d: %s\n%.600s", attempt, step, err.message,
+                         mt_scratch_read(path, NULL));
         mt_heap_free(&heap);
     }
     ck_assert_msg(asked > 0 && asked < TRIES / 5, "%d files needed date_order", asked);
