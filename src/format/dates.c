@@ -154,16 +154,18 @@ static bool take_date(const char **at, mt_date_order order, date *d, bool *needs
     return count == 3 && arrange_day(parts, order, d, needs_order);
 }
 
-/* Takes an hour, and perhaps minutes and seconds, that came from columns of their own or follow 20310304. */
+/* Takes an hour, and perhaps minutes and seconds, without colons: from several columns, or as 23.59.10. */
 static bool take_bare_clock(const char **at, double *seconds)
 {
+    /* A single point would be a decimal one. */
+    const char mark = strchr(*at, '.') != strrchr(*at, '.') ? '.' : ' ';
     *seconds = 0;
     for (int unit = MT_HOUR; unit > 0 && is_digit(**at); unit /= 60) {
         const int number = take_number(at, 2).value;
         if (number > (unit == MT_HOUR ? 24 : 59))
             return false;
         *seconds += number * unit;
-        *at += **at == ' ' && is_digit((*at)[1]);
+        *at += **at == mark && is_digit((*at)[1]);
     }
     return *seconds <= MT_DAY;
 }

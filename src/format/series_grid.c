@@ -327,7 +327,8 @@ static mt_status merge(const grid *g, int64_t first, int64_t end, const int64_t 
         return mt_fail(
             err, MT_BAD_INPUT,
             "lines %lld and %lld have different values for %s: remove one, or set repeated_times to mean, "
-            "first or last. If the file holds several series, give each a column of its own",
+            "first or last. If another column has the rest of the time, add it to time_column; if the file "
+            "holds several series, give each a column",
             line_at(g, first), line_at(g, other), mt_series_time_text(&g->clock, g->places[first], time));
     return MT_OK;
 }

@@ -29,8 +29,13 @@ class Output(harness.Test):
         return self.folder / name
 
     def train(self, path=None):
-        path = path or self.write("f.csv", [["month", *NAMES], *([month(r), *values(r)] for r in range(ROWS))])
-        return self.trainer.train(train_set_list=path, time_len=PAST, future_len=FUTURE, train_epochs=2) / "args.json"
+        path = path or self.write(
+            "f.csv", [["month", *NAMES], *([month(r), *values(r)] for r in range(ROWS))]
+        )
+        return (
+            self.trainer.train(train_set_list=path, time_len=PAST, future_len=FUTURE, train_epochs=2)
+            / "args.json"
+        )
 
     def predict(self, run, **flags):
         self.trainer.run("predict", config=run, out="out.csv", **flags)
@@ -58,7 +63,13 @@ class Output(harness.Test):
             return "#NV" if value is None else f"{value:,}".translate(str.maketrans(".,", ",."))
 
         rows = [[f"{month(r):%d.%m.%Y}", *map(cell, values(r)), "Zürich", ""] for r in reversed(range(ROWS))]
-        sheet = [["Bericht", "", "", "", ""], [], ["Monat", *NAMES, "Ort", ""], *rows, ["Summe", "1", "2", "", ""]]
+        sheet = [
+            ["Bericht", "", "", "", ""],
+            [],
+            ["Monat", *NAMES, "Ort", ""],
+            *rows,
+            ["Summe", "1", "2", "", ""],
+        ]
         clean = self.predict(self.train())
         self.assertEqual(self.predict(self.train(self.write("f.csv", sheet, "utf-16", delimiter=";"))), clean)
 
@@ -66,7 +77,9 @@ class Output(harness.Test):
         run = self.train()
         rows = [[*reversed(values(r)), f"{month(r):%m/%d/%Y}"] for r in range(120, 120 + PAST)]
         newer = self.write("newer.csv", [[*reversed(NAMES), "when"], *rows])
-        self.assert_refused(["newer.csv", "date_order"], "predict", config=run, out="x.csv", valid_set_list=newer)
+        self.assert_refused(
+            ["newer.csv", "date_order"], "predict", config=run, out="x.csv", valid_set_list=newer
+        )
         header, *rows = self.predict(run, valid_set_list=newer, date_order="mdy")
         self.assertEqual(header[4:], NAMES)
         self.assertEqual([row[3] for row in rows], ["2030-09-01", "2030-10-01", "2030-11-01"])
@@ -90,7 +103,9 @@ class Output(harness.Test):
         texts, paths = self.picture(run)
         self.assertLessEqual({*NAMES, "f.csv after 2024-12-01", "2025-01-01", "past", "forecast"}, set(texts))
         self.assertNotIn("truth", texts)
-        self.assertEqual([(d.count("M"), d.count("L")) for d in paths["past"]], [(1, PAST - 1), (2, PAST - 3)])
+        self.assertEqual(
+            [(d.count("M"), d.count("L")) for d in paths["past"]], [(1, PAST - 1), (2, PAST - 3)]
+        )
         self.assertEqual([d.count("L") for d in paths["forecast"]], [FUTURE - 1] * 2)
         texts, paths = self.picture(run, split="test")
         self.assertIn("truth", texts)
