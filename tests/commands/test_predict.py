@@ -26,6 +26,11 @@ MODELS = {
         TRACKS,
         POSE[:4],
     ),
+    "sequence_mixer": (
+        TINY | {"model": "sequence_mixer", "train_set_list": "synthetic:2", "task": "sequence", "out_channels": 2},
+        "synthetic:3",
+        ["slot", "step", "predictions_0", "predictions_1"],
+    ),
     "patch_mixer": (
         TINY | {"model": "patch_mixer", "train_set_list": "synthetic:2", "mixer_depth": 1, "num_classes": 4},
         "synthetic:3",

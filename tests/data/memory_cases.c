@@ -9,7 +9,7 @@
 
 #include <stdio.h>
 
-enum { SCENES = 3, IMAGES = 8, WALKERS = 3, FRAMES = 8 };
+enum { SCENES = 3, IMAGES = 8, SEQUENCES = 8, WALKERS = 3, FRAMES = 8 };
 
 static mt_error err;
 
@@ -25,6 +25,7 @@ static const char *const models[MT_MEMORY_CASES][40] = {
     {"model", "token_planner", SCENE_SIZES, "decoder_depth", "1", "max_action_tokens", "5", "tokenizer_vocab_size", "260"},
     {"model", "patch_mixer", "hidden_dim", "8", "mixer_depth", "1", "patch_size", "2"},
     {"model", "patch_mixer", "hidden_dim", "32", "num_heads", "1", "mixer_depth", "0", "attention_depth", "1", "patch_size", "2"},
+    {"model", "sequence_mixer", "hidden_dim", "8", "mixer_depth", "1"},
     {"model", "scene_encoder", "data_format", "tracks", SCENE_SIZES, "time_len", "3", "future_len", "2", "track_noise", "0.1"},
 };
 /* clang-format on */
@@ -93,7 +94,7 @@ static void write_npz(mt_memory_case *c)
     static const char *const types[] = {
         [MT_TYPE_FLOAT32] = "<f4", [MT_TYPE_INT64] = "<i8", [MT_TYPE_UINT8] = "|u1"};
     mt_npz_writer npz;
-    c->path = mt_scratch_path("pixels.npz");
+    c->path = mt_scratch_path("arrays.npz");
     mt_assert_ok(mt_npz_start(&npz, c->path, &err), err);
     for (const struct mt_array_entry *e = c->arrays.entries; e < c->arrays.entries + c->arrays.count; e++) {
         mt_assert_ok(mt_npz_begin_array(&npz, e->name, &err), err);
@@ -125,6 +126,20 @@ static void make_pixels(mt_memory_case *c)
     write_npz(c);
 }
 
+static void make_sequences(mt_memory_case *c)
+{
+    mt_random random = mt_random_start(1, "sequences", 0);
+    float *x = mt_case_add(c, "x", MT_TYPE_FLOAT32, (mt_dims){3, {SEQUENCES, 5, 3}});
+    float *y = mt_case_add(c, "y", MT_TYPE_FLOAT32, (mt_dims){3, {SEQUENCES, 2, 3}});
+    for (int i = 0; i < SEQUENCES * 5 * 3; i++)
+        x[i] = (float)mt_random_uniform(&random, 10, 20);
+    for (int i = 0; i < SEQUENCES * 2 * 3; i++)
+        y[i] = (float)mt_random_uniform(&random, -300, 100);
+    x[20] = y[10] = NAN;
+    c->count = SEQUENCES;
+    write_npz(c);
+}
+
 /* The rows are in no order, and the positions need all of a double's digits. */
 static void make_table(mt_memory_case *c)
 {
@@ -152,7 +167,7 @@ static void make_table(mt_memory_case *c)
 void mt_case_make(mt_memory_case *c, mt_case_id id)
 {
     *c = (mt_memory_case){id};
-    (id == MT_TRACK_CASE ? make_table : id >= MT_IMAGE_CASE ? make_pixels : make_scenes)(c);
+    (id == MT_TRACK_CASE ? make_table : id == MT_SEQUENCE_CASE ? make_sequences : id >= MT_IMAGE_CASE ? make_pixels : make_scenes)(c);
 }
 
 mt_status mt_case_source(void *user, int64_t index, mt_arrays *sample, mt_error *error)

@@ -72,6 +72,7 @@ PLANNER = {"model": "diffusion_planner", "decoder_depth": 1, "num_refine": 4, "r
 SAMPLING = {"num_samples": 1}
 USUAL_REFINING = {"num_refine": 20, "future_len": 22}
 CLIPS = {"model": "patch_mixer", "patch_size": 2, "hidden_dim": 64, "channel_mlp_dim": 4}
+SEQUENCES = {"model": "sequence_mixer", "hidden_dim": 8, "num_tokens": 4}
 TABLES = {"data_format": "tracks", "train_set_list": "tracks.csv", "valid_set_list": "tracks.csv"}
 IMAGES = {"train_set_list": "images.npz", "valid_set_list": "images.npz"}
 SERIES = {"train_set_list": "series.csv", "valid_set_list": "series.csv", "train_subsample_step": 3}
@@ -91,6 +92,8 @@ VARIANTS = {
     "tokens": SCENES | {"model": "token_planner", "decoder_depth": 1, "max_action_tokens": 8},
     "series": SERIES | {"model": "sequence_mixer", "time_len": 8, "future_len": 2, "patch_len": 2},
     "mixer": CLIPS | IMAGES | {"mixer_depth": 1, "save_every_steps": 0},
+    "sequences": SEQUENCES | {"task": "sequence", "mixer_depth": 1, "use_rope": True},
+    "plain sequences": SEQUENCES | {"task": "classes", "mixer_depth": 0},
     "attention": CLIPS
     | {"mixer_depth": 0, "attention_depth": 1, "sampled_frames": 2}
     | {"num_frames": 4, "image_height": 6, "image_width": 6},
@@ -174,7 +177,7 @@ SUBTLE = {
     "scan_whole_arrays",
     *("date_order", "repeated_times", "decimal_mark", "time_column", "time_step", "ignore_columns"),
     *("memory_budget", "micro_batch_size", "batch_size", "bucket_growth", "bucket_lengths"),
-    *("keep_checkpoints", "rope_max_frames", "rope_max_rows", "rope_max_cols", "image_axes"),
+    *("keep_checkpoints", "rope_max_frames", "rope_max_rows", "rope_max_cols", "image_axes", "sequence_axes"),
     *("best_metric", "best_direction", "early_stopping_patience", "early_stopping_min_delta"),
     *("static_objects_num", "polygon_num", "road_border_n_interp", "check_pixel_scale", "track_columns"),
     *("neighbor_collision_margin_pedestrian", "neighbor_collision_margin_bicycle"),
@@ -310,11 +313,11 @@ class Matrix(Keys):
                     self.fail(f"some of the reported keys have an effect: {used}")
 
     def test_a_reported_key_changes_nothing(self):
-        self.check_reported_keys(["tracks", "planner", "tokens", "mixer"])
+        self.check_reported_keys(["tracks", "planner", "tokens", "mixer", "sequences"])
 
     @harness.slow
     def test_a_reported_key_changes_nothing_under_other_settings(self):
-        self.check_reported_keys(VARIANTS.keys() - {"tracks", "planner", "tokens", "mixer"})
+        self.check_reported_keys(VARIANTS.keys() - {"tracks", "planner", "tokens", "mixer", "sequences"})
 
     @harness.slow
     def test_any_other_key_changes_the_result_or_is_refused(self):

@@ -18,6 +18,8 @@ TESTS += \
 	tests/models/test_scenes.py \
 	tests/models/test_series_output.py \
 	tests/models/test_series.py \
+	tests/models/test_sequence_mixer.py \
+	tests/models/test_sequence_parity.py \
 	tests/models/test_token_planner.py \
 	tests/models/test_tracks.py \
 	tests/models/test_tracks_in_the_wild.py \

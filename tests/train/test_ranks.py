@@ -23,6 +23,10 @@ MODELS = {
     "scene_encoder": SCENE,
     "diffusion_planner": PLANNER | {"predicted_neighbor_num": 11, "use_data_augment": True, "num_samples": 2},
     "token_planner": PLANNER | {"tokenizer_scale": 2, "max_action_tokens": 12},
+    "sequence_mixer": {
+        **{"config": None, "use_amp": False, "task": "sequence", "num_tokens": 6, "out_tokens": 3},
+        **{"hidden_dim": 16, "mixer_depth": 1, "proj_drop_rate": 0.1, "head_drop_rate": 0.1},
+    },
     "patch_mixer": {
         **{"config": None, "use_amp": False, "image_height": 9, "image_width": 6, "patch_size": 3},
         **{"hidden_dim": 32, "mixer_depth": 1, "proj_drop_rate": 0.1, "drop_path_rate": 0.1},

@@ -100,6 +100,16 @@ CASES: dict[str, dict[str, object]] = {
         "num_heads": 2,
         "batch_size": 1,
     },
+    # The pointwise losses, and a head over all tokens.
+    "sequence mixer": {
+        "config": SOURCE / "models/sequence_mixer/waves.json",
+        "train_set_list": "synthetic:3:1",
+        "task": "labels",
+        "pooling": "flatten",
+        "num_tokens": 5,
+        "mixer_depth": 0,
+        "batch_size": 3,
+    },
     # Rows of over 2,048 channels have LayerNorm kernels of their own.
     "wide norm": SMALL_CLIPS
     | {"hidden_dim": 2056, "mixer_depth": 0, "attention_depth": 0, "use_rope": False, "batch_size": 1},

@@ -40,11 +40,12 @@ def captured(step: Step) -> Step:
 def make_step(model: nn.Module, batch: Batch, mode: str, bf16: bool) -> Step:
     """Return a step on `batch`, which is on the model's device. Copy a later batch into its tensors.
 
-    The path `packed` compiles to one graph, and its mode `graphs` captures the optimiser too. The other
-    paths have shapes that depend on values, so torch.compile splits them and captures the pieces.
+    The path `packed` compiles to one graph, as does a model without paths, and its mode `graphs` captures
+    the optimiser too. The other paths have shapes that depend on values, so torch.compile splits them
+    and captures the pieces.
     """
-    s, device = model.s, batch["goal_pose"].device.type
-    is_static, parameters = s["path"] == "packed", list(model.train().parameters())
+    s, device = model.s, next(iter(batch.values())).device.type
+    is_static, parameters = s.get("path", "packed") == "packed", list(model.train().parameters())
     captures = is_static and mode == "graphs"
     optimizer = torch.optim.AdamW(parameters, s["learning_rate"], fused=True, capturable=captures)
 
