@@ -165,6 +165,8 @@ START_TEST(any_split_gives_the_bits_of_a_run_with_or_without_targets)
     mt_arrays_remove(&unknown, "ego_agent_future");
     mt_arrays_remove(&unknown, "neighbor_agents_future");
     mt_arrays_remove(&unknown, "labels");
+    if (c.id == MT_SEQUENCE_CASE)
+        mt_arrays_remove(&unknown, "y");
     const char *paths[] = {folder, mt_scratch_path("run/latest.safetensors"), folder};
     for (int batch = 1; batch <= MT_COUNT(paths); batch++) {
         const char *const split[] = {"micro_batch_size", "2", "with_tokens", "true", NULL};
