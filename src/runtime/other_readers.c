@@ -1,6 +1,7 @@
 /* other_readers.c - each model of the registry is tried under each of its formats, with its default settings.
  * A file's name decides where it can. A name that both formats take, such as NAME.npz, is settled by reading
- * that one file. */
+ * that one file. So is every format after the first that is advised: an array of three axes may be images as
+ * well as sequences. */
 #include "runtime/other_readers.h"
 
 #include "format/packed.h"
@@ -12,6 +13,7 @@
 typedef struct trial {
     const mt_setup *failed;
     bool is_for_training; /* which of the failed job's sets is tried */
+    const mt_data_format *advised; /* the format that was advised last; NULL if none was */
     bool has_arrays;      /* that set is a program's arrays */
     mt_settings *settings;
     mt_setup setup;
@@ -72,7 +74,7 @@ static const mt_data_format *try_reader(trial *t, const mt_model *model, const m
         return NULL;
     const mt_data_format *ours = format_of(t->failed);
     const mt_data_format *theirs = format_of(&t->setup);
-    if (!theirs || theirs == ours)
+    if (!theirs || theirs == ours || theirs == t->advised)
         return NULL;
     t->has_arrays = takes_arrays(t);
     if (t->has_arrays)
@@ -82,13 +84,14 @@ static const mt_data_format *try_reader(trial *t, const mt_model *model, const m
         return NULL;
     if (mt_is_packed(path))
         return (!theirs->collect || theirs->pack) && reads(t, path) ? theirs : NULL;
-    return theirs->filter.accepts(path) && (!ours || !ours->filter.accepts(path) || reads(t, path)) ? theirs
-                                                                                                    : NULL;
+    const bool name_decides = !t->advised && (!ours || !ours->filter.accepts(path));
+    return theirs->filter.accepts(path) && (name_decides || reads(t, path)) ? theirs : NULL;
 }
 
-static bool advise(const mt_setup *failed, const mt_model *model, const mt_setting *choice, mt_error *err)
+static bool advise(const mt_setup *failed, const mt_model *model, const mt_setting *choice,
+                   const mt_data_format **advised, mt_error *err)
 {
-    trial t = {failed, failed->options.train_set != MT_UNUSED && failed->config.train_set_list};
+    trial t = {failed, failed->options.train_set != MT_UNUSED && failed->config.train_set_list, *advised};
     const mt_data_format *format = try_reader(&t, model, choice);
     char flag[128] = "";
     size_t used = strlen(err->message);
@@ -101,19 +104,21 @@ static bool advise(const mt_setup *failed, const mt_model *model, const mt_setti
     mt_file_list_free(&t.found);
     mt_setup_free(&t.setup);
     mt_settings_destroy(t.settings);
+    *advised = format ? format : *advised;
     return format != NULL;
 }
 
 mt_status mt_advise_other_reader(const mt_setup *setup, mt_status status, mt_error *err)
 {
     static const mt_setting only_format[] = {{NULL}, {NULL}};
-    bool is_done = status != MT_BAD_INPUT || setup->survey.samples > 0;
-    for (const mt_model *const *model = setup->options.registry->models; *model && !is_done; model++) {
+    const mt_data_format *advised = NULL;
+    if (status != MT_BAD_INPUT || setup->survey.samples > 0)
+        return status;
+    for (const mt_model *const *model = setup->options.registry->models; *model; model++) {
         const mt_setting *choice =
             (*model)->data.format_choices ? (*model)->data.format_choices : only_format;
-        do
-            is_done = advise(setup, *model, choice, err);
-        while (!is_done && (++choice)->key);
+        while (!advise(setup, *model, choice, &advised, err) && choice[1].key)
+            choice++;
     }
     return status;
 }

@@ -5,6 +5,7 @@ import itertools
 import json
 import math
 import random
+import re
 
 import harness
 from harness import Tensors, read_json
@@ -157,6 +158,13 @@ class Files(WithArrays):
         want = self.weights(self.save(x=Array("<f4", (N, 10, 1), X.values), y=CLASSES))
         one_hot = made("|u1", (N, 3), lambda i: i % 3 == i // 3 % 3)
         self.assertTrue(self.weights(self.save(x=Array("<f4", (N, 10), X.values), y=one_hot)) == want)
+
+    def test_the_model_is_advised_even_if_the_arrays_could_be_images(self):
+        self.trainer.flags = {"config": None}
+        square = made("<f4", (N, 8, 8), lambda i: i % 5 / 5)
+        for y, models in ((NUMBERS, ["sequence_mixer"]), (CLASSES, ["patch_mixer", "sequence_mixer"])):
+            said = self.trainer.run("plan", train_set_list=self.save(x=square, y=y), status=2).stderr
+            self.assertEqual(re.findall(r"--model (\w+)", said), models)
 
     def test_an_infinite_value_is_a_bad_sample(self):
         data = self.save(x=made("<f4", X.shape, lambda i: math.inf if i == 37 else wave(i)), y=NUMBERS)
