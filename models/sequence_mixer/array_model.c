@@ -13,7 +13,7 @@ static mt_status declare(void *state, const mt_declaration *from, mt_model_spec 
     const mt_sequence_config *c = &m->config;
     mt_array_state *a = &m->arrays;
     mt_layout *layout = &model_spec->layout;
-    MT_TRY(mt_fit_task(m, from, err));
+    MT_TRY(mt_fit_task(m, from, &model_spec->heap, err));
     MT_TRY(mt_fit_scaling(m, from, &model_spec->heap, err));
     const mt_shape targets = mt_target_shape(c);
     a->known_targets = mt_layout_counter(layout);

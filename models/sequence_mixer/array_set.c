@@ -89,12 +89,14 @@ static void survey_targets(mt_target_survey *s, const mt_sequence_file *file)
     }
 }
 
-static void add_to_checksum(mt_collection *all, const mt_sequence_file *file)
+/* x and y have a sum each, so that a source's samples give the checksum of the same samples stacked. */
+static void add_to_checksum(mt_sequence_set *set, const mt_sequence_file *file)
 {
     float least, most;
-    mt_array_scan(&file->x.array, false, &all->checksum, &least, &most);
+    mt_array_scan(&file->x.array, false, &set->x_checksum, &least, &most);
     if (file->y.origin)
-        mt_array_scan(&file->y.array, false, &all->checksum, &least, &most);
+        mt_array_scan(&file->y.array, false, &set->y_checksum, &least, &most);
+    set->collection.checksum = mt_draw(set->x_checksum, set->y_checksum);
 }
 
 static const mt_sequence_file *file_of(const mt_sequence_set *set, int64_t index)
@@ -148,7 +150,7 @@ static mt_status take_arrays(mt_sequence_set *set, const mt_set_spec *spec, cons
     MT_TRY(view_file(file, arrays, is_stacked, spec->model, err));
     survey_targets(&file->survey, file);
     if (spec->most_samples == 0) /* a predictor has no run to recognise its data */
-        add_to_checksum(&set->collection, file);
+        add_to_checksum(set, file);
     return add_next_file(set, spec, err);
 }
 
@@ -165,8 +167,9 @@ static mt_status collect_files(const mt_set_spec *spec, const mt_collection **ou
 {
     mt_sequence_set *set;
     MT_TRY(start_set(&set, spec, spec->files->count, err));
+    MT_TRY(mt_take_array_files(&names, spec, take_file, set, err));
     *out = &set->collection;
-    return mt_take_array_files(&names, spec, take_file, set, err);
+    return MT_OK;
 }
 
 static mt_status view_sample(const mt_sequence_set *set, const mt_arrays *sample, mt_sequence_file *out,
@@ -236,7 +239,7 @@ static mt_status take_source(mt_sequence_set *set, const mt_set_spec *spec, mt_e
         mt_sequence_file one;
         if (mt_find_sequence(set, &(int64_t){index}, &lists[0], &one, err) == MT_OK) {
             survey_targets(&set->files->survey, &one);
-            add_to_checksum(&set->collection, &one);
+            add_to_checksum(set, &one);
         } else if (mt_error_prefix(err, "sample %lld", (long long)index) != MT_BAD_INPUT) {
             return err->status;
         }
@@ -257,17 +260,21 @@ static bool is_one_sample(const mt_file_arrays *arrays, const mt_set_spec *spec)
     return spec->only_predicts && suits[false] && !suits[true];
 }
 
-static mt_status collect_from_memory(const mt_set_spec *spec, const mt_collection **out, mt_error *err)
+static mt_status take_callers_arrays(mt_sequence_set *set, const mt_set_spec *spec, mt_error *err)
 {
-    mt_sequence_set *set;
     mt_file_arrays arrays;
-    MT_TRY(start_set(&set, spec, 1, err));
-    *out = &set->collection;
-    if (spec->in_memory->source)
-        return take_source(set, spec, err);
     MT_TRY(mt_find_arrays(&names, spec, &spec->in_memory->arrays, &arrays, err));
     MT_TRY(take_arrays(set, spec, &arrays, !is_one_sample(&arrays, spec), err));
     return spec->most_samples > 0 ? mt_check_sequences_fit(spec->model, set->files, err) : MT_OK;
+}
+
+static mt_status collect_from_memory(const mt_set_spec *spec, const mt_collection **out, mt_error *err)
+{
+    mt_sequence_set *set;
+    MT_TRY(start_set(&set, spec, 1, err));
+    MT_TRY(spec->in_memory->source ? take_source(set, spec, err) : take_callers_arrays(set, spec, err));
+    *out = &set->collection;
+    return MT_OK;
 }
 
 static int64_t reserved_bytes(const void *model, int64_t most_samples)

@@ -31,6 +31,7 @@ typedef struct mt_sequence_set {
     mt_collection collection;
     mt_sequence_file *files;
     int64_t file_count;
+    uint32_t x_checksum, y_checksum;
     /* If not NULL, this source gives the samples. They count as one file, whose arrays have no `data`. */
     const mt_memory_set *source;
     mt_set_spec spec; /* what the set was opened for, by which a source's arrays are found */
@@ -54,7 +55,9 @@ static inline double mt_sequence_value(const mt_sequences *s, int64_t sample, in
 
 /* Fills in the task and the sizes that the settings leave to the data, and checks the data against all.
  * Also decides whether starting weights get a new head. */
-mt_status mt_fit_task(mt_sequence_mixer *m, const mt_declaration *from, mt_error *err);
+mt_status mt_fit_task(mt_sequence_mixer *m, const mt_declaration *from, mt_heap *heap, mt_error *err);
+/* A new JSON object with the keys that mt_fit_task may have filled in. */
+json_t *mt_task_record(const mt_sequence_config *c);
 /* Refuses a file that a model which has been sized cannot take. Does not allocate. */
 mt_status mt_check_sequences_fit(const mt_sequence_config *c, const mt_sequence_file *file, mt_error *err);
 

@@ -1,7 +1,10 @@
 /* scaling.c - the training set's statistics, by which inputs and targets are scaled and a baseline predicts.
  *
- * Checkpoints keep them as {"arrays": 1, "x": {"mean": [...], "deviation": [...]}, "y": {...}}, where the 1
- * is the record's version. For classes, "commonest_class" takes the place of "y". */
+ * Checkpoints keep them in this record, where the 1 is its version:
+ *
+ *   {"arrays": 1, "task": {...}, "x": {"mean": [...], "deviation": [...]}, "y": {...}}
+ *
+ * For classes, "commonest_class" takes the place of "y". "task" has the settings that came from the data. */
 #include "sequence_mixer/arrays.h"
 
 enum {
@@ -163,7 +166,7 @@ json_t *mt_scaling_record(const void *state)
 {
     const mt_sequence_mixer *m = state;
     const bool are_classes = mt_predicts_classes(&m->config);
-    return json_pack("{s:i, s:o, s:o}", "arrays", RECORD_VERSION, "x", record_of(&m->arrays.of_x),
-                     are_classes ? "commonest_class" : "y",
+    return json_pack("{s:i, s:o, s:o, s:o}", "arrays", RECORD_VERSION, "task", mt_task_record(&m->config),
+                     "x", record_of(&m->arrays.of_x), are_classes ? "commonest_class" : "y",
                      are_classes ? json_integer(m->arrays.commonest_class) : record_of(&m->arrays.of_y));
 }

@@ -5,6 +5,10 @@
 
 enum { MOST_GUESSED_CLASSES = 1000 }; /* greater whole numbers are more likely counts than classes */
 
+/* The keys that may be left to the data. */
+static const char *const fitted_keys[] = {"task",        "loss",       "num_tokens",  "in_channels",
+                                          "num_classes", "out_tokens", "out_channels"};
+
 typedef struct fitting {
     mt_sequence_config *c;
     mt_sequence_config given;
@@ -274,6 +278,31 @@ static void forget_targets(mt_sequence_config *c, const mt_declaration *from)
     c->out_channels = mt_is_key_chosen(from, "out_channels") ? c->out_channels : 0;
 }
 
+/* Takes what the data gave the weights' run, for the keys that the user has not chosen. A bare file of
+ * weights has no other settings, and a fine-tuning that is resumed may still name those of the run that it
+ * began from. */
+static mt_status take_recorded_task(mt_sequence_config *c, const mt_declaration *from, mt_heap *heap,
+                                    mt_error *err)
+{
+    const json_t *recorded = json_object_get(from->normalization, "task");
+    for (int i = 0; i < MT_COUNT(fitted_keys); i++) {
+        const json_t *value = json_object_get(recorded, fitted_keys[i]);
+        if (value && !mt_is_key_chosen(from, fitted_keys[i]) &&
+            mt_key_parse(mt_key_find(mt_sequence_keys, fitted_keys[i]), value, NULL, c, heap, err) != MT_OK)
+            return mt_error_prefix(err, "%s", from->weights_path);
+    }
+    return MT_OK;
+}
+
+json_t *mt_task_record(const mt_sequence_config *c)
+{
+    json_t *record = json_object();
+    for (int i = 0; i < MT_COUNT(fitted_keys); i++)
+        json_object_set_new(record, fitted_keys[i],
+                            mt_key_to_json(mt_key_find(mt_sequence_keys, fitted_keys[i]), c));
+    return record;
+}
+
 /* Decides whether the starting weights' head is for other targets, and if so says it. */
 static bool needs_new_head(const mt_sequence_config *c, const mt_declaration *from)
 {
@@ -302,9 +331,10 @@ static bool needs_new_head(const mt_sequence_config *c, const mt_declaration *fr
     return true;
 }
 
-mt_status mt_fit_task(mt_sequence_mixer *m, const mt_declaration *from, mt_error *err)
+mt_status mt_fit_task(mt_sequence_mixer *m, const mt_declaration *from, mt_heap *heap, mt_error *err)
 {
     mt_sequence_config *c = &m->config;
+    MT_TRY(take_recorded_task(c, from, heap, err));
     const mt_sequence_config former = *c;
     const bool refits = from->fine_tunes && from->train_set->common.collection;
     if (refits)

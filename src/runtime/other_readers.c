@@ -12,9 +12,9 @@
 
 typedef struct trial {
     const mt_setup *failed;
-    bool is_for_training; /* which of the failed job's sets is tried */
+    bool is_for_training;          /* which of the failed job's sets is tried */
     const mt_data_format *advised; /* the format that was advised last; NULL if none was */
-    bool has_arrays;      /* that set is a program's arrays */
+    bool has_arrays;               /* that set is a program's arrays */
     mt_settings *settings;
     mt_setup setup;
     mt_file_list found; /* by the other format, in a folder where the failed one found nothing */

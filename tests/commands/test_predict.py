@@ -27,7 +27,14 @@ MODELS = {
         POSE[:4],
     ),
     "sequence_mixer": (
-        TINY | {"model": "sequence_mixer", "train_set_list": "synthetic:2", "task": "sequence", "out_channels": 2},
+        TINY
+        | {
+            "model": "sequence_mixer",
+            "num_heads": None,
+            "train_set_list": "synthetic:2",
+            "task": "sequence",
+            "out_channels": 2,
+        },
         "synthetic:3",
         ["slot", "step", "predictions_0", "predictions_1"],
     ),

@@ -167,7 +167,10 @@ static void make_table(mt_memory_case *c)
 void mt_case_make(mt_memory_case *c, mt_case_id id)
 {
     *c = (mt_memory_case){id};
-    (id == MT_TRACK_CASE ? make_table : id == MT_SEQUENCE_CASE ? make_sequences : id >= MT_IMAGE_CASE ? make_pixels : make_scenes)(c);
+    (id == MT_TRACK_CASE      ? make_table
+     : id == MT_SEQUENCE_CASE ? make_sequences
+     : id >= MT_IMAGE_CASE    ? make_pixels
+                              : make_scenes)(c);
 }
 
 mt_status mt_case_source(void *user, int64_t index, mt_arrays *sample, mt_error *error)

@@ -9,10 +9,10 @@ typedef enum mt_case_id {
     MT_ENCODER_CASE,
     MT_PLANNER_CASE,
     MT_TOKEN_CASE,
-    MT_IMAGE_CASE, /* uint8 [8, 4, 6, 3], for Mixer blocks */
-    MT_CLIP_CASE,  /* float32 [8, 3, 4, 4, 1] with lengths, for attention blocks */
+    MT_IMAGE_CASE,    /* uint8 [8, 4, 6, 3], for Mixer blocks */
+    MT_CLIP_CASE,     /* float32 [8, 3, 4, 4, 1] with lengths, for attention blocks */
     MT_SEQUENCE_CASE, /* float32 x [8, 5, 3] and y [8, 2, 3], with some NaN in both */
-    MT_TRACK_CASE, /* three walkers with ids of text, in 24 rows */
+    MT_TRACK_CASE,    /* three walkers with ids of text, in 24 rows */
     MT_MEMORY_CASES
 } mt_case_id;
 

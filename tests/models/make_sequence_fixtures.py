@@ -1,4 +1,4 @@
-"""Write tests/fixtures/sequences/expected.*: the twin's results for the cases of sequence_case.py, in float64.
+"""Write tests/fixtures/sequences/expected.*: the results of the twin for sequence_case.py, in float64.
 
 PYTHONPATH=tests/support:python python3 tests/models/make_sequence_fixtures.py
 """

@@ -53,7 +53,9 @@ def weights_of(case):
     layers = {"stem": [10, 3], "head": [outputs, 70 if pooling == "flatten" else 10]}
     layers |= {"blocks.0.mlp_tokens.fc1": [6, 7], "blocks.0.mlp_tokens.fc2": [7, 6]}
     layers |= {"blocks.0.mlp_channels.fc1": [12, 10], "blocks.0.mlp_channels.fc2": [10, 12]}
-    layers |= {"blocks.0.norm1": [10], "blocks.0.norm2": [10]} | ({"head.norm": [10]} if "entropy" in loss else {})
+    layers |= {"blocks.0.norm1": [10], "blocks.0.norm2": [10]} | (
+        {"head.norm": [10]} if "entropy" in loss else {}
+    )
     entries = {}
     for name, shape in layers.items():
         middle, reach = (1, 0.3) if "norm" in name else (0, math.sqrt(3 / shape[1]))

@@ -1,4 +1,4 @@
-"""The sequence mixer on arrays as people save them: the task that it takes, its refusals, and what it learns."""
+"""The sequence mixer on arrays as people save them: the task that it takes, its refusals, its learning."""
 
 import csv
 import itertools
@@ -78,8 +78,20 @@ class Tasks(WithArrays):
             (SEQUENCE, {}, "sequence", "predictions", (3, 2)),
             (made("|b1", (N, TOKENS, 2), lambda i: i % 3 == 0), {}, "sequence", "probabilities", (TOKENS, 2)),
             (CLASSES, {"loss": "mae"}, "numbers", "predictions", (1,)),
-            (made("<f4", (N,), lambda i: i % 2), {"loss": "binary_cross_entropy"}, "labels", "probabilities", (1,)),
-            (made("<i4", (N, TOKENS), lambda i: i % 3), {"loss": "cross_entropy"}, "sequence", "logits", (TOKENS, 3)),
+            (
+                made("<f4", (N,), lambda i: i % 2),
+                {"loss": "binary_cross_entropy"},
+                "labels",
+                "probabilities",
+                (1,),
+            ),
+            (
+                made("<i4", (N, TOKENS), lambda i: i % 3),
+                {"loss": "cross_entropy"},
+                "sequence",
+                "logits",
+                (TOKENS, 3),
+            ),
         ):
             with self.subTest(descr=y.descr, shape=y.shape, **flags):
                 run, said = self.train(y, **flags)
@@ -138,7 +150,9 @@ class Tasks(WithArrays):
 class Files(WithArrays):
     def test_every_way_to_store_the_same_values_gives_the_same_weights(self):
         want = self.weights(self.save(x=X, y=SEQUENCE))
-        halves = [{k: v.with_slots(v.slots()[i : i + 6]) for k, v in (("x", X), ("y", SEQUENCE))} for i in (0, 6)]
+        halves = [
+            {k: v.with_slots(v.slots()[i : i + 6]) for k, v in (("x", X), ("y", SEQUENCE))} for i in (0, 6)
+        ]
         (self.folder / "X_train.npy").write_bytes(format_npy(X, 64))
         (self.folder / "y_train.npy").write_bytes(format_npy(SEQUENCE, 64))
         swapped = {"x": transposed(X, (0, 2, 1)), "y": transposed(SEQUENCE, (0, 2, 1))}
@@ -149,7 +163,11 @@ class Files(WithArrays):
             ("Fortran", self.save("c.npz", x=column_major(X), y=column_major(SEQUENCE)), {}),
             ("big-endian doubles", self.save("d.npz", x=Array(">f8", X.shape, X.values), y=SEQUENCE), {}),
             ("channels first", self.save("e.npz", **swapped), {"sequence_axes": "nct"}),
-            ("two files", self.write_json("f.json", [self.save(f"{i}.npz", **halves[i]) for i in (0, 1)]), {}),
+            (
+                "two files",
+                self.write_json("f.json", [self.save(f"{i}.npz", **halves[i]) for i in (0, 1)]),
+                {},
+            ),
         ):
             with self.subTest(name):
                 self.assertTrue(self.weights(data, **flags) == want)
@@ -178,7 +196,9 @@ class Files(WithArrays):
             ({"x": SEQUENCE}, "needs num_tokens 3, but that is 5"),
             ({"x": X, "y": made("<i8", (N,), lambda i: i)}, "has the class 11"),
         ):
-            self.assert_refused([phrase], "eval", config=run / "args.json", valid_set_list=self.save(**arrays))
+            self.assert_refused(
+                [phrase], "eval", config=run / "args.json", valid_set_list=self.save(**arrays)
+            )
 
     def test_a_table_has_a_row_for_each_step_in_the_units_of_y(self):
         run, _ = self.train(made("<f8", (N, 3, 2), lambda i: 1e9 * (i % 2) + wave(i)))
@@ -254,13 +274,26 @@ class Training(WithArrays):
             with self.subTest(first=first.shape, second=second.shape, is_new=is_new):
                 run, _ = self.train(first)
                 x = Array("<f4", X.shape, [2 * value for value in X.values])
-                tuned, said = self.train(second, x, init_model_path=run / "latest.safetensors", learning_rate=0)
+                tuned, said = self.train(
+                    second, x, init_model_path=run / "latest.safetensors", learning_rate=0
+                )
                 before, after = (Tensors(folder / "latest.safetensors") for folder in (run, tuned))
                 self.assertEqual("a new head starts untrained" in said, is_new)
                 self.assertEqual(after["stem.weight"], before["stem.weight"])
                 self.assertEqual(any(after["head.weight"]), not is_new)
                 self.assertEqual(statistics_in(tuned)["x"], statistics_in(run)["x"])
-                self.assertEqual(statistics_in(tuned).get("y") == statistics_in(run).get("y", 0), first is NUMBERS and not is_new)
+                self.assertEqual(
+                    statistics_in(tuned).get("y") == statistics_in(run).get("y", 0),
+                    first is NUMBERS and not is_new,
+                )
+
+    def test_a_fine_tuning_with_a_new_head_resumes_under_the_former_runs_settings(self):
+        run, _ = self.train(CLASSES)
+        flags = {"config": run / "args.json", "init_model_path": run / "latest.safetensors"}
+        flags |= {"train_set_list": self.save("other.npz", x=X, y=SEQUENCE)}
+        whole, parted = self.trainer.train(**flags), self.trainer.train(max_steps=1, **flags)
+        self.trainer.run(save_dir=parted, **flags)
+        self.assertTrue(Tensors(whole / "latest.safetensors") == Tensors(parted / "latest.safetensors"))
 
     def test_the_example_learns_every_task(self):
         self.trainer.flags = {"config": EXAMPLE, "train_epochs": 1, "valid_set_list": "synthetic:256:2"}

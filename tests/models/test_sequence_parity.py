@@ -49,10 +49,14 @@ class Parity(harness.Test):
             means = [sum(want[j::width]) * width / len(want) for j in range(width)]
             # The stored numbers are float32, which holds 300 to 2e-5.
             spread = math.hypot(*centred(want, means))
-            self.assertLessEqual(math.dist(got.values, want), limits[0] * spread + 2e-5 * math.sqrt(len(want)))
+            self.assertLessEqual(
+                math.dist(got.values, want), limits[0] * spread + 2e-5 * math.sqrt(len(want))
+            )
         else:
             self.assertLessEqual(relative_error(got.values, want), limits[0])
-        self.assert_close(figures, METRICS[case] if limits is FP32 else {"loss": METRICS[case]["loss"]}, limits[0])
+        self.assert_close(
+            figures, METRICS[case] if limits is FP32 else {"loss": METRICS[case]["loss"]}, limits[0]
+        )
         self.assertEqual(figures["missing_inputs"], 2)
         self.assertEqual(figures["missing_targets"], sum(map(math.isnan, arrays_of(case)["y"].values)))
 

@@ -8,7 +8,9 @@ import harness
 from harness import SCENES, WEIGHTS, Tensors
 from scene_file import Array, read_scene, write_scene
 
-TABLE = "frame,id,x,y\n" + "".join(f"{t},1,{0.4 * t},{0.001 * t * t}\n" for t in range(120))
+TABLE = "frame,id,x,y\n" + "".join(
+    f"{t},{i},{0.4 * t},{i + 0.001 * t * t}\n" for t in range(120) for i in (1, 2)
+)
 SMALL = {"config": None, "hidden_dim": 8, "num_heads": 2, "batch_size": 2}
 ORIGINAL_ARGS = {
     "name": "trial",
@@ -68,6 +70,11 @@ class Data(Advised):
             with self.subTest(data=data, chosen=chosen):
                 self.assertEqual(self.follow("plan", train_set_list=data, **SMALL | chosen), advised)
         self.assertEqual(self.follow("eval", valid_set_list="images", **SMALL), images)
+
+    def test_a_table_that_may_be_one_track_or_a_series_gets_both_models(self):
+        (self.folder / "one.csv").write_text("\n".join(TABLE.splitlines()[::2]))
+        said = self.refusal("plan", train_set_list="one.csv", **SMALL)
+        self.assertEqual(re.findall(r"--model (\w+)", said), ["scene_encoder", "sequence_mixer"])
 
     def test_skipping_is_advised_only_if_it_leaves_samples(self):
         (self.folder / "bad.npz").write_text("junk")

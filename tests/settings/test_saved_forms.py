@@ -39,8 +39,8 @@ class UnknownKeys(harness.Test):
             self.assertNotIn("nearest", self.refusal({key: 1}))
 
     def test_another_model_s_key_is_called_so_and_the_advice_works(self):
-        said = self.refusal({"patch_size": 2, "mixer_depth": 1, "hidden_dim": 8})
-        self.assertIn('"patch_size", "mixer_depth", which only another model has: patch_mixer', said)
+        said = self.refusal({"patch_size": 2, "num_frames": 1, "hidden_dim": 8})
+        self.assertIn('"patch_size", "num_frames", which only another model has: patch_mixer', said)
         self.assertIn("give --model patch_mixer", said)
         self.trainer.run("plan", config="settings.json", model="patch_mixer")
         self.assertIn("diffusion_planner or token_planner", self.refusal({"decoder_depth": 1}))

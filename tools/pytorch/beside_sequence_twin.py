@@ -62,7 +62,9 @@ def measure(options: argparse.Namespace, size: str, bf16: bool) -> dict[str, flo
     s = resolve(options.trainer, settings)
     torch.compiler.reset()
     batch = random_batch(s, options.device)
-    steps = {mode: make_step(SequenceMixer(s).to(options.device), batch, mode, bf16) for mode in options.modes}
+    steps = {
+        mode: make_step(SequenceMixer(s).to(options.device), batch, mode, bf16) for mode in options.modes
+    }
     rounds = [
         {"trainer": run_trainer(options.trainer, "bench", settings | {"max_steps": STEPS[size]})["step_ms"]}
         | {m: statistics.median(time_steps(step, STEPS[size], options.device)) for m, step in steps.items()}
