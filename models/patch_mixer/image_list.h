@@ -22,7 +22,7 @@ typedef struct mt_image_list {
 bool mt_is_named_picture(const char *path);
 /* Lists the images among spec->files that belong to spec's split, in spec->heap, and tells the user which
  * files it leaves out. It opens none. Finding none is an error. */
-mt_status mt_list_images(const mt_set_spec *spec, mt_image_list *out, mt_error *err);
+mt_status mt_list_images(const mt_set_spec *spec, mt_image_list *list, mt_error *err);
 /* The format's usual_validation, for a set of images. */
 mt_usual_validation mt_usual_image_validation(const mt_file_list *files);
 /* The share of so many images that is held out if the settings give none. */

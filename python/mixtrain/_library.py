@@ -96,7 +96,7 @@ def explain_loading(path: Path, problem: OSError) -> str:
         )
     for file, package in IMAGE_PACKAGES.items():
         if file in str(problem):
-            return f"{problem}. This mixtrain reads images through it. On Debian or Ubuntu: apt-get install {package}"
+            return f"{problem}. It reads images. On Debian or Ubuntu: apt-get install {package}"
     return f"{problem}. If it was built on another system, install mixtrain from its sources on this one"
 
 

@@ -74,6 +74,7 @@ class Pixels(Base):
         levels = each(noise(1, 9, 11), lambda v: v % 4)
         rows = each(levels, lambda v: 85 * v)
         palette = chunk(b"PLTE", bytes(85 * (3 - i // 3) for i in range(12)))
+        clear = chunk(b"PLTE", bytes(12)) + chunk(b"tRNS", b"\xff\xaa\x55\0")
         files = {
             "grey": png(rows),
             "two bits": png(levels, bits=2),
@@ -81,7 +82,7 @@ class Pixels(Base):
             "interlaced": png(rows, interlaced=True),
             "palette": png(each(levels, lambda v: 3 - v), PALETTE, 4, before=palette),
             "ink on glass": png(each(rows, lambda v: (0, 255 - v)), GREY_ALPHA),
-            "clear palette": png(levels, PALETTE, before=chunk(b"PLTE", bytes(12)) + chunk(b"tRNS", b"\xff\xaa\x55\0")),
+            "clear palette": png(levels, PALETTE, before=clear),
             "bad profile": png(rows, before=chunk(b"iCCP", b"nonsense")),
             "trailing bytes": png(rows) + b"more",
         }  # fmt: skip
