@@ -95,7 +95,7 @@ mt_status mt_draw_partner(mt_clip_view *partner, mt_random *random, float *share
 
 /* A partner with another number of frames is played faster or slower, so that both clips end together. */
 bool mt_blend_patch(const mt_clip_view *own, const mt_clip_view *partner, float share, int64_t patch,
-                    float *values, float *room)
+                    float *restrict values, float *restrict room)
 {
     const int64_t per_frame = own->grid[MT_HEIGHT] * own->grid[MT_WIDTH];
     const int64_t frame = patch / per_frame * partner->grid[MT_TIME] / own->grid[MT_TIME];

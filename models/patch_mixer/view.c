@@ -48,10 +48,13 @@ static void update_table(mt_clip_view *v)
         return;
     v->table_black = v->clip.black;
     v->table_scale = v->clip.full_scale;
+    v->is_table_finite = true;
     for (int64_t channel = 0; channel < v->model->config.in_channels; channel++) {
         const scaling s = scaling_of(v, channel);
-        for (int stored = 0; stored <= UINT8_MAX; stored++)
+        for (int stored = 0; stored <= UINT8_MAX; stored++) {
             v->table[channel][stored] = scaled(s, (float)stored);
+            v->is_table_finite &= isfinite(v->table[channel][stored]);
+        }
     }
 }
 
@@ -72,49 +75,70 @@ mt_status mt_clip_view_open(mt_clip_view *v, mt_source source, mt_error *err)
     return MT_OK;
 }
 
-/* The part [from, to) of a patch's rows, or of its columns, that lies within the clip. */
-typedef struct span {
-    int64_t from, to;
-} span;
+/* The part of a patch that lies within the clip: rows [top, bottom) and columns [left, right). Its pixel (y,
+ * x) in channel 0 is stored at corner + y * y_stride + x * x_stride. */
+typedef struct window {
+    int64_t top, bottom, left, right;
+    int64_t corner, y_stride, x_stride;
+} window;
 
-static span span_within(int64_t start, int64_t patch_size, int64_t size)
+static window window_of(const mt_clip_view *v, int64_t patch)
 {
-    return (span){mt_max(-start, 0), mt_min(size - start, patch_size)};
+    const mt_clip *clip = &v->clip;
+    const int64_t *size = clip->size, *stride = clip->stride;
+    const int64_t side = v->model->config.patch_size;
+    const int64_t line = patch / v->grid[MT_WIDTH]; /* of patches, counted through all frames */
+    const int64_t frame = line / v->grid[MT_HEIGHT];
+    const int64_t y = (line - frame * v->grid[MT_HEIGHT]) * side + v->down;
+    const int64_t x = (patch - line * v->grid[MT_WIDTH]) * side + v->right;
+    return (window){mt_max(-y, 0),
+                    mt_min(size[MT_HEIGHT] - y, side),
+                    mt_max(-x, 0),
+                    mt_min(size[MT_WIDTH] - x, side),
+                    clip->first + frame * stride[MT_TIME] + y * stride[MT_HEIGHT] +
+                        (v->is_mirrored ? size[MT_WIDTH] - 1 - x : x) * stride[MT_WIDTH],
+                    stride[MT_HEIGHT],
+                    v->is_mirrored ? -stride[MT_WIDTH] : stride[MT_WIDTH]};
+}
+
+static void copy_bytes(const uint8_t *bytes, const float *table, window w, int64_t side, float *out)
+{
+    for (int64_t y = w.top; y < w.bottom; y++)
+#pragma GCC unroll 4
+        for (int64_t x = w.left; x < w.right; x++)
+            out[y * side + x] = table[bytes[w.corner + y * w.y_stride + x * w.x_stride]];
+}
+
+static bool copy_values(const mt_array *pixels, scaling s, window w, int64_t side, float *out)
+{
+    bool is_finite = true;
+    for (int64_t y = w.top; y < w.bottom; y++) {
+        for (int64_t x = w.left; x < w.right; x++) {
+            out[y * side + x] =
+                scaled(s, mt_array_stored_value(pixels, w.corner + y * w.y_stride + x * w.x_stride));
+            is_finite &= isfinite(out[y * side + x]);
+        }
+    }
+    return is_finite;
 }
 
 bool mt_clip_view_patch(const mt_clip_view *v, int64_t patch, float *out)
 {
     const mt_patch_config *c = &v->model->config;
-    const mt_clip *clip = &v->clip;
-    const int64_t *stride = clip->stride;
     const int64_t side = c->patch_size;
-    const int64_t line = patch / v->grid[MT_WIDTH]; /* of patches, counted through all frames */
-    const int64_t top = line % v->grid[MT_HEIGHT] * side + v->down;
-    const int64_t left = patch % v->grid[MT_WIDTH] * side + v->right;
-    const span rows = span_within(top, side, clip->size[MT_HEIGHT]);
-    const span cols = span_within(left, side, clip->size[MT_WIDTH]);
-    const bool has_padding = rows.to - rows.from < side || cols.to - cols.from < side;
-    const int64_t step = v->is_mirrored ? -stride[MT_WIDTH] : stride[MT_WIDTH];
-    const int64_t corner = clip->first + line / v->grid[MT_HEIGHT] * stride[MT_TIME] +
-                           top * stride[MT_HEIGHT] +
-                           (v->is_mirrored ? clip->size[MT_WIDTH] - 1 - left : left) * stride[MT_WIDTH];
-    const uint8_t *bytes = has_bytes(clip) ? clip->pixels->data : NULL;
+    window w = window_of(v, patch);
+    const bool has_padding = w.bottom - w.top < side || w.right - w.left < side;
+    const bool uses_table = has_bytes(&v->clip) && v->is_table_finite;
     bool is_finite = true;
     for (int64_t channel = 0; channel < c->in_channels; channel++, out += side * side) {
-        const float *table = v->table[channel];
-        const scaling s = bytes && !has_padding ? (scaling){0} : scaling_of(v, channel);
-        const float black = has_padding ? scaled(s, s.black) : 0;
+        const float black = has_padding ? scaled(scaling_of(v, channel), v->clip.black) : 0;
         for (int64_t i = 0; has_padding && i < side * side; i++)
             out[i] = black;
-        for (int64_t y = rows.from; y < rows.to; y++) {
-            const int64_t at = corner + channel * stride[MT_CHANNEL] + y * stride[MT_HEIGHT];
-            for (int64_t x = cols.from; x < cols.to; x++) {
-                const float value = bytes ? table[bytes[at + x * step]]
-                                          : scaled(s, mt_array_stored_value(clip->pixels, at + x * step));
-                out[y * side + x] = value;
-                is_finite &= isfinite(value);
-            }
-        }
+        if (uses_table)
+            copy_bytes(v->clip.pixels->data, v->table[channel], w, side, out);
+        else
+            is_finite &= copy_values(v->clip.pixels, scaling_of(v, channel), w, side, out);
+        w.corner += v->clip.stride[MT_CHANNEL];
     }
     return is_finite;
 }

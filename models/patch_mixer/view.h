@@ -21,6 +21,7 @@ typedef struct mt_clip_view {
     /* For each channel, what the model gets for each stored byte, under this black and full_scale. */
     float (*table)[UINT8_MAX + 1];
     float table_black, table_scale;
+    bool is_table_finite; /* if not, bytes are scaled and checked one by one, as other types are */
 } mt_clip_view;
 
 /* The memory that mt_clip_view_start takes. */

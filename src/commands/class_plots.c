@@ -35,6 +35,7 @@ typedef struct grid {
     int32_t chosen[MATRIX_CLASSES];
     int count;
     int left, top, cell;
+    int name_width; /* of the longest name that is shown */
 } grid;
 
 /* A cell's shade is the root of its share of the row, so that rare mistakes show too. */
@@ -63,7 +64,11 @@ static void draw_class(mt_svg *svg, const mt_confusion *c, const grid *g, int i)
     int64_t row[MATRIX_CLASSES];
     snprintf(slanted, sizeof slanted, "class=\"predicted\" transform=\"rotate(-60 %.1f %d)\"",
              g->left + middle, g->top - 6);
-    put_class(svg, g->left + middle, g->top - 6, slanted, &c->form, number, NAME_COLUMNS);
+    if (g->name_width < g->cell)
+        put_class(svg, g->left + middle - 4, g->top - 6, "class=\"predicted\" text-anchor=\"middle\"",
+                  &c->form, number, NAME_COLUMNS);
+    else
+        put_class(svg, g->left + middle, g->top - 6, slanted, &c->form, number, NAME_COLUMNS);
     put_class(svg, g->left - 8, g->top + middle, "class=\"true\" text-anchor=\"end\"", &c->form, number,
               NAME_COLUMNS);
     put_percent(svg, g->left + g->count * g->cell + 64, g->top + middle,
@@ -84,8 +89,9 @@ static void draw_matrix(mt_svg *svg, const mt_confusion *c)
         longest =
             (int)mt_max(longest, (int64_t)strnlen(mt_class_name(&c->form, g.chosen[i], text), NAME_COLUMNS));
     g.cell = (int)mt_min(LARGEST_CELL, MATRIX_SIDE / g.count);
-    g.left = 2 * MARGIN + LINE + LETTER * longest;
-    g.top = 3 * MARGIN + LINE + LETTER * longest;
+    g.name_width = LETTER * longest;
+    g.left = 2 * MARGIN + LINE + g.name_width;
+    g.top = 3 * MARGIN + LINE + (int)mt_max(g.name_width, LINE);
     const int side = g.count * g.cell;
     int length =
         snprintf(text, sizeof text, "Accuracy %.2f%% on %lld samples",
@@ -126,7 +132,7 @@ static mt_status draw_mistakes(const mt_setup *setup, void *reader, const mt_con
     const int side = setup->model->exports.thumbnail ? THUMBNAIL : 0;
     const int top = svg->height + 2 * MARGIN + LINE;
     char text[TEXT_BYTES];
-    snprintf(text, sizeof text, "The %d worst of %lld mistakes", shown, (long long)c->mistakes);
+    snprintf(text, sizeof text, "Mistakes: %lld, the worst first", (long long)c->mistakes);
     mt_svg_text(svg, MARGIN, svg->height + MARGIN, HEADING, shown > 0 ? text : "No mistakes");
     if (shown > 0)
         fprintf(svg->out,

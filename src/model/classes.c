@@ -35,10 +35,15 @@ double mt_log_sum_exp(const float *logits, int64_t classes)
     return greatest + log(sum);
 }
 
+static int64_t rows_of_head(const mt_tensor_file *weights)
+{
+    const mt_array *head = mt_tensor_file_find(weights, "head.weight");
+    return head && head->dims.rank > 0 ? head->dims.size[0] : 0;
+}
+
 int64_t mt_classes_of_head(const mt_declaration *from)
 {
-    const mt_array *head = from->fine_tunes ? mt_tensor_file_find(from->weights, "head.weight") : NULL;
-    return head && head->dims.rank > 0 ? head->dims.size[0] : 0;
+    return from->fine_tunes ? rows_of_head(from->weights) : 0;
 }
 
 /* A run's args.json speaks for the user only if it names the weights too: then that run is being repeated. */
@@ -60,6 +65,9 @@ bool mt_fit_head(const mt_declaration *from, int64_t in_data, int64_t *num_class
     const bool is_chosen = mt_is_class_count_chosen(from) && *num_classes > 0;
     if (from->fine_tunes && !is_chosen)
         *num_classes = in_data > 0 ? in_data : mt_max(in_head, *num_classes);
+    /* The command that began a new head may go on with it, and still name the earlier run's args.json. */
+    if (from->resumed && !is_chosen && mt_settings_source(from->settings, "init_model_path") >= MT_BY_FILE)
+        *num_classes = rows_of_head(from->weights);
     if (in_head == 0 || *num_classes == in_head)
         return false;
     char way_back[128] = "";

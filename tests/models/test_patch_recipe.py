@@ -6,8 +6,9 @@ import statistics
 
 import harness
 from harness import Tensors, column, read_json
+from image_file import needs_png, png, write_files
 from patch_reference import ATTENTION_ONLY, CLASSES, TINY, Clips, Reference, integers, random_weights
-from scene_file import Array, write_scene
+from scene_file import Array, read_scene, write_scene
 
 ALL = {"flip_prob": 0.5, "crop_padding": 1, "mixup_alpha": 0.8, "label_smoothing": 0.1}
 
@@ -230,7 +231,8 @@ class NewHead(harness.Test):
         self.assertNotIn("new head", notices)
         self.assertEqual(resumed, whole)
         later = {"config": "whole/args.json", "init_model_path": "whole/best.safetensors"}
-        self.tune("later", train_set_list=self.data(2), **later)
+        for steps in (1, 2):
+            self.tune("later", train_set_list=self.data(2), max_steps=steps, **later)
         self.assertEqual(read_json(self.folder / "later/args.json")["num_classes"], 2)
 
     def test_eval_never_starts_one(self):
@@ -247,6 +249,74 @@ class NewHead(harness.Test):
         self.assert_refused(["8 x 8 pixels", "4 patches, such as 4 x 4 pixels"], train_set_list=other)
         phrases = ["which are 4 x 4 pixels", "--image_height 4 --image_width 4"]
         self.assert_refused(phrases, "eval", valid_set_list=other, init_model_path=run / "best.safetensors")
+
+
+@needs_png
+class Names(harness.Test):
+    flags = TINY | {"num_classes": None, "mixer_depth": 1, "valid_share": 0}
+
+    def images(self, *classes):
+        """Return a folder with two images of each class. A class's pixels follow from its name alone."""
+        files = {
+            f"{name}/{i}.png": png(
+                [[(sum(name.encode()) * (3 + x + 4 * y) + i) % 256 for x in range(4)] for y in range(4)]
+            )
+            for name in classes
+            for i in range(2)
+        }
+        return write_files(self.folder / "-".join(("set", *classes)), files)
+
+    def trained(self, *classes, epochs=2):
+        flags = {"train_epochs": epochs, "learning_rate": 0.02, "warm_up_epoch": 0}
+        return self.trainer.train(train_set_list=self.images(*classes), **flags) / "latest.safetensors"
+
+    def tune(self, weights, *classes, **flags):
+        """Return whether the head was kept, and the classes' names or numbers."""
+        folder = self.images(*classes)
+        flags |= {"init_model_path": weights, "train_set_list": folder, "train_epochs": 1, "learning_rate": 0}
+        tuned = self.trainer.train(**flags) / "latest.safetensors"
+        rows = self.trainer.figures("eval", init_model_path=tuned, valid_set_list=folder)["classes"]
+        is_kept = Tensors(tuned).joined("head.") == Tensors(weights).joined("head.")
+        return is_kept, [row.get("name", row["class"]) for row in rows]
+
+    def test_a_head_stays_if_it_knows_every_name(self):
+        weights = self.trained("ant", "bee", "cow")
+        self.assertEqual(self.tune(weights, "ant", "bee", "cow"), (True, ["ant", "bee", "cow"]))
+        self.assertEqual(self.tune(weights, "ant", "cow"), (True, ["ant", "bee", "cow"]))
+        self.assertEqual(self.tune(weights, "ant", "cow", num_classes=2), (False, ["ant", "cow"]))
+        self.assertEqual(self.tune(weights, "ant", "bee", "doe"), (False, ["ant", "bee", "doe"]))
+        self.assertEqual(self.tune(weights, "doe", "elk", num_classes=3), (False, ["doe", "elk", "2"]))
+        self.assertEqual(self.tune(weights, "0", "1", "2"), (False, [0, 1, 2]))
+
+    def test_labels_are_matched_by_name_and_only_predict_takes_an_unknown_one(self):
+        self.trainer.flags = self.flags | {"init_model_path": self.trained("ant", "bee", "cow", epochs=30)}
+        got = self.trainer.figures("eval", valid_set_list=self.images("bee", "cow"))
+        self.assertEqual(got["confusion_matrix"], [[0, 0, 0], [0, 2, 0], [0, 0, 2]])
+        other = self.images("cow", "doe")
+        self.assert_refused(['class "doe"', "not among the model's 3"], "eval", valid_set_list=other)
+        self.assertIn('"doe"', self.trainer.run("predict", valid_set_list=other, out="out.npz").stderr)
+        out = read_scene(self.folder / "out.npz")
+        rows = sorted(zip(*(out[key].values for key in ("name", "label", "class_name")), strict=True))
+        self.assertEqual(
+            [row[1] for row in rows] + [row[2] for row in rows[:2]], [2, 2, -1, -1, "cow", "cow"]
+        )
+
+    def test_folders_that_are_named_by_numbers_are_a_numbered_heads_labels(self):
+        weights = self.trained("0", "1", "2")
+        got = self.trainer.figures("eval", init_model_path=weights, valid_set_list=self.images("0", "2"))
+        self.assertEqual([row["samples"] for row in got["classes"]], [2, 0, 2])
+        self.assertEqual(self.tune(weights, "0", "2"), (True, [0, 1, 2]))
+        self.assertEqual(self.tune(weights, "ant", "bee", "cow"), (True, ["ant", "bee", "cow"]))
+        self.assertEqual(self.tune(weights, "ant", "bee"), (False, ["ant", "bee"]))
+
+    def test_a_run_resumes_with_its_names_and_its_packed_set_augments_alike(self):
+        folder = self.images("ant", "bee", "cow")
+        self.trainer.run("pack", train_set_list=folder, out="set.pack")
+        flags = ALL | {"train_epochs": 2, "batch_size": 2, "learning_rate": 0.01}
+        whole = self.trainer.train(train_set_list=folder, **flags)
+        cut = self.trainer.train(train_set_list="set.pack", max_steps=2, **flags)
+        self.trainer.run(train_set_list="set.pack", save_dir=cut, **flags)
+        self.assertEqual(Tensors(cut / "latest.safetensors"), Tensors(whole / "latest.safetensors"))
 
 
 harness.main()

@@ -53,6 +53,25 @@ class Training(package.Test):
                 self.assertEqual(harness.results_in(run.folder), harness.results_in(want))
         self.assert_same_arrays(pickle.loads(pickle.dumps(run)).predict(STACKED), predicted)
 
+    def test_images_in_memory_are_augmented_as_those_of_a_file(self):
+        images, labels = np.random.default_rng(0).integers(0, 256, (6, 8, 8, 3), np.uint8), np.arange(6) % 3
+        np.savez(self.folder / "set.npz", images, labels)
+        settings = {
+            "model": "patch_mixer",
+            "hidden_dim": 8,
+            "batch_size": 4,
+            "train_epochs": 2,
+            "quiet": True,
+        }
+        settings |= {"flip_prob": 0.5, "crop_padding": 2, "mixup_alpha": 1, "label_smoothing": 0.1}
+        forms = (self.folder / "set.npz", (images, labels), list(zip(images, labels, strict=True)))
+        runs = [
+            mixtrain.train(train_set_list=data, save_dir=self.folder / str(number), **ON_DEVICE | settings)
+            for number, data in enumerate(forms)
+        ]
+        weights = [harness.Tensors(run.folder / "latest.safetensors") for run in runs]
+        self.assertEqual(weights[1:], weights[:1] * 2)
+
     def test_a_run_has_its_metrics_also_when_nothing_is_left_to_train(self):
         for run in (self.train(), self.train()):
             log = harness.read_log(run.folder)

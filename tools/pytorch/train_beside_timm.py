@@ -3,8 +3,8 @@
 
 FOLDER holds train/CLASS/* and test/CLASS/*, with images of one size. The trainer runs first, and timm then
 follows its args.json: the sizes, AdamW and its decay, the schedule, clipping, flip, crop, mixup and label
-smoothing, and a validation after each epoch. The initial weights are timm's own, which have the trainer's
-distributions but for a truncation of the stem's. Both accuracies are those of the last weights.
+smoothing, and a validation after each epoch. timm starts from the trainer's initial weights, and has random
+numbers of its own. Both accuracies are those of the last weights.
 
 The trainer's time is its whole command, with decoding and checkpoints. timm's leaves out starting Python and
 decoding, which is done once and reported apart, and it saves nothing. It augments whole batches as tensors.
@@ -23,7 +23,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from beside_timm import build_model
+from beside_timm import build_model, read_weights
 from PIL import Image
 
 SETTINGS = Path(__file__).resolve().parents[2] / "models/patch_mixer/cifar-10.json"
@@ -112,11 +112,14 @@ def accuracy_of(model: torch.nn.Module, test: Samples, args: Args) -> float:
     return float((torch.cat(classes) == test[1]).double().mean())
 
 
-def train_timm(args: Args, train: Samples, test: Samples, compiles: bool) -> dict[str, float]:
+def train_timm(
+    args: Args, initial: dict[str, torch.Tensor], train: Samples, test: Samples, compiles: bool
+) -> dict[str, float]:
     start = time.perf_counter()
     torch.manual_seed(args["seed"])
     np.random.seed(args["seed"] % 2**32)
     model = build_model(args)
+    model.load_state_dict(initial)
     optimizer = make_optimizer(model, args)
     compiled = torch.compile(model, dynamic=False) if compiles else model
     crops, labels = crops_of(train[0], args["crop_padding"]), train[1]
@@ -180,8 +183,10 @@ def main() -> None:
     options, flags = parser.parse_known_args()
     torch.set_num_threads(options.threads)
     with tempfile.TemporaryDirectory() as run:
-        ours = train_ours(options, flags, Path(run))
-        args = json.loads(Path(run, "args.json").read_text())
+        ours = train_ours(options, flags, Path(run, "whole"))
+        args = json.loads(Path(run, "whole/args.json").read_text())
+        train_ours(options, [*flags, "--learning_rate", "0", "--max_steps", "1"], Path(run, "start"))
+        initial = read_weights(Path(run, "start/latest.safetensors"))
     if other := [key for key, value in NOT_FOLLOWED.items() if args[key] != value]:
         sys.exit(f"timm's side does not follow {', '.join(other)}: leave that out of the settings")
     start = time.perf_counter()
@@ -189,7 +194,7 @@ def main() -> None:
     train, test = (read_folder(options.folder / split, classes, args) for split in ("train", "test"))
     decoding = {"timm_decoding_s": time.perf_counter() - start}
     figures = {f"mixtrain_{name}": value for name, value in ours.items()}
-    figures |= train_timm(args, train, test, options.compile) | decoding
+    figures |= train_timm(args, initial, train, test, options.compile) | decoding
     print(json.dumps({name: round(value, 4) for name, value in figures.items()}))
 
 
