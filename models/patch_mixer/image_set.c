@@ -69,6 +69,11 @@ static mt_status read_image(const pass *p, int64_t index, mt_heap *heap, mt_erro
     return status == MT_OK ? MT_OK : mt_error_prefix(err, "%s", path);
 }
 
+static bool is_bad_sample(const mt_image_set *set, int64_t index, mt_status status)
+{
+    return status == MT_BAD_INPUT && !set->infos[index].lacks_library;
+}
+
 static void run_task(const void *job, int64_t task, int thread)
 {
     pass *p = (pass *)job;
@@ -84,7 +89,7 @@ static void run_task(const void *job, int64_t task, int thread)
     if (status == MT_OK)
         return;
     pthread_mutex_lock(&p->lock);
-    if (set->skips_bad && status == MT_BAD_INPUT)
+    if (set->skips_bad && is_bad_sample(set, index, status))
         set->faults[index] = mt_heap_format(set->heap, &err, "%s", err.message);
     if (!set->faults[index] && index < p->failed_at) {
         p->failed_at = index;
@@ -101,7 +106,7 @@ static mt_status run_pass(mt_image_set *set, int64_t first, int64_t count, void 
     if (p.failure.status == MT_OK)
         return MT_OK;
     *err = p.failure;
-    return err->status == MT_BAD_INPUT && set->list.count > 1
+    return is_bad_sample(set, p.failed_at, err->status) && set->list.count > 1
                ? mt_error_prefix(err, "a bad sample, which --skip_bad_samples true would leave out")
                : err->status;
 }

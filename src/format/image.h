@@ -14,6 +14,7 @@ typedef struct mt_image_info {
     mt_image_form form; /* once it is upright */
     int orientation;    /* as in EXIF; 0 and 1 mean that it is stored upright */
     bool has_alpha;
+    bool lacks_library;    /* after a failure: the file may be good, but this build cannot read its format */
     int64_t decoder_bytes; /* that the format's library takes to decode it, roughly */
 } mt_image_info;
 

@@ -133,8 +133,8 @@ mt_status mt_read_jpeg(mt_bytes file, mt_image_info *info, mt_resizer *resizer, 
 mt_status mt_read_jpeg(mt_bytes file, mt_image_info *info, mt_resizer *resizer, mt_error *err)
 {
     (void)file;
-    (void)info;
     (void)resizer;
+    info->lacks_library = true;
     return mt_image_lacks_library("JPEG", "libjpeg-turbo", "libjpeg-dev", err);
 }
 #endif

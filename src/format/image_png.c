@@ -135,8 +135,8 @@ mt_status mt_read_png(mt_bytes file, mt_image_info *info, mt_resizer *resizer, m
 mt_status mt_read_png(mt_bytes file, mt_image_info *info, mt_resizer *resizer, mt_error *err)
 {
     (void)file;
-    (void)info;
     (void)resizer;
+    info->lacks_library = true;
     return mt_image_lacks_library("PNG", "libpng", "libpng-dev", err);
 }
 #endif

@@ -187,6 +187,21 @@ class MappedArrays(Base):
         self.run_within(GIB // 4, **flags, max_steps=2, save_dir="run")
         self.assertLess(self.trainer.figures("plan", **flags)["host_bytes"], GIB // 16)
 
+    @harness.slow
+    def test_its_checksum_is_of_parts_unless_a_key_asks_for_all(self):
+        data = self.write_large(GIB + 4096 * 2)
+        flags = self.small | {"train_set_list": data, "patch_size": 16, "max_steps": 1}
+        parts, whole = self.trainer.train(**flags), self.trainer.train(**flags, scan_whole_arrays=True)
+        with open(data, "r+b") as file:
+            file.seek(512 << 10)  # between the first two parts
+            file.write(b"\1")
+            file.flush()
+            self.trainer.run(**flags | {"max_steps": 2}, save_dir=parts)
+            self.assert_refused(["train_set_list"], **flags | {"max_steps": 2}, save_dir=whole)
+            file.seek(-1, 2)
+            file.write(b"\1")
+        self.assert_refused(["train_set_list"], **flags | {"max_steps": 3}, save_dir=parts)
+
     def test_a_file_that_is_cut_short_during_the_run_is_named(self):
         data = self.write_large(4 << 20)
         flags = self.small | {
