@@ -32,6 +32,11 @@ static void name_window(const mt_collection *collection, int64_t index, char roo
         snprintf(room, MT_SAMPLE_NAME_BYTES, "sample %lld after %s", (long long)w->series->number, time);
 }
 
+static const char *plural(int64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
 static const char *origin_of(const collecting *c, const mt_scaled_series *series)
 {
     return c->spec->in_memory ? "x" : mt_file_list_path(c->spec->files, series->number);
@@ -246,20 +251,23 @@ static void log_windows(const collecting *c)
     char first[MT_TIME_BYTES];
     char last[MT_TIME_BYTES];
     char span[3 * MT_TIME_BYTES];
+    char split[32];
+    snprintf(split, sizeof split, "the %s split's", split_word(c));
     if (set->series_count == 1)
         snprintf(span, sizeof span, "from %s to %s",
                  mt_series_time_text(&set->series->raw.clock, rows.first, first),
                  mt_series_time_text(&set->series->raw.clock, rows.end - 1, last));
     else
         snprintf(span, sizeof span, "of %lld series", (long long)set->series_count);
-    mt_log(spec->logger, "%s: %lld windows of time_len %lld and future_len %lld, in %s%s %lld rows %s",
-           spec->key, (long long)set->collection.count, (long long)set->time_len, (long long)set->future_len,
-           c->sizes ? "the " : "all", c->sizes ? split_word(c) : "", (long long)c->split_rows, span);
+    mt_log(spec->logger, "%s: %lld window%s of time_len %lld and future_len %lld, in %s %lld row%s %s", spec->key,
+           (long long)set->collection.count, plural(set->collection.count), (long long)set->time_len,
+           (long long)set->future_len, c->sizes ? split : "all", (long long)c->split_rows,
+           plural(c->split_rows), span);
     if (c->missing_values > 0)
-        mt_log(spec->logger,
-               "%s: %lld of those rows' %lld values are missing, and are masked. %lld windows have no known "
-               "past or no known future, and are left out",
-               spec->key, (long long)c->missing_values, (long long)(c->split_rows * set->columns.count),
+        mt_log(spec->logger, "%s: masked as missing: %lld of those rows' %lld values", spec->key,
+               (long long)c->missing_values, (long long)(c->split_rows * set->columns.count));
+    if (c->empty_windows > 0)
+        mt_log(spec->logger, "%s: windows left out for lack of a known past or future: %lld", spec->key,
                (long long)c->empty_windows);
     if (c->short_series > 0)
         mt_log(spec->logger, "%s: %lld of the %lld series are too short to have a window there", spec->key,
@@ -323,8 +331,8 @@ static mt_status list_ends(const collecting *c, mt_error *err)
         set->windows[set->collection.count++] = (mt_window){s, s->raw.rows};
     }
     if (c->spec->most_samples == 0)
-        mt_log(c->spec->logger, "%s: forecasting %lld steps past the end of %lld series", c->spec->key,
-               (long long)set->future_len, (long long)set->series_count);
+        mt_log(c->spec->logger, "%s: forecasting %lld step%s past the end of %lld series", c->spec->key,
+               (long long)set->future_len, plural(set->future_len), (long long)set->series_count);
     return MT_OK;
 }
 

@@ -262,7 +262,8 @@ class Splits(Series):
         rows[30:45] = [[None] * 3] * 15
         done = self.trainer.run(train_set_list=self.write("f.csv", rows), save_dir="run", **SMALL)
         # Futures that start at rows 30 to 41 are empty, and so are the pasts of those at 40 to 45.
-        self.assertIn("45 of those rows' 210 values are missing, and are masked. 16 windows", done.stderr)
+        self.assertIn("masked as missing: 45 of those rows' 210 values", done.stderr)
+        self.assertIn("left out for lack of a known past or future: 16", done.stderr)
         self.assertEqual(self.windows(self.folder / "run/args.json", split="train"), 57 - 16)
 
     def test_refusals_give_the_numbers_and_a_way_out(self):
