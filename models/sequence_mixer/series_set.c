@@ -259,10 +259,10 @@ static void log_windows(const collecting *c)
                  mt_series_time_text(&set->series->raw.clock, rows.end - 1, last));
     else
         snprintf(span, sizeof span, "of %lld series", (long long)set->series_count);
-    mt_log(spec->logger, "%s: %lld window%s of time_len %lld and future_len %lld, in %s %lld row%s %s", spec->key,
-           (long long)set->collection.count, plural(set->collection.count), (long long)set->time_len,
-           (long long)set->future_len, c->sizes ? split : "all", (long long)c->split_rows,
-           plural(c->split_rows), span);
+    mt_log(spec->logger, "%s: %lld window%s of time_len %lld and future_len %lld, in %s %lld row%s %s",
+           spec->key, (long long)set->collection.count, plural(set->collection.count),
+           (long long)set->time_len, (long long)set->future_len, c->sizes ? split : "all",
+           (long long)c->split_rows, plural(c->split_rows), span);
     if (c->missing_values > 0)
         mt_log(spec->logger, "%s: masked as missing: %lld of those rows' %lld values", spec->key,
                (long long)c->missing_values, (long long)(c->split_rows * set->columns.count));

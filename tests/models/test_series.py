@@ -21,9 +21,7 @@ SMALL = {"time_len": PAST, "future_len": FUTURE, "patch_len": PATCH, "train_epoc
 def waves(count, seed=0, missing=0.0):
     """Rows of three columns on very different scales, with None for a missing value."""
     draw = random.Random(seed)
-    rows = [
-        [1e6 + 50 * math.sin(t / 2), 0.01 * (t % 5) + t / 1000, draw.gauss(-3, 2)] for t in range(count)
-    ]
+    rows = [[1e6 + 50 * math.sin(t / 2), 0.01 * (t % 5) + t / 1000, draw.gauss(-3, 2)] for t in range(count)]
     return [[None if draw.random() < missing else value for value in row] for row in rows]
 
 
@@ -83,7 +81,10 @@ class Reference:
         column = self.targets[target]
         past, _, centre, scale = self.window(column, row)
         head = self.head(range(3), row)[target * FUTURE :] if self.mixes else self.head([column], row)
-        return [(a + b) * scale + centre for a, b in zip(head, self.linear("head.linear_path", past), strict=False)]
+        return [
+            (a + b) * scale + centre
+            for a, b in zip(head, self.linear("head.linear_path", past), strict=False)
+        ]
 
     def metrics(self, first, end):
         errors, baseline, count = [], [], 0
@@ -114,7 +115,9 @@ class Series(harness.Test):
 
     def train(self, rows, **flags):
         """Return the run's args.json."""
-        return self.trainer.train(**{"train_set_list": self.write("f.csv", rows)} | SMALL | flags) / "args.json"
+        return (
+            self.trainer.train(**{"train_set_list": self.write("f.csv", rows)} | SMALL | flags) / "args.json"
+        )
 
     def predict(self, run, **flags):
         self.trainer.run("predict", config=run, out="out.csv", **flags)
@@ -155,7 +158,9 @@ class Maths(Series):
                         self.assertAlmostEqual((float(line[NAMES[column]]) - mean) / deviation, value, 3)
 
 
-class MathsOnStandIn(harness.OnStandIn, Maths, slow_tests=["test_metrics_and_forecasts_follow_the_definition"]):
+class MathsOnStandIn(
+    harness.OnStandIn, Maths, slow_tests=["test_metrics_and_forecasts_follow_the_definition"]
+):
     pass
 
 
@@ -190,7 +195,9 @@ class Training(Series):
         rows = waves(60)
         run = self.train(rows, hidden_dim=6)
         moved = self.write("new.csv", [[r[2], 7, r[0], r[1]] for r in rows], ["price", "new", "load", "heat"])
-        got = self.predict(None, init_model_path=run.parent / "best.safetensors", valid_set_list=moved, model=None)
+        got = self.predict(
+            None, init_model_path=run.parent / "best.safetensors", valid_set_list=moved, model=None
+        )
         for name in NAMES:
             self.assertEqual([line[name] for line in got], [line[name] for line in self.predict(run)])
         weekly = self.trainer.run("eval", config=run, valid_set_list=self.write("weekly.csv", rows, step=7))
@@ -199,8 +206,12 @@ class Training(Series):
     def test_fine_tuning_takes_other_columns_unless_they_are_mixed(self):
         other = self.write("other.csv", [row[:1] for row in waves(60)], ["flow"])
         flags = {"train_set_list": other, "train_epochs": 1}
-        alone, mixed = (self.train(waves(60), mix_columns=m).parent / "best.safetensors" for m in (False, True))
-        self.assertIn("flow", self.predict(self.trainer.train(init_model_path=alone, **flags) / "args.json")[0])
+        alone, mixed = (
+            self.train(waves(60), mix_columns=m).parent / "best.safetensors" for m in (False, True)
+        )
+        self.assertIn(
+            "flow", self.predict(self.trainer.train(init_model_path=alone, **flags) / "args.json")[0]
+        )
         self.assert_refused(["other.csv", "load"], init_model_path=mixed, **flags)
 
     def test_a_constant_column_is_forecast_as_that_constant(self):
@@ -231,7 +242,9 @@ class Splits(Series):
                 spans = (rows[0] - PAST, rows[1], rows[1], rows[2])
                 self.assertEqual(got, [span - FUTURE + 1 for span in spans])
                 tested = self.predict(run, split="test")
-                self.assertEqual((tested[0]["time"], tested[-1]["time"]), (day(sum(rows[:2])), day(sum(rows) - 1)))
+                self.assertEqual(
+                    (tested[0]["time"], tested[-1]["time"]), (day(sum(rows[:2])), day(sum(rows) - 1))
+                )
 
     def test_a_second_file_is_taken_whole_unless_a_split_is_named(self):
         second = self.write("second.csv", waves(50, seed=1))
@@ -284,7 +297,9 @@ class Splits(Series):
                 self.assert_refused(phrases, **data | flags)
         run = self.train(waves(60))
         short = self.write("short.csv", waves(9))
-        self.assert_refused(["has 9 rows", "last 10"], "predict", config=run, valid_set_list=short, out="o.csv")
+        self.assert_refused(
+            ["has 9 rows", "last 10"], "predict", config=run, valid_set_list=short, out="o.csv"
+        )
 
 
 @unittest.skipUnless(ETT.exists(), "there is no ../shared/data beside the source folder")
