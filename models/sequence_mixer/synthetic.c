@@ -31,19 +31,31 @@ void mt_size_synthetic_sequences(mt_sequence_config *c)
         fill_in(&c->out_channels, is_sequence ? 1 : USUAL_WAVES);
 }
 
+/* A point of the plane. Turning it step by step costs far less than a sine for each value. */
+typedef struct point {
+    double x, y;
+} point;
+
+static point at_angle(double angle, double length)
+{
+    return (point){length * cos(angle), length * sin(angle)};
+}
+
+static point turned(point p, point by)
+{
+    return (point){p.x * by.x - p.y * by.y, p.y * by.x + p.x * by.y};
+}
+
 /* Adds a wave to values of the given shape. Column j is j radians ahead. */
 static void add_wave(double *values, mt_shape shape, int64_t cycles, double amplitude, double phase)
 {
-    const double turn_cos = cos(1), turn_sin = sin(1);
-    for (int64_t t = 0; amplitude != 0 && t < shape.tokens; t++) {
-        const double angle = phase + 2 * M_PI * (double)(cycles * t) / (double)shape.tokens;
-        double sine = amplitude * sin(angle), cosine = amplitude * cos(angle);
-        for (int64_t j = 0; j < shape.cols; j++) {
-            const double next_sine = sine * turn_cos + cosine * turn_sin;
-            *values++ += sine;
-            cosine = cosine * turn_cos - sine * turn_sin;
-            sine = next_sine;
-        }
+    const point per_token = at_angle(2 * M_PI * (double)cycles / (double)shape.tokens, 1);
+    const point per_column = at_angle(1, 1);
+    point first = at_angle(phase, amplitude);
+    for (int64_t t = 0; t < shape.tokens; t++, first = turned(first, per_token)) {
+        point p = first;
+        for (int64_t j = 0; j < shape.cols; j++, p = turned(p, per_column))
+            *values++ += p.y;
     }
 }
 
