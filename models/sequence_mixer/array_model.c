@@ -213,4 +213,6 @@ const mt_sequence_data mt_array_data = {
     .measure = measure,
     .form = prediction_form,
     .finish = finish_prediction,
+    .plot = mt_plot_example,
+    .thumbnail = mt_draw_example,
 };

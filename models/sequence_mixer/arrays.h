@@ -105,6 +105,14 @@ int64_t mt_example_bytes(const void *state);
 /* Makes `example` the source's sample. MT_BAD_INPUT marks a bad one. */
 mt_status mt_example_load(mt_example *example, mt_source source, mt_error *err);
 
+/* ---- array_plot.c ---- */
+
+/* The model's exports.plot and exports.thumbnail. */
+mt_status mt_plot_example(void *example, mt_source source, const mt_prediction *p, mt_svg *svg,
+                          mt_error *err);
+mt_status mt_draw_example(void *example, mt_source source, mt_svg *svg, double x, double y, double side,
+                          mt_error *err);
+
 /* ---- synthetic.c ---- */
 
 /* Gives the task and the sizes that are still unset their values for synthetic samples. */

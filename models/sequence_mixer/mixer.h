@@ -40,7 +40,9 @@ typedef struct mt_sequence_data {
     void (*measure)(const void *state, const mt_sample_outputs *sample, double *numbers);
     mt_prediction_form (*form)(const void *state);
     void (*finish)(const void *state, const mt_sample_outputs *sample, mt_prediction_buffer *buffer);
-    /* NULL if this kind of data has no plot. */
+    /* NULL unless this kind of data has classes. */
+    mt_status (*thumbnail)(void *reader, mt_source source, mt_svg *svg, double x, double y, double side,
+                           mt_error *err);
     mt_status (*plot)(void *reader, mt_source source, const mt_prediction *prediction, mt_svg *svg,
                       mt_error *err);
     /* NULL if its form has no label_heading. */

@@ -79,9 +79,14 @@ static mt_status plot(void *opened, mt_source source, const mt_prediction *predi
                       mt_error *err)
 {
     const reader *r = opened;
-    if (!r->data->plot)
-        return mt_fail(err, MT_BAD_INPUT, "model sequence_mixer draws no predictions for arrays: use --out");
     return r->data->plot(r->own, source, prediction, svg, err);
+}
+
+static mt_status thumbnail(void *opened, mt_source source, mt_svg *svg, double x, double y, double side,
+                           mt_error *err)
+{
+    const reader *r = opened;
+    return r->data->thumbnail(r->own, source, svg, x, y, side, err);
 }
 
 static void label_row(const void *state, mt_source source, int64_t row, char out[MT_LABEL_BYTES])
@@ -128,5 +133,5 @@ const mt_model mt_sequence_mixer_model = {
     .metrics = {.headlines = "loss accuracy f1 mse mae last_value_mse",
                 .measure = measure,
                 .data_warnings = data_warnings},
-    .exports = {prediction_form, finish_prediction, plot, .label_row = label_row},
+    .exports = {prediction_form, finish_prediction, plot, .thumbnail = thumbnail, .label_row = label_row},
 };

@@ -82,8 +82,7 @@ static void print_overview(const mt_key *common)
         printf("  %-10s %s\n", (*command)->name, (*command)->summary);
     putchar('\n');
     print_models(common);
-    printf("\n"
-           "  trainer COMMAND --help       A command's flags and keys.\n"
+    printf("  trainer COMMAND --help       A command's flags and keys.\n"
            "  trainer --help --model NAME  A model's keys.\n"
            "  trainer --help --markdown    Every key.\n"
            "  trainer --version            The version, and the GPUs that it has code for.\n"

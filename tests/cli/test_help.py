@@ -25,7 +25,7 @@ class Help(harness.Test):
         return re.findall(r"^  (\w+)  ", self.help(), re.MULTILINE)
 
     def models(self):
-        return re.search("^Models: (.*)", self.help(), re.MULTILINE)[1].split(", ")
+        return re.findall(r"\w+", re.search(r"^Models: ((\w+,\s+)*\w+)", self.help(), re.MULTILINE)[1])
 
     def test_the_overview_fits_one_screen(self):
         lines = self.help().splitlines()

@@ -6,6 +6,7 @@ import json
 import math
 import random
 import re
+from xml.etree import ElementTree
 
 import harness
 from harness import Tensors, read_json
@@ -199,6 +200,29 @@ class Files(WithArrays):
             self.assert_refused(
                 [phrase], "eval", config=run / "args.json", valid_set_list=self.save(**arrays)
             )
+
+    def test_a_plot_has_each_channel_and_the_prediction_beside_the_truth(self):
+        holed = made("<f4", SEQUENCE.shape, lambda i: math.nan if i == 2 else wave(i))
+        steps = made("<i8", (N, TOKENS), lambda i: i % 3)
+        # The points of each curve of the first sample.
+        for y, flags, truth, prediction in (
+            (holed, {}, [2, 3], [3, 3]),
+            (NUMBERS, {}, [2], [2]),
+            (steps, {"loss": "cross_entropy"}, [TOKENS], [TOKENS]),
+            (CLASSES, {}, [], []),
+        ):
+            run, _ = self.train(y, **flags)
+            self.trainer.run(
+                "predict", config=run / "args.json", valid_set_list="data.npz", plot=run / "plots"
+            )
+            paths = list(ElementTree.parse(min((run / "plots").iterdir())).iterfind(".//{*}path"))
+            for role, points in (
+                ("input", [TOKENS] * CHANNELS),
+                ("truth", truth),
+                ("prediction", prediction),
+            ):
+                drawn = [path.get("d") for path in paths if path.get("class") == role]
+                self.assertEqual([len(re.findall("[ML]", d)) for d in drawn], points, role)
 
     def test_a_table_has_a_row_for_each_step_in_the_units_of_y(self):
         run, _ = self.train(made("<f8", (N, 3, 2), lambda i: 1e9 * (i % 2) + wave(i)))
