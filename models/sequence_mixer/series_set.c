@@ -217,6 +217,7 @@ static mt_status refuse_no_window(const collecting *c, mt_error *err)
     const mt_window_set *set = c->set;
     const mt_scaled_series *series = longest_series(set);
     const mt_row_span rows = wanted_rows(c, series);
+    const int64_t needed = mt_max(0, set->time_len - rows.first) + set->future_len;
     const char *which = set->series_count > 1 ? ", the longest series," : "";
     if (c->empty_windows > 0)
         return mt_fail(
@@ -229,17 +230,15 @@ static mt_status refuse_no_window(const collecting *c, mt_error *err)
             err, MT_BAD_INPUT,
             "%s%s has %lld rows, but a window needs %lld: time_len %lld and future_len %lld. Give a "
             "longer series, or train with lower values",
-            origin_of(c, series), which, (long long)series->raw.rows,
-            (long long)(set->time_len + set->future_len), (long long)set->time_len,
-            (long long)set->future_len);
+            origin_of(c, series), which, (long long)series->raw.rows, (long long)needed,
+            (long long)set->time_len, (long long)set->future_len);
     return mt_fail(
         err, MT_BAD_INPUT,
         "%s%s has %lld rows, and its %s split has %lld of them. A window needs %lld there: future_len "
         "%lld, after time_len %lld. Give a longer series, train with lower values, or change "
         "split_sizes",
         origin_of(c, series), which, (long long)series->raw.rows, split_word(c),
-        (long long)(rows.end - rows.first),
-        (long long)(mt_max(0, set->time_len - rows.first) + set->future_len), (long long)set->future_len,
+        (long long)(rows.end - rows.first), (long long)needed, (long long)set->future_len,
         (long long)set->time_len);
 }
 
