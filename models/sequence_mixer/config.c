@@ -59,6 +59,8 @@ const mt_key_use mt_sequence_uses[] = {
     {MT_JOBS_THAT_RUN_THE_MODEL, "scale_targets", "!task=forecast !task=classes !task=labels !loss=*cross_entropy"},
 
     {MT_JOBS_THAT_BUILD_THE_MODEL, "time_len future_len target_columns patch_len mix_columns linear_path flag_missing", "task=forecast"},
+    {MT_JOBS_THAT_BUILD_THE_MODEL, "valid_seed", "!task=forecast !valid_set_list valid_share"},
+    {MT_JOB_PREDICT, "split_sizes", "task=forecast !split=auto"},
     {MT_JOBS_THAT_BUILD_THE_MODEL, "split_sizes " MT_SERIES_KEY_NAMES, "task=forecast"},
     {MT_JOBS_THAT_RUN_THE_MODEL, "window_norm", "task=forecast"},
     {0},

@@ -264,7 +264,7 @@ static void log_windows(const collecting *c)
            (long long)c->split_rows, plural(c->split_rows), span);
     if (c->missing_values > 0)
         mt_log(spec->logger, "%s: masked as missing: %lld of those rows' %lld values", spec->key,
-               (long long)c->missing_values, (long long)(c->split_rows * set->columns.count));
+               (long long)c->missing_values, (long long)c->split_rows * set->columns.count);
     if (c->empty_windows > 0)
         mt_log(spec->logger, "%s: windows left out for lack of a known past or future: %lld", spec->key,
                (long long)c->empty_windows);

@@ -26,7 +26,8 @@ void mt_setup_log_unused_keys(const mt_setup *setup)
     c.device = setup->backend ? setup->backend->name : c.device;
     c.valid_set_list = setup->options.awaits_arrays ? MT_PREDICTOR_SET : c.valid_set_list;
     /* For the conditions, valid_share says whether the validation samples are taken from train_set_list. */
-    c.valid_share = c.valid_set_list ? c.valid_set_list == c.train_set_list : c.valid_share > 0;
+    c.valid_share = c.valid_set_list ? c.valid_set_list == c.train_set_list
+                                     : c.valid_share > 0 || setup->valid_set.count > 0;
     const mt_used_keys tables[] = {
         {mt_model_keys(setup->model), setup->model_state, setup->model->settings.uses},
         {setup->keys, &c, mt_config_uses}};

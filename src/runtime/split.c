@@ -29,6 +29,11 @@ mt_status mt_follow_split(const mt_setup *setup, mt_set_spec *spec, const char *
         *where = setup->config.train_set_list;
         return MT_OK;
     }
+    if (!*where && spec->format && spec->format->splits_in_time && spec->shares_series) {
+        spec->key = "train_set_list";
+        *where = setup->config.train_set_list;
+        return MT_OK;
+    }
     if (spec->split == MT_SPLIT_AUTO)
         return MT_OK;
     mt_data_split usual = MT_SPLIT_VALID; /* the split that the set is, if its data names none */

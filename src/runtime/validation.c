@@ -38,17 +38,11 @@ bool mt_shares_files(const mt_setup *setup)
            (!c->valid_set_list || mt_is_same_file(c->train_set_list, c->valid_set_list));
 }
 
-static mt_status split_in_time(mt_setup *setup, mt_error *err)
+static mt_status refuse_share(const mt_setup *setup, mt_error *err)
 {
-    mt_config *c = &setup->config;
-    if (c->valid_share >= 0)
-        return mt_fail(
-            err, MT_BAD_INPUT,
-            "%s: valid_share is set, but this data is split in time order: give split_sizes instead",
-            mt_settings_origin(setup->settings, "valid_share"));
-    if (mt_shares_files(setup) && setup->options.valid_set != MT_UNUSED)
-        c->valid_set_list = c->train_set_list;
-    return MT_OK;
+    return mt_fail(err, MT_BAD_INPUT,
+                   "%s: valid_share is set, but this data is split in time order: give split_sizes instead",
+                   mt_settings_origin(setup->settings, "valid_share"));
 }
 
 mt_status mt_choose_validation(mt_setup *setup, const mt_set_spec *spec, mt_error *err)
@@ -62,7 +56,7 @@ mt_status mt_choose_validation(mt_setup *setup, const mt_set_spec *spec, mt_erro
     if (c->valid_set_list || !c->train_set_list || setup->options.job == MT_JOB_PACK)
         return MT_OK;
     if (spec->format && spec->format->splits_in_time)
-        return split_in_time(setup, err);
+        return c->valid_share < 0 ? MT_OK : refuse_share(setup, err);
     if (evaluates)
         follow_run(setup);
     if (c->valid_share >= 0)

@@ -75,7 +75,7 @@ CLIPS = {"model": "patch_mixer", "patch_size": 2, "hidden_dim": 64, "channel_mlp
 SEQUENCES = {"model": "sequence_mixer", "hidden_dim": 8, "num_tokens": 4}
 TABLES = {"data_format": "tracks", "train_set_list": "tracks.csv", "valid_set_list": "tracks.csv"}
 IMAGES = {"train_set_list": "images.npz", "valid_set_list": "images.npz"}
-SERIES = {"train_set_list": "series.csv", "valid_set_list": "series.csv"}
+SERIES = {"train_set_list": "series.csv", "valid_set_list": ""}
 # Each model with its switches on, and with them off.
 VARIANTS = {
     "scenes": SCENES | {"model": "scene_encoder"},

@@ -253,6 +253,13 @@ class Splits(Series):
         got = [self.windows(cut, valid_set_list=second, split=s) for s in ("auto", "valid", "test")]
         self.assertEqual(got, [37, 2, 7])
 
+    def test_another_training_file_brings_its_own_splits(self):
+        run, longer = self.train(waves(60)), self.write("longer.csv", waves(100))
+        self.assertEqual(self.windows(run, train_set_list=longer), 7)
+        done = self.trainer.run("predict", config=run, train_set_list=longer, out="out.csv")
+        self.assertNotIn("no effect", done.stderr)
+        self.assertIn(day(100), (self.folder / "out.csv").read_text())
+
     def test_all_rows_may_train(self):
         run = self.train(waves(60), split_sizes=1)
         self.assertEqual((self.windows(run, split="train"), len(self.predict(run))), (47, FUTURE))
