@@ -1,7 +1,7 @@
 /* other_readers.c - each model of the registry is tried under each of its formats, with its default settings.
- * A file's name decides where it can. A name that both formats take, such as NAME.npz, is settled by reading
- * that one file. So is every format after the first that is advised: an array of three axes may be images as
- * well as sequences. */
+ * Every format that reads the set's first file is advised: an array of three axes may be images as well as
+ * sequences. If none does, the file may need more settings, so its name decides, unless the failed format
+ * takes that name too. */
 #include "runtime/other_readers.h"
 
 #include "format/packed.h"
@@ -14,6 +14,7 @@ typedef struct trial {
     const mt_setup *failed;
     bool is_for_training;          /* which of the failed job's sets is tried */
     const mt_data_format *advised; /* the format that was advised last; NULL if none was */
+    bool goes_by_name;             /* no format has read the file */
     bool has_arrays;               /* that set is a program's arrays */
     mt_settings *settings;
     mt_setup setup;
@@ -84,14 +85,16 @@ static const mt_data_format *try_reader(trial *t, const mt_model *model, const m
         return NULL;
     if (mt_is_packed(path))
         return (!theirs->collect || theirs->pack) && reads(t, path) ? theirs : NULL;
-    const bool name_decides = !t->advised && (!ours || !ours->filter.accepts(path));
-    return theirs->filter.accepts(path) && (name_decides || reads(t, path)) ? theirs : NULL;
+    if (!theirs->filter.accepts(path))
+        return NULL;
+    return (t->goes_by_name ? !ours || !ours->filter.accepts(path) : reads(t, path)) ? theirs : NULL;
 }
 
-static bool advise(const mt_setup *failed, const mt_model *model, const mt_setting *choice,
+static bool advise(const mt_setup *failed, const mt_model *model, const mt_setting *choice, bool goes_by_name,
                    const mt_data_format **advised, mt_error *err)
 {
-    trial t = {failed, failed->options.train_set != MT_UNUSED && failed->config.train_set_list, *advised};
+    trial t = {failed, failed->options.train_set != MT_UNUSED && failed->config.train_set_list, *advised,
+               goes_by_name};
     const mt_data_format *format = try_reader(&t, model, choice);
     char flag[128] = "";
     size_t used = strlen(err->message);
@@ -108,17 +111,23 @@ static bool advise(const mt_setup *failed, const mt_model *model, const mt_setti
     return format != NULL;
 }
 
-mt_status mt_advise_other_reader(const mt_setup *setup, mt_status status, mt_error *err)
+/* Returns whether any model was advised. */
+static bool advise_all(const mt_setup *setup, bool goes_by_name, mt_error *err)
 {
     static const mt_setting only_format[] = {{NULL}, {NULL}};
     const mt_data_format *advised = NULL;
-    if (status != MT_BAD_INPUT || setup->survey.samples > 0)
-        return status;
     for (const mt_model *const *model = setup->options.registry->models; *model; model++) {
         const mt_setting *choice =
             (*model)->data.format_choices ? (*model)->data.format_choices : only_format;
-        while (!advise(setup, *model, choice, &advised, err) && choice[1].key)
+        while (!advise(setup, *model, choice, goes_by_name, &advised, err) && choice[1].key)
             choice++;
     }
+    return advised != NULL;
+}
+
+mt_status mt_advise_other_reader(const mt_setup *setup, mt_status status, mt_error *err)
+{
+    if (status == MT_BAD_INPUT && setup->survey.samples == 0 && !advise_all(setup, false, err))
+        advise_all(setup, true, err);
     return status;
 }

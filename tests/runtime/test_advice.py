@@ -76,6 +76,16 @@ class Data(Advised):
         said = self.refusal("plan", train_set_list="one.csv", **SMALL)
         self.assertEqual(re.findall(r"--model (\w+)", said), ["scene_encoder", "sequence_mixer"])
 
+    def test_only_the_models_that_read_a_file_are_named_if_any_does(self):
+        rows = "".join(f"2031-03-{1 + i // 24:02} {i % 24:02}:00,{i % 7}\n" for i in range(99))
+        (self.folder / "load.csv").write_text("date,load\n" + rows)
+        advised = self.follow("plan", train_set_list="load.csv", config=None)
+        self.assertEqual(advised, {"model": "sequence_mixer", "task": "forecast"})
+        self.assertNotIn("scene_encoder", self.refusal("plan", train_set_list="load.csv", config=None))
+        (self.folder / "bare.csv").write_text("load,price\n1,2\n3,4\n")
+        said = self.refusal("plan", train_set_list="bare.csv", config=None)
+        self.assertEqual(re.findall(r"--model (\w+)", said), ["scene_encoder", "sequence_mixer"])
+
     def test_skipping_is_advised_only_if_it_leaves_samples(self):
         (self.folder / "bad.npz").write_text("junk")
         mixed = self.write_json("mixed.json", ["bad.npz"] * 9 + [SCENES[0]])
