@@ -77,6 +77,25 @@ bool mt_holds_out_share(const mt_setup *setup)
     return c->valid_share > 0 && c->train_set_list && !c->valid_set_list && setup->options.job != MT_JOB_PACK;
 }
 
+/* The draw depends on the number of samples, so a set that has grown or shrunk holds out other ones. */
+static void warn_of_other_draw(const mt_setup *setup, int64_t samples, int64_t held)
+{
+    const json_t *settings = json_object_get(setup->start.recipe, "settings");
+    const json_t *data = json_object_get(setup->start.recipe, "data");
+    const int64_t step = mt_max(1, json_integer_value(json_object_get(settings, "train_subsample_step")));
+    const int64_t trained =
+        json_integer_value(json_object_get(json_object_get(data, "train_set_list"), "samples"));
+    if (setup->options.start != MT_RUN_TO_EVALUATE || trained == 0 ||
+        trained == mt_ceil_div(samples - held, step))
+        return;
+    mt_log(
+        &setup->options.logger,
+        "warning: the weights were trained on %lld samples, but this division leaves %lld for training. So "
+        "it is not their run's, and may hold out samples that they were trained on. To take all of a set, "
+        "give it as --valid_set_list",
+        (long long)trained, (long long)mt_ceil_div(samples - held, step));
+}
+
 mt_status mt_hold_out_share(const mt_setup *setup, mt_set *set, mt_set *held, mt_error *err)
 {
     const mt_config *c = &setup->config;
@@ -91,5 +110,6 @@ mt_status mt_hold_out_share(const mt_setup *setup, mt_set *set, mt_set *held, mt
         "valid_set_list is not set, so valid_share %g holds out %lld of the %lld samples of train_set_list%s",
         c->valid_share, (long long)count, (long long)set->count,
         setup->options.trains ? "; --valid_share 0 trains on all" : "");
+    warn_of_other_draw(setup, set->count, count);
     return mt_set_divide(set, held, count, (uint64_t)c->valid_seed, err);
 }

@@ -4,8 +4,9 @@
 
 #include "runtime/setup.h"
 
-/* Settles valid_share, or valid_set_list if the training set's files have a split for validation, so that the
- * run records the choice. `spec` is that of the training set, which has not been opened. */
+/* Settles valid_share, so that the run records it. If the training set's files have a split for validation,
+ * points valid_set_list at the very string of train_set_list instead. `spec` is that of the training set,
+ * which has not been opened. */
 mt_status mt_choose_validation(mt_setup *setup, const mt_set_spec *spec, mt_error *err);
 /* Whether the job's validation samples are a share of train_set_list. */
 bool mt_holds_out_share(const mt_setup *setup);

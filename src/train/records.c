@@ -64,6 +64,10 @@ static mt_status export_settings(const mt_setup *setup, json_t *args, mt_error *
     MT_TRY(mt_settings_export(setup->keys, &setup->config, args, err));
     /* The path is relative, so that a folder which is moved or copied still names itself. */
     json_object_set_new(args, "save_dir", json_string("."));
+    /* A validation set that only follows from train_set_list must follow it when a later job names another.
+     */
+    if (setup->config.valid_set_list == setup->config.train_set_list)
+        json_object_set_new(args, "valid_set_list", json_null());
     json_object_del(args, "split"); /* it belongs to one evaluation, and not to the run */
     MT_TRY(mt_settings_export(mt_model_keys(setup->model), setup->model_state, args, err));
     if (setup->model->settings.annotate)

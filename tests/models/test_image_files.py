@@ -228,6 +228,19 @@ class Folders(Base):
         self.assertEqual(counts, [2, 20, 3])
         self.assertNotIn("no effect", self.trainer.run("eval", save_dir=run, train_set_list=root).stderr)
 
+    def test_a_run_s_settings_take_the_second_split_of_another_folder(self):
+        first, second = (self.write(tree("train/a", "train/b") | tree("val/a", count=n)) for n in (2, 5))
+        run = self.trainer.train(**self.small, train_set_list=first)
+        self.assertEqual(len(self.predict(self.trainer.train(config=run, train_set_list=second))), 5)
+
+    def test_an_evaluation_warns_if_the_folder_has_grown(self):
+        data = self.write(tree("a", "b", count=10))
+        run = self.trainer.train(**self.small, train_set_list=data, train_subsample_step=2)
+        self.assertNotIn("warning", self.trainer.run("eval", config=run).stderr)
+        write_files(data, tree("a", count=20))
+        said = self.trainer.run("eval", config=run).stderr
+        self.assertIn("trained on 9 samples, but this division leaves 14", said)
+
     def check_against_idx(self, idx_files, **flags):
         """Save each pair of IDX files as PNG folders, and train on both forms."""
         root = self.folder / "png"
