@@ -154,13 +154,26 @@ static mt_status take_arrays(mt_sequence_set *set, const mt_set_spec *spec, cons
     return add_next_file(set, spec, err);
 }
 
+/* In prediction, x is one sample if it suits the model that way and not as several. */
+static bool is_one_sample(const mt_file_arrays *arrays, const mt_set_spec *spec)
+{
+    const mt_sequence_config *c = spec->model;
+    bool suits[2];
+    for (int is_stacked = 0; is_stacked < 2; is_stacked++) {
+        mt_sequences x;
+        suits[is_stacked] = view(&x, arrays, MT_INPUT_ARRAY, is_stacked, 1, c) && x.rows == c->num_tokens &&
+                            x.cols == c->in_channels;
+    }
+    return spec->only_predicts && suits[false] && !suits[true];
+}
+
 static mt_status take_file(void *set, const mt_set_spec *spec, const mt_file_arrays *arrays, mt_error *err)
 {
     mt_collection *all = set;
     for (int id = MT_INPUT_ARRAY; id <= MT_TARGET_ARRAY; id++)
         all->host_bytes += arrays->origin[id] && !arrays->is_mapped[id] ? mt_array_bytes(&arrays->of[id]) : 0;
     all->loading_bytes = mt_max(all->loading_bytes, arrays->loading_bytes);
-    return take_arrays(set, spec, arrays, true, err);
+    return take_arrays(set, spec, arrays, !is_one_sample(arrays, spec), err);
 }
 
 static mt_status collect_files(const mt_set_spec *spec, const mt_collection **out, mt_error *err)
@@ -245,19 +258,6 @@ static mt_status take_source(mt_sequence_set *set, const mt_set_spec *spec, mt_e
         }
     }
     return add_next_file(set, spec, err);
-}
-
-/* In prediction, x is one sample if it suits the model that way and not as several. */
-static bool is_one_sample(const mt_file_arrays *arrays, const mt_set_spec *spec)
-{
-    const mt_sequence_config *c = spec->model;
-    bool suits[2];
-    for (int is_stacked = 0; is_stacked < 2; is_stacked++) {
-        mt_sequences x;
-        suits[is_stacked] = view(&x, arrays, MT_INPUT_ARRAY, is_stacked, 1, c) && x.rows == c->num_tokens &&
-                            x.cols == c->in_channels;
-    }
-    return spec->only_predicts && suits[false] && !suits[true];
 }
 
 static mt_status take_callers_arrays(mt_sequence_set *set, const mt_set_spec *spec, mt_error *err)

@@ -35,9 +35,11 @@ static mt_status find_x(const mt_window_set *set, const mt_set_spec *spec, mt_ar
     const mt_arrays *given = &spec->in_memory->arrays;
     MT_TRY(mt_arrays_load(given, mt_arrays_numbers(given, "arr_0") ? "arr_0" : "x", x, err));
     mt_dims_text(&x->dims, shape);
+    if (x->dims.rank == 1)
+        x->dims = (mt_dims){2, {x->dims.size[0], 1}};
     if (x->dims.rank < 2 || x->dims.rank > 3 || mt_dims_count(&x->dims) == 0)
-        return mt_fail(err, MT_BAD_INPUT, "x is %s; expected [rows, columns] or [series, rows, columns]",
-                       shape);
+        return mt_fail(err, MT_BAD_INPUT,
+                       "x is %s; expected [rows], [rows, columns] or [series, rows, columns]", shape);
     if (set->columns.count > 0 && x->dims.size[x->dims.rank - 1] != set->columns.count)
         return mt_fail(
             err, MT_BAD_INPUT,

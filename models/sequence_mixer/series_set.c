@@ -75,6 +75,11 @@ static mt_status load_files(collecting *c, mt_error *err)
     for (int64_t i = 0; i < files->count; i++) {
         mt_scaled_series *s = &set->series[i];
         const char *path = mt_file_list_path(files, i);
+        if (strcasecmp(mt_path_ending(path), ".npz") == 0 || strcasecmp(mt_path_ending(path), ".npy") == 0)
+            return mt_fail(err, MT_BAD_INPUT,
+                           "%s holds arrays, but the task forecast reads tables: save the series as CSV. To "
+                           "learn y from x instead, leave out task, future_len and any forecaster's weights",
+                           path);
         MT_TRY(mt_series_load(spec->heap, path, &c->config->file, wanted, wanted_count,
                               i < MT_FILES_INTRODUCED ? spec->logger : &silent, &s->raw, err));
         s->number = i;
@@ -314,6 +319,24 @@ static void warn_of_unknown_past(const collecting *c, const mt_scaled_series *se
            origin_of(c, series), c->set->columns.names[column], (long long)c->set->time_len);
 }
 
+/* A spreadsheet often has the times that are to be forecast filled in already. */
+static void warn_of_blank_end(const collecting *c, const mt_scaled_series *series)
+{
+    const int64_t rows = series->raw.rows;
+    int64_t end = 0; /* of the rows in which a target has a value */
+    for (int64_t t = 0; t < c->target_count; t++) {
+        int64_t row = rows;
+        while (row > end && isnan(series->standard[c->targets[t] * rows + row - 1]))
+            row--;
+        end = row;
+    }
+    if (end < rows)
+        mt_log(c->spec->logger,
+               "warning: %s ends with %lld row%s without a value to forecast, and the forecast starts after "
+               "that. To start it at the last value instead, remove such rows",
+               origin_of(c, series), (long long)(rows - end), plural(rows - end));
+}
+
 static mt_status list_ends(const collecting *c, mt_error *err)
 {
     mt_window_set *set = c->set;
@@ -327,6 +350,7 @@ static mt_status list_ends(const collecting *c, mt_error *err)
                 origin_of(c, s), (long long)s->raw.rows, (long long)set->time_len);
         for (int64_t t = 0; t < c->target_count; t++)
             warn_of_unknown_past(c, s, c->targets[t]);
+        warn_of_blank_end(c, s);
         set->windows[set->collection.count++] = (mt_window){s, s->raw.rows};
     }
     if (c->spec->most_samples == 0)

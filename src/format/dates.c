@@ -199,6 +199,15 @@ static bool read_clock(const char *at, bool needs_colons, mt_moment *m)
     return true;
 }
 
+/* Whether all of the text is a slash and a day, as pandas ends a week: 2031-03-03/2031-03-09. */
+static bool is_end_of_span(const char *at)
+{
+    date last = {0};
+    bool needs_order = false;
+    return take(&at, "/") && take_date(&at, MT_YEAR_FIRST, &last, &needs_order) && last.is_a_day &&
+           !needs_order && !*at;
+}
+
 mt_moment mt_read_moment(const char *text, mt_date_order order)
 {
     mt_moment m = {MT_TIME_OF_DAY};
@@ -211,6 +220,7 @@ mt_moment mt_read_moment(const char *text, mt_date_order order)
         at = text;
         if (!take_date(&at, order, &d, &m.needs_order))
             return (mt_moment){MT_NO_TIME, .needs_order = m.needs_order};
+        at = is_end_of_span(at) ? "" : at;
     }
     struct tm parts = {.tm_year = d.year - 1900, .tm_mon = d.month - 1, .tm_mday = d.day};
     m.seconds = (double)timegm(&parts) + (double)d.days_later * MT_DAY;

@@ -128,8 +128,12 @@ static mt_status parse_type(scanner *s, mt_array *array, mt_error *err)
         }
     }
     char quote[MT_QUOTE_BYTES];
-    return mt_fail(err, MT_BAD_INPUT, "holds %s (dtype '%s'); save it as float32, integers or booleans",
-                   describe_type(first[has_order]), mt_quote(quote, type.data, type.size));
+    const char letter = first[has_order];
+    return mt_fail(err, MT_BAD_INPUT, "holds %s (dtype '%s'); save it as float32, integers or booleans%s",
+                   describe_type(letter), mt_quote(quote, type.data, type.size),
+                   letter == 'U' || letter == 'S' || letter == 'O'
+                       ? ". If it has the names of classes, np.unique(y, return_inverse=True)[1] numbers them"
+                       : "");
 }
 
 static mt_status parse_order(scanner *s, mt_array *array, mt_error *err)

@@ -12,6 +12,12 @@ static bool takes_train_set_list(const mt_setup *setup, mt_data_split split)
                                        mt_settings_is_recorded(setup->settings, "valid_set_list"));
 }
 
+/* A file that is gone counts too, so that the error names it. */
+static bool is_path(const char *where)
+{
+    return where && strcmp(where, MT_IN_MEMORY) != 0 && !mt_names_synthetic_set(where);
+}
+
 mt_status mt_follow_split(const mt_setup *setup, mt_set_spec *spec, const char **where, mt_error *err)
 {
     const char *name = setup->config.split;
@@ -29,7 +35,7 @@ mt_status mt_follow_split(const mt_setup *setup, mt_set_spec *spec, const char *
         *where = setup->config.train_set_list;
         return MT_OK;
     }
-    if (!*where && spec->format && spec->format->splits_in_time && spec->shares_series) {
+    if (!*where && spec->format && spec->format->splits_in_time && is_path(setup->config.train_set_list)) {
         spec->key = "train_set_list";
         *where = setup->config.train_set_list;
         return MT_OK;

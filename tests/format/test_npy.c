@@ -73,6 +73,7 @@ static const struct {
     {1, WITH_SHAPE("(1, 1, 1, 1, 1, 1, 1, 1, 1)"), "more than 8 axes"},
     {1, WITH_TYPE("'|O'"), "pickled Python objects"},
     {1, WITH_TYPE("'<U5'"), "holds text (dtype '<U5')"},
+    {1, WITH_TYPE("'|S3'"), "np.unique(y, return_inverse=True)"},
     {1, WITH_TYPE("'<c8'"), "complex numbers"},
     {1, WITH_TYPE("'<M8[ns]'"), "dates"},
     {1, WITH_TYPE("'<f16'"), "unsupported type (dtype '<f16')"},

@@ -65,6 +65,12 @@ class WithArrays(harness.Test):
 
 
 class Tasks(WithArrays):
+    def test_a_file_with_a_single_sample_is_predicted(self):
+        run, _ = self.train(CLASSES)
+        one = self.save("one.npz", x=made("<f4", (TOKENS, CHANNELS), wave))
+        want = self.predict(run, self.save(x=X))["logits"].values[:3]
+        self.assert_close(self.predict(run, one)["logits"].values, want, 1e-5)
+
     def test_the_task_follows_from_y_and_is_said(self):
         for y, flags, task, output, shape in (
             (CLASSES, {}, "classes", "logits", (3,)),

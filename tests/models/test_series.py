@@ -260,6 +260,21 @@ class Splits(Series):
         self.assertNotIn("no effect", done.stderr)
         self.assertIn(day(100), (self.folder / "out.csv").read_text())
 
+    def test_a_run_s_settings_split_a_newer_file_and_leave_the_older_one_alone(self):
+        run, newer = self.train(waves(100)), self.write("newer.csv", waves(200))
+        again = self.trainer.train(config=run, train_set_list=newer) / "args.json"
+        self.assertEqual([self.windows(again, split=s) for s in ("train", "auto", "test")], [127, 17, 37])
+        self.assertEqual(self.predict(run, train_set_list=newer)[0]["time"], day(200))
+        newer.unlink()
+        self.assert_refused(["newer.csv", "No such file"], "eval", config=again)
+
+    def test_blank_rows_at_the_end_get_a_warning(self):
+        run = self.train(waves(60), target_columns="load,heat")
+        for last, warns in (([None, 1, None], False), ([None, None, 1], True)):
+            data = self.write("newer.csv", waves(20) + [last] * 3)
+            said = self.trainer.run("predict", config=run, valid_set_list=data, out="o.csv").stderr
+            self.assertEqual("ends with 3 rows without a value" in said, warns)
+
     def test_all_rows_may_train(self):
         run = self.train(waves(60), split_sizes=1)
         self.assertEqual((self.windows(run, split="train"), len(self.predict(run))), (47, FUTURE))
@@ -297,6 +312,7 @@ class Splits(Series):
             ({"valid_set_list": self.write("g.csv", waves(13))}, ["g.csv has 13 rows", "needs 14"]),
             ({"valid_share": 0.1}, ["valid_share", "split_sizes"]),
             ({"target_columns": "lode"}, ["target_columns", "lode", "load"]),
+            ({"train_set_list": harness.SCENES[0]}, ["holds arrays", "leave out task, future_len"]),
             ({"patch_len": 11}, ["patch_len is 11", "10"]),
             ({"loss": "cross_entropy"}, ["mse or mae"]),
         ):

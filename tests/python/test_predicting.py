@@ -313,6 +313,12 @@ class OtherData(package.Test):
             with self.assertRaisesRegex(mixtrain.BadInputError, phrase):
                 predictor.predict(data)
 
+    def test_a_forecaster_takes_one_column_without_its_axis(self):
+        series = np.random.default_rng(0).normal(50, 9, 40)
+        run = self.train(model="sequence_mixer", time_len=12, future_len=3, train_set_list={"x": series})
+        flat, tall = (run.predict(x)["forecast"] for x in (series, series[:, None]))
+        self.assertEqual((flat.shape, flat.tobytes()), ((1, 3, 1), tall.tobytes()))
+
     def test_a_long_sequence_shows_the_patches_that_the_command_line_draws(self):
         images, labels = np.random.default_rng(0).integers(0, 256, (5, 8, 8), np.uint8), np.arange(5) % 2
         sizes = {"patch_size": 2, "hidden_dim": 64, "mixer_depth": 0, "attention_depth": 1}
