@@ -335,5 +335,13 @@ class Ett(harness.Test):
         windows, baseline = (line.split("|")[2].strip() for line in done.stdout.splitlines()[2:4])
         self.assertEqual((windows, baseline), ("2785", "0.432/0.422"))
 
+    @harness.slow
+    def test_the_ready_settings_give_the_manual_s_errors(self):
+        command = [sys.executable, "-B", harness.SOURCE / "tools/ett", ETT, "--trainer", self.program]
+        flags = ["--seeds", "1", "--no-ridge", "--device", "cpu"]
+        done = subprocess.run([*command, *flags], capture_output=True, text=True, check=True)
+        rows = [line.split("|") for line in done.stdout.splitlines() if "seed 1" in line]
+        self.assert_close([float(row[-2].split("/")[0]) for row in rows], [0.406, 0.347], 0.005)
+
 
 harness.main()

@@ -72,7 +72,9 @@ def crops_of(pixels: torch.Tensor, padding: int) -> torch.Tensor:
 
 
 def augment(crops: torch.Tensor, labels: torch.Tensor, chosen: torch.Tensor, args: Args) -> Samples:
-    """Return a batch and its soft targets. Mixup is that of timm's Mixup(mode="elem"), without its loop."""
+    """Return a batch and its soft targets. Mixup is that of timm's Mixup(mode="elem"), without its loop.
+
+    As in the trainer, the partner gets the lesser share. Else an epoch would all but leave out some samples."""
     count = len(chosen)
     is_mirrored = (torch.rand(count) < args["flip_prob"]).long()
     down, right = torch.randint(2 * args["crop_padding"] + 1, (2, count))
@@ -80,6 +82,7 @@ def augment(crops: torch.Tensor, labels: torch.Tensor, chosen: torch.Tensor, arg
     targets = torch.nn.functional.one_hot(labels[chosen], args["num_classes"]).float()
     if args["mixup_alpha"] > 0:
         share = torch.from_numpy(np.random.beta(args["mixup_alpha"], args["mixup_alpha"], count)).float()
+        share = torch.minimum(share, 1 - share)
         images.lerp_(images.flip(0), share.view(-1, 1, 1, 1))
         targets.lerp_(targets.flip(0), share.view(-1, 1))
     return images, targets
