@@ -83,7 +83,7 @@ class Files(harness.Test):
         self.assert_refused(["predict needs --out"], "predict")
         self.assert_refused(["no weights"], "predict", out="out.npz", init_model_path="")
         self.assert_refused(["is no .npz file"], "predict", out=self.write_json("notes.json", 1))
-        self.assert_refused(["--plot belongs to predict"], "eval", plot="plots")
+        self.assert_refused(["draws a confusion matrix", "use predict --plot"], "eval", plot="plots")
         self.assert_refused([scene, "is an input"], "predict", out=scene, valid_set_list=self.folder)
 
 

@@ -74,7 +74,7 @@ def crops_of(pixels: torch.Tensor, padding: int) -> torch.Tensor:
 def augment(crops: torch.Tensor, labels: torch.Tensor, chosen: torch.Tensor, args: Args) -> Samples:
     """Return a batch and its soft targets. Mixup is that of timm's Mixup(mode="elem"), without its loop.
 
-    As in the trainer, the partner gets the lesser share. Else an epoch would all but leave out some samples."""
+    As in the trainer, the partner gets the lesser share. Else an epoch would miss many samples."""
     count = len(chosen)
     is_mirrored = (torch.rand(count) < args["flip_prob"]).long()
     down, right = torch.randint(2 * args["crop_padding"] + 1, (2, count))
