@@ -188,6 +188,15 @@ SUBTLE_IN_PLAN = {
     *("indexed_share", "sampled_share", "init_model_path", "resume_model_path", "normalization_file_path"),
     *("train_pixel_range", "valid_pixel_range", "split_sizes"),
 }
+# Shapes that `normalize` holds files to. A synthetic scene follows them, and may measure the same.
+SUBTLE_IN_NORMALIZE = {
+    "time_len",
+    "lane_num",
+    "route_num",
+    "polygon_len",
+    "line_string_num",
+    "line_string_len",
+}
 TOKENIZER_KEYS = {"tokenizer_path", "tokenizer_scale", "tokenizer_vocab_size", "tokenizer_fit_samples"}
 NOTICE = re.compile(r"(\w+) has no effect")
 
@@ -308,6 +317,8 @@ class Matrix(Keys):
                 # With this key as its only flag, pack takes that set.
                 changed = {key: others[key] for key in reported - {"valid_set_list"}}
                 self.assertIn("tune_seconds", changed)
+                if "track_frame_step" in changed:  # the two are refused together, even where neither is used
+                    changed.pop("track_max_gap", None)
                 if self.outcome(command, **changed)[1] != usual:
                     used = [k for k, v in changed.items() if self.outcome(command, **{k: v})[1] != usual]
                     self.fail(f"some of the reported keys have an effect: {used}")
@@ -325,6 +336,7 @@ class Matrix(Keys):
         shown, unshown = set(), set()
         for _, command, usual, reported, others in self.cases(VARIANTS):
             keys = others.keys() - reported - SUBTLE - (SUBTLE_IN_PLAN if command == "plan" else set())
+            keys -= SUBTLE_IN_NORMALIZE if command.startswith("normalize") else set()
             keys -= TOKENIZER_KEYS if usual["overrides the tokenizer"] else set()
             for key in () if command.startswith(TIMED) else keys:
                 if (command, key) not in shown:
