@@ -67,6 +67,16 @@ mt_value mt_mixer_block(mt_scope s, mt_value x, double drop_rate)
                            (mt_residual_spec){shape.cols, false, drop_rate, .is_mixer_layer = true});
 }
 
+mt_value mt_timm_mixer_block(mt_scope s, mt_value x, mt_timm_block_spec spec)
+{
+    mt_residual_spec tokens = {spec.token_hidden, true, spec.drop_rate, spec.path_rate,
+                               .is_mixer_layer = true};
+    mt_residual_spec channels = {spec.channel_hidden, false, spec.drop_rate, spec.path_rate,
+                                 .is_mixer_layer = true};
+    x = mt_residual_mlp(mt_sub(s, "norm1"), mt_sub(s, "mlp_tokens"), x, tokens);
+    return mt_residual_mlp(mt_sub(s, "norm2"), mt_sub(s, "mlp_channels"), x, channels);
+}
+
 /* Outputs [first, first + count) of the stacked query, key and value projection. */
 static mt_value project(mt_scope s, mt_value x, int64_t first, int64_t count)
 {

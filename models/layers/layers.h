@@ -46,6 +46,16 @@ mt_value mt_residual_mlp(mt_scope norm, mt_scope s, mt_value x, mt_residual_spec
  *   y = u + channels_mlp(norm2(u)) */
 mt_value mt_mixer_block(mt_scope s, mt_value x, double drop_rate);
 
+typedef struct mt_timm_block_spec {
+    int64_t token_hidden, channel_hidden; /* the widths of the two MLPs */
+    double drop_rate, path_rate;
+} mt_timm_block_spec;
+
+/* The same block with the tensor names of timm's MixerBlock:
+ *   u = x + drop_path(mlp_tokens(norm1(x)))
+ *   y = u + drop_path(mlp_channels(norm2(u))) */
+mt_value mt_timm_mixer_block(mt_scope s, mt_value x, mt_timm_block_spec spec);
+
 /* torch.nn.MultiheadAttention. `source` gives the keys and the values. */
 mt_value mt_multihead_attention(mt_scope s, mt_value query, mt_value source, mt_attention_spec spec);
 /* Multi-head attention of x to itself. Unless `rope` is NULL, it rotates the queries and the keys. */

@@ -2,6 +2,7 @@
 #include "patch_mixer/clip_pack.h"
 
 #include "data/packed_set.h"
+#include "data/ranges.h"
 #include "format/crc.h"
 #include "patch_mixer/image_list.h"
 
@@ -173,13 +174,10 @@ static mt_status add_pack(mt_clips *clips, const description *d, const mt_set_sp
 static const mt_clip_pack *locate(const mt_collection *collection, int64_t *index)
 {
     const mt_clips *clips = (const mt_clips *)collection;
-    int64_t low = 0;
-    for (int64_t high = clips->pack_count; high - low > 1;) {
-        const int64_t middle = (low + high) / 2;
-        *(clips->packs[middle].first <= *index ? &low : &high) = middle;
-    }
-    *index -= clips->packs[low].first;
-    return &clips->packs[low];
+    const int64_t found =
+        mt_find_range(&clips->packs->first, sizeof *clips->packs, clips->pack_count, *index);
+    *index -= clips->packs[found].first;
+    return &clips->packs[found];
 }
 
 static void name_sample(const mt_collection *collection, int64_t index, char room[MT_SAMPLE_NAME_BYTES])

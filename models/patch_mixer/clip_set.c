@@ -1,6 +1,7 @@
 /* clip_set.c - join a set's files into one collection. */
 #include "patch_mixer/clips.h"
 
+#include "data/ranges.h"
 #include "format/array_scan.h"
 
 #include <libdeflate.h>
@@ -35,12 +36,8 @@ static void introduce(const mt_clip_file *file, const mt_set_spec *spec)
 
 static const mt_clip_file *file_of(const mt_clips *clips, int64_t index)
 {
-    int64_t low = 0;
-    for (int64_t high = clips->file_count; high - low > 1;) {
-        int64_t middle = (low + high) / 2;
-        *(clips->files[middle].first <= index ? &low : &high) = middle;
-    }
-    return &clips->files[low];
+    const int64_t found = mt_find_range(&clips->files->first, sizeof *clips->files, clips->file_count, index);
+    return &clips->files[found];
 }
 
 mt_clip mt_clips_at(const mt_clips *clips, int64_t index)

@@ -12,18 +12,6 @@ static mt_value embed_patches(mt_scope s, const mt_patch_config *c, mt_value pat
     return mt_affine(s, patches, weight, bias, s.graph->model_spec->activation);
 }
 
-/* x = x + drop_path(mlp_tokens(norm1(x)))
- * x = x + drop_path(mlp_channels(norm2(x))) */
-static mt_value mixer_block(mt_scope s, const mt_patch_config *c, mt_value x)
-{
-    mt_residual_spec tokens = {c->token_mlp_dim, true, c->proj_drop_rate, c->drop_path_rate,
-                               .is_mixer_layer = true};
-    mt_residual_spec channels = {c->channel_mlp_dim, false, c->proj_drop_rate, c->drop_path_rate,
-                                 .is_mixer_layer = true};
-    x = mt_residual_mlp(mt_sub(s, "norm1"), mt_sub(s, "mlp_tokens"), x, tokens);
-    return mt_residual_mlp(mt_sub(s, "norm2"), mt_sub(s, "mlp_channels"), x, channels);
-}
-
 /* x = x + drop_path(attn(norm1(x)))
  * x = x + drop_path(mlp(norm2(x))) */
 static mt_value attention_block(mt_scope s, const mt_patch_mixer *m, mt_value x)
@@ -60,8 +48,10 @@ void mt_patch_mixer_build(const void *state, mt_scope root)
     const mt_patch_config *c = &m->config;
     root.graph->norm_epsilon = 1e-6F;
     mt_value x = embed_patches(mt_sub(root, "stem.proj"), c, mt_batch_input(root, m->patches));
+    const mt_timm_block_spec block = {c->token_mlp_dim, c->channel_mlp_dim, c->proj_drop_rate,
+                                      c->drop_path_rate};
     for (int i = 0; i < c->mixer_depth; i++)
-        x = mixer_block(mt_sub(root, "blocks.%d", i), c, x);
+        x = mt_timm_mixer_block(mt_sub(root, "blocks.%d", i), x, block);
     if (c->mixer_depth > 0 && c->attention_depth > 0)
         x = mt_gather(root, x, mt_batch_input(root, m->mixer_rows));
     for (int i = 0; i < c->attention_depth; i++)

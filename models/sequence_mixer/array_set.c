@@ -4,6 +4,7 @@
  * sized to its data, and again whenever the sample is read. */
 #include "data/array_files.h"
 #include "data/buckets.h"
+#include "data/ranges.h"
 #include "format/array_scan.h"
 #include "sequence_mixer/arrays.h"
 
@@ -101,12 +102,8 @@ static void add_to_checksum(mt_sequence_set *set, const mt_sequence_file *file)
 
 static const mt_sequence_file *file_of(const mt_sequence_set *set, int64_t index)
 {
-    int64_t low = 0;
-    for (int64_t high = set->file_count; high - low > 1;) {
-        int64_t middle = (low + high) / 2;
-        *(set->files[middle].first <= index ? &low : &high) = middle;
-    }
-    return &set->files[low];
+    const int64_t found = mt_find_range(&set->files->first, sizeof *set->files, set->file_count, index);
+    return &set->files[found];
 }
 
 static void name_sample(const mt_collection *collection, int64_t index, char room[MT_SAMPLE_NAME_BYTES])

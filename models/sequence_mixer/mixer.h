@@ -53,19 +53,13 @@ extern const mt_sequence_data mt_array_data;
 
 /* The layers, in graph.c. x is [elements of any axis, tokens, cols], in the type of activations. */
 
-/* Embeds each token's first `features` columns, and applies RoPE if the settings ask for it. */
-mt_value mt_sequence_stem(mt_scope root, const mt_sequence_config *c, mt_value x, int64_t features);
-/* One Mixer block, with the tensor names of timm's. */
-mt_value mt_sequence_block(mt_scope s, const mt_sequence_config *c, mt_value x);
-/* The stem and all blocks. No norm follows them. */
+/* Embeds each token's first `features` columns, and applies any RoPE and all Mixer blocks, with no norm
+ * after. */
 mt_value mt_sequence_trunk(mt_scope root, const mt_sequence_config *c, mt_value x, int64_t features);
 /* Dropout and the Linear layer "head", on each token of x: fp32 [elements, tokens, outputs]. */
 mt_value mt_token_head(mt_scope root, const mt_sequence_config *c, mt_value x, int64_t outputs);
 /* The same on all of an element's tokens in one row if `flattens`, or else on their mean. */
 mt_value mt_sequence_head(mt_scope root, const mt_sequence_config *c, mt_value x, bool flattens,
                           int64_t outputs);
-/* Reports "mse" and "mae". The key `loss` says which of them is the loss. */
-void mt_measure_errors(mt_scope root, const mt_sequence_config *c, mt_value y, mt_value target,
-                       mt_value weights);
 
 #endif

@@ -1,6 +1,7 @@
 #include "data/joined_set.h"
 
 #include "data/growing.h"
+#include "data/ranges.h"
 
 /* Samples that follow each other both in the set and in one of its members. */
 typedef struct range {
@@ -19,13 +20,10 @@ typedef struct joined {
 static const mt_set *locate(const mt_set *set, int64_t *index)
 {
     const joined *self = set->state;
-    int64_t low = 0;
-    for (int64_t high = self->range_count; high - low > 1;) {
-        const int64_t middle = (low + high) / 2;
-        *(self->ranges[middle].start <= *index ? &low : &high) = middle;
-    }
-    *index += self->ranges[low].start_in_member - self->ranges[low].start;
-    return &self->members[self->ranges[low].member];
+    const int64_t found =
+        mt_find_range(&self->ranges->start, sizeof *self->ranges, self->range_count, *index);
+    *index += self->ranges[found].start_in_member - self->ranges[found].start;
+    return &self->members[self->ranges[found].member];
 }
 
 static const char *name(const mt_set *set, int64_t index, char room[MT_SAMPLE_NAME_BYTES])

@@ -9,7 +9,7 @@
 /* Checkpoints record the checksum, so these must not change. */
 enum { SAMPLED_ABOVE = 1 << 30, SAMPLED_BLOCKS = 1024, BLOCK_BYTES = 64 << 10 };
 
-bool mt_array_scan(const mt_array *array, bool whole, uint32_t *checksum, float *least, float *most)
+void mt_array_scan(const mt_array *array, bool whole, uint32_t *checksum, float *least, float *most)
 {
     const int64_t count = mt_dims_count(&array->dims);
     const int64_t per_block = BLOCK_BYTES / array->item_bytes;
@@ -30,5 +30,4 @@ bool mt_array_scan(const mt_array *array, bool whole, uint32_t *checksum, float 
     }
     *least = low <= high ? low : 0;
     *most = low <= high ? high : 0;
-    return whole;
 }
