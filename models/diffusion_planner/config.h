@@ -12,6 +12,7 @@ typedef struct mt_planner_config {
     mt_scene_config scene; /* first, since the rows of scene/keys.h fill it by offset */
     int64_t decoder_depth, predicted_neighbor_num, ego_prediction_horizon, road_border_n_interp;
     int64_t path_coefficients;
+    bool use_social_pooling;
     double decoder_drop_path_rate, alpha_planning_loss;
     double coeff_position_lat_loss, coeff_position_lon_loss, coeff_heading_l2_loss, coeff_velocity;
     mt_numbers coeff_timestep;
@@ -48,6 +49,11 @@ static inline int64_t mt_path_steps(const mt_planner_config *c)
 static inline int64_t mt_state_rows(const mt_planner_config *c)
 {
     return c->path_coefficients ? 1 + c->path_coefficients : mt_path_steps(c);
+}
+
+static inline bool mt_pools_traffic(const mt_planner_config *c)
+{
+    return c->path_coefficients && c->use_social_pooling;
 }
 
 #endif

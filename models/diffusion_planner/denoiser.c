@@ -11,6 +11,15 @@ typedef struct stream {
     mt_value h, branch;
 } stream;
 
+/* Adds an MLP of one of the agents' inputs to their embedding. */
+static void add_embedding(mt_denoiser *d, const char *name, int input, int64_t features)
+{
+    int64_t width = d->model->config.scene.hidden_dim;
+    mt_value x = mt_batch_input(d->s, input);
+    x = mt_mlp(mt_sub(d->s, "%s", name), x, (mt_mlp_spec){features, 4 * width, width});
+    d->agents = mt_add(d->s, d->agents, x);
+}
+
 void mt_denoiser_start(mt_denoiser *d, mt_scope s, const mt_planner *model, mt_value encoding)
 {
     *d = (mt_denoiser){s, model};
@@ -19,13 +28,11 @@ void mt_denoiser_start(mt_denoiser *d, mt_scope s, const mt_planner *model, mt_v
     d->agents =
         mt_embedding(mt_sub(s, "agent_embedding.weight"), model->agents.role,
                      (mt_dims){2, {MT_AGENT_ROLES, model->config.scene.hidden_dim}}, MT_INIT_SMALL_NORMAL);
-    if (!model->config.path_coefficients)
-        return;
-    int64_t width = model->config.scene.hidden_dim;
-    mt_mlp_spec spec = {mt_velocity_features(&model->config), 4 * width, width};
-    mt_value embedding =
-        mt_mlp(mt_sub(s, "velocity_embedder"), mt_batch_input(s, model->offsets.velocities), spec);
-    d->agents = mt_add(s, d->agents, embedding);
+    if (model->config.path_coefficients)
+        add_embedding(d, "velocity_embedder", model->offsets.velocities,
+                      mt_velocity_features(&model->config));
+    if (mt_pools_traffic(&model->config))
+        add_embedding(d, "traffic_embedder", model->traffic, MT_POOLED_FEATURES);
 }
 
 static mt_value modulation(mt_scope s, mt_value condition, int chunks)

@@ -14,6 +14,8 @@ static void read_sizes(const mt_tensor_file *weights, json_t *sizes)
     if (state && mt_tensor_file_find(weights, "decoder.dit.velocity_embedder.fc1.weight"))
         json_object_set_new(sizes, "path_coefficients",
                             json_integer(mt_dims_count(&state->dims) / MT_POSE - 1));
+    if (mt_tensor_file_find(weights, "decoder.dit.traffic_embedder.fc1.weight"))
+        json_object_set_new(sizes, "use_social_pooling", json_true());
 }
 
 static mt_status declare(void *state, const mt_declaration *from, mt_model_spec *model_spec, mt_error *err)
@@ -24,6 +26,8 @@ static mt_status declare(void *state, const mt_declaration *from, mt_model_spec 
     mt_elements_declare(&m->elements, &m->config.scene, model_spec);
     mt_agents_declare(&m->agents, &m->config, from->with_probe_inputs, &model_spec->layout);
     m->offsets = (mt_offsets){&m->config, &m->normalizer, &m->agents};
+    if (mt_pools_traffic(&m->config))
+        m->traffic = mt_pooling_declare(&m->offsets, model_spec);
     return m->config.path_coefficients ? mt_offsets_declare(&m->offsets, model_spec, err) : MT_OK;
 }
 
@@ -60,6 +64,8 @@ static mt_status read_sample(void *opened, mt_source source, mt_sample *sample, 
     mt_agents_fill(&m->agents, &m->config, &m->normalizer, &r->scene, &observed, sample);
     if (m->config.path_coefficients)
         mt_offsets_fill(&m->offsets, &r->scene, sample);
+    if (mt_pools_traffic(&m->config))
+        mt_pool_traffic(&m->offsets, m->traffic, &r->scene, sample);
     return MT_OK;
 }
 

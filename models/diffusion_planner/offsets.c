@@ -3,12 +3,6 @@
 #include "diffusion_planner/smoothing.h"
 #include "layers/layers.h"
 
-/* The pairs of columns in a pose. The ego's state and a neighbour's past have the velocity as a third. */
-enum { POSITION, HEADING, POSE_PAIRS, VELOCITY = POSE_PAIRS };
-
-/* In m/s. The first is the unit of the present velocity, and relates a heading's coefficients to the
- * position's. The second is the unit of a past velocity's difference from the present one. */
-static const double usual_speed = 10, usual_change = 2;
 /* What a value of 1 in the state stands for, by column. These are near the coefficients' spread in traffic,
  * so that the state has the size of the noise. */
 static const mt_quad units = {0.5F, 0.2F, 0.2F, 0.2F};
@@ -24,20 +18,20 @@ static double *curves_at(const mt_offsets *o, int pair, int64_t step)
 static void write_curves(const mt_offsets *o, int64_t step)
 {
     double t = (double)step * MT_STEP_SECONDS;
-    double *position = curves_at(o, POSITION, step);
-    double *heading = curves_at(o, HEADING, step);
+    double *position = curves_at(o, MT_POSITION_PAIR, step);
+    double *heading = curves_at(o, MT_HEADING_PAIR, step);
     position[0] = heading[0] = 1;
     for (int64_t row = 1; step > 0 && row < mt_state_rows(o->config); row++) {
         double w = M_PI * (double)(row - 2) / ((double)o->config->scene.future_len * MT_STEP_SECONDS);
         position[row] = row == 1 ? t : row == 2 ? t * t / 2 : (1 - cos(w * t)) / (w * w);
-        heading[row] = (row == 1 ? 1 : row == 2 ? t : sin(w * t) / w) / usual_speed;
+        heading[row] = (row == 1 ? 1 : row == 2 ? t : sin(w * t) / w) / MT_USUAL_SPEED;
     }
 }
 
 mt_status mt_offsets_declare(mt_offsets *o, mt_model_spec *model_spec, mt_error *err)
 {
     const mt_planner_config *c = o->config;
-    MT_NEW(&model_spec->heap, o->curves, POSE_PAIRS * mt_path_steps(c) * mt_state_rows(c), err);
+    MT_NEW(&model_spec->heap, o->curves, MT_POSE_PAIRS * mt_path_steps(c) * mt_state_rows(c), err);
     for (int64_t step = 0; step < mt_path_steps(c); step++)
         write_curves(o, step);
     mt_layout *layout = &model_spec->layout;
@@ -49,63 +43,6 @@ mt_status mt_offsets_declare(mt_offsets *o, mt_model_spec *model_spec, mt_error 
     o->velocities = mt_layout_data(layout, model_spec->activation,
                                    (mt_shape){o->agents->all, 1, mt_padded(mt_velocity_features(c))});
     return MT_OK;
-}
-
-/* One agent: where a scene has its past and its future, and its present motion in metres. */
-typedef struct track {
-    mt_scene_array_id past, future;
-    int64_t slot;
-    double complex now[VELOCITY + 1];
-    double complex ahead; /* its heading, of length 1: the x axis of its own frame */
-} track;
-
-static void store_pair(float *row, int64_t pair, double complex value)
-{
-    row[2 * pair] = (float)creal(value);
-    row[2 * pair + 1] = (float)cimag(value);
-}
-
-/* A pair of columns of a prepared array's row, with the normalisation undone. */
-static double complex pair_in_metres(const mt_normalizer *n, mt_scene_array_id id, const float *row,
-                                     int64_t pair)
-{
-    double values[] = {row[2 * pair], row[2 * pair + 1]};
-    for (int i = 0; n->mean[id] && i < 2; i++)
-        values[i] = values[i] * n->deviation[id][2 * pair + i] + n->mean[id][2 * pair + i];
-    return values[0] + values[1] * I;
-}
-
-/* A row of zeros has not been normalised. An agent without a heading faces along x. */
-static track track_of(const mt_normalizer *n, const mt_scene *scene, int64_t agent_slot)
-{
-    const bool is_ego = agent_slot == 0;
-    track t = {is_ego ? MT_EGO_PAST : MT_NEIGHBORS_PAST, is_ego ? MT_EGO_FUTURE : MT_NEIGHBORS_FUTURE,
-               is_ego ? 0 : agent_slot - 1};
-    const mt_scene_array_id id = is_ego ? MT_EGO_STATE : MT_NEIGHBORS_PAST;
-    const mt_scene_array *array = &scene->arrays[id];
-    for (int pair = 0; pair <= VELOCITY && mt_is_present(array, t.slot); pair++)
-        t.now[pair] = pair_in_metres(n, id, mt_scene_point(array, t.slot, array->points - 1), pair);
-    double length = cabs(t.now[HEADING]);
-    t.ahead = length > MT_LEAST_HEADING ? t.now[HEADING] / length : 1;
-    return t;
-}
-
-/* The first pair is the present velocity. Pair i is the velocity from past step i - 1 to step i, less the
- * present one, or 0 if either step is missing. tanh bounds the jumps that a tracker makes. */
-static void write_velocities(const mt_normalizer *n, const mt_scene *scene, const track *t, float *velocities)
-{
-    const mt_scene_array *past = &scene->arrays[t->past];
-    store_pair(velocities, 0, t->now[VELOCITY] * conj(t->ahead) / usual_speed);
-    for (int64_t i = 1; i < past->points; i++) {
-        const float *from = mt_scene_point(past, t->slot, i - 1);
-        const float *to = mt_scene_point(past, t->slot, i);
-        if (!mt_any_nonzero(from, MT_POSE) || !mt_any_nonzero(to, MT_POSE))
-            continue;
-        double complex step =
-            pair_in_metres(n, t->past, to, POSITION) - pair_in_metres(n, t->past, from, POSITION);
-        double complex change = (step / MT_STEP_SECONDS - t->now[VELOCITY]) * conj(t->ahead) / usual_change;
-        store_pair(velocities, i, tanh(creal(change)) + tanh(cimag(change)) * I);
-    }
 }
 
 /* A least-squares problem, as its normal equations: gram x = b. */
@@ -144,26 +81,27 @@ static void solve(fit *f)
 }
 
 /* Fits the state's coefficients for one pair of columns to the known steps of the future. */
-static void write_coefficients(const mt_offsets *o, const mt_scene_array *future, const track *t, int pair,
+static void write_coefficients(const mt_offsets *o, const mt_scene_array *future, const mt_track *t, int pair,
                                float *state)
 {
     fit f = {o->config->path_coefficients};
     for (int64_t i = 0; i < f.count; i++)
-        f.gram[i][i] = pair == POSITION ? ridge : ridge / (usual_speed * usual_speed);
+        f.gram[i][i] = pair == MT_POSITION_PAIR ? ridge : ridge / (MT_USUAL_SPEED * MT_USUAL_SPEED);
     for (int64_t step = 1; step <= future->points; step++) {
         const float *pose = mt_scene_point(future, t->slot, step - 1);
-        double complex travel = pair == POSITION ? (double)step * MT_STEP_SECONDS * t->now[VELOCITY] : 0;
+        double complex travel =
+            pair == MT_POSITION_PAIR ? (double)step * MT_STEP_SECONDS * t->now[MT_VELOCITY_PAIR] : 0;
         double complex offset = mt_complex_at(pose + 2 * (int64_t)pair) - t->now[pair] - travel;
         if (mt_any_nonzero(pose, MT_POSE))
             add_step(&f, curves_at(o, pair, step) + 1, offset * conj(t->ahead));
     }
     solve(&f);
     for (int64_t i = 0; i < f.count; i++)
-        store_pair(state + (1 + i) * MT_POSE, pair,
-                   creal(f.x[i]) / units[2 * pair] + cimag(f.x[i]) / units[2 * pair + 1] * I);
+        mt_store_pair(state + (1 + i) * MT_POSE, pair,
+                      creal(f.x[i]) / units[2 * pair] + cimag(f.x[i]) / units[2 * pair + 1] * I);
 }
 
-static void write_affine_map(const mt_offsets *o, const track *t, const mt_sample *sample, int64_t agent)
+static void write_affine_map(const mt_offsets *o, const mt_track *t, const mt_sample *sample, int64_t agent)
 {
     const mt_quad mean = *(const mt_quad *)o->normalizer->mean[t->future];
     const mt_quad deviation = *(const mt_quad *)o->normalizer->deviation[t->future];
@@ -174,25 +112,29 @@ static void write_affine_map(const mt_offsets *o, const track *t, const mt_sampl
         cosines[row] = (float)creal(t->ahead) * units / deviation;
         sines[row] = (float)cimag(t->ahead) * (mt_quad){-units[1], units[0], -units[3], units[2]} / deviation;
     }
-    store_pair((float *)&anchor[0], POSITION, t->now[POSITION]);
-    store_pair((float *)&anchor[0], HEADING, t->now[HEADING]);
-    store_pair((float *)&anchor[1], POSITION, t->now[VELOCITY]);
+    mt_store_pair((float *)&anchor[0], MT_POSITION_PAIR, t->now[MT_POSITION_PAIR]);
+    mt_store_pair((float *)&anchor[0], MT_HEADING_PAIR, t->now[MT_HEADING_PAIR]);
+    mt_store_pair((float *)&anchor[1], MT_POSITION_PAIR, t->now[MT_VELOCITY_PAIR]);
     anchor[0] = (anchor[0] - mean) / deviation;
     anchor[1] /= deviation;
 }
 
+mt_track mt_track_of_agent(const mt_offsets *o, const mt_scene *scene, const mt_sample *sample, int64_t agent)
+{
+    const int slots = sample->layout->axes[o->agents->all].identity;
+    return mt_track_of(o->normalizer, scene, *mt_sample_integer(sample, slots, agent));
+}
+
 void mt_offsets_fill(const mt_offsets *o, const mt_scene *scene, const mt_sample *sample)
 {
-    const int axis = o->agents->all;
-    for (int64_t agent = 0; agent < sample->counts.of[axis]; agent++) {
-        int64_t slot = *mt_sample_integer(sample, sample->layout->axes[axis].identity, agent);
-        track t = track_of(o->normalizer, scene, slot);
+    for (int64_t agent = 0; agent < sample->counts.of[o->agents->all]; agent++) {
+        mt_track t = mt_track_of_agent(o, scene, sample, agent);
         const mt_scene_array *future = &scene->arrays[t.future];
         float *state = mt_sample_floats(sample, o->state, agent);
         mt_copy_row(state, mt_sample_floats(sample, o->agents->path, agent), MT_POSE);
-        for (int pair = 0; pair < POSE_PAIRS && mt_scene_uses(future, t.slot); pair++)
+        for (int pair = 0; pair < MT_POSE_PAIRS && mt_scene_uses(future, t.slot); pair++)
             write_coefficients(o, future, &t, pair, state);
-        write_velocities(o->normalizer, scene, &t, mt_sample_floats(sample, o->velocities, agent));
+        mt_write_velocities(o->normalizer, scene, &t, mt_sample_floats(sample, o->velocities, agent));
         write_affine_map(o, &t, sample, agent);
     }
 }

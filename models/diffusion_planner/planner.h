@@ -2,7 +2,7 @@
 #ifndef MT_DIFFUSION_PLANNER_PLANNER_H
 #define MT_DIFFUSION_PLANNER_PLANNER_H
 
-#include "diffusion_planner/offsets.h"
+#include "diffusion_planner/pooling.h"
 #include "model/model.h"
 #include "scene/normalizer.h"
 
@@ -12,6 +12,7 @@ typedef struct mt_planner {
     mt_elements elements;
     mt_agents agents;
     mt_offsets offsets; /* only with path_coefficients */
+    int traffic;        /* only if mt_pools_traffic: the input that pooling.h describes */
     /* `probe --given` supplies the random draws, and one graph has both the loss and the sampler */
     bool is_probed;
 } mt_planner;

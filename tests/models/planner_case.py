@@ -22,6 +22,7 @@ ENCODING_SHAPE = [3, 86, 18]
 # Over CONFIG: the other target, with a smaller network.
 OFFSETS = {
     "path_coefficients": 5,
+    "use_social_pooling": True,
     "encoder_mixer_hidden_dim": 8,
     "encoder_mixer_token_dim": 6,
     "decoder_depth": 1,

@@ -1,6 +1,7 @@
 """The planner with path_coefficients: what its state means, and that it learns. See also with_twin.py."""
 
 import cmath
+import itertools
 import math
 import unittest
 
@@ -40,6 +41,24 @@ def present_states(scene):
         scene["ego_current_state"].values[:6],
         *(s[-11:-5] for s in scene["neighbor_agents_past"].slots()),
     ]
+
+
+def pooled_around(own, others):
+    """Return the pooled features by the manual. An agent is (place, heading, velocity, acceleration)."""
+    features = []
+    for (centre, along), across in itertools.product(((-30, 50), (20, 40), (70, 90)), (4, 25)):
+        sums = [0] * 4
+        for place, heading, velocity, acceleration in others:
+            at, relative = (place - own[0]) / own[1], (velocity - own[2]) / own[1]
+            weight = max((heading / own[1]).real, 0)
+            for u in ((at.real - centre) / along, at.imag / across):
+                weight *= max(1 - u * u, 0) ** 2
+            # Of the past's 30 velocities, the encoder sees the last 5.
+            gain = sum(math.tanh(acceleration * 0.1 * (step + 0.5) / 2) for step in range(5)) / 15
+            terms = (1, 2.5 * math.tanh(relative.real / 5), 2.5 * math.tanh(relative.imag / 5), gain)
+            sums = [total + weight * term for total, term in zip(sums, terms, strict=True)]
+        features += [total / (sums[0] + 0.05) for total in sums]
+    return features
 
 
 class Offsets(harness.Test):
@@ -123,7 +142,8 @@ class MeaningOnStandIn(
             "coeff_road_border_loss": 0,
         }
         got, want = self.trainer.probe(use_amp=use_amp, **flags), self.trainer.probe(device="cpu", **flags)
-        for prefix in ("loss", "prediction", "grad.encoder.", "grad.decoder.dit.velocity_embedder."):
+        embedders = [f"grad.decoder.dit.{name}_embedder." for name in ("velocity", "traffic")]
+        for prefix in ("loss", "prediction", "grad.encoder.", *embedders):
             self.assertLess(relative_error(got.joined(prefix), want.joined(prefix)), limit, prefix)
 
     def test_outputs_and_gradients_are_those_of_the_cpu(self):
@@ -171,6 +191,73 @@ class Inputs(Offsets):
         self.assert_refused([f"path_coefficients is {COUNT}", "future_len, which is 4"], "plan", **flags)
 
 
+class Pooling(Offsets):
+    ego = (0j, 1, 10, 0)
+    turned = cmath.exp(0.4j)
+    neighbors = (
+        (18 + 1j, 1, 6 + 0.5j, -2),  # a leader that brakes
+        (-25 - 3.5j, 1, 14, 1),
+        (35 - 12j, turned, 9 * turned, 0.5),
+        (120 + 2j, 1, 25, 0),
+        (30 + 3j, -1, -12, 1),  # oncoming
+        (170, 1, 3, 0),  # beyond the ego's regions
+    )
+
+    def scene_of(self, neighbors):
+        scene = read_scene(SCENES[0])
+
+        def past(place, heading, velocity, acceleration):
+            for t in (0.1 * step for step in range(-30, 1)):
+                then = place + velocity * t + heading * acceleration * t * t / 2
+                yield [v for z in (then, heading, velocity) for v in (z.real, z.imag)] + [2, 4, 1, 0, 0]
+
+        pasts = [[v for row in past(*agent) for v in row] for agent in neighbors]
+        scene["neighbor_agents_past"] = scene["neighbor_agents_past"].with_slots(pasts)
+        scene["ego_agent_past"].values = [v for row in past(*self.ego) for v in (row[0], 0, 0)]
+        scene["ego_current_state"].values[:6] = [0, 0, 1, 0, 10, 0]
+        return scene
+
+    def features_of(self, slot, neighbors):
+        """With one agent in the loss and no attention, a weight's gradient is the bias's times the input."""
+        scene = self.scene_of(neighbors)
+        futures = [[50, 5, 0.1] * case.STEPS for _ in neighbors]
+        futures = [future if i + 1 == slot else [0] * len(future) for i, future in enumerate(futures)]
+        scene["neighbor_agents_future"] = Array("<f4", (0, case.STEPS, 3), []).with_slots(futures)
+        self.trainer.flags = self.flags | {"decoder_depth": 0}
+        got = self.trainer.probe(
+            train_set_list=write_scene(self.folder / "scene.npz", scene),
+            batch_size=1,
+            init_model_path=self.weights(case.weight_values),
+            alpha_planning_loss=int(slot == 0),
+            coeff_road_border_loss=0,
+        )
+        weight, bias = (got[f"grad.decoder.dit.traffic_embedder.fc1.{name}"] for name in ("weight", "bias"))
+        row = max(range(len(bias)), key=lambda i: abs(bias[i]))
+        return [v / bias[row] for v in weight[24 * row : 24 * (row + 1)]]
+
+    def test_the_features_are_those_of_the_manual_in_each_agents_own_frame(self):
+        agents = [self.ego, *self.neighbors]
+        for slot in (0, 1, 3):
+            want = pooled_around(agents[slot], agents[:slot] + agents[slot + 1 :])
+            self.assertGreater(sum(abs(v) > 0.01 for v in want), 10)
+            self.assertLess(math.dist(self.features_of(slot, self.neighbors), want), 1e-3, slot)
+
+    def test_oncoming_and_distant_traffic_is_an_empty_road(self):
+        self.assertEqual(self.features_of(0, self.neighbors[-2:]), [0] * 24)
+
+    def test_weights_say_that_they_pool(self):
+        weights = self.weights(case.weight_values)
+        said = self.trainer.run("eval", init_model_path=weights, use_social_pooling=None).stderr
+        self.assertIn("use_social_pooling is true", said)
+        self.assert_refused(
+            [weights, "traffic_embedder"], "eval", init_model_path=weights, use_social_pooling=False
+        )
+
+    def test_it_is_said_to_do_nothing_for_a_planner_of_poses(self):
+        said = self.trainer.run("plan", path_coefficients=0).stderr
+        self.assertRegex(said, "use_social_pooling.*path_coefficients")
+
+
 class Learning(Offsets):
     def test_augmented_scenes_are_learned_in_bf16(self):
         flags = {"use_amp": True, "lr_schedule": "cosine", "learning_rate": 0.005, "warm_up_epoch": 0}
@@ -203,7 +290,7 @@ class ReadySettings(harness.Test):
                     ade, baseline = got[f"{prefix}ade"], got[f"{prefix}constant_velocity_ade"]
                     acceleration = got[f"{agents}_acceleration"]
                     print(f"seed {seed}, {agents}: ADE {ade:.2f} of {baseline:.2f}, {acceleration:.2f} m/s2")
-                    self.assertLess(ade, baseline, agents)
+                    self.assertLess(ade, 0.85 * baseline, agents)
                     self.assertLess(acceleration, 5, agents)
 
 

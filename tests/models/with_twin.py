@@ -163,7 +163,8 @@ class PlannerWithOffsets(Planner):
             "ego_current_state": {"mean": [1], "std": [7]},
         }
         other = {"history_steps": 31, "normalization_file_path": self.write_json("n.json", table)}
-        for flags in ({}, other, {"ego_history": "oldest", "use_padding_tokens": True}):
+        later = {"ego_history": "oldest", "use_padding_tokens": True}
+        for flags in ({}, other, later, {"use_social_pooling": False}):
             settings = read_settings(self.config) | case.OFFSETS | flags
             model = build_model(settings)
             weights = {

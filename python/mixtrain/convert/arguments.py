@@ -20,7 +20,7 @@ ROLES = ("ego", "neighbor")
 NOT_UPSTREAM = {"path_coefficients": 0, "use_rope": False, "history_steps": 6}
 ONLY_OURS = (
     *NOT_UPSTREAM,
-    *("model", "path", "rope_theta", "lr_schedule", "ema_decay", "max_grad_norm"),
+    *("model", "path", "use_social_pooling", "rope_theta", "lr_schedule", "ema_decay", "max_grad_norm"),
     *("weight_decay", "adam_beta1", "adam_beta2", "adam_epsilon"),
 )
 # What upstream's code reads, and the twin has no use for.

@@ -7,6 +7,8 @@ from torch import Tensor, nn
 
 from mixtrain.twin.layers import Attention, Mlp, initialise
 from mixtrain.twin.layout import Layout, by_role
+from mixtrain.twin.offsets import Frames
+from mixtrain.twin.pooling import POOLED_FEATURES
 from mixtrain.twin.settings import Settings, state_rows
 
 EMBEDDER_WIDTH = 512
@@ -66,6 +68,8 @@ class Dit(nn.Module):
         self.blocks = nn.ModuleList(DitBlock(h, s["num_heads"], p) for _ in range(s["decoder_depth"]))
         if s["path_coefficients"]:
             self.velocity_embedder = Mlp(2 * s["time_len"], 4 * h, h)
+            if s["use_social_pooling"]:
+                self.traffic_embedder = Mlp(POOLED_FEATURES, 4 * h, h)
 
     def forward(
         self,
@@ -74,13 +78,15 @@ class Dit(nn.Module):
         agents: Layout,
         encoding: Tensor,
         tokens: Layout,
-        velocities: Tensor | None = None,
+        frames: Frames | None = None,
     ) -> Tensor:
         """Denoise each agent's state x [..., steps, 4] at the times t [..., steps]."""
         h, c = self.preproj(x.flatten(-2)), self.t_embedder(t)
         h = h + by_role(self.agent_embedding.weight, agents.is_first).to(h.dtype)
-        if velocities is not None:
-            h = h + self.velocity_embedder(velocities)
+        if frames is not None:
+            h = h + self.velocity_embedder(frames.velocities)
+            if frames.traffic is not None:
+                h = h + self.traffic_embedder(frames.traffic)
         for block in self.blocks:
             h = block(h, c, agents, encoding, tokens)
         return self.final_layer(h, c).to(x.dtype).reshape(x.shape)

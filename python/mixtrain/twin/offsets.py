@@ -26,6 +26,8 @@ class Frames(NamedTuple):
     ahead: Tensor  # [..., 1, 2]: the x axis of its own frame
     constant_velocity: Tensor  # [..., T, 4]: its poses if it went on as now, in metres
     velocities: Tensor  # [..., 2 time_len]: the denoiser's input
+    motion: Tensor  # [..., 4]: its present position and velocity, in metres
+    traffic: Tensor | None = None  # [..., POOLED_FEATURES]: the denoiser's input under use_social_pooling
 
 
 def rotate(v: Tensor, ahead: Tensor, sign: int) -> Tensor:
@@ -84,7 +86,8 @@ class Offsets(nn.Module):
         changes = (changes / USUAL_CHANGE).tanh() * (seen[..., 1:, :] & seen[..., :-1, :])
         velocities = torch.cat([rotate(velocity, ahead, -1) / USUAL_SPEED, changes], -2).flatten(-2)
         travel = self.seconds * torch.cat([velocity, torch.zeros_like(velocity)], -1)
-        return Frames(ahead, now[..., :4] + travel, velocities)
+        motion = torch.cat([now[..., 0, :2], now[..., 0, 4:]], -1)
+        return Frames(ahead, now[..., :4] + travel, velocities, motion)
 
     def fit(self, futures: Tensor, frames: Frames) -> Tensor:
         """Return the coefficients [..., count, 4] that fit the known steps of `futures`, given in metres."""

@@ -15,6 +15,7 @@ from mixtrain.twin.encoder import Encoder
 from mixtrain.twin.layers import is_used
 from mixtrain.twin.layout import Layout, Packing, Slots, by_role
 from mixtrain.twin.offsets import Frames, Offsets
+from mixtrain.twin.pooling import SocialPooling
 from mixtrain.twin.scenes import Batch, normalization
 from mixtrain.twin.settings import Settings, agent_count, state_rows
 
@@ -48,6 +49,7 @@ class DiffusionPlanner(nn.Module):
         self.s, self.encoder, self.decoder, self.schedule = s, Encoder(s), Decoder(s), solver_schedule()
         self.is_packed, self.agent_count = s["path"] == "packed", agent_count(s)
         self.offsets = Offsets(s) if s["path_coefficients"] else None
+        self.pooling = SocialPooling() if s["use_social_pooling"] else None
         table, parts = normalization(s), torch.tensor(s["coeff_timestep"], dtype=torch.float32)
         # Constants are buffers, since making one within a step copies it to the device and waits.
         constants = {
@@ -71,8 +73,10 @@ class DiffusionPlanner(nn.Module):
         if self.offsets is None:
             return None
         if self.is_packed:
-            return self.offsets.frames(batch["agent_now"], batch["agent_past"], agents.is_first)
-        return self.offsets.frames(*slots.histories(batch, self.agent_count), agents.is_first)
+            frames = self.offsets.frames(batch["agent_now"], batch["agent_past"], agents.is_first)
+        else:
+            frames = self.offsets.frames(*slots.histories(batch, self.agent_count), agents.is_first)
+        return frames if self.pooling is None else frames._replace(traffic=self.pooling(frames, agents))
 
     def denoise(
         self, x: Tensor, t: Tensor, agents: Layout, scene: tuple[Tensor, Layout], frames: Frames | None
@@ -81,7 +85,7 @@ class DiffusionPlanner(nn.Module):
         if frames is None:
             return self.decoder.dit(x, t, agents, *scene)
         alpha, _ = alpha_sigma(t[..., None])  # ONNX lacks the expm1 that sigma needs
-        return alpha * x + (1 - alpha**2) * self.decoder.dit(x, t, agents, *scene, frames.velocities)
+        return alpha * x + (1 - alpha**2) * self.decoder.dit(x, t, agents, *scene, frames)
 
     def paths(self, states: Tensor, agents: Layout, frames: Frames | None) -> Tensor:
         """Return the normalised paths that the denoiser's states stand for. Their first rows mean nothing."""

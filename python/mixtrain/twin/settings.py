@@ -69,6 +69,7 @@ PLANNER_DEFAULTS: Settings = {
     "decoder_drop_path_rate": 0.1,
     "predicted_neighbor_num": 320,
     "path_coefficients": 0,
+    "use_social_pooling": False,
     "alpha_planning_loss": 1.0,
     "ego_prediction_horizon": 80,
     "coeff_position_lat_loss": 1.0,
