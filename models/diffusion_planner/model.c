@@ -40,8 +40,8 @@ static json_t *normalization(const void *state)
 static mt_status open_reader(const void *state, mt_heap *heap, void **out, mt_error *err)
 {
     const mt_planner_config *c = state;
-    return mt_scene_reader_open(state, mt_augment_room(c->scene.future_len) + mt_observed_room(c), heap, out,
-                                err);
+    const size_t room = mt_augment_room(c->scene.future_len) + mt_observed_room(c) + mt_pooling_room(c);
+    return mt_scene_reader_open(state, room, heap, out, err);
 }
 
 static mt_status read_sample(void *opened, mt_source source, mt_sample *sample, mt_error *err)
@@ -65,7 +65,7 @@ static mt_status read_sample(void *opened, mt_source source, mt_sample *sample, 
     if (m->config.path_coefficients)
         mt_offsets_fill(&m->offsets, &r->scene, sample);
     if (mt_pools_traffic(&m->config))
-        mt_pool_traffic(&m->offsets, m->traffic, &r->scene, sample);
+        mt_pool_traffic(&m->offsets, m->traffic, &r->scene, sample, r->scratch);
     return MT_OK;
 }
 

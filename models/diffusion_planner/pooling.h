@@ -17,8 +17,10 @@ enum { MT_POOLED_REGIONS = 6, MT_POOLED_FEATURES = 4 * MT_POOLED_REGIONS };
 
 /* Adds an input of MT_POOLED_FEATURES for each agent to the batch layout, and returns it. */
 int mt_pooling_declare(const mt_offsets *offsets, mt_model_spec *model_spec);
-/* Writes that input, `traffic`. Call it after mt_offsets_fill, whose velocities it reads. Its time grows
- * with the square of the number of predicted agents. */
-void mt_pool_traffic(const mt_offsets *offsets, int traffic, const mt_scene *scene, const mt_sample *sample);
+size_t mt_pooling_room(const mt_planner_config *config);
+/* Writes that input, `traffic`. Call it after mt_offsets_fill, whose velocities it reads. `room` has
+ * mt_pooling_room bytes, aligned for doubles. Its time grows with the square of the number of agents. */
+void mt_pool_traffic(const mt_offsets *offsets, int traffic, const mt_scene *scene, const mt_sample *sample,
+                     void *room);
 
 #endif
