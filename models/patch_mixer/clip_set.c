@@ -53,19 +53,12 @@ static void name_sample(const mt_collection *collection, int64_t index, char roo
              (long long)(index - file->first));
 }
 
-/* Reading a mapped file that has been cut short would end the process. */
 static mt_status check_mapped(const mt_collection *collection, int64_t index, mt_error *err)
 {
     const mt_clip_file *file = file_of((const mt_clips *)collection, index);
-    const mt_array *pixels = file->form.pixels;
-    const int64_t bytes = file->sample_stride * pixels->item_bytes;
-    if (!file->arrays.is_mapped[MT_PIXELS] || pixels->fortran_order ||
-        mt_prefault((const char *)pixels->data + (index - file->first) * bytes, (size_t)bytes))
+    if (!file->arrays.is_mapped[MT_PIXELS])
         return MT_OK;
-    return mt_fail(
-        err, MT_BAD_INPUT,
-        "cannot be read: its file was truncated while in use, or its disk fails. Leave the file as it is "
-        "during a run");
+    return mt_check_mapped(file->form.pixels, index - file->first, file->sample_stride, err);
 }
 
 static int64_t block_bytes(int64_t contents)

@@ -25,7 +25,7 @@ static const mt_array_names names = {
 static bool view(mt_sequences *s, const mt_file_arrays *arrays, int id, bool is_stacked, int least_axes,
                  const mt_sequence_config *c)
 {
-    *s = (mt_sequences){arrays->origin[id], arrays->of[id]};
+    *s = (mt_sequences){arrays->origin[id], arrays->of[id], arrays->is_mapped[id]};
     mt_dims *dims = &s->array.dims;
     const int axes = dims->rank - is_stacked;
     if (axes < least_axes || axes > 2 || mt_dims_count(dims) == 0)
@@ -113,11 +113,23 @@ static void name_sample(const mt_collection *collection, int64_t index, char roo
              (long long)(index - file->first));
 }
 
+static mt_status check_mapped(const mt_collection *collection, int64_t index, mt_error *err)
+{
+    const mt_sequence_file *file = file_of((const mt_sequence_set *)collection, index);
+    const mt_sequences *x = &file->x, *y = &file->y;
+    if (x->is_mapped)
+        MT_TRY(mt_check_mapped(&x->array, index - file->first, x->sample_stride, err));
+    if (y->is_mapped && mt_check_mapped(&y->array, index - file->first, y->sample_stride, err) != MT_OK)
+        return mt_error_prefix(err, "its target in %s", y->origin);
+    return MT_OK;
+}
+
 static mt_status start_set(mt_sequence_set **set, const mt_set_spec *spec, int64_t files, mt_error *err)
 {
     MT_NEW(spec->heap, *set, 1, err);
     MT_NEW(spec->heap, (*set)->files, files, err);
     (*set)->collection.name = name_sample;
+    (*set)->collection.check = check_mapped;
     (*set)->spec = *spec;
     return MT_OK;
 }

@@ -8,6 +8,7 @@
 typedef struct mt_sequences {
     const char *origin; /* for messages; NULL if the array is absent */
     mt_array array;
+    bool is_mapped; /* the values are read from their file as they are needed */
     int64_t rows, cols;
     int64_t sample_stride, row_stride, col_stride; /* in values */
 } mt_sequences;

@@ -393,3 +393,17 @@ mt_status mt_find_arrays(const mt_array_names *names, const mt_set_spec *spec, c
                                 "an array that is named as labels is for images, or y_train for x_train"};
     return take_members(&s, err);
 }
+
+/* A column-major sample is spread over the whole file, so the file's last value stands for it. */
+mt_status mt_check_mapped(const mt_array *array, int64_t sample, int64_t stride, mt_error *err)
+{
+    const int64_t first = array->fortran_order ? mt_dims_count(&array->dims) - 1 : sample * stride;
+    const int64_t count = array->fortran_order ? 1 : stride;
+    if (mt_prefault((const char *)array->data + first * array->item_bytes,
+                    (size_t)(count * array->item_bytes)))
+        return MT_OK;
+    return mt_fail(
+        err, MT_BAD_INPUT,
+        "cannot be read: its file was truncated while in use, or its disk fails. Leave the file as "
+        "it is during a run");
+}

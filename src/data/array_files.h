@@ -44,4 +44,9 @@ mt_status mt_take_array_files(const mt_array_names *names, const mt_set_spec *sp
 mt_status mt_find_arrays(const mt_array_names *names, const mt_set_spec *spec, const mt_arrays *arrays,
                          mt_file_arrays *out, mt_error *err);
 
+/* Has a sample of a mapped array read from its file, and fails if the file has been cut short, since touching
+ * the sample would then end the process. `stride` is the number of values from one sample's start to the
+ * next. Does not allocate. */
+mt_status mt_check_mapped(const mt_array *array, int64_t sample, int64_t stride, mt_error *err);
+
 #endif

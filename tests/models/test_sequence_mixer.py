@@ -4,6 +4,7 @@ import csv
 import itertools
 import json
 import math
+import os
 import random
 import re
 from xml.etree import ElementTree
@@ -238,6 +239,22 @@ class Files(WithArrays):
         self.assertEqual([int(row["step"]) for row in rows], [1, 2, 3] * N)
         self.assertEqual([float(row[f"predictions_{j}"]) for row in rows for j in (0, 1)], want.values)
         self.assertTrue(all(abs(value - 1e9 * (i % 2)) < 2 for i, value in enumerate(want.values)))
+
+    def test_a_mapped_file_that_is_cut_short_during_the_run_is_named(self):
+        count = 1 << 16
+        for name, fortran_order in (("x", False), ("x", True), ("y", False)):
+            folder = self.folder / f"{name}{fortran_order}"
+            folder.mkdir()
+            zeros = format_npy(Array("<f4", (count, 2, 4), bytes(count * 32), fortran_order), 64)
+            for file in ("x.npy", "y.npy"):
+                (folder / file).write_bytes(zeros)
+            flags = {"train_set_list": folder / "x.npy", "train_epochs": 1000, "save_dir": folder / "run"}
+            with self.subTest(folder.name), self.trainer.started(**flags) as process:
+                process.wait_for(lambda folder=folder: harness.lines_in(folder / "run/train_log.tsv") > 2)
+                os.truncate(folder / f"{name}.npy", len(zeros) - 4096)
+                said = process.communicate()[1]
+                self.assertEqual(process.returncode, 2)
+                self.assertRegex(said.splitlines()[-1], rf"{name}.npy.*truncated while in use")
 
 
 def statistics_in(run):
