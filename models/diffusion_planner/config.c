@@ -10,7 +10,7 @@ const mt_key mt_planner_keys[] = {
     {KEY(decoder_drop_path_rate), MT_KEY_RATE, "0.1", "The rate of dropout on the denoiser's attention probabilities."},
     {KEY(predicted_neighbor_num), MT_KEY_INT, "320", "Predict the futures of the neighbours in this many of the first slots, or in all agent_num if that is fewer.", 0, 16384},
     {KEY(path_coefficients), MT_KEY_INT, "0", "Above 0, denoise this many coefficients of each agent's smooth offset from constant velocity, which takes far less data to learn. Diffusion Planner cannot load such weights. 0 denoises the poses, as it does.", 0, MT_MOST_PATH_COEFFICIENTS},
-    {KEY(use_social_pooling), MT_KEY_BOOL, "false", "With path_coefficients, tell the denoiser how the traffic around each agent moves relative to it, which attention does not learn from a few scenes."},
+    {KEY(use_social_pooling), MT_KEY_BOOL, "false", "With path_coefficients, tell the denoiser how the other predicted agents around each agent move relative to it, which attention does not learn from a few scenes."},
 
     {KEY(alpha_planning_loss), MT_KEY_REAL, "1", "The weight in the loss of the error in the ego's future.", 0, 1e6},
     {KEY(ego_prediction_horizon), MT_KEY_INT, "80", "How many of the ego's first future steps count in the loss, up to future_len.", 1, 4096},
@@ -44,7 +44,7 @@ const mt_key mt_planner_keys[] = {
 /* predict has the keys of the loss too, since --save_predictions_dir writes the metrics. */
 const mt_key_use mt_planner_uses[] = {
     {MT_JOBS_THAT_BUILD_THE_MODEL, "decoder_depth predicted_neighbor_num path_coefficients observation_normalizer state_normalizer"},
-    {MT_JOBS_THAT_BUILD_THE_MODEL, "use_social_pooling", "path_coefficients"},
+    {MT_JOBS_THAT_BUILD_THE_MODEL, "use_social_pooling", "path_coefficients predicted_neighbor_num"},
     {MT_JOBS_WITH_DROPOUT, "decoder_drop_path_rate"},
     {MT_JOBS_THAT_BUILD_THE_MODEL, "alpha_planning_loss coeff_road_border_loss"},
     {MT_JOBS_THAT_RUN_THE_MODEL & ~MT_JOB_BENCH, "alpha_neighbor_loss", "predicted_neighbor_num"},

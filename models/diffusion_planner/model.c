@@ -11,11 +11,12 @@ static void read_sizes(const mt_tensor_file *weights, json_t *sizes)
     if (mt_tensor_file_find(weights, "decoder.dit.agent_embedding.weight"))
         mt_size_from_depth(weights, "decoder.dit.blocks", sizes, "decoder_depth");
     const mt_array *state = mt_tensor_file_find(weights, "decoder.dit.final_layer.proj.4.bias");
-    if (state && mt_tensor_file_find(weights, "decoder.dit.velocity_embedder.fc1.weight"))
-        json_object_set_new(sizes, "path_coefficients",
-                            json_integer(mt_dims_count(&state->dims) / MT_POSE - 1));
-    if (mt_tensor_file_find(weights, "decoder.dit.traffic_embedder.fc1.weight"))
-        json_object_set_new(sizes, "use_social_pooling", json_true());
+    if (!state || !mt_tensor_file_find(weights, "decoder.dit.velocity_embedder.fc1.weight"))
+        return;
+    json_object_set_new(sizes, "path_coefficients", json_integer(mt_dims_count(&state->dims) / MT_POSE - 1));
+    json_object_set_new(
+        sizes, "use_social_pooling",
+        json_boolean(mt_tensor_file_find(weights, "decoder.dit.traffic_embedder.fc1.weight")));
 }
 
 static mt_status declare(void *state, const mt_declaration *from, mt_model_spec *model_spec, mt_error *err)

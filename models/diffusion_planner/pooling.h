@@ -3,7 +3,8 @@
  * Drivers take up the speed of the traffic ahead. Attention could learn that from the agents' absolute poses,
  * but not from a few scenes. So the other agents are averaged over six overlapping regions: behind, near
  * ahead and far ahead, each one lane wide and a road wide. An agent's weight falls smoothly from a region's
- * centre to 0 at its edge, and is 0 for crossing and oncoming traffic. Each region gives four numbers:
+ * centre to 0 at its edge, and to 0 as its heading turns square to the agent's. Each region gives four
+ * numbers:
  *
  *   0     its occupancy, from 0 if it is empty to nearly 1
  *   1, 2  the others' velocity less the agent's own, along its heading and across it

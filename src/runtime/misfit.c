@@ -6,11 +6,14 @@
 
 enum { FLAGS_BYTES = 384 };
 
-/* Lists the flags that would give each whole-number key of the model the value that the file shows. Returns
- * whether any key has another value now. */
+/* Lists the flags that would give the model's keys the values that the file shows: each whole number, and
+ * each switch that adds or removes tensors. Returns whether any such key has another value now. */
 static bool list_other_sizes(const mt_setup *setup, char flags[FLAGS_BYTES])
 {
     json_t *shown = mt_start_settings(&setup->start, setup->model);
+    json_t *of_tensors = json_object();
+    if (setup->model->settings.read_sizes)
+        setup->model->settings.read_sizes(setup->start.file, of_tensors);
     *flags = '\0';
     for (const mt_key *key = mt_model_keys(setup->model); key->name; key++) {
         const json_t *was = json_object_get(shown, key->name);
@@ -19,8 +22,12 @@ static bool list_other_sizes(const mt_setup *setup, char flags[FLAGS_BYTES])
         if (json_is_integer(was) && !json_equal(now, was))
             snprintf(flags + used, FLAGS_BYTES - used, " --%s %lld", key->name,
                      (long long)json_integer_value(was));
+        else if (json_is_boolean(json_object_get(of_tensors, key->name)) && !json_equal(now, was))
+            snprintf(flags + used, FLAGS_BYTES - used, " --%s %s", key->name,
+                     json_is_true(was) ? "true" : "false");
         json_decref(now);
     }
+    json_decref(of_tensors);
     json_decref(shown);
     return *flags != '\0';
 }

@@ -253,9 +253,16 @@ class Pooling(Offsets):
             [weights, "traffic_embedder"], "eval", init_model_path=weights, use_social_pooling=False
         )
 
-    def test_it_is_said_to_do_nothing_for_a_planner_of_poses(self):
-        said = self.trainer.run("plan", path_coefficients=0).stderr
-        self.assertRegex(said, "use_social_pooling.*path_coefficients")
+    def test_weights_of_the_other_kind_are_refused_with_the_flag_that_fits(self):
+        for pools in (False, True):
+            run = self.trainer.train(use_social_pooling=pools, max_steps=1, valid_set_list="")
+            flags = {"init_model_path": run / "latest.safetensors", "use_social_pooling": not pools}
+            self.assert_refused([f"--use_social_pooling {str(pools).lower()}"], "eval", **flags)
+            self.trainer.run("eval", **flags | {"use_social_pooling": pools})
+
+    def test_it_is_said_to_do_nothing_without_offsets_or_neighbours(self):
+        for key in ("path_coefficients", "predicted_neighbor_num"):
+            self.assertRegex(self.trainer.run("plan", **{key: 0}).stderr, f"use_social_pooling.*{key}")
 
 
 class Learning(Offsets):
