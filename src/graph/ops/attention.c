@@ -118,7 +118,7 @@ mt_value mt_attend(mt_scope s, mt_value q, mt_value kv, mt_attention_spec spec)
 /* If `sum` adds up the rows of a result of `grad`, let `grad` do that instead. Returns whether it does. */
 static bool takes_over(mt_graph *g, mt_node *grad, const mt_node *sum)
 {
-    for (int i = MT_FLASH_DQ; grad->op == MT_OP_FLASH_ATTENTION_GRAD && i <= MT_FLASH_DKV; i++) {
+    for (int i = MT_FLASH_DQ; i <= MT_FLASH_DKV; i++) {
         mt_value *bias = &grad->out[MT_FLASH_DQ_BIAS + i];
         if (grad->out[i].id == sum->in[0].id && g->tensors[bias->id].shape.cols == 0) {
             *bias = sum->out[0];
@@ -131,15 +131,18 @@ static bool takes_over(mt_graph *g, mt_node *grad, const mt_node *sum)
 
 void mt_fold_attention_biases(mt_graph *g)
 {
+    /* For each tensor, the flash attention's gradient whose dq or dkv it is, or NULL. */
+    mt_node **grads = mt_heap_alloc(&g->heap, (size_t)g->tensor_count, sizeof(mt_node *), &g->error);
+    if (!grads)
+        return;
     int kept = 0;
-    for (int n = 0; n < g->node_count; n++) {
-        const mt_node *node = &g->nodes[n];
-        bool is_bias_sum = node->op == MT_OP_COLUMN_SUM && node->in_count == 1;
-        bool is_folded = false;
-        for (int earlier = 0; is_bias_sum && !is_folded && earlier < kept; earlier++)
-            is_folded = takes_over(g, &g->nodes[earlier], node);
-        if (!is_folded)
-            g->nodes[kept++] = *node;
+    for (const mt_node *node = g->nodes; node < g->nodes + g->node_count; node++) {
+        mt_node *grad = node->op == MT_OP_COLUMN_SUM && node->in_count == 1 ? grads[node->in[0].id] : NULL;
+        if (grad && takes_over(g, grad, node))
+            continue;
+        if (node->op == MT_OP_FLASH_ATTENTION_GRAD)
+            grads[node->out[MT_FLASH_DQ].id] = grads[node->out[MT_FLASH_DKV].id] = &g->nodes[kept];
+        g->nodes[kept++] = *node;
     }
     g->node_count = kept;
 }
