@@ -14,8 +14,8 @@ typedef struct mt_denoiser {
     mt_scope s;
     const mt_planner *model;
     mt_value scene_keys[MT_MOST_DECODER_BLOCKS]; /* each block's keys and values of the scenes' encoding */
-    mt_value
-        agents; /* the embedding of each agent's role, and of its velocities and traffic if it has them */
+    /* The embedding of each agent's role, and of its velocities and traffic if the model has those. */
+    mt_value agents;
 } mt_denoiser;
 
 /* All that the denoiser computes from diffusion times alone: its layers' modulations, for each row of times.

@@ -81,8 +81,8 @@ static void solve(fit *f)
 }
 
 /* Fits the state's coefficients for one pair of columns to the known steps of the future. */
-static void write_coefficients(const mt_offsets *o, const mt_scene_array *future, const mt_track *t, int pair,
-                               float *state)
+static void write_coefficients(const mt_offsets *o, const mt_scene_array *future, const mt_kinematics *t,
+                               int pair, float *state)
 {
     fit f = {o->config->path_coefficients};
     for (int64_t i = 0; i < f.count; i++)
@@ -101,7 +101,8 @@ static void write_coefficients(const mt_offsets *o, const mt_scene_array *future
                       creal(f.x[i]) / units[2 * pair] + cimag(f.x[i]) / units[2 * pair + 1] * I);
 }
 
-static void write_affine_map(const mt_offsets *o, const mt_track *t, const mt_sample *sample, int64_t agent)
+static void write_affine_map(const mt_offsets *o, const mt_kinematics *t, const mt_sample *sample,
+                             int64_t agent)
 {
     const mt_quad mean = *(const mt_quad *)o->normalizer->mean[t->future];
     const mt_quad deviation = *(const mt_quad *)o->normalizer->deviation[t->future];
@@ -119,16 +120,17 @@ static void write_affine_map(const mt_offsets *o, const mt_track *t, const mt_sa
     anchor[1] /= deviation;
 }
 
-mt_track mt_track_of_agent(const mt_offsets *o, const mt_scene *scene, const mt_sample *sample, int64_t agent)
+mt_kinematics mt_kinematics_of_agent(const mt_offsets *o, const mt_scene *scene, const mt_sample *sample,
+                                     int64_t agent)
 {
     const int slots = sample->layout->axes[o->agents->all].identity;
-    return mt_track_of(o->normalizer, scene, *mt_sample_integer(sample, slots, agent));
+    return mt_kinematics_of(o->normalizer, scene, *mt_sample_integer(sample, slots, agent));
 }
 
 void mt_offsets_fill(const mt_offsets *o, const mt_scene *scene, const mt_sample *sample)
 {
     for (int64_t agent = 0; agent < sample->counts.of[o->agents->all]; agent++) {
-        mt_track t = mt_track_of_agent(o, scene, sample, agent);
+        mt_kinematics t = mt_kinematics_of_agent(o, scene, sample, agent);
         const mt_scene_array *future = &scene->arrays[t.future];
         float *state = mt_sample_floats(sample, o->state, agent);
         mt_copy_row(state, mt_sample_floats(sample, o->agents->path, agent), MT_POSE);

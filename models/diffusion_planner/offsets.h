@@ -17,7 +17,7 @@
 #define MT_DIFFUSION_PLANNER_OFFSETS_H
 
 #include "diffusion_planner/agents.h"
-#include "diffusion_planner/tracks.h"
+#include "diffusion_planner/kinematics.h"
 
 typedef struct mt_offsets {
     const mt_planner_config *config;
@@ -41,9 +41,9 @@ static inline int64_t mt_velocity_features(const mt_planner_config *c)
 
 /* Computes the basis, and adds the inputs to the batch layout. Set the first three members beforehand. */
 mt_status mt_offsets_declare(mt_offsets *offsets, mt_model_spec *model_spec, mt_error *err);
-/* The track of the sample's agent with this index. Call it after mt_agents_fill. */
-mt_track mt_track_of_agent(const mt_offsets *offsets, const mt_scene *scene, const mt_sample *sample,
-                           int64_t agent);
+/* The kinematics of the sample's agent with this index. Call it after mt_agents_fill. */
+mt_kinematics mt_kinematics_of_agent(const mt_offsets *offsets, const mt_scene *scene,
+                                     const mt_sample *sample, int64_t agent);
 /* Call it after mt_agents_fill. It reads the prepared scene, and so no step that the settings hide. */
 void mt_offsets_fill(const mt_offsets *offsets, const mt_scene *scene, const mt_sample *sample);
 /* Turns all agents' fp32 states into normalised paths in the scene's frame, like those of mt_agents.path. */

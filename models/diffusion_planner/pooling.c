@@ -17,7 +17,7 @@ static const float weight_of_none = 0.05F;
 
 /* What is pooled of one agent. */
 typedef struct member {
-    mt_track track;
+    mt_kinematics motion;
     float gain; /* positive if it is faster now than over its past */
 } member;
 
@@ -53,11 +53,11 @@ static float gain_in_speed(const float *velocities, int64_t steps)
 }
 
 /* Adds another agent to the weighted sums of each region around `own`. */
-static void add_member(mt_quad *sums, const mt_track *own, const member *other)
+static void add_member(mt_quad *sums, const mt_kinematics *own, const member *other)
 {
-    const double complex *now = other->track.now;
+    const double complex *now = other->motion.now;
     const double complex to_own_frame = conj(own->ahead);
-    const float alignment = (float)creal(other->track.ahead * to_own_frame);
+    const float alignment = (float)creal(other->motion.ahead * to_own_frame);
     if (alignment <= 0)
         return;
     const double complex place = (now[MT_POSITION_PAIR] - own->now[MT_POSITION_PAIR]) * to_own_frame;
@@ -77,14 +77,14 @@ void mt_pool_traffic(const mt_offsets *o, int traffic, const mt_scene *scene, co
     member *members = room;
     for (int64_t agent = 0; agent < count; agent++) {
         const float *velocities = mt_sample_floats(sample, o->velocities, agent);
-        members[agent] = (member){mt_track_of_agent(o, scene, sample, agent),
+        members[agent] = (member){mt_kinematics_of_agent(o, scene, sample, agent),
                                   gain_in_speed(velocities, o->config->scene.time_len)};
     }
     for (int64_t agent = 0; agent < count; agent++) {
         mt_quad *sums = (mt_quad *)mt_sample_floats(sample, traffic, agent);
         for (int64_t other = 0; other < count; other++)
             if (other != agent)
-                add_member(sums, &members[agent].track, &members[other]);
+                add_member(sums, &members[agent].motion, &members[other]);
         for (int i = 0; i < MT_POOLED_REGIONS; i++)
             sums[i] /= sums[i][0] + weight_of_none;
     }

@@ -1,4 +1,4 @@
-#include "diffusion_planner/tracks.h"
+#include "diffusion_planner/kinematics.h"
 
 #include "diffusion_planner/smoothing.h"
 
@@ -16,11 +16,11 @@ static double complex pair_in_metres(const mt_normalizer *n, mt_scene_array_id i
 }
 
 /* A row of zeros has not been normalised. */
-mt_track mt_track_of(const mt_normalizer *n, const mt_scene *scene, int64_t agent_slot)
+mt_kinematics mt_kinematics_of(const mt_normalizer *n, const mt_scene *scene, int64_t agent_slot)
 {
     const bool is_ego = agent_slot == 0;
-    mt_track t = {is_ego ? MT_EGO_PAST : MT_NEIGHBORS_PAST, is_ego ? MT_EGO_FUTURE : MT_NEIGHBORS_FUTURE,
-                  is_ego ? 0 : agent_slot - 1};
+    mt_kinematics t = {is_ego ? MT_EGO_PAST : MT_NEIGHBORS_PAST, is_ego ? MT_EGO_FUTURE : MT_NEIGHBORS_FUTURE,
+                       is_ego ? 0 : agent_slot - 1};
     const mt_scene_array_id id = is_ego ? MT_EGO_STATE : MT_NEIGHBORS_PAST;
     const mt_scene_array *array = &scene->arrays[id];
     for (int pair = 0; pair <= MT_VELOCITY_PAIR && mt_is_present(array, t.slot); pair++)
@@ -30,7 +30,8 @@ mt_track mt_track_of(const mt_normalizer *n, const mt_scene *scene, int64_t agen
     return t;
 }
 
-void mt_write_velocities(const mt_normalizer *n, const mt_scene *scene, const mt_track *t, float *velocities)
+void mt_write_velocities(const mt_normalizer *n, const mt_scene *scene, const mt_kinematics *t,
+                         float *velocities)
 {
     const mt_scene_array *past = &scene->arrays[t->past];
     mt_store_pair(velocities, 0, t->now[MT_VELOCITY_PAIR] * conj(t->ahead) / MT_USUAL_SPEED);
